@@ -1,0 +1,1 @@
+"""sotdb: gdb for graph capture."""

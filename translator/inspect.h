@@ -1,0 +1,50 @@
+/* translator/inspect.h: read-only views of translation, as plain Python data.
+ *
+ * Every PyObject returned is a new reference, or NULL with an exception set. A "place" in a dict is the three keys
+ * "file", "line" and "function", which are None where no Python code is involved. A graph is an opaque object that
+ * holds no array alive and may be kept for as long as the caller likes. */
+#pragma once
+
+#include "translator/observer.h"
+
+/* The innermost frame, which may be hidden (see frame_visible), or NULL when there is none. */
+Frame *translation_frame(Translation *translation);
+
+/* The graph being recorded; at an event that ends or rejects a segment, that segment. None if there is neither. */
+PyObject *translation_graph(Translation *translation);
+
+/* The name of an array or symbolic scalar in the current graph ("v3", "s0", "x"), or None. */
+PyObject *translation_symbol(Translation *translation, PyObject *value);
+
+/* Where a value came from:
+ * {"source": "self.weight" or None, "statements": [the statements that made it, oldest first],
+ *  "guards": [the guards on it and on the inputs of those statements]}. */
+PyObject *translation_origin(Translation *translation, PyObject *value);
+
+/* {"name": "SIR_0", "inputs": [{"symbol", "source", "type": "f32[8,64]"}], "operations": int, "guards": int,
+ *  "effects": int, "replays": int, "seconds": float spent recording, "finished": bool, "end": str, and the place
+ *  at which it starts}. */
+PyObject *graph_summary(PyObject *graph);
+
+/* [{"symbol": "v1" or None, "type": "f32[8,8]" or None, "name": "matmul", "text": "matmul(q, v0)", place}] */
+PyObject *graph_statements(PyObject *graph);
+
+/* [{"text": "x.shape == (8, 64)", "source": "x", "in_place": bool, place}]. A guard is in place when it is checked
+ * between operations and not on entry. */
+PyObject *graph_guards(PyObject *graph);
+
+/* [{"text": "self.count = s1", place}]: writes to objects that outlive the segment, in order. */
+PyObject *graph_effects(PyObject *graph);
+
+/* The whole graph as a str of lines, in the form that `sir` prints. */
+PyObject *graph_text(PyObject *graph);
+
+/* [{"function": qualified name, "entries": [{place, "offset": int, "capped": bool, "graphs": [graph]}]}] for each
+ * live captured callable that has been called. */
+PyObject *translator_caches(void);
+
+/* "f32[8,64]" for an array of a known library, otherwise None. */
+PyObject *array_type_text(PyObject *value);
+
+/* How often the executor has run each opcode since reset(), indexed as opcode_name() is. */
+const uint64_t *translator_opcode_counts(void);

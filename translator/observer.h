@@ -1,0 +1,53 @@
+/* translator/observer.h: how a debugger watches translation. Nothing an observer reads changes what is recorded. */
+#pragma once
+
+#include "vm/frame.h"
+
+/* One call of a captured function, or one resumption of a captured generator, on one thread. */
+typedef struct Translation Translation;
+
+/* Everything in it is borrowed for the length of the callback. */
+typedef struct {
+    Reason reason;    /* Gives the kind, the message and the hint. */
+    PyObject *detail; /* A short str naming the culprit ("builtins.print", the failed guard), or NULL. */
+    /* The place: the innermost visible instruction; the refused instruction of a refused code object; for a
+     * GuardMiss the instruction that made the guard. `code` is NULL when no Python code is involved. */
+    Code *code;
+    int instruction;
+    bool cached;       /* A break met again at the end of a replayed segment. */
+    PyObject *subject; /* The offending value, such as the array that a branch tests, or NULL. */
+    /* For a GuardMiss, all str: what was read ("x.shape[0]"), and how it was and is. Otherwise NULL. */
+    PyObject *source, *old_value, *new_value;
+    /* For a GuardMiss on a shape, the dimension that changed. Otherwise -1. */
+    int dimension;
+} Event;
+
+/* Callbacks run on the translating thread with the GIL held and no exception pending, and must leave none unless they
+ * return -1, which raises it in the program at the current instruction. They may release the GIL. Captured functions
+ * that they call run natively, and are neither recorded nor counted. Any callback may be NULL. */
+typedef struct {
+    /* Asked for each code object that a cached segment ran. If any answer is true, the executor runs that path again
+     * in place of the replay loop, so the callbacks below see it. The cache and the guards end up the same. */
+    bool (*watches)(Code *code);
+    /* Before each instruction outside the prelude, while `observer_wants_instructions` is true. */
+    int (*instruction)(Translation *translation, Frame *frame);
+    /* After an array operation has run and entered the graph, with its frames still in place. `result` is borrowed. */
+    int (*operation)(Translation *translation, const char *name, PyObject *result);
+    /* At the origin of an event, with the frames and operands in place. */
+    int (*event)(Translation *translation, const Event *event);
+    /* An exception has reached `frame`, which has not yet looked for a handler. Once per frame that it passes. */
+    int (*exception)(Translation *translation, Frame *frame, PyObject *exception);
+    /* `psdb.breakpoint()` was called under translation. */
+    int (*breakpoint)(Translation *translation);
+    /* A new segment is complete; see translator/inspect.h. Borrowed. */
+    void (*recorded)(Translation *translation, PyObject *graph);
+    /* Around each Translation. They nest when code beneath a break calls a captured function. */
+    void (*began)(Translation *translation);
+    void (*ended)(Translation *translation);
+} Observer;
+
+/* The process has at most one observer, which must outlive its use. NULL removes it. */
+void translator_observe(const Observer *observer);
+
+/* The one flag that the executor tests per instruction. The observer sets it, from a signal handler if it likes. */
+extern volatile _Atomic bool observer_wants_instructions;

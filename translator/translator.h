@@ -1,0 +1,16 @@
+/* translator/translator.h: what the layers above need in order to capture a callable. */
+#pragma once
+
+#include "vm/python.h"
+
+/* Adds `capture`, `stats`, `reset`, the event classes and the `psdb` primitives to `module`.
+ * Returns -1 with an exception set on failure. */
+int translator_initialize(PyObject *module);
+
+typedef struct {
+    bool fullgraph; /* Raise the first break or fallback into the program. */
+    bool compiling; /* Stand in for a framework's compiler: its `is_compiling()` is true during the call. */
+} CaptureOptions;
+
+/* A new callable that behaves as `callable` does and is translated when called. NULL with an exception set. */
+PyObject *translator_capture(PyObject *callable, CaptureOptions options);

@@ -1,0 +1,1 @@
+sotdb_add_layer(sotdb_vm)

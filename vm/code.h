@@ -1,0 +1,51 @@
+/* vm/code.h: a code object, decoded once into instructions that are the same on every CPython version. */
+#pragma once
+
+#include "vm/python.h"
+#include "vm/reasons.h"
+
+/* Lines count from 1 and columns are 0-based UTF-8 bytes. -1 where the compiler gave none. */
+typedef struct {
+    int line, end_line, column, end_column;
+} Position;
+
+/* One per instruction that `dis` shows, in the same order. */
+typedef struct {
+    uint8_t operation;  /* An Operation of vm/operations.h. */
+    uint8_t opcode;     /* This interpreter's number for it; see opcode_name(). */
+    bool flag;          /* A second operand, whose meaning the operation gives. */
+    bool handler_lasti; /* The handler wants the raising instruction pushed beneath the exception. */
+    int argument;       /* Version-neutral: an index, a count, or the instruction that a jump goes to. */
+    int offset;         /* In bytes, as `dis` shows it. */
+    int handler;        /* The instruction that handles an exception raised here, or -1. */
+    int handler_depth;  /* The stack depth that it expects. */
+    PyObject *constant; /* The constant, name or keyword names. Borrowed from the code object. */
+    PyObject *stand_in; /* See vm/native.h. Made on first use. */
+    Position position;
+} Instruction;
+
+/* Lives exactly as long as its code object. */
+typedef struct {
+    PyCodeObject *object;  /* Borrowed. */
+    PyObject *local_names; /* A tuple: arguments and locals, then cells, then free variables. */
+    bool *is_cell;         /* Per local: it is a cell or a free variable. */
+    int local_count;
+    int free_count;
+    int body;               /* The first instruction after the prologue; the ones before it belong to no line. */
+    bool hidden;            /* Part of the prelude: left out of backtraces, stepping and tracebacks. */
+    Reason refusal;         /* Why the executor will not run it, or REASON_NONE. */
+    int refused_at;         /* The first instruction that it refuses. */
+    uint64_t counted_in;    /* The translator's: the generation of counters that has counted this refusal. */
+    uint64_t observer_note; /* The observer's, to remember something about this code. Starts at 0. */
+    int count;
+    Instruction instructions[];
+} Code;
+
+/* The decoded form of a code object. Returns NULL with an exception set on failure. */
+Code *code_of(PyCodeObject *object);
+
+/* The name that `dis` gives an opcode of this interpreter. Never NULL. */
+const char *opcode_name(int opcode);
+
+/* Why the executor refuses an opcode with this argument, or REASON_NONE if it runs it. */
+Reason opcode_refusal(int opcode, int argument);

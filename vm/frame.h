@@ -1,0 +1,63 @@
+/* vm/frame.h: one activation on the executor's explicit call stack. Every call needs the GIL. */
+#pragma once
+
+#include "vm/code.h"
+
+/* Slots that come before a frame's locals. */
+enum {
+    SLOT_FUNCTION,  /* Gives the code, globals, builtins and closure. */
+    SLOT_SUBJECT,   /* The instance that `__init__` is filling in, or the generator that owns the frame. */
+    SLOT_HANDLED,   /* The exception being handled, in a root frame or a generator's. */
+    SLOT_NAMESPACE, /* The dictionary of `locals()`, once the program has kept or extended it. */
+    SLOT_FIRST_LOCAL,
+};
+
+/* What the calling instruction does with a frame's result. */
+typedef enum {
+    RETURN_PUSH,
+    RETURN_DISCARD,
+    RETURN_NEGATE,    /* Push the opposite of a bool. */
+    RETURN_RETRY,     /* The result is a plainer form of an operand: replace it and run the instruction again. */
+    RETURN_INSTANCE,  /* The frame is an `__init__`. */
+    RETURN_NEXT_ITEM, /* The frame is a `__next__` or a generator, driven by a loop. */
+    RETURN_DELEGATED, /* The same, driven by `yield from`. */
+} ReturnAction;
+
+typedef struct Frame {
+    struct Frame *caller; /* NULL for the root. */
+    Code *code;
+    int current;               /* The instruction about to run; in a caller, the one that made the call. */
+    int next;                  /* Where it goes on. */
+    int top;                   /* slots[0..top) are in use. */
+    uint8_t on_return;         /* A ReturnAction. */
+    uint8_t retry_depth;       /* For RETURN_RETRY: the operand's distance from the top of the caller's stack. */
+    bool resumed;              /* It is a generator's frame, which outlives this activation. */
+    bool retrying;             /* The current instruction has already been announced to the observer. */
+    int depth;                 /* The number of frames beneath it. */
+    uint64_t serial;           /* Distinguishes activations, since addresses are reused. */
+    uint32_t *origins;         /* The recorder's, while this frame predates the segment being recorded. */
+    _PyErr_StackItem handling; /* Links SLOT_HANDLED into the thread's stack of handled exceptions. */
+    int observer_line; /* The observer's, to remember the last line and instruction seen here. Both start at -1. */
+    int observer_instruction;
+    PyObject *slots[]; /* Each is owned or NULL: the slots above, the locals, then the operand stack. */
+} Frame;
+
+static inline const Instruction *frame_instruction(const Frame *frame) {
+    return &frame->code->instructions[frame->current];
+}
+
+/* The operand stack is slots[frame_stack_base(frame)..top). An entry may be NULL, as in CPython. */
+static inline int frame_stack_base(const Frame *frame) {
+    return SLOT_FIRST_LOCAL + frame->code->local_count;
+}
+
+/* Borrowed. */
+static inline PyObject *frame_globals(const Frame *frame) {
+    return PyFunction_GET_GLOBALS(frame->slots[SLOT_FUNCTION]);
+}
+
+/* A new dictionary of the bound locals, with cells opened. Returns NULL with an exception set on failure. */
+PyObject *frame_locals(const Frame *frame);
+
+/* This frame or its nearest caller that is not part of the prelude; NULL if there is none. */
+Frame *frame_visible(Frame *frame);

@@ -1,0 +1,42 @@
+/* vm/python.h: the CPython API, with the few calls that 3.11 lacks. Include it before any system header. */
+#pragma once
+
+#define PY_SSIZE_T_CLEAN
+#include <Python.h>
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#define PYTHON_AT_LEAST(minor) (PY_MINOR_VERSION >= (minor))
+#define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
+
+#if !PYTHON_AT_LEAST(12)
+/* Takes the pending exception, as an instance that carries its traceback. NULL if there is none. */
+static inline PyObject *PyErr_GetRaisedException(void) {
+    PyObject *type, *value, *traceback;
+    PyErr_Fetch(&type, &value, &traceback);
+    if (type == NULL) {
+        return NULL;
+    }
+    PyErr_NormalizeException(&type, &value, &traceback);
+    if (traceback != NULL) {
+        PyException_SetTraceback(value, traceback);
+    }
+    Py_DECREF(type);
+    Py_XDECREF(traceback);
+    return value;
+}
+
+/* Steals `exception`, which may be NULL, and makes it the pending one. */
+static inline void PyErr_SetRaisedException(PyObject *exception) {
+    if (exception == NULL) {
+        PyErr_Clear();
+        return;
+    }
+    PyErr_Restore(Py_NewRef(Py_TYPE(exception)), exception, PyException_GetTraceback(exception));
+}
+
+static inline PyObject *PyType_GetDict(PyTypeObject *type) {
+    return Py_XNewRef(type->tp_dict);
+}
+#endif

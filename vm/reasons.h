@@ -1,0 +1,88 @@
+/* vm/reasons.h: every event that translation can report, and every reason for one. */
+#pragma once
+
+/* X(id, name). The name is what users type and what files store. */
+#define EVENT_KINDS(X)                                                                                                 \
+    X(BREAK, "BreakGraphError")                                                                                        \
+    X(FALLBACK, "FallbackError")                                                                                       \
+    X(INNER_ERROR, "InnerError")                                                                                       \
+    X(GUARD_MISS, "GuardMiss")
+
+/* X(id, name, kind, message, hint). Files store the name, never the number, so rows may move. */
+#define REASONS(X)                                                                                                     \
+    X(DATA_DEPENDENT_BRANCH, "data_dependent_branch", BREAK, "this branch depends on the contents of an array",        \
+      "compute both sides and choose with where()")                                                                    \
+    X(ARRAY_DATA_READ, "array_data_read", BREAK, "this turns the contents of an array into a Python value",            \
+      "keep the value as an array, or read it after the captured function returns")                                    \
+    X(INPUT_OUTPUT, "input_output", BREAK, "this call reads or writes a file or the terminal",                         \
+      "move it out of the captured function, or use sotdb.psdb.print")                                                 \
+    X(FRAME_INSPECTION, "frame_inspection", BREAK, "this call looks at the interpreter's frames",                      \
+      "move the warning, logging or introspection out of the captured function")                                       \
+    X(UNKNOWN_FUNCTION, "unknown_function", BREAK, "this calls a C function whose effects are not known",              \
+      "call it outside the captured function and pass its result in")                                                  \
+    X(UNSUPPORTED_ARGUMENT, "unsupported_argument", BREAK,                                                             \
+      "a C function is given an object whose own code it may run",                                                     \
+      "pass arrays, numbers, strings and builtin containers of them")                                                  \
+    X(UNSUPPORTED_OBJECT, "unsupported_object", BREAK, "this uses an object whose state lives in C",                   \
+      "read what you need from it outside the captured function")                                                      \
+    X(UNRECORDED_OPERATION, "unrecorded_operation", BREAK, "this array function cannot be part of a graph",            \
+      "call it outside the captured function")                                                                         \
+    X(ARRAY_MODE, "array_mode", BREAK, "a mode intercepts the library's operations",                                   \
+      "leave the mode before calling the captured function")                                                           \
+    X(SHARED_STATE_WRITE, "shared_state_write", BREAK, "this changes state that later operations may read",            \
+      "make the change before calling the captured function")                                                          \
+    X(FINALIZER, "finalizer", BREAK, "this makes an object whose destruction runs code",                               \
+      "make the object outside the captured function, or replace __del__ with a context manager")                      \
+    X(CLASS_DEFINITION, "class_definition", BREAK, "this defines a class", "define the class at module level")         \
+    X(FIRST_IMPORT, "first_import", BREAK, "this import may run a module's code", "import it at module level")         \
+    X(NATIVE_GENERATOR, "native_generator", BREAK, "this resumes a generator that was started outside capture",        \
+      "create the generator inside the captured function, or pass in a list")                                          \
+    X(CALL_DEPTH, "call_depth", BREAK, "calls nest too deeply to be inlined", "turn the recursion into a loop")        \
+    X(REQUESTED_BREAK, "requested_break", BREAK, "psdb.breakgraph() asks for a break", "remove the call")              \
+    X(ASYNC_CODE, "async_code", FALLBACK, "coroutines and asynchronous generators run natively",                       \
+      "capture the synchronous functions that it calls")                                                               \
+    X(EXCEPTION_GROUPS, "exception_groups", FALLBACK, "code with except* runs natively",                               \
+      "move the try statement into a caller")                                                                          \
+    X(TYPE_PARAMETERS, "type_parameters", FALLBACK, "code that declares type parameters or aliases runs natively",     \
+      "declare them at module level")                                                                                  \
+    X(NAMESPACE_BODY, "namespace_body", FALLBACK, "module and class bodies run natively",                              \
+      "move the computation into a function")                                                                          \
+    X(INTERPRETER_OPCODE, "interpreter_opcode", FALLBACK, "this instruction is private to the interpreter",            \
+      "use bytecode as CPython's compiler writes it")                                                                  \
+    X(TOO_MANY_VARIANTS, "too_many_variants", FALLBACK, "this code has been recorded too many times",                  \
+      "catch GuardMiss to see what keeps changing, and pass it as an array or keep it fixed")                          \
+    X(TRACE_TOO_LONG, "trace_too_long", FALLBACK, "one graph would exceed the limit on length",                        \
+      "capture the body of the loop instead of the loop")                                                              \
+    X(REQUESTED_FALLBACK, "requested_fallback", FALLBACK, "psdb.fallback() asks to stop translating",                  \
+      "remove the call")                                                                                               \
+    X(OUT_OF_MEMORY, "out_of_memory", INNER_ERROR, "the recorder ran out of memory",                                   \
+      "free some memory, or capture a smaller function")                                                               \
+    X(RECORDER_FAULT, "recorder_fault", INNER_ERROR, "the recorder failed",                                            \
+      "report this as a fault in sotdb; the program's result is unaffected")                                           \
+    X(SHAPE_CHANGED, "shape_changed", GUARD_MISS, "the shape of an array changed",                                     \
+      "pad inputs to a fixed shape, or let a dimension that changes twice become symbolic")                            \
+    X(DTYPE_CHANGED, "dtype_changed", GUARD_MISS, "the dtype of an array changed", "convert inputs to one dtype")      \
+    X(VALUE_CHANGED, "value_changed", GUARD_MISS, "a Python value that the graph depends on changed",                  \
+      "pass it as an array, or keep it fixed")                                                                         \
+    X(TYPE_CHANGED, "type_changed", GUARD_MISS, "the type of a value changed", "pass values of one type")              \
+    X(IDENTITY_CHANGED, "identity_changed", GUARD_MISS, "an object was replaced, or now aliases another",              \
+      "create functions and classes once, outside the loop")                                                           \
+    X(STATE_CHANGED, "state_changed", GUARD_MISS, "a global setting of the array library changed",                     \
+      "call the function under the same settings each time")
+
+#define AS_EVENT_KIND(id, name) EVENT_##id,
+typedef enum { EVENT_KINDS(AS_EVENT_KIND) EVENT_KIND_COUNT } EventKind;
+
+/* REASON_NONE has no description. */
+#define AS_REASON(id, name, kind, message, hint) REASON_##id,
+typedef enum { REASON_NONE, REASONS(AS_REASON) REASON_COUNT } Reason;
+
+typedef struct {
+    const char *name;
+    EventKind kind;
+    const char *message;
+    const char *hint;
+} ReasonDescription;
+
+extern const char *const event_kind_names[EVENT_KIND_COUNT];
+extern const ReasonDescription reason_descriptions[REASON_COUNT];
