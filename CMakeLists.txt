@@ -2,6 +2,8 @@ cmake_minimum_required(VERSION 3.25)
 project(sotdb LANGUAGES C)
 
 option(SOTDB_WERROR "Treat compiler warnings as errors" OFF)
+option(SOTDB_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
+option(SOTDB_UNIT_TESTS "Build the Criterion tests" OFF)
 
 set(CMAKE_C_STANDARD 11)
 set(CMAKE_C_STANDARD_REQUIRED ON)
@@ -12,10 +14,27 @@ if(NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE RelWithDebInfo)
 endif()
 
-find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)
+find_package(Python REQUIRED COMPONENTS Interpreter Development.Module OPTIONAL_COMPONENTS Development.Embed)
+if(NOT Python_INTERPRETER_ID STREQUAL "Python" AND NOT Python_INTERPRETER_ID MATCHES "conda"
+   OR Python_VERSION VERSION_LESS 3.11 OR Python_VERSION VERSION_GREATER_EQUAL 3.15)
+  message(FATAL_ERROR "sotdb executes the bytecode of CPython 3.11 to 3.14, but ${Python_EXECUTABLE} is "
+                      "${Python_INTERPRETER_ID} ${Python_VERSION}.")
+endif()
+if(Python_SOABI MATCHES "^cpython-[0-9]+t")
+  message(FATAL_ERROR "sotdb needs the GIL, but ${Python_EXECUTABLE} is a free-threaded build. Use a standard build.")
+endif()
 
 add_compile_options(-Wall -Wextra -Wshadow -Wstrict-prototypes -Wno-unused-parameter -Wno-missing-field-initializers
-                    $<$<BOOL:${SOTDB_WERROR}>:-Werror>)
+                    $<$<BOOL:${SOTDB_WERROR}>:-Werror> -fno-plt)
+
+if(SOTDB_SANITIZE)
+  add_compile_options(-O1 -UNDEBUG -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer)
+  add_link_options(-fsanitize=address,undefined)
+elseif(CMAKE_BUILD_TYPE STREQUAL "Release")
+  # The executor's hot paths cross files and layers.
+  include(CheckIPOSupported)
+  check_ipo_supported(RESULT CMAKE_INTERPROCEDURAL_OPTIMIZATION)
+endif()
 
 # Makes one library from every C file in and beneath the calling folder.
 function(sotdb_add_layer name)
@@ -33,7 +52,20 @@ Python_add_library(_core MODULE WITH_SOABI python/module.c)
 target_link_libraries(_core PRIVATE sotdb_debugger)
 if(SKBUILD)
   install(TARGETS _core DESTINATION sotdb)
+elseif(SOTDB_SANITIZE)
+  # This module loads only with the sanitizer's runtime preloaded, so it gets its own copy of the package.
+  set(package "${PROJECT_BINARY_DIR}/python/sotdb")
+  set_target_properties(_core PROPERTIES LIBRARY_OUTPUT_DIRECTORY "${package}")
+  file(GLOB_RECURSE front CONFIGURE_DEPENDS RELATIVE "${PROJECT_SOURCE_DIR}/python/sotdb" "python/sotdb/*.py")
+  foreach(file IN LISTS front)
+    configure_file("python/sotdb/${file}" "${package}/${file}" COPYONLY)
+  endforeach()
 else()
   # A development build lands beside the Python front, so PYTHONPATH=python finds the whole package.
   set_target_properties(_core PROPERTIES LIBRARY_OUTPUT_DIRECTORY "${PROJECT_SOURCE_DIR}/python/sotdb")
+endif()
+
+if(SOTDB_UNIT_TESTS)
+  enable_testing()
+  add_subdirectory(tests/unit)
 endif()

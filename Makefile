@@ -1,0 +1,85 @@
+# Each target installs what it needs. docs/testing.md describes them.
+PYTHON ?= python3
+VENV ?= .venv
+VERSIONS ?= 3.11 3.12 3.13 3.14
+WERROR ?= $(if $(CI),ON,OFF)
+PYTEST_FLAGS ?= -q
+
+BIN := $(abspath $(VENV))/bin
+JOBS := $(shell nproc)
+SANITIZED := build/sanitize
+C_FILES = $(shell find vm translator debugger python samples tests -name '*.[ch]' 2>/dev/null)
+CLANG_FORMAT = $(shell command -v clang-format-14 || echo $(BIN)/clang-format)
+
+# Builds sotdb, and installs it in the environment $(1) with the extras $(2).
+install = $(1)/bin/pip install --quiet --no-build-isolation --config-settings 'build-dir=build/{wheel_tag}' \
+	--config-settings cmake.define.SOTDB_WERROR=$(WERROR) '.[$(2)]'
+
+# Python itself is not built with ASan, so the runtime is preloaded, and with it the C++ library whose exceptions it
+# intercepts. The frameworks leak at exit; the unit tests and test_memory.py look for our own leaks.
+SANITIZED_PYTHON = LD_PRELOAD="$$(gcc -print-file-name=libasan.so) $$(gcc -print-file-name=libstdc++.so.6)" \
+	ASAN_OPTIONS=abort_on_error=1:detect_leaks=0:allocator_may_return_null=1 \
+	UBSAN_OPTIONS=halt_on_error=1:print_stacktrace=1 \
+	PYTHONMALLOC=malloc PYTHONPATH=$(SANITIZED)/python $(BIN)/python
+
+.PHONY: demo test test-unit test-integration test-sanitized test-versions lint format bench survey clean
+.PHONY: environment development sanitized-build
+
+demo: environment
+	@echo "setup: building sotdb into $(VENV)"
+	@$(call install,$(VENV),demo)
+	$(VENV)/bin/sotdb run -x samples/attention.sotdb samples/attention.py
+
+test: lint test-unit test-sanitized test-integration
+
+test-unit: sanitized-build
+	ctest --test-dir $(SANITIZED) --output-on-failure --no-tests=error
+
+test-integration: development
+	$(BIN)/python -m pytest $(PYTEST_FLAGS)
+
+test-sanitized: sanitized-build
+	$(SANITIZED_PYTHON) -m pytest $(PYTEST_FLAGS) -m sanitized
+
+test-versions: $(VERSIONS:%=test-version-%)
+
+test-version-%:
+	@python=$$(tests/setup.sh interpreter $*) && tests/setup.sh build "$$python" .venv-$*
+	$(call install,.venv-$*,test)
+	.venv-$*/bin/python -m pytest $(PYTEST_FLAGS)
+
+lint: sanitized-build
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	@echo clang-format; $(CLANG_FORMAT) --dry-run --Werror $(C_FILES)
+	@echo clang-tidy; printf '%s\n' $(filter %.c,$(C_FILES)) | xargs -P $(JOBS) -n 8 clang-tidy --quiet -p $(SANITIZED) \
+		2>$(SANITIZED)/clang-tidy.log
+
+format: development
+	$(BIN)/ruff check --select I --fix .
+	$(BIN)/ruff format .
+	@$(CLANG_FORMAT) -i $(C_FILES)
+
+bench: development
+	$(BIN)/python tests/bench/benchmark.py
+
+survey: development
+	$(BIN)/python tests/bench/survey.py
+
+clean:
+	rm -rf build python/sotdb/*.so
+
+environment:
+	@tests/setup.sh build $(PYTHON) $(VENV)
+
+comma := ,
+development: environment
+	@tests/setup.sh checks $(VENV)
+	@echo "setup: building sotdb into $(VENV), with PyTorch, Paddle and the test tools"
+	@$(call install,$(VENV),test$(comma)models$(comma)lint)
+
+sanitized-build: development
+	cmake -S . -B $(SANITIZED) -G Ninja --log-level=WARNING -DPython_EXECUTABLE=$(BIN)/python \
+		-DSOTDB_SANITIZE=ON -DSOTDB_UNIT_TESTS=ON -DSOTDB_WERROR=$(WERROR)
+	cmake --build $(SANITIZED) -j $(JOBS)
