@@ -1,5 +1,101 @@
+/* debugger/debugger.c: the debugger's functions in `sotdb._core`. */
 #include "debugger/debugger.h"
 
+#include "debugger/cli.h"
+#include "debugger/commands/commands.h"
+#include "debugger/console.h"
+#include "debugger/control.h"
+#include "debugger/manager_object.h"
+#include "debugger/repl.h"
+#include "debugger/report.h"
+#include "debugger/script.h"
+#include "debugger/targets/native.h"
+
+/* Runs the commands up to the first that resumes the program, and leaves the rest for its stops. */
+static PyObject *load_commands(PyObject *module, PyObject *path) {
+    OWNED lines = Py_BuildValue("[N]", script_line(text_format("source %s", text_quote(bytes_of(path))), NULL, 0, 0));
+    if (lines == NULL || control_attach() < 0 || script_queue_first(lines) < 0) {
+        return NULL;
+    }
+    control_enter();
+    session.phase = PROGRAM_NOT_STARTED;
+    repl_run_queue();
+    session.phase = PROGRAM_RUNNING;
+    control_leave();
+    if (session.quitting) {
+        OWNED status = PyLong_FromLong(session.status);
+        PyErr_SetObject(PyExc_SystemExit, status);
+        return NULL;
+    }
+    Py_RETURN_NONE;
+}
+
+static PyObject *describe_graphs(const Ledger *ledger) {
+    OWNED graphs = PyList_New(0);
+    FOR_EACH(entry, ledger->graphs) {
+        OWNED summary = graph_entry_part(entry, GRAPH_SUMMARY);
+        if (summary == NULL || field_set(summary, "text", graph_entry_part(entry, GRAPH_TEXT)) < 0 ||
+            list_add(graphs, Py_NewRef(summary)) < 0) {
+            return NULL;
+        }
+    }
+    return Py_XNewRef(graphs);
+}
+
+static PyObject *conclude(const Ledger *ledger, PyObject *result) {
+    OWNED report = report_build(ledger);
+    if (report == NULL) {
+        return NULL;
+    }
+    size_t start = console_divert();
+    (void)report_show(report);
+    OWNED text = console_collect(start);
+    return text ? Py_BuildValue("(OONO)", result, report, describe_graphs(ledger), text) : NULL;
+}
+
+static PyObject *explain_call(PyObject *module, PyObject *arguments) {
+    PyObject *callable, *positional, *keywords;
+    if (!PyArg_ParseTuple(arguments, "OO!O!", &callable, &PyTuple_Type, &positional, &PyDict_Type, &keywords)) {
+        return NULL;
+    }
+    Ledger ledger = {0};
+    journal_open(&ledger);
+    OWNED result = PyObject_Call(callable, positional, keywords);
+    PyObject *error = PyErr_GetRaisedException();
+    journal_close(&ledger);
+    PyErr_SetRaisedException(error);
+    PyObject *answer = result ? conclude(&ledger, result) : NULL;
+    ledger_clear(&ledger);
+    return answer;
+}
+
+static PyObject *stand_in(PyObject *module, PyObject *arguments) {
+    PyObject *callable;
+    int fullgraph;
+    return PyArg_ParseTuple(arguments, "Op", &callable, &fullgraph) ? native_stand_in(callable, fullgraph) : NULL;
+}
+
+static PyObject *manual(PyObject *module, PyObject *unused) {
+    return commands_manual();
+}
+
+static PyMethodDef functions[] = {
+    {"main", cli_main, METH_NOARGS, "Run the sotdb command on sys.argv, and return its exit status."},
+    {"load_commands", load_commands, METH_O, "Run a script of commands in a program that sotdb did not start."},
+    {"explain_call", explain_call, METH_VARARGS, "Make a call; return its result, report, graphs and report as text."},
+    {"stand_in", stand_in, METH_VARARGS, "Capture a callable in place of its framework's compiler."},
+    {"commands_manual", manual, METH_NOARGS, "The manual of the commands, as Markdown."},
+    {NULL},
+};
+
 int debugger_initialize(PyObject *module) {
+    command_error = PyErr_NewExceptionWithDoc("sotdb.CommandError", "The debugger cannot do what it was asked.",
+                                              PyExc_ValueError, NULL);
+    if (PyModule_AddObjectRef(module, "CommandError", command_error) < 0 ||
+        PyModule_AddFunctions(module, functions) < 0 || target_initialize(module) < 0 ||
+        manager_object_initialize(module) < 0) {
+        return -1;
+    }
+    target_register(&native_target_type);
     return 0;
 }

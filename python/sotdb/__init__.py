@@ -1,1 +1,44 @@
 """sotdb: gdb for graph capture."""
+
+import os as _os
+import sys as _sys
+
+from sotdb import _core, psdb
+from sotdb._core import BM, BreakGraphError, CommandError, FallbackError, InnerError, capture, reset, stats
+from sotdb._explain import Report, explain
+
+__all__ = [
+    "BM",
+    "BreakGraphError",
+    "CommandError",
+    "FallbackError",
+    "InnerError",
+    "Report",
+    "add_breakpoint",
+    "add_event",
+    "capture",
+    "clear_event",
+    "explain",
+    "psdb",
+    "remove_breakpoint",
+    "reset",
+    "stats",
+    "symbolic_translate",
+]
+
+symbolic_translate = capture
+add_breakpoint = BM.add
+remove_breakpoint = BM.remove
+add_event = BM.add_event
+clear_event = BM.clear_event
+
+
+def _started_as_command() -> bool:
+    """Whether this process is the sotdb command, which reads SOTDB_BREAKPOINTS itself, in its turn."""
+    if _sys.argv[:1] == ["-m"]:
+        return _sys.orig_argv[-len(_sys.argv)].removeprefix("-m") == "sotdb"
+    return bool(_sys.argv) and _os.path.basename(_sys.argv[0]) == "sotdb"
+
+
+if _os.environ.get("SOTDB_BREAKPOINTS") and not _started_as_command():
+    _core.load_commands(_os.environ["SOTDB_BREAKPOINTS"])

@@ -1,0 +1,91 @@
+/* debugger/commands/moving.c: commands that let the program go on. */
+#include "debugger/commands/commands.h"
+#include "debugger/console.h"
+#include "debugger/control.h"
+
+static int require_not_started(void) {
+    if (session.phase == PROGRAM_NOT_STARTED) {
+        return 0;
+    }
+    return fail(session.phase == PROGRAM_ENDED ? "the program has ended; start sotdb again to run it once more"
+                                               : "the program is already running; use 'continue'");
+}
+
+int run_run(const char *arguments) {
+    return require_not_started() < 0 ? -1 : run_continue(arguments);
+}
+
+int run_start(const char *arguments) {
+    return require_not_started() < 0 ? -1 : run_step(arguments);
+}
+
+/* A script cannot always know how many stops there will be, so one `continue` too many is not an error. */
+int run_continue(const char *arguments) {
+    if (session.phase == PROGRAM_ENDED) {
+        say("The program has ended.\n");
+    } else {
+        control_resume(NULL);
+    }
+    return 0;
+}
+
+static int move(Motion motion, bool from_selected) {
+    if (session.phase == PROGRAM_ENDED) {
+        return fail("the program has ended");
+    }
+    Stop *stop = control_stop();
+    motion_begin(&motion, stop ? stop->target : NULL, stop && from_selected ? stop->selected : 0);
+    control_resume(&motion);
+    return 0;
+}
+
+static int move_counted(MotionKind kind, const char *arguments, bool from_selected) {
+    Motion motion = {.kind = kind, .count = 1};
+    return parse_count(arguments, 1, &motion.count) < 0 ? -1 : move(motion, from_selected);
+}
+
+int run_step(const char *arguments) {
+    return move_counted(MOTION_STEP, arguments, false);
+}
+
+int run_next(const char *arguments) {
+    return move_counted(MOTION_NEXT, arguments, true);
+}
+
+int run_step_instruction(const char *arguments) {
+    return move_counted(MOTION_STEP_INSTRUCTION, arguments, false);
+}
+
+int run_next_instruction(const char *arguments) {
+    return move_counted(MOTION_NEXT_INSTRUCTION, arguments, true);
+}
+
+static int require_translated_frame(TargetFrame *frame) {
+    if (control_selected_frame(frame) < 0) {
+        return -1;
+    }
+    return control_stop()->target->handle ? 0 : fail("this frame is not being translated; 'step' runs to one that is");
+}
+
+int run_finish(const char *arguments) {
+    TargetFrame frame;
+    return require_translated_frame(&frame) < 0 ? -1 : move_counted(MOTION_FINISH, arguments, true);
+}
+
+int run_until(const char *arguments) {
+    TargetFrame frame;
+    if (require_translated_frame(&frame) < 0) {
+        return -1;
+    }
+    Motion motion = {.kind = MOTION_UNTIL, .count = 1, .line = frame.line + 1};
+    return parse_count(arguments, 1, &motion.line) < 0 ? -1 : move(motion, true);
+}
+
+int run_quit(const char *arguments) {
+    int status = session.phase == PROGRAM_ENDED ? session.status : 0;
+    if (parse_count(arguments, 0, &status) < 0) {
+        return -1;
+    }
+    control_quit(status);
+    return 0;
+}

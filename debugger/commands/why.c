@@ -1,0 +1,193 @@
+/* debugger/commands/why.c: commands that explain events and values. */
+#include "debugger/commands/commands.h"
+#include "debugger/console.h"
+#include "debugger/control.h"
+#include "debugger/report.h"
+#include "debugger/values.h"
+#include "debugger/views.h"
+
+enum { CHAIN_LIMIT = 12 };
+
+static PyObject *origin_of(Target *target, PyObject *value) {
+    if (target->type->origin == NULL) {
+        target_cannot(target->type, "where a value came from");
+        return NULL;
+    }
+    return target->type->origin(target, value);
+}
+
+static void show_latest(const char *heading, PyObject *rows, Py_ssize_t limit) {
+    Py_ssize_t left_out = Py_MAX(length_of(rows) - limit, 0);
+    OWNED latest = length_of(rows) > 0 ? PySequence_GetSlice(rows, left_out, length_of(rows)) : NULL;
+    if (latest != NULL) {
+        say("%s\n", heading);
+        if (left_out > 0) {
+            say("  ... %s before these\n", text_count(left_out, "statement"));
+        }
+        show_rows(latest);
+    }
+}
+
+static void show_offender(Target *target, PyObject *value) {
+    say("The value is %s\n", value_describe(target, value, DETAIL_BRIEF));
+    OWNED origin = origin_of(target, value);
+    PyErr_Clear();
+    if (field(origin, "source") != NULL) {
+        say("It was read from %s.\n", field_text(origin, "source"));
+    }
+    show_latest("It was made by:", field(origin, "statements"), CHAIN_LIMIT);
+}
+
+static void show_callers(PyObject *event) {
+    PyObject *stack = field(event, "stack");
+    bool is_guard = strcmp(field_text(event, "event"), event_kind_names[EVENT_GUARD_MISS]) == 0;
+    if (is_guard && field(event, "file") != NULL) {
+        say("The guard was made by the line shown.\n");
+    }
+    for (Py_ssize_t level = is_guard ? 0 : 1; level < Py_MIN(length_of(stack), CHAIN_LIMIT); level++) {
+        PyObject *frame = item_at(stack, level);
+        say("%s %s (%s:%ld)\n", level == 0 ? "It failed in" : "  called from", text_of(item_at(frame, 0)),
+            source_short_name(item_at(frame, 1)), number_of(item_at(frame, 2)));
+    }
+}
+
+int run_why(const char *arguments) {
+    const Stop *stop = control_stop();
+    PyObject *events = journal_events(), *latest = item_at(events, length_of(events) - 1);
+    PyObject *event = stop && stop->event ? stop->event : latest;
+    int number = 0;
+    if (parse_count(arguments, 1, &number) < 0) {
+        return -1;
+    }
+    if (number > 0 && (event = item_at(events, number - field_number(item_at(events, 0), "number"))) == NULL) {
+        return fail("there is no event %d; 'info events' lists them", number);
+    }
+    if (event == NULL) {
+        say("There has been no break, fallback or guard miss.\n");
+        return 0;
+    }
+    OWNED kept = Py_NewRef(event);
+    bool is_current = stop != NULL && event == stop->event;
+    if (!is_current && number == 0) {
+        say("The latest event, number %ld:\n", field_number(event, "number"));
+    }
+    show_event(event);
+    show_callers(event);
+    if (is_current && stop->subject != NULL) {
+        show_offender(stop->target, stop->subject);
+    }
+    return 0;
+}
+
+int run_origin(const char *arguments) {
+    Stop *stop = control_require_stop();
+    if (stop == NULL || arguments[0] == '\0') {
+        return stop ? fail("the expression is missing") : -1;
+    }
+    OWNED value = expression_evaluate(arguments);
+    OWNED origin = value ? origin_of(stop->target, value) : NULL;
+    if (origin == NULL) {
+        return -1;
+    }
+    say("%s = %s\n", arguments, value_describe(stop->target, value, DETAIL_BRIEF));
+    PyObject *statements = field(origin, "statements"), *guards = field(origin, "guards");
+    if (field(origin, "source") != NULL) {
+        say("It was read from %s.\n", field_text(origin, "source"));
+    } else if (length_of(statements) == 0) {
+        say("The graph has neither read nor made it: it is a constant, or has not been used yet.\n");
+    }
+    show_latest("It was made by:", statements, PY_SSIZE_T_MAX);
+    show_latest("These guards depend on it, or on what it was made from:", guards, PY_SSIZE_T_MAX);
+    say("%s", length_of(guards) > 0 ? "" : "No guard depends on it.\n");
+    return 0;
+}
+
+static void show_traceback_row(PyObject *function, PyObject *name, long line) {
+    say("  File \"%s\", line %ld, in %s\n", source_short_name(name), line, text_of(function));
+    SourceFile *file = source_named(name);
+    const char *source = file ? source_line(file, (int)line) : NULL;
+    if (source != NULL) {
+        say("    %s\n", text_trim(source));
+    }
+}
+
+static void show_event_traceback(PyObject *event) {
+    PyObject *stack = field(event, "stack");
+    say("Traceback of the translation (most recent call last):\n");
+    for (Py_ssize_t level = length_of(stack) - 1; level >= 0; level--) {
+        PyObject *frame = item_at(stack, level);
+        show_traceback_row(item_at(frame, 0), item_at(frame, 1), number_of(item_at(frame, 2)));
+    }
+    show_event(event);
+}
+
+/* One that is only now being raised has no traceback yet; the frames of the stop are it. */
+static int show_exception(PyObject *exception, Target *raising) {
+    TargetFrame frame;
+    int count = 0;
+    while (raising != NULL && raising->type->frame(raising, count, &frame) > 0) {
+        count++;
+    }
+    say("%s", count > 0 ? "Traceback (most recent call last):\n" : "");
+    for (int level = count - 1; level >= 0 && raising->type->frame(raising, level, &frame) > 0; level--) {
+        show_traceback_row(frame.routine->name, frame.routine->file->name, frame.line);
+    }
+    OWNED lines = call_python("traceback", raising ? "format_exception_only" : "format_exception", "O", exception);
+    FOR_EACH(line, lines) {
+        say("%s", bytes_of(line));
+    }
+    return lines ? 0 : -1;
+}
+
+int run_print_event(const char *arguments) {
+    const Stop *stop = control_stop();
+    OWNED handled = stop ? PyErr_GetHandledException() : Py_XNewRef(session.uncaught);
+    if (stop != NULL && stop->event != NULL) {
+        show_event_traceback(stop->event);
+    } else if (stop != NULL && stop->exception != NULL) {
+        return show_exception(stop->exception, stop->target);
+    } else if (handled != NULL && handled != Py_None) {
+        return show_exception(handled, NULL);
+    } else {
+        say("There is no current event or exception.\n");
+    }
+    return 0;
+}
+
+int run_explain(const char *arguments) {
+    const ReportFormat *format = report_format_named(report_formats, arguments[0] ? arguments : "text");
+    OWNED report = format ? report_build(&session_ledger) : NULL;
+    return report ? format->show(report) : -1;
+}
+
+int run_info_events(const char *arguments) {
+    int limit = INT_MAX;
+    if (parse_count(arguments, 1, &limit) < 0) {
+        return -1;
+    }
+    PyObject *events = journal_events();
+    for (Py_ssize_t index = Py_MAX(length_of(events) - limit, 0); index < length_of(events);) {
+        OWNED_TEXT summary = text_copy(event_summary(item_at(events, index)));
+        Py_ssize_t end = index + 1;
+        while (end < length_of(events) && strcmp(event_summary(item_at(events, end)), summary) == 0) {
+            end++;
+        }
+        say("%-4ld %s%s\n", field_number(item_at(events, index), "number"), summary,
+            end - index > 1 ? text_format(", %zd times", end - index) : "");
+        index = end;
+    }
+    say("%s", length_of(events) > 0 ? "" : "No events.\n");
+    return 0;
+}
+
+int run_info_reasons(const char *arguments) {
+    const TargetType *type;
+    for (int index = 0; (type = target_type_at(index)) != NULL; index++) {
+        OWNED reasons = type->reasons ? type->reasons() : NULL;
+        PyObject *name, *event;
+        for (Py_ssize_t position = 0; reasons != NULL && PyDict_Next(reasons, &position, &name, &event);) {
+            say("%-8s %-16s %s\n", type->name, text_of(event), text_of(name));
+        }
+    }
+    return 0;
+}

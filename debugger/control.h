@@ -1,0 +1,69 @@
+/* debugger/control.h: the state of the debugging session, and the decision to stop.
+ *
+ * One thread at a time is stopped. Others run on until they too have a reason to stop, and then wait their turn. */
+#pragma once
+
+#include "debugger/motion.h"
+
+typedef struct {
+    Target *target;
+    int selected;        /* The level of the selected frame. */
+    PyObject *event;     /* The journal's record, if the stop is at an event. Borrowed, like the next two. */
+    PyObject *subject;   /* The offending value, or NULL. */
+    PyObject *exception; /* The exception being raised, or NULL. */
+} Stop;
+
+typedef enum { PROGRAM_RUNNING, PROGRAM_NOT_STARTED, PROGRAM_ENDED } ProgramPhase;
+
+typedef struct {
+    ProgramPhase phase;
+    bool launched; /* By the `sotdb` command, and not by plain Python. */
+    bool batch;
+    bool resuming; /* Set by a command that lets the program go on. */
+    bool quitting;
+    bool forked;        /* This is a child of the debugged process, and is left alone. */
+    int status;         /* The exit status, once the program has ended or the user has quit. */
+    PyObject *uncaught; /* The exception that ended the program, or NULL. */
+} Session;
+
+extern Session session;
+
+/* Starts to watch translation. Until it is called, the debugger costs nothing. Returns -1 with an exception set. */
+int control_attach(void);
+
+/* Tells the targets what is wanted of them now. */
+void control_refresh(void);
+
+/* Whether there is a person to prompt. */
+bool control_is_interactive(void);
+
+/* Lets Ctrl-C stop the program, if there is a person to prompt and the program has no handler of its own. */
+void control_take_interrupts(void);
+
+/* Around commands that run outside a stop. They take the turn, and keep what they run from being reported. */
+void control_enter(void);
+void control_leave(void);
+
+/* This thread's stop, or NULL. */
+Stop *control_stop(void);
+
+/* The same, with an error set in place of NULL that says why there is none. */
+Stop *control_require_stop(void);
+
+/* Fills in the selected frame of this thread's stop, or returns -1 with an error set. */
+int control_selected_frame(TargetFrame *frame);
+
+/* Runs `look` on this thread's stop, or on its translation in progress as if it were stopped. */
+int control_look(int (*look)(const char *), const char *arguments);
+
+/* Stops in the interpreter's own frames, outside any translation. */
+int control_stop_outside(const char *note);
+
+/* Lets the program go on when the current command returns; with a `motion`, only that far. */
+void control_resume(const Motion *motion);
+
+/* Ends the session when the current command returns. */
+void control_quit(int status);
+
+/* What the thread with this identifier is doing, as temporary text. */
+const char *control_thread_state(unsigned long identifier);

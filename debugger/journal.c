@@ -1,0 +1,188 @@
+#include "debugger/journal.h"
+
+#include "debugger/control.h"
+#include "debugger/support/text.h"
+
+enum { STACK_LIMIT = 64 };
+
+Ledger session_ledger;
+
+static PyObject *events;
+static long event_count;
+static PyObject *cause_numbers; /* key -> cause */
+
+void journal_open(Ledger *ledger) {
+    ledger->next = session_ledger.next;
+    session_ledger.next = ledger;
+    control_refresh();
+}
+
+void journal_close(Ledger *ledger) {
+    for (Ledger *before = &session_ledger; before != NULL; before = before->next) {
+        if (before->next == ledger) {
+            before->next = ledger->next;
+        }
+    }
+    control_refresh();
+}
+
+void ledger_clear(Ledger *ledger) {
+    Py_CLEAR(ledger->causes);
+    Py_CLEAR(ledger->graphs);
+}
+
+bool journal_is_wanted(void) {
+    return session_ledger.next != NULL;
+}
+
+PyObject *journal_events(void) {
+    return events;
+}
+
+static PyObject *optional_number(int number) {
+    return number < 0 ? Py_NewRef(Py_None) : PyLong_FromLong(number);
+}
+
+static PyObject *stack_of(Target *target) {
+    PyObject *stack = PyList_New(0);
+    TargetFrame frame;
+    for (int level = 0; level < STACK_LIMIT && target->type->frame(target, level, &frame) > 0; level++) {
+        (void)list_add(stack, Py_BuildValue("(OOi)", frame.routine->name, frame.routine->file->name, frame.line));
+    }
+    PyErr_Clear();
+    return stack;
+}
+
+static PyObject *make_record(Target *target, const TargetEvent *event) {
+    return Py_BuildValue(
+        "{sl ss sN ss sN sN sO sO sN sO sN sN sN sO sO sO sN sO sO sN}", "number", ++event_count, "event",
+        event_kind_names[event->kind], "reason", string_from(event->reason), "translator", target->type->name,
+        "message", string_from(event->message), "hint", string_from(event->hint), "detail", or_none(event->detail),
+        "file", or_none(event->file), "line", optional_number(event->file ? event->span.line : -1), "function",
+        or_none(event->function), "end_line", optional_number(event->span.end_line), "column",
+        optional_number(event->span.column), "end_column", optional_number(event->span.end_column), "source",
+        or_none(event->source), "old", or_none(event->old_value), "new", or_none(event->new_value), "dimension",
+        optional_number(event->dimension), "cached", event->cached ? Py_True : Py_False, "consequence",
+        event->consequence_of != 0 ? Py_True : Py_False, "stack", stack_of(target));
+}
+
+static PyObject *cause_key(const Target *target, const TargetEvent *event) {
+    const char *translator = target->type->name, *kind = event_kind_names[event->kind];
+    switch (event->grouping) {
+    case GROUP_BY_CHANGE:
+        return Py_BuildValue("(ssNiOO)", translator, kind, string_from(event->reason), event->dimension,
+                             or_none(event->old_value), or_none(event->new_value));
+    case GROUP_BY_SETTING:
+        return Py_BuildValue("(ssNO)", translator, kind, string_from(event->reason), or_none(event->source));
+    default:
+        return Py_BuildValue("(ssNOi)", translator, kind, string_from(event->reason), or_none(event->file),
+                             event->span.line);
+    }
+}
+
+static int count_in(Ledger *ledger, PyObject *cause, PyObject *key, PyObject *record) {
+    if (ledger->causes == NULL && (ledger->causes = PyDict_New()) == NULL) {
+        return -1;
+    }
+    PyObject *row = PyDict_GetItem(ledger->causes, cause);
+    if (row == NULL) {
+        OWNED fresh = Py_BuildValue("{sOsOsisi}", "first", record, "key", key, "count", 0, "cached", 0);
+        if (fresh == NULL || (row = PyDict_SetDefault(ledger->causes, cause, fresh)) == NULL) {
+            return -1;
+        }
+    }
+    if (field_set(row, "count", PyLong_FromLong(field_number(row, "count") + 1)) < 0) {
+        return -1;
+    }
+    return field_set(row, "cached", PyLong_FromLong(field_number(row, "cached") + field_is_true(record, "cached")));
+}
+
+static int count_cause(Target *target, TargetEvent *event, PyObject *record) {
+    if (cause_numbers == NULL && (cause_numbers = PyDict_New()) == NULL) {
+        return -1;
+    }
+    OWNED key = cause_key(target, event);
+    OWNED next = key ? PyLong_FromSsize_t(PyDict_GET_SIZE(cause_numbers) + 1) : NULL;
+    PyObject *cause = next ? PyDict_SetDefault(cause_numbers, key, next) : NULL;
+    for (Ledger *ledger = &session_ledger; ledger != NULL; ledger = ledger->next) {
+        if (cause == NULL || count_in(ledger, cause, key, record) < 0) {
+            return -1;
+        }
+    }
+    event->cause = number_of(cause);
+    return 0;
+}
+
+PyObject *journal_add_event(Target *target, TargetEvent *event) {
+    if (events == NULL && (events = PyList_New(0)) == NULL) {
+        return NULL;
+    }
+    OWNED record = make_record(target, event);
+    event->cause = event->consequence_of;
+    if (record == NULL || PyList_Append(events, record) < 0 ||
+        (event->consequence_of == 0 && count_cause(target, event, record) < 0) ||
+        (length_of(events) >= 2L * JOURNAL_KEEPS && PyList_SetSlice(events, 0, JOURNAL_KEEPS, NULL) < 0)) {
+        return NULL;
+    }
+    debugger_charge(event->cause, event->seconds);
+    return Py_NewRef(record);
+}
+
+void debugger_charge(long cause, double seconds) {
+    OWNED number = seconds > 0 ? PyLong_FromLong(cause) : NULL;
+    for (Ledger *ledger = &session_ledger; number != NULL && ledger != NULL; ledger = ledger->next) {
+        PyObject *row = ledger->causes ? PyDict_GetItem(ledger->causes, number) : NULL;
+        if (row != NULL && field_set(row, "seconds", PyFloat_FromDouble(field_real(row, "seconds") + seconds)) < 0) {
+            PyErr_Clear();
+        }
+    }
+}
+
+PyObject *graph_entry(const TargetType *type, PyObject *graph) {
+    return Py_BuildValue("(NO)", PyLong_FromVoidPtr((void *)type), graph);
+}
+
+PyObject *graph_entry_part(PyObject *entry, GraphPart part) {
+    static const char *const names[] = {[GRAPH_SUMMARY] = "graphs",
+                                        [GRAPH_STATEMENTS] = "a graph's statements",
+                                        [GRAPH_GUARDS] = "guards",
+                                        [GRAPH_EFFECTS] = "side effects",
+                                        [GRAPH_TEXT] = "graphs"};
+    const TargetType *type = PyLong_AsVoidPtr(item_at(entry, 0));
+    PyObject *answer = type->graph_part ? type->graph_part(item_at(entry, 1), part) : NULL;
+    if (answer == NULL && (!PyErr_Occurred() || PyErr_ExceptionMatches(PyExc_NotImplementedError))) {
+        target_cannot(type, names[part]);
+    }
+    return answer;
+}
+
+static void drop_oldest_graphs(Ledger *ledger) {
+    OWNED oldest = PyList_GetSlice(ledger->graphs, 0, JOURNAL_KEEPS);
+    if (oldest == NULL || PyList_SetSlice(ledger->graphs, 0, JOURNAL_KEEPS, NULL) < 0) {
+        return;
+    }
+    FOR_EACH(entry, oldest) {
+        OWNED summary = graph_entry_part(entry, GRAPH_SUMMARY);
+        PyErr_Clear();
+        ledger->dropped_graphs++;
+        ledger->dropped_operations += Py_MAX(field_number(summary, "operations"), 0);
+        ledger->dropped_seconds += field_real(summary, "seconds");
+    }
+}
+
+void journal_add_graph(const TargetType *type, PyObject *graph) {
+    for (Ledger *ledger = &session_ledger; ledger != NULL; ledger = ledger->next) {
+        ledger->graphs = ledger->graphs ? ledger->graphs : PyList_New(0);
+        (void)list_add(ledger->graphs, graph_entry(type, graph));
+    }
+    if (length_of(session_ledger.graphs) >= 2L * JOURNAL_KEEPS) {
+        drop_oldest_graphs(&session_ledger);
+    }
+    PyErr_Clear();
+}
+
+void journal_add_call(void) {
+    for (Ledger *ledger = &session_ledger; ledger != NULL; ledger = ledger->next) {
+        ledger->calls++;
+    }
+}

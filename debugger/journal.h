@@ -1,0 +1,42 @@
+/* debugger/journal.h: what has happened so far: the latest events and graphs, and totals by root cause. */
+#pragma once
+
+#include "debugger/target.h"
+
+/* At least this many of the latest events, and of the latest graphs, are kept. Totals cover all. */
+enum { JOURNAL_KEEPS = 1000 };
+
+/* Totals over some stretch of the program. Start from {0}. */
+typedef struct Ledger {
+    struct Ledger *next;
+    PyObject *causes; /* cause -> {"first": its first event, "key": tuple, "count", "cached", "seconds"}; or NULL. */
+    PyObject *graphs; /* A list of graph entries, or NULL. */
+    long calls;       /* Translations begun. */
+    long dropped_graphs, dropped_operations;
+    double dropped_seconds;
+} Ledger;
+
+/* Covers the whole session. */
+extern Ledger session_ledger;
+
+/* Adds to another ledger as well, between the two calls. */
+void journal_open(Ledger *ledger);
+void journal_close(Ledger *ledger);
+void ledger_clear(Ledger *ledger);
+
+/* Whether such a ledger is open. */
+bool journal_is_wanted(void);
+
+/* Records an event, and sets its `cause`. The record is a dict: "number", "event", "reason", "translator", "message",
+ * "hint", "detail", a place, "end_line", "column", "end_column", "source", "old", "new", "dimension", "cached",
+ * "consequence", and "stack", a list of (function, file, line) from the innermost frame out. */
+PyObject *journal_add_event(Target *target, TargetEvent *event);
+void journal_add_graph(const TargetType *type, PyObject *graph);
+void journal_add_call(void);
+
+/* A borrowed list of records, oldest first; or NULL. */
+PyObject *journal_events(void);
+
+/* A graph entry pairs a graph with the target type that can read it. */
+PyObject *graph_entry(const TargetType *type, PyObject *graph);
+PyObject *graph_entry_part(PyObject *entry, GraphPart part);

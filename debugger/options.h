@@ -1,0 +1,25 @@
+/* debugger/options.h: the options of a subcommand, parsed and explained from one table. */
+#pragma once
+
+#include "debugger/support/text.h"
+
+enum { EXIT_USAGE = 2 };
+
+typedef struct {
+    const char *name;  /* With its dashes. */
+    const char *value; /* What the help calls its value; NULL if it takes none. */
+    const char *help;
+    /* Exactly one of these receives it. */
+    bool *flag;
+    const char **text;
+    int (*take)(const char *value); /* Returns -1 with an error set. */
+    bool ends_options;              /* What follows its value belongs to the program. */
+} Option;
+
+/* Parses argv[1..] by `options`, which ends with a NULL name; argv[0] is the subcommand's name. Operands are moved to
+ * the front of argv and counted in `*operand_count`. With `operand_ends_options`, all from the first one on are
+ * operands. Returns -1 to go on, or else the exit status, having printed the help or the mistake. */
+int options_parse(const Option *options, bool operand_ends_options, int argc, char **argv, int *operand_count);
+
+/* Complains of the pending error as wrong usage, and returns EXIT_USAGE. */
+int usage_error(void);

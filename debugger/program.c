@@ -1,0 +1,246 @@
+#include "debugger/console.h"
+
+#include "debugger/breakpoints.h"
+#include "debugger/control.h"
+#include "debugger/options.h"
+#include "debugger/program.h"
+#include "debugger/repl.h"
+#include "debugger/report.h"
+#include "debugger/script.h"
+
+#include <fcntl.h>
+#include <signal.h>
+
+static struct {
+    const char *module;
+    PyObject *captures; /* A list of the names given with --capture. */
+    bool native;
+    PyObject *commands; /* A list of script lines. */
+    PyObject *code;     /* The script's, or None for a module. */
+} program;
+
+static int add_capture(const char *name) {
+    program.captures = program.captures ? program.captures : PyList_New(0);
+    return list_add(program.captures, string_from(name));
+}
+
+static int add_command(const char *command) {
+    program.commands = program.commands ? program.commands : PyList_New(0);
+    return list_add(program.commands, script_line(command, NULL, 0, 0));
+}
+
+static int add_script(const char *path) {
+    return add_command(text_format("source %s", text_quote(path)));
+}
+
+// clang-format off
+#define PROGRAM_OPTIONS                                                                                                \
+    {"-m", "MODULE", "Run a module, as `python -m` does.", .text = &program.module, .ends_options = true},             \
+    {"--capture", "NAME", "Capture FILE:QUALNAME or MODULE:QUALNAME, with no edit. May be repeated.",                  \
+     .take = add_capture},                                                                                             \
+    {"--native", NULL, "Stand in for torch.compile and paddle.jit.to_static.", .flag = &program.native}
+// clang-format on
+
+/* Makes the process look as it would under `python SCRIPT`. Returns -1 to go on, or else the exit status. */
+static int prepare(int count, char **operands) {
+    OWNED arguments = PyList_New(0);
+    for (int index = 0; index < count; index++) {
+        (void)list_add(arguments, string_from(operands[index]));
+    }
+    session.launched = true;
+    session.phase = PROGRAM_NOT_STARTED;
+    OWNED prepared = arguments == NULL || control_attach() < 0
+                         ? NULL
+                         : call_python("sotdb._launch", "prepare", "NOOO", string_from(program.module), arguments,
+                                       or_none(program.captures), program.native ? Py_True : Py_False);
+    if (prepared == NULL && PyErr_ExceptionMatches(PyExc_SyntaxError)) {
+        OWNED error = PyErr_GetRaisedException();
+        const PySyntaxErrorObject *syntax = (PySyntaxErrorObject *)error;
+        complain("%s:%ld: %s: %s", count > 0 ? operands[0] : "", Py_MAX(number_of(syntax->lineno), 1),
+                 Py_TYPE(error)->tp_name, text_of(syntax->msg));
+        return EXIT_FAILURE;
+    }
+    if (prepared == NULL) {
+        return usage_error();
+    }
+    program.code = Py_NewRef(item_at(prepared, 0));
+    SourceFile *script = item_at(prepared, 1) != Py_None ? source_named(item_at(prepared, 1)) : NULL;
+    if (script != NULL) {
+        source_set_script(script);
+    }
+    return -1;
+}
+
+/* Treats the pending exception as the interpreter does one that ends a program. */
+static int status_of_failure(void) {
+    if (!PyErr_ExceptionMatches(PyExc_SystemExit)) {
+        int status = PyErr_ExceptionMatches(PyExc_KeyboardInterrupt) ? 128 + SIGINT : EXIT_FAILURE;
+        session.uncaught = PyErr_GetRaisedException();
+        PyErr_SetRaisedException(Py_XNewRef(session.uncaught));
+        console_flush();
+        PyErr_Print();
+        return status;
+    }
+    OWNED request = PyErr_GetRaisedException();
+    OWNED code = PyObject_GetAttrString(request, "code");
+    PyErr_Clear();
+    if (code == NULL || code == Py_None || PyLong_Check(code)) {
+        return code == NULL ? EXIT_FAILURE : code == Py_None ? EXIT_SUCCESS : (int)(number_of(code) & 0xFF);
+    }
+    PySys_FormatStderr("%S\n", code);
+    return EXIT_FAILURE;
+}
+
+/* The program's other threads would keep the process alive after the user has asked to quit. */
+static int status_after_quitting(void) {
+    OWNED count = call_python("threading", "active_count", "");
+    PyErr_Clear();
+    if (number_of(count) > 1 && session.phase != PROGRAM_ENDED) {
+        console_flush();
+        _exit(session.status);
+    }
+    return session.status;
+}
+
+/* Runs the program and waits for its threads. It is called from C, so its tracebacks have no frame of ours. */
+static void run_program(void) {
+    session.phase = PROGRAM_RUNNING;
+    control_take_interrupts();
+    OWNED globals = python_attribute("__main__", "__dict__");
+    OWNED result = globals == NULL  ? NULL
+                   : program.module ? call_python("runpy", "_run_module_as_main", "N", string_from(program.module))
+                                    : PyEval_EvalCode(program.code, globals, globals);
+    int status = result ? EXIT_SUCCESS : status_of_failure();
+    if (!session.quitting) {
+        Py_XDECREF(call_python("threading", "_shutdown", ""));
+        PyErr_Clear();
+    }
+    if (session.quitting) {
+        return;
+    }
+    session.status = status;
+    session.phase = PROGRAM_ENDED;
+    OWNED problems = session.forked ? NULL : call_python("sotdb._launch", "unmet_captures", "");
+    PyErr_Clear();
+    FOR_EACH(problem, problems) {
+        complain("sotdb: %s", text_of(problem));
+    }
+}
+
+static void take_commands(void) {
+    control_enter();
+    repl_run(NULL);
+    control_leave();
+}
+
+/* The init file runs first, then SOTDB_BREAKPOINTS, then the command line's. */
+static int queue_commands(bool with_init) {
+    OWNED given = program.commands;
+    program.commands = NULL;
+    const char *init = with_init ? user_file_path("XDG_CONFIG_HOME", ".config", "init") : NULL;
+    const char *named = getenv("SOTDB_BREAKPOINTS");
+    if ((init != NULL && access(init, F_OK) == 0 && add_script(init) < 0) ||
+        (named != NULL && named[0] != '\0' && add_script(named) < 0)) {
+        return -1;
+    }
+    return script_queue_first(given) < 0 ? -1 : script_queue_first(program.commands);
+}
+
+int run_main(int argc, char **argv) {
+    bool no_init = false;
+    const Option options[] = {
+        {"-x", "FILE", "Run the commands in a file, or load a JSON breakpoint file; - is standard input.",
+         .take = add_script},
+        {"-ex", "COMMAND", "Run one command. Both may be repeated, and run in the order given.", .take = add_command},
+        {"--batch", NULL, "Never prompt. When the commands are used up, the program runs to its end.",
+         .flag = &session.batch},
+        {"-nx", NULL, "Do not read the init file.", .flag = &no_init},
+        PROGRAM_OPTIONS,
+        {NULL},
+    };
+    int count, status = options_parse(options, true, argc, argv, &count);
+    if (status >= 0 || (status = prepare(count, argv)) >= 0) {
+        return status;
+    }
+    if (queue_commands(!no_init) < 0) {
+        return usage_error();
+    }
+    if (control_is_interactive() && length_of(program.commands) == 0) {
+        say("Type 'help' for the commands, and 'run' to start the program.\n");
+    }
+    take_commands();
+    if (!session.quitting) {
+        run_program();
+    }
+    if (session.quitting || session.forked) {
+        return session.forked ? session.status : status_after_quitting();
+    }
+    breakpoints_report_unreached();
+    if (session_ledger.calls == 0 && length_of(session_ledger.graphs) == 0) {
+        complain("sotdb: nothing was captured; use --capture FILE:QUALNAME, @sotdb.capture or --native.");
+    }
+    if (control_is_interactive()) {
+        say("The program exited with status %d.\n", session.status);
+    }
+    take_commands();
+    return session.status;
+}
+
+/* Sends what the program prints to standard error. Returns a descriptor of the real standard output. */
+static int set_output_aside(void) {
+    console_flush();
+    int output = fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 3);
+    if (output >= 0) {
+        dup2(STDERR_FILENO, STDOUT_FILENO);
+    }
+    return output;
+}
+
+static int write_report(const ReportFormat *format, const char *path, int output) {
+    OWNED report = report_build(&session_ledger);
+    console_flush();
+    if (output >= 0) {
+        dup2(output, STDOUT_FILENO);
+    } else if (path == NULL) {
+        say("\n");
+    }
+    int status = report ? report_write(report, format, path) : -1;
+    if (output >= 0) { /* Its exit handlers have yet to run. */
+        dup2(STDERR_FILENO, STDOUT_FILENO);
+        close(output);
+    }
+    return status;
+}
+
+int explain_main(int argc, char **argv) {
+    const char *format_name = "text", *given_path = NULL;
+    const Option options[] = {
+        {"--format", "FORMAT", "text or json. Unless it is text, the program's own output goes to standard error.",
+         .text = &format_name},
+        {"-o", "FILE", "Write the report to a file.", .text = &given_path},
+        PROGRAM_OPTIONS,
+        {NULL},
+    };
+    int count, status = options_parse(options, true, argc, argv, &count);
+    if (status >= 0) {
+        return status;
+    }
+    /* The program may change its folder. */
+    OWNED absolute = given_path ? call_python("os.path", "abspath", "N", string_from(given_path)) : NULL;
+    OWNED_TEXT path = absolute ? text_copy(bytes_of(absolute)) : NULL;
+    const ReportFormat *format = report_format_named(report_formats, format_name);
+    if (format == NULL || (given_path != NULL && check_writable(given_path) < 0)) {
+        return usage_error();
+    }
+    session.batch = true;
+    if ((status = prepare(count, argv)) >= 0) {
+        return status;
+    }
+    int output = path == NULL && format->show != report_show ? set_output_aside() : -1;
+    run_program();
+    if (!session.forked && write_report(format, path, output) < 0) {
+        complain("sotdb: %s", take_error());
+        return EXIT_FAILURE;
+    }
+    return session.status;
+}

@@ -1,0 +1,186 @@
+#include "debugger/report.h"
+
+#include "debugger/console.h"
+#include "debugger/views.h"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+
+enum { REPORT_FORMAT_VERSION = 1, SIGNATURE_LENGTH = 16 };
+
+/* Costs that differ by less than this are noise, and must not reorder the rows from run to run. */
+static const double COST_RESOLUTION = 0.05;
+
+static PyObject *signature_of(PyObject *key) {
+    OWNED text = PyObject_ASCII(key);
+    OWNED bytes = text ? PyUnicode_AsUTF8String(text) : NULL;
+    OWNED hash = bytes ? call_python("hashlib", "sha256", "O", bytes) : NULL;
+    OWNED digits = hash ? PyObject_CallMethod(hash, "hexdigest", NULL) : NULL;
+    return digits ? PyUnicode_Substring(digits, 0, SIGNATURE_LENGTH) : NULL;
+}
+
+static PyObject *cause_row(PyObject *totals) {
+    static const char *const copied[] = {"event",   "reason", "translator", "file",     "line",   "function",
+                                         "message", "hint",   "detail",     "end_line", "column", "end_column",
+                                         "source",  "old",    "new",        "dimension"};
+    PyObject *first = field(totals, "first"), *frames = field(first, "stack");
+    OWNED row =
+        Py_BuildValue("{sNsOsOsd}", "signature", signature_of(field(totals, "key")), "count", field(totals, "count"),
+                      "cached_count", field(totals, "cached"), "seconds", field_real(totals, "seconds"));
+    for (size_t index = 0; index < COUNT_OF(copied); index++) {
+        if (field_set(row, copied[index], Py_NewRef(or_none(field(first, copied[index])))) < 0) {
+            return NULL;
+        }
+    }
+    OWNED stack = PyList_New(0);
+    FOR_EACH(frame, frames) {
+        if (list_add(stack, Py_BuildValue("{sOsOsO}", "function", item_at(frame, 0), "file", item_at(frame, 1), "line",
+                                          item_at(frame, 2))) < 0) {
+            return NULL;
+        }
+    }
+    return field_set(row, "stack", Py_XNewRef(stack)) < 0 ? NULL : Py_NewRef(row);
+}
+
+static PyObject *ranked_causes(const Ledger *ledger) {
+    OWNED all = ledger->causes ? PyDict_Values(ledger->causes) : PyList_New(0);
+    OWNED ranked = PyList_New(0);
+    FOR_EACH(totals, all) {
+        long cost = (long)(field_real(totals, "seconds") / COST_RESOLUTION);
+        if (list_add(ranked, Py_BuildValue("(llnN)", -field_number(totals, "count"), -cost, length_of(ranked),
+                                           cause_row(totals))) < 0) {
+            return NULL;
+        }
+    }
+    if (ranked == NULL || PyList_Sort(ranked) < 0) {
+        return NULL;
+    }
+    for (Py_ssize_t index = 0; index < length_of(ranked); index++) {
+        (void)PyList_SetItem(ranked, index, Py_NewRef(item_at(item_at(ranked, index), 3)));
+    }
+    return Py_NewRef(ranked);
+}
+
+PyObject *report_build(const Ledger *ledger) {
+    long operations = ledger->dropped_operations;
+    double seconds = ledger->dropped_seconds;
+    OWNED graphs = ledger->graphs ? PySequence_List(ledger->graphs) : NULL;
+    FOR_EACH(entry, graphs) {
+        OWNED summary = graph_entry_part(entry, GRAPH_SUMMARY);
+        if (summary == NULL) {
+            return NULL;
+        }
+        operations += Py_MAX(field_number(summary, "operations"), 0);
+        seconds += field_real(summary, "seconds");
+    }
+    return Py_BuildValue("{sislslslsdsN}", "format", REPORT_FORMAT_VERSION, "calls", ledger->calls, "graphs",
+                         ledger->dropped_graphs + (long)length_of(graphs), "operations", operations, "seconds", seconds,
+                         "causes", ranked_causes(ledger));
+}
+
+static const char *duration_text(double seconds) {
+    return seconds < 1 ? text_format("%.1f ms", seconds * 1000) : text_format("%.1f s", seconds);
+}
+
+int report_show(PyObject *report) {
+    PyObject *causes = field(report, "causes");
+    if (field_number(report, "calls") == 0 && field_number(report, "graphs") == 0 && length_of(causes) == 0) {
+        say("Nothing was captured, so there is nothing to explain. To capture a function:\n"
+            "  - name it on the command line: --capture FILE:QUALNAME, or --capture MODULE:QUALNAME\n"
+            "  - or decorate it with @sotdb.capture\n"
+            "  - or, if the program calls torch.compile or paddle.jit.to_static, pass --native\n");
+        return 0;
+    }
+    say("%s with %s, recorded in %s; %s.\n", text_count(field_number(report, "graphs"), "graph"),
+        text_count(field_number(report, "operations"), "operation"), duration_text(field_real(report, "seconds")),
+        length_of(causes) > 0 ? text_count(length_of(causes), "cause") : "no breaks, fallbacks or recompiles");
+    for (Py_ssize_t index = 0; index < length_of(causes); index++) {
+        PyObject *cause = item_at(causes, index);
+        say("\n%zd. %s, %s: ", index + 1, text_count(field_number(cause, "count"), "time"),
+            duration_text(field_real(cause, "seconds")));
+        show_event(cause);
+    }
+    return 0;
+}
+
+int report_show_json(PyObject *report) {
+    OWNED dumps = python_attribute("json", "dumps");
+    OWNED arguments = PyTuple_Pack(1, report);
+    OWNED keywords = Py_BuildValue("{si}", "indent", 2);
+    OWNED text = dumps && arguments && keywords ? PyObject_Call(dumps, arguments, keywords) : NULL;
+    if (text == NULL) {
+        return -1;
+    }
+    say("%s\n", bytes_of(text));
+    return 0;
+}
+
+const ReportFormat report_formats[] = {{"text", report_show}, {"json", report_show_json}, {NULL}};
+
+const ReportFormat *report_format_named(const ReportFormat *formats, const char *name) {
+    OWNED names = PyList_New(0);
+    for (; formats->name != NULL; formats++) {
+        if (PyOS_stricmp(formats->name, name) == 0) {
+            return formats;
+        }
+        (void)list_add(names, string_from(formats->name));
+    }
+    set_error("unknown format '%s' (the formats are %s)", name, text_join(names, ", "));
+    return NULL;
+}
+
+int report_write(PyObject *report, const ReportFormat *format, const char *path) {
+    if (path == NULL) {
+        int status = format->show(report);
+        console_flush();
+        return status;
+    }
+    size_t start = console_divert();
+    int status = format->show(report);
+    OWNED text = console_collect(start);
+    return status < 0 || text == NULL ? -1 : write_file(path, text);
+}
+
+int check_writable(const char *path) {
+    struct stat status;
+    bool exists = stat(path, &status) == 0;
+    const char *name = path_basename(path);
+    const char *folder = name == path ? "." : text_format("%.*s", (int)(name - path), path);
+    if (exists && S_ISDIR(status.st_mode)) {
+        errno = EISDIR;
+    } else if (access(exists ? path : folder, W_OK) == 0) {
+        return 0;
+    }
+    return fail("cannot write %s: %s", path, strerror(errno));
+}
+
+/* Leaves the cause in errno. */
+static bool write_whole(const char *path, const char *mode, const char *bytes) {
+    FILE *file = fopen(path, mode);
+    if (file == NULL) {
+        return false;
+    }
+    bool written = fputs(bytes, file) >= 0;
+    return fclose(file) == 0 && written;
+}
+
+int write_file(const char *path, PyObject *text) {
+    if (check_writable(path) < 0) {
+        return -1;
+    }
+    struct stat status;
+    bool exists = lstat(path, &status) == 0;
+    if (exists && !S_ISREG(status.st_mode)) { /* A link, a pipe or a device is written through, not replaced. */
+        return write_whole(path, "we", bytes_of(text)) ? 0 : fail("cannot write %s: %s", path, strerror(errno));
+    }
+    const char *draft = text_format("%s.%d.tmp", path, (int)getpid());
+    if (write_whole(draft, "wxe", bytes_of(text)) && (!exists || chmod(draft, status.st_mode & 0777) == 0) &&
+        rename(draft, path) == 0) {
+        return 0;
+    }
+    int cause = errno;
+    if (cause != EEXIST) {
+        (void)unlink(draft);
+    }
+    return fail("cannot write %s: %s", path, strerror(cause));
+}

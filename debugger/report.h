@@ -1,0 +1,33 @@
+/* debugger/report.h: one row per root cause, as data and in each format that `--format` offers. */
+#pragma once
+
+#include "debugger/journal.h"
+
+/* A new dict in the form of the JSON report, with its causes ranked. */
+PyObject *report_build(const Ledger *ledger);
+
+/* Says a report as text. */
+int report_show(PyObject *report);
+
+/* Says any plain data as JSON. */
+int report_show_json(PyObject *report);
+
+typedef struct {
+    const char *name;
+    int (*show)(PyObject *report);
+} ReportFormat;
+
+/* Looks a format up in a table that ends with a NULL name. Returns NULL with an error that lists the known ones. */
+const ReportFormat *report_format_named(const ReportFormat *formats, const char *name);
+
+/* The formats of a report of causes. */
+extern const ReportFormat report_formats[];
+
+/* Writes a report to the file at `path`, or to standard output if that is NULL. */
+int report_write(PyObject *report, const ReportFormat *format, const char *path);
+
+/* Writes a str to a file in such a way that a failure leaves what was there. Returns -1 with an error set. */
+int write_file(const char *path, PyObject *text);
+
+/* Fails now if write_file() is sure to fail later. */
+int check_writable(const char *path);

@@ -1,0 +1,31 @@
+/* debugger/values.h: describing the program's values, and evaluating the user's expressions, with no side effect. */
+#pragma once
+
+#include "debugger/target.h"
+
+typedef enum {
+    DETAIL_TERSE, /* An array is its symbol and type. For the operand stack. */
+    DETAIL_BRIEF, /* An array has its range too. About one line. */
+    DETAIL_FULL,  /* Objects show their fields, and more of each container is shown. For `print`. */
+} Detail;
+
+/* Temporary text of bounded length. It runs none of the program's code, `__repr__` included, and never fails. `target`
+ * gives the symbols, and may be NULL. */
+const char *value_describe(Target *target, PyObject *value, Detail detail);
+
+/* A new object that compares equal to an earlier one if the value has not visibly changed. */
+PyObject *value_fingerprint(PyObject *value);
+
+enum { VALUE_HAS_NAN = 1, VALUE_HAS_INFINITY = 2 };
+
+/* What an array, or a tuple or list of them, holds. */
+int value_non_finite(PyObject *value);
+
+/* Returns -1 with an error set unless `text` is a Python expression. */
+int expression_check(const char *text);
+
+/* Evaluates in the selected frame of this thread's stop; without one, in `__main__`. */
+PyObject *expression_evaluate(const char *text);
+
+/* 1, 0, or -1 with an exception set. */
+int expression_holds(const char *text);

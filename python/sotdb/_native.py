@@ -1,0 +1,68 @@
+"""`--native`: sotdb's translator stands in for the frameworks' own."""
+
+import functools
+from types import ModuleType
+from typing import Any
+
+from sotdb._core import stand_in
+from sotdb._imports import when_imported
+
+
+def install() -> None:
+    when_imported("torch", _replace_torch_compile)
+    when_imported("paddle", _replace_paddle_to_static)
+
+
+def _replace_torch_compile(torch: ModuleType) -> None:
+    """nn.Module.compile calls torch.compile, so it is served too."""
+    base: Any = torch.nn.Module
+
+    class CompiledModule(base):  # type: ignore[misc]
+        """Like torch's own wrapper: the original is `_orig_mod`, and its attributes show through."""
+
+        def __init__(self, module: Any, fullgraph: bool) -> None:
+            super().__init__()
+            self.add_module("_orig_mod", module)
+            self.__dict__.update(_fullgraph=fullgraph, forward=stand_in(module, fullgraph))
+            del self.__dict__["training"]
+
+        def __getattr__(self, name: str) -> Any:
+            original = vars(self)["_modules"]["_orig_mod"]
+            return original if name == "_orig_mod" else getattr(original, name)
+
+        def __setattr__(self, name: str, value: Any) -> None:
+            if "_fullgraph" in vars(self):
+                setattr(self._orig_mod, name, value)
+            else:
+                super().__setattr__(name, value)
+
+        def __reduce_ex__(self, protocol: object) -> tuple[Any, ...]:
+            return functools.partial(torch.compile, fullgraph=self._fullgraph), (self._orig_mod,)
+
+    @functools.wraps(torch.compile)
+    def compile_natively(model: Any = None, *, fullgraph: bool = False, disable: bool = False, **options: Any) -> Any:
+        if model is None:
+            return functools.partial(compile_natively, fullgraph=fullgraph, disable=disable)
+        if disable or isinstance(model, CompiledModule):
+            return model
+        if isinstance(model, type) and issubclass(model, base):
+            type.__setattr__(model, "__call__", stand_in(model.__call__, fullgraph))
+            return model
+        return CompiledModule(model, fullgraph) if isinstance(model, base) else stand_in(model, fullgraph)
+
+    vars(torch)["compile"] = compile_natively
+
+
+def _replace_paddle_to_static(paddle: ModuleType) -> None:
+    """Paddle's `full_graph` chooses its source translator, which allows branches; it does not forbid breaks."""
+
+    @functools.wraps(paddle.jit.to_static)
+    def to_static_natively(function: Any = None, *specifications: Any, **options: Any) -> Any:
+        if function is None:
+            return to_static_natively
+        if isinstance(function, paddle.nn.Layer):
+            function.forward = stand_in(function.forward, False)
+            return function
+        return stand_in(function, False)
+
+    paddle.jit.to_static = to_static_natively
