@@ -1,6 +1,7 @@
 #include "debugger/cli.h"
 
 #include "debugger/console.h"
+#include "debugger/fuzz/fuzz.h"
 #include "debugger/opcodes.h"
 #include "debugger/options.h"
 #include "debugger/program.h"
@@ -17,6 +18,7 @@ static const Subcommand subcommands[] = {
     {"explain", "[OPTIONS] (SCRIPT | -m MODULE) [ARG...]",
      "Run a program to its end, and report why it broke graphs or recompiled.", explain_main},
     {"opcodes", "[OPTIONS] PATH...", "Count the opcodes in files and folders, without running them.", opcodes_main},
+    {"fuzz", "[OPTIONS] [FILE...]", "Compare generated programs, or saved ones, plain and captured.", fuzz_main},
 };
 
 void cli_show_usage(const char *name) {
