@@ -4,6 +4,7 @@
 #include "debugger/console.h"
 #include "debugger/journal.h"
 #include "debugger/repl.h"
+#include "debugger/restart.h"
 #include "debugger/targets/plain.h"
 #include "debugger/values.h"
 #include "debugger/views.h"
@@ -83,7 +84,7 @@ static bool any_enabled(BreakpointKind first, BreakpointKind second) {
 
 void control_refresh(void) {
     Attention attention = {0};
-    if ((attached || journal_is_wanted()) && !session.quitting && !session.forked) {
+    if (((attached && !session.forked) || journal_is_wanted()) && !session.quitting) {
         attention.events = true;
         attention.instructions = anyone_moving() || any_enabled(BREAKPOINT_LINE, BREAKPOINT_FUNCTION) ||
                                  any_enabled(BREAKPOINT_OPCODE, BREAKPOINT_WATCH);
@@ -101,6 +102,9 @@ void control_refresh(void) {
 
 static void note_fork(void) {
     session.forked = true;
+    if (own_thread == NULL || own_thread->inside == 0) {
+        turn = NULL; /* Whoever held it was left behind. */
+    }
 }
 
 static PyObject *report_at_exit(PyObject *self, PyObject *unused) {
@@ -113,6 +117,7 @@ static PyObject *report_at_exit(PyObject *self, PyObject *unused) {
 int control_attach(void) {
     static PyMethodDef at_exit = {"report_at_exit", report_at_exit, METH_NOARGS};
     if (attached) {
+        session.forked &= session.launched; /* A child that sets a breakpoint of its own means it. */
         return 0;
     }
     /* An import at a stop would change what the program's own import of that module means to the translator. */
@@ -232,7 +237,7 @@ static int leave_program(void) {
     static bool tried;
     console_flush();
     if (tried || !is_main_thread()) {
-        _exit(session.status);
+        restart_or_exit(session.status);
     }
     tried = true;
     OWNED status = PyLong_FromLong(session.status);
@@ -333,7 +338,7 @@ static void stop_at(Thread *thread, Stop *stop, const Occasion *occasion, PyObje
 /* Every report that may stop comes here. */
 static int consider(Stop *stop, Occasion occasion) {
     Thread *thread = this_thread();
-    if (!occasion.certain && occasion.numbers == NULL) {
+    if (session.forked || (!occasion.certain && occasion.numbers == NULL)) {
         return 0;
     }
     OWNED_TEXT note = text_copy(occasion.note);
@@ -358,7 +363,7 @@ static int consider(Stop *stop, Occasion occasion) {
 }
 
 static bool is_heard(const Thread *thread) {
-    return thread->inside == 0 && !session.quitting && !session.forked;
+    return thread->inside == 0 && !session.quitting && (!session.forked || journal_is_wanted());
 }
 
 /* ---- Ctrl-C ---- */

@@ -6,6 +6,7 @@
 #include "debugger/program.h"
 #include "debugger/repl.h"
 #include "debugger/report.h"
+#include "debugger/restart.h"
 #include "debugger/script.h"
 
 #include <fcntl.h>
@@ -97,7 +98,7 @@ static int status_after_quitting(void) {
     PyErr_Clear();
     if (number_of(count) > 1 && session.phase != PROGRAM_ENDED) {
         console_flush();
-        _exit(session.status);
+        restart_or_exit(session.status);
     }
     return session.status;
 }
@@ -137,6 +138,10 @@ static void take_commands(void) {
 static int queue_commands(bool with_init) {
     OWNED given = program.commands;
     program.commands = NULL;
+    const char *carried_over = restart_begin();
+    if (carried_over != NULL) {
+        return add_script(carried_over) < 0 ? -1 : script_queue_first(program.commands);
+    }
     const char *init = with_init ? user_file_path("XDG_CONFIG_HOME", ".config", "init") : NULL;
     const char *named = getenv("SOTDB_BREAKPOINTS");
     if ((init != NULL && access(init, F_OK) == 0 && add_script(init) < 0) ||

@@ -51,6 +51,7 @@ int parse_count(const char *arguments, int minimum, int *count);
 
 /* moving.c */
 int run_run(const char *arguments);
+int run_restart(const char *arguments);
 int run_start(const char *arguments);
 int run_continue(const char *arguments);
 int run_step(const char *arguments);

@@ -46,7 +46,9 @@ static void say_description(const Command *parent, const Command *command, int w
 static void say_summaries(const Command *parent, const Command *table) {
     for (const Command *command = table; command->name != NULL; command++) {
         if (command->topic != NULL) {
-            say_styled(STYLE_MARK, "%s%s\n", command == table ? "" : "\n", command->topic);
+            say("%s", command == table ? "" : "\n");
+            say_styled(STYLE_MARK, "%s", command->topic);
+            say("\n");
         }
         if (command->subcommands != NULL) {
             say_summaries(command, command->subcommands);
@@ -75,7 +77,8 @@ int run_help(const char *arguments) {
     if (command->subcommands != NULL) {
         say_summaries(command, command->subcommands);
     } else {
-        say_styled(STYLE_NAME, "%s\n", usage(parent, command));
+        say_styled(STYLE_NAME, "%s", usage(parent, command));
+        say("\n");
         say_description(parent, command, HELP_WIDTH);
     }
     return 0;

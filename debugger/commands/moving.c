@@ -2,21 +2,30 @@
 #include "debugger/commands/commands.h"
 #include "debugger/console.h"
 #include "debugger/control.h"
+#include "debugger/restart.h"
 
-static int require_not_started(void) {
-    if (session.phase == PROGRAM_NOT_STARTED) {
-        return 0;
-    }
-    return fail(session.phase == PROGRAM_ENDED ? "the program has ended; start sotdb again to run it once more"
-                                               : "the program is already running; use 'continue'");
+static int refuse_while_running(void) {
+    return session.phase == PROGRAM_RUNNING ? fail("the program is already running; use 'continue' or 'restart'") : 0;
 }
 
 int run_run(const char *arguments) {
-    return require_not_started() < 0 ? -1 : run_continue(arguments);
+    return refuse_while_running() < 0 ? -1 : run_restart(arguments);
+}
+
+int run_restart(const char *arguments) {
+    if (session.phase == PROGRAM_NOT_STARTED) {
+        return run_continue(arguments);
+    }
+    if (restart_request() < 0) {
+        return -1;
+    }
+    say("Starting the program again.\n");
+    control_quit(EXIT_SUCCESS);
+    return 0;
 }
 
 int run_start(const char *arguments) {
-    return require_not_started() < 0 ? -1 : run_step(arguments);
+    return refuse_while_running() < 0 ? -1 : run_step(arguments);
 }
 
 /* A script cannot always know how many stops there will be, so one `continue` too many is not an error. */

@@ -58,7 +58,16 @@ static const Command set_commands[] = {
 };
 
 const Command command_table[] = {
-    {.topic = "Moving", .name = "run", .aliases = {"r"}, .summary = "Start the program.", .run = run_run},
+    {.topic = "Moving",
+     .name = "run",
+     .aliases = {"r"},
+     .summary = "Start the program, or start it again after it has ended.",
+     .run = run_run},
+    {.name = "restart",
+     .summary = "End the program and start it again.",
+     .details = "It starts in a fresh interpreter, so edits take effect. Breakpoints are kept, and numbered anew; "
+                "displays and settings are not.",
+     .run = run_restart},
     {.name = "start", .summary = "Start the program, and stop at the first line that is translated.", .run = run_start},
     {.name = "continue",
      .aliases = {"c", "cont"},

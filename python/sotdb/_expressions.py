@@ -163,7 +163,7 @@ def prepare(text: str) -> tuple[types.CodeType, bool]:
 def evaluate(text: str, globals_: dict[str, Any], locals_: dict[str, Any]) -> Any:
     code, calls = prepare(text)
     # One namespace, so that comprehensions and lambdas see the locals too.
-    names = {"__builtins__": builtins, **globals_, **locals_, "__copier__": Copier()}
+    names = {"__builtins__": builtins, "locals": locals_.copy, **globals_, **locals_, "__copier__": Copier()}
     restore = _arrays.save_random_state() if calls else None
     try:
         return eval(code, names)
