@@ -63,6 +63,7 @@ format: development
 
 bench: development
 	$(BIN)/python tests/bench/benchmark.py
+	$(BIN)/python tests/bench/bench_breakpoints.py
 
 survey: development
 	$(BIN)/python tests/bench/survey.py

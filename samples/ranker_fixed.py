@@ -1,0 +1,25 @@
+"""The tutorial's program once mended: one graph."""
+
+import numpy as np
+
+import sotdb
+
+generator = np.random.default_rng(0)
+WEIGHTS = generator.standard_normal((16, 4), dtype=np.float32)
+
+
+def clamp(scores: np.ndarray, limit: float) -> np.ndarray:
+    return np.minimum(scores, limit)
+
+
+@sotdb.capture
+def rank(features: np.ndarray) -> np.ndarray:
+    scores = clamp(features @ WEIGHTS, 2.0)
+    peak = np.abs(scores).max()
+    return np.argsort(-scores / peak, axis=1)
+
+
+for dtype in (np.float32, np.float32, np.float64):
+    batch = generator.standard_normal((8, 16)).astype(dtype)
+    print("ranking", len(batch), "rows")
+    print(rank(batch.astype(np.float32))[:, 0])

@@ -1,0 +1,125 @@
+"""Drives the sotdb command as its users do: in batch mode with no terminal, or at a real pseudo-terminal."""
+
+import os
+import re
+import shlex
+import subprocess
+import sys
+import tempfile
+import textwrap
+from pathlib import Path
+
+import pexpect
+
+ROOT = Path(__file__).resolve().parents[2]
+PROGRAMS = ROOT / "tests" / "integration" / "debugger" / "programs"
+PROMPT = "(sotdb) "
+TIME_LIMIT = 300
+
+_home = tempfile.TemporaryDirectory(prefix="sotdb-home-")
+
+
+def environment(**changes):
+    """The tests' own, in which the settings of whoever runs them play no part."""
+    ignored = ("SOTDB_BREAKPOINTS", "NO_COLOR", "EDITRC", "XDG_CONFIG_HOME", "XDG_STATE_HOME", "PYTHONUNBUFFERED")
+    kept = {name: value for name, value in os.environ.items() if name not in ignored}
+    return kept | {"HOME": _home.name, "TERM": "dumb"} | {name: str(value) for name, value in changes.items()}
+
+
+def python(*arguments, cwd=PROGRAMS, input="", **variables):
+    """Runs Python with no terminal at all."""
+    return subprocess.run(
+        [sys.executable, *map(str, arguments)],
+        cwd=cwd,
+        env=environment(**variables),
+        input=input,
+        capture_output=True,
+        encoding="utf-8",
+        timeout=TIME_LIMIT,
+        start_new_session=True,
+    )
+
+
+def sotdb(*arguments, **options):
+    return python("-m", "sotdb", *arguments, **options)
+
+
+def batch(program, *commands, options=(), **settings):
+    return sotdb(
+        "run", "--batch", *options, *(word for line in commands for word in ("-ex", line)), program, **settings
+    )
+
+
+def output_of(program, *commands, **settings):
+    """The standard output of a batch run that must succeed."""
+    run = batch(program, *commands, **settings)
+    assert run.returncode == 0, run.stdout + run.stderr
+    return run.stdout
+
+
+def write(folder, name, source):
+    path = Path(folder) / name
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(textwrap.dedent(source).lstrip("\n"), encoding="utf-8")
+    return path
+
+
+class Terminal:
+    """Python on a pseudo-terminal. Use it in a `with` statement."""
+
+    def __init__(self, *arguments, cwd=PROGRAMS, rows=1000, stdin=None, **variables):
+        self.child = pexpect.spawn(
+            sys.executable,
+            list(map(str, arguments)),
+            cwd=str(cwd),
+            env=environment(**variables),
+            encoding="utf-8",
+            timeout=TIME_LIMIT,
+            dimensions=(rows, 250),
+            preexec_fn=None if stdin is None else lambda: os.dup2(stdin, 0),
+        )
+        self.child.delaybeforesend = None
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *exception):
+        self.child.close(force=True)
+
+    def wait(self):
+        """All that is printed up to the next prompt, or up to the end."""
+        self.child.expect([re.escape(PROMPT) + r"\Z", r"\n> \Z", pexpect.EOF])
+        return self.child.before.replace("\r", "")
+
+    def type(self, keys):
+        """Types a line, and returns what is printed in answer."""
+        self.child.send(keys + "\n")
+        return self.wait().partition("\n")[2]
+
+    def wait_until_reading(self):
+        """The prompt is printed a moment before the editor takes the keyboard, which control keys must wait for."""
+        self.child.waitnoecho()
+
+    def status(self):
+        self.child.expect(pexpect.EOF)
+        self.child.close()
+        return self.child.exitstatus
+
+
+def play(transcript, cwd):
+    """Types the `$` and prompt lines of a transcript into the real thing, and returns the true transcript."""
+    played = []
+    for session in re.split(r"(?m)^(?=\$ )", transcript)[1:]:
+        first, *lines = session.splitlines()
+        with Terminal("-m", *shlex.split(first[2:]), cwd=cwd) as terminal:
+            played += [first + "\n", terminal.wait()]
+            for line in lines:
+                if typed := re.fullmatch(r"(?:\(sotdb\)|>)(?: (.*))?", line):
+                    played += [line + "\n", terminal.type(typed[1] or "")]
+    return "".join(played)
+
+
+def comparable(transcript):
+    """Masks times, and the offsets and opcodes that differ between Python versions."""
+    transcript = re.sub(r"\d+\.\d m?s\b", "TIME", transcript)
+    return transcript if sys.version_info[:2] == (3, 11) else re.sub(r"\+\d+( [A-Z_]+)?", "+OFFSET", transcript)
