@@ -220,7 +220,7 @@ static PyObject *manager_print_event(PyObject *self, PyObject *arguments) {
 }
 
 #define WITH_KEYWORDS(function) (PyCFunction)(void (*)(void))(function), METH_VARARGS | METH_KEYWORDS
-#define AS_METHOD(name, command, parameters, documentation)                                                            \
+#define AS_METHOD_ROW(name, command, parameters, documentation)                                                        \
     {#name, WITH_KEYWORDS(manager_##name), #name "($self" parameters ")\n--\n\n" documentation},
 
 static PyMethodDef methods[] = {
@@ -241,7 +241,7 @@ static PyMethodDef methods[] = {
      "on_event($self, name, /)\n--\n\nStop here if this event is being caught. Returns whether it is."},
     {"pe", manager_print_event, METH_VARARGS,
      "pe($self, exception=None, /)\n--\n\nPrint an exception, or the current event, with its traceback."},
-    LOOKING_METHODS(AS_METHOD){NULL},
+    LOOKING_METHODS(AS_METHOD_ROW){NULL},
 };
 
 static PyGetSetDef attributes[] = {

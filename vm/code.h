@@ -22,6 +22,7 @@ typedef struct {
     PyObject *constant; /* The constant, name or keyword names. Borrowed from the code object. */
     PyObject *stand_in; /* See vm/native.h. Made on first use. */
     Position position;
+    uint32_t counted_in; /* The translator's: the generation of counters that has counted a break here. */
 } Instruction;
 
 /* Lives exactly as long as its code object. */
@@ -35,7 +36,8 @@ typedef struct {
     bool hidden;            /* Part of the prelude: left out of backtraces, stepping and tracebacks. */
     Reason refusal;         /* Why the executor will not run it, or REASON_NONE. */
     int refused_at;         /* The first instruction that it refuses. */
-    uint64_t counted_in;    /* The translator's: the generation of counters that has counted this refusal. */
+    uint32_t counted_in;    /* The translator's: the generation of counters that has counted this refusal. */
+    uint8_t forbidden;      /* The translator's: a bit for each EventKind that is an error beneath this code. */
     uint64_t observer_note; /* The observer's, to remember something about this code. Starts at 0. */
     int count;
     Instruction instructions[];

@@ -16,11 +16,11 @@ enum {
 typedef enum {
     RETURN_PUSH,
     RETURN_DISCARD,
-    RETURN_NEGATE,    /* Push the opposite of a bool. */
-    RETURN_RETRY,     /* The result is a plainer form of an operand: replace it and run the instruction again. */
-    RETURN_INSTANCE,  /* The frame is an `__init__`. */
-    RETURN_NEXT_ITEM, /* The frame is a `__next__` or a generator, driven by a loop. */
-    RETURN_DELEGATED, /* The same, driven by `yield from`. */
+    RETURN_NEGATE,      /* Push the opposite of a bool. */
+    RETURN_RETRY,       /* The result is a plainer form of an operand: replace it and run the instruction again. */
+    RETURN_JUMP_OR_POP, /* The result is the truth of the operand of `and` or `or`. */
+    RETURN_NEXT_ITEM,   /* The frame is a `__next__` or a generator, driven by a loop. */
+    RETURN_DELEGATED,   /* The same, driven by `yield from`. */
 } ReturnAction;
 
 typedef struct Frame {
@@ -31,6 +31,7 @@ typedef struct Frame {
     int top;                   /* slots[0..top) are in use. */
     uint8_t on_return;         /* A ReturnAction. */
     uint8_t retry_depth;       /* For RETURN_RETRY: the operand's distance from the top of the caller's stack. */
+    bool returns_none;         /* Its result is replaced by None, as a setter's is. */
     bool resumed;              /* It is a generator's frame, which outlives this activation. */
     bool retrying;             /* The current instruction has already been announced to the observer. */
     int depth;                 /* The number of frames beneath it. */
@@ -50,6 +51,22 @@ static inline const Instruction *frame_instruction(const Frame *frame) {
 static inline int frame_stack_base(const Frame *frame) {
     return SLOT_FIRST_LOCAL + frame->code->local_count;
 }
+
+/* Where slot `index` is kept. SLOT_HANDLED lives in `handling`, where CPython reads and writes it. */
+static inline PyObject **frame_slot(Frame *frame, int index) {
+    return index == SLOT_HANDLED ? &frame->handling.exc_value : &frame->slots[index];
+}
+
+/* Only the root and generators keep a handled exception of their own; other frames share their caller's. */
+static inline bool frame_handles_exceptions(const Frame *frame) {
+    return frame->resumed || frame->caller == NULL;
+}
+
+/* A frame at the first instruction of `code`, with every slot NULL. Returns NULL with an exception set on failure. */
+Frame *frame_new(Code *code);
+
+/* Releases the slots, in order, and the frame. */
+void frame_free(Frame *frame);
 
 /* Borrowed. */
 static inline PyObject *frame_globals(const Frame *frame) {

@@ -5,10 +5,13 @@
 #include <Python.h>
 
 #include <stdbool.h>
+#include <stddef.h>
 #include <stdint.h>
 
 #define PYTHON_AT_LEAST(minor) (PY_MINOR_VERSION >= (minor))
 #define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
+/* For a PyMethodDef whose flags give its function another signature. */
+#define AS_METHOD(function) ((PyCFunction)(void (*)(void))(function))
 
 #if !PYTHON_AT_LEAST(12)
 /* Takes the pending exception, as an instance that carries its traceback. NULL if there is none. */

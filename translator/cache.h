@@ -1,0 +1,44 @@
+/* translator/cache.h: the segments of one captured callable, found by where the executor's stack stands. */
+#pragma once
+
+#include "translator/segment.h"
+
+enum {
+    MOST_VARIANTS = 16,       /* Segments at one entry. */
+    MOST_ENTRIES = 4096,      /* Entries of one callable. */
+    MOST_STATEMENTS = 200000, /* The next three bound one segment. */
+    MOST_GUARDS = 1000000,
+    MOST_INSTRUCTIONS = 20000000,
+};
+
+/* One stack of (code, instruction). */
+typedef struct {
+    PyObject *segments; /* A list, newest first. */
+    Site site;
+    Reason capped;     /* Why no more are recorded here, or REASON_NONE. */
+    int discarded;     /* Recordings that came to nothing. They count towards the cap. */
+    WordTable history; /* For each path, how many values it has had; and each pair of path and value. */
+    int depth;
+    struct {
+        Code *code; /* Holds a reference to its code object. */
+        uint64_t state;
+    } frames[];
+} Entry;
+
+/* A Python object, so that a running translation can keep it past a reset(). */
+typedef struct {
+    PyObject_HEAD WordTable by_stack;
+    VECTOR(Entry *) entries;
+    bool full; /* It has reached MOST_ENTRIES, and said so. */
+    /* After a call has run into a cap half-way, this many calls run natively before the cache is tried again. */
+    unsigned native_calls, penalty;
+} Cache;
+
+extern PyTypeObject cache_type;
+
+/* The entry for the stack whose innermost frame is `frame`, made if need be. NULL, with no exception set, when the
+ * cache is full or memory runs out. */
+Entry *cache_entry(Cache *cache, Frame *frame);
+
+/* The innermost visible instruction. */
+Site site_of(Frame *frame);

@@ -1,0 +1,158 @@
+#include "translator/guards.h"
+
+#include "translator/constants.h"
+
+static bool has_shape(const Guard *guard, PyObject *shape) {
+    PyObject *wanted = PyTuple_GET_ITEM(guard->expected, 1);
+    if (shape == NULL || wanted == Py_None || Py_SIZE(shape) != PyTuple_GET_SIZE(wanted)) {
+        return shape == NULL && wanted == Py_None;
+    }
+    for (int i = 0; i < PyTuple_GET_SIZE(wanted); i++) {
+        PyObject *size = PySequence_Fast_ITEMS(shape)[i];
+        bool varies = i < 31 && guard->other >> i & 1;
+        if (size != PyTuple_GET_ITEM(wanted, i) && !varies && !same_constant(PyTuple_GET_ITEM(wanted, i), size)) {
+            return false;
+        }
+    }
+    return true;
+}
+
+static bool has_metadata(const Guard *guard, PyObject *array) {
+    PyObject *dtype = array_dtype(array), *shape = array_shape(array);
+    bool fits = dtype != NULL && same_constant(PyTuple_GET_ITEM(guard->expected, 0), dtype) && has_shape(guard, shape);
+    Py_XDECREF(dtype);
+    Py_XDECREF(shape);
+    return fits;
+}
+
+static bool has_definition(const Guard *guard, PyObject *value) {
+    PyObject *known = guard->expected;
+    if (!PyCFunction_Check(value)) {
+        return false;
+    }
+    PyCFunctionObject *function = (PyCFunctionObject *)value;
+    return PyCFunction_Check(known) ? function->m_ml == ((PyCFunctionObject *)known)->m_ml &&
+                                          function->m_self == ((PyCFunctionObject *)known)->m_self
+                                    : function->m_ml == ((PyMethodDescrObject *)known)->d_method;
+}
+
+static inline bool passes(const Guard *guard, PyObject *value, PyObject *const *registers) {
+    if (value == NULL) {
+        return guard->check == CHECK_ABSENT || (guard->check == CHECK_NOTHING && guard->source == SOURCE_SLOT) ||
+               (guard->check == CHECK_NOTHING && guard->target == 0);
+    }
+    switch ((Check)guard->check) {
+    case CHECK_TYPE:
+        return (PyObject *)Py_TYPE(value) == guard->expected;
+    case CHECK_VALUE:
+    case CHECK_STATE:
+        return value == guard->expected || same_constant(guard->expected, value);
+    case CHECK_SAME:
+        return value == registers[guard->other];
+    case CHECK_DIFFERENT:
+        return value != registers[guard->other];
+    case CHECK_IDENTITY:
+        return value == guard->expected;
+    case CHECK_WEAK:
+        return value == weak_target(guard->expected);
+    case CHECK_DEFINITION:
+        return value == guard->expected || has_definition(guard, value);
+    case CHECK_SIZE:
+        return PyTuple_GET_SIZE(value) == guard->other;
+    case CHECK_ARRAY:
+        return has_metadata(guard, value);
+    case CHECK_ABSENT:
+        return false;
+    case CHECK_NOTHING:
+    case CHECK_PRESENT:
+        break;
+    }
+    return true;
+}
+
+static PyObject *operand_or_null(const Segment *segment, PyObject *const *registers, Operand operand) {
+    return operand == 0 ? NULL : operand_value(segment, registers, operand);
+}
+
+/* A class that has not changed gives what it gave last time. */
+static inline PyObject *load_from_class(const Segment *segment, Guard *guard, PyObject *const *registers) {
+    PyTypeObject *type = (PyTypeObject *)registers[guard->owner];
+    if (guard->version == 0 || guard->version != type->tp_version_tag) {
+        guard->version = class_version(type);
+        guard->cached = class_lookup(type, operand_value(segment, registers, guard->key),
+                                     operand_value(segment, registers, guard->extra));
+    }
+    return guard->cached;
+}
+
+/* A new reference, or NULL. */
+static inline PyObject *load(const Segment *segment, Guard *guard, Executor *executor, PyObject *const *registers) {
+    PyObject *value;
+    switch (guard->source) {
+    case ACCESS_ITEM:
+        value = PyDict_GetItemWithError(registers[guard->owner], operand_value(segment, registers, guard->key));
+        if (value == NULL && PyErr_Occurred()) {
+            PyErr_Clear();
+        }
+        return Py_XNewRef(value);
+    case ACCESS_CLASS_ITEM:
+        return Py_XNewRef(load_from_class(segment, guard, registers));
+    case SOURCE_SLOT:
+        return Py_XNewRef(*frame_slot(frame_at(executor, guard->owner), guard->index));
+    case SOURCE_REGISTER:
+        return Py_XNewRef(operand_value(segment, registers, guard->owner));
+    case SOURCE_WEAK:
+        return Py_XNewRef(weak_target(operand_value(segment, registers, guard->key)));
+    case SOURCE_OUTER_EXCEPTION:
+        return Py_XNewRef(outer_exception(executor));
+    default:
+        return access_fetch(&(Access){guard->source, operand_or_null(segment, registers, guard->owner),
+                                      operand_or_null(segment, registers, guard->key),
+                                      operand_or_null(segment, registers, guard->extra), guard->index});
+    }
+}
+
+static bool written_objects_are_distinct(const Segment *segment, PyObject *const *registers) {
+    enum { FILTER_BITS = 1024 };
+    uint64_t filter[FILTER_BITS / 64] = {0};
+    for (uint32_t i = 0; i < segment->written.count; i++) {
+        size_t bit = ((uintptr_t)registers[segment->written.items[i]] >> 6) % FILTER_BITS;
+        filter[bit / 64] |= (uint64_t)1 << bit % 64;
+    }
+    for (uint32_t i = 0; i < segment->peers.count; i++) {
+        Register peer = segment->peers.items[i];
+        size_t bit = ((uintptr_t)registers[peer] >> 6) % FILTER_BITS;
+        for (uint32_t j = 0; filter[bit / 64] >> bit % 64 & 1 && j < segment->written.count; j++) {
+            if (segment->written.items[j] != peer && registers[segment->written.items[j]] == registers[peer]) {
+                return false;
+            }
+        }
+    }
+    return true;
+}
+
+int guards_check(Segment *segment, Executor *executor, PyObject **registers, int statements_run, PyObject **found) {
+    Guard *first = segment->guards.items, *end = first + segment->guards.count;
+    for (Guard *guard = first; guard < end; guard++) {
+        if (statements_run > 0 && guard->check >= CHECK_ARRAY &&
+            segment->notes.items[guard - first].position < (uint32_t)statements_run) {
+            continue;
+        }
+        PyObject *value = load(segment, guard, executor, registers);
+        if (!passes(guard, value, registers)) {
+            if (found != NULL) {
+                *found = value;
+            } else {
+                Py_XDECREF(value);
+            }
+            return (int)(guard - first);
+        }
+        if (guard->target != 0) {
+            registers[guard->target] = value;
+        } else {
+            Py_XDECREF(value);
+        }
+    }
+    bool distinct = segment->peers.count < 2 || written_objects_are_distinct(segment, registers);
+    return distinct ? GUARDS_HOLD : (int)segment->guards.count;
+}

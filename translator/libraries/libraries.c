@@ -1,0 +1,296 @@
+#include "translator/libraries/libraries.h"
+
+#include "vm/table.h"
+
+#include <string.h>
+
+static const LibraryTable *const tables[] = {&numpy_table, &torch_table, &paddle_table};
+static Library libraries[COUNT_OF(tables)];
+
+typedef struct {
+    Nature nature;
+    const Library *library;
+    PyObject *dtype, *shape; /* The descriptors, for an array. */
+} LibraryType;
+
+static WordTable functions, types, shared;
+
+static bool put(WordTable *table, uintptr_t key, void *value) {
+    if (value == NULL || !table_put(table, key, (uintptr_t)value)) {
+        PyMem_RawFree(value);
+        PyErr_NoMemory();
+        return false;
+    }
+    return true;
+}
+
+int libraries_add(const Library *library, const LibraryRule *rule, PyObject *callable, const char *name) {
+    if (library_function(callable) != NULL) {
+        return 0;
+    }
+    size_t size = strlen(name) + 1;
+    LibraryFunction *function = PyMem_RawMalloc(sizeof(LibraryFunction) + size);
+    if (!put(&functions, callable_key(callable), function)) {
+        return -1;
+    }
+    *function = (LibraryFunction){library, rule, Py_NewRef(callable)};
+    memcpy(function->name, name, size);
+    return 0;
+}
+
+const LibraryFunction *library_function(PyObject *callable) {
+    return (const LibraryFunction *)table_get(&functions, callable_key(callable));
+}
+
+static const LibraryType *type_entry(PyTypeObject *type) {
+    return (const LibraryType *)table_get(&types, (uintptr_t)type);
+}
+
+Nature library_nature(PyTypeObject *type) {
+    const LibraryType *entry = type_entry(type);
+    return entry == NULL ? NATURE_OTHER : entry->nature;
+}
+
+const Library *library_of_array(PyObject *array) {
+    return type_entry(Py_TYPE(array))->library;
+}
+
+bool library_is_shared(PyObject *object) {
+    return table_get(&shared, (uintptr_t)object) != 0;
+}
+
+static int is_word(const char *word, void *text) {
+    return PyUnicode_CompareWithASCIIString(text, word) == 0;
+}
+
+bool library_is_plumbing(PyObject *name) {
+    for (size_t i = 0; PyUnicode_Check(name) && i < COUNT_OF(tables); i++) {
+        if (for_each_word(tables[i]->plumbing, is_word, name)) {
+            return true;
+        }
+    }
+    return false;
+}
+
+static PyObject *field_of(PyObject *array, PyObject *field) {
+    return access_fetch(&(Access){ACCESS_DESCRIPTOR, array, field});
+}
+
+PyObject *array_dtype(PyObject *array) {
+    return field_of(array, type_entry(Py_TYPE(array))->dtype);
+}
+
+PyObject *array_shape(PyObject *array) {
+    return field_of(array, type_entry(Py_TYPE(array))->shape);
+}
+
+static bool is_boxed(const Library *library, PyObject *dtype) {
+    PyObject *flag = library->table->boxed == NULL ? NULL : PyObject_GetAttrString(dtype, library->table->boxed);
+    Py_XDECREF(flag);
+    return flag == Py_True;
+}
+
+PyObject *array_metadata(PyObject *array) {
+    PyObject *dtype = array_dtype(array), *shape = array_shape(array), *metadata = NULL;
+    /* A nested tensor has no shape. */
+    PyObject *sizes = shape == NULL ? Py_NewRef(Py_None) : access_fetch(&(Access){ACCESS_CONTENTS, shape});
+    if (dtype != NULL && sizes != NULL && !is_boxed(library_of_array(array), dtype)) {
+        metadata = PyTuple_Pack(2, dtype, sizes);
+    }
+    Py_XDECREF(dtype);
+    Py_XDECREF(shape);
+    Py_XDECREF(sizes);
+    PyErr_Clear();
+    return metadata;
+}
+
+PyObject *array_placeholder(PyTypeObject *type) {
+    PyObject *placeholder = PyObject_CallNoArgs((PyObject *)type);
+    if (placeholder == NULL && PyErr_ExceptionMatches(PyExc_TypeError)) { /* NumPy wants a shape. */
+        PyErr_Clear();
+        placeholder = PyObject_CallFunction((PyObject *)type, "i", 0);
+    }
+    return placeholder;
+}
+
+PyObject *library_describe(PyObject *module, PyObject *callable) {
+    static const char *const names[ROLE_COUNT] = {
+        [ROLE_OPERATION] = "operation", [ROLE_UNPREDICTABLE] = "operation", [ROLE_METADATA] = "metadata",
+        [ROLE_ACTION] = "action",       [ROLE_DISPATCH] = "metadata",       [ROLE_COMPILING] = "inlined",
+        [ROLE_DATA] = "data",           [ROLE_EXCLUDED] = "excluded",       [ROLE_INLINED] = "inlined"};
+    if (vm_initialize() < 0 || libraries_refresh() < 0) {
+        return NULL;
+    }
+    const LibraryFunction *function = library_function(callable);
+    if (function == NULL) {
+        Py_RETURN_NONE;
+    }
+    Role role = function->rule->role;
+    return Py_BuildValue("(sz)", names[role], role == ROLE_DATA ? "it reads an array's data" : function->rule->why);
+}
+
+/* Loading. A path that this release of the library lacks is passed over. */
+
+typedef struct {
+    Library *library;
+    const LibraryRule *rule;
+    Nature nature;
+    PyObject *owner, *names, *list;
+} Loading;
+
+static PyObject *optional_path(const char *path) {
+    PyObject *object = object_at_path(path);
+    PyErr_Clear();
+    return object;
+}
+
+static int add_type(const Loading *loading, PyObject *object, bool with_subclasses) {
+    PyTypeObject *type = (PyTypeObject *)object;
+    LibraryType *entry = PyMem_RawCalloc(1, sizeof(LibraryType));
+    if (!put(&types, (uintptr_t)Py_NewRef(type), entry)) {
+        return -1;
+    }
+    *entry = (LibraryType){loading->nature, loading->library};
+    if (loading->nature == NATURE_ARRAY) {
+        entry->dtype = PyObject_GetAttrString(object, "dtype");
+        if (entry->dtype == NULL || (entry->shape = PyObject_GetAttrString(object, "shape")) == NULL) {
+            return -1;
+        }
+    }
+    PyObject *subclasses = with_subclasses ? PyObject_CallMethod(object, "__subclasses__", NULL) : PyList_New(0);
+    int status = subclasses == NULL ? -1 : 0;
+    for (Py_ssize_t i = 0; status == 0 && i < PyList_GET_SIZE(subclasses); i++) {
+        PyTypeObject *subclass = (PyTypeObject *)PyList_GET_ITEM(subclasses, i);
+        bool is_new = class_builtin_base(subclass) == subclass && type_entry(subclass) == NULL;
+        status = is_new ? add_type(loading, (PyObject *)subclass, true) : 0;
+    }
+    Py_XDECREF(subclasses);
+    return status;
+}
+
+static int load_type(const char *word, void *loading) {
+    char path[128];
+    size_t length = strcspn(word, "+");
+    (void)snprintf(path, sizeof path, "%.*s", (int)length, word);
+    PyObject *type = optional_path(path);
+    bool is_new = type != NULL && PyType_Check(type) && type_entry((PyTypeObject *)type) == NULL;
+    int status = is_new ? add_type(loading, type, word[length] == '+') : 0;
+    Py_XDECREF(type);
+    return status;
+}
+
+static int load_into_list(const char *path, void *list) {
+    PyObject *object = optional_path(path);
+    int status = object == NULL ? 0 : PyList_Append(list, object);
+    Py_XDECREF(object);
+    return status;
+}
+
+static int load_shared(const char *path, void *unused) {
+    PyObject *object = optional_path(path); /* Kept for good. */
+    return object == NULL || table_put(&shared, (uintptr_t)object, true) ? 0 : (PyErr_NoMemory(), -1);
+}
+
+/* A class also lists what it inherits from the builtin types, whose names have no module in front. */
+static bool is_from_a_builtin_type(PyObject *value) {
+    bool is_descriptor = Py_IS_TYPE(value, &PyMethodDescr_Type) || Py_IS_TYPE(value, &PyWrapperDescr_Type) ||
+                         Py_IS_TYPE(value, &PyGetSetDescr_Type) || Py_IS_TYPE(value, &PyMemberDescr_Type);
+    return is_descriptor && class_is_frozen(PyDescr_TYPE(value)) && strchr(PyDescr_TYPE(value)->tp_name, '.') == NULL;
+}
+
+static bool suits_a_pattern(const LibraryRule *rule, const char *name, PyObject *value) {
+    if (PyFunction_Check(value)) {
+        return rule->python && name[0] != '_';
+    }
+    bool is_function = PyCallable_Check(value) && !PyType_Check(value) && !PyMethod_Check(value) &&
+                       class_builtin_base(Py_TYPE(value)) == Py_TYPE(value);
+    return strncmp(name, "__", 2) != 0 && (is_function || is_field(value));
+}
+
+static int load_attribute(const Loading *loading, const char *name, bool by_pattern) {
+    PyObject *owner = loading->owner;
+    /* A module's own __getattr__ could import or warn. */
+    PyObject *value = PyModule_CheckExact(owner) ? Py_XNewRef(PyDict_GetItemString(PyModule_GetDict(owner), name))
+                                                 : PyObject_GetAttrString(owner, name);
+    PyErr_Clear();
+    bool wanted =
+        value != NULL && !is_from_a_builtin_type(value) && (!by_pattern || suits_a_pattern(loading->rule, name, value));
+    int status = wanted ? libraries_add(loading->library, loading->rule, value, name) : 0;
+    Py_XDECREF(value);
+    return status;
+}
+
+static int load_name(const char *word, void *context) {
+    Loading *loading = context;
+    size_t length = strcspn(word, "*");
+    if (word[length] == '\0') {
+        return load_attribute(loading, word, false);
+    }
+    if (loading->names == NULL) {
+        PyObject *owner = loading->owner;
+        loading->names = PyModule_CheckExact(owner) ? PyDict_Keys(PyModule_GetDict(owner)) : PyObject_Dir(owner);
+    }
+    int status = loading->names == NULL ? -1 : 0;
+    for (Py_ssize_t i = 0; status == 0 && i < PyList_GET_SIZE(loading->names); i++) {
+        const char *name = PyUnicode_AsUTF8(PyList_GET_ITEM(loading->names, i));
+        status = name == NULL ? -1 : strncmp(name, word, length) == 0 ? load_attribute(loading, name, true) : 0;
+    }
+    return status;
+}
+
+static int load_owner(const char *path, void *context) {
+    Loading *loading = context;
+    loading->owner = optional_path(path);
+    int status = loading->owner == NULL ? 0 : for_each_word(loading->rule->names, load_name, loading);
+    Py_CLEAR(loading->owner);
+    Py_CLEAR(loading->names);
+    return status;
+}
+
+static int load(Library *library, const LibraryTable *table) {
+    *library = (Library){table, (int)(library - libraries), PyList_New(0), PyList_New(0)};
+    if (library->settings == NULL || library->modes == NULL ||
+        for_each_word(table->array_types, load_type, &(Loading){library, .nature = NATURE_ARRAY}) < 0 ||
+        for_each_word(table->value_types, load_type, &(Loading){library, .nature = NATURE_VALUE}) < 0 ||
+        for_each_word(table->handle_types, load_type, &(Loading){library, .nature = NATURE_HANDLE}) < 0 ||
+        for_each_word(table->settings, load_into_list, library->settings) < 0 ||
+        for_each_word(table->modes, load_into_list, library->modes) < 0 ||
+        for_each_word(table->shared, load_shared, NULL) < 0) {
+        return -1;
+    }
+    for (size_t i = 0; i < table->rule_count; i++) {
+        if (for_each_word(table->rules[i].owners, load_owner, &(Loading){library, &table->rules[i]}) < 0) {
+            return -1;
+        }
+    }
+    return builtins_register(table->builtins, table->builtin_count);
+}
+
+static bool has_finished_importing(const char *name) {
+    PyObject *module = PyDict_GetItemString(PyImport_GetModuleDict(), name);
+    PyObject *specification = module == NULL ? NULL : PyObject_GetAttrString(module, "__spec__");
+    PyObject *loading = specification == NULL ? NULL : PyObject_GetAttrString(specification, "_initializing");
+    bool finished = specification != NULL && loading != Py_True;
+    Py_XDECREF(specification);
+    Py_XDECREF(loading);
+    PyErr_Clear();
+    return finished;
+}
+
+int libraries_refresh(void) {
+    /* Every library's operations can warn and print. */
+    if (shared.count == 0 && for_each_word("sys.__dict__ warnings.__dict__", load_shared, NULL) < 0) {
+        return -1;
+    }
+    for (size_t i = 0; i < COUNT_OF(tables); i++) {
+        if (libraries[i].table == NULL && has_finished_importing(tables[i]->module) &&
+            load(&libraries[i], tables[i]) < 0) {
+            return -1;
+        }
+    }
+    return 0;
+}
+
+const Library *library_numbered(int number) {
+    return &libraries[number];
+}

@@ -1,0 +1,89 @@
+/* translator/libraries/libraries.h: each array library is a table. What no table lists is a break.
+ *
+ * No rule needs to say whether a function is pure or how it shapes its result: a replay makes every call once and in
+ * order, and checks each piece of metadata where the program read it. */
+#pragma once
+
+#include "vm/protocol/builtins.h"
+
+typedef enum {
+    ROLE_NONE,
+    ROLE_OPERATION,     /* Returns arrays or nothing. If it turns out to return a number, it has read data. */
+    ROLE_UNPREDICTABLE, /* An operation whose result is not decided by its arguments. */
+    ROLE_METADATA,      /* Reads an array's metadata or a setting. */
+    ROLE_ACTION,        /* Changes a setting. */
+    ROLE_DISPATCH,      /* Asks whether its arguments' types override the library, which the guards have settled. */
+    ROLE_COMPILING,     /* Tells a library whether it is being compiled. */
+    ROLE_DATA,          /* Turns an array's contents into Python values. */
+    ROLE_EXCLUDED,      /* A break, for the rule's reason. */
+    ROLE_INLINED,       /* Python code that the executor runs, though a later rule would make it an operation. */
+    ROLE_COUNT,
+} Role;
+
+typedef struct {
+    const char *owners; /* Paths, separated by spaces. */
+    /* Their attributes. A name that ends in `*` takes every C function that starts so, bar special methods; with
+     * `python` it takes the public Python functions too. The first rule for a function wins. */
+    const char *names;
+    Role role;
+    const char *why; /* For ROLE_EXCLUDED and ROLE_INLINED. */
+    bool python;
+} LibraryRule;
+
+typedef struct {
+    const char *module;
+    /* Paths of exact types, separated by spaces. One that ends in `+` brings its subclasses that are written in C. */
+    const char *array_types, *value_types, *handle_types;
+    const char *settings; /* Functions of no argument that every graph is guarded on. */
+    const char *modes;    /* The same, but while one is true every operation is a break. */
+    const char *shared;   /* Objects that operations read, so that a write to one cannot wait for a segment's end. */
+    const char *boxed;    /* An attribute of a dtype that is true when the elements are Python objects. */
+    const char *plumbing; /* Dictionaries that a module's attributes live in, left out of the names of inputs. */
+    bool folds; /* Data that comes from constants alone may be read without a break, as in int(prod(shape)). */
+    const LibraryRule *rules;
+    size_t rule_count;
+    const BuiltinRule *builtins; /* For its helper types. */
+    size_t builtin_count;
+} LibraryTable;
+
+extern const LibraryTable numpy_table, torch_table, paddle_table;
+
+/* A table whose library the program has imported. */
+typedef struct {
+    const LibraryTable *table;
+    int number;
+    PyObject *settings, *modes; /* Lists. */
+} Library;
+
+typedef struct {
+    const Library *library; /* NULL for sotdb's own. */
+    const LibraryRule *rule;
+    PyObject *callable;
+    char name[];
+} LibraryFunction;
+
+/* Loads the table of each library that has been imported since the last call. -1 with an exception set on failure. */
+int libraries_refresh(void);
+
+/* Adds one function, which is kept alive. */
+int libraries_add(const Library *library, const LibraryRule *rule, PyObject *callable, const char *name);
+
+const LibraryFunction *library_function(PyObject *callable);
+Nature library_nature(PyTypeObject *type);
+const Library *library_of_array(PyObject *array);
+const Library *library_numbered(int number);
+bool library_is_shared(PyObject *object);
+bool library_is_plumbing(PyObject *name);
+
+/* New references, or NULL with no exception set. */
+PyObject *array_dtype(PyObject *array);
+PyObject *array_shape(PyObject *array);
+
+/* (dtype, shape as a tuple). NULL, with no exception set, for an array that no operation may be given. */
+PyObject *array_metadata(PyObject *array);
+
+/* An empty array of the type, to take the place of one that no longer exists. NULL with an exception set. */
+PyObject *array_placeholder(PyTypeObject *type);
+
+/* (role, why) of a callable as two str, or None; for the test that walks the libraries' namespaces. */
+PyObject *library_describe(PyObject *module, PyObject *callable);

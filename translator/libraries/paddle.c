@@ -1,0 +1,3 @@
+#include "translator/libraries/libraries.h"
+
+const LibraryTable paddle_table = {.module = "paddle"};

@@ -1,0 +1,76 @@
+/* PyTorch's Python functions are inlined, down to the C functions listed here. */
+#include "translator/libraries/libraries.h"
+#include "translator/libraries/operators.h"
+
+#define TENSOR "torch._C.TensorBase"
+#define FUNCTIONS "torch._C._VariableFunctions"
+#define OTHER_FUNCTIONS                                                                                                \
+    "torch._C._nn torch._C._linalg torch._C._fft torch._C._special torch._C._sparse torch._C._nested"
+
+static const LibraryRule rules[] = {
+    {TENSOR, CONVERSION_METHODS " equal allclose is_nonzero data_ptr const_data_ptr _nnz q_scale q_zero_point",
+     ROLE_DATA},
+    {"torch.Tensor", "__repr__ __format__ __contains__", ROLE_DATA},
+    {FUNCTIONS, "equal allclose is_nonzero q_scale q_zero_point", ROLE_DATA},
+    {TENSOR,
+     "shape size dim ndim ndimension numel nelement dtype device layout stride storage_offset element_size "
+     "itemsize nbytes get_device type requires_grad retains_grad grad_fn output_nr names has_names sparse_dim "
+     "dense_dim qscheme _version _is_view is_* __len__",
+     ROLE_METADATA},
+    {FUNCTIONS,
+     "numel result_type promote_types can_cast get_device is_* _is_functional_tensor "
+     "_use_cudnn_ctc_loss _use_cudnn_rnn_flatten_weight cudnn_is_acceptable _nnpack_available",
+     ROLE_METADATA},
+    {"torch._C", "_has_torch_function _has_torch_function_unary _has_torch_function_variadic", ROLE_DISPATCH},
+    {"torch._C", "_get_tracing_state _is_tracing _log_api_usage_once", ROLE_NONE},
+    {"torch._C",
+     "is_* get_autocast_* get_default_dtype get_num_threads _get_* _is_* _are_functorch_transforms_active "
+     "_len_torch_function_stack _len_torch_dispatch_stack _autocast_supported_devices "
+     "_accelerator_getAccelerator _cuda_getDeviceCount",
+     ROLE_METADATA},
+    {"torch._C._nn", "_parse_to", ROLE_METADATA},
+    {"torch._C._functorch", "is_*", ROLE_METADATA},
+    {"torch._C",
+     "_set_grad_enabled _set_fwd_grad_enabled set_autocast_* autocast_increment_nesting "
+     "autocast_decrement_nesting clear_autocast_cache _set_sdp_use_* _set_cudnn_* _set_mkldnn_enabled",
+     ROLE_ACTION},
+    {"torch.compiler", "is_compiling is_dynamo_compiling", ROLE_COMPILING},
+    {"torch.autograd", "backward grad", ROLE_EXCLUDED, "it runs the program's hooks and backward functions"},
+    {TENSOR, "apply_ map_ map2_", ROLE_EXCLUDED, "it calls a function of the program's"},
+    {TENSOR, "untyped_storage _backward_hooks _post_accumulate_grad_hooks", ROLE_EXCLUDED,
+     "it exposes the tensor's storage or hooks"},
+    {FUNCTIONS, "from_file", ROLE_EXCLUDED, "it reads a file"},
+    {TENSOR, "* " OPERATOR_METHODS, ROLE_OPERATION},
+    {FUNCTIONS " " OTHER_FUNCTIONS, "*", ROLE_OPERATION},
+    {"torch",
+     "Tensor FloatTensor DoubleTensor HalfTensor BFloat16Tensor LongTensor IntTensor ShortTensor CharTensor "
+     "ByteTensor BoolTensor",
+     ROLE_OPERATION},
+    {"torch.autograd", "Variable", ROLE_OPERATION},
+};
+
+static const BuiltinRule builtins[] = {
+    {"torch", "device finfo iinfo", "c"},
+    {"torch", "Size", "j"},
+    {"torch.Size", "__getitem__", "ov", NULL, builtin_sequence_item, REASON_ARRAY_DATA_READ},
+    {"torch.Size", "__add__ __radd__", "oj"},
+    {"torch.Size", "__mul__ __rmul__", "ov"},
+    {"torch.Size", "numel __repr__", "c"},
+    {"torch._C", "_get_tracing_state _is_tracing", .handler = builtin_query},
+    {"torch._C", "_log_api_usage_once", "v"},
+};
+
+const LibraryTable torch_table = {
+    .module = "torch",
+    .array_types = "torch.Tensor torch.nn.Parameter",
+    .value_types = "torch.dtype torch.device torch.layout torch.memory_format torch.qscheme torch.finfo torch.iinfo",
+    .handle_types = "torch.Generator",
+    .settings = "torch.is_grad_enabled torch.is_inference_mode_enabled torch._C._is_any_autocast_enabled "
+                "torch.get_default_dtype",
+    .modes = "torch._C._len_torch_function_stack torch._C._len_torch_dispatch_stack",
+    .plumbing = "_modules _parameters _buffers",
+    .rules = rules,
+    .rule_count = COUNT_OF(rules),
+    .builtins = builtins,
+    .builtin_count = COUNT_OF(builtins),
+};

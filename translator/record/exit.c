@@ -1,0 +1,191 @@
+/* translator/record/exit.c: how a segment ends: its side effects, then its result or the frames that it leaves. */
+#include "translator/record/recording.h"
+#include "vm/generator.h"
+
+static void describe_effect(Description *description, const Effect *effect) {
+    Recording *recording = description->recording;
+    Py_ssize_t count = PyTuple_GET_SIZE(effect->arguments);
+    Operand *operands = PyMem_Malloc(count * sizeof(Operand));
+    if (operands == NULL) {
+        recording_fail(recording, REASON_OUT_OF_MEMORY);
+        return;
+    }
+    for (Py_ssize_t i = 0; i < count; i++) {
+        operands[i] = describe(description, PyTuple_GET_ITEM(effect->arguments, i));
+    }
+    describe_cells(description); /* Once it is stored, another thread could call a function that has them. */
+    Operand keywords = add_constant(recording, effect->keywords);
+    Statement *statement = add_exit_statement(description, STATEMENT_EFFECT, effect->callable, operands, count);
+    PyMem_Free(operands);
+    if (statement != NULL) {
+        statement->keywords = keywords;
+        statement->site = effect->site;
+        statement->target = effect->token;
+        node_at(recording, effect->token)->from_statement = effect->token != 0;
+    }
+}
+
+/* Whether the segment has left the frame just as it found it. */
+static bool is_untouched(const Frame *frame) {
+    bool untouched = frame->origins != NULL && frame->origins[SLOT_FUNCTION] != 0;
+    return untouched && frame->origins[SLOT_HANDLED] != 0;
+}
+
+static void describe_stack(Description *description) {
+    Recording *recording = description->recording;
+    Segment *segment = recording->segment;
+    Frame *innermost = recording->executor->frame;
+    FrameImage *images = PyMem_Calloc(innermost->depth + 1, sizeof(FrameImage));
+    if (images == NULL) {
+        recording_fail(recording, REASON_OUT_OF_MEMORY);
+        return;
+    }
+    bool callee_was_there = false;
+    for (Frame *frame = innermost; frame != NULL; frame = frame->caller) {
+        bool was_there = frame->origins != NULL;
+        segment->kept_frames += was_there;
+        if (frame->resumed && !was_there) {
+            images[frame->depth] = (FrameImage){frame->code,
+                                                .on_return = frame->on_return,
+                                                .retry_depth = frame->retry_depth,
+                                                .returns_none = frame->returns_none,
+                                                .depth = frame->depth,
+                                                .generator = describe(description, generator_shell(frame))};
+        } else if (!callee_was_there || !is_untouched(frame)) {
+            images[frame->depth] = describe_frame(description, frame);
+        }
+        callee_was_there = was_there;
+    }
+    describe_cells(description);
+    segment->first_image = segment->images.count;
+    for (int depth = 0; depth <= innermost->depth; depth++) {
+        FrameImage *image = images[depth].code == NULL ? NULL : APPEND(recording, segment->images);
+        if (image != NULL) {
+            *image = images[depth];
+        }
+    }
+    PyMem_Free(images);
+}
+
+static void describe_ending(Description *description, RunStatus status, PyObject *raised) {
+    Recording *recording = description->recording;
+    Segment *segment = recording->segment;
+    for (uint32_t i = 0; i < recording->effects.count; i++) {
+        describe_effect(description, &recording->effects.items[i]);
+    }
+    if (status == RUN_PAUSED) {
+        describe_stack(description);
+    } else {
+        segment->result = status == RUN_RETURNED && recording->returned_origin != 0
+                              ? slots_pass_through(recording, recording->returned_origin)
+                              : describe(description, status == RUN_RAISED ? raised : recording->executor->result);
+        describe_cells(description);
+        segment->first_image = segment->images.count;
+    }
+    describe_positions(description);
+}
+
+/* Two outside objects that were different when recorded must be so on a replay, if one of them is written. */
+static void list_aliases(Recording *recording) {
+    Segment *segment = recording->segment;
+    WordTable written_types = {0};
+    for (Register i = 1; i < (Register)segment->nodes.count && !(sabotage.dropped_checks & 1U << CHECK_SAME); i++) {
+        Register *place = node_at(recording, i)->written ? APPEND(recording, segment->written) : NULL;
+        if (place != NULL) {
+            *place = i;
+            recording_put(recording, &written_types, (uintptr_t)Py_TYPE(node_at(recording, i)->object), true);
+        }
+    }
+    for (Register i = 1; written_types.count > 0 && i < (Register)segment->nodes.count; i++) {
+        const Node *node = node_at(recording, i);
+        bool is_peer = node->kind == NODE_OUTSIDE && !node->is_array &&
+                       table_get(&written_types, (uintptr_t)Py_TYPE(node->object));
+        Register *place = is_peer ? APPEND(recording, segment->peers) : NULL;
+        if (place != NULL) {
+            *place = i;
+        }
+    }
+    table_clear(&written_types);
+}
+
+static void list_loans(Recording *recording) {
+    Segment *segment = recording->segment;
+    /* An array that died after the last statement goes with the frames. */
+    for (uint32_t i = recording->first_release; i < segment->releases.count; i++) {
+        node_at(recording, segment->releases.items[i])->dead = false;
+    }
+    for (uint32_t i = 0; i < segment->guards.count; i++) {
+        const Guard *guard = &segment->guards.items[i];
+        Register holder = guard->check == CHECK_SAME ? guard->other : guard->target;
+        Loan *loan =
+            guard->source == SOURCE_SLOT && node_at(recording, holder)->dead ? APPEND(recording, segment->loans) : NULL;
+        if (loan != NULL) {
+            *loan = (Loan){guard->owner, guard->index, holder};
+        }
+    }
+}
+
+void describe_exit(Recording *recording, RunStatus status, PyObject *raised) {
+    Description description = {recording, .kept = recording_made(recording, PyList_New(0)),
+                               .cells = recording_made(recording, PyList_New(0)),
+                               .iterators = recording_made(recording, PyList_New(0))};
+    if (recording->failure == REASON_NONE) {
+        describe_ending(&description, status, raised);
+        list_aliases(recording);
+        list_loans(recording);
+    }
+    recording->escaped = description.kept;
+    Py_XDECREF(description.cells);
+    Py_XDECREF(description.iterators);
+    table_clear(&description.described);
+    table_clear(&description.filling);
+}
+
+static PyObject *original_of(Recording *recording, PyObject *value) {
+    return value == NULL ? NULL : node_at(recording, register_of(recording, value))->original;
+}
+
+static void restore_in(Recording *recording, PyObject **place) {
+    PyObject *original = original_of(recording, *place);
+    if (original != NULL) {
+        Py_SETREF(*place, Py_NewRef(original));
+    }
+}
+
+static void restore_within(Recording *recording, PyObject *holder) {
+    PyObject *key, *value;
+    if (PyList_Check(holder) || PyTuple_Check(holder)) {
+        for (Py_ssize_t i = 0; i < Py_SIZE(holder); i++) {
+            restore_in(recording, &PySequence_Fast_ITEMS(holder)[i]);
+        }
+    } else if (PyCell_Check(holder)) {
+        restore_in(recording, &((PyCellObject *)holder)->ob_ref);
+    }
+    for (Py_ssize_t position = 0; PyDict_Check(holder) && PyDict_Next(holder, &position, &key, &value);) {
+        if (is_atom(key) && original_of(recording, value) != NULL &&
+            PyDict_SetItem(holder, key, original_of(recording, value)) < 0) {
+            PyErr_Clear();
+        }
+    }
+}
+
+void restore_originals(Recording *recording) {
+    if (!recording->recorder.has_variables) {
+        return;
+    }
+    Executor *executor = recording->executor;
+    if (executor->frame == NULL && executor->status == RUN_RETURNED) {
+        restore_in(recording, &executor->result);
+    }
+    for (Frame *frame = executor->frame; frame != NULL; frame = frame->caller) {
+        for (int i = SLOT_FIRST_LOCAL; i < frame->top; i++) {
+            restore_in(recording, &frame->slots[i]);
+        }
+    }
+    for (Py_ssize_t i = 0; recording->escaped != NULL && i < PyList_GET_SIZE(recording->escaped); i++) {
+        restore_within(recording, PyList_GET_ITEM(recording->escaped, i));
+    }
+    for (uint32_t i = 0; i < recording->segment->written.count; i++) {
+        restore_within(recording, node_at(recording, recording->segment->written.items[i])->object);
+    }
+}

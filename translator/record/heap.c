@@ -1,0 +1,394 @@
+/* translator/record/heap.c: reads of outside objects become guards, and writes to them become effects.
+ *
+ * Guards describe the heap on entry. So a read of something that the segment has written is not guarded, and a
+ * container keeps its items as they were before its first write, in case the segment goes on to open it. */
+#include "translator/record/recording.h"
+#include "vm/operations.h"
+
+/* The kind of a Visit that stands for a write. */
+#define WRITE ACCESS_COUNT
+
+static bool is_keyed(AccessKind kind) {
+    return kind == ACCESS_ITEM || kind == ACCESS_MEMBERSHIP || kind == WRITE;
+}
+
+static uint64_t key_hash(const Access *access) {
+    PyObject *key = access->key;
+    bool by_value = key != NULL && (PyUnicode_CheckExact(key) || (is_keyed(access->kind) && is_constant(key)));
+    return by_value ? (uint64_t)PyObject_Hash(key) : (uintptr_t)key;
+}
+
+static bool is_same_access(const Access *known, const Access *access) {
+    if (known->kind != access->kind || known->owner != access->owner || known->extra != access->extra ||
+        known->index != access->index) {
+        return false;
+    }
+    return known->key == access->key ||
+           (known->key != NULL && access->key != NULL && is_constant(known->key) && is_constant(access->key) &&
+            PyObject_RichCompareBool(known->key, access->key, Py_EQ) > 0);
+}
+
+/* The visit for an access, or NULL; `hash` is then where to put it. */
+static Visit *find_visit(Recording *recording, const Access *access, Register owner, uint64_t *hash) {
+    *hash = table_mix((uint64_t)owner << 32 ^ (uint64_t)access->index << 8 ^ access->kind,
+                      key_hash(access) ^ (uintptr_t)access->extra);
+    for (uintptr_t found; (found = table_get(&recording->visited, *hash)) != 0; *hash = table_mix(*hash, 1)) {
+        if (is_same_access(&recording->visits.items[found - 1].access, access)) {
+            return &recording->visits.items[found - 1];
+        }
+    }
+    return NULL;
+}
+
+static Visit *add_visit(Recording *recording, const Access *access, uint64_t hash) {
+    Visit *visit = APPEND(recording, recording->visits);
+    if (visit == NULL) {
+        return NULL;
+    }
+    visit->access = *access;
+    Py_XINCREF(access->key);
+    return recording_put(recording, &recording->visited, hash, recording->visits.count) ? visit : NULL;
+}
+
+/* A context variable has one value, whatever default it is asked with. */
+static Access as_write(const Access *place) {
+    return (Access){WRITE, place->owner, place->kind == ACCESS_CONTEXT ? NULL : place->key};
+}
+
+/* An operand that a guard can use for a key, or 0 if there is none. */
+static Operand key_operand(Recording *recording, PyObject *key) {
+    if (key == NULL) {
+        return OPERAND_NULL;
+    }
+    if (PyType_Check(key)) {
+        return fixed_object(recording, key);
+    }
+    const Node *node = node_at(recording, register_of(recording, key));
+    if (node->kind == NODE_ADDRESS) {
+        recording_obstacle(recording, "it looks something up by id()");
+    }
+    if (node->kind == NODE_OUTSIDE) {
+        return (Operand)(node - recording->segment->nodes.items);
+    }
+    bool is_fixed = is_constant(key) || is_field(key) || library_nature(Py_TYPE(key)) == NATURE_VALUE;
+    return is_fixed ? add_constant(recording, node->original != NULL ? node->original : key) : 0;
+}
+
+/* The list that warnings.catch_warnings(record=True) fills, which any operation may add to. */
+static bool is_the_warning_log(PyObject *container) {
+    PyObject *warnings =
+        PyList_CheckExact(container) ? PyDict_GetItemString(PyImport_GetModuleDict(), "warnings") : NULL;
+    PyObject *show = warnings == NULL || !PyModule_Check(warnings)
+                         ? NULL
+                         : PyDict_GetItemString(PyModule_GetDict(warnings), "_showwarnmsg_impl");
+    return show != NULL && PyCFunction_Check(show) && ((PyCFunctionObject *)show)->m_self == container;
+}
+
+static void check_for_warning_log(Recording *recording, PyObject *container) {
+    if (recording->segment->statements.count > 0 && is_the_warning_log(container)) {
+        recording_obstacle(recording, "it reads the warnings that its own operations raise");
+    }
+}
+
+/* Guards on each item that `node` had on entry, and leaves in its `contents` what the executor should use for them. */
+static void guard_contents(Recording *recording, Register number, PyObject *container, bool may_vary) {
+    Node *node = node_at(recording, number);
+    uint64_t path = table_mix(node->path, ACCESS_CONTENTS);
+    PyObject *items = node->written ? Py_XNewRef(node->contents) : access_fetch(&(Access){ACCESS_CONTENTS, container});
+    PyObject *used = recording_made(recording, items == NULL ? NULL : PySequence_List(items));
+    Py_XDECREF(items);
+    if (used == NULL) {
+        return;
+    }
+    Py_ssize_t count = PyList_GET_SIZE(used);
+    Register tuple = count == 0 ? 0 : add_node(recording, NODE_TEMPORARY, NULL, path);
+    add_guard(recording, (Guard){ACCESS_CONTENTS, CHECK_SIZE, tuple, number, .other = (int32_t)count}, path + count);
+    for (Py_ssize_t i = 0; i < count; i++) {
+        PyObject *item = PyList_GET_ITEM(used, i);
+        bool is_key = PyDict_Check(container) ? i % 2 == 0 : PyAnySet_Check(container);
+        /* The key is there only to name the value. */
+        PyObject *key = PyDict_Check(container) && !is_key ? PyList_GET_ITEM(used, i - 1) : NULL;
+        Guard source = {ACCESS_INDEX, .owner = tuple, .index = (int32_t)i,
+                        .key = key != NULL && is_atom(key) ? add_constant(recording, key) : 0};
+        PyObject *adopted = adopt(recording, source, table_mix(path, i), item, may_vary && !is_key);
+        if (is_key && !is_atom(item)) {
+            is_plain(recording->executor, item, PLAIN_KEY, false);
+        }
+        PyList_SetItem(used, i, Py_NewRef(adopted));
+    }
+    node = node_at(recording, number);
+    Py_XSETREF(node->contents, used);
+    node->measured = true;
+}
+
+/* A copy of the container with its variables in place of their values. NULL if it has none, or cannot be copied. */
+static PyObject *view_of(Recording *recording, PyObject *container, PyObject *items) {
+    bool has_variable = false;
+    for (Py_ssize_t i = 0; i < PyList_GET_SIZE(items); i++) {
+        const Node *node = node_at(recording, register_of(recording, PyList_GET_ITEM(items, i)));
+        has_variable |= node->original != NULL && !node->pinned;
+    }
+    PyTypeObject *type = Py_TYPE(container);
+    bool has_attributes = type->tp_dictoffset != 0 || type->tp_flags & Py_TPFLAGS_MANAGED_DICT;
+    if (!has_variable || has_attributes) {
+        return NULL;
+    }
+    if (PyTuple_Check(container) || PyList_Check(container)) {
+        return recording_made(recording, sequence_like(type, items));
+    }
+    PyObject *view = type == &PyDict_Type ? recording_made(recording, PyDict_New()) : NULL;
+    for (Py_ssize_t i = 0; view != NULL && i < PyList_GET_SIZE(items); i += 2) {
+        if (PyDict_SetItem(view, PyList_GET_ITEM(items, i), PyList_GET_ITEM(items, i + 1)) < 0) {
+            Py_SETREF(view, recording_made(recording, NULL));
+        }
+    }
+    return view;
+}
+
+/* Another thread, or code beneath an operation, may have changed a container that is taken to be known. */
+static void check_length(Recording *recording, const Node *node, PyObject *container) {
+    Py_ssize_t known = node->contents == NULL ? 0 : Py_SIZE(node->contents) / (PyDict_Check(container) ? 2 : 1);
+    recording->disturbed |= !node->written && known != container_length(container);
+}
+
+PyObject *recording_open(Recorder *recorder, PyObject *container, Opening opening) {
+    Recording *recording = recording_of(recorder);
+    Register number = register_of(recording, container);
+    if (node_at(recording, number)->kind != NODE_OUTSIDE || recording->failure != REASON_NONE) {
+        return Py_NewRef(container);
+    }
+    check_for_warning_log(recording, container);
+    bool may_vary = opening == OPEN_VIEW && !node_at(recording, number)->written;
+    if (!node_at(recording, number)->measured) {
+        guard_contents(recording, number, container, may_vary);
+    }
+    Node *node = node_at(recording, number);
+    check_length(recording, node, container);
+    if (node->opened || !node->measured) {
+        return Py_NewRef(container);
+    }
+    PyObject *items = node->contents;
+    PyObject *view = may_vary && recorder->has_variables ? view_of(recording, container, items) : NULL;
+    if (view != NULL) {
+        return view;
+    }
+    for (Py_ssize_t i = 0; recorder->has_variables && i < PyList_GET_SIZE(items); i++) {
+        if (node_at(recording, register_of(recording, PyList_GET_ITEM(items, i)))->original != NULL) {
+            recording_pin(recorder, PyList_GET_ITEM(items, i));
+        }
+    }
+    node_at(recording, number)->opened = true;
+    return Py_NewRef(container);
+}
+
+static void open_for_good(Recording *recording, PyObject *container) {
+    Py_DECREF(recording_open(&recording->recorder, container, OPEN_REAL));
+}
+
+static bool reads_items(AccessKind kind) {
+    return kind <= ACCESS_CONTENTS;
+}
+
+/* Whether what the segment has done to the owner already accounts for this read. */
+static bool is_settled(Recording *recording, Register owner, const Access *access) {
+    const Node *node = node_at(recording, owner);
+    if (node->opened && reads_items(access->kind)) {
+        check_length(recording, node, access->owner);
+        return true;
+    }
+    if (!node->written) {
+        return false;
+    }
+    bool by_key = is_keyed(access->kind) && PyDict_Check(access->owner) && is_constant(access->key);
+    if (reads_items(access->kind) && !by_key) {
+        open_for_good(recording, access->owner);
+        return true;
+    }
+    uint64_t hash;
+    Access write = as_write(access);
+    bool can_be_written =
+        by_key || access->kind == ACCESS_CELL || access->kind == ACCESS_DESCRIPTOR || access->kind == ACCESS_CONTEXT;
+    return can_be_written && find_visit(recording, &write, owner, &hash) != NULL;
+}
+
+/* Whether reading twice can give two objects although nothing has changed. */
+static bool makes_its_result(const Access *access) {
+    return access->kind == ACCESS_QUERY ||
+           (access->kind == ACCESS_DESCRIPTOR && Py_IS_TYPE(access->key, &PyGetSetDescr_Type));
+}
+
+static PyObject *read_again(Recording *recording, const Visit *visit, PyObject *value) {
+    bool same = value == visit->seen || makes_its_result(&visit->access) ||
+                (value != NULL && visit->used != NULL && is_atom(value) && same_constant(visit->used, value));
+    if (!same) {
+        recording->disturbed = true;
+    } else if (visit->used != NULL && visit->used != value) {
+        Py_XSETREF(value, Py_NewRef(visit->used));
+    }
+    return value;
+}
+
+/* Names the newest guard after the free variable that the current instruction loads. */
+static void label_cell(Recording *recording) {
+    const Frame *frame = recording->executor->frame;
+    Segment *segment = recording->segment;
+    if (recording->failure != REASON_NONE || frame_instruction(frame)->operation != OPERATION_LOAD_CELL) {
+        return;
+    }
+    for (uint32_t i = segment->guards.count; i-- > 0;) {
+        if (segment->guards.items[i].source == ACCESS_CELL) {
+            segment->notes.items[i].label =
+                PyTuple_GET_ITEM(frame->code->local_names, frame_instruction(frame)->argument);
+            return;
+        }
+    }
+}
+
+static PyObject *read_first(Recording *recording, Register owner, const Access *access, uint64_t hash,
+                            PyObject *value) {
+    Guard source = {access->kind, .owner = owner, .index = (int32_t)Py_MAX(Py_MIN(access->index, INT32_MAX), INT32_MIN),
+                    .key = key_operand(recording, access->key), .extra = key_operand(recording, access->extra)};
+    if (source.key == 0 || source.extra == 0) {
+        /* The key was made in this segment. A query about such an object depends on nothing outside. */
+        if (reads_items(access->kind)) {
+            open_for_good(recording, access->owner);
+        }
+        return value;
+    }
+    if (access->kind == ACCESS_QUERY) {
+        source.owner = add_constant(recording, access->owner);
+    } else if (reads_items(access->kind)) {
+        check_for_warning_log(recording, access->owner);
+    }
+    uint64_t path = table_mix(table_mix(node_at(recording, owner)->path, access->kind + (access->index << 8)),
+                              source.key > 0 ? node_at(recording, source.key)->path : key_hash(access));
+    PyObject *used = adopt(recording, source, path, value, true);
+    if (access->kind == ACCESS_CELL) {
+        label_cell(recording);
+    }
+    Visit *visit = add_visit(recording, access, hash);
+    if (visit != NULL) {
+        visit->seen = value;
+        bool must_keep = used != NULL && (used != value || is_atom(used) || makes_its_result(access));
+        visit->used = must_keep ? Py_NewRef(used) : NULL;
+    }
+    Py_XINCREF(used);
+    Py_XDECREF(value);
+    return used;
+}
+
+PyObject *recording_read(Recorder *recorder, const Access *access) {
+    Recording *recording = recording_of(recorder);
+    PyObject *value = access_fetch(access);
+    if (recording->failure != REASON_NONE) {
+        return value;
+    }
+    Register owner = 0;
+    if (access->kind != ACCESS_QUERY && access->kind != ACCESS_MODULES) {
+        owner = register_of(recording, access->owner);
+        if (owner == 0 && PyType_Check(access->owner) && !class_is_frozen((PyTypeObject *)access->owner)) {
+            owner = fixed_object(recording, access->owner);
+        }
+        if (node_at(recording, owner)->kind != NODE_OUTSIDE || is_settled(recording, owner, access)) {
+            return value;
+        }
+    }
+    uint64_t hash;
+    const Visit *visit = find_visit(recording, access, owner, &hash);
+    return visit != NULL ? read_again(recording, visit, value) : read_first(recording, owner, access, hash, value);
+}
+
+/* Overwriting the last reference to it would run its finalizer in the middle of the segment. */
+static bool would_finalize(Recording *recording, const Access *place) {
+    PyObject *old = place == NULL ? NULL : access_fetch(place);
+    bool would = old != NULL && Py_REFCNT(old) == 2 && has_finalizer(old) && register_of(recording, old) == 0;
+    Py_XDECREF(old);
+    return would && !is_catching_up(recording);
+}
+
+bool recording_will_write(Recorder *recorder, PyObject *target, const Access *place) {
+    Recording *recording = recording_of(recorder);
+    if (library_is_shared(target)) {
+        executor_break(recording->executor, REASON_SHARED_STATE_WRITE, NULL, NULL);
+        return false;
+    }
+    if (would_finalize(recording, place)) {
+        executor_boundary(recording->executor);
+        return false;
+    }
+    Register number = register_of(recording, target);
+    if (number == 0 || recording->failure != REASON_NONE) {
+        return true;
+    }
+    if (is_container(target) && !node_at(recording, number)->opened) {
+        bool odd_key = place != NULL && place->kind == ACCESS_ITEM && !is_constant(place->key);
+        if (odd_key || node_at(recording, number)->measured) {
+            open_for_good(recording, target);
+        } else if (!node_at(recording, number)->written) {
+            PyObject *contents = recording_made(recording, access_fetch(&(Access){ACCESS_CONTENTS, target}));
+            node_at(recording, number)->contents = contents;
+        }
+    }
+    node_at(recording, number)->written = true;
+    uint64_t hash;
+    Access write = place == NULL ? (Access){0} : as_write(place);
+    if (place != NULL && find_visit(recording, &write, number, &hash) == NULL) {
+        add_visit(recording, &write, hash);
+    }
+    return true;
+}
+
+static PyObject *arguments_of(Recording *recording, const Call *call) {
+    PyObject *arguments = recording_made(recording, PyTuple_New(call_size(call)));
+    for (Py_ssize_t i = 0; arguments != NULL && i < call_size(call); i++) {
+        PyTuple_SET_ITEM(arguments, i, Py_NewRef(call->arguments[i]));
+    }
+    return arguments;
+}
+
+void recording_wrote(Recorder *recorder, const Call *call, const Access *place, PyObject *result) {
+    Recording *recording = recording_of(recorder);
+    PyObject *arguments = arguments_of(recording, call);
+    if (arguments == NULL) {
+        return;
+    }
+    Register target = register_of(recording, place == NULL ? call->arguments[0] : place->owner);
+    uint64_t hash;
+    Access write = place == NULL ? (Access){0} : as_write(place);
+    Visit *visit = place == NULL ? NULL : find_visit(recording, &write, target, &hash);
+    bool is_store = wrapped_function(call->callable) != NULL && call->count == 3;
+    Effect *earlier = visit != NULL && visit->effect > node_at(recording, target)->last_whole_effect
+                          ? &recording->effects.items[visit->effect - 1]
+                          : NULL;
+    /* Only the last of a run of stores to one place is kept, so that the values in between can die. */
+    if (is_store && earlier != NULL && earlier->callable == call->callable) {
+        earlier->site = site_of(recording->executor->frame);
+        PyTuple_SetItem(earlier->arguments, 2, Py_NewRef(call->arguments[2]));
+        Py_DECREF(arguments);
+        return;
+    }
+    Register token = PyContextToken_CheckExact(result) ? add_node(recording, NODE_TOKEN, result, 0) : 0;
+    Effect *effect = APPEND(recording, recording->effects);
+    if (effect == NULL) {
+        Py_DECREF(arguments);
+        return;
+    }
+    *effect = (Effect){Py_NewRef(call->callable), arguments, Py_XNewRef(call->keywords), token,
+                       site_of(recording->executor->frame)};
+    *(visit != NULL ? &visit->effect : &node_at(recording, target)->last_whole_effect) = recording->effects.count;
+}
+
+void recording_note_address(Recorder *recorder, PyObject *object, PyObject *address) {
+    Recording *recording = recording_of(recorder);
+    const Node *node = node_at(recording, register_of(recording, object));
+    if (PyType_Check(object) || object == Py_None) {
+        return;
+    }
+    if (node->kind == NODE_OUTSIDE && node->original == NULL && !PyCFunction_Check(object)) {
+        recording_pin(recorder, object);
+    } else if (node->kind != NODE_TEMPORARY || is_constant(object)) {
+        recording_obstacle(recording, "it takes the id() of a value that a replay makes anew");
+    } else {
+        recorder->has_variables |= add_node(recording, NODE_ADDRESS, address, 0) != 0;
+    }
+}

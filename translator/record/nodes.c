@@ -1,0 +1,283 @@
+/* translator/record/nodes.c: registers, and the guard that each value from outside gets when it is first seen. */
+#include "translator/record/recording.h"
+#include "vm/generator.h"
+
+/* A value becomes symbolic with its third distinct value; with its second, once something else has. */
+enum { VALUES_BEFORE_SYMBOLIC = 3, MOST_WATCHED_FINALIZERS = 64 };
+
+static PyObject *array_died(PyObject *capsule, PyObject *reference) {
+    Recording *recording = PyCapsule_GetPointer(capsule, NULL);
+    Register number = (Register)table_get(&recording->watchers, (uintptr_t)reference);
+    if (number == 0) {
+        Py_RETURN_NONE;
+    }
+    Node *node = node_at(recording, number);
+    table_remove(&recording->addresses, (uintptr_t)node->object);
+    node->object = NULL;
+    /* An input that was loaded from the heap stays there until a replay's exit, so its register need not let go. */
+    node->dead = node->from_statement || recording->segment->guards.items[node->maker].source == SOURCE_SLOT;
+    Register *release = node->dead ? APPEND(recording, recording->segment->releases) : NULL;
+    if (release != NULL) {
+        *release = number;
+        recording->lifetimes += node->path;
+    }
+    Py_RETURN_NONE;
+}
+
+/* The recorder must not keep an array alive. Seeing it die also tells a replay when to let go of it. */
+static bool watch_array(Recording *recording, Register number, PyObject *array) {
+    static PyMethodDef definition = {"array_died", array_died, METH_O};
+    if (recording->on_death == NULL) {
+        PyObject *capsule = PyCapsule_New(recording, NULL, NULL);
+        recording->on_death = recording_made(recording, capsule == NULL ? NULL : PyCFunction_New(&definition, capsule));
+        Py_XDECREF(capsule);
+    }
+    PyObject *weak =
+        recording->on_death == NULL ? NULL : recording_made(recording, PyWeakref_NewRef(array, recording->on_death));
+    node_at(recording, number)->weak = weak;
+    return weak != NULL && recording_put(recording, &recording->watchers, (uintptr_t)weak, number);
+}
+
+static bool is_weakly_referable(PyObject *object) {
+    return PyType_SUPPORTS_WEAKREFS(Py_TYPE(object));
+}
+
+Register add_node(Recording *recording, NodeKind kind, PyObject *object, uint64_t path) {
+    Segment *segment = recording->segment;
+    Node *node = APPEND(recording, segment->nodes);
+    if (node == NULL) {
+        return 0;
+    }
+    Register number = (Register)(node - segment->nodes.items);
+    bool is_array = object != NULL && library_nature(Py_TYPE(object)) == NATURE_ARRAY;
+    *node = (Node){.kind = kind,
+                   .is_array = is_array,
+                   .is_dictionary = object != NULL && PyDict_Check(object),
+                   .path = path,
+                   .maker = (int32_t)segment->guards.count};
+    if (object == NULL) {
+        return number;
+    }
+    bool is_watched = is_array && is_weakly_referable(object);
+    if ((is_watched && !watch_array(recording, number, object)) ||
+        !recording_put(recording, &recording->addresses, (uintptr_t)object, number)) {
+        return 0;
+    }
+    node_at(recording, number)->object = is_watched ? object : Py_NewRef(object);
+    return number;
+}
+
+Operand add_constant(Recording *recording, PyObject *constant) {
+    PyObject **place = constant == NULL ? NULL : APPEND(recording, recording->segment->constants);
+    if (place == NULL) {
+        return OPERAND_NULL;
+    }
+    *place = Py_NewRef(constant);
+    return ~(Operand)(place - recording->segment->constants.items);
+}
+
+Guard *add_guard(Recording *recording, Guard guard, uint64_t path) {
+    Segment *segment = recording->segment;
+    if (sabotage.dropped_checks & 1U << guard.check) {
+        /* The guards that follow rely on the layout of builtin types, so those are checked even now. */
+        if (guard.check != CHECK_TYPE || !class_is_frozen((PyTypeObject *)guard.expected)) {
+            guard_clear(&guard);
+        }
+    }
+    GuardNote *note = APPEND(recording, segment->notes);
+    Guard *stored = note == NULL ? NULL : APPEND(recording, segment->guards);
+    if (stored == NULL) {
+        guard_clear(&guard);
+        return NULL;
+    }
+    *note = (GuardNote){.site = site_of(recording->executor->frame),
+                        .position = segment->statements.count,
+                        .heap_type = guard.check == CHECK_TYPE && !class_is_frozen((PyTypeObject *)guard.expected)};
+    *stored = guard;
+    recording->guard_path = table_mix(recording->guard_path, path + guard.check);
+    recording->recorder.attention |= segment->guards.count > MOST_GUARDS;
+    return stored;
+}
+
+bool has_come_to_vary(Recording *recording, uint64_t path, PyObject *value) {
+    WordTable *history = &recording->entry->history;
+    uint64_t pair = table_mix(path, constant_hash(value));
+    uintptr_t count = table_get(history, path);
+    const Segment *guide = recording->guide;
+    bool is_new = count == 0 || (count < VALUES_BEFORE_SYMBOLIC && table_get(history, pair) == 0);
+    bool was_symbolic = guide != NULL && table_get(&guide->symbolic, path) != 0;
+    if (is_new && !was_symbolic) {
+        count += count > 0 && recording->segment->symbolic.count > 0 ? VALUES_BEFORE_SYMBOLIC : 1;
+        recording_put(recording, history, path, count);
+        recording_put(recording, history, pair, true);
+    }
+    /* Running a cached path again must make the choices that were made then. */
+    bool varies = was_symbolic || (count >= VALUES_BEFORE_SYMBOLIC && (guide == NULL || is_new));
+    return varies && recording_put(recording, &recording->segment->symbolic, path, true);
+}
+
+Register add_variable(Recording *recording, PyObject *value, uint64_t path) {
+    PyObject *twin = recording_made(recording, twin_of(value));
+    bool is_scalar = !PyTuple_CheckExact(value);
+    Register number = twin == NULL ? 0 : add_node(recording, is_scalar ? NODE_VARIABLE : NODE_OUTSIDE, twin, path);
+    Py_XDECREF(twin);
+    if (number != 0) {
+        node_at(recording, number)->original = Py_NewRef(value);
+        node_at(recording, number)->symbol = is_scalar ? recording->segment->scalar_symbols++ : 0;
+        recording->recorder.has_variables = true;
+    }
+    return number;
+}
+
+Operand fixed_object(Recording *recording, PyObject *object) {
+    Register number = register_of(recording, object);
+    if (number != 0) {
+        return number;
+    }
+    if (PyType_Check(object) && class_is_frozen((PyTypeObject *)object)) {
+        return add_constant(recording, object);
+    }
+    /* A class's own class decides how it behaves, and can be assigned only if that is a heap type too. */
+    Guard guard = {SOURCE_REGISTER, CHECK_TYPE, .expected = (PyObject *)Py_TYPE(object)};
+    if (!class_is_frozen(Py_TYPE(object)) && (PyObject *)Py_TYPE(object) != object) {
+        fixed_object(recording, (PyObject *)Py_TYPE(object));
+    }
+    if (is_weakly_referable(object)) {
+        PyObject *weak = recording_made(recording, PyWeakref_NewRef(object, NULL));
+        guard.source = SOURCE_WEAK;
+        guard.key = add_constant(recording, weak);
+        Py_XDECREF(weak);
+    } else {
+        guard.owner = add_constant(recording, object);
+    }
+    uint64_t path = table_mix(SOURCE_WEAK, (uintptr_t)object);
+    if ((number = guard.target = add_node(recording, NODE_OUTSIDE, object, path)) != 0) {
+        node_at(recording, number)->pinned = true;
+    }
+    add_guard(recording, guard, path);
+    return number;
+}
+
+bool has_finalizer(PyObject *object) {
+    Generator *generator = generator_of(object);
+    if (generator != NULL) {
+        return generator_is_running(generator) || generator_has_cleanup(generator);
+    }
+    return Py_TYPE(object)->tp_finalize != NULL && library_nature(Py_TYPE(object)) != NATURE_ARRAY;
+}
+
+/* Objects that the executor also comes by without reading them: from a code object, a builtin type or the prelude.
+ * If one were known by its address alone, it would be mistaken for whatever a replay loads. */
+static bool is_also_a_constant(PyObject *value) {
+    return PyCode_Check(value) || PyModule_Check(value) || Py_IS_TYPE(value, &PyMethodDescr_Type) ||
+           Py_IS_TYPE(value, &PyWrapperDescr_Type) || Py_IS_TYPE(value, &PyClassMethodDescr_Type) || is_field(value) ||
+           (PyCFunction_Check(value) && descriptor_of_builtin(value) == NULL) || value == vm_missing;
+}
+
+static void adopt_object(Recording *recording, Guard guard, uint64_t path, PyObject *value) {
+    if (!class_is_frozen(Py_TYPE(value))) {
+        fixed_object(recording, (PyObject *)Py_TYPE(value));
+    }
+    guard.check = CHECK_TYPE;
+    guard.expected = (PyObject *)Py_TYPE(value);
+    guard.target = add_node(recording, NODE_OUTSIDE, value, path);
+    if (add_guard(recording, guard, table_mix(path, (uintptr_t)Py_TYPE(value))) == NULL) {
+        return;
+    }
+    if (is_also_a_constant(value)) {
+        recording_pin(&recording->recorder, value);
+    }
+    bool is_watched = has_finalizer(value) && recording->finalizable.count < MOST_WATCHED_FINALIZERS;
+    Register *watched = is_watched ? APPEND(recording, recording->finalizable) : NULL;
+    if (watched != NULL) {
+        *watched = guard.target;
+        recording->recorder.attention = true;
+    }
+}
+
+static PyObject *adopt_constant(Recording *recording, Guard guard, uint64_t path, PyObject *value, bool may_vary) {
+    if (may_vary && can_vary(value) && has_come_to_vary(recording, path, value)) {
+        guard.check = CHECK_TYPE;
+        guard.expected = (PyObject *)Py_TYPE(value);
+        guard.target = add_variable(recording, value, path);
+        return add_guard(recording, guard, path) == NULL ? value : node_at(recording, guard.target)->object;
+    }
+    guard.check = CHECK_VALUE;
+    guard.expected = Py_NewRef(value);
+    add_guard(recording, guard, table_mix(path, is_atom(value) ? constant_hash(value) : 0));
+    return value;
+}
+
+PyObject *adopt(Recording *recording, Guard guard, uint64_t path, PyObject *value, bool may_vary) {
+    if (recording->failure != REASON_NONE) {
+        return value;
+    }
+    if (value == NULL) {
+        guard.check = CHECK_ABSENT;
+        add_guard(recording, guard, path);
+        return NULL;
+    }
+    if (is_atom(value) || library_nature(Py_TYPE(value)) == NATURE_VALUE || is_constant(value)) {
+        return adopt_constant(recording, guard, path, value, may_vary);
+    }
+    Operand known = PyType_Check(value) ? fixed_object(recording, value) : register_of(recording, value);
+    if (known == 0) {
+        adopt_object(recording, guard, path, value);
+    } else if (known > 0 && node_at(recording, known)->kind != NODE_OUTSIDE) {
+        recording->disturbed = true; /* Code that the recorder did not see has stored one of its values. */
+    } else {
+        guard.check = known > 0 ? CHECK_SAME : CHECK_IDENTITY;
+        guard.other = known;
+        guard.expected = known > 0 ? NULL : Py_NewRef(value);
+        add_guard(recording, guard, table_mix(path, known));
+    }
+    return value;
+}
+
+static void pin_identity(Recording *recording, Register number, PyObject *object) {
+    Guard pin = {SOURCE_REGISTER, CHECK_IDENTITY, .owner = number};
+    if (PyCFunction_Check(object)) {
+        /* The bound method itself would keep its instance alive. */
+        PyObject *descriptor = descriptor_of_builtin(object);
+        pin.check = CHECK_DEFINITION;
+        pin.expected = Py_NewRef(descriptor != NULL ? descriptor : object);
+    } else if (is_weakly_referable(object) && !PyCode_Check(object)) {
+        pin.check = CHECK_WEAK;
+        pin.expected = recording_made(recording, PyWeakref_NewRef(object, NULL));
+    } else {
+        pin.expected = Py_NewRef(object);
+    }
+    Guard *first = &recording->segment->guards.items[node_at(recording, number)->maker];
+    if (first->check == CHECK_TYPE && class_is_frozen(Py_TYPE(object)) && pin.expected != NULL) {
+        first->check = pin.check;
+        first->expected = pin.expected;
+    } else {
+        add_guard(recording, pin, node_at(recording, number)->path);
+    }
+}
+
+void recording_pin(Recorder *recorder, PyObject *object) {
+    Recording *recording = recording_of(recorder);
+    Register number = register_of(recording, object);
+    if (number == 0 || recording->failure != REASON_NONE || node_at(recording, number)->pinned) {
+        return;
+    }
+    Node *node = node_at(recording, number);
+    if (node->kind == NODE_VARIABLE && node->from_statement) {
+        /* A check made in place: the first time that the path depends on the value. */
+        Call same = {vm_operators[OPERATOR_POSITIVE].function, &object, 1};
+        same.callable = PyUnicode_CheckExact(object) ? (PyObject *)&PyUnicode_Type : same.callable;
+        if (add_call(recording, STATEMENT_SCALAR, &same) != NULL) {
+            Py_DECREF(
+                bind_result(recording, Py_NewRef(node_at(recording, number)->original), RESULT_MEMOIZED, false, NULL));
+        }
+    } else if (node->original != NULL) {
+        Guard *first = &recording->segment->guards.items[node->maker];
+        first->check = sabotage.dropped_checks & 1U << CHECK_VALUE ? first->check : CHECK_VALUE;
+        first->expected = first->check == CHECK_VALUE ? Py_NewRef(node->original) : first->expected;
+        recording->guard_path = table_mix(recording->guard_path, constant_hash(node->original));
+    } else if (node->kind == NODE_OUTSIDE) {
+        pin_identity(recording, number, object);
+    }
+    node_at(recording, number)->pinned = true;
+}

@@ -1,0 +1,223 @@
+#include "translator/record/recording.h"
+
+#include "translator/translation.h"
+
+void recording_fail(Recording *recording, Reason reason) {
+    PyObject *exception = PyErr_GetRaisedException();
+    if (recording->failure == REASON_NONE) {
+        recording->failure = reason;
+        recording->failure_detail = exception == NULL ? NULL : PyObject_Repr(exception);
+        PyErr_Clear();
+    }
+    recording->recorder.attention = true;
+    Py_XDECREF(exception);
+}
+
+void recording_obstacle(Recording *recording, const char *obstacle) {
+    if (recording->segment->obstacle == NULL) {
+        recording->segment->obstacle = obstacle;
+    }
+}
+
+void recording_enter_code(Recorder *recorder, Code *code) {
+    Recording *recording = recording_of(recorder);
+    if (table_get(&recording->entered, (uintptr_t)code) != 0 ||
+        !recording_put(recording, &recording->entered, (uintptr_t)code, true)) {
+        return;
+    }
+    Code **place = APPEND(recording, recording->segment->codes);
+    if (place != NULL) {
+        *place = code;
+        Py_INCREF(code->object);
+    }
+}
+
+static bool is_outside_object(Recorder *recorder, PyObject *object) {
+    Recording *recording = recording_of(recorder);
+    /* After a failure the table is incomplete. Saying yes makes the executor pause, which is safe, except on a path
+     * that a replay has been down already. */
+    if (recording->failure != REASON_NONE) {
+        return !is_catching_up(recording) || library_nature(Py_TYPE(object)) == NATURE_ARRAY;
+    }
+    return node_at(recording, register_of(recording, object))->kind == NODE_OUTSIDE;
+}
+
+static void note_trouble(Recorder *recorder, Trouble trouble, const char *what) {
+    if (trouble == TROUBLE_DISTURBED) {
+        recording_of(recorder)->disturbed = true;
+    } else {
+        recording_obstacle(recording_of(recorder), what);
+    }
+}
+
+/* When a module or a method is captured, the root is a frame of the prelude. The inputs are then named after the
+ * arguments of the first frame that the user can see. */
+static void label_inputs(Recording *recording) {
+    const Frame *frame = recording->executor->frame;
+    recording->labelled = !frame->code->hidden || recording->failure != REASON_NONE;
+    for (int i = 0; !frame->code->hidden && recording->failure == REASON_NONE && i < frame->code->local_count; i++) {
+        PyObject *value = frame->slots[SLOT_FIRST_LOCAL + i];
+        const Node *node = node_at(recording, value == NULL ? 0 : register_of(recording, value));
+        if ((node->kind == NODE_OUTSIDE || node->kind == NODE_VARIABLE) && !node->from_statement) {
+            recording->segment->notes.items[node->maker].label = PyTuple_GET_ITEM(frame->code->local_names, i);
+        }
+    }
+}
+
+static bool should_cut(Recorder *recorder) {
+    Recording *recording = recording_of(recorder);
+    const Segment *segment = recording->segment;
+    const Executor *executor = recording->executor;
+    if (!recording->labelled) {
+        label_inputs(recording);
+    }
+    if (is_catching_up(recording)) {
+        return false;
+    }
+    if (recording->failure == REASON_NONE &&
+        (segment->statements.count > MOST_STATEMENTS || segment->guards.count > MOST_GUARDS ||
+         executor->instructions > executor->instruction_limit)) {
+        recording->failure = REASON_TRACE_TOO_LONG;
+    }
+    if (recording->failure != REASON_NONE || recording->translation->interruption != NULL) {
+        return true;
+    }
+    /* The program has dropped an object that only the recorder now holds, and its finalizer is due. */
+    for (uint32_t i = 0; i < recording->finalizable.count; i++) {
+        if (Py_REFCNT(node_at(recording, recording->finalizable.items[i])->object) == 1) {
+            return true;
+        }
+    }
+    recorder->attention = recording->finalizable.count > 0 || !recording->labelled;
+    return false;
+}
+
+static const RecorderMethods methods = {
+    .nature = library_nature,
+    .is_outside = is_outside_object,
+    .read = recording_read,
+    .open = recording_open,
+    .pin = recording_pin,
+    .compare_identity = statements_compare_identity,
+    .note_address = recording_note_address,
+    .derive = statements_derive,
+    .will_write = recording_will_write,
+    .wrote = recording_wrote,
+    .use_slot = slots_use,
+    .use_handled = slots_use_handled,
+    .before_instruction = slots_before_instruction,
+    .before_unwinding = slots_before_unwinding,
+    .enter_code = recording_enter_code,
+    .trouble = note_trouble,
+    .intercept = statements_intercept,
+    .operate = statements_operate,
+    .read_data = statements_read_data,
+    .consult = statements_consult,
+    .should_cut = should_cut,
+};
+
+Segment *recording_new_segment(void) {
+    Segment *segment = (Segment *)segment_type.tp_alloc(&segment_type, 0);
+    if (segment != NULL) {
+        /* Register 0 and the NULL constant are there from the start, for whatever has failed to get its own. */
+        segment->nodes.items = PyMem_RawCalloc(1, sizeof(Node));
+        segment->constants.items = PyMem_RawCalloc(1, sizeof(PyObject *));
+        if (segment->nodes.items == NULL || segment->constants.items == NULL) {
+            Py_CLEAR(segment);
+        } else {
+            segment->nodes.count = segment->nodes.capacity = segment->constants.count = segment->constants.capacity = 1;
+        }
+    }
+    PyErr_Clear();
+    return segment;
+}
+
+void recording_begin(Recording *recording) {
+    Executor *executor = recording->executor;
+    recording->recorder = (Recorder){&methods};
+    recording->first_guide = (Segment *)Py_XNewRef(recording->guide);
+    Py_XINCREF(recording->guide);
+    recording->first_serial = executor_last_serial;
+    recording->labelled = executor->frame->caller != NULL || !executor->frame->code->hidden;
+    recording->recorder.attention = !recording->labelled;
+    recording->segment->start = site_of(executor->frame);
+    recording->is_first = executor->frame->caller == NULL && executor->frame->current == 0;
+    executor->recorder = &recording->recorder;
+    executor->instruction_limit = executor->instructions + MOST_INSTRUCTIONS;
+    if (libraries_refresh() < 0) {
+        recording_made(recording, NULL);
+    }
+    slots_mark(recording);
+}
+
+void recording_complete(Recording *recording, RunStatus status, PyObject *raised) {
+    Segment *segment = recording->segment;
+    const Pause *pause = &recording->executor->pause;
+    recording->diverged |= is_catching_up(recording);
+    segment->ending = status == RUN_PAUSED ? END_PAUSE : status == RUN_RAISED ? END_RAISE : END_RETURN;
+    segment->end = site_of(recording->executor->frame);
+    if (status == RUN_PAUSED) {
+        segment->pause = (Pause){pause->kind, pause->reason, pause->refused, Py_XNewRef(pause->detail)};
+        segment->provisional = pause->early_exception != NULL;
+        slots_forget_glances(recording);
+    }
+    if (segment->pause.refused != NULL) {
+        recording_enter_code(&recording->recorder, segment->pause.refused);
+    }
+    describe_exit(recording, status, raised);
+    uint64_t end = table_mix((uintptr_t)segment->end.code + segment->ending, segment->end.instruction);
+    segment->signature = table_mix(table_mix(recording->path, recording->guard_path), end);
+}
+
+void handover_clear(Handover *handover) {
+    Py_CLEAR(handover->segment);
+    Py_CLEAR(handover->results);
+    Py_CLEAR(handover->exception);
+}
+
+static void release_nodes(Segment *segment) {
+    /* The weak references go first, so that no array's death is reported any more. */
+    for (uint32_t i = 0; i < segment->nodes.count; i++) {
+        Node *node = &segment->nodes.items[i];
+        node->object = node->weak != NULL ? NULL : node->object;
+        Py_CLEAR(node->weak);
+    }
+    for (uint32_t i = 0; i < segment->nodes.count; i++) {
+        Py_CLEAR(segment->nodes.items[i].object);
+        Py_CLEAR(segment->nodes.items[i].original);
+        Py_CLEAR(segment->nodes.items[i].contents);
+    }
+}
+
+void recording_end(Recording *recording) {
+    restore_originals(recording);
+    recording->executor->recorder = NULL;
+    for (Frame *frame = recording->executor->frame; frame != NULL; frame = frame->caller) {
+        PyMem_Free(frame->origins);
+        frame->origins = NULL;
+    }
+    table_clear(&recording->watchers);
+    release_nodes(recording->segment);
+    for (uint32_t i = 0; i < recording->visits.count; i++) {
+        Py_XDECREF(recording->visits.items[i].access.key);
+        Py_XDECREF(recording->visits.items[i].used);
+    }
+    for (uint32_t i = 0; i < recording->effects.count; i++) {
+        Py_DECREF(recording->effects.items[i].callable);
+        Py_DECREF(recording->effects.items[i].arguments);
+        Py_XDECREF(recording->effects.items[i].keywords);
+    }
+    table_clear(&recording->addresses);
+    table_clear(&recording->visited);
+    table_clear(&recording->entered);
+    PyMem_RawFree(recording->visits.items);
+    PyMem_RawFree(recording->effects.items);
+    PyMem_RawFree(recording->finalizable.items);
+    PyMem_RawFree(recording->glances.items);
+    Py_CLEAR(recording->on_death);
+    Py_CLEAR(recording->escaped);
+    Py_CLEAR(recording->failure_detail);
+    Py_CLEAR(recording->guide);
+    Py_CLEAR(recording->first_guide);
+    handover_clear(&recording->handover);
+}

@@ -1,0 +1,240 @@
+/* A frame that was there on entry has an `origins` array beside its slots. Each says which entry slot the value came
+ * from, or is 0 once the value has been looked at or was made in the segment. Instructions that only move a value
+ * move its origin, so a loop counter that merely crosses a segment costs no guard. */
+#include "translator/record/recording.h"
+#include "vm/operations.h"
+
+#include <string.h>
+
+static int capacity_of(const Frame *frame) {
+    return frame_stack_base(frame) + frame->code->object->co_stacksize + 2;
+}
+
+bool slots_mark(Recording *recording) {
+    for (Frame *frame = recording->executor->frame; frame != NULL; frame = frame->caller) {
+        recording_enter_code(&recording->recorder, frame->code);
+        if ((frame->origins = PyMem_Calloc(capacity_of(frame), sizeof(uint32_t))) == NULL) {
+            recording_fail(recording, REASON_OUT_OF_MEMORY);
+            return false;
+        }
+        for (int i = 0; i < frame->top; i++) {
+            frame->origins[i] = origin_of(frame->depth, i);
+        }
+    }
+    return true;
+}
+
+static Guard source_of(uint32_t origin) {
+    return (Guard){SOURCE_SLOT, .owner = (int32_t)((origin - 1) >> 20), .index = (int32_t)((origin - 1) & 0xFFFFF)};
+}
+
+/* Names the newest guard after the variable that it loads. */
+static void label_guard(Recording *recording, uint32_t origin) {
+    if (recording->failure != REASON_NONE || recording->segment->guards.count == 0) {
+        return;
+    }
+    Guard source = source_of(origin);
+    const Code *code = recording->entry->frames[source.owner].code;
+    int local = source.index - SLOT_FIRST_LOCAL;
+    for (uint32_t i = recording->segment->guards.count; i-- > 0;) {
+        if (recording->segment->guards.items[i].source == SOURCE_SLOT) {
+            bool named = local >= 0 && local < code->local_count;
+            recording->segment->notes.items[i].label = named ? PyTuple_GET_ITEM(code->local_names, local) : NULL;
+            return;
+        }
+    }
+}
+
+void slots_use(Recorder *recorder, Frame *frame, int index) {
+    Recording *recording = recording_of(recorder);
+    uint32_t origin = frame->origins[index];
+    if (origin == 0) {
+        return;
+    }
+    frame->origins[index] = 0;
+    PyObject **slot = frame_slot(frame, index);
+    PyObject *used = adopt(recording, source_of(origin), table_mix(SOURCE_SLOT, origin), *slot, true);
+    label_guard(recording, origin);
+    if (used != *slot) {
+        Py_SETREF(*slot, Py_NewRef(used));
+    }
+}
+
+Operand slots_pass_through(Recording *recording, uint32_t origin) {
+    Guard guard = source_of(origin);
+    guard.target = add_node(recording, NODE_TEMPORARY, NULL, origin);
+    add_guard(recording, guard, origin);
+    label_guard(recording, origin);
+    return guard.target;
+}
+
+void slots_use_handled(Recorder *recorder) {
+    Recording *recording = recording_of(recorder);
+    if (recording->handled_used) {
+        return;
+    }
+    recording->handled_used = true;
+    for (Frame *frame = recording->executor->frame; frame != NULL; frame = frame->caller) {
+        if (frame->origins != NULL && frame_handles_exceptions(frame)) {
+            slots_use(recorder, frame, SLOT_HANDLED);
+        }
+    }
+    adopt(recording, (Guard){SOURCE_OUTER_EXCEPTION}, SOURCE_OUTER_EXCEPTION, outer_exception(recording->executor),
+          false);
+}
+
+/* The value is about to be dropped. When that frees memory or runs code, the recorder must see it happen. */
+static void discard(Recorder *recorder, Frame *frame, int index) {
+    PyObject *value = frame->slots[index];
+    bool matters = value != NULL && frame->origins[index] != 0 &&
+                   (library_nature(Py_TYPE(value)) == NATURE_ARRAY ? PyType_SUPPORTS_WEAKREFS(Py_TYPE(value))
+                                                                   : has_finalizer(value));
+    if (matters) {
+        slots_use(recorder, frame, index);
+    }
+    frame->origins[index] = 0;
+}
+
+static void discard_from(Recorder *recorder, Frame *frame, int first) {
+    for (int i = first; i < frame->top; i++) {
+        discard(recorder, frame, i);
+    }
+}
+
+void slots_before_unwinding(Recorder *recorder, Frame *frame, int top) {
+    discard_from(recorder, frame, top);
+}
+
+/* Whether a local is bound decides the path, even if its value is only passed on. */
+static void require_binding(Recording *recording, Frame *frame, int index) {
+    uint32_t origin = frame->origins[index];
+    uint64_t seen = table_mix(CHECK_PRESENT, origin);
+    if (origin == 0 || table_get(&recording->entered, seen) != 0) {
+        return;
+    }
+    Guard guard = source_of(origin);
+    guard.check = frame->slots[index] == NULL ? CHECK_ABSENT : CHECK_PRESENT;
+    /* In a root that has not started, the arguments are bound and nothing else is. */
+    if (!recording->is_first && recording_put(recording, &recording->entered, seen, true)) {
+        add_guard(recording, guard, seen);
+        label_guard(recording, origin);
+    }
+}
+
+static void load(Recording *recording, Frame *frame, int local, int top) {
+    require_binding(recording, frame, SLOT_FIRST_LOCAL + local);
+    frame->origins[top] = frame->slots[SLOT_FIRST_LOCAL + local] == NULL ? 0 : frame->origins[SLOT_FIRST_LOCAL + local];
+}
+
+static void store(Recorder *recorder, Frame *frame, int local, int from) {
+    discard(recorder, frame, SLOT_FIRST_LOCAL + local);
+    frame->origins[SLOT_FIRST_LOCAL + local] = frame->origins[from];
+    frame->origins[from] = 0;
+}
+
+static void glance_at(Recording *recording, Frame *frame, int index) {
+    uint32_t origin = frame->origins[index];
+    if (origin == 0) {
+        return;
+    }
+    uint32_t guard = recording->segment->guards.count;
+    slots_use(&recording->recorder, frame, index);
+    PyObject *value = frame->slots[index];
+    Glance *glance = value != NULL && is_constant(value) ? APPEND(recording, recording->glances) : NULL;
+    if (glance != NULL) {
+        *glance = (Glance){index, origin, guard};
+    }
+}
+
+void slots_forget_glances(Recording *recording) {
+    Frame *frame = recording->executor->frame;
+    bool is_current = frame == recording->glanced_frame && recording->glanced_at == recording->executor->instructions;
+    for (uint32_t i = 0; is_current && recording->failure == REASON_NONE && i < recording->glances.count; i++) {
+        Glance glance = recording->glances.items[i];
+        Guard *guard = &recording->segment->guards.items[glance.guard];
+        if (guard->check == CHECK_VALUE && guard->target == 0) {
+            PyObject *type = (PyObject *)Py_TYPE(guard->expected);
+            guard_clear(guard);
+            guard->check = CHECK_TYPE;
+            guard->expected = type;
+            frame->origins[glance.slot] = glance.origin;
+        }
+    }
+}
+
+static void before_return(Recording *recording, Frame *frame, bool returns_top) {
+    if (returns_top && frame->caller == NULL) {
+        recording->returned_origin = frame->origins[frame->top - 1];
+    } else if (returns_top) {
+        slots_use(&recording->recorder, frame, frame->top - 1);
+    }
+    if (frame->caller != NULL) {
+        discard_from(&recording->recorder, frame, SLOT_FIRST_LOCAL);
+    }
+}
+
+void slots_before_instruction(Recorder *recorder, Frame *frame) {
+    Recording *recording = recording_of(recorder);
+    const Instruction *instruction = frame_instruction(frame);
+    uint32_t *origins = frame->origins, moved;
+    int top = frame->top, argument = instruction->argument;
+    if (origins[SLOT_FUNCTION] != 0) {
+        slots_use(recorder, frame, SLOT_FUNCTION);
+    }
+    if (origins[SLOT_SUBJECT] != 0 && frame->caller != NULL && !frame->resumed) {
+        slots_use(recorder, frame, SLOT_SUBJECT);
+    }
+    recording->glances.count = 0;
+    recording->glanced_frame = frame;
+    recording->glanced_at = recording->executor->instructions;
+    switch (instruction->operation) {
+    case OPERATION_LOAD_LOCAL:
+        load(recording, frame, argument, top);
+        break;
+    case OPERATION_LOAD_LOAD_LOCALS:
+        load(recording, frame, FIRST_OF_PAIR(argument), top);
+        load(recording, frame, SECOND_OF_PAIR(argument), top + 1);
+        break;
+    case OPERATION_STORE_LOCAL:
+        store(recorder, frame, argument, top - 1);
+        break;
+    case OPERATION_STORE_LOAD_LOCALS:
+        store(recorder, frame, FIRST_OF_PAIR(argument), top - 1);
+        origins[top - 1] = origins[SLOT_FIRST_LOCAL + SECOND_OF_PAIR(argument)];
+        break;
+    case OPERATION_STORE_STORE_LOCALS:
+        store(recorder, frame, FIRST_OF_PAIR(argument), top - 1);
+        store(recorder, frame, SECOND_OF_PAIR(argument), top - 2);
+        break;
+    case OPERATION_DELETE_LOCAL:
+        require_binding(recording, frame, SLOT_FIRST_LOCAL + argument);
+        discard(recorder, frame, SLOT_FIRST_LOCAL + argument);
+        break;
+    case OPERATION_TAKE_LOCAL:
+        origins[top] = origins[SLOT_FIRST_LOCAL + argument];
+        origins[SLOT_FIRST_LOCAL + argument] = 0;
+        break;
+    case OPERATION_COPY_FREE_VARIABLES:
+        memset(origins + frame_stack_base(frame) - argument, 0, argument * sizeof(uint32_t));
+        break;
+    case OPERATION_POP:
+        discard(recorder, frame, top - 1);
+        break;
+    case OPERATION_COPY:
+        origins[top] = origins[top - argument];
+        break;
+    case OPERATION_SWAP:
+        moved = origins[top - 1];
+        origins[top - 1] = origins[top - argument];
+        origins[top - argument] = moved;
+        break;
+    case OPERATION_RETURN:
+    case OPERATION_RETURN_CONSTANT:
+        before_return(recording, frame, instruction->operation == OPERATION_RETURN);
+        break;
+    default:
+        for (int i = Py_MAX(top - instruction_operand_count(instruction), frame_stack_base(frame)); i < top; i++) {
+            glance_at(recording, frame, i);
+        }
+    }
+}

@@ -1,0 +1,303 @@
+/* translator/record/statements.c: which calls enter the graph, and making them. */
+#include "translator/record/recording.h"
+#include "translator/translation.h"
+
+typedef struct {
+    StatementKind kind;
+    ResultRule rule;
+    const Library *library;
+    const char *name;
+    bool unpredictable;
+} Plan;
+
+static Outcome diverge(Recording *recording) {
+    recording->diverged = true;
+    recording_fail(recording, REASON_RECORDER_FAULT);
+    return executor_boundary(recording->executor);
+}
+
+/* The next statement of the replay that reached a library, which this one must be. */
+static const Statement *statement_of_the_replay(Recording *recording, StatementKind kind) {
+    Handover *handover = &recording->handover;
+    const Statement *statements = handover->segment->statements.items;
+    while (!reaches_a_library(statements[handover->next_statement].kind)) {
+        handover->next_statement++;
+    }
+    const Statement *earlier = &statements[handover->next_statement++];
+    Site site = site_of(recording->executor->frame);
+    bool same = earlier->site.code == site.code && earlier->site.instruction == site.instruction &&
+                (earlier->kind == STATEMENT_ACTION) == (kind == STATEMENT_ACTION);
+    return same ? earlier : NULL;
+}
+
+static PyObject *result_of_the_replay(Handover *handover) {
+    if (handover->next_result == PyList_GET_SIZE(handover->results)) {
+        PyErr_SetRaisedException(handover->exception);
+        handover->exception = NULL;
+        return NULL;
+    }
+    PyObject *result = Py_NewRef(PyList_GET_ITEM(handover->results, handover->next_result));
+    PyList_SetItem(handover->results, handover->next_result++, Py_NewRef(Py_None));
+    return result;
+}
+
+/* The call has been made and cannot be recorded, so the segment ends before it and the instruction takes its outcome.
+ */
+static Outcome pause_after_all(Recording *recording, const Call *call, PyObject *result, Verdict verdict) {
+    Executor *executor = recording->executor;
+    if (result == NULL) {
+        executor->pause.early_exception = PyErr_GetRaisedException();
+        return executor_boundary(executor);
+    }
+    executor->pause.early_result = result;
+    if (verdict == VERDICT_SHARED_SCALAR) {
+        return executor_boundary(executor);
+    }
+    PyObject *subject = NULL;
+    for (Py_ssize_t i = call_size(call); i-- > 0;) {
+        subject = is_array(executor, call->arguments[i]) ? call->arguments[i] : subject;
+    }
+    Reason reason = verdict == VERDICT_DATA ? REASON_ARRAY_DATA_READ : REASON_UNRECORDED_OPERATION;
+    return executor_break(executor, reason, call->callable, subject);
+}
+
+static void forget_constants(Recording *recording, const Call *call) {
+    for (Py_ssize_t i = 0; i < call_size(call); i++) {
+        node_at(recording, register_of(recording, call->arguments[i]))->known = false;
+    }
+}
+
+static Outcome make_statement(Recording *recording, const Call *call, Plan plan, const Survey *survey) {
+    Executor *executor = recording->executor;
+    Segment *segment = recording->segment;
+    /* A warning from the call names the instruction that made it, through a stand-in frame. */
+    Frame *frame = plan.kind == STATEMENT_READ ? NULL : frame_visible(executor->frame);
+    PyObject *globals = frame == NULL ? NULL : globals_of(executor, frame);
+    uint32_t first = segment->statements.count;
+    Statement *statement = add_call(recording, plan.kind, call);
+    if (statement == NULL && recording->failure == REASON_NONE) {
+        return OUTCOME_DECLINED;
+    }
+    if (statement != NULL) {
+        statement->name = plan.name;
+        Register holder = globals == NULL ? 0 : register_of(recording, globals);
+        statement->globals = holder != 0 ? holder : OPERAND_NULL;
+    }
+    bool replayed = is_catching_up(recording);
+    const Statement *earlier = replayed ? statement_of_the_replay(recording, plan.kind) : NULL;
+    if (replayed && earlier == NULL) {
+        return diverge(recording);
+    }
+    PyObject *result = replayed        ? result_of_the_replay(&recording->handover)
+                       : frame != NULL ? native_call_at(frame->code, frame->current, globals, call)
+                                       : call_run(call);
+    /* The results before the last were judged when the replayed segment was recorded. */
+    Verdict verdict =
+        result == NULL || is_catching_up(recording) ? VERDICT_FINE : judge_result(recording, result, plan.rule);
+    if (result == NULL || verdict != VERDICT_FINE) {
+        retract_statements(recording, first);
+        return pause_after_all(recording, call, result, verdict);
+    }
+    if (recording->failure != REASON_NONE) {
+        return outcome_of(executor, result);
+    }
+    bool known =
+        plan.library != NULL && plan.library->table->folds && !plan.unpredictable && !survey->has_unknown_array;
+    if (!known && plan.kind == STATEMENT_OPERATION && result == Py_None) {
+        forget_constants(recording, call);
+    }
+    result = bind_result(recording, result, plan.rule, known, is_catching_up(recording) ? earlier : NULL);
+    if (plan.kind == STATEMENT_READ && is_array(executor, result)) { /* Such as x.type(dtype). */
+        segment->statements.items[segment->statements.count - 1].kind = plan.kind = STATEMENT_OPERATION;
+    }
+    segment->operation_count += plan.kind == STATEMENT_OPERATION;
+    if (plan.kind == STATEMENT_OPERATION && !replayed &&
+        translation_report_operation(recording->translation, plan.name, result) < 0) {
+        recording->disturbed = true;
+        Py_CLEAR(result);
+    }
+    return outcome_of(executor, result);
+}
+
+static bool survey_call(Recording *recording, const Call *call, Survey *survey) {
+    for (Py_ssize_t i = 0; i < call_size(call); i++) {
+        if (!survey_argument(recording, call->arguments[i], survey)) {
+            return false;
+        }
+    }
+    return true;
+}
+
+static bool guard_libraries(Recording *recording, const Library *library, const Survey *survey) {
+    bool free_of_modes = library == NULL || guard_library(recording, library);
+    for (int i = 0; survey->libraries >> i != 0; i++) {
+        free_of_modes &= !(survey->libraries >> i & 1) || guard_library(recording, library_numbered(i));
+    }
+    return free_of_modes;
+}
+
+static Outcome record(Recording *recording, const Call *call, Plan plan) {
+    Survey survey = {0};
+    if (!survey_call(recording, call, &survey)) {
+        return OUTCOME_DECLINED;
+    }
+    plan.library = plan.library != NULL ? plan.library : survey.library;
+    if (!guard_libraries(recording, plan.library, &survey)) {
+        return executor_break(recording->executor, REASON_ARRAY_MODE, call->callable, NULL);
+    }
+    return make_statement(recording, call, plan, &survey);
+}
+
+Outcome statements_read_data(Recorder *recorder, const Call *call) {
+    Recording *recording = recording_of(recorder);
+    Survey survey = {0};
+    /* After a failure nothing is known to be constant, but the replay that is being followed did not stop here. */
+    bool is_next = recording->failure != REASON_NONE && is_catching_up(recording);
+    if (!survey_call(recording, call, &survey) || survey.has_container || (survey.has_unknown_array && !is_next)) {
+        return OUTCOME_DECLINED;
+    }
+    return make_statement(recording, call, (Plan){STATEMENT_READ, RESULT_METADATA}, &survey);
+}
+
+static Outcome ask_about_dispatch(Recording *recording, const Call *call, const Library *library) {
+    Survey survey = {0};
+    if (!survey_call(recording, call, &survey)) {
+        return OUTCOME_DECLINED;
+    }
+    for (Py_ssize_t i = 0; i < call->count; i++) {
+        if (is_container(call->arguments[i])) {
+            Py_DECREF(recording_open(&recording->recorder, call->arguments[i], OPEN_VIEW));
+        }
+    }
+    guard_library(recording, library);
+    return call_directly(recording->executor, call);
+}
+
+static Outcome call_by_role(Recording *recording, const Call *call, const LibraryFunction *function) {
+    Executor *executor = recording->executor;
+    Role role = function->rule->role;
+    Plan plan = {STATEMENT_OPERATION, RESULT_ARRAYS, function->library, function->name, role == ROLE_UNPREDICTABLE};
+    switch (role) {
+    case ROLE_DATA:
+        return break_at_call(executor, call, REASON_ARRAY_DATA_READ);
+    case ROLE_EXCLUDED:
+        return break_at_call(executor, call, REASON_UNRECORDED_OPERATION);
+    case ROLE_DISPATCH:
+        return ask_about_dispatch(recording, call, function->library);
+    case ROLE_COMPILING:
+        return recording->compiling ? outcome_truth(executor, true) : OUTCOME_DECLINED;
+    case ROLE_METADATA:
+    case ROLE_ACTION:
+        plan.kind = role == ROLE_ACTION ? STATEMENT_ACTION : STATEMENT_READ;
+        plan.rule = RESULT_METADATA;
+        return record(recording, call, plan);
+    case ROLE_OPERATION:
+    case ROLE_UNPREDICTABLE:
+        return record(recording, call, plan);
+    default:
+        return OUTCOME_DECLINED;
+    }
+}
+
+Outcome statements_intercept(Recorder *recorder, const Call *call) {
+    const LibraryFunction *function = library_function(call->callable);
+    if (function == NULL || function->rule->role == ROLE_NONE) {
+        return OUTCOME_DECLINED;
+    }
+    recording_pin(recorder, call->callable);
+    Outcome outcome = call_by_role(recording_of(recorder), call, function);
+    /* Python code that cannot be an operation with these arguments can still be inlined. */
+    return outcome != OUTCOME_DECLINED || PyFunction_Check(call->callable)
+               ? outcome
+               : break_at_call(recording_of(recorder)->executor, call, REASON_UNSUPPORTED_ARGUMENT);
+}
+
+Outcome statements_operate(Recorder *recorder, const Call *call) {
+    Recording *recording = recording_of(recorder);
+    if (!is_field(call->callable)) {
+        const char *name = ((PyCFunctionObject *)call->callable)->m_ml->ml_name;
+        return record(recording, call, (Plan){STATEMENT_OPERATION, RESULT_ARRAYS, NULL, name});
+    }
+    const LibraryFunction *function = library_function(call->callable);
+    return function == NULL
+               ? OUTCOME_DECLINED
+               : call_by_role(recording, CALL(OBJECT(getattr), call->arguments[0], PyDescr_NAME(call->callable)),
+                              function);
+}
+
+Outcome statements_consult(Recorder *recorder, const Call *call) {
+    for (Py_ssize_t i = 0; i < call->count; i++) {
+        recording_pin(recorder, call->arguments[i]);
+    }
+    return make_statement(recording_of(recorder), call, (Plan){STATEMENT_ACTION, RESULT_MEMOIZED}, &(Survey){0});
+}
+
+Outcome statements_compare_identity(Recorder *recorder, PyObject *left, PyObject *right) {
+    Recording *recording = recording_of(recorder);
+    if (library_nature(Py_TYPE(left)) == NATURE_ARRAY) {
+        Outcome outcome = record(recording, CALL(OBJECT(is), left, right), (Plan){STATEMENT_READ, RESULT_METADATA});
+        return outcome != OUTCOME_DECLINED ? outcome : executor_boundary(recording->executor);
+    }
+    Register first = register_of(recording, left), second = register_of(recording, right);
+    const Node *nodes[] = {node_at(recording, first), node_at(recording, second)};
+    bool settled = nodes[0]->pinned && nodes[1]->pinned && !PyCFunction_Check(left);
+    if (left != right && nodes[0]->kind == NODE_OUTSIDE && nodes[1]->kind == NODE_OUTSIDE && !settled) {
+        uint64_t pair = table_mix(table_mix(CHECK_DIFFERENT, first), second);
+        if (table_get(&recording->entered, pair) == 0 && recording_put(recording, &recording->entered, pair, true)) {
+            add_guard(recording, (Guard){SOURCE_REGISTER, CHECK_DIFFERENT, .owner = first, .other = second}, pair);
+        }
+    }
+    return outcome_truth(recording->executor, left == right);
+}
+
+static bool holds_a_variable(Recording *recording, PyObject *value) {
+    const Node *node = node_at(recording, register_of(recording, value));
+    if (is_atom(value)) {
+        return node->kind == NODE_ADDRESS || (node->kind == NODE_VARIABLE && !node->pinned);
+    }
+    if (!is_container(value) && !PySlice_Check(value)) {
+        return is_dictionary_view(value) && node->kind != NODE_OUTSIDE &&
+               holds_a_variable(recording, referent_at(value, 0));
+    }
+    if (node->kind == NODE_OUTSIDE && !PySlice_Check(value) && !node->measured) {
+        return false; /* The call did not look inside it. */
+    }
+    PyObject *items = PySlice_Check(value)                          ? NULL
+                      : node->kind == NODE_OUTSIDE && !node->opened ? PyList_AsTuple(node->contents)
+                                                                    : access_fetch(&(Access){ACCESS_CONTENTS, value});
+    bool holds = false;
+    if (Py_EnterRecursiveCall("") == 0) {
+        for (Py_ssize_t i = 0; !holds && i < (PySlice_Check(value) ? 3 : items == NULL ? 0 : Py_SIZE(items)); i++) {
+            holds = holds_a_variable(recording, items == NULL ? referent_at(value, i) : PyTuple_GET_ITEM(items, i));
+        }
+        Py_LeaveRecursiveCall();
+    }
+    PyErr_Clear();
+    Py_XDECREF(items);
+    return holds;
+}
+
+PyObject *statements_derive(Recorder *recorder, const Call *call, PyObject *result) {
+    Recording *recording = recording_of(recorder);
+    PyObject *raised = PyErr_GetRaisedException();
+    bool varies = false;
+    for (Py_ssize_t i = 0; !varies && i < call_size(call); i++) {
+        varies = holds_a_variable(recording, call->arguments[i]);
+    }
+    bool is_scalar = result != NULL && (can_vary(result) ? is_atom(result) : PyBool_Check(result));
+    bool is_pair = result != NULL && PyTuple_CheckExact(result) && Py_SIZE(result) == 2 && is_constant(result);
+    Survey survey = {0};
+    if (varies && (is_scalar || is_pair) && survey_call(recording, call, &survey) &&
+        add_call(recording, STATEMENT_SCALAR, call) != NULL) {
+        return bind_result(recording, result, RESULT_SCALAR, false, NULL);
+    }
+    /* What came of it has no place in a register, so the values that it came from are fixed. */
+    for (Py_ssize_t i = 0; varies && i < call_size(call); i++) {
+        if (node_at(recording, register_of(recording, call->arguments[i]))->kind == NODE_ADDRESS) {
+            recording_obstacle(recording, "it computes with an id()");
+        }
+        is_plain(recording->executor, call->arguments[i], PLAIN_COMPARABLE, false);
+    }
+    PyErr_SetRaisedException(raised);
+    return result;
+}

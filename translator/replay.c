@@ -1,0 +1,411 @@
+#include "translator/replay.h"
+
+#include "translator/guards.h"
+#include "vm/generator.h"
+
+#include <string.h>
+
+enum { FEW_REGISTERS = 64, FEW_OPERANDS = 16 };
+
+typedef struct {
+    PyObject **slots;
+    uint32_t count;
+    PyObject *few[FEW_REGISTERS];
+} Registers;
+
+static bool registers_open(Registers *registers, const Segment *segment) {
+    registers->count = segment->nodes.count;
+    registers->slots = registers->count <= FEW_REGISTERS
+                           ? memset(registers->few, 0, registers->count * sizeof(PyObject *))
+                           : PyMem_Calloc(registers->count, sizeof(PyObject *));
+    return registers->slots != NULL;
+}
+
+static void registers_close(Registers *registers) {
+    for (uint32_t i = 1; i < registers->count; i++) {
+        Py_XDECREF(registers->slots[i]);
+    }
+    if (registers->slots != registers->few) {
+        PyMem_Free(registers->slots);
+    }
+}
+
+int replay_check(Segment *segment, Executor *executor, PyObject **found) {
+    Registers registers;
+    if (!registers_open(&registers, segment)) {
+        return (int)segment->guards.count;
+    }
+    int failed = guards_check(segment, executor, registers.slots, 0, found);
+    registers_close(&registers);
+    return failed;
+}
+
+static PyObject *make_sequence(const Segment *segment, const Statement *statement, PyObject *const *registers) {
+    const Operand *operands = segment->operands.items + statement->first_operand;
+    PyObject *sequence = (statement->kind == STATEMENT_TUPLE ? PyTuple_New : PyList_New)(statement->operand_count);
+    for (uint32_t i = 0; sequence != NULL && i < statement->operand_count; i++) {
+        PySequence_Fast_ITEMS(sequence)[i] = Py_NewRef(operand_value(segment, registers, operands[i]));
+    }
+    return sequence;
+}
+
+static PyObject *make_call(const Segment *segment, const Statement *statement, PyObject *const *registers) {
+    const Operand *operands = segment->operands.items + statement->first_operand;
+    PyObject *few[FEW_OPERANDS];
+    uint32_t count = statement->operand_count;
+    PyObject **arguments = count <= FEW_OPERANDS ? few : PyMem_Malloc(count * sizeof(PyObject *));
+    if (arguments == NULL) {
+        return PyErr_NoMemory();
+    }
+    for (uint32_t i = 0; i < count; i++) {
+        arguments[i] = operand_value(segment, registers, operands[i]);
+    }
+    PyObject *keywords = segment->constants.items[~statement->keywords];
+    Call call = {operand_value(segment, registers, statement->callable), arguments,
+                 count - (keywords == NULL ? 0 : PyTuple_GET_SIZE(keywords)), keywords};
+    PyObject *result = statement->globals > 0 ? native_call_at(statement->site.code, statement->site.instruction,
+                                                               registers[statement->globals], &call)
+                                              : call_run(&call);
+    if (arguments != few) {
+        PyMem_Free(arguments);
+    }
+    return result;
+}
+
+static inline PyObject *evaluate(const Segment *segment, const Statement *statement, PyObject *const *registers) {
+    return statement->kind == STATEMENT_TUPLE || statement->kind == STATEMENT_LIST
+               ? make_sequence(segment, statement, registers)
+               : make_call(segment, statement, registers);
+}
+
+/* Checks a value against the parts from `*cursor` on, and fills their registers. */
+static bool match(const Part **cursor, PyObject *value, PyObject **registers) {
+    const Part *part = (*cursor)++;
+    switch ((PartKind)part->kind) {
+    case PART_CONSTANT:
+        return value == part->expected || same_constant(part->expected, value);
+    case PART_SAME:
+        return value == registers[part->number];
+    case PART_SEQUENCE: {
+        bool fits = (PyObject *)Py_TYPE(value) == part->expected && Py_SIZE(value) == part->number;
+        for (int i = 0; fits && i < part->number; i++) {
+            fits = match(cursor, PySequence_Fast_ITEMS(value)[i], registers);
+        }
+        return fits;
+    }
+    default:
+        Py_XSETREF(registers[part->number], Py_NewRef(value));
+        return (PyObject *)Py_TYPE(value) == part->expected;
+    }
+}
+
+static bool matches(const Segment *segment, const Statement *statement, PyObject *value, PyObject **registers) {
+    const Part *cursor = segment->parts.items + statement->first_part;
+    return match(&cursor, value, registers);
+}
+
+static inline void release_before(const Segment *segment, const Statement *statement, PyObject **registers) {
+    for (uint32_t i = 0; i < statement->release_count; i++) {
+        Py_CLEAR(registers[segment->releases.items[statement->first_release + i]]);
+    }
+}
+
+/* The frames let go of the arrays that will die, so that their registers decide when. */
+static void take_loans(const Segment *segment, const Executor *executor) {
+    for (uint32_t i = 0; i < segment->loans.count; i++) {
+        const Loan *loan = &segment->loans.items[i];
+        Py_CLEAR(frame_at(executor, loan->depth)->slots[loan->slot]);
+    }
+}
+
+/* What is in a register, or a placeholder that takes its place if it has died. Borrowed; NULL with an exception. */
+static PyObject *revive(const Segment *segment, PyObject **registers, Register number) {
+    if (registers[number] != NULL) {
+        return registers[number];
+    }
+    const Node *node = &segment->nodes.items[number];
+    PyObject *type = NULL;
+    if (node->from_statement) {
+        const Part *part = segment->parts.items + segment->statements.items[node->maker].first_part;
+        while (part->kind != PART_ARRAY || part->number != number) {
+            part++;
+        }
+        type = part->expected;
+    } else {
+        type = segment->guards.items[node->maker].expected;
+    }
+    return registers[number] = array_placeholder((PyTypeObject *)type);
+}
+
+static bool return_loans(const Segment *segment, const Executor *executor, PyObject **registers) {
+    for (uint32_t i = 0; i < segment->loans.count; i++) {
+        const Loan *loan = &segment->loans.items[i];
+        PyObject *array = revive(segment, registers, loan->holder);
+        if (array == NULL) {
+            return false;
+        }
+        Py_XSETREF(frame_at(executor, loan->depth)->slots[loan->slot], Py_NewRef(array));
+    }
+    return true;
+}
+
+/* The inverse of match(). A new reference, or NULL with an exception set. */
+static PyObject *reassemble(const Segment *segment, const Part **cursor, PyObject **registers) {
+    const Part *part = (*cursor)++;
+    if (part->kind != PART_SEQUENCE) {
+        return Py_XNewRef(part->kind == PART_CONSTANT ? part->expected : revive(segment, registers, part->number));
+    }
+    PyObject *items = PyTuple_New(part->number);
+    for (int i = 0; items != NULL && i < part->number; i++) {
+        PyObject *item = reassemble(segment, cursor, registers);
+        if (item == NULL) {
+            Py_CLEAR(items);
+        } else {
+            PyTuple_SET_ITEM(items, i, item);
+        }
+    }
+    if (items != NULL) {
+        Py_SETREF(items, sequence_like((PyTypeObject *)part->expected, items));
+    }
+    return items;
+}
+
+/* Statement `index` gave `result`, or raised `exception`. Steals whichever is not NULL. */
+static ReplayOutcome hand_over(Replay *replay, PyObject **registers, uint32_t index, PyObject *result,
+                               PyObject *exception) {
+    const Segment *segment = replay->segment;
+    PyObject *results = PyList_New(0);
+    for (uint32_t i = 0; results != NULL && i <= index; i++) {
+        const Statement *statement = &segment->statements.items[i];
+        const Part *cursor = segment->parts.items + statement->first_part;
+        if (!reaches_a_library(statement->kind) || (i == index && result == NULL)) {
+            continue;
+        }
+        PyObject *value = i == index ? Py_NewRef(result) : reassemble(segment, &cursor, registers);
+        if (value == NULL || PyList_Append(results, value) < 0) {
+            Py_CLEAR(results);
+        }
+        Py_XDECREF(value);
+    }
+    if (results == NULL || !reaches_a_library(segment->statements.items[index].kind)) {
+        Py_CLEAR(exception); /* The executor computes a scalar itself, and so raises for itself. */
+    }
+    replay->failed_statement = index;
+    replay->failed_result = result;
+    replay->handover = (Handover){results == NULL ? NULL : (Segment *)Py_NewRef(segment), results, exception};
+    return results == NULL ? REPLAY_BROKEN : REPLAY_HANDED_OVER;
+}
+
+static bool shares_the_path(const Segment *segment, const Segment *other, uint32_t index) {
+    return other != segment && other->obstacle == NULL && index < other->statements.count &&
+           other->statements.items[index].approach == segment->statements.items[index].approach &&
+           other->statements.items[index].lifetimes == segment->statements.items[index].lifetimes;
+}
+
+/* Gives `other` the results of the statements before `index`, which the two have in common. */
+static void carry_over(const Segment *segment, PyObject *const *from, const Segment *other, PyObject **to,
+                       uint32_t index) {
+    for (uint32_t i = 0; i <= index; i++) {
+        const Statement *mine = &segment->statements.items[i], *theirs = &other->statements.items[i];
+        release_before(other, theirs, to);
+        if (mine->target != 0 && i < index) {
+            to[theirs->target] = Py_XNewRef(from[mine->target]);
+        }
+        for (uint32_t j = 0; i < index && j < mine->part_count; j++) {
+            const Part *part = &segment->parts.items[mine->first_part + j];
+            if (part->kind == PART_ARRAY || part->kind == PART_VARIABLE) {
+                to[other->parts.items[theirs->first_part + j].number] = Py_XNewRef(from[part->number]);
+            }
+        }
+    }
+}
+
+/* Looks for a segment that took the same path as far as statement `index`, and there got `result`. */
+static bool turn(Replay *replay, Registers *registers, uint32_t index, PyObject *result) {
+    PyObject *segments = replay->entry->segments;
+    for (Py_ssize_t i = 0; i < PyList_GET_SIZE(segments); i++) {
+        Segment *other = (Segment *)PyList_GET_ITEM(segments, i);
+        PyObject **theirs = shares_the_path(replay->segment, other, index)
+                                ? PyMem_Calloc(other->nodes.count, sizeof(PyObject *))
+                                : NULL;
+        if (theirs == NULL) {
+            continue;
+        }
+        Py_INCREF(other);
+        Registers loser = {theirs, other->nodes.count};
+        bool fits = guards_check(other, replay->executor, theirs, (int)index + 1, NULL) == GUARDS_HOLD;
+        if (fits) {
+            carry_over(replay->segment, registers->slots, other, theirs, index);
+            fits = matches(other, &other->statements.items[index], result, theirs);
+        }
+        if (fits) {
+            registers_close(registers);
+            registers->slots = theirs;
+            registers->count = other->nodes.count;
+            take_loans(other, replay->executor);
+            Py_SETREF(replay->segment, other);
+            return true;
+        }
+        registers_close(&loser);
+        Py_DECREF(other);
+    }
+    return false;
+}
+
+/* Statement `index` has not given what was recorded. Steals `result`. REPLAY_FINISHED means that the replay goes on. */
+static ReplayOutcome recover(Replay *replay, Registers *registers, uint32_t index, PyObject *result) {
+    PyObject *exception = PyErr_GetRaisedException();
+    if (!return_loans(replay->segment, replay->executor, registers->slots)) {
+        Py_XDECREF(exception);
+        Py_XDECREF(result);
+        return REPLAY_BROKEN;
+    }
+    if (result != NULL && turn(replay, registers, index, result)) {
+        Py_DECREF(result);
+        return REPLAY_FINISHED;
+    }
+    return hand_over(replay, registers->slots, index, result, exception);
+}
+
+static ReplayOutcome run_statements(Replay *replay, Registers *registers) {
+    uint32_t first_temporary = 0;
+    for (uint32_t i = 0; i < replay->segment->statements.count; i++) {
+        const Segment *segment = replay->segment;
+        const Statement *statement = &segment->statements.items[i];
+        release_before(segment, statement, registers->slots);
+        PyObject *result = evaluate(segment, statement, registers->slots);
+        if (result != NULL && statement->target != 0) {
+            registers->slots[statement->target] = result;
+            continue;
+        }
+        for (; reaches_a_library(statement->kind) && first_temporary <= i; first_temporary++) {
+            Py_CLEAR(registers->slots[segment->statements.items[first_temporary].target]);
+        }
+        if (result != NULL && matches(segment, statement, result, registers->slots)) {
+            Py_DECREF(result);
+            continue;
+        }
+        ReplayOutcome outcome = recover(replay, registers, i, result);
+        if (outcome != REPLAY_FINISHED) {
+            return outcome;
+        }
+    }
+    return REPLAY_FINISHED;
+}
+
+static void fill_frame(const Segment *segment, const FrameImage *image, Frame *frame, PyObject *const *registers) {
+    const Operand *operands = segment->operands.items + image->first_operand;
+    while (frame->top > image->top) {
+        PyObject *dropped = frame->slots[--frame->top];
+        Py_XDECREF(dropped);
+    }
+    while (frame->top < image->top) {
+        frame->slots[frame->top++] = NULL;
+    }
+    frame->current = image->current;
+    frame->next = image->next;
+    frame->on_return = image->on_return;
+    frame->retry_depth = image->retry_depth;
+    frame->returns_none = image->returns_none;
+    frame->retrying = image->retrying;
+    for (int i = 0; i < image->top; i++) {
+        if (operands[i] != OPERAND_KEEP) {
+            Py_XSETREF(*frame_slot(frame, i), Py_XNewRef(operand_value(segment, registers, operands[i])));
+        }
+    }
+}
+
+static Frame *build_frame(const Segment *segment, const FrameImage *image, PyObject *const *registers) {
+    Frame *frame = frame_new(image->code);
+    if (frame != NULL) {
+        fill_frame(segment, image, frame, registers);
+    }
+    return frame;
+}
+
+static PyObject *build_generator(const Replay *replay, const Statement *statement, PyObject *const *registers) {
+    const Segment *segment = replay->segment;
+    const FrameImage *image = &segment->images.items[statement->image];
+    const Operand *names = segment->operands.items + statement->first_operand;
+    Frame *frame = image->code == NULL ? NULL : build_frame(segment, image, registers);
+    if (frame == NULL && image->code != NULL) {
+        return NULL;
+    }
+    return generator_new(frame, operand_value(segment, registers, names[0]),
+                         operand_value(segment, registers, names[1]), replay->executor->owner, image->started);
+}
+
+static bool run_exit(const Replay *replay, PyObject **registers) {
+    const Segment *segment = replay->segment;
+    for (uint32_t i = 0; i < segment->exit.count; i++) {
+        const Statement *statement = &segment->exit.items[i];
+        PyObject *result = statement->kind == STATEMENT_GENERATOR ? build_generator(replay, statement, registers)
+                                                                  : evaluate(segment, statement, registers);
+        if (result == NULL) {
+            return false;
+        }
+        if (statement->target != 0) {
+            registers[statement->target] = result;
+        } else {
+            Py_DECREF(result);
+        }
+    }
+    return true;
+}
+
+static bool leave_frames(const Replay *replay, PyObject *const *registers) {
+    const Segment *segment = replay->segment;
+    Executor *executor = replay->executor;
+    while (executor->frame != NULL && executor->frame->depth >= segment->kept_frames) {
+        executor_pop(executor);
+    }
+    for (uint32_t i = segment->first_image; i < segment->images.count; i++) {
+        const FrameImage *image = &segment->images.items[i];
+        if (image->depth < segment->kept_frames) {
+            fill_frame(segment, image, frame_at(executor, image->depth), registers);
+            continue;
+        }
+        Frame *frame = image->generator == OPERAND_NULL ? build_frame(segment, image, registers)
+                                                        : generator_activate(generator_of(registers[image->generator]));
+        if (frame == NULL) {
+            return false;
+        }
+        executor_push(executor, frame);
+    }
+    return true;
+}
+
+static ReplayOutcome conclude(Replay *replay, PyObject **registers) {
+    const Segment *segment = replay->segment;
+    Executor *executor = replay->executor;
+    if (!run_exit(replay, registers) || !leave_frames(replay, registers)) {
+        return REPLAY_BROKEN;
+    }
+    if (segment->ending == END_PAUSE) {
+        executor->pause = segment->pause;
+        Py_XINCREF(executor->pause.detail);
+        replay->status = RUN_PAUSED;
+        return REPLAY_FINISHED;
+    }
+    executor->result = Py_NewRef(operand_value(segment, registers, segment->result));
+    replay->status = segment->ending == END_RETURN ? RUN_RETURNED : RUN_RAISED;
+    return REPLAY_FINISHED;
+}
+
+ReplayOutcome replay_run(Replay *replay) {
+    Registers registers;
+    if (!registers_open(&registers, replay->segment)) {
+        return REPLAY_MISSED;
+    }
+    ReplayOutcome outcome = REPLAY_MISSED;
+    if (guards_check(replay->segment, replay->executor, registers.slots, 0, NULL) == GUARDS_HOLD) {
+        take_loans(replay->segment, replay->executor);
+        outcome = run_statements(replay, &registers);
+        outcome = outcome == REPLAY_FINISHED ? conclude(replay, registers.slots) : outcome;
+    }
+    registers_close(&registers);
+    if (outcome == REPLAY_FINISHED && replay->status == RUN_RAISED) {
+        PyErr_SetRaisedException(replay->executor->result);
+    }
+    return outcome;
+}

@@ -1,0 +1,32 @@
+/* translator/replay.h: runs a segment with no bytecode.
+ *
+ * A statement can raise, or give a result that differs from the recorded one, after others have had their effect on
+ * arrays. The replay then turns to another segment that shares the path so far. Failing that it hands over: the
+ * executor starts again from the entry, where Python's heap still stands, and is given the results obtained so far in
+ * place of making those calls. Arrays that have died on the way are stood in for by empty ones, which die again. So no
+ * operation runs twice, and no snapshot of the frames is ever taken. */
+#pragma once
+
+#include "translator/record/recording.h"
+
+typedef enum {
+    REPLAY_MISSED,      /* A guard failed, and nothing has happened. */
+    REPLAY_FINISHED,    /* `status` says how. */
+    REPLAY_HANDED_OVER, /* `handover` is filled in. */
+    REPLAY_BROKEN,      /* An exception is set, for the current instruction: memory ran out half-way. */
+} ReplayOutcome;
+
+typedef struct {
+    Executor *executor;
+    Entry *entry;
+    Segment *segment; /* Owned. It changes when the replay turns to another. */
+    RunStatus status;
+    Handover handover;
+    uint32_t failed_statement;
+    PyObject *failed_result; /* What that statement gave, unless it raised. Owned. */
+} Replay;
+
+ReplayOutcome replay_run(Replay *replay);
+
+/* Only checks the guards; see guards_check(). */
+int replay_check(Segment *segment, Executor *executor, PyObject **found);

@@ -1,0 +1,119 @@
+/* translator/views/misses.c: what changed, for a GuardMiss. */
+#include "translator/constants.h"
+#include "translator/views/text.h"
+
+#include <string.h>
+
+static Event miss_at(Site site, Reason reason) {
+    return (Event){reason, .code = site.code, .instruction = site.instruction, .dimension = -1};
+}
+
+static void say(Event *event, PyObject *source, PyObject *old_value, PyObject *new_value) {
+    event->source = source;
+    event->old_value = old_value;
+    event->new_value = new_value;
+}
+
+static void describe_array_change(Event *event, const Guard *guard, PyObject *source, PyObject *array) {
+    PyObject *metadata = array_metadata(array);
+    PyObject *old_shape = PyTuple_GET_ITEM(guard->expected, 1), *old_dtype = PyTuple_GET_ITEM(guard->expected, 0);
+    if (metadata == NULL || !same_constant(old_dtype, PyTuple_GET_ITEM(metadata, 0))) {
+        PyObject *dtype = array_dtype(array);
+        event->reason = REASON_DTYPE_CHANGED;
+        say(event, compose("%U.dtype", source), PyObject_Str(old_dtype), PyObject_Str(dtype));
+        Py_XDECREF(dtype);
+        Py_XDECREF(metadata);
+        return;
+    }
+    PyObject *shape = PyTuple_GET_ITEM(metadata, 1);
+    bool same_rank = shape != Py_None && old_shape != Py_None && Py_SIZE(shape) == Py_SIZE(old_shape);
+    for (int i = 0; same_rank && event->dimension < 0 && i < Py_SIZE(shape); i++) {
+        bool varies = i < 31 && guard->other >> i & 1;
+        event->dimension = varies || same_constant(PyTuple_GET_ITEM(old_shape, i), PyTuple_GET_ITEM(shape, i)) ? -1 : i;
+    }
+    event->reason = REASON_SHAPE_CHANGED;
+    if (event->dimension < 0) {
+        say(event, compose("%U.shape", source), value_text(old_shape), value_text(shape));
+    } else {
+        say(event, compose("%U.shape[%d]", source, event->dimension),
+            value_text(PyTuple_GET_ITEM(old_shape, event->dimension)),
+            value_text(PyTuple_GET_ITEM(shape, event->dimension)));
+    }
+    Py_DECREF(metadata);
+}
+
+static void describe_change(Event *event, const Segment *segment, const Guard *guard, PyObject *source,
+                            PyObject *found) {
+    bool changed_type = found != NULL && guard->check == CHECK_VALUE && Py_TYPE(found) != Py_TYPE(guard->expected);
+    int per_item = guard->check == CHECK_SIZE && segment->nodes.items[guard->owner].is_dictionary ? 2 : 1;
+    if (guard->check == CHECK_ARRAY) {
+        describe_array_change(event, guard, source, found);
+    } else if (guard->check == CHECK_SIZE) {
+        say(event, compose("len(%U)", source), compose("%d", guard->other / per_item),
+            compose("%d", found == NULL ? 0 : (int)Py_SIZE(found) / per_item));
+    } else if (guard->check == CHECK_TYPE && guard->source != SOURCE_WEAK) {
+        event->reason = REASON_TYPE_CHANGED;
+        say(event, compose("type(%U)", source), value_text(expected_type(segment, guard)),
+            value_text(found == NULL ? NULL : (PyObject *)Py_TYPE(found)));
+    } else if (guard->check == CHECK_VALUE || guard->check == CHECK_STATE || guard->check == CHECK_ABSENT) {
+        event->reason = guard->check == CHECK_STATE ? REASON_STATE_CHANGED
+                        : changed_type              ? REASON_TYPE_CHANGED
+                                                    : event->reason;
+        say(event, source, value_text(guard->expected), value_text(found));
+    } else {
+        event->reason = REASON_IDENTITY_CHANGED;
+        PyObject *was = guard->check == CHECK_SAME        ? register_text(segment, guard->other)
+                        : guard->check == CHECK_DIFFERENT ? compose("not %U", register_text(segment, guard->other))
+                        : guard->check == CHECK_WEAK      ? value_text(weak_target(guard->expected))
+                        : guard->check == CHECK_IDENTITY || guard->check == CHECK_DEFINITION
+                            ? value_text(guard->expected)
+                            : PyUnicode_FromString("present");
+        say(event, source, was, found == NULL ? value_text(NULL) : compose("another %U", value_text(found)));
+    }
+}
+
+Event miss_of_guard(const Segment *segment, uint32_t index, PyObject *found) {
+    if (index == segment->guards.count) {
+        Event event = miss_at(segment->start, REASON_IDENTITY_CHANGED);
+        event.detail = PyUnicode_FromString("each object that is written differs from the others that are read");
+        say(&event, PyUnicode_FromString("the objects written"), PyUnicode_FromString("distinct"),
+            PyUnicode_FromString("aliased"));
+        return event;
+    }
+    Site site = segment->notes.items[index].site;
+    Event event = miss_at(site.code != NULL ? site : segment->start, REASON_VALUE_CHANGED);
+    event.detail = guard_text(segment, index);
+    describe_change(&event, segment, &segment->guards.items[index], source_text(segment, index), found);
+    return event;
+}
+
+static bool is_named(const Statement *statement, const char *name) {
+    return statement->name != NULL && strcmp(statement->name, name) == 0;
+}
+
+Event miss_of_statement(const Segment *segment, uint32_t index, PyObject *result) {
+    const Statement *statement = &segment->statements.items[index];
+    bool is_shape = is_named(statement, "shape") || is_named(statement, "size") || is_named(statement, "__len__");
+    Event event = miss_at(statement->site, is_shape                       ? REASON_SHAPE_CHANGED
+                                           : is_named(statement, "dtype") ? REASON_DTYPE_CHANGED
+                                                                          : REASON_VALUE_CHANGED);
+    PyObject *source = statement_text(segment, statement);
+    if (statement->part_count == 0) {
+        say(&event, source, PyUnicode_FromString("not needed"), value_text(result));
+        return event;
+    }
+    event.detail = compose("%U == %U", Py_XNewRef(source), result_text(segment, statement, false));
+    const Part *parts = segment->parts.items + statement->first_part;
+    bool same_rank = is_shape && parts->kind == PART_SEQUENCE && (PyObject *)Py_TYPE(result) == parts->expected &&
+                     Py_SIZE(result) == parts->number;
+    for (int i = 0; same_rank && i < parts->number; i++) {
+        PyObject *size = PySequence_Fast_ITEMS(result)[i];
+        if (parts[i + 1].kind == PART_CONSTANT && !same_constant(parts[i + 1].expected, size)) {
+            event.dimension = i;
+            say(&event, compose("%U[%d]", source, i), value_text(parts[i + 1].expected), value_text(size));
+            return event;
+        }
+    }
+    say(&event, source, result_text(segment, statement, false), value_text(result));
+    return event;
+}

@@ -1,0 +1,103 @@
+/* vm/executor.h: runs bytecode on an explicit stack of frames. Every call needs the GIL. */
+#pragma once
+
+#include "vm/recorder.h"
+
+typedef enum {
+    RUN_GOING,    /* Only from executor_step(): there is more to run. */
+    RUN_PAUSED,   /* See `pause`. The current instruction has not run, and its operands are in place. */
+    RUN_RETURNED, /* The root returned `result`. */
+    RUN_YIELDED,  /* The root, a generator's frame, yielded `result`. */
+    RUN_RAISED,   /* An exception left the root, and is set. */
+} RunStatus;
+
+typedef enum {
+    PAUSE_EVENT,    /* A break or a fallback: the instruction must run for real. */
+    PAUSE_BOUNDARY, /* The same, but nobody's fault: the next item of an iterator from outside, say. */
+    PAUSE_CUT,      /* The recorder asked to stop between two instructions. */
+} PauseKind;
+
+typedef struct {
+    PauseKind kind;
+    Reason reason;
+    Code *refused;     /* For a fallback, the callee that cannot be executed. */
+    PyObject *detail;  /* Owned, or NULL. */
+    PyObject *subject; /* Owned, or NULL. */
+    /* The call was made before it turned out to be unrecordable. One of these then owns what came of it, and running
+     * the instruction for real uses that and does not call again. */
+    PyObject *early_result, *early_exception;
+} Pause;
+
+/* How the layer above follows an executor. Each may be NULL; -1 raises the pending exception in the program. */
+typedef struct {
+    int (*instruction)(Executor *executor, Frame *frame);
+    int (*exception)(Executor *executor, Frame *frame, PyObject *exception);
+} ExecutorHooks;
+
+struct Executor {
+    Frame *frame;       /* The innermost. */
+    Recorder *recorder; /* When NULL, everything that is not the prelude is called natively. */
+    PyObject *owner;    /* Borrowed. Generators made here keep it, to be resumed under it later. */
+    PyThreadState *thread;
+    const ExecutorHooks *hooks;
+    const volatile _Atomic bool *stepping; /* Never NULL. While it is true, the instruction hook is called. */
+    PyObject *result;
+    PyObject *result_self; /* Set with a method that was looked up but not bound. Owned. */
+    Frame *callee;
+    PyObject *thrown; /* An exception to raise in `callee`, a generator's frame, once it is pushed. Owned. */
+    Pause pause;
+    RunStatus status;
+    uint64_t instructions;      /* Run so far. */
+    uint64_t instruction_limit; /* Past it, the recorder is asked whether to cut. */
+    unsigned jumps, unwindings;
+};
+
+/* Calls nest this deep inside one executor before a callee runs natively instead. */
+enum { DEEPEST_INLINING = 200 };
+
+/* How often each opcode has run. */
+extern uint64_t executor_opcode_counts[256];
+
+/* The serial of the newest frame. */
+extern uint64_t executor_last_serial;
+
+/* Prepares the executor's tables and the prelude; later calls do nothing. -1 with an exception set on failure. */
+int vm_initialize(void);
+
+/* Makes `frame` the innermost, taking it over. */
+void executor_push(Executor *executor, Frame *frame);
+
+/* Removes the innermost frame for good. A generator that owns it is finished. */
+void executor_pop(Executor *executor);
+
+/* Runs until the root ends or, with a recorder, until a pause. */
+RunStatus executor_run(Executor *executor);
+
+/* Runs the current instruction for real. The recorder must be NULL. */
+RunStatus executor_step(Executor *executor);
+
+/* Raises the pending exception at the current instruction, and unwinds to its handler. */
+RunStatus executor_raise(Executor *executor);
+
+/* The exception that the root's caller is handling. Borrowed, or NULL. */
+PyObject *outer_exception(const Executor *executor);
+
+/* Releases what a pause holds. */
+void pause_clear(Pause *pause);
+
+/* A new frame for `call`, whose callable is a Python function, with its arguments bound. Returns NULL with no
+ * exception set if they do not fit, so that the caller can get CPython's own message by calling natively. */
+Frame *frame_for_call(Executor *executor, const Call *call, Code *code);
+
+static inline Outcome outcome_of(Executor *executor, PyObject *result) {
+    executor->result = result;
+    return result == NULL ? OUTCOME_RAISED : OUTCOME_VALUE;
+}
+
+/* Pauses for a break. `culprit`, a callable or a type, and `subject` are borrowed and may be NULL. */
+Outcome executor_break(Executor *executor, Reason reason, PyObject *culprit, PyObject *subject);
+
+static inline Outcome executor_boundary(Executor *executor) {
+    executor->pause.kind = PAUSE_BOUNDARY;
+    return OUTCOME_PAUSED;
+}

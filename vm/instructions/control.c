@@ -1,0 +1,155 @@
+/* vm/instructions/control.c: jumps, loops and returns. */
+#include "vm/generator.h"
+#include "vm/instructions/instructions.h"
+
+enum { JUMPS_BETWEEN_BREATHS = 512 };
+
+static Step jump(Executor *executor, Frame *frame, const Instruction *instruction) {
+    frame->next = instruction->argument;
+    if (frame->next > frame->current || ++executor->jumps % JUMPS_BETWEEN_BREATHS != 0) {
+        return STEP_CONTINUE;
+    }
+    Recorder *recorder = executor->recorder;
+    if (recorder != NULL && executor->instructions > executor->instruction_limit) {
+        recorder->attention = true;
+    }
+    if (native_give_way(executor) == 0) {
+        return STEP_CONTINUE;
+    }
+    if (recorder != NULL) {
+        RECORDER(executor, trouble, TROUBLE_DISTURBED, "a signal arrived");
+    }
+    return STEP_RAISED;
+}
+
+Step execute_jump(Executor *executor, Frame *frame, const Instruction *instruction) {
+    return jump(executor, frame, instruction);
+}
+
+/* Takes the truth of the top of the stack. When that needs a call, `truth` is -1 and the instruction runs again. */
+static Step take_truth(Executor *executor, Frame *frame, int *truth) {
+    PyObject *value = *operands(frame, 1);
+    *truth = value == Py_True ? 1 : value == Py_False || value == Py_None ? 0 : -1;
+    if (*truth >= 0) {
+        return STEP_CONTINUE;
+    }
+    const Call *call = CALL(vm_operators[OPERATOR_TRUTH].function, value);
+    Outcome outcome =
+        executor->recorder == NULL ? native_call(executor, call) : operator_apply(executor, OPERATOR_TRUTH, call);
+    if (outcome == OUTCOME_VALUE) {
+        *truth = executor->result == Py_True;
+        Py_DECREF(executor->result);
+        return STEP_CONTINUE;
+    }
+    /* `a or b` needs the operand itself afterwards, so there the answer arrives on top of it. */
+    bool keeps_operand = frame_instruction(frame)->operation == OPERATION_JUMP_IF_OR_POP;
+    if (outcome == OUTCOME_FRAME) {
+        executor->callee->retry_depth = 1;
+    }
+    return finish(executor, frame, outcome, 0, keeps_operand ? RETURN_JUMP_OR_POP : RETURN_RETRY);
+}
+
+Step execute_jump_if(Executor *executor, Frame *frame, const Instruction *instruction) {
+    int truth;
+    Step step = take_truth(executor, frame, &truth);
+    if (truth < 0) {
+        return step;
+    }
+    drop(frame, 1);
+    return truth == instruction->flag ? jump(executor, frame, instruction) : STEP_CONTINUE;
+}
+
+Step execute_jump_if_or_pop(Executor *executor, Frame *frame, const Instruction *instruction) {
+    int truth;
+    Step step = take_truth(executor, frame, &truth);
+    return truth < 0 ? step : jump_or_pop(frame, truth);
+}
+
+Step execute_jump_if_none(Executor *executor, Frame *frame, const Instruction *instruction) {
+    bool is_none = *operands(frame, 1) == Py_None;
+    drop(frame, 1);
+    return is_none == instruction->flag ? jump(executor, frame, instruction) : STEP_CONTINUE;
+}
+
+/* Completes a step of iteration, which may have ended by OUTCOME_MISSING or by StopIteration. */
+static Step finish_step(Executor *executor, Frame *frame, Outcome outcome, int count, ReturnAction action) {
+    PyObject *value = outcome == OUTCOME_MISSING ? Py_NewRef(Py_None) : NULL;
+    if (outcome == OUTCOME_RAISED && PyErr_ExceptionMatches(PyExc_StopIteration)) {
+        PyStopIterationObject *stop = (PyStopIterationObject *)PyErr_GetRaisedException();
+        value = Py_NewRef(stop->value == NULL ? Py_None : stop->value);
+        Py_DECREF(stop);
+    }
+    if (value == NULL) {
+        return finish(executor, frame, outcome, count, action);
+    }
+    drop(frame, count);
+    return finish_iteration(frame, action, value);
+}
+
+static Outcome advance(Executor *executor, PyObject *iterator) {
+    if (executor->recorder != NULL) {
+        return iterator_next(executor, iterator);
+    }
+    /* These run nothing that could look for a frame. */
+    bool simple = Py_IS_TYPE(iterator, &PyRangeIter_Type) || Py_IS_TYPE(iterator, &PyListIter_Type) ||
+                  Py_IS_TYPE(iterator, &PyTupleIter_Type);
+    const Call *call = CALL(OBJECT(next), iterator);
+    return simple ? call_directly(executor, call) : native_call(executor, call);
+}
+
+Step execute_next_item(Executor *executor, Frame *frame, const Instruction *instruction) {
+    return finish_step(executor, frame, advance(executor, *operands(frame, 1)), 0, RETURN_NEXT_ITEM);
+}
+
+Step execute_delegate_iterator(Executor *executor, Frame *frame, const Instruction *instruction) {
+    PyObject *iterable = *operands(frame, 1);
+    if (PyCoro_CheckExact(iterable)) {
+        PyErr_SetString(PyExc_TypeError, "cannot 'yield from' a coroutine object in a non-coroutine generator");
+        return STEP_RAISED;
+    }
+    return finish(executor, frame, perform(executor, builtin_iter, CALL(OBJECT(iter), iterable)), 1, RETURN_PUSH);
+}
+
+/* receiver, value -> receiver, what it yields. When it ends, the receiver gives way to what it returns. */
+Step execute_send(Executor *executor, Frame *frame, const Instruction *instruction) {
+    PyObject **given = operands(frame, 2);
+    Outcome outcome = executor->recorder != NULL && PyGen_CheckExact(given[0])
+                          ? generator_send(executor, given[0], given[1])
+                      : given[1] == Py_None ? advance(executor, given[0])
+                                            : call_prelude(executor, CALL(PRELUDE(send_to), given[0], given[1]));
+    return finish_step(executor, frame, outcome, 1, RETURN_DELEGATED);
+}
+
+/* receiver, value -> value */
+Step execute_end_send(Executor *executor, Frame *frame, const Instruction *instruction) {
+    return replace_operands(frame, 2, Py_NewRef(*operands(frame, 1)));
+}
+
+/* The frame moves into a new generator, which is returned in its place. */
+Step execute_make_generator(Executor *executor, Frame *frame, const Instruction *instruction) {
+    Frame *kept = frame_new(frame->code);
+    if (kept == NULL) {
+        return STEP_RAISED;
+    }
+    PyObject *function = kept->slots[SLOT_FUNCTION] = Py_NewRef(frame->slots[SLOT_FUNCTION]);
+    for (int i = 0; i < frame->code->local_count; i++) {
+        kept->slots[SLOT_FIRST_LOCAL + i] = Py_XNewRef(use_local(executor, frame, i));
+    }
+    kept->current = frame->current;
+    kept->next = frame->next;
+    PyObject *names[2];
+    for (int i = 0; i < 2; i++) {
+        PyObject *field = class_lookup(&PyFunction_Type, i == 0 ? NAME(name) : NAME(qualname), NULL);
+        names[i] = peek(executor, ACCESS_DESCRIPTOR, function, field);
+    }
+    PyObject *shell = generator_new(kept, names[0], names[1], executor->owner, false);
+    return shell == NULL ? STEP_RAISED : leave_frame(executor, shell);
+}
+
+Step execute_return(Executor *executor, Frame *frame, const Instruction *instruction) {
+    return leave_frame(executor, pop(frame));
+}
+
+Step execute_return_constant(Executor *executor, Frame *frame, const Instruction *instruction) {
+    return leave_frame(executor, Py_NewRef(instruction->constant));
+}

@@ -1,0 +1,258 @@
+#include "vm/protocol/builtins.h"
+
+#include <string.h>
+
+enum { ARGUMENTS_ON_THE_STACK = 12 };
+
+Outcome call_with_first(Executor *executor, PyObject *callable, PyObject *first, const Call *rest) {
+    PyObject *few[ARGUMENTS_ON_THE_STACK];
+    Py_ssize_t size = call_size(rest);
+    PyObject **arguments = size < ARGUMENTS_ON_THE_STACK ? few : PyMem_Malloc((size + 1) * sizeof(PyObject *));
+    if (arguments == NULL) {
+        return outcome_of(executor, PyErr_NoMemory());
+    }
+    arguments[0] = first;
+    for (Py_ssize_t i = 0; i < size; i++) {
+        arguments[i + 1] = rest->arguments[i];
+    }
+    Outcome outcome = call_object(executor, &(Call){callable, arguments, rest->count + 1, rest->keywords});
+    if (arguments != few) {
+        PyMem_Free(arguments);
+    }
+    return outcome;
+}
+
+static Outcome enter_function(Executor *executor, const Call *call, Code *code) {
+    executor->callee = frame_for_call(executor, call, code);
+    if (executor->callee != NULL) {
+        return OUTCOME_FRAME;
+    }
+    if (PyErr_Occurred()) {
+        return OUTCOME_RAISED;
+    }
+    /* The arguments do not fit. A function of the prelude stands in for a builtin, which words the error itself. */
+    if (code->hidden && call->count > 0) {
+        return executor_break(executor, REASON_UNSUPPORTED_ARGUMENT, call->arguments[0], NULL);
+    }
+    /* The wording depends on the defaults, which were not all read. */
+    return executor_boundary(executor);
+}
+
+Outcome call_prelude(Executor *executor, const Call *call) {
+    Code *code = code_of((PyCodeObject *)PyFunction_GET_CODE(call->callable));
+    return code == NULL ? OUTCOME_RAISED : enter_function(executor, call, code);
+}
+
+static Outcome call_function(Executor *executor, const Call *call) {
+    Code *code = code_of((PyCodeObject *)peek(executor, ACCESS_CODE, call->callable, NULL));
+    if (code == NULL) {
+        return OUTCOME_RAISED;
+    }
+    if (code->refusal != REASON_NONE) {
+        executor->pause.refused = code;
+        return executor_break(executor, code->refusal, call->callable, NULL);
+    }
+    if (executor->frame->depth >= DEEPEST_INLINING * (code->hidden ? 2 : 1)) {
+        return executor_break(executor, REASON_CALL_DEPTH, call->callable, NULL);
+    }
+    RECORDER(executor, enter_code, code);
+    return enter_function(executor, call, code);
+}
+
+void discard_callee(Executor *executor) {
+    frame_free(executor->callee);
+    executor->callee = NULL;
+}
+
+Outcome fail_natively(Executor *executor, const Call *call) {
+    PyObject *result = call_run(call);
+    PyObject *exception = result == NULL ? PyErr_GetRaisedException() : NULL;
+    if (exception != NULL) {
+        PyException_SetTraceback(exception, Py_None);
+        PyErr_SetRaisedException(exception);
+    }
+    return outcome_of(executor, result);
+}
+
+PyObject *descriptor_of_builtin(PyObject *bound) {
+    PyCFunctionObject *method = (PyCFunctionObject *)bound;
+    if (method->m_self == NULL || PyModule_CheckExact(method->m_self)) {
+        return NULL;
+    }
+    PyObject *order = Py_TYPE(method->m_self)->tp_mro, *found = NULL;
+    for (Py_ssize_t i = 0; found == NULL && i < PyTuple_GET_SIZE(order); i++) {
+        PyObject *items = PyType_GetDict((PyTypeObject *)PyTuple_GET_ITEM(order, i));
+        PyObject *candidate = PyDict_GetItemString(items, method->m_ml->ml_name);
+        Py_DECREF(items);
+        if (candidate != NULL && Py_IS_TYPE(candidate, &PyMethodDescr_Type) &&
+            ((PyMethodDescrObject *)candidate)->d_method == method->m_ml) {
+            found = candidate;
+        }
+    }
+    return found;
+}
+
+Outcome call_special(Executor *executor, const Call *call) {
+    if (Py_TYPE(call->callable)->tp_flags & Py_TPFLAGS_METHOD_DESCRIPTOR) {
+        return call_object(executor, call);
+    }
+    PyObject *self = call->arguments[0];
+    Outcome outcome = descriptor_get(executor, call->callable, self, Py_TYPE(self), false);
+    if (outcome == OUTCOME_FRAME) {
+        discard_callee(executor);
+        return executor_break(executor, REASON_UNSUPPORTED_OBJECT, (PyObject *)Py_TYPE(call->callable), self);
+    }
+    if (outcome != OUTCOME_VALUE) {
+        return outcome;
+    }
+    PyObject *bound = executor->result;
+    outcome = call_object(executor, &(Call){bound, call->arguments + 1, call->count - 1, call->keywords});
+    Py_DECREF(bound);
+    return outcome;
+}
+
+/* A method of a library's value, such as a dtype, depends on nothing but its arguments. */
+static Outcome call_method_of_value(Executor *executor, const Call *call) {
+    PyObject *name = PyDescr_NAME(call->callable);
+    bool is_context = PyUnicode_Compare(name, NAME(enter)) == 0 || PyUnicode_Compare(name, NAME(exit)) == 0;
+    return is_context ? OUTCOME_DECLINED : signature_call(executor, call, "c");
+}
+
+static Outcome call_descriptor(Executor *executor, const Call *call) {
+    if (call->count == 0 || !PyObject_TypeCheck(call->arguments[0], PyDescr_TYPE(call->callable))) {
+        return call_directly(executor, call); /* It raises TypeError. */
+    }
+    void *function = wrapped_function(call->callable);
+    PyObject *self = call->arguments[0];
+    Outcome outcome = builtin_call(executor, call);
+    if (outcome != OUTCOME_DECLINED) {
+        return outcome;
+    }
+    /* Slots that many types share, each under a wrapper of its own. */
+    if (function == (void *)PyObject_SelfIter) {
+        return call->count == 1 ? outcome_borrowed(executor, self) : OUTCOME_DECLINED;
+    }
+    PyObject *name = PyDescr_NAME(call->callable);
+    Handler *handler = function == NULL                                        ? NULL
+                       : name == NAME(getattribute)                            ? builtin_getattribute
+                       : name == NAME(setattr) || name == NAME(delattr)        ? builtin_generic_setattr
+                       : name == NAME(next)                                    ? builtin_iterator_next
+                       : name == NAME(init) && PyExceptionInstance_Check(self) ? builtin_exception_init
+                                                                               : NULL;
+    if (handler != NULL) {
+        return handler(executor, call);
+    }
+    return nature_of(executor, self) == NATURE_VALUE ? call_method_of_value(executor, call) : OUTCOME_DECLINED;
+}
+
+static Outcome call_instance(Executor *executor, const Call *call) {
+    PyObject *method = class_item(executor, Py_TYPE(call->callable), NAME(call));
+    if (method == NULL) {
+        return call_directly(executor, call); /* It raises TypeError. */
+    }
+    if (method == OBJECT(type_call)) {
+        return class_call(executor, call);
+    }
+    if (Py_TYPE(method)->tp_flags & Py_TPFLAGS_METHOD_DESCRIPTOR) {
+        return call_with_first(executor, method, call->callable, call);
+    }
+    Outcome outcome = descriptor_get(executor, method, call->callable, Py_TYPE(call->callable), false);
+    if (outcome == OUTCOME_FRAME) {
+        discard_callee(executor);
+        return OUTCOME_DECLINED;
+    }
+    if (outcome != OUTCOME_VALUE) {
+        return outcome;
+    }
+    PyObject *bound = executor->result;
+    if (Py_EnterRecursiveCall(" while calling a Python object")) {
+        outcome = OUTCOME_RAISED;
+    } else {
+        outcome = call_object(executor, &(Call){bound, call->arguments, call->count, call->keywords});
+        Py_LeaveRecursiveCall();
+    }
+    Py_DECREF(bound);
+    return outcome;
+}
+
+static Outcome dispatch(Executor *executor, const Call *call) {
+    PyObject *callable = call->callable;
+    if (PyMethod_Check(callable)) {
+        PyObject *self = read_access(executor, &(Access){ACCESS_SELF, callable});
+        Outcome outcome = call_with_first(executor, peek(executor, ACCESS_FUNCTION, callable, NULL), self, call);
+        Py_DECREF(self);
+        return outcome;
+    }
+    if (Py_IS_TYPE(callable, TYPE(method_wrapper))) {
+        PyObject *self = read_access(executor, &(Access){ACCESS_REFERENT, callable, .index = 1});
+        Outcome outcome = call_with_first(executor, peek(executor, ACCESS_REFERENT, callable, NULL), self, call);
+        Py_DECREF(self);
+        return outcome;
+    }
+    if (PyCFunction_Check(callable)) {
+        RECORDER(executor, pin, callable);
+        PyObject *descriptor = descriptor_of_builtin(callable);
+        if (descriptor != NULL) {
+            return call_with_first(executor, descriptor, peek(executor, ACCESS_SELF, callable, NULL), call);
+        }
+    }
+    Outcome outcome = RECORDER(executor, intercept, call);
+    if (outcome != OUTCOME_DECLINED) {
+        return outcome;
+    }
+    if (PyFunction_Check(callable)) {
+        return call_function(executor, call);
+    }
+    if (Py_IS_TYPE(callable, &PyMethodDescr_Type) || Py_IS_TYPE(callable, &PyWrapperDescr_Type)) {
+        return call_descriptor(executor, call);
+    }
+    outcome = builtin_call(executor, call);
+    return outcome != OUTCOME_DECLINED || PyCFunction_Check(callable) ? outcome : call_instance(executor, call);
+}
+
+Outcome call_object(Executor *executor, const Call *call) {
+    if (executor->recorder == NULL) {
+        return native_call(executor, call);
+    }
+    Outcome outcome = dispatch(executor, call);
+    return outcome == OUTCOME_DECLINED ? break_at_call(executor, call, REASON_UNKNOWN_FUNCTION) : outcome;
+}
+
+/* For functions that only read the interpreter's state or their immutable arguments: the call becomes a guard. */
+Outcome builtin_query(Executor *executor, const Call *call) {
+    if (call->count > 2 || call->keywords != NULL) {
+        return OUTCOME_DECLINED;
+    }
+    Access access = {ACCESS_QUERY, call->callable};
+    for (Py_ssize_t i = 0; i < call->count; i++) {
+        *(i == 0 ? &access.key : &access.extra) = call->arguments[i];
+        pin_scalar(executor, call->arguments[i]);
+    }
+    PyObject *answer = read_access(executor, &access);
+    return answer == NULL ? executor_boundary(executor) : outcome_of(executor, answer);
+}
+
+Outcome builtin_consult(Executor *executor, const Call *call) {
+    for (Py_ssize_t i = 1; i < call_size(call); i++) {
+        if (!is_plain(executor, call->arguments[i], PLAIN_COMPARABLE, false)) {
+            return OUTCOME_DECLINED;
+        }
+    }
+    return RECORDER(executor, consult, call);
+}
+
+Outcome builtin_handled_exception(Executor *executor, const Call *call) {
+    executor->recorder->methods->use_handled(executor->recorder);
+    PyObject *handled = PyErr_GetHandledException();
+    if (handled != NULL) {
+        peek(executor, ACCESS_DESCRIPTOR, handled, OBJECT(exception_traceback));
+        Py_DECREF(handled);
+    }
+    return call_directly(executor, call);
+}
+
+/* A partial of a partial copies the inner one's fields. */
+Outcome builtin_partial(Executor *executor, const Call *call) {
+    bool nested = call->count > 0 && PyObject_TypeCheck(call->arguments[0], TYPE(partial));
+    return nested && is_outside(executor, call->arguments[0]) ? OUTCOME_DECLINED : call_directly(executor, call);
+}

@@ -1,0 +1,176 @@
+/* vm/protocol/operators.c: arithmetic, comparison, truth and identity. */
+#include "vm/protocol/builtins.h"
+
+static bool is_in_place(OperatorId id) {
+    return id >= OPERATOR_ADD_IN_PLACE && id <= OPERATOR_XOR_IN_PLACE;
+}
+
+static bool is_comparison(OperatorId id) {
+    return id >= OPERATOR_LESS && id <= OPERATOR_GREATER_OR_EQUAL;
+}
+
+static Outcome truth_of(Executor *executor, OperatorId id, const Call *call) {
+    PyObject *object = call->arguments[0];
+    Nature nature = nature_of(executor, object);
+    if (nature == NATURE_ARRAY) {
+        Outcome outcome = RECORDER(executor, read_data, call);
+        return outcome != OUTCOME_DECLINED ? outcome
+                                           : executor_break(executor, REASON_DATA_DEPENDENT_BRANCH, NULL, object);
+    }
+    if (nature == NATURE_VALUE) {
+        return call_directly(executor, call);
+    }
+    PyObject *method = class_item(executor, Py_TYPE(object), NAME(bool));
+    PyObject *length = method == NULL ? class_item(executor, Py_TYPE(object), NAME(len)) : NULL;
+    if (method == NULL && length == NULL) {
+        return outcome_truth(executor, id == OPERATOR_TRUTH);
+    }
+    if (wrapped_function(length) == NULL || !is_container(object)) {
+        return call_prelude(executor, CALL(id == OPERATOR_TRUTH ? PRELUDE(truth) : PRELUDE(negation), object));
+    }
+    PyObject *count = read_access(executor, &(Access){ACCESS_LENGTH, object});
+    if (count == NULL) {
+        return outcome_of(executor, PyErr_NoMemory());
+    }
+    Outcome outcome = compute(executor, CALL(call->callable, count));
+    Py_DECREF(count);
+    return outcome;
+}
+
+static Outcome unary(Executor *executor, OperatorId id, const Call *call) {
+    PyObject *operand = call->arguments[0];
+    if (id == OPERATOR_TRUTH || id == OPERATOR_NOT) {
+        return truth_of(executor, id, call);
+    }
+    Outcome outcome = is_array(executor, operand) ? RECORDER(executor, operate, call) : OUTCOME_DECLINED;
+    if (outcome != OUTCOME_DECLINED) {
+        return outcome;
+    }
+    PyObject *method = class_item(executor, Py_TYPE(operand), vm_operators[id].method);
+    return method == NULL ? call_directly(executor, call) : call_special(executor, CALL(method, operand));
+}
+
+/* Whether comparing it is a matter of its value alone, so that trying is_plain() wastes no guard on its identity. */
+static bool is_compared_by_value(Executor *executor, PyObject *object) {
+    return is_atom(object) || is_container(object) || PyType_Check(object) ||
+           nature_of(executor, object) == NATURE_VALUE;
+}
+
+static Outcome comparison(Executor *executor, OperatorId id, const Call *call) {
+    PyObject *left = call->arguments[0], *right = call->arguments[1];
+    Plainness needed = id == OPERATOR_EQUAL || id == OPERATOR_NOT_EQUAL ? PLAIN_COMPARABLE : PLAIN_VALUE;
+    if (is_compared_by_value(executor, left) && is_compared_by_value(executor, right) &&
+        is_plain(executor, left, needed, true) && is_plain(executor, right, needed, true)) {
+        return compute(executor, call);
+    }
+    const Operator *row = &vm_operators[id];
+    return call_prelude(executor, CALL(PRELUDE(compare), left, right, row->method, row->reflected, row->symbol));
+}
+
+static Outcome arithmetic(Executor *executor, OperatorId id, const Call *call) {
+    PyObject *left = call->arguments[0], *right = call->arguments[1];
+    const Operator *row = &vm_operators[id];
+    bool same_sequence = Py_TYPE(left) == Py_TYPE(right) && (PyTuple_CheckExact(left) || PyList_CheckExact(left));
+    if (same_sequence && id == OPERATOR_ADD) {
+        return signature_call(executor, call, "o");
+    }
+    if (!is_in_place(id)) {
+        return call_prelude(executor, CALL(PRELUDE(binary), left, right, row->method, row->reflected, row->symbol));
+    }
+    const Operator *plain = row - OPERATOR_ADD_IN_PLACE;
+    return call_prelude(executor, CALL(PRELUDE(binary_in_place), left, right, plain->method, plain->reflected,
+                                       row->symbol, row->method));
+}
+
+Outcome operator_apply(Executor *executor, OperatorId id, const Call *call) {
+    PyObject *left = call->arguments[0], *right = call->arguments[call->count - 1];
+    if (is_atom(left) && is_atom(right)) {
+        return compute(executor, call);
+    }
+    if (call->count == 1 || id == OPERATOR_SUBSCRIPT) {
+        return call->count == 1 ? unary(executor, id, call) : item_get(executor, call);
+    }
+    if (is_array(executor, left) || is_array(executor, right)) {
+        /* `items *= count` changes the list, and `text % array` prints the data. */
+        if (!is_array(executor, left) && (PyUnicode_Check(left) ? id == OPERATOR_REMAINDER || is_in_place(id)
+                                                                : is_in_place(id) && is_container(left))) {
+            return break_at_call(executor, call, REASON_ARRAY_DATA_READ);
+        }
+        Outcome outcome = RECORDER(executor, operate, call);
+        if (outcome != OUTCOME_DECLINED) {
+            return outcome;
+        }
+    }
+    return is_comparison(id) ? comparison(executor, id, call) : arithmetic(executor, id, call);
+}
+
+Outcome builtin_operator(Executor *executor, const Call *call) {
+    /* abs() has a function of its own in `builtins`. */
+    OperatorId id = OPERATOR_ABSOLUTE;
+    for (int i = 0; i < OPERATOR_COUNT; i++) {
+        id = callable_key(vm_operators[i].function) == callable_key(call->callable) ? (OperatorId)i : id;
+    }
+    if (call->count != (id >= OPERATOR_NEGATIVE ? 1 : 2) || call->keywords != NULL) {
+        return call_directly(executor, call); /* It raises TypeError. */
+    }
+    return operator_apply(executor, id, &(Call){vm_operators[id].function, call->arguments, call->count});
+}
+
+Outcome builtin_bool(Executor *executor, const Call *call) {
+    if (call->count != 1 || call->keywords != NULL) {
+        return call_directly(executor, call);
+    }
+    return is_array(executor, call->arguments[0])
+               ? break_at_call(executor, call, REASON_ARRAY_DATA_READ)
+               : operator_apply(executor, OPERATOR_TRUTH,
+                                CALL(vm_operators[OPERATOR_TRUTH].function, call->arguments[0]));
+}
+
+static bool is_shared_integer(PyObject *object) {
+    int overflow = 0;
+    long value = PyLong_CheckExact(object) ? PyLong_AsLongAndOverflow(object, &overflow) : LONG_MAX;
+    return overflow == 0 && value >= -5 && value <= 256;
+}
+
+Outcome identity_test(Executor *executor, PyObject *left, PyObject *right) {
+    bool is_singleton = left == Py_None || PyBool_Check(left) || left == Py_Ellipsis || left == Py_NotImplemented;
+    if (Py_TYPE(left) != Py_TYPE(right) || is_singleton) {
+        return outcome_truth(executor, left == right);
+    }
+    if (!is_atom(left) && !(is_constant(left) && is_constant(right))) {
+        return RECORDER(executor, compare_identity, left, right);
+    }
+    /* Guards fix a constant's value but not its address, so only unequal or shared ones have an answer. */
+    is_plain(executor, left, PLAIN_VALUE, false);
+    is_plain(executor, right, PLAIN_VALUE, false);
+    int equal = left == right ? 1 : PyObject_RichCompareBool(left, right, Py_EQ);
+    bool is_nan = PyFloat_CheckExact(left) && Py_IS_NAN(PyFloat_AS_DOUBLE(left));
+    if ((equal == 0 && !is_nan) || is_shared_integer(left) || (PyTuple_CheckExact(left) && Py_SIZE(left) == 0)) {
+        return outcome_truth(executor, equal > 0);
+    }
+    return equal < 0 ? OUTCOME_RAISED : executor_boundary(executor);
+}
+
+Outcome builtin_is(Executor *executor, const Call *call) {
+    return call->count == 2 ? identity_test(executor, call->arguments[0], call->arguments[1]) : OUTCOME_DECLINED;
+}
+
+/* object.__eq__ */
+Outcome builtin_object_equality(Executor *executor, const Call *call) {
+    Outcome outcome = builtin_is(executor, call);
+    if (outcome == OUTCOME_VALUE && executor->result == Py_False) {
+        Py_SETREF(executor->result, Py_NewRef(Py_NotImplemented));
+    }
+    return outcome;
+}
+
+Outcome builtin_id(Executor *executor, const Call *call) {
+    if (call->count != 1 || (is_atom(call->arguments[0]) && call->arguments[0] != Py_None)) {
+        return executor_boundary(executor);
+    }
+    Outcome outcome = call_directly(executor, call);
+    if (outcome == OUTCOME_VALUE) {
+        RECORDER(executor, note_address, call->arguments[0], executor->result);
+    }
+    return outcome;
+}

@@ -1,0 +1,177 @@
+/* vm/protocol/protocol.h: Python's object protocol, as the executor carries it out while recording.
+ *
+ * CPython's own would call Python code from beneath C frames, where nothing can be recorded. Unless it says otherwise,
+ * a function here needs `executor->recorder`, borrows its arguments, and changes nothing before it pauses. */
+#pragma once
+
+#include "vm/executor.h"
+#include "vm/native.h"
+#include "vm/objects.h"
+
+#define RECORDER(executor, method, ...) ((executor)->recorder->methods->method((executor)->recorder, __VA_ARGS__))
+
+static inline Nature nature_of(Executor *executor, PyObject *object) {
+    return executor->recorder->methods->nature(Py_TYPE(object));
+}
+
+static inline bool is_array(Executor *executor, PyObject *object) {
+    return nature_of(executor, object) == NATURE_ARRAY;
+}
+
+/* A new reference, or NULL when absent. Works without a recorder too, as do the next four. */
+static inline PyObject *read_access(Executor *executor, const Access *access) {
+    return executor->recorder == NULL ? access_fetch(access) : RECORDER(executor, read, access);
+}
+
+/* For what its owner keeps alive: borrowed, or NULL when absent. */
+static inline PyObject *peek(Executor *executor, AccessKind kind, PyObject *owner, PyObject *key) {
+    PyObject *value = read_access(executor, &(Access){kind, owner, key});
+    Py_XDECREF(value);
+    return value;
+}
+
+static inline PyObject *globals_of(Executor *executor, Frame *frame) {
+    if (frame->origins != NULL && executor->recorder != NULL) {
+        RECORDER(executor, use_slot, frame, SLOT_FUNCTION);
+    }
+    return peek(executor, ACCESS_GLOBALS, frame->slots[SLOT_FUNCTION], NULL);
+}
+
+static inline PyObject *class_item(Executor *executor, PyTypeObject *type, PyObject *name) {
+    return class_is_frozen(type) ? class_lookup(type, name, NULL)
+                                 : peek(executor, ACCESS_CLASS_ITEM, (PyObject *)type, name);
+}
+
+static inline bool is_outside(Executor *executor, PyObject *object) {
+    return executor->recorder != NULL && RECORDER(executor, is_outside, object);
+}
+
+static inline void pin_scalar(Executor *executor, PyObject *scalar) {
+    if (executor->recorder->has_variables) {
+        RECORDER(executor, pin, scalar);
+    }
+}
+
+static inline Outcome outcome_borrowed(Executor *executor, PyObject *result) {
+    return outcome_of(executor, Py_NewRef(result));
+}
+
+static inline Outcome outcome_truth(Executor *executor, bool truth) {
+    return outcome_borrowed(executor, truth ? Py_True : Py_False);
+}
+
+/* For a call that is known to run none of the program's code and to reach into nothing unread. */
+static inline Outcome call_directly(Executor *executor, const Call *call) {
+    return outcome_of(executor, call_run(call));
+}
+
+/* The same for a call that only computes from plain values, some of which may be variables. */
+static inline Outcome compute(Executor *executor, const Call *call) {
+    PyObject *result = call_run(call);
+    return outcome_of(executor, executor->recorder->has_variables ? RECORDER(executor, derive, call, result) : result);
+}
+
+/* The C function behind a slot wrapper such as `object.__getattribute__`, or NULL for any other object. */
+static inline void *wrapped_function(PyObject *method) {
+    return method != NULL && Py_IS_TYPE(method, &PyWrapperDescr_Type) ? ((PyWrapperDescrObject *)method)->d_wrapped
+                                                                      : NULL;
+}
+
+/* plain.c: which values C code can be trusted with. */
+
+/* Each level admits what the first does. */
+typedef enum {
+    PLAIN_VALUE,      /* Atoms, and builtin containers of them. */
+    PLAIN_TEXT,       /* And classes that print in the usual way. */
+    PLAIN_COMPARABLE, /* And objects whose == is written in C, such as functions, classes and enumeration members. */
+    PLAIN_KEY,        /* Those, and arrays from outside that hash by identity. */
+} Plainness;
+
+/* An immutable builtin with no parts to look at: None, a number, a str, bytes, a range. Needs no recorder. */
+static inline bool is_atom(PyObject *object) {
+    PyTypeObject *type = Py_TYPE(object);
+    return type == &PyLong_Type || type == &PyUnicode_Type || type == &PyFloat_Type || type == &PyBool_Type ||
+           object == Py_None || type == &PyComplex_Type || type == &PyBytes_Type || type == &PyRange_Type ||
+           object == Py_Ellipsis || object == Py_NotImplemented;
+}
+
+/* What the compiler could put in a code object: an atom, or a tuple, frozenset or slice of such. Needs no recorder. */
+bool is_constant(PyObject *object);
+
+/* A tuple, list, dict, set, frozenset or deque, or an instance of a subclass. Needs no recorder. */
+bool is_container(PyObject *object);
+
+/* A dict's keys, values or items, or a mappingproxy. Needs no recorder. */
+bool is_dictionary_view(PyObject *object);
+
+/* Whether C code can hash, compare or print the whole of `object` without calling back. Reads it, and pins its
+ * variables unless `keep_variables` is set, in which case the caller must use compute(). */
+bool is_plain(Executor *executor, PyObject *object, Plainness plainness, bool keep_variables);
+
+/* The recorder's `open`, also for views. NULL with no exception set if a view's mapping is not a dict. */
+PyObject *open_container(Executor *executor, PyObject *container, Opening opening);
+
+/* A builtin iterator made in this segment, which therefore draws only on containers that have been opened. */
+bool is_plain_iterator(Executor *executor, PyObject *object);
+int plain_iterators_initialize(void);
+
+/* calls.c */
+
+/* Any call. Without a recorder it is made natively. */
+Outcome call_object(Executor *executor, const Call *call);
+Outcome call_with_first(Executor *executor, PyObject *callable, PyObject *first, const Call *rest);
+/* A special method as found on the class of `rest->arguments[0]`, which is bound to it as CPython would. */
+Outcome call_special(Executor *executor, const Call *call);
+/* Inlines a function of the prelude, with or without a recorder. */
+Outcome call_prelude(Executor *executor, const Call *call);
+/* Drops the frame of an OUTCOME_FRAME, so that the caller can take another route. */
+void discard_callee(Executor *executor);
+/* Runs a prelude function natively for the sake of the error that CPython words for it. Needs no recorder. */
+Outcome fail_natively(Executor *executor, const Call *call);
+/* The method descriptor that a bound builtin method came from. Borrowed, or NULL. Needs no recorder. */
+PyObject *descriptor_of_builtin(PyObject *bound);
+
+/* attributes.c. With `unbound`, a method may come back as `result` and `result_self`. */
+Outcome attribute_get(Executor *executor, PyObject *object, PyObject *name, bool unbound);
+Outcome attribute_of_super(Executor *executor, PyObject *class, PyObject *object, PyObject *name, bool unbound);
+/* `instance` is NULL for a lookup on the class itself. */
+Outcome descriptor_get(Executor *executor, PyObject *attribute, PyObject *instance, PyTypeObject *owner, bool unbound);
+bool is_data_descriptor(Executor *executor, PyObject *attribute);
+bool is_field(PyObject *attribute);
+
+/* mutation.c. A NULL value deletes. The last two work without a recorder. */
+/* `call` is setattr(object, name, value) or delattr(object, name), with an exact str. */
+Outcome attribute_set(Executor *executor, const Call *call);
+/* Whatever a setter returns, the builtin that called it returns None. */
+Outcome returning_none(Executor *executor, Outcome outcome);
+Outcome mutate(Executor *executor, PyObject *target, const Access *place, const Call *call);
+Outcome store_in_dictionary(Executor *executor, PyObject *dictionary, PyObject *key, PyObject *value);
+Outcome store_in_cell(Executor *executor, PyObject *cell, PyObject *value);
+
+/* classes.c */
+Outcome class_call(Executor *executor, const Call *call);
+bool is_subtype(Executor *executor, PyTypeObject *type, PyObject *base);
+
+/* operators.c */
+Outcome operator_apply(Executor *executor, OperatorId id, const Call *call);
+Outcome identity_test(Executor *executor, PyObject *left, PyObject *right);
+
+/* items.c */
+Outcome item_get(Executor *executor, const Call *call);
+
+/* iteration.c. OUTCOME_MISSING at the end. */
+Outcome iterator_next(Executor *executor, PyObject *iterator);
+Outcome generator_send(Executor *executor, PyObject *shell, PyObject *value);
+
+/* Handlers of builtin functions; vm/protocol/builtin_table.c says which is whose. */
+typedef Outcome Handler(Executor *executor, const Call *call);
+Handler builtin_getattr, builtin_hasattr, builtin_getattribute, builtin_descriptor_get, builtin_vars;
+Handler builtin_setattr, builtin_generic_setattr, builtin_descriptor_set, builtin_context_set, builtin_context_reset;
+Handler builtin_type, builtin_type_call, builtin_new, builtin_exception_init, builtin_super, builtin_isinstance;
+Handler builtin_issubclass, builtin_type_instancecheck, builtin_type_subclasscheck, builtin_callable;
+Handler builtin_operator, builtin_bool, builtin_is, builtin_object_equality, builtin_id;
+Handler builtin_len, builtin_container_length, builtin_set_item, builtin_contains, builtin_sequence_item;
+Handler builtin_dictionary_item, builtin_dictionary_get, builtin_keyed_contains, builtin_dictionary_store;
+Handler builtin_dictionary_take, builtin_sequence_store, builtin_list_extend, builtin_context_get;
+Handler builtin_iter, builtin_next, builtin_iterator_next, builtin_generator_send, builtin_generator_throw;
+Handler builtin_generator_close, builtin_query, builtin_consult, builtin_handled_exception, builtin_partial;

@@ -1,0 +1,145 @@
+/* vm/protocol/signatures.c: calls a builtin whose arguments fit its signature (see vm/protocol/builtins.h). */
+#include "vm/protocol/builtins.h"
+
+#include <string.h>
+
+typedef enum { FIT, UNFIT, FIT_AS_LIST } Fit;
+
+typedef struct {
+    Executor *executor;
+    bool computes; /* The call only reads plain values, so variables stay variables. */
+    bool logged;   /* It changes an outside container, so what it consumes is copied for the replay. */
+} Fitting;
+
+static Fit fit_if(bool condition) {
+    return condition ? FIT : UNFIT;
+}
+
+static Fit replace(PyObject **argument, PyObject *replacement) {
+    if (replacement == NULL) {
+        PyErr_Clear();
+        return UNFIT;
+    }
+    Py_SETREF(*argument, replacement);
+    return FIT;
+}
+
+static bool iterates_in_c(Executor *executor, PyObject *object) {
+    if (!is_container(object)) {
+        return is_dictionary_view(object);
+    }
+    PyTypeObject *type = Py_TYPE(object);
+    return class_is_frozen(type) || (wrapped_function(class_item(executor, type, NAME(iter))) != NULL &&
+                                     wrapped_function(class_item(executor, type, NAME(len))) != NULL);
+}
+
+static Fit fit_items(const Fitting *fitting, PyObject *container, Plainness plainness) {
+    PyObject *items = PySequence_List(container);
+    bool plain = items != NULL && is_plain(fitting->executor, items, plainness, false);
+    Py_XDECREF(items);
+    PyErr_Clear();
+    return fit_if(plain);
+}
+
+static Fit fit_iterable(const Fitting *fitting, char letter, PyObject **argument) {
+    Executor *executor = fitting->executor;
+    if (is_atom(*argument)) {
+        pin_scalar(executor, *argument);
+        return FIT;
+    }
+    if (is_plain_iterator(executor, *argument) && (letter == 'i' || (letter == 's' && !fitting->logged))) {
+        return FIT;
+    }
+    if (!iterates_in_c(executor, *argument)) {
+        return letter == 'i' ? UNFIT : FIT_AS_LIST;
+    }
+    Fit fit = replace(argument, open_container(executor, *argument, letter == 'i' ? OPEN_REAL : OPEN_VIEW));
+    if (fit == FIT && (letter == 'h' || letter == 'j')) {
+        fit = fit_items(fitting, *argument, letter == 'h' ? PLAIN_KEY : PLAIN_VALUE);
+    }
+    return fit == FIT && fitting->logged ? replace(argument, PySequence_List(*argument)) : fit;
+}
+
+static bool is_of_an_atoms_kind(PyObject *object) {
+    return PyLong_Check(object) || PyFloat_Check(object) || PyComplex_Check(object) || PyUnicode_Check(object) ||
+           PyObject_CheckBuffer(object);
+}
+
+static Fit fit_argument(const Fitting *fitting, char letter, PyObject **argument) {
+    Executor *executor = fitting->executor;
+    static const char levels[] = {[PLAIN_VALUE] = 'v', [PLAIN_TEXT] = 't', [PLAIN_COMPARABLE] = 'c', [PLAIN_KEY] = 'k'};
+    const char *level = memchr(levels, letter, sizeof levels);
+    if (level != NULL) {
+        return fit_if(is_plain(executor, *argument, (Plainness)(level - levels), fitting->computes));
+    }
+    switch (letter) {
+    case 'e':
+        return FIT;
+    case 'n':
+        return fit_if(!is_of_an_atoms_kind(*argument) ||
+                      is_plain(executor, *argument, PLAIN_COMPARABLE, fitting->computes));
+    case 'w':
+        return fit_if(is_container(*argument));
+    case 'o':
+    case 'r':
+    case 'u':
+        return replace(argument, open_container(executor, *argument, letter == 'o' ? OPEN_VIEW : OPEN_REAL));
+    case 'm':
+        if (!PyDict_CheckExact(*argument) || replace(argument, open_container(executor, *argument, OPEN_VIEW)) != FIT) {
+            return UNFIT;
+        }
+        return fitting->logged ? replace(argument, PyDict_Copy(*argument)) : FIT;
+    default:
+        return fit_iterable(fitting, letter, argument);
+    }
+}
+
+static Outcome call_with_list(Executor *executor, const Call *call, Py_ssize_t index) {
+    PyObject *plan = Py_BuildValue("(On)", call->callable, index);
+    if (plan == NULL) {
+        return OUTCOME_RAISED;
+    }
+    Outcome outcome = call_with_first(executor, PRELUDE(call_with_list), plan, call);
+    Py_DECREF(plan);
+    return outcome;
+}
+
+static Outcome fit_and_call(Executor *executor, const Call *call, const char *signature, PyObject **arguments) {
+    size_t letters = strcspn(signature, ":");
+    char keyword_letter = signature[letters] == ':' ? signature[letters + 1] : 'v';
+    bool changes = call->count > 0 && (signature[0] == 'w' || signature[0] == 'u');
+    Fitting fitting = {executor, strspn(signature, "vtcn:") == strlen(signature),
+                       changes && is_outside(executor, arguments[0])};
+    for (Py_ssize_t i = 0; i < call_size(call); i++) {
+        char letter = i < call->count ? signature[Py_MIN((size_t)i, letters - 1)] : keyword_letter;
+        Fit fit = fit_argument(&fitting, letter, &arguments[i]);
+        if (fit != FIT) {
+            return fit == FIT_AS_LIST && i < call->count ? call_with_list(executor, call, i) : OUTCOME_DECLINED;
+        }
+    }
+    Call fitted = {call->callable, arguments, call->count, call->keywords};
+    if (changes) {
+        return mutate(executor, arguments[0], NULL, &fitted);
+    }
+    return fitting.computes ? compute(executor, &fitted) : call_directly(executor, &fitted);
+}
+
+Outcome signature_call(Executor *executor, const Call *call, const char *signature) {
+    if (signature[0] == '!') {
+        if (call->count == 0 || !Py_IS_TYPE(call->arguments[0], PyDescr_TYPE(call->callable))) {
+            return OUTCOME_DECLINED;
+        }
+        signature++;
+    }
+    /* The tuple owns the arguments, some of which are replaced by views of them. */
+    PyObject *held = PyTuple_New(call_size(call));
+    if (held == NULL) {
+        return OUTCOME_RAISED;
+    }
+    for (Py_ssize_t i = 0; i < call_size(call); i++) {
+        PyTuple_SET_ITEM(held, i, Py_NewRef(call->arguments[i]));
+    }
+    Outcome outcome = fit_and_call(executor, call, signature, PySequence_Fast_ITEMS(held));
+    Py_DECREF(held);
+    return outcome;
+}

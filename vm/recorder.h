@@ -1,0 +1,116 @@
+/* vm/recorder.h: what the executor tells whoever is recording it.
+ *
+ * The executor is a complete interpreter working on the program's real objects, and the recorder only listens, so a
+ * recorder that fails cannot change a result. To the recorder each object is one of:
+ *   outside   it existed before the segment, and was reached through `read`;
+ *   an array  an input or a result of the graph;
+ *   variable  an int, float or str whose value may differ on a replay. It is an object with an address of its own, so
+ *             that it can be recognised after a trip through any container;
+ *   its own   anything else: a constant, or made during the segment.
+ * The executor's side of the bargain is never to reach into an outside object except through these calls. */
+#pragma once
+
+#include "vm/access.h"
+#include "vm/frame.h"
+
+typedef struct Executor Executor;
+typedef struct Recorder Recorder;
+
+/* A call in vectorcall form. Everything is borrowed. */
+typedef struct {
+    PyObject *callable;
+    PyObject *const *arguments;
+    Py_ssize_t count;   /* Positional arguments. The values of the keywords follow them. */
+    PyObject *keywords; /* A tuple of names, or NULL. */
+} Call;
+
+static inline Py_ssize_t call_size(const Call *call) {
+    return call->count + (call->keywords == NULL ? 0 : PyTuple_GET_SIZE(call->keywords));
+}
+
+static inline PyObject *call_run(const Call *call) {
+    return PyObject_Vectorcall(call->callable, call->arguments, call->count, call->keywords);
+}
+
+#define CALL(function, ...)                                                                                            \
+    (&(Call){(PyObject *)(function), (PyObject *[]){__VA_ARGS__}, COUNT_OF(((PyObject *[]){__VA_ARGS__})), NULL})
+
+typedef enum {
+    OUTCOME_VALUE,    /* `executor->result` owns the result. */
+    OUTCOME_FRAME,    /* `executor->callee` is a frame, not yet pushed, that will produce it. */
+    OUTCOME_RAISED,   /* An exception is set. */
+    OUTCOME_PAUSED,   /* It cannot be recorded. Nothing has been changed, and `executor->pause` says why. */
+    OUTCOME_MISSING,  /* No such attribute, or no more items. No exception is set. */
+    OUTCOME_DECLINED, /* Not for this handler; the caller tries something else. */
+} Outcome;
+
+/* What an array library makes of a type. */
+typedef enum {
+    NATURE_OTHER,
+    NATURE_ARRAY,
+    NATURE_VALUE,  /* Immutable and compared by value, like a dtype. */
+    NATURE_HANDLE, /* Operations take it and the executor never looks inside, like a random generator. */
+} Nature;
+
+typedef enum {
+    OPEN_VIEW, /* The caller only reads the items now, so it can take a copy in which some are variables. */
+    OPEN_REAL, /* The caller needs the container itself, so each item is fixed at its value. */
+} Opening;
+
+typedef enum {
+    /* The path depends on something that a replay could not repeat, such as an address or a finalizer. */
+    TROUBLE_UNREPEATABLE,
+    /* Something else interfered, such as a signal. Another attempt may do better. */
+    TROUBLE_DISTURBED,
+} Trouble;
+
+typedef struct {
+    Nature (*nature)(PyTypeObject *type);
+    bool (*is_outside)(Recorder *recorder, PyObject *object);
+
+    /* access_fetch(), noted. The result may be a variable that equals the real value. */
+    PyObject *(*read)(Recorder *recorder, const Access *access);
+    /* Reads every item of a builtin container. Returns a new reference to it, or to the copy. */
+    PyObject *(*open)(Recorder *recorder, PyObject *container, Opening opening);
+    /* The path depends on the value of this variable, or on the identity of this outside object. */
+    void (*pin)(Recorder *recorder, PyObject *object);
+    /* The path depends on whether these two are one object. The outcome is a bool. */
+    Outcome (*compare_identity)(Recorder *recorder, PyObject *left, PyObject *right);
+    /* `address` is id(object): good as a key, but not to compute with or to keep. */
+    void (*note_address)(Recorder *recorder, PyObject *object, PyObject *address);
+    /* A pure call on plain values gave `result`, or raised if that is NULL. Steals it and returns what to use. */
+    PyObject *(*derive)(Recorder *recorder, const Call *call, PyObject *result);
+
+    /* The target is about to change; `place` is the only part that will, or NULL. False means that it must not
+     * happen inside a segment. */
+    bool (*will_write)(Recorder *recorder, PyObject *target, const Access *place);
+    /* `call` has changed its first argument, which is outside. `result` is borrowed. */
+    void (*wrote)(Recorder *recorder, const Call *call, const Access *place, PyObject *result);
+
+    /* A slot of a frame that has `origins` is about to be looked at. */
+    void (*use_slot)(Recorder *recorder, Frame *frame, int index);
+    /* The exceptions being handled are about to be looked at or replaced. */
+    void (*use_handled)(Recorder *recorder);
+    /* Before each instruction of a frame that has `origins`, and when an exception cuts its stack to `top`. */
+    void (*before_instruction)(Recorder *recorder, Frame *frame);
+    void (*before_unwinding)(Recorder *recorder, Frame *frame, int top);
+    void (*enter_code)(Recorder *recorder, Code *code);
+    void (*trouble)(Recorder *recorder, Trouble trouble, const char *what);
+
+    /* Offers a call to the array libraries. OUTCOME_DECLINED if it is none of theirs. */
+    Outcome (*intercept)(Recorder *recorder, const Call *call);
+    /* An operator, subscript or attribute of an array. Declines when an operand is not fit for an operation. */
+    Outcome (*operate)(Recorder *recorder, const Call *call);
+    /* A pure call that reads the data of arrays. Declines, for a break, unless they were made from constants. */
+    Outcome (*read_data)(Recorder *recorder, const Call *call);
+    /* Calls a memoizing function, in order among the operations, and relies on the result. */
+    Outcome (*consult)(Recorder *recorder, const Call *call);
+    /* Between instructions, while `attention` is set. True ends the segment here. */
+    bool (*should_cut)(Recorder *recorder);
+} RecorderMethods;
+
+struct Recorder {
+    const RecorderMethods *methods;
+    bool has_variables; /* While false, `derive` and the pinning of scalars can be skipped. */
+    bool attention;
+};
