@@ -2,7 +2,6 @@
 
 #include "translator/guards.h"
 #include "translator/replay.h"
-#include "vm/generator.h"
 
 #include <time.h>
 
@@ -309,6 +308,7 @@ static inline void begin(Translation *translation, Captured *captured) {
                                  .cache = (Cache *)Py_XNewRef(cache),
                                  .translating = cache != NULL,
                                  .outer = thread->current};
+    translation->executor.outer_handling = translation->executor.thread->exc_info;
     thread->current = translation;
     if (observed && observer != NULL && observer->began != NULL) {
         translation_report_boundary(translation, true);
@@ -386,27 +386,22 @@ PyObject *translation_call(Captured *captured, PyObject *const *arguments, size_
     return status == RUN_RETURNED ? translation.executor.result : NULL;
 }
 
-/* A generator's cleanup can run from a destructor, beneath a recording that sees nothing of what it does. */
-static void warn_of_unseen_code(const Frame *frame) {
-    Recording *recording =
-        this_thread.observing > 0 || this_thread.current == NULL ? NULL : this_thread.current->recording;
-    if (recording != NULL && frame->serial > recording->first_serial) {
-        recording_obstacle(recording, "it drops a generator that has cleanup to run");
-    } else if (recording != NULL) {
-        recording->disturbed = true;
+RunStatus resumption_enter(Executor *executor, const Resumption *resumption) {
+    Frame *frame = resumption->frame;
+    frame->on_return = frame->retry_depth = 0;
+    frame->returns_none = false;
+    executor_push(executor, frame);
+    if (resumption->thrown == NULL) {
+        return RUN_GOING;
     }
+    generator_set_thrown(frame, resumption->thrown);
+    return executor_raise(executor);
 }
 
-RunStatus translation_resume(PyObject *owner, Frame *frame, PyObject *thrown, PyObject **result) {
-    warn_of_unseen_code(frame);
+RunStatus translation_resume(const Resumption *resumption, PyObject **result) {
     Translation translation;
-    begin(&translation, (Captured *)owner);
-    frame->on_return = frame->retry_depth = frame->returns_none = 0;
-    executor_push(&translation.executor, frame);
-    if (thrown != NULL) {
-        generator_set_thrown(frame, thrown);
-    }
-    RunStatus status = run(&translation, thrown == NULL ? RUN_GOING : executor_raise(&translation.executor));
+    begin(&translation, (Captured *)resumption->owner);
+    RunStatus status = run(&translation, resumption_enter(&translation.executor, resumption));
     end(&translation);
     *result = status == RUN_RAISED ? NULL : translation.executor.result;
     return status;

@@ -4,6 +4,7 @@
 
 #include "translator/record/recording.h"
 #include "translator/translator.h"
+#include "vm/generator.h"
 
 /* What `sotdb.capture` returns. */
 typedef struct Captured {
@@ -43,7 +44,12 @@ extern Counters counters;
 
 /* translation.c */
 PyObject *translation_call(Captured *captured, PyObject *const *arguments, size_t count, PyObject *keywords);
-RunStatus translation_resume(PyObject *owner, Frame *frame, PyObject *thrown, PyObject **result);
+RunStatus translation_resume(const Resumption *resumption, PyObject **result);
+/* Pushes the frame of a resumption and raises what was thrown, if anything. */
+RunStatus resumption_enter(Executor *executor, const Resumption *resumption);
+
+/* generators.c */
+extern const GeneratorHooks translation_generator_hooks;
 
 /* events.c. Those that return -1 have set an exception, to be raised in the program. */
 

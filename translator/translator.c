@@ -12,7 +12,7 @@ int translator_prepare(void) {
                    captured_initialize() < 0 || psdb_register() < 0)) {
         return -1;
     }
-    generator_runner = translation_resume;
+    generator_hooks = translation_generator_hooks;
     ready = true;
     return libraries_refresh();
 }

@@ -48,11 +48,7 @@ void executor_push(Executor *executor, Frame *frame) {
 }
 
 PyObject *outer_exception(const Executor *executor) {
-    const Frame *root = executor->frame;
-    while (root->caller != NULL) {
-        root = root->caller;
-    }
-    for (const _PyErr_StackItem *item = root->handling.previous_item; item != NULL; item = item->previous_item) {
+    for (const _PyErr_StackItem *item = executor->outer_handling; item != NULL; item = item->previous_item) {
         if (item->exc_value != NULL && item->exc_value != Py_None) {
             return item->exc_value;
         }

@@ -39,6 +39,7 @@ struct Executor {
     Recorder *recorder; /* When NULL, everything that is not the prelude is called natively. */
     PyObject *owner;    /* Borrowed. Generators made here keep it, to be resumed under it later. */
     PyThreadState *thread;
+    const _PyErr_StackItem *outer_handling; /* The thread's stack of handled exceptions when the executor started. */
     const ExecutorHooks *hooks;
     const volatile _Atomic bool *stepping; /* Never NULL. While it is true, the instruction hook is called. */
     PyObject *result;

@@ -15,9 +15,10 @@ struct Generator {
     PyObject *thrown;
     Echo echo;
     bool started, running, holds_shell;
+    bool dropped; /* See Resumption. A generator hands it on to the one that it delegates to. */
 };
 
-RunStatus (*generator_runner)(PyObject *owner, Frame *frame, PyObject *thrown, PyObject **result);
+GeneratorHooks generator_hooks;
 
 static PyTypeObject core_type;
 static WordTable cores; /* By the address of the shell. */
@@ -187,6 +188,12 @@ static bool throw_into_delegate(Generator *generator) {
         PyErr_Clear();
         return false;
     }
+    Generator *inner = generator_of(delegate);
+    if (inner != NULL) {
+        inner->dropped = generator->dropped;
+    } else {
+        generator_hooks.before_native_cleanup(frame);
+    }
     generator->running = true;
     PyObject *answer = method == NULL ? NULL : PyObject_Vectorcall(method, &generator->thrown, !closing, NULL);
     generator->running = false;
@@ -218,6 +225,8 @@ static PyObject *core_advance(Generator *generator, PyObject *unused) {
     if (generator->running) {
         return PyErr_Format(PyExc_ValueError, "generator already executing");
     }
+    /* CPython revives an object with one reference for its finalizer. The collector holds one more. */
+    generator->dropped |= generator->thrown != NULL && Py_REFCNT(generator->shell) == 1;
     if (generator->thrown != NULL && generator_is_delegating(generator) && throw_into_delegate(generator)) {
         Py_RETURN_TRUE;
     }
@@ -233,7 +242,9 @@ static PyObject *core_advance(Generator *generator, PyObject *unused) {
     }
     frame->slots[frame->top++] = sent == NULL ? Py_NewRef(Py_None) : sent;
     PyObject *result = NULL;
-    RunStatus status = generator_runner(generator->owner, activate(generator), thrown, &result);
+    Resumption resumption = {generator->owner, activate(generator), thrown, generator->dropped};
+    generator->dropped = false;
+    RunStatus status = generator_hooks.run(&resumption, &result);
     Py_XSETREF(generator->value, result);
     return status == RUN_RAISED ? NULL : PyBool_FromLong(status == RUN_YIELDED);
 }

@@ -40,6 +40,19 @@ void generator_finish(Frame *frame);
 /* Ends a suspended generator that has no cleanup. */
 void generator_discard(Generator *generator);
 
-/* Set by the layer above: runs a frame that native code has resumed, as the root of a new executor. It steals
- * `thrown`, which may be NULL. */
-extern RunStatus (*generator_runner)(PyObject *owner, Frame *frame, PyObject *thrown, PyObject **result);
+/* Native code has resumed a generator. */
+typedef struct {
+    PyObject *owner;
+    Frame *frame;
+    PyObject *thrown; /* Owned, or NULL. */
+    bool dropped;     /* It is being closed because its last reference has just gone, not by the collector. */
+} Resumption;
+
+/* Set by the layer above. */
+typedef struct {
+    /* Runs the frame as the root of an executor. */
+    RunStatus (*run)(const Resumption *resumption, PyObject **result);
+    /* Closing the generator that owns `frame` is about to call a method natively. */
+    void (*before_native_cleanup)(const Frame *frame);
+} GeneratorHooks;
+extern GeneratorHooks generator_hooks;
