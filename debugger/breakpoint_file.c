@@ -124,6 +124,9 @@ static int read_string(const Reader *reader, const cJSON *value, const char **te
         return refuse(reader, value,
                       value->string ? text_format("'%s' must be a string", value->string) : "expected a string");
     }
+    if (value != NULL && strpbrk(text_trim(value->valuestring), "\r\n") != NULL) {
+        return refuse(reader, value, "this string has a line break in it");
+    }
     if (value != NULL && *skip_spaces(value->valuestring) != '\0') {
         *text = value->valuestring;
     }

@@ -109,6 +109,9 @@ void breakpoints_enable(Breakpoint *breakpoint, bool enabled) {
 
 int breakpoints_set_condition(Breakpoint *breakpoint, const char *condition) {
     bool given = condition != NULL && condition[0] != '\0';
+    if (given && strpbrk(text_trim(condition), "\r\n") != NULL) { /* It could not be saved as a command. */
+        return fail("a condition must be on one line");
+    }
     if (given && expression_check(condition) < 0) {
         return -1;
     }

@@ -175,7 +175,9 @@ Stop *control_require_stop(void) {
 int control_selected_frame(TargetFrame *frame) {
     Stop *stop = control_require_stop();
     int found = stop ? stop->target->type->frame(stop->target, stop->selected, frame) : -1;
-    return found == 0 ? fail("there is no frame at this stop") : found < 0 ? -1 : 0;
+    return found == 0  ? fail("this stop is before the call's first frame; 'args' shows the call, and 'step' enters it")
+           : found < 0 ? -1
+                       : 0;
 }
 
 int control_look(int (*look)(const char *), const char *arguments) {

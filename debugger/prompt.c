@@ -142,6 +142,7 @@ static PromptResult edit_line(char **line) {
     cancelled = 0;
     sigaction(SIGINT, &ours, &programs);
     el_resize(editor);
+    el_set(editor, EL_PREP_TERM, 1); /* Before the prompt shows, or keys typed at once would be echoed twice. */
     int count = 0;
     PyThreadState *thread = PyEval_SaveThread();
     const char *text = el_gets(editor, &count);

@@ -100,6 +100,7 @@ static void run_prompt(void) {
         PromptResult result = prompt_read("(sotdb) ", &typed);
         if (result == PROMPT_LINE) {
             run_typed_line(typed);
+            run_queued(); /* What `source` has read. */
         } else if (result == PROMPT_END) {
             (void)command_execute("quit", NULL);
         }

@@ -54,7 +54,8 @@ struct TargetType {
 
     /* Fills in `frame` and returns 1; returns 0 past the outermost frame, or -1 with an exception set. */
     int (*frame)(Target *target, int level, TargetFrame *frame);
-    /* Values are the real objects, or target_placeholder() where the target has only a description. */
+    /* Values are the real objects, or target_placeholder() where the target has only a description. At an event with
+     * no frames, `locals` is still asked for level 0, and gives what is known of the call, if anything. */
     PyObject *(*locals)(Target *target, int level);       /* A new dict of the bound locals, in order. */
     PyObject *(*globals)(Target *target, int level);      /* A dict, which the debugger does not write to. */
     PyObject *(*stack)(Target *target, int level);        /* A list of the operands, bottom first. */

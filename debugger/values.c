@@ -156,6 +156,7 @@ static void describe_object(Describer *describer, PyObject *value, int depth) {
         buffer_format(&describer->text, "<%s>", class_name(value));
         return;
     }
+    describer->target = NULL; /* The symbol of a field would mostly repeat its name. */
     buffer_format(&describer->text, "%s(", class_name(value));
     describe_entries(describer, fields, true, depth);
     buffer_add(&describer->text, ")");
@@ -237,7 +238,7 @@ static PyObject *evaluate(const char *text, bool as_truth) {
         target_cannot(target->type, "variables");
         return NULL;
     }
-    OWNED locals = in_frame ? target->type->locals(target, stop->selected) : PyDict_New();
+    OWNED locals = target && target->type->locals ? target->type->locals(target, stop->selected) : PyDict_New();
     OWNED globals = locals == NULL          ? NULL
                     : !in_frame             ? python_attribute("__main__", "__dict__")
                     : target->type->globals ? target->type->globals(target, stop->selected)

@@ -139,21 +139,34 @@ const char *event_summary(PyObject *event) {
     return buffer_temporary(&text);
 }
 
-static const char *row_text(PyObject *row) {
+/* "v1: f32[8,8]", or "" for a row that makes no value. */
+static const char *row_result(PyObject *row) {
     const char *symbol = field_text(row, "symbol"), *type = field_text(row, "type");
-    return text_format("%s%s%s%s%s%s", symbol, symbol[0] && type[0] ? ": " : "", symbol[0] ? type : "",
-                       symbol[0] ? " = " : "", text_cut(field_text(row, "text"), 400),
+    return symbol[0] && type[0] ? text_format("%s: %s", symbol, type) : symbol;
+}
+
+static const char *row_text(PyObject *row, int result_width) {
+    const char *result = row_result(row);
+    return text_format("%-*s%s%s%s", result[0] ? result_width : 0, result, result[0] ? " = " : "",
+                       text_cut(field_text(row, "text"), 400),
                        field_is_true(row, "in_place") ? "  (checked in place)" : "");
 }
 
+/* A few very long rows must not push all the others apart. */
+static int widen(int width, const char *text, int limit) {
+    return text_width(text) <= limit ? Py_MAX(width, text_width(text)) : width;
+}
+
 void show_rows(PyObject *rows) {
-    int width = 0;
+    int result_width = 0, width = 0;
     FOR_EACH(row, rows) {
-        int own = text_width(row_text(row));
-        width = own <= ROW_WIDTH_LIMIT ? Py_MAX(width, own) : width;
+        result_width = widen(result_width, row_result(row), ROW_WIDTH_LIMIT / 2);
     }
     FOR_EACH(row, rows) {
-        const char *text = row_text(row);
+        width = widen(width, row_text(row, result_width), ROW_WIDTH_LIMIT);
+    }
+    FOR_EACH(row, rows) {
+        const char *text = row_text(row, result_width);
         say("  %s", text);
         if (field(row, "file") != NULL) {
             say("%*s  ", Py_MAX(width - text_width(text), 0), "");
@@ -171,7 +184,7 @@ int show_last_statement(Target *target) {
     OWNED entry = graph_entry(target->type, graph);
     OWNED statements = entry ? graph_entry_part(entry, GRAPH_STATEMENTS) : NULL;
     if (length_of(statements) > 0) {
-        say("  %s\n", row_text(item_at(statements, length_of(statements) - 1)));
+        say("  %s\n", row_text(item_at(statements, length_of(statements) - 1), 0));
     }
     return statements ? 0 : -1;
 }

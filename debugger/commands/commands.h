@@ -7,6 +7,7 @@ enum {
     COMMAND_REPEATS = 1,      /* An empty line at the prompt runs it again. */
     COMMAND_REPEATS_BARE = 2, /* The same, without its arguments. */
     COMMAND_RAW = 4,          /* A `#` in its arguments does not begin a comment. */
+    COMMAND_SHOWS_FRAME = 8,  /* At a stop that has no frame, it says so and succeeds. */
 };
 
 typedef enum {

@@ -21,20 +21,21 @@ int run_print(const char *arguments) {
     return 0;
 }
 
+static PyObject *argument_names(Routine *routine) {
+    PyObject *declared = routine_local_names(routine);
+    return declared ? PySequence_GetSlice(declared, 0, routine->argument_count) : NULL;
+}
+
 static int show_variables(bool arguments_only) {
+    const Stop *stop = control_require_stop();
+    if (stop == NULL || stop->target->type->locals == NULL) {
+        return stop ? target_cannot(stop->target->type, "variables") : -1;
+    }
+    Target *target = stop->target;
     TargetFrame frame;
-    if (control_selected_frame(&frame) < 0) {
-        return -1;
-    }
-    Target *target = stopped_target();
-    if (target->type->locals == NULL) {
-        return target_cannot(target->type, "variables");
-    }
-    OWNED locals = target->type->locals(target, control_stop()->selected);
-    PyObject *declared = locals ? routine_local_names(frame.routine) : NULL;
-    OWNED names = declared == NULL ? NULL
-                  : arguments_only ? PySequence_GetSlice(declared, 0, frame.routine->argument_count)
-                                   : PyDict_Keys(locals);
+    int found = target->type->frame(target, stop->selected, &frame);
+    OWNED locals = found < 0 ? NULL : target->type->locals(target, stop->selected);
+    OWNED names = locals == NULL ? NULL : arguments_only && found ? argument_names(frame.routine) : PyDict_Keys(locals);
     FOR_EACH(name, names) {
         PyObject *value = PyDict_GetItem(locals, name);
         say_styled(STYLE_NAME, "%s", text_of(name));

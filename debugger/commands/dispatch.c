@@ -1,5 +1,7 @@
 /* debugger/commands/dispatch.c: from a line of text to its command. */
 #include "debugger/commands/commands.h"
+#include "debugger/console.h"
+#include "debugger/control.h"
 
 static bool is_called(const Command *command, const char *word) {
     for (size_t index = 0; index < COUNT_OF(command->aliases) && command->aliases[index] != NULL; index++) {
@@ -92,6 +94,11 @@ int command_execute(const char *line, const Command **found) {
         command->flags & COMMAND_RAW ? line : text_trim(text_format("%.*s", (int)length_before_comment(line), line)));
     if (command->arguments == NULL && arguments[0] != '\0') {
         return fail("'%s' takes no arguments", command->name);
+    }
+    TargetFrame frame;
+    if ((command->flags & COMMAND_SHOWS_FRAME) && control_stop() != NULL && control_selected_frame(&frame) < 0) {
+        say("%s\n", take_error());
+        return 0;
     }
     return command->run(arguments) < 0 || PyErr_Occurred() ? -1 : 0;
 }

@@ -75,8 +75,8 @@ int run_backtrace(const char *arguments) {
         }
     }
     free(frames);
-    if (count == 0 || shown < count) {
-        say("%s\n", count == 0 ? "No frame is being translated." : text_format("... and %d more", count - shown));
+    if (shown < count) {
+        say("... and %d more\n", count - shown);
     }
     return count < 0 ? -1 : 0;
 }

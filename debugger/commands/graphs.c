@@ -162,10 +162,12 @@ static int show_cache(const TargetType *type, PyObject *cache) {
     say("%s\n", field_text(cache, "function"));
     PyObject *starts = field(cache, "entries");
     FOR_EACH(start, starts) {
-        say("  from ");
-        say_styled(STYLE_PLACE, "%s", place_text(start));
-        say(" in %s, +%ld%s\n", field_text(start, "function"), field_number(start, "offset"),
-            field_is_true(start, "capped") ? " (full: no more will be recorded)" : "");
+        say("  from %s", field(start, "file") ? "" : "the call");
+        if (field(start, "file") != NULL) {
+            say_styled(STYLE_PLACE, "%s", place_text(start));
+            say(" in %s, +%ld", field_text(start, "function"), field_number(start, "offset"));
+        }
+        say("%s\n", field_is_true(start, "capped") ? " (full: no more will be recorded)" : "");
         PyObject *graphs = field(start, "graphs");
         FOR_EACH(graph, graphs) {
             OWNED entry = graph_entry(type, graph);

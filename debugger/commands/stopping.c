@@ -112,7 +112,8 @@ int run_ignore(const char *arguments) {
     if (breakpoint == NULL || parse_number(arguments, "the count", 0, &breakpoint->ignore_count) < 0) {
         return -1;
     }
-    say("%s will pass over its next %s.\n", breakpoint_title(breakpoint), text_count(breakpoint->ignore_count, "hit"));
+    say("%s will pass over its next %s.\n", breakpoint_title(breakpoint),
+        breakpoint->ignore_count == 1 ? "hit" : text_count(breakpoint->ignore_count, "hit"));
     return 0;
 }
 

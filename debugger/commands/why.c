@@ -1,4 +1,5 @@
 /* debugger/commands/why.c: commands that explain events and values. */
+#include "debugger/breakpoints.h"
 #include "debugger/commands/commands.h"
 #include "debugger/console.h"
 #include "debugger/control.h"
@@ -181,12 +182,18 @@ int run_info_events(const char *arguments) {
 }
 
 int run_info_reasons(const char *arguments) {
+    int wanted = arguments[0] ? breakpoint_parse_event(arguments) : ALL_EVENTS;
+    if (wanted < 0) {
+        return -1;
+    }
     const TargetType *type;
     for (int index = 0; (type = target_type_at(index)) != NULL; index++) {
         OWNED reasons = type->reasons ? type->reasons() : NULL;
         PyObject *name, *event;
         for (Py_ssize_t position = 0; reasons != NULL && PyDict_Next(reasons, &position, &name, &event);) {
-            say("%-8s %-16s %s\n", type->name, text_of(event), text_of(name));
+            if (wanted == ALL_EVENTS || strcmp(text_of(event), breakpoint_event_name(wanted)) == 0) {
+                say("%-8s %-16s %s\n", type->name, text_of(event), text_of(name));
+            }
         }
     }
     return 0;

@@ -51,8 +51,10 @@ static int native_frame(Target *target, int level, TargetFrame *view) {
     return frame ? view_frame(frame, view) : 0;
 }
 
+/* A captured method or module is entered through the prelude, whose variables are then all that there is to show. */
 static PyObject *native_locals(Target *target, int level) {
     Frame *frame = frame_at(target, level);
+    frame = frame ? frame : translation_frame(target->handle);
     return frame ? frame_locals(frame) : PyDict_New();
 }
 

@@ -41,6 +41,16 @@ SHARED = (
 )
 
 
+class Untouchable(Iterator[Any]):
+    """Stands for an iterator that cannot be copied."""
+
+    def __init__(self, kind: str) -> None:
+        self.kind = kind
+
+    def __next__(self) -> Any:
+        raise CommandError(f"that would use up the program's {self.kind}")
+
+
 class Copier:
     """Copies values deeply, keeping the aliases between them. What cannot be copied is shared."""
 
@@ -72,15 +82,15 @@ class Copier:
             has_parts = issubclass(kind, (list, dict, collections.deque)) or hasattr(value, "__dict__")
             copied = copy.copy(value) if has_parts and kind is not functools.partial else copy.deepcopy(value)
         except Exception:
-            if issubclass(kind, Iterator):
-                raise CommandError(f"that would use up the program's {kind.__name__}") from None
-            return value
+            return Untouchable(kind.__name__) if issubclass(kind, Iterator) else value
         return self.fill(self.remember(value, copied)) if has_parts and copied is not value else copied
 
     def rebind(self, method: Any) -> Any:
         owner = self(method.__self__)
         if owner is method.__self__:
             return method
+        if isinstance(owner, Untouchable):
+            return lambda *arguments: next(owner)
         if isinstance(method, types.MethodType):
             return types.MethodType(method.__func__, owner)
         return getattr(owner, method.__name__)

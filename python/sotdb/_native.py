@@ -22,7 +22,7 @@ def _replace_torch_compile(torch: ModuleType) -> None:
 
         def __init__(self, module: Any, fullgraph: bool) -> None:
             super().__init__()
-            self.add_module("_orig_mod", module)
+            self._modules["_orig_mod"] = module
             self.__dict__.update(_fullgraph=fullgraph, forward=stand_in(module, fullgraph))
             del self.__dict__["training"]
 
