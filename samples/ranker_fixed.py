@@ -6,6 +6,7 @@ import sotdb
 
 generator = np.random.default_rng(0)
 WEIGHTS = generator.standard_normal((16, 4), dtype=np.float32)
+KEEP = int((WEIGHTS.max(axis=0) > 0).sum())
 
 
 def clamp(scores: np.ndarray, limit: float) -> np.ndarray:
@@ -15,8 +16,7 @@ def clamp(scores: np.ndarray, limit: float) -> np.ndarray:
 @sotdb.capture
 def rank(features: np.ndarray) -> np.ndarray:
     scores = clamp(features @ WEIGHTS, 2.0)
-    peak = np.abs(scores).max()
-    return np.argsort(-scores / peak, axis=1)
+    return np.argsort(-scores, axis=1)[:, :KEEP]
 
 
 for dtype in (np.float32, np.float32, np.float64):

@@ -53,7 +53,7 @@ def batch(program, *commands, options=(), **settings):
 def output_of(program, *commands, **settings):
     """The standard output of a batch run that must succeed."""
     run = batch(program, *commands, **settings)
-    assert run.returncode == 0, run.stdout + run.stderr
+    assert run.returncode == 0, run.stdout[-2000:] + run.stderr[-4000:]
     return run.stdout
 
 
@@ -64,10 +64,17 @@ def write(folder, name, source):
     return path
 
 
+def _pipe_in(data):
+    reader, writer = os.pipe()
+    os.write(writer, data)
+    os.dup2(reader, 0)
+
+
 class Terminal:
     """Python on a pseudo-terminal. Use it in a `with` statement."""
 
-    def __init__(self, *arguments, cwd=PROGRAMS, rows=1000, stdin=None, **variables):
+    def __init__(self, *arguments, cwd=PROGRAMS, rows=1000, piped=None, **variables):
+        """`piped` is bytes to give it on a pipe, in place of the terminal, as its standard input."""
         self.child = pexpect.spawn(
             sys.executable,
             list(map(str, arguments)),
@@ -76,7 +83,7 @@ class Terminal:
             encoding="utf-8",
             timeout=TIME_LIMIT,
             dimensions=(rows, 250),
-            preexec_fn=None if stdin is None else lambda: os.dup2(stdin, 0),
+            preexec_fn=None if piped is None else lambda: _pipe_in(piped),
         )
         self.child.delaybeforesend = None
 
@@ -88,17 +95,13 @@ class Terminal:
 
     def wait(self):
         """All that is printed up to the next prompt, or up to the end."""
-        self.child.expect([re.escape(PROMPT) + r"\Z", r"\n> \Z", pexpect.EOF])
+        self.child.expect([re.escape(PROMPT) + r"\Z", r"(?<=\n)> \Z", pexpect.EOF])
         return self.child.before.replace("\r", "")
 
     def type(self, keys):
         """Types a line, and returns what is printed in answer."""
         self.child.send(keys + "\n")
         return self.wait().partition("\n")[2]
-
-    def wait_until_reading(self):
-        """The prompt is printed a moment before the editor takes the keyboard, which control keys must wait for."""
-        self.child.waitnoecho()
 
     def status(self):
         self.child.expect(pexpect.EOF)
@@ -120,6 +123,14 @@ def play(transcript, cwd):
 
 
 def comparable(transcript):
-    """Masks times, and the offsets and opcodes that differ between Python versions."""
+    """Masks times and the order that they decide, the guards other than on arrays, and other Pythons' bytecode."""
     transcript = re.sub(r"\d+\.\d m?s\b", "TIME", transcript)
+    cause = re.compile(r"\n\d+\. (\d+ times?, TIME.*\n(?:  .*\n)*)")
+    transcript = re.sub(f"(?:{cause.pattern})+", lambda rows: "".join(sorted(cause.findall(rows[0]))), transcript)
+    transcript = re.sub(r"\d+ guards", "N guards", transcript)
+    transcript = re.sub(
+        r"(?m)(?:guards:|made from:)\n(?:  .*\n)+",
+        lambda rows: "".join(f"{row}\n" for row in sorted(re.findall(r"\S+ is f\d+\S+", rows[0]))),
+        transcript,
+    )
     return transcript if sys.version_info[:2] == (3, 11) else re.sub(r"\+\d+( [A-Z_]+)?", "+OFFSET", transcript)
