@@ -130,6 +130,8 @@ typedef enum { NODE_TEMPORARY, NODE_OUTSIDE, NODE_RESULT, NODE_VARIABLE, NODE_AD
 typedef struct {
     uint8_t kind;
     bool is_array : 1, is_dictionary : 1, from_statement : 1, dead : 1, written : 1;
+    bool distinct : 1; /* The path depends on its being none of the other outside objects. */
+    bool random : 1; /* A variable that comes from a random draw. */
     bool pinned : 1;   /* Its value or identity is guarded. */
     bool measured : 1; /* An array's dtype and shape are guarded; or a container's items are, some perhaps as variables.
                         */
@@ -158,7 +160,7 @@ typedef struct {
     VECTOR(Node) nodes;
     VECTOR(Guard) guards;
     VECTOR(GuardNote) notes;
-    VECTOR(Register) written; /* Each must be a different object from the rest of `peers`. */
+    VECTOR(Register) written; /* Or otherwise `distinct`. Each must differ from the rest of `peers`. */
     VECTOR(Register) peers;
     VECTOR(Statement) statements;
     VECTOR(Statement) exit;

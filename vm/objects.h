@@ -25,7 +25,7 @@
 /* X(id, path): as OBJECT(id). A path is a module, then attributes. */
 #define OBJECTS(X)                                                                                                     \
     X(getattr, "builtins.getattr")                                                                                     \
-    X(setattr, "builtins.setattr") X(delattr, "builtins.delattr") X(len, "builtins.len") X(sorted, "builtins.sorted")  \
+    X(setattr, "builtins.setattr") X(delattr, "builtins.delattr") X(len, "builtins.len") X(id, "builtins.id") X(hasattr, "builtins.hasattr") X(new_object, "copyreg.__newobj__") X(sorted, "builtins.sorted")  \
         X(exception_traceback, "builtins.BaseException.__traceback__") X(repr, "builtins.repr") X(                     \
             ascii, "builtins.ascii") X(iter, "builtins.iter") X(next, "builtins.next") X(format, "builtins.format")    \
             X(import, "builtins.__import__") X(join, "builtins.str.join") X(list_append, "builtins.list.append") X(    \

@@ -78,8 +78,10 @@ typedef struct {
     Outcome (*compare_identity)(Recorder *recorder, PyObject *left, PyObject *right);
     /* `address` is id(object): good as a key, but not to compute with or to keep. */
     void (*note_address)(Recorder *recorder, PyObject *object, PyObject *address);
-    /* A pure call on plain values gave `result`, or raised if that is NULL. Steals it and returns what to use. */
-    PyObject *(*derive)(Recorder *recorder, const Call *call, PyObject *result);
+    /* A pure call on plain values gave `result`, which this steals, or raised if that is NULL. */
+    Outcome (*derive)(Recorder *recorder, const Call *call, PyObject *result);
+    /* Draws a random number, in order among the operations, as a variable. */
+    Outcome (*draw)(Recorder *recorder, const Call *call);
 
     /* The target is about to change; `place` is the only part that will, or NULL. False means that it must not
      * happen inside a segment. */

@@ -9,6 +9,7 @@ from __future__ import annotations
 
 import builtins
 import collections
+import copyreg
 import functools
 import itertools
 import operator
@@ -43,6 +44,7 @@ MISSING: Any = Missing()
 MINOR_VERSION = sys.version_info.minor
 PLACEHOLDER = getattr(functools, "Placeholder", MISSING)
 OrderedDict, partial, UnionType = collections.OrderedDict, functools.partial, types.UnionType
+new_object = vars(copyreg)["__newobj__"]
 is_subtype = type.__subclasscheck__  # (base, class), with no say for a metaclass.
 
 Keys, Values, Items = (type(view) for view in ({0: 0}.keys(), {0: 0}.values(), {0: 0}.items()))
@@ -183,6 +185,28 @@ def abstract_instance_check(_: Function, kind: Any, value: Any, /) -> Any:
 def class_subscript(kind: Any, key: Any) -> Any:
     method = kind.__class_getitem__
     return fail(operator.getitem, kind, key) if method is None else method(key)
+
+
+def has_only_a_dictionary(kind: Any) -> bool:
+    if class_attribute(kind, "__new__") is not object.__new__:
+        return False
+    return class_attribute(kind, "__slots__") is MISSING or kind.__dict__.get("__slotnames__") == []
+
+
+def reduce_object(function: Function, value: Any, protocol: int, /) -> Any:
+    kind = type(value)
+    if class_attribute(kind, "__reduce__") is not object.__reduce__:
+        return value.__reduce__()
+    takes_arguments = any(class_attribute(kind, name) is not MISSING for name in ("__getnewargs_ex__", "__getnewargs__"))
+    if protocol < 2 or takes_arguments or not has_only_a_dictionary(kind):
+        return natively(function, value, protocol)
+    return new_object, (kind,), value.__getstate__(), None, None
+
+
+def object_state(function: Function, value: Any, /) -> Any:
+    if not has_only_a_dictionary(type(value)) or class_attribute(type(value), "__dict__") is MISSING:
+        return natively(function, value)
+    return object.__getattribute__(value, "__dict__") or None
 
 
 # Attributes
@@ -619,6 +643,10 @@ def update_set(function: Any, target: Any, other: Any, /) -> Any:
 def sort_items(_: Any, items: Any, /, *, key: Any = None, reverse: Any = False) -> list[Any]:
     values = list(items)
     keys = values if key is None else [key(value) for value in values]
+    # Pairs whose first items all differ, like a dict's items, are never compared any further.
+    names = [each[0] for each in keys if type(each) is tuple and each and type(each[0]) in (str, int)]
+    if len(names) == len(keys) == len(set(names)):
+        keys = names
     return [values[position] for position in sorted_positions(keys, True if reverse else False)]
 
 

@@ -30,6 +30,8 @@ static const LibraryRule rules[] = {
      ROLE_METADATA},
     {"torch._C._nn", "_parse_to", ROLE_METADATA},
     {"torch._C._functorch", "is_*", ROLE_METADATA},
+    {"torch._C._functorch", "unwrap_if_dead", ROLE_OPERATION},
+    {"torch._C._dynamo.eval_frame", "set_eval_frame", ROLE_ACTION},
     {"torch._C",
      "_set_grad_enabled _set_fwd_grad_enabled set_autocast_* autocast_increment_nesting "
      "autocast_decrement_nesting clear_autocast_cache _set_sdp_use_* _set_cudnn_* _set_mkldnn_enabled",
@@ -58,6 +60,7 @@ static const BuiltinRule builtins[] = {
     {"torch.Size", "numel __repr__", "c"},
     {"torch._C", "_get_tracing_state _is_tracing", .handler = builtin_query},
     {"torch._C", "_log_api_usage_once", "v"},
+    {"torch._C._FunctionBase", "apply", .reason = REASON_CUSTOM_GRADIENT},
 };
 
 const LibraryTable torch_table = {

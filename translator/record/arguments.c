@@ -246,7 +246,7 @@ static Operand argument_operand(Recording *recording, PyObject *value) {
     if (recording->failure != REASON_NONE) {
         return 0;
     }
-    if (node->kind == NODE_ADDRESS) {
+    if (is_new_address(node)) {
         recording_obstacle(recording, "it computes with an id()");
     }
     if (node->is_array && node->kind == NODE_OUTSIDE && !node->measured) {
@@ -254,7 +254,7 @@ static Operand argument_operand(Recording *recording, PyObject *value) {
         return number;
     }
     if (is_atom(value) || library_nature(Py_TYPE(value)) == NATURE_VALUE) {
-        bool varies = node->kind == NODE_VARIABLE && !node->pinned;
+        bool varies = (node->kind == NODE_VARIABLE && !node->pinned) || (node->kind == NODE_ADDRESS && !is_new_address(node));
         return varies ? number : add_constant(recording, node->original != NULL ? node->original : value);
     }
     if (PySlice_Check(value)) {

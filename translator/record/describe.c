@@ -415,6 +415,7 @@ static Operand describe_immutable(Description *description, PyObject *object) {
 static bool is_permanent(PyObject *object) {
     bool is_of_the_prelude = PyFunction_Check(object) && PyFunction_GET_GLOBALS(object) == vm_prelude_globals &&
                              PyFunction_GET_CLOSURE(object) == NULL;
+    is_of_the_prelude |= object == OBJECT(new_object);
     return is_of_the_prelude || object == vm_missing || object == vm_prelude_globals || PyCode_Check(object) ||
            PyModule_Check(object) || is_field(object) || Py_IS_TYPE(object, &PyMethodDescr_Type) ||
            Py_IS_TYPE(object, &PyWrapperDescr_Type) || Py_IS_TYPE(object, &PyClassMethodDescr_Type) ||
@@ -453,9 +454,11 @@ Operand describe(Description *description, PyObject *value) {
     }
     Register number = register_of(recording, value);
     const Node *node = node_at(recording, number);
-    if (node->kind == NODE_ADDRESS || (node->kind == NODE_TOKEN && !node->from_statement)) {
-        return give_up(description,
-                       node->kind == NODE_ADDRESS ? "it keeps an id()" : "it stores a context variable's token");
+    if (node->kind == NODE_TOKEN && !node->from_statement) {
+        return give_up(description, "it stores a context variable's token");
+    }
+    if (is_new_address(node)) {
+        return MAKE(description, OBJECT(id), describe(description, node->contents));
     }
     if (number != 0) {
         return number;

@@ -90,7 +90,8 @@ static void list_aliases(Recording *recording) {
     Segment *segment = recording->segment;
     WordTable written_types = {0};
     for (Register i = 1; i < (Register)segment->nodes.count && !(sabotage.dropped_checks & 1U << CHECK_SAME); i++) {
-        Register *place = node_at(recording, i)->written ? APPEND(recording, segment->written) : NULL;
+        const Node *node = node_at(recording, i);
+        Register *place = (node->written || node->distinct) && node->object != NULL ? APPEND(recording, segment->written) : NULL;
         if (place != NULL) {
             *place = i;
             recording_put(recording, &written_types, (uintptr_t)Py_TYPE(node_at(recording, i)->object), true);
@@ -98,7 +99,7 @@ static void list_aliases(Recording *recording) {
     }
     for (Register i = 1; written_types.count > 0 && i < (Register)segment->nodes.count; i++) {
         const Node *node = node_at(recording, i);
-        bool is_peer = node->kind == NODE_OUTSIDE && !node->is_array &&
+        bool is_peer = node->kind == NODE_OUTSIDE && node->object != NULL && !node->dead &&
                        table_get(&written_types, (uintptr_t)Py_TYPE(node->object));
         Register *place = is_peer ? APPEND(recording, segment->peers) : NULL;
         if (place != NULL) {

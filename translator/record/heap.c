@@ -64,10 +64,7 @@ static Operand key_operand(Recording *recording, PyObject *key) {
         return fixed_object(recording, key);
     }
     const Node *node = node_at(recording, register_of(recording, key));
-    if (node->kind == NODE_ADDRESS) {
-        recording_obstacle(recording, "it looks something up by id()");
-    }
-    if (node->kind == NODE_OUTSIDE) {
+    if (node->kind == NODE_OUTSIDE || (node->kind == NODE_ADDRESS && !is_new_address(node))) {
         return (Operand)(node - recording->segment->nodes.items);
     }
     bool is_fixed = is_constant(key) || is_field(key) || library_nature(Py_TYPE(key)) == NATURE_VALUE;
@@ -192,6 +189,13 @@ static bool reads_items(AccessKind kind) {
 /* Whether what the segment has done to the owner already accounts for this read. */
 static bool is_settled(Recording *recording, Register owner, const Access *access) {
     const Node *node = node_at(recording, owner);
+    const Node *key = node_at(recording, access->key == NULL || !recording->recorder.has_variables ? 0 : register_of(recording, access->key));
+    if (is_new_address(key)) {
+        return true; /* Nothing outside can know of an object that has only just been made. */
+    }
+    if (node->opened && key->kind == NODE_ADDRESS) {
+        recording_obstacle(recording, "it looks up an id() in a container that it has read in full");
+    }
     if (node->opened && reads_items(access->kind)) {
         check_length(recording, node, access->owner);
         return true;
@@ -378,17 +382,25 @@ void recording_wrote(Recorder *recorder, const Call *call, const Access *place, 
     *(visit != NULL ? &visit->effect : &node_at(recording, target)->last_whole_effect) = recording->effects.count;
 }
 
+/* As a key, an address only says which object it is. So the objects need be no more than distinct on a replay, where
+ * the address is taken again if it is needed. */
 void recording_note_address(Recorder *recorder, PyObject *object, PyObject *address) {
     Recording *recording = recording_of(recorder);
-    const Node *node = node_at(recording, register_of(recording, object));
+    Register subject = register_of(recording, object);
+    bool is_outside = node_at(recording, subject)->kind == NODE_OUTSIDE;
     if (PyType_Check(object) || object == Py_None) {
         return;
     }
-    if (node->kind == NODE_OUTSIDE && node->original == NULL && !PyCFunction_Check(object)) {
-        recording_pin(recorder, object);
-    } else if (node->kind != NODE_TEMPORARY || is_constant(object)) {
-        recording_obstacle(recording, "it takes the id() of a value that a replay makes anew");
-    } else {
-        recorder->has_variables |= add_node(recording, NODE_ADDRESS, address, 0) != 0;
+    if (node_at(recording, subject)->kind == NODE_RESULT) {
+        recording_obstacle(recording, "it takes the id() of an array that it computes");
+    }
+    Register number = add_node(recording, NODE_ADDRESS, address, node_at(recording, subject)->path);
+    recorder->has_variables = true;
+    if (number != 0 && is_outside) {
+        node_at(recording, subject)->distinct = true;
+        Guard load = {ACCESS_QUERY, CHECK_PRESENT, number, add_constant(recording, OBJECT(id)), subject};
+        add_guard(recording, load, node_at(recording, subject)->path);
+    } else if (number != 0) {
+        node_at(recording, number)->contents = Py_NewRef(object);
     }
 }

@@ -171,7 +171,7 @@ bool has_finalizer(PyObject *object) {
 static bool is_also_a_constant(PyObject *value) {
     return PyCode_Check(value) || PyModule_Check(value) || Py_IS_TYPE(value, &PyMethodDescr_Type) ||
            Py_IS_TYPE(value, &PyWrapperDescr_Type) || Py_IS_TYPE(value, &PyClassMethodDescr_Type) || is_field(value) ||
-           (PyCFunction_Check(value) && descriptor_of_builtin(value) == NULL) || value == vm_missing;
+           (PyCFunction_Check(value) && descriptor_of_builtin(value) == NULL) || value == vm_missing || value == OBJECT(new_object);
 }
 
 static void adopt_object(Recording *recording, Guard guard, uint64_t path, PyObject *value) {
@@ -269,7 +269,7 @@ void recording_pin(Recorder *recorder, PyObject *object) {
         same.callable = PyUnicode_CheckExact(object) ? (PyObject *)&PyUnicode_Type : same.callable;
         if (add_call(recording, STATEMENT_SCALAR, &same) != NULL) {
             Py_DECREF(
-                bind_result(recording, Py_NewRef(node_at(recording, number)->original), RESULT_MEMOIZED, false, NULL));
+                bind_result(recording, Py_NewRef(node_at(recording, number)->original), RESULT_FIXED, false, NULL));
         }
     } else if (node->original != NULL) {
         Guard *first = &recording->segment->guards.items[node->maker];

@@ -101,6 +101,7 @@ static const RecorderMethods methods = {
     .compare_identity = statements_compare_identity,
     .note_address = recording_note_address,
     .derive = statements_derive,
+    .draw = statements_draw,
     .will_write = recording_will_write,
     .wrote = recording_wrote,
     .use_slot = slots_use,

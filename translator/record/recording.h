@@ -95,6 +95,11 @@ static inline Register register_of(const Recording *recording, PyObject *object)
     return (Register)table_get(&recording->addresses, (uintptr_t)object);
 }
 
+/* The id() of a constant or of an object made in the segment, which `contents` holds. No register has it. */
+static inline bool is_new_address(const Node *node) {
+    return node->kind == NODE_ADDRESS && node->contents != NULL;
+}
+
 static inline bool is_catching_up(const Recording *recording) {
     const Handover *handover = &recording->handover;
     return handover->segment != NULL &&
@@ -169,7 +174,8 @@ Outcome statements_operate(Recorder *recorder, const Call *call);
 Outcome statements_read_data(Recorder *recorder, const Call *call);
 Outcome statements_consult(Recorder *recorder, const Call *call);
 Outcome statements_compare_identity(Recorder *recorder, PyObject *left, PyObject *right);
-PyObject *statements_derive(Recorder *recorder, const Call *call, PyObject *result);
+Outcome statements_draw(Recorder *recorder, const Call *call);
+Outcome statements_derive(Recorder *recorder, const Call *call, PyObject *result);
 
 /* arguments.c: the operands of a statement. */
 
@@ -181,6 +187,7 @@ typedef struct {
 
 /* Whether an array library can be given this without running the program's code. Records nothing. */
 bool survey_argument(Recording *recording, PyObject *value, Survey *survey);
+bool survey_call(Recording *recording, const Call *call, Survey *survey);
 /* Adds statements that build the call's containers, then one for the call, which it returns. NULL on failure, or if
  * an argument cannot be described; the segment is then as it was. */
 Statement *add_call(Recording *recording, StatementKind kind, const Call *call);
@@ -191,7 +198,14 @@ bool guard_library(Recording *recording, const Library *library);
 
 /* results.c */
 
-typedef enum { RESULT_ARRAYS, RESULT_METADATA, RESULT_MEMOIZED, RESULT_SCALAR } ResultRule;
+/* What may be in a result besides arrays, and what becomes of it. */
+typedef enum {
+    RESULT_ARRAYS,   /* Nothing. */
+    RESULT_METADATA, /* Constants, until they have been seen to vary. */
+    RESULT_FIXED,    /* Anything, which must then be the same every time. */
+    RESULT_SCALAR,   /* Variables. */
+    RESULT_RANDOM,   /* Variables on which no path may depend. */
+} ResultRule;
 typedef enum { VERDICT_FINE, VERDICT_DATA, VERDICT_FOREIGN, VERDICT_SHARED_SCALAR } Verdict;
 
 Verdict judge_result(Recording *recording, PyObject *result, ResultRule rule);

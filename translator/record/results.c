@@ -26,11 +26,12 @@ static Verdict judge(Recording *recording, PyObject *value, ResultRule rule, int
     if (nature == NATURE_ARRAY) {
         return judge_array(recording, value);
     }
-    if (value == Py_None || value == Py_NotImplemented || nature == NATURE_VALUE || rule == RESULT_MEMOIZED) {
+    if (value == Py_None || value == Py_NotImplemented || nature == NATURE_VALUE || rule == RESULT_FIXED) {
         return VERDICT_FINE;
     }
     if (is_atom(value)) {
-        return rule == RESULT_ARRAYS ? VERDICT_DATA : VERDICT_FINE;
+        bool is_one_number = depth == 0 && (PyFloat_CheckExact(value) || PyLong_CheckExact(value));
+ return rule == RESULT_ARRAYS || (rule == RESULT_RANDOM && !is_one_number) ? VERDICT_DATA : VERDICT_FINE;
     }
     if (!is_sequence(value) || depth > DEEPEST_RESULT) {
         return PyType_Check(value) && class_is_frozen((PyTypeObject *)value) ? VERDICT_FINE : VERDICT_FOREIGN;
@@ -140,14 +141,15 @@ static PyObject *bind(const Binding *binding, PyObject *value) {
     }
     if (nature == NATURE_ARRAY) {
         bind_array(binding, value, path, position);
-    } else if (is_scalar && (binding->rule == RESULT_SCALAR ||
+    } else if (is_scalar && (binding->rule >= RESULT_SCALAR ||
                              (binding->rule == RESULT_METADATA && has_come_to_vary(recording, path, value)))) {
         Register number = add_variable(recording, value, path);
         mark_as_result(binding, number);
+        node_at(recording, number)->random = number != 0 && binding->rule == RESULT_RANDOM;
         if (add_part(binding, PART_VARIABLE, number, (PyObject *)Py_TYPE(value)) != NULL) {
             Py_SETREF(value, Py_NewRef(node_at(recording, number)->object));
         }
-    } else if (is_sequence(value) && binding->rule != RESULT_MEMOIZED) {
+    } else if (is_sequence(value) && binding->rule != RESULT_FIXED) {
         return bind_sequence(binding, value);
     } else if (nature == NATURE_VALUE || is_constant(value) ||
                (PyType_Check(value) && class_is_frozen((PyTypeObject *)value))) {

@@ -119,7 +119,7 @@ static Outcome make_statement(Recording *recording, const Call *call, Plan plan,
     return outcome_of(executor, result);
 }
 
-static bool survey_call(Recording *recording, const Call *call, Survey *survey) {
+bool survey_call(Recording *recording, const Call *call, Survey *survey) {
     for (Py_ssize_t i = 0; i < call_size(call); i++) {
         if (!survey_argument(recording, call->arguments[i], survey)) {
             return false;
@@ -193,6 +193,7 @@ static Outcome call_by_role(Recording *recording, const Call *call, const Librar
         return record(recording, call, plan);
     case ROLE_OPERATION:
     case ROLE_UNPREDICTABLE:
+        plan.rule = plan.unpredictable ? RESULT_RANDOM : RESULT_ARRAYS;
         return record(recording, call, plan);
     default:
         return OUTCOME_DECLINED;
@@ -216,7 +217,8 @@ Outcome statements_operate(Recorder *recorder, const Call *call) {
     Recording *recording = recording_of(recorder);
     if (!is_field(call->callable)) {
         const char *name = ((PyCFunctionObject *)call->callable)->m_ml->ml_name;
-        return record(recording, call, (Plan){STATEMENT_OPERATION, RESULT_ARRAYS, NULL, name});
+        bool only_asks = call->callable == OBJECT(hasattr);
+        return record(recording, call, only_asks ? (Plan){STATEMENT_READ, RESULT_METADATA} : (Plan){STATEMENT_OPERATION, RESULT_ARRAYS, NULL, name});
     }
     const LibraryFunction *function = library_function(call->callable);
     return function == NULL
@@ -229,7 +231,11 @@ Outcome statements_consult(Recorder *recorder, const Call *call) {
     for (Py_ssize_t i = 0; i < call->count; i++) {
         recording_pin(recorder, call->arguments[i]);
     }
-    return make_statement(recording_of(recorder), call, (Plan){STATEMENT_ACTION, RESULT_MEMOIZED}, &(Survey){0});
+    return make_statement(recording_of(recorder), call, (Plan){STATEMENT_ACTION, RESULT_FIXED}, &(Survey){0});
+}
+
+Outcome statements_draw(Recorder *recorder, const Call *call) {
+    return make_statement(recording_of(recorder), call, (Plan){STATEMENT_ACTION, RESULT_RANDOM}, &(Survey){0});
 }
 
 Outcome statements_compare_identity(Recorder *recorder, PyObject *left, PyObject *right) {
@@ -248,56 +254,4 @@ Outcome statements_compare_identity(Recorder *recorder, PyObject *left, PyObject
         }
     }
     return outcome_truth(recording->executor, left == right);
-}
-
-static bool holds_a_variable(Recording *recording, PyObject *value) {
-    const Node *node = node_at(recording, register_of(recording, value));
-    if (is_atom(value)) {
-        return node->kind == NODE_ADDRESS || (node->kind == NODE_VARIABLE && !node->pinned);
-    }
-    if (!is_container(value) && !PySlice_Check(value)) {
-        return is_dictionary_view(value) && node->kind != NODE_OUTSIDE &&
-               holds_a_variable(recording, referent_at(value, 0));
-    }
-    if (node->kind == NODE_OUTSIDE && !PySlice_Check(value) && !node->measured) {
-        return false; /* The call did not look inside it. */
-    }
-    PyObject *items = PySlice_Check(value)                          ? NULL
-                      : node->kind == NODE_OUTSIDE && !node->opened ? PyList_AsTuple(node->contents)
-                                                                    : access_fetch(&(Access){ACCESS_CONTENTS, value});
-    bool holds = false;
-    if (Py_EnterRecursiveCall("") == 0) {
-        for (Py_ssize_t i = 0; !holds && i < (PySlice_Check(value) ? 3 : items == NULL ? 0 : Py_SIZE(items)); i++) {
-            holds = holds_a_variable(recording, items == NULL ? referent_at(value, i) : PyTuple_GET_ITEM(items, i));
-        }
-        Py_LeaveRecursiveCall();
-    }
-    PyErr_Clear();
-    Py_XDECREF(items);
-    return holds;
-}
-
-PyObject *statements_derive(Recorder *recorder, const Call *call, PyObject *result) {
-    Recording *recording = recording_of(recorder);
-    PyObject *raised = PyErr_GetRaisedException();
-    bool varies = false;
-    for (Py_ssize_t i = 0; !varies && i < call_size(call); i++) {
-        varies = holds_a_variable(recording, call->arguments[i]);
-    }
-    bool is_scalar = result != NULL && (can_vary(result) ? is_atom(result) : PyBool_Check(result));
-    bool is_pair = result != NULL && PyTuple_CheckExact(result) && Py_SIZE(result) == 2 && is_constant(result);
-    Survey survey = {0};
-    if (varies && (is_scalar || is_pair) && survey_call(recording, call, &survey) &&
-        add_call(recording, STATEMENT_SCALAR, call) != NULL) {
-        return bind_result(recording, result, RESULT_SCALAR, false, NULL);
-    }
-    /* What came of it has no place in a register, so the values that it came from are fixed. */
-    for (Py_ssize_t i = 0; varies && i < call_size(call); i++) {
-        if (node_at(recording, register_of(recording, call->arguments[i]))->kind == NODE_ADDRESS) {
-            recording_obstacle(recording, "it computes with an id()");
-        }
-        is_plain(recording->executor, call->arguments[i], PLAIN_COMPARABLE, false);
-    }
-    PyErr_SetRaisedException(raised);
-    return result;
 }

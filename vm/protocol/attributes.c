@@ -141,17 +141,26 @@ static bool overrides_the_instance(Executor *executor, PyObject *attribute) {
 }
 
 static PyObject *own_attribute(Executor *executor, PyObject *object, PyObject *name) {
-    /* An array that an operation has just made has no attributes of its own, and is not given a dict to prove it. */
-    if (is_array(executor, object) && !is_outside(executor, object)) {
-        return NULL;
-    }
     PyObject *namespace = peek(executor, ACCESS_NAMESPACE, object, NULL);
     return namespace == NULL ? NULL : read_access(executor, &(Access){ACCESS_ITEM, namespace, name});
 }
 
+/* Only an operation can have given a computed array an attribute, so it takes a statement to find out. */
+static Outcome attribute_of_result(Executor *executor, PyObject *array, PyObject *name) {
+    if (RECORDER(executor, operate, CALL(OBJECT(hasattr), array, name)) != OUTCOME_VALUE) {
+        return executor_break(executor, REASON_UNSUPPORTED_OBJECT, (PyObject *)Py_TYPE(array), array);
+    }
+    Py_DECREF(executor->result);
+    return executor->result == Py_False ? OUTCOME_MISSING : executor_break(executor, REASON_UNSUPPORTED_OBJECT, (PyObject *)Py_TYPE(array), array);
+}
+
 static Outcome generic_get(Executor *executor, PyObject *object, PyObject *name, bool unbound) {
     PyObject *attribute = class_item(executor, Py_TYPE(object), name);
-    if (!overrides_the_instance(executor, attribute)) {
+    if (is_array(executor, object) && !is_outside(executor, object)) {
+        if (attribute == NULL) {
+            return attribute_of_result(executor, object, name);
+        }
+    } else if (!overrides_the_instance(executor, attribute)) {
         PyObject *own = own_attribute(executor, object, name);
         if (own != NULL || attribute == NULL) {
             return own != NULL ? outcome_of(executor, own) : OUTCOME_MISSING;

@@ -40,6 +40,8 @@ static const BuiltinRule rules[] = {
     {"builtins.object", "__init__ __lt__ __le__ __gt__ __ge__", "e:e"},
     {"builtins.object", "__eq__", .handler = builtin_object_equality},
     {"builtins.object", "__ne__", NULL, "object_not_equal"},
+    {"builtins.object", "__reduce_ex__", NULL, "reduce_object"},
+    {"builtins.object", "__getstate__", NULL, "object_state"},
     {"builtins.object", "__str__", NULL, "object_str"},
     {"builtins.object", "__format__", NULL, "object_format"},
     {"_abc", "_abc_instancecheck", NULL, "abstract_instance_check"},
@@ -198,6 +200,8 @@ static const BuiltinRule rules[] = {
     /* The interpreter's state. */
     {"sys", "getrecursionlimit getfilesystemencoding getdefaultencoding", .handler = builtin_query},
     {"sys", "intern", "v"},
+    {"_random.Random", "random", .handler = builtin_draw},
+    {"_weakref.ref", "__call__", .handler = builtin_dereference, .reason = REASON_UNSUPPORTED_OBJECT},
     {"_thread", "get_ident", .handler = builtin_query},
     {"posix", "getpid", .handler = builtin_query},
     {"_contextvars.ContextVar", "get", .handler = builtin_context_get},

@@ -241,6 +241,18 @@ Outcome builtin_consult(Executor *executor, const Call *call) {
     return RECORDER(executor, consult, call);
 }
 
+Outcome builtin_draw(Executor *executor, const Call *call) {
+    return call->count == 1 && is_outside(executor, call->arguments[0]) ? RECORDER(executor, draw, call) : OUTCOME_DECLINED;
+}
+
+/* Calling a weak reference. The recorder keeps other objects alive to the end of the segment, but never an array. */
+Outcome builtin_dereference(Executor *executor, const Call *call) {
+    PyObject *target = call_run(call);
+    bool is_to_an_array = target != NULL && is_array(executor, target);
+    Py_XDECREF(target);
+    return target == NULL ? OUTCOME_RAISED : is_to_an_array ? builtin_query(executor, call) : OUTCOME_DECLINED;
+}
+
 Outcome builtin_handled_exception(Executor *executor, const Call *call) {
     executor->recorder->methods->use_handled(executor->recorder);
     PyObject *handled = PyErr_GetHandledException();

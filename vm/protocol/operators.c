@@ -165,9 +165,6 @@ Outcome builtin_object_equality(Executor *executor, const Call *call) {
 }
 
 Outcome builtin_id(Executor *executor, const Call *call) {
-    if (call->count != 1 || (is_atom(call->arguments[0]) && call->arguments[0] != Py_None)) {
-        return executor_boundary(executor);
-    }
     Outcome outcome = call_directly(executor, call);
     if (outcome == OUTCOME_VALUE) {
         RECORDER(executor, note_address, call->arguments[0], executor->result);

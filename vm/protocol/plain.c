@@ -1,7 +1,7 @@
 #include "vm/protocol/protocol.h"
 #include "vm/table.h"
 
-enum { DEEPEST_NESTING = 64 };
+
 
 static bool is_constant_within(PyObject *object, int depth) {
     if (is_atom(object)) {
@@ -11,7 +11,7 @@ static bool is_constant_within(PyObject *object, int depth) {
         PySliceObject *slice = (PySliceObject *)object;
         return is_atom(slice->start) && is_atom(slice->stop) && is_atom(slice->step);
     }
-    if (depth > DEEPEST_NESTING || (!PyTuple_CheckExact(object) && !PyFrozenSet_CheckExact(object))) {
+    if (depth > DEEPEST_PLAIN_VALUE || (!PyTuple_CheckExact(object) && !PyFrozenSet_CheckExact(object))) {
         return false;
     }
     PyObject *items = access_fetch(&(Access){ACCESS_CONTENTS, object});
@@ -123,7 +123,7 @@ static bool check(const Check *how, PyObject *object, int depth) {
         return true;
     }
     Nature nature = nature_of(executor, object);
-    if (nature == NATURE_VALUE || depth > DEEPEST_NESTING) {
+    if (nature == NATURE_VALUE || depth > DEEPEST_PLAIN_VALUE) {
         return nature == NATURE_VALUE;
     }
     if (nature == NATURE_ARRAY) {

@@ -68,7 +68,7 @@ static inline Outcome call_directly(Executor *executor, const Call *call) {
 /* The same for a call that only computes from plain values, some of which may be variables. */
 static inline Outcome compute(Executor *executor, const Call *call) {
     PyObject *result = call_run(call);
-    return outcome_of(executor, executor->recorder->has_variables ? RECORDER(executor, derive, call, result) : result);
+    return executor->recorder->has_variables ? RECORDER(executor, derive, call, result) : outcome_of(executor, result);
 }
 
 /* The C function behind a slot wrapper such as `object.__getattribute__`, or NULL for any other object. */
@@ -78,6 +78,8 @@ static inline void *wrapped_function(PyObject *method) {
 }
 
 /* plain.c: which values C code can be trusted with. */
+
+enum { DEEPEST_PLAIN_VALUE = 64 };
 
 /* Each level admits what the first does. */
 typedef enum {
@@ -174,4 +176,4 @@ Handler builtin_len, builtin_container_length, builtin_set_item, builtin_contain
 Handler builtin_dictionary_item, builtin_dictionary_get, builtin_keyed_contains, builtin_dictionary_store;
 Handler builtin_dictionary_take, builtin_sequence_store, builtin_list_extend, builtin_context_get;
 Handler builtin_iter, builtin_next, builtin_iterator_next, builtin_generator_send, builtin_generator_throw;
-Handler builtin_generator_close, builtin_query, builtin_consult, builtin_handled_exception, builtin_partial;
+Handler builtin_generator_close, builtin_query, builtin_consult, builtin_draw, builtin_dereference, builtin_handled_exception, builtin_partial;

@@ -1,0 +1,73 @@
+/* translator/record/scalars.c: pure Python calls on variables become statements, so that the variables stay so. */
+#include "translator/record/recording.h"
+
+typedef struct {
+    bool variable, random, address;
+} Holdings;
+
+static void look_within(Recording *recording, PyObject *value, Holdings *found, int depth);
+
+static void look_at_items(Recording *recording, PyObject *container, Holdings *found, int depth) {
+    const Node *node = node_at(recording, register_of(recording, container));
+    bool is_unopened = node->kind == NODE_OUTSIDE && !node->opened;
+    if (is_unopened && !node->measured) {
+        return; /* The call did not look inside it. */
+    }
+    PyObject *items = is_unopened ? PyList_AsTuple(node->contents) : access_fetch(&(Access){ACCESS_CONTENTS, container});
+    items = recording_made(recording, items);
+    for (Py_ssize_t i = 0; items != NULL && i < PyTuple_GET_SIZE(items); i++) {
+        look_within(recording, PyTuple_GET_ITEM(items, i), found, depth + 1);
+    }
+    Py_XDECREF(items);
+}
+
+static void look_within(Recording *recording, PyObject *value, Holdings *found, int depth) {
+    const Node *node = node_at(recording, register_of(recording, value));
+    if (is_atom(value)) {
+        found->address |= node->kind == NODE_ADDRESS;
+        found->variable |= node->kind == NODE_ADDRESS || (node->kind == NODE_VARIABLE && !node->pinned);
+        found->random |= node->random && !node->pinned;
+    } else if (depth > DEEPEST_PLAIN_VALUE) {
+        return;
+    } else if (is_container(value)) {
+        look_at_items(recording, value, found, depth);
+    } else if (PySlice_Check(value) || is_dictionary_view(value)) {
+        for (int i = 0; i < (PySlice_Check(value) ? 3 : 1); i++) {
+            look_within(recording, referent_at(value, i), found, depth + 1);
+        }
+    }
+}
+
+static bool fits_in_registers(PyObject *result) {
+    bool is_pair = PyTuple_CheckExact(result) && Py_SIZE(result) == 2 && is_constant(result); /* From divmod(). */
+    return is_pair || PyBool_Check(result) || (is_atom(result) && can_vary(result));
+}
+
+Outcome statements_derive(Recorder *recorder, const Call *call, PyObject *result) {
+    Recording *recording = recording_of(recorder);
+    Executor *executor = recording->executor;
+    PyObject *raised = PyErr_GetRaisedException();
+    Holdings found = {0};
+    for (Py_ssize_t i = 0; i < call_size(call); i++) {
+        look_within(recording, call->arguments[i], &found, 0);
+    }
+    /* Each coin toss would double the number of paths, so it starts a segment of its own. */
+    if (found.random && result != NULL && PyBool_Check(result)) {
+        Py_DECREF(result);
+        return executor_break(executor, REASON_RANDOM_BRANCH, NULL, NULL);
+    }
+    Survey survey = {0};
+    if (found.variable && result != NULL && fits_in_registers(result) && survey_call(recording, call, &survey) &&
+        add_call(recording, STATEMENT_SCALAR, call) != NULL) {
+        return outcome_of(executor, bind_result(recording, result, found.random ? RESULT_RANDOM : RESULT_SCALAR, false, NULL));
+    }
+    /* What came of it has no place in a register, so the values that it came from are fixed. */
+    if (found.address) {
+        recording_obstacle(recording, "it computes with an id()");
+    }
+    for (Py_ssize_t i = 0; found.variable && i < call_size(call); i++) {
+        is_plain(executor, call->arguments[i], PLAIN_COMPARABLE, false);
+    }
+    PyErr_SetRaisedException(raised);
+    return outcome_of(executor, result);
+}
