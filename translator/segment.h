@@ -131,7 +131,7 @@ typedef struct {
     uint8_t kind;
     bool is_array : 1, is_dictionary : 1, from_statement : 1, dead : 1, written : 1;
     bool distinct : 1; /* The path depends on its being none of the other outside objects. */
-    bool random : 1; /* A variable that comes from a random draw. */
+    bool random : 1;   /* A variable that comes from a random draw. */
     bool pinned : 1;   /* Its value or identity is guarded. */
     bool measured : 1; /* An array's dtype and shape are guarded; or a container's items are, some perhaps as variables.
                         */
@@ -140,6 +140,7 @@ typedef struct {
     int32_t maker;     /* The guard or statement that fills it. */
     int32_t symbol;    /* N of vN or sN. */
     uint32_t last_whole_effect;
+    uint32_t holds;   /* How many times it is among the `contents` of other nodes. */
     uint64_t path;    /* Identifies the same source in another recording. */
     PyObject *object; /* Owned, except an array that `weak` watches. */
     PyObject *weak;

@@ -1,5 +1,7 @@
 #include "vm/objects.h"
 
+#include "vm/access.h"
+
 #include <string.h>
 
 PyObject *vm_names[NAME_COUNT];
@@ -63,6 +65,15 @@ PyObject *callable_name(PyObject *callable) {
         Py_IS_TYPE(callable, &PyGetSetDescr_Type) || Py_IS_TYPE(callable, &PyMemberDescr_Type)) {
         return PyUnicode_FromFormat("%s.%U", PyDescr_TYPE(callable)->tp_name, PyDescr_NAME(callable));
     }
+    /* A function that Cython has compiled names itself through a field. */
+    PyObject *field = PyType_Check(callable) ? NULL : class_lookup(Py_TYPE(callable), NAME(qualname), NULL);
+    PyObject *name = field != NULL && Py_IS_TYPE(field, &PyGetSetDescr_Type)
+                         ? access_fetch(&(Access){ACCESS_DESCRIPTOR, callable, field})
+                         : NULL;
+    if (name != NULL && PyUnicode_CheckExact(name)) {
+        return name;
+    }
+    Py_XDECREF(name);
     return PyUnicode_FromString((PyType_Check(callable) ? (PyTypeObject *)callable : Py_TYPE(callable))->tp_name);
 }
 

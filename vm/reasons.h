@@ -14,8 +14,11 @@
       "compute both sides and choose with where()")                                                                    \
     X(ARRAY_DATA_READ, "array_data_read", BREAK, "this turns the contents of an array into a Python value",            \
       "keep the value as an array, or read it after the captured function returns")                                    \
-    X(RANDOM_BRANCH, "random_branch", BREAK, "this compares a random number", "draw an array of random numbers and choose with where()") \
-    X(CUSTOM_GRADIENT, "custom_gradient", BREAK, "this calls a function with a gradient of its own, whose code runs beneath C", "express it with the library's operations, for example x + (f(x) - x).detach()") \
+    X(RANDOM_BRANCH, "random_branch", BREAK, "this compares a random number",                                          \
+      "draw an array of random numbers and choose with where()")                                                       \
+    X(CUSTOM_GRADIENT, "custom_gradient", BREAK,                                                                       \
+      "this calls a function with a gradient of its own, whose code runs beneath C",                                   \
+      "express it with the library's operations, for example x + (f(x) - x).detach()")                                 \
     X(INPUT_OUTPUT, "input_output", BREAK, "this call reads or writes a file or the terminal",                         \
       "move it out of the captured function, or use sotdb.psdb.print")                                                 \
     X(FRAME_INSPECTION, "frame_inspection", BREAK, "this call looks at the interpreter's frames",                      \

@@ -105,7 +105,8 @@ typedef struct {
     Outcome (*operate)(Recorder *recorder, const Call *call);
     /* A pure call that reads the data of arrays. Declines, for a break, unless they were made from constants. */
     Outcome (*read_data)(Recorder *recorder, const Call *call);
-    /* Calls a memoizing function, in order among the operations, and relies on the result. */
+    /* Calls a function that keeps state of its own, such as a cache, in order among the operations. The result is
+     * relied on to be the same every time. */
     Outcome (*consult)(Recorder *recorder, const Call *call);
     /* Between instructions, while `attention` is set. True ends the segment here. */
     bool (*should_cut)(Recorder *recorder);

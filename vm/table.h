@@ -37,6 +37,6 @@ void table_clear(WordTable *table);
 
 /* Combines words into a key. Never 0. */
 static inline uint64_t table_mix(uint64_t hash, uint64_t word) {
-    hash = (hash ^ word) * 0xFF51AFD7ED558CCDU;
+    hash = (hash * 0x9E3779B97F4A7C15U ^ word) * 0xFF51AFD7ED558CCDU;
     return (hash ^ hash >> 32) | 1U << 31;
 }

@@ -197,7 +197,9 @@ def reduce_object(function: Function, value: Any, protocol: int, /) -> Any:
     kind = type(value)
     if class_attribute(kind, "__reduce__") is not object.__reduce__:
         return value.__reduce__()
-    takes_arguments = any(class_attribute(kind, name) is not MISSING for name in ("__getnewargs_ex__", "__getnewargs__"))
+    takes_arguments = any(
+        class_attribute(kind, name) is not MISSING for name in ("__getnewargs_ex__", "__getnewargs__")
+    )
     if protocol < 2 or takes_arguments or not has_only_a_dictionary(kind):
         return natively(function, value, protocol)
     return new_object, (kind,), value.__getstate__(), None, None

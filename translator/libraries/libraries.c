@@ -42,6 +42,24 @@ const LibraryFunction *library_function(PyObject *callable) {
     return (const LibraryFunction *)table_get(&functions, callable_key(callable));
 }
 
+const LibraryFunction *library_discover(PyObject *callable) {
+    static const LibraryRule operation = {.role = ROLE_OPERATION};
+    const LibraryFunction *known = library_function(callable);
+    PyCFunctionObject *function = (PyCFunctionObject *)callable;
+    if (known != NULL || !PyCFunction_Check(callable) || function->m_self == NULL ||
+        PyModule_CheckExact(function->m_self) || function->m_module == NULL || !PyUnicode_Check(function->m_module)) {
+        return known;
+    }
+    for (size_t i = 0; i < COUNT_OF(tables); i++) {
+        const char *registry = libraries[i].table == NULL ? NULL : tables[i]->registry;
+        if (registry != NULL && PyUnicode_CompareWithASCIIString(function->m_module, registry) == 0 &&
+            libraries_add(&libraries[i], &operation, callable, function->m_ml->ml_name) < 0) {
+            PyErr_Clear();
+        }
+    }
+    return library_function(callable);
+}
+
 static const LibraryType *type_entry(PyTypeObject *type) {
     return (const LibraryType *)table_get(&types, (uintptr_t)type);
 }

@@ -39,6 +39,7 @@ typedef struct {
     const char *shared;   /* Objects that operations read, so that a write to one cannot wait for a segment's end. */
     const char *boxed;    /* An attribute of a dtype that is true when the elements are Python objects. */
     const char *plumbing; /* Dictionaries that a module's attributes live in, left out of the names of inputs. */
+    const char *registry; /* The module named by C functions that the library makes on demand, all operations. */
     bool folds; /* Data that comes from constants alone may be read without a break, as in int(prod(shape)). */
     const LibraryRule *rules;
     size_t rule_count;
@@ -69,6 +70,8 @@ int libraries_refresh(void);
 int libraries_add(const Library *library, const LibraryRule *rule, PyObject *callable, const char *name);
 
 const LibraryFunction *library_function(PyObject *callable);
+/* The same, also for a function of a library's registry that has not been met before. */
+const LibraryFunction *library_discover(PyObject *callable);
 Nature library_nature(PyTypeObject *type);
 const Library *library_of_array(PyObject *array);
 const Library *library_numbered(int number);

@@ -8,11 +8,15 @@
 
 static const LibraryRule rules[] = {
     {TENSOR, CONVERSION_METHODS " numpy gradient data_ptr nnz allclose", ROLE_DATA},
-    {TENSOR, "shape dtype place layout strides stride offset stop_gradient persistable name type grad_fn dim ndimension "
-             "element_size sparse_dim dense_dim is_leaf is_dense is_dist is_sparse is_sparse_coo is_sparse_csr "
-             "is_contiguous is_selected_rows is_same_shape is_coalesced _is_initialized", ROLE_METADATA},
-    {"paddle", "is_tensor is_complex is_floating_point is_integer is_grad_enabled is_autocast_enabled broadcast_shape "
-               "broadcast_shapes is_compiled_with_* get_autocast_* get_flags", ROLE_METADATA, .python = true},
+    {TENSOR,
+     "shape dtype place layout strides stride offset stop_gradient persistable name type grad_fn dim ndimension "
+     "element_size sparse_dim dense_dim is_leaf is_dense is_dist is_sparse is_sparse_coo is_sparse_csr "
+     "is_contiguous is_selected_rows is_same_shape is_coalesced _is_initialized",
+     ROLE_METADATA},
+    {"paddle",
+     "is_tensor is_complex is_floating_point is_integer is_grad_enabled is_autocast_enabled broadcast_shape "
+     "broadcast_shapes is_compiled_with_* get_autocast_*",
+     ROLE_METADATA, .python = true},
     {"paddle.base.core", "_has_grad is_compiled_with_*", ROLE_METADATA},
     {"paddle.base.core", "_set_has_grad", ROLE_ACTION},
     {TENSOR, "backward register_hook apply apply_ _apply _apply_ _register_*", ROLE_EXCLUDED,
@@ -24,7 +28,9 @@ static const LibraryRule rules[] = {
      "it changes a setting that lives in Python", .python = true},
     {"paddle paddle.fft", "get_* in_dynamic_* check_* param_two_alias finfo iinfo original_init new_init", ROLE_INLINED,
      "it involves no tensor", .python = true},
-    {"paddle paddle.nn.functional paddle.linalg paddle.fft paddle.signal paddle._C_ops", "*", ROLE_OPERATION, .python = true},
+    {"paddle paddle.nn.functional paddle.linalg paddle.fft paddle.signal paddle._C_ops", "*", ROLE_OPERATION,
+     .python = true},
+    {"paddle.nn.functional.conv", "_conv_nd", ROLE_OPERATION},
     {TENSOR, "* " OPERATOR_METHODS, ROLE_OPERATION, .python = true},
 };
 
@@ -38,7 +44,8 @@ static const BuiltinRule builtins[] = {
 const LibraryTable paddle_table = {
     .module = "paddle",
     .array_types = TENSOR " paddle.base.framework.EagerParamBase",
-    .value_types = "paddle.dtype paddle.base.core.VarDesc.VarType paddle.base.core.Place paddle.CPUPlace paddle.CUDAPlace",
+    .value_types =
+        "paddle.dtype paddle.base.core.VarDesc.VarType paddle.base.core.Place paddle.CPUPlace paddle.CUDAPlace",
     .settings = "paddle.base.core._has_grad",
     .shared = "paddle.base.framework.global_var.__dict__",
     .plumbing = "_sub_layers",

@@ -71,6 +71,7 @@ const LibraryTable torch_table = {
     .settings = "torch.is_grad_enabled torch.is_inference_mode_enabled torch._C._is_any_autocast_enabled "
                 "torch.get_default_dtype",
     .modes = "torch._C._len_torch_function_stack torch._C._len_torch_dispatch_stack",
+    .registry = "torch._ops.aten",
     .plumbing = "_modules _parameters _buffers",
     .rules = rules,
     .rule_count = COUNT_OF(rules),

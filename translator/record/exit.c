@@ -91,7 +91,8 @@ static void list_aliases(Recording *recording) {
     WordTable written_types = {0};
     for (Register i = 1; i < (Register)segment->nodes.count && !(sabotage.dropped_checks & 1U << CHECK_SAME); i++) {
         const Node *node = node_at(recording, i);
-        Register *place = (node->written || node->distinct) && node->object != NULL ? APPEND(recording, segment->written) : NULL;
+        Register *place =
+            (node->written || node->distinct) && node->object != NULL ? APPEND(recording, segment->written) : NULL;
         if (place != NULL) {
             *place = i;
             recording_put(recording, &written_types, (uintptr_t)Py_TYPE(node_at(recording, i)->object), true);

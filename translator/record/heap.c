@@ -107,7 +107,9 @@ static void guard_contents(Recording *recording, Register number, PyObject *cont
         PyObject *key = PyDict_Check(container) && !is_key ? PyList_GET_ITEM(used, i - 1) : NULL;
         Guard source = {ACCESS_INDEX, .owner = tuple, .index = (int32_t)i,
                         .key = key != NULL && is_atom(key) ? add_constant(recording, key) : 0};
-        PyObject *adopted = adopt(recording, source, table_mix(path, i), item, may_vary && !is_key);
+        PyObject *adopted =
+            adopt(recording, source, table_mix(path, i), item, may_vary && !is_key ? VARY_IF_SEEN_TO : VARY_NEVER);
+        node_at(recording, register_of(recording, adopted))->holds++;
         if (is_key && !is_atom(item)) {
             is_plain(recording->executor, item, PLAIN_KEY, false);
         }
@@ -189,7 +191,8 @@ static bool reads_items(AccessKind kind) {
 /* Whether what the segment has done to the owner already accounts for this read. */
 static bool is_settled(Recording *recording, Register owner, const Access *access) {
     const Node *node = node_at(recording, owner);
-    const Node *key = node_at(recording, access->key == NULL || !recording->recorder.has_variables ? 0 : register_of(recording, access->key));
+    const Node *key = node_at(
+        recording, access->key == NULL || !recording->recorder.has_variables ? 0 : register_of(recording, access->key));
     if (is_new_address(key)) {
         return true; /* Nothing outside can know of an object that has only just been made. */
     }
@@ -266,7 +269,7 @@ static PyObject *read_first(Recording *recording, Register owner, const Access *
     }
     uint64_t path = table_mix(table_mix(node_at(recording, owner)->path, access->kind + (access->index << 8)),
                               source.key > 0 ? node_at(recording, source.key)->path : key_hash(access));
-    PyObject *used = adopt(recording, source, path, value, true);
+    PyObject *used = adopt(recording, source, path, value, VARY_IF_SEEN_TO);
     if (access->kind == ACCESS_CELL) {
         label_cell(recording);
     }
@@ -305,7 +308,9 @@ PyObject *recording_read(Recorder *recorder, const Access *access) {
 /* Overwriting the last reference to it would run its finalizer in the middle of the segment. */
 static bool would_finalize(Recording *recording, const Access *place) {
     PyObject *old = place == NULL ? NULL : access_fetch(place);
-    bool would = old != NULL && Py_REFCNT(old) == 2 && has_finalizer(old) && register_of(recording, old) == 0;
+    const Node *owner = node_at(recording, place == NULL ? 0 : register_of(recording, place->owner));
+    int holders = owner->contents != NULL ? 3 : 2; /* The owner, this function, and the copy of the owner's items. */
+    bool would = old != NULL && Py_REFCNT(old) <= holders && has_finalizer(old) && register_of(recording, old) == 0;
     Py_XDECREF(old);
     return would && !is_catching_up(recording);
 }

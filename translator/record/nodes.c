@@ -171,7 +171,8 @@ bool has_finalizer(PyObject *object) {
 static bool is_also_a_constant(PyObject *value) {
     return PyCode_Check(value) || PyModule_Check(value) || Py_IS_TYPE(value, &PyMethodDescr_Type) ||
            Py_IS_TYPE(value, &PyWrapperDescr_Type) || Py_IS_TYPE(value, &PyClassMethodDescr_Type) || is_field(value) ||
-           (PyCFunction_Check(value) && descriptor_of_builtin(value) == NULL) || value == vm_missing || value == OBJECT(new_object);
+           (PyCFunction_Check(value) && descriptor_of_builtin(value) == NULL) || value == vm_missing ||
+           value == OBJECT(new_object);
 }
 
 static void adopt_object(Recording *recording, Guard guard, uint64_t path, PyObject *value) {
@@ -195,8 +196,10 @@ static void adopt_object(Recording *recording, Guard guard, uint64_t path, PyObj
     }
 }
 
-static PyObject *adopt_constant(Recording *recording, Guard guard, uint64_t path, PyObject *value, bool may_vary) {
-    if (may_vary && can_vary(value) && has_come_to_vary(recording, path, value)) {
+static PyObject *adopt_constant(Recording *recording, Guard guard, uint64_t path, PyObject *value,
+                                Variation variation) {
+    if (variation != VARY_NEVER && can_vary(value) &&
+        (variation == VARY_AT_ONCE || has_come_to_vary(recording, path, value))) {
         guard.check = CHECK_TYPE;
         guard.expected = (PyObject *)Py_TYPE(value);
         guard.target = add_variable(recording, value, path);
@@ -208,7 +211,7 @@ static PyObject *adopt_constant(Recording *recording, Guard guard, uint64_t path
     return value;
 }
 
-PyObject *adopt(Recording *recording, Guard guard, uint64_t path, PyObject *value, bool may_vary) {
+PyObject *adopt(Recording *recording, Guard guard, uint64_t path, PyObject *value, Variation variation) {
     if (recording->failure != REASON_NONE) {
         return value;
     }
@@ -218,7 +221,7 @@ PyObject *adopt(Recording *recording, Guard guard, uint64_t path, PyObject *valu
         return NULL;
     }
     if (is_atom(value) || library_nature(Py_TYPE(value)) == NATURE_VALUE || is_constant(value)) {
-        return adopt_constant(recording, guard, path, value, may_vary);
+        return adopt_constant(recording, guard, path, value, variation);
     }
     Operand known = PyType_Check(value) ? fixed_object(recording, value) : register_of(recording, value);
     if (known == 0) {

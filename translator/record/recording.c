@@ -84,7 +84,8 @@ static bool should_cut(Recorder *recorder) {
     }
     /* The program has dropped an object that only the recorder now holds, and its finalizer is due. */
     for (uint32_t i = 0; i < recording->finalizable.count; i++) {
-        if (Py_REFCNT(node_at(recording, recording->finalizable.items[i])->object) == 1) {
+        const Node *node = node_at(recording, recording->finalizable.items[i]);
+        if (Py_REFCNT(node->object) <= 1 + (Py_ssize_t)node->holds) {
             return true;
         }
     }

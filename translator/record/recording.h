@@ -46,7 +46,7 @@ typedef struct {
     WordTable addresses; /* Object -> register. */
     WordTable watchers;  /* Weak reference to an array -> register. */
     WordTable visited;   /* Hash of an access -> one more than its index in `visits`. */
-    WordTable entered;   /* The Code in `segment->codes`, and the entry slots that are known to be bound. */
+    WordTable entered;   /* The Code in `segment->codes`, and what has been guarded about slots and pairs. */
     VECTOR(Visit) visits;
     VECTOR(Effect) effects;
     VECTOR(Register) finalizable;
@@ -135,8 +135,9 @@ Register add_node(Recording *recording, NodeKind kind, PyObject *object, uint64_
 Operand add_constant(Recording *recording, PyObject *constant);
 /* Takes over what `guard` expects. Returns the stored guard, which is good until the next is added, or NULL. */
 Guard *add_guard(Recording *recording, Guard guard, uint64_t path);
+typedef enum { VARY_NEVER, VARY_IF_SEEN_TO, VARY_AT_ONCE } Variation;
 /* Guards on `value`, which `source` loads, and returns what the executor should use for it. Borrowed. */
-PyObject *adopt(Recording *recording, Guard source, uint64_t path, PyObject *value, bool may_vary);
+PyObject *adopt(Recording *recording, Guard source, uint64_t path, PyObject *value, Variation variation);
 /* An operand for an object that the segment relies on by identity, such as a class. */
 Operand fixed_object(Recording *recording, PyObject *object);
 /* Counts `value` among those that `path` has had, and says whether the path is now symbolic. */

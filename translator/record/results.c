@@ -31,7 +31,7 @@ static Verdict judge(Recording *recording, PyObject *value, ResultRule rule, int
     }
     if (is_atom(value)) {
         bool is_one_number = depth == 0 && (PyFloat_CheckExact(value) || PyLong_CheckExact(value));
- return rule == RESULT_ARRAYS || (rule == RESULT_RANDOM && !is_one_number) ? VERDICT_DATA : VERDICT_FINE;
+        return rule == RESULT_ARRAYS || (rule == RESULT_RANDOM && !is_one_number) ? VERDICT_DATA : VERDICT_FINE;
     }
     if (!is_sequence(value) || depth > DEEPEST_RESULT) {
         return PyType_Check(value) && class_is_frozen((PyTypeObject *)value) ? VERDICT_FINE : VERDICT_FOREIGN;

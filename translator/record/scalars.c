@@ -13,7 +13,8 @@ static void look_at_items(Recording *recording, PyObject *container, Holdings *f
     if (is_unopened && !node->measured) {
         return; /* The call did not look inside it. */
     }
-    PyObject *items = is_unopened ? PyList_AsTuple(node->contents) : access_fetch(&(Access){ACCESS_CONTENTS, container});
+    PyObject *items =
+        is_unopened ? PyList_AsTuple(node->contents) : access_fetch(&(Access){ACCESS_CONTENTS, container});
     items = recording_made(recording, items);
     for (Py_ssize_t i = 0; items != NULL && i < PyTuple_GET_SIZE(items); i++) {
         look_within(recording, PyTuple_GET_ITEM(items, i), found, depth + 1);
@@ -59,7 +60,8 @@ Outcome statements_derive(Recorder *recorder, const Call *call, PyObject *result
     Survey survey = {0};
     if (found.variable && result != NULL && fits_in_registers(result) && survey_call(recording, call, &survey) &&
         add_call(recording, STATEMENT_SCALAR, call) != NULL) {
-        return outcome_of(executor, bind_result(recording, result, found.random ? RESULT_RANDOM : RESULT_SCALAR, false, NULL));
+        return outcome_of(executor,
+                          bind_result(recording, result, found.random ? RESULT_RANDOM : RESULT_SCALAR, false, NULL));
     }
     /* What came of it has no place in a register, so the values that it came from are fixed. */
     if (found.address) {

@@ -45,19 +45,29 @@ static void label_guard(Recording *recording, uint32_t origin) {
     }
 }
 
-void slots_use(Recorder *recorder, Frame *frame, int index) {
-    Recording *recording = recording_of(recorder);
+static void use_slot(Recording *recording, Frame *frame, int index, Variation variation) {
     uint32_t origin = frame->origins[index];
     if (origin == 0) {
         return;
     }
     frame->origins[index] = 0;
     PyObject **slot = frame_slot(frame, index);
-    PyObject *used = adopt(recording, source_of(origin), table_mix(SOURCE_SLOT, origin), *slot, true);
-    label_guard(recording, origin);
+    /* Each copy of one slot must become the same variable. */
+    uint64_t path = table_mix(SOURCE_SLOT, origin);
+    Register variable = (Register)table_get(&recording->entered, path);
+    PyObject *used = node_at(recording, variable)->object;
+    if (variable == 0) {
+        used = adopt(recording, source_of(origin), path, *slot, variation);
+        label_guard(recording, origin);
+    }
     if (used != *slot) {
+        recording_put(recording, &recording->entered, path, register_of(recording, used));
         Py_SETREF(*slot, Py_NewRef(used));
     }
+}
+
+void slots_use(Recorder *recorder, Frame *frame, int index) {
+    use_slot(recording_of(recorder), frame, index, VARY_IF_SEEN_TO);
 }
 
 Operand slots_pass_through(Recording *recording, uint32_t origin) {
@@ -80,7 +90,7 @@ void slots_use_handled(Recorder *recorder) {
         }
     }
     adopt(recording, (Guard){SOURCE_OUTER_EXCEPTION}, SOURCE_OUTER_EXCEPTION, outer_exception(recording->executor),
-          false);
+          VARY_NEVER);
 }
 
 /* The value is about to be dropped. When that frees memory or runs code, the recorder must see it happen. */
@@ -138,7 +148,14 @@ static void glance_at(Recording *recording, Frame *frame, int index) {
         return;
     }
     uint32_t guard = recording->segment->guards.count;
-    slots_use(&recording->recorder, frame, index);
+    /* What a break has read, such as a loss, is often only put away. */
+    Operation operation = frame_instruction(frame)->operation;
+    bool only_stores =
+        operation == OPERATION_BUILD_TUPLE || operation == OPERATION_BUILD_LIST || operation == OPERATION_LIST_APPEND;
+    bool is_number = frame->slots[index] != NULL &&
+                     (PyFloat_CheckExact(frame->slots[index]) || PyLong_CheckExact(frame->slots[index]));
+    use_slot(recording, frame, index,
+             only_stores && is_number && !recording->is_first ? VARY_AT_ONCE : VARY_IF_SEEN_TO);
     PyObject *value = frame->slots[index];
     Glance *glance = value != NULL && is_constant(value) ? APPEND(recording, recording->glances) : NULL;
     if (glance != NULL) {

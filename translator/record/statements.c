@@ -2,6 +2,8 @@
 #include "translator/record/recording.h"
 #include "translator/translation.h"
 
+enum { LONGEST_CONTEXT_CHAIN = 100 };
+
 typedef struct {
     StatementKind kind;
     ResultRule rule;
@@ -30,9 +32,27 @@ static const Statement *statement_of_the_replay(Recording *recording, StatementK
     return same ? earlier : NULL;
 }
 
-static PyObject *result_of_the_replay(Handover *handover) {
+/* Steals it. The replay was not inside the program's handlers, so the context that they give is added now. */
+static void raise_as_if_here(Recording *recording, PyObject *exception) {
+    PyObject *outer = outer_exception(recording->executor), *handled = PyErr_GetHandledException();
+    PyObject *first = Py_NewRef(exception), *context;
+    for (int i = 0; (context = PyException_GetContext(first)) != NULL && context != outer && i < LONGEST_CONTEXT_CHAIN;
+         i++) {
+        Py_SETREF(first, context);
+    }
+    if (context == NULL || context == outer) {
+        PyException_SetContext(first, Py_XNewRef(handled));
+    }
+    Py_XDECREF(context);
+    Py_XDECREF(handled);
+    Py_DECREF(first);
+    PyErr_SetRaisedException(exception);
+}
+
+static PyObject *result_of_the_replay(Recording *recording) {
+    Handover *handover = &recording->handover;
     if (handover->next_result == PyList_GET_SIZE(handover->results)) {
-        PyErr_SetRaisedException(handover->exception);
+        raise_as_if_here(recording, handover->exception);
         handover->exception = NULL;
         return NULL;
     }
@@ -88,7 +108,7 @@ static Outcome make_statement(Recording *recording, const Call *call, Plan plan,
     if (replayed && earlier == NULL) {
         return diverge(recording);
     }
-    PyObject *result = replayed        ? result_of_the_replay(&recording->handover)
+    PyObject *result = replayed        ? result_of_the_replay(recording)
                        : frame != NULL ? native_call_at(frame->code, frame->current, globals, call)
                                        : call_run(call);
     /* The results before the last were judged when the replayed segment was recorded. */
@@ -201,7 +221,7 @@ static Outcome call_by_role(Recording *recording, const Call *call, const Librar
 }
 
 Outcome statements_intercept(Recorder *recorder, const Call *call) {
-    const LibraryFunction *function = library_function(call->callable);
+    const LibraryFunction *function = library_discover(call->callable);
     if (function == NULL || function->rule->role == ROLE_NONE) {
         return OUTCOME_DECLINED;
     }
@@ -218,7 +238,9 @@ Outcome statements_operate(Recorder *recorder, const Call *call) {
     if (!is_field(call->callable)) {
         const char *name = ((PyCFunctionObject *)call->callable)->m_ml->ml_name;
         bool only_asks = call->callable == OBJECT(hasattr);
-        return record(recording, call, only_asks ? (Plan){STATEMENT_READ, RESULT_METADATA} : (Plan){STATEMENT_OPERATION, RESULT_ARRAYS, NULL, name});
+        return record(recording, call,
+                      only_asks ? (Plan){STATEMENT_READ, RESULT_METADATA}
+                                : (Plan){STATEMENT_OPERATION, RESULT_ARRAYS, NULL, name});
     }
     const LibraryFunction *function = library_function(call->callable);
     return function == NULL
@@ -238,6 +260,19 @@ Outcome statements_draw(Recorder *recorder, const Call *call) {
     return make_statement(recording_of(recorder), call, (Plan){STATEMENT_ACTION, RESULT_RANDOM}, &(Survey){0});
 }
 
+/* Two sources gave one constant. Being equal on a replay would not make them one object, so each must be this one. */
+static void require_same_constant(Recording *recording, PyObject *constant) {
+    Guard *first = NULL, *guards = recording->segment->guards.items;
+    for (Guard *guard = guards; guard < guards + recording->segment->guards.count; guard++) {
+        if (guard->expected == constant && (guard->check == CHECK_VALUE || guard->check == CHECK_IDENTITY)) {
+            if (first != NULL) {
+                first->check = guard->check = CHECK_IDENTITY;
+            }
+            first = guard;
+        }
+    }
+}
+
 Outcome statements_compare_identity(Recorder *recorder, PyObject *left, PyObject *right) {
     Recording *recording = recording_of(recorder);
     if (library_nature(Py_TYPE(left)) == NATURE_ARRAY) {
@@ -245,6 +280,9 @@ Outcome statements_compare_identity(Recorder *recorder, PyObject *left, PyObject
         return outcome != OUTCOME_DECLINED ? outcome : executor_boundary(recording->executor);
     }
     Register first = register_of(recording, left), second = register_of(recording, right);
+    if (left == right && first == 0 && is_constant(left)) {
+        require_same_constant(recording, left);
+    }
     const Node *nodes[] = {node_at(recording, first), node_at(recording, second)};
     bool settled = nodes[0]->pinned && nodes[1]->pinned && !PyCFunction_Check(left);
     if (left != right && nodes[0]->kind == NODE_OUTSIDE && nodes[1]->kind == NODE_OUTSIDE && !settled) {

@@ -151,7 +151,9 @@ static Outcome attribute_of_result(Executor *executor, PyObject *array, PyObject
         return executor_break(executor, REASON_UNSUPPORTED_OBJECT, (PyObject *)Py_TYPE(array), array);
     }
     Py_DECREF(executor->result);
-    return executor->result == Py_False ? OUTCOME_MISSING : executor_break(executor, REASON_UNSUPPORTED_OBJECT, (PyObject *)Py_TYPE(array), array);
+    return executor->result == Py_False
+               ? OUTCOME_MISSING
+               : executor_break(executor, REASON_UNSUPPORTED_OBJECT, (PyObject *)Py_TYPE(array), array);
 }
 
 static Outcome generic_get(Executor *executor, PyObject *object, PyObject *name, bool unbound) {
@@ -222,13 +224,20 @@ static Outcome super_get(Executor *executor, PyObject *super, PyObject *name, bo
     return outcome == OUTCOME_DECLINED ? generic_get(executor, super, name, unbound) : outcome;
 }
 
+/* `int | None` and `list[int]` pass most names on to another object, but not these. */
+static bool is_own_field_of_a_hint(PyObject *object, PyObject *name) {
+    return (Py_IS_TYPE(object, TYPE(union)) || Py_IS_TYPE(object, &Py_GenericAliasType)) &&
+           (name == NAME(args) || name == NAME(origin) || name == NAME(class));
+}
+
 /* Runs a __getattribute__. Only one that is written in C can come back with OUTCOME_MISSING. */
 static Outcome run_getter(Executor *executor, PyObject *getter, PyObject *object, PyObject *name, bool unbound) {
     getattrofunc function = (getattrofunc)wrapped_function(getter);
     if (function == NULL) {
         return call_special(executor, CALL(getter, object, name));
     }
-    Outcome outcome = function == PyObject_GenericGetAttr || function == TYPE(thread_local)->tp_getattro
+    Outcome outcome = function == PyObject_GenericGetAttr || function == TYPE(thread_local)->tp_getattro ||
+                              is_own_field_of_a_hint(object, name)
                           ? generic_get(executor, object, name, unbound)
                       : function == PyModule_Type.tp_getattro ? module_get(executor, object, name, unbound)
                       : function == PyType_Type.tp_getattro   ? class_get(executor, object, name, unbound)

@@ -202,6 +202,7 @@ static const BuiltinRule rules[] = {
     {"sys", "intern", "v"},
     {"_random.Random", "random", .handler = builtin_draw},
     {"_weakref.ref", "__call__", .handler = builtin_dereference, .reason = REASON_UNSUPPORTED_OBJECT},
+    {"_warnings", "warn", .handler = builtin_warn, .reason = REASON_FRAME_INSPECTION},
     {"_thread", "get_ident", .handler = builtin_query},
     {"posix", "getpid", .handler = builtin_query},
     {"_contextvars.ContextVar", "get", .handler = builtin_context_get},
@@ -214,7 +215,7 @@ static const BuiltinRule rules[] = {
      .reason = REASON_INPUT_OUTPUT},
     {"builtins", "locals globals eval exec dir breakpoint", .reason = REASON_FRAME_INSPECTION},
     {"sys", "_getframe _getframemodulename", .reason = REASON_FRAME_INSPECTION},
-    {"_warnings", "warn", .reason = REASON_FRAME_INSPECTION},
+
     {"builtins", "__import__", .reason = REASON_FIRST_IMPORT},
     {"_weakref", "ref proxy", .reason = REASON_FINALIZER},
 };

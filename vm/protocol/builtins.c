@@ -126,7 +126,8 @@ Outcome builtin_call(Executor *executor, const Call *call) {
     }
     const BuiltinRule *rule = builtin->rule;
     /* A class method that was bound to a subclass would make an instance of it. */
-    if (PyCFunction_Check(call->callable) && rule->handler == NULL && (rule->signature != NULL || rule->prelude != NULL) &&
+    if (PyCFunction_Check(call->callable) && rule->handler == NULL &&
+        (rule->signature != NULL || rule->prelude != NULL) &&
         ((PyCFunctionObject *)call->callable)->m_self != ((PyCFunctionObject *)builtin->callable)->m_self) {
         return break_at_call(executor, call, REASON_UNSUPPORTED_ARGUMENT);
     }

@@ -241,8 +241,16 @@ Outcome builtin_consult(Executor *executor, const Call *call) {
     return RECORDER(executor, consult, call);
 }
 
+/* A warning about the calling line needs only the one stand-in frame that an operation has. */
+Outcome builtin_warn(Executor *executor, const Call *call) {
+    bool is_simple = call->count >= 1 && call->count <= 2 && call->keywords == NULL &&
+                     PyUnicode_CheckExact(call->arguments[0]) && (call->count == 1 || PyType_Check(call->arguments[1]));
+    return is_simple ? RECORDER(executor, consult, call) : OUTCOME_DECLINED;
+}
+
 Outcome builtin_draw(Executor *executor, const Call *call) {
-    return call->count == 1 && is_outside(executor, call->arguments[0]) ? RECORDER(executor, draw, call) : OUTCOME_DECLINED;
+    return call->count == 1 && is_outside(executor, call->arguments[0]) ? RECORDER(executor, draw, call)
+                                                                        : OUTCOME_DECLINED;
 }
 
 /* Calling a weak reference. The recorder keeps other objects alive to the end of the segment, but never an array. */

@@ -103,7 +103,8 @@ static Outcome run_setter(Executor *executor, setattrofunc function, const Call 
     }
     PyObject *attribute = class_item(executor, Py_TYPE(object), name);
     if (is_array(executor, object) && (attribute == NULL || !PyObject_TypeCheck(attribute, &PyProperty_Type))) {
-        bool is_operation = value != NULL && (attribute != NULL ? is_field(attribute) : is_atom(value) && !is_outside(executor, object));
+        bool is_operation = value != NULL &&
+                            (attribute != NULL ? is_field(attribute) : is_atom(value) && !is_outside(executor, object));
         Outcome outcome =
             is_operation ? RECORDER(executor, operate, CALL(OBJECT(setattr), object, name, value)) : OUTCOME_DECLINED;
         return outcome != OUTCOME_DECLINED

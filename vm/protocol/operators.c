@@ -134,18 +134,18 @@ static bool is_shared_integer(PyObject *object) {
 
 Outcome identity_test(Executor *executor, PyObject *left, PyObject *right) {
     bool is_singleton = left == Py_None || PyBool_Check(left) || left == Py_Ellipsis || left == Py_NotImplemented;
-    if (Py_TYPE(left) != Py_TYPE(right) || is_singleton) {
+    if (Py_TYPE(left) != Py_TYPE(right) || is_singleton || (left == right && is_shared_integer(left))) {
         return outcome_truth(executor, left == right);
     }
-    if (!is_atom(left) && !(is_constant(left) && is_constant(right))) {
+    if (left == right || (!is_atom(left) && !(is_constant(left) && is_constant(right)))) {
         return RECORDER(executor, compare_identity, left, right);
     }
     /* Guards fix a constant's value but not its address, so only unequal or shared ones have an answer. */
     is_plain(executor, left, PLAIN_VALUE, false);
     is_plain(executor, right, PLAIN_VALUE, false);
-    int equal = left == right ? 1 : PyObject_RichCompareBool(left, right, Py_EQ);
+    int equal = PyObject_RichCompareBool(left, right, Py_EQ);
     bool is_nan = PyFloat_CheckExact(left) && Py_IS_NAN(PyFloat_AS_DOUBLE(left));
-    if ((equal == 0 && !is_nan) || is_shared_integer(left) || (PyTuple_CheckExact(left) && Py_SIZE(left) == 0)) {
+    if ((equal == 0 && !is_nan) || is_shared_integer(left)) {
         return outcome_truth(executor, equal > 0);
     }
     return equal < 0 ? OUTCOME_RAISED : executor_boundary(executor);

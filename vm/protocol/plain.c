@@ -1,8 +1,6 @@
 #include "vm/protocol/protocol.h"
 #include "vm/table.h"
 
-
-
 static bool is_constant_within(PyObject *object, int depth) {
     if (is_atom(object)) {
         return true;

@@ -176,4 +176,5 @@ Handler builtin_len, builtin_container_length, builtin_set_item, builtin_contain
 Handler builtin_dictionary_item, builtin_dictionary_get, builtin_keyed_contains, builtin_dictionary_store;
 Handler builtin_dictionary_take, builtin_sequence_store, builtin_list_extend, builtin_context_get;
 Handler builtin_iter, builtin_next, builtin_iterator_next, builtin_generator_send, builtin_generator_throw;
-Handler builtin_generator_close, builtin_query, builtin_consult, builtin_draw, builtin_dereference, builtin_handled_exception, builtin_partial;
+Handler builtin_generator_close, builtin_query, builtin_consult, builtin_draw, builtin_warn, builtin_dereference,
+    builtin_handled_exception, builtin_partial;
