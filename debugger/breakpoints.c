@@ -283,12 +283,12 @@ static int compare_placements(const void *left, const void *right) {
 
 static void place(SourceFile *file, Breakpoint *breakpoint) {
     int line = effective_line(&breakpoint->request, file);
-    breakpoint->placed = true;
-    if (line != 0 && line != breakpoint->line) {
+    if (!breakpoint->placed && line != 0 && line != breakpoint->line) {
         breakpoint->line = line;
         say("%s: line %d of %s has no code; moved to line %d.\n", breakpoint_title(breakpoint),
             breakpoint->request.line, source_short_name(file->name), line);
     }
+    breakpoint->placed = true;
     file->placements[file->placement_count++] = (Placement){line, breakpoint->number};
 }
 

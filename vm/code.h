@@ -38,10 +38,14 @@ typedef struct {
     int refused_at;         /* The first instruction that it refuses. */
     uint32_t counted_in;    /* The translator's: the generation of counters that has counted this refusal. */
     uint8_t forbidden;      /* The translator's: a bit for each EventKind that is an error beneath this code. */
+    uint64_t ignored_in;    /* The observer's: while it equals `stepping_generation`, no instruction is announced. */
     uint64_t observer_note; /* The observer's, to remember something about this code. Starts at 0. */
     int count;
     Instruction instructions[];
 } Code;
+
+/* The observer changes it to make every Code.ignored_in stale at once. Never 0. */
+extern uint64_t stepping_generation;
 
 /* The decoded form of a code object. Returns NULL with an exception set on failure. */
 Code *code_of(PyCodeObject *object);

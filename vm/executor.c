@@ -318,6 +318,8 @@ static inline Step run_instruction(Executor *executor, Frame *frame) {
     return step;
 }
 
+uint64_t stepping_generation = 1;
+
 static int announce(Executor *executor, Frame *frame) {
     bool shown = !frame->code->hidden && !frame->retrying && frame->current >= frame->code->body;
     return shown && executor->hooks->instruction != NULL ? executor->hooks->instruction(executor, frame) : 0;
@@ -333,7 +335,7 @@ RunStatus executor_run(Executor *executor) {
             return RUN_PAUSED;
         }
         Step step = STEP_RAISED;
-        if (!*executor->stepping || announce(executor, frame) == 0) {
+        if (!*executor->stepping || frame->code->ignored_in == stepping_generation || announce(executor, frame) == 0) {
             if (frame->origins != NULL && recorder != NULL) {
                 recorder->methods->before_instruction(recorder, frame);
             }

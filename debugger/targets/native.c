@@ -150,7 +150,7 @@ static bool watches_code(Code *code) {
     return routine != NULL && debugger_watches(routine);
 }
 
-static __attribute__((noinline)) int report_step(Translation *translation, Frame *frame) {
+static int report_step(Translation *translation, Frame *frame) {
     TargetStep step = {.previous_offset = frame->observer_instruction, .previous_line = frame->observer_line};
     if (view_frame(frame, &step.frame) < 0) {
         PyErr_Clear();
@@ -169,7 +169,11 @@ static __attribute__((noinline)) int report_step(Translation *translation, Frame
 
 static int on_instruction(Translation *translation, Frame *frame) {
     const Routine *routine = (const Routine *)(uintptr_t)frame->code->observer_note;
-    return routine != NULL && debugger_ignores(routine) ? 0 : report_step(translation, frame);
+    if (routine != NULL && debugger_ignores(routine)) {
+        frame->code->ignored_in = stepping_generation; /* From now on the executor does not even ask. */
+        return 0;
+    }
+    return report_step(translation, frame);
 }
 
 static int on_operation(Translation *translation, const char *name, PyObject *result) {
@@ -260,6 +264,7 @@ static void on_ended(Translation *translation) {
  * costs nothing, and is always there. */
 static void native_attend(Attention attention) {
     wanted = attention;
+    stepping_generation++;
     observer = (Observer){
         .watches = attention.instructions || attention.operations || attention.exceptions ? watches_code : NULL,
         .instruction = on_instruction,

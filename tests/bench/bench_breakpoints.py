@@ -1,28 +1,26 @@
 """Measure what 10,000 breakpoints that do not match add to the time of a translation.
 
-Each round is a fresh child process, which times first calls with no debugger attached, sets the breakpoints, and times
-first calls again. A figure is the median over the rounds of the ratio of the best times. A third of the breakpoints are
-in files that are never imported, a third in other folders' files of the same name as one that is translated, and a
-third on lines of the translated files themselves, under another function's name.
+Two child processes take turns on one CPU to make first calls: one with no debugger attached, one with the breakpoints.
+A figure is the median ratio of such pairs of calls, over several pairs of children. A third of the breakpoints are in
+files that are never imported, a third in other folders' files of the same name as one that is translated, and a third
+on lines of the translated files themselves, under another function's name.
 """
 
 import gc
 import inspect
+import multiprocessing
 import os
 import statistics
 import sys
 import time
-from pathlib import Path
 
 os.environ["OMP_NUM_THREADS"] = os.environ["OPENBLAS_NUM_THREADS"] = "1"
-sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
 import numpy
 
 import sotdb
-from support.child import in_child
 
-BREAKPOINTS, ROUNDS, CALLS, LIMIT = 10_000, 21, 15, 1.05
+BREAKPOINTS, ROUNDS, CALLS, LIMIT = 10_000, 7, 50, 1.05
 
 
 def python_loop(x):
@@ -39,13 +37,11 @@ def workloads():
     import transformers
 
     torch.set_grad_enabled(False)
-    model = transformers.GPT2Model(transformers.GPT2Config(n_layer=12, n_head=2, n_embd=32, vocab_size=100)).eval()
+    model = transformers.GPT2Model(transformers.GPT2Config(n_layer=12, n_head=2, n_embd=32)).eval()
     yield "GPT-2", model, torch.randint(100, (1, 8)), [type(model), torch.nn.Module]
 
 
-def first_call(function, argument):
-    sotdb.reset()
-    captured = sotdb.capture(function)
+def first_call(captured, argument):
     start = time.thread_time()
     captured(argument)
     return time.thread_time() - start
@@ -54,27 +50,50 @@ def first_call(function, argument):
 def set_breakpoints(owners):
     places = []
     for owner in owners:
-        lines, first = inspect.getsourcelines(owner)
-        places += [(inspect.getsourcefile(owner), line) for line in range(first + 2, first + len(lines) - 1)]
+        for function in filter(inspect.isfunction, [owner, *vars(owner).values()]):
+            code = function.__code__
+            lines = {line for _, _, line in code.co_lines() if line}
+            places.append((code.co_filename, max(lines)))
     for number in range(BREAKPOINTS):
         file, line = places[number % len(places)]
         file = (f"unused/module_{number}.py", f"elsewhere/{os.path.basename(file)}", file)[number % 3]
         sotdb.add_breakpoint(file, line, co_name="never_called" if number % 3 == 2 else None)
 
 
-def one_round(function, argument, owners):
-    gc.disable()
-    alone = min(first_call(function, argument) for _ in range(CALLS))
-    set_breakpoints(owners)
-    watched = min(first_call(function, argument) for _ in range(CALLS))
-    assert len(sotdb.BM.breakpoints) == BREAKPOINTS and not any(row["hits"] for row in sotdb.BM.breakpoints)
-    return watched / alone
+def serve(connection, function, argument, owners):
+    if owners:
+        set_breakpoints(owners)
+    gc.freeze()
+    # The debugger keeps graphs for `sir`. Both sides keep them, as a program's cache does, or one would reuse memory.
+    kept = []
+    while connection.recv():
+        kept.append(sotdb.capture(function))
+        connection.send(first_call(kept[-1], argument))
+    assert sotdb.stats()["translations"] >= CALLS
+    assert [row["hits"] for row in sotdb.BM.breakpoints] == [0] * (BREAKPOINTS if owners else 0)
+
+
+def ratios(function, argument, owners):
+    context, children = multiprocessing.get_context("fork"), []
+    for watched in ([], owners):
+        ours, theirs = context.Pipe()
+        children.append((ours, context.Process(target=serve, args=(theirs, function, argument, watched))))
+        children[-1][1].start()
+        theirs.close()
+    for _ in range(CALLS):
+        alone, watched = (connection.send(True) or connection.recv() for connection, _ in children)
+        yield watched / alone
+    for connection, child in children:
+        connection.send(False)
+        child.join()
+        assert child.exitcode == 0
 
 
 def main():
+    os.sched_setaffinity(0, [max(os.sched_getaffinity(0))])
     worst = 0.0
     for name, *workload in workloads():
-        ratio = statistics.median(in_child(one_round, *workload) for _ in range(ROUNDS))
+        ratio = statistics.median(ratio for _ in range(ROUNDS) for ratio in ratios(*workload))
         print(f"{name:<12} {ratio:.3f}x with {BREAKPOINTS:,} breakpoints (limit {LIMIT}x)")
         worst = max(worst, ratio)
     return worst > LIMIT
