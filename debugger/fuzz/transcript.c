@@ -62,7 +62,8 @@ static void describe_items(Walk *walk, PyObject *iterable) {
 static void describe_exception(Walk *walk, PyObject *exception) {
     describe_part(walk, " ", PyObject_Str(exception));
     PyObject *traceback = PyException_GetTraceback(exception);
-    for (PyTracebackObject *entry = (PyTracebackObject *)traceback; entry != NULL; entry = entry->tb_next) {
+    PyTracebackObject *entry = traceback == Py_None ? NULL : (PyTracebackObject *)traceback;
+    for (; entry != NULL; entry = entry->tb_next) {
         PyCodeObject *code = PyFrame_GetCode(entry->tb_frame);
         fputs(" in ", run.output);
         write_text(Py_NewRef(code->co_name));

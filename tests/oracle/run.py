@@ -27,6 +27,7 @@ keywordonlyarg list listcomps named_expressions opcodes patma positional_only_ar
 slice super tuple type_params unpack with yield_from""".split()
 NEWER_MODULES = {"type_params": (3, 12)}
 ROUNDS = 3
+SECONDS_PER_TEST = 60
 MANUAL = Path(__file__).resolve().parents[2] / "docs" / "exactness.md"
 
 
@@ -67,7 +68,7 @@ def run_rounds(test, capture):
 
 def outcome_of(test, capture):
     try:
-        return in_child(run_rounds, test, capture)
+        return in_child(run_rounds, test, capture, seconds=SECONDS_PER_TEST)
     except ChildFailed as failure:
         return "failed", str(failure), None
 
