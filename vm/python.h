@@ -24,6 +24,8 @@ static inline PyObject *PyErr_GetRaisedException(void) {
     PyErr_NormalizeException(&type, &value, &traceback);
     if (traceback != NULL) {
         PyException_SetTraceback(value, traceback);
+    } else if (PyExceptionInstance_Check(value)) {
+        Py_CLEAR(((PyBaseExceptionObject *)value)->traceback); /* As when an import has trimmed importlib's frames. */
     }
     Py_DECREF(type);
     Py_XDECREF(traceback);

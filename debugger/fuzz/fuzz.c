@@ -172,19 +172,20 @@ static int run_round(Campaign *campaign, Share *shares) {
     return PyErr_Occurred() ? -1 : 0;
 }
 
-/* Imports the library once, for all children. They fork, so it must not start a pool of threads. */
-static bool import_library(const char *name) {
+/* Does once what each child would otherwise repeat. Children fork, so no library may start a pool of threads. */
+static bool prepare_for_children(const char *library) {
     setenv("OMP_NUM_THREADS", "1", 1);
     setenv("OPENBLAS_NUM_THREADS", "1", 1);
-    PyObject *library = PyImport_ImportModule(strcmp(name, "numpy") == 0 ? "numpy.random" : name);
-    Py_XDECREF(library);
-    /* The compiler warns about some of what the reducer tries. */
-    return library != NULL && PyRun_SimpleString("__import__('warnings').simplefilter('ignore')") == 0;
+    OWNED module = PyImport_ImportModule(strcmp(library, "numpy") == 0 ? "numpy.random" : library);
+    OWNED quiet = module ? call_python("warnings", "simplefilter", "s", "ignore") : NULL; /* For the reducer's code. */
+    OWNED captured = quiet ? call_python("sotdb._core", "capture", "O", &PyTuple_Type) : NULL;
+    OWNED result = captured ? PyObject_CallNoArgs(captured) : NULL; /* The first call fills the translator's tables. */
+    return result != NULL;
 }
 
 static int run_campaign(Campaign *campaign) {
     const FuzzOptions *options = &campaign->options;
-    if (!import_library(options->library)) {
+    if (!prepare_for_children(options->library)) {
         return STATUS_FOUND;
     }
     Share *shares = allocate(options->jobs, sizeof(Share));

@@ -166,6 +166,16 @@ static bool is_immutable_scalar(PyObject *value) {
            (strncmp(Py_TYPE(value)->tp_name, "numpy.", 6) == 0 && PyNumber_Check(value) && !PySequence_Check(value));
 }
 
+/* An iterator that stands in for a builtin one differs in type() but not in __class__; see docs/exactness.md. */
+static void write_class_name(PyObject *value) {
+    PyTypeObject *type = Py_TYPE(value);
+    bool asks = PyIter_Check(value) && !is_programs_class(type);
+    PyObject *claimed = asks ? PyObject_GetAttrString(value, "__class__") : NULL;
+    fputs((claimed != NULL && PyType_Check(claimed) ? (PyTypeObject *)claimed : type)->tp_name, run.output);
+    PyErr_Clear();
+    Py_XDECREF(claimed);
+}
+
 static void describe(Walk *walk, PyObject *value) {
     if (++walk->depth > DEEPEST_VALUE) {
         fputs("...", run.output);
@@ -181,7 +191,7 @@ static void describe(Walk *walk, PyObject *value) {
         PyObject *closure = PyFunction_Check(value) ? PyFunction_GET_CLOSURE(value) : NULL;
         describe_part(walk, " closure ", Py_XNewRef(closure));
     } else {
-        fputs(Py_TYPE(value)->tp_name, run.output);
+        write_class_name(value);
         if (!write_identity(walk, value)) {
             describe_contents(walk, value);
         }

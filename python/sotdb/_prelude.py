@@ -763,7 +763,36 @@ class ByIndex(StandIn):
             else:
                 self.position += self.step
                 return item
-        self.sequence, self.position = None, -1
+        self.position = -1  # First, since releasing the sequence can run code that asks for another item.
+        self.sequence = ()
+        raise StopIteration
+
+    def __length_hint__(self) -> Any:
+        if self.position < 0:
+            return 0
+        if self.step < 0:
+            return self.position + 1 if self.position < len(self.sequence) else 0
+        sized = class_attribute(type(self.sequence), "__len__") is not MISSING
+        return max(len(self.sequence) - self.position, 0) if sized else NotImplemented
+
+    def __reduce__(self) -> Any:
+        make = iter if self.step > 0 else reversed
+        return (make, ((),)) if self.position < 0 else (make, (self.sequence,), self.position)
+
+    def __setstate__(self, position: int) -> None:
+        if self.position >= 0:
+            self.position = max(position, 0) if self.step > 0 else min(position, len(self.sequence) - 1)
+
+
+class Rows(ByIndex):
+    """Over an array. It asks for the length, because an operation that raises cannot be part of a graph."""
+
+    def __next__(self) -> Any:
+        position = self.position
+        if 0 <= position < len(self.sequence):
+            self.position = position + 1
+            return self.sequence[position]
+        self.position, self.sequence = -1, ()
         raise StopIteration
 
 
@@ -838,7 +867,78 @@ class Filter(StandIn):
         return filter, (self.function, self.source)
 
 
-for _kind in (Enumerate, Zip, Map, Filter):
+class StarMap(Map):
+    builtin = itertools.starmap
+
+    def __next__(self) -> Any:
+        return self.function(*tuple(next(self.sources[0])))
+
+    def __reduce__(self) -> Any:
+        return self.builtin(self.function, *self.sources).__reduce__()
+
+
+class Chain(StandIn):
+    builtin = itertools.chain
+
+    def __init__(self, iterables: Iterator[Any]) -> None:
+        self.iterables = iterables
+        self.source: Iterator[Any] | None = None
+
+    def __next__(self) -> Any:
+        while True:
+            if self.source is None:
+                try:
+                    self.source = iter(next(self.iterables))
+                except BaseException:
+                    self.iterables = iter(())
+                    raise
+            item = next(self.source, MISSING)
+            if item is not MISSING:
+                return item
+            self.source = None
+
+    def __reduce__(self) -> Any:
+        started = () if self.source is None else (self.source,)
+        return itertools.chain.from_iterable(itertools.chain(started, self.iterables)).__reduce__()
+
+
+class Slice(StandIn):
+    builtin = itertools.islice
+
+    def __init__(self, source: Iterator[Any], start: int, stop: int | None, step: int) -> None:
+        self.source, self.skip, self.left, self.step = source, start, stop, step
+
+    def __next__(self) -> Any:
+        # Whatever stops it once, an error too, stops it for good.
+        source, self.source = self.source, iter(())
+        for _ in range(self.skip):
+            next(source)
+        left = None if self.left is None else self.left - self.skip - 1
+        if left is not None and left < 0:
+            raise StopIteration
+        item = next(source)
+        self.source, self.left, self.skip = source, left, self.step - 1 if left is None else min(self.step - 1, left)
+        return item
+
+    def __reduce__(self) -> Any:
+        return itertools.islice(self.source, self.skip, self.left, self.step).__reduce__()
+
+
+class Accumulate(StandIn):
+    builtin = itertools.accumulate
+
+    def __init__(self, source: Iterator[Any], function: Function, initial: Any) -> None:
+        self.source, self.function, self.initial, self.total = source, function, initial, MISSING
+
+    def __next__(self) -> Any:
+        item, self.initial = self.initial, None
+        if item is None:
+            item = next(self.source)
+        self.total = item if self.total is MISSING else self.function(self.total, item)
+        return self.total
+
+
+for _kind in (Enumerate, Zip, Map, Filter, StarMap, Chain, Slice, Accumulate):
     _kind.__name__ = _kind.__qualname__ = _kind.builtin.__name__
 SequenceIterator = type(iter(type("Sequence", (), {"__getitem__": None})()))
 
@@ -848,12 +948,7 @@ def iterate_by_index(sequence: Any) -> Any:
 
 
 def iterate_array(array: Any) -> Any:
-    return array_rows(array) if array.ndim else natively(iter, array)
-
-
-def array_rows(array: Any) -> Iterator[Any]:
-    for position in range(len(array)):
-        yield array[position]
+    return Rows(array, 0, 1, SequenceIterator) if array.ndim else natively(iter, array)
 
 
 def iterate_until(function: Function, /, *args: Any) -> Any:
@@ -913,50 +1008,28 @@ def on_iterators(function: Function, /, *iterables: Any, **kwargs: Any) -> Any:
 
 
 def chain_items(_: Any, /, *iterables: Any) -> Any:
-    return flatten(iter(iterables))
+    return Chain(iter(iterables))
 
 
 def chain_from_iterable(_: Any, iterables: Any, /) -> Any:
-    return flatten(iter(iterables))
-
-
-def flatten(iterables: Iterator[Any]) -> Iterator[Any]:
-    for iterable in iterables:
-        for item in iterable:
-            yield item
+    return Chain(iter(iterables))
 
 
 def slice_items(function: Function, iterable: Any, /, *bounds: Any) -> Any:
     function((), *bounds)  # It checks the bounds.
     source, cut = iter(iterable), slice(*bounds)
-    return (
-        function(source, *bounds) if is_plain_iterator(source) else sliced(source, cut.start or 0, cut.stop, cut.step)
-    )
-
-
-def sliced(source: Iterator[Any], start: int, stop: int | None, step: int | None) -> Iterator[Any]:
-    for position in itertools.count() if stop is None else range(max(start, stop)):
-        item = next(source, MISSING)
-        if item is MISSING:
-            return
-        if position >= start and (position - start) % (step or 1) == 0:
-            yield item
+    if is_plain_iterator(source):
+        return function(source, *bounds)
+    start, stop, step = (None if bound is None else operator.index(bound) for bound in (cut.start, cut.stop, cut.step))
+    return Slice(source, start or 0, stop, step or 1)
 
 
 def accumulate_items(_: Function, /, iterable: Any, func: Any = None, *, initial: Any = None) -> Any:
-    return accumulated(iter(iterable), operator.add if func is None else func, MISSING if initial is None else initial)
-
-
-def accumulated(source: Iterator[Any], function: Function, total: Any) -> Iterator[Any]:
-    if total is not MISSING:
-        yield total
-    for item in source:
-        total = item if total is MISSING else function(total, item)
-        yield total
+    return Accumulate(iter(iterable), operator.add if func is None else func, initial)
 
 
 def starmap_items(_: Function, function: Function, iterable: Any, /) -> Any:
-    return Map(lambda arguments: function(*arguments), [iter(iterable)])
+    return StarMap(function, [iter(iterable)])
 
 
 def any_or_all(function: Function, items: Any, /) -> bool:

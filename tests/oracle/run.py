@@ -89,6 +89,7 @@ def check(test, totals, differences, name):
 
 def run(modules, text):
     totals, differences = collections.Counter(), {}
+    sotdb.capture(tuple)()  # The first call fills the tables, which the children inherit.
     for module in modules:
         if sys.version_info >= NEWER_MODULES.get(module, (3, 0)):
             suite = unittest.defaultTestLoader.loadTestsFromModule(importlib.import_module(f"test.test_{module}"))
