@@ -71,7 +71,7 @@ static void forget_segment(Entry *entry, Segment *segment) {
 static RunStatus cross(Translation *translation, Entry *entry, Segment *segment) {
     Executor *executor = &translation->executor;
     Pause *pause = &executor->pause;
-    translation->translating &= pause->reason != REASON_REQUESTED_FALLBACK;
+    translation->translating &= pause->reason != REASON_REQUESTED_FALLBACK && pause->reason != REASON_TRACE_FUNCTION;
     Py_CLEAR(pause->subject);
     unsigned unwindings = executor->unwindings;
     RunStatus status = pause->kind == PAUSE_CUT ? RUN_GOING : executor_step(executor);

@@ -243,6 +243,28 @@ static void enter_handler(Executor *executor, Frame *frame, PyObject *exception)
     frame->next = instruction->handler;
 }
 
+/* CPython notes in an AttributeError what was being looked up, and suggests other names from that. The hooks and
+ * properties that raise one have the object as their first argument. */
+static void note_missing_attribute(Executor *executor, Frame *frame, PyObject *exception) {
+    PyAttributeErrorObject *error = (PyAttributeErrorObject *)exception;
+    if (frame->caller == NULL || frame_instruction(frame->caller)->operation != OPERATION_LOAD_ATTRIBUTE ||
+        !PyErr_GivenExceptionMatches(exception, PyExc_AttributeError) || error->name != NULL || error->obj != NULL ||
+        is_outside(executor, exception)) {
+        return;
+    }
+    PyCodeObject *code = frame->code->object;
+    bool is_hook = code->co_name == NAME(getattr) || code->co_name == NAME(getattribute);
+    int index = (PyObject *)code == PyFunction_GET_CODE(PRELUDE(attribute_or_hook)) ? 2
+                : code->co_argcount == (is_hook ? 2 : 1)                            ? 0
+                                                                                    : -1;
+    PyObject *object = index < 0 ? NULL : use_local(executor, frame, index);
+    if (object != NULL && frame->code->is_cell[index]) {
+        object = peek(executor, ACCESS_CELL, object, NULL);
+    }
+    error->name = Py_NewRef(frame_instruction(frame->caller)->constant);
+    error->obj = Py_XNewRef(object);
+}
+
 static Step unwind(Executor *executor, bool needs_entry) {
     PyObject *exception = PyErr_GetRaisedException();
     executor->unwindings++;
@@ -263,6 +285,7 @@ static Step unwind(Executor *executor, bool needs_entry) {
         }
         ReturnAction action = frame->on_return;
         bool stops = PyErr_GivenExceptionMatches(exception, PyExc_StopIteration), was_generator = frame->resumed;
+        note_missing_attribute(executor, frame, exception);
         cut_stack(executor, frame, frame_stack_base(frame));
         executor_pop(executor);
         if (stops && was_generator) {

@@ -60,6 +60,8 @@
       "capture the body of the loop instead of the loop")                                                              \
     X(REQUESTED_FALLBACK, "requested_fallback", FALLBACK, "psdb.fallback() asks to stop translating",                  \
       "remove the call")                                                                                               \
+    X(TRACE_FUNCTION, "trace_function", FALLBACK, "a trace or profile function sees only code that runs natively",     \
+      "set it outside the captured function, or use sotdb.psdb.breakpoint")                                            \
     X(OUT_OF_MEMORY, "out_of_memory", INNER_ERROR, "the recorder ran out of memory",                                   \
       "free some memory, or capture a smaller function")                                                               \
     X(RECORDER_FAULT, "recorder_fault", INNER_ERROR, "the recorder failed",                                            \

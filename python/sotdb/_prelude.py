@@ -61,7 +61,7 @@ PLAIN_ITERATOR_TYPES = (
 )
 FAITHFULLY_REDUCED_TYPES = (
     *(type(iter(sample)) for sample in ([], (), "", "\xe9", b"", range(0), range(2**70))),
-    *(type(reversed([])), enumerate, zip, partial, operator.itemgetter, operator.attrgetter),
+    *(type(reversed([])), reversed, enumerate, zip, partial, operator.itemgetter, operator.attrgetter),
 )
 TYPES_WITH_READABLE_FIELDS = (
     *(type, int, float, complex, range, property, staticmethod, classmethod, BaseException, collections.deque),
@@ -160,12 +160,15 @@ def subclass_check(function: Function, kind: Any, classes: Any, /) -> bool:
     return check_classes(function, kind, classes, "__subclasscheck__")
 
 
-def check_classes(function: Function, subject: Any, classes: Any, name: str) -> bool:
+def check_classes(function: Function, subject: Any, classes: Any, name: str, depth: int = 0) -> bool:
     if type(classes) is UnionType:
         classes = classes.__args__
     if is_subtype(tuple, type(classes)):
+        if depth > 8:  # CPython's limit on recursion applies from here on.
+            return bool(natively(function, subject, classes))
         for each in tuple.__iter__(classes):
-            if function(subject, each):
+            nested = type(each) is tuple
+            if check_classes(function, subject, each, name, depth + 1) if nested else function(subject, each):
                 return True
         return False
     check = class_attribute(type(classes), name)
@@ -336,13 +339,15 @@ def compare_containers(function: Any, left: Any, right: Any, /) -> Any:
     if equality and base is not tuple and lengths[0] != lengths[1]:
         return name == "__ne__"
     if base is dict:
-        for key, value in dict.items(left):
+        for key, value in list(dict.items(left)):  # A comparison may change it.
             other = dict.get(right, key, MISSING)
             if other is MISSING or not same_item(value, other):
                 return name == "__ne__"
         return name == "__eq__"
-    for mine, theirs in zip(base.__iter__(left), base.__iter__(right)):
+    for position, (mine, theirs) in enumerate(zip(base.__iter__(left), base.__iter__(right))):
         if not same_item(mine, theirs):
+            if position >= min(base.__len__(left), base.__len__(right)):
+                break  # The comparison has shortened a list.
             return name == "__ne__" if equality else getattr(operator, name)(mine, theirs)
     return getattr(operator, name)(base.__len__(left), base.__len__(right))
 
@@ -535,6 +540,14 @@ def search(function: Any, sequence: Any, wanted: Any, /, *bounds: Any) -> Any:
     return count if name == "count" else False
 
 
+def contains_entry(_: Function, items: Any, entry: Any, /) -> bool:
+    if not is_subtype(tuple, type(entry)) or tuple.__len__(entry) != 2:
+        return False
+    key, value = tuple.__iter__(entry)
+    found = dict.get(referent(items), key, MISSING)
+    return found is not MISSING and same_item(found, value)
+
+
 def remove_item(function: Any, sequence: Any, wanted: Any, /) -> None:
     base = function.__objclass__
     for position, item in enumerate(base.__iter__(sequence)):
@@ -546,9 +559,13 @@ def remove_item(function: Any, sequence: Any, wanted: Any, /) -> None:
 
 def extend_list(function: Any, target: list[Any], items: Any, /) -> Any:
     iterator = iter(items)
-    if type(class_attribute(type(items), "__len__")) is types.FunctionType:
+    # CPython asks for a length, to size the list. Only a method of the program's can tell.
+    sized = class_attribute(type(items), "__len__") is not MISSING
+    method = class_attribute(type(items), "__len__" if sized else "__length_hint__")
+    in_c = type(method) is types.WrapperDescriptorType or type(method) is types.MethodDescriptorType
+    if method is not MISSING and not in_c and not is_subtype(StandIn, type(items)):
         try:
-            len(items)  # CPython asks, to size the list.
+            len(items) if sized else special(method, items)
         except TypeError:
             pass
     for item in iterator:
@@ -579,9 +596,15 @@ def update_dictionary(function: Any, target: Any, source: Any = (), /, **more: A
     ordered = function.__objclass__ is OrderedDict
     store: Function = operator.setitem if ordered else dict.__setitem__
     if hasattr(source, "keys"):
-        direct = type(source) is dict or not ordered
-        for key in keys_of(source) if direct else source.keys():
-            store(target, key, value_of(source, key) if direct else source[key])
+        if copies_directly(source) and (type(source) is dict or not ordered):
+            entries = list(dict.items(source))
+            for key, value in entries:
+                store(target, key, value)
+                if not ordered and dict.__len__(source) != len(entries):
+                    raise RuntimeError("dict mutated during update")
+        else:
+            for key in source.keys() if ordered else list(source.keys()):
+                store(target, key, source[key])
     elif ordered:
         for key, value in source.items() if hasattr(source, "items") else source:
             store(target, key, value)
@@ -755,6 +778,8 @@ class ByIndex(StandIn):
         self.sequence, self.position, self.step, self.builtin = sequence, position, step, builtin
 
     def __next__(self) -> Any:
+        if self.position == sys.maxsize:
+            raise OverflowError("iter index too large")
         if self.position >= 0:
             try:
                 item = self.sequence[self.position]

@@ -47,23 +47,25 @@ def methods_of(suite):
 
 
 def run_rounds(test, capture):
-    """Return ("passed", "skipped" or "failed", a traceback, the counters)."""
+    """Return ("passed", "skipped" or "failed", a traceback, the counters after each round)."""
     os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
     kind, name = type(test), test._testMethodName
     captured = capture(getattr(kind, name))
     sotdb.reset()
+    counters = []
     for _ in range(ROUNDS):
         instance, result = kind(name), unittest.TestResult()
         instance._callTestMethod = lambda method, instance=instance: captured(instance)
         unittest.TestSuite([instance]).run(result)
+        counters.append(sotdb.stats())
         if not result.wasSuccessful():
             problems = result.errors + result.failures
-            return "failed", problems[0][1] if problems else "an unexpected success", sotdb.stats()
+            return "failed", problems[0][1] if problems else "an unexpected success", counters
         if result.skipped:
-            return "skipped", "", sotdb.stats()
+            return "skipped", "", counters
     if sotdb.stats()["inner_errors"]:
-        return "failed", "an InnerError", sotdb.stats()
-    return "passed", "", sotdb.stats()
+        return "failed", "an InnerError", counters
+    return "passed", "", counters
 
 
 def outcome_of(test, capture):
@@ -83,8 +85,10 @@ def check(test, totals, differences, name):
         differences[name] = detail
         return
     totals["passed"] += 1
-    totals["executed"] += counters["instructions"] > 0 and counters["fallbacks"] == 0
-    totals["replayed"] += counters["replays"] > 0
+    # Tests make classes anew in each round, which can take a later round to the cap on variants.
+    totals["executed"] += counters[0]["instructions"] > 0 and counters[0]["fallbacks"] == 0
+    totals["never_fell_back"] += counters[-1]["fallbacks"] == 0
+    totals["replayed"] += counters[-1]["replays"] > 0
 
 
 def run(modules, text):
@@ -126,7 +130,8 @@ def main():
         share = {name: f"{totals[name]} ({totals[name] / max(totals['tests'], 1):.1%})" for name in totals}
         print(
             f"CPython {sys.version.split()[0]}: {totals['tests']} tests, {share.get('passed', 0)} passed, "
-            f"{share.get('executed', 0)} with no fallback, {share.get('replayed', 0)} with a replay; "
+            f"{share.get('executed', 0)} ran in the executor with no fallback, {share.get('never_fell_back', 0)} "
+            f"in every round, {share.get('replayed', 0)} had a replay; "
             f"{totals['left_out']} left out"
         )
     return 1 if unlisted or not totals["tests"] else 0

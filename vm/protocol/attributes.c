@@ -74,6 +74,9 @@ static Outcome builtin_get(Executor *executor, descrgetfunc get, PyObject *attri
         if (is_static) {
             return outcome_borrowed(executor, function);
         }
+        if (Py_TYPE(function)->tp_descr_get == NULL && !PyCallable_Check(function)) {
+            return executor_boundary(executor); /* Only CPython can make a method of it. */
+        }
         /* Until 3.13 a class method binds through the descriptor that it wraps. */
         bool chains = !PYTHON_AT_LEAST(13) && !PyFunction_Check(function) && Py_TYPE(function)->tp_descr_get != NULL;
         return chains ? descriptor_get(executor, function, (PyObject *)owner, owner, unbound)

@@ -143,7 +143,7 @@ static const BuiltinRule rules[] = {
     {"collections.defaultdict", "__missing__", NULL, "fill_default"},
     {VIEWS, "__len__", "r"},
     {"prelude.Keys", "__contains__", "rk"},
-    {"prelude.Items", "__contains__", "c", "search"},
+    {"prelude.Items", "__contains__", "c", "contains_entry"},
     {"types.MappingProxyType", "__getitem__ __contains__ __len__ __iter__ __reversed__ get keys values items copy",
      NULL, "through_proxy"},
 
@@ -167,7 +167,7 @@ static const BuiltinRule rules[] = {
     {"builtins", "sorted", "v", "sort_items"},
     {"builtins", "enumerate", "iv", "enumerate_items"},
     {"builtins", "zip", "i", "zip_items"},
-    {"builtins", "reversed", NULL, "reverse_items"},
+    {"builtins", "reversed", NULL, "reverse_items", builtin_reversed},
     {"builtins", "map", NULL, "map_items"},
     {"builtins", "filter", NULL, "filter_items"},
     {"types.GeneratorType", "send", .handler = builtin_generator_send},
@@ -215,7 +215,7 @@ static const BuiltinRule rules[] = {
      .reason = REASON_INPUT_OUTPUT},
     {"builtins", "locals globals eval exec dir breakpoint", .reason = REASON_FRAME_INSPECTION},
     {"sys", "_getframe _getframemodulename", .reason = REASON_FRAME_INSPECTION},
-
+    {"sys", "settrace setprofile", .reason = REASON_TRACE_FUNCTION},
     {"builtins", "__import__", .reason = REASON_FIRST_IMPORT},
     {"_weakref", "ref proxy", .reason = REASON_FINALIZER},
 };

@@ -31,6 +31,13 @@ Outcome builtin_iter(Executor *executor, const Call *call) {
     return call_object(executor, CALL(method, object));
 }
 
+/* Declines, for the prelude, unless indexing the sequence runs no code. */
+Outcome builtin_reversed(Executor *executor, const Call *call) {
+    PyObject *sequence = call->count == 1 ? call->arguments[0] : NULL;
+    bool is_builtin = sequence != NULL && (PyTuple_CheckExact(sequence) || is_atom(sequence));
+    return is_builtin ? signature_call(executor, call, "i") : OUTCOME_DECLINED;
+}
+
 /* The core of a generator that this segment may resume. Otherwise NULL, with `refusal` set. */
 static Generator *resumable(Executor *executor, PyObject *shell, Outcome *refusal) {
     Generator *generator = generator_of(shell);

@@ -177,4 +177,4 @@ Handler builtin_dictionary_item, builtin_dictionary_get, builtin_keyed_contains,
 Handler builtin_dictionary_take, builtin_sequence_store, builtin_list_extend, builtin_context_get;
 Handler builtin_iter, builtin_next, builtin_iterator_next, builtin_generator_send, builtin_generator_throw;
 Handler builtin_generator_close, builtin_query, builtin_consult, builtin_draw, builtin_warn, builtin_dereference,
-    builtin_handled_exception, builtin_partial;
+    builtin_handled_exception, builtin_partial, builtin_reversed;

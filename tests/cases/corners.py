@@ -1,0 +1,198 @@
+"""Corners of builtins that the prelude stands in for."""
+
+import collections.abc
+import inspect
+import itertools
+import pickle
+import sys
+import traceback
+
+
+def thrice(f, *args):
+    return [outcome(f, *args) for _ in range(3)]
+
+
+def outcome(f, *args):
+    try:
+        return f(*args)
+    except Exception as error:
+        return type(error), str(error)
+
+
+class Flaky:
+    """An iterator that fails once, and can then go on."""
+
+    def __init__(self):
+        self.count = 0
+
+    def __iter__(self):
+        return self
+
+    def __next__(self):
+        self.count += 1
+        if self.count == 2:
+            raise KeyError("once")
+        return self.count
+
+
+def case_itertools_after_an_error_in_the_source(capture, xp):
+    """expect: replays>=1 fallbacks==0
+    only: numpy"""
+
+    def f():
+        made = itertools.chain(Flaky()), itertools.accumulate(Flaky()), itertools.islice(Flaky(), 9)
+        return [[outcome(next, each) for _ in range(4)] for each in made]
+
+    return thrice(capture(f))
+
+
+def case_islice_takes_just_what_it_needs(capture, xp):
+    """expect: fallbacks==0
+    only: numpy"""
+
+    def f():
+        seen = []
+        for bounds in itertools.product((0, 2, 5), (0, 3, 4, None), (1, 2, 3)):
+            source = (k for k in range(9))
+            seen.append((list(itertools.islice(source, *bounds)), list(source)))
+        return seen
+
+    return thrice(capture(f))
+
+
+def case_iterators_that_escape_pass_for_the_builtin_ones(capture, xp):
+    """expect: replays>=1
+    only: numpy"""
+
+    def f(x):
+        source = (k for k in (1, 2))
+        return iter(x), reversed((1, 2)), itertools.chain([1], x), itertools.islice(source, 1)
+
+    def look(iterators):
+        copies = [list(pickle.loads(pickle.dumps(each))) for each in iterators[:2]]
+        return copies, [(each.__class__, inspect.isgenerator(each), list(each)) for each in iterators]
+
+    return [look(iterators) for iterators in thrice(capture(f), xp.ones(2))]
+
+
+def case_failed_import_shows_no_frames_of_importlib(capture, xp):
+    """only: numpy"""
+
+    def f():
+        try:
+            import no_such_module
+        except ImportError as error:
+            return [entry.name for entry in traceback.extract_tb(error.__traceback__)]
+
+    return thrice(capture(f))
+
+
+def case_attribute_error_names_what_was_looked_up(capture, xp):
+    """expect: replays>=1
+    only: numpy"""
+
+    class Hooked:
+        def __getattr__(self, name):
+            raise AttributeError("no")
+
+    class Computed:
+        @property
+        def wanted(self):
+            raise AttributeError("no")
+
+    class Both(Hooked, Computed):
+        pass
+
+    def f(value):
+        try:
+            value.wanted
+        except AttributeError as error:
+            return error.name, error.obj is value
+
+    return [thrice(capture(f), kind()) for kind in (Hooked, Computed, Both)]
+
+
+def case_membership_in_items_looks_up_the_key(capture, xp):
+    """only: numpy"""
+
+    class Value:
+        def __eq__(self, other):
+            print("compared")
+            return True
+
+    table = {"a": Value(), "b": Value()}
+    f = capture(lambda entry: entry in table.items())
+    return [thrice(f, entry) for entry in (("b", Value()), ("c", Value()), ([], Value()), ["a", Value()])]
+
+
+def case_comparison_that_empties_its_containers(capture, xp):
+    """only: numpy"""
+
+    def f(make):
+        class Clearing:
+            def __eq__(self, other):
+                left.clear()
+                right.clear()
+                return NotImplemented
+
+        left, right = make(Clearing()), make(Clearing())
+        return left == right
+
+    return [thrice(capture(f), make) for make in (lambda value: [value], lambda value: {0: value})]
+
+
+def case_list_asks_for_a_length_hint(capture, xp):
+    """expect: replays>=1
+    only: numpy"""
+    asked = []
+
+    class Hinting:
+        def __iter__(self):
+            return iter((1, 2))
+
+        def __length_hint__(self):
+            asked.append(True)
+            return 2
+
+    return thrice(capture(lambda: list(Hinting()))), asked
+
+
+def case_isinstance_of_endlessly_nested_tuples(capture, xp):
+    """only: numpy"""
+    classes = (collections.abc.Sized,)
+    for _ in range(100_000):
+        classes = (classes,)
+    return outcome(capture(lambda: isinstance("", classes)))[0]
+
+
+def case_class_method_of_what_cannot_be_called(capture, xp):
+    """only: numpy"""
+
+    class Holder:
+        odd = classmethod(1)
+
+    return [method.__func__ for method in thrice(capture(lambda: Holder.odd))]
+
+
+def case_trace_function_set_during_the_call_sees_later_calls(capture, xp):
+    """expect: fallbacks==1
+    only: numpy"""
+    lines = []
+
+    def callee(x):
+        x = x + 1
+        return x * 2
+
+    def trace(frame, event, argument):
+        if frame.f_code is callee.__code__:
+            lines.append((event, frame.f_lineno))
+            return trace
+
+    def f(x):
+        before = sys.gettrace()
+        sys.settrace(trace)
+        x = callee(x)
+        sys.settrace(before)
+        return x
+
+    return thrice(capture(f), xp.ones(2)), lines
