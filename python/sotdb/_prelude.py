@@ -864,7 +864,7 @@ class Zip(StandIn):
 
 
 class Map(Zip):
-    builtin = map
+    builtin: type = map
 
     def __init__(self, function: Function, sources: list[Iterator[Any]]) -> None:
         self.function, self.sources, self.strict = function, sources, False
