@@ -44,8 +44,9 @@ static void describe_difference(Outcome *outcome, const char *plain, const char 
              (int)Py_MIN(strcspn(captured + start, "\n"), SHOWN - 20), captured + start);
 }
 
+/* It refuses what `capture` refuses, or the reducer would turn any finding into that difference. */
 static PyObject *identity(PyObject *self, PyObject *function) {
-    return Py_NewRef(function);
+    return PyCallable_Check(function) ? Py_NewRef(function) : call_python("sotdb._core", "capture", "O", function);
 }
 
 static char *run_plain(PyObject *code, double seconds) {
