@@ -89,9 +89,7 @@ static PyMethodDef functions[] = {
 };
 
 int debugger_initialize(PyObject *module) {
-    command_error = PyErr_NewExceptionWithDoc("sotdb.CommandError", "The debugger cannot do what it was asked.",
-                                              PyExc_ValueError, NULL);
-    if (PyModule_AddObjectRef(module, "CommandError", command_error) < 0 ||
+    if (PyModule_AddObjectRef(module, "CommandError", command_error()) < 0 ||
         PyModule_AddFunctions(module, functions) < 0 || target_initialize(module) < 0 ||
         manager_object_initialize(module) < 0) {
         return -1;

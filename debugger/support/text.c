@@ -4,8 +4,6 @@
 
 enum { TEMPORARY_COUNT = 256 };
 
-PyObject *command_error;
-
 void *allocate(size_t count, size_t size) {
     void *memory = calloc(count > 0 ? count : 1, size);
     if (memory == NULL) {
@@ -336,6 +334,15 @@ int parse_number(const char *text, const char *what, int minimum, int *number) {
     return 0;
 }
 
+PyObject *command_error(void) {
+    static PyObject *class;
+    if (class == NULL) {
+        class = PyErr_NewExceptionWithDoc("sotdb.CommandError", "The debugger cannot do what it was asked.",
+                                          PyExc_ValueError, NULL);
+    }
+    return class ? class : PyExc_ValueError;
+}
+
 void set_error(const char *format, ...) {
     Buffer text = {0};
     va_list arguments;
@@ -345,7 +352,7 @@ void set_error(const char *format, ...) {
     PyErr_Clear();
     OWNED message = string_from(buffer_temporary(&text));
     if (message != NULL) {
-        PyErr_SetObject(command_error ? command_error : PyExc_ValueError, message);
+        PyErr_SetObject(command_error(), message);
     }
 }
 
@@ -358,7 +365,7 @@ const char *take_error(void) {
     OWNED message = is_syntax ? PyObject_GetAttrString(error, "msg") : Py_NewRef(error);
     PyErr_Clear();
     const char *text = text_cut(text_of(message), 1000);
-    if ((PyObject *)Py_TYPE(error) == command_error) {
+    if ((PyObject *)Py_TYPE(error) == command_error()) {
         return text;
     }
     return text_format("%s%s%s", Py_TYPE(error)->tp_name, text[0] ? ": " : "", text);

@@ -112,8 +112,8 @@ bool text_is_digits(const char *text);
 
 /* ---- Errors ---- */
 
-/* sotdb.CommandError: the user's mistake, whose message is complete in itself. */
-extern PyObject *command_error;
+/* sotdb.CommandError: the user's mistake, whose message is complete in itself. Borrowed. */
+PyObject *command_error(void);
 
 /* Sets a CommandError. */
 void set_error(const char *format, ...) PRINTF_LIKE(1);
