@@ -1,5 +1,6 @@
 #include "vm/access.h"
 
+#include "vm/generator.h"
 #include "vm/objects.h"
 
 /* Lookups by class version and interned name. An entry borrows its value, which lives while the version does. */
@@ -151,6 +152,15 @@ static PyObject *namespace_of(PyObject *owner) {
     return has_one ? PyObject_GenericGetDict(owner, NULL) : NULL;
 }
 
+static PyObject *finalizer_at(const Access *access) {
+    PyObject *value = access_fetch(&(Access){(AccessKind)access->index, access->owner, access->key});
+    bool found = value != NULL && Py_TYPE(value)->tp_finalize != NULL;
+    Generator *generator = found ? generator_of(value) : NULL;
+    found = found && (generator == NULL || generator_is_running(generator) || generator_has_cleanup(generator));
+    Py_XDECREF(value);
+    return found ? Py_NewRef(Py_True) : NULL;
+}
+
 static PyObject *fetch(const Access *access) {
     PyObject *owner = access->owner, *key = access->key, *value = NULL;
     PyFunctionObject *function = (PyFunctionObject *)owner;
@@ -200,6 +210,8 @@ static PyObject *fetch(const Access *access) {
         return Py_NewRef(PyImport_GetModuleDict());
     case ACCESS_QUERY:
         return PyObject_Vectorcall(owner, (PyObject *[]){key, access->extra}, !!key + !!access->extra, NULL);
+    case ACCESS_FINALIZER:
+        return finalizer_at(access);
     case ACCESS_COUNT:
         break;
     }

@@ -24,9 +24,10 @@ typedef enum {
     ACCESS_DEFAULTS,
     ACCESS_KEYWORD_DEFAULTS,
     ACCESS_CLOSURE,
-    ACCESS_CONTEXT, /* The value of a context variable, else `key` if given, else its own default. */
-    ACCESS_MODULES, /* sys.modules. It has no owner. */
-    ACCESS_QUERY,   /* owner(), owner(key) or owner(key, extra), for a function listed as only reading state. */
+    ACCESS_CONTEXT,   /* The value of a context variable, else `key` if given, else its own default. */
+    ACCESS_MODULES,   /* sys.modules. It has no owner. */
+    ACCESS_QUERY,     /* owner(), owner(key) or owner(key, extra), for a function listed as only reading state. */
+    ACCESS_FINALIZER, /* Whether dropping what the access of kind `index` finds could run code: True, or absent. */
     ACCESS_COUNT,
 } AccessKind;
 

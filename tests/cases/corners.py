@@ -162,7 +162,10 @@ def case_isinstance_of_endlessly_nested_tuples(capture, xp):
     classes = (collections.abc.Sized,)
     for _ in range(100_000):
         classes = (classes,)
-    return outcome(capture(lambda: isinstance("", classes)))[0]
+    try:
+        return capture(lambda: isinstance("", classes))()
+    except RecursionError:
+        return "too deep"
 
 
 def case_class_method_of_what_cannot_be_called(capture, xp):
@@ -196,3 +199,29 @@ def case_trace_function_set_during_the_call_sees_later_calls(capture, xp):
         return x
 
     return thrice(capture(f), xp.ones(2)), lines
+
+
+def case_list_extended_from_an_iterator_over_itself(capture, xp):
+    """expect: replays>=1
+    only: numpy"""
+    f = capture(lambda items: items.extend(itertools.islice(items, 5)) or items)
+    return [f([1, 2]) for _ in range(3)]
+
+
+def case_store_that_only_later_replaces_an_object_with_a_finalizer(capture, xp):
+    """expect: replays>=1"""
+    log, table = [], {"held": None}
+
+    class Mortal:
+        def __del__(self):
+            log.append("gone")
+
+    def f(x):
+        log.clear()
+        table["held"] = None
+        return x * len(log)
+
+    f = capture(f)
+    seen = thrice(f, xp.ones(2))
+    table["held"] = Mortal()
+    return seen + thrice(f, xp.ones(2))

@@ -262,6 +262,8 @@ PyObject *source_text(const Segment *segment, uint32_t index) {
         return query_text(segment, guard);
     case ACCESS_MEMBERSHIP:
         return compose("%U in %U", origin_text(segment, guard->key), origin_text(segment, guard->owner));
+    case ACCESS_FINALIZER:
+        return compose("a finalizer on what is replaced in %U", origin_text(segment, guard->owner));
     case ACCESS_SUBTYPE:
         return compose("issubclass(%U, %U)", origin_text(segment, guard->owner), origin_text(segment, guard->key));
     case ACCESS_CLASS_ITEM:

@@ -165,7 +165,8 @@ Outcome builtin_sequence_store(Executor *executor, const Call *call) {
 /* Declines, for the prelude, when taking the items runs code, which must see the list grow. */
 Outcome builtin_list_extend(Executor *executor, const Call *call) {
     PyObject *items = call->arguments[call->count - 1];
-    bool immediate = is_atom(items) || is_dictionary_view(items) || is_plain_iterator(executor, items) ||
+    bool immediate = is_atom(items) || is_dictionary_view(items) ||
+                     (is_plain_iterator(executor, items) && !is_outside(executor, call->arguments[0])) ||
                      (is_container(items) && class_is_frozen(Py_TYPE(items)));
     return immediate ? signature_call(executor, call, "ws") : OUTCOME_DECLINED;
 }

@@ -1,8 +1,23 @@
 /* vm/protocol/mutation.c: every write to the heap goes through mutate(), which tells the recorder. */
 #include "vm/protocol/builtins.h"
 
+/* A replay makes its stores last, which is too late for a finalizer that one of them sets off. */
+static bool replaces_a_finalizer(Executor *executor, const Access *place) {
+    if (place == NULL || place->kind == ACCESS_CONTEXT) {
+        return false;
+    }
+    Access question = {ACCESS_FINALIZER, place->owner, place->key, .index = place->kind};
+    PyObject *answer = access_fetch(&question);
+    answer = answer != NULL ? answer : read_access(executor, &question); /* Only a "no" needs a guard. */
+    Py_XDECREF(answer);
+    return answer != NULL;
+}
+
 Outcome mutate(Executor *executor, PyObject *target, const Access *place, const Call *call) {
     bool outside = is_outside(executor, target);
+    if (outside && replaces_a_finalizer(executor, place)) {
+        return executor_boundary(executor);
+    }
     if (outside && !RECORDER(executor, will_write, target, place)) {
         return OUTCOME_PAUSED;
     }

@@ -84,6 +84,9 @@ static Outcome arithmetic(Executor *executor, OperatorId id, const Call *call) {
 
 Outcome operator_apply(Executor *executor, OperatorId id, const Call *call) {
     PyObject *left = call->arguments[0], *right = call->arguments[call->count - 1];
+    if (PYTHON_AT_LEAST(12) && id == OPERATOR_INVERT && PyBool_Check(left)) {
+        return executor_boundary(executor); /* It warns. */
+    }
     if (is_atom(left) && is_atom(right)) {
         return compute(executor, call);
     }
