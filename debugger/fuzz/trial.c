@@ -44,14 +44,23 @@ static void describe_difference(Outcome *outcome, const char *plain, const char 
              (int)Py_MIN(strcspn(captured + start, "\n"), SHOWN - 20), captured + start);
 }
 
+static PyObject *identity(PyObject *self, PyObject *arguments, PyObject *keywords);
+static PyMethodDef plain_capture = {"capture", AS_METHOD(identity), METH_VARARGS | METH_KEYWORDS};
+
 /* It refuses what `capture` refuses, or the reducer would turn any finding into that difference. */
-static PyObject *identity(PyObject *self, PyObject *function) {
-    return PyCallable_Check(function) ? Py_NewRef(function) : call_python("sotdb._core", "capture", "O", function);
+static PyObject *identity(PyObject *self, PyObject *arguments, PyObject *keywords) {
+    OWNED capture = python_attribute("sotdb._core", "capture");
+    OWNED captured = capture ? PyObject_Call(capture, arguments, keywords) : NULL;
+    if (captured == NULL) {
+        return NULL;
+    }
+    /* Without a function it is a decorator with options. */
+    bool has_function = PyTuple_GET_SIZE(arguments) > 0 && PyTuple_GET_ITEM(arguments, 0) != Py_None;
+    return has_function ? Py_NewRef(PyTuple_GET_ITEM(arguments, 0)) : PyCFunction_New(&plain_capture, NULL);
 }
 
 static char *run_plain(PyObject *code, double seconds) {
-    static PyMethodDef definition = {"capture", identity, METH_O};
-    PyObject *capture = PyCFunction_New(&definition, NULL);
+    PyObject *capture = PyCFunction_New(&plain_capture, NULL);
     limit_time(seconds);
     char *transcript = capture == NULL ? NULL : transcribe_run(code, capture);
     Py_XDECREF(capture);
