@@ -121,6 +121,25 @@ bool generator_has_cleanup(const Generator *generator) {
            (frame_instruction(generator->frame)->handler >= 0 || generator_is_delegating(generator));
 }
 
+/* Goes through iterators, and the frames and short containers in which they keep their sources. */
+static int find_cleanup(PyObject *object, void *budget) {
+    enum { FEW = 8 };
+    Generator *generator = generator_of(object);
+    if (generator != NULL && (generator->running || generator_has_cleanup(generator))) {
+        return 1;
+    }
+    bool is_short = PyDict_CheckExact(object)
+                        ? PyDict_GET_SIZE(object) <= FEW
+                        : (PyList_CheckExact(object) || PyTuple_CheckExact(object)) && Py_SIZE(object) <= FEW;
+    bool leads_on = (is_short || PyIter_Check(object) || Py_IS_TYPE(object, &core_type)) && PyObject_IS_GC(object);
+    return leads_on && --*(int *)budget > 0 ? Py_TYPE(object)->tp_traverse(object, find_cleanup, budget) : 0;
+}
+
+bool iterator_wraps_cleanup(PyObject *iterator) {
+    int budget = 64;
+    return PyIter_Check(iterator) && find_cleanup(iterator, &budget);
+}
+
 static Frame *activate(Generator *generator) {
     generator->started = generator->running = true;
     generator->frame->resumed = true;

@@ -25,6 +25,8 @@ bool generator_has_started(const Generator *generator);
 
 /* Whether throwing into it could run code: it waits inside a `try`, a `with` or a `yield from`. */
 bool generator_has_cleanup(const Generator *generator);
+/* Whether dropping the iterator could drop such a generator, as dropping `enumerate(generator)` does. */
+bool iterator_wraps_cleanup(PyObject *iterator);
 bool generator_is_delegating(const Generator *generator);
 
 /* Marks the generator as running and returns its frame, for the caller to push. */

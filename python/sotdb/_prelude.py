@@ -275,6 +275,8 @@ def candidates(left: Any, right: Any, name: str, reflected: str, always_reflect:
 def first_answer(attempts: list[tuple[Any, Any, Any]], sequences: bool) -> Any:
     for method, receiver, argument in attempts:
         if method is not MISSING and is_sequence_slot(method) is sequences:
+            if sequences and "mul" in method.__name__ and class_attribute(type(argument), "__index__") is MISSING:
+                raise TypeError(f"can't multiply sequence by non-int of type '{type_name(argument)}'")
             result = special(method, receiver, argument)
             if result is not NotImplemented:
                 return result

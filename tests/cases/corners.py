@@ -225,3 +225,29 @@ def case_store_that_only_later_replaces_an_object_with_a_finalizer(capture, xp):
     seen = thrice(f, xp.ones(2))
     table["held"] = Mortal()
     return seen + thrice(f, xp.ones(2))
+
+
+def case_sequence_times_what_is_no_int(capture, xp):
+    """only: numpy"""
+    f = capture(lambda left, right: left * right)
+    return [thrice(f, *pair) for pair in (([1], [2]), (1.5, (1,)), ("a", Flaky()))]
+
+
+def case_generator_beneath_a_dropped_iterator_is_closed_at_once(capture, xp):
+    """only: numpy"""
+    log = []
+
+    def source():
+        try:
+            yield 1
+        finally:
+            log.append("closed")
+
+    def f(wrap):
+        for _ in wrap(source()):
+            print("a break")
+            break
+        log.append("after")
+
+    wraps = enumerate, lambda items: (item for item in items), lambda items: zip("ab", map(abs, items))
+    return [thrice(capture(f), wrap) for wrap in wraps], log

@@ -159,6 +159,9 @@ Operand fixed_object(Recording *recording, PyObject *object) {
 }
 
 bool has_finalizer(PyObject *object) {
+    if (iterator_wraps_cleanup(object)) {
+        return true;
+    }
     Generator *generator = generator_of(object);
     if (generator != NULL) {
         return generator_is_running(generator) || generator_has_cleanup(generator);
