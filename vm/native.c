@@ -92,8 +92,8 @@ static void run_beneath(Job *job, PyObject *stand_in, PyObject *globals, PyObjec
 /* Before 3.13 a frame has one `locals()` dictionary, and names that `exec` puts there stay. */
 static PyObject *namespace_for(Frame *frame) {
     PyObject *locals = frame_locals(frame), *kept = frame->slots[SLOT_NAMESPACE];
-    if (locals == NULL || kept == NULL) {
-        return locals;
+    if (locals == NULL) {
+        return NULL;
     }
     for (int i = 0; i < frame->code->local_count; i++) {
         PyObject *name = PyTuple_GET_ITEM(frame->code->local_names, i);
@@ -105,12 +105,24 @@ static PyObject *namespace_for(Frame *frame) {
     return locals;
 }
 
+/* Any other call gets a copy, since refreshing the kept dictionary would keep the present values alive. */
+static bool uses_the_namespace(const Call *call) {
+    static const char *const names[] = {"locals", "vars", "eval", "exec", "dir"};
+    for (size_t i = 0; call != NULL && PyCFunction_Check(call->callable) && i < COUNT_OF(names); i++) {
+        if (strcmp(((PyCFunctionObject *)call->callable)->m_ml->ml_name, names[i]) == 0) {
+            return true;
+        }
+    }
+    return false;
+}
+
 static void run_next_frame(Job *job) {
     Frame *frame = job->frames[--job->frame_count];
     PyObject *stand_in = stand_in_for(frame->code, frame->current);
-    PyObject *locals = stand_in == NULL ? NULL : namespace_for(frame);
-    Py_ssize_t size = locals == NULL ? 0 : PyDict_GET_SIZE(locals);
     bool innermost = job->frame_count == 0;
+    bool shares = innermost && frame->slots[SLOT_NAMESPACE] != NULL && uses_the_namespace(job->call);
+    PyObject *locals = stand_in == NULL ? NULL : shares ? namespace_for(frame) : frame_locals(frame);
+    Py_ssize_t size = locals == NULL ? 0 : PyDict_GET_SIZE(locals);
     run_beneath(job, stand_in, frame_globals(frame), locals);
     if (!PYTHON_AT_LEAST(13) && innermost && locals != NULL && frame->slots[SLOT_NAMESPACE] == NULL &&
         (job->result == locals || PyDict_GET_SIZE(locals) > size)) {

@@ -251,3 +251,49 @@ def case_generator_beneath_a_dropped_iterator_is_closed_at_once(capture, xp):
 
     wraps = enumerate, lambda items: (item for item in items), lambda items: zip("ab", map(abs, items))
     return [thrice(capture(f), wrap) for wrap in wraps], log
+
+
+def case_key_removed_and_put_back_during_a_loop(capture, xp):
+    """only: numpy"""
+    table = {"j": 1, "k": 2}
+
+    def f():
+        for _ in table.items():
+            table["k"] = table.pop("k")
+
+    f = capture(f)
+    return thrice(f) + thrice(f)
+
+
+def case_earlier_call_of_locals_keeps_no_later_value_alive(capture, xp):
+    """only: numpy"""
+
+    class Mortal:
+        def __del__(self):
+            print("gone")
+
+    def f():
+        locals()
+        value = Mortal()
+        print("made")
+        value = None
+        print("dropped")
+
+    return thrice(capture(f))
+
+
+def case_operation_that_raises_on_a_replay_after_a_break_in_a_handler(capture, xp):
+    def f(x, y):
+        try:
+            raise KeyError("first")
+        except KeyError:
+            print("a break")
+            return x[y]
+
+    f, seen = capture(f), []
+    for index in (0, 0, 9):
+        try:
+            seen.append(f(xp.ones(2), xp.asarray([index])))
+        except IndexError as error:
+            seen.append((repr(error.__context__), repr(error.__context__.__context__)))
+    return seen

@@ -35,12 +35,19 @@ static const Statement *statement_of_the_replay(Recording *recording, StatementK
 /* Steals it. The replay was not inside the program's handlers, so the context that they give is added now. */
 static void raise_as_if_here(Recording *recording, PyObject *exception) {
     PyObject *outer = outer_exception(recording->executor), *handled = PyErr_GetHandledException();
-    PyObject *first = Py_NewRef(exception), *context;
-    for (int i = 0; (context = PyException_GetContext(first)) != NULL && context != outer && i < LONGEST_CONTEXT_CHAIN;
-         i++) {
+    PyObject *first = Py_NewRef(exception), *context = NULL;
+    bool is_end = false; /* Whether `context` is what was being handled when the replay began. */
+    for (int i = 0; i < LONGEST_CONTEXT_CHAIN; i++) {
+        context = PyException_GetContext(first);
+        is_end = context == NULL || context == outer || context == handled ||
+                 node_at(recording, register_of(recording, context))->kind == NODE_OUTSIDE;
+        if (is_end) {
+            break;
+        }
         Py_SETREF(first, context);
+        context = NULL;
     }
-    if (context == NULL || context == outer) {
+    if (is_end) {
         PyException_SetContext(first, Py_XNewRef(handled));
     }
     Py_XDECREF(context);
