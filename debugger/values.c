@@ -93,22 +93,16 @@ static void describe_items(Describer *describer, PyObject *value, PyTypeObject *
 static void describe_entries(Describer *describer, PyObject *dict, bool as_fields, int depth) {
     OWNED entries = PyODict_Check(dict) ? list_from(PyObject_CallMethod((PyObject *)&PyODict_Type, "items", "O", dict))
                                         : PyDict_Items(dict);
-    OWNED shown = PyList_New(0);
-    FOR_EACH(entry, entries) {
-        if (!as_fields || bytes_of(item_at(entry, 0))[0] != '_') {
-            (void)list_add(shown, Py_NewRef(entry));
-        }
-    }
-    for (Py_ssize_t index = 0; index < length_of(shown) && begin_item(describer, index, length_of(shown), depth);
+    for (Py_ssize_t index = 0; index < length_of(entries) && begin_item(describer, index, length_of(entries), depth);
          index++) {
-        PyObject *key = item_at(item_at(shown, index), 0);
+        PyObject *key = item_at(item_at(entries, index), 0);
         if (as_fields && PyUnicode_Check(key)) {
             buffer_format(&describer->text, "%s=", text_of(key));
         } else {
             describe(describer, key, depth + 1);
             buffer_add(&describer->text, ": ");
         }
-        describe(describer, item_at(item_at(shown, index), 1), depth + 1);
+        describe(describer, item_at(item_at(entries, index), 1), depth + 1);
     }
 }
 
@@ -144,13 +138,20 @@ static bool describe_callable(Describer *describer, PyObject *value) {
 }
 
 static void describe_object(Describer *describer, PyObject *value, int depth) {
-    OWNED own = call_python("sotdb._expressions", "harmless_repr", "O", value);
+    OWNED own = call_python("sotdb._expressions", "harmless_form", "O", value);
+    if (own != NULL && PyList_Check(own)) {
+        buffer_add(&describer->text, class_name(value));
+        describe(describer, own, depth);
+        return;
+    }
     if (own != NULL && own != Py_None) {
         add_text(describer, Py_NewRef(own), value);
         return;
     }
     PyErr_Clear();
-    OWNED fields = describer->detail == DETAIL_FULL && depth == 0 ? PyObject_GenericGetDict(value, NULL) : NULL;
+    OWNED fields = describer->detail == DETAIL_FULL && depth == 0
+                       ? call_python("sotdb._expressions", "public_fields", "O", value)
+                       : NULL;
     PyErr_Clear();
     if (fields == NULL || PyDict_GET_SIZE(fields) == 0) {
         buffer_format(&describer->text, "<%s>", class_name(value));

@@ -114,7 +114,7 @@ static void show_traceback_row(PyObject *function, PyObject *name, long line) {
 
 static void show_event_traceback(PyObject *event) {
     PyObject *stack = field(event, "stack");
-    say("Traceback of the translation (most recent call last):\n");
+    say("%s", length_of(stack) > 0 ? "Traceback of the translation (most recent call last):\n" : "");
     for (Py_ssize_t level = length_of(stack) - 1; level >= 0; level--) {
         PyObject *frame = item_at(stack, level);
         show_traceback_row(item_at(frame, 0), item_at(frame, 1), number_of(item_at(frame, 2)));

@@ -149,6 +149,9 @@ def test_big_values_are_cut():
         ("np.zeros((0, 3), np.float32)", "f32[0,3] (empty)"),
         ("np.arange(3) > 0", "bool[3] 2 of 3 true"),
         ("np.float32(2.5)", "f32[] value 2.5"),
+        ("np.dtype('f4'), {1: np.ones(2)}.values()", "(dtype('float32'), dict_values[f64[2]])"),
+        ("__import__('signal').SIGINT", "<Signals.SIGINT: 2>"),
+        ("Stack()", "Stack(weight=f32[3,3], calls=0)"),
         ("{'w': np.ones(2), 'f': scale, 's': Stack()}", "{'w': f64[2], 'f': <function scale>, 's': <Stack>}"),
     ],
 )
