@@ -34,8 +34,8 @@ const char *user_file_path(const char *variable, const char *fallback, const cha
 /* Whether `text` is meant as JSON. */
 bool breakpoint_file_is_json(const char *text);
 
-/* The script lines that the JSON in `text` stands for. */
-PyObject *breakpoint_file_parse(const char *text, const char *path, int depth);
+/* The script lines that the JSON in `original` stands for. */
+PyObject *breakpoint_file_parse(const char *original, const char *path, int depth);
 
 /* Every breakpoint as a new str: as commands, or as JSON. */
 PyObject *breakpoint_file_commands(void);

@@ -42,7 +42,7 @@ SHARED = (
 )
 
 
-ITERABLE_AS_THEY_ARE = (collections.deque, type({}.keys()), type({}.values()), type({}.items()))
+ITERABLE_AS_THEY_ARE: tuple[type, ...] = (collections.deque, type({}.keys()), type({}.values()), type({}.items()))
 
 # Containers and wrappers, whose repr would call that of their contents.
 SHOWING_OTHERS = (Mapping, MappingView, MutableSequence, functools.partial, types.SimpleNamespace, types.CellType)

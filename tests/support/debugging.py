@@ -133,4 +133,8 @@ def comparable(transcript):
         lambda rows: "".join(f"{row}\n" for row in sorted(re.findall(r"\S+ is f\d+\S+", rows[0]))),
         transcript,
     )
-    return transcript if sys.version_info[:2] == (3, 11) else re.sub(r"\+\d+( [A-Z_]+)?", "+OFFSET", transcript)
+    if sys.version_info[:2] == (3, 11):
+        return transcript
+    # The instruction that breaks the graph differs too, and with it the line at which the next graph starts.
+    transcript = re.sub(r"(It failed in .*):\d+", r"\1", transcript)
+    return re.sub(r"\+\d+( [A-Z_]+)?", "+OFFSET", transcript)
