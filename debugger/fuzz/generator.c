@@ -105,7 +105,7 @@ static void expand_text(Generator *generator, const char *text, Place place) {
 char *generate_program(uint64_t seed, uint64_t index, bool with_torch) {
     uint64_t identity = mix(mix(seed + 1) + index);
     Generator generator = {.identity = identity, .state = ~identity};
-    Place place = {.context = with_torch ? WITH_TORCH : WITH_NUMPY};
+    Place place = {.context = NO_ERROR_BOUND | (with_torch ? WITH_TORCH : WITH_NUMPY)};
     place.context |= random_below(&generator, 2) ? MAY_BREAK : 0;
     place.context |= random_below(&generator, 3) ? 0 : MAY_RAISE;
     expand_text(&generator, "$program\n", place);

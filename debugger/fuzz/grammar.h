@@ -26,6 +26,9 @@ typedef enum {
     HAS_INDEX = 1 << 9,
     CALLS_LEVEL_0 = 1 << 10,
     CALLS_LEVEL_1 = 1 << 11,
+    /* No exception is in a variable. A traceback that is kept, as `locals()` would keep it, keeps its frames' later
+     * values alive in plain Python only; docs/exactness.md lists that difference, so programs stay clear of it. */
+    NO_ERROR_BOUND = 1 << 12,
 } Context;
 
 typedef struct {

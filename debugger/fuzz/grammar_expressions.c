@@ -120,7 +120,7 @@ const Symbol expression_symbols[] = {
         {3, "int($array.argmax())", MAY_BREAK},
         {2, "($array > 0).sum().item()", MAY_BREAK},
         {2, "opaque($int)", MAY_BREAK},
-        {1, "locals()['n']", MAY_BREAK},
+        {1, "locals()['n']", MAY_BREAK | NO_ERROR_BOUND},
         {1, "sys._getframe().f_lineno", MAY_BREAK},
         {1, "remembered($int)"}), 60, .simpler = "$int_atom"},
 

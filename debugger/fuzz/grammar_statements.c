@@ -70,8 +70,10 @@ const Symbol statement_symbols[] = {
     {"interruption", RULES({4, "print($int, $str)"}, {1, "print($array)"}, {1, "warnings.warn($str)"},
                            {1, "warnings.warn('deep', stacklevel=2)", RETURNS_ARRAY}, {2, "opaque(note)($int)"},
                            {1, "opaque($list_place).append($int)"}, {2, "meddle($box, $list, $int)"},
-                           {1, "Mortal($int)"}, {1, "KEPT = Mortal($int)"}, {1, "note(sorted(locals()))", IN_FUNCTION},
-                           {1, "note(eval('n + 1'))"}, {1, "class Local(Box):\n    scale = $small\nb = Local(n, x)"}),
+                           {1, "Mortal($int)"}, {1, "KEPT = Mortal($int)"},
+                           {1, "note(sorted(locals()))", IN_FUNCTION | NO_ERROR_BOUND},
+                           {1, "note(eval('n + 1'))", NO_ERROR_BOUND},
+                           {1, "class Local(Box):\n    scale = $small\nb = Local(n, x)"}),
      40},
     {"simple", RULES({10, "$assignment"}, {6, "$mutation"}, {3, "note($value)"}, {1, "KEPT = $value"},
                      {3, "$interruption", MAY_BREAK}, {1, "assert $bool, $int", MAY_RAISE},
@@ -94,7 +96,7 @@ const Symbol statement_symbols[] = {
         {5, "try:\n    $risky_block\nexcept $caught:\n    $handler_block"},
         {3, "try:\n    $risky_block\nexcept $caught as error:\n    note(repr(error))\n    $handler_block\n"
             "else:\n    $block"},
-        {1, "try:\n    $risky_block\nexcept Exception as error:\n    KEPT = error"},
+        {1, "try:\n    $risky_block\nexcept Exception as error:\n    KEPT = error.with_traceback(None)"},
         {3, "try:\n    $block\nfinally:\n    $block"},
         {1, "try:\n    $risky_block\nexcept $error:\n    $jump\nexcept Exception:\n    $handler_block\n"
             "finally:\n    $simple"},
@@ -118,7 +120,7 @@ const Symbol statement_symbols[] = {
     {"loop_block", RULES({1, "$block"}), .grants = IN_LOOP | HAS_INDEX},
     {"risky_block", RULES({2, "$block"}, {2, "$block\nif $bool:\n    raise $error($int)\n$simple"},
                           {2, "$simple\nx = x + $array[$int]\n$simple"}), .grants = MAY_RAISE},
-    {"handler_block", RULES({1, "$block"}), .grants = IN_HANDLER},
+    {"handler_block", RULES({1, "$block"}), .grants = IN_HANDLER, .revokes = NO_ERROR_BOUND},
     {"inner_block", RULES({1, "$block"}), .grants = HAS_INDEX, .revokes = FUNCTION_CONTEXT},
     {NULL},
 };

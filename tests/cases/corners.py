@@ -297,3 +297,15 @@ def case_operation_that_raises_on_a_replay_after_a_break_in_a_handler(capture, x
         except IndexError as error:
             seen.append((repr(error.__context__), repr(error.__context__.__context__)))
     return seen
+
+
+def case_slice_assigned_from_code_that_changes_the_list(capture, xp):
+    """only: numpy"""
+
+    def f(make):
+        items = [1, 2]
+        items[1:] = make(items)
+        return items
+
+    makers = lambda items: (items.append(k) for k in (3, 4)), lambda items: len, lambda items: 5
+    return [thrice(capture(f), make) for make in makers]

@@ -174,15 +174,25 @@ Outcome builtin_context_get(Executor *executor, const Call *call) {
     return call_directly(executor, call); /* The default, or LookupError. */
 }
 
+/* Whether its items can be taken without running code, which might look at or change the list that they go into. */
+static bool gives_items_at_once(Executor *executor, PyObject *items, PyObject *list) {
+    return is_atom(items) || is_dictionary_view(items) || (is_container(items) && class_is_frozen(Py_TYPE(items))) ||
+           (is_plain_iterator(executor, items) && !is_outside(executor, list));
+}
+
 Outcome builtin_sequence_store(Executor *executor, const Call *call) {
-    return signature_call(executor, call, call->count == 3 && PySlice_Check(call->arguments[1]) ? "uvs" : "uve");
+    if (call->count != 3 || !PySlice_Check(call->arguments[1])) {
+        return signature_call(executor, call, "uve");
+    }
+    /* Versions differ in whether a slice's bounds are settled before or after the items are taken. */
+    PyObject *items = call->arguments[2];
+    bool at_once = gives_items_at_once(executor, items, call->arguments[0]) || is_plain_iterator(executor, items);
+    return at_once && items != Py_None && !PyNumber_Check(items) ? signature_call(executor, call, "uvs")
+                                                                 : OUTCOME_DECLINED;
 }
 
 /* Declines, for the prelude, when taking the items runs code, which must see the list grow. */
 Outcome builtin_list_extend(Executor *executor, const Call *call) {
-    PyObject *items = call->arguments[call->count - 1];
-    bool immediate = is_atom(items) || is_dictionary_view(items) ||
-                     (is_plain_iterator(executor, items) && !is_outside(executor, call->arguments[0])) ||
-                     (is_container(items) && class_is_frozen(Py_TYPE(items)));
-    return immediate ? signature_call(executor, call, "ws") : OUTCOME_DECLINED;
+    bool at_once = gives_items_at_once(executor, call->arguments[call->count - 1], call->arguments[0]);
+    return at_once ? signature_call(executor, call, "ws") : OUTCOME_DECLINED;
 }
