@@ -3,6 +3,7 @@
 #include "debugger/breakpoints.h"
 #include "debugger/console.h"
 #include "debugger/journal.h"
+#include "debugger/rank.h"
 #include "debugger/repl.h"
 #include "debugger/restart.h"
 #include "debugger/targets/plain.h"
@@ -117,7 +118,8 @@ static PyObject *report_at_exit(PyObject *self, PyObject *unused) {
 int control_attach(void) {
     static PyMethodDef at_exit = {"report_at_exit", report_at_exit, METH_NOARGS};
     if (attached) {
-        session.forked &= session.launched; /* A child that sets a breakpoint of its own means it. */
+        /* A child that sets a breakpoint of its own means it. */
+        session.forked &= session.launched || !rank_is_chosen();
         return 0;
     }
     /* An import at a stop would change what the program's own import of that module means to the translator. */
@@ -128,12 +130,14 @@ int control_attach(void) {
     }
     pthread_atfork(NULL, NULL, note_fork);
     attached = true;
+    session.forked = !rank_is_chosen();
     control_refresh();
-    return 0;
+    OWNED installed = call_python("sotdb.adapters", "install", "");
+    return installed ? 0 : -1;
 }
 
 bool control_is_interactive(void) {
-    return !session.batch && console_terminal() >= 0;
+    return !session.batch && rank_is_chosen() && console_terminal() >= 0;
 }
 
 void control_enter(void) {
@@ -370,9 +374,22 @@ static bool is_heard(const Thread *thread) {
 
 /* ---- Ctrl-C ---- */
 
+int control_stop_in(Target *target, const char *note) {
+    return is_heard(this_thread()) ? consider(&(Stop){target}, (Occasion){.certain = true, .note = note}) : 0;
+}
+
 int control_stop_outside(const char *note) {
     Target target = plain_target();
-    return is_heard(this_thread()) ? consider(&(Stop){&target}, (Occasion){.certain = true, .note = note}) : 0;
+    return control_stop_in(&target, note);
+}
+
+/* This thread's innermost translation, if it has a frame in which it can be stopped at once. */
+static Target *stoppable_target(Thread *thread) {
+    Target *target = thread->nesting > 0 ? &thread->targets[Py_MIN(thread->nesting, NESTING_LIMIT) - 1] : NULL;
+    TargetFrame frame;
+    bool stoppable = target != NULL && target->type->stops_anywhere && target->type->frame(target, 0, &frame) > 0;
+    PyErr_Clear();
+    return stoppable ? target : NULL;
 }
 
 static int stop_if_still_interrupted(void *unused) {
@@ -389,6 +406,10 @@ static PyObject *handle_interrupt(PyObject *self, PyObject *arguments) {
         Py_RETURN_NONE;
     }
     say("\n");
+    Target *target = stoppable_target(this_thread());
+    if (target != NULL) {
+        return control_stop_in(target, "Interrupted.") < 0 ? NULL : Py_NewRef(Py_None);
+    }
     if (translations_in_progress > 0 && !interrupted) {
         interrupted = true;
         control_refresh();

@@ -21,7 +21,7 @@ typedef struct {
     bool batch;
     bool resuming; /* Set by a command that lets the program go on. */
     bool quitting;
-    bool forked;        /* This is a child of the debugged process, and is left alone. */
+    bool forked;        /* This is a child of the debugged process, or another rank of its job, and is left alone. */
     int status;         /* The exit status, once the program has ended or the user has quit. */
     PyObject *uncaught; /* The exception that ended the program, or NULL. */
 } Session;
@@ -58,6 +58,9 @@ int control_look(int (*look)(const char *), const char *arguments);
 
 /* Stops in the interpreter's own frames, outside any translation. */
 int control_stop_outside(const char *note);
+
+/* Stops in a translation in progress, at no breakpoint or event. */
+int control_stop_in(Target *target, const char *note);
 
 /* Lets the program go on when the current command returns; with a `motion`, only that far. */
 void control_resume(const Motion *motion);

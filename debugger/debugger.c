@@ -6,13 +6,18 @@
 #include "debugger/console.h"
 #include "debugger/control.h"
 #include "debugger/manager_object.h"
+#include "debugger/rank.h"
 #include "debugger/repl.h"
 #include "debugger/report.h"
 #include "debugger/script.h"
+#include "debugger/targets/adapter/adapter.h"
 #include "debugger/targets/native.h"
 
 /* Runs the commands up to the first that resumes the program, and leaves the rest for its stops. */
 static PyObject *load_commands(PyObject *module, PyObject *path) {
+    if (!rank_is_chosen()) {
+        Py_RETURN_NONE;
+    }
     OWNED lines = Py_BuildValue("[N]", script_line(text_format("source %s", text_quote(bytes_of(path))), NULL, 0, 0));
     if (lines == NULL || control_attach() < 0 || script_queue_first(lines) < 0) {
         return NULL;
@@ -91,7 +96,7 @@ static PyMethodDef functions[] = {
 int debugger_initialize(PyObject *module) {
     if (PyModule_AddObjectRef(module, "CommandError", command_error()) < 0 ||
         PyModule_AddFunctions(module, functions) < 0 || target_initialize(module) < 0 ||
-        manager_object_initialize(module) < 0) {
+        manager_object_initialize(module) < 0 || adapter_initialize(module) < 0) {
         return -1;
     }
     target_register(&native_target_type);

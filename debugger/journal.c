@@ -55,7 +55,7 @@ static PyObject *stack_of(Target *target) {
 
 static PyObject *make_record(Target *target, const TargetEvent *event) {
     return Py_BuildValue(
-        "{sl ss sN ss sN sN sO sO sN sO sN sN sN sO sO sO sN sO sO sN}", "number", ++event_count, "event",
+        "{sl ss sN ss sN sN sO sO sN sO sN sN sN sO sO sO sN sO sO sO sN}", "number", ++event_count, "event",
         event_kind_names[event->kind], "reason", string_from(event->reason), "translator", target->type->name,
         "message", string_from(event->message), "hint", string_from(event->hint), "detail", or_none(event->detail),
         "file", or_none(event->file), "line", optional_number(event->file ? event->span.line : -1), "function",
@@ -63,7 +63,8 @@ static PyObject *make_record(Target *target, const TargetEvent *event) {
         optional_number(event->span.column), "end_column", optional_number(event->span.end_column), "source",
         or_none(event->source), "old", or_none(event->old_value), "new", or_none(event->new_value), "dimension",
         optional_number(event->dimension), "cached", event->cached ? Py_True : Py_False, "consequence",
-        event->consequence_of != 0 ? Py_True : Py_False, "stack", stack_of(target));
+        event->consequence_of != 0 ? Py_True : Py_False, "at_function", event->at_function ? Py_True : Py_False,
+        "stack", stack_of(target));
 }
 
 static PyObject *cause_key(const Target *target, const TargetEvent *event) {
@@ -113,6 +114,19 @@ static int count_cause(Target *target, TargetEvent *event, PyObject *record) {
     return 0;
 }
 
+/* Lists a consequence in its cause's row, once for each reason and function. */
+static void fold_in(long cause, PyObject *record) {
+    OWNED number = PyLong_FromLong(cause);
+    OWNED key = Py_BuildValue("(OO)", or_none(field(record, "reason")), or_none(field(record, "function")));
+    for (Ledger *ledger = &session_ledger; number && key && ledger != NULL; ledger = ledger->next) {
+        PyObject *row = ledger->causes ? PyDict_GetItem(ledger->causes, number) : NULL;
+        if (row != NULL && (field(row, "consequences") != NULL || field_set(row, "consequences", PyDict_New()) == 0)) {
+            (void)PyDict_SetDefault(field(row, "consequences"), key, record);
+        }
+    }
+    PyErr_Clear();
+}
+
 PyObject *journal_add_event(Target *target, TargetEvent *event) {
     if (events == NULL && (events = PyList_New(0)) == NULL) {
         return NULL;
@@ -123,6 +137,9 @@ PyObject *journal_add_event(Target *target, TargetEvent *event) {
         (event->consequence_of == 0 && count_cause(target, event, record) < 0) ||
         (length_of(events) >= 2L * JOURNAL_KEEPS && PyList_SetSlice(events, 0, JOURNAL_KEEPS, NULL) < 0)) {
         return NULL;
+    }
+    if (event->consequence_of != 0) {
+        fold_in(event->cause, record);
     }
     debugger_charge(event->cause, event->seconds);
     return Py_NewRef(record);

@@ -29,7 +29,7 @@ bool journal_is_wanted(void);
 
 /* Records an event, and sets its `cause`. The record is a dict: "number", "event", "reason", "translator", "message",
  * "hint", "detail", a place, "end_line", "column", "end_column", "source", "old", "new", "dimension", "cached",
- * "consequence", and "stack", a list of (function, file, line) from the innermost frame out. */
+ * "consequence", "at_function", and "stack", a list of (function, file, line) from the innermost frame out. */
 PyObject *journal_add_event(Target *target, TargetEvent *event);
 void journal_add_graph(const TargetType *type, PyObject *graph);
 void journal_add_call(void);

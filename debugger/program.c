@@ -4,6 +4,7 @@
 #include "debugger/control.h"
 #include "debugger/options.h"
 #include "debugger/program.h"
+#include "debugger/rank.h"
 #include "debugger/repl.h"
 #include "debugger/report.h"
 #include "debugger/restart.h"
@@ -39,6 +40,7 @@ static int add_script(const char *path) {
     {"-m", "MODULE", "Run a module, as `python -m` does.", .text = &program.module, .ends_options = true},             \
     {"--capture", "NAME", "Capture FILE:QUALNAME or MODULE:QUALNAME, with no edit. May be repeated.",                  \
      .take = add_capture},                                                                                             \
+    {"--rank", "N", "Under torchrun, debug this rank and let the others run. The default is 0.", .take = rank_choose}, \
     {"--native", NULL, "Stand in for torch.compile and paddle.jit.to_static.", .flag = &program.native}
 // clang-format on
 
@@ -166,6 +168,10 @@ int run_main(int argc, char **argv) {
     int count, status = options_parse(options, true, argc, argv, &count);
     if (status >= 0 || (status = prepare(count, argv)) >= 0) {
         return status;
+    }
+    if (session.forked) { /* Another rank has the terminal. */
+        run_program();
+        return session.status;
     }
     if (queue_commands(!no_init) < 0) {
         return usage_error();

@@ -6,7 +6,7 @@
 #include <fcntl.h>
 #include <sys/stat.h>
 
-enum { REPORT_FORMAT_VERSION = 1, SIGNATURE_LENGTH = 16 };
+enum { REPORT_FORMAT_VERSION = 1, SIGNATURE_LENGTH = 16, CONSEQUENCES_SHOWN = 4 };
 
 /* Costs that differ by less than this are noise, and must not reorder the rows from run to run. */
 static const double COST_RESOLUTION = 0.05;
@@ -17,6 +17,24 @@ static PyObject *signature_of(PyObject *key) {
     OWNED hash = bytes ? call_python("hashlib", "sha256", "O", bytes) : NULL;
     OWNED digits = hash ? PyObject_CallMethod(hash, "hexdigest", NULL) : NULL;
     return digits ? PyUnicode_Substring(digits, 0, SIGNATURE_LENGTH) : NULL;
+}
+
+static PyObject *consequence_rows(PyObject *totals) {
+    static const char *const copied[] = {"event", "reason", "message", "file", "line", "function"};
+    OWNED records = field(totals, "consequences") ? PyDict_Values(field(totals, "consequences")) : NULL;
+    OWNED rows = PyList_New(0);
+    FOR_EACH(record, records) {
+        OWNED row = PyDict_New();
+        for (size_t index = 0; index < COUNT_OF(copied); index++) {
+            if (field_set(row, copied[index], Py_NewRef(or_none(field(record, copied[index])))) < 0) {
+                return NULL;
+            }
+        }
+        if (list_add(rows, Py_NewRef(row)) < 0) {
+            return NULL;
+        }
+    }
+    return Py_XNewRef(rows);
 }
 
 static PyObject *cause_row(PyObject *totals) {
@@ -39,7 +57,10 @@ static PyObject *cause_row(PyObject *totals) {
             return NULL;
         }
     }
-    return field_set(row, "stack", Py_XNewRef(stack)) < 0 ? NULL : Py_NewRef(row);
+    return field_set(row, "stack", Py_XNewRef(stack)) < 0 ||
+                   field_set(row, "consequences", consequence_rows(totals)) < 0
+               ? NULL
+               : Py_NewRef(row);
 }
 
 static PyObject *ranked_causes(const Ledger *ledger) {
@@ -82,13 +103,24 @@ static const char *duration_text(double seconds) {
     return seconds < 1 ? text_format("%.1f ms", seconds * 1000) : text_format("%.1f s", seconds);
 }
 
+static void show_consequences(PyObject *rows) {
+    for (Py_ssize_t index = 0; index < Py_MIN(length_of(rows), CONSEQUENCES_SHOWN); index++) {
+        PyObject *row = item_at(rows, index);
+        say("  led to: %s in %s: %s\n", field_text(row, "event"), field_text(row, "function"),
+            field_text(row, "message"));
+    }
+    if (length_of(rows) > CONSEQUENCES_SHOWN) {
+        say("  ... and %zd more\n", length_of(rows) - CONSEQUENCES_SHOWN);
+    }
+}
+
 int report_show(PyObject *report) {
     PyObject *causes = field(report, "causes");
     if (field_number(report, "calls") == 0 && field_number(report, "graphs") == 0 && length_of(causes) == 0) {
         say("Nothing was captured, so there is nothing to explain. To capture a function:\n"
             "  - name it on the command line: --capture FILE:QUALNAME, or --capture MODULE:QUALNAME\n"
             "  - or decorate it with @sotdb.capture\n"
-            "  - or, if the program calls torch.compile or paddle.jit.to_static, pass --native\n");
+            "  - or hand it to torch.compile or paddle.jit.to_static, with or without --native\n");
         return 0;
     }
     say("%s with %s, recorded in %s; %s.\n", text_count(field_number(report, "graphs"), "graph"),
@@ -99,6 +131,7 @@ int report_show(PyObject *report) {
         say("\n%zd. %s, %s: ", index + 1, text_count(field_number(cause, "count"), "time"),
             duration_text(field_real(cause, "seconds")));
         show_event(cause);
+        show_consequences(field(cause, "consequences"));
     }
     return 0;
 }

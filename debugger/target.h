@@ -51,6 +51,8 @@ typedef struct {
  * NotImplementedError, tells the user that this translator cannot serve it. Level 0 is the innermost frame. */
 struct TargetType {
     const char *name; /* "sotdb", "dynamo"...: the `translator` of its events. */
+    /* Its frames can be read between any two of the interpreter's instructions, so Ctrl-C need not wait for a step. */
+    bool stops_anywhere;
 
     /* Fills in `frame` and returns 1; returns 0 past the outermost frame, or -1 with an exception set. */
     int (*frame)(Target *target, int level, TargetFrame *frame);
@@ -145,6 +147,9 @@ typedef enum {
     GROUP_BY_SETTING, /* The same source: global state. */
 } Grouping;
 
+/* How the events of one of our own reasons are grouped. (debugger/target.c) */
+Grouping target_grouping(Reason reason);
+
 /* Everything in it is borrowed. Optional members are NULL. */
 typedef struct {
     EventKind kind;
@@ -155,7 +160,8 @@ typedef struct {
     PyObject *file;   /* Optional, with `function` and `span`: the place. For a GuardMiss, where the guard was made. */
     PyObject *function; /* Both are str. */
     Span span;
-    PyObject *subject;                        /* Optional: the offending value, for TargetType.origin. */
+    bool at_function;  /* The place is only where the function starts, since the translator knows no better. */
+    PyObject *subject; /* Optional: the offending value, for TargetType.origin. */
     PyObject *source, *old_value, *new_value; /* Optional, all str: what a failed guard read, and how it changed. */
     int dimension;                            /* Of a shape that changed, otherwise -1. */
     Grouping grouping;

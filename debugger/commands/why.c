@@ -42,7 +42,7 @@ static void show_offender(Target *target, PyObject *value) {
 static void show_callers(PyObject *event) {
     PyObject *stack = field(event, "stack");
     bool is_guard = strcmp(field_text(event, "event"), event_kind_names[EVENT_GUARD_MISS]) == 0;
-    if (is_guard && field(event, "file") != NULL) {
+    if (is_guard && field(event, "file") != NULL && !field_is_true(event, "at_function")) {
         say("The guard was made by the line shown.\n");
     }
     for (Py_ssize_t level = is_guard ? 0 : 1; level < Py_MIN(length_of(stack), CHAIN_LIMIT); level++) {

@@ -228,9 +228,7 @@ static int on_event(Translation *translation, const Event *event) {
         .old_value = event->old_value,
         .new_value = event->new_value,
         .dimension = event->dimension,
-        .grouping = event->reason == REASON_SHAPE_CHANGED || event->reason == REASON_DTYPE_CHANGED ? GROUP_BY_CHANGE
-                    : event->reason == REASON_STATE_CHANGED                                        ? GROUP_BY_SETTING
-                                                                                                   : GROUP_BY_LINE,
+        .grouping = target_grouping(event->reason),
         .cached = event->cached,
     };
     before_instruction = report.kind == EVENT_GUARD_MISS;

@@ -3,7 +3,7 @@
 import importlib.machinery
 import sys
 from collections.abc import Callable, Sequence
-from types import ModuleType
+from types import CodeType, ModuleType
 from typing import Any
 
 Spec = importlib.machinery.ModuleSpec
@@ -44,6 +44,12 @@ class _LoaderWithSequel:
 
 
 _finder = _Finder()
+
+
+def finder_code() -> list[CodeType]:
+    """The code that runs at each of the program's imports, which other translators must leave alone."""
+    code = _Finder.find_spec.__code__
+    return [code, *(constant for constant in code.co_consts if isinstance(constant, CodeType))]
 
 
 def when_found(wants: Callable[[str], bool], change: Callable[[Spec], None]) -> None:

@@ -1,0 +1,155 @@
+/* debugger/targets/adapter/adapter.h: translators written in Python, as targets.
+ *
+ * An adapter (python/sotdb/adapters) knows where its translator keeps things, and nothing else. It makes a `Port`, and
+ * puts the port's hooks in place of a few of the translator's functions. Everything that two such translators have in
+ * common is here: the inlined frames, stepping, which event follows from which, what each cost, and the text of graphs.
+ *
+ * The frames need no help from the translator. It inlines a callee from within the caller's step, so the calls of the
+ * step hook that are in progress are the call stack. */
+#pragma once
+
+#include "debugger/support/text.h"
+#include "debugger/target.h"
+
+typedef struct {
+    PyObject ob_base;
+    TargetType type;
+    PyObject *reader;  /* The adapter: see Reader in python/sotdb/adapters/_common.py. */
+    PyObject *broken;  /* function -> (cause, its place, whether the function was being inlined), of its last break. */
+    PyObject *missed;  /* function -> the cause of its last GuardMiss. */
+    bool has_faulted;  /* The user has been told. */
+    unsigned declined; /* A bit for each kind of breakpoint that the user has been told cannot stop here. */
+} Port;
+
+/* One frame of the translator's. It is counted, because an event may be reported after its frames have unwound. */
+typedef struct Activation {
+    int references;
+    struct Activation *caller; /* Owned, or NULL. */
+    struct Activation *callee; /* Owned: the latest, until the current step ends. */
+    struct Activation *owner;  /* Itself; or, for a loop that the translator runs as a function, the loop's frame. */
+    PyObject *executor;        /* The translator's object for the frame. */
+    PyObject *code;            /* The user's own. */
+    Routine *routine;
+    PyObject *offsets;  /* For each of the executor's instructions, its offset in `code` or -1. NULL until needed. */
+    long index;         /* Of the executor's current instruction. */
+    PyObject *operands; /* A list: the stack as it was before that instruction. */
+    int depth;
+    uint64_t serial;
+    int last_offset, last_line; /* As last reported to the debugger, or -1. Only the owner's count. */
+} Activation;
+
+/* One translation: the translator's work on one frame, with all its attempts. */
+typedef struct Tracing {
+    struct Tracing *outer;
+    Port *port;
+    PyObject *code;         /* The user's own, of the outermost frame. */
+    Activation *root;       /* Owned: the outermost frame of the latest attempt, or NULL. */
+    Activation *running;    /* The innermost frame that is in a step, or NULL. */
+    Activation *failed;     /* Owned: the innermost frame that `failure` has left, or NULL. */
+    PyObject *failure;      /* What the adapter knows the latest exception by. */
+    PyObject *reported;     /* A list of (failure, reason, cause), so that nothing is reported twice. */
+    PyObject *miss;         /* A GuardMiss that waits for the first frame, or NULL. */
+    PyObject *operations;   /* A list of the names of those that the current step has added to the graph, or NULL. */
+    PyObject *graph;        /* The finished graph, or NULL. */
+    bool failure_explained; /* The latest `failure` has been reported. */
+    bool before_step;       /* The debugger has not yet heard of the current instruction. */
+    bool resumed;           /* It is of the rest of a function, after a break. */
+    int attempts;
+    char *note;         /* Owned: why the user sees this code now. It is said at the attempt's first stop. */
+    char *latest_place; /* Owned: of `latest_cause`. */
+    /* Causes, or 0: of the guard miss that began it, of the break that made it necessary, of its own latest event. */
+    long miss_cause, earlier_cause, latest_cause;
+    bool abandoned;                    /* Nothing will come of it. */
+    double began, charged, step_began; /* On the clock of tracing_clock(). */
+    double paused;
+} Tracing;
+
+/* ---- port.c ---- */
+
+extern Attention adapter_attention;
+
+/* The innermost on this thread, or NULL. */
+extern _Thread_local Tracing *current_tracing;
+
+/* Adds `Port` and `align` to the module. */
+int adapter_initialize(PyObject *module);
+
+/* Deals with the exception that an adapter has raised. A fault is reported once and goes no further, and 0 is returned.
+ * The user's wish to quit or to interrupt stays pending, and -1 is returned. */
+int port_absorb(Port *port);
+
+/* Calls a method of the adapter. */
+#define port_ask(port, ...) PyObject_CallMethod((port)->reader, __VA_ARGS__)
+
+static inline Target tracing_target(Tracing *tracing) {
+    return (Target){&tracing->port->type, tracing};
+}
+
+/* ---- hook.c ---- */
+
+typedef enum { HOOK_CALL, HOOK_STEP, HOOK_TRANSLATION } HookKind;
+
+int hook_initialize(void);
+
+/* A callable that stands for `original`, and adds no frame to a traceback. `before` and `after` may be None. */
+PyObject *hook_new(Port *port, HookKind kind, PyObject *original, PyObject *before, PyObject *after);
+
+/* ---- frames.c ---- */
+
+/* Makes `executor` the running frame, and sets `*entered` unless it is not to be followed. Returns -1 if the user has
+ * quit. Whatever it returns, a frame that was entered must be left. */
+int step_enter(Tracing *tracing, PyObject *executor, Activation **entered);
+
+/* `error` is what the step raised, or NULL. */
+int step_leave(Tracing *tracing, Activation *activation, PyObject *error);
+
+/* Lets go of all of the translator's objects. */
+void tracing_drop_frames(Tracing *tracing);
+
+/* The innermost frame; between steps, the outermost. NULL if there is none. */
+Activation *tracing_innermost(const Tracing *tracing);
+
+/* The user's instruction that a frame is at, or NULL with an exception set. */
+const RoutineInstruction *activation_instruction(Port *port, Activation *activation);
+
+/* Fills in the members that answer for frames and values. */
+void frames_serve(TargetType *type);
+
+/* ---- align.c ---- */
+
+/* `_core.align(code, rows)` */
+PyObject *align_instructions(PyObject *module, PyObject *arguments);
+
+/* ---- causes.c ---- */
+
+void tracing_begin(Tracing *tracing, Port *port, PyObject *code, bool resumed);
+void tracing_end(Tracing *tracing);
+
+/* A new outermost frame has begun. */
+void tracing_attempt(Tracing *tracing);
+
+/* Seconds, not counting those spent in the debugger. */
+double tracing_clock(const Tracing *tracing);
+
+/* Runs a statement that may stop at the prompt. */
+#define WITHOUT_CLOCK(tracing, statement)                                                                              \
+    do {                                                                                                               \
+        double stopped_at = tracing_clock(tracing);                                                                    \
+        statement;                                                                                                     \
+        (tracing)->paused += tracing_clock(tracing) - stopped_at;                                                      \
+    } while (0)
+
+/* `events` is a list of dicts: a cause, and then its consequences. If `failure` is that of an exception which has left
+ * a frame, they are reported in that frame. Returns -1 if the user has quit. */
+int tracing_report(Tracing *tracing, PyObject *events, PyObject *failure);
+
+/* Reports the GuardMiss that is waiting, if there is one. */
+int tracing_report_miss(Tracing *tracing);
+
+/* Reports that a function is no longer translated, because of its guard misses. */
+int port_report_limit(Port *port, PyObject *code, PyObject *dict);
+
+/* ---- graphs.c ---- */
+
+/* Fills in the members that answer for graphs. */
+void graphs_serve(TargetType *type);

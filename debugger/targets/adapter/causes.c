@@ -1,0 +1,330 @@
+/* debugger/targets/adapter/causes.c: which event follows from which, and what each has cost.
+ *
+ * These translators meet one cause many times. A break restarts the frame, each function that was being inlined is then
+ * translated as a frame of its own and breaks again, and the rest of each is translated as one more function. All of
+ * that time is charged to the break, unless a guard miss made it necessary to do it again. */
+#include "debugger/breakpoints.h"
+#include "debugger/console.h"
+#include "debugger/targets/adapter/adapter.h"
+
+#include <time.h>
+
+double tracing_clock(const Tracing *tracing) {
+    struct timespec now;
+    (void)clock_gettime(CLOCK_MONOTONIC, &now);
+    return (double)now.tv_sec + (double)now.tv_nsec / 1e9 - tracing->paused;
+}
+
+static void replace_text(char **slot, const char *text) {
+    free(*slot);
+    *slot = text_copy(text);
+}
+
+static const char *name_of(const Tracing *tracing) {
+    return text_of(((PyCodeObject *)tracing->code)->co_name);
+}
+
+/* ---- What is known of each function ---- */
+
+/* The code that a translator makes to run in a function's place has the same key. */
+static PyObject *function_key(PyObject *code) {
+    return Py_BuildValue("(Oi)", ((PyCodeObject *)code)->co_filename, ((PyCodeObject *)code)->co_firstlineno);
+}
+
+/* Borrowed, or NULL. */
+static PyObject *recall(PyObject *notes, PyObject *code) {
+    OWNED key = function_key(code);
+    PyErr_Clear();
+    return key ? PyDict_GetItem(notes, key) : NULL;
+}
+
+/* Steals `note`. */
+static void remember(PyObject *notes, PyObject *code, PyObject *note) {
+    OWNED owned = note;
+    OWNED key = owned ? function_key(code) : NULL;
+    if (key == NULL || PyDict_SetItem(notes, key, owned) < 0) {
+        PyErr_Clear();
+    }
+}
+
+/* The break because of which one of the callers is running as plain Python; borrowed, or NULL. */
+static PyObject *break_among_callers(const Port *port) {
+    PyObject *found = NULL;
+    OWNED frame = PyDict_GET_SIZE(port->broken) > 0 ? Py_XNewRef(PyEval_GetFrame()) : NULL;
+    while (frame != NULL && found == NULL) {
+        OWNED code = (PyObject *)PyFrame_GetCode((PyFrameObject *)frame);
+        found = recall(port->broken, code);
+        Py_SETREF(frame, (PyObject *)PyFrame_GetBack((PyFrameObject *)frame));
+    }
+    PyErr_Clear();
+    return found;
+}
+
+static void find_earlier_cause(Tracing *tracing) {
+    PyObject *earlier = recall(tracing->port->broken, tracing->code);
+    const char *place = text_of(item_at(earlier, 1));
+    if (earlier != NULL && tracing->resumed) {
+        tracing->note = text_copy(text_format("resumes %s after the break at %s", name_of(tracing), place));
+    } else if (item_at(earlier, 2) == Py_True) {
+        tracing->note = text_copy(
+            text_format("traces %s again, as a frame of its own: inlining it failed at %s", name_of(tracing), place));
+    } else {
+        earlier = break_among_callers(tracing->port);
+    }
+    tracing->earlier_cause = earlier ? number_of(item_at(earlier, 0)) : 0;
+}
+
+/* ---- Translations ---- */
+
+static void decline(Port *port, BreakpointKind kind, const char *command, const char *why) {
+    if (breakpoints_enabled_count(kind) > 0 && !(port->declined & 1U << kind)) {
+        port->declined |= 1U << kind;
+        complain("sotdb: the %s target cannot serve '%s': %s; --native can.", port->type.name, command, why);
+    }
+}
+
+/* Charges the time since the last charge, to the guard miss if there was one. */
+static void charge(Tracing *tracing, long cause) {
+    double now = tracing_clock(tracing);
+    debugger_charge(tracing->miss_cause ? tracing->miss_cause : cause, now - tracing->charged);
+    tracing->charged = now;
+}
+
+void tracing_begin(Tracing *tracing, Port *port, PyObject *code, bool resumed) {
+    *tracing = (Tracing){.outer = current_tracing, .port = port, .code = Py_NewRef(code), .resumed = resumed};
+    tracing->began = tracing->charged = tracing->step_began = tracing_clock(tracing);
+    find_earlier_cause(tracing);
+    decline(port, BREAKPOINT_NAN, "catch nan", "it traces without values");
+    decline(port, BREAKPOINT_EXCEPTION, "catch exception", "it only simulates the program's exceptions");
+    current_tracing = tracing;
+    Target target = tracing_target(tracing);
+    debugger_began(&target);
+}
+
+void tracing_attempt(Tracing *tracing) {
+    if (tracing->attempts++ > 0) {
+        charge(tracing, tracing->latest_cause);
+        const char *reason =
+            tracing->latest_place ? text_format(", to stop short of the break at %s", tracing->latest_place) : "";
+        replace_text(&tracing->note,
+                     text_format("restarted %s (attempt %d)%s", name_of(tracing), tracing->attempts, reason));
+    }
+}
+
+static void hand_over_graph(Tracing *tracing) {
+    const char *end = tracing->latest_place ? text_format("a break at %s", tracing->latest_place) : "return";
+    if (field_set(tracing->graph, "end", string_from(end)) == 0 &&
+        field_set(tracing->graph, "seconds", PyFloat_FromDouble(tracing_clock(tracing) - tracing->began)) == 0) {
+        debugger_graph(&tracing->port->type, tracing->graph);
+    }
+    PyErr_Clear();
+}
+
+void tracing_end(Tracing *tracing) {
+    PyObject *error = PyErr_GetRaisedException();
+    charge(tracing, tracing->abandoned ? tracing->latest_cause : tracing->earlier_cause);
+    if (tracing->graph != NULL) {
+        hand_over_graph(tracing);
+    }
+    Target target = tracing_target(tracing);
+    debugger_ended(&target);
+    current_tracing = tracing->outer;
+    tracing_drop_frames(tracing);
+    Py_DECREF(tracing->code);
+    Py_XDECREF(tracing->miss);
+    Py_XDECREF(tracing->operations);
+    Py_XDECREF(tracing->graph);
+    free(tracing->note);
+    free(tracing->latest_place);
+    PyErr_SetRaisedException(error);
+}
+
+/* ---- Events ---- */
+
+/* A reason that our own translator has too is worded and grouped as it is there. */
+static void borrow_description(TargetEvent *event) {
+    for (int reason = REASON_NONE + 1; reason < REASON_COUNT; reason++) {
+        const ReasonDescription *description = &reason_descriptions[reason];
+        if (strcmp(description->name, event->reason) == 0) {
+            event->message = event->message ? event->message : description->message;
+            event->hint = event->hint ? event->hint : description->hint;
+            event->grouping = target_grouping(reason);
+        }
+    }
+    event->message = event->message ? event->message : event->reason;
+}
+
+static const char *optional_text(PyObject *dict, const char *key) {
+    const char *text = field(dict, key) ? PyUnicode_AsUTF8(field(dict, key)) : NULL;
+    PyErr_Clear();
+    return text;
+}
+
+static TargetEvent read_event(PyObject *dict) {
+    const char *reason = optional_text(dict, "reason");
+    TargetEvent event = {.kind = EVENT_INNER_ERROR,
+                         .reason = reason ? reason : "unknown",
+                         .message = optional_text(dict, "message"),
+                         .hint = optional_text(dict, "hint"),
+                         .detail = field(dict, "detail"),
+                         .file = field(dict, "file"),
+                         .function = field(dict, "function"),
+                         .span = {(int)field_number(dict, "line"), -1, -1, -1},
+                         .at_function = field_is_true(dict, "at_function"),
+                         .source = field(dict, "source"),
+                         .old_value = field(dict, "old"),
+                         .new_value = field(dict, "new"),
+                         .dimension = (int)field_number(dict, "dimension")};
+    for (int kind = 0; kind < EVENT_KIND_COUNT; kind++) {
+        event.kind = strcmp(event_kind_names[kind], field_text(dict, "event")) == 0 ? (EventKind)kind : event.kind;
+    }
+    borrow_description(&event);
+    return event;
+}
+
+static bool is_branch(const RoutineInstruction *instruction) {
+    return strstr(instruction->opname, "JUMP") != NULL;
+}
+
+/* An instruction may have no line, and Python 3.11 gives a branch the span of its whole statement. */
+static Span span_near(const Routine *routine, const RoutineInstruction *instruction) {
+    while (
+        instruction > routine->instructions &&
+        (instruction->span.line < 0 || (is_branch(instruction) && instruction->span.end_line > instruction->span.line &&
+                                        instruction[-1].span.line == instruction->span.line))) {
+        instruction--;
+    }
+    return instruction->span;
+}
+
+/* Gives an event with no place that of the current instruction. Returns the value that is branched on, or NULL. */
+static PyObject *locate(Tracing *tracing, TargetEvent *event) {
+    if (event->file != NULL) {
+        return NULL;
+    }
+    Activation *activation = event->kind == EVENT_GUARD_MISS ? NULL : tracing_innermost(tracing);
+    const RoutineInstruction *instruction = activation ? activation_instruction(tracing->port, activation) : NULL;
+    const PyCodeObject *code = (PyCodeObject *)(instruction ? activation->code : tracing->code);
+    event->file = code->co_filename;
+    event->function = code->co_name;
+    event->at_function = instruction == NULL;
+    event->span = instruction ? span_near(activation->routine, instruction) : (Span){code->co_firstlineno, -1, -1, -1};
+    Target target = tracing_target(tracing);
+    OWNED stack = instruction && is_branch(instruction) ? target.type->stack(&target, 0) : NULL;
+    PyErr_Clear();
+    return Py_XNewRef(item_at(stack, length_of(stack) - 1));
+}
+
+static int send(Tracing *tracing, TargetEvent *event) {
+    OWNED subject = locate(tracing, event);
+    event->subject = subject;
+    Target target = tracing_target(tracing);
+    int status;
+    WITHOUT_CLOCK(tracing, status = debugger_event(&target, event));
+    return status;
+}
+
+int tracing_report_miss(Tracing *tracing) {
+    OWNED dict = tracing->miss;
+    tracing->miss = NULL;
+    if (dict == NULL) {
+        return 0;
+    }
+    TargetEvent event = read_event(dict);
+    replace_text(&tracing->note, text_format("recompiles %s%s: %s", tracing->resumed ? "the rest of " : "",
+                                             name_of(tracing), text_cut(text_of(event.detail), 200)));
+    int status = send(tracing, &event);
+    tracing->miss_cause = event.cause;
+    remember(tracing->port->missed, tracing->code, PyLong_FromLong(event.cause));
+    return status;
+}
+
+/* Every frame of a break will be met again, and the time spent on the instruction that broke is lost. */
+static void note_cause(Tracing *tracing, const TargetEvent *event) {
+    tracing->latest_cause = event->cause;
+    replace_text(&tracing->latest_place, text_format("%s:%d", source_short_name(event->file), event->span.line));
+    for (const Activation *frame = tracing_innermost(tracing); frame != NULL; frame = frame->owner->caller) {
+        remember(tracing->port->broken, frame->code,
+                 Py_BuildValue("(lNO)", event->cause, string_from(tracing->latest_place),
+                               frame->owner->caller ? Py_True : Py_False));
+    }
+    if (tracing->miss_cause == 0) {
+        double now = tracing_clock(tracing), lost = now - Py_MAX(tracing->step_began, tracing->charged);
+        debugger_charge(event->cause, lost);
+        tracing->charged += lost;
+        tracing->step_began = now;
+    }
+}
+
+/* The cause under which this has been reported, or -1. */
+static long reported_as(const Tracing *tracing, PyObject *failure, const char *reason) {
+    FOR_EACH(row, tracing->reported) {
+        if (failure != Py_None && item_at(row, 0) == failure && strcmp(bytes_of(item_at(row, 1)), reason) == 0) {
+            return number_of(item_at(row, 2));
+        }
+    }
+    return -1;
+}
+
+/* What an event that is no cause in itself, such as a frame with nothing to compile, follows from; or 0. */
+static long background_cause(const Tracing *tracing) {
+    return tracing->latest_cause ? tracing->latest_cause : tracing->earlier_cause;
+}
+
+static int report_one(Tracing *tracing, PyObject *dict, PyObject *failure, long *cause) {
+    TargetEvent event = read_event(dict);
+    long known = reported_as(tracing, failure, event.reason);
+    if (known >= 0) {
+        *cause = known;
+        return 0;
+    }
+    event.consequence_of = *cause == 0 && field_is_true(dict, "incidental") ? background_cause(tracing) : *cause;
+    if (send(tracing, &event) < 0) {
+        return -1;
+    }
+    *cause = event.cause;
+    if (event.consequence_of == 0 && !field_is_true(dict, "incidental")) {
+        note_cause(tracing, &event);
+    }
+    if (event.kind != EVENT_BREAK) {
+        tracing->abandoned = true;
+        tracing->latest_cause = event.cause;
+    }
+    tracing->reported = tracing->reported ? tracing->reported : PyList_New(0);
+    if (list_add(tracing->reported, Py_BuildValue("(Osl)", failure, event.reason, event.cause)) < 0) {
+        PyErr_Clear();
+    }
+    return 0;
+}
+
+int tracing_report(Tracing *tracing, PyObject *events, PyObject *failure) {
+    int status = tracing_report_miss(tracing);
+    Activation *running = tracing->running;
+    if (failure == tracing->failure) {
+        tracing->running = tracing->failed;
+        tracing->failure_explained = true;
+    }
+    long cause = 0;
+    for (Py_ssize_t index = 0; status == 0 && index < length_of(events); index++) {
+        status = report_one(tracing, item_at(events, index), failure, &cause);
+    }
+    tracing->running = running;
+    return status;
+}
+
+int port_report_limit(Port *port, PyObject *code, PyObject *dict) {
+    Tracing own, *tracing = current_tracing;
+    if (tracing == NULL || tracing->code != code) {
+        tracing_begin(tracing = &own, port, code, false);
+    }
+    int status = tracing_report_miss(tracing);
+    if (status == 0) {
+        TargetEvent event = read_event(dict);
+        event.consequence_of = Py_MAX(number_of(recall(port->missed, code)), 0);
+        status = send(tracing, &event);
+    }
+    if (tracing == &own) {
+        tracing_end(&own);
+    }
+    return status;
+}

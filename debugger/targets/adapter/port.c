@@ -1,0 +1,176 @@
+/* debugger/targets/adapter/port.c: `_core.Port`, through which an adapter speaks to the debugger. */
+#include "debugger/console.h"
+#include "debugger/control.h"
+#include "debugger/targets/adapter/adapter.h"
+
+Attention adapter_attention;
+_Thread_local Tracing *current_tracing;
+
+int port_absorb(Port *port) {
+    if (!PyErr_ExceptionMatches(PyExc_Exception)) {
+        return -1;
+    }
+    const char *fault = take_error();
+    if (!port->has_faulted) {
+        port->has_faulted = true;
+        complain("sotdb: the %s adapter failed (%s). The program runs on, but stops and events may be missed.",
+                 port->type.name, fault);
+    }
+    return 0;
+}
+
+static Tracing *tracing_of(PyObject *port) {
+    return current_tracing != NULL && current_tracing->port == (Port *)port ? current_tracing : NULL;
+}
+
+static PyObject *none_unless_failed(int status) {
+    return status < 0 ? NULL : Py_NewRef(Py_None);
+}
+
+static PyObject *make_hook(PyObject *self, PyObject *arguments, HookKind kind) {
+    PyObject *original, *before = Py_None, *after = Py_None;
+    return PyArg_ParseTuple(arguments, "O|OO", &original, &before, &after)
+               ? hook_new((Port *)self, kind, original, before, after)
+               : NULL;
+}
+
+static PyObject *port_hook(PyObject *self, PyObject *arguments) {
+    return make_hook(self, arguments, HOOK_CALL);
+}
+
+static PyObject *port_hook_step(PyObject *self, PyObject *arguments) {
+    return make_hook(self, arguments, HOOK_STEP);
+}
+
+static PyObject *port_hook_translation(PyObject *self, PyObject *arguments) {
+    return make_hook(self, arguments, HOOK_TRANSLATION);
+}
+
+static PyObject *port_report(PyObject *self, PyObject *arguments) {
+    PyObject *events, *failure = Py_None;
+    if (!PyArg_ParseTuple(arguments, "O!|O", &PyList_Type, &events, &failure)) {
+        return NULL;
+    }
+    return none_unless_failed(tracing_of(self) ? tracing_report(current_tracing, events, failure) : 0);
+}
+
+static PyObject *port_report_unexplained(PyObject *self, PyObject *event) {
+    Tracing *tracing = tracing_of(self);
+    if (tracing == NULL || tracing->failure_explained) {
+        Py_RETURN_NONE;
+    }
+    OWNED events = Py_BuildValue("[O]", event);
+    return events ? none_unless_failed(tracing_report(tracing, events, Py_None)) : NULL;
+}
+
+static PyObject *port_miss(PyObject *self, PyObject *event) {
+    if (tracing_of(self) != NULL && current_tracing->miss_cause == 0) {
+        Py_XSETREF(current_tracing->miss, Py_NewRef(event));
+    }
+    Py_RETURN_NONE;
+}
+
+static PyObject *port_limit(PyObject *self, PyObject *arguments) {
+    PyObject *code, *event;
+    return PyArg_ParseTuple(arguments, "O!O", &PyCode_Type, &code, &event)
+               ? none_unless_failed(port_report_limit((Port *)self, code, event))
+               : NULL;
+}
+
+static PyObject *port_operation(PyObject *self, PyObject *name) {
+    Tracing *tracing = adapter_attention.operations ? tracing_of(self) : NULL;
+    if (tracing != NULL && tracing->operations == NULL) {
+        tracing->operations = PyList_New(0);
+    }
+    return none_unless_failed(tracing ? list_add(tracing->operations, Py_NewRef(name)) : 0);
+}
+
+static PyObject *port_finish(PyObject *self, PyObject *graph) {
+    Tracing *tracing = tracing_of(self);
+    if (tracing != NULL) {
+        Py_XSETREF(tracing->graph, length_of(field(graph, "statements")) > 0 ? Py_NewRef(graph) : NULL);
+        tracing_drop_frames(tracing);
+    }
+    Py_RETURN_NONE;
+}
+
+static PyObject *port_root(PyObject *self, PyObject *unused) {
+    Tracing *tracing = tracing_of(self);
+    return Py_NewRef(tracing && tracing->root ? tracing->root->executor : Py_None);
+}
+
+static PyObject *port_innermost(PyObject *self, PyObject *unused) {
+    Tracing *tracing = tracing_of(self);
+    return Py_NewRef(tracing && tracing->running ? tracing->running->executor : Py_None);
+}
+
+static PyObject *port_pause(PyObject *self, PyObject *note) {
+    Tracing *tracing = tracing_of(self);
+    if (tracing == NULL) {
+        return none_unless_failed(control_stop_outside(text_of(note)));
+    }
+    Target target = tracing_target(tracing);
+    int status;
+    WITHOUT_CLOCK(tracing, status = control_stop_in(&target, text_of(note)));
+    return none_unless_failed(status);
+}
+
+static PyObject *port_warn(PyObject *self, PyObject *text) {
+    if (!session.forked) {
+        complain("sotdb: %s", text_of(text));
+    }
+    Py_RETURN_NONE;
+}
+
+static void attend(Attention attention) {
+    adapter_attention = attention;
+}
+
+/* A port is never freed, since its TargetType must last. */
+static PyObject *port_new(PyTypeObject *class, PyObject *arguments, PyObject *keywords) {
+    const char *name;
+    PyObject *reader;
+    OWNED self = PyArg_ParseTuple(arguments, "sO", &name, &reader) ? class->tp_alloc(class, 0) : NULL;
+    Port *port = (Port *)self;
+    if (port == NULL || (port->broken = PyDict_New()) == NULL || (port->missed = PyDict_New()) == NULL) {
+        return NULL;
+    }
+    port->reader = Py_NewRef(reader);
+    port->type = (TargetType){.name = text_copy(name), .stops_anywhere = true, .attend = attend};
+    frames_serve(&port->type);
+    graphs_serve(&port->type);
+    target_register(&((Port *)Py_NewRef(self))->type);
+    return Py_NewRef(self);
+}
+
+int adapter_initialize(PyObject *module) {
+    static PyMethodDef methods[] = {
+        {"hook", port_hook, METH_VARARGS, "Wrap a function in before(...) and after(result or exception, ...)."},
+        {"hook_step", port_hook_step, METH_VARARGS, "Wrap the method that translates one instruction."},
+        {"hook_translation", port_hook_translation, METH_VARARGS, "Wrap the function that translates one frame."},
+        {"report", port_report, METH_VARARGS, "Report a cause and its consequences, where a failure began."},
+        {"report_unexplained", port_report_unexplained, METH_O, "Report what ended a translation, unless a step has."},
+        {"miss", port_miss, METH_O, "Report the GuardMiss that began this translation."},
+        {"limit", port_limit, METH_VARARGS, "Report that a function has missed its guards too often."},
+        {"operation", port_operation, METH_O, "Report an operation that has entered the graph."},
+        {"finish", port_finish, METH_O, "Hand over the finished graph, or None, and let go of the frames."},
+        {"root", port_root, METH_NOARGS, "The executor of the outermost frame, or None."},
+        {"innermost", port_innermost, METH_NOARGS, "The executor whose step is running, or None."},
+        {"pause", port_pause, METH_O, "Stop here, at the program's request."},
+        {"warn", port_warn, METH_O, "Tell the user of a problem."},
+        {NULL},
+    };
+    static PyMethodDef functions[] = {
+        {"align", align_instructions, METH_VARARGS, "The offset in a code object of each rewritten instruction."},
+        {NULL},
+    };
+    static PyType_Slot slots[] = {{Py_tp_doc, "Port(name, reader): makes another translator a target."},
+                                  {Py_tp_new, port_new},
+                                  {Py_tp_methods, methods},
+                                  {0}};
+    static PyType_Spec specification = {"sotdb._core.Port", sizeof(Port), 0, Py_TPFLAGS_DEFAULT, slots};
+    OWNED class = PyType_FromSpec(&specification);
+    return class == NULL || hook_initialize() < 0 || PyModule_AddType(module, (PyTypeObject *)class) < 0
+               ? -1
+               : PyModule_AddFunctions(module, functions);
+}

@@ -1,0 +1,22 @@
+"""Makes TorchDynamo and Paddle SOT targets of the debugger. An adapter loads when its translator is imported."""
+
+import functools
+import importlib
+from types import ModuleType
+
+from sotdb import _imports
+
+# translator's module: (adapter's module, adapter's class)
+ADAPTERS = {
+    "torch._dynamo": ("sotdb.adapters.dynamo", "Dynamo"),
+    "paddle.jit.sot": ("sotdb.adapters.paddle_sot", "PaddleSot"),
+}
+
+
+def _attach(module: str, name: str, translator: ModuleType) -> None:
+    getattr(importlib.import_module(module), name)(translator).attach()
+
+
+def install() -> None:
+    for translator, adapter in ADAPTERS.items():
+        _imports.when_imported(translator, functools.partial(_attach, *adapter))

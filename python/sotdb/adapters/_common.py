@@ -1,0 +1,217 @@
+"""What the C side (debugger/targets/adapter) asks of an adapter, and the parts that both adapters share.
+
+An *executor* is the translator's object for one frame, and a *variable* its object for one value. Nothing here may call
+a variable's methods: most of them add guards.
+"""
+
+import abc
+import contextlib
+import enum
+import functools
+import re
+import sys
+from collections.abc import Callable, Iterable, Iterator
+from types import CodeType, ModuleType
+from typing import Any, NamedTuple, NoReturn
+
+from sotdb._core import CommandError, Placeholder, Port
+
+# "event" and "reason"; then any of "message", "hint", "detail", "source", "old", "new", "dimension", and a place.
+# Without a place it is at the current instruction. If "incidental", it is a cause only when nothing else explains it.
+Event = dict[str, Any]
+
+# "name", a place, "inputs": [{"symbol", "source", "type"}], "guards": [{"text", "source", place}], and
+# "statements": [{"symbol", "type", "name", "text", "reads": [symbol], "writes": [symbol], place}].
+Graph = dict[str, Any]
+
+DEPTH_LIMIT = 8
+NULL = Placeholder("NULL")
+UNBOUND = object()
+
+
+class Role(enum.IntEnum):
+    ROOT = 0
+    CALLEE = 1
+    LOOP = 2  # A loop of its caller's, which the translator has made into a function.
+
+
+class Hook(NamedTuple):
+    path: str  # Beneath the translator's module.
+    wrap: Callable[..., Any]
+    callbacks: tuple[Any, ...] = ()
+
+
+def place(file: str | None, line: int | None, function: str | None) -> dict[str, Any]:
+    return {"file": file, "line": line, "function": function}
+
+
+def place_of(code: CodeType) -> dict[str, Any]:
+    return place(code.co_filename, code.co_firstlineno, code.co_name)
+
+
+def reason_from(words: str) -> str:
+    """A translator's name for a reason, spelled like ours."""
+    return "_".join(
+        re.findall(r"[a-z0-9]+", re.sub(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])", " ", words).lower())
+    )
+
+
+def first_line(text: object) -> str | None:
+    return str(text).strip().partition("\n")[0] or None
+
+
+def kinds_of(variable: Any) -> frozenset[str]:
+    """The names of its classes. `isinstance` would make a lazy variable real."""
+    kind: Any = type(variable)
+    return _class_names(kind)
+
+
+@functools.lru_cache(maxsize=1024)
+def _class_names(kind: Any) -> frozenset[str]:
+    return frozenset(base.__name__ for base in kind.__mro__)
+
+
+def array_type(dtype: object, sizes: Iterable[object]) -> str:
+    """As `f32[8,64]`."""
+    name = re.sub(r"loat|(?<=i)nt|(?<=c)omplex", "", str(dtype).rpartition(".")[2].lower()).replace("ui", "u")
+    return f"{name}[{','.join(map(str, sizes))}]"
+
+
+class TracedArray(Placeholder):
+    """An array that the graph will compute. Expressions can read its metadata, and no more."""
+
+    symbol: str | None
+    shape: Any
+
+    def __new__(cls, symbol: str | None, type_text: str, **metadata: Any) -> "TracedArray":
+        self = super().__new__(cls, f"{symbol}: {type_text}" if symbol else type_text)
+        vars(self).update(metadata, symbol=symbol, ndim=len(metadata["shape"]))
+        return self
+
+    def dim(self) -> int:
+        return len(self.shape)
+
+    def size(self, dimension: int | None = None) -> Any:
+        return self.shape if dimension is None else self.shape[dimension]
+
+    def __len__(self) -> int:
+        return int(self.shape[0])
+
+    def _refuse(self, *operands: object) -> NoReturn:
+        raise CommandError(
+            f"{self} has no values while it is being traced, only a shape and a dtype; --native has them"
+        )
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("_"):
+            raise AttributeError(name)
+        self._refuse()
+
+    # What it would otherwise inherit from str.
+    __add__ = __mul__ = __rmul__ = __mod__ = __getitem__ = __iter__ = __contains__ = __bool__ = _refuse
+    __lt__ = __le__ = __gt__ = __ge__ = __eq__ = __ne__ = __sub__ = __truediv__ = __matmul__ = __neg__ = _refuse
+    __hash__ = Placeholder.__hash__
+
+
+def instance_of(kind: type, fields: dict[str, Any]) -> Any:
+    """An object with these attributes, for which none of its class's code runs; or else a description."""
+    if not hasattr(kind, "__del__"):
+        with contextlib.suppress(TypeError):
+            instance: Any = object.__new__(kind)
+            vars(instance).update(bound(fields))
+            return instance
+    return Placeholder(f"<{kind.__name__}, changed by the traced code>")
+
+
+def changed_copy(value: Any, changes: dict[str, Any]) -> Any:
+    """An object as the traced code sees it: translators put off its writes to attributes until the graph has run."""
+    return instance_of(type(value), {**getattr(value, "__dict__", {}), **changes}) if changes else value
+
+
+def bound(variables: dict[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in variables.items() if value is not UNBOUND}
+
+
+class Reader(abc.ABC):
+    """One translator's adapter. The C side calls the methods after `attach`, and absorbs whatever they raise."""
+
+    name: str
+    needs: tuple[str, ...]  # The paths of what it uses besides its hooks.
+
+    def __init__(self, translator: ModuleType) -> None:
+        self.translator = translator
+        self.port = Port(self.name, self)
+
+    def find(self, path: str) -> Any:
+        return functools.reduce(getattr, path.split("."), self.translator)
+
+    def attach(self) -> None:
+        """Puts in all of the hooks, or none."""
+        framework = sys.modules[self.translator.__name__.partition(".")[0]]
+        release = f"{framework.__name__} {getattr(framework, '__version__', '(unknown release)')}"
+        try:
+            hooks = list(self.hooks())
+            missing = list(self._missing([*(hook.path for hook in hooks), *self.needs]))
+            if missing:
+                self.port.warn(
+                    f"cannot debug {release}: it has no {', '.join(missing)}. The program runs without stops."
+                )
+                return
+            self.prepare()
+            for path, wrap, callbacks in hooks:
+                owner, _, name = path.rpartition(".")
+                setattr(self.find(owner), name, wrap(self.find(path), *callbacks))
+        except Exception as error:
+            self.port.warn(f"cannot debug {release}: {error!r}. The program runs without stops.")
+
+    def _missing(self, paths: list[str]) -> Iterator[str]:
+        for path in paths:
+            try:
+                self.find(path)
+            except AttributeError:
+                yield f"{self.translator.__name__}.{path}"
+
+    @abc.abstractmethod
+    def hooks(self) -> Iterator[Hook]: ...
+
+    @abc.abstractmethod
+    def prepare(self) -> None:
+        """Among other things, keeps the translator from translating sotdb's import hook."""
+
+    @abc.abstractmethod
+    def identify(self, executor: Any) -> tuple[CodeType, Role]:
+        """The user's own code."""
+
+    @abc.abstractmethod
+    def offsets(self, executor: Any) -> list[int]:
+        """For each of the executor's instructions, its offset in the user's code, or -1."""
+
+    @abc.abstractmethod
+    def position(self, executor: Any) -> tuple[int, int, list[Any]]:
+        """The indices of the first and last instructions that the coming step covers, and a copy of the stack."""
+
+    @abc.abstractmethod
+    def failure(self, error: Exception) -> object:
+        """An object that is the same for an exception and for those that the translator wraps it in."""
+
+    @abc.abstractmethod
+    def step_failed(self, executor: Any, error: Exception) -> None: ...
+
+    @abc.abstractmethod
+    def locals(self, executor: Any) -> dict[str, Any]: ...
+
+    @abc.abstractmethod
+    def globals(self, executor: Any) -> dict[str, Any]: ...
+
+    @abc.abstractmethod
+    def values(self, executor: Any, variables: list[Any]) -> list[Any]: ...
+
+    @abc.abstractmethod
+    def graph(self, executor: Any) -> Graph: ...
+
+    @abc.abstractmethod
+    def evaluating(self, begins: bool) -> None:
+        """Keeps the user's expression from starting a translation."""
+
+    def symbol(self, value: object) -> str | None:
+        return value.symbol if type(value) is TracedArray else None

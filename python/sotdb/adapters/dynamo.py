@@ -1,0 +1,227 @@
+"""TorchDynamo: where its tracer keeps its frames, and what its exceptions mean."""
+
+import contextlib
+import re
+from collections.abc import Iterator
+from types import CodeType
+from typing import Any
+
+import torch
+
+from sotdb import _core, _imports
+from sotdb.adapters import dynamo_state
+from sotdb.adapters._common import Event, Graph, Hook, Reader, Role, bound, first_line, kinds_of, place, reason_from
+
+BREAKS = {"Unsupported", "UserError", "StepUnsupported"}
+CHAINED = "*** While handling this graph break, another graph break occurred: ***"
+LIMIT = "Dynamo recompile limit exceeded"
+
+# Dynamo's types of break for which our own translator has a name.
+SHARED_REASONS = {
+    "Data-dependent branching": "data_dependent_branch",
+    "Unsupported Tensor.item() call with capture_scalar_outputs=False": "array_data_read",
+}
+
+# The first that matches a failed guard gives its reason.
+GUARD_PATTERNS = [
+    (
+        r"tensor '(?P<source>.*)' size mismatch at index (?P<dimension>\d+)\. "
+        r"expected (?P<old>\S+), actual (?P<new>\S+)",
+        "shape_changed",
+    ),
+    (r"tensor '(?P<source>.*)' rank mismatch\. expected (?P<old>\S+), actual (?P<new>\S+)", "shape_changed"),
+    (r"tensor '(?P<source>.*)' dtype mismatch\. expected (?P<old>\S+), actual (?P<new>\S+)", "dtype_changed"),
+    (r"GLOBAL_STATE changed: (?P<source>.*)", "state_changed"),
+    (r"___check_type_id\((?P<source>.*), \d+\)|expected type of ", "type_changed"),
+    (r"___check_obj_id\((?P<source>.*), \d+\)|Duplicate tensor", "identity_changed"),
+    (r"(?P<source>.*?) == (?P<old>.*)", "value_changed"),
+]
+
+
+def _guard_miss(text: str, arguments: dict[str, Any]) -> Event:
+    """`text` starts with the failure of the entry that was used last, and may go on to where that guard was made."""
+    first, *_ = re.split(r"\n\s*- \d+/\d+: ", text)
+    guard = re.sub(r"^\S+/\d+: |\s+#.*", "", first.partition("\n")[0]).strip()
+    event: Event = {"event": "GuardMiss", "reason": "guard_failed", "message": "a guard failed", "detail": guard}
+    for pattern, reason in GUARD_PATTERNS:
+        if found := re.match(pattern, guard):
+            event.update(found.groupdict(), reason=reason, message=None)
+            break
+    if "dimension" in event:
+        event["dimension"] = int(event["dimension"])
+    if event["reason"] == "value_changed" and type(arguments.get(event["source"])) in (int, float, bool, str):
+        event["new"] = repr(arguments[event["source"]])
+    if event["reason"] not in ("shape_changed", "dtype_changed"):
+        event.update(dynamo_state.last_place_in(first))
+    return event
+
+
+def _break(text: str) -> Event:
+    """Dynamo's message is a type, and then an explanation and hints under headings."""
+    kind = first_line(text) or "graph break"
+    explanation = re.search(r"Explanation: (.+)", text)
+    hints = re.findall(r"Hint: (.+)", text)
+    reason = SHARED_REASONS.get(kind, reason_from(kind))
+    return {
+        "event": "BreakGraphError",
+        "reason": reason,
+        "message": kind,
+        "detail": explanation[1] if explanation else None,
+        "hint": hints[0] if hints and kind not in SHARED_REASONS else None,
+    }
+
+
+def _fallback(reason: str, message: str, **more: Any) -> Event:
+    return {"event": "FallbackError", "reason": reason, "message": message, **more}
+
+
+def _cause(error: BaseException) -> Event:
+    if kinds_of(error) & BREAKS:
+        event = _break(str(getattr(error, "msg", error)).partition(CHAINED)[0])
+        # These have a sentence where the others have a type.
+        return event if "Unsupported" in kinds_of(error) else event | {"reason": reason_from(type(error).__name__)}
+    inner = getattr(error, "inner_exception", error)
+    is_own = type(error).__module__.startswith("torch._dynamo")
+    explanation = str(inner).partition("Explanation: ")[2]
+    return {
+        "event": "InnerError",
+        "reason": reason_from(type(error).__name__ if is_own else "InternalTorchDynamoError"),
+        "message": "the backend failed" if inner is not error else "Dynamo failed to trace this",
+        "detail": f"{type(inner).__name__}: {first_line(explanation or inner)}",
+    }
+
+
+class Dynamo(Reader):
+    name = "dynamo"
+    needs = (
+        "bytecode_transformation.cleaned_instructions",
+        "resume_execution.ContinueExecutionCache.generated_code_metadata",
+        "eval_frame.skip_code",
+    )
+
+    def hooks(self) -> Iterator[Hook]:
+        port, tracer = self.port, "symbolic_convert.InstructionTranslatorBase"
+        yield Hook("convert_frame._compile", port.hook_translation, (self.compile_begins, self.compile_ended))
+        yield Hook("convert_frame.get_and_maybe_log_recompilation_reasons", port.hook, (None, self.guards_failed))
+        yield Hook(f"{tracer}.step", port.hook_step)
+        yield Hook(f"{tracer}.log_graph_break", port.hook, (self.break_accepted,))
+        yield Hook("guards.CheckFunctionManager.__init__", port.hook, (None, self.guards_built))
+        yield Hook("output_graph.SubgraphTracer.create_node", port.hook, (None, self.node_created))
+
+    def prepare(self) -> None:
+        self.resumptions = self.find("resume_execution.ContinueExecutionCache.generated_code_metadata")
+        self.instructions_of = self.find("bytecode_transformation.cleaned_instructions")
+        self.stances = contextlib.ExitStack()
+        self.symbols = dynamo_state.Symbols()
+        for code in _imports.finder_code():
+            self.find("eval_frame.skip_code")(code)
+
+    # ---- Frames ----
+
+    def original(self, code: CodeType) -> CodeType:
+        resumption = self.resumptions.get(code)
+        return resumption.code if resumption else code
+
+    def identify(self, executor: Any) -> tuple[CodeType, Role]:
+        return self.original(executor.f_code), Role.ROOT if executor.parent is None else Role.CALLEE
+
+    def offsets(self, executor: Any) -> list[int]:
+        """A resume function is a prologue, and then all of the original's instructions."""
+        code = executor.f_code
+        resumption = self.resumptions.get(code)
+        instructions = self.instructions_of(code)
+        originals = resumption.instructions if resumption else instructions
+        offsets = _core.align(self.original(code), [(each.opname, each.positions) for each in originals])
+        return [-1] * (len(instructions) - len(originals)) + offsets
+
+    def position(self, executor: Any) -> tuple[int, int, list[Any]]:
+        index = executor.instruction_pointer
+        return (-1, -1, []) if index is None else (index, index, executor.stack.copy())
+
+    def locals(self, executor: Any) -> dict[str, Any]:
+        return bound(dynamo_state.Values(executor, self.symbols).of_locals())
+
+    def globals(self, executor: Any) -> dict[str, Any]:
+        return bound(dynamo_state.Values(executor, self.symbols).of_globals())
+
+    def values(self, executor: Any, variables: list[Any]) -> list[Any]:
+        return list(map(dynamo_state.Values(executor, self.symbols).of, variables))
+
+    def symbol(self, value: object) -> str | None:
+        return super().symbol(value) or self.symbols.get(id(value))
+
+    def graph(self, executor: Any) -> Graph:
+        return dynamo_state.graph_of(executor.output, self.original(self.port.root().f_code))
+
+    def evaluating(self, begins: bool) -> None:
+        if begins:
+            self.stances.enter_context(torch.compiler.set_stance("force_eager"))
+        else:
+            self.stances.close()
+
+    # ---- Events ----
+
+    def compile_begins(self, code: CodeType, *rest: Any, **named: Any) -> tuple[CodeType, bool, None]:
+        self.symbols.clear()
+        return self.original(code), code in self.resumptions, None
+
+    def guards_failed(self, outcome: Any, entries: Any, frame: Any, *rest: Any, **named: Any) -> None:
+        if isinstance(outcome, Exception):  # config.error_on_recompile
+            outcome = str(outcome).split("- ", 1)[1:]
+        if isinstance(outcome, list) and outcome and not named.get("skip_logging"):
+            code = frame.f_code
+            start = place(code.co_filename, code.co_firstlineno, self.original(code).co_name)
+            event = _guard_miss(outcome[0], frame.f_locals)
+            self.port.miss(event if "file" in event else event | start | {"at_function": True})
+
+    def node_created(self, node: Any, *rest: Any, **named: Any) -> None:
+        if isinstance(node, torch.fx.Node) and node.op.startswith("call_"):
+            self.port.operation(dynamo_state.operation_name(node))
+
+    def guards_built(self, outcome: Any, *rest: Any, **named: Any) -> None:
+        if outcome is None and (root := self.port.root()) is not None:
+            self.port.finish(self.graph(root))
+
+    def failure(self, error: BaseException) -> object:
+        """An exception that is raised while a break is being handled inherits its stack."""
+        return getattr(error, "real_stack", error) if kinds_of(error) & BREAKS else error
+
+    def break_accepted(self, executor: Any, code_options: Any, reason: str = "", exc: Any = None, **named: Any) -> None:
+        """Dynamo catches many of its own exceptions, so one counts only here, or when it ends the frame."""
+        events = [_break(reason) if exc is None else _cause(exc)]
+        if reason.startswith("Encountered graph break that we cannot resume from"):
+            message = "Dynamo cannot resume here, so the rest of the frame runs eagerly"
+            events.append(_fallback("frame_abandoned", message, **self.root_place()))
+        self.port.report(events, None if exc is None else self.failure(exc))
+
+    def root_place(self) -> dict[str, Any]:
+        root = self.port.root()
+        return place(root.f_code.co_filename, root.lineno, self.original(root.f_code).co_name)
+
+    def step_failed(self, executor: Any, error: Exception) -> None:
+        kinds = kinds_of(error)
+        if executor.parent is not None or "RestartAnalysis" in kinds:
+            return
+        if "SkipFrame" in kinds:
+            is_empty = str(error).startswith(("No ops traced", "because no content"))
+            message = "there is nothing to compile" if is_empty else first_line(error) or "Dynamo skips this frame"
+            reason = "no_operations" if is_empty else "frame_skipped"
+            self.port.report([_fallback(reason, message, incidental=True)], error)
+            return
+        events = [_cause(error)]
+        if kinds & BREAKS and not (executor.one_graph or executor.error_on_graph_break):
+            _, chained, last = str(getattr(error, "msg", "")).rpartition(CHAINED)
+            obstacle = first_line(last) if chained else "Dynamo cannot resume here"
+            message = f"{obstacle}, so the whole frame runs eagerly"
+            events.append(_fallback("frame_skipped", message, **self.root_place()))
+        self.port.report(events, self.failure(error))
+
+    def compile_ended(self, outcome: Any, code: CodeType, *rest: Any, **named: Any) -> None:
+        """For what goes wrong before the first step or after the last."""
+        kinds = kinds_of(outcome)
+        if kinds & {"FailOnRecompileLimitHit", "RecompileLimitExceeded"} or getattr(outcome, "gb_type", "") == LIMIT:
+            message = "the recompile limit is reached, so calls that miss the cache run eagerly"
+            hint = "remove the cause of the guard misses, or raise torch._dynamo.config.recompile_limit"
+            self.port.limit(self.original(code), _fallback("recompile_limit", message, hint=hint))
+        elif isinstance(outcome, Exception) and "RecompileError" not in kinds:
+            self.port.report_unexplained(_cause(outcome))

@@ -1,0 +1,342 @@
+"""Paddle SOT: where its executor keeps its frames, what its exceptions mean, and its own breakpoint interface."""
+
+import builtins
+import dis
+import functools
+import sys
+import types
+from collections.abc import Iterator
+from types import CodeType
+from typing import Any
+
+import paddle
+
+from sotdb import _imports
+from sotdb._core import BM, CommandError
+from sotdb.adapters import paddle_state
+from sotdb.adapters._common import (
+    Event,
+    Graph,
+    Hook,
+    Reader,
+    Role,
+    bound,
+    first_line,
+    kinds_of,
+    place,
+    place_of,
+    reason_from,
+)
+
+EXECUTOR = "opcode_translator.executor"
+CACHE = f"{EXECUTOR}.executor_cache.OpcodeExecutorCache"
+
+# Paddle's reasons for a break for which our own translator has a name.
+SHARED_REASONS = {
+    "DataDependencyControlFlowBreak": "data_dependent_branch",
+    "DataDependencyOperationBreak": "array_data_read",
+}
+BRANCH: Event = {"event": "BreakGraphError", "reason": "data_dependent_branch"}
+
+
+def _fallback(reason: str, message: str, **more: Any) -> Event:
+    return {"event": "FallbackError", "reason": reason, "message": message, **more}
+
+
+def _chain(error: BaseException) -> list[BaseException]:
+    """An exception and those that it wraps, the first cause first. Each inlined call wraps it once more."""
+    chain = [error]
+    while (inner := chain[0].__context__) is not None:
+        kinds, inner_kinds = kinds_of(chain[0]), kinds_of(inner)
+        wraps_call = "InlineCallBreak" in kinds_of(getattr(chain[0], "reason", None)) and "SotErrorBase" in inner_kinds
+        if not (wraps_call or ("FallbackError" in kinds and "BreakGraphError" in inner_kinds)):
+            break
+        chain.insert(0, inner)
+    return chain
+
+
+def _event(error: BaseException) -> Event:
+    kinds, text = kinds_of(error), first_line(error)
+    if "BreakGraphError" in kinds:
+        name = type(vars(error)["reason"]).__name__
+        if name in SHARED_REASONS:
+            return {"event": "BreakGraphError", "reason": SHARED_REASONS[name]}
+        reason = reason_from(name.removesuffix("Reason").removesuffix("Break"))
+        return {"event": "BreakGraphError", "reason": reason, "message": text}
+    if "FallbackError" in kinds:
+        reason = "conditional_fallback" if "ConditionalFallbackError" in kinds else "frame_skipped"
+        return _fallback(reason, text or "the frame runs eagerly")
+    if "SotCapturedException" in kinds:
+        name = type(error).__name__.removeprefix("SotCaptured")
+        return _fallback("uncaught_exception", "the traced code raises, so it runs eagerly", detail=f"{name}: {text}")
+    inner = error.__cause__ or error
+    return {
+        "event": "InnerError",
+        "reason": reason_from(type(error).__name__ if "InnerError" in kinds else "InnerError"),
+        "message": "Paddle SOT failed to trace this",
+        "detail": f"{type(inner).__name__}: {first_line(inner)}",
+    }
+
+
+class PaddleSot(Reader):
+    """Paddle's instructions and statements are given an attribute `sotdb_origin`, which says where each came from."""
+
+    name = "paddle"
+    needs = (
+        f"{CACHE}.MAX_CACHE_SIZE",
+        f"{EXECUTOR}.executor_cache.CustomCode",
+        f"{EXECUTOR}.variables.base.find_traceable_vars",
+        "translate.eval_frame_callback",
+        "utils.exceptions",
+        "psdb.builtins",
+        "BM.record_event",
+    )
+
+    def hooks(self) -> Iterator[Hook]:
+        port, module = self.port, f"{EXECUTOR}.opcode_executor"
+        yield Hook(f"{CACHE}.translate", port.hook_translation, (self.translation_begins, self.translation_ended))
+        yield Hook(f"{CACHE}.lookup", port.hook, (None, self.looked_up))
+        yield Hook(f"{module}.OpcodeExecutorBase.step", port.hook_step)
+        yield Hook(f"{module}.OpcodeExecutor.check_code_simulatable", port.hook, (None, self.code_checked))
+        yield Hook(f"{module}.OpcodeExecutor._break_graph_when_if", port.hook, (self.branch_breaks,))
+        yield Hook(f"{module}.OpcodeExecutor._break_graph_when_call", port.hook, (self.call_breaks,))
+        yield Hook(f"{module}.OpcodeExecutor.cleanup", port.hook, (self.executor_ends,))
+        yield Hook(f"{module}.need_fallback", port.hook, (None, self.size_judged))
+        yield Hook(f"{module}.get_instructions", port.hook, (None, self.instructions_read))
+        yield Hook(f"{EXECUTOR}.pycode_generator.ResumeFunctionCreator.generate", port.hook, (None, self.generated))
+        yield Hook("symbolic.statement_ir.StatementIR.add_statement", port.hook, (self.statement_added,))
+
+    def prepare(self) -> None:
+        # By the id of generated code, which Paddle keeps for ever: the user's code, and new offset -> its instruction.
+        self.generated_code: dict[int, tuple[CodeType, dict[int, Any], CodeType]] = {}
+        # By the code that was translated, and the name of a value: the instruction that first read it.
+        self.first_reads: dict[CodeType, dict[str, Any]] = {}
+        self.reads: dict[str, Any] = {}
+        self.at_limit: set[CodeType] = set()
+        self.compiled = False
+        self.frame_callback = self.find("translate.eval_frame_callback")
+        paddle.framework.core.eval_frame_skip_file_prefix((_imports.__file__, __file__))
+        self.take_over_breakpoints()
+
+    # ---- Paddle's own breakpoints ----
+
+    def take_over_breakpoints(self) -> None:
+        manager = self.find("BM")
+        self.events = manager.record_event
+        forwarded = {name: getattr(BM, name) for name in ("addn", "clear", "up", "down", "bt", "dis", "sir", "pe")}
+        own = {"add": self.add, "add_event": self.add_event, "clear_event": self.clear_event, "on_event": self.on_event}
+        vars(manager).update(forwarded | own)
+        pause = functools.partial(self.port.pause, "Stopped by psdb.breakpoint(), outside translation.")
+        self.find("psdb").builtins = types.SimpleNamespace(**vars(builtins) | {"breakpoint": pause})
+
+    def add(self, file: str, line: int, co_name: str | None = None, offset: int | None = None) -> None:
+        if self.port.innermost() is not None:  # This is how the executor carries out psdb.breakpoint().
+            self.port.pause("Stopped by psdb.breakpoint().")
+            return
+        try:
+            BM.add(file, line, co_name, offset)
+        except (CommandError, TypeError) as error:
+            self.port.warn(f"add_breakpoint: {error}")
+
+    def add_event(self, event: str) -> None:
+        """Names that are not among our four, such as a subclass's, stop where Paddle would."""
+        try:
+            BM.add_event(event)
+        except CommandError as error:
+            if event == "compile_function" or hasattr(self.find("utils.exceptions"), str(event)):
+                self.events.append(event)
+            else:
+                self.port.warn(f"add_event: {error}")
+
+    def clear_event(self, event: str | None = None) -> None:
+        self.events.clear()
+        BM.clear_event()
+
+    def on_event(self, event: str) -> None:
+        classes = getattr(getattr(self.find("utils.exceptions"), event, None), "__mro__", ()) if self.events else ()
+        if event in self.events or any(kind.__name__ in self.events for kind in classes):
+            self.port.pause(f"Stopped by Paddle's event {event}.")
+
+    # ---- Frames ----
+
+    def original(self, code: CodeType) -> CodeType:
+        return self.generated_code.get(id(code), (code,))[0]
+
+    def instructions_read(self, instructions: Any, code: CodeType) -> None:
+        """From Python 3.13 on, Paddle splits some instructions into two that have no offset."""
+        origins = self.generated_code.get(id(code), (code, None))[1]
+        offset, second_half = 0, False
+        for instruction in instructions if isinstance(instructions, list) else ():
+            if instruction.offset is not None:
+                offset = instruction.offset
+            elif second_half := not second_half:
+                offset = next(
+                    each.offset
+                    for each in dis.get_instructions(code)
+                    if each.offset > offset and each.opcode != dis.EXTENDED_ARG
+                )
+            instruction.sotdb_origin = offset if origins is None else origins.get(offset, -1)
+
+    def generated(self, function: Any, creator: Any, *rest: Any, **named: Any) -> None:
+        """The instructions that were copied have their new offsets by now."""
+        if isinstance(function, types.FunctionType):
+            origins = {each.offset: getattr(each, "sotdb_origin", -1) for each in creator.codegen._instructions}
+            code = function.__code__
+            self.generated_code[id(code)] = self.original(creator.codegen._origin_code), origins, code
+
+    def identify(self, executor: Any) -> tuple[CodeType, Role]:
+        code = executor.vframe.code
+        if "OpcodeExecutor" in kinds_of(executor):
+            return self.original(code), Role.ROOT
+        return self.original(code), Role.LOOP if id(code) in self.generated_code else Role.CALLEE
+
+    def offsets(self, executor: Any) -> list[int]:
+        return [instruction.sotdb_origin for instruction in executor._instructions]
+
+    def position(self, executor: Any) -> tuple[int, int, list[Any]]:
+        """On Python 3.11 a CALL runs in the step of its PRECALL."""
+        index, stack = executor.vframe.lasti - 1, list(executor.stack._data)
+        if stack and (name := getattr(stack[-1], "debug_name", None)) and name not in self.reads:
+            self.reads[name] = self.origin_of(executor, index - 1)
+        return index, index + (executor._instructions[index].opname == "PRECALL"), stack
+
+    def origin_of(self, executor: Any, index: int) -> tuple[CodeType, int]:
+        return self.original(executor.vframe.code), executor._instructions[index].sotdb_origin
+
+    def locals(self, executor: Any) -> dict[str, Any]:
+        values = paddle_state.Values(executor._graph)
+        return bound({name: values.of(each) for name, each in (executor.vframe.locals | executor.vframe.cells).items()})
+
+    def globals(self, executor: Any) -> dict[str, Any]:
+        proxy = executor.vframe.globals.proxy
+        return bound(proxy.original_data | paddle_state.Values(executor._graph).writes(proxy))
+
+    def values(self, executor: Any, variables: list[Any]) -> list[Any]:
+        return list(map(paddle_state.Values(executor._graph).of, variables))
+
+    def evaluating(self, begins: bool) -> None:
+        eager = self.find(f"{EXECUTOR}.executor_cache.CustomCode")(None, True)
+        self.find("translate").eval_frame_callback = (lambda frame, **named: eager) if begins else self.frame_callback
+
+    # ---- Graphs ----
+
+    def statement_added(self, sir: Any, statement: Any) -> None:
+        if (executor := self.port.innermost()) is not None:
+            statement.sotdb_origin = self.origin_of(executor, executor.vframe.lasti - 1)
+            self.port.operation(statement.name)
+
+    def graph(self, executor: Any) -> Graph:
+        graph, root = executor._graph, self.port.root()
+        sir = graph.sir_builder.current_sir
+        variables = {each.var_name: each for each in graph.side_effects.mutable_variables if "meta" in vars(each)}
+        types = {symbol: paddle_state.type_of(variable.meta) for symbol, variable in variables.items()}
+        statements = [
+            paddle_state.statement_row(each, types) | _place_at(getattr(each, "sotdb_origin", None))
+            for each in sir.statements
+        ]
+        inputs: dict[str, Any] = {}
+        written: set[str] = set()
+        for row in statements:
+            inputs.update((symbol, variables.get(symbol)) for symbol in row["reads"] if symbol not in written)
+            written.update(row["writes"])
+        return {
+            "name": sir.name,
+            **place_of(self.original(root.vframe.code)),
+            "inputs": [
+                {"symbol": symbol, "source": getattr(variable, "debug_name", None), "type": types.get(symbol)}
+                for symbol, variable in inputs.items()
+            ],
+            "statements": statements,
+            "guards": self.guards(graph, root.guard_fn),
+        }
+
+    def guards(self, graph: Any, finished: Any) -> list[dict[str, Any]]:
+        """Building the guard early would make variables, so until the end only what it will check is listed."""
+        if finished is not None:
+            return [{"text": paddle_state.readable(clause)} for clause in paddle_state.clauses_of(finished)]
+        traceable = self.find(f"{EXECUTOR}.variables.base.find_traceable_vars")
+        rows = []
+        for variable in traceable([*graph.input_variables, *graph._global_guarded_variables]):
+            source = variable.debug_name
+            kind = paddle_state.type_of(vars(variable).get("meta")) or type(variable).__name__.removesuffix("Variable")
+            text = f"{source or type(variable.tracker).__name__.removesuffix('Tracker')}: {kind}"
+            rows.append({"text": text, "source": source, **_place_at(self.reads.get(source) if source else None)})
+        return rows
+
+    def size_judged(self, too_small: Any, result: Any) -> None:
+        self.compiled = too_small is False
+        if too_small is True:
+            sir = result[1][0]
+            hint = "graphs of fewer operations than MIN_GRAPH_SIZE are not compiled; set that variable to change this"
+            event = _fallback("graph_too_small", "the graph is too small to compile, so it runs eagerly", hint=hint)
+            if not sir.statements:
+                event = _fallback("no_operations", "there is nothing to compile")
+            self.port.report([event | {"incidental": True}])
+
+    def executor_ends(self, executor: Any) -> None:
+        """Paddle collects garbage next, and must find the frames free."""
+        is_complete = self.compiled and executor.guard_fn is not None and self.port.root() is executor
+        self.port.finish(self.graph(executor) if is_complete else None)
+
+    # ---- Events ----
+
+    def translation_begins(self, cache: Any, frame: Any, **named: Any) -> tuple[CodeType, bool, Event | None]:
+        code, miss = frame.f_code, None
+        if code in cache.cache:
+            miss = paddle_state.guard_miss(cache.cache[code][0][-1][1], frame)
+            if miss["reason"] not in ("shape_changed", "dtype_changed") and miss.get("source"):
+                miss |= _place_at(self.first_reads.get(code, {}).get(miss["source"]))
+        self.reads = self.first_reads[code] = {}
+        self.compiled = False
+        return self.original(code), id(code) in self.generated_code, miss
+
+    def translation_ended(self, outcome: Any, *rest: Any, **named: Any) -> None:
+        if isinstance(outcome, Exception):
+            self.port.report_unexplained(_event(outcome))
+
+    def looked_up(self, outcome: Any, cache: Any, frame: Any, entries: list[Any], *rest: Any, **named: Any) -> None:
+        """A full cache gives an answer that is none of its entries, and has no code."""
+        if getattr(outcome, "code", True) is not None or outcome.disable_eval_frame or frame.f_code in self.at_limit:
+            return
+        if all(outcome is not entry[0] for entry in entries):
+            self.at_limit.add(frame.f_code)
+            spent = "is full" if len(entries) >= cache.MAX_CACHE_SIZE else "has used up its compile time"
+            event = _fallback("recompile_limit", f"the function's cache {spent}, so it runs eagerly")
+            self.port.limit(self.original(frame.f_code), event | {"hint": "remove the cause of the guard misses"})
+
+    def code_checked(self, outcome: Any, executor: Any) -> None:
+        if isinstance(outcome, Exception):
+            self.report(outcome)
+
+    def branch_breaks(self, *arguments: Any, **named: Any) -> None:
+        self.port.report([BRANCH])
+
+    def call_breaks(self, *arguments: Any, **named: Any) -> None:
+        if error := sys.exception():
+            self.report(error)
+
+    def failure(self, error: BaseException) -> object:
+        return _chain(error)[0]
+
+    def step_failed(self, executor: Any, error: Exception) -> None:
+        """Callers undo the callee's work, so a break is reported at once. Other exceptions may yet be caught."""
+        if kinds_of(error) & {"BreakGraphError", "FallbackError"} or "OpcodeExecutor" in kinds_of(executor):
+            self.report(error, executor)
+
+    def report(self, error: BaseException, executor: Any = None) -> None:
+        cause = _chain(error)[0]
+        events = [_event(cause)]
+        if "FallbackError" in kinds_of(error) and "OpcodeExecutor" in kinds_of(executor) and cause is not error:
+            where = _place_at(self.origin_of(executor, executor.vframe.lasti - 1))
+            events.append(
+                _fallback("frame_abandoned", "Paddle cannot resume here, so the whole frame runs eagerly") | where
+            )
+        self.port.report(events, cause)
+
+
+def _place_at(origin: tuple[CodeType, int] | None) -> dict[str, Any]:
+    if origin is None or origin[1] < 0:
+        return {}
+    code, offset = origin
+    line = next((line for start, end, line in code.co_lines() if start <= offset < end), None)
+    return place(code.co_filename, line, code.co_name)
