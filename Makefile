@@ -64,6 +64,7 @@ format: development
 bench: development
 	$(BIN)/python tests/bench/benchmark.py
 	$(BIN)/python tests/bench/bench_breakpoints.py
+	$(BIN)/python tests/bench/bench_attachment.py
 
 survey: development
 	$(BIN)/python tests/bench/survey.py

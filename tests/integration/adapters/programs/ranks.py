@@ -1,0 +1,14 @@
+import torch
+import torch.distributed as dist
+
+
+def scale(x, rank):
+    y = x * (rank + 1)
+    return y + 1
+
+
+dist.init_process_group("gloo")
+total = torch.compile(scale, backend="eager")(torch.ones(2), dist.get_rank())
+dist.all_reduce(total)
+print(f"rank {dist.get_rank()} has {total.tolist()}", flush=True)
+dist.destroy_process_group()
