@@ -11,6 +11,10 @@ enum {
     MOST_INSTRUCTIONS = 20000000,
 };
 
+typedef struct {
+ uint64_t path, pair;
+} Sighting;
+
 /* One stack of (code, instruction). */
 typedef struct {
     PyObject *segments; /* A list, newest first. */
@@ -18,7 +22,10 @@ typedef struct {
     Reason capped;     /* Why no more are recorded here, or REASON_NONE. */
     int discarded;     /* Recordings that came to nothing. They count towards the cap. */
     WordTable history; /* For each path, how many values it has had; and each pair of path and value. */
-    int depth;
+    /* What the first recording saw. Most entries are recorded only once, so it enters `history` with the second. */
+ VECTOR(Sighting) first_values;
+ bool has_been_recorded;
+ int depth;
     struct {
         Code *code; /* Holds a reference to its code object. */
         uint64_t state;

@@ -27,11 +27,11 @@ static bool has_metadata(const Guard *guard, PyObject *array) {
 
 static bool has_definition(const Guard *guard, PyObject *value) {
     PyObject *known = guard->expected;
-    if (!PyCFunction_Check(value)) {
+    if (!is_builtin_function(value)) {
         return false;
     }
     PyCFunctionObject *function = (PyCFunctionObject *)value;
-    return PyCFunction_Check(known) ? function->m_ml == ((PyCFunctionObject *)known)->m_ml &&
+    return is_builtin_function(known) ? function->m_ml == ((PyCFunctionObject *)known)->m_ml &&
                                           function->m_self == ((PyCFunctionObject *)known)->m_self
                                     : function->m_ml == ((PyMethodDescrObject *)known)->d_method;
 }

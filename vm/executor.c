@@ -6,6 +6,7 @@
 
 uint64_t executor_opcode_counts[256];
 uint64_t executor_last_serial;
+Note recorder_notes[NOTE_COUNT];
 
 int vm_initialize(void) {
     static bool ready;

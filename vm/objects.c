@@ -47,7 +47,7 @@ PyObject *object_at_path(const char *path) {
 }
 
 PyObject *callable_name(PyObject *callable) {
-    if (PyCFunction_Check(callable)) {
+    if (is_builtin_function(callable)) {
         const char *name = ((PyCFunctionObject *)callable)->m_ml->ml_name;
         PyObject *self = ((PyCFunctionObject *)callable)->m_self;
         PyObject *module = ((PyCFunctionObject *)callable)->m_module;

@@ -13,6 +13,11 @@
 /* For a PyMethodDef whose flags give its function another signature. */
 #define AS_METHOD(function) ((PyCFunction)(void (*)(void))(function))
 
+/* As PyCFunction_Check, without its walk along the MRO: no other class derives from these two. */
+static inline bool is_builtin_function(PyObject *object) {
+    return Py_IS_TYPE(object, &PyCFunction_Type) || Py_IS_TYPE(object, &PyCMethod_Type);
+}
+
 #if !PYTHON_AT_LEAST(12)
 /* Takes the pending exception, as an instance that carries its traceback. NULL if there is none. */
 static inline PyObject *PyErr_GetRaisedException(void) {

@@ -112,8 +112,24 @@ typedef struct {
     bool (*should_cut)(Recorder *recorder);
 } RecorderMethods;
 
+/* A read that the recorder has noted and need not hear of again while it gives the same object. A forward pass repeats
+ * most of its reads many times, so the executor looks here first. Everything is borrowed. */
+typedef struct {
+    PyObject *owner, *key, *value;
+    uint32_t stamp;   /* The recorder's, plus the kind of access. */
+    unsigned version; /* Of the owner, for a lookup in a class. */
+} Note;
+
+enum { NOTE_COUNT = 2048, STAMP_STEP = 32 };
+extern Note recorder_notes[NOTE_COUNT];
+
+static inline Note *note_for(AccessKind kind, PyObject *owner, PyObject *key) {
+    return &recorder_notes[(((uintptr_t)owner >> 4) * 31 + ((uintptr_t)key >> 4) * 7 + kind) * 0x9E3779B97F4A7C15U >> 53];
+}
+
 struct Recorder {
     const RecorderMethods *methods;
+    uint32_t stamp; /* A multiple of STAMP_STEP that no other recorder has. */
     bool has_variables; /* While false, `derive` and the pinning of scalars can be skipped. */
     bool attention;
 };

@@ -46,7 +46,7 @@ const LibraryFunction *library_discover(PyObject *callable) {
     static const LibraryRule operation = {.role = ROLE_OPERATION};
     const LibraryFunction *known = library_function(callable);
     PyCFunctionObject *function = (PyCFunctionObject *)callable;
-    if (known != NULL || !PyCFunction_Check(callable) || function->m_self == NULL ||
+    if (known != NULL || !is_builtin_function(callable) || function->m_self == NULL ||
         PyModule_CheckExact(function->m_self) || function->m_module == NULL || !PyUnicode_Check(function->m_module)) {
         return known;
     }

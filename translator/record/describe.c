@@ -360,7 +360,7 @@ static Operand describe_bound(Description *description, PyObject *object) {
         return describe_referents(description, (PyObject *)&PySuper_Type, referent_at(object, 1),
                                   referent_at(object, 0));
     }
-    if (!PyCFunction_Check(object)) {
+    if (!is_builtin_function(object)) {
         return describe_referents(description, rebuilders[REBUILD_BINDING], referent_at(object, 0),
                                   referent_at(object, 1));
     }
@@ -383,7 +383,7 @@ static Operand describe_immutable(Description *description, PyObject *object) {
         describe_attributes(description, target, object);
         return target;
     }
-    if (PyMethod_Check(object) || PyCFunction_Check(object) || type == TYPE(method_wrapper) || type == &PySuper_Type) {
+    if (PyMethod_Check(object) || is_builtin_function(object) || type == TYPE(method_wrapper) || type == &PySuper_Type) {
         return describe_bound(description, object);
     }
     if (type == &PyFrozenSet_Type) {

@@ -78,7 +78,7 @@ static bool is_the_warning_log(PyObject *container) {
     PyObject *show = warnings == NULL || !PyModule_Check(warnings)
                          ? NULL
                          : PyDict_GetItemString(PyModule_GetDict(warnings), "_showwarnmsg_impl");
-    return show != NULL && PyCFunction_Check(show) && ((PyCFunctionObject *)show)->m_self == container;
+    return show != NULL && is_builtin_function(show) && ((PyCFunctionObject *)show)->m_self == container;
 }
 
 static void check_for_warning_log(Recording *recording, PyObject *container) {
@@ -224,6 +224,21 @@ static bool makes_its_result(const Access *access) {
            (access->kind == ACCESS_DESCRIPTOR && Py_IS_TYPE(access->key, &PyGetSetDescr_Type));
 }
 
+/* Lets the executor answer the same read by itself from now on. The visit keeps its key alive, and a node its owner. */
+static void leave_note(const Recording *recording, const Visit *visit, PyObject *value) {
+    const Access *access = &visit->access;
+    AccessKind kind = access->kind;
+    bool in_class = kind == ACCESS_CLASS_ITEM || kind == ACCESS_SUBTYPE;
+    bool by_name = (kind == ACCESS_ITEM || kind == ACCESS_MEMBERSHIP) && PyDict_Check(access->owner) && PyUnicode_CheckExact(access->key);
+    bool is_fixed = (kind >= ACCESS_CODE && kind <= ACCESS_BUILTINS) || kind == ACCESS_CLOSURE ||
+                    (kind == ACCESS_NAMESPACE && library_nature(Py_TYPE(access->owner)) != NATURE_ARRAY);
+    unsigned version = in_class ? ((PyTypeObject *)access->owner)->tp_version_tag : 0;
+    if ((by_name || is_fixed || kind == ACCESS_CELL || version != 0) && value == visit->seen && access->extra == NULL &&
+        recording->failure == REASON_NONE) {
+        *note_for(kind, access->owner, access->key) = (Note){access->owner, access->key, value, recording->recorder.stamp + kind, version};
+    }
+}
+
 static PyObject *read_again(Recording *recording, const Visit *visit, PyObject *value) {
     bool same = value == visit->seen || makes_its_result(&visit->access) ||
                 (value != NULL && visit->used != NULL && is_atom(value) && same_constant(visit->used, value));
@@ -231,6 +246,9 @@ static PyObject *read_again(Recording *recording, const Visit *visit, PyObject *
         recording->disturbed = true;
     } else if (visit->used != NULL && visit->used != value) {
         Py_XSETREF(value, Py_NewRef(visit->used));
+    }
+    if (same) {
+        leave_note(recording, visit, value);
     }
     return value;
 }
@@ -278,6 +296,7 @@ static PyObject *read_first(Recording *recording, Register owner, const Access *
         visit->seen = value;
         bool must_keep = used != NULL && (used != value || is_atom(used) || makes_its_result(access));
         visit->used = must_keep ? Py_NewRef(used) : NULL;
+ leave_note(recording, visit, used);
     }
     Py_XINCREF(used);
     Py_XDECREF(value);

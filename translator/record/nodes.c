@@ -99,9 +99,27 @@ Guard *add_guard(Recording *recording, Guard guard, uint64_t path) {
     return stored;
 }
 
+void recall_history(Recording *recording) {
+    Entry *entry = recording->entry;
+    recording->is_first_attempt = !entry->has_been_recorded;
+    entry->has_been_recorded = true;
+    while (entry->first_values.count > 0) {
+        Sighting sighting = entry->first_values.items[--entry->first_values.count];
+        recording_put(recording, &entry->history, sighting.path, 1);
+        recording_put(recording, &entry->history, sighting.pair, true);
+    }
+}
+
 bool has_come_to_vary(Recording *recording, uint64_t path, PyObject *value) {
     WordTable *history = &recording->entry->history;
     uint64_t pair = table_mix(path, constant_hash(value));
+    if (recording->is_first_attempt) {
+        Sighting *sighting = APPEND(recording, recording->entry->first_values);
+        if (sighting != NULL) {
+            *sighting = (Sighting){path, pair};
+        }
+        return false;
+    }
     uintptr_t count = table_get(history, path);
     const Segment *guide = recording->guide;
     bool is_new = count == 0 || (count < VALUES_BEFORE_SYMBOLIC && table_get(history, pair) == 0);
@@ -174,7 +192,7 @@ bool has_finalizer(PyObject *object) {
 static bool is_also_a_constant(PyObject *value) {
     return PyCode_Check(value) || PyModule_Check(value) || Py_IS_TYPE(value, &PyMethodDescr_Type) ||
            Py_IS_TYPE(value, &PyWrapperDescr_Type) || Py_IS_TYPE(value, &PyClassMethodDescr_Type) || is_field(value) ||
-           (PyCFunction_Check(value) && descriptor_of_builtin(value) == NULL) || value == vm_missing ||
+           (is_builtin_function(value) && descriptor_of_builtin(value) == NULL) || value == vm_missing ||
            value == OBJECT(new_object);
 }
 
@@ -242,7 +260,7 @@ PyObject *adopt(Recording *recording, Guard guard, uint64_t path, PyObject *valu
 
 static void pin_identity(Recording *recording, Register number, PyObject *object) {
     Guard pin = {SOURCE_REGISTER, CHECK_IDENTITY, .owner = number};
-    if (PyCFunction_Check(object)) {
+    if (is_builtin_function(object)) {
         /* The bound method itself would keep its instance alive. */
         PyObject *descriptor = descriptor_of_builtin(object);
         pin.check = CHECK_DEFINITION;

@@ -2,6 +2,8 @@
 
 #include "translator/translation.h"
 
+#include <string.h>
+
 void recording_fail(Recording *recording, Reason reason) {
     PyObject *exception = PyErr_GetRaisedException();
     if (recording->failure == REASON_NONE) {
@@ -136,7 +138,12 @@ Segment *recording_new_segment(void) {
 
 void recording_begin(Recording *recording) {
     Executor *executor = recording->executor;
-    recording->recorder = (Recorder){&methods};
+    static uint32_t stamp;
+    if ((stamp += STAMP_STEP) == 0) {
+        memset(recorder_notes, 0, sizeof recorder_notes);
+        stamp = STAMP_STEP;
+    }
+    recording->recorder = (Recorder){&methods, stamp};
     recording->first_guide = (Segment *)Py_XNewRef(recording->guide);
     Py_XINCREF(recording->guide);
     recording->first_serial = executor_last_serial;
@@ -149,7 +156,8 @@ void recording_begin(Recording *recording) {
     if (libraries_refresh() < 0) {
         recording_made(recording, NULL);
     }
-    slots_mark(recording);
+    recall_history(recording);
+ slots_mark(recording);
 }
 
 void recording_complete(Recording *recording, RunStatus status, PyObject *raised) {

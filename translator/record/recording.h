@@ -62,7 +62,8 @@ typedef struct {
     unsigned libraries_guarded, libraries_in_a_mode; /* A bit for each. */
     bool handled_used, labelled, disturbed, compiling;
     bool is_first; /* It starts at the first instruction of the root. */
-    bool diverged; /* The executor did not follow the path of the replay that it took over from. */
+    bool is_first_attempt; /* At this entry. */
+ bool diverged; /* The executor did not follow the path of the replay that it took over from. */
     Reason failure;
     PyObject *failure_detail;
     /* The cached segment whose guards hold, when the path is being run again for an observer or an obstacle. */
@@ -140,6 +141,8 @@ typedef enum { VARY_NEVER, VARY_IF_SEEN_TO, VARY_AT_ONCE } Variation;
 PyObject *adopt(Recording *recording, Guard source, uint64_t path, PyObject *value, Variation variation);
 /* An operand for an object that the segment relies on by identity, such as a class. */
 Operand fixed_object(Recording *recording, PyObject *object);
+/* Readies the entry's history for has_come_to_vary(). */
+void recall_history(Recording *recording);
 /* Counts `value` among those that `path` has had, and says whether the path is now symbolic. */
 bool has_come_to_vary(Recording *recording, uint64_t path, PyObject *value);
 /* Makes a variable for `value`, and returns its register. */

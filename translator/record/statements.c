@@ -291,7 +291,7 @@ Outcome statements_compare_identity(Recorder *recorder, PyObject *left, PyObject
         require_same_constant(recording, left);
     }
     const Node *nodes[] = {node_at(recording, first), node_at(recording, second)};
-    bool settled = nodes[0]->pinned && nodes[1]->pinned && !PyCFunction_Check(left);
+    bool settled = nodes[0]->pinned && nodes[1]->pinned && !is_builtin_function(left);
     if (left != right && nodes[0]->kind == NODE_OUTSIDE && nodes[1]->kind == NODE_OUTSIDE && !settled) {
         uint64_t pair = table_mix(table_mix(CHECK_DIFFERENT, first), second);
         if (table_get(&recording->entered, pair) == 0 && recording_put(recording, &recording->entered, pair, true)) {

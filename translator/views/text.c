@@ -113,7 +113,7 @@ PyObject *value_text(PyObject *value) {
     if (value == NULL) {
         return PyUnicode_FromString("absent");
     }
-    if (PyType_Check(value) || PyFunction_Check(value) || PyCFunction_Check(value) || is_field(value) ||
+    if (PyType_Check(value) || PyFunction_Check(value) || is_builtin_function(value) || is_field(value) ||
         Py_TYPE(value)->tp_flags & Py_TPFLAGS_METHOD_DESCRIPTOR) {
         return callable_name(value);
     }
@@ -379,7 +379,7 @@ PyObject *statement_name(const Segment *segment, const Statement *statement) {
         return statement->name != NULL ? PyUnicode_FromString(statement->name)
                                        : operand_text(segment, statement->callable);
     }
-    return PyCFunction_Check(callable) ? PyUnicode_FromString(((PyCFunctionObject *)callable)->m_ml->ml_name)
+    return is_builtin_function(callable) ? PyUnicode_FromString(((PyCFunctionObject *)callable)->m_ml->ml_name)
            : is_method(callable)       ? Py_NewRef(PyDescr_NAME(callable))
                                        : value_text(callable);
 }

@@ -37,7 +37,7 @@ typedef struct {
 } Registration;
 
 static bool is_c_function(PyObject *object) {
-    return PyCFunction_Check(object) || Py_IS_TYPE(object, &PyMethodDescr_Type) ||
+    return is_builtin_function(object) || Py_IS_TYPE(object, &PyMethodDescr_Type) ||
            Py_IS_TYPE(object, &PyWrapperDescr_Type);
 }
 
@@ -126,7 +126,7 @@ Outcome builtin_call(Executor *executor, const Call *call) {
     }
     const BuiltinRule *rule = builtin->rule;
     /* A class method that was bound to a subclass would make an instance of it. */
-    if (PyCFunction_Check(call->callable) && rule->handler == NULL &&
+    if (is_builtin_function(call->callable) && rule->handler == NULL &&
         (rule->signature != NULL || rule->prelude != NULL) &&
         ((PyCFunctionObject *)call->callable)->m_self != ((PyCFunctionObject *)builtin->callable)->m_self) {
         return break_at_call(executor, call, REASON_UNSUPPORTED_ARGUMENT);

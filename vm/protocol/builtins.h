@@ -34,7 +34,7 @@ int builtins_register_object(PyObject *callable, const BuiltinRule *rule);
 
 /* What identifies a C function in a table: the same for every binding of it. */
 static inline uintptr_t callable_key(PyObject *callable) {
-    return PyCFunction_Check(callable) ? (uintptr_t)((PyCFunctionObject *)callable)->m_ml : (uintptr_t)callable;
+    return is_builtin_function(callable) ? (uintptr_t)((PyCFunctionObject *)callable)->m_ml : (uintptr_t)callable;
 }
 
 /* Carries out a call by its rule. OUTCOME_DECLINED if it has none. */

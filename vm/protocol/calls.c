@@ -189,7 +189,7 @@ static Outcome dispatch(Executor *executor, const Call *call) {
         Py_DECREF(self);
         return outcome;
     }
-    if (PyCFunction_Check(callable)) {
+    if (is_builtin_function(callable)) {
         RECORDER(executor, pin, callable);
         PyObject *descriptor = descriptor_of_builtin(callable);
         if (descriptor != NULL) {
@@ -207,7 +207,7 @@ static Outcome dispatch(Executor *executor, const Call *call) {
         return call_descriptor(executor, call);
     }
     outcome = builtin_call(executor, call);
-    return outcome != OUTCOME_DECLINED || PyCFunction_Check(callable) ? outcome : call_instance(executor, call);
+    return outcome != OUTCOME_DECLINED || is_builtin_function(callable) ? outcome : call_instance(executor, call);
 }
 
 Outcome call_object(Executor *executor, const Call *call) {

@@ -94,10 +94,10 @@ Outcome class_call(Executor *executor, const Call *call) {
     if (allocator == OBJECT(object_new) && initializer == OBJECT(object_init)) {
         return call_directly(executor, call);
     }
-    if (PyCFunction_Check(allocator) && allocation_signature(class_builtin_base(class)) == NULL) {
+    if (is_builtin_function(allocator) && allocation_signature(class_builtin_base(class)) == NULL) {
         return OUTCOME_DECLINED;
     }
-    if (PyExceptionClass_Check(class) && PyCFunction_Check(allocator) && wrapped_function(initializer) != NULL) {
+    if (PyExceptionClass_Check(class) && is_builtin_function(allocator) && wrapped_function(initializer) != NULL) {
         bool only_stores = class->tp_new == ((PyTypeObject *)PyExc_BaseException)->tp_new &&
                            exception_signature((initproc)wrapped_function(initializer))[1] == ':';
         return signature_call(executor, call, only_stores ? "e:e" : "v");

@@ -64,6 +64,16 @@ static Outcome comparison(Executor *executor, OperatorId id, const Call *call) {
         return compute(executor, call);
     }
     const Operator *row = &vm_operators[id];
+    PyObject *method = class_item(executor, Py_TYPE(left), row->method);
+    PyObject *reflected = class_item(executor, Py_TYPE(right), row->reflected);
+    if (id == OPERATOR_EQUAL && method == OBJECT(object_eq) && reflected == OBJECT(object_eq)) {
+        return identity_test(executor, left, right);
+    }
+    /* Members of an enumeration of numbers or strings. */
+    if (extends_an_atom(left) && extends_an_atom(right) && wrapped_function(method) != NULL && wrapped_function(reflected) != NULL &&
+        is_plain(executor, left, PLAIN_COMPARABLE, true) && is_plain(executor, right, PLAIN_COMPARABLE, true)) {
+        return compute(executor, call);
+    }
     return call_prelude(executor, CALL(PRELUDE(compare), left, right, row->method, row->reflected, row->symbol));
 }
 

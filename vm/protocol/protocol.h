@@ -18,9 +18,31 @@ static inline bool is_array(Executor *executor, PyObject *object) {
     return nature_of(executor, object) == NATURE_ARRAY;
 }
 
+static inline bool still_holds(const Note *note, AccessKind kind) {
+    switch (kind) {
+    case ACCESS_ITEM:
+        return PyDict_GetItemWithError(note->owner, note->key) == note->value;
+    case ACCESS_MEMBERSHIP:
+        return (PyDict_GetItemWithError(note->owner, note->key) != NULL) == (note->value != NULL);
+    case ACCESS_CELL:
+        return PyCell_GET(note->owner) == note->value;
+    case ACCESS_CLASS_ITEM:
+    case ACCESS_SUBTYPE:
+        return ((PyTypeObject *)note->owner)->tp_version_tag == note->version;
+    default:
+        return true; /* The rest cannot be assigned inside a segment. */
+    }
+}
+
 /* A new reference, or NULL when absent. Works without a recorder too, as do the next four. */
 static inline PyObject *read_access(Executor *executor, const Access *access) {
-    return executor->recorder == NULL ? access_fetch(access) : RECORDER(executor, read, access);
+    if (executor->recorder == NULL) {
+        return access_fetch(access);
+    }
+    const Note *note = note_for(access->kind, access->owner, access->key);
+    bool is_noted = note->stamp == executor->recorder->stamp + access->kind && note->owner == access->owner &&
+                    note->key == access->key && access->extra == NULL;
+    return is_noted && still_holds(note, access->kind) ? Py_XNewRef(note->value) : RECORDER(executor, read, access);
 }
 
 /* For what its owner keeps alive: borrowed, or NULL when absent. */
@@ -95,6 +117,10 @@ static inline bool is_atom(PyObject *object) {
     return type == &PyLong_Type || type == &PyUnicode_Type || type == &PyFloat_Type || type == &PyBool_Type ||
            object == Py_None || type == &PyComplex_Type || type == &PyBytes_Type || type == &PyRange_Type ||
            object == Py_Ellipsis || object == Py_NotImplemented;
+}
+
+static inline bool extends_an_atom(PyObject *object) {
+ return PyLong_Check(object) || PyUnicode_Check(object) || PyFloat_Check(object);
 }
 
 /* What the compiler could put in a code object: an atom, or a tuple, frozenset or slice of such. Needs no recorder. */
