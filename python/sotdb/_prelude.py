@@ -19,7 +19,7 @@ from collections.abc import Callable, Generator, Iterator
 from typing import TYPE_CHECKING, Any
 
 # A private copy, so that a program that replaces a builtin does not change what the executor's own steps mean.
-__builtins__ = dict(vars(builtins))
+globals()["__builtins__"] = dict(vars(builtins))
 
 Function = Callable[..., Any]
 
@@ -52,15 +52,16 @@ _ordered = OrderedDict(a=0)
 OrderedKeys, OrderedValues, OrderedItems = (type(v) for v in (_ordered.keys(), _ordered.values(), _ordered.items()))
 
 _reversible: tuple[Any, ...] = ([], range(0), {}, {0: 0}.values(), {0: 0}.items(), _ordered, collections.deque())
+_sequences: tuple[Any, ...] = ([], (), "", "\xe9", b"", range(0), range(2**70))
 PLAIN_ITERATOR_TYPES = (
-    *(type(iter(sample)) for sample in (*_reversible, (), "", "\xe9", b"", range(2**70), set())),
+    *(type(iter(sample)) for sample in (*_reversible, *_sequences, {0})),
     *(type(reversed(sample)) for sample in _reversible),
     *(enumerate, zip, reversed, itertools.chain, itertools.islice, itertools.zip_longest, itertools.cycle),
     *(itertools.pairwise, itertools.product, itertools.combinations, itertools.combinations_with_replacement),
     *(itertools.permutations, itertools.repeat, itertools.count),
 )
-FAITHFULLY_REDUCED_TYPES = (
-    *(type(iter(sample)) for sample in ([], (), "", "\xe9", b"", range(0), range(2**70))),
+FAITHFULLY_REDUCED_TYPES: tuple[type, ...] = (
+    *(type(iter(sample)) for sample in _sequences),
     *(type(reversed([])), reversed, enumerate, zip, partial, operator.itemgetter, operator.attrgetter),
 )
 TYPES_WITH_READABLE_FIELDS = (
@@ -176,7 +177,7 @@ def check_classes(function: Function, subject: Any, classes: Any, name: str, dep
 
 
 def instance_by_class(kind: type, value: Any) -> bool:
-    claimed = getattr(value, "__class__", None)
+    claimed: Any = getattr(value, "__class__", None)
     return claimed is not type(value) and is_subtype(type, type(claimed)) and is_subtype(kind, claimed)
 
 
@@ -845,7 +846,7 @@ class Zip(StandIn):
         self.sources, self.strict = sources, strict
 
     def __next__(self) -> Any:
-        items = []
+        items: list[Any] = []
         for source in self.sources:
             item = next(source, MISSING) if self.strict else next(source)
             if item is MISSING:

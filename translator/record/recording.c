@@ -4,6 +4,8 @@
 
 #include <string.h>
 
+enum { LABELLING_INSTRUCTIONS = 300 };
+
 void recording_fail(Recording *recording, Reason reason) {
     PyObject *exception = PyErr_GetRaisedException();
     if (recording->failure == REASON_NONE) {
@@ -52,16 +54,28 @@ static void note_trouble(Recorder *recorder, Trouble trouble, const char *what) 
     }
 }
 
-/* When a module or a method is captured, the root is a frame of the prelude. The inputs are then named after the
- * arguments of the first frame that the user can see. */
+/* When a module or a method is captured, the root is a frame of the prelude, which knows its inputs only as
+ * `args[0]` and so on. Each takes the name and the place of the first parameter of the program's that it is bound to. */
 static void label_inputs(Recording *recording) {
-    const Frame *frame = recording->executor->frame;
-    recording->labelled = !frame->code->hidden || recording->failure != REASON_NONE;
-    for (int i = 0; !frame->code->hidden && recording->failure == REASON_NONE && i < frame->code->local_count; i++) {
+    Frame *frame = recording->executor->frame;
+    Segment *segment = recording->segment;
+    recording->labelled = recording->executor->instructions > LABELLING_INSTRUCTIONS || recording->failure != REASON_NONE;
+    if (recording->labelled || frame->code->hidden || frame->current != 0) {
+        return;
+    }
+    recording->root_guards = recording->root_guards != 0 ? recording->root_guards : segment->guards.count;
+    for (int i = 0; i < frame->code->object->co_argcount + frame->code->object->co_kwonlyargcount; i++) {
         PyObject *value = frame->slots[SLOT_FIRST_LOCAL + i];
-        const Node *node = node_at(recording, value == NULL ? 0 : register_of(recording, value));
-        if ((node->kind == NODE_OUTSIDE || node->kind == NODE_VARIABLE) && !node->from_statement) {
-            recording->segment->notes.items[node->maker].label = PyTuple_GET_ITEM(frame->code->local_names, i);
+        Register number = register_of(recording, value);
+        for (uint32_t j = 0; j < recording->root_guards; j++) {
+            const Guard *guard = &segment->guards.items[j];
+            GuardNote *note = &segment->notes.items[j];
+            bool loads_it = number != 0 ? guard->target == number : guard->source == ACCESS_INDEX && guard->expected == value;
+            if (loads_it && note->site.code == NULL) {
+                note->label = PyTuple_GET_ITEM(frame->code->local_names, i);
+                note->site = (Site){frame->code, frame->code->body};
+                break;
+            }
         }
     }
 }
@@ -147,7 +161,7 @@ void recording_begin(Recording *recording) {
     recording->first_guide = (Segment *)Py_XNewRef(recording->guide);
     Py_XINCREF(recording->guide);
     recording->first_serial = executor_last_serial;
-    recording->labelled = executor->frame->caller != NULL || !executor->frame->code->hidden;
+    recording->labelled = executor->instructions > 0 || !executor->frame->code->hidden;
     recording->recorder.attention = !recording->labelled;
     recording->segment->start = site_of(executor->frame);
     recording->is_first = executor->frame->caller == NULL && executor->frame->current == 0;

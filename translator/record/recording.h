@@ -56,7 +56,8 @@ typedef struct {
     PyObject *on_death;                   /* The callback of the weak references. */
     PyObject *escaped;                    /* A list of its own objects that outlive it, once it is complete. */
     uint32_t first_release;               /* Of the next statement. */
-    uint32_t returned_origin;             /* Of what the root is about to return. */
+    uint32_t root_guards; /* How many were made before the first visible frame. */
+ uint32_t returned_origin;             /* Of what the root is about to return. */
     uint64_t path, lifetimes, guard_path; /* Running hashes; see Statement. */
     uint64_t library_calls, first_serial;
     unsigned libraries_guarded, libraries_in_a_mode; /* A bit for each. */

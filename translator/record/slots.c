@@ -195,9 +195,10 @@ void slots_before_instruction(Recorder *recorder, Frame *frame) {
     const Instruction *instruction = frame_instruction(frame);
     uint32_t *origins = frame->origins, moved;
     int top = frame->top, argument = instruction->argument;
-    if (origins[SLOT_FUNCTION] != 0) {
-        slots_use(recorder, frame, SLOT_FUNCTION);
+    if (origins[SLOT_FUNCTION] != 0 && frame->code->hidden && frame->code->free_count == 0) {
+        origins[SLOT_FUNCTION] = 0; /* The prelude's functions never change. */
     }
+    slots_use(recorder, frame, SLOT_FUNCTION);
     if (origins[SLOT_SUBJECT] != 0 && frame->caller != NULL && !frame->resumed) {
         slots_use(recorder, frame, SLOT_SUBJECT);
     }
