@@ -73,7 +73,7 @@ static void cache_free(Cache *cache) {
             Py_DECREF(entry->frames[depth].code->object);
         }
         table_clear(&entry->history);
- PyMem_RawFree(entry->first_values.items);
+        PyMem_RawFree(entry->first_values.items);
         PyMem_RawFree(entry);
     }
     PyMem_RawFree(cache->entries.items);

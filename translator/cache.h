@@ -12,7 +12,7 @@ enum {
 };
 
 typedef struct {
- uint64_t path, pair;
+    uint64_t path, pair;
 } Sighting;
 
 /* One stack of (code, instruction). */
@@ -23,9 +23,9 @@ typedef struct {
     int discarded;     /* Recordings that came to nothing. They count towards the cap. */
     WordTable history; /* For each path, how many values it has had; and each pair of path and value. */
     /* What the first recording saw. Most entries are recorded only once, so it enters `history` with the second. */
- VECTOR(Sighting) first_values;
- bool has_been_recorded;
- int depth;
+    VECTOR(Sighting) first_values;
+    bool has_been_recorded;
+    int depth;
     struct {
         Code *code; /* Holds a reference to its code object. */
         uint64_t state;

@@ -32,8 +32,8 @@ static bool has_definition(const Guard *guard, PyObject *value) {
     }
     PyCFunctionObject *function = (PyCFunctionObject *)value;
     return is_builtin_function(known) ? function->m_ml == ((PyCFunctionObject *)known)->m_ml &&
-                                          function->m_self == ((PyCFunctionObject *)known)->m_self
-                                    : function->m_ml == ((PyMethodDescrObject *)known)->d_method;
+                                            function->m_self == ((PyCFunctionObject *)known)->m_self
+                                      : function->m_ml == ((PyMethodDescrObject *)known)->d_method;
 }
 
 static inline bool passes(const Guard *guard, PyObject *value, PyObject *const *registers) {
@@ -74,6 +74,12 @@ static PyObject *operand_or_null(const Segment *segment, PyObject *const *regist
     return operand == 0 ? NULL : operand_value(segment, registers, operand);
 }
 
+static PyObject *load_by_access(const Segment *segment, const Guard *guard, PyObject *const *registers) {
+    return access_fetch(&(Access){guard->source, operand_or_null(segment, registers, guard->owner),
+                                  operand_or_null(segment, registers, guard->key),
+                                  operand_or_null(segment, registers, guard->extra), guard->index});
+}
+
 /* A class that has not changed gives what it gave last time. */
 static inline PyObject *load_from_class(const Segment *segment, Guard *guard, PyObject *const *registers) {
     PyTypeObject *type = (PyTypeObject *)registers[guard->owner];
@@ -103,12 +109,17 @@ static inline PyObject *load(const Segment *segment, Guard *guard, Executor *exe
         return Py_XNewRef(operand_value(segment, registers, guard->owner));
     case SOURCE_WEAK:
         return Py_XNewRef(weak_target(operand_value(segment, registers, guard->key)));
+    case ACCESS_QUERY:
+        value = operand_value(segment, registers, guard->owner);
+        if (guard->check == CHECK_STATE && is_builtin_function(value) && PyCFunction_GET_FLAGS(value) == METH_NOARGS) {
+            value = PyCFunction_GET_FUNCTION(value)(PyCFunction_GET_SELF(value), NULL);
+            return value != NULL ? value : (PyErr_Clear(), NULL);
+        }
+        return load_by_access(segment, guard, registers);
     case SOURCE_OUTER_EXCEPTION:
         return Py_XNewRef(outer_exception(executor));
     default:
-        return access_fetch(&(Access){guard->source, operand_or_null(segment, registers, guard->owner),
-                                      operand_or_null(segment, registers, guard->key),
-                                      operand_or_null(segment, registers, guard->extra), guard->index});
+        return load_by_access(segment, guard, registers);
     }
 }
 

@@ -175,6 +175,7 @@ static RunStatus record(Translation *translation, Entry *entry, Segment *guide, 
     RunStatus status = executor_run(executor);
     PyObject *raised = PyErr_GetRaisedException();
     recording_complete(&recording, status, raised);
+    workspace_settle(segment); /* Before it is cached: another thread could be replaying it from then on. */
     segment->seconds = now() - started;
     segment->number = (int)counters.translations;
     bool failed = recording.failure != REASON_NONE || recording.diverged;

@@ -145,7 +145,7 @@ static PyObject *item_at(PyObject *sequence, Py_ssize_t index) {
 static PyObject *namespace_of(PyObject *owner) {
     PyTypeObject *type = Py_TYPE(owner);
     if (type->tp_flags & Py_TPFLAGS_HEAPTYPE && type->tp_getattro != PyObject_GenericGetAttr &&
-        PyType_IsSubtype(type, TYPE(thread_local))) {
+        type->tp_basicsize >= TYPE(thread_local)->tp_basicsize && PyType_IsSubtype(type, TYPE(thread_local))) {
         return TYPE(thread_local)->tp_getattro(owner, NAME(dict));
     }
     bool has_one = type->tp_dictoffset != 0 || type->tp_flags & Py_TPFLAGS_MANAGED_DICT;

@@ -303,7 +303,7 @@ static Step unwind(Executor *executor, bool needs_entry) {
     return STEP_DONE;
 }
 
-static inline Step dispatch(Executor *executor, Frame *frame, const Instruction *instruction) {
+static inline Py_ALWAYS_INLINE Step dispatch(Executor *executor, Frame *frame, const Instruction *instruction) {
 #define AS_CASE(id, handler, operands, per_argument)                                                                   \
     case OPERATION_##id:                                                                                               \
         return execute_##handler(executor, frame, instruction);
@@ -332,13 +332,16 @@ static RunStatus settle(Executor *executor, Step step) {
     return RUN_GOING;
 }
 
-static inline Step run_instruction(Executor *executor, Frame *frame) {
+static inline Py_ALWAYS_INLINE Step run_instruction(Executor *executor, Frame *frame) {
     const Instruction *instruction = &frame->code->instructions[frame->current];
+    uint8_t opcode = instruction->opcode; /* A return can free the code. */
     frame->next = frame->current + 1;
     frame->retrying = false;
     Step step = dispatch(executor, frame, instruction);
-    executor->instructions += step != STEP_PAUSED;
-    executor_opcode_counts[instruction->opcode] += step != STEP_PAUSED;
+    if (step != STEP_PAUSED) {
+        executor->instructions++;
+        executor_opcode_counts[opcode]++;
+    }
     return step;
 }
 

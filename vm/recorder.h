@@ -124,12 +124,13 @@ enum { NOTE_COUNT = 2048, STAMP_STEP = 32 };
 extern Note recorder_notes[NOTE_COUNT];
 
 static inline Note *note_for(AccessKind kind, PyObject *owner, PyObject *key) {
-    return &recorder_notes[(((uintptr_t)owner >> 4) * 31 + ((uintptr_t)key >> 4) * 7 + kind) * 0x9E3779B97F4A7C15U >> 53];
+    return &recorder_notes[(((uintptr_t)owner >> 4) * 31 + ((uintptr_t)key >> 4) * 7 + kind) * 0x9E3779B97F4A7C15U >>
+                           53];
 }
 
 struct Recorder {
     const RecorderMethods *methods;
-    uint32_t stamp; /* A multiple of STAMP_STEP that no other recorder has. */
+    uint32_t stamp;     /* A multiple of STAMP_STEP that no other recorder has. */
     bool has_variables; /* While false, `derive` and the pinning of scalars can be skipped. */
     bool attention;
 };

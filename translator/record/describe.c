@@ -383,7 +383,8 @@ static Operand describe_immutable(Description *description, PyObject *object) {
         describe_attributes(description, target, object);
         return target;
     }
-    if (PyMethod_Check(object) || is_builtin_function(object) || type == TYPE(method_wrapper) || type == &PySuper_Type) {
+    if (PyMethod_Check(object) || is_builtin_function(object) || type == TYPE(method_wrapper) ||
+        type == &PySuper_Type) {
         return describe_bound(description, object);
     }
     if (type == &PyFrozenSet_Type) {

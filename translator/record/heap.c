@@ -12,8 +12,11 @@ static bool is_keyed(AccessKind kind) {
     return kind == ACCESS_ITEM || kind == ACCESS_MEMBERSHIP || kind == WRITE;
 }
 
-static uint64_t key_hash(const Access *access) {
+static inline uint64_t key_hash(const Access *access) {
     PyObject *key = access->key;
+    if (key != NULL && PyUnicode_CheckExact(key) && ((PyASCIIObject *)key)->hash != -1) {
+        return (uint64_t)((PyASCIIObject *)key)->hash;
+    }
     bool by_value = key != NULL && (PyUnicode_CheckExact(key) || (is_keyed(access->kind) && is_constant(key)));
     return by_value ? (uint64_t)PyObject_Hash(key) : (uintptr_t)key;
 }
@@ -45,7 +48,7 @@ static Visit *add_visit(Recording *recording, const Access *access, uint64_t has
     if (visit == NULL) {
         return NULL;
     }
-    visit->access = *access;
+    *visit = (Visit){*access};
     Py_XINCREF(access->key);
     return recording_put(recording, &recording->visited, hash, recording->visits.count) ? visit : NULL;
 }
@@ -56,9 +59,9 @@ static Access as_write(const Access *place) {
 }
 
 /* An operand that a guard can use for a key, or 0 if there is none. */
-static Operand key_operand(Recording *recording, PyObject *key) {
-    if (key == NULL) {
-        return OPERAND_NULL;
+static inline Operand key_operand(Recording *recording, PyObject *key) {
+    if (key == NULL || (PyUnicode_CheckExact(key) && PyUnicode_CHECK_INTERNED(key))) {
+        return add_constant(recording, key);
     }
     if (PyType_Check(key)) {
         return fixed_object(recording, key);
@@ -229,13 +232,15 @@ static void leave_note(const Recording *recording, const Visit *visit, PyObject 
     const Access *access = &visit->access;
     AccessKind kind = access->kind;
     bool in_class = kind == ACCESS_CLASS_ITEM || kind == ACCESS_SUBTYPE;
-    bool by_name = (kind == ACCESS_ITEM || kind == ACCESS_MEMBERSHIP) && PyDict_Check(access->owner) && PyUnicode_CheckExact(access->key);
+    bool by_name = (kind == ACCESS_ITEM || kind == ACCESS_MEMBERSHIP) && PyDict_Check(access->owner) &&
+                   PyUnicode_CheckExact(access->key);
     bool is_fixed = (kind >= ACCESS_CODE && kind <= ACCESS_BUILTINS) || kind == ACCESS_CLOSURE ||
                     (kind == ACCESS_NAMESPACE && library_nature(Py_TYPE(access->owner)) != NATURE_ARRAY);
     unsigned version = in_class ? ((PyTypeObject *)access->owner)->tp_version_tag : 0;
     if ((by_name || is_fixed || kind == ACCESS_CELL || version != 0) && value == visit->seen && access->extra == NULL &&
         recording->failure == REASON_NONE) {
-        *note_for(kind, access->owner, access->key) = (Note){access->owner, access->key, value, recording->recorder.stamp + kind, version};
+        *note_for(kind, access->owner, access->key) =
+            (Note){access->owner, access->key, value, recording->recorder.stamp + kind, version};
     }
 }
 
@@ -296,11 +301,20 @@ static PyObject *read_first(Recording *recording, Register owner, const Access *
         visit->seen = value;
         bool must_keep = used != NULL && (used != value || is_atom(used) || makes_its_result(access));
         visit->used = must_keep ? Py_NewRef(used) : NULL;
- leave_note(recording, visit, used);
+        if (!reads_items(access->kind)) { /* Most entries of an instance's dict are read only once. */
+            leave_note(recording, visit, used);
+        }
     }
     Py_XINCREF(used);
     Py_XDECREF(value);
     return used;
+}
+
+/* An empty dict is known in full by its length. Every layer of a model has several, for its hooks. */
+static void guard_emptiness(Recording *recording, Register owner) {
+    Node *node = node_at(recording, owner);
+    node->measured = node->opened = true;
+    add_guard(recording, (Guard){ACCESS_CONTENTS, CHECK_SIZE, .owner = owner}, node->path);
 }
 
 PyObject *recording_read(Recorder *recorder, const Access *access) {
@@ -318,6 +332,10 @@ PyObject *recording_read(Recorder *recorder, const Access *access) {
         if (node_at(recording, owner)->kind != NODE_OUTSIDE || is_settled(recording, owner, access)) {
             return value;
         }
+    }
+    if (access->kind == ACCESS_LENGTH && PyDict_Check(access->owner) && PyDict_GET_SIZE(access->owner) == 0) {
+        guard_emptiness(recording, owner);
+        return value;
     }
     uint64_t hash;
     const Visit *visit = find_visit(recording, access, owner, &hash);

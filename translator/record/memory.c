@@ -2,41 +2,21 @@
 
 #include <string.h>
 
+/* A workspace that has grown past this many guards is not kept. */
+enum { LARGEST_KEPT_WORKSPACE = 65536 };
+
 Sabotage sabotage;
 
-static bool may_allocate(Recording *recording) {
-    if (recording->failure != REASON_NONE) {
-        return false;
-    }
-    if (++sabotage.allocations == sabotage.fail_at) {
+bool recording_grow(Recording *recording, void **items, uint32_t *capacity, size_t size) {
+    uint32_t larger = *capacity * 2 + 8;
+    void *moved = PyMem_RawRealloc(*items, larger * size);
+    if (moved == NULL) {
         recording_fail(recording, REASON_OUT_OF_MEMORY);
         return false;
     }
+    *items = moved;
+    *capacity = larger;
     return true;
-}
-
-void *recording_append(Recording *recording, void **items, uint32_t *count, uint32_t *capacity, size_t size) {
-    if (!may_allocate(recording)) {
-        return NULL;
-    }
-    if (*count == *capacity) {
-        uint32_t larger = *capacity * 2 + 8;
-        void *moved = PyMem_RawRealloc(*items, larger * size);
-        if (moved == NULL) {
-            recording_fail(recording, REASON_OUT_OF_MEMORY);
-            return NULL;
-        }
-        *items = moved;
-        *capacity = larger;
-    }
-    return memset((char *)*items + (*count)++ * size, 0, size);
-}
-
-bool recording_put(Recording *recording, WordTable *table, uintptr_t key, uintptr_t value) {
-    if (may_allocate(recording) && !table_put(table, key, value)) {
-        recording_fail(recording, REASON_OUT_OF_MEMORY);
-    }
-    return recording->failure == REASON_NONE;
 }
 
 PyObject *recording_made(Recording *recording, PyObject *object) {
@@ -47,4 +27,77 @@ PyObject *recording_made(Recording *recording, PyObject *object) {
         Py_CLEAR(object);
     }
     return object;
+}
+
+typedef struct {
+    void *items;
+    uint32_t capacity;
+} Spare;
+
+/* X(field): the vectors that grow with the size of a model. */
+#define LARGE_VECTORS(X) X(nodes) X(constants) X(guards) X(notes) X(statements)
+
+#define AS_SPARE(field) Spare field;
+static struct {
+    LARGE_VECTORS(AS_SPARE)
+    Spare visits;
+    WordTable addresses, visited;
+} workspace;
+
+static void take(Spare *spare, void **items, uint32_t count, uint32_t *capacity, size_t size) {
+    if (spare->capacity > *capacity) {
+        if (count > 0) {
+            memcpy(spare->items, *items, count * size);
+        }
+        PyMem_RawFree(*items);
+        *items = spare->items;
+        *capacity = spare->capacity;
+        *spare = (Spare){0};
+    }
+}
+
+/* The vector keeps its large block if there is no memory for a small one. */
+static void give_back(Spare *spare, void **items, uint32_t count, uint32_t *capacity, size_t size) {
+    bool is_wanted = *capacity > spare->capacity && *capacity <= LARGEST_KEPT_WORKSPACE;
+    void *exact = is_wanted ? PyMem_RawMalloc(count * size) : NULL;
+    if (exact != NULL) {
+        PyMem_RawFree(spare->items);
+        *spare = (Spare){*items, *capacity};
+        *items = memcpy(exact, *items, count * size);
+        *capacity = count;
+    }
+}
+
+#define PARTS_OF(vector) (void **)&(vector).items, (vector).count, &(vector).capacity, sizeof *(vector).items
+
+void workspace_take(Recording *recording) {
+#define TAKE(field) take(&workspace.field, PARTS_OF(recording->segment->field));
+    LARGE_VECTORS(TAKE)
+    take(&workspace.visits, PARTS_OF(recording->visits));
+    recording->addresses = workspace.addresses;
+    recording->visited = workspace.visited;
+    workspace.addresses = workspace.visited = (WordTable){0};
+}
+
+/* Emptying a table that is far larger than its use would cost each small segment more than the table saves. */
+static void give_back_table(WordTable *spare, WordTable *table) {
+    if (spare->entries == NULL && table->count > table->mask / 32 && table->count <= LARGEST_KEPT_WORKSPACE) {
+        memset(table->entries, 0, (table->mask + 1) * sizeof(TableEntry));
+        *spare = (WordTable){table->entries, table->mask};
+    } else {
+        table_clear(table);
+    }
+}
+
+void workspace_settle(Segment *segment) {
+#define GIVE_BACK(field) give_back(&workspace.field, PARTS_OF(segment->field));
+    LARGE_VECTORS(GIVE_BACK)
+}
+
+void workspace_return(Recording *recording) {
+    recording->visits.count = 0;
+    give_back(&workspace.visits, PARTS_OF(recording->visits));
+    PyMem_RawFree(recording->visits.items);
+    give_back_table(&workspace.addresses, &recording->addresses);
+    give_back_table(&workspace.visited, &recording->visited);
 }

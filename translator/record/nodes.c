@@ -67,15 +67,6 @@ Register add_node(Recording *recording, NodeKind kind, PyObject *object, uint64_
     return number;
 }
 
-Operand add_constant(Recording *recording, PyObject *constant) {
-    PyObject **place = constant == NULL ? NULL : APPEND(recording, recording->segment->constants);
-    if (place == NULL) {
-        return OPERAND_NULL;
-    }
-    *place = Py_NewRef(constant);
-    return ~(Operand)(place - recording->segment->constants.items);
-}
-
 Guard *add_guard(Recording *recording, Guard guard, uint64_t path) {
     Segment *segment = recording->segment;
     if (sabotage.dropped_checks & 1U << guard.check) {
@@ -206,6 +197,9 @@ static void adopt_object(Recording *recording, Guard guard, uint64_t path, PyObj
     if (add_guard(recording, guard, table_mix(path, (uintptr_t)Py_TYPE(value))) == NULL) {
         return;
     }
+    if (PyDict_Check(value) && class_is_frozen(Py_TYPE(value))) {
+        return;
+    }
     if (is_also_a_constant(value)) {
         recording_pin(&recording->recorder, value);
     }
@@ -241,7 +235,7 @@ PyObject *adopt(Recording *recording, Guard guard, uint64_t path, PyObject *valu
         add_guard(recording, guard, path);
         return NULL;
     }
-    if (is_atom(value) || library_nature(Py_TYPE(value)) == NATURE_VALUE || is_constant(value)) {
+    if (!PyDict_Check(value) && (is_constant(value) || library_nature(Py_TYPE(value)) == NATURE_VALUE)) {
         return adopt_constant(recording, guard, path, value, variation);
     }
     Operand known = PyType_Check(value) ? fixed_object(recording, value) : register_of(recording, value);

@@ -55,11 +55,13 @@ static void note_trouble(Recorder *recorder, Trouble trouble, const char *what) 
 }
 
 /* When a module or a method is captured, the root is a frame of the prelude, which knows its inputs only as
- * `args[0]` and so on. Each takes the name and the place of the first parameter of the program's that it is bound to. */
+ * `args[0]` and so on. Each takes the name and the place of the first parameter of the program's that it is bound to.
+ */
 static void label_inputs(Recording *recording) {
     Frame *frame = recording->executor->frame;
     Segment *segment = recording->segment;
-    recording->labelled = recording->executor->instructions > LABELLING_INSTRUCTIONS || recording->failure != REASON_NONE;
+    recording->labelled =
+        recording->executor->instructions > LABELLING_INSTRUCTIONS || recording->failure != REASON_NONE;
     if (recording->labelled || frame->code->hidden || frame->current != 0) {
         return;
     }
@@ -70,7 +72,8 @@ static void label_inputs(Recording *recording) {
         for (uint32_t j = 0; j < recording->root_guards; j++) {
             const Guard *guard = &segment->guards.items[j];
             GuardNote *note = &segment->notes.items[j];
-            bool loads_it = number != 0 ? guard->target == number : guard->source == ACCESS_INDEX && guard->expected == value;
+            bool loads_it =
+                number != 0 ? guard->target == number : guard->source == ACCESS_INDEX && guard->expected == value;
             if (loads_it && note->site.code == NULL) {
                 note->label = PyTuple_GET_ITEM(frame->code->local_names, i);
                 note->site = (Site){frame->code, frame->code->body};
@@ -170,8 +173,9 @@ void recording_begin(Recording *recording) {
     if (libraries_refresh() < 0) {
         recording_made(recording, NULL);
     }
+    workspace_take(recording);
     recall_history(recording);
- slots_mark(recording);
+    slots_mark(recording);
 }
 
 void recording_complete(Recording *recording, RunStatus status, PyObject *raised) {
@@ -221,6 +225,7 @@ void recording_end(Recording *recording) {
         frame->origins = NULL;
     }
     table_clear(&recording->watchers);
+
     release_nodes(recording->segment);
     for (uint32_t i = 0; i < recording->visits.count; i++) {
         Py_XDECREF(recording->visits.items[i].access.key);
@@ -231,10 +236,9 @@ void recording_end(Recording *recording) {
         Py_DECREF(recording->effects.items[i].arguments);
         Py_XDECREF(recording->effects.items[i].keywords);
     }
-    table_clear(&recording->addresses);
-    table_clear(&recording->visited);
+    workspace_return(recording);
     table_clear(&recording->entered);
-    PyMem_RawFree(recording->visits.items);
+
     PyMem_RawFree(recording->effects.items);
     PyMem_RawFree(recording->finalizable.items);
     PyMem_RawFree(recording->glances.items);

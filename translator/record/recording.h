@@ -56,15 +56,15 @@ typedef struct {
     PyObject *on_death;                   /* The callback of the weak references. */
     PyObject *escaped;                    /* A list of its own objects that outlive it, once it is complete. */
     uint32_t first_release;               /* Of the next statement. */
-    uint32_t root_guards; /* How many were made before the first visible frame. */
- uint32_t returned_origin;             /* Of what the root is about to return. */
+    uint32_t root_guards;                 /* How many were made before the first visible frame. */
+    uint32_t returned_origin;             /* Of what the root is about to return. */
     uint64_t path, lifetimes, guard_path; /* Running hashes; see Statement. */
     uint64_t library_calls, first_serial;
     unsigned libraries_guarded, libraries_in_a_mode; /* A bit for each. */
     bool handled_used, labelled, disturbed, compiling;
-    bool is_first; /* It starts at the first instruction of the root. */
+    bool is_first;         /* It starts at the first instruction of the root. */
     bool is_first_attempt; /* At this entry. */
- bool diverged; /* The executor did not follow the path of the replay that it took over from. */
+    bool diverged;         /* The executor did not follow the path of the replay that it took over from. */
     Reason failure;
     PyObject *failure_detail;
     /* The cached segment whose guards hold, when the path is being run again for an observer or an obstacle. */
@@ -115,15 +115,6 @@ void recording_enter_code(Recorder *recorder, Code *code);
 
 /* memory.c: every allocation of the recorder's, so that a failure is handled, and can be injected, in one place. */
 
-/* Room for one more item, zeroed, or NULL. It is good until the vector next grows. */
-#define APPEND(recording, vector)                                                                                      \
-    ((__typeof__((vector).items))recording_append((recording), (void **)&(vector).items, &(vector).count,              \
-                                                  &(vector).capacity, sizeof *(vector).items))
-void *recording_append(Recording *recording, void **items, uint32_t *count, uint32_t *capacity, size_t size);
-bool recording_put(Recording *recording, WordTable *table, uintptr_t key, uintptr_t value);
-/* Passes on an object that the recorder has just made, or NULL. */
-PyObject *recording_made(Recording *recording, PyObject *object);
-
 /* Faults on purpose, for the tests that show that they are noticed. */
 typedef struct {
     uint64_t allocations, fail_at;
@@ -131,10 +122,51 @@ typedef struct {
 } Sabotage;
 extern Sabotage sabotage;
 
+static inline bool may_allocate(Recording *recording) {
+    if (++sabotage.allocations == sabotage.fail_at) {
+        recording_fail(recording, REASON_OUT_OF_MEMORY);
+    }
+    return recording->failure == REASON_NONE;
+}
+
+/* Room for one more item, which the caller fills in, or NULL. It is good until the vector next grows. */
+#define APPEND(recording, vector)                                                                                      \
+    (may_allocate(recording) &&                                                                                        \
+             ((vector).count < (vector).capacity ||                                                                    \
+              recording_grow((recording), (void **)&(vector).items, &(vector).capacity, sizeof *(vector).items))       \
+         ? &(vector).items[(vector).count++]                                                                           \
+         : NULL)
+bool recording_grow(Recording *recording, void **items, uint32_t *capacity, size_t size);
+
+static inline bool recording_put(Recording *recording, WordTable *table, uintptr_t key, uintptr_t value) {
+    if (may_allocate(recording) && !table_put(table, key, value)) {
+        recording_fail(recording, REASON_OUT_OF_MEMORY);
+    }
+    return recording->failure == REASON_NONE;
+}
+
+/* Passes on an object that the recorder has just made, or NULL. */
+PyObject *recording_made(Recording *recording, PyObject *object);
+
+/* Growing a model's vectors and tables from nothing costs a tenth of its first call. So a recording works in the
+ * memory that the one before it used, and its segment gets copies of just the right size. */
+void workspace_take(Recording *recording);
+void workspace_settle(Segment *segment);
+void workspace_return(Recording *recording);
+
 /* nodes.c */
 
 Register add_node(Recording *recording, NodeKind kind, PyObject *object, uint64_t path);
-Operand add_constant(Recording *recording, PyObject *constant);
+
+static inline Operand add_constant(Recording *recording, PyObject *constant) {
+    PyObject **place = constant == NULL ? NULL : APPEND(recording, recording->segment->constants);
+    if (place == NULL) {
+        return OPERAND_NULL;
+    }
+    *place = Py_NewRef(constant);
+    return ~(Operand)(place - recording->segment->constants.items);
+}
+
 /* Takes over what `guard` expects. Returns the stored guard, which is good until the next is added, or NULL. */
 Guard *add_guard(Recording *recording, Guard guard, uint64_t path);
 typedef enum { VARY_NEVER, VARY_IF_SEEN_TO, VARY_AT_ONCE } Variation;

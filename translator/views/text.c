@@ -380,8 +380,8 @@ PyObject *statement_name(const Segment *segment, const Statement *statement) {
                                        : operand_text(segment, statement->callable);
     }
     return is_builtin_function(callable) ? PyUnicode_FromString(((PyCFunctionObject *)callable)->m_ml->ml_name)
-           : is_method(callable)       ? Py_NewRef(PyDescr_NAME(callable))
-                                       : value_text(callable);
+           : is_method(callable)         ? Py_NewRef(PyDescr_NAME(callable))
+                                         : value_text(callable);
 }
 
 PyObject *statement_text(const Segment *segment, const Statement *statement) {

@@ -16,7 +16,8 @@ static Outcome subscript(Executor *executor, const Call *call, PyObject *name) {
 
 Outcome item_get(Executor *executor, const Call *call) {
     PyObject *container = call->arguments[0];
-    Outcome outcome = subscript(executor, call, NAME(getitem));
+    Outcome outcome = PyDict_CheckExact(container) ? builtin_dictionary_item(executor, call) : OUTCOME_DECLINED;
+    outcome = outcome == OUTCOME_DECLINED ? subscript(executor, call, NAME(getitem)) : outcome;
     if (outcome != OUTCOME_MISSING) {
         return outcome;
     }
@@ -40,6 +41,10 @@ Outcome builtin_set_item(Executor *executor, const Call *call) {
 Outcome builtin_contains(Executor *executor, const Call *call) {
     if (call->count != 2 || is_array(executor, call->arguments[0])) {
         return break_at_call(executor, call, REASON_ARRAY_DATA_READ);
+    }
+    Outcome outcome = PyDict_CheckExact(call->arguments[0]) ? builtin_keyed_contains(executor, call) : OUTCOME_DECLINED;
+    if (outcome != OUTCOME_DECLINED) {
+        return outcome;
     }
     PyObject *method = class_item(executor, Py_TYPE(call->arguments[0]), NAME(contains));
     if (method != NULL && (wrapped_function(method) != NULL || Py_IS_TYPE(method, &PyMethodDescr_Type))) {
@@ -76,8 +81,14 @@ Outcome builtin_sequence_item(Executor *executor, const Call *call) {
 
 /* Whether the second of `least` to `most` arguments can be looked up without running Python code or raising. */
 static bool has_plain_key(Executor *executor, const Call *call, Py_ssize_t least, Py_ssize_t most) {
-    if (call->count < least || call->count > most || call->keywords != NULL ||
-        !is_plain(executor, call->arguments[1], PLAIN_KEY, false)) {
+    if (call->count < least || call->count > most || call->keywords != NULL) {
+        return false;
+    }
+    if (PyUnicode_CheckExact(call->arguments[1])) {
+        pin_scalar(executor, call->arguments[1]);
+        return true;
+    }
+    if (!is_plain(executor, call->arguments[1], PLAIN_KEY, false)) {
         return false;
     }
     if (PyObject_Hash(call->arguments[1]) == -1) {
@@ -116,7 +127,12 @@ Outcome builtin_keyed_contains(Executor *executor, const Call *call) {
     if (!has_plain_key(executor, call, 2, 2)) {
         return OUTCOME_DECLINED;
     }
-    return outcome_truth(executor, peek(executor, ACCESS_MEMBERSHIP, call->arguments[0], call->arguments[1]) != NULL);
+    PyObject *container = call->arguments[0], *key = call->arguments[1];
+    /* The program usually goes on to take the entry, and then one guard serves both. But that would fix a constant. */
+    PyObject *entry =
+        PyDict_CheckExact(container) && PyUnicode_CheckExact(key) ? PyDict_GetItemWithError(container, key) : NULL;
+    AccessKind kind = entry != NULL && !is_constant(entry) ? ACCESS_ITEM : ACCESS_MEMBERSHIP;
+    return outcome_truth(executor, peek(executor, kind, container, key) != NULL);
 }
 
 static Outcome change_entry(Executor *executor, const Call *call) {

@@ -20,6 +20,11 @@ static Outcome truth_of(Executor *executor, OperatorId id, const Call *call) {
     if (nature == NATURE_VALUE) {
         return call_directly(executor, call);
     }
+    bool is_dictionary = PyDict_CheckExact(object) || PyODict_CheckExact(object);
+    if (is_dictionary && PyDict_GET_SIZE(object) == 0) {
+        peek(executor, ACCESS_LENGTH, object, NULL);
+        return outcome_truth(executor, id == OPERATOR_NOT);
+    }
     PyObject *method = class_item(executor, Py_TYPE(object), NAME(bool));
     PyObject *length = method == NULL ? class_item(executor, Py_TYPE(object), NAME(len)) : NULL;
     if (method == NULL && length == NULL) {
@@ -70,8 +75,9 @@ static Outcome comparison(Executor *executor, OperatorId id, const Call *call) {
         return identity_test(executor, left, right);
     }
     /* Members of an enumeration of numbers or strings. */
-    if (extends_an_atom(left) && extends_an_atom(right) && wrapped_function(method) != NULL && wrapped_function(reflected) != NULL &&
-        is_plain(executor, left, PLAIN_COMPARABLE, true) && is_plain(executor, right, PLAIN_COMPARABLE, true)) {
+    if (extends_an_atom(left) && extends_an_atom(right) && wrapped_function(method) != NULL &&
+        wrapped_function(reflected) != NULL && is_plain(executor, left, PLAIN_COMPARABLE, true) &&
+        is_plain(executor, right, PLAIN_COMPARABLE, true)) {
         return compute(executor, call);
     }
     return call_prelude(executor, CALL(PRELUDE(compare), left, right, row->method, row->reflected, row->symbol));

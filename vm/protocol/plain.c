@@ -21,7 +21,7 @@ static bool is_constant_within(PyObject *object, int depth) {
     return constant;
 }
 
-bool is_constant(PyObject *object) {
+bool is_compound_constant(PyObject *object) {
     return is_constant_within(object, 0);
 }
 
@@ -29,7 +29,8 @@ bool is_container(PyObject *object) {
     unsigned long kinds = Py_TPFLAGS_TUPLE_SUBCLASS | Py_TPFLAGS_LIST_SUBCLASS | Py_TPFLAGS_DICT_SUBCLASS;
     const PySequenceMethods *methods = Py_TYPE(object)->tp_as_sequence;
     bool has_members = methods != NULL && methods->sq_contains != NULL;
-    return Py_TYPE(object)->tp_flags & kinds || (has_members && (PyAnySet_Check(object) || PyObject_TypeCheck(object, TYPE(deque))));
+    return Py_TYPE(object)->tp_flags & kinds ||
+           (has_members && (PyAnySet_Check(object) || PyObject_TypeCheck(object, TYPE(deque))));
 }
 
 bool is_dictionary_view(PyObject *object) {
@@ -105,9 +106,10 @@ static bool check_slice(const Check *how, PyObject *slice, int depth) {
 static bool check_identity(const Check *how, PyObject *object) {
     Executor *executor = how->executor;
     PyObject *equality = class_item(executor, Py_TYPE(object), NAME(eq));
-    
+
     bool is_module_function = is_builtin_function(object) && descriptor_of_builtin(object) == NULL;
-    if (!compares_in_c(how, object) || (equality != OBJECT(object_eq) && !extends_an_atom(object) && !is_module_function)) {
+    if (!compares_in_c(how, object) ||
+        (equality != OBJECT(object_eq) && !extends_an_atom(object) && !is_module_function)) {
         return false;
     }
     RECORDER(executor, pin, object);

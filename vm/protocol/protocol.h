@@ -120,11 +120,15 @@ static inline bool is_atom(PyObject *object) {
 }
 
 static inline bool extends_an_atom(PyObject *object) {
- return PyLong_Check(object) || PyUnicode_Check(object) || PyFloat_Check(object);
+    return PyLong_Check(object) || PyUnicode_Check(object) || PyFloat_Check(object);
 }
 
 /* What the compiler could put in a code object: an atom, or a tuple, frozenset or slice of such. Needs no recorder. */
-bool is_constant(PyObject *object);
+bool is_compound_constant(PyObject *object);
+static inline bool is_constant(PyObject *object) {
+    bool is_compound = PyTuple_CheckExact(object) || PyFrozenSet_CheckExact(object) || PySlice_Check(object);
+    return is_compound ? is_compound_constant(object) : is_atom(object);
+}
 
 /* A tuple, list, dict, set, frozenset or deque, or an instance of a subclass. Needs no recorder. */
 bool is_container(PyObject *object);
