@@ -71,10 +71,35 @@ static void keep_exception(Job *job) {
     Py_XSETREF(job->exception, exception);
 }
 
+/* PyEval_EvalCode makes a function each time, which costs as much as a tenth of a small operation. So one function is
+ * kept, and lent the code and the globals for the length of a call, unless a frame that outlives the call has kept it.
+ */
+static PyObject *run_without_locals(PyObject *stand_in, PyObject *globals) {
+    static PyFunctionObject *spare;
+    PyFunctionObject *function =
+        spare != NULL ? spare : (PyFunctionObject *)PyFunction_New(template, vm_prelude_globals);
+    if (function == NULL) {
+        return NULL;
+    }
+    spare = NULL;
+    Py_SETREF(function->func_code, Py_NewRef(stand_in));
+    Py_SETREF(function->func_globals, Py_NewRef(globals));
+    PyObject *done = function->vectorcall((PyObject *)function, NULL, 0, NULL);
+    if (Py_REFCNT(function) == 1 && spare == NULL) {
+        Py_SETREF(function->func_globals, Py_NewRef(vm_prelude_globals));
+        spare = function;
+    } else {
+        Py_DECREF(function);
+    }
+    return done;
+}
+
 static void run_beneath(Job *job, PyObject *stand_in, PyObject *globals, PyObject *locals) {
     Job *outer = current_job;
     current_job = job;
-    PyObject *done = stand_in == NULL || locals == NULL ? NULL : PyEval_EvalCode(stand_in, globals, locals);
+    PyObject *done = stand_in == NULL || locals == NULL ? NULL
+                     : locals == globals                ? run_without_locals(stand_in, globals)
+                                                        : PyEval_EvalCode(stand_in, globals, locals);
     current_job = outer;
     if (done != NULL) {
         Py_DECREF(done);

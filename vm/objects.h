@@ -8,9 +8,10 @@
     X(getattribute, "__getattribute__")                                                                                \
     X(getattr, "__getattr__")                                                                                          \
     X(setattr, "__setattr__")                                                                                          \
-    X(delattr, "__delattr__") X(get, "__get__") X(set, "__set__") X(delete, "__delete__") X(call, "__call__")          \
-        X(new, "__new__") X(init, "__init__") X(del, "__del__") X(class, "__class__") X(dict, "__dict__")              \
-            X(bool, "__bool__") X(len, "__len__") X(iter, "__iter__") X(next, "__next__") X(getitem, "__getitem__")    \
+    X(delattr, "__delattr__")                                                                                          \
+    X(get, "__get__") X(set, "__set__") X(delete, "__delete__") X(call, "__call__") X(new, "__new__")                  \
+        X(init, "__init__") X(del, "__del__") X(class, "__class__") X(dict, "__dict__") X(bool, "__bool__")            \
+            X(len, "__len__") X(iter, "__iter__") X(next, "__next__") X(getitem, "__getitem__")                        \
                 X(setitem, "__setitem__") X(delitem, "__delitem__") X(missing, "__missing__")                          \
                     X(contains, "__contains__") X(eq, "__eq__") X(ne, "__ne__") X(hash, "__hash__")                    \
                         X(repr, "__repr__") X(str, "__str__") X(format, "__format__") X(enter, "__enter__")            \
@@ -29,7 +30,8 @@
     X(getattr, "builtins.getattr")                                                                                     \
     X(setattr, "builtins.setattr")                                                                                     \
     X(delattr, "builtins.delattr")                                                                                     \
-    X(len, "builtins.len") X(id, "builtins.id") X(hasattr, "builtins.hasattr") X(new_object, "copyreg.__newobj__") X(  \
+    X(len, "builtins.len")                                                                                             \
+    X(id, "builtins.id") X(hasattr, "builtins.hasattr") X(new_object, "copyreg.__newobj__") X(                         \
         sorted, "builtins.sorted") X(exception_traceback, "builtins.BaseException.__traceback__") X(repr,              \
                                                                                                     "builtins.repr")   \
         X(ascii, "builtins.ascii") X(iter, "builtins.iter") X(next, "builtins.next") X(format, "builtins.format") X(   \
@@ -99,11 +101,12 @@
     X(call)                                                                                                            \
     X(send_to)                                                                                                         \
     X(call_with_list)                                                                                                  \
-    X(class_subscript) X(construct) X(attribute_or_hook) X(attribute_or_default) X(has_attribute) X(super_attribute)   \
-        X(binary) X(binary_in_place) X(compare) X(compare_to_bool) X(truth) X(negation) X(length) X(contains)          \
-            X(iterator) X(iterate_by_index) X(iterate_array) X(next_or_default) X(unpack) X(starred_arguments)         \
-                X(update_map) X(keywords_of) X(fail_to_merge) X(convert_and_format) X(match_keys) X(match_class)       \
-                    X(import_from) X(instance_by_class) X(instantiate_exception) X(generator_shell) X(fail_to_enter)   \
+    X(class_subscript)                                                                                                 \
+    X(construct) X(attribute_or_hook) X(attribute_or_default) X(has_attribute) X(super_attribute) X(binary)            \
+        X(binary_in_place) X(compare) X(compare_to_bool) X(truth) X(negation) X(length) X(contains) X(iterator)        \
+            X(iterate_by_index) X(iterate_array) X(next_or_default) X(unpack) X(starred_arguments) X(update_map)       \
+                X(keywords_of) X(fail_to_merge) X(convert_and_format) X(match_keys) X(match_class) X(import_from)      \
+                    X(instance_by_class) X(instantiate_exception) X(generator_shell) X(fail_to_enter)                  \
                         X(build_interpolation) X(build_template)
 
 #define AS_NAME(id, text) NAME_##id,

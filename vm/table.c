@@ -11,7 +11,7 @@ static TableEntry *place_of(const WordTable *table, uintptr_t key) {
 }
 
 static bool grow(WordTable *table) {
-    uint32_t capacity = table->entries == NULL ? FIRST_CAPACITY : (table->mask + 1) * 4;
+    uint32_t capacity = table->entries == NULL ? FIRST_CAPACITY : (table->mask + 1) * 2;
     WordTable larger = {PyMem_RawCalloc(capacity, sizeof(TableEntry)), capacity - 1, table->count};
     if (larger.entries == NULL) {
         return false;

@@ -91,7 +91,11 @@ bool library_is_plumbing(PyObject *name) {
 }
 
 static PyObject *field_of(PyObject *array, PyObject *field) {
-    return access_fetch(&(Access){ACCESS_DESCRIPTOR, array, field});
+    PyObject *value = Py_TYPE(field)->tp_descr_get(field, array, (PyObject *)Py_TYPE(array));
+    if (value == NULL) {
+        PyErr_Clear();
+    }
+    return value;
 }
 
 PyObject *array_dtype(PyObject *array) {
@@ -111,7 +115,9 @@ static bool is_boxed(const Library *library, PyObject *dtype) {
 PyObject *array_metadata(PyObject *array) {
     PyObject *dtype = array_dtype(array), *shape = array_shape(array), *metadata = NULL;
     /* A nested tensor has no shape. */
-    PyObject *sizes = shape == NULL ? Py_NewRef(Py_None) : access_fetch(&(Access){ACCESS_CONTENTS, shape});
+    PyObject *sizes = shape == NULL          ? Py_NewRef(Py_None)
+                      : PyTuple_Check(shape) ? Py_NewRef(shape)
+                                             : PyList_AsTuple(shape);
     if (dtype != NULL && sizes != NULL && !is_boxed(library_of_array(array), dtype)) {
         metadata = PyTuple_Pack(2, dtype, sizes);
     }

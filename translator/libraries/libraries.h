@@ -82,7 +82,7 @@ bool library_is_plumbing(PyObject *name);
 PyObject *array_dtype(PyObject *array);
 PyObject *array_shape(PyObject *array);
 
-/* (dtype, shape as a tuple). NULL, with no exception set, for an array that no operation may be given. */
+/* (dtype, shape as some kind of tuple). NULL, with no exception set, for an array that no operation may be given. */
 PyObject *array_metadata(PyObject *array);
 
 /* An empty array of the type, to take the place of one that no longer exists. NULL with an exception set. */

@@ -32,7 +32,7 @@ static bool is_same_access(const Access *known, const Access *access) {
 }
 
 /* The visit for an access, or NULL; `hash` is then where to put it. */
-static Visit *find_visit(Recording *recording, const Access *access, Register owner, uint64_t *hash) {
+static inline Visit *find_visit(Recording *recording, const Access *access, Register owner, uint64_t *hash) {
     *hash = table_mix((uint64_t)owner << 32 ^ (uint64_t)access->index << 8 ^ access->kind,
                       key_hash(access) ^ (uintptr_t)access->extra);
     for (uintptr_t found; (found = table_get(&recording->visited, *hash)) != 0; *hash = table_mix(*hash, 1)) {
@@ -43,7 +43,7 @@ static Visit *find_visit(Recording *recording, const Access *access, Register ow
     return NULL;
 }
 
-static Visit *add_visit(Recording *recording, const Access *access, uint64_t hash) {
+static inline Visit *add_visit(Recording *recording, const Access *access, uint64_t hash) {
     Visit *visit = APPEND(recording, recording->visits);
     if (visit == NULL) {
         return NULL;
@@ -258,6 +258,23 @@ static PyObject *read_again(Recording *recording, const Visit *visit, PyObject *
     return value;
 }
 
+/* Steals `value`, which was there, and returns a new reference to `used`. */
+static inline PyObject *visit_first(Recording *recording, const Access *access, uint64_t hash, PyObject *used,
+                                    PyObject *value) {
+    Visit *visit = add_visit(recording, access, hash);
+    if (visit != NULL) {
+        visit->seen = value;
+        bool must_keep = used != NULL && (used != value || is_atom(used) || makes_its_result(access));
+        visit->used = must_keep ? Py_NewRef(used) : NULL;
+        if (!reads_items(access->kind)) { /* Most entries of an instance's dict are read only once. */
+            leave_note(recording, visit, used);
+        }
+    }
+    Py_XINCREF(used);
+    Py_XDECREF(value);
+    return used;
+}
+
 /* Names the newest guard after the free variable that the current instruction loads. */
 static void label_cell(Recording *recording) {
     const Frame *frame = recording->executor->frame;
@@ -290,24 +307,13 @@ static PyObject *read_first(Recording *recording, Register owner, const Access *
     } else if (reads_items(access->kind)) {
         check_for_warning_log(recording, access->owner);
     }
-    uint64_t path = table_mix(table_mix(node_at(recording, owner)->path, access->kind + (access->index << 8)),
+    uint64_t path = table_mix(node_at(recording, owner)->path + access->kind + ((uint64_t)access->index << 8),
                               source.key > 0 ? node_at(recording, source.key)->path : key_hash(access));
     PyObject *used = adopt(recording, source, path, value, VARY_IF_SEEN_TO);
     if (access->kind == ACCESS_CELL) {
         label_cell(recording);
     }
-    Visit *visit = add_visit(recording, access, hash);
-    if (visit != NULL) {
-        visit->seen = value;
-        bool must_keep = used != NULL && (used != value || is_atom(used) || makes_its_result(access));
-        visit->used = must_keep ? Py_NewRef(used) : NULL;
-        if (!reads_items(access->kind)) { /* Most entries of an instance's dict are read only once. */
-            leave_note(recording, visit, used);
-        }
-    }
-    Py_XINCREF(used);
-    Py_XDECREF(value);
-    return used;
+    return visit_first(recording, access, hash, used, value);
 }
 
 /* An empty dict is known in full by its length. Every layer of a model has several, for its hooks. */
@@ -317,8 +323,22 @@ static void guard_emptiness(Recording *recording, Register owner) {
     add_guard(recording, (Guard){ACCESS_CONTENTS, CHECK_SIZE, .owner = owner}, node->path);
 }
 
-PyObject *recording_read(Recorder *recorder, const Access *access) {
-    Recording *recording = recording_of(recorder);
+/* Most of a model's guards are on an attribute or a global: a name in a dict that the segment has left alone. This
+ * does for that case what read_anything() does, without the questions that it need not ask. */
+static PyObject *read_name(Recording *recording, Register owner, const Access *access) {
+    PyObject *value = PyDict_GetItemWithError(access->owner, access->key);
+    value = Py_XNewRef(value != NULL && access->kind == ACCESS_MEMBERSHIP ? Py_True : value);
+    uint64_t hash;
+    Visit *visit = find_visit(recording, access, owner, &hash);
+    if (visit != NULL) {
+        return read_again(recording, visit, value);
+    }
+    Guard source = {access->kind, .owner = owner, .key = add_constant(recording, access->key)};
+    uint64_t path = table_mix(node_at(recording, owner)->path + access->kind, key_hash(access));
+    return visit_first(recording, access, hash, adopt(recording, source, path, value, VARY_IF_SEEN_TO), value);
+}
+
+static Py_NO_INLINE PyObject *read_anything(Recording *recording, const Access *access) {
     PyObject *value = access_fetch(access);
     if (recording->failure != REASON_NONE) {
         return value;
@@ -342,24 +362,21 @@ PyObject *recording_read(Recorder *recorder, const Access *access) {
     return visit != NULL ? read_again(recording, visit, value) : read_first(recording, owner, access, hash, value);
 }
 
-/* Overwriting the last reference to it would run its finalizer in the middle of the segment. */
-static bool would_finalize(Recording *recording, const Access *place) {
-    PyObject *old = place == NULL ? NULL : access_fetch(place);
-    const Node *owner = node_at(recording, place == NULL ? 0 : register_of(recording, place->owner));
-    int holders = owner->contents != NULL ? 3 : 2; /* The owner, this function, and the copy of the owner's items. */
-    bool would = old != NULL && Py_REFCNT(old) <= holders && has_finalizer(old) && register_of(recording, old) == 0;
-    Py_XDECREF(old);
-    return would && !is_catching_up(recording);
+PyObject *recording_read(Recorder *recorder, const Access *access) {
+    Recording *recording = recording_of(recorder);
+    bool by_name = (access->kind == ACCESS_ITEM || access->kind == ACCESS_MEMBERSHIP) &&
+                   PyDict_CheckExact(access->owner) && PyUnicode_CheckExact(access->key) &&
+                   PyUnicode_CHECK_INTERNED(access->key);
+    Register owner = by_name && recording->failure == REASON_NONE ? register_of(recording, access->owner) : 0;
+    const Node *node = node_at(recording, owner);
+    return node->kind == NODE_OUTSIDE && !node->written && !node->opened ? read_name(recording, owner, access)
+                                                                         : read_anything(recording, access);
 }
 
 bool recording_will_write(Recorder *recorder, PyObject *target, const Access *place) {
     Recording *recording = recording_of(recorder);
     if (library_is_shared(target)) {
         executor_break(recording->executor, REASON_SHARED_STATE_WRITE, NULL, NULL);
-        return false;
-    }
-    if (would_finalize(recording, place)) {
-        executor_boundary(recording->executor);
         return false;
     }
     Register number = register_of(recording, target);

@@ -14,6 +14,14 @@ static void say(Event *event, PyObject *source, PyObject *old_value, PyObject *n
     event->new_value = new_value;
 }
 
+/* As a plain tuple, whichever library it is from. */
+static PyObject *shape_text(PyObject *shape) {
+    PyObject *sizes = shape == Py_None ? Py_NewRef(shape) : PyTuple_GetSlice(shape, 0, PyTuple_GET_SIZE(shape));
+    PyObject *text = sizes == NULL ? NULL : value_text(sizes);
+    Py_XDECREF(sizes);
+    return text;
+}
+
 static void describe_array_change(Event *event, const Guard *guard, PyObject *source, PyObject *array) {
     PyObject *metadata = array_metadata(array);
     PyObject *old_shape = PyTuple_GET_ITEM(guard->expected, 1), *old_dtype = PyTuple_GET_ITEM(guard->expected, 0);
@@ -33,7 +41,7 @@ static void describe_array_change(Event *event, const Guard *guard, PyObject *so
     }
     event->reason = REASON_SHAPE_CHANGED;
     if (event->dimension < 0) {
-        say(event, compose("%U.shape", source), value_text(old_shape), value_text(shape));
+        say(event, compose("%U.shape", source), shape_text(old_shape), shape_text(shape));
     } else {
         say(event, compose("%U.shape[%d]", source, event->dimension),
             value_text(PyTuple_GET_ITEM(old_shape, event->dimension)),

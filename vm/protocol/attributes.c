@@ -112,6 +112,10 @@ static Outcome builtin_get(Executor *executor, descrgetfunc get, PyObject *attri
 
 Outcome descriptor_get(Executor *executor, PyObject *attribute, PyObject *instance, PyTypeObject *owner, bool unbound) {
     PyTypeObject *type = Py_TYPE(attribute);
+    if (type == &PyFunction_Type) {
+        return instance == NULL ? outcome_borrowed(executor, attribute)
+                                : bind_method(executor, attribute, instance, unbound);
+    }
     PyObject *method =
         class_is_frozen(type) && type->tp_descr_get == NULL ? NULL : class_item(executor, type, NAME(get));
     if (method == NULL) {
@@ -138,8 +142,8 @@ Outcome builtin_descriptor_get(Executor *executor, const Call *call) {
                        owner == NULL ? Py_TYPE(instance) : (PyTypeObject *)owner, false);
 }
 
-static bool overrides_the_instance(Executor *executor, PyObject *attribute) {
-    return attribute != NULL && is_data_descriptor(executor, attribute) &&
+static inline bool overrides_the_instance(Executor *executor, PyObject *attribute) {
+    return attribute != NULL && !PyFunction_Check(attribute) && is_data_descriptor(executor, attribute) &&
            class_item(executor, Py_TYPE(attribute), NAME(get)) != NULL;
 }
 

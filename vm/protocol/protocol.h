@@ -18,7 +18,11 @@ static inline bool is_array(Executor *executor, PyObject *object) {
     return nature_of(executor, object) == NATURE_ARRAY;
 }
 
-static inline bool still_holds(const Note *note, AccessKind kind) {
+static inline Py_ALWAYS_INLINE bool is_noted(const Recorder *recorder, const Note *note, AccessKind kind,
+                                             PyObject *owner, PyObject *key) {
+    if (note->stamp != recorder->stamp + kind || note->owner != owner || note->key != key) {
+        return false;
+    }
     switch (kind) {
     case ACCESS_ITEM:
         return PyDict_GetItemWithError(note->owner, note->key) == note->value;
@@ -35,19 +39,24 @@ static inline bool still_holds(const Note *note, AccessKind kind) {
 }
 
 /* A new reference, or NULL when absent. Works without a recorder too, as do the next four. */
-static inline PyObject *read_access(Executor *executor, const Access *access) {
+static inline Py_ALWAYS_INLINE PyObject *read_access(Executor *executor, const Access *access) {
     if (executor->recorder == NULL) {
         return access_fetch(access);
     }
     const Note *note = note_for(access->kind, access->owner, access->key);
-    bool is_noted = note->stamp == executor->recorder->stamp + access->kind && note->owner == access->owner &&
-                    note->key == access->key && access->extra == NULL;
-    return is_noted && still_holds(note, access->kind) ? Py_XNewRef(note->value) : RECORDER(executor, read, access);
+    return access->extra == NULL && is_noted(executor->recorder, note, access->kind, access->owner, access->key)
+               ? Py_XNewRef(note->value)
+               : RECORDER(executor, read, access);
 }
 
 /* For what its owner keeps alive: borrowed, or NULL when absent. */
-static inline PyObject *peek(Executor *executor, AccessKind kind, PyObject *owner, PyObject *key) {
-    PyObject *value = read_access(executor, &(Access){kind, owner, key});
+static inline Py_ALWAYS_INLINE PyObject *peek(Executor *executor, AccessKind kind, PyObject *owner, PyObject *key) {
+    const Note *note = note_for(kind, owner, key);
+    if (executor->recorder != NULL && is_noted(executor->recorder, note, kind, owner, key)) {
+        return note->value;
+    }
+    Access access = {kind, owner, key};
+    PyObject *value = executor->recorder == NULL ? access_fetch(&access) : RECORDER(executor, read, &access);
     Py_XDECREF(value);
     return value;
 }
