@@ -16,20 +16,13 @@ void translator_observe(const Observer *new_observer) {
 
 #define OBSERVES(callback) (observer != NULL && observer->callback != NULL)
 
-/* An `except` block leaves None where there was no exception being handled, and a guard can tell the two apart. */
-static _Thread_local bool nothing_was_handled;
-
 static PyObject *enter_observer(void) {
     this_thread.observing++;
-    nothing_was_handled = PyThreadState_Get()->exc_info->exc_value == NULL;
     return PyErr_GetRaisedException();
 }
 
 static int leave_observer(PyObject *pending, int status) {
     this_thread.observing--;
-    if (nothing_was_handled) {
-        Py_CLEAR(PyThreadState_Get()->exc_info->exc_value);
-    }
     if (status < 0) {
         Py_XDECREF(pending);
     } else {

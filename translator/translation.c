@@ -256,12 +256,7 @@ static RunStatus run_segment(Translation *translation) {
     Cache *cache = translation->cache;
     Frame *frame = translation->executor.frame;
     frame->current = frame->next;
-    /* Native code that handles an exception leaves None where there was nothing, which means the same. */
-    for (Frame *each = frame; each != NULL; each = each->caller) {
-        if (each->handling.exc_value == Py_None) {
-            Py_CLEAR(each->handling.exc_value);
-        }
-    }
+    frames_settle_handled(frame);
     Entry *entry = cache_entry(cache, frame);
     if (entry == NULL) {
         bool is_full = cache->entries.count >= MOST_ENTRIES, is_news = !is_full || !cache->full;

@@ -62,6 +62,16 @@ static inline bool frame_handles_exceptions(const Frame *frame) {
     return frame->resumed || frame->caller == NULL;
 }
 
+/* Native code that handles an exception leaves None where there was NULL. This makes it NULL again, in the frame and
+ * its callers, so that guards see one state. */
+static inline void frames_settle_handled(Frame *frame) {
+    for (; frame != NULL; frame = frame->caller) {
+        if (frame->handling.exc_value == Py_None) {
+            Py_CLEAR(frame->handling.exc_value);
+        }
+    }
+}
+
 /* A frame at the first instruction of `code`, with every slot NULL. Returns NULL with an exception set on failure. */
 Frame *frame_new(Code *code);
 

@@ -84,6 +84,7 @@ void slots_use_handled(Recorder *recorder) {
         return;
     }
     recording->handled_used = true;
+    frames_settle_handled(recording->executor->frame);
     for (Frame *frame = recording->executor->frame; frame != NULL; frame = frame->caller) {
         if (frame->origins != NULL && frame_handles_exceptions(frame)) {
             slots_use(recorder, frame, SLOT_HANDLED);
