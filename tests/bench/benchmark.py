@@ -176,8 +176,9 @@ def chain_in_place(xp, x):
 def peak_kilobytes(capture, function, xp):
     before = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
     captured = capture(function)
+    x = xp.ones(1 << 24, dtype=xp.float32)
     for _ in range(3):
-        captured(xp, xp.ones(1 << 24, dtype=xp.float32))
+        captured(xp, x)
     return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss - before
 
 

@@ -264,3 +264,26 @@ def case_numpy_has_only_one_true(capture, xp):
     """
     f = capture(lambda x: [x * (x[i] > 0) for i in range(3)])
     return [f(x * sign) for x in vectors(xp) for sign in (1, -1)]
+
+
+def case_large_temporaries_are_reused_and_nothing_else_is(capture, xp):
+    """
+    only: numpy
+    expect: replays>=2 breaks==0 fallbacks==0
+    """
+
+    @capture
+    def f(x, other, index):
+        named = x * 2
+        results = -(named + 1) / 3, 2 - x * x, x * x + other, (x + 1) * 0.5, x[::-1] + 1, xp.asarray(x) + 1
+        try:
+            return results, named, named[index]
+        except IndexError:
+            return results, named + 1
+
+    seen = []
+    for dtype, other in (("f4", 1.5), ("i4", 2), ("f4", xp.ones(1 << 17)), (">f8", xp.float32(2))):
+        for index in (0, 0, 1 << 20, 0):
+            x = xp.arange(1 << 17).astype(dtype)
+            seen.append((f(x, other, xp.asarray([index])), x))
+    return seen

@@ -49,6 +49,10 @@ typedef struct {
 
 extern const LibraryTable numpy_table, torch_table, paddle_table;
 
+/* For an operator on a large NumPy array that only the operand stack holds: a new function that does the same, and
+ * writes the result over that array when it can. Otherwise NULL, with no exception set. */
+PyObject *numpy_reusing_temporaries(const Call *call);
+
 /* A table whose library the program has imported. */
 typedef struct {
     const LibraryTable *table;

@@ -1,6 +1,7 @@
 /* translator/record/statements.c: which calls enter the graph, and making them. */
 #include "translator/record/recording.h"
 #include "translator/translation.h"
+#include "vm/operations.h"
 
 enum { LONGEST_CONTEXT_CHAIN = 100 };
 
@@ -19,13 +20,18 @@ static Outcome diverge(Recording *recording) {
 }
 
 /* The next statement of the replay that reached a library, which this one must be. */
-static const Statement *statement_of_the_replay(Recording *recording, StatementKind kind) {
-    Handover *handover = &recording->handover;
+static const Statement *next_of_the_replay(Handover *handover) {
     const Statement *statements = handover->segment->statements.items;
     while (!reaches_a_library(statements[handover->next_statement].kind)) {
         handover->next_statement++;
     }
-    const Statement *earlier = &statements[handover->next_statement++];
+    return &statements[handover->next_statement];
+}
+
+/* Moves past it. NULL if it is another. */
+static const Statement *statement_of_the_replay(Recording *recording, StatementKind kind) {
+    const Statement *earlier = next_of_the_replay(&recording->handover);
+    recording->handover.next_statement++;
     Site site = site_of(recording->executor->frame);
     bool same = earlier->site.code == site.code && earlier->site.instruction == site.instruction &&
                 (earlier->kind == STATEMENT_ACTION) == (kind == STATEMENT_ACTION);
@@ -240,14 +246,33 @@ Outcome statements_intercept(Recorder *recorder, const Call *call) {
                : break_at_call(recording_of(recorder)->executor, call, REASON_UNSUPPORTED_ARGUMENT);
 }
 
+/* Only an instruction's own operand is a temporary. An argument of a function such as operator.add may be borrowed. */
+static PyObject *reusing_a_temporary(Recording *recording, const Call *call) {
+    Operation operation = frame_instruction(recording->executor->frame)->operation;
+    return operation == OPERATION_BINARY || operation == OPERATION_UNARY ? numpy_reusing_temporaries(call) : NULL;
+}
+
+static Outcome apply_operator(Recording *recording, const Call *call) {
+    if (call->callable == OBJECT(hasattr)) {
+        return record(recording, call, (Plan){STATEMENT_READ, RESULT_METADATA});
+    }
+    Plan plan = {STATEMENT_OPERATION, RESULT_ARRAYS, NULL, ((PyCFunctionObject *)call->callable)->m_ml->ml_name};
+    /* A result that a replay has obtained must be recorded with the function that gave it. */
+    const Statement *earlier = is_catching_up(recording) ? next_of_the_replay(&recording->handover) : NULL;
+    PyObject *function = earlier == NULL ? reusing_a_temporary(recording, call)
+                         : earlier->name == plan.name && earlier->callable < 0
+                             ? Py_NewRef(operand_value(recording->handover.segment, NULL, earlier->callable))
+                             : NULL;
+    Outcome outcome =
+        record(recording, &(Call){function != NULL ? function : call->callable, call->arguments, call->count}, plan);
+    Py_XDECREF(function);
+    return outcome;
+}
+
 Outcome statements_operate(Recorder *recorder, const Call *call) {
     Recording *recording = recording_of(recorder);
     if (!is_field(call->callable)) {
-        const char *name = ((PyCFunctionObject *)call->callable)->m_ml->ml_name;
-        bool only_asks = call->callable == OBJECT(hasattr);
-        return record(recording, call,
-                      only_asks ? (Plan){STATEMENT_READ, RESULT_METADATA}
-                                : (Plan){STATEMENT_OPERATION, RESULT_ARRAYS, NULL, name});
+        return apply_operator(recording, call);
     }
     const LibraryFunction *function = library_function(call->callable);
     return function == NULL
