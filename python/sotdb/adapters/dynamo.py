@@ -183,8 +183,8 @@ class Dynamo(Reader):
             self.port.finish(self.graph(root))
 
     def failure(self, error: BaseException) -> object:
-        """An exception that is raised while a break is being handled inherits its stack."""
-        return getattr(error, "real_stack", error) if kinds_of(error) & BREAKS else error
+        """An exception that Dynamo raises in place of another inherits its stack."""
+        return getattr(error, "real_stack", None) or error
 
     def break_accepted(self, executor: Any, code_options: Any, reason: str = "", exc: Any = None, **named: Any) -> None:
         """Dynamo catches many of its own exceptions, so one counts only here, or when it ends the frame."""
