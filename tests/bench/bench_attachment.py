@@ -1,13 +1,13 @@
 """Measure what the debugger adds to the compile time of TorchDynamo and of Paddle SOT when no breakpoint is hit.
 
-Each framework is imported and warmed up in a process of its own. Every measurement is a fresh fork of that process,
-which compiles one model and reports the CPU time that it took. Plain and attached forks alternate, and a figure is the
-median of their ratios. The attached fork has a breakpoint in the model's own file, so every instruction is considered.
+Each framework is imported and warmed up in a process of its own. In each round, two forks of that process compile one
+model at the same time on the same core, so that other load slows both alike. One has a breakpoint in the model's own
+file, so every instruction is considered. A figure is the median over the rounds of the ratio of their CPU times.
 """
 
 import gc
 import importlib.util
-import inspect
+import multiprocessing
 import os
 import statistics
 import sys
@@ -22,7 +22,7 @@ sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 import sotdb
 from support.child import in_child
 
-ROUNDS = int(sys.argv[1]) if len(sys.argv) > 1 else 7
+ROUNDS = int(sys.argv[1]) if len(sys.argv) > 1 else 5
 LIMIT = 1.05
 
 
@@ -58,25 +58,35 @@ def resnet():
     return type(model), compile_once
 
 
-def measure(model_class, compile_once, attached):
+def measure(model_class, compile_once, attached, together, results):
     if attached:
-        line = inspect.getsourcelines(model_class.__init__)[1] + 1
-        sotdb.add_breakpoint(inspect.getfile(model_class), line)
+        constructor = model_class.__init__.__code__
+        sotdb.add_breakpoint(constructor.co_filename, list(constructor.co_lines())[-1][2])
+    os.sched_setaffinity(0, {min(os.sched_getaffinity(0))})
     gc.collect()
+    together.wait(600)
     start = time.process_time()
     compile_once()
-    return time.process_time() - start
+    results[attached] = time.process_time() - start
 
 
 def compare(build):
     warnings.simplefilter("ignore")
     workload = build()
     workload[1]()
+    forking = multiprocessing.get_context("fork")
     pairs = []
-    for index in range(ROUNDS):
-        order = (False, True) if index % 2 else (True, False)
-        times = {attached: in_child(measure, *workload, attached, seconds=600) for attached in order}
-        pairs.append((times[False], times[True] / times[False]))
+    for _ in range(ROUNDS):
+        shared = forking.Barrier(2), forking.Array("d", 2)
+        forks = [forking.Process(target=measure, args=(*workload, attached, *shared)) for attached in (False, True)]
+        for fork in forks:
+            fork.start()
+        for fork in forks:
+            fork.join()
+        if any(fork.exitcode for fork in forks):
+            raise RuntimeError("a compile failed")
+        plain, attached = shared[1]
+        pairs.append((plain, attached / plain))
     return pairs
 
 

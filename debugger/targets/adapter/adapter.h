@@ -14,11 +14,12 @@
 typedef struct {
     PyObject ob_base;
     TargetType type;
-    PyObject *reader;  /* The adapter: see Reader in python/sotdb/adapters/_common.py. */
-    PyObject *broken;  /* function -> (cause, its place, whether the function was being inlined), of its last break. */
-    PyObject *missed;  /* function -> the cause of its last GuardMiss. */
-    bool has_faulted;  /* The user has been told. */
-    unsigned declined; /* A bit for each kind of breakpoint that the user has been told cannot stop here. */
+    PyObject *reader;   /* The adapter: see Reader in python/sotdb/adapters/_common.py. */
+    PyObject *position; /* Its method of that name, which is called at every step. */
+    PyObject *broken;   /* function -> (cause, its place, whether the function was being inlined), of its last break. */
+    PyObject *missed;   /* function -> the cause of its last GuardMiss. */
+    bool has_faulted;   /* The user has been told. */
+    unsigned declined;  /* A bit for each kind of breakpoint that the user has been told cannot stop here. */
 } Port;
 
 /* One frame of the translator's. It is counted, because an event may be reported after its frames have unwound. */

@@ -179,7 +179,7 @@ static int announce_step(Tracing *tracing, Activation *activation, long first, l
 
 int step_enter(Tracing *tracing, PyObject *executor, Activation **entered) {
     Activation *activation = adapter_attention.events ? activation_of(tracing, executor) : NULL;
-    OWNED position = activation ? port_ask(tracing->port, "position", "(O)", executor) : NULL;
+    OWNED position = activation ? PyObject_CallOneArg(tracing->port->position, executor) : NULL;
     long first, last;
     PyObject *operands;
     if (position == NULL || !PyArg_ParseTuple(position, "llO", &first, &last, &operands)) {

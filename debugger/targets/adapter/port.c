@@ -132,7 +132,8 @@ static PyObject *port_new(PyTypeObject *class, PyObject *arguments, PyObject *ke
     PyObject *reader;
     OWNED self = PyArg_ParseTuple(arguments, "sO", &name, &reader) ? class->tp_alloc(class, 0) : NULL;
     Port *port = (Port *)self;
-    if (port == NULL || (port->broken = PyDict_New()) == NULL || (port->missed = PyDict_New()) == NULL) {
+    if (port == NULL || (port->broken = PyDict_New()) == NULL || (port->missed = PyDict_New()) == NULL ||
+        (port->position = PyObject_GetAttrString(reader, "position")) == NULL) {
         return NULL;
     }
     port->reader = Py_NewRef(reader);
