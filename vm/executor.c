@@ -111,7 +111,7 @@ Step finish_iteration(Frame *frame, ReturnAction action, PyObject *value) {
     return deliver(frame, action == RETURN_DELEGATED ? RETURN_PUSH : RETURN_DISCARD, 0, value);
 }
 
-Step finish(Executor *executor, Frame *frame, Outcome outcome, int count, ReturnAction action) {
+Step finish_slowly(Executor *executor, Frame *frame, Outcome outcome, int count, ReturnAction action) {
     if (outcome == OUTCOME_VALUE) {
         PyObject *result = executor->result;
         drop(frame, count);

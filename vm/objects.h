@@ -4,53 +4,43 @@
 #include "vm/python.h"
 
 /* X(id, text): interned strings, as NAME(id). */
+// clang-format off
 #define NAMES(X)                                                                                                       \
-    X(getattribute, "__getattribute__")                                                                                \
-    X(getattr, "__getattr__")                                                                                          \
-    X(setattr, "__setattr__")                                                                                          \
-    X(delattr, "__delattr__")                                                                                          \
-    X(get, "__get__")                                                                                                  \
-    X(set, "__set__") X(delete, "__delete__") X(call, "__call__") X(new, "__new__") X(init, "__init__")                \
-        X(del, "__del__") X(class, "__class__") X(dict, "__dict__") X(bool, "__bool__") X(len, "__len__")              \
-            X(iter, "__iter__") X(next, "__next__") X(getitem, "__getitem__") X(setitem, "__setitem__")                \
-                X(delitem, "__delitem__") X(missing, "__missing__") X(contains, "__contains__") X(eq, "__eq__")        \
-                    X(ne, "__ne__") X(hash, "__hash__") X(repr, "__repr__") X(str, "__str__") X(format, "__format__")  \
-                        X(enter, "__enter__") X(exit, "__exit__") X(instancecheck, "__instancecheck__")                \
-                            X(subclasscheck, "__subclasscheck__") X(class_getitem, "__class_getitem__")                \
-                                X(import, "__import__") X(build_class, "__build_class__") X(package, "__package__")    \
-                                    X(path, "__path__") X(name, "__name__") X(qualname, "__qualname__")                \
-                                        X(annotate, "__annotate__") X(func, "__func__") X(self, "__self__")            \
-                                            X(thisclass, "__thisclass__") X(self_class, "__self_class__")              \
-                                                X(args, "__args__") X(origin, "__origin__") X(send, "send")            \
-                                                    X(throw, "throw") X(close, "close") X(empty, "")
+    X(getattribute, "__getattribute__") X(getattr, "__getattr__") X(setattr, "__setattr__") X(delattr, "__delattr__")  \
+    X(get, "__get__") X(set, "__set__") X(delete, "__delete__") X(call, "__call__") X(new, "__new__")                  \
+    X(init, "__init__") X(del, "__del__") X(class, "__class__") X(dict, "__dict__") X(bool, "__bool__")                \
+    X(len, "__len__") X(iter, "__iter__") X(next, "__next__") X(getitem, "__getitem__") X(setitem, "__setitem__")      \
+    X(delitem, "__delitem__") X(missing, "__missing__") X(contains, "__contains__") X(eq, "__eq__") X(ne, "__ne__")    \
+    X(hash, "__hash__") X(repr, "__repr__") X(str, "__str__") X(format, "__format__") X(enter, "__enter__")            \
+    X(exit, "__exit__") X(instancecheck, "__instancecheck__") X(class_getitem, "__class_getitem__")                    \
+    X(import, "__import__") X(build_class, "__build_class__") X(package, "__package__") X(path, "__path__")            \
+    X(name, "__name__") X(qualname, "__qualname__") X(annotate, "__annotate__") X(func, "__func__")                    \
+    X(self, "__self__") X(thisclass, "__thisclass__") X(self_class, "__self_class__") X(args, "__args__")              \
+    X(origin, "__origin__") X(throw, "throw") X(close, "close") X(empty, "")
+// clang-format on
 
 /* X(id, path): as OBJECT(id). A path is a module, then attributes. */
+// clang-format off
 #define OBJECTS(X)                                                                                                     \
-    X(getattr, "builtins.getattr")                                                                                     \
-    X(setattr, "builtins.setattr")                                                                                     \
-    X(delattr, "builtins.delattr")                                                                                     \
-    X(len, "builtins.len")                                                                                             \
-    X(id, "builtins.id")                                                                                               \
-    X(hasattr, "builtins.hasattr") X(new_object, "copyreg.__newobj__") X(sorted, "builtins.sorted") X(                 \
-        exception_traceback, "builtins.BaseException.__traceback__") X(repr, "builtins.repr")                          \
-        X(ascii, "builtins.ascii") X(iter, "builtins.iter") X(next, "builtins.next") X(format, "builtins.format") X(   \
-            import, "builtins.__import__") X(join, "builtins.str.join") X(list_append, "builtins.list.append")         \
-            X(list_extend, "builtins.list.extend") X(set_add, "builtins.set.add") X(set_update, "builtins.set.update") \
-                X(dict_setitem, "builtins.dict.__setitem__") X(dict_delitem, "builtins.dict.__delitem__")              \
-                    X(dict_update, "builtins.dict.update") X(object_new, "builtins.object.__new__") X(                 \
-                        object_init, "builtins.object.__init__") X(type_repr, "builtins.type.__repr__")                \
-                        X(object_eq, "builtins.object.__eq__") X(type_call, "builtins.type.__call__") X(               \
-                            type_instancecheck, "builtins.type.__instancecheck__") X(setitem, "_operator.setitem")     \
-                            X(delitem, "_operator.delitem") X(contains, "_operator.contains") X(is, "_operator.is_")   \
-                                X(enum_hash, "enum.Enum.__hash__") X(property_getter, "builtins.property.fget")        \
-                                    X(property_setter, "builtins.property.fset")                                       \
-                                        X(property_deleter, "builtins.property.fdel") X(deque, "collections.deque")    \
-                                            X(defaultdict, "collections.defaultdict") X(partial, "functools.partial")  \
-                                                X(namespace, "types.SimpleNamespace") X(union, "types.UnionType")      \
-                                                    X(method_wrapper, "types.MethodWrapperType")                       \
-                                                        X(thread_local, "_thread._local")                              \
-                                                            X(field_getter, "_collections._tuplegetter")               \
-                                                                X(cell_contents, "types.CellType.cell_contents")
+    X(getattr, "builtins.getattr") X(setattr, "builtins.setattr") X(delattr, "builtins.delattr")                       \
+    X(len, "builtins.len") X(id, "builtins.id") X(hasattr, "builtins.hasattr") X(new_object, "copyreg.__newobj__")     \
+    X(sorted, "builtins.sorted") X(exception_traceback, "builtins.BaseException.__traceback__")                        \
+    X(repr, "builtins.repr") X(ascii, "builtins.ascii") X(iter, "builtins.iter") X(next, "builtins.next")              \
+    X(format, "builtins.format") X(import, "builtins.__import__") X(join, "builtins.str.join")                         \
+    X(list_append, "builtins.list.append") X(list_extend, "builtins.list.extend") X(set_add, "builtins.set.add")       \
+    X(set_update, "builtins.set.update") X(dict_setitem, "builtins.dict.__setitem__")                                  \
+    X(dict_delitem, "builtins.dict.__delitem__") X(dict_update, "builtins.dict.update")                                \
+    X(object_new, "builtins.object.__new__") X(object_init, "builtins.object.__init__")                                \
+    X(type_repr, "builtins.type.__repr__") X(object_eq, "builtins.object.__eq__")                                      \
+    X(type_call, "builtins.type.__call__") X(type_instancecheck, "builtins.type.__instancecheck__")                    \
+    X(setitem, "_operator.setitem") X(delitem, "_operator.delitem") X(contains, "_operator.contains")                  \
+    X(is, "_operator.is_") X(enum_hash, "enum.Enum.__hash__") X(property_getter, "builtins.property.fget")             \
+    X(property_setter, "builtins.property.fset") X(property_deleter, "builtins.property.fdel")                         \
+    X(deque, "collections.deque") X(defaultdict, "collections.defaultdict") X(partial, "functools.partial")            \
+    X(namespace, "types.SimpleNamespace") X(union, "types.UnionType") X(method_wrapper, "types.MethodWrapperType")     \
+    X(thread_local, "_thread._local") X(field_getter, "_collections._tuplegetter")                                     \
+    X(cell_contents, "types.CellType.cell_contents")
+// clang-format on
 
 /* X(id, function in the operator module, method, reflected method or NULL, symbol). The binary ones come first, in
  * the order of BINARY_OP's argument, and the comparisons in the order of Py_LT to Py_GE. */
@@ -96,18 +86,15 @@
     X(NOT, "not_", "__bool__", NULL, "not")
 
 /* X(id): functions of python/sotdb/_prelude.py that C calls by name, as PRELUDE(id). */
+// clang-format off
 #define PRELUDE_FUNCTIONS(X)                                                                                           \
-    X(call)                                                                                                            \
-    X(send_to)                                                                                                         \
-    X(call_with_list)                                                                                                  \
-    X(class_subscript)                                                                                                 \
-    X(construct)                                                                                                       \
-    X(attribute_or_hook) X(attribute_or_default) X(has_attribute) X(super_attribute) X(binary) X(binary_in_place)      \
-        X(compare) X(compare_to_bool) X(truth) X(negation) X(length) X(contains) X(iterator) X(iterate_by_index)       \
-            X(iterate_array) X(next_or_default) X(unpack) X(starred_arguments) X(update_map) X(keywords_of)            \
-                X(fail_to_merge) X(convert_and_format) X(match_keys) X(match_class) X(import_from)                     \
-                    X(instance_by_class) X(instantiate_exception) X(generator_shell) X(fail_to_enter)                  \
-                        X(build_interpolation) X(build_template)
+    X(call) X(send_to) X(call_with_list) X(class_subscript) X(construct) X(attribute_or_hook) X(attribute_or_default)  \
+    X(has_attribute) X(super_attribute) X(binary) X(binary_in_place) X(compare) X(compare_to_bool) X(truth)            \
+    X(negation) X(length) X(contains) X(iterator) X(iterate_by_index) X(iterate_array) X(next_or_default) X(unpack)    \
+    X(starred_arguments) X(update_map) X(keywords_of) X(fail_to_merge) X(convert_and_format) X(match_keys)             \
+    X(match_class) X(import_from) X(instance_by_class) X(instantiate_exception) X(generator_shell) X(fail_to_enter)    \
+    X(build_interpolation) X(build_template)
+// clang-format on
 
 #define AS_NAME(id, text) NAME_##id,
 typedef enum { NAMES(AS_NAME) NAME_COUNT } NameId;

@@ -170,8 +170,8 @@ static inline Operand add_constant(Recording *recording, PyObject *constant) {
 /* Takes over what `guard` expects. Returns the stored guard, which is good until the next is added, or NULL. */
 Guard *add_guard(Recording *recording, Guard guard, uint64_t path);
 typedef enum { VARY_NEVER, VARY_IF_SEEN_TO, VARY_AT_ONCE } Variation;
-/* Guards on `value`, which `source` loads, and returns what the executor should use for it. Borrowed. */
-PyObject *adopt(Recording *recording, Guard source, uint64_t path, PyObject *value, Variation variation);
+/* Guards on `value`, which `guard` loads, and returns what the executor should use for it. Borrowed. */
+PyObject *adopt(Recording *recording, Guard guard, uint64_t path, PyObject *value, Variation variation);
 /* An operand for an object that the segment relies on by identity, such as a class. */
 Operand fixed_object(Recording *recording, PyObject *object);
 /* Readies the entry's history for has_come_to_vary(). */

@@ -32,8 +32,8 @@ PyObject *operand_text(const Segment *segment, Operand operand);
 PyObject *named_entry_text(const Segment *segment, Operand owner, PyObject *name);
 
 /* What a guard loads, and what it requires. */
-PyObject *source_text(const Segment *segment, uint32_t guard);
-PyObject *guard_text(const Segment *segment, uint32_t guard);
+PyObject *source_text(const Segment *segment, uint32_t index);
+PyObject *guard_text(const Segment *segment, uint32_t index);
 
 /* Of a guard on a type. Borrowed; NULL if the class no longer exists. */
 PyObject *expected_type(const Segment *segment, const Guard *guard);
@@ -47,5 +47,5 @@ PyObject *effect_text(const Segment *segment, const Statement *effect);
 
 /* The event for a failed guard, which saw `found`, or for a statement that gave `result`. It owns its texts. An
  * exception is set if one is missing. */
-Event miss_of_guard(const Segment *segment, uint32_t guard, PyObject *found);
-Event miss_of_statement(const Segment *segment, uint32_t statement, PyObject *result);
+Event miss_of_guard(const Segment *segment, uint32_t index, PyObject *found);
+Event miss_of_statement(const Segment *segment, uint32_t index, PyObject *result);

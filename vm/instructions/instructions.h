@@ -69,7 +69,16 @@ static inline Outcome perform(Executor *executor, Handler *handler, const Call *
 }
 
 /* Completes an instruction: drops `count` operands, then delivers the result or enters the frame that will. */
-Step finish(Executor *executor, Frame *frame, Outcome outcome, int count, ReturnAction action);
+Step finish_slowly(Executor *executor, Frame *frame, Outcome outcome, int count, ReturnAction action);
+static inline Py_ALWAYS_INLINE Step finish(Executor *executor, Frame *frame, Outcome outcome, int count,
+                                           ReturnAction action) {
+    if (outcome != OUTCOME_VALUE || action != RETURN_PUSH) {
+        return finish_slowly(executor, frame, outcome, count, action);
+    }
+    PyObject *result = executor->result;
+    drop(frame, count);
+    return push(frame, result);
+}
 
 /* Has the prelude turn the operand `depth` from the top into a plainer form, then runs the instruction again. */
 Step retry_with(Executor *executor, Frame *frame, int depth, const Call *conversion);

@@ -169,6 +169,8 @@ static Outcome generic_get(Executor *executor, PyObject *object, PyObject *name,
         if (attribute == NULL) {
             return attribute_of_result(executor, object, name);
         }
+    } else if (name == NAME(dict) && attribute != NULL && Py_IS_TYPE(attribute, &PyGetSetDescr_Type)) {
+        return field_get(executor, attribute, object); /* Every lookup of a layer or a parameter asks for it. */
     } else if (!overrides_the_instance(executor, attribute)) {
         PyObject *own = own_attribute(executor, object, name);
         if (own != NULL || attribute == NULL) {
@@ -238,7 +240,8 @@ static bool is_own_field_of_a_hint(PyObject *object, PyObject *name) {
 }
 
 /* Runs a __getattribute__. Only one that is written in C can come back with OUTCOME_MISSING. */
-static Outcome run_getter(Executor *executor, PyObject *getter, PyObject *object, PyObject *name, bool unbound) {
+static inline Py_ALWAYS_INLINE Outcome run_getter(Executor *executor, PyObject *getter, PyObject *object,
+                                                  PyObject *name, bool unbound) {
     getattrofunc function = (getattrofunc)wrapped_function(getter);
     if (function == NULL) {
         return call_special(executor, CALL(getter, object, name));
