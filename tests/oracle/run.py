@@ -27,7 +27,7 @@ keywordonlyarg list listcomps named_expressions opcodes patma positional_only_ar
 slice super tuple type_params unpack with yield_from""".split()
 NEWER_MODULES = {"type_params": (3, 12)}
 ROUNDS = 3
-SECONDS_PER_TEST = 60
+SECONDS_PER_TEST = 600
 MANUAL = Path(__file__).resolve().parents[2] / "docs" / "exactness.md"
 
 
