@@ -43,7 +43,13 @@ static PyObject *container(PyObject *unused, PyObject *const *arguments, Py_ssiz
 }
 
 static PyObject *namespace(PyObject *unused, PyObject *const *arguments, Py_ssize_t count) {
-    return PyObject_GenericSetDict(arguments[0], arguments[1], NULL) < 0 ? NULL : Py_NewRef(Py_None);
+    /* On 3.13.0 PyObject_GenericSetDict leaves an instance's inline values in force. The class's own setter does not.
+     */
+    PyObject *setter = class_lookup(Py_TYPE(arguments[0]), NAME(dict), NULL);
+    int status = setter != NULL && Py_IS_TYPE(setter, &PyGetSetDescr_Type)
+                     ? Py_TYPE(setter)->tp_descr_set(setter, arguments[0], arguments[1])
+                     : PyObject_GenericSetDict(arguments[0], arguments[1], NULL);
+    return status < 0 ? NULL : Py_NewRef(Py_None);
 }
 
 static PyObject *field(PyObject *unused, PyObject *const *arguments, Py_ssize_t count) {

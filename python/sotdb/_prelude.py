@@ -194,7 +194,8 @@ def class_subscript(kind: Any, key: Any) -> Any:
 def has_only_a_dictionary(kind: Any) -> bool:
     if class_attribute(kind, "__new__") is not object.__new__:
         return False
-    return class_attribute(kind, "__slots__") is MISSING or kind.__dict__.get("__slotnames__") == []
+    names = kind.__dict__.get("__slotnames__")
+    return class_attribute(kind, "__slots__") is MISSING if names is None else names == []
 
 
 def reduce_object(function: Function, value: Any, protocol: int, /) -> Any:

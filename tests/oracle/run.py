@@ -85,9 +85,8 @@ def check(test, totals, differences, name):
         differences[name] = detail
         return
     totals["passed"] += 1
-    # Tests make classes anew in each round, which can take a later round to the cap on variants.
-    totals["executed"] += counters[0]["instructions"] > 0 and counters[0]["fallbacks"] == 0
-    totals["never_fell_back"] += counters[-1]["fallbacks"] == 0
+    totals["executed"] += counters[0]["instructions"] > 0
+    totals["whole"] += counters[0]["instructions"] > 0 and counters[0]["fallbacks"] == 0
     totals["replayed"] += counters[-1]["replays"] > 0
 
 
@@ -130,8 +129,8 @@ def main():
         share = {name: f"{totals[name]} ({totals[name] / max(totals['tests'], 1):.1%})" for name in totals}
         print(
             f"CPython {sys.version.split()[0]}: {totals['tests']} tests, {share.get('passed', 0)} passed, "
-            f"{share.get('executed', 0)} ran in the executor with no fallback, {share.get('never_fell_back', 0)} "
-            f"in every round, {share.get('replayed', 0)} had a replay; "
+            f"{share.get('executed', 0)} ran in the executor, {share.get('whole', 0)} "
+            f"with no fallback in any callee either, {share.get('replayed', 0)} had a replay; "
             f"{totals['left_out']} left out"
         )
     return 1 if unlisted or not totals["tests"] else 0
