@@ -76,7 +76,7 @@ static const BuiltinRule rules[] = {
     /* Numbers and text. */
     {"builtins", "int float", "v", "convert_number", .reason = DATA},
     {"builtins", "complex range bytes chr ord bin hex oct", "v", .reason = DATA},
-    {"builtins", "hash", "v", "hash_object", .reason = DATA},
+    {"builtins", "hash", "v", "hash_object", builtin_hash, .reason = DATA},
     {"builtins", "str repr", "t", "text_of", .reason = DATA},
     {"builtins", "ascii", "t", .reason = DATA},
     {"builtins", "format", "tv", "format_object", .reason = DATA},

@@ -183,6 +183,13 @@ Outcome builtin_object_equality(Executor *executor, const Call *call) {
     return outcome;
 }
 
+/* A frozenset hashes the hashes that it has stored, and asks nothing of its items. */
+Outcome builtin_hash(Executor *executor, const Call *call) {
+    bool is_own_set =
+        call->count == 1 && PyFrozenSet_CheckExact(call->arguments[0]) && !is_outside(executor, call->arguments[0]);
+    return is_own_set ? call_directly(executor, call) : OUTCOME_DECLINED;
+}
+
 Outcome builtin_id(Executor *executor, const Call *call) {
     Outcome outcome = call_directly(executor, call);
     if (outcome == OUTCOME_VALUE) {

@@ -137,6 +137,11 @@ static bool check(const Check *how, PyObject *object, int depth) {
         RECORDER(executor, pin, object);
         return true;
     }
+    /* Whatever went into a set in this segment was checked as a key then. Sets of sets share their items, so looking
+     * again could take exponential time. */
+    if (how->plainness >= PLAIN_COMPARABLE && PyAnySet_CheckExact(object) && !is_outside(executor, object)) {
+        return true;
+    }
     if (is_container(object)) {
         return container_type_is_plain(how, object) && check_items(how, object, depth);
     }
