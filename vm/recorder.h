@@ -68,6 +68,8 @@ typedef struct {
     Nature (*nature)(PyTypeObject *type);
     bool (*is_outside)(Recorder *recorder, PyObject *object);
 
+    bool (*is_variable)(Recorder *recorder, PyObject *object); /* And not yet pinned. */
+
     /* access_fetch(), noted. The result may be a variable that equals the real value. */
     PyObject *(*read)(Recorder *recorder, const Access *access);
     /* Reads every item of a builtin container. Returns a new reference to it, or to the copy. */

@@ -19,7 +19,7 @@ static inline void release_text(char **text) {
 }
 
 /* Declare a reference, or a string from malloc, that is released when it goes out of scope. Either may be NULL. */
-#define OWNED __attribute__((cleanup(release_object))) PyObject *
+#define OWNED __attribute__((cleanup(release_object), unused)) PyObject *
 #define OWNED_TEXT __attribute__((cleanup(release_text))) char *
 
 /* The length of a list or tuple; 0 for anything else, NULL included. */

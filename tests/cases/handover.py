@@ -287,3 +287,28 @@ def case_large_temporaries_are_reused_and_nothing_else_is(capture, xp):
             x = xp.arange(1 << 17).astype(dtype)
             seen.append((f(x, other, xp.asarray([index])), x))
     return seen
+
+
+def case_store_under_a_key_that_keeps_changing(capture, xp):
+    """expect: translations<=6 fallbacks==0"""
+    log = {}
+
+    @capture
+    def f(x, step):
+        log[step] = x * 2
+        return x + 1
+
+    return [f(xp.ones(1), step) for step in range(40)], log
+
+
+def case_sets_of_sets_take_no_exponential_time(capture, xp):
+    """expect: fallbacks==0"""
+
+    @capture
+    def f(x):
+        numbers = [frozenset()]
+        for _ in range(40):
+            numbers.append(frozenset(numbers))
+        return x + len({hash(number) for number in numbers})
+
+    return [f(x) for x in vectors(xp, 2)]

@@ -46,6 +46,13 @@ static bool is_outside_object(Recorder *recorder, PyObject *object) {
     return node_at(recording, register_of(recording, object))->kind == NODE_OUTSIDE;
 }
 
+static bool is_variable(Recorder *recorder, PyObject *object) {
+    const Recording *recording = recording_of(recorder);
+    const Node *node = node_at(recording, register_of(recording, object));
+    /* A value may have become a variable since the replay that is being followed was recorded. */
+    return node->kind == NODE_VARIABLE && !node->pinned && !is_catching_up(recording);
+}
+
 static void note_trouble(Recorder *recorder, Trouble trouble, const char *what) {
     if (trouble == TROUBLE_DISTURBED) {
         recording_of(recorder)->disturbed = true;
@@ -115,6 +122,7 @@ static bool should_cut(Recorder *recorder) {
 static const RecorderMethods methods = {
     .nature = library_nature,
     .is_outside = is_outside_object,
+    .is_variable = is_variable,
     .read = recording_read,
     .open = recording_open,
     .pin = recording_pin,

@@ -140,6 +140,11 @@ static Outcome change_entry(Executor *executor, const Call *call) {
 }
 
 Outcome builtin_dictionary_store(Executor *executor, const Call *call) {
+    /* A key that keeps changing, as in `log[step] = loss`, would need a segment for each of its values. */
+    if (call->count == 3 && RECORDER(executor, is_variable, call->arguments[1]) &&
+        is_outside(executor, call->arguments[0])) {
+        return executor_boundary(executor);
+    }
     return has_plain_key(executor, call, 3, 3) ? change_entry(executor, call) : OUTCOME_DECLINED;
 }
 
