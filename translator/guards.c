@@ -1,6 +1,7 @@
 #include "translator/guards.h"
 
 #include "translator/constants.h"
+#include "translator/record/recording.h"
 
 static bool has_shape(const Guard *guard, PyObject *shape) {
     PyObject *wanted = PyTuple_GET_ITEM(guard->expected, 1);
@@ -38,7 +39,8 @@ static bool has_definition(const Guard *guard, PyObject *value) {
 
 static inline bool passes(const Guard *guard, PyObject *value, PyObject *const *registers) {
     if (value == NULL) {
-        return guard->check == CHECK_ABSENT || (guard->check == CHECK_NOTHING && guard->source == SOURCE_SLOT) ||
+        return guard->check == CHECK_ABSENT || guard->check == CHECK_NO_FINALIZER ||
+               (guard->check == CHECK_NOTHING && guard->source == SOURCE_SLOT) ||
                (guard->check == CHECK_NOTHING && guard->target == 0);
     }
     switch ((Check)guard->check) {
@@ -61,6 +63,8 @@ static inline bool passes(const Guard *guard, PyObject *value, PyObject *const *
         return PyTuple_GET_SIZE(value) == guard->other;
     case CHECK_ARRAY:
         return has_metadata(guard, value);
+    case CHECK_NO_FINALIZER:
+        return !has_finalizer(value);
     case CHECK_ABSENT:
         return false;
     case CHECK_NOTHING:

@@ -39,7 +39,8 @@ typedef enum {
     CHECK_NOTHING,
     CHECK_PRESENT,
     CHECK_ABSENT,
-    CHECK_TYPE, /* `expected` is borrowed: it is static, or an earlier guard has found it alive. */
+    CHECK_NO_FINALIZER, /* It may be absent. */
+    CHECK_TYPE,         /* `expected` is borrowed: it is static, or an earlier guard has found it alive. */
     CHECK_VALUE,
     CHECK_IDENTITY,
     CHECK_WEAK,       /* It is what the weak reference `expected` refers to. */

@@ -66,7 +66,11 @@ void executor_unlink(Executor *executor) {
 }
 
 void executor_pop(Executor *executor) {
-    Frame *frame = executor->frame;
+    Frame *frame = executor->frame, *caller = frame->caller;
+    /* These actions replace or drop an operand of the caller's, outside any instruction that the recorder hears of. */
+    if (frame->on_return >= RETURN_RETRY && caller != NULL && caller->origins != NULL && executor->recorder != NULL) {
+        RECORDER(executor, use_slot, caller, caller->top - Py_MAX(frame->retry_depth, 1));
+    }
     executor_unlink(executor);
     if (frame->resumed) {
         generator_finish(frame);

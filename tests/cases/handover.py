@@ -312,3 +312,39 @@ def case_sets_of_sets_take_no_exponential_time(capture, xp):
         return x + len({hash(number) for number in numbers})
 
     return [f(x) for x in vectors(xp, 2)]
+
+
+def case_generator_that_returns_after_a_break_leaves_nothing_behind(capture, xp):
+    """expect: replays>=2"""
+
+    def nothing():
+        return print("break")
+        yield
+
+    @capture
+    def f():
+        for _ in nothing():
+            pass
+
+    return [f() for _ in range(3)]
+
+
+def case_local_with_a_finalizer_is_dropped_where_it_is_overwritten(capture, xp):
+    """expect: replays>=1"""
+
+    def guarded(log):
+        try:
+            yield
+        finally:
+            log.append("closed")
+
+    @capture
+    def f(log):
+        for _ in range(4):
+            print("break")
+            running = guarded(log)
+            log.append("replaced")
+            next(running)
+        return list(log)
+
+    return [f([]) for _ in range(2)]

@@ -100,8 +100,15 @@ static void discard(Recorder *recorder, Frame *frame, int index) {
     bool matters = value != NULL && frame->origins[index] != 0 &&
                    (library_nature(Py_TYPE(value)) == NATURE_ARRAY ? PyType_SUPPORTS_WEAKREFS(Py_TYPE(value))
                                                                    : has_finalizer(value));
+    Recording *recording = recording_of(recorder);
     if (matters) {
         slots_use(recorder, frame, index);
+    } else if (frame->origins[index] != 0 && !recording->is_first) {
+        /* A replay drops it at its end, which is too late for a value that has a finalizer. */
+        Guard guard = source_of(frame->origins[index]);
+        guard.check = CHECK_NO_FINALIZER;
+        add_guard(recording, guard, frame->origins[index]);
+        label_guard(recording, frame->origins[index]);
     }
     frame->origins[index] = 0;
 }

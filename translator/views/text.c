@@ -300,6 +300,8 @@ PyObject *guard_text(const Segment *segment, uint32_t index) {
     case CHECK_ARRAY:
         return compose("%U is %U", source,
                        metadata_text(guard->expected, guard->other, segment->notes.items[index].first_symbol));
+    case CHECK_NO_FINALIZER:
+        return compose("%U has no finalizer", source);
     case CHECK_ABSENT:
         return compose(is_a_question ? "not %U" : "%U is absent", source);
     default:
