@@ -139,6 +139,12 @@ static Statement *add_statement(Recording *recording, StatementKind kind, Operan
     if (statement == NULL) {
         return NULL;
     }
+    /* One instruction can make different statements: its own, or a check that fixes one of its operands. */
+    PyObject *function = callable < 0 ? segment->constants.items[~callable] : NULL;
+    recording->path = table_mix(recording->path, function == NULL ? 0 : callable_key(function));
+    for (Py_ssize_t i = 0; kind == STATEMENT_SCALAR && i < count; i++) {
+        recording->path = table_mix(recording->path, operands[i] > 0 ? node_at(recording, operands[i])->path : 0);
+    }
     Site site = site_of(recording->executor->frame);
     recording->path = table_mix(table_mix(recording->path, (uintptr_t)site.code + kind), site.instruction);
     *statement = (Statement){kind,
