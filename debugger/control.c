@@ -398,6 +398,15 @@ static int stop_if_still_interrupted(void *unused) {
 
 /* The second Ctrl-C is for a program that is stuck in a call which the translator runs natively. */
 static PyObject *handle_interrupt(PyObject *self, PyObject *arguments) {
+    /* While the debugger notes an event it runs Python code of its own, in which a KeyboardInterrupt would be lost. */
+    bool is_noting = this_thread()->inside > 0 && !anyone_stopped && !interrupted && !session.quitting &&
+                     !session.forked && translations_in_progress > 0;
+    if (is_noting && control_is_interactive() && session.phase == PROGRAM_RUNNING) {
+        say("\n");
+        interrupted = true;
+        control_refresh();
+        Py_RETURN_NONE;
+    }
     if (!is_heard(this_thread()) || !control_is_interactive() || session.phase != PROGRAM_RUNNING) {
         PyErr_SetNone(PyExc_KeyboardInterrupt);
         return NULL;
