@@ -146,6 +146,8 @@ def generation(kind, **options):
 
 
 FORWARD = {kind: partial(forward, kind, inputs, fields) for kind, inputs, fields in ARCHITECTURES}
+# The real GPT-2 has no padding token. Given one, its forward pass reads the input to look for it.
+FORWARD["gpt2"] = partial(forward, "gpt2", text, {"pad_token_id": None})
 MASKED = {f"{kind}_masked": partial(forward, kind, padded_text, {}) for kind in ("bert", "gpt2", "llama")}
 TRAINING = {f"{kind}_training": partial(training, kind) for kind in ("gpt2", "llama", "mixtral", "t5")}
 GENERATION = {
