@@ -171,23 +171,38 @@ static void restore_within(Recording *recording, PyObject *holder) {
     }
 }
 
+/* A recording that failed has no list of what escapes, so its own tuples and lists are searched a few levels down. */
+static void restore_at(Recording *recording, PyObject **place, int levels) {
+    restore_in(recording, place);
+    PyObject *value = *place;
+    if (value == NULL || levels == 0 || (!PyTuple_CheckExact(value) && !PyList_CheckExact(value))) {
+        return;
+    }
+    for (Py_ssize_t i = 0; i < Py_SIZE(value); i++) {
+        restore_at(recording, &PySequence_Fast_ITEMS(value)[i], levels - 1);
+    }
+}
+
 void restore_originals(Recording *recording) {
     if (!recording->recorder.has_variables) {
         return;
     }
     Executor *executor = recording->executor;
+    int levels = recording->failure == REASON_NONE ? 0 : 3;
     if (executor->frame == NULL && executor->status == RUN_RETURNED) {
-        restore_in(recording, &executor->result);
+        restore_at(recording, &executor->result, levels);
     }
     for (Frame *frame = executor->frame; frame != NULL; frame = frame->caller) {
         for (int i = SLOT_FIRST_LOCAL; i < frame->top; i++) {
-            restore_in(recording, &frame->slots[i]);
+            restore_at(recording, &frame->slots[i], levels);
         }
     }
     for (Py_ssize_t i = 0; recording->escaped != NULL && i < PyList_GET_SIZE(recording->escaped); i++) {
         restore_within(recording, PyList_GET_ITEM(recording->escaped, i));
     }
-    for (uint32_t i = 0; i < recording->segment->written.count; i++) {
-        restore_within(recording, node_at(recording, recording->segment->written.items[i])->object);
+    for (Register i = 1; i < (Register)recording->segment->nodes.count; i++) {
+        if (node_at(recording, i)->written) {
+            restore_within(recording, node_at(recording, i)->object);
+        }
     }
 }

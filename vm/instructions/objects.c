@@ -61,8 +61,9 @@ static inline Outcome apply(Executor *executor, OperatorId id, PyObject *const *
     if (executor->recorder != NULL) {
         return operator_apply(executor, id, &call);
     }
-    return is_atom(given[0]) && is_atom(given[count - 1]) ? call_directly(executor, &call)
-                                                          : native_call(executor, &call);
+    /* Binary operators on atoms never look for a frame. `~True` does, to warn. */
+    return count == 2 && is_atom(given[0]) && is_atom(given[1]) ? call_directly(executor, &call)
+                                                                : native_call(executor, &call);
 }
 
 Step execute_unary(Executor *executor, Frame *frame, const Instruction *instruction) {
