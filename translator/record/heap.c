@@ -379,6 +379,11 @@ bool recording_will_write(Recorder *recorder, PyObject *target, const Access *pl
         executor_break(recording->executor, REASON_SHARED_STATE_WRITE, NULL, NULL);
         return false;
     }
+    /* The value may be a variable, which nothing would then take out of the target again. */
+    if (recording->failure != REASON_NONE && !is_catching_up(recording)) {
+        executor_boundary(recording->executor);
+        return false;
+    }
     Register number = register_of(recording, target);
     if (number == 0 || recording->failure != REASON_NONE) {
         return true;
