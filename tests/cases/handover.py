@@ -353,4 +353,4 @@ def case_local_with_a_finalizer_is_dropped_where_it_is_overwritten(capture, xp):
 def case_check_on_an_operand_is_not_taken_for_the_result(capture, xp):
     """expect: replays>=1"""
     f = capture(lambda n: 4 // (3 * n))
-    return [outcome(f, n) for n in (3, 4, 2, 0, 4, 0, 1)]
+    return [outcome(f, n) for n in (3, 4, 2, 0, 4, 0, 1, 5)]
