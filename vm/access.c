@@ -24,21 +24,19 @@ unsigned class_version(PyTypeObject *type) {
 }
 
 static PyObject *walk_classes(PyTypeObject *type, PyObject *name, PyObject *after) {
-    PyObject *order = type->tp_mro;
-    for (Py_ssize_t i = 0; order != NULL && i < PyTuple_GET_SIZE(order); i++) {
+    PyObject *order = Py_XNewRef(type->tp_mro), *value = NULL; /* A key's __eq__ may assign __bases__ meanwhile. */
+    for (Py_ssize_t i = 0; order != NULL && value == NULL && i < PyTuple_GET_SIZE(order); i++) {
         PyObject *class = PyTuple_GET_ITEM(order, i);
         if (after != NULL) {
             after = after == class ? NULL : after;
             continue;
         }
         PyObject *items = PyType_GetDict((PyTypeObject *)class);
-        PyObject *value = items == NULL ? NULL : PyDict_GetItem(items, name);
+        value = items == NULL ? NULL : PyDict_GetItem(items, name);
         Py_XDECREF(items);
-        if (value != NULL) {
-            return value;
-        }
     }
-    return NULL;
+    Py_XDECREF(order);
+    return value;
 }
 
 PyObject *class_lookup(PyTypeObject *type, PyObject *name, PyObject *after) {

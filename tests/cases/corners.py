@@ -109,7 +109,8 @@ def case_attribute_error_names_what_was_looked_up(capture, xp):
         except AttributeError as error:
             return error.name, error.obj is value
 
-    return [thrice(capture(f), kind()) for kind in (Hooked, Computed, Both)]
+    # A property comes only once: from 3.12, CPython itself leaves the name out when it has specialized the lookup.
+    return [thrice(capture(f), kind()) for kind in (Hooked, Both)] + [capture(f)(Computed())]
 
 
 def case_membership_in_items_looks_up_the_key(capture, xp):
