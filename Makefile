@@ -3,11 +3,14 @@ PYTHON ?= python3
 VENV ?= .venv
 VERSIONS ?= 3.11 3.12 3.13 3.14
 WERROR ?= $(if $(CI),ON,OFF)
-PYTEST_FLAGS ?= -q
+PYTEST_FLAGS ?= -q --numprocesses auto --dist worksteal
+FUZZ_SECONDS ?= 600
 
 BIN := $(abspath $(VENV))/bin
 JOBS := $(shell nproc)
 SANITIZED := build/sanitize
+FUZZED := build/libfuzzer
+FUZZ_TARGETS = $(patsubst tests/libfuzzer/%_target.c,fuzz-%,$(wildcard tests/libfuzzer/*_target.c))
 C_FILES = $(shell find vm translator debugger python samples tests -name '*.[ch]' 2>/dev/null)
 CLANG_FORMAT = $(shell command -v clang-format-14 || echo $(BIN)/clang-format)
 
@@ -23,7 +26,7 @@ SANITIZED_PYTHON = LD_PRELOAD="$$(gcc -print-file-name=libasan.so) $$(gcc -print
 	PYTHONMALLOC=malloc PYTHONPATH=$(SANITIZED)/python $(BIN)/python
 
 .PHONY: demo test test-unit test-integration test-sanitized test-versions lint format bench survey clean
-.PHONY: environment development sanitized-build
+.PHONY: fuzz environment development sanitized-build fuzz-build
 
 demo: environment
 	@echo "setup: building sotdb into $(VENV)"
@@ -48,12 +51,17 @@ test-version-%:
 	$(call install,.venv-$*,test)
 	.venv-$*/bin/python -m pytest $(PYTEST_FLAGS)
 
+fuzz: $(FUZZ_TARGETS)
+
+fuzz-%: fuzz-build
+	tests/libfuzzer/run.sh $(FUZZED) $* $(FUZZ_SECONDS)
+
 lint: sanitized-build
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	@echo clang-format; $(CLANG_FORMAT) --dry-run --Werror $(C_FILES)
-	@echo clang-tidy; printf '%s\n' $(filter %.c,$(C_FILES)) | xargs -P $(JOBS) -n 8 clang-tidy --quiet -p $(SANITIZED) \
+	@echo clang-tidy; printf '%s\n' $(filter-out tests/libfuzzer/%,$(filter %.c,$(C_FILES))) | xargs -P $(JOBS) -n 8 clang-tidy --quiet -p $(SANITIZED) \
 		2>$(SANITIZED)/clang-tidy.log
 
 format: development
@@ -85,3 +93,9 @@ sanitized-build: development
 	cmake -S . -B $(SANITIZED) -G Ninja --log-level=WARNING -DPython_EXECUTABLE=$(BIN)/python \
 		-DSOTDB_SANITIZE=ON -DSOTDB_UNIT_TESTS=ON -DSOTDB_WERROR=$(WERROR)
 	cmake --build $(SANITIZED) -j $(JOBS)
+
+fuzz-build: environment
+	@tests/setup.sh fuzzing
+	cmake -S . -B $(FUZZED) -G Ninja --log-level=WARNING -DPython_EXECUTABLE=$(BIN)/python -DCMAKE_C_COMPILER=clang \
+		-DSOTDB_SANITIZE=ON -DSOTDB_LIBFUZZER=ON
+	cmake --build $(FUZZED) -j $(JOBS)

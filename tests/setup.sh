@@ -3,6 +3,7 @@
 #
 #   setup.sh build PYTHON DIRECTORY    the compiler, the C libraries, and a virtual environment of PYTHON in DIRECTORY
 #   setup.sh checks DIRECTORY          Criterion, the C linters, and CPython's tests for the environment in DIRECTORY
+#   setup.sh fuzzing                   Clang, with libFuzzer and its sanitizers
 #   setup.sh interpreter VERSION       prints the path of a CPython such as 3.13, from conda-forge if none is installed
 set -euo pipefail
 
@@ -110,6 +111,7 @@ find_interpreter() {
 case "${1:-} $#" in
 "build 3") set_up_build "$2" "$3" ;;
 "checks 2") set_up_checks "$2" ;;
+"fuzzing 1") install_packages clang libclang-rt-dev ;;
 "interpreter 2") find_interpreter "$2" ;;
-*) sed -n '2,6s/^# \?//p' "$0" >&2; exit 2 ;;
+*) sed -n '2,7s/^# \?//p' "$0" >&2; exit 2 ;;
 esac

@@ -1,0 +1,10 @@
+file(GLOB targets CONFIGURE_DEPENDS "*_target.c")
+foreach(source IN LISTS targets)
+  cmake_path(GET source STEM name)
+  add_executable(${name} "${source}" harness.c "${PROJECT_SOURCE_DIR}/python/module.c")
+  target_link_libraries(${name} PRIVATE sotdb_debugger Python::Python)
+  target_link_options(${name} PRIVATE -fsanitize=fuzzer)
+  target_compile_definitions(${name} PRIVATE PYTHON_PROGRAM="${Python_EXECUTABLE}"
+                                             PYTHON_FRONT="${PROJECT_SOURCE_DIR}/python")
+  set_target_properties(${name} PROPERTIES ENABLE_EXPORTS ON)
+endforeach()
