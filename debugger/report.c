@@ -3,9 +3,6 @@
 #include "debugger/console.h"
 #include "debugger/views.h"
 
-#include <fcntl.h>
-#include <sys/stat.h>
-
 enum { REPORT_FORMAT_VERSION = 1, SIGNATURE_LENGTH = 16, CONSEQUENCES_SHOWN = 4 };
 
 /* Costs that differ by less than this are noise, and must not reorder the rows from run to run. */
@@ -172,48 +169,4 @@ int report_write(PyObject *report, const ReportFormat *format, const char *path)
     int status = format->show(report);
     OWNED text = console_collect(start);
     return status < 0 || text == NULL ? -1 : write_file(path, text);
-}
-
-int check_writable(const char *path) {
-    struct stat status;
-    bool exists = stat(path, &status) == 0;
-    const char *name = path_basename(path);
-    const char *folder = name == path ? "." : text_format("%.*s", (int)(name - path), path);
-    if (exists && S_ISDIR(status.st_mode)) {
-        errno = EISDIR;
-    } else if (access(exists ? path : folder, W_OK) == 0) {
-        return 0;
-    }
-    return fail("cannot write %s: %s", path, strerror(errno));
-}
-
-/* Leaves the cause in errno. */
-static bool write_whole(const char *path, const char *mode, const char *bytes) {
-    FILE *file = fopen(path, mode);
-    if (file == NULL) {
-        return false;
-    }
-    bool written = fputs(bytes, file) >= 0;
-    return fclose(file) == 0 && written;
-}
-
-int write_file(const char *path, PyObject *text) {
-    if (check_writable(path) < 0) {
-        return -1;
-    }
-    struct stat status;
-    bool exists = lstat(path, &status) == 0;
-    if (exists && !S_ISREG(status.st_mode)) { /* A link, a pipe or a device is written through, not replaced. */
-        return write_whole(path, "we", bytes_of(text)) ? 0 : fail("cannot write %s: %s", path, strerror(errno));
-    }
-    const char *draft = text_format("%s.%d.tmp", path, (int)getpid());
-    if (write_whole(draft, "wxe", bytes_of(text)) && (!exists || chmod(draft, status.st_mode & 0777) == 0) &&
-        rename(draft, path) == 0) {
-        return 0;
-    }
-    int cause = errno;
-    if (cause != EEXIST) {
-        (void)unlink(draft);
-    }
-    return fail("cannot write %s: %s", path, strerror(cause));
 }

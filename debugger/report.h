@@ -2,6 +2,7 @@
 #pragma once
 
 #include "debugger/journal.h"
+#include "debugger/support/draft.h"
 
 /* A new dict in the form of the JSON report, with its causes ranked. */
 PyObject *report_build(const Ledger *ledger);
@@ -25,9 +26,3 @@ extern const ReportFormat report_formats[];
 
 /* Writes a report to the file at `path`, or to standard output if that is NULL. */
 int report_write(PyObject *report, const ReportFormat *format, const char *path);
-
-/* Writes a str to a file in such a way that a failure leaves what was there. Returns -1 with an error set. */
-int write_file(const char *path, PyObject *text);
-
-/* Fails now if write_file() is sure to fail later. */
-int check_writable(const char *path);

@@ -1,0 +1,84 @@
+#include "debugger/support/draft.h"
+
+#include <sys/stat.h>
+
+static int cannot_write(const char *path) {
+    return fail("cannot write %s: %s", path, strerror(errno));
+}
+
+int check_writable(const char *path) {
+    struct stat status;
+    bool exists = stat(path, &status) == 0;
+    const char *slash = strrchr(path, '/');
+    const char *folder = slash ? text_format("%.*s", (int)(slash + 1 - path), path) : ".";
+    if (exists && S_ISDIR(status.st_mode)) {
+        errno = EISDIR;
+    } else if (access(exists ? path : folder, W_OK) == 0) {
+        return 0;
+    }
+    return cannot_write(path);
+}
+
+/* Such a link stands for a file that is already open, and that its owner goes on writing to. */
+static bool is_descriptor(const char *path) {
+    return text_starts(path, "/dev/std") || text_starts(path, "/dev/fd/") || text_starts(path, "/proc/");
+}
+
+int draft_begin(Draft *draft, const char *path) {
+    *draft = (Draft){0};
+    if (check_writable(path) < 0) {
+        return -1;
+    }
+    struct stat status;
+    bool exists = lstat(path, &status) == 0;
+    bool is_replaced = !exists || (stat(path, &status) == 0 && S_ISREG(status.st_mode) && !is_descriptor(path));
+    char *resolved = exists && is_replaced ? realpath(path, NULL) : NULL;
+    draft->name = text_copy(path);
+    draft->path = resolved ? resolved : text_copy(path);
+    const char *temporary = is_replaced ? text_format("%s.%d.tmp", draft->path, (int)getpid()) : NULL;
+    draft->file = temporary ? fopen(temporary, "wxe") : fopen(path, "we");
+    draft->temporary = draft->file ? text_copy(temporary) : NULL;
+    if (draft->file == NULL || (exists && is_replaced && fchmod(fileno(draft->file), status.st_mode & 0777) < 0)) {
+        (void)cannot_write(path);
+        draft_abandon(draft);
+        return -1;
+    }
+    return 0;
+}
+
+void draft_abandon(Draft *draft) {
+    if (draft->file != NULL) {
+        (void)fclose(draft->file);
+    }
+    if (draft->temporary != NULL) {
+        (void)unlink(draft->temporary);
+    }
+    free(draft->name);
+    free(draft->path);
+    free(draft->temporary);
+    *draft = (Draft){0};
+}
+
+int draft_finish(Draft *draft) {
+    bool written = fflush(draft->file) == 0 && !ferror(draft->file);
+    written = fclose(draft->file) == 0 && written;
+    draft->file = NULL;
+    if (!written || (draft->temporary != NULL && rename(draft->temporary, draft->path) < 0)) {
+        (void)cannot_write(draft->name);
+        draft_abandon(draft);
+        return -1;
+    }
+    free(draft->temporary);
+    draft->temporary = NULL;
+    draft_abandon(draft);
+    return 0;
+}
+
+int write_file(const char *path, PyObject *text) {
+    Draft draft;
+    if (draft_begin(&draft, path) < 0) {
+        return -1;
+    }
+    (void)fputs(bytes_of(text), draft.file);
+    return draft_finish(&draft);
+}

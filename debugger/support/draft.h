@@ -1,0 +1,28 @@
+/* debugger/support/draft.h: writes a file so that a failure, or a kill, leaves what was there.
+ *
+ * The bytes go to a temporary file beside the real one, which takes its place only when it is complete. A pipe or a
+ * device is written through, and a link is followed. Those that return an int give -1 with an error set on failure. */
+#pragma once
+
+#include "debugger/support/text.h"
+
+typedef struct {
+    FILE *file;      /* Write to this, and leave errors to draft_finish(). */
+    char *name;      /* As the user gave it. */
+    char *path;      /* What is replaced. */
+    char *temporary; /* NULL if `file` is the real one. */
+} Draft;
+
+int draft_begin(Draft *draft, const char *path);
+
+/* Puts the file in place if every write succeeded. */
+int draft_finish(Draft *draft);
+
+/* Drops the draft, and leaves a pending error as it is. It does nothing after a finish or a failed beginning. */
+void draft_abandon(Draft *draft);
+
+/* All three steps, for a str. */
+int write_file(const char *path, PyObject *text);
+
+/* Fails now if writing is sure to fail later. */
+int check_writable(const char *path);
