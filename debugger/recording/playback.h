@@ -1,0 +1,60 @@
+/* debugger/recording/playback.h: reads a recording. docs/recording.md has the format.
+ *
+ * A recording is a folder with one *stream* for each process: a subfolder of numbered slices. Opening one runs none of
+ * its code, and needs neither the framework nor the source files. Every call needs the GIL. A PyObject that is returned
+ * is a new reference to plain data, or NULL with an error set. Times are seconds since the epoch. */
+#pragma once
+
+#include "debugger/target.h"
+
+typedef struct Playback Playback;
+
+/* A place in a stream. Both count from 1. An `event` that is not 0 decides; with neither, it is the last place. */
+typedef struct {
+    long instruction;
+    long event;
+} RecordedPosition;
+
+/* Whether `path` is a recording, a stream or a slice. It sets no error. */
+bool playback_recognises(const char *path);
+
+/* A list of the folders (str) of the streams at `path`, by rank and then by the time that they began. A stream, or one
+ * of its slices, gives just that stream. A stream is copied by copying the files in its folder. */
+PyObject *playback_streams(const char *path);
+
+/* Opens one stream, even if it is cut off or damaged. NULL with an error set if nothing of it can be read. */
+Playback *playback_open(const char *stream);
+void playback_close(Playback *playback);
+
+/* {"format": int, "path", "sotdb", "python", "platform", "host", "pid": int, "rank": int or None, "world_size": int or
+ *  None, "argv": [str], "folder", "packages": {name: version}, "began": float, "ended": float (the last time known),
+ *  "instructions": int, "events": int, "steps": int, "bytes": int,
+ *  "cut_off": bool (the process did not close it), "unknown_records": int, "dropped_instructions": int (by the cap),
+ *  "problems": [a sentence for each thing that is cut off, damaged, missing or dropped],
+ *  "kernel": None, or {"name", "library", place, "time", "instruction"} for a native kernel that never returned} */
+PyObject *playback_facts(Playback *playback);
+
+/* Every event, oldest first, as the journal's records are (debugger/journal.h), and with "time", "rank", "thread",
+ * "step", "instruction" (the latest before it), "grouping" (a Grouping) and "cause" (the same for one root cause).
+ * Its "number" is RecordedPosition.event. */
+PyObject *playback_events(Playback *playback);
+
+/* As report_build() gives it. Each cause also has "rank", and the "time", "instruction" and "number" of its first
+ * event, and "last_time". */
+PyObject *playback_report(Playback *playback);
+
+/* One row for each top-level captured call (under Dynamo and Paddle SOT, each top-level translation):
+ * [{"step": int from 1, "translator", place, "thread", "time", "seconds", "finished": bool, "first_instruction",
+ *   "instructions", "graphs", "hits", "breaks", "fallbacks", "misses"}] */
+PyObject *playback_steps(Playback *playback);
+
+/* The finished graphs, oldest first, as entries for graph_entry_part() (debugger/journal.h), which may be kept after
+ * the playback is closed. A summary also has "step" and "time". */
+PyObject *playback_graphs(Playback *playback);
+
+/* The recorded text of a source file as a list of lines, or None. */
+PyObject *playback_source(Playback *playback, PyObject *file);
+
+/* Moves to a position, and fills in a target that answers for it until the next move: frames with their routines
+ * (source and instructions), locals, stack and the graph so far. Returns -1 with an error set if it is not there. */
+int playback_seek(Playback *playback, RecordedPosition position, Target *target);
