@@ -121,23 +121,43 @@ bool generator_has_cleanup(const Generator *generator) {
            (frame_instruction(generator->frame)->handler >= 0 || generator_is_delegating(generator));
 }
 
+typedef struct {
+    bool (*is_wanted)(PyObject *object, PyObject *subject);
+    PyObject *subject;
+    int budget;
+} Search;
+
 /* Goes through iterators, and the frames and short containers in which they keep their sources. */
-static int find_cleanup(PyObject *object, void *budget) {
+static int search_sources(PyObject *object, void *context) {
     enum { FEW = 8 };
-    Generator *generator = generator_of(object);
-    if (generator != NULL && (generator->running || generator_has_cleanup(generator))) {
+    Search *search = context;
+    if (search->is_wanted(object, search->subject)) {
         return 1;
     }
     bool is_short = PyDict_CheckExact(object)
                         ? PyDict_GET_SIZE(object) <= FEW
                         : (PyList_CheckExact(object) || PyTuple_CheckExact(object)) && Py_SIZE(object) <= FEW;
     bool leads_on = (is_short || PyIter_Check(object) || Py_IS_TYPE(object, &core_type)) && PyObject_IS_GC(object);
-    return leads_on && --*(int *)budget > 0 ? Py_TYPE(object)->tp_traverse(object, find_cleanup, budget) : 0;
+    return leads_on && --search->budget > 0 ? Py_TYPE(object)->tp_traverse(object, search_sources, search) : 0;
 }
 
+static bool needs_cleanup(PyObject *object, PyObject *unused) {
+    Generator *generator = generator_of(object);
+    return generator != NULL && (generator->running || generator_has_cleanup(generator));
+}
+
+static bool iterates(PyObject *object, PyObject *container) {
+    return PyIter_Check(object) && referent_at(object, 0) == container;
+}
+
+enum { MOST_SOURCES = 64 };
+
 bool iterator_wraps_cleanup(PyObject *iterator) {
-    int budget = 64;
-    return PyIter_Check(iterator) && find_cleanup(iterator, &budget);
+    return PyIter_Check(iterator) && search_sources(iterator, &(Search){needs_cleanup, NULL, MOST_SOURCES});
+}
+
+bool iterator_draws_on(PyObject *iterator, PyObject *container) {
+    return PyIter_Check(iterator) && search_sources(iterator, &(Search){iterates, container, MOST_SOURCES});
 }
 
 static Frame *activate(Generator *generator) {

@@ -27,6 +27,8 @@ bool generator_has_started(const Generator *generator);
 bool generator_has_cleanup(const Generator *generator);
 /* Whether dropping the iterator could drop such a generator, as dropping `enumerate(generator)` does. */
 bool iterator_wraps_cleanup(PyObject *iterator);
+/* Whether it iterates `container`, itself or through the iterators and generators that it wraps. */
+bool iterator_draws_on(PyObject *iterator, PyObject *container);
 bool generator_is_delegating(const Generator *generator);
 
 /* Marks the generator as running and returns its frame, for the caller to push. */

@@ -31,6 +31,14 @@ int for_each_word(const char *words, int (*visit)(const char *word, void *contex
     return words == NULL ? 0 : for_each_part(words, " ", visit, context);
 }
 
+static int is_word(const char *word, void *text) {
+    return PyUnicode_CompareWithASCIIString(text, word) == 0;
+}
+
+bool is_among(const char *words, PyObject *name) {
+    return PyUnicode_Check(name) && for_each_word(words, is_word, name) != 0;
+}
+
 static int follow(const char *word, void *context) {
     PyObject **object = context;
     Py_XSETREF(*object, *object == NULL ? PyImport_ImportModule(word) : PyObject_GetAttrString(*object, word));

@@ -16,7 +16,8 @@
     X(import, "__import__") X(build_class, "__build_class__") X(package, "__package__") X(path, "__path__")            \
     X(name, "__name__") X(qualname, "__qualname__") X(annotate, "__annotate__") X(func, "__func__")                    \
     X(self, "__self__") X(thisclass, "__thisclass__") X(self_class, "__self_class__") X(args, "__args__")              \
-    X(origin, "__origin__") X(throw, "throw") X(close, "close") X(empty, "")
+    X(origin, "__origin__") X(throw, "throw") X(close, "close") X(empty, "") X(forward, "forward")                     \
+    X(setup_context, "setup_context")
 // clang-format on
 
 /* X(id, path): as OBJECT(id). A path is a module, then attributes. */
@@ -133,6 +134,9 @@ PyObject *object_at_path(const char *path);
 
 /* Calls `visit` with each word of a space-separated list. Stops at, and returns, the first result that is not 0. */
 int for_each_word(const char *words, int (*visit)(const char *word, void *context), void *context);
+
+/* Whether `name` is a str, and one of these words. */
+bool is_among(const char *words, PyObject *name);
 
 /* "builtins.print", "list.append": how messages name a callable. A new str, or NULL with no exception set. */
 PyObject *callable_name(PyObject *callable);

@@ -17,8 +17,11 @@
     X(RANDOM_BRANCH, "random_branch", BREAK, "this compares a random number",                                          \
       "draw an array of random numbers and choose with where()")                                                       \
     X(CUSTOM_GRADIENT, "custom_gradient", BREAK,                                                                       \
-      "this calls a function with a gradient of its own, whose code runs beneath C",                                   \
-      "express it with the library's operations, for example x + (f(x) - x).detach()")                                 \
+      "this calls an autograd.Function whose forward may reach Python state from beneath C",                           \
+      "let forward use only tensors, numbers, its context, torch, and functions that do the same")                     \
+    X(BACKWARD_PASS, "backward_pass", BREAK,                                                                           \
+      "a backward pass runs the program's hooks, so it cannot be part of a graph",                                     \
+      "return the loss, and call backward() after the captured function returns")                                      \
     X(INPUT_OUTPUT, "input_output", BREAK, "this call reads or writes a file or the terminal",                         \
       "move it out of the captured function, or use sotdb.psdb.print")                                                 \
     X(FRAME_INSPECTION, "frame_inspection", BREAK, "this call looks at the interpreter's frames",                      \
@@ -71,6 +74,11 @@
     X(DTYPE_CHANGED, "dtype_changed", GUARD_MISS, "the dtype of an array changed", "convert inputs to one dtype")      \
     X(VALUE_CHANGED, "value_changed", GUARD_MISS, "a Python value that the graph depends on changed",                  \
       "pass it as an array, or keep it fixed")                                                                         \
+    X(VALUE_APPEARED, "value_appeared", GUARD_MISS, "an attribute, global or entry that was absent now exists",        \
+      "set it up beforehand, or make one plain call first if that call sets it")                                       \
+    X(DATA_DEPENDENT_SHAPE, "data_dependent_shape", GUARD_MISS,                                                        \
+      "the size of an array depends on the contents of another",                                                       \
+      "mask with where() instead of selecting, or pad to a fixed capacity")                                            \
     X(TYPE_CHANGED, "type_changed", GUARD_MISS, "the type of a value changed", "pass values of one type")              \
     X(IDENTITY_CHANGED, "identity_changed", GUARD_MISS, "an object was replaced, or now aliases another",              \
       "create functions and classes once, outside the loop")                                                           \

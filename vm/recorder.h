@@ -67,7 +67,7 @@ typedef enum {
 typedef struct {
     Nature (*nature)(PyTypeObject *type);
     bool (*is_outside)(Recorder *recorder, PyObject *object);
-
+    bool (*is_written)(Recorder *recorder, PyObject *object);  /* It is outside, and the segment has changed it. */
     bool (*is_variable)(Recorder *recorder, PyObject *object); /* And not yet pinned. */
 
     /* access_fetch(), noted. The result may be a variable that equals the real value. */

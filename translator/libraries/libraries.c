@@ -77,13 +77,9 @@ bool library_is_shared(PyObject *object) {
     return table_get(&shared, (uintptr_t)object) != 0;
 }
 
-static int is_word(const char *word, void *text) {
-    return PyUnicode_CompareWithASCIIString(text, word) == 0;
-}
-
 bool library_is_plumbing(PyObject *name) {
-    for (size_t i = 0; PyUnicode_Check(name) && i < COUNT_OF(tables); i++) {
-        if (for_each_word(tables[i]->plumbing, is_word, name)) {
+    for (size_t i = 0; i < COUNT_OF(tables); i++) {
+        if (is_among(tables[i]->plumbing, name)) {
             return true;
         }
     }

@@ -28,6 +28,7 @@ typedef struct {
     Role role;
     const char *why; /* For ROLE_EXCLUDED and ROLE_INLINED. */
     bool python;
+    Reason reason; /* For ROLE_EXCLUDED, if there is a better one than REASON_UNRECORDED_OPERATION. */
 } LibraryRule;
 
 typedef struct {
@@ -52,6 +53,9 @@ extern const LibraryTable numpy_table, torch_table, paddle_table;
 /* For an operator on a large NumPy array that only the operand stack holds: a new function that does the same, and
  * writes the result over that array when it can. Otherwise NULL, with no exception set. */
 PyObject *numpy_reusing_temporaries(const Call *call);
+
+/* `apply` of a custom autograd.Function. It declines unless the function's code can reach nothing but tensors. */
+Handler torch_apply_custom_function;
 
 /* A table whose library the program has imported. */
 typedef struct {

@@ -37,7 +37,8 @@ static const LibraryRule rules[] = {
      "autocast_decrement_nesting clear_autocast_cache _set_sdp_use_* _set_cudnn_* _set_mkldnn_enabled",
      ROLE_ACTION},
     {"torch.compiler", "is_compiling is_dynamo_compiling", ROLE_COMPILING},
-    {"torch.autograd", "backward grad", ROLE_EXCLUDED, "it runs the program's hooks and backward functions"},
+    {"torch.autograd", "backward grad", ROLE_EXCLUDED, "it runs the program's hooks and backward functions",
+     .reason = REASON_BACKWARD_PASS},
     {TENSOR, "apply_ map_ map2_", ROLE_EXCLUDED, "it calls a function of the program's"},
     {TENSOR, "untyped_storage _backward_hooks _post_accumulate_grad_hooks", ROLE_EXCLUDED,
      "it exposes the tensor's storage or hooks"},
@@ -60,7 +61,7 @@ static const BuiltinRule builtins[] = {
     {"torch.Size", "numel __repr__", "c"},
     {"torch._C", "_get_tracing_state _is_tracing", .handler = builtin_query},
     {"torch._C", "_log_api_usage_once", "v"},
-    {"torch._C._FunctionBase", "apply", .reason = REASON_CUSTOM_GRADIENT},
+    {"torch._C._FunctionBase", "apply", .handler = torch_apply_custom_function, .reason = REASON_CUSTOM_GRADIENT},
 };
 
 const LibraryTable torch_table = {

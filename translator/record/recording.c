@@ -46,6 +46,11 @@ static bool is_outside_object(Recorder *recorder, PyObject *object) {
     return node_at(recording, register_of(recording, object))->kind == NODE_OUTSIDE;
 }
 
+static bool is_written(Recorder *recorder, PyObject *object) {
+    const Recording *recording = recording_of(recorder);
+    return node_at(recording, register_of(recording, object))->written;
+}
+
 static bool is_variable(Recorder *recorder, PyObject *object) {
     const Recording *recording = recording_of(recorder);
     const Node *node = node_at(recording, register_of(recording, object));
@@ -122,6 +127,7 @@ static bool should_cut(Recorder *recorder) {
 static const RecorderMethods methods = {
     .nature = library_nature,
     .is_outside = is_outside_object,
+    .is_written = is_written,
     .is_variable = is_variable,
     .read = recording_read,
     .open = recording_open,

@@ -214,7 +214,9 @@ static Outcome call_by_role(Recording *recording, const Call *call, const Librar
     case ROLE_DATA:
         return break_at_call(executor, call, REASON_ARRAY_DATA_READ);
     case ROLE_EXCLUDED:
-        return break_at_call(executor, call, REASON_UNRECORDED_OPERATION);
+        return break_at_call(executor, call,
+                             function->rule->reason != REASON_NONE ? function->rule->reason
+                                                                   : REASON_UNRECORDED_OPERATION);
     case ROLE_DISPATCH:
         return ask_about_dispatch(recording, call, function->library);
     case ROLE_COMPILING:

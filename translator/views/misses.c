@@ -64,9 +64,10 @@ static void describe_change(Event *event, const Segment *segment, const Guard *g
         say(event, compose("type(%U)", source), value_text(expected_type(segment, guard)),
             value_text(found == NULL ? NULL : (PyObject *)Py_TYPE(found)));
     } else if (guard->check == CHECK_VALUE || guard->check == CHECK_STATE || guard->check == CHECK_ABSENT) {
-        event->reason = guard->check == CHECK_STATE ? REASON_STATE_CHANGED
-                        : changed_type              ? REASON_TYPE_CHANGED
-                                                    : event->reason;
+        event->reason = guard->check == CHECK_STATE    ? REASON_STATE_CHANGED
+                        : guard->check == CHECK_ABSENT ? REASON_VALUE_APPEARED
+                        : changed_type                 ? REASON_TYPE_CHANGED
+                                                       : event->reason;
         say(event, source, value_text(guard->expected), value_text(found));
     } else {
         event->reason = REASON_IDENTITY_CHANGED;
@@ -99,13 +100,56 @@ static bool is_named(const Statement *statement, const char *name) {
     return statement->name != NULL && strcmp(statement->name, name) == 0;
 }
 
+static PyObject *computation_text(const Segment *segment, const Statement *statement, int depth);
+
+/* A symbolic scalar by where it comes from, since its number means nothing outside `sir`. */
+static PyObject *scalar_text(const Segment *segment, Operand operand, int depth) {
+    enum { DEEPEST_COMPUTATION = 4 };
+    const Node *node = &segment->nodes.items[Py_MAX(operand, 0)];
+    if (node->kind != NODE_VARIABLE || depth > DEEPEST_COMPUTATION) {
+        return operand_text(segment, operand);
+    }
+    if (!node->from_statement) {
+        return source_text(segment, (uint32_t)node->maker);
+    }
+    const Statement *maker = &segment->statements.items[node->maker];
+    const Part *parts = segment->parts.items + maker->first_part;
+    PyObject *text = computation_text(segment, maker, depth + 1);
+    for (uint32_t i = 1; i < maker->part_count; i++) {
+        if (parts[i].kind == PART_VARIABLE && parts[i].number == operand) {
+            return compose("%U[%d]", text, (int)i - 1);
+        }
+    }
+    return text;
+}
+
+static PyObject *computation_text(const Segment *segment, const Statement *statement, int depth) {
+    if (statement->kind != STATEMENT_SCALAR || segment->constants.items[~statement->keywords] != NULL) {
+        return statement_text(segment, statement);
+    }
+    PyObject *items = PyList_New(0);
+    for (uint32_t i = 0; i < statement->operand_count; i++) {
+        append_new(&items, scalar_text(segment, segment->operands.items[statement->first_operand + i], depth));
+    }
+    return compose("%U(%U)", statement_name(segment, statement), join_new(", ", items));
+}
+
+static Reason reason_for(const Segment *segment, const Statement *statement, bool is_shape) {
+    if (!is_shape) {
+        return is_named(statement, "dtype") ? REASON_DTYPE_CHANGED : REASON_VALUE_CHANGED;
+    }
+    /* If nothing is symbolic, the guards have fixed all else that the size of a result could depend on. */
+    Operand array = statement->operand_count == 0 ? 0 : segment->operands.items[statement->first_operand];
+    bool is_result = segment->nodes.items[Py_MAX(array, 0)].kind == NODE_RESULT;
+    return is_result && segment->scalar_symbols == 0 ? REASON_DATA_DEPENDENT_SHAPE : REASON_SHAPE_CHANGED;
+}
+
 Event miss_of_statement(const Segment *segment, uint32_t index, PyObject *result) {
     const Statement *statement = &segment->statements.items[index];
-    bool is_shape = is_named(statement, "shape") || is_named(statement, "size") || is_named(statement, "__len__");
-    Event event = miss_at(statement->site, is_shape                       ? REASON_SHAPE_CHANGED
-                                           : is_named(statement, "dtype") ? REASON_DTYPE_CHANGED
-                                                                          : REASON_VALUE_CHANGED);
-    PyObject *source = statement_text(segment, statement);
+    bool is_shape = is_named(statement, "shape") || is_named(statement, "size") || is_named(statement, "__len__") ||
+                    is_named(statement, "numel");
+    Event event = miss_at(statement->site, reason_for(segment, statement, is_shape));
+    PyObject *source = computation_text(segment, statement, 0);
     if (statement->part_count == 0) {
         say(&event, source, PyUnicode_FromString("not needed"), value_text(result));
         return event;

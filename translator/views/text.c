@@ -245,7 +245,7 @@ PyObject *source_text(const Segment *segment, uint32_t index) {
     case SOURCE_SLOT:
         return guard->index == SLOT_FUNCTION     ? compose("<function of frame %d>", guard->owner)
                : guard->index < SLOT_FIRST_LOCAL ? compose("<state of frame %d>", guard->owner)
-                                                 : PyUnicode_FromString("<operand>");
+                                                 : compose("<value computed at %U>", site_text(note->site));
     case SOURCE_REGISTER:
         return origin_text(segment, guard->owner);
     case SOURCE_WEAK:

@@ -148,18 +148,6 @@ Outcome builtin_dictionary_store(Executor *executor, const Call *call) {
     return has_plain_key(executor, call, 3, 3) ? change_entry(executor, call) : OUTCOME_DECLINED;
 }
 
-static bool is_being_looped_over(const Frame *frame, PyObject *dictionary) {
-    for (; frame != NULL; frame = frame->caller) {
-        for (int i = frame_stack_base(frame); i < frame->top; i++) {
-            PyObject *operand = frame->slots[i];
-            if (operand != NULL && PyIter_Check(operand) && referent_at(operand, 0) == dictionary) {
-                return true;
-            }
-        }
-    }
-    return false;
-}
-
 /* __delitem__, pop and setdefault: what they do depends on the entry. */
 Outcome builtin_dictionary_take(Executor *executor, const Call *call) {
     PyObject *dictionary = call->arguments[0];
@@ -170,10 +158,6 @@ Outcome builtin_dictionary_take(Executor *executor, const Call *call) {
     }
     PyObject *before = entry_of(executor, call);
     bool inserts = PyUnicode_CompareWithASCIIString(PyDescr_NAME(call->callable), "setdefault") == 0;
-    if (before != NULL && !inserts && is_being_looped_over(executor->frame, dictionary)) {
-        /* What the loop does next depends on the holes in the dict's table, which no guard can see. */
-        RECORDER(executor, trouble, TROUBLE_UNREPEATABLE, "it removes a key from a dict that it is looping over");
-    }
     Outcome outcome = (before == NULL) == inserts ? change_entry(executor, call) : call_directly(executor, call);
     if (before != NULL && outcome == OUTCOME_VALUE && wrapped_function(call->callable) == NULL) {
         Py_SETREF(executor->result, Py_NewRef(before)); /* It may be a variable. */

@@ -1,4 +1,5 @@
 /* vm/protocol/mutation.c: every write to the heap goes through mutate(), which tells the recorder. */
+#include "vm/generator.h"
 #include "vm/protocol/builtins.h"
 
 /* A replay makes its stores last, which is too late for a finalizer that one of them sets off. */
@@ -13,6 +14,17 @@ static bool replaces_a_finalizer(Executor *executor, const Access *place) {
     return answer != NULL;
 }
 
+static bool is_being_looped_over(const Frame *frame, PyObject *dictionary) {
+    for (; frame != NULL; frame = frame->caller) {
+        for (int i = SLOT_FIRST_LOCAL; i < frame->top; i++) {
+            if (frame->slots[i] != NULL && iterator_draws_on(frame->slots[i], dictionary)) {
+                return true;
+            }
+        }
+    }
+    return false;
+}
+
 Outcome mutate(Executor *executor, PyObject *target, const Access *place, const Call *call) {
     bool outside = is_outside(executor, target);
     if (outside && replaces_a_finalizer(executor, place)) {
@@ -21,7 +33,12 @@ Outcome mutate(Executor *executor, PyObject *target, const Access *place, const 
     if (outside && !RECORDER(executor, will_write, target, place)) {
         return OUTCOME_PAUSED;
     }
+    Py_ssize_t keys = executor->recorder != NULL && PyDict_Check(target) ? PyDict_GET_SIZE(target) : 0;
     PyObject *result = call_run(call);
+    if (keys > 0 && PyDict_GET_SIZE(target) < keys && is_being_looped_over(executor->frame, target)) {
+        /* What the loop does next depends on the holes in the dict's table, which no guard can see. */
+        RECORDER(executor, trouble, TROUBLE_UNREPEATABLE, "it removes a key from a dict that it is looping over");
+    }
     if (outside && result != NULL) {
         RECORDER(executor, wrote, call, place, result);
     }
