@@ -27,6 +27,7 @@ typedef struct Thread {
     Motion motion;
     Stop *stop;
     bool waiting;
+    const char *kernel; /* The one whose C code is running, or NULL. */
 } Thread;
 
 /* Why a report may turn into a stop. */
@@ -223,6 +224,7 @@ const char *control_thread_state(unsigned long identifier) {
     return thread == NULL        ? "running"
            : thread->stop        ? "stopped"
            : thread->waiting     ? "waiting to stop"
+           : thread->kernel      ? text_format("in the kernel %s", thread->kernel)
            : thread->nesting > 0 ? "translating"
            : thread->inside > 0  ? "at the prompt"
                                  : "running";
@@ -550,6 +552,10 @@ void debugger_graph(const TargetType *type, PyObject *graph) {
     if (is_heard(this_thread())) {
         journal_add_graph(type, graph);
     }
+}
+
+void debugger_kernel(const char *name, const char *library, bool enters) {
+    this_thread()->kernel = enters ? name : NULL;
 }
 
 void debugger_began(Target *target) {

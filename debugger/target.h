@@ -33,7 +33,8 @@ typedef struct {
 typedef enum {
     GRAPH_SUMMARY,    /* {"name", "operations": int, "inputs": [{"symbol", "source", "type"}], "guards": int,
                        *  "effects": int, "replays": int, "seconds": float, "finished": bool, "end": str, place} */
-    GRAPH_STATEMENTS, /* [{"symbol": str or None, "type": str or None, "name", "text", place}] */
+    GRAPH_STATEMENTS, /* [{"symbol": str or None, "type": str or None, "name", "text", "operands": [the symbols that
+                       *   it reads], "results": [those that it gives], "offset": int or None, place}] */
     GRAPH_GUARDS,     /* [{"text", "source", "in_place": bool, place}] */
     GRAPH_EFFECTS,    /* [{"text", place}] */
     GRAPH_TEXT,       /* A str of lines, as `sir` prints them. */
@@ -181,6 +182,10 @@ void debugger_charge(long cause, double seconds);
 
 /* A graph is complete. The debugger keeps a reference, and reads it through TargetType.graph_part. */
 void debugger_graph(const TargetType *type, PyObject *graph);
+
+/* Just before a native kernel's C code runs, and just after, with or without a translation, even from the prompt.
+ * `name` is "MANIFEST.KERNEL", and `library` the path of the binary. Both last as long as the process. */
+void debugger_kernel(const char *name, const char *library, bool enters);
 
 /* Around each translation. They may nest. */
 void debugger_began(Target *target);

@@ -1,1 +1,7 @@
-sotdb_add_layer(sotdb_translator sotdb_vm)
+sotdb_add_layer(sotdb_translator sotdb_vm ${CMAKE_DL_LIBS})
+find_package(PkgConfig REQUIRED)
+pkg_check_modules(KERNEL_LIBRARIES IMPORTED_TARGET libffi libcjson)
+if(NOT KERNEL_LIBRARIES_FOUND)
+  message(FATAL_ERROR "libffi or cJSON was not found. On Debian and Ubuntu: apt-get install libffi-dev libcjson-dev")
+endif()
+target_link_libraries(sotdb_translator PUBLIC PkgConfig::KERNEL_LIBRARIES)

@@ -26,7 +26,8 @@ PyObject *translation_origin(Translation *translation, PyObject *value);
  *  at which it starts}. */
 PyObject *graph_summary(PyObject *graph);
 
-/* [{"symbol": "v1" or None, "type": "f32[8,8]" or None, "name": "matmul", "text": "matmul(q, v0)", place}] */
+/* [{"symbol": "v1" or None, "type": "f32[8,8]" or None, "name": "matmul", "text": "matmul(q, v0)",
+ *   "operands": ["q", "v0"], "results": ["v1"], "offset": int or None, place}] */
 PyObject *graph_statements(PyObject *graph);
 
 /* [{"text": "x.shape == (8, 64)", "source": "x", "in_place": bool, place}]. A guard is in place when it is checked

@@ -44,6 +44,9 @@ typedef struct {
     /* Around each Translation. They nest when code beneath a break calls a captured function. */
     void (*began)(Translation *translation);
     void (*ended)(Translation *translation);
+    /* Just before a native kernel's C code runs, and just after, on any thread and with or without a translation.
+     * `name` is "MANIFEST.KERNEL", and `library` the path of the binary. Both last as long as the process. */
+    void (*kernel)(const char *name, const char *library, bool enters);
 } Observer;
 
 /* The process has at most one observer, which must outlive its use. NULL removes it. */

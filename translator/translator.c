@@ -1,4 +1,5 @@
 /* translator/translator.c: the translator's functions in the extension module. */
+#include "translator/kernels/kernel.h"
 #include "translator/rebuild.h"
 #include "translator/translation.h"
 #include "vm/generator.h"
@@ -111,5 +112,7 @@ int translator_initialize(PyObject *module) {
     if (PyType_Ready(&segment_type) < 0 || PyType_Ready(&cache_type) < 0 || PyType_Ready(&captured_type) < 0) {
         return -1;
     }
-    return events_initialize(module) < 0 || psdb_initialize(module) < 0 ? -1 : PyModule_AddFunctions(module, functions);
+    return events_initialize(module) < 0 || psdb_initialize(module) < 0 || kernels_initialize(module) < 0
+               ? -1
+               : PyModule_AddFunctions(module, functions);
 }

@@ -273,6 +273,7 @@ static void native_attend(Attention attention) {
         .recorded = attention.events ? on_recorded : NULL,
         .began = attention.events ? on_began : NULL,
         .ended = attention.events ? on_ended : NULL,
+        .kernel = attention.events ? debugger_kernel : NULL,
     };
     translator_observe(&observer);
     observer_wants_instructions = attention.instructions;

@@ -4,7 +4,19 @@ import os as _os
 import sys as _sys
 
 from sotdb import _core, psdb
-from sotdb._core import BM, BreakGraphError, CommandError, FallbackError, InnerError, capture, reset, stats
+from sotdb._core import (
+    BM,
+    BreakGraphError,
+    CommandError,
+    FallbackError,
+    InnerError,
+    Kernel,
+    KernelError,
+    capture,
+    load_kernels,
+    reset,
+    stats,
+)
 from sotdb._explain import Report, explain
 
 __all__ = [
@@ -13,12 +25,15 @@ __all__ = [
     "CommandError",
     "FallbackError",
     "InnerError",
+    "Kernel",
+    "KernelError",
     "Report",
     "add_breakpoint",
     "add_event",
     "capture",
     "clear_event",
     "explain",
+    "load_kernels",
     "psdb",
     "remove_breakpoint",
     "reset",

@@ -137,7 +137,8 @@ PyObject *library_describe(PyObject *module, PyObject *callable) {
     static const char *const names[ROLE_COUNT] = {
         [ROLE_OPERATION] = "operation", [ROLE_UNPREDICTABLE] = "operation", [ROLE_METADATA] = "metadata",
         [ROLE_ACTION] = "action",       [ROLE_DISPATCH] = "metadata",       [ROLE_COMPILING] = "inlined",
-        [ROLE_DATA] = "data",           [ROLE_EXCLUDED] = "excluded",       [ROLE_INLINED] = "inlined"};
+        [ROLE_DATA] = "data",           [ROLE_EXCLUDED] = "excluded",       [ROLE_INLINED] = "inlined",
+        [ROLE_KERNEL] = "operation"};
     if (vm_initialize() < 0 || libraries_refresh() < 0) {
         return NULL;
     }

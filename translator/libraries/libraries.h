@@ -17,6 +17,7 @@ typedef enum {
     ROLE_DATA,          /* Turns an array's contents into Python values. */
     ROLE_EXCLUDED,      /* A break, for the rule's reason. */
     ROLE_INLINED,       /* Python code that the executor runs, though a later rule would make it an operation. */
+    ROLE_KERNEL,        /* The user's own C function: an operation that may also return a number. */
     ROLE_COUNT,
 } Role;
 

@@ -136,7 +136,7 @@ static Outcome make_statement(Recording *recording, const Call *call, Plan plan,
     }
     bool known =
         plan.library != NULL && plan.library->table->folds && !plan.unpredictable && !survey->has_unknown_array;
-    if (!known && plan.kind == STATEMENT_OPERATION && result == Py_None) {
+    if (!known && plan.kind == STATEMENT_OPERATION && (result == Py_None || plan.rule == RESULT_SCALAR)) {
         forget_constants(recording, call);
     }
     result = bind_result(recording, result, plan.rule, known, is_catching_up(recording) ? earlier : NULL);
@@ -230,6 +230,8 @@ static Outcome call_by_role(Recording *recording, const Call *call, const Librar
     case ROLE_UNPREDICTABLE:
         plan.rule = plan.unpredictable ? RESULT_RANDOM : RESULT_ARRAYS;
         return record(recording, call, plan);
+    case ROLE_KERNEL:
+        return record(recording, call, (Plan){STATEMENT_OPERATION, RESULT_SCALAR, NULL, function->name, true});
     default:
         return OUTCOME_DECLINED;
     }

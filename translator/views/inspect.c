@@ -45,14 +45,58 @@ static bool is_checked(const Segment *segment, const Statement *statement) {
            (statement->kind != STATEMENT_ACTION || segment->parts.items[statement->first_part].expected != Py_None);
 }
 
+/* Adds the arrays and scalars that a statement reads to the keys of `symbols`, through the containers built for it. */
+static int add_operands(const Segment *segment, const Statement *statement, PyObject *symbols) {
+    for (uint32_t i = 0; i < statement->operand_count; i++) {
+        Operand operand = segment->operands.items[statement->first_operand + i];
+        const Node *node = &segment->nodes.items[Py_MAX(operand, 0)];
+        int status = 0;
+        if (operand > 0 && node->kind == NODE_TEMPORARY) {
+            status = add_operands(segment, &segment->statements.items[node->maker], symbols);
+        } else if (operand > 0 && (node->is_array || node->kind == NODE_VARIABLE)) {
+            PyObject *symbol = register_text(segment, operand);
+            status = symbol == NULL ? -1 : PyDict_SetItem(symbols, symbol, Py_None);
+            Py_XDECREF(symbol);
+        }
+        if (status < 0) {
+            return -1;
+        }
+    }
+    return 0;
+}
+
+static PyObject *operands_of(const Segment *segment, const Statement *statement) {
+    PyObject *symbols = PyDict_New();
+    PyObject *operands = symbols == NULL || add_operands(segment, statement, symbols) < 0 ? NULL : PyDict_Keys(symbols);
+    Py_XDECREF(symbols);
+    return operands;
+}
+
+static PyObject *results_of(const Segment *segment, const Statement *statement) {
+    PyObject *symbols = PyList_New(0);
+    for (uint32_t i = 0; i < statement->part_count; i++) {
+        const Part *part = &segment->parts.items[statement->first_part + i];
+        if (part->kind != PART_CONSTANT && part->kind != PART_SEQUENCE) {
+            append_new(&symbols, operand_text(segment, part->number));
+        }
+    }
+    return symbols;
+}
+
+static PyObject *offset_of(Site site) {
+    return site.code == NULL ? Py_NewRef(Py_None) : PyLong_FromLong(site.code->instructions[site.instruction].offset);
+}
+
 static PyObject *statement_view(const Segment *segment, const Statement *statement) {
     const Part *part = &segment->parts.items[statement->first_part];
     bool is_void = part->kind == PART_CONSTANT && part->expected == Py_None;
     return placed(statement->site,
-                  Py_BuildValue("{sNsNsNsN}", "symbol",
+                  Py_BuildValue("{sNsNsNsNsNsNsN}", "symbol",
                                 is_void ? Py_NewRef(Py_None) : result_text(segment, statement, false), "type",
                                 is_void ? Py_NewRef(Py_None) : result_text(segment, statement, true), "name",
-                                statement_name(segment, statement), "text", statement_text(segment, statement)));
+                                statement_name(segment, statement), "text", statement_text(segment, statement),
+                                "operands", operands_of(segment, statement), "results", results_of(segment, statement),
+                                "offset", offset_of(statement->site)));
 }
 
 static PyObject *guard_view(const Segment *segment, uint32_t index) {

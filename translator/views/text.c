@@ -1,6 +1,7 @@
 #include "translator/views/text.h"
 
 #include "translator/constants.h"
+#include "translator/kernels/kernel.h"
 #include "translator/rebuild.h"
 
 #include <stdarg.h>
@@ -116,6 +117,9 @@ PyObject *value_text(PyObject *value) {
     if (PyType_Check(value) || PyFunction_Check(value) || is_builtin_function(value) || is_field(value) ||
         Py_TYPE(value)->tp_flags & Py_TPFLAGS_METHOD_DESCRIPTOR) {
         return callable_name(value);
+    }
+    if (is_kernel(value)) {
+        return compose("<kernel %U>", Py_NewRef(((Kernel *)value)->signature->name));
     }
     if (PyCode_Check(value)) {
         return compose("<code %U>", Py_NewRef(((PyCodeObject *)value)->co_qualname));
@@ -395,7 +399,8 @@ PyObject *statement_text(const Segment *segment, const Statement *statement) {
         return compose("%U.%U(%U)", nth_operand_text(segment, statement, 0), statement_name(segment, statement),
                        operands_text(segment, statement, 1, 0));
     }
-    return compose("%U(%U)", statement_name(segment, statement), operands_text(segment, statement, 0, 0));
+    return compose(is_kernel(callable) ? "native %U(%U)" : "%U(%U)", statement_name(segment, statement),
+                   operands_text(segment, statement, 0, 0));
 }
 
 static PyObject *part_text(const Segment *segment, const Part **cursor, bool as_types) {

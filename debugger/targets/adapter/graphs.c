@@ -68,10 +68,10 @@ static PyObject *statements_behind(PyObject *statements, PyObject *needed) {
     OWNED found = PyList_New(0);
     for (Py_ssize_t index = length_of(statements) - 1; found != NULL && index >= 0; index--) {
         PyObject *statement = item_at(statements, index);
-        if (!has_any(needed, field(statement, "writes"))) {
+        if (!has_any(needed, field(statement, "results"))) {
             continue;
         }
-        OWNED updated = PyObject_CallMethod(needed, "update", "(O)", or_none(field(statement, "reads")));
+        OWNED updated = PyObject_CallMethod(needed, "update", "(O)", or_none(field(statement, "operands")));
         if (updated == NULL || PyList_Append(found, statement) < 0) {
             return NULL;
         }

@@ -21,7 +21,7 @@ from sotdb._core import CommandError, Placeholder, Port
 Event = dict[str, Any]
 
 # "name", a place, "inputs": [{"symbol", "source", "type"}], "guards": [{"text", "source", place}], and
-# "statements": [{"symbol", "type", "name", "text", "reads": [symbol], "writes": [symbol], place}].
+# "statements": [{"symbol", "type", "name", "text", "operands": [symbol], "results": [symbol], "offset", place}].
 Graph = dict[str, Any]
 
 DEPTH_LIMIT = 8

@@ -2,6 +2,7 @@
 
 import contextlib
 import re
+import weakref
 from collections.abc import Iterator
 from types import CodeType
 from typing import Any
@@ -113,6 +114,8 @@ class Dynamo(Reader):
         self.instructions_of = self.find("bytecode_transformation.cleaned_instructions")
         self.stances = contextlib.ExitStack()
         self.symbols = dynamo_state.Symbols()
+        self.code_offsets = weakref.WeakKeyDictionary[CodeType, list[int]]()
+        self.node_offsets = weakref.WeakKeyDictionary[Any, int]()
         for code in _imports.finder_code():
             self.find("eval_frame.skip_code")(code)
 
@@ -151,7 +154,7 @@ class Dynamo(Reader):
         return super().symbol(value) or self.symbols.get(id(value))
 
     def graph(self, executor: Any) -> Graph:
-        return dynamo_state.graph_of(executor.output, self.original(self.port.root().f_code))
+        return dynamo_state.graph_of(executor.output, self.original(self.port.root().f_code), self.node_offsets.get)
 
     def evaluating(self, begins: bool) -> None:
         if begins:
@@ -176,7 +179,16 @@ class Dynamo(Reader):
 
     def node_created(self, node: Any, *rest: Any, **named: Any) -> None:
         if isinstance(node, torch.fx.Node) and node.op.startswith("call_"):
+            self.note_offset(node, self.port.innermost())
             self.port.operation(dynamo_state.operation_name(node))
+
+    def note_offset(self, node: Any, executor: Any) -> None:
+        """The executor's pointer has already moved past the instruction that makes the node."""
+        if executor is not None and executor.instruction_pointer:
+            if executor.f_code not in self.code_offsets:
+                self.code_offsets[executor.f_code] = self.offsets(executor)
+            if (offset := self.code_offsets[executor.f_code][executor.instruction_pointer - 1]) >= 0:
+                self.node_offsets[node] = offset
 
     def guards_built(self, outcome: Any, *rest: Any, **named: Any) -> None:
         if outcome is None and (root := self.port.root()) is not None:

@@ -5,6 +5,7 @@ through their `__dict__`, and symbolic sizes only through their nodes.
 """
 
 import re
+from collections.abc import Callable
 from types import CodeType
 from typing import Any
 
@@ -179,7 +180,7 @@ def _argument(value: Any) -> str:
     return _expression(value) if isinstance(value, SYMBOLIC) else repr(value)
 
 
-def _statement(node: Any) -> dict[str, Any]:
+def _statement(node: Any, offset: int | None) -> dict[str, Any]:
     name = operation_name(node)
     arguments = [*map(_argument, node.args), *(f"{key}={_argument(value)}" for key, value in node.kwargs.items())]
     receiver = f"{arguments.pop(0)}." if node.op == "call_method" else ""
@@ -188,8 +189,9 @@ def _statement(node: Any) -> dict[str, Any]:
         "type": _type(node.meta.get("example_value")),
         "name": name,
         "text": f"{receiver}{name}({', '.join(arguments)})",
-        "reads": [read.name for read in node.all_input_nodes],
-        "writes": [node.name],
+        "operands": [read.name for read in node.all_input_nodes],
+        "results": [node.name],
+        "offset": offset,
         **last_place_in(node.meta.get("stack_trace") or ""),
     }
 
@@ -211,12 +213,12 @@ def _guard(guard: Any) -> dict[str, Any]:
     return {"text": text, "source": guard.name, **(_place(made.filename, made.lineno, made.name) if made else {})}
 
 
-def graph_of(output: Any, code: CodeType) -> Graph:
+def graph_of(output: Any, code: CodeType, offset_of: Callable[[Any], int | None]) -> Graph:
     nodes = list(output.graph.nodes)
     return {
         "name": f"FX_{torch._guards.CompileContext.current_compile_id()}",
         **place_of(code),
         "inputs": [_input(node) for node in nodes if node.op == "placeholder"],
-        "statements": [_statement(node) for node in nodes if node.op.startswith("call_")],
+        "statements": [_statement(node, offset_of(node)) for node in nodes if node.op.startswith("call_")],
         "guards": [*map(_guard, output.guards), *({"text": str(guard.expr)} for guard in output.shape_env.guards)],
     }

@@ -237,8 +237,8 @@ class PaddleSot(Reader):
         inputs: dict[str, Any] = {}
         written: set[str] = set()
         for row in statements:
-            inputs.update((symbol, variables.get(symbol)) for symbol in row["reads"] if symbol not in written)
-            written.update(row["writes"])
+            inputs.update((symbol, variables.get(symbol)) for symbol in row["operands"] if symbol not in written)
+            written.update(row["results"])
         return {
             "name": sir.name,
             **place_of(self.original(root.vframe.code)),
@@ -336,7 +336,7 @@ class PaddleSot(Reader):
 
 def _place_at(origin: tuple[CodeType, int] | None) -> dict[str, Any]:
     if origin is None or origin[1] < 0:
-        return {}
+        return {"offset": None}
     code, offset = origin
     line = next((line for start, end, line in code.co_lines() if start <= offset < end), None)
-    return place(code.co_filename, line, code.co_name)
+    return {"offset": offset, **place(code.co_filename, line, code.co_name)}

@@ -132,8 +132,8 @@ def statement_row(statement: Any, types: dict[str, str | None]) -> dict[str, Any
         "type": types.get(writes[0]) if len(writes) == 1 else None,
         "name": statement.name,
         "text": f"{receiver}{statement.name}({', '.join(arguments)})",
-        "reads": list(symbols_in(statement.inputs)),
-        "writes": writes,
+        "operands": list(symbols_in(statement.inputs)),
+        "results": writes,
     }
 
 
