@@ -11,6 +11,7 @@ static _Thread_local Buffer pending;
 static _Thread_local int diversions;
 static int log_descriptor = -1;
 static char *log_path;
+static ConsoleSink sink;
 
 static const char *const style_codes[] = {
     [STYLE_EVENT] = "1;31", [STYLE_PLACE] = "32", [STYLE_NAME] = "33", [STYLE_MARK] = "1;36", [STYLE_FAINT] = "2",
@@ -100,12 +101,22 @@ static void flush_program(void) {
     PyErr_SetRaisedException(error);
 }
 
+void console_redirect(ConsoleSink receiver) {
+    sink = receiver;
+}
+
+static void deliver(int descriptor, const char *text) {
+    if (sink == NULL || !sink(text, descriptor == STDERR_FILENO)) {
+        write_all(descriptor, text, strlen(text));
+    }
+    log_text(text);
+}
+
 void console_flush(void) {
     if (diversions == 0) {
         OWNED_TEXT text = buffer_take(&pending);
         flush_program();
-        write_all(STDOUT_FILENO, text, strlen(text));
-        log_text(text);
+        deliver(STDOUT_FILENO, text);
     }
 }
 
@@ -118,8 +129,7 @@ void complain(const char *format, ...) {
     va_end(arguments);
     buffer_add(&line, "\n");
     OWNED_TEXT text = buffer_take(&line);
-    write_all(STDERR_FILENO, text, strlen(text));
-    log_text(text);
+    deliver(STDERR_FILENO, text);
 }
 
 /* Asks whether to go on, and returns the key. Ctrl-C and the end of input give 'q'. */

@@ -27,6 +27,10 @@ void console_page(void);
 size_t console_divert(void);
 PyObject *console_collect(size_t start);
 
+/* Is offered all output, in place of standard output and error, and returns whether it took it. */
+typedef bool (*ConsoleSink)(const char *text, bool is_error);
+void console_redirect(ConsoleSink receiver);
+
 typedef struct {
     bool pagination;
     bool colour; /* Allowed; it is still used only on a terminal, and not under NO_COLOR. */

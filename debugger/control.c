@@ -138,7 +138,7 @@ int control_attach(void) {
 }
 
 bool control_is_interactive(void) {
-    return !session.batch && rank_is_chosen() && console_terminal() >= 0;
+    return !session.batch && rank_is_chosen() && (session.editor != NULL || console_terminal() >= 0);
 }
 
 void control_enter(void) {
@@ -273,11 +273,11 @@ static bool triggers(long number) {
         breakpoint->ignore_count--;
         return false;
     }
-    return true;
+    return holds < 0 || session.editor == NULL || !session.editor->passes(number);
 }
 
 static void announce(const Stop *stop, const Occasion *occasion, PyObject *hits) {
-    if (!is_main_thread()) {
+    if (session.editor == NULL && !is_main_thread()) {
         OWNED thread = call_python("threading", "current_thread", "");
         OWNED name = thread ? PyObject_GetAttrString(thread, "name") : NULL;
         PyErr_Clear();
@@ -299,7 +299,7 @@ static void announce(const Stop *stop, const Occasion *occasion, PyObject *hits)
     OWNED_TEXT prefix = buffer_take(&titles);
     if (stop->event != NULL) {
         show_event(stop->event);
-    } else if (show_frame(stop->target, 0, prefix, with_instruction) < 0 ||
+    } else if ((session.editor == NULL && show_frame(stop->target, 0, prefix, with_instruction) < 0) ||
                (occasion->about_operation && show_last_statement(stop->target) < 0)) {
         complain("%s", take_error());
     }
@@ -323,6 +323,8 @@ static PyObject *gather_commands(PyObject *hits, bool *silent) {
 static void stop_at(Thread *thread, Stop *stop, const Occasion *occasion, PyObject *hits) {
     interrupted = false;
     anyone_stopped = true;
+    stop->hits = hits;
+    stop->note = occasion->note;
     motion_clear(&thread->motion);
     if (stop->target->type->stopped != NULL) {
         stop->target->type->stopped(stop->target);
@@ -398,35 +400,36 @@ static int stop_if_still_interrupted(void *unused) {
     return interrupted && translations_in_progress == 0 ? control_stop_outside("Interrupted outside translation.") : 0;
 }
 
-/* The second Ctrl-C is for a program that is stuck in a call which the translator runs natively. */
+/* The second interruption is for a program that is stuck in a call which the translator runs natively. */
+int control_interrupt(void) {
+    Thread *thread = this_thread();
+    if (anyone_stopped) {
+        return 0;
+    }
+    Target *target = thread->inside > 0 ? NULL : stoppable_target(thread);
+    if (target != NULL) {
+        return control_stop_in(target, "Interrupted.");
+    }
+    if (thread->inside > 0 || (translations_in_progress > 0 && !interrupted)) {
+        interrupted = true;
+        control_refresh();
+        return 0;
+    }
+    return control_stop_outside("Interrupted outside translation.");
+}
+
 static PyObject *handle_interrupt(PyObject *self, PyObject *arguments) {
     /* While the debugger notes an event it runs Python code of its own, in which a KeyboardInterrupt would be lost. */
     bool is_noting = this_thread()->inside > 0 && !anyone_stopped && !interrupted && !session.quitting &&
                      !session.forked && translations_in_progress > 0;
-    if (is_noting && control_is_interactive() && session.phase == PROGRAM_RUNNING) {
-        say("\n");
-        interrupted = true;
-        control_refresh();
-        Py_RETURN_NONE;
-    }
-    if (!is_heard(this_thread()) || !control_is_interactive() || session.phase != PROGRAM_RUNNING) {
+    if ((!is_noting && !is_heard(this_thread())) || !control_is_interactive() || session.phase != PROGRAM_RUNNING) {
         PyErr_SetNone(PyExc_KeyboardInterrupt);
         return NULL;
     }
-    if (anyone_stopped) {
-        Py_RETURN_NONE;
+    if (!anyone_stopped) {
+        say("\n");
     }
-    say("\n");
-    Target *target = stoppable_target(this_thread());
-    if (target != NULL) {
-        return control_stop_in(target, "Interrupted.") < 0 ? NULL : Py_NewRef(Py_None);
-    }
-    if (translations_in_progress > 0 && !interrupted) {
-        interrupted = true;
-        control_refresh();
-        Py_RETURN_NONE;
-    }
-    return control_stop_outside("Interrupted outside translation.") < 0 ? NULL : Py_NewRef(Py_None);
+    return control_interrupt() < 0 ? NULL : Py_NewRef(Py_None);
 }
 
 void control_take_interrupts(void) {
@@ -471,7 +474,7 @@ int debugger_step(Target *target, const TargetStep *step) {
                 : arrived   ? thread->motion.note
                             : NULL,
     };
-    return consider(&(Stop){target}, occasion);
+    return consider(&(Stop){target, .arrived = arrived}, occasion);
 }
 
 /* Later operations mostly pass a NaN on, so each kind of value stops once in a call. */

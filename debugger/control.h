@@ -11,7 +11,16 @@ typedef struct {
     PyObject *event;     /* The journal's record, if the stop is at an event. Borrowed, like the next two. */
     PyObject *subject;   /* The offending value, or NULL. */
     PyObject *exception; /* The exception being raised, or NULL. */
+    bool arrived;        /* A motion ends here. */
+    PyObject *hits;      /* Once it has stopped: a list of the numbers of the breakpoints that stopped it. */
+    const char *note;    /* Likewise: the line that was said first, or NULL. */
 } Stop;
+
+/* An editor, which takes the place of the prompt and shows for itself where the program has stopped. */
+typedef struct {
+    void (*converse)(void);      /* Runs commands until `session.resuming`. */
+    bool (*passes)(long number); /* Whether to go on past a breakpoint that has just been hit. */
+} Editor;
 
 typedef enum { PROGRAM_RUNNING, PROGRAM_NOT_STARTED, PROGRAM_ENDED } ProgramPhase;
 
@@ -21,9 +30,10 @@ typedef struct {
     bool batch;
     bool resuming; /* Set by a command that lets the program go on. */
     bool quitting;
-    bool forked;        /* This is a child of the debugged process, or another rank of its job, and is left alone. */
-    int status;         /* The exit status, once the program has ended or the user has quit. */
-    PyObject *uncaught; /* The exception that ended the program, or NULL. */
+    bool forked;          /* This is a child of the debugged process, or another rank of its job, and is left alone. */
+    int status;           /* The exit status, once the program has ended or the user has quit. */
+    PyObject *uncaught;   /* The exception that ended the program, or NULL. */
+    const Editor *editor; /* Or NULL. */
 } Session;
 
 extern Session session;
@@ -39,6 +49,9 @@ bool control_is_interactive(void);
 
 /* Lets Ctrl-C stop the program, if there is a person to prompt and the program has no handler of its own. */
 void control_take_interrupts(void);
+
+/* Stops the running program as soon as it can, as Ctrl-C does. For a signal's handler; returns -1 if the user quits. */
+int control_interrupt(void);
 
 /* Around commands that run outside a stop. They take the turn, and keep what they run from being reported. */
 void control_enter(void);

@@ -81,7 +81,7 @@ static void run_breakpoint_commands(PyObject *lists) {
     }
 }
 
-static void run_queued(void) {
+void repl_run_waiting(void) {
     while (!session.resuming) {
         OWNED line = script_queue_take();
         if (line == NULL) {
@@ -93,6 +93,10 @@ static void run_queued(void) {
 
 static void run_prompt(void) {
     static bool warned;
+    if (session.editor != NULL && !session.resuming) {
+        session.editor->converse();
+        return;
+    }
     while (!session.resuming && control_is_interactive()) {
         control_take_interrupts();
         console_flush();
@@ -100,7 +104,7 @@ static void run_prompt(void) {
         PromptResult result = prompt_read("(sotdb) ", &typed);
         if (result == PROMPT_LINE) {
             run_typed_line(typed);
-            run_queued(); /* What `source` has read. */
+            repl_run_waiting(); /* What `source` has read. */
         } else if (result == PROMPT_END) {
             (void)command_execute("quit", NULL);
         }
@@ -121,12 +125,12 @@ static void finish(void) {
 void repl_run(PyObject *lists) {
     console_flush();
     run_breakpoint_commands(lists);
-    run_queued();
+    repl_run_waiting();
     run_prompt();
     finish();
 }
 
 void repl_run_queue(void) {
-    run_queued();
+    repl_run_waiting();
     finish();
 }

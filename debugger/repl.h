@@ -12,6 +12,9 @@ void repl_run(PyObject *lists);
 /* The same for the queue alone. */
 void repl_run_queue(void);
 
+/* For an editor, within repl_run(): runs the queue until it is empty or `session.resuming` is set. */
+void repl_run_waiting(void);
+
 /* Whether a breakpoint's commands, which may be NULL, ask that its stop not be announced. */
 bool repl_is_silent(PyObject *commands);
 

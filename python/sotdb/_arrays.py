@@ -60,7 +60,7 @@ def library_of(value: object) -> Library | None:
     return None
 
 
-def _elements(value: object) -> Any:
+def elements_of(value: object) -> Any:
     library = library_of(value)
     return library.elements(value) if library else None
 
@@ -75,7 +75,7 @@ def _count_non_finite(elements: Any) -> tuple[int, int]:
 def non_finite(value: object) -> tuple[bool, bool]:
     """Whether an array, or a tuple or list of them, holds a NaN; and whether an infinity."""
     arrays = value if isinstance(value, (tuple, list)) else [value]
-    counts = [_count_non_finite(elements) for elements in map(_elements, arrays) if elements is not None]
+    counts = [_count_non_finite(elements) for elements in map(elements_of, arrays) if elements is not None]
     return any(nans for nans, _ in counts), any(infinities for _, infinities in counts)
 
 
@@ -86,7 +86,7 @@ def _number(scalar: Any) -> str:
 
 def summarise(array: object) -> str:
     """The range of an array's elements, in words."""
-    elements = _elements(array)
+    elements = elements_of(array)
     if elements is None:
         return "(no numbers to show)"
     size = math.prod(elements.shape)
@@ -105,7 +105,7 @@ def summarise(array: object) -> str:
 
 
 def checksum(array: object) -> int:
-    elements = _elements(array)
+    elements = elements_of(array)
     if hasattr(elements, "detach"):
         flat = elements.resolve_conj().resolve_neg().reshape(-1).contiguous().cpu()
         elements = flat.view(sys.modules["torch"].uint8).numpy() if flat.numel() else None
