@@ -1,0 +1,52 @@
+#include "debugger/html/html.h"
+
+#include "debugger/console.h"
+
+/* The page before and after its data. embed.cmake makes them from the files in page/. */
+extern const unsigned char html_page_opening[], html_page_closing[];
+
+/* JSON in ASCII, with no `<`. It can then neither end the element that holds it nor open a comment there. */
+static PyObject *inert_json(PyObject *data) {
+    OWNED dumps = python_attribute("json", "dumps");
+    OWNED arguments = PyTuple_Pack(1, data);
+    OWNED keywords = Py_BuildValue("{s(ss)}", "separators", ",", ":");
+    OWNED text = dumps && arguments && keywords ? PyObject_Call(dumps, arguments, keywords) : NULL;
+    return text ? PyObject_CallMethod(text, "replace", "ss", "<", "\\u003c") : NULL;
+}
+
+int html_show(PyObject *report) {
+    OWNED data = inert_json(report);
+    const char *text = data ? PyUnicode_AsUTF8(data) : NULL;
+    if (text == NULL) {
+        return -1;
+    }
+    say("%s%s%s", (const char *)html_page_opening, text, (const char *)html_page_closing);
+    return 0;
+}
+
+static PyObject *make_page(PyObject *kept, PyObject *title) {
+    PyObject *original;
+    Ledger ledger = {0};
+    if (!PyArg_ParseTuple(kept, "OOOl", &original, &ledger.graphs, &ledger.timeline, &ledger.steps)) {
+        return NULL;
+    }
+    OWNED report = PyDict_Copy(original);
+    if (report == NULL || html_add_details(report, &ledger, title) < 0) {
+        return NULL;
+    }
+    size_t start = console_divert();
+    int status = html_show(report);
+    OWNED page = console_collect(start);
+    return status < 0 ? NULL : Py_XNewRef(page);
+}
+
+static PyObject *list_or_empty(PyObject *list) {
+    return list ? Py_NewRef(list) : PyList_New(0);
+}
+
+PyObject *html_deferred(PyObject *report, const Ledger *ledger) {
+    static PyMethodDef definition = {"page", make_page, METH_O, "The report as a web page."};
+    OWNED kept =
+        Py_BuildValue("(ONNl)", report, list_or_empty(ledger->graphs), list_or_empty(ledger->timeline), ledger->steps);
+    return kept ? PyCFunction_New(&definition, kept) : NULL;
+}

@@ -1,0 +1,17 @@
+/* debugger/html/html.h: a report as one web page that needs no network.
+ *
+ * The page (page/) is fixed, and reads the report from one block of JSON. So none of the program's text is ever part of
+ * its markup. Those functions that return an int give -1 with an exception set on failure. */
+#pragma once
+
+#include "debugger/journal.h"
+
+/* Says a report of causes as the page. Whichever of "title", "timeline" and "details" it has are shown too. */
+int html_show(PyObject *report);
+
+/* Adds those three to a report that was built from `ledger`: its graphs, and the source and bytecode behind them. */
+int html_add_details(PyObject *report, const Ledger *ledger, PyObject *title);
+
+/* A new callable that takes a title and gives the whole page as a str. The work is put off until it is called, and
+ * `ledger` need not last until then. */
+PyObject *html_deferred(PyObject *report, const Ledger *ledger);

@@ -1,0 +1,172 @@
+// The ranked causes, with their search and filters.
+"use strict";
+
+const CAUSES_AT_A_TIME = 100;
+const CHIPS_SHOWN = 8;
+
+const causeView = { shown: causes, limit: CAUSES_AT_A_TIME, event: null };
+const greatest = (key) => causes.reduce((most, cause) => Math.max(most, cause[key] ?? 0), 0);
+
+function searchText(cause) {
+  const keys = ["event", "reason", "message", "hint", "detail", "function", "source", "signature", "baseline", "runs"];
+  const line = hasPlace(cause) ? fileNamed(cause.file).lines.get(cause.line) : "";
+  const places = [cause, cause.caller ?? {}].map(placeText);
+  return (cause.searchText ??= [cause.kind.label, line, places, keys.map((key) => cause[key])].flat(2).join(" "));
+}
+
+function filterCauses() {
+  const order = byId("order").value;
+  const search = byId("search").value;
+  const shown = causes.filter(
+    (cause) => (causeView.event ?? cause.event) === cause.event && matches(searchText(cause), search),
+  );
+  causeView.shown = order === "count" ? shown : shown.sort((one, other) => other[order] - one[order]);
+  causeView.limit = CAUSES_AT_A_TIME;
+  for (const button of byId("kinds").children) {
+    button.setAttribute("aria-pressed", (button.dataset.event ?? null) === causeView.event);
+  }
+  drawCauses();
+}
+
+function placeLink(place) {
+  const text = [place.function && `${place.function} `, span("faint", briefPlaceText(place))];
+  return hasPlace(place) ? make("button.link", { title: place.file, onclick: () => selectPlace(place) }, text) : text;
+}
+
+function changeText({ source, old, new: now, dimension }) {
+  if (source == null || old == null || now == null) return null;
+  const subject = dimension == null || source.includes("shape") ? source : `${source}.shape[${dimension}]`;
+  return [make("code", {}, subject), " was ", make("code", {}, old), ", and is now ", make("code", {}, now)];
+}
+
+function causeFacts(cause) {
+  const each = (items, draw) => items?.length > 0 && items.map((item) => make("div", {}, draw(item)));
+  const chips = cause.graphs?.slice(0, CHIPS_SHOWN).map((graph) => graphChip(graph, () => selectCause(cause, graph)));
+  const facts = [
+    [cause.event === "GuardMiss" ? "Guard" : "Culprit", cause.detail && make("code", {}, cause.detail)],
+    ["Change", changeText(cause)],
+    ["Led to", each(cause.consequences, (row) => [row.message, " ", placeLink(row)])],
+    [cause.event === "GuardMiss" ? "Recorded" : "Ended", chips && [chips, cause.graphs.length > CHIPS_SHOWN && "…"]],
+    ["Stack", cause.stack?.length > 1 && each(cause.stack, placeLink)],
+    ["Places", cause.places?.length > 1 && each(cause.places, (place) => [placeLink(place), ` ×${place.count}`])],
+    ["Runs", cause.runs?.join(", ")],
+    ["Ranks", cause.ranks?.join(", ")],
+    ["Seen", cause.first_seen && [...new Set([cause.first_seen, cause.last_seen])].join(" to ")],
+    ["Reason", make("code", {}, separated([cause.reason, cause.translator, cause.signature], " · "))],
+  ];
+  const rows = facts.filter(([, value]) => value).map(([name, value]) => [make("dt", {}, name), make("dd", {}, value)]);
+  return [cause.hint && make("p.remedy", {}, cause.hint), make("dl", {}, rows)];
+}
+
+function causeCard(cause, order, most) {
+  const isOpen = cause === selection.cause;
+  const cost = [counted(cause.count, "time"), cause.seconds != null && duration(cause.seconds)];
+  const onclick = () => isSelectingText() || selectCause(cause);
+  return make(
+    `article.cause.${cause.kind.style}`,
+    { role: "listitem", "aria-current": isOpen, "--share": most > 0 ? cause[order] / most : 0, onclick },
+    make(
+      "header",
+      {},
+      span("number", cause.number),
+      make("span.badge", { title: cause.event }, `${cause.kind.sign} ${cause.kind.label}`),
+      cause.baseline === "new" && span("badge.new", "new"),
+      span("cost", separated(cost, " · ")),
+    ),
+    make("p.message", {}, cause.message ?? cause.reason),
+    make("p.place", { title: cause.file }, placeText(cause), cause.function && ` in ${cause.function}`),
+    cause.caller && make("p.place", {}, "from ", placeLink(cause.caller)),
+    isOpen && causeFacts(cause),
+  );
+}
+
+function outlierNotice({ run, ranks, others, differences }) {
+  const rows = differences.map(({ signature, count, usual }) => {
+    const cause = causesBySignature.get(signature);
+    const name = cause ? link(() => selectCause(cause), `cause ${cause.number}`) : signature;
+    return make("div", {}, name, `: ${counted(count, "time")}, against ${usual}`);
+  });
+  const subject = ranks.length === 1 ? `rank ${ranks[0]} differs` : `ranks ${ranks.join(", ")} differ`;
+  return make("aside.notice", {}, make("b", {}, `In ${run}, ${subject} from the other ${others.length}`), rows);
+}
+
+function nothingToList() {
+  if (causes.length > 0) return "No cause matches.";
+  if (report.calls === 0 && report.graphs === 0) {
+    return "Nothing was captured. Name a function with --capture FILE:QUALNAME, decorate it with @sotdb.capture, " +
+      "or hand it to torch.compile or paddle.jit.to_static.";
+  }
+  return "No breaks, fallbacks or recompiles.";
+}
+
+function drawCauses() {
+  const { shown, limit } = causeView;
+  const order = byId("order").value;
+  const most = greatest(order);
+  const hadFocus = byId("causes").contains(document.activeElement);
+  const showMore = () => {
+    causeView.limit += CAUSES_AT_A_TIME;
+    drawCauses();
+  };
+  fill(
+    byId("causes"),
+    report.outliers?.map(outlierNotice),
+    shown.slice(0, limit).map((cause) => causeCard(cause, order, most)),
+    shown.length > limit && make("p.empty", {}, link(showMore, `Show more of the other ${shown.length - limit}`)),
+    shown.length === 0 && make("p.empty", {}, nothingToList()),
+  );
+  if (hadFocus) byId("causes").focus({ preventScroll: true });
+}
+
+function moveAmongCauses(distance) {
+  const { shown } = causeView;
+  const index = shown.indexOf(selection.cause);
+  if (shown.length > 0) selectCause(shown[clamp(index < 0 ? distance - 1 : index + distance, 0, shown.length - 1)]);
+}
+
+function followCause(previous) {
+  const { cause } = selection;
+  if (cause === previous.cause && selection.graph === previous.graph) return;
+  if (cause !== previous.cause && !causeView.shown.includes(cause)) {
+    byId("search").value = "";
+    causeView.event = null;
+    filterCauses();
+  }
+  causeView.limit = Math.max(causeView.limit, causeView.shown.indexOf(cause) + 1);
+  drawCauses();
+  if (cause !== previous.cause) scrollWithin(byId("causes"), byId("causes").querySelector("[aria-current=true]"));
+}
+
+function kindButton(event, label, count, style) {
+  const onclick = () => {
+    causeView.event = causeView.event === event ? null : event;
+    filterCauses();
+  };
+  return make(`button.chip.${style}`, { "data-event": event, onclick }, label, span("count", count));
+}
+
+function setUpCauses() {
+  const buttons = [...KINDS].map(([event, { label, style, sign }]) => {
+    const count = causes.filter((cause) => cause.event === event).length;
+    return count > 0 && kindButton(event, [span("sign", sign), label], count, style);
+  });
+  fill(byId("kinds"), causes.length > 0 && [kindButton(null, "all", causes.length, "all"), buttons]);
+  byId("order").hidden = greatest("seconds") === 0;
+  byId("order").addEventListener("change", filterCauses);
+  byId("search").addEventListener("input", filterCauses);
+  byId("search").addEventListener("keydown", (event) => {
+    if ((event.key === "Enter" || event.key === "ArrowDown") && causeView.shown.length > 0) {
+      event.preventDefault();
+      byId("causes").focus();
+      selectCause(causeView.shown[0]);
+    }
+  });
+  byId("causes").addEventListener("keydown", (event) => {
+    const distance = distanceOf(event, 5);
+    if (distance === undefined) return;
+    event.preventDefault();
+    moveAmongCauses(distance);
+  });
+  watchers.push(followCause);
+  filterCauses();
+}
