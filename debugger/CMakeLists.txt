@@ -10,6 +10,7 @@ function(sotdb_require name header package)
 endfunction()
 
 find_package(Threads REQUIRED)
-sotdb_add_layer(sotdb_debugger sotdb_translator Threads::Threads)
+add_subdirectory(html)
+sotdb_add_layer(sotdb_debugger sotdb_translator sotdb_page Threads::Threads)
 sotdb_require(edit histedit.h libedit-dev)
 sotdb_require(cjson cjson/cJSON.h libcjson-dev)

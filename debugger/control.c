@@ -570,7 +570,7 @@ void debugger_began(Target *target) {
         thread->non_finite = thread->looked_at = 0;
     }
     translations_in_progress++;
-    journal_add_call();
+    journal_add_call(thread->nesting == 1);
 }
 
 void debugger_ended(Target *target) {

@@ -5,6 +5,7 @@
 #include "debugger/commands/commands.h"
 #include "debugger/console.h"
 #include "debugger/control.h"
+#include "debugger/html/html.h"
 #include "debugger/manager_object.h"
 #include "debugger/rank.h"
 #include "debugger/repl.h"
@@ -55,7 +56,8 @@ static PyObject *conclude(const Ledger *ledger, PyObject *result) {
     size_t start = console_divert();
     (void)report_show(report);
     OWNED text = console_collect(start);
-    return text ? Py_BuildValue("(OONO)", result, report, describe_graphs(ledger), text) : NULL;
+    OWNED page = text ? html_deferred(report, ledger) : NULL;
+    return page ? Py_BuildValue("(OONOO)", result, report, describe_graphs(ledger), text, page) : NULL;
 }
 
 static PyObject *explain_call(PyObject *module, PyObject *arguments) {
@@ -87,7 +89,8 @@ static PyObject *manual(PyObject *module, PyObject *unused) {
 static PyMethodDef functions[] = {
     {"main", cli_main, METH_NOARGS, "Run the sotdb command on sys.argv, and return its exit status."},
     {"load_commands", load_commands, METH_O, "Run a script of commands in a program that sotdb did not start."},
-    {"explain_call", explain_call, METH_VARARGS, "Make a call; return its result, report, graphs and report as text."},
+    {"explain_call", explain_call, METH_VARARGS,
+     "Make a call; return its result, report, graphs, text, and its page's maker."},
     {"stand_in", stand_in, METH_VARARGS, "Capture a callable in place of its framework's compiler."},
     {"commands_manual", manual, METH_NOARGS, "The manual of the commands, as Markdown."},
     {NULL},

@@ -29,6 +29,7 @@ void journal_close(Ledger *ledger) {
 void ledger_clear(Ledger *ledger) {
     Py_CLEAR(ledger->causes);
     Py_CLEAR(ledger->graphs);
+    Py_CLEAR(ledger->timeline);
 }
 
 bool journal_is_wanted(void) {
@@ -81,6 +82,15 @@ static PyObject *cause_key(const Target *target, const TargetEvent *event) {
     }
 }
 
+/* Steals `graph`. */
+static void add_moment(Ledger *ledger, PyObject *event, PyObject *graph) {
+    OWNED moment = Py_BuildValue("(lON)", ledger->steps, event, graph);
+    ledger->timeline = ledger->timeline ? ledger->timeline : PyList_New(0);
+    if (length_of(ledger->timeline) < TIMELINE_KEEPS && list_add(ledger->timeline, Py_XNewRef(moment)) < 0) {
+        PyErr_Clear();
+    }
+}
+
 static int count_in(Ledger *ledger, PyObject *cause, PyObject *key, PyObject *record) {
     if (ledger->causes == NULL && (ledger->causes = PyDict_New()) == NULL) {
         return -1;
@@ -91,6 +101,9 @@ static int count_in(Ledger *ledger, PyObject *cause, PyObject *key, PyObject *re
         if (fresh == NULL || (row = PyDict_SetDefault(ledger->causes, cause, fresh)) == NULL) {
             return -1;
         }
+    }
+    if (!field_is_true(record, "cached")) {
+        add_moment(ledger, field(row, "first"), Py_NewRef(Py_None));
     }
     if (field_set(row, "count", PyLong_FromLong(field_number(row, "count") + 1)) < 0) {
         return -1;
@@ -190,6 +203,7 @@ static void drop_oldest_graphs(Ledger *ledger) {
 void journal_add_graph(const TargetType *type, PyObject *graph) {
     for (Ledger *ledger = &session_ledger; ledger != NULL; ledger = ledger->next) {
         ledger->graphs = ledger->graphs ? ledger->graphs : PyList_New(0);
+        add_moment(ledger, Py_None, PyLong_FromSsize_t(ledger->dropped_graphs + length_of(ledger->graphs)));
         (void)list_add(ledger->graphs, graph_entry(type, graph));
     }
     if (length_of(session_ledger.graphs) >= 2L * JOURNAL_KEEPS) {
@@ -198,8 +212,9 @@ void journal_add_graph(const TargetType *type, PyObject *graph) {
     PyErr_Clear();
 }
 
-void journal_add_call(void) {
+void journal_add_call(bool is_step) {
     for (Ledger *ledger = &session_ledger; ledger != NULL; ledger = ledger->next) {
         ledger->calls++;
+        ledger->steps += is_step;
     }
 }

@@ -6,12 +6,19 @@
 /* At least this many of the latest events, and of the latest graphs, are kept. Totals cover all. */
 enum { JOURNAL_KEEPS = 1000 };
 
+/* A timeline stops growing at this length. */
+enum { TIMELINE_KEEPS = 100000 };
+
 /* Totals over some stretch of the program. Start from {0}. */
 typedef struct Ledger {
     struct Ledger *next;
     PyObject *causes; /* cause -> {"first": its first event, "key": tuple, "count", "cached", "seconds"}; or NULL. */
     PyObject *graphs; /* A list of graph entries, or NULL. */
-    long calls;       /* Translations begun. */
+    /* [(step, the first event of its cause, None) or (step, None, the graph's number)], but for cached code; or NULL.
+     */
+    PyObject *timeline;
+    long steps; /* Captured calls begun that no other encloses. */
+    long calls; /* Translations begun. */
     long dropped_graphs, dropped_operations;
     double dropped_seconds;
 } Ledger;
@@ -32,7 +39,7 @@ bool journal_is_wanted(void);
  * "consequence", "at_function", and "stack", a list of (function, file, line) from the innermost frame out. */
 PyObject *journal_add_event(Target *target, TargetEvent *event);
 void journal_add_graph(const TargetType *type, PyObject *graph);
-void journal_add_call(void);
+void journal_add_call(bool is_step);
 
 /* A borrowed list of records, oldest first; or NULL. */
 PyObject *journal_events(void);

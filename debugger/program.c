@@ -2,6 +2,7 @@
 
 #include "debugger/breakpoints.h"
 #include "debugger/control.h"
+#include "debugger/html/html.h"
 #include "debugger/options.h"
 #include "debugger/program.h"
 #include "debugger/rank.h"
@@ -15,6 +16,7 @@
 
 static struct {
     const char *module;
+    PyObject *name;     /* Of the script or the module, as it was given. */
     PyObject *captures; /* A list of the names given with --capture. */
     bool native;
     PyObject *commands; /* A list of script lines. */
@@ -66,6 +68,7 @@ static int prepare(int count, char **operands) {
     if (prepared == NULL) {
         return usage_error();
     }
+    program.name = string_from(program.module ? program.module : operands[0]);
     program.code = Py_NewRef(item_at(prepared, 0));
     SourceFile *script = item_at(prepared, 1) != Py_None ? source_named(item_at(prepared, 1)) : NULL;
     if (script != NULL) {
@@ -209,6 +212,9 @@ static int set_output_aside(void) {
 
 static int write_report(const ReportFormat *format, const char *path, int output) {
     OWNED report = report_build(&session_ledger);
+    if (report != NULL && format->show == html_show && html_add_details(report, &session_ledger, program.name) < 0) {
+        return -1;
+    }
     console_flush();
     if (output >= 0) {
         dup2(output, STDOUT_FILENO);
@@ -226,7 +232,8 @@ static int write_report(const ReportFormat *format, const char *path, int output
 int explain_main(int argc, char **argv) {
     const char *format_name = "text", *given_path = NULL;
     const Option options[] = {
-        {"--format", "FORMAT", "text or json. Unless it is text, the program's own output goes to standard error.",
+        {"--format", "FORMAT",
+         "text, json or html. Unless it is text, the program's own output goes to standard error.",
          .text = &format_name},
         {"-o", "FILE", "Write the report to a file.", .text = &given_path},
         PROGRAM_OPTIONS,

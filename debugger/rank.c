@@ -31,6 +31,10 @@ int rank_choose(const char *text) {
     return 0;
 }
 
+int rank_own(void) {
+    return number_in("WORLD_SIZE") > 1 ? Py_MAX(number_in("RANK"), 0) : 0;
+}
+
 /* It is settled once, since the program may set these variables for processes of its own. */
 bool rank_is_chosen(void) {
     static int answer = -1;

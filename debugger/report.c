@@ -1,6 +1,7 @@
 #include "debugger/report.h"
 
 #include "debugger/console.h"
+#include "debugger/html/html.h"
 #include "debugger/views.h"
 
 enum { REPORT_FORMAT_VERSION = 1, SIGNATURE_LENGTH = 16, CONSEQUENCES_SHOWN = 4 };
@@ -145,7 +146,7 @@ int report_show_json(PyObject *report) {
     return 0;
 }
 
-const ReportFormat report_formats[] = {{"text", report_show}, {"json", report_show_json}, {NULL}};
+const ReportFormat report_formats[] = {{"text", report_show}, {"json", report_show_json}, {"html", html_show}, {NULL}};
 
 const ReportFormat *report_format_named(const ReportFormat *formats, const char *name) {
     OWNED names = PyList_New(0);

@@ -2,7 +2,7 @@
 # Installs what the Makefile's targets need, and says what it installs. Run it from the repository's root.
 #
 #   setup.sh build PYTHON DIRECTORY    the compiler, the C libraries, and a virtual environment of PYTHON in DIRECTORY
-#   setup.sh checks DIRECTORY          Criterion, the C linters, and CPython's tests for the environment in DIRECTORY
+#   setup.sh checks DIRECTORY          Criterion, the C linters, Chromium, and CPython's tests for DIRECTORY's Python
 #   setup.sh fuzzing                   Clang, with libFuzzer and its sanitizers
 #   setup.sh interpreter VERSION       prints the path of a CPython such as 3.13, from conda-forge if none is installed
 set -euo pipefail
@@ -78,7 +78,7 @@ install_formatter() {
 }
 
 set_up_checks() {
-    local python=$1/bin/python packages=(libcriterion-dev clang-tidy)
+    local python=$1/bin/python packages=(libcriterion-dev clang-tidy chromium chromium-driver)
     if is_debian_python "$python"; then
         packages+=("libpython$(version_of "$python")-testsuite")
     fi
