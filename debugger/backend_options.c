@@ -1,0 +1,32 @@
+#include "debugger/backend_options.h"
+
+#include "debugger/console.h"
+
+#include <math.h>
+
+int backend_preset(const char *name) {
+    Py_XSETREF(backend_settings.preset, string_from(name));
+    return backend_settings.preset ? 0 : -1;
+}
+
+int backend_tolerance(const char *number) {
+    char *end;
+    backend_settings.tolerance = PyOS_string_to_double(number, &end, NULL);
+    PyErr_Clear();
+    bool is_valid = *end == '\0' && backend_settings.tolerance > 0 && isfinite(backend_settings.tolerance);
+    return is_valid ? 0 : fail("--tolerance needs a number above 0, such as 1e-3, not '%s'", text_cut(number, 40));
+}
+
+int backend_check_status(int status) {
+    if (!backend_settings.checks) {
+        return status;
+    }
+    if (backend_settings.checked == 0) {
+        complain("sotdb: no compiled code was checked. A function needs a backend (see --backend), and is first "
+                 "compiled on its second call.");
+    } else {
+        complain("sotdb: checked %s of compiled code; %ld differed.", text_count(backend_settings.checked, "call"),
+                 backend_settings.mismatches);
+    }
+    return status == EXIT_SUCCESS && backend_settings.mismatches > 0 ? EXIT_FAILURE : status;
+}

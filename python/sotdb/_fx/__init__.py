@@ -1,0 +1,21 @@
+"""What translator/backends/ needs of PyTorch: tracing with fake tensors, torch.fx, its guards and its backends."""
+
+import logging
+import re
+
+from sotdb._fx.graph import Graph, compiler_of, is_transformed
+
+__all__ = ["compiler_of", "describe", "log", "new_graph"]
+
+
+def new_graph() -> Graph | None:
+    return None if is_transformed() else Graph()
+
+
+def describe(error: BaseException) -> str:
+    error = getattr(error, "inner_exception", error)
+    return f"{type(error).__name__}: {str(error).strip().partition(chr(10))[0][:300]}"
+
+
+def log(text: str) -> None:
+    logging.getLogger("sotdb").warning("sotdb: %s", re.sub(r"[\x00-\x1f\x7f-\x9f]", "?", text))

@@ -1,0 +1,225 @@
+"""One run as a torch.fx graph."""
+
+import collections
+import functools
+import operator
+import re
+import threading
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+import torch._dynamo
+import torch._functorch.config
+from torch._subclasses.fake_tensor import FakeTensorMode
+from torch.fx.experimental.symbolic_shapes import ShapeEnv
+from torch.fx.node import map_aggregate
+
+from sotdb import _arrays
+from sotdb._fx import checking
+from sotdb._fx.gradients import Differentiable
+from sotdb._fx.tracing import Function, Operation, storage_of, tensors_in, trace
+
+Tensors = Sequence[torch.Tensor]
+
+# Tracing patches torch's classes for the whole process.
+_compiling = threading.RLock()
+
+
+def compiler_of(backend: str | Function) -> Function:
+    try:
+        compiler: Function = torch._dynamo.lookup_backend(backend)
+    except torch._dynamo.exc.InvalidBackend:
+        known = ", ".join(sorted({"aot_eager", "eager", *torch.compiler.list_backends()}))
+        raise ValueError(f"unknown backend {backend!r}; the usual ones are {known}") from None
+    return compiler
+
+
+def is_transformed() -> bool:
+    """Under vmap, forward gradients or checkpointing, it matters which operations run, and not only what they give."""
+    return bool(
+        torch._C._are_functorch_transforms_active()
+        or torch.autograd.forward_ad._current_level >= 0
+        or torch._C._autograd._top_saved_tensors_default_hooks(True) is not None
+    )
+
+
+def _compile(backend: str | Function, module: torch.fx.GraphModule, inputs: Tensors) -> Function:
+    # The backward graph is compiled now, while a failure can still be caught, and it may be run more than once.
+    settings = torch._functorch.config.patch(force_non_lazy_backward_lowering=True, donated_buffer=False)
+    context = torch._guards.TracingContext(FakeTensorMode(shape_env=ShapeEnv(), static_shapes=True))
+    with _compiling, settings, torch._guards.tracing(context):
+        restore_random_state = _arrays.save_random_state()
+        try:
+            compiled: Function = compiler_of(backend)(module, list(inputs))
+        finally:
+            restore_random_state()
+    if not callable(compiled):
+        raise TypeError(f"the backend returned {type(compiled).__name__}, which is not callable")
+    return compiled
+
+
+def _module(inputs: Tensors, operations: Sequence[Operation], outputs: Tensors) -> torch.fx.GraphModule:
+    """What nothing reads is returned too, after `outputs`, or an error in making it would be lost."""
+    graph = torch.fx.Graph()
+    nodes = {id(fake): graph.placeholder(f"input_{index}") for index, fake in enumerate(inputs)}
+    read: set[torch.fx.Node] = set()
+    computed = []
+
+    def nodes_for(value: Any) -> Any:
+        return map_aggregate(value, lambda leaf: nodes[id(leaf)] if isinstance(leaf, torch.Tensor) else leaf)
+
+    def bind(value: Any, node: torch.fx.Node) -> None:
+        if isinstance(value, torch.Tensor):
+            nodes[id(value)] = node
+        elif value is not None:
+            for index, item in enumerate(value):
+                bind(item, graph.call_function(operator.getitem, (node, index)))
+
+    for each in operations:
+        kind = "call_method" if isinstance(each.target, str) else "call_function"
+        node = graph.create_node(kind, each.target, nodes_for(each.args), nodes_for(each.kwargs))
+        node.stack_trace = '  File "{file}", line {line}, in {function}\n'.format_map(each.place)
+        read.update(() if re.search("^new_|_like$", each.name) else node.all_input_nodes)
+        bind(each.result, node)
+        computed.append(nodes_for(tensors_in(each.result)) if each.computes else [])
+    read.update(returned := nodes_for(list(outputs)))
+    unread = [graph.call_method("detach", (made[0],)) for made in computed if made and read.isdisjoint(made)]
+    graph.output((*returned, *unread))
+    return torch.fx.GraphModule(torch.nn.Module(), graph)
+
+
+def _vetted(compiled: Function, module: torch.fx.GraphModule, outputs: Tensors) -> Function:
+    """The first results are looked at, so that tensors of the wrong kind never reach the program."""
+    count, kinds = len(module.graph.output_node().args[0]), [(fake.dtype, fake.shape) for fake in outputs]
+
+    def call(*inputs: torch.Tensor) -> Any:
+        results = compiled(*inputs)
+        if kinds:
+            checking.require_count(results, count)
+            for index, (result, kind) in enumerate(zip(results, kinds)):
+                if difference := checking.wrong_kind(result, *kind):
+                    raise TypeError(f"output {index} {difference}")
+            kinds.clear()
+        return results
+
+    return call
+
+
+class Graph:
+    """The operations of one run. It holds only fake tensors."""
+
+    def __init__(self) -> None:
+        self.mode = FakeTensorMode(allow_fallback_kernels=False)
+        self.inputs: list[torch.Tensor] = []
+        self.input_storages: set[int] = set()
+        self.originals: set[int] = set()
+        self.operations: list[Operation] = []
+        self.outputs: list[torch.Tensor] = []
+        self.reference: Function | None = None
+
+    # ---- Tracing ----
+
+    def input(self, tensor: torch.Tensor) -> torch.Tensor | None:
+        """Its stand-in, or None if a run cannot take it."""
+        is_special = tensor.layout != torch.strided or tensor.is_nested or tensor.is_quantized or tensor.is_meta
+        if is_special or tensor.is_conj() or tensor.is_neg() or id(tensor) in self.originals:
+            return None
+        with self.mode:
+            fake = torch.empty_strided(tensor.shape, tensor.stride(), dtype=tensor.dtype, device=tensor.device)
+        self.originals.add(id(tensor))
+        self.input_storages.add(storage_of(fake))
+        self.inputs.append(fake.requires_grad_(tensor.requires_grad))
+        return fake
+
+    def has(self, value: object) -> bool:
+        return getattr(value, "fake_mode", None) is self.mode
+
+    def is_idle(self, function: Function, arguments: list[Any], keywords: tuple[str, ...], place: Any) -> bool:
+        return function is torch._C._set_grad_enabled and arguments == [torch.is_grad_enabled()]
+
+    def operation(self, function: Any, arguments: list[Any], keywords: tuple[str, ...], place: dict[str, Any]) -> Any:
+        """Its result, or NotImplemented if a run cannot have it."""
+        with _compiling:
+            traced = trace(self.mode, self.input_storages, function, arguments, keywords, place)
+        self.operations += [traced] if traced else []
+        return traced.result if traced else NotImplemented
+
+    def close(self, count: int, inputs: Tensors, outputs: list[torch.Tensor]) -> Function:
+        """Keeps the first operations and inputs, and gives the guard on those."""
+        del self.operations[count:], self.inputs[len(inputs) :]
+        self.outputs = outputs
+        guards: Any = torch._C._dynamo.guards
+        settings = guards.GlobalStateGuard().check
+        tensors = guards.TensorGuards(*inputs, dynamic_dims_sizes=None, dynamic_dims_strides=None).check
+        return lambda *given: settings() and tensors(*given) and not is_transformed()
+
+    # ---- Compiling ----
+
+    def compile(self, backend: str | Function, inputs: Tensors, is_checked: bool) -> Function:
+        if is_checked:
+            return _compile(backend, _module(self.inputs, self.operations, self.outputs), checking.copies(inputs))
+        has_gradient = torch.is_grad_enabled() and any(fake.requires_grad for fake in self.outputs)
+        outputs, views = self.without_aliases() if has_gradient else (self.outputs, [])
+        module = _module(self.inputs, self.operations, outputs)
+        if not has_gradient:
+            return _vetted(_compile(backend, module, inputs), module, outputs)
+        leaves = [each.detach().requires_grad_() if each.requires_grad else each for each in inputs]
+        devices = {fake.device.type for fake in (*self.inputs, *outputs)}
+        run = Differentiable(
+            _vetted(_compile(backend, module, leaves), module, outputs),
+            _module(self.inputs, self.operations, outputs).forward,
+            self.sources_of(outputs),
+            {device: torch.get_autocast_dtype(device) for device in devices if torch.is_autocast_enabled(device)},
+        )
+        if not views:
+            return run
+        make_views = _module([*self.inputs, *outputs], views, self.outputs).forward
+        return lambda *given: make_views(*given, *run(*given))
+
+    def without_aliases(self) -> tuple[list[torch.Tensor], list[Operation]]:
+        """Autograd must see outputs that share memory being made. Gives their bases, and the operations that do so."""
+        sharers = collections.Counter(map(storage_of, (*self.inputs, *self.outputs)))
+        outputs = [fake for fake in self.outputs if sharers[storage_of(fake)] == 1]
+        wanted = {id(fake) for fake in self.outputs if sharers[storage_of(fake)] > 1}
+        views: list[Operation] = []
+        for each in reversed(self.operations):
+            operands = tensors_in((each.args, each.kwargs))
+            made = [fake for fake in tensors_in(each.result) if id(fake) in wanted.difference(map(id, operands))]
+            if made and not each.computes:
+                views.insert(0, each)
+                wanted.update(map(id, operands))
+            else:
+                outputs += made
+        return outputs, views
+
+    def sources_of(self, outputs: Tensors) -> list[int]:
+        """By the fake tensors' own autograd graph."""
+        bits = {id(fake): 1 << index for index, fake in enumerate(self.inputs)}
+        masks: dict[Any, int] = {None: 0}
+        pending = [fake.grad_fn for fake in outputs if fake.grad_fn is not None]
+        while pending:
+            earlier = [node for node, _ in pending[-1].next_functions]
+            if unknown := [node for node in earlier if node not in masks]:
+                pending += unknown
+            else:
+                own = bits.get(id(getattr(pending[-1], "variable", None)), 0)
+                masks[pending.pop()] = functools.reduce(operator.or_, map(masks.__getitem__, earlier), own)
+        return [masks[fake.grad_fn] for fake in outputs]
+
+    # ---- Checking ----
+
+    def compare(self, compiled: Function, inputs: Tensors, tolerance: float) -> str | None:
+        self.reference = self.reference or _module(self.inputs, self.operations, self.outputs)
+        return checking.compare(self.reference, compiled, inputs, tolerance)
+
+    def probe(
+        self, backend: str | Function, inputs: Tensors, count: int, everything: bool, tolerance: float
+    ) -> str | None:
+        """Compiles and compares the first operations, which return all that they make, or what is read later."""
+        first, rest = self.operations[:count], self.operations[count:]
+        needed = set(map(id, tensors_in([self.outputs, *((each.args, each.kwargs) for each in rest)])))
+        made = {id(fake): fake for each in reversed(first) for fake in tensors_in(each.result)}
+        outputs = [fake for key, fake in made.items() if everything or key in needed]
+        compiled = _compile(backend, _module(self.inputs, first, outputs), checking.copies(inputs))
+        return checking.compare(_module(self.inputs, first, outputs), compiled, inputs, tolerance)
