@@ -77,9 +77,11 @@ static PyObject *explain_call(PyObject *module, PyObject *arguments) {
 }
 
 static PyObject *stand_in(PyObject *module, PyObject *arguments) {
-    PyObject *callable;
+    PyObject *callable, *backend = NULL;
     int fullgraph;
-    return PyArg_ParseTuple(arguments, "Op", &callable, &fullgraph) ? native_stand_in(callable, fullgraph) : NULL;
+    return PyArg_ParseTuple(arguments, "Op|O", &callable, &fullgraph, &backend)
+               ? native_stand_in(callable, fullgraph, backend)
+               : NULL;
 }
 
 static PyObject *manual(PyObject *module, PyObject *unused) {

@@ -1,5 +1,6 @@
 #include "debugger/console.h"
 
+#include "debugger/backend_options.h"
 #include "debugger/breakpoints.h"
 #include "debugger/control.h"
 #include "debugger/html/html.h"
@@ -43,7 +44,8 @@ static int add_script(const char *path) {
     {"--capture", "NAME", "Capture FILE:QUALNAME or MODULE:QUALNAME, with no edit. May be repeated.",                  \
      .take = add_capture},                                                                                             \
     {"--rank", "N", "Under torchrun, debug this rank and let the others run. The default is 0.", .take = rank_choose}, \
-    {"--native", NULL, "Stand in for torch.compile and paddle.jit.to_static.", .flag = &program.native}
+    {"--native", NULL, "Stand in for torch.compile and paddle.jit.to_static.", .flag = &program.native},                 \
+    BACKEND_OPTIONS
 // clang-format on
 
 /* Makes the process look as it would under `python SCRIPT`. Returns -1 to go on, or else the exit status. */
@@ -124,7 +126,7 @@ static void run_program(void) {
     if (session.quitting) {
         return;
     }
-    session.status = status;
+    session.status = session.forked ? status : backend_check_status(status);
     session.phase = PROGRAM_ENDED;
     OWNED problems = session.forked ? NULL : call_python("sotdb._launch", "unmet_captures", "");
     PyErr_Clear();

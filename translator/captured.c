@@ -1,4 +1,5 @@
 /* translator/captured.c: the callable that `sotdb.capture` returns. It passes for the one that it wraps. */
+#include "translator/backends/backends.h"
 #include "translator/translation.h"
 
 #include <structmember.h>
@@ -69,7 +70,8 @@ static PyObject *captured_reduce(Captured *self, PyObject *unused) {
     }
     PyObject *capture = object_at_path("sotdb.capture"), *partial = NULL;
     if (capture != NULL) {
-        PyObject *options = Py_BuildValue("{sO}", "fullgraph", self->options.fullgraph ? Py_True : Py_False);
+        PyObject *options = Py_BuildValue("{sOsO}", "fullgraph", self->options.fullgraph ? Py_True : Py_False,
+                                          "backend", self->options.backend != NULL ? self->options.backend : Py_None);
         partial = options == NULL ? NULL : PyObject_VectorcallDict(OBJECT(partial), &capture, 1, options);
         Py_XDECREF(options);
         Py_DECREF(capture);
@@ -80,6 +82,7 @@ static PyObject *captured_reduce(Captured *self, PyObject *unused) {
 static int captured_traverse(Captured *self, visitproc visit, void *arg) {
     Py_VISIT(self->wrapped);
     Py_VISIT(self->attributes);
+    Py_VISIT(self->options.backend);
     return 0;
 }
 
@@ -97,6 +100,7 @@ static void captured_free(Captured *self) {
     }
     captured_clear(self);
     Py_XDECREF(self->wrapped);
+    Py_XDECREF(self->options.backend);
     captured_type.tp_free(self);
 }
 
@@ -162,12 +166,15 @@ PyObject *translator_capture(PyObject *callable, CaptureOptions options) {
     if (!PyCallable_Check(callable)) {
         return PyErr_Format(PyExc_TypeError, "capture() needs a callable, not %.200s", Py_TYPE(callable)->tp_name);
     }
-    Captured *captured = translator_prepare() < 0 ? NULL : (Captured *)captured_type.tp_alloc(&captured_type, 0);
+    Captured *captured = backend_choose(&options.backend) < 0 || translator_prepare() < 0
+                             ? NULL
+                             : (Captured *)captured_type.tp_alloc(&captured_type, 0);
     if (captured == NULL) {
         return NULL;
     }
     captured->vectorcall = captured_call;
     captured->options = options;
+    Py_XINCREF(options.backend);
     captured->wrapped = Py_NewRef(Py_IS_TYPE(callable, &captured_type) ? ((Captured *)callable)->wrapped : callable);
     if (for_each_word("__doc__ __module__", copy_attribute, captured) < 0) {
         Py_CLEAR(captured);

@@ -175,6 +175,17 @@ static int report_about(Translation *translation, Segment *segment, Event *event
     return status;
 }
 
+int translation_report_aside(Translation *translation, Segment *segment, const Event *event) {
+    if (!OBSERVES(event)) {
+        return 0;
+    }
+    translation->graph = segment;
+    PyObject *pending = enter_observer();
+    int status = leave_observer(pending, observer->event(translation, event));
+    translation->graph = NULL;
+    return status;
+}
+
 int translation_report_pause(Translation *translation, Segment *segment, bool cached) {
     const Pause *pause = &translation->executor.pause;
     Site site = pause->refused != NULL ? (Site){pause->refused, pause->refused->refused_at}

@@ -1,17 +1,12 @@
 #include "translator/replay.h"
 
+#include "translator/backends/backends.h"
 #include "translator/guards.h"
 #include "vm/generator.h"
 
 #include <string.h>
 
-enum { FEW_REGISTERS = 64, FEW_OPERANDS = 16 };
-
-typedef struct {
-    PyObject **slots;
-    uint32_t count;
-    PyObject *few[FEW_REGISTERS];
-} Registers;
+enum { FEW_OPERANDS = 16 };
 
 static bool registers_open(Registers *registers, const Segment *segment) {
     registers->count = segment->nodes.count;
@@ -78,6 +73,10 @@ static inline PyObject *evaluate(const Segment *segment, const Statement *statem
                : make_call(segment, statement, registers);
 }
 
+PyObject *replay_evaluate(const Segment *segment, const Statement *statement, PyObject *const *registers) {
+    return evaluate(segment, statement, registers);
+}
+
 /* Checks a value against the parts from `*cursor` on, and fills their registers. */
 static bool match(const Part **cursor, PyObject *value, PyObject **registers) {
     const Part *part = (*cursor)++;
@@ -99,7 +98,7 @@ static bool match(const Part **cursor, PyObject *value, PyObject **registers) {
     }
 }
 
-static bool matches(const Segment *segment, const Statement *statement, PyObject *value, PyObject **registers) {
+bool replay_matches(const Segment *segment, const Statement *statement, PyObject *value, PyObject **registers) {
     const Part *cursor = segment->parts.items + statement->first_part;
     return match(&cursor, value, registers);
 }
@@ -123,18 +122,7 @@ static PyObject *revive(const Segment *segment, PyObject **registers, Register n
     if (registers[number] != NULL) {
         return registers[number];
     }
-    const Node *node = &segment->nodes.items[number];
-    PyObject *type = NULL;
-    if (node->from_statement) {
-        const Part *part = segment->parts.items + segment->statements.items[node->maker].first_part;
-        while (part->kind != PART_ARRAY || part->number != number) {
-            part++;
-        }
-        type = part->expected;
-    } else {
-        type = segment->guards.items[node->maker].expected;
-    }
-    return registers[number] = array_placeholder((PyTypeObject *)type);
+    return registers[number] = array_placeholder((PyTypeObject *)segment_array_type(segment, number));
 }
 
 static bool return_loans(const Segment *segment, const Executor *executor, PyObject **registers) {
@@ -236,7 +224,7 @@ static bool turn(Replay *replay, Registers *registers, uint32_t index, PyObject 
         bool fits = guards_check(other, replay->executor, theirs, (int)index + 1, NULL) == GUARDS_HOLD;
         if (fits) {
             carry_over(replay->segment, registers->slots, other, theirs, index);
-            fits = matches(other, &other->statements.items[index], result, theirs);
+            fits = replay_matches(other, &other->statements.items[index], result, theirs);
         }
         if (fits) {
             registers_close(registers);
@@ -252,24 +240,24 @@ static bool turn(Replay *replay, Registers *registers, uint32_t index, PyObject 
     return false;
 }
 
-/* Statement `index` has not given what was recorded. Steals `result`. REPLAY_FINISHED means that the replay goes on. */
-static ReplayOutcome recover(Replay *replay, Registers *registers, uint32_t index, PyObject *result) {
+ReplayOutcome replay_recover(Replay *replay, Registers *registers, uint32_t index, PyObject *result, bool may_turn) {
+    frames_settle_handled(replay->executor->frame); /* Python code beneath a statement may have handled an exception. */
     PyObject *exception = PyErr_GetRaisedException();
     if (!return_loans(replay->segment, replay->executor, registers->slots)) {
         Py_XDECREF(exception);
         Py_XDECREF(result);
         return REPLAY_BROKEN;
     }
-    if (result != NULL && turn(replay, registers, index, result)) {
+    if (result != NULL && may_turn && turn(replay, registers, index, result)) {
         Py_DECREF(result);
         return REPLAY_FINISHED;
     }
     return hand_over(replay, registers->slots, index, result, exception);
 }
 
-static ReplayOutcome run_statements(Replay *replay, Registers *registers) {
-    uint32_t first_temporary = 0;
-    for (uint32_t i = 0; i < replay->segment->statements.count; i++) {
+static inline ReplayOutcome run_statements(Replay *replay, Registers *registers, uint32_t first, uint32_t end) {
+    uint32_t first_temporary = first;
+    for (uint32_t i = first; i < end && i < replay->segment->statements.count; i++) {
         const Segment *segment = replay->segment;
         const Statement *statement = &segment->statements.items[i];
         release_before(segment, statement, registers->slots);
@@ -281,16 +269,20 @@ static ReplayOutcome run_statements(Replay *replay, Registers *registers) {
         for (; reaches_a_library(statement->kind) && first_temporary <= i; first_temporary++) {
             Py_CLEAR(registers->slots[segment->statements.items[first_temporary].target]);
         }
-        if (result != NULL && matches(segment, statement, result, registers->slots)) {
+        if (result != NULL && replay_matches(segment, statement, result, registers->slots)) {
             Py_DECREF(result);
             continue;
         }
-        ReplayOutcome outcome = recover(replay, registers, i, result);
+        ReplayOutcome outcome = replay_recover(replay, registers, i, result, true);
         if (outcome != REPLAY_FINISHED) {
             return outcome;
         }
     }
     return REPLAY_FINISHED;
+}
+
+ReplayOutcome replay_stretch(Replay *replay, Registers *registers, uint32_t first, uint32_t end) {
+    return run_statements(replay, registers, first, end);
 }
 
 static void fill_frame(const Segment *segment, const FrameImage *image, Frame *frame, PyObject *const *registers) {
@@ -400,7 +392,8 @@ ReplayOutcome replay_run(Replay *replay) {
     ReplayOutcome outcome = REPLAY_MISSED;
     if (guards_check(replay->segment, replay->executor, registers.slots, 0, NULL) == GUARDS_HOLD) {
         take_loans(replay->segment, replay->executor);
-        outcome = run_statements(replay, &registers);
+        outcome = replay->has_backend ? backend_replay(replay, &registers)
+                                      : run_statements(replay, &registers, 0, UINT32_MAX);
         outcome = outcome == REPLAY_FINISHED ? conclude(replay, registers.slots) : outcome;
     }
     registers_close(&registers);

@@ -24,9 +24,32 @@ typedef struct {
     Handover handover;
     uint32_t failed_statement;
     PyObject *failed_result; /* What that statement gave, unless it raised. Owned. */
+    bool has_backend;
 } Replay;
 
 ReplayOutcome replay_run(Replay *replay);
 
 /* Only checks the guards; see guards_check(). */
 int replay_check(Segment *segment, Executor *executor, PyObject **found);
+
+/* ---- The parts of a replay, for translator/backends/ ---- */
+
+enum { FEW_REGISTERS = 64 };
+
+typedef struct {
+    PyObject **slots;
+    uint32_t count;
+    PyObject *few[FEW_REGISTERS];
+} Registers;
+
+/* Runs the statements from `first` up to `end`. REPLAY_FINISHED means that the replay goes on. */
+ReplayOutcome replay_stretch(Replay *replay, Registers *registers, uint32_t first, uint32_t end);
+
+/* A statement's result, or NULL with an exception set. */
+PyObject *replay_evaluate(const Segment *segment, const Statement *statement, PyObject *const *registers);
+
+/* Checks a result against the statement's parts, and fills their registers. */
+bool replay_matches(const Segment *segment, const Statement *statement, PyObject *value, PyObject **registers);
+
+/* Leaves the segment at statement `index`, which gave `result` (stolen) or else has raised. */
+ReplayOutcome replay_recover(Replay *replay, Registers *registers, uint32_t index, PyObject *result, bool may_turn);

@@ -1,5 +1,19 @@
 #include "translator/segment.h"
 
+#include "translator/backends/backends.h"
+
+PyObject *segment_array_type(const Segment *segment, Register number) {
+    const Node *node = &segment->nodes.items[number];
+    if (!node->from_statement) {
+        return segment->guards.items[node->maker].expected;
+    }
+    const Part *part = segment->parts.items + segment->statements.items[node->maker].first_part;
+    while (part->kind != PART_ARRAY || part->number != number) {
+        part++;
+    }
+    return part->expected;
+}
+
 void guard_clear(Guard *guard) {
     PyObject *expected = guard->check == CHECK_TYPE ? NULL : guard->expected;
     guard->expected = NULL;
@@ -16,6 +30,7 @@ void segment_drop_parts(Segment *segment, uint32_t first) {
 }
 
 static void segment_free(Segment *segment) {
+    backend_forget(segment);
     for (uint32_t i = 0; i < segment->constants.count; i++) {
         Py_XDECREF(segment->constants.items[i]);
     }

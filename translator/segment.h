@@ -68,6 +68,7 @@ typedef struct {
     PyObject *label;      /* The name of the variable, if it has one. Borrowed from a code object. */
     uint32_t position;    /* The number of statements before it was made. */
     int32_t first_symbol; /* For CHECK_ARRAY, the number of its first varying dimension. */
+    Operand example;      /* For a symbolic scalar, the constant that it was when recorded. */
     bool heap_type;       /* For CHECK_TYPE, the class can die. */
 } GuardNote;
 
@@ -185,6 +186,7 @@ typedef struct {
     int number, operation_count, array_symbols, scalar_symbols;
     uint64_t replays;
     double seconds;
+    struct RunStart *run_starts; /* A backend's, one for each statement; or NULL. */
 } Segment;
 
 extern PyTypeObject segment_type;
@@ -192,6 +194,9 @@ extern PyTypeObject segment_type;
 static inline PyObject *operand_value(const Segment *segment, PyObject *const *registers, Operand operand) {
     return operand >= 0 ? registers[operand] : segment->constants.items[~operand];
 }
+
+/* The exact type of the array in a register. Borrowed. */
+PyObject *segment_array_type(const Segment *segment, Register number);
 
 /* Gives up what a guard expects. */
 void guard_clear(Guard *guard);

@@ -160,7 +160,7 @@ static RunStatus record(Translation *translation, Entry *entry, Segment *guide, 
                             : stop_translating(translation, REASON_OUT_OF_MEMORY, true);
     }
     /* A call that has raised once is no reason to stop replaying the calls after it. */
-    bool wanted = handover.exception == NULL;
+    bool wanted = handover.exception == NULL && handover.finding == NULL;
     Recording recording = {.executor = executor,
                            .translation = translation,
                            .entry = entry,
@@ -224,7 +224,8 @@ static RunStatus take_over(Translation *translation, Replay *replay) {
 /* Returns false if the segment's guards do not hold. */
 static bool try_segment(Translation *translation, Entry *entry, Segment *segment, RunStatus *status) {
     Executor *executor = &translation->executor;
-    Replay replay = {executor, entry, (Segment *)Py_NewRef(segment)};
+    Replay replay = {executor, entry, (Segment *)Py_NewRef(segment),
+                     .has_backend = translation->captured->options.backend != NULL};
     ReplayOutcome outcome = REPLAY_MISSED;
     if (segment->obstacle == NULL && !observer_watches(segment)) {
         outcome = replay_run(&replay);

@@ -38,6 +38,7 @@ struct Translation {
 
 typedef struct {
     uint64_t instructions, translations, replays, ops, breaks, fallbacks, inner_errors;
+    uint64_t compilations, compiled_runs, backend_errors;
     uint32_t generation; /* Counts reset(), from 1. */
 } Counters;
 extern Counters counters;
@@ -65,6 +66,8 @@ extern PyObject *event_classes[EVENT_KIND_COUNT];
 int events_initialize(PyObject *module);
 /* Counts the event, tells the observer, and raises it if it is forbidden here. */
 int translation_report(Translation *translation, Event *event);
+/* Only tells the observer: for an event that does not change how the call is translated. `segment` may be NULL. */
+int translation_report_aside(Translation *translation, Segment *segment, const Event *event);
 int translation_report_pause(Translation *translation, Segment *segment, bool cached);
 int translation_report_guard(Translation *translation, Segment *segment);
 void translation_report_check(Translation *translation, Segment *segment, uint32_t statement, PyObject *result);

@@ -1,4 +1,5 @@
 /* translator/translator.c: the translator's functions in the extension module. */
+#include "translator/backends/backends.h"
 #include "translator/kernels/kernel.h"
 #include "translator/rebuild.h"
 #include "translator/translation.h"
@@ -35,12 +36,11 @@ static PyObject *capture(PyObject *module, PyObject *arguments, PyObject *keywor
     if (!PyArg_ParseTupleAndKeywords(arguments, keywords, "|O$Op:capture", names, &callable, &backend, &fullgraph)) {
         return NULL;
     }
-    if (backend != Py_None && !(PyUnicode_Check(backend) && PyUnicode_CompareWithASCIIString(backend, "eager") == 0)) {
-        return PyErr_Format(PyExc_ValueError, "unknown backend %R: graphs run in sotdb's own loop (None or 'eager')",
-                            backend);
-    }
     if (callable != Py_None) {
-        return translator_capture(callable, (CaptureOptions){.fullgraph = fullgraph});
+        return translator_capture(callable, (CaptureOptions){.fullgraph = fullgraph, .backend = backend});
+    }
+    if (backend_choose(&(PyObject *){backend}) < 0) {
+        return NULL;
     }
     PyObject *options = Py_BuildValue("{sOsO}", "backend", backend, "fullgraph", fullgraph ? Py_True : Py_False);
     PyObject *decorator = options == NULL ? NULL : decorator_with(module, options);
@@ -54,10 +54,11 @@ static PyObject *stats(PyObject *module, PyObject *unused) {
     for (const Translation *running = this_thread.current; running != NULL; running = running->outer) {
         instructions += running->executor.instructions;
     }
-    return Py_BuildValue("{sKsKsKsKsKsKsK}", "instructions", (Count)instructions, "translations",
+    return Py_BuildValue("{sKsKsKsKsKsKsKsKsKsK}", "instructions", (Count)instructions, "translations",
                          (Count)counters.translations, "replays", (Count)counters.replays, "ops", (Count)counters.ops,
                          "breaks", (Count)counters.breaks, "fallbacks", (Count)counters.fallbacks, "inner_errors",
-                         (Count)counters.inner_errors);
+                         (Count)counters.inner_errors, "compilations", (Count)counters.compilations, "compiled_runs",
+                         (Count)counters.compiled_runs, "backend_errors", (Count)counters.backend_errors);
 }
 
 static PyObject *reset(PyObject *module, PyObject *unused) {
@@ -98,6 +99,7 @@ static PyMethodDef functions[] = {
     {"capture", AS_METHOD(capture), METH_VARARGS | METH_KEYWORDS,
      "capture(fn=None, *, backend=None, fullgraph=False)\n--\n\n"
      "Wrap a callable so that its array operations are recorded as graphs and replayed. It behaves as before.\n"
+     "A backend is a torch.compile backend or its name, and is given the pure parts of each graph.\n"
      "With fullgraph=True, the first break or fallback is raised. Without fn, this returns a decorator."},
     {"stats", stats, METH_NOARGS, "stats()\n--\n\nThe translator's counters since the last reset()."},
     {"reset", reset, METH_NOARGS, "reset()\n--\n\nEmpty every cache and zero the counters."},

@@ -65,6 +65,12 @@
       "remove the call")                                                                                               \
     X(TRACE_FUNCTION, "trace_function", FALLBACK, "a trace or profile function sees only code that runs natively",     \
       "set it outside the captured function, or use sotdb.psdb.breakpoint")                                            \
+    X(BACKEND_FAILED, "backend_failed", FALLBACK, "the backend failed, so these operations run uncompiled",            \
+      "try backend='aot_eager' to see whether the fault is in tracing or in the compiler")                             \
+    X(BACKEND_MISMATCH, "backend_mismatch", FALLBACK, "the backend's code gives a wrong result",                       \
+      "export the graph with 'sir -o FILE.py' for the backend's authors; if it is only rounding, raise --tolerance")   \
+    X(BACKEND_VARIANTS, "backend_variants", FALLBACK,                                                                  \
+      "these operations have had too many kinds of input to compile more", "pad inputs to a few fixed shapes")         \
     X(OUT_OF_MEMORY, "out_of_memory", INNER_ERROR, "the recorder ran out of memory",                                   \
       "free some memory, or capture a smaller function")                                                               \
     X(RECORDER_FAULT, "recorder_fault", INNER_ERROR, "the recorder failed",                                            \

@@ -1,6 +1,7 @@
 #include "debugger/targets/native.h"
 
 #include "debugger/support/text.h"
+#include "translator/backends/settings.h"
 #include "translator/inspect.h"
 #include "translator/translator.h"
 
@@ -21,8 +22,11 @@ static Routine *routine_for(Code *code) {
     return (Routine *)(uintptr_t)code->observer_note;
 }
 
-PyObject *native_stand_in(PyObject *callable, bool fullgraph) {
-    return translator_capture(callable, (CaptureOptions){.fullgraph = fullgraph, .compiling = true});
+PyObject *native_stand_in(PyObject *callable, bool fullgraph, PyObject *backend) {
+    /* The program's own backend is used only when it is the thing to be checked. */
+    backend = backend_settings.checks && backend_settings.preset == NULL ? backend : NULL;
+    return translator_capture(callable,
+                              (CaptureOptions){.fullgraph = fullgraph, .compiling = true, .backend = backend});
 }
 
 /* ---- Answers ---- */

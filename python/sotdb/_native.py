@@ -20,10 +20,10 @@ def _replace_torch_compile(torch: ModuleType) -> None:
     class CompiledModule(base):  # type: ignore[misc]
         """Like torch's own wrapper: the original is `_orig_mod`, and its attributes show through."""
 
-        def __init__(self, module: Any, fullgraph: bool) -> None:
+        def __init__(self, module: Any, fullgraph: bool, backend: Any) -> None:
             super().__init__()
             self._modules["_orig_mod"] = module
-            self.__dict__.update(_fullgraph=fullgraph, forward=stand_in(module, fullgraph))
+            self.__dict__.update(_fullgraph=fullgraph, forward=stand_in(module, fullgraph, backend))
             del self.__dict__["training"]
 
         def __getattr__(self, name: str) -> Any:
@@ -41,14 +41,15 @@ def _replace_torch_compile(torch: ModuleType) -> None:
 
     @functools.wraps(torch.compile)
     def compile_natively(model: Any = None, *, fullgraph: bool = False, disable: bool = False, **options: Any) -> Any:
+        backend = options.get("backend") or "inductor"
         if model is None:
-            return functools.partial(compile_natively, fullgraph=fullgraph, disable=disable)
+            return functools.partial(compile_natively, fullgraph=fullgraph, disable=disable, backend=backend)
         if disable or isinstance(model, CompiledModule):
             return model
         if isinstance(model, type) and issubclass(model, base):
-            type.__setattr__(model, "__call__", stand_in(model.__call__, fullgraph))
+            type.__setattr__(model, "__call__", stand_in(model.__call__, fullgraph, backend))
             return model
-        return CompiledModule(model, fullgraph) if isinstance(model, base) else stand_in(model, fullgraph)
+        return (CompiledModule if isinstance(model, base) else stand_in)(model, fullgraph, backend)
 
     vars(torch)["compile"] = compile_natively
 

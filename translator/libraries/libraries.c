@@ -73,6 +73,10 @@ const Library *library_of_array(PyObject *array) {
     return type_entry(Py_TYPE(array))->library;
 }
 
+const Library *library_of_type(PyTypeObject *type) {
+    return type_entry(type) == NULL ? NULL : type_entry(type)->library;
+}
+
 bool library_is_shared(PyObject *object) {
     return table_get(&shared, (uintptr_t)object) != 0;
 }

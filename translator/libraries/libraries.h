@@ -83,6 +83,7 @@ const LibraryFunction *library_function(PyObject *callable);
 const LibraryFunction *library_discover(PyObject *callable);
 Nature library_nature(PyTypeObject *type);
 const Library *library_of_array(PyObject *array);
+const Library *library_of_type(PyTypeObject *type); /* NULL if it is no library's. */
 const Library *library_numbered(int number);
 bool library_is_shared(PyObject *object);
 bool library_is_plumbing(PyObject *name);

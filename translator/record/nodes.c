@@ -218,7 +218,11 @@ static PyObject *adopt_constant(Recording *recording, Guard guard, uint64_t path
         guard.check = CHECK_TYPE;
         guard.expected = (PyObject *)Py_TYPE(value);
         guard.target = add_variable(recording, value, path);
-        return add_guard(recording, guard, path) == NULL ? value : node_at(recording, guard.target)->object;
+        if (add_guard(recording, guard, path) == NULL) {
+            return value;
+        }
+        recording->segment->notes.items[recording->segment->notes.count - 1].example = add_constant(recording, value);
+        return node_at(recording, guard.target)->object;
     }
     guard.check = CHECK_VALUE;
     guard.expected = Py_NewRef(value);

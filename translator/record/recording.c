@@ -212,6 +212,7 @@ void recording_complete(Recording *recording, RunStatus status, PyObject *raised
 }
 
 void handover_clear(Handover *handover) {
+    Py_CLEAR(handover->finding);
     Py_CLEAR(handover->segment);
     Py_CLEAR(handover->results);
     Py_CLEAR(handover->exception);

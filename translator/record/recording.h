@@ -13,6 +13,7 @@ typedef struct {
     Segment *segment;    /* Owned. NULL when there is no such replay. */
     PyObject *results;   /* A list, one for each statement that reached a library. */
     PyObject *exception; /* Raised by the statement after those, or NULL. */
+    PyObject *finding;   /* How a backend's result for the last of them differed, or NULL. Owned. */
     Py_ssize_t next_result;
     uint32_t next_statement, next_guard;
 } Handover;

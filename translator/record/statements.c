@@ -1,4 +1,5 @@
 /* translator/record/statements.c: which calls enter the graph, and making them. */
+#include "translator/backends/backends.h"
 #include "translator/record/recording.h"
 #include "translator/translation.h"
 #include "vm/operations.h"
@@ -144,8 +145,9 @@ static Outcome make_statement(Recording *recording, const Call *call, Plan plan,
         segment->statements.items[segment->statements.count - 1].kind = plan.kind = STATEMENT_OPERATION;
     }
     segment->operation_count += plan.kind == STATEMENT_OPERATION;
-    if (plan.kind == STATEMENT_OPERATION && !replayed &&
-        translation_report_operation(recording->translation, plan.name, result) < 0) {
+    if (replayed ? backend_report_finding(recording, result) < 0
+                 : plan.kind == STATEMENT_OPERATION &&
+                       translation_report_operation(recording->translation, plan.name, result) < 0) {
         recording->disturbed = true;
         Py_CLEAR(result);
     }
