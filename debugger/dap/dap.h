@@ -1,0 +1,10 @@
+/* debugger/dap/dap.h: `sotdb dap`, a Debug Adapter Protocol server on standard input and output.
+ *
+ * It is three processes, so that nothing the program does can break the stream, and nothing outlives the client.
+ *
+ *     the one that the client started    only waits. Clients end it with SIGKILL, which the relay then hears of
+ *     the relay (relay.h)                owns the stream, turns the program's output into events, and cleans up
+ *     the server (server.h)              answers requests, and is the program's own process, as under `sotdb run` */
+#pragma once
+
+int dap_main(int argc, char **argv);

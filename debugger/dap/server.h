@@ -1,0 +1,32 @@
+/* debugger/dap/server.h: the side of `sotdb dap` that lives in the program's process and answers requests.
+ *
+ * Whoever holds the debugger's turn (control_enter) reads the channel: the thread that is stopped or, while the program
+ * runs, a thread of our own that Python's `threading` never hears of. So requests are answered one at a time. */
+#pragma once
+
+#include "debugger/control.h"
+#include "debugger/dap/wire.h"
+
+typedef struct {
+    int channel;
+    bool initialized, configured;
+    int first_line, first_column; /* What the client calls them: 0 or 1. */
+    PyObject *launch;             /* The arguments of the launch request, or NULL until it has come. */
+    bool pausing, terminating;    /* Asked for, and not yet done. */
+} Server;
+
+extern Server server;
+
+/* Serves a whole session, in which it runs the program. Returns the program's exit status. */
+int server_run(int channel);
+
+/* Sends an event, after the response if a request is being answered. Steals `body`, a dict or None. */
+void server_notify(const char *event, PyObject *body);
+
+/* Asks the main thread to stop the program. Returns -1 with an error set on failure. */
+int server_interrupt(void);
+
+/* From here to server_collect(), which gives it as a new str, what the debugger says on this thread is held back. If
+ * any of it is a complaint, server_collect() sets that as the error, and gives NULL. */
+void server_divert(void);
+PyObject *server_collect(void);

@@ -1,0 +1,149 @@
+/* debugger/dap/stops.c: why the program has stopped, and the requests that move it. Each is one of our commands. */
+#include "debugger/breakpoints.h"
+#include "debugger/commands/commands.h"
+#include "debugger/console.h"
+#include "debugger/dap/requests.h"
+#include "debugger/dap/server.h"
+#include "debugger/values.h"
+
+static const char *breakpoint_reason(const Breakpoint *breakpoint) {
+    static const char *const reasons[BREAKPOINT_KIND_COUNT] = {
+        [BREAKPOINT_LINE] = "breakpoint",
+        [BREAKPOINT_FUNCTION] = "function breakpoint",
+        [BREAKPOINT_OPCODE] = "instruction breakpoint",
+        [BREAKPOINT_OPERATION] = "function breakpoint",
+        [BREAKPOINT_WATCH] = "data breakpoint",
+        [BREAKPOINT_EVENT] = "exception",
+        [BREAKPOINT_NAN] = "exception",
+        [BREAKPOINT_EXCEPTION] = "exception",
+    };
+    return breakpoint->request.offset != NO_OFFSET ? "instruction breakpoint" : reasons[breakpoint->request.kind];
+}
+
+static const char *stop_reason(const Stop *stop, bool is_first) {
+    const Breakpoint *hit = breakpoints_find(number_of(item_at(stop->hits, 0)));
+    return stop->event != NULL || stop->exception != NULL            ? "exception"
+           : hit != NULL                                             ? breakpoint_reason(hit)
+           : length_of(stop->hits) > 0                               ? "breakpoint" /* A temporary one. */
+           : server.pausing                                          ? "pause"
+           : is_first && field_is_true(server.launch, "stopOnEntry") ? "entry"
+           : stop->arrived || launch_is_recording()                  ? "step"
+                                                                     : "breakpoint";
+}
+
+void stops_announce(void) {
+    static bool has_stopped;
+    const Stop *stop = control_stop();
+    OWNED body = Py_BuildValue("{ssslsO}", "reason", stop_reason(stop, !has_stopped), "threadId",
+                               current_thread_number(), "allThreadsStopped", Py_False);
+    if (length_of(stop->hits) > 0) {
+        (void)field_set(body, "hitBreakpointIds", Py_NewRef(stop->hits));
+    }
+    if (stop->event != NULL) {
+        (void)field_set(body, "description", string_from(field_text(stop->event, "event")));
+        (void)field_set(body, "text", string_from(field_text(stop->event, "message")));
+    } else if (stop->note != NULL) {
+        (void)field_set(body, "description", string_from(stop->note));
+    }
+    has_stopped = true;
+    server.pausing = false;
+    breakpoints_notify_changes(breakpoints_last_number());
+    server_notify("stopped", Py_XNewRef(body));
+}
+
+/* ---- Moving ---- */
+
+/* The protocol's steps are always those of the innermost frame. */
+static PyObject *move(const char *command) {
+    control_stop()->selected = 0;
+    return command_execute(command, NULL) < 0 ? NULL : Py_NewRef(Py_None);
+}
+
+static PyObject *move_back(const char *command) {
+    if (!launch_is_recording()) {
+        set_error("only a recording can run backwards; launch with \"record\", and then with \"recording\"");
+        return NULL;
+    }
+    return move(command);
+}
+
+static bool is_by_instruction(PyObject *arguments) {
+    return strcmp(field_text(arguments, "granularity"), "instruction") == 0;
+}
+
+PyObject *answer_continue(PyObject *arguments) {
+    OWNED moved = move("continue");
+    return moved ? Py_BuildValue("{sO}", "allThreadsContinued", Py_True) : NULL;
+}
+
+PyObject *answer_next(PyObject *arguments) {
+    return move(is_by_instruction(arguments) ? "nexti" : "next");
+}
+
+PyObject *answer_step_in(PyObject *arguments) {
+    return move(is_by_instruction(arguments) ? "stepi" : "step");
+}
+
+PyObject *answer_step_out(PyObject *arguments) {
+    return move("finish");
+}
+
+PyObject *answer_step_back(PyObject *arguments) {
+    return move_back(is_by_instruction(arguments) ? "reverse-stepi" : "reverse-next");
+}
+
+PyObject *answer_reverse_continue(PyObject *arguments) {
+    return move_back("reverse-continue");
+}
+
+PyObject *answer_pause(PyObject *arguments) {
+    if (server.launch == NULL || !server.configured) {
+        set_error("the program has not started");
+        return NULL;
+    }
+    return control_stop() == NULL && server_interrupt() < 0 ? NULL : Py_NewRef(Py_None);
+}
+
+/* ---- Events as exceptions ---- */
+
+static PyObject *output_of(const char *command) {
+    size_t start = console_divert();
+    int status = command_execute(command, NULL);
+    OWNED text = console_collect(start);
+    return status < 0 ? NULL : Py_XNewRef(text);
+}
+
+static const char *event_description(PyObject *event) {
+    Buffer text = {0};
+    buffer_format(&text, "%s  [%s]", field_text(event, "message"), field_text(event, "reason"));
+    if (field(event, "detail") != NULL) {
+        buffer_format(&text, "\n%s", text_cut(field_text(event, "detail"), 400));
+    }
+    if (field(event, "hint") != NULL) {
+        buffer_format(&text, "\nhint: %s", field_text(event, "hint"));
+    }
+    return buffer_temporary(&text);
+}
+
+PyObject *answer_exception_info(PyObject *arguments) {
+    const Stop *stop = control_stop();
+    const Breakpoint *hit = breakpoints_find(number_of(item_at(stop->hits, 0)));
+    bool is_nan = hit != NULL && hit->request.kind == BREAKPOINT_NAN;
+    if (stop->event == NULL && stop->exception == NULL && !is_nan) {
+        set_error("this stop is at no event or exception");
+        return NULL;
+    }
+    OWNED story = is_nan ? string_from("") : output_of(stop->event ? "why" : "pe");
+    if (story == NULL) {
+        return NULL;
+    }
+    const char *name = stop->event ? field_text(stop->event, "event")
+                       : is_nan    ? "nan"
+                                   : Py_TYPE(stop->exception)->tp_name;
+    const char *message = stop->event ? field_text(stop->event, "message")
+                          : is_nan    ? stop->note
+                                      : value_describe(stop->target, stop->exception, DETAIL_BRIEF);
+    return Py_BuildValue("{sssssss{sssssO}}", "exceptionId", name, "description",
+                         stop->event ? event_description(stop->event) : message, "breakMode", "always", "details",
+                         "typeName", name, "message", message, "stackTrace", story);
+}
