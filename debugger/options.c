@@ -1,33 +1,54 @@
 #include "debugger/options.h"
 
-#include "debugger/cli.h"
 #include "debugger/console.h"
+#include "debugger/usage/usage.h"
 
 int usage_error(void) {
     complain("sotdb: %s", take_error());
     return EXIT_USAGE;
 }
 
-static int show_help(const char *subcommand, const Option *options) {
-    cli_show_usage(subcommand);
-    say("\noptions:\n");
-    for (; options->name != NULL; options++) {
-        say("  %-20s %s\n", text_format("%s %s", options->name, options->value ? options->value : ""), options->help);
-    }
-    console_flush();
-    return EXIT_SUCCESS;
+static void show_help(const Subcommand *subcommand, const Option *options, void *unused) {
+    usage_show_help(subcommand, options);
 }
 
-/* As in gdb, a long option may have one dash or two. */
-static const Option *find_option(const Option *options, const char *argument, const char *subcommand) {
+/* What --help does. */
+static struct {
+    OptionsVisitor visit;
+    void *context;
+} help = {show_help};
+
+void options_visit(const Subcommand *subcommand, OptionsVisitor visit, void *context) {
+    help.visit = visit;
+    help.context = context;
+    (void)subcommand->main(2, (char *[]){(char *)subcommand->name, "--help", NULL});
+    help.visit = show_help;
+}
+
+const char *option_choice(const Option *option, size_t index) {
+    return option->choices ? *(const char *const *)((const char *)option->choices + index * option->choice_size) : NULL;
+}
+
+const Option *option_named(const Option *options, const char *argument) {
     const char *typed = text_format("%.*s", (int)strcspn(argument, "="), argument);
-    OWNED names = PyList_New(0);
     for (; options->name != NULL; options++) {
         if (strcmp(options->name + strspn(options->name, "-"), typed + strspn(typed, "-")) == 0) {
             return options;
         }
+    }
+    return NULL;
+}
+
+static const Option *find_option(const Option *options, const char *argument, const char *subcommand) {
+    const Option *found = option_named(options, argument);
+    if (found != NULL) {
+        return found;
+    }
+    OWNED names = PyList_New(0);
+    for (; options->name != NULL; options++) {
         (void)list_add(names, string_from(options->name));
     }
+    const char *typed = text_format("%.*s", (int)strcspn(argument, "="), argument);
     const char *suggestion = text_suggestion(typed, names);
     set_error("unknown option '%s'%s", typed,
               suggestion[0] ? suggestion : text_format("; see 'sotdb %s --help'", subcommand));
@@ -58,7 +79,8 @@ int options_parse(const Option *options, bool operand_ends_options, int argc, ch
         } else if (strcmp(argument, "--") == 0) {
             ended = true;
         } else if (strcmp(argument, "-h") == 0 || strcmp(argument, "--help") == 0) {
-            return show_help(subcommand, options);
+            help.visit(cli_subcommand_named(subcommand), options, help.context);
+            return EXIT_SUCCESS;
         } else {
             const Option *option = find_option(options, argument, subcommand);
             const char *value = strchr(argument, '=') ? strchr(argument, '=') + 1 : NULL;
