@@ -1,17 +1,12 @@
 #include "debugger/cli.h"
 
 #include "debugger/console.h"
+#include "debugger/dap/dap.h"
 #include "debugger/fuzz/fuzz.h"
 #include "debugger/opcodes.h"
 #include "debugger/options.h"
 #include "debugger/program.h"
-
-typedef struct {
-    const char *name;
-    const char *arguments;
-    const char *summary;
-    int (*main)(int argc, char **argv); /* argv[0] is the name. It runs with the GIL, and returns the exit status. */
-} Subcommand;
+#include "debugger/usage/usage.h"
 
 static const Subcommand subcommands[] = {
     {"run", "[OPTIONS] (SCRIPT | -m MODULE) [ARG...]", "Debug the translation of a program.", run_main},
@@ -19,40 +14,32 @@ static const Subcommand subcommands[] = {
      "Run a program to its end, and report why it broke graphs or recompiled.", explain_main},
     {"opcodes", "[OPTIONS] PATH...", "Count the opcodes in files and folders, without running them.", opcodes_main},
     {"fuzz", "[OPTIONS] [FILE...]", "Compare generated programs, or saved ones, plain and captured.", fuzz_main},
+    {"dap", "", "Serve an editor, by the Debug Adapter Protocol on standard input and output.", dap_main},
+    {"man", "", "Print the manual page, in the form that `man` reads.", man_main},
+    {"completion", "(bash | zsh | fish)", "Print the script that lets a shell complete sotdb's arguments.",
+     completion_main},
 };
 
-void cli_show_usage(const char *name) {
+const Subcommand *cli_subcommand_at(size_t index) {
+    return index < COUNT_OF(subcommands) ? &subcommands[index] : NULL;
+}
+
+const Subcommand *cli_subcommand_named(const char *name) {
     for (size_t index = 0; index < COUNT_OF(subcommands); index++) {
         if (strcmp(subcommands[index].name, name) == 0) {
-            say("usage: sotdb %s %s\n\n%s\n", name, subcommands[index].arguments, subcommands[index].summary);
+            return &subcommands[index];
         }
     }
-}
-
-static int show_overview(void) {
-    say("usage: sotdb COMMAND [ARG...]\n\nsotdb is gdb for graph capture.\n\ncommands:\n");
-    for (size_t index = 0; index < COUNT_OF(subcommands); index++) {
-        say("  %-9s %s\n", subcommands[index].name, subcommands[index].summary);
-    }
-    say("\n'sotdb COMMAND --help' lists a command's options, and 'sotdb --version' gives the version.\n");
-    return EXIT_SUCCESS;
-}
-
-static int show_version(void) {
-    OWNED version = call_python("importlib.metadata", "version", "s", "sotdb");
-    PyErr_Clear();
-    say("sotdb %s, on Python %d.%d\n", version ? text_of(version) : "(not installed)", PY_MAJOR_VERSION,
-        PY_MINOR_VERSION);
-    return EXIT_SUCCESS;
+    return NULL;
 }
 
 static int dispatch(int argc, char **argv) {
     const char *name = argc > 0 ? argv[0] : "";
     if (strcmp(name, "-h") == 0 || strcmp(name, "--help") == 0 || strcmp(name, "help") == 0) {
-        return show_overview();
+        return argc > 1 && argv[1][0] != '-' ? dispatch(2, (char *[]){argv[1], "--help", NULL}) : usage_show_overview();
     }
     if (strcmp(name, "--version") == 0) {
-        return show_version();
+        return usage_show_version();
     }
     OWNED names = PyList_New(0);
     for (size_t index = 0; index < COUNT_OF(subcommands); index++) {
@@ -72,16 +59,12 @@ static int dispatch(int argc, char **argv) {
     return usage_error();
 }
 
-PyObject *cli_main(PyObject *module, PyObject *unused) {
-    OWNED given = list_from(python_attribute("sys", "argv"));
-    OWNED encoded = given ? PyList_New(0) : NULL;
-    for (Py_ssize_t index = 1; index < length_of(given); index++) {
-        if (list_add(encoded, PyBytes_FromString(bytes_of(item_at(given, index)))) < 0) {
-            return NULL;
+int cli_run(PyObject *words) {
+    OWNED encoded = PyList_New(0);
+    FOR_EACH(word, words) {
+        if (list_add(encoded, PyBytes_FromString(bytes_of(word))) < 0) {
+            return EXIT_FAILURE;
         }
-    }
-    if (encoded == NULL) {
-        return NULL;
     }
     int argc = (int)length_of(encoded);
     char **argv = allocate(argc + 1, sizeof *argv);
@@ -91,5 +74,12 @@ PyObject *cli_main(PyObject *module, PyObject *unused) {
     int status = dispatch(argc, argv);
     free(argv);
     console_flush();
+    return status;
+}
+
+PyObject *cli_main(PyObject *module, PyObject *unused) {
+    OWNED given = list_from(python_attribute("sys", "argv"));
+    OWNED words = given ? PyList_GetSlice(given, 1, PY_SSIZE_T_MAX) : NULL;
+    int status = words ? cli_run(words) : EXIT_FAILURE;
     return PyErr_Occurred() ? NULL : PyLong_FromLong(status);
 }

@@ -13,6 +13,7 @@
 #include "debugger/script.h"
 #include "debugger/targets/adapter/adapter.h"
 #include "debugger/targets/native.h"
+#include "debugger/usage/usage.h"
 
 /* Runs the commands up to the first that resumes the program, and leaves the rest for its stops. */
 static PyObject *load_commands(PyObject *module, PyObject *path) {
@@ -100,6 +101,7 @@ static PyMethodDef functions[] = {
 
 int debugger_initialize(PyObject *module) {
     if (PyModule_AddObjectRef(module, "CommandError", command_error()) < 0 ||
+        PyModule_AddStringConstant(module, "VERSION", sotdb_version) < 0 ||
         PyModule_AddFunctions(module, functions) < 0 || target_initialize(module) < 0 ||
         manager_object_initialize(module) < 0 || adapter_initialize(module) < 0) {
         return -1;

@@ -17,7 +17,23 @@ from sotdb._core import (
     reset,
     stats,
 )
-from sotdb._explain import Report, explain
+
+# Importing `typing`, as `_explain` does, would take longer than all the rest of `sotdb --help`.
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from sotdb._explain import Report, explain
+else:
+
+    def __getattr__(name: str) -> object:
+        if name not in ("Report", "explain"):
+            raise AttributeError(f"module 'sotdb' has no attribute '{name}'")
+        from sotdb import _explain
+
+        return globals().setdefault(name, getattr(_explain, name))
+
+    def __dir__() -> list[str]:
+        return sorted({*globals(), *__all__})
+
 
 __all__ = [
     "BM",
@@ -40,6 +56,8 @@ __all__ = [
     "stats",
     "symbolic_translate",
 ]
+
+__version__ = _core.VERSION
 
 symbolic_translate = capture
 add_breakpoint = BM.add

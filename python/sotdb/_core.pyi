@@ -74,6 +74,7 @@ class BreakpointManager:
     def pe(self, exception: BaseException | None = None, /) -> None: ...
 
 BM: BreakpointManager
+VERSION: str
 
 @final
 class Port:
