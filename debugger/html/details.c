@@ -15,11 +15,11 @@ typedef struct {
 static const struct {
     const char *key;
     GraphPart part;
-    const char *columns[10];
+    const char *columns[12];
 } tables[] = {
     {"statements",
      GRAPH_STATEMENTS,
-     {"symbol", "type", "name", "text", "operands", "file", "line", "function", "offset"}},
+     {"symbol", "type", "name", "text", "operands", "results", "file", "line", "function", "offset"}},
     {"guards", GRAPH_GUARDS, {"text", "file", "line", "function"}},
     {"effects", GRAPH_EFFECTS, {"text", "file", "line", "function"}},
 };

@@ -24,6 +24,12 @@ int html_show(PyObject *report) {
     return 0;
 }
 
+int html_check_destination(const ReportFormat *format, const char *path) {
+    return format->show == html_show && path == NULL && isatty(STDOUT_FILENO)
+               ? fail("a page is of no use on a terminal; add -o report.html, and open that in a browser")
+               : 0;
+}
+
 static PyObject *make_page(PyObject *kept, PyObject *title) {
     PyObject *original;
     Ledger ledger = {0};

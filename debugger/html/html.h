@@ -4,12 +4,15 @@
  * its markup. Those functions that return an int give -1 with an exception set on failure. */
 #pragma once
 
-#include "debugger/journal.h"
+#include "debugger/report.h"
 
 /* Says a report of causes as the page. Whichever of "title", "timeline" and "details" it has are shown too. */
 int html_show(PyObject *report);
 
-/* Adds those three to a report that was built from `ledger`: its graphs, and the source and bytecode behind them. */
+/* Fails if `format` is this one and it would be written to a terminal, for want of a `path`. */
+int html_check_destination(const ReportFormat *format, const char *path);
+
+/* Adds a title, a timeline and details (graphs, source and bytecode) to a report that was built from `ledger`. */
 int html_add_details(PyObject *report, const Ledger *ledger, PyObject *title);
 
 /* A new callable that takes a title and gives the whole page as a str. The work is put off until it is called, and

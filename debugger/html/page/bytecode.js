@@ -4,7 +4,7 @@
 const bytecodeView = { routine: undefined, makers: new Set() };
 const bytecodeList = new List(byId("bytecode"), drawInstruction, (row) => selectInstruction(bytecodeView.routine, row));
 
-const lightOfInstruction = (row) => lightOf(row, { file: selection.place.file, line: row.line });
+const lightOfInstruction = (row) => lightOf({ ...row, file: selection.place.file });
 
 function drawInstruction(row) {
   const startsLine = row.line > 0 && row.line !== bytecodeList.items[row.index - 1]?.line;

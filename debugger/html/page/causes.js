@@ -33,10 +33,15 @@ function placeLink(place) {
   return hasPlace(place) ? make("button.link", { title: place.file, onclick: () => selectPlace(place) }, text) : text;
 }
 
-function changeText({ source, old, new: now, dimension }) {
+function changeText({ source, old, new: now, dimension, translator }) {
   if (source == null || old == null || now == null) return null;
-  const subject = dimension == null || source.includes("shape") ? source : `${source}.shape[${dimension}]`;
+  const subject = dimension == null || translator === "sotdb" ? source : `${source}.shape[${dimension}]`;
   return [make("code", {}, subject), " was ", make("code", {}, old), ", and is now ", make("code", {}, now)];
+}
+
+// Recompiles at one line are told apart by what changed.
+function headline({ message, reason, old, new: now }) {
+  return `${message ?? reason}${old == null || now == null ? "" : ` (${cut(old, 24)} → ${cut(now, 24)})`}`;
 }
 
 function causeFacts(cause) {
@@ -73,7 +78,7 @@ function causeCard(cause, order, most) {
       cause.baseline === "new" && span("badge.new", "new"),
       span("cost", separated(cost, " · ")),
     ),
-    make("p.message", {}, cause.message ?? cause.reason),
+    make("p.message", {}, headline(cause)),
     make("p.place", { title: cause.file }, placeText(cause), cause.function && ` in ${cause.function}`),
     cause.caller && make("p.place", {}, "from ", placeLink(cause.caller)),
     isOpen && causeFacts(cause),

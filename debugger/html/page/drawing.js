@@ -49,7 +49,8 @@ function layerName(frame) {
   const first = drawing.layout.statementOf({ index: frame.start, frames: [...frame.outer, frame] }).index;
   const next = first + (frame.shown + 1 < frame.count ? frame.period : -frame.period);
   for (let step = 0; step < frame.period; step++) {
-    const names = [first, next].map((index) => drawing.layout.statements[index + step].inputs.map(inputName));
+    // From the last operand back, since the first repetition alone may start from an input.
+    const names = [first, next].map((index) => drawing.layout.statements[index + step].inputs.map(inputName).reverse());
     const at = names[0].findIndex((name, position) => names[1][position] && name !== names[1][position]);
     const [own, other] = names.map((list) => list[at]?.split("."));
     if (at >= 0) return own.slice(0, own.findIndex((part, position) => part !== other[position]) + 1).join(".");

@@ -13,18 +13,16 @@ const WIRES_IN_A_ROW = 16;
 const LONGEST_WIRE = 80; // In rows. A value from further up is named in the node that reads it.
 const ROWS_LOOKED_BACK = 10;
 
-const symbolsIn = (text) => text?.match(/[\p{L}_][\p{L}\p{N}_]*/gu) ?? [];
-
 // Gives each statement `makers`, the statements whose results it reads, and `inputs`, the graph's inputs that it reads.
 function connect(graph) {
   const inputs = new Map(graph.rows.inputs.map((input) => [input.symbol, input]));
   const makers = new Map();
   for (const statement of graph.rows.statements) {
-    const operands = [...new Set(statement.operands ?? symbolsIn(statement.text))];
+    const operands = [...new Set(statement.operands)];
     statement.makers = operands.map((symbol) => makers.get(symbol)).filter(Boolean);
     statement.inputs = operands.map((symbol) => !makers.has(symbol) && inputs.get(symbol)).filter(Boolean);
     // A statement with no result is there for what it writes into its first operand.
-    for (const symbol of statement.symbol ? symbolsIn(statement.symbol) : operands.slice(0, 1)) {
+    for (const symbol of statement.results?.length > 0 ? statement.results : operands.slice(0, 1)) {
       makers.set(symbol, statement);
     }
   }

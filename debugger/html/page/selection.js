@@ -53,8 +53,8 @@ function selectGraph(graph) {
 }
 
 // ".lit" for a statement or an instruction that the selection means, ".near" for another of its line, or "".
-function lightOf(row, place = row) {
-  if (!isAt(place, selection.place)) return "";
+function lightOf(row) {
+  if (!isAt(row, selection.place)) return "";
   return selection.offset == null || row.offset == null || row.offset === selection.offset ? ".lit" : ".near";
 }
 

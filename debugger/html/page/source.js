@@ -30,11 +30,11 @@ function sourceRows(file) {
     const indent = text?.match(/^\s*/)[0] ?? "";
     rows.push({ file: file.name, line, text, tokens: scanned.tokens });
     for (const cause of file.causes.get(line) ?? []) {
-      rows.push({ minor: true, cause, indent, note: [`${cause.message ?? ""} `, `[${cause.reason}]`] });
+      rows.push({ minor: true, cause, indent, note: [`${headline(cause)} `, `[${cause.reason}]`] });
       if (cause.hint) rows.push({ minor: true, cause, indent, hint: cause.hint });
     }
     for (const cause of file.calls.get(line) ?? []) {
-      rows.push({ minor: true, cause, indent, note: [`in ${cause.function}: `, cause.message], isBeneath: true });
+      rows.push({ minor: true, cause, indent, note: [`in ${cause.function}: `, headline(cause)], isBeneath: true });
     }
     previous = line;
     quote = scanned.quote;
@@ -57,7 +57,7 @@ function drawSourceRow(row) {
   const stripes = uses.slice(0, STRIPES_SHOWN).map(({ graph, statements }) => {
     return make(statements > 0 ? "i" : "i.weak", { "--hue": graph.hue, title: graph.name });
   });
-  const tint = uses.find(({ graph }) => graph === graphFor(row));
+  const tint = uses.find(({ graph }) => graph === selection.graph) ?? uses[0];
   const classes = `${tint ? (tint.statements > 0 ? ".recorded" : ".read") : ""}${isAt(row, selection.place) ? ".lit" : ""}`;
   return make(
     `div.line${classes}`,

@@ -42,7 +42,7 @@ function drawMark(moment, lane, slowest) {
   const words = graph
     ? `${graph.name}: ${counted(graph.operations, "operation")}, ${duration(graph.seconds ?? 0)}`
     : event
-      ? `${kindOf(event).label}${cause ? ` ${cause.number}: ${cause.message}\n${placeText(cause)}` : ""}`
+      ? `${kindOf(event).label}${cause ? ` ${cause.number}: ${headline(cause)}\n${placeText(cause)}` : ""}`
       : "a translation";
   const title = `Step ${moment.step}, ${count > 1 ? `${count} times: ` : ""}${words}`;
   const properties = { title, "aria-label": title, tabindex: marks.length === 0 ? 0 : -1, onclick };
