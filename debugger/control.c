@@ -561,6 +561,12 @@ void debugger_kernel(const char *name, const char *library, bool enters) {
     this_thread()->kernel = enters ? name : NULL;
 }
 
+void debugger_called(void) {
+    if (is_heard(this_thread()) && this_thread()->nesting == 0) {
+        journal_add_step();
+    }
+}
+
 void debugger_began(Target *target) {
     Thread *thread = this_thread();
     if (thread->nesting < NESTING_LIMIT) {
@@ -570,7 +576,10 @@ void debugger_began(Target *target) {
         thread->non_finite = thread->looked_at = 0;
     }
     translations_in_progress++;
-    journal_add_call(thread->nesting == 1);
+    journal_add_call();
+    if (thread->nesting == 1 && !target->type->reports_calls) {
+        journal_add_step();
+    }
 }
 
 void debugger_ended(Target *target) {

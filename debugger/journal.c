@@ -212,9 +212,14 @@ void journal_add_graph(const TargetType *type, PyObject *graph) {
     PyErr_Clear();
 }
 
-void journal_add_call(bool is_step) {
+void journal_add_call(void) {
     for (Ledger *ledger = &session_ledger; ledger != NULL; ledger = ledger->next) {
         ledger->calls++;
-        ledger->steps += is_step;
+    }
+}
+
+void journal_add_step(void) {
+    for (Ledger *ledger = &session_ledger; ledger != NULL; ledger = ledger->next) {
+        ledger->steps++;
     }
 }

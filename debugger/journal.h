@@ -14,8 +14,7 @@ typedef struct Ledger {
     struct Ledger *next;
     PyObject *causes; /* cause -> {"first": its first event, "key": tuple, "count", "cached", "seconds"}; or NULL. */
     PyObject *graphs; /* A list of graph entries, or NULL. */
-    /* [(step, the first event of its cause, None) or (step, None, the graph's number)], but for cached code; or NULL.
-     */
+    /* [(step, its cause's first event, None) or (step, None, a graph's number)], without cached events; or NULL. */
     PyObject *timeline;
     long steps; /* Captured calls begun that no other encloses. */
     long calls; /* Translations begun. */
@@ -39,7 +38,8 @@ bool journal_is_wanted(void);
  * "consequence", "at_function", and "stack", a list of (function, file, line) from the innermost frame out. */
 PyObject *journal_add_event(Target *target, TargetEvent *event);
 void journal_add_graph(const TargetType *type, PyObject *graph);
-void journal_add_call(bool is_step);
+void journal_add_call(void);
+void journal_add_step(void);
 
 /* A borrowed list of records, oldest first; or NULL. */
 PyObject *journal_events(void);

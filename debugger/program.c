@@ -212,11 +212,15 @@ static int set_output_aside(void) {
     return output;
 }
 
-static int write_report(const ReportFormat *format, const char *path, int output) {
+PyObject *program_report(const ReportFormat *format) {
     OWNED report = report_build(&session_ledger);
-    if (report != NULL && format->show == html_show && html_add_details(report, &session_ledger, program.name) < 0) {
-        return -1;
-    }
+    bool needs_details = report != NULL && format->show == html_show;
+    return needs_details && html_add_details(report, &session_ledger, or_none(program.name)) < 0 ? NULL
+                                                                                                 : Py_XNewRef(report);
+}
+
+static int write_report(const ReportFormat *format, const char *path, int output) {
+    OWNED report = program_report(format);
     console_flush();
     if (output >= 0) {
         dup2(output, STDOUT_FILENO);
@@ -249,7 +253,8 @@ int explain_main(int argc, char **argv) {
     OWNED absolute = given_path ? call_python("os.path", "abspath", "N", string_from(given_path)) : NULL;
     OWNED_TEXT path = absolute ? text_copy(bytes_of(absolute)) : NULL;
     const ReportFormat *format = report_format_named(report_formats, format_name);
-    if (format == NULL || (given_path != NULL && check_writable(given_path) < 0)) {
+    if (format == NULL || (given_path != NULL && check_writable(given_path) < 0) ||
+        html_check_destination(format, given_path) < 0) {
         return usage_error();
     }
     session.batch = true;

@@ -8,6 +8,12 @@
 #define PyUnstable_Code_SetExtra _PyCode_SetExtra
 #endif
 
+Span span_of_test(Span branch, Span before) {
+    bool encloses =
+        branch.line == branch.end_line && before.end_line == branch.line && before.end_column <= branch.end_column;
+    return before.line < branch.line || encloses ? branch : before;
+}
+
 static void free_instructions(RoutineInstruction *instructions, int count) {
     for (int index = 0; index < count; index++) {
         free(instructions[index].opname);

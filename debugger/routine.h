@@ -8,6 +8,10 @@ typedef struct {
     int line, end_line, column, end_column;
 } Span;
 
+/* The span of what a branch tests, given its own and that of the instruction before it. Python 3.11 gives a branch the
+ * span of its whole statement, or that of an earlier comparison in the same condition. */
+Span span_of_test(Span branch, Span before);
+
 typedef struct {
     int offset;
     char *opname;

@@ -68,6 +68,24 @@ const char *source_short_name(PyObject *name) {
     return text_escape(path, strlen(path), "");
 }
 
+const char *source_library_name(PyObject *name) {
+    static const char *const folders[] = {"/site-packages/", "/dist-packages/", "/lib/python3."};
+    const char *path = text_of(name);
+    for (size_t index = 0; index < COUNT_OF(folders); index++) {
+        const char *found = strstr(path, folders[index]);
+        const char *end = found ? strchr(found + strlen(folders[index]) - 1, '/') : NULL;
+        if (end != NULL) {
+            return end + 1;
+        }
+    }
+    return NULL;
+}
+
+const char *source_brief_name(PyObject *name) {
+    const char *in_library = source_library_name(name);
+    return in_library ? in_library : source_short_name(name);
+}
+
 static bool ends_with_components(const char *path, const char *tail) {
     if (path == NULL || !text_ends(path, tail)) {
         return false;

@@ -38,6 +38,13 @@ PyObject *source_raw_line(SourceFile *file, int line);
 /* The name to show, as temporary text: relative to the current folder if the file is beneath it. */
 const char *source_short_name(PyObject *name);
 
+/* For a file of an installed package or of the standard library, its path from there on, as in "torch/optim/adam.py";
+ * otherwise NULL. Temporary. */
+const char *source_library_name(PyObject *name);
+
+/* That, or else the short name: for listings, in which a whole path on each row would bury the rest. */
+const char *source_brief_name(PyObject *name);
+
 /* Whether the user's `pattern` names this file: by real path, or by whole trailing components. `real_pattern` is the
  * real path of the pattern, or NULL. */
 bool source_matches(const SourceFile *file, const char *pattern, const char *real_pattern);

@@ -54,6 +54,8 @@ struct TargetType {
     const char *name; /* "sotdb", "dynamo"...: the `translator` of its events. */
     /* Its frames can be read between any two of the interpreter's instructions, so Ctrl-C need not wait for a step. */
     bool stops_anywhere;
+    /* Its cached calls begin no translation, so it reports each call with debugger_called(). */
+    bool reports_calls;
 
     /* Fills in `frame` and returns 1; returns 0 past the outermost frame, or -1 with an exception set. */
     int (*frame)(Target *target, int level, TargetFrame *frame);
@@ -186,6 +188,9 @@ void debugger_graph(const TargetType *type, PyObject *graph);
 /* Just before a native kernel's C code runs, and just after, with or without a translation, even from the prompt.
  * `name` is "MANIFEST.KERNEL", and `library` the path of the binary. Both last as long as the process. */
 void debugger_kernel(const char *name, const char *library, bool enters);
+
+/* The program calls a compiled function, which begins a step. Only for a target with `reports_calls`. */
+void debugger_called(void);
 
 /* Around each translation. They may nest. */
 void debugger_began(Target *target);

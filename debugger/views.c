@@ -5,18 +5,22 @@
 
 enum { ROW_WIDTH_LIMIT = 64 };
 
-static const char *place_of(PyObject *file, long line) {
-    return line < 0 ? source_short_name(file) : text_format("%s:%ld", source_short_name(file), line);
+static const char *place_of(const char *file, long line) {
+    return line < 0 ? file : text_format("%s:%ld", file, line);
 }
 
 const char *place_text(PyObject *place) {
-    return field(place, "file") ? place_of(field(place, "file"), field_number(place, "line")) : "";
+    return field(place, "file") ? place_of(source_short_name(field(place, "file")), field_number(place, "line")) : "";
+}
+
+static const char *brief_place_text(PyObject *place) {
+    return place_of(source_brief_name(field(place, "file")), field_number(place, "line"));
 }
 
 void show_frame_heading(const TargetFrame *frame) {
     say_styled(STYLE_NAME, "%s", text_of(frame->routine->name));
     say(" (");
-    say_styled(STYLE_PLACE, "%s", place_of(frame->routine->file->name, frame->line));
+    say_styled(STYLE_PLACE, "%s", place_of(source_short_name(frame->routine->file->name), frame->line));
     say(")");
 }
 
@@ -95,6 +99,42 @@ static bool has_change(PyObject *event) {
     return field(event, "source") != NULL && field(event, "old") != NULL && field(event, "new") != NULL;
 }
 
+/* What a failed guard read. Other translators name only the array, and not which of its properties. */
+static const char *changed_text(PyObject *event) {
+    const char *source = field_text(event, "source"), *reason = field_text(event, "reason");
+    if (strcmp(field_text(event, "translator"), "sotdb") == 0) {
+        return source;
+    }
+    if (field(event, "dimension") != NULL) {
+        return text_format("%s.shape[%ld]", source, field_number(event, "dimension"));
+    }
+    return text_format("%s%s", source,
+                       strcmp(reason, reason_descriptions[REASON_SHAPE_CHANGED].name) == 0   ? ".ndim"
+                       : strcmp(reason, reason_descriptions[REASON_DTYPE_CHANGED].name) == 0 ? ".dtype"
+                                                                                             : "");
+}
+
+/* For an event in a library, the line of the program's own that led there: the one that its user can change. The frames
+ * of an event are tuples, and those of a cause are dicts. */
+static void show_own_caller(PyObject *event) {
+    static const char *const keys[] = {"function", "file", "line"};
+    const char *in_library = source_library_name(field(event, "file"));
+    OWNED_TEXT library = text_copy(in_library);
+    PyObject *stack = in_library ? field(event, "stack") : NULL;
+    FOR_EACH(frame, stack) {
+        PyObject *parts[COUNT_OF(keys)];
+        for (size_t index = 0; index < COUNT_OF(keys); index++) {
+            parts[index] = PyDict_Check(frame) ? field(frame, keys[index]) : item_at(frame, (Py_ssize_t)index);
+        }
+        if (parts[1] != NULL && text_of(parts[1])[0] != '<' && source_library_name(parts[1]) == NULL) {
+            say("  inside %.*s, called from ", (int)strcspn(library, "/."), library);
+            say_styled(STYLE_PLACE, "%s", place_of(source_short_name(parts[1]), number_of(parts[2])));
+            say(" in %s\n", text_of(parts[0]));
+            return;
+        }
+    }
+}
+
 void show_event(PyObject *event) {
     say_styled(STYLE_EVENT, "%s", field_text(event, "event"));
     say(": %s  ", field_text(event, "message"));
@@ -109,13 +149,14 @@ void show_event(PyObject *event) {
                                (int)field_number(event, "column"), (int)field_number(event, "end_column")});
     }
     PyErr_Clear();
+    show_own_caller(event);
     if (field(event, "detail") != NULL) {
         bool is_guard = strcmp(field_text(event, "event"), event_kind_names[EVENT_GUARD_MISS]) == 0;
         say("  %s: %s\n", is_guard ? "guard" : "culprit", text_cut(field_text(event, "detail"), 400));
     }
     if (has_change(event)) {
-        say("  change: %s was %s, and is now %s\n", field_text(event, "source"),
-            text_cut(field_text(event, "old"), 200), text_cut(field_text(event, "new"), 200));
+        say("  change: %s was %s, and is now %s\n", changed_text(event), text_cut(field_text(event, "old"), 200),
+            text_cut(field_text(event, "new"), 200));
     }
     if (field(event, "hint") != NULL) {
         say("  hint: %s\n", field_text(event, "hint"));
@@ -126,10 +167,10 @@ const char *event_summary(PyObject *event) {
     Buffer text = {0};
     buffer_format(&text, "%s [%s]", field_text(event, "event"), field_text(event, "reason"));
     if (field(event, "file") != NULL) {
-        buffer_format(&text, " at %s in %s", place_text(event), field_text(event, "function"));
+        buffer_format(&text, " at %s in %s", brief_place_text(event), field_text(event, "function"));
     }
     if (has_change(event)) {
-        buffer_format(&text, ": %s %s -> %s", field_text(event, "source"), text_cut(field_text(event, "old"), 40),
+        buffer_format(&text, ": %s %s -> %s", changed_text(event), text_cut(field_text(event, "old"), 40),
                       text_cut(field_text(event, "new"), 40));
     } else if (field(event, "detail") != NULL) {
         buffer_format(&text, ": %s", text_cut(field_text(event, "detail"), 80));
@@ -170,7 +211,7 @@ void show_rows(PyObject *rows) {
         say("  %s", text);
         if (field(row, "file") != NULL) {
             say("%*s  ", Py_MAX(width - text_width(text), 0), "");
-            say_styled(STYLE_PLACE, "%s", place_text(row));
+            say_styled(STYLE_PLACE, "%s", brief_place_text(row));
         }
         say("\n");
     }

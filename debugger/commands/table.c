@@ -305,8 +305,8 @@ const Command command_table[] = {
      .run = run_origin},
     {.name = "pe", .summary = "Show the current event or exception with its traceback.", .run = run_print_event},
     {.name = "explain",
-     .arguments = "[text | json]",
-     .summary = "Show one row per root cause so far, as `sotdb explain` does at the end.",
+     .arguments = "[FORMAT] [-o FILE]",
+     .summary = "Show one row per root cause so far, in any format of `sotdb explain`.",
      .run = run_explain},
 
     {.topic = "Scripts and settings",

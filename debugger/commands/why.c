@@ -3,7 +3,8 @@
 #include "debugger/commands/commands.h"
 #include "debugger/console.h"
 #include "debugger/control.h"
-#include "debugger/report.h"
+#include "debugger/html/html.h"
+#include "debugger/program.h"
 #include "debugger/values.h"
 #include "debugger/views.h"
 
@@ -48,7 +49,7 @@ static void show_callers(PyObject *event) {
     for (Py_ssize_t level = is_guard ? 0 : 1; level < Py_MIN(length_of(stack), CHAIN_LIMIT); level++) {
         PyObject *frame = item_at(stack, level);
         say("%s %s (%s:%ld)\n", level == 0 ? "It failed in" : "  called from", text_of(item_at(frame, 0)),
-            source_short_name(item_at(frame, 1)), number_of(item_at(frame, 2)));
+            source_brief_name(item_at(frame, 1)), number_of(item_at(frame, 2)));
     }
 }
 
@@ -156,9 +157,18 @@ int run_print_event(const char *arguments) {
 }
 
 int run_explain(const char *arguments) {
-    const ReportFormat *format = report_format_named(report_formats, arguments[0] ? arguments : "text");
-    OWNED report = format ? report_build(&session_ledger) : NULL;
-    return report ? format->show(report) : -1;
+    const char *name = arguments[0] == '\0' || arguments[0] == '-' ? "text" : take_word(&arguments);
+    const ReportFormat *format = name ? report_format_named(report_formats, name) : NULL;
+    bool has_path = format != NULL && take_keyword(&arguments, "-o");
+    OWNED_TEXT path = has_path ? text_copy(take_word(&arguments)) : NULL;
+    if (format == NULL || (has_path && path == NULL)) {
+        return -1;
+    }
+    if ((has_path && path[0] == '\0') || skip_spaces(arguments)[0] != '\0') {
+        return fail("a format may be followed only by -o FILE");
+    }
+    OWNED report = html_check_destination(format, path) < 0 ? NULL : program_report(format);
+    return report == NULL ? -1 : has_path ? report_write(report, format, path) : format->show(report);
 }
 
 int run_info_events(const char *arguments) {

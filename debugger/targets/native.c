@@ -204,16 +204,19 @@ static int on_breakpoint(Translation *translation) {
     return debugger_breakpoint(&(Target){&native_target_type, translation});
 }
 
-/* Python 3.11 gives a branch the span of its whole statement; the instruction before it has that of the test. */
-static Span span_of(const Code *code, int index) {
+static Span span_at(const Code *code, int index) {
     Position position = code->instructions[index].position;
-    if (index > 0 && position.end_line > position.line &&
-        strstr(opcode_name(code->instructions[index].opcode), "JUMP") != NULL &&
-        code->instructions[index - 1].position.line == position.line) {
-        position = code->instructions[index - 1].position;
+    return (Span){position.line, position.end_line, position.column, position.end_column};
+}
+
+static Span span_of(const Code *code, int index) {
+    Span span = span_at(code, index);
+    if (span.line < 0) {
+        span.line = code->object->co_firstlineno;
+    } else if (index > 0 && strstr(opcode_name(code->instructions[index].opcode), "JUMP") != NULL) {
+        span = span_of_test(span, span_at(code, index - 1));
     }
-    return (Span){position.line < 0 ? code->object->co_firstlineno : position.line, position.end_line, position.column,
-                  position.end_column};
+    return span;
 }
 
 static int on_event(Translation *translation, const Event *event) {

@@ -186,15 +186,14 @@ static bool is_branch(const RoutineInstruction *instruction) {
     return strstr(instruction->opname, "JUMP") != NULL;
 }
 
-/* An instruction may have no line, and Python 3.11 gives a branch the span of its whole statement. */
+/* An instruction may have no line. A branch keeps to its own, which is the one in the translator's logs. */
 static Span span_near(const Routine *routine, const RoutineInstruction *instruction) {
-    while (
-        instruction > routine->instructions &&
-        (instruction->span.line < 0 || (is_branch(instruction) && instruction->span.end_line > instruction->span.line &&
-                                        instruction[-1].span.line == instruction->span.line))) {
+    while (instruction > routine->instructions && instruction->span.line < 0) {
         instruction--;
     }
-    return instruction->span;
+    bool is_test = instruction > routine->instructions && is_branch(instruction);
+    Span test = is_test ? span_of_test(instruction->span, instruction[-1].span) : instruction->span;
+    return test.line == instruction->span.line ? test : instruction->span;
 }
 
 /* Gives an event with no place that of the current instruction. Returns the value that is branched on, or NULL. */

@@ -94,6 +94,11 @@ static PyObject *port_finish(PyObject *self, PyObject *graph) {
     Py_RETURN_NONE;
 }
 
+static PyObject *port_called(PyObject *self, PyObject *unused) {
+    debugger_called();
+    Py_RETURN_NONE;
+}
+
 static PyObject *port_root(PyObject *self, PyObject *unused) {
     Tracing *tracing = tracing_of(self);
     return Py_NewRef(tracing && tracing->root ? tracing->root->executor : Py_None);
@@ -137,7 +142,7 @@ static PyObject *port_new(PyTypeObject *class, PyObject *arguments, PyObject *ke
         return NULL;
     }
     port->reader = Py_NewRef(reader);
-    port->type = (TargetType){.name = text_copy(name), .stops_anywhere = true, .attend = attend};
+    port->type = (TargetType){.name = text_copy(name), .stops_anywhere = true, .reports_calls = true, .attend = attend};
     frames_serve(&port->type);
     graphs_serve(&port->type);
     target_register(&((Port *)Py_NewRef(self))->type);
@@ -152,9 +157,10 @@ int adapter_initialize(PyObject *module) {
         {"report", port_report, METH_VARARGS, "Report a cause and its consequences, where a failure began."},
         {"report_unexplained", port_report_unexplained, METH_O, "Report what ended a translation, unless a step has."},
         {"miss", port_miss, METH_O, "Report the GuardMiss that began this translation."},
-        {"limit", port_limit, METH_VARARGS, "Report that a function has missed its guards too often."},
+        {"limit", port_limit, METH_VARARGS, "Report that a function is not translated, or not again."},
         {"operation", port_operation, METH_O, "Report an operation that has entered the graph."},
         {"finish", port_finish, METH_O, "Hand over the finished graph, or None, and let go of the frames."},
+        {"called", port_called, METH_NOARGS, "Report that the program calls a compiled function."},
         {"root", port_root, METH_NOARGS, "The executor of the outermost frame, or None."},
         {"innermost", port_innermost, METH_NOARGS, "The executor whose step is running, or None."},
         {"pause", port_pause, METH_O, "Stop here, at the program's request."},

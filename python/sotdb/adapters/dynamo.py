@@ -17,6 +17,9 @@ BREAKS = {"Unsupported", "UserError", "StepUnsupported"}
 CHAINED = "*** While handling this graph break, another graph break occurred: ***"
 LIMIT = "Dynamo recompile limit exceeded"
 
+# For these, Dynamo's own hint is to avoid calling the function.
+OPTIMIZER_METHOD = re.compile(r"function `(Optimizer\.zero_grad`|\w+\.step` in file `.*/torch/optim/)")
+
 # Dynamo's types of break for which our own translator has a name.
 SHARED_REASONS = {
     "Data-dependent branching": "data_dependent_branch",
@@ -48,6 +51,8 @@ def _guard_miss(text: str, arguments: dict[str, Any]) -> Event:
         if found := re.match(pattern, guard):
             event.update(found.groupdict(), reason=reason, message=None)
             break
+    else:
+        event["hint"] = "keep what the guard reads fixed, or make the test that it stands for in the caller"
     if "dimension" in event:
         event["dimension"] = int(event["dimension"])
     if event["reason"] == "value_changed" and type(arguments.get(event["source"])) in (int, float, bool, str):
@@ -62,6 +67,8 @@ def _break(text: str) -> Event:
     kind = first_line(text) or "graph break"
     explanation = re.search(r"Explanation: (.+)", text)
     hints = re.findall(r"Hint: (.+)", text)
+    if explanation and OPTIMIZER_METHOD.search(explanation[1]):
+        hints = ["PyTorch breaks the graph here on purpose; call the optimizer outside the compiled function"]
     reason = SHARED_REASONS.get(kind, reason_from(kind))
     return {
         "event": "BreakGraphError",
@@ -102,6 +109,7 @@ class Dynamo(Reader):
 
     def hooks(self) -> Iterator[Hook]:
         port, tracer = self.port, "symbolic_convert.InstructionTranslatorBase"
+        yield Hook("eval_frame._callback_from_stance", port.hook, (self.callback_chosen,))
         yield Hook("convert_frame._compile", port.hook_translation, (self.compile_begins, self.compile_ended))
         yield Hook("convert_frame.get_and_maybe_log_recompilation_reasons", port.hook, (None, self.guards_failed))
         yield Hook(f"{tracer}.step", port.hook_step)
@@ -163,6 +171,11 @@ class Dynamo(Reader):
             self.stances.close()
 
     # ---- Events ----
+
+    def callback_chosen(self, callback: Any) -> None:
+        """Dynamo does this on entering a compiled function, and with no callback on entering a disabled one."""
+        if callback is not None:
+            self.port.called()
 
     def compile_begins(self, code: CodeType, *rest: Any, **named: Any) -> tuple[CodeType, bool, None]:
         self.symbols.clear()

@@ -3,6 +3,7 @@
 import builtins
 import dis
 import functools
+import re
 import sys
 import types
 from collections.abc import Iterator
@@ -36,6 +37,14 @@ SHARED_REASONS = {
     "DataDependencyControlFlowBreak": "data_dependent_branch",
     "DataDependencyOperationBreak": "array_data_read",
 }
+# Paddle gives no remedies. The first pattern that matches its message gives ours.
+HINTS = [
+    (
+        r"Not support builtin function: <class '(float|int|bool)'> with args: Args\(TensorVariable\)",
+        "keep the value as an array, or read it after the captured function returns",
+    ),
+    (r"Not support builtin function", "call it outside the captured function, or use one of Paddle's operations"),
+]
 BRANCH: Event = {"event": "BreakGraphError", "reason": "data_dependent_branch"}
 
 
@@ -62,7 +71,8 @@ def _event(error: BaseException) -> Event:
         if name in SHARED_REASONS:
             return {"event": "BreakGraphError", "reason": SHARED_REASONS[name]}
         reason = reason_from(name.removesuffix("Reason").removesuffix("Break"))
-        return {"event": "BreakGraphError", "reason": reason, "message": text}
+        hint = next((hint for pattern, hint in HINTS if re.match(pattern, text or "")), None)
+        return {"event": "BreakGraphError", "reason": reason, "message": text, "hint": hint}
     if "FallbackError" in kinds:
         reason = "conditional_fallback" if "ConditionalFallbackError" in kinds else "frame_skipped"
         return _fallback(reason, text or "the frame runs eagerly")
@@ -87,6 +97,8 @@ class PaddleSot(Reader):
         f"{EXECUTOR}.executor_cache.CustomCode",
         f"{EXECUTOR}.variables.base.find_traceable_vars",
         "translate.eval_frame_callback",
+        "opcode_translator.skip_files.no_skip_code",
+        "opcode_translator.skip_files.skip_file_name_re",
         "utils.exceptions",
         "psdb.builtins",
         "BM.record_event",
@@ -94,6 +106,7 @@ class PaddleSot(Reader):
 
     def hooks(self) -> Iterator[Hook]:
         port, module = self.port, f"{EXECUTOR}.opcode_executor"
+        yield Hook("translate.StepInfoManager.step_guard", port.hook, (self.call_begins,))
         yield Hook(f"{CACHE}.translate", port.hook_translation, (self.translation_begins, self.translation_ended))
         yield Hook(f"{CACHE}.lookup", port.hook, (None, self.looked_up))
         yield Hook(f"{module}.OpcodeExecutorBase.step", port.hook_step)
@@ -113,6 +126,7 @@ class PaddleSot(Reader):
         self.first_reads: dict[CodeType, dict[str, Any]] = {}
         self.reads: dict[str, Any] = {}
         self.at_limit: set[CodeType] = set()
+        self.top_frames: set[CodeType] = set()
         self.compiled = False
         self.frame_callback = self.find("translate.eval_frame_callback")
         paddle.framework.core.eval_frame_skip_file_prefix((_imports.__file__, __file__))
@@ -279,6 +293,18 @@ class PaddleSot(Reader):
         self.port.finish(self.graph(executor) if is_complete else None)
 
     # ---- Events ----
+
+    def call_begins(self, manager: Any, code: CodeType) -> None:
+        """Paddle passes over the frames of its own files in C, where no hook can see it."""
+        self.port.called()
+        if code in self.top_frames:
+            return
+        self.top_frames.add(code)
+        skips = self.find("opcode_translator.skip_files")
+        if skips.skip_file_name_re.match(code.co_filename) and code not in skips.no_skip_code:
+            message = "Paddle does not translate a library's function as the top frame, so it runs eagerly"
+            hint = "call it from a function or a Layer of your own, and hand that to to_static"
+            self.port.limit(code, _fallback("library_frame_skipped", message, hint=hint))
 
     def translation_begins(self, cache: Any, frame: Any, **named: Any) -> tuple[CodeType, bool, Event | None]:
         code, miss = frame.f_code, None

@@ -98,6 +98,7 @@ def test_a_stop_inside_resnet():
         "next 3",
         "locals",
         "continue",
+        "explain",
     )
     frames = frames_in(answers[2])
     assert_true_frames(frames)
@@ -105,6 +106,7 @@ def test_a_stop_inside_resnet():
     assert answers[3] == "([1, 128, 4, 4], 'BasicBlock')\n"
     assert re.search(r"out = var_\d+: f32\[1,128,4,4\]", answers[5])
     assert "same as eager: True" in answers[6]
+    assert re.search(r"1 time, .*\[library_frame_skipped\]\n  --> .*/resnet.py:\d+ in forward", answers[7])
 
 
 def test_paddles_own_breakpoints_land_at_our_prompt():
