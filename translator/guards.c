@@ -95,16 +95,30 @@ static inline PyObject *load_from_class(const Segment *segment, Guard *guard, Py
     return guard->cached;
 }
 
+/* So does a dict. Borrowed. */
+static inline PyObject *load_from_dictionary(const Segment *segment, Guard *guard, PyObject *const *registers) {
+    uint64_t version = guard->key < 0 ? dictionary_version(registers[guard->owner]) : 0;
+    if (version == 0 || version != guard->version) {
+        guard->cached = PyDict_GetItemWithError(registers[guard->owner], operand_value(segment, registers, guard->key));
+        guard->version = version;
+        if (guard->cached == NULL && PyErr_Occurred()) {
+            PyErr_Clear();
+        }
+    }
+    return guard->cached;
+}
+
 /* A new reference, or NULL. */
 static inline PyObject *load(const Segment *segment, Guard *guard, Executor *executor, PyObject *const *registers) {
     PyObject *value;
     switch (guard->source) {
     case ACCESS_ITEM:
-        value = PyDict_GetItemWithError(registers[guard->owner], operand_value(segment, registers, guard->key));
-        if (value == NULL && PyErr_Occurred()) {
-            PyErr_Clear();
+        return Py_XNewRef(load_from_dictionary(segment, guard, registers));
+    case ACCESS_MEMBERSHIP:
+        if (!PyDict_Check(registers[guard->owner])) {
+            return load_by_access(segment, guard, registers);
         }
-        return Py_XNewRef(value);
+        return load_from_dictionary(segment, guard, registers) == NULL ? NULL : Py_NewRef(Py_True);
     case ACCESS_CLASS_ITEM:
         return Py_XNewRef(load_from_class(segment, guard, registers));
     case SOURCE_SLOT:
@@ -152,6 +166,9 @@ int guards_check(Segment *segment, Executor *executor, PyObject **registers, int
         if (statements_run > 0 && guard->check >= CHECK_ARRAY &&
             segment->notes.items[guard - first].position < (uint32_t)statements_run) {
             continue;
+        }
+        if (guard->check == CHECK_SIZE && guard->other == 0 && container_length(registers[guard->owner]) == 0) {
+            continue; /* Every layer of a model has several empty dicts, for its hooks. */
         }
         PyObject *value = load(segment, guard, executor, registers);
         if (!passes(guard, value, registers)) {

@@ -56,9 +56,12 @@ typedef struct {
     uint8_t source, check;
     Register target;
     Operand owner, key, extra;
-    int32_t index, other;
-    unsigned version; /* For a lookup in a class: the version at which `cached` was found. */
-    PyObject *cached; /* Borrowed from the class. */
+    int32_t other;
+    union {
+        int32_t index;
+        uint64_t version; /* For a lookup in a class or a dict, which has no index: when `cached` was found there. */
+    };
+    PyObject *cached; /* Borrowed. */
     PyObject *expected;
 } Guard;
 
@@ -130,7 +133,8 @@ typedef enum { NODE_TEMPORARY, NODE_OUTSIDE, NODE_RESULT, NODE_VARIABLE, NODE_AD
 
 /* What is known of a register. The pointers are NULL once the recording is over. */
 typedef struct {
-    uint8_t kind;
+    uint8_t kind : 3;
+    uint8_t chain_length : 4; /* Of the recorder's visits to it; see record/heap.c. */
     bool is_array : 1, is_dictionary : 1, from_statement : 1, dead : 1, written : 1;
     bool distinct : 1; /* The path depends on its being none of the other outside objects. */
     bool random : 1;   /* A variable that comes from a random draw. */
@@ -139,8 +143,10 @@ typedef struct {
                         */
     bool opened : 1;   /* A container's items are all fixed, so the real one can be used freely. */
     bool known : 1;    /* An array that was made from constants alone. */
-    int32_t maker;     /* The guard or statement that fills it. */
-    int32_t symbol;    /* N of vN or sN. */
+    uint16_t chain_marks; /* A bit for the hash of each visit in the chain. */
+    uint32_t last_visit;
+    int32_t maker;  /* The guard or statement that fills it. */
+    int32_t symbol; /* N of vN or sN. */
     uint32_t last_whole_effect;
     uint32_t holds;   /* How many times it is among the `contents` of other nodes. */
     uint64_t path;    /* Identifies the same source in another recording. */

@@ -15,11 +15,19 @@ enum { CACHE_OPCODE = 0, UNIT_BYTES = 2 };
 
 static Py_ssize_t extra_index = -1;
 
+/* Asking a code object for its extra data costs two misses of the processor's cache, at every call. */
+static Code **recent_place(const PyCodeObject *object) {
+    enum { RECENT_COUNT = 509 };
+    static Code *recent[RECENT_COUNT];
+    return &recent[(uint32_t)((uintptr_t)object >> 4) % RECENT_COUNT];
+}
+
 static void code_free(void *pointer) {
     Code *code = pointer;
     if (code == NULL) {
         return;
     }
+    *recent_place(code->object) = NULL;
     for (int i = 0; i < code->count; i++) {
         Py_XDECREF(code->instructions[i].stand_in);
     }
@@ -232,7 +240,7 @@ static Code *decode(PyCodeObject *object) {
     return code;
 }
 
-Code *code_of(PyCodeObject *object) {
+static Py_NO_INLINE Code *attached_code(PyCodeObject *object) {
     if (extra_index < 0) {
         if (opcodes_initialize() < 0) {
             return NULL;
@@ -254,4 +262,13 @@ Code *code_of(PyCodeObject *object) {
         return known;
     }
     return code;
+}
+
+Code *code_of(PyCodeObject *object) {
+    Code **place = recent_place(object);
+    if (*place == NULL || (*place)->object != object) {
+        Code *code = attached_code(object);
+        *place = code;
+    }
+    return *place;
 }

@@ -7,6 +7,7 @@
 uint64_t executor_opcode_counts[256];
 uint64_t executor_last_serial;
 Note recorder_notes[NOTE_COUNT];
+bool recorder_sieve[SIEVE_SIZE];
 
 int vm_initialize(void) {
     static bool ready;
@@ -356,22 +357,38 @@ static int announce(Executor *executor, Frame *frame) {
     return shown && executor->hooks->instruction != NULL ? executor->hooks->instruction(executor, frame) : 0;
 }
 
-RunStatus executor_run(Executor *executor) {
+static inline bool is_watched(const Executor *executor, const Frame *frame) {
+    return *executor->stepping && frame->code->ignored_in != stepping_generation;
+}
+
+/* Moves to the next instruction, and tells the recorder and the observer. It is to run if they say STEP_CONTINUE. */
+static Step prepare(Executor *executor, Frame *frame) {
     Recorder *recorder = executor->recorder;
+    frame->current = frame->next;
+    if (recorder != NULL && recorder->attention && recorder->methods->should_cut(recorder)) {
+        executor->pause.kind = PAUSE_CUT;
+        return STEP_PAUSED;
+    }
+    if (is_watched(executor, frame) && announce(executor, frame) != 0) {
+        return STEP_RAISED;
+    }
+    if (frame->origins != NULL && recorder != NULL) {
+        recorder->methods->before_instruction(recorder, frame);
+    }
+    return STEP_CONTINUE;
+}
+
+RunStatus executor_run(Executor *executor) {
+    const bool *attention = executor->recorder != NULL ? &executor->recorder->attention : &(bool){false};
     for (;;) {
         Frame *frame = executor->frame;
-        frame->current = frame->next;
-        if (recorder != NULL && recorder->attention && recorder->methods->should_cut(recorder)) {
-            executor->pause.kind = PAUSE_CUT;
-            return RUN_PAUSED;
+        Step step = STEP_CONTINUE;
+        if (!*attention && frame->origins == NULL && !is_watched(executor, frame)) {
+            frame->current = frame->next;
+        } else {
+            step = prepare(executor, frame);
         }
-        Step step = STEP_RAISED;
-        if (!*executor->stepping || frame->code->ignored_in == stepping_generation || announce(executor, frame) == 0) {
-            if (frame->origins != NULL && recorder != NULL) {
-                recorder->methods->before_instruction(recorder, frame);
-            }
-            step = run_instruction(executor, frame);
-        }
+        step = step == STEP_CONTINUE ? run_instruction(executor, frame) : step;
         RunStatus status = step == STEP_CONTINUE ? RUN_GOING : settle(executor, step);
         if (status != RUN_GOING) {
             return status;

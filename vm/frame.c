@@ -24,7 +24,9 @@ void frame_free(Frame *frame) {
         Py_XDECREF(*frame_slot(frame, i));
     }
     Py_DECREF(frame->code->object);
-    PyMem_Free(frame->origins);
+    if (frame->origins != NULL) {
+        PyMem_Free(frame->origins);
+    }
     PyMem_Free(frame);
 }
 
@@ -41,11 +43,4 @@ PyObject *frame_locals(const Frame *frame) {
         }
     }
     return locals;
-}
-
-Frame *frame_visible(Frame *frame) {
-    while (frame != NULL && frame->code->hidden) {
-        frame = frame->caller;
-    }
-    return frame;
 }

@@ -87,4 +87,9 @@ static inline PyObject *frame_globals(const Frame *frame) {
 PyObject *frame_locals(const Frame *frame);
 
 /* This frame or its nearest caller that is not part of the prelude; NULL if there is none. */
-Frame *frame_visible(Frame *frame);
+static inline Frame *frame_visible(Frame *frame) {
+    while (frame != NULL && frame->code->hidden) {
+        frame = frame->caller;
+    }
+    return frame;
+}

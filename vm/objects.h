@@ -86,7 +86,7 @@
     X(TRUTH, "truth", "__bool__", NULL, "bool")                                                                        \
     X(NOT, "not_", "__bool__", NULL, "not")
 
-/* X(id): functions of python/sotdb/_prelude.py that C calls by name, as PRELUDE(id). */
+/* X(id): functions and tables of python/sotdb/_prelude.py that C uses by name, as PRELUDE(id). */
 // clang-format off
 #define PRELUDE_FUNCTIONS(X)                                                                                           \
     X(call) X(send_to) X(call_with_list) X(class_subscript) X(construct) X(attribute_or_hook) X(attribute_or_default)  \
@@ -94,7 +94,7 @@
     X(negation) X(length) X(contains) X(iterator) X(iterate_by_index) X(iterate_array) X(next_or_default) X(unpack)    \
     X(starred_arguments) X(update_map) X(keywords_of) X(fail_to_merge) X(convert_and_format) X(match_keys)             \
     X(match_class) X(import_from) X(instance_by_class) X(instantiate_exception) X(generator_shell) X(fail_to_enter)    \
-    X(build_interpolation) X(build_template)
+    X(build_interpolation) X(build_template) X(TYPES_WITH_READABLE_FIELDS)
 // clang-format on
 
 #define AS_NAME(id, text) NAME_##id,

@@ -18,6 +18,15 @@ static inline bool is_builtin_function(PyObject *object) {
     return Py_IS_TYPE(object, &PyCFunction_Type) || Py_IS_TYPE(object, &PyCMethod_Type);
 }
 
+/* A number that no other dict has, nor this one after a change; or 0 where CPython keeps none. */
+static inline uint64_t dictionary_version(PyObject *dictionary) {
+#if PYTHON_AT_LEAST(12)
+    return 0;
+#else
+    return ((PyDictObject *)dictionary)->ma_version_tag;
+#endif
+}
+
 #if !PYTHON_AT_LEAST(12)
 /* Takes the pending exception, as an instance that carries its traceback. NULL if there is none. */
 static inline PyObject *PyErr_GetRaisedException(void) {

@@ -117,17 +117,31 @@ typedef struct {
 /* A read that the recorder has noted and need not hear of again while it gives the same object. A forward pass repeats
  * most of its reads many times, so the executor looks here first. Everything is borrowed. */
 typedef struct {
-    PyObject *owner, *key, *value;
-    uint32_t stamp;   /* The recorder's, plus the kind of access. */
-    unsigned version; /* Of the owner, for a lookup in a class. */
+    PyObject *owner, *key, *value; /* The key of an item of a tuple is its index. */
+    uint32_t stamp;                /* The recorder's, plus the kind of access. */
+    unsigned version;              /* Of the owner, if it is a class or a dict. */
 } Note;
 
 enum { NOTE_COUNT = 2048, STAMP_STEP = 32 };
 extern Note recorder_notes[NOTE_COUNT];
 
+static inline PyObject *note_key(const Access *access) {
+    return access->kind == ACCESS_INDEX ? (PyObject *)(access->index * 16)
+                                        : access->key; // NOLINT(performance-no-int-to-ptr)
+}
+
 static inline Note *note_for(AccessKind kind, PyObject *owner, PyObject *key) {
     return &recorder_notes[(((uintptr_t)owner >> 4) * 31 + ((uintptr_t)key >> 4) * 7 + kind) * 0x9E3779B97F4A7C15U >>
                            53];
+}
+
+/* A sieve on addresses, in which the array libraries mark their types and their Python functions. Most objects are
+ * none of theirs, and that is then known without a call. */
+enum { SIEVE_SIZE = 8192 };
+extern bool recorder_sieve[SIEVE_SIZE];
+
+static inline bool *sieve_mark(const void *object) {
+    return &recorder_sieve[((uintptr_t)object >> 4) % SIEVE_SIZE];
 }
 
 struct Recorder {

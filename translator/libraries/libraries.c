@@ -35,6 +35,7 @@ int libraries_add(const Library *library, const LibraryRule *rule, PyObject *cal
     }
     *function = (LibraryFunction){library, rule, Py_NewRef(callable)};
     memcpy(function->name, name, size);
+    *sieve_mark(callable) |= PyFunction_Check(callable);
     return 0;
 }
 
@@ -64,7 +65,7 @@ static const LibraryType *type_entry(PyTypeObject *type) {
     return (const LibraryType *)table_get(&types, (uintptr_t)type);
 }
 
-Nature library_nature(PyTypeObject *type) {
+Nature library_listed_nature(PyTypeObject *type) {
     const LibraryType *entry = type_entry(type);
     return entry == NULL ? NATURE_OTHER : entry->nature;
 }
@@ -176,6 +177,7 @@ static int add_type(const Loading *loading, PyObject *object, bool with_subclass
         return -1;
     }
     *entry = (LibraryType){loading->nature, loading->library};
+    *sieve_mark(type) = true;
     if (loading->nature == NATURE_ARRAY) {
         entry->dtype = PyObject_GetAttrString(object, "dtype");
         if (entry->dtype == NULL || (entry->shape = PyObject_GetAttrString(object, "shape")) == NULL) {

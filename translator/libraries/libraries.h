@@ -81,7 +81,10 @@ int libraries_add(const Library *library, const LibraryRule *rule, PyObject *cal
 const LibraryFunction *library_function(PyObject *callable);
 /* The same, also for a function of a library's registry that has not been met before. */
 const LibraryFunction *library_discover(PyObject *callable);
-Nature library_nature(PyTypeObject *type);
+Nature library_listed_nature(PyTypeObject *type);
+static inline Nature library_nature(PyTypeObject *type) {
+    return *sieve_mark(type) ? library_listed_nature(type) : NATURE_OTHER;
+}
 const Library *library_of_array(PyObject *array);
 const Library *library_of_type(PyTypeObject *type); /* NULL if it is no library's. */
 const Library *library_numbered(int number);

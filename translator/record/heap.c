@@ -31,26 +31,50 @@ static bool is_same_access(const Access *known, const Access *access) {
             PyObject_RichCompareBool(known->key, access->key, Py_EQ) > 0);
 }
 
-/* The visit for an access, or NULL; `hash` is then where to put it. */
+/* The first visits to an object are chained to its node, which is far kinder to the processor's cache than a table of
+ * them all. Only those past LONGEST_CHAIN, as in a module's globals, go into `visited`. */
+enum { LONGEST_CHAIN = 15 };
+
+static inline uint16_t mark_of(uint64_t hash) {
+    return 1U << (hash >> 60);
+}
+
+/* The visit for an access, or NULL; `hash` is then what to add it with. */
 static inline Visit *find_visit(Recording *recording, const Access *access, Register owner, uint64_t *hash) {
     *hash = table_mix((uint64_t)owner << 32 ^ (uint64_t)access->index << 8 ^ access->kind,
                       key_hash(access) ^ (uintptr_t)access->extra);
-    for (uintptr_t found; (found = table_get(&recording->visited, *hash)) != 0; *hash = table_mix(*hash, 1)) {
-        if (is_same_access(&recording->visits.items[found - 1].access, access)) {
-            return &recording->visits.items[found - 1];
+    Visit *visits = recording->visits.items;
+    const Node *node = node_at(recording, owner);
+    for (uint32_t at = node->chain_marks & mark_of(*hash) ? node->last_visit : 0; at != 0;
+         at = visits[at - 1].earlier) {
+        if (visits[at - 1].hash == (uint32_t)*hash && is_same_access(&visits[at - 1].access, access)) {
+            return &visits[at - 1];
+        }
+    }
+    for (uintptr_t at; node->chain_length == LONGEST_CHAIN && (at = table_get(&recording->visited, *hash)) != 0;
+         *hash = table_mix(*hash, 1)) {
+        if (is_same_access(&visits[at - 1].access, access)) {
+            return &visits[at - 1];
         }
     }
     return NULL;
 }
 
-static inline Visit *add_visit(Recording *recording, const Access *access, uint64_t hash) {
+static inline Visit *add_visit(Recording *recording, const Access *access, Register owner, uint64_t hash) {
     Visit *visit = APPEND(recording, recording->visits);
     if (visit == NULL) {
         return NULL;
     }
-    *visit = (Visit){*access};
+    Node *node = node_at(recording, owner);
+    *visit = (Visit){*access, .hash = (uint32_t)hash, .earlier = node->last_visit};
     Py_XINCREF(access->key);
-    return recording_put(recording, &recording->visited, hash, recording->visits.count) ? visit : NULL;
+    if (node->chain_length == LONGEST_CHAIN) {
+        return recording_put(recording, &recording->visited, hash, recording->visits.count) ? visit : NULL;
+    }
+    node->chain_length++;
+    node->chain_marks |= mark_of(hash);
+    node->last_visit = recording->visits.count;
+    return visit;
 }
 
 /* A context variable has one value, whatever default it is asked with. */
@@ -227,20 +251,47 @@ static bool makes_its_result(const Access *access) {
            (access->kind == ACCESS_DESCRIPTOR && Py_IS_TYPE(access->key, &PyGetSetDescr_Type));
 }
 
+/* Whether the executor can tell at a glance that a read still gives what it did. See is_noted(). */
+static inline bool can_be_noted(const Access *access, unsigned *version) {
+    switch (access->kind) {
+    case ACCESS_ITEM:
+    case ACCESS_MEMBERSHIP:
+        if (!PyDict_Check(access->owner) || !PyUnicode_CheckExact(access->key)) {
+            return false;
+        }
+        *version = (unsigned)dictionary_version(access->owner);
+        return true;
+    case ACCESS_CLASS_ITEM:
+    case ACCESS_SUBTYPE:
+        *version = ((PyTypeObject *)access->owner)->tp_version_tag;
+        return *version != 0 && access->extra == NULL;
+    case ACCESS_INDEX:
+        return PyTuple_Check(access->owner);
+    case ACCESS_DESCRIPTOR: {
+        int type =
+            Py_IS_TYPE(access->key, &PyMemberDescr_Type) ? ((PyMemberDescrObject *)access->key)->d_member->type : -1;
+        return type == T_OBJECT || type == T_OBJECT_EX;
+    }
+    case ACCESS_NAMESPACE:
+        return library_nature(Py_TYPE(access->owner)) != NATURE_ARRAY;
+    case ACCESS_CELL:
+    case ACCESS_CODE:
+    case ACCESS_GLOBALS:
+    case ACCESS_BUILTINS:
+    case ACCESS_CLOSURE:
+        return true;
+    default:
+        return false;
+    }
+}
+
 /* Lets the executor answer the same read by itself from now on. The visit keeps its key alive, and a node its owner. */
-static void leave_note(const Recording *recording, const Visit *visit, PyObject *value) {
+static inline void leave_note(const Recording *recording, const Visit *visit, PyObject *value) {
     const Access *access = &visit->access;
-    AccessKind kind = access->kind;
-    bool in_class = kind == ACCESS_CLASS_ITEM || kind == ACCESS_SUBTYPE;
-    bool by_name = (kind == ACCESS_ITEM || kind == ACCESS_MEMBERSHIP) && PyDict_Check(access->owner) &&
-                   PyUnicode_CheckExact(access->key);
-    bool is_fixed = (kind >= ACCESS_CODE && kind <= ACCESS_BUILTINS) || kind == ACCESS_CLOSURE ||
-                    (kind == ACCESS_NAMESPACE && library_nature(Py_TYPE(access->owner)) != NATURE_ARRAY);
-    unsigned version = in_class ? ((PyTypeObject *)access->owner)->tp_version_tag : 0;
-    if ((by_name || is_fixed || kind == ACCESS_CELL || version != 0) && value == visit->seen && access->extra == NULL &&
-        recording->failure == REASON_NONE) {
-        *note_for(kind, access->owner, access->key) =
-            (Note){access->owner, access->key, value, recording->recorder.stamp + kind, version};
+    unsigned version = 0;
+    if (value == visit->seen && recording->failure == REASON_NONE && can_be_noted(access, &version)) {
+        *note_for(access->kind, access->owner, note_key(access)) =
+            (Note){access->owner, note_key(access), value, recording->recorder.stamp + access->kind, version};
     }
 }
 
@@ -259,14 +310,14 @@ static PyObject *read_again(Recording *recording, const Visit *visit, PyObject *
 }
 
 /* Steals `value`, which was there, and returns a new reference to `used`. */
-static inline PyObject *visit_first(Recording *recording, const Access *access, uint64_t hash, PyObject *used,
-                                    PyObject *value) {
-    Visit *visit = add_visit(recording, access, hash);
+static inline PyObject *visit_first(Recording *recording, Register owner, const Access *access, uint64_t hash,
+                                    PyObject *used, PyObject *value) {
+    Visit *visit = add_visit(recording, access, owner, hash);
     if (visit != NULL) {
         visit->seen = value;
         bool must_keep = used != NULL && (used != value || is_atom(used) || makes_its_result(access));
         visit->used = must_keep ? Py_NewRef(used) : NULL;
-        if (!reads_items(access->kind)) { /* Most entries of an instance's dict are read only once. */
+        if (value != NULL || !reads_items(access->kind)) { /* What an instance lacks is mostly asked only once. */
             leave_note(recording, visit, used);
         }
     }
@@ -313,7 +364,7 @@ static PyObject *read_first(Recording *recording, Register owner, const Access *
     if (access->kind == ACCESS_CELL) {
         label_cell(recording);
     }
-    return visit_first(recording, access, hash, used, value);
+    return visit_first(recording, owner, access, hash, used, value);
 }
 
 /* An empty dict is known in full by its length. Every layer of a model has several, for its hooks. */
@@ -325,7 +376,7 @@ static void guard_emptiness(Recording *recording, Register owner) {
 
 /* Most of a model's guards are on an attribute or a global: a name in a dict that the segment has left alone. This
  * does for that case what read_anything() does, without the questions that it need not ask. */
-static PyObject *read_name(Recording *recording, Register owner, const Access *access) {
+static Py_NO_INLINE PyObject *read_name(Recording *recording, Register owner, const Access *access) {
     PyObject *value = PyDict_GetItemWithError(access->owner, access->key);
     value = Py_XNewRef(value != NULL && access->kind == ACCESS_MEMBERSHIP ? Py_True : value);
     uint64_t hash;
@@ -335,23 +386,14 @@ static PyObject *read_name(Recording *recording, Register owner, const Access *a
     }
     Guard source = {access->kind, .owner = owner, .key = add_constant(recording, access->key)};
     uint64_t path = table_mix(node_at(recording, owner)->path + access->kind, key_hash(access));
-    return visit_first(recording, access, hash, adopt(recording, source, path, value, VARY_IF_SEEN_TO), value);
+    return visit_first(recording, owner, access, hash, adopt(recording, source, path, value, VARY_IF_SEEN_TO), value);
 }
 
-static Py_NO_INLINE PyObject *read_anything(Recording *recording, const Access *access) {
+/* `owner` is 0 for the kinds of access that have none. */
+static Py_NO_INLINE PyObject *read_anything(Recording *recording, Register owner, const Access *access) {
     PyObject *value = access_fetch(access);
-    if (recording->failure != REASON_NONE) {
+    if (owner != 0 && is_settled(recording, owner, access)) {
         return value;
-    }
-    Register owner = 0;
-    if (access->kind != ACCESS_QUERY && access->kind != ACCESS_MODULES) {
-        owner = register_of(recording, access->owner);
-        if (owner == 0 && PyType_Check(access->owner) && !class_is_frozen((PyTypeObject *)access->owner)) {
-            owner = fixed_object(recording, access->owner);
-        }
-        if (node_at(recording, owner)->kind != NODE_OUTSIDE || is_settled(recording, owner, access)) {
-            return value;
-        }
     }
     if (access->kind == ACCESS_LENGTH && PyDict_Check(access->owner) && PyDict_GET_SIZE(access->owner) == 0) {
         guard_emptiness(recording, owner);
@@ -364,13 +406,24 @@ static Py_NO_INLINE PyObject *read_anything(Recording *recording, const Access *
 
 PyObject *recording_read(Recorder *recorder, const Access *access) {
     Recording *recording = recording_of(recorder);
-    bool by_name = (access->kind == ACCESS_ITEM || access->kind == ACCESS_MEMBERSHIP) &&
-                   PyDict_CheckExact(access->owner) && PyUnicode_CheckExact(access->key) &&
-                   PyUnicode_CHECK_INTERNED(access->key);
-    Register owner = by_name && recording->failure == REASON_NONE ? register_of(recording, access->owner) : 0;
+    if (recording->failure != REASON_NONE) {
+        return access_fetch(access);
+    }
+    if (access->kind == ACCESS_QUERY || access->kind == ACCESS_MODULES) {
+        return read_anything(recording, 0, access);
+    }
+    Register owner = register_of(recording, access->owner);
+    if (owner == 0 && PyType_Check(access->owner) && !class_is_frozen((PyTypeObject *)access->owner)) {
+        owner = fixed_object(recording, access->owner);
+    }
     const Node *node = node_at(recording, owner);
-    return node->kind == NODE_OUTSIDE && !node->written && !node->opened ? read_name(recording, owner, access)
-                                                                         : read_anything(recording, access);
+    if (node->kind != NODE_OUTSIDE) {
+        return access_fetch(access);
+    }
+    bool by_name = (access->kind == ACCESS_ITEM || access->kind == ACCESS_MEMBERSHIP) && !node->written &&
+                   !node->opened && PyDict_CheckExact(access->owner) && PyUnicode_CheckExact(access->key) &&
+                   PyUnicode_CHECK_INTERNED(access->key);
+    return by_name ? read_name(recording, owner, access) : read_anything(recording, owner, access);
 }
 
 bool recording_will_write(Recorder *recorder, PyObject *target, const Access *place) {
@@ -401,7 +454,7 @@ bool recording_will_write(Recorder *recorder, PyObject *target, const Access *pl
     uint64_t hash;
     Access write = place == NULL ? (Access){0} : as_write(place);
     if (place != NULL && find_visit(recording, &write, number, &hash) == NULL) {
-        add_visit(recording, &write, hash);
+        add_visit(recording, &write, number, hash);
     }
     return true;
 }

@@ -125,7 +125,7 @@ static bool should_cut(Recorder *recorder) {
 }
 
 static const RecorderMethods methods = {
-    .nature = library_nature,
+    .nature = library_listed_nature,
     .is_outside = is_outside_object,
     .is_written = is_written,
     .is_variable = is_variable,

@@ -24,6 +24,8 @@ typedef struct {
     PyObject *seen;  /* What was there. It only identifies, unless `used` is set. */
     PyObject *used;  /* What the executor was given, where nothing else keeps it alive or it is not `seen`. Owned. */
     uint32_t effect; /* For a write: one more than the effect that last stored there. */
+    uint32_t hash;
+    uint32_t earlier; /* One more than the index of the visit before it in its owner's chain. */
 } Visit;
 
 typedef struct {
@@ -46,7 +48,7 @@ typedef struct {
     Segment *segment;
     WordTable addresses; /* Object -> register. */
     WordTable watchers;  /* Weak reference to an array -> register. */
-    WordTable visited;   /* Hash of an access -> one more than its index in `visits`. */
+    WordTable visited;   /* Hash of an access -> one more than its index in `visits`, past a chain. */
     WordTable entered;   /* The Code in `segment->codes`, and what has been guarded about slots and pairs. */
     VECTOR(Visit) visits;
     VECTOR(Effect) effects;

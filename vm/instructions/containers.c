@@ -164,6 +164,10 @@ Step execute_merge_keywords(Executor *executor, Frame *frame, const Instruction 
         return retry_with(executor, frame, 1, CALL(PRELUDE(keywords_of), function, more));
     }
     Py_DECREF(items_now(executor, more));
+    if (PyDict_GET_SIZE(more) == 0) {
+        drop(frame, 1);
+        return STEP_CONTINUE;
+    }
     for (Py_ssize_t position = 0; PyDict_Next(more, &position, &name, &value);) {
         if (executor->recorder != NULL && !PyUnicode_CheckExact(name)) {
             return finish(executor, frame, executor_boundary(executor), 0, RETURN_PUSH);

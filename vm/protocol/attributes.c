@@ -16,7 +16,7 @@ bool is_data_descriptor(Executor *executor, PyObject *attribute) {
 
 /* Whether the computed fields of a C type only report what its instances hold. */
 static bool has_readable_fields(PyTypeObject *type) {
-    PyObject *types = PyDict_GetItemString(vm_prelude_globals, "TYPES_WITH_READABLE_FIELDS");
+    PyObject *types = PRELUDE(TYPES_WITH_READABLE_FIELDS);
     for (Py_ssize_t i = 0; i < PyTuple_GET_SIZE(types); i++) {
         if (PyTuple_GET_ITEM(types, i) == (PyObject *)type) {
             return true;

@@ -74,11 +74,7 @@ Outcome fail_natively(Executor *executor, const Call *call) {
     return outcome_of(executor, result);
 }
 
-PyObject *descriptor_of_builtin(PyObject *bound) {
-    PyCFunctionObject *method = (PyCFunctionObject *)bound;
-    if (method->m_self == NULL || PyModule_CheckExact(method->m_self)) {
-        return NULL;
-    }
+static PyObject *find_descriptor(const PyCFunctionObject *method) {
     PyObject *order = Py_TYPE(method->m_self)->tp_mro, *found = NULL;
     for (Py_ssize_t i = 0; found == NULL && i < PyTuple_GET_SIZE(order); i++) {
         PyObject *items = PyType_GetDict((PyTypeObject *)PyTuple_GET_ITEM(order, i));
@@ -90,6 +86,28 @@ PyObject *descriptor_of_builtin(PyObject *bound) {
         }
     }
     return found;
+}
+
+PyObject *descriptor_of_builtin(PyObject *bound) {
+    const PyCFunctionObject *method = (PyCFunctionObject *)bound;
+    if (method->m_self == NULL || PyModule_CheckExact(method->m_self)) {
+        return NULL;
+    }
+    /* The search makes a str of the name for each base. An answer is borrowed, and lives while the version does. */
+    enum { ANSWER_COUNT = 256 };
+    static struct {
+        const PyMethodDef *definition;
+        unsigned version;
+        PyObject *descriptor;
+    } answers[ANSWER_COUNT];
+    unsigned version = class_version(Py_TYPE(method->m_self));
+    size_t place = ((uintptr_t)method->m_ml / sizeof(PyMethodDef) + version) % ANSWER_COUNT;
+    if (version == 0 || answers[place].version != version || answers[place].definition != method->m_ml) {
+        answers[place].descriptor = find_descriptor(method);
+        answers[place].definition = method->m_ml;
+        answers[place].version = version;
+    }
+    return answers[place].descriptor;
 }
 
 Outcome call_special(Executor *executor, const Call *call) {
@@ -214,7 +232,8 @@ Outcome call_object(Executor *executor, const Call *call) {
     if (executor->recorder == NULL) {
         return native_call(executor, call);
     }
-    Outcome outcome = dispatch(executor, call);
+    bool is_ordinary = PyFunction_Check(call->callable) && !*sieve_mark(call->callable);
+    Outcome outcome = is_ordinary ? call_function(executor, call) : dispatch(executor, call);
     return outcome == OUTCOME_DECLINED ? break_at_call(executor, call, REASON_UNKNOWN_FUNCTION) : outcome;
 }
 

@@ -34,7 +34,10 @@ bool is_container(PyObject *object) {
 }
 
 bool is_dictionary_view(PyObject *object) {
-    return PyDictViewSet_Check(object) || PyDictValues_Check(object) || Py_IS_TYPE(object, &PyDictProxy_Type);
+    /* The views of an OrderedDict derive from those of a dict, and no other class can. */
+    PyTypeObject *type = Py_TYPE(object), *kind = type->tp_base == &PyBaseObject_Type ? type : type->tp_base;
+    return kind == &PyDictKeys_Type || kind == &PyDictItems_Type || kind == &PyDictValues_Type ||
+           kind == &PyDictProxy_Type;
 }
 
 PyObject *open_container(Executor *executor, PyObject *container, Opening opening) {

@@ -8,14 +8,20 @@
 #include "vm/native.h"
 #include "vm/objects.h"
 
+#include <structmember.h>
+
 #define RECORDER(executor, method, ...) ((executor)->recorder->methods->method((executor)->recorder, __VA_ARGS__))
 
 static inline Nature nature_of(Executor *executor, PyObject *object) {
-    return executor->recorder->methods->nature(Py_TYPE(object));
+    return *sieve_mark(Py_TYPE(object)) ? executor->recorder->methods->nature(Py_TYPE(object)) : NATURE_OTHER;
 }
 
 static inline bool is_array(Executor *executor, PyObject *object) {
     return nature_of(executor, object) == NATURE_ARRAY;
+}
+
+static inline bool has_noted_version(const Note *note) {
+    return (unsigned)dictionary_version(note->owner) == note->version && note->version != 0;
 }
 
 static inline Py_ALWAYS_INLINE bool is_noted(const Recorder *recorder, const Note *note, AccessKind kind,
@@ -25,9 +31,12 @@ static inline Py_ALWAYS_INLINE bool is_noted(const Recorder *recorder, const Not
     }
     switch (kind) {
     case ACCESS_ITEM:
-        return PyDict_GetItemWithError(note->owner, note->key) == note->value;
+        return has_noted_version(note) || PyDict_GetItemWithError(note->owner, note->key) == note->value;
     case ACCESS_MEMBERSHIP:
-        return (PyDict_GetItemWithError(note->owner, note->key) != NULL) == (note->value != NULL);
+        return has_noted_version(note) ||
+               (PyDict_GetItemWithError(note->owner, note->key) != NULL) == (note->value != NULL);
+    case ACCESS_DESCRIPTOR:
+        return *(PyObject **)((char *)owner + ((PyMemberDescrObject *)key)->d_member->offset) == note->value;
     case ACCESS_CELL:
         return PyCell_GET(note->owner) == note->value;
     case ACCESS_CLASS_ITEM:
@@ -43,8 +52,8 @@ static inline Py_ALWAYS_INLINE PyObject *read_access(Executor *executor, const A
     if (executor->recorder == NULL) {
         return access_fetch(access);
     }
-    const Note *note = note_for(access->kind, access->owner, access->key);
-    return access->extra == NULL && is_noted(executor->recorder, note, access->kind, access->owner, access->key)
+    const Note *note = note_for(access->kind, access->owner, note_key(access));
+    return access->extra == NULL && is_noted(executor->recorder, note, access->kind, access->owner, note_key(access))
                ? Py_XNewRef(note->value)
                : RECORDER(executor, read, access);
 }

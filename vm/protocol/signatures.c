@@ -1,7 +1,7 @@
 /* vm/protocol/signatures.c: calls a builtin whose arguments fit its signature (see vm/protocol/builtins.h). */
 #include "vm/protocol/builtins.h"
 
-#include <string.h>
+enum { FEW_ARGUMENTS = 8 };
 
 typedef enum { FIT, UNFIT, FIT_AS_LIST } Fit;
 
@@ -67,12 +67,17 @@ static bool is_of_an_atoms_kind(PyObject *object) {
 
 static Fit fit_argument(const Fitting *fitting, char letter, PyObject **argument) {
     Executor *executor = fitting->executor;
-    static const char levels[] = {[PLAIN_VALUE] = 'v', [PLAIN_TEXT] = 't', [PLAIN_COMPARABLE] = 'c', [PLAIN_KEY] = 'k'};
-    const char *level = memchr(levels, letter, sizeof levels);
-    if (level != NULL) {
-        return fit_if(is_plain(executor, *argument, (Plainness)(level - levels), fitting->computes));
-    }
     switch (letter) {
+    case 'v':
+    case 't':
+    case 'c':
+    case 'k': {
+        Plainness level = letter == 'v'   ? PLAIN_VALUE
+                          : letter == 't' ? PLAIN_TEXT
+                          : letter == 'c' ? PLAIN_COMPARABLE
+                                          : PLAIN_KEY;
+        return fit_if(is_plain(executor, *argument, level, fitting->computes));
+    }
     case 'e':
         return FIT;
     case 'n':
@@ -104,12 +109,21 @@ static Outcome call_with_list(Executor *executor, const Call *call, Py_ssize_t i
     return outcome;
 }
 
+static bool only_computes(const char *letter) {
+    while (*letter == 'v' || *letter == 't' || *letter == 'c' || *letter == 'n' || *letter == ':') {
+        letter++;
+    }
+    return *letter == '\0';
+}
+
 static Outcome fit_and_call(Executor *executor, const Call *call, const char *signature, PyObject **arguments) {
-    size_t letters = strcspn(signature, ":");
+    size_t letters = 0;
+    while (signature[letters] != '\0' && signature[letters] != ':') {
+        letters++;
+    }
     char keyword_letter = signature[letters] == ':' ? signature[letters + 1] : 'v';
     bool changes = call->count > 0 && (signature[0] == 'w' || signature[0] == 'u');
-    Fitting fitting = {executor, strspn(signature, "vtcn:") == strlen(signature),
-                       changes && is_outside(executor, arguments[0])};
+    Fitting fitting = {executor, only_computes(signature), changes && is_outside(executor, arguments[0])};
     for (Py_ssize_t i = 0; i < call_size(call); i++) {
         char letter = i < call->count ? signature[Py_MIN((size_t)i, letters - 1)] : keyword_letter;
         Fit fit = fit_argument(&fitting, letter, &arguments[i]);
@@ -131,15 +145,22 @@ Outcome signature_call(Executor *executor, const Call *call, const char *signatu
         }
         signature++;
     }
-    /* The tuple owns the arguments, some of which are replaced by views of them. */
-    PyObject *held = PyTuple_New(call_size(call));
+    /* These own the arguments, some of which are replaced by views of them. */
+    PyObject *few[FEW_ARGUMENTS];
+    Py_ssize_t size = call_size(call);
+    PyObject **held = size <= FEW_ARGUMENTS ? few : PyMem_Malloc(size * sizeof(PyObject *));
     if (held == NULL) {
-        return OUTCOME_RAISED;
+        return outcome_of(executor, PyErr_NoMemory());
     }
-    for (Py_ssize_t i = 0; i < call_size(call); i++) {
-        PyTuple_SET_ITEM(held, i, Py_NewRef(call->arguments[i]));
+    for (Py_ssize_t i = 0; i < size; i++) {
+        held[i] = Py_NewRef(call->arguments[i]);
     }
-    Outcome outcome = fit_and_call(executor, call, signature, PySequence_Fast_ITEMS(held));
-    Py_DECREF(held);
+    Outcome outcome = fit_and_call(executor, call, signature, held);
+    while (size > 0) {
+        Py_DECREF(held[--size]);
+    }
+    if (held != few) {
+        PyMem_Free(held);
+    }
     return outcome;
 }
