@@ -3,11 +3,11 @@
 #include "vm/generator.h"
 #include "vm/objects.h"
 
-/* Lookups by class version and interned name. An entry borrows its value, which lives while the version does. */
+/* Lookups by class version and interned name. An entry borrows the rest, which lives while the version does. */
 enum { LOOKUP_CACHE_SIZE = 4096 };
 static struct {
     unsigned version;
-    PyObject *name, *value;
+    PyObject *name, *after, *value;
 } lookup_cache[LOOKUP_CACHE_SIZE];
 
 unsigned class_version(PyTypeObject *type) {
@@ -40,14 +40,16 @@ static PyObject *walk_classes(PyTypeObject *type, PyObject *name, PyObject *afte
 }
 
 PyObject *class_lookup(PyTypeObject *type, PyObject *name, PyObject *after) {
-    unsigned version = after == NULL && PyUnicode_CHECK_INTERNED(name) ? class_version(type) : 0;
+    unsigned version = PyUnicode_CHECK_INTERNED(name) ? class_version(type) : 0;
     if (version == 0) {
         return walk_classes(type, name, after);
     }
-    size_t place = (version * 31U ^ (uintptr_t)name >> 4) % LOOKUP_CACHE_SIZE;
-    if (lookup_cache[place].version != version || lookup_cache[place].name != name) {
+    size_t place = (version * 31U ^ ((uintptr_t)name ^ (uintptr_t)after) >> 4) % LOOKUP_CACHE_SIZE;
+    if (lookup_cache[place].version != version || lookup_cache[place].name != name ||
+        lookup_cache[place].after != after) {
+        lookup_cache[place].value = walk_classes(type, name, after);
         lookup_cache[place].version = version;
-        lookup_cache[place].value = walk_classes(type, name, NULL);
+        lookup_cache[place].after = after;
         Py_XSETREF(lookup_cache[place].name, Py_NewRef(name));
     }
     return lookup_cache[place].value;

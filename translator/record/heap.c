@@ -329,16 +329,8 @@ static inline PyObject *visit_first(Recording *recording, Register owner, const 
 /* Names the newest guard after the free variable that the current instruction loads. */
 static void label_cell(Recording *recording) {
     const Frame *frame = recording->executor->frame;
-    Segment *segment = recording->segment;
-    if (recording->failure != REASON_NONE || frame_instruction(frame)->operation != OPERATION_LOAD_CELL) {
-        return;
-    }
-    for (uint32_t i = segment->guards.count; i-- > 0;) {
-        if (segment->guards.items[i].source == ACCESS_CELL) {
-            segment->notes.items[i].label =
-                PyTuple_GET_ITEM(frame->code->local_names, frame_instruction(frame)->argument);
-            return;
-        }
+    if (frame_instruction(frame)->operation == OPERATION_LOAD_CELL) {
+        label_newest_guard(recording, ACCESS_CELL, frame->code, frame_instruction(frame)->argument);
     }
 }
 

@@ -90,6 +90,17 @@ Guard *add_guard(Recording *recording, Guard guard, uint64_t path) {
     return stored;
 }
 
+void label_newest_guard(Recording *recording, int source, const Code *code, int local) {
+    Segment *segment = recording->segment;
+    for (uint32_t i = segment->guards.count; recording->failure == REASON_NONE && i-- > 0;) {
+        if (segment->guards.items[i].source == source) {
+            bool is_named = local >= 0 && local < code->local_count;
+            segment->notes.items[i].label = is_named ? PyTuple_GET_ITEM(code->local_names, local) : NULL;
+            return;
+        }
+    }
+}
+
 void recall_history(Recording *recording) {
     Entry *entry = recording->entry;
     recording->is_first_attempt = !entry->has_been_recorded;

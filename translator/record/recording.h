@@ -172,6 +172,8 @@ static inline Operand add_constant(Recording *recording, PyObject *constant) {
 
 /* Takes over what `guard` expects. Returns the stored guard, which is good until the next is added, or NULL. */
 Guard *add_guard(Recording *recording, Guard guard, uint64_t path);
+/* Names the newest guard with this source after a local of `code`, if the number is that of one. */
+void label_newest_guard(Recording *recording, int source, const Code *code, int local);
 typedef enum { VARY_NEVER, VARY_IF_SEEN_TO, VARY_AT_ONCE } Variation;
 /* Guards on `value`, which `guard` loads, and returns what the executor should use for it. Borrowed. */
 PyObject *adopt(Recording *recording, Guard guard, uint64_t path, PyObject *value, Variation variation);

@@ -30,19 +30,9 @@ static Guard source_of(uint32_t origin) {
 
 /* Names the newest guard after the variable that it loads. */
 static void label_guard(Recording *recording, uint32_t origin) {
-    if (recording->failure != REASON_NONE || recording->segment->guards.count == 0) {
-        return;
-    }
     Guard source = source_of(origin);
-    const Code *code = recording->entry->frames[source.owner].code;
-    int local = source.index - SLOT_FIRST_LOCAL;
-    for (uint32_t i = recording->segment->guards.count; i-- > 0;) {
-        if (recording->segment->guards.items[i].source == SOURCE_SLOT) {
-            bool named = local >= 0 && local < code->local_count;
-            recording->segment->notes.items[i].label = named ? PyTuple_GET_ITEM(code->local_names, local) : NULL;
-            return;
-        }
-    }
+    label_newest_guard(recording, SOURCE_SLOT, recording->entry->frames[source.owner].code,
+                       source.index - SLOT_FIRST_LOCAL);
 }
 
 static void use_slot(Recording *recording, Frame *frame, int index, Variation variation) {

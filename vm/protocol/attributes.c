@@ -260,6 +260,9 @@ static inline Py_ALWAYS_INLINE Outcome run_getter(Executor *executor, PyObject *
 }
 
 Outcome attribute_get(Executor *executor, PyObject *object, PyObject *name, bool unbound) {
+    if (class_is_frozen(Py_TYPE(object)) && Py_TYPE(object)->tp_getattro == PyObject_GenericGetAttr) {
+        return generic_get(executor, object, name, unbound);
+    }
     PyObject *getter = class_item(executor, Py_TYPE(object), NAME(getattribute));
     Outcome outcome = run_getter(executor, getter, object, name, unbound);
     if (outcome == OUTCOME_VALUE || outcome == OUTCOME_PAUSED) {
