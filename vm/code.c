@@ -199,8 +199,15 @@ static int decode_locals(Code *code) {
 
 static bool is_in_prelude(PyCodeObject *object) {
     PyObject *sample = PRELUDE(call);
-    return sample != NULL &&
-           PyUnicode_Compare(object->co_filename, ((PyCodeObject *)PyFunction_GET_CODE(sample))->co_filename) == 0;
+    if (sample == NULL) {
+        return false;
+    }
+    PyObject *path = ((PyCodeObject *)PyFunction_GET_CODE(sample))->co_filename;
+    PyObject *folder = PyUnicode_Substring(path, 0, PyUnicode_FindChar(path, '/', 0, PY_SSIZE_T_MAX, -1) + 1);
+    bool is_inside = folder != NULL && PyUnicode_Tailmatch(object->co_filename, folder, 0, PY_SSIZE_T_MAX, -1) > 0;
+    Py_XDECREF(folder);
+    PyErr_Clear();
+    return is_inside;
 }
 
 static Code *decode(PyCodeObject *object) {

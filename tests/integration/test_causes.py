@@ -20,10 +20,23 @@ def explain(tmp_path):
 def test_size_that_depends_on_data(explain):
     (cause,) = explain("""
         import numpy, sotdb
-        f = sotdb.capture(lambda x: x * len(x[x > 0]))
-        f(numpy.array([1, 0, 0])), f(numpy.array([1, 1, 0]))
+        f = sotdb.capture(lambda x: x if len(x[x > 0]) < 5 else ~x)
+        for count in range(7):
+            f(numpy.arange(8) < count)
     """)
-    assert cause["reason"] == "data_dependent_shape"
+    assert (cause["reason"], cause["count"]) == ("data_dependent_shape", 3)
+
+
+def test_guard_on_the_arguments_of_a_callable_object_has_a_place(explain):
+    (cause,) = explain("""
+        import numpy, sotdb
+        class Model:
+            def __call__(self, x, **options):
+                return x + 1
+        f = sotdb.capture(Model())
+        f(numpy.ones(2)), f(numpy.ones(2), fast=True)
+    """)
+    assert cause["function"] == "__call__"
 
 
 def test_state_that_the_first_call_sets_up(explain):

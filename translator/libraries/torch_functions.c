@@ -58,8 +58,7 @@ static bool loads_something_harmless(const Inspection *inspection, PyObject *fun
     PyObject *value = peek(executor, ACCESS_ITEM, globals, name);
     if (value == NULL) {
         value = unwritten_entry(executor, peek(executor, ACCESS_BUILTINS, function, NULL), name);
-        PyObject *originals = ((PyFunctionObject *)PRELUDE(call))->func_builtins;
-        if (value == NULL || value != PyDict_GetItemWithError(originals, name)) {
+        if (value == NULL || value != PyDict_GetItemWithError(PRELUDE(BUILTINS), name)) {
             return false;
         }
         RECORDER(executor, pin, value);

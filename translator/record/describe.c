@@ -321,7 +321,7 @@ static bool is_dictionary_iterator(PyObject *object) {
 
 /* Types whose __reduce__ gives the very objects that they hold. */
 static bool reduces_faithfully(PyObject *object) {
-    PyObject *types = PyDict_GetItemString(vm_prelude_globals, "FAITHFULLY_REDUCED_TYPES");
+    PyObject *types = PRELUDE(FAITHFULLY_REDUCED_TYPES);
     return is_dictionary_iterator(object) || PySequence_Contains(types, (PyObject *)Py_TYPE(object)) > 0;
 }
 
@@ -412,12 +412,16 @@ static Operand describe_immutable(Description *description, PyObject *object) {
                                         : give_up(description, "it keeps an object whose state lives in C");
 }
 
+static bool is_prelude_namespace(PyObject *object) {
+    return PyDict_CheckExact(object) && PyDict_GetItem(object, NAME(builtins)) == PRELUDE(BUILTINS);
+}
+
 /* What belongs to the interpreter or the prelude, and lives as long as they do. */
 static bool is_permanent(PyObject *object) {
-    bool is_of_the_prelude = PyFunction_Check(object) && PyFunction_GET_GLOBALS(object) == vm_prelude_globals &&
+    bool is_of_the_prelude = PyFunction_Check(object) && is_prelude_namespace(PyFunction_GET_GLOBALS(object)) &&
                              PyFunction_GET_CLOSURE(object) == NULL;
     is_of_the_prelude |= object == OBJECT(new_object);
-    return is_of_the_prelude || object == vm_missing || object == vm_prelude_globals || PyCode_Check(object) ||
+    return is_of_the_prelude || object == vm_missing || is_prelude_namespace(object) || PyCode_Check(object) ||
            PyModule_Check(object) || is_field(object) || Py_IS_TYPE(object, &PyMethodDescr_Type) ||
            Py_IS_TYPE(object, &PyWrapperDescr_Type) || Py_IS_TYPE(object, &PyClassMethodDescr_Type) ||
            library_nature(Py_TYPE(object)) == NATURE_VALUE;

@@ -81,6 +81,15 @@ static void describe_change(Event *event, const Segment *segment, const Guard *g
     }
 }
 
+/* A guard that the prelude made on a module's arguments is placed where the program's code begins. */
+static Site site_of_guard(const Segment *segment, uint32_t index) {
+    Site site = segment->notes.items[index].site.code != NULL ? segment->notes.items[index].site : segment->start;
+    while (site.code == NULL && ++index < segment->guards.count) {
+        site = segment->notes.items[index].site;
+    }
+    return site;
+}
+
 Event miss_of_guard(const Segment *segment, uint32_t index, PyObject *found) {
     if (index == segment->guards.count) {
         Event event = miss_at(segment->start, REASON_IDENTITY_CHANGED);
@@ -89,8 +98,7 @@ Event miss_of_guard(const Segment *segment, uint32_t index, PyObject *found) {
             PyUnicode_FromString("aliased"));
         return event;
     }
-    Site site = segment->notes.items[index].site;
-    Event event = miss_at(site.code != NULL ? site : segment->start, REASON_VALUE_CHANGED);
+    Event event = miss_at(site_of_guard(segment, index), REASON_VALUE_CHANGED);
     event.detail = guard_text(segment, index);
     describe_change(&event, segment, &segment->guards.items[index], source_text(segment, index), found);
     return event;
@@ -134,21 +142,50 @@ static PyObject *computation_text(const Segment *segment, const Statement *state
     return compose("%U(%U)", statement_name(segment, statement), join_new(", ", items));
 }
 
-static Reason reason_for(const Segment *segment, const Statement *statement, bool is_shape) {
-    if (!is_shape) {
-        return is_named(statement, "dtype") ? REASON_DTYPE_CHANGED : REASON_VALUE_CHANGED;
+static bool reads_a_size(const Statement *statement) {
+    return is_named(statement, "shape") || is_named(statement, "size") || is_named(statement, "__len__") ||
+           is_named(statement, "numel");
+}
+
+static bool has_symbolic_inputs(const Segment *segment) {
+    for (uint32_t i = 0; i < segment->guards.count; i++) {
+        const Guard *guard = &segment->guards.items[i];
+        if (guard->check == CHECK_ARRAY
+                ? guard->other != 0
+                : guard->check == CHECK_TYPE && segment->nodes.items[guard->target].kind == NODE_VARIABLE) {
+            return true;
+        }
     }
-    /* If nothing is symbolic, the guards have fixed all else that the size of a result could depend on. */
-    Operand array = statement->operand_count == 0 ? 0 : segment->operands.items[statement->first_operand];
-    bool is_result = segment->nodes.items[Py_MAX(array, 0)].kind == NODE_RESULT;
-    return is_result && segment->scalar_symbols == 0 ? REASON_DATA_DEPENDENT_SHAPE : REASON_SHAPE_CHANGED;
+    return false;
+}
+
+/* The statement that gave the first of the scalars from which this one computes; otherwise itself. */
+static const Statement *first_cause(const Segment *segment, const Statement *statement) {
+    for (uint32_t i = 0; statement->kind == STATEMENT_SCALAR && i < statement->operand_count;) {
+        const Node *node = &segment->nodes.items[Py_MAX(segment->operands.items[statement->first_operand + i], 0)];
+        bool leads_on = node->kind == NODE_VARIABLE && node->from_statement;
+        statement = leads_on ? &segment->statements.items[node->maker] : statement;
+        i = leads_on ? 0 : i + 1;
+    }
+    return statement;
+}
+
+static Reason reason_for(const Segment *segment, const Statement *statement) {
+    const Statement *cause = first_cause(segment, statement);
+    bool splits = cause->kind == STATEMENT_OPERATION && cause->part_count > 0 &&
+                  segment->parts.items[cause->first_part].kind == PART_SEQUENCE;
+    /* Unless an input is symbolic, the guards have fixed all else that a size could depend on. */
+    if ((splits || reads_a_size(cause)) && !has_symbolic_inputs(segment)) {
+        return REASON_DATA_DEPENDENT_SHAPE;
+    }
+    return reads_a_size(statement) || splits ? REASON_SHAPE_CHANGED
+           : is_named(statement, "dtype")    ? REASON_DTYPE_CHANGED
+                                             : REASON_VALUE_CHANGED;
 }
 
 Event miss_of_statement(const Segment *segment, uint32_t index, PyObject *result) {
     const Statement *statement = &segment->statements.items[index];
-    bool is_shape = is_named(statement, "shape") || is_named(statement, "size") || is_named(statement, "__len__") ||
-                    is_named(statement, "numel");
-    Event event = miss_at(statement->site, reason_for(segment, statement, is_shape));
+    Event event = miss_at(statement->site, reason_for(segment, statement));
     PyObject *source = computation_text(segment, statement, 0);
     if (statement->part_count == 0) {
         say(&event, source, PyUnicode_FromString("not needed"), value_text(result));
@@ -156,8 +193,12 @@ Event miss_of_statement(const Segment *segment, uint32_t index, PyObject *result
     }
     event.detail = compose("%U == %U", Py_XNewRef(source), result_text(segment, statement, false));
     const Part *parts = segment->parts.items + statement->first_part;
-    bool same_rank = is_shape && parts->kind == PART_SEQUENCE && (PyObject *)Py_TYPE(result) == parts->expected &&
-                     Py_SIZE(result) == parts->number;
+    bool same_type = parts->kind == PART_SEQUENCE && (PyObject *)Py_TYPE(result) == parts->expected;
+    if (same_type && statement->kind == STATEMENT_OPERATION && Py_SIZE(result) != parts->number) {
+        say(&event, compose("len(%U)", source), compose("%d", parts->number), compose("%d", (int)Py_SIZE(result)));
+        return event;
+    }
+    bool same_rank = same_type && reads_a_size(statement) && Py_SIZE(result) == parts->number;
     for (int i = 0; same_rank && i < parts->number; i++) {
         PyObject *size = PySequence_Fast_ITEMS(result)[i];
         if (parts[i + 1].kind == PART_CONSTANT && !same_constant(parts[i + 1].expected, size)) {

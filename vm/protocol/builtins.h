@@ -46,5 +46,5 @@ Outcome signature_call(Executor *executor, const Call *call, const char *signatu
 /* Breaks at a call of C code, blaming an array among the arguments if `reason` is about data. */
 Outcome break_at_call(Executor *executor, const Call *call, Reason reason);
 
-/* Adds the C helpers of the prelude to its globals. */
+/* Adds the C helpers of the prelude to its builtins. */
 int intrinsics_initialize(void);

@@ -113,7 +113,7 @@ int intrinsics_initialize(void) {
     for (size_t i = 0; i < COUNT_OF(intrinsics); i++) {
         PyObject *function = PyCFunction_New(&intrinsics[i].definition, NULL);
         bool failed = function == NULL || builtins_register_object(function, &intrinsics[i].rule) < 0 ||
-                      PyDict_SetItemString(vm_prelude_globals, intrinsics[i].definition.ml_name, function) < 0;
+                      PyDict_SetItemString(PRELUDE(BUILTINS), intrinsics[i].definition.ml_name, function) < 0;
         Py_XDECREF(function);
         if (failed) {
             return -1;

@@ -176,7 +176,7 @@ bool is_plain(Executor *executor, PyObject *object, Plainness plainness, bool ke
 static WordTable iterator_types;
 
 int plain_iterators_initialize(void) {
-    PyObject *types = PyDict_GetItemString(vm_prelude_globals, "PLAIN_ITERATOR_TYPES");
+    PyObject *types = PRELUDE(PLAIN_ITERATOR_TYPES);
     for (Py_ssize_t i = 0; i < PyTuple_GET_SIZE(types); i++) {
         if (!table_put(&iterator_types, (uintptr_t)PyTuple_GET_ITEM(types, i), true)) {
             PyErr_NoMemory();
