@@ -122,17 +122,21 @@ const moments = (report.timeline ?? []).map((moment) => ({
   cause: causesBySignature.get(moment.signature),
 }));
 
-// The graph that follows an event in its step is the one that the event ended, or had recorded again.
-let unanswered = [];
+// A graph was recorded because of the last recompile before it in its step, and ended by the last other event, unless
+// it ran on to a return. Any earlier events belong to translations that gave no graph.
+let before = {};
 for (const moment of moments) {
-  unanswered = unanswered[0]?.step === moment.step ? unanswered : [];
+  before = before.step === moment.step ? before : { step: moment.step };
   if (moment.cause) {
-    unanswered.push(moment);
+    before[moment.event === "GuardMiss" ? "start" : "end"] = moment;
   } else if (moment.graph) {
-    moment.graph.step = moment.step;
-    moment.graph.causes = [...new Set(unanswered.map(({ cause }) => cause))];
-    for (const earlier of unanswered) earlier.answer = moment.graph;
-    for (const cause of moment.graph.causes) (cause.graphs ??= []).push(moment.graph);
-    unanswered = [];
+    const { graph, step } = moment;
+    const events = [before.start, graph.end !== "return" && before.end].filter(Boolean);
+    Object.assign(graph, { step, causes: events.map(({ cause }) => cause) });
+    for (const event of events) {
+      event.answer = graph;
+      (event.cause.graphs ??= []).push(graph);
+    }
+    before = {};
   }
 }

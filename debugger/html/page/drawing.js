@@ -18,7 +18,8 @@ function drawNode(node, y) {
     const label = makeShape("text.small", { x: node.width / 2, y: 15 }, cutStart(inputName(input), LABEL_LENGTH));
     return makeShape("g.input", properties, makeShape("title", {}, `${inputName(input)}: ${input.type}`), box, label);
   }
-  const [joining] = statement.inputs.slice(statement.makers.length > 0 ? 0 : 1);
+  const inputs = statement.inputs.slice(statement.makers.length > 0 ? 0 : 1);
+  const joining = inputs.find((input) => !drawing.layout.inputNodes.has(input));
   const aside = joining ? inputName(joining) : node.readsFromAfar && `↑ ${statement.makers.map(({ symbol }) => symbol).join(" ")}`;
   const top = aside ? 14 : 20;
   return makeShape(

@@ -36,7 +36,7 @@ function drawGraphSummary(graph) {
     graph.seconds != null && duration(graph.seconds),
     graph.replays != null && counted(graph.replays, "replay"),
     graph.end && `ends: ${graph.end}`,
-    ...(graph.causes ?? []).slice(0, CHIPS_SHOWN).map(causeLink),
+    ...(graph.causes ?? []).map(causeLink),
   ];
   fill(byId("graph-summary"), separated(facts, " · "));
   byId("graph").selectedIndex = graph.index;
@@ -46,7 +46,7 @@ function drawGraphSummary(graph) {
 function drawTabs(graph) {
   for (const button of byId("tabs").children) {
     const { tab } = button.dataset;
-    const rows = graph.rows[tab];
+    const rows = graph.tables?.[tab] && graph.rows[tab];
     const isLit = rows?.some(lightOf);
     button.setAttribute("aria-pressed", tab === graphView.tab);
     fill(button, TABS[tab], rows && span(isLit ? "count.lit" : "count", rows.length.toLocaleString("en")));

@@ -27,14 +27,13 @@ function sourceRows(file) {
     }
     const text = file.lines.get(line);
     const scanned = scanLine(text ?? "", quote);
-    const indent = text?.match(/^\s*/)[0] ?? "";
     rows.push({ file: file.name, line, text, tokens: scanned.tokens });
     for (const cause of file.causes.get(line) ?? []) {
-      rows.push({ minor: true, cause, indent, note: [`${headline(cause)} `, `[${cause.reason}]`] });
-      if (cause.hint) rows.push({ minor: true, cause, indent, hint: cause.hint });
+      rows.push({ minor: true, cause, note: [`${headline(cause)} `, `[${cause.reason}]`] });
+      if (cause.hint) rows.push({ minor: true, cause, hint: cause.hint });
     }
     for (const cause of file.calls.get(line) ?? []) {
-      rows.push({ minor: true, cause, indent, note: [`in ${cause.function}: `, headline(cause)], isBeneath: true });
+      rows.push({ minor: true, cause, note: [`in ${cause.function}: `, headline(cause)], isBeneath: true });
     }
     previous = line;
     quote = scanned.quote;
@@ -42,12 +41,12 @@ function sourceRows(file) {
   return rows;
 }
 
-function drawNote({ cause, indent, note, hint, isBeneath }) {
+function drawNote({ cause, note, hint, isBeneath }) {
   const body = hint
     ? span("hint", `hint: ${hint}`)
     : [make("b", {}, `${cause.kind.sign} ${cause.number} `), note[0], span("faint", note[1])];
   const classes = `${cause.kind.style}${isBeneath ? ".beneath" : ""}${cause === selection.cause ? ".current" : ""}`;
-  return make(`div.note.${classes}`, {}, span("gutter"), span("code", indent), span("words", body));
+  return make(`div.note.${classes}`, {}, span("gutter"), span("words", body));
 }
 
 function drawSourceRow(row) {

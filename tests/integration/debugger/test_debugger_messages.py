@@ -66,3 +66,17 @@ def test_explain_at_the_prompt_takes_a_file_and_nothing_else(folder):
     assert "2 causes" in (folder / "a report.txt").read_text()
     for command in ("explain json -o", "explain json extra"):
         assert "may be followed only by -o FILE" in batch("main.py", command, cwd=folder).stderr
+
+
+@pytest.mark.parametrize("typed", ["break main.py:13:12", "break main.py:13:12:", "break main.py:13:", "(sotdb) b 13"])
+def test_a_place_may_be_pasted_from_a_linter_or_a_transcript(folder, typed):
+    assert "Breakpoint 1, step (main.py:13)" in output_of("main.py", typed, "run", cwd=folder)
+
+
+def test_typographic_quotes_are_not_taken_for_part_of_a_name(folder):
+    assert "has typographic quotes" in batch("main.py", "break \u201cmain.py\u201d:13", cwd=folder).stderr
+
+
+def test_an_option_of_ours_after_the_script_is_pointed_out(folder):
+    assert "--native comes after the program's name" in sotdb("explain", "main.py", "--native", cwd=folder).stderr
+    assert sotdb("explain", "--native", "main.py", "--native", cwd=folder).stderr == ""

@@ -9,12 +9,14 @@ import sotdb
 
 STEPS = [np.sin, np.cos, np.tanh, np.abs, np.negative, np.arctan, np.square, np.cbrt]
 CHOSEN = [random.Random(number).choice(STEPS) for number in range(int(sys.argv[1]) // 2)]
+GROUPS = [CHOSEN[start : start + 100] for start in range(0, len(CHOSEN), 100)]  # A long list would not be unrolled.
 
 
 @sotdb.capture
 def chain(x):
-    for step in CHOSEN:
-        x = step(x) - x
+    for group in GROUPS:
+        for step in group:
+            x = step(x) - x
     return x
 
 
