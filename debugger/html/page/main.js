@@ -82,6 +82,7 @@ function setUpWindow() {
     button.addEventListener("click", () => enlarge(button.closest(".pane")));
   }
   byId("show-keys").addEventListener("click", () => byId("keys").showModal());
+  byId("close-keys").addEventListener("click", () => byId("keys").close());
   byId("theme").addEventListener("click", switchTheme);
   prefersDark.addEventListener("change", nameOtherTheme);
   document.addEventListener("keydown", press);

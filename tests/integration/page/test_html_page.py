@@ -228,6 +228,7 @@ def test_an_address_can_name_a_cause(page, layers_file):
     assert page.text(f"{CURRENT_CAUSE} .number") == "3"
 
 
+@pytest.mark.sanitized
 def test_only_the_functions_that_took_part_are_in_the_file(layers_file):
     text = layers_file.read_text()
     assert "return x + hidden" in text and "not part of any function" not in text and "default_rng" not in text
@@ -273,6 +274,39 @@ def test_a_graph_of_5000_statements_is_drawn_a_screenful_at_a_time(browser, tmp_
     assert browser.text(".node.current title").startswith("v2500 = ") and browser.find(".node.current").is_displayed()
 
 
+def test_thousands_of_graphs_causes_and_steps(browser, tmp_path):
+    functions = "".join(f"@sotdb.capture\ndef f{n}(x):\n    return float(x.sum())\nf{n}(ONE)\n" for n in range(1050))
+    program = write(tmp_path, "many.py", f"import numpy, sotdb\nONE = numpy.ones(1)\n{functions}")
+    browser.open(page_of(tmp_path, program))
+    assert browser.text("#totals").startswith("1,050 causes · 2,100 graphs")
+    assert browser.text("#totals").endswith("the latest 1100 graphs are shown")
+    assert len(browser.texts(".cause")) == 100 and len(browser.texts("#timeline thead th")) <= 201
+    browser.click("#causes .link", "Show more")
+    assert len(browser.texts(".cause")) == 200
+    browser.click("#timeline td:last-child .translation")
+    assert browser.text(CURRENT_GRAPH).endswith("f1044")
+    browser.press("/", "f1049", Keys.ENTER)
+    assert browser.text(CURRENT_GRAPH).startswith("SIR_2098")
+
+
+def test_past_its_limit_a_page_has_only_the_summaries_of_graphs(tmp_path):
+    program = """
+        import resource, sotdb
+
+        resource.setrlimit(resource.RLIMIT_DATA, (2 << 30, 2 << 30))
+        ROWS = [[0.5] * 10_000 for _ in range(17)]
+
+        def total(rows):
+            return sum(item for row in rows for item in row)
+
+        for _ in range(4):
+            sotdb.capture(total)(ROWS)
+    """
+    text = page_of(tmp_path, write(tmp_path, "wide.py", program)).read_text()
+    graphs = json.loads(re.search(r'type="application/json">(.*?)</script>', text)[1])["details"]["graphs"]
+    assert [("tables" in graph, graph["guards"] // 10_000) for graph in graphs] == [(True, 17)] * 3 + [(False, 17)]
+
+
 def test_a_program_that_captures_nothing_says_how_to(browser, tmp_path):
     run = sotdb("explain", "--format", "html", write(tmp_path, "plain.py", "print('its own output')"))
     assert (run.stdout[:15], run.stderr) == ("<!DOCTYPE html>", "its own output\n")
@@ -309,6 +343,9 @@ def test_a_report_in_a_notebook_is_the_page_in_a_frame_of_its_own(browser, tmp_p
     assert browser.text("#title") == "clipped" and browser.text(CURRENT_LINE).endswith('# </iframe>"')
     browser.click("#rows .row", "sum")
     assert browser.text("#source mark") == "x.sum()"
+    browser.click("#show-keys")
+    browser.click("#close-keys")
+    assert not browser.find("#keys").is_displayed()
     browser.driver.switch_to.default_content()
 
 
