@@ -73,6 +73,7 @@ bench: development
 	$(BIN)/python tests/bench/benchmark.py
 	$(BIN)/python tests/bench/bench_breakpoints.py
 	$(BIN)/python tests/bench/bench_attachment.py
+	$(BIN)/python tests/bench/bench_page.py
 
 survey: development
 	$(BIN)/python tests/bench/survey.py

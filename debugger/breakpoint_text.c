@@ -111,6 +111,9 @@ static int parse_location(const char *location, const TargetFrame *here, Breakpo
     if (colon == NULL && (location[0] == '\0' || Py_ISDIGIT(location[0]) || location[0] == '-')) {
         return parse_line_here(location, here, request);
     }
+    if (text_starts(location, "\u201c") || text_starts(location, "\u2018")) {
+        return fail("'%s' has typographic quotes; use straight ones", text_cut(location, 80));
+    }
     if (colon == location) {
         return fail("the file is missing before '%s'", location);
     }
@@ -119,6 +122,10 @@ static int parse_location(const char *location, const TargetFrame *here, Breakpo
     }
     const char *owner = colon ? text_format("%.*s", (int)(colon - location), location) : NULL;
     const char *rest = colon ? colon + 1 : location;
+    const char *earlier = owner ? strrchr(owner, ':') : NULL;
+    if (earlier != NULL && text_is_digits(earlier + 1) && (rest[0] == '\0' || text_is_digits(rest))) {
+        return parse_location(owner, here, request); /* As compilers and linters write a place: FILE:LINE:COLUMN. */
+    }
     if (!is_dotted_name(rest)) {
         request->file = owner;
         return colon ? parse_number(rest, "the line", 1, &request->line)

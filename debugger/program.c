@@ -48,12 +48,25 @@ static int add_script(const char *path) {
     BACKEND_OPTIONS
 // clang-format on
 
+/* Options after the script are the program's. With these, that is more likely a slip, which changes what is debugged.
+ */
+static void point_out_late_options(int count, char **operands) {
+    for (int index = 0; index < count; index++) {
+        if (strcmp(operands[index], "--native") == 0 ? !program.native
+                                                     : strcmp(operands[index], "--capture") == 0 && !program.captures) {
+            complain("sotdb: %s comes after the program's name, so it goes to the program and not to sotdb.",
+                     operands[index]);
+        }
+    }
+}
+
 /* Makes the process look as it would under `python SCRIPT`. Returns -1 to go on, or else the exit status. */
 static int prepare(int count, char **operands) {
     OWNED arguments = PyList_New(0);
     for (int index = 0; index < count; index++) {
         (void)list_add(arguments, string_from(operands[index]));
     }
+    point_out_late_options(count, operands);
     session.launched = true;
     session.phase = PROGRAM_NOT_STARTED;
     OWNED prepared = arguments == NULL || control_attach() < 0

@@ -126,7 +126,7 @@ static void show_own_caller(PyObject *event) {
         for (size_t index = 0; index < COUNT_OF(keys); index++) {
             parts[index] = PyDict_Check(frame) ? field(frame, keys[index]) : item_at(frame, (Py_ssize_t)index);
         }
-        if (parts[1] != NULL && text_of(parts[1])[0] != '<' && source_library_name(parts[1]) == NULL) {
+        if (parts[1] != NULL && !text_starts(text_of(parts[1]), "<frozen ") && source_library_name(parts[1]) == NULL) {
             say("  inside %.*s, called from ", (int)strcspn(library, "/."), library);
             say_styled(STYLE_PLACE, "%s", place_of(source_short_name(parts[1]), number_of(parts[2])));
             say(" in %s\n", text_of(parts[0]));

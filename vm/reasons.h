@@ -76,7 +76,7 @@
     X(RECORDER_FAULT, "recorder_fault", INNER_ERROR, "the recorder failed",                                            \
       "report this as a fault in sotdb; the program's result is unaffected")                                           \
     X(SHAPE_CHANGED, "shape_changed", GUARD_MISS, "the shape of an array changed",                                     \
-      "pad inputs to a fixed shape, or let a dimension that changes twice become symbolic")                            \
+      "pad inputs to a fixed shape; or leave it, as a size that keeps changing soon becomes symbolic")                 \
     X(DTYPE_CHANGED, "dtype_changed", GUARD_MISS, "the dtype of an array changed", "convert inputs to one dtype")      \
     X(VALUE_CHANGED, "value_changed", GUARD_MISS, "a Python value that the graph depends on changed",                  \
       "pass it as an array, or keep it fixed")                                                                         \
