@@ -2,20 +2,16 @@
 
 #include "debugger/console.h"
 #include "debugger/html/html.h"
+#include "debugger/triage/input.h"
+#include "debugger/triage/listing.h"
+#include "debugger/triage/sarif.h"
+#include "debugger/triage/signature.h"
 #include "debugger/views.h"
 
-enum { REPORT_FORMAT_VERSION = 1, SIGNATURE_LENGTH = 16, CONSEQUENCES_SHOWN = 4 };
+enum { CONSEQUENCES_SHOWN = 4 };
 
 /* Costs that differ by less than this are noise, and must not reorder the rows from run to run. */
 static const double COST_RESOLUTION = 0.05;
-
-static PyObject *signature_of(PyObject *key) {
-    OWNED text = PyObject_ASCII(key);
-    OWNED bytes = text ? PyUnicode_AsUTF8String(text) : NULL;
-    OWNED hash = bytes ? call_python("hashlib", "sha256", "O", bytes) : NULL;
-    OWNED digits = hash ? PyObject_CallMethod(hash, "hexdigest", NULL) : NULL;
-    return digits ? PyUnicode_Substring(digits, 0, SIGNATURE_LENGTH) : NULL;
-}
 
 static PyObject *consequence_rows(PyObject *totals) {
     static const char *const copied[] = {"event", "reason", "message", "file", "line", "function"};
@@ -36,13 +32,12 @@ static PyObject *consequence_rows(PyObject *totals) {
 }
 
 static PyObject *cause_row(PyObject *totals) {
-    static const char *const copied[] = {"event",   "reason", "translator", "file",     "line",   "function",
-                                         "message", "hint",   "detail",     "end_line", "column", "end_column",
-                                         "source",  "old",    "new",        "dimension"};
+    static const char *const copied[] = {"event",   "reason", "translator", "file",      "line",       "function",
+                                         "message", "hint",   "detail",     "end_line",  "column",     "end_column",
+                                         "source",  "old",    "new",        "dimension", "at_function"};
     PyObject *first = field(totals, "first"), *frames = field(first, "stack");
-    OWNED row =
-        Py_BuildValue("{sNsOsOsd}", "signature", signature_of(field(totals, "key")), "count", field(totals, "count"),
-                      "cached_count", field(totals, "cached"), "seconds", field_real(totals, "seconds"));
+    OWNED row = Py_BuildValue("{sOsOsOsd}", "signature", Py_None, "count", field(totals, "count"), "cached_count",
+                              field(totals, "cached"), "seconds", field_real(totals, "seconds"));
     for (size_t index = 0; index < COUNT_OF(copied); index++) {
         if (field_set(row, copied[index], Py_NewRef(or_none(field(first, copied[index])))) < 0) {
             return NULL;
@@ -55,10 +50,26 @@ static PyObject *cause_row(PyObject *totals) {
             return NULL;
         }
     }
+    SourceFile *file = field(row, "file") ? source_named(field(row, "file")) : NULL;
     return field_set(row, "stack", Py_XNewRef(stack)) < 0 ||
+                   cause_note_statement(row, file && source_line_count(file) > 0 ? file->lines : NULL) < 0 ||
                    field_set(row, "consequences", consequence_rows(totals)) < 0
                ? NULL
                : Py_NewRef(row);
+}
+
+static int sign_rows(PyObject *rows) {
+    OWNED sightings = PyList_New(0);
+    FOR_EACH(row, rows) {
+        if (list_add(sightings, Py_BuildValue("{sN}", "cause", cause_from(row))) < 0) {
+            return -1;
+        }
+    }
+    int status = sightings ? signatures_assign(sightings) : -1;
+    for (Py_ssize_t index = 0; status == 0 && index < length_of(rows); index++) {
+        status = field_set(item_at(rows, index), "signature", Py_NewRef(field(item_at(sightings, index), "signature")));
+    }
+    return status;
 }
 
 static PyObject *ranked_causes(const Ledger *ledger) {
@@ -77,7 +88,7 @@ static PyObject *ranked_causes(const Ledger *ledger) {
     for (Py_ssize_t index = 0; index < length_of(ranked); index++) {
         (void)PyList_SetItem(ranked, index, Py_NewRef(item_at(item_at(ranked, index), 3)));
     }
-    return Py_NewRef(ranked);
+    return sign_rows(ranked) < 0 ? NULL : Py_NewRef(ranked);
 }
 
 PyObject *report_build(const Ledger *ledger) {
@@ -92,7 +103,7 @@ PyObject *report_build(const Ledger *ledger) {
         operations += Py_MAX(field_number(summary, "operations"), 0);
         seconds += field_real(summary, "seconds");
     }
-    return Py_BuildValue("{sislslslsdsN}", "format", REPORT_FORMAT_VERSION, "calls", ledger->calls, "graphs",
+    return Py_BuildValue("{sislslslsdsN}", "format", CAUSES_FORMAT_VERSION, "calls", ledger->calls, "graphs",
                          ledger->dropped_graphs + (long)length_of(graphs), "operations", operations, "seconds", seconds,
                          "causes", ranked_causes(ledger));
 }
@@ -101,11 +112,11 @@ static const char *duration_text(double seconds) {
     return seconds < 1 ? text_format("%.1f ms", seconds * 1000) : text_format("%.1f s", seconds);
 }
 
-static void show_consequences(PyObject *rows) {
+void report_show_consequences(PyObject *rows) {
     for (Py_ssize_t index = 0; index < Py_MIN(length_of(rows), CONSEQUENCES_SHOWN); index++) {
         PyObject *row = item_at(rows, index);
-        say("  led to: %s in %s: %s\n", field_text(row, "event"), field_text(row, "function"),
-            field_text(row, "message"));
+        say("  led to: %s%s%s: %s\n", field_text(row, "event"), field(row, "function") ? " in " : "",
+            field_text(row, "function"), field_text(row, "message"));
     }
     if (length_of(rows) > CONSEQUENCES_SHOWN) {
         say("  ... and %zd more\n", length_of(rows) - CONSEQUENCES_SHOWN);
@@ -114,6 +125,9 @@ static void show_consequences(PyObject *rows) {
 
 int report_show(PyObject *report) {
     PyObject *causes = field(report, "causes");
+    if (field(report, "kind") != NULL) {
+        return listing_show(report);
+    }
     if (field_number(report, "calls") == 0 && field_number(report, "graphs") == 0 && length_of(causes) == 0) {
         say("Nothing was captured, so there is nothing to explain. To capture a function:\n"
             "  - name it on the command line: --capture FILE:QUALNAME, or --capture MODULE:QUALNAME\n"
@@ -129,24 +143,19 @@ int report_show(PyObject *report) {
         say("\n%zd. %s, %s: ", index + 1, text_count(field_number(cause, "count"), "time"),
             duration_text(field_real(cause, "seconds")));
         show_event(cause);
-        show_consequences(field(cause, "consequences"));
+        report_show_consequences(field(cause, "consequences"));
     }
     return 0;
 }
 
 int report_show_json(PyObject *report) {
-    OWNED dumps = python_attribute("json", "dumps");
-    OWNED arguments = PyTuple_Pack(1, report);
-    OWNED keywords = Py_BuildValue("{si}", "indent", 2);
-    OWNED text = dumps && arguments && keywords ? PyObject_Call(dumps, arguments, keywords) : NULL;
-    if (text == NULL) {
-        return -1;
-    }
-    say("%s\n", bytes_of(text));
-    return 0;
+    OWNED text = json_text(report, true);
+    say("%s", bytes_of(text));
+    return text ? 0 : -1;
 }
 
-const ReportFormat report_formats[] = {{"text", report_show}, {"json", report_show_json}, {"html", html_show}, {NULL}};
+const ReportFormat report_formats[] = {
+    {"text", report_show}, {"json", report_show_json}, {"sarif", sarif_show}, {"html", html_show}, {NULL}};
 
 const ReportFormat *report_format_named(const ReportFormat *formats, const char *name) {
     OWNED names = PyList_New(0);

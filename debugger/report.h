@@ -4,11 +4,14 @@
 #include "debugger/journal.h"
 #include "debugger/support/draft.h"
 
+enum { CAUSES_FORMAT_VERSION = 1 };
+
 /* A new dict in the form of the JSON report, with its causes ranked. */
 PyObject *report_build(const Ledger *ledger);
 
-/* Says a report as text. */
+/* Says a report as text: that of a run, or one of triage's, which has a "kind". */
 int report_show(PyObject *report);
+void report_show_consequences(PyObject *rows);
 
 /* Says any plain data as JSON. */
 int report_show_json(PyObject *report);
@@ -23,6 +26,7 @@ const ReportFormat *report_format_named(const ReportFormat *formats, const char 
 
 /* The formats of a report of causes. */
 extern const ReportFormat report_formats[];
+#define REPORT_FORMATS_HELP "text, json, sarif or html."
 
 /* Writes a report to the file at `path`, or to standard output if that is NULL. */
 int report_write(PyObject *report, const ReportFormat *format, const char *path);

@@ -4,6 +4,7 @@
 #include "debugger/fuzz/findings.h"
 #include "debugger/fuzz/generator.h"
 #include "debugger/fuzz/options.h"
+#include "debugger/fuzz/progress.h"
 #include "debugger/fuzz/reducer.h"
 #include "debugger/fuzz/trial.h"
 
@@ -13,8 +14,9 @@ enum { STATUS_CLEAN, STATUS_FOUND, STATUS_INTERRUPTED = 130 };
 typedef struct {
     FuzzOptions options;
     double started, last_progress;
-    int programs, unusable, findings, saved;
-    long translations, replays, breaks;
+    Totals totals;
+    int earlier_findings, saved;
+    Progress progress;
 } Campaign;
 
 /* One child's share of a round. */
@@ -39,8 +41,9 @@ static double now(void) {
 
 static const char *totals_text(const Campaign *campaign) {
     return text_format("%s, %s (%d new), %d unusable; %ld translations, %ld replays, %ld breaks; %.0f s",
-                       text_count(campaign->programs, "program"), text_count(campaign->findings, "finding"),
-                       campaign->saved, campaign->unusable, campaign->translations, campaign->replays, campaign->breaks,
+                       text_count(campaign->totals.programs, "program"),
+                       text_count(campaign->totals.findings, "finding"), campaign->saved, campaign->totals.unusable,
+                       campaign->totals.translations, campaign->totals.replays, campaign->totals.breaks,
                        now() - campaign->started);
 }
 
@@ -91,7 +94,7 @@ static int report_finding(Campaign *campaign, uint64_t index, char **program, co
     console_flush();
     reduce_program(program, has_same_verdict, &reduction);
     print_detail(&reduction.outcome);
-    campaign->findings++;
+    campaign->totals.findings++;
 
     PyObject *interruption = PyErr_GetRaisedException();
     bool is_new;
@@ -108,9 +111,13 @@ static int report_finding(Campaign *campaign, uint64_t index, char **program, co
     return interruption == NULL ? 0 : -1;
 }
 
+static bool has_found_enough(const Campaign *campaign) {
+    return campaign->totals.findings - campaign->earlier_findings >= campaign->options.max_findings;
+}
+
 static bool should_stop(const Campaign *campaign) {
     const FuzzOptions *options = &campaign->options;
-    return campaign->programs >= options->count || campaign->findings >= options->max_findings ||
+    return campaign->totals.programs >= options->count || has_found_enough(campaign) ||
            (options->seconds > 0 && now() - campaign->started >= options->seconds);
 }
 
@@ -126,20 +133,22 @@ static int start_share(const Campaign *campaign, Share *share) {
 }
 
 static int count_share(Campaign *campaign, Share *share) {
-    for (size_t index = 0; index < share->count && campaign->findings < campaign->options.max_findings; index++) {
+    for (size_t index = 0; index < share->count && !has_found_enough(campaign); index++) {
         Outcome *outcome = &share->outcomes[index];
         if (outcome->verdict == VERDICT_NOT_RUN &&
             (batch_start(&share->batch, share->programs + index, share->count - index, campaign->options.timeout) < 0 ||
              batch_finish(&share->batch, outcome) < 0)) {
             return -1;
         }
-        campaign->programs++;
-        campaign->unusable += outcome->verdict == VERDICT_UNUSABLE;
-        campaign->translations += outcome->translations;
-        campaign->replays += outcome->replays;
-        campaign->breaks += outcome->breaks;
-        if (verdict_is_finding(outcome->verdict) &&
-            report_finding(campaign, share->first + index, &share->programs[index], outcome) < 0) {
+        campaign->totals.programs++;
+        campaign->totals.unusable += outcome->verdict == VERDICT_UNUSABLE;
+        campaign->totals.translations += outcome->translations;
+        campaign->totals.replays += outcome->replays;
+        campaign->totals.breaks += outcome->breaks;
+        bool is_finding = verdict_is_finding(outcome->verdict);
+        OWNED_TEXT reduced = is_finding ? text_copy(share->programs[index]) : NULL;
+        if ((is_finding && report_finding(campaign, share->first + index, &reduced, outcome) < 0) ||
+            progress_add(&campaign->progress, share->first + index, share->programs[index], outcome, reduced) < 0) {
             return -1;
         }
     }
@@ -149,7 +158,7 @@ static int count_share(Campaign *campaign, Share *share) {
 /* Runs one share on each child at once, then counts them in order, so that the output does not depend on timing. */
 static int run_round(Campaign *campaign, Share *shares) {
     const FuzzOptions *options = &campaign->options;
-    int next = campaign->programs, started = 0;
+    int next = campaign->totals.programs, started = 0;
     memset(shares, 0, options->jobs * sizeof(Share));
     for (; started < options->jobs && next < options->count; next += (int)shares[started++].count) {
         shares[started].first = (uint64_t)options->first + next;
@@ -169,7 +178,7 @@ static int run_round(Campaign *campaign, Share *shares) {
             free(shares[job].programs[index]);
         }
     }
-    return PyErr_Occurred() ? -1 : 0;
+    return progress_save(&campaign->progress);
 }
 
 /* Does once what each child would otherwise repeat. Children fork, so no library may start a pool of threads. */
@@ -185,11 +194,16 @@ static bool prepare_for_children(const char *library) {
 
 static int run_campaign(Campaign *campaign) {
     const FuzzOptions *options = &campaign->options;
-    if (!prepare_for_children(options->library)) {
+    if (progress_resume(&campaign->progress, &campaign->options, &campaign->totals) < 0 ||
+        !prepare_for_children(options->library)) {
         return STATUS_FOUND;
     }
     Share *shares = allocate(options->jobs, sizeof(Share));
-    say("seed %d, %s\n", options->seed, options->library);
+    campaign->earlier_findings = campaign->totals.findings;
+    say("seed %d, %s%s\n", options->seed, options->library,
+        campaign->totals.programs > 0
+            ? text_format("; resumed after %s", text_count(campaign->totals.programs, "program"))
+            : "");
     console_flush();
     campaign->started = campaign->last_progress = now();
     while (!should_stop(campaign) && run_round(campaign, shares) == 0) {
@@ -200,8 +214,8 @@ static int run_campaign(Campaign *campaign) {
     PyObject *pending = PyErr_GetRaisedException();
     say("%s\n", totals_text(campaign));
     PyErr_SetRaisedException(pending);
-    bool tested_nothing = campaign->programs > 0 && campaign->unusable == campaign->programs;
-    return campaign->findings > 0 || tested_nothing ? STATUS_FOUND : STATUS_CLEAN;
+    bool tested_nothing = campaign->totals.programs > 0 && campaign->totals.unusable == campaign->totals.programs;
+    return campaign->totals.findings > 0 || tested_nothing ? STATUS_FOUND : STATUS_CLEAN;
 }
 
 static int print_programs(const FuzzOptions *options) {
@@ -252,5 +266,6 @@ int fuzz_main(int argc, char **argv) {
     } else {
         status = campaign.options.file_count > 0 ? check_files(&campaign.options) : run_campaign(&campaign);
     }
+    progress_close(&campaign.progress);
     return PyErr_Occurred() ? report_error("fuzz") : status;
 }

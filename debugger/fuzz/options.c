@@ -26,6 +26,7 @@ int fuzz_options_parse(FuzzOptions *options, int argc, char **argv) {
         {"--timeout", "SECONDS", "Processor time for one run of a program (default 10).", .text = &timeout},
         {"--reduce-time", "SECS", "Time to shrink one finding (default 120).", .text = &reduce_seconds},
         {"--findings", "DIR", "Where findings are saved (default sotdb-findings).", .text = &options->directory},
+        {"--db", "FILE", "Keep the campaign in this store, and resume it from there.", .text = &options->database},
         {"--print", NULL, "Print the programs and do not run them.", .flag = &options->print},
         {NULL},
     };
@@ -48,10 +49,13 @@ int fuzz_options_parse(FuzzOptions *options, int argc, char **argv) {
         set_error("--jobs must be at most %d", MOST_JOBS);
     } else if (strcmp(options->library, "numpy") != 0 && strcmp(options->library, "torch") != 0) {
         set_error("--library must be numpy or torch, not '%s'", options->library);
+    } else if (options->database != NULL && (options->print || options->file_count > 0)) {
+        set_error("--db keeps a campaign, so it goes with neither --print nor a FILE");
     } else if (seed == NULL) {
         OWNED drawn = call_python("secrets", "randbelow", "i", RANDOM_SEEDS);
         options->seed = (int)number_of(drawn);
     }
+    options->has_seed = seed != NULL;
     if (count == NULL) {
         options->count = options->seconds > 0 && !options->print ? INT_MAX : 1000;
     }

@@ -9,7 +9,8 @@ typedef struct {
     double timeout;        /* For one run of one program. */
     double reduce_seconds; /* For the reduction of one finding. */
     const char *library, *directory;
-    bool print;
+    const char *database; /* NULL if the campaign is not kept. */
+    bool print, has_seed;
     char **files; /* Points into argv. */
     int file_count;
 } FuzzOptions;

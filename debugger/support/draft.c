@@ -6,6 +6,11 @@ static int cannot_write(const char *path) {
     return fail("cannot write %s: %s", path, strerror(errno));
 }
 
+bool are_one_file(const char *path, const char *other) {
+    struct stat first, second;
+    return stat(path, &first) == 0 && stat(other, &second) == 0 && first.st_dev == second.st_dev && first.st_ino == second.st_ino;
+}
+
 int check_writable(const char *path) {
     struct stat status;
     bool exists = stat(path, &status) == 0;

@@ -24,5 +24,8 @@ void draft_abandon(Draft *draft);
 /* All three steps, for a str. */
 int write_file(const char *path, PyObject *text);
 
+/* Whether both paths lead to one file that exists. */
+bool are_one_file(const char *path, const char *other);
+
 /* Fails now if writing is sure to fail later. */
 int check_writable(const char *path);

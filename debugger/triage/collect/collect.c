@@ -1,0 +1,197 @@
+/* debugger/triage/collect/collect.c: `sotdb collect`. */
+#include "debugger/triage/collect/collection.h"
+
+#include "debugger/console.h"
+#include "debugger/options.h"
+#include "debugger/support/draft.h"
+#include "debugger/triage/bundle.h"
+#include "debugger/triage/intake.h"
+#include "debugger/triage/listing.h"
+#include "debugger/triage/signature.h"
+#include "debugger/triage/summary.h"
+#include "debugger/triage/triage.h"
+
+#include <sys/stat.h>
+
+static PyObject *searched; /* The folders of --search. */
+
+static int add_folder(const char *folder) {
+    struct stat status;
+    if (stat(folder, &status) < 0 || !S_ISDIR(status.st_mode)) {
+        return fail("--search needs a folder, and %s is none", folder);
+    }
+    return list_add(searched, string_from(folder));
+}
+
+typedef struct {
+    const char *output;
+    PyObject *intakes, *sightings;
+} Found;
+
+static int gather(PyObject *intake, void *context) {
+    Found *found = context;
+    const char *path = bytes_of(field(intake, "path"));
+    bool is_bundle = strcmp(text_of(item_at(field(intake, "kinds"), 0)), "bundle") == 0;
+    if (!field_is_true(intake, "named") && is_bundle) { /* Such as the output of an earlier time. */
+        return 0;
+    }
+    if (are_one_file(path, found->output) &&
+        (field_is_true(intake, "named") || length_of(field(intake, "kinds")) > 0)) {
+        return fail("-o would write over %s", path);
+    }
+    if (field(intake, "error") != NULL) {
+        complain("sotdb: %s", field_text(intake, "error"));
+    }
+    FOR_EACH(problem, field(intake, "problems")) {
+        complain("sotdb: %s: %s", field_text(intake, "path"), text_of(problem));
+    }
+    FOR_EACH(sighting, field(intake, "sightings")) {
+        if (field_set(sighting, "input", PyLong_FromSsize_t(length_of(found->intakes))) < 0 ||
+            field_set(sighting, "run", Py_NewRef(field(intake, "run"))) < 0 ||
+            list_add(found->sightings, Py_NewRef(sighting)) < 0) {
+            return -1;
+        }
+    }
+    return list_add(found->intakes, Py_NewRef(intake));
+}
+
+/* Whether `later` is met before `earlier`, which comes before it in the list. Lines order those of one log. */
+static bool precedes(PyObject *later, PyObject *earlier) {
+    return field(later, "time") != NULL && field(earlier, "time") != NULL
+               ? field_real(later, "time") < field_real(earlier, "time")
+               : field_number(later, "input") != field_number(earlier, "input") &&
+                     strcmp(field_text(later, "first_seen"), field_text(earlier, "first_seen")) < 0;
+}
+
+/* The first sighting of a signature, or else of the gravest event. A break that ended the program is graver than one
+ * that did not. Borrowed. */
+static PyObject *choose(PyObject *sightings, PyObject *signature) {
+    PyObject *chosen = NULL;
+    int best = INT_MAX;
+    FOR_EACH(sighting, sightings) {
+        PyObject *cause = field(sighting, "cause");
+        int order = signature ? 0 : 2 * event_order(field_text(cause, "event")) + !field_is_true(cause, "fatal");
+        if ((signature == NULL || PyUnicode_Compare(field(sighting, "signature"), signature) == 0) &&
+            (order < best || (order == best && precedes(sighting, chosen)))) {
+            chosen = sighting;
+            best = order;
+        }
+    }
+    return chosen;
+}
+
+/* The file is named by its last component, so that it matches in any checkout. */
+static void add_breakpoints(Collection *collection) {
+    PyObject *cause = collection->cause, *place = cause;
+    for (int level = 0; !text_ends(field_text(place, "file"), ".py") && level < length_of(field(cause, "stack"));
+         level++) {
+        place = item_at(field(cause, "stack"), level);
+    }
+    bool is_crash = strcmp(field_text(cause, "event"), CRASH_EVENT) == 0;
+    bool has_line = text_ends(field_text(place, "file"), ".py") && field_number(place, "line") > 0 &&
+                    !field_is_true(cause, "at_function");
+    bool is_caught = !is_crash && (!has_line || event_is_error(field_text(cause, "event")) ||
+                                   strcmp(field_text(cause, "event"), event_kind_names[EVENT_GUARD_MISS]) == 0);
+    if (!has_line && !is_caught) {
+        collection_lack(collection, "a breakpoint file", "the cause has no place in Python code");
+        return;
+    }
+    OWNED document = is_caught
+                         ? Py_BuildValue("{sis[]s[O]}", "format", 1, "breakpoints", "events", field(cause, "event"))
+                         : Py_BuildValue("{sis[{sNsO}]s[]}", "format", 1, "breakpoints", "file",
+                                         string_from(path_basename(field_text(place, "file"))), "line",
+                                         field(place, "line"), "events");
+    collection_add(collection, "breakpoints.json", "stops at the fault, with `sotdb run -x`", json_text(document, true),
+                   NULL);
+}
+
+static void add_cause(Collection *collection) {
+    size_t start = console_divert();
+    listing_show_cause(collection->cause);
+    collection_add(collection, "cause.txt", "the cause", console_collect(start), NULL);
+}
+
+static int fill_and_write(Collection *collection) {
+    void (*const steps[])(Collection *) = {
+        add_cause, field_is_true(collection->intake, "recorded") ? recording_collect : log_collect, add_breakpoints,
+        environment_collect};
+    for (size_t index = 0; index < COUNT_OF(steps); index++) {
+        steps[index](collection);
+        if (collection->clash != NULL) {
+            return fail("-o would write over %s, which belongs in the bundle", text_of(collection->clash));
+        }
+        if (PyErr_Occurred()) {
+            return -1;
+        }
+    }
+    if (!collection_has(collection, "disassembly.txt") && field(collection->manifest, "source") == NULL) {
+        collection_lack(collection, "the disassembly", "there is no source to compile");
+    }
+    OWNED text = json_text(collection->manifest, false);
+    OWNED redacted = text ? environment_redact(text) : NULL;
+    OWNED manifest = redacted ? json_parse(slice_of(bytes_of(redacted)), "the manifest") : NULL;
+    return manifest ? bundle_write(collection->output, manifest, collection->members) : -1;
+}
+
+static int bundle_cause(const Found *found, PyObject *row, PyObject *sighting) {
+    /* The place and stack are those of the chosen sighting, and the totals those of all. */
+    OWNED consequences = Py_NewRef(field(row, "consequences"));
+    if (PyDict_Update(row, field(sighting, "cause")) < 0 ||
+        field_set(row, "consequences", Py_NewRef(consequences)) < 0) {
+        return -1;
+    }
+    PyObject *intake = item_at(found->intakes, field_number(sighting, "input"));
+    OWNED manifest =
+        Py_BuildValue("{sOsOsOsOsOs[]s[]}", "cause", row, "input", field(intake, "path"), "rank",
+                      or_none(field(sighting, "rank")), "position", Py_None, "source", Py_None, "contents", "missing");
+    OWNED members = PyDict_New();
+    OWNED versions = PyDict_New();
+    Collection collection = {found->output, searched, intake, sighting, row, manifest, members, versions};
+    int status = PyErr_Occurred() ? -1 : fill_and_write(&collection);
+    Py_XDECREF(collection.settings);
+    Py_XDECREF(collection.clash);
+    if (status == 0 && !are_one_file(found->output, "/dev/stdout")) {
+        say("Wrote %s, with %s, for %s\n", found->output, text_count(PyDict_GET_SIZE(members) + 1, "file"),
+            listing_line(row));
+    }
+    return status;
+}
+
+static int collect(const char *path, const char *output, const char *wanted) {
+    OWNED intakes = PyList_New(0);
+    OWNED all = intakes ? PyList_New(0) : NULL;
+    Found found = {output, intakes, all};
+    OWNED sightings =
+        all == NULL || intake_each(path, gather, &found) < 0 || signatures_assign(all) < 0 ? NULL : summary_fold(all);
+    if (sightings != NULL && length_of(sightings) == 0) {
+        return fail("there is nothing to collect: no crash, error, fallback, break or recompile was read from %s",
+                    path);
+    }
+    OWNED rows = sightings ? summary_rows(sightings) : NULL;
+    PyObject *row = rows && wanted ? summary_find(rows, wanted) : NULL;
+    PyObject *sighting = PyErr_Occurred() ? NULL : choose(sightings, field(row, "signature"));
+    row = sighting ? summary_find(rows, field_text(sighting, "signature")) : NULL;
+    return row ? bundle_cause(&found, row, sighting) : -1;
+}
+
+int collect_main(int argc, char **argv) {
+    const char *output = NULL, *wanted = NULL;
+    const Option options[] = {
+        {"-o", "FILE", "The bundle to write, a .tar.gz.", .text = &output},
+        {"--cause", "SIGNATURE", "This cause, in place of the gravest.", .text = &wanted},
+        {"--search", "DIR", "Look for sources and kernels here first. May be repeated.", .take = add_folder},
+        {NULL},
+    };
+    Py_XSETREF(searched, PyList_New(0));
+    int count, status = options_parse(options, false, argc, argv, &count);
+    if (status >= 0) {
+        return status;
+    }
+    if (count != 1 || output == NULL) {
+        set_error(count != 1 ? "name one recording or log" : "name the bundle with -o FILE");
+    }
+    if (PyErr_Occurred() || check_writable(output) < 0) {
+        return usage_error();
+    }
+    return collect(argv[0], output, wanted) < 0 ? triage_failure() : EXIT_SUCCESS;
+}

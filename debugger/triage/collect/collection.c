@@ -1,0 +1,56 @@
+#include "debugger/triage/collect/collection.h"
+
+#include "debugger/console.h"
+#include "debugger/support/draft.h"
+
+#include <sys/stat.h>
+
+void collection_lack(Collection *collection, const char *what, const char *why) {
+    if (PyErr_Occurred() && (why != NULL || !PyErr_ExceptionMatches(PyExc_Exception))) {
+        return;
+    }
+    why = why ? why : take_error();
+    complain("sotdb: warning: the bundle lacks %s: %s", what, why);
+    (void)list_add(field(collection->manifest, "missing"),
+                   Py_BuildValue("{sNsN}", "what", string_from(what), "why", string_from(why)));
+}
+
+bool collection_has(const Collection *collection, const char *name) {
+    return field(collection->members, name) != NULL;
+}
+
+static void note(Collection *collection, const char *name, const char *what, PyObject *content, long long size,
+                 const char *origin) {
+    if (field_set(collection->members, name, Py_NewRef(content)) == 0) {
+        (void)list_add(field(collection->manifest, "contents"),
+                       Py_BuildValue("{sNsNsLsN}", "name", string_from(name), "what", string_from(what), "size", size,
+                                     "from", string_from(origin)));
+    }
+}
+
+void collection_add(Collection *collection, const char *name, const char *what, PyObject *content, const char *origin) {
+    OWNED owned = content;
+    OWNED text = content && PyUnicode_Check(content) ? environment_redact(content) : NULL;
+    OWNED bytes = text ? PyBytes_FromString(bytes_of(text)) : Py_XNewRef(content);
+    if (PyErr_Occurred() || bytes == NULL) {
+        collection_lack(collection, what, NULL);
+    } else {
+        note(collection, name, what, bytes, PyBytes_GET_SIZE(bytes), origin);
+    }
+}
+
+void collection_copy(Collection *collection, const char *name, const char *what, const char *path) {
+    struct stat status;
+    if (stat(path, &status) < 0 || access(path, R_OK) < 0) {
+        collection_lack(collection, what, text_format("cannot read %s: %s", path, strerror(errno)));
+    } else if (!S_ISREG(status.st_mode)) {
+        collection_lack(collection, what, text_format("%s is not a regular file", path));
+    } else if (are_one_file(path, collection->output)) {
+        Py_XSETREF(collection->clash, string_from(path));
+    } else {
+        OWNED content = string_from(path);
+        if (content != NULL) {
+            note(collection, name, what, content, status.st_size, path);
+        }
+    }
+}

@@ -1,0 +1,157 @@
+/* debugger/triage/collect/from_log.c: reads a log again, for the lines of a cause and for what else it tells. */
+#include "debugger/triage/collect/collection.h"
+
+#include "debugger/triage/input.h"
+#include "debugger/triage/logs/margin.h"
+
+#include <sys/stat.h>
+
+enum { PIECE_LIMIT = 4 << 20 };
+
+typedef enum { PIECE_EXCERPT, PIECE_GRAPH, PIECE_GUARDS, PIECE_VERSION, PIECE_SETTINGS, PIECE_COUNT } Piece;
+
+/* A piece is the first such record, with the indented lines after it or those that have the same tag. */
+static const struct {
+    const char *opening, *tag;
+    Piece piece;
+} openers[] = {
+    {"{\"dynamo_output_graph\"", NULL, PIECE_GRAPH},
+    {"TRACED GRAPH", "graph_code", PIECE_GRAPH},
+    {"StatementIR: ", NULL, PIECE_GRAPH},
+    {"{\"dynamo_cpp_guards_str\"", NULL, PIECE_GUARDS},
+    {"GUARDS:", "guards", PIECE_GUARDS},
+    {"lambda frame: ", NULL, PIECE_GUARDS},
+    {"[Guard] ", NULL, PIECE_GUARDS},
+    {"{\"artifact\": {\"name\": \"torch_version\"", NULL, PIECE_VERSION},
+    {"{\"compilation_metrics\"", NULL, PIECE_SETTINGS},
+};
+
+typedef struct {
+    long first_line, last_line;
+    int rank;
+    Buffer pieces[PIECE_COUNT];
+    int open;    /* The index of the opener whose record is being read, or -1. */
+    bool passed; /* Another frame's translation has begun since the cause, so graphs and guards are not its own. */
+} Scan;
+
+static void add_line(Buffer *piece, Slice text) {
+    if (piece->length < PIECE_LIMIT) {
+        buffer_add_slice(piece, text);
+        buffer_add(piece, "\n");
+    }
+}
+
+static void scan_line(Scan *scan, LogLine *line) {
+    Slice whole = line->text;
+    TorchHeader header = {0};
+    margin_strip(line);
+    bool has_header = margin_take_torch_header(line, &header);
+    if (line->rank >= 0 && scan->rank >= 0 && line->rank != scan->rank) {
+        return;
+    }
+    if (line->number >= scan->first_line && line->number <= scan->last_line) {
+        add_line(&scan->pieces[PIECE_EXCERPT], whole);
+    }
+    const char *tag = scan->open >= 0 ? openers[scan->open].tag : NULL;
+    if (scan->open >= 0 && (tag ? slice_is(header.tag, tag)
+                                : !has_header && (slice_take(&line->text, "\t") || slice_starts(line->text, "  ")))) {
+        add_line(&scan->pieces[openers[scan->open].piece], line->text);
+        return;
+    }
+    scan->open = -1;
+    for (int index = 0; index < (int)COUNT_OF(openers); index++) {
+        Piece piece = openers[index].piece;
+        bool is_in_reach = piece >= PIECE_VERSION || (line->number >= scan->first_line && !scan->passed);
+        if (is_in_reach && scan->pieces[piece].length == 0 && slice_starts(line->text, openers[index].opening)) {
+            scan->open = index;
+            if (piece == PIECE_SETTINGS || !slice_starts(line->text, "{")) {
+                add_line(&scan->pieces[piece], line->text);
+            }
+        }
+    }
+    scan->passed |=
+        line->number > scan->last_line &&
+        (slice_starts(line->text, "{\"compilation_metrics\"") || slice_starts(line->text, "Recompiling function") ||
+         slice_starts(line->text, "Graph break") || slice_has(line->text, "start to translate"));
+}
+
+static void scan_file(Scan *scan, const char *path) {
+    struct stat status;
+    if (strcmp(path, "-") == 0 || stat(path, &status) < 0 || !S_ISREG(status.st_mode)) {
+        return; /* A pipe cannot be read twice. */
+    }
+    Input input;
+    long number = 0;
+    bool is_open = input_open(&input, path) == 0;
+    for (Slice lines; is_open && input_take_lines(&input, &lines) > 0;) {
+        while (lines.length > 0) {
+            LogLine line = {.text = slice_take_line(&lines), .number = ++number, .rank = -1};
+            scan_line(scan, &line);
+        }
+    }
+    input_close(&input);
+}
+
+/* Borrowed from `*document`, which the caller releases. */
+static PyObject *json_field(const Buffer *text, const char *key, PyObject **document) {
+    *document = text->length > 0 ? json_parse(slice_in(text), "") : NULL;
+    PyErr_Clear();
+    return field(*document, key);
+}
+
+/* The metrics of a compilation hold each group of settings as JSON within JSON. */
+static void note_facts(Collection *collection, const Scan *scan) {
+    static const char *const groups[] = {"dynamo_config", "inductor_config", "functorch_config", "compiler_config"};
+    OWNED release = NULL;
+    OWNED record = NULL;
+    PyObject *version = json_field(&scan->pieces[PIECE_VERSION], "pytorch_version", &release);
+    PyObject *metrics = json_field(&scan->pieces[PIECE_SETTINGS], "compilation_metrics", &record);
+    (void)(version != NULL && field_set(collection->versions, "torch", Py_NewRef(version)));
+    if (field(metrics, "python_version") != NULL) {
+        (void)field_set(collection->versions, "python", Py_NewRef(field(metrics, "python_version")));
+    }
+    for (size_t index = 0; index < COUNT_OF(groups); index++) {
+        OWNED group =
+            field(metrics, groups[index]) ? json_parse(slice_of(bytes_of(field(metrics, groups[index]))), "") : NULL;
+        PyErr_Clear();
+        if (group != NULL && PyDict_Check(group)) {
+            collection->settings = collection->settings ? collection->settings : PyDict_New();
+            (void)field_set(collection->settings, groups[index], Py_NewRef(group));
+        }
+    }
+}
+
+static void add_piece(Collection *collection, const Buffer *piece, const char *name, const char *what,
+                      const char *path) {
+    if (piece->length > 0) {
+        collection_add(collection, name, what, slice_string(slice_in(piece)), path);
+    } else {
+        collection_lack(collection, what, "the log does not show this for the cause; a recording or TORCH_TRACE does");
+    }
+}
+
+void log_collect(Collection *collection) {
+    PyObject *sighting = collection->sighting;
+    OWNED_TEXT path = text_copy(bytes_of(field(collection->intake, "path")));
+    Scan scan = {.first_line = field_number(sighting, "first_line"),
+                 .last_line = field_number(sighting, "last_line"),
+                 .rank = (int)field_number(sighting, "rank"),
+                 .open = -1};
+    if (field(sighting, "excerpt") != NULL) {
+        scan_file(&scan, path);
+    }
+    if (!PyErr_Occurred()) {
+        if (scan.pieces[PIECE_EXCERPT].length == 0) {
+            buffer_add(&scan.pieces[PIECE_EXCERPT], bytes_of(field(sighting, "excerpt")));
+        }
+        note_facts(collection, &scan);
+        add_piece(collection, &scan.pieces[PIECE_EXCERPT], "log.txt", "the part of the log", path);
+        add_piece(collection, &scan.pieces[PIECE_GRAPH], "sir.txt", "the graph", path);
+        add_piece(collection, &scan.pieces[PIECE_GUARDS], "guards.txt", "the guards", path);
+        collection_lack(collection, "a recording", "it is made from a log; SOTDB_RECORD=DIR records a run");
+        sources_collect(collection, NULL);
+    }
+    for (int piece = 0; piece < PIECE_COUNT; piece++) {
+        free(scan.pieces[piece].bytes);
+    }
+}

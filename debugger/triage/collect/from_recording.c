@@ -1,0 +1,161 @@
+/* debugger/triage/collect/from_recording.c: the stream that has a cause, and what it shows at the fault. */
+#include "debugger/triage/collect/collection.h"
+
+#include "debugger/console.h"
+#include "debugger/journal.h"
+#include "debugger/recording/playback.h"
+#include "debugger/triage/bundle.h"
+#include "debugger/views.h"
+#include "translator/kernels/search.h"
+
+#define ORIGIN "the recording"
+
+static void copy_slices(Collection *collection, const char *stream) {
+    OWNED listed = call_python("os", "listdir", "N", string_from(stream));
+    OWNED names = sorted_list(listed);
+    FOR_EACH(name, names) {
+        Slice parts[PARTS_LIMIT];
+        if (slice_match(slice_of(bytes_of(name)), "%.slice", parts)) {
+            collection_copy(collection, text_format(BUNDLE_RECORDING "/%s", bytes_of(name)), "a slice of the recording",
+                            text_format("%s/%s", stream, bytes_of(name)));
+        }
+    }
+}
+
+static PyObject *guards_text(PyObject *entry) {
+    OWNED rows = graph_entry_part(entry, GRAPH_GUARDS);
+    if (rows == NULL) {
+        return NULL;
+    }
+    size_t start = console_divert();
+    show_rows(rows);
+    return console_collect(start);
+}
+
+/* The graph so far; between translations, the latest that was finished. */
+static PyObject *graph_at(Playback *playback, Target *target, double time) {
+    OWNED graph = target && target->type->graph ? target->type->graph(target) : NULL;
+    if (graph != NULL && graph != Py_None) {
+        return graph_entry(target->type, graph);
+    }
+    PyErr_Clear();
+    OWNED graphs = playback_graphs(playback);
+    PyObject *latest = NULL;
+    FOR_EACH(entry, graphs) {
+        OWNED summary = graph_entry_part(entry, GRAPH_SUMMARY);
+        latest = summary != NULL && field_real(summary, "time") <= time ? entry : latest;
+    }
+    if (latest == NULL && !PyErr_Occurred()) {
+        set_error("the recording has no graph at the fault");
+    }
+    return Py_XNewRef(latest);
+}
+
+static void describe_fault(Collection *collection, Playback *playback) {
+    PyObject *position = field(collection->sighting, "position");
+    Target target;
+    TargetFrame frame;
+    bool is_there =
+        playback_seek(playback,
+                      (RecordedPosition){field_number(position, "instruction"), field_number(position, "event")},
+                      &target) == 0;
+    if (!is_there) {
+        collection_lack(collection, "the state at the fault", NULL);
+    } else if (target.type->frame(&target, 0, &frame) > 0 && frame.line == field_number(collection->cause, "line")) {
+        disassembly_add(collection, frame.routine, frame.offset, ORIGIN);
+    }
+    OWNED entry = PyErr_Occurred()
+                      ? NULL
+                      : graph_at(playback, is_there ? &target : NULL, field_real(collection->sighting, "time"));
+    if (entry == NULL) {
+        collection_lack(collection, "the graph and its guards", NULL);
+        return;
+    }
+    collection_add(collection, "sir.txt", "the graph", graph_entry_part(entry, GRAPH_TEXT), ORIGIN);
+    collection_add(collection, "guards.txt", "the guards", guards_text(entry), ORIGIN);
+}
+
+static void note_source(Playback *playback, PyObject *texts, PyObject *file) {
+    OWNED lines = file && texts && !PyErr_Occurred() ? playback_source(playback, file) : NULL;
+    Buffer text = {0};
+    FOR_EACH(line, lines) {
+        buffer_add(&text, bytes_of(line));
+        buffer_add(&text, slice_ends(slice_in(&text), "\n") && bytes_of(line)[0] != '\0' ? "" : "\n");
+    }
+    OWNED whole = text.length > 0 ? slice_string(slice_in(&text)) : NULL;
+    (void)(whole != NULL && PyDict_SetItem(texts, file, whole));
+    free(text.bytes);
+}
+
+/* The binary keeps its place relative to the manifest, so that the pair can be loaded by whoever trusts it. */
+static void collect_kernel(Collection *collection, const char *name) {
+    OWNED_TEXT what = text_copy(text_format("the manifest and binary of the kernel %s", name));
+    OWNED kernel = kernel_find(name);
+    if (field(kernel, "manifest") == NULL) {
+        collection_lack(collection, what, kernel ? "no manifest on SOTDB_KERNEL_PATH has it" : NULL);
+        return;
+    }
+    OWNED_TEXT manifest = text_copy(bytes_of(field(kernel, "manifest")));
+    OWNED_TEXT library = text_copy(bytes_of(field(kernel, "library")));
+    size_t folder = path_basename(manifest) - manifest;
+    collection_copy(collection, text_format("kernel/%s", manifest + folder), "the kernel's manifest", manifest);
+    if (library[0] == '\0') {
+        collection_lack(collection, "the kernel's binary",
+                        text_format("%s names no shared library that is there", manifest));
+    } else {
+        collection_copy(collection,
+                        text_format("kernel/%s", strncmp(library, manifest, folder) == 0 ? library + folder
+                                                                                         : path_basename(library)),
+                        "the kernel's binary", library);
+    }
+}
+
+/* The folders of --search come first. */
+static void search_kernels_too(const Collection *collection) {
+    Buffer path = {0};
+    FOR_EACH(folder, collection->folders) {
+        buffer_format(&path, "%s:", bytes_of(folder));
+    }
+    if (path.length > 0) {
+        buffer_add(&path, getenv("SOTDB_KERNEL_PATH") ? getenv("SOTDB_KERNEL_PATH") : "");
+        setenv("SOTDB_KERNEL_PATH", buffer_temporary(&path), true);
+    }
+}
+
+static void collect_playback(Collection *collection, Playback *playback) {
+    static const char *const told[] = {"sotdb", "python", "platform"};
+    OWNED facts = playback_facts(playback);
+    for (size_t index = 0; facts != NULL && index < COUNT_OF(told); index++) {
+        (void)field_set(collection->versions, told[index], Py_NewRef(or_none(field(facts, told[index]))));
+    }
+    if (facts == NULL ||
+        (field(facts, "packages") != NULL && PyDict_Update(collection->versions, field(facts, "packages")) < 0) ||
+        field_set(collection->manifest, "position", Py_NewRef(field(collection->sighting, "position"))) < 0) {
+        return;
+    }
+    describe_fault(collection, playback);
+    OWNED texts = PyDict_New();
+    note_source(playback, texts, field(collection->cause, "file"));
+    FOR_EACH(frame, field(collection->cause, "stack")) {
+        note_source(playback, texts, field(frame, "file"));
+    }
+    if (!PyErr_Occurred()) {
+        sources_collect(collection, texts);
+    }
+    if (!PyErr_Occurred() && strcmp(field_text(collection->cause, "event"), CRASH_EVENT) == 0) {
+        search_kernels_too(collection);
+        collect_kernel(collection, bytes_of(field(field(facts, "kernel"), "name")));
+    }
+}
+
+void recording_collect(Collection *collection) {
+    OWNED_TEXT stream = text_copy(bytes_of(field(collection->intake, "path")));
+    Playback *playback = playback_open(stream);
+    if (playback != NULL) {
+        collect_playback(collection, playback);
+        playback_close(playback);
+    }
+    if (!PyErr_Occurred()) {
+        copy_slices(collection, stream);
+    }
+}

@@ -1,0 +1,281 @@
+/* debugger/triage/logs/crash.c: what a process leaves behind when native code ends it. */
+#include "debugger/triage/logs/parsers.h"
+
+#include "debugger/triage/noise.h"
+
+enum { IDLE_LIMIT = 20, CLASSING_FRAMES = 5, PYTHON_FRAMES_LIMIT = 12 };
+
+/* One crash may say each of these in turn. */
+typedef enum { STAGE_MESSAGE, STAGE_DUMP, STAGE_NOTICE } Stage;
+
+typedef struct {
+    char first, last; /* One of them, to refuse most lines at a glance. */
+    const char *pattern;
+    const char *roles; /* For each wildcard: f(ile), l(ine), n(ame), m(essage), or - for nothing. */
+    Stage stage;
+    const char *reason; /* NULL if the message names it. */
+} Marker;
+
+#define ASSERTION STAGE_MESSAGE, "assertion_failed"
+#define UNREACHABLE STAGE_MESSAGE, "unreachable"
+
+/* The earliest row that a crash has decides its class. */
+static const Marker markers[] = {
+    {0, '.', "*:%: *: block: [*] Assertion `*` failed.", "fln-m", ASSERTION},
+    {0, '.', "*:%: *: Assertion `*' failed.", "flnm", ASSERTION},
+    {0, '.', "*:%: *: Assertion '*' failed.", "flnm", ASSERTION},
+    {'A', 0, "Assertion failed: (*), function *, file *, line %.", "mnfl", ASSERTION},
+    {'A', 0, "Assertion failed: * (*: *: %)", "mfnl", ASSERTION},
+    {'F', 0, "F% *:%] Check failed: *", "-flm", ASSERTION},
+    {'U', 0, "UNREACHABLE executed at *:%!", "fl", UNREACHABLE},
+    {'U', 0, "UNREACHABLE executed!", "", UNREACHABLE},
+    {'F', 0, "Fatal Python error: *: Unreachable *", "n", UNREACHABLE},
+    {'i', 0, "internal error: entered unreachable code*", "m", UNREACHABLE},
+    {'L', 0, "LLVM ERROR: *", "m", STAGE_MESSAGE, "fatal_error"},
+    {'t', 0, "terminate called after throwing an instance of '*'", "m", STAGE_MESSAGE, "uncaught_exception"},
+    {'=', 0, "==%==ERROR: *Sanitizer: * *", "--m", STAGE_DUMP},
+    {'F', 0, "Fatal Python error: *", "m", STAGE_DUMP},
+    {0, 't', "*Fatal Python error: *", "-m", STAGE_DUMP}, /* After a progress bar. */
+    {0, 'd', "*Fatal Python error: *", "-m", STAGE_DUMP},
+    {'F', 0, "FatalError: `*` is detected by the operating system.", "m", STAGE_DUMP},
+    {'C', 0, "C++ Traceback (most recent call last):", "", STAGE_DUMP, "stack_dump"},
+    {'S', 0, "Stack dump:", "", STAGE_DUMP, "stack_dump"},
+    {0, ')', "*Segmentation fault*(core dumped)", "", STAGE_NOTICE, "segmentation_fault"},
+    {0, ')', "*Aborted*(core dumped)", "", STAGE_NOTICE, "aborted"},
+    {0, ')', "*Illegal instruction*(core dumped)", "", STAGE_NOTICE, "illegal_instruction"},
+    {0, ')', "*Bus error*(core dumped)", "", STAGE_NOTICE, "bus_error"},
+    {'S', 0, "Segmentation fault", "", STAGE_NOTICE, "segmentation_fault"},
+};
+
+/* The machinery of dying, which is the same in every dump. */
+static const char *const dying_functions[] = {"PrintStackTrace",
+                                              "RunSignalHandlers",
+                                              "SignalHandler",
+                                              "SignalHandle",
+                                              "__restore_rt",
+                                              "raise",
+                                              "abort",
+                                              "pthread_kill",
+                                              "gsignal",
+                                              "__assert",
+                                              "faulthandler_",
+                                              "__sanitizer",
+                                              "__asan",
+                                              "__interceptor",
+                                              "GetCurrentTraceBackString",
+                                              "terminate",
+                                              "__cxa_"};
+
+static const Marker *marker_of(Slice line, Slice parts[PARTS_LIMIT]) {
+    static bool is_ready, firsts[UCHAR_MAX + 1], lasts[UCHAR_MAX + 1];
+    for (size_t index = 0; !is_ready && index < COUNT_OF(markers); index++) {
+        firsts[(unsigned char)markers[index].first] = lasts[(unsigned char)markers[index].last] = true;
+    }
+    is_ready = true;
+    if (line.length == 0 ||
+        !(firsts[(unsigned char)line.start[0]] || lasts[(unsigned char)line.start[line.length - 1]])) {
+        return NULL;
+    }
+    for (const Marker *marker = markers; marker < markers + COUNT_OF(markers); marker++) {
+        if ((marker->first == line.start[0] || marker->last == line.start[line.length - 1]) &&
+            slice_match(line, marker->pattern, parts)) {
+            return marker;
+        }
+    }
+    return NULL;
+}
+
+/* The function of a native frame, as LLVM, the sanitizers, gdb, Paddle and glog write one. */
+static bool read_native_frame(Slice line, Slice *function) {
+    Slice parts[PARTS_LIMIT];
+    if (slice_match(line, "#% *", parts) || slice_match(line, "%   *", parts) || slice_match(line, "%  *", parts)) {
+        *function = slice_trim(parts[1]);
+    } else if (slice_match(line, "@ *", parts)) {
+        *function = slice_trim(parts[0]);
+    } else {
+        return false;
+    }
+    if (slice_has(*function, "0x")) {
+        *function = slice_trim(slice_after(slice_after(*function, "0x"), " "));
+        (void)slice_take(function, "in ");
+    }
+    (void)slice_take(function, "(anonymous namespace)::");
+    *function = slice_before(slice_before(*function, "("), " ");
+    return true;
+}
+
+static bool is_dying(Slice function) {
+    for (size_t index = 0; index < COUNT_OF(dying_functions); index++) {
+        if (slice_has(function, dying_functions[index])) {
+            return true;
+        }
+    }
+    return function.length == 0 || slice_starts(function, "/") || slice_is(function, "??");
+}
+
+/* Adds the names of the innermost few. */
+static void add_native_frames(Buffer *identity, Slice text) {
+    bool innermost_last = slice_has(text, "C++ Traceback");
+    Slice names[CLASSING_FRAMES], function;
+    size_t count = 0;
+    while (text.length > 0 && (innermost_last || count < CLASSING_FRAMES)) {
+        if (read_native_frame(slice_trim(slice_take_line(&text)), &function) && !is_dying(function)) {
+            names[count++ % CLASSING_FRAMES] = function;
+        }
+    }
+    for (size_t level = 0; level < Py_MIN(count, CLASSING_FRAMES); level++) {
+        buffer_add(identity, level > 0 ? " < " : "");
+        buffer_add_slice(identity, names[innermost_last ? (count - 1 - level) % CLASSING_FRAMES : level]);
+    }
+}
+
+/* Of the thread that died, which need not come first. */
+static Slice python_frames(Slice text) {
+    Slice frames = slice_after(text, slice_has(text, "Current thread ") ? "Current thread " : "Stack (most recent");
+    return slice_before(frames, "Thread 0x");
+}
+
+/* The place is the innermost of the user's frames; those of libraries within it class the crash too. */
+static void class_by_stack(Finding *finding, Slice text, Buffer *identity) {
+    add_native_frames(identity, text);
+    bool has_native = identity->length > 0;
+    Slice frames = finding->frames;
+    for (int level = 0; level < PYTHON_FRAMES_LIMIT && frames_next(&frames, &finding->place); level++) {
+        if (path_within_installation(finding->place.file).start == NULL) {
+            break;
+        }
+        if (!has_native) {
+            buffer_add(identity, identity->length > 0 ? " < " : "");
+            buffer_add_slice(identity, finding->place.function);
+        }
+    }
+    finding->detail = slice_in(identity);
+    finding->identity = has_native ? slice_in(identity) : (Slice){0};
+}
+
+/* "PROGRAM: FILE" from glibc, "TIME THREAD FILE" from glog; "void ns::f(int) [with T = int]" from a C++ compiler. */
+static void tidy_place(Place *place) {
+    place->file = slice_has(place->file, " ") && !slice_has(place->file, ": ") && !slice_starts(place->file, "/")
+                      ? slice_after_last(place->file, " ")
+                  : slice_has(place->file, ": ") ? slice_after_last(place->file, ": ")
+                                                 : place->file;
+    Slice name = slice_before(place->function, "(");
+    place->function = slice_has(name, " ") ? slice_after_last(name, " ") : name;
+}
+
+static void class_by_message(Finding *finding, const Marker *marker, Slice text, Buffer *identity) {
+    tidy_place(&finding->place);
+    Slice said = finding->message;
+    if (strcmp(finding->reason, "assertion_failed") == 0) {
+        finding->message = slice_of(text_format("Assertion `%s' failed", slice_text(said)));
+    } else if (slice_has(text, "what():")) {
+        finding->message = said = slice_of(
+            text_format("%s: %s", slice_text(said), slice_text(slice_first_line(slice_after(text, "what():")))));
+    } else if (marker->first == 'U' && !slice_starts(text, "UNREACHABLE")) {
+        finding->message = said = slice_first_line(text);
+    } else if (said.length == 0 || marker->first == 'i') {
+        finding->message = said = slice_of(text_format("unreachable code was reached%s", slice_text(said)));
+    }
+    Slice file = finding->place.file;
+    buffer_format(identity, "%s %s ", slice_text(slice_has(file, "/") ? slice_after_last(file, "/") : file),
+                  slice_text(finding->place.function));
+    if (strcmp(finding->reason, "assertion_failed") != 0) {
+        noise_remove(identity, said);
+    } else { /* An expression is source text, so its numbers matter; glog adds the values. */
+        buffer_add_slice(identity, marker->first == 'F' ? slice_before(said, " (") : said);
+    }
+    finding->identity = slice_in(identity);
+}
+
+static Finding finding_of_marker(const Marker *marker, const Slice parts[PARTS_LIMIT]) {
+    Finding finding = {.event = CRASH_EVENT, .fatal = true, .innermost_first = true};
+    for (const char *role = marker->roles; *role != '\0'; role++) {
+        Slice part = parts[role - marker->roles];
+        finding.place.file = *role == 'f' ? part : finding.place.file;
+        finding.place.line = *role == 'l' ? slice_number(part) : finding.place.line;
+        finding.place.function = *role == 'n' ? part : finding.place.function;
+        finding.message = *role == 'm' ? part : finding.message;
+    }
+    finding.reason = marker->reason ? marker->reason : reason_from(slice_before(finding.message, ":"));
+    finding.incidental = marker->stage == STAGE_NOTICE || slice_is(finding.message, "Termination signal");
+    return finding;
+}
+
+void crash_finish(Voice *voice) {
+    Record *record = &voice->crash.record;
+    if (!record_is_open(record)) {
+        return;
+    }
+    const Marker *best = NULL;
+    Finding finding = {0};
+    Slice text = slice_in(&record->text), parts[PARTS_LIMIT];
+    for (Slice rest = text; rest.length > 0;) {
+        const Marker *marker = marker_of(slice_trim(slice_take_line(&rest)), parts);
+        if (marker != NULL && (best == NULL || marker < best)) {
+            finding = finding_of_marker(best = marker, parts);
+        }
+    }
+    /* Paddle writes such a heading in the messages of ordinary exceptions too. */
+    if (best != NULL && best->first != 'C') {
+        Buffer identity = {0};
+        finding.frames = python_frames(text);
+        if (best->stage == STAGE_MESSAGE) {
+            class_by_message(&finding, best, text, &identity);
+        } else {
+            class_by_stack(&finding, text, &identity);
+        }
+        finding.message = finding.message.length > 0 ? finding.message : slice_of("the process crashed");
+        log_recognise(voice, LOG_CRASH, record->first.rank);
+        (void)tally_add(voice->tally, record, &finding);
+        free(identity.bytes);
+    }
+    record_close(voice, record);
+    voice->crash.markers = 0;
+}
+
+/* A message is followed by an abort, so another signal is another crash. */
+static bool starts_another(const CrashState *state, const Marker *marker, Slice line) {
+    bool is_other_signal = state->stage == STAGE_MESSAGE && (slice_has(line, "fault") || slice_has(line, "Sanitizer"));
+    return marker->stage == STAGE_MESSAGE || (int)marker->stage < state->stage || is_other_signal ||
+           (state->markers & 1U << (marker - markers)) != 0;
+}
+
+static bool belongs_to_dump(Slice line) {
+    Slice function;
+    return slice_starts(line, "File \"") || slice_ends(line, "(most recent call first):") ||
+           slice_starts(line, "what():") || read_native_frame(line, &function);
+}
+
+bool crash_line(Voice *voice, const LogLine *line) {
+    CrashState *state = &voice->crash;
+    Slice text = slice_trim(line->text), parts[PARTS_LIMIT];
+    const Marker *marker = marker_of(text, parts);
+    if (marker != NULL && !(line->is_cut && text_ends(marker->pattern, "*"))) {
+        if (starts_another(state, marker, text)) {
+            crash_finish(voice);
+        }
+        if (marker->first == 'U' && state->previous.length > 0) { /* LLVM says the message first. */
+            LogLine message = *line;
+            message.text = slice_in(&state->previous);
+            record_add(voice, &state->record, &message);
+        }
+        state->stage = marker->stage;
+        state->idle = 0;
+        state->previous.length = 0;
+        state->markers |= 1U << (marker - markers);
+        record_add(voice, &state->record, line);
+        return true;
+    }
+    buffer_set(&state->previous, (Slice){text.start, Py_MIN(text.length, FIELD_LIMIT)});
+    if (!record_is_open(&state->record)) {
+        return false;
+    }
+    if (slice_ends(text, "Traceback (most recent call last):") || state->idle++ > IDLE_LIMIT) {
+        crash_finish(voice);
+    } else if (belongs_to_dump(text)) {
+        record_add(voice, &state->record, line);
+        state->idle = 0;
+        return true;
+    }
+    return false;
+}

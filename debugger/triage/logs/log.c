@@ -1,0 +1,192 @@
+#include "debugger/triage/logs/log.h"
+
+#include "debugger/triage/logs/parsers.h"
+
+/* Past either limit, every open record is ended early. A closed record keeps a small buffer for the next. */
+enum { VOICES_LIMIT = 16384, OPEN_BYTES_LIMIT = 24 << 20, KEPT_BYTES = 1 << 14, FEW_VOICES = 64 };
+
+static const char *const kind_names[] = {
+    [LOG_TORCH_LOGS] = "TORCH_LOGS",           [LOG_TORCH_TRACE] = "TORCH_TRACE",    [LOG_PADDLE] = "Paddle SOT log",
+    [LOG_PADDLE_REPORT] = "Paddle SOT report", [LOG_TRACEBACK] = "Python traceback", [LOG_CRASH] = "native crash"};
+
+struct Log {
+    Tally tally;
+    PyObject *numbers; /* (rank, process) as one int -> an index in `voices`. */
+    Voice **voices;
+    long voice_count;
+    Voice *plain; /* That of the latest line, for what is not torch's. */
+    Voice *torch; /* That of the latest line of torch's. */
+    size_t open_bytes;
+    unsigned kinds;
+    PyObject *ranks;
+    int last_rank;
+};
+
+void log_recognise(Voice *voice, LogKind kind, int rank) {
+    Log *log = voice->log;
+    log->kinds |= 1U << kind;
+    if (rank >= 0 && rank != log->last_rank && PySet_GET_SIZE(log->ranks) < SIGHTINGS_LIMIT) {
+        OWNED number = PyLong_FromLong(log->last_rank = rank);
+        (void)(number != NULL && PySet_Add(log->ranks, number));
+    }
+}
+
+void record_add(Voice *voice, Record *record, const LogLine *line) {
+    if (!record_is_open(record)) {
+        record->first = *line;
+        record->first.text = (Slice){0};
+        record->first.step = voice->step;
+    }
+    record->last_line = line->number;
+    record->size += line->text.length + 1;
+    if (record->size <= RECORD_LIMIT) {
+        buffer_add_slice(&record->text, line->text);
+        buffer_append(&record->text, "\n", 1);
+        voice->log->open_bytes += line->text.length + 1;
+    }
+}
+
+void record_close(Voice *voice, Record *record) {
+    voice->log->open_bytes -= Py_MIN(voice->log->open_bytes, record->text.length);
+    record->size = record->text.length = 0;
+    if (record->text.capacity > KEPT_BYTES || voice->log->voice_count > FEW_VOICES) {
+        free(buffer_take(&record->text));
+    }
+}
+
+static Voice *voice_of(Log *log, int rank, int process) {
+    OWNED key = PyLong_FromLongLong((long long)rank * (1LL << 32) + process);
+    long index = key ? number_of(PyDict_GetItem(log->numbers, key)) : -1;
+    if (index < 0) {
+        Voice *voice = allocate(1, sizeof *voice);
+        *voice = (Voice){.log = log, .tally = &log->tally, .rank = rank, .torch.last_miss = -1};
+        log->voices[index = log->voice_count++] = voice;
+        OWNED number = key ? PyLong_FromLong(index) : NULL;
+        (void)(number != NULL && PyDict_SetItem(log->numbers, key, number));
+    }
+    return log->voices[index];
+}
+
+static void voice_free(Voice *voice) {
+    Buffer *buffers[] = {&voice->torch.record.text, &voice->torch.header,          &voice->torch.compilation,
+                         &voice->torch.miss.text,   &voice->traceback.record.text, &voice->crash.record.text,
+                         &voice->crash.previous};
+    for (size_t index = 0; index < COUNT_OF(buffers); index++) {
+        free(buffers[index]->bytes);
+    }
+    Py_XDECREF(voice->torch.file_names);
+    free(voice);
+}
+
+static void end_voices(Log *log) {
+    for (long index = 0; index < log->voice_count; index++) {
+        Voice *voice = log->voices[index];
+        torch_finish(voice);
+        traceback_finish(voice);
+        crash_finish(voice);
+        paddle_finish(voice);
+        voice_free(voice);
+    }
+    PyDict_Clear(log->numbers);
+    log->voice_count = 0;
+    log->open_bytes = 0;
+    log->plain = log->torch = NULL;
+}
+
+/* Most lines of torch's repeat the header of the one before. */
+static bool continues_torch_record(Log *log, LogLine *line) {
+    const Voice *voice = log->torch;
+    Slice header = voice ? slice_in(&voice->torch.header) : (Slice){0};
+    if (header.length == 0 || voice->rank != line->rank || line->text.length < header.length ||
+        memcmp(line->text.start, header.start, header.length) != 0 || voice->torch.has_payload) {
+        return false;
+    }
+    LogLine rest = *line;
+    rest.text = slice_from(line->text, header.length);
+    (void)slice_take(&rest.text, " ");
+    if (rest.text.length > 0 && strchr("GRWt{[", rest.text.start[0]) != NULL) { /* It may open a record all the same. */
+        return false;
+    }
+    torch_continue(log->torch, &rest);
+    return true;
+}
+
+static Voice *plain_voice(Log *log, int rank) {
+    if (log->plain == NULL || log->plain->rank != rank) {
+        log->plain = voice_of(log, rank, -1);
+    }
+    return log->plain;
+}
+
+static void read_line(Log *log, LogLine *line) {
+    if (log->voice_count + 2 > VOICES_LIMIT || log->open_bytes > OPEN_BYTES_LIMIT) {
+        end_voices(log);
+    }
+    margin_strip(line);
+    if (continues_torch_record(log, line)) {
+        return;
+    }
+    TorchHeader header;
+    if (margin_take_torch_header(line, &header)) {
+        log->torch = voice_of(log, line->rank, header.process);
+        torch_line(log->torch, line, &header);
+        plain_voice(log, line->rank)->payload_owner = log->torch->torch.has_payload ? log->torch : NULL;
+        return;
+    }
+    Voice *voice = plain_voice(log, line->rank);
+    if (voice->payload_owner != NULL && (slice_take(&line->text, "\t") || slice_take(&line->text, " \t"))) {
+        torch_continue(voice->payload_owner, line);
+    } else if (!paddle_report_line(voice, line) && !paddle_line(voice, line) && !crash_line(voice, line)) {
+        (void)traceback_line(voice, line);
+    }
+}
+
+static int note_results(Log *log, Input *input, PyObject *intake) {
+    PyObject *problems = field(intake, "problems");
+    for (size_t kind = 0; kind < COUNT_OF(kind_names); kind++) {
+        if ((log->kinds & 1U << kind) && list_add(field(intake, "kinds"), string_from(kind_names[kind])) < 0) {
+            return -1;
+        }
+    }
+    const Tally *tally = &log->tally;
+    if (tally->unreadable > 0) {
+        (void)list_add(problems,
+                       string_from(text_format("passed over %s cut off or damaged, the first at line %ld",
+                                               text_count(tally->unreadable, "record"), tally->unreadable_line)));
+    }
+    if (tally->dropped > 0) {
+        (void)list_add(problems, string_from(text_format(
+                                     "left out %s: one log may have %d causes, and %d pairs of a cause and a rank",
+                                     text_count(tally->dropped, "record"), CAUSES_LIMIT, SIGHTINGS_LIMIT)));
+    }
+    return PyErr_Occurred() || field_set(intake, "ranks", PySequence_List(log->ranks)) < 0
+               ? -1
+               : field_set(intake, "sightings", tally_sightings(tally, input->modified));
+}
+
+int log_read(Input *input, int rank, PyObject *intake) {
+    OWNED numbers = PyDict_New();
+    OWNED ranks = numbers ? PySet_New(NULL) : NULL;
+    if (ranks == NULL) {
+        return -1;
+    }
+    Log log = {.numbers = numbers, .ranks = ranks, .last_rank = -1, .voices = allocate(VOICES_LIMIT, sizeof(Voice *))};
+    long number = 0;
+    for (Slice lines; !PyErr_Occurred() && input_take_lines(input, &lines) > 0;) {
+        bool ends_cut = input->ended && !slice_ends(lines, "\n");
+        while (lines.length > 0) {
+            LogLine line = {.text = slice_take_line(&lines), .number = ++number, .rank = rank};
+            line.is_cut = ends_cut && lines.length == 0;
+            read_line(&log, &line);
+        }
+    }
+    PyObject *failure = PyErr_GetRaisedException();
+    end_voices(&log);
+    if (failure != NULL) {
+        PyErr_SetRaisedException(failure);
+    }
+    int status = PyErr_Occurred() ? -1 : note_results(&log, input, intake);
+    tally_clear(&log.tally);
+    free(log.voices);
+    return status;
+}

@@ -1,0 +1,135 @@
+/* debugger/triage/logs/parsers.h: what the parsers of a log share.
+ *
+ * Lines of different ranks and processes may alternate, so each has a *voice*, which holds the records that it has
+ * begun. A parser's `_line` returns whether the line was its own, and its `_finish` counts the open record, if any. */
+#pragma once
+
+#include "debugger/triage/logs/tally.h"
+
+enum { EXECUTORS_LIMIT = 32, CHAIN_LIMIT = 16 };
+
+typedef struct Log Log;
+typedef struct Voice Voice;
+
+typedef struct {
+    Record record;
+    Buffer header, compilation;      /* Of the latest line. */
+    void (*read)(Voice *, Record *); /* NULL if the record is of no interest. */
+    bool has_payload;                /* Its text is the lines that start with a tab. */
+    LogLine opening;                 /* The first line of the record; its text is not kept. */
+    Record miss;                     /* Under TORCH_TRACE: the failed guards, until the function is named. */
+    PyObject *file_names;            /* Under TORCH_TRACE: number -> bytes. */
+    long last_miss;                  /* A cause, or -1. */
+} TorchState;
+
+typedef struct {
+    Record record;
+    size_t margin; /* The width of an unknown margin. */
+    int idle;      /* Lines since the last frame. */
+    long last_sure_line;
+    bool expects_frame, expects_chained;
+} TracebackState;
+
+typedef struct {
+    Record record;
+    Buffer previous; /* The line before. */
+    int stage, idle;
+    unsigned markers; /* A bit for each that the record has. */
+} CrashState;
+
+typedef struct {
+    Buffer code; /* "NAME at ADDRESS, file "FILE", line N" */
+    int line;
+} Executor;
+
+typedef struct {
+    Executor root, executors[EXECUTORS_LIMIT];
+    int depth;
+    bool has_broken;                /* Since the latest instruction. */
+    bool has_log, has_instructions; /* It is of level 2 at least; of level 3. */
+    Record broken;                  /* A break whose reason is yet to come. */
+    Record miss;                    /* The failed clauses, until the translation that follows has told what it can. */
+    Buffer clause, new_value;
+    int read_line; /* Where the clause's variable is first read, or 0. */
+    bool missed_all, reads_next, is_falling_back;
+    PyObject *misses; /* A function's code -> the cause of its latest miss. */
+    Record report;
+    int report_idle; /* Lines since the last of the report. */
+} PaddleState;
+
+struct Voice {
+    Log *log;
+    Tally *tally;
+    int rank, step;
+    TorchState torch;
+    TracebackState traceback;
+    CrashState crash;
+    PaddleState *paddle;  /* NULL until it says something of Paddle's. */
+    Voice *payload_owner; /* The process of this rank whose payload is being read, or NULL. */
+};
+
+/* Says that the log has lines of this kind, from this rank. (log.c) */
+typedef enum { LOG_TORCH_LOGS, LOG_TORCH_TRACE, LOG_PADDLE, LOG_PADDLE_REPORT, LOG_TRACEBACK, LOG_CRASH } LogKind;
+void log_recognise(Voice *voice, LogKind kind, int rank);
+
+/* Opens the record if it is closed. */
+void record_add(Voice *voice, Record *record, const LogLine *line);
+void record_close(Voice *voice, Record *record);
+
+static inline bool record_is_open(const Record *record) {
+    return record->size > 0;
+}
+
+/* One exception of a traceback. `text` is all from its message on. */
+typedef struct {
+    Slice type, text, frames;
+    bool is_caused; /* By the one before, as `raise ... from` says. */
+} Raised;
+
+typedef struct {
+    Raised links[CHAIN_LIMIT]; /* The earliest first. */
+    int count;
+} Chain;
+
+/* traceback.c */
+bool traceback_line(Voice *voice, const LogLine *line);
+void traceback_finish(Voice *voice);
+void traceback_read(Slice text, Chain *chain);
+/* "TYPE: first line", as temporary text. */
+Slice raised_summary(const Raised *raised);
+/* The type without its module. */
+Slice raised_class(const Raised *raised);
+
+/* torch_log.c: the records of TORCH_LOGS and TORCH_TRACE. */
+void torch_line(Voice *voice, const LogLine *line, const TorchHeader *header);
+void torch_continue(Voice *voice, const LogLine *line);
+void torch_finish(Voice *voice);
+
+/* dynamo.c: what they mean. */
+void dynamo_read_break(Voice *voice, Record *record);
+void dynamo_read_item_warning(Voice *voice, Record *record);
+void dynamo_read_recompile(Voice *voice, Record *record);
+void dynamo_read_limit(Voice *voice, Record *record);
+void dynamo_read_error(Voice *voice, Record *record);
+/* `guards` starts with the one that failed for the entry last used. */
+void dynamo_add_miss(Voice *voice, const Record *record, Slice guards, Place function, Witness witness);
+/* False if the chain has no exception of Dynamo's. */
+bool dynamo_add_exception(Voice *voice, const Record *record, const Chain *chain, bool fatal);
+
+/* paddle.c */
+bool paddle_line(Voice *voice, const LogLine *line);
+void paddle_finish(Voice *voice);
+PaddleState *paddle_state(Voice *voice);
+bool paddle_add_exception(Voice *voice, const Record *record, const Chain *chain);
+/* A break from its message, and from the name of its class if that is known. */
+Finding paddle_break(Slice message, Slice class_name);
+/* Reads `File "F", line N, in NAME encountered ...`, with which an inlined call wraps a reason. */
+bool paddle_is_wrapper(Slice line, Place *function);
+
+/* paddle_report.c */
+bool paddle_report_line(Voice *voice, const LogLine *line);
+void paddle_report_finish(Voice *voice);
+
+/* crash.c */
+bool crash_line(Voice *voice, const LogLine *line);
+void crash_finish(Voice *voice);

@@ -1,0 +1,164 @@
+/* debugger/triage/logs/torch_log.c: cuts the lines of TORCH_LOGS and TORCH_TRACE into records. */
+#include "debugger/triage/logs/parsers.h"
+
+#include <cjson/cJSON.h>
+
+enum { FILE_NAMES_LIMIT = 20000 };
+
+static void keep_guards(Voice *voice, Record *record);
+
+typedef struct {
+    const char *opening;
+    void (*read)(Voice *, Record *);
+} Opener;
+
+static const Opener text_openers[] = {
+    {"Graph break from `Tensor.item()`", dynamo_read_item_warning},
+    {"Graph break in user code at ", dynamo_read_break},
+    {"Graph break (user stack suppressed", dynamo_read_break},
+    {"Graph break: torch.compile cannot", dynamo_read_break},
+    {"Recompiling function ", dynamo_read_recompile},
+    {"torch._dynamo hit config.", dynamo_read_limit},
+    {"WON'T CONVERT ", dynamo_read_error},
+    {NULL},
+};
+
+static const Opener artifacts[] = {
+    {"dynamo_graph_break_reason\"", dynamo_read_break},
+    {"recompile_reasons\"", keep_guards},
+    {"dynamo_error\"", dynamo_read_error},
+    {NULL},
+};
+
+static const Opener *opener_of(const Opener *openers, Slice text) {
+    while (openers->opening != NULL && !slice_starts(text, openers->opening)) {
+        openers++;
+    }
+    return openers;
+}
+
+static void finish_record(Voice *voice) {
+    TorchState *torch = &voice->torch;
+    if (record_is_open(&torch->record)) {
+        torch->read(voice, &torch->record);
+        record_close(voice, &torch->record);
+    }
+    torch->read = NULL;
+    torch->has_payload = false;
+}
+
+/* ---- TORCH_TRACE names the function only in the record after its failed guards ---- */
+
+static void finish_miss(Voice *voice, Place function) {
+    Record *miss = &voice->torch.miss;
+    if (!record_is_open(miss)) {
+        return;
+    }
+    /* Several are a JSON list, and one is plain text. */
+    Slice guards = slice_in(&miss->text);
+    cJSON *list = slice_starts(guards, "[") ? cJSON_ParseWithLength(guards.start, guards.length) : NULL;
+    const char *first = cJSON_GetStringValue(cJSON_GetArrayItem(list, 0));
+    dynamo_add_miss(voice, miss, first ? slice_of(first) : guards, function, WITNESS_RECORD);
+    cJSON_Delete(list);
+    record_close(voice, miss);
+}
+
+static void keep_guards(Voice *voice, Record *record) {
+    finish_miss(voice, (Place){0});
+    Record empty = voice->torch.miss;
+    voice->torch.miss = *record;
+    voice->torch.miss.first.step += voice->step < INT_MAX;
+    *record = empty;
+}
+
+/* {"str": [PATH, NUMBER]} */
+static void note_file_name(TorchState *torch, const cJSON *pair) {
+    const char *path = cJSON_GetStringValue(cJSON_GetArrayItem(pair, 0));
+    const cJSON *number = cJSON_GetArrayItem(pair, 1);
+    torch->file_names = torch->file_names ? torch->file_names : PyDict_New();
+    if (path != NULL && strlen(path) < PATH_MAX && number != NULL && torch->file_names != NULL &&
+        PyDict_GET_SIZE(torch->file_names) < FILE_NAMES_LIMIT) {
+        (void)field_set(torch->file_names, text_format("%d", number->valueint), PyBytes_FromString(path));
+    }
+}
+
+/* {"dynamo_start": {"stack": [..., {"line": N, "name": NAME, "filename": NUMBER}]}} */
+static void note_start(Voice *voice, const cJSON *start) {
+    const cJSON *stack = cJSON_GetObjectItemCaseSensitive(start, "stack");
+    const cJSON *frame = cJSON_GetArrayItem(stack, cJSON_GetArraySize(stack) - 1);
+    const cJSON *line = cJSON_GetObjectItemCaseSensitive(frame, "line");
+    const cJSON *number = cJSON_GetObjectItemCaseSensitive(frame, "filename");
+    PyObject *file = number ? field(voice->torch.file_names, text_format("%d", number->valueint)) : NULL;
+    finish_miss(voice,
+                (Place){.file = slice_of(file ? PyBytes_AS_STRING(file) : NULL),
+                        .function = slice_of(cJSON_GetStringValue(cJSON_GetObjectItemCaseSensitive(frame, "name"))),
+                        .line = line ? Py_MAX(line->valueint, 0) : 0});
+}
+
+/* Nearly all of a trace is of other kinds, so only these few records are parsed. */
+static void begin_structured(Voice *voice, const LogLine *line) {
+    TorchState *torch = &voice->torch;
+    Slice text = line->text;
+    torch->has_payload = true;
+    voice->step += slice_starts(text, "{\"dynamo_start\"") && voice->step < INT_MAX - 1;
+    if (slice_take(&text, "{\"artifact\": {\"name\": \"")) {
+        torch->read = opener_of(artifacts, text)->read;
+    } else if (slice_starts(text, "{\"str\"") ||
+               (slice_starts(text, "{\"dynamo_start\"") && record_is_open(&torch->miss))) {
+        cJSON *object = cJSON_ParseWithLength(text.start, text.length);
+        if (object != NULL && text.start[2] == 's') {
+            note_file_name(torch, object->child);
+        } else if (object != NULL) {
+            note_start(voice, object->child);
+        }
+        cJSON_Delete(object);
+    }
+    Slice tail = slice_from(text, text.length - Py_MIN(text.length, 160));
+    torch->opening = *line;
+    torch->opening.rank =
+        slice_has(tail, ", \"rank\": ") ? slice_number(slice_after(tail, ", \"rank\": ")) : line->rank;
+    log_recognise(voice, LOG_TORCH_TRACE, torch->opening.rank);
+}
+
+void torch_line(Voice *voice, const LogLine *line, const TorchHeader *header) {
+    TorchState *torch = &voice->torch;
+    const Opener *opener = opener_of(text_openers, line->text);
+    bool is_structured = header->tag.start == NULL && slice_starts(line->text, "{\"");
+    if (opener->read != NULL || is_structured || !slice_same(header->whole, slice_in(&torch->header))) {
+        finish_record(voice);
+        buffer_set(&torch->header, header->whole);
+        if (header->compilation.length > 0 && !slice_same(header->compilation, slice_in(&torch->compilation))) {
+            buffer_set(&torch->compilation, header->compilation);
+            voice->step += voice->step < INT_MAX;
+        }
+        torch->read = opener->read;
+        torch->opening = *line;
+        if (is_structured) {
+            begin_structured(voice, line);
+            return;
+        }
+        if (opener->read != NULL || header->tag.start != NULL) {
+            log_recognise(voice, LOG_TORCH_LOGS, line->rank);
+        }
+    }
+    torch_continue(voice, line);
+}
+
+void torch_continue(Voice *voice, const LogLine *line) {
+    TorchState *torch = &voice->torch;
+    if (torch->read == NULL) {
+        return;
+    }
+    bool opens = !record_is_open(&torch->record);
+    record_add(voice, &torch->record, line);
+    if (opens) {
+        torch->opening.step = voice->step;
+        torch->record.first = torch->opening;
+    }
+    torch->record.first.is_cut = line->is_cut;
+}
+
+void torch_finish(Voice *voice) {
+    finish_record(voice);
+    finish_miss(voice, (Place){0});
+}

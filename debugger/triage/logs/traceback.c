@@ -1,0 +1,203 @@
+/* debugger/triage/logs/traceback.c: Python's tracebacks. */
+#include "debugger/triage/logs/parsers.h"
+
+#include "debugger/triage/noise.h"
+
+#define OPENING "Traceback (most recent call last):"
+#define CAUSED "The above exception was the direct cause of the following exception:"
+#define DURING "During handling of the above exception, another exception occurred:"
+
+/* Nothing marks the end of a message, so a record ends after this many lines with no frame among them. */
+enum { IDLE_LIMIT = 100 };
+
+static const char *const exception_endings[] = {"Error", "Exception", "Interrupt", "Exit", "Warning", "Iteration"};
+
+/* What launchers and the other ranks say when one process has failed. */
+static const char *const aftermaths[] = {
+    "ChildFailedError",
+    "ProcessRaisedException",
+    "ProcessExitedException",
+    "SignalException",
+    "Connection closed by peer",
+    "Connection reset by peer",
+    "NCCL communicator was aborted",
+    "collective operation timeout",
+};
+
+Slice raised_class(const Raised *raised) {
+    return slice_has(raised->type, ".") ? slice_after_last(raised->type, ".") : raised->type;
+}
+
+Slice raised_summary(const Raised *raised) {
+    Slice text = raised->text, message = slice_trim(slice_take_line(&text));
+    Buffer summary = {0};
+    buffer_add_slice(&summary, raised_class(raised));
+    buffer_add(&summary, message.length > 0 ? ": " : "");
+    buffer_add_slice(&summary, message);
+    return slice_of(buffer_temporary(&summary));
+}
+
+/* The name with which a line starts if it has the form of an exception's, or else nothing. */
+static Slice type_in(Slice line) {
+    size_t length = 0;
+    while (length < line.length && (Py_ISALNUM(line.start[length]) || strchr("_.<>", line.start[length]) != NULL)) {
+        length++;
+    }
+    bool is_name = length > 0 && !Py_ISDIGIT(line.start[0]) && line.start[length - 1] != '.';
+    return is_name && (length == line.length || line.start[length] == ':') ? (Slice){line.start, length} : (Slice){0};
+}
+
+/* The program's own "Epoch: 3" has the same form, so it is believed only if nothing better follows. */
+static bool is_surely_type(Slice type) {
+    for (size_t index = 0; index < COUNT_OF(exception_endings); index++) {
+        if (slice_ends(type, exception_endings[index])) {
+            return true;
+        }
+    }
+    return slice_has(type, ".") && Py_ISUPPER(slice_after_last(type, ".").start[0]);
+}
+
+static bool read_raised(Slice section, Raised *raised) {
+    *raised = (Raised){0};
+    for (Slice rest = section; rest.length > 0;) {
+        Slice from = rest, line = slice_take_line(&rest), type = type_in(line);
+        if (type.length > 0 && (raised->type.length == 0 || is_surely_type(type))) {
+            *raised = (Raised){type, slice_from(from, type.length), {section.start, section.length - from.length}};
+            (void)(slice_take(&raised->text, ":") && slice_take(&raised->text, " "));
+            if (is_surely_type(type)) {
+                break;
+            }
+        } else if (slice_starts(line, "  File \"")) {
+            raised->type.length = 0;
+        }
+    }
+    return raised->type.length > 0;
+}
+
+void traceback_read(Slice text, Chain *chain) {
+    chain->count = 0;
+    bool is_caused = false;
+    for (text = slice_after(text, OPENING); text.start != NULL;) {
+        Slice section = {text.start, 0}, line = {0};
+        while (text.length > 0 && !slice_is(line = slice_trim(slice_take_line(&text)), CAUSED) &&
+               !slice_is(line, DURING)) {
+            section.length = text.start - section.start;
+        }
+        Raised raised;
+        if (read_raised(section, &raised)) {
+            raised.is_caused = is_caused;
+            chain->count -= chain->count == CHAIN_LIMIT;
+            chain->links[chain->count++] = raised;
+        }
+        is_caused = slice_is(line, CAUSED);
+        text = text.length > 0 ? text : (Slice){0};
+    }
+}
+
+/* The place is the innermost of the user's own frames, since a library raises the same error for many callers. */
+static Finding crash_of(const Raised *raised) {
+    Finding finding = {.event = CRASH_EVENT,
+                       .reason = reason_from(raised_class(raised)),
+                       .message = raised_summary(raised),
+                       .frames = raised->frames,
+                       .fatal = true};
+    bool is_own = false;
+    Place place;
+    for (Slice frames = raised->frames; frames_next(&frames, &place);) {
+        bool is_installed = path_within_installation(place.file).start != NULL;
+        finding.place = is_installed && is_own ? finding.place : place;
+        is_own |= !is_installed;
+    }
+    for (size_t index = 0; index < COUNT_OF(aftermaths); index++) {
+        finding.incidental |= slice_has(finding.message, aftermaths[index]);
+    }
+    return finding;
+}
+
+/* `raise ... from` names a root cause. An exception that merely happens in a handler is a cause of its own. */
+static void add_exception(Voice *voice, Record *record, const Chain *chain) {
+    int root = chain->count - 1;
+    const Raised *last = &chain->links[root];
+    while (root > 0 && chain->links[root].is_caused && frames_last(chain->links[root - 1].frames).line > 0) {
+        root--;
+    }
+    Record shown = *record; /* What follows the message is the program's own. */
+    shown.size = shown.text.length = last->text.start + slice_before(last->text, "\n").length - record->text.bytes;
+    Finding finding = crash_of(&chain->links[root]);
+    long cause = tally_add(voice->tally, &shown, &finding);
+    while (++root < chain->count) {
+        Finding consequence = crash_of(&chain->links[root]);
+        tally_add_consequence(voice->tally, cause, &consequence);
+    }
+}
+
+void traceback_finish(Voice *voice) {
+    TracebackState *state = &voice->traceback;
+    Record *record = &state->record;
+    if (!record_is_open(record)) {
+        return;
+    }
+    Chain chain;
+    traceback_read(slice_in(&record->text), &chain);
+    record->last_line = state->last_sure_line;
+    if (chain.count == 0) {
+        tally_skip(voice->tally, record);
+    } else if (!paddle_add_exception(voice, record, &chain)) {
+        log_recognise(voice, LOG_TRACEBACK, record->first.rank);
+        if (!dynamo_add_exception(voice, record, &chain, true)) {
+            add_exception(voice, record, &chain);
+        }
+    }
+    record_close(voice, record);
+}
+
+static void begin(Voice *voice, const LogLine *line, Slice text) {
+    TracebackState *state = &voice->traceback;
+    if (!state->expects_chained) {
+        traceback_finish(voice);
+    }
+    state->margin = text.length - strlen(OPENING);
+    state->expects_frame = true;
+    state->expects_chained = false;
+    state->idle = 0;
+    LogLine opening = *line;
+    opening.text = slice_of(OPENING);
+    record_add(voice, &state->record, &opening);
+}
+
+bool traceback_line(Voice *voice, const LogLine *line) {
+    TracebackState *state = &voice->traceback;
+    LogLine kept = *line;
+    while (slice_drop(&kept.text, " ")) {
+    }
+    /* The members of a group follow it, each with a traceback of its own. */
+    if (slice_ends(kept.text, OPENING) && !slice_ends(kept.text, "Exception Group " OPENING)) {
+        begin(voice, line, kept.text);
+        return true;
+    }
+    if (!record_is_open(&state->record)) {
+        return false;
+    }
+    Slice text = slice_from(kept.text, Py_MIN(state->margin, kept.text.length));
+    if (state->expects_frame && !slice_starts(text, "  File \"")) {
+        state->margin = 0;
+    }
+    kept.text = state->margin > 0 ? text : kept.text;
+    state->expects_frame = false;
+    bool chains =
+        slice_is(kept.text, CAUSED) || slice_is(kept.text, DURING) || slice_ends(kept.text, "Origin Exception is:");
+    state->expects_chained |= chains;
+    state->idle = chains || slice_starts(slice_trim(kept.text), "File \"") ? 0 : state->idle + 1;
+    /* A frame is followed by its statement, its carets and at last the message. */
+    state->last_sure_line = state->idle <= 3 ? line->number : state->last_sure_line;
+    /* A pasted traceback often lacks its last line end, so a last line that names an exception is believed. */
+    if (line->is_cut && !is_surely_type(type_in(kept.text)) && !slice_has(slice_before(kept.text, " "), ":")) {
+        return true;
+    }
+    record_add(voice, &state->record, &kept);
+    if (state->idle > IDLE_LIMIT || state->record.size > RECORD_LIMIT) {
+        state->expects_chained = false;
+        traceback_finish(voice);
+    }
+    return true;
+}

@@ -1,0 +1,20 @@
+/* debugger/triage/runs.h: what the store keeps of imported files. NULL and -1 mean that an error is set. */
+#pragma once
+
+#include "debugger/triage/store.h"
+
+/* Stores all of an intake (intake.h) or none of it, under the run `name`, or one that its path suggests if that is
+ * NULL. Sets the intake's "run", and either its "same_as", the path of an equal file that is there already, in which
+ * case nothing changes, or its "grown", if it takes the place of its own beginning. */
+int runs_add(Store *store, PyObject *intake, const char *name);
+
+/* A new dict of all that there is: "runs", their names in order; "ranks", each (run, rank); and "sightings", signed,
+ * each with its "run", "input", "path", "first_line" and "excerpt_id". */
+PyObject *runs_load(Store *store);
+
+/* A new dict of a sighting's "text", "size" and "is_cut"; None if it has no excerpt. */
+PyObject *runs_excerpt(Store *store, PyObject *sighting);
+
+/* The one of `names` that the user means by `typed`: itself, its last components, or those without a suffix. Borrowed.
+ */
+PyObject *runs_find(PyObject *names, const char *typed);

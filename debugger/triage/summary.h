@@ -1,0 +1,24 @@
+/* debugger/triage/summary.h: from signed sightings to the rows of a report. Each gives a new list, or NULL. */
+#pragma once
+
+#include "debugger/triage/cause.h"
+
+/* The sightings without the incidental ones that another failure of their run explains. Those are added to the
+ * "led_to" of that failure's sighting. */
+PyObject *summary_fold(PyObject *sightings);
+
+/* One row for each signature: what ended a process first, and then by count. */
+PyObject *summary_rows(PyObject *sightings);
+
+/* [{"run", "ranks", "others", "differences": [{"signature", "count", "usual"}]}] for each group of ranks whose counts
+ * differ from those of most ranks of their run. `ranks` lists each (run, rank) that was heard from. */
+PyObject *summary_outliers(PyObject *sightings, PyObject *ranks);
+
+/* [{"run", "rank", "step", "event", "signature", "count"}] for the sightings of the causes in `rows`. */
+PyObject *summary_timeline(PyObject *sightings, PyObject *rows);
+
+/* The rows of both lists, each with its "baseline": "new", "absent", "updated" or "unchanged", and "count_before". */
+PyObject *summary_difference(PyObject *before, PyObject *after);
+
+/* The one of `rows` whose "signature" starts with `prefix`, borrowed; or NULL with an error set. */
+PyObject *summary_find(PyObject *rows, const char *prefix);
