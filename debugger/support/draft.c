@@ -8,7 +8,8 @@ static int cannot_write(const char *path) {
 
 bool are_one_file(const char *path, const char *other) {
     struct stat first, second;
-    return stat(path, &first) == 0 && stat(other, &second) == 0 && first.st_dev == second.st_dev && first.st_ino == second.st_ino;
+    return stat(path, &first) == 0 && stat(other, &second) == 0 && first.st_dev == second.st_dev &&
+           first.st_ino == second.st_ino;
 }
 
 int check_writable(const char *path) {
