@@ -11,6 +11,7 @@
 #include "debugger/report.h"
 #include "debugger/restart.h"
 #include "debugger/script.h"
+#include "debugger/triage/baseline.h"
 
 #include <fcntl.h>
 #include <signal.h>
@@ -232,15 +233,14 @@ PyObject *program_report(const ReportFormat *format) {
                                                                                                  : Py_XNewRef(report);
 }
 
-static int write_report(const ReportFormat *format, const char *path, int output) {
-    OWNED report = program_report(format);
+static int write_report(PyObject *report, const ReportFormat *format, const char *path, int output) {
     console_flush();
     if (output >= 0) {
         dup2(output, STDOUT_FILENO);
     } else if (path == NULL) {
         say("\n");
     }
-    int status = report ? report_write(report, format, path) : -1;
+    int status = report_write(report, format, path);
     if (output >= 0) { /* Its exit handlers have yet to run. */
         dup2(STDERR_FILENO, STDOUT_FILENO);
         close(output);
@@ -250,11 +250,13 @@ static int write_report(const ReportFormat *format, const char *path, int output
 
 int explain_main(int argc, char **argv) {
     const char *format_name = "text", *given_path = NULL;
+    Baseline baseline = {0};
     const Option options[] = {
         {"--format", "FORMAT",
-         "text, json or html. Unless it is text, the program's own output goes to standard error.",
+         REPORT_FORMATS_HELP " Unless it is text, the program's own output goes to standard error.",
          .text = &format_name},
         {"-o", "FILE", "Write the report to a file.", .text = &given_path},
+        BASELINE_OPTIONS(baseline),
         PROGRAM_OPTIONS,
         {NULL},
     };
@@ -266,7 +268,7 @@ int explain_main(int argc, char **argv) {
     OWNED absolute = given_path ? call_python("os.path", "abspath", "N", string_from(given_path)) : NULL;
     OWNED_TEXT path = absolute ? text_copy(bytes_of(absolute)) : NULL;
     const ReportFormat *format = report_format_named(report_formats, format_name);
-    if (format == NULL || (given_path != NULL && check_writable(given_path) < 0) ||
+    if (format == NULL || baseline_open(&baseline) < 0 || (given_path != NULL && check_writable(given_path) < 0) ||
         html_check_destination(format, given_path) < 0) {
         return usage_error();
     }
@@ -276,9 +278,13 @@ int explain_main(int argc, char **argv) {
     }
     int output = path == NULL && format->show != report_show ? set_output_aside() : -1;
     run_program();
-    if (!session.forked && write_report(format, path, output) < 0) {
+    if (session.forked) {
+        return session.status;
+    }
+    OWNED report = program_report(format);
+    if (baseline_mark(&baseline, report) < 0 || write_report(report, format, path, output) < 0) {
         complain("sotdb: %s", take_error());
         return EXIT_FAILURE;
     }
-    return session.status;
+    return baseline_conclude(&baseline, report, session.status);
 }
