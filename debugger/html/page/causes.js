@@ -30,7 +30,8 @@ function filterCauses() {
 
 function placeLink(place) {
   const text = [place.function && `${place.function} `, span("faint", briefPlaceText(place))];
-  return hasPlace(place) ? make("button.link", { title: place.file, onclick: () => selectPlace(place) }, text) : text;
+  const isListed = hasPlace(place) && files.get(place.file)?.lines.has(place.line);
+  return make(isListed ? "button.link" : "span", { title: place.file, ...(isListed && { onclick: () => selectPlace(place) }) }, text);
 }
 
 function changeText({ source, old, new: now, dimension, translator }) {
@@ -54,9 +55,10 @@ function causeFacts(cause) {
     [cause.event === "GuardMiss" ? "Recorded" : "Ended", chips && [chips, cause.graphs.length > CHIPS_SHOWN && "…"]],
     ["Stack", cause.stack?.length > 1 && each(cause.stack, placeLink)],
     ["Places", cause.places?.length > 1 && each(cause.places, (place) => [placeLink(place), ` ×${place.count}`])],
-    ["Runs", cause.runs?.join(", ")],
+    ["Runs", cause.runs?.map(runName).join(", ")],
     ["Ranks", cause.ranks?.join(", ")],
     ["Seen", cause.first_seen && [...new Set([cause.first_seen, cause.last_seen])].join(" to ")],
+    ["Log", cause.excerpt && make("pre", {}, cause.excerpt.text, cause.excerpt.is_cut && "…")],
     ["Reason", make("code", {}, separated([cause.reason, cause.translator, cause.signature], " · "))],
   ];
   const rows = facts.filter(([, value]) => value).map(([name, value]) => [make("dt", {}, name), make("dd", {}, value)]);
@@ -65,7 +67,8 @@ function causeFacts(cause) {
 
 function causeCard(cause, order, most) {
   const isOpen = cause === selection.cause;
-  const cost = [counted(cause.count, "time"), cause.seconds != null && duration(cause.seconds)];
+  const before = cause.baseline === "updated" ? `${cause.count_before} → ` : "";
+  const cost = [before + counted(cause.count, "time"), cause.seconds != null && duration(cause.seconds)];
   const onclick = () => isSelectingText() || selectCause(cause);
   return make(
     `article.cause.${cause.kind.style}`,
@@ -76,6 +79,7 @@ function causeCard(cause, order, most) {
       span("number", cause.number),
       make("span.badge", { title: cause.event }, `${cause.kind.sign} ${cause.kind.label}`),
       cause.baseline === "new" && span("badge.new", "new"),
+      cause.baseline === "absent" && span("badge.gone", "gone"),
       span("cost", separated(cost, " · ")),
     ),
     make("p.message", {}, headline(cause)),
@@ -88,11 +92,12 @@ function causeCard(cause, order, most) {
 function outlierNotice({ run, ranks, others, differences }) {
   const rows = differences.map(({ signature, count, usual }) => {
     const cause = causesBySignature.get(signature);
-    const name = cause ? link(() => selectCause(cause), `cause ${cause.number}`) : signature;
+    const name = cause ? link(() => selectCause(cause), `${cause.number}. ${cut(headline(cause), 60)}`) : signature;
     return make("div", {}, name, `: ${counted(count, "time")}, against ${usual}`);
   });
-  const subject = ranks.length === 1 ? `rank ${ranks[0]} differs` : `ranks ${ranks.join(", ")} differ`;
-  return make("aside.notice", {}, make("b", {}, `In ${run}, ${subject} from the other ${others.length}`), rows);
+  const [odd, usual] = [ranks, others].map((group) => `rank${group.length === 1 ? "" : "s"} ${cut(group.join(", "), 40)}`);
+  const heading = `In ${runName(run)}, ${odd} ${ranks.length === 1 ? "differs" : "differ"} from ${usual}`;
+  return make("aside.notice", {}, make("b", {}, heading), rows);
 }
 
 function nothingToList() {

@@ -114,7 +114,14 @@ for (const cause of causes) {
   }
 }
 
-// ---- The timeline ----
+// ---- Runs and the timeline ----
+
+// Runs are often named by their paths, of which the part that they all share says nothing.
+const sharedFolder = (report.runs ?? []).reduce((folder, run) => {
+  while (!run.startsWith(folder)) folder = folder.replace(/[^/]*\/?$/, "");
+  return folder;
+}, report.runs?.[0]?.replace(/[^/]*$/, "") ?? "");
+const runName = (run) => (run.startsWith(sharedFolder) && run.slice(sharedFolder.length)) || run;
 
 const moments = (report.timeline ?? []).map((moment) => ({
   ...moment,

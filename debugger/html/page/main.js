@@ -62,7 +62,7 @@ function press(event) {
 }
 
 function drawHeading() {
-  const title = report.title ?? report.kind ?? "report";
+  const title = report.title ?? (report.kind === "diff" ? report.runs.map(runName).join(" → ") : (report.kind ?? "report"));
   const totals = report.details
     ? [counted(report.graphs, "graph"), counted(report.operations, "operation"), `recorded in ${duration(report.seconds)}`]
     : [report.runs && counted(report.runs.length, "run")];

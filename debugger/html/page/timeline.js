@@ -69,7 +69,7 @@ function drawTimeline() {
       const rest = here.length > room && span("faint", `+${here.length - room}`);
       return isQuiet ? make("td.quiet", {}, report.steps != null && "cached") : make("td", {}, drawn, rest);
     });
-    const name = separated([lane.run, lane.rank != null && `rank ${lane.rank}`], " · ");
+    const name = separated([cutStart(runName(lane.run), 28), lane.rank != null && `rank ${lane.rank}`], " · ");
     return make("tr", {}, make("th", { scope: "row", title: lane.run }, name), cells);
   });
   const heading = make("tr", {}, make("th", { scope: "row" }, "step"), headings);
@@ -79,6 +79,7 @@ function drawTimeline() {
     byId("legend"),
     events.has(null) && make("span", {}, span("mark.translation.unknown"), graphs.length > 0 ? " graph (taller took longer)" : " translation"),
     [...KINDS].map(([event, kind]) => events.has(event) && make("span", {}, span(`sign.${kind.style}`, kind.sign), ` ${kind.label}`)),
+    !report.details && make("span", {}, "In a log, each compile counts as a step"),
     all.length > lanes.length && make("span", {}, `The first ${lanes.length} of ${all.length} lanes`),
     report.timeline_is_cut && make("span", {}, `Only the first ${counted(moments.length, "mark")} were kept`),
   );
