@@ -161,6 +161,8 @@ int launch_run(void) {
 }
 
 void launch_announce(void) {
+    /* Without it, Helix 25.07 has no thread selected at the first stop, and refuses to step. */
+    server_notify("thread", Py_BuildValue("{sssl}", "reason", "started", "threadId", current_thread_number()));
     if (launch_is_recording()) {
         server_notify("capabilities", Py_BuildValue("{s{sO}}", "capabilities", "supportsStepBack", Py_True));
     }
