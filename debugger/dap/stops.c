@@ -5,6 +5,7 @@
 #include "debugger/dap/requests.h"
 #include "debugger/dap/server.h"
 #include "debugger/values.h"
+#include "debugger/views.h"
 
 static const char *breakpoint_reason(const Breakpoint *breakpoint) {
     static const char *const reasons[BREAKPOINT_KIND_COUNT] = {
@@ -106,11 +107,17 @@ PyObject *answer_pause(PyObject *arguments) {
 
 /* ---- Events as exceptions ---- */
 
-static PyObject *output_of(const char *command) {
+/* What `why` or `pe` says, less the event itself, which the client shows above it. */
+static PyObject *tell_story(PyObject *event) {
     size_t start = console_divert();
-    int status = command_execute(command, NULL);
+    if (event != NULL) {
+        show_event(event);
+    }
+    OWNED heading = console_collect(start);
+    start = console_divert();
+    int status = heading ? command_execute(event ? "why" : "pe", NULL) : -1;
     OWNED text = console_collect(start);
-    return status < 0 ? NULL : Py_XNewRef(text);
+    return status < 0 || text == NULL ? NULL : PyObject_CallMethod(text, "removeprefix", "O", heading);
 }
 
 static const char *event_description(PyObject *event) {
@@ -118,6 +125,10 @@ static const char *event_description(PyObject *event) {
     buffer_format(&text, "%s  [%s]", field_text(event, "message"), field_text(event, "reason"));
     if (field(event, "detail") != NULL) {
         buffer_format(&text, "\n%s", text_cut(field_text(event, "detail"), 400));
+    }
+    if (field(event, "old") != NULL && field(event, "new") != NULL) {
+        buffer_format(&text, "\n%s was %s, and is now %s", field_text(event, "source"),
+                      text_cut(field_text(event, "old"), 200), text_cut(field_text(event, "new"), 200));
     }
     if (field(event, "hint") != NULL) {
         buffer_format(&text, "\nhint: %s", field_text(event, "hint"));
@@ -133,7 +144,7 @@ PyObject *answer_exception_info(PyObject *arguments) {
         set_error("this stop is at no event or exception");
         return NULL;
     }
-    OWNED story = is_nan ? string_from("") : output_of(stop->event ? "why" : "pe");
+    OWNED story = is_nan ? string_from("") : tell_story(stop->event);
     if (story == NULL) {
         return NULL;
     }

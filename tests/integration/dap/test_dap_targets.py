@@ -86,7 +86,7 @@ def check_event(client, kind):
     assert (stop["reason"], stop["description"]) == ("exception", kind)
     info = client.exceptionInfo(threadId=1)
     assert info["exceptionId"] == kind and stop["text"] in info["description"]
-    assert "scores.py" in info["details"]["stackTrace"] and client.frames()[0]["source"]["path"] == str(SCORES)
+    assert client.frames()[0]["source"]["path"] == str(SCORES)
     assert client.scopes(frameId=client.frames()[0]["id"])["scopes"]
     return info
 
@@ -116,7 +116,9 @@ def test_a_whole_session(target, tmp_path):
         check_stack_and_variables(client)
         check_evaluation(client)
         check_bytecode(client)
-        assert "hint" in check_event(client, "BreakGraphError")["description"] and client.where()[0] == ("clamp", 8)
+        info = check_event(client, "BreakGraphError")
+        assert "hint" in info["description"] and "from rank (scores.py:15)" in info["details"]["stackTrace"]
+        assert client.where()[0] == ("clamp", 8)
         client.setExceptionBreakpoints(filters=[])
         assert client.go("stepOut")["reason"] == "step"
         check_event(client, "GuardMiss")
