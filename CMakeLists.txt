@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.25)
-project(sotdb LANGUAGES C)
+project(sotdb LANGUAGES NONE)
 
 option(SOTDB_WERROR "Treat compiler warnings as errors" OFF)
 option(SOTDB_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
@@ -15,7 +15,7 @@ if(NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE RelWithDebInfo)
 endif()
 
-find_package(Python REQUIRED COMPONENTS Interpreter Development.Module OPTIONAL_COMPONENTS Development.Embed)
+include(packaging/requirements.cmake)
 if(NOT Python_INTERPRETER_ID STREQUAL "Python" AND NOT Python_INTERPRETER_ID MATCHES "conda"
    OR Python_VERSION VERSION_LESS 3.11 OR Python_VERSION VERSION_GREATER_EQUAL 3.15)
   message(FATAL_ERROR "sotdb executes the bytecode of CPython 3.11 to 3.14, but ${Python_EXECUTABLE} is "
@@ -49,11 +49,13 @@ endfunction()
 add_subdirectory(vm)
 add_subdirectory(translator)
 add_subdirectory(debugger)
+sotdb_report_missing()
 
 Python_add_library(_core MODULE WITH_SOABI python/module.c)
 target_link_libraries(_core PRIVATE sotdb_debugger)
 if(SKBUILD)
   install(TARGETS _core DESTINATION sotdb)
+  include(packaging/manuals.cmake)
 elseif(SOTDB_SANITIZE)
   # This module loads only with the sanitizer's runtime preloaded, so it gets its own copy of the package.
   set(package "${PROJECT_BINARY_DIR}/python/sotdb")

@@ -26,7 +26,7 @@ SANITIZED_PYTHON = LD_PRELOAD="$$(gcc -print-file-name=libasan.so) $$(gcc -print
 	PYTHONMALLOC=malloc PYTHONPATH=$(SANITIZED)/python $(BIN)/python
 
 .PHONY: demo test test-unit test-integration test-sanitized test-versions lint format bench survey clean
-.PHONY: fuzz environment development sanitized-build fuzz-build
+.PHONY: dist test-install test-editor fuzz environment development release-tools sanitized-build fuzz-build
 
 demo: environment
 	@echo "setup: building sotdb into $(VENV)"
@@ -51,6 +51,15 @@ test-version-%:
 	$(call install,.venv-$*,test)
 	.venv-$*/bin/python -m pytest $(PYTEST_FLAGS)
 
+test-install: release-tools
+	$(BIN)/python -m pytest -q tests/install
+
+test-editor: development
+	PATH="$$(tests/setup.sh editor):$$PATH" $(BIN)/python -m pytest -q -rs tests/integration/dap/test_dap_editors.py
+
+dist: release-tools
+	$(BIN)/python packaging/release.py dist
+
 fuzz: $(FUZZ_TARGETS)
 
 fuzz-%: fuzz-build
@@ -74,6 +83,7 @@ bench: development
 	$(BIN)/python tests/bench/bench_breakpoints.py
 	$(BIN)/python tests/bench/bench_attachment.py
 	$(BIN)/python tests/bench/bench_page.py
+	$(BIN)/python tests/bench/bench_startup.py
 
 survey: development
 	$(BIN)/python tests/bench/survey.py
@@ -89,6 +99,10 @@ development: environment
 	@tests/setup.sh checks $(VENV)
 	@echo "setup: building sotdb into $(VENV), with PyTorch, Paddle and the test tools"
 	@$(call install,$(VENV),test$(comma)models$(comma)lint)
+
+release-tools: environment
+	@tests/setup.sh release
+	@$(call install,$(VENV),test$(comma)lint$(comma)release)
 
 sanitized-build: development
 	cmake -S . -B $(SANITIZED) -G Ninja --log-level=WARNING -DPython_EXECUTABLE=$(BIN)/python \

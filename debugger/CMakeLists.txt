@@ -1,14 +1,3 @@
-# Finds a library and its header, or stops with the name of the Debian package that provides them.
-function(sotdb_require name header package)
-  find_path(SOTDB_${name}_INCLUDE ${header})
-  find_library(SOTDB_${name}_LIBRARY ${name})
-  if(NOT SOTDB_${name}_INCLUDE OR NOT SOTDB_${name}_LIBRARY)
-    message(FATAL_ERROR "lib${name} (${header}) was not found. On Debian and Ubuntu: apt-get install ${package}")
-  endif()
-  target_include_directories(sotdb_debugger SYSTEM PRIVATE "${SOTDB_${name}_INCLUDE}")
-  target_link_libraries(sotdb_debugger PUBLIC "${SOTDB_${name}_LIBRARY}")
-endfunction()
-
 find_package(Threads REQUIRED)
 add_subdirectory(html)
 sotdb_add_layer(sotdb_debugger sotdb_translator sotdb_page Threads::Threads)

@@ -252,7 +252,7 @@ int opcodes_main(int argc, char **argv) {
     const char *order = "count", *format_name = "text", *path = NULL;
     const Option options[] = {
         {"--sort", "ORDER", "count, the default, or alpha.", .text = &order},
-        {"--format", "FORMAT", "text or json.", .text = &format_name},
+        {"--format", "FORMAT", "text or json.", .text = &format_name, CHOICES(formats)},
         {"-o", "FILE", "Write the histogram to a file.", .text = &path},
         {NULL},
     };

@@ -254,7 +254,7 @@ int explain_main(int argc, char **argv) {
     const Option options[] = {
         {"--format", "FORMAT",
          REPORT_FORMATS_HELP " Unless it is text, the program's own output goes to standard error.",
-         .text = &format_name},
+         .text = &format_name, CHOICES(report_formats)},
         {"-o", "FILE", "Write the report to a file.", .text = &given_path},
         BASELINE_OPTIONS(baseline),
         PROGRAM_OPTIONS,

@@ -2,8 +2,10 @@
 # Installs what the Makefile's targets need, and says what it installs. Run it from the repository's root.
 #
 #   setup.sh build PYTHON DIRECTORY    the compiler, the C libraries, and a virtual environment of PYTHON in DIRECTORY
-#   setup.sh checks DIRECTORY          Criterion, the C linters, Chromium, and CPython's tests for DIRECTORY's Python
+#   setup.sh checks DIRECTORY          Criterion, the C linters, Chromium, two shells, and the tests of DIRECTORY's Python
 #   setup.sh fuzzing                   Clang, with libFuzzer and its sanitizers
+#   setup.sh release                   git and man, for the tests of installing
+#   setup.sh editor                    tmux and Helix, from conda-forge if it is not installed; prints Helix's folder
 #   setup.sh interpreter VERSION       prints the path of a CPython such as 3.13, from conda-forge if none is installed
 set -euo pipefail
 
@@ -78,7 +80,7 @@ install_formatter() {
 }
 
 set_up_checks() {
-    local python=$1/bin/python packages=(libcriterion-dev clang-tidy chromium chromium-driver)
+    local python=$1/bin/python packages=(libcriterion-dev clang-tidy fish zsh chromium chromium-driver)
     if is_debian_python "$python"; then
         packages+=("libpython$(version_of "$python")-testsuite")
     fi
@@ -108,10 +110,23 @@ find_interpreter() {
     echo "$found"
 }
 
+find_editor() {
+    local fetched=$PWD/build/helix
+    install_packages tmux
+    if ! command -v hx >/dev/null && [ ! -x "$fetched/bin/hx" ]; then
+        command -v micromamba >/dev/null || fail "Helix is not installed: install it, or install micromamba"
+        say "installing Helix from conda-forge into $fetched"
+        micromamba create --quiet --yes --prefix "$fetched" --override-channels --channel conda-forge helix >&2
+    fi
+    dirname "$(command -v hx || echo "$fetched/bin/hx")"
+}
+
 case "${1:-} $#" in
 "build 3") set_up_build "$2" "$3" ;;
 "checks 2") set_up_checks "$2" ;;
 "fuzzing 1") install_packages clang libclang-rt-dev ;;
+"release 1") install_packages git man-db ;;
+"editor 1") find_editor ;;
 "interpreter 2") find_interpreter "$2" ;;
-*) sed -n '2,7s/^# \?//p' "$0" >&2; exit 2 ;;
+*) sed -n '2,9s/^# \?//p' "$0" >&2; exit 2 ;;
 esac
