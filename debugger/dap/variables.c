@@ -67,8 +67,9 @@ static int add_graph_row(PyObject *rows, PyObject *row, const char *text) {
     OWNED shown = string_from(text_format("%s%s%s%s", text_cut(text, 400),
                                           field_is_true(row, "in_place") ? "  (checked in place)" : "",
                                           place[0] ? "  # " : "", place));
-    const char *name = field(row, "symbol") ? text_format("%s%s%s", field_text(row, "symbol"), type[0] ? ": " : "", type)
-                                            : text_format("[%zd]", length_of(rows));
+    const char *name = field(row, "symbol")
+                           ? text_format("%s%s%s", field_text(row, "symbol"), type[0] ? ": " : "", type)
+                           : text_format("[%zd]", length_of(rows));
     return list_add(rows, shown ? Py_BuildValue("(sNO)", name, target_placeholder(shown), Py_None) : NULL);
 }
 

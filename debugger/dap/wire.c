@@ -4,6 +4,7 @@
 
 void backlog_consume(Backlog *backlog, size_t length) {
     backlog->used += length;
+    backlog->position += length;
     size_t left = backlog_length(backlog);
     if (backlog->used > left) { /* So no byte is moved more than once, on average. */
         memmove(backlog->buffer.bytes, backlog_bytes(backlog), left + 1);
@@ -133,9 +134,14 @@ PyObject *wire_take(WireReader *reader, PyObject **culprit) {
         return NULL;
     }
     OWNED message = parse_body(backlog_bytes(input) + header_length, body_length);
-    /* If the length was wrong, the next header may be anywhere, even in what was taken for this body. */
+    /* If the length was wrong, the next header may be anywhere, even in what was taken for this body. No byte is
+     * gone back to twice, or the time could grow as the square of the input. */
     reader->lost = message == NULL;
-    backlog_consume(input, header_length + (reader->lost ? 0 : body_length));
+    bool goes_back = reader->lost && input->position >= reader->reread_until;
+    if (goes_back) {
+        reader->reread_until = input->position + header_length + body_length;
+    }
+    backlog_consume(input, header_length + (goes_back ? 0 : body_length));
     if (message != NULL && check_request(message) < 0) {
         *culprit = Py_NewRef(message);
         return NULL;

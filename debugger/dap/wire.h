@@ -11,6 +11,7 @@ enum { WIRE_HEADER_LIMIT = 8 << 10, WIRE_BODY_LIMIT = 16 << 20, WIRE_NESTING_LIM
 typedef struct {
     Buffer buffer;
     size_t used;
+    size_t position; /* How many have been consumed in all. */
 } Backlog;
 
 static inline const char *backlog_bytes(const Backlog *backlog) {
@@ -27,6 +28,7 @@ void backlog_consume(Backlog *backlog, size_t length);
 typedef struct {
     Backlog input;
     size_t missing_below; /* The message at the front is known to need this many bytes. */
+    size_t reread_until;  /* The position at which the latest body that is being searched for headers ends. */
     bool lost;            /* After a bad message, everything up to the next Content-Length is passed over. */
 } WireReader;
 

@@ -107,6 +107,12 @@ def test_messages_may_be_split_joined_and_spelled_loosely(client):
     assert "ended in the middle" in client.response()["message"]
 
 
+def test_headers_within_headers_are_not_each_read_to_their_end(client):
+    client.initialize(adapterID="sotdb")
+    client.write(b"Content-Length: 1000000\r\n\r\n" * 30_000 + b" " * 1_000_000 + frame(THREADS))
+    assert [client.response()["success"] for _ in range(3)] == [False, False, True]
+
+
 def test_oversized_input_and_endless_output_take_no_memory(tmp_path):
     def cap():
         resource.setrlimit(resource.RLIMIT_DATA, (128 << 20, 128 << 20))
