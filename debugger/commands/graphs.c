@@ -2,6 +2,7 @@
 #include "debugger/commands/commands.h"
 #include "debugger/console.h"
 #include "debugger/control.h"
+#include "debugger/export/export.h"
 #include "debugger/journal.h"
 #include "debugger/opcodes.h"
 #include "debugger/views.h"
@@ -111,8 +112,60 @@ static int show_graphs(const char *arguments, GraphPart part) {
     return entries ? 0 : -1;
 }
 
+enum { SIR_FORMAT, SIR_PATH, SIR_GRAPH, SIR_WORD_COUNT };
+
+/* Sorts the words of `sir` into `words`, as new str. */
+static int read_sir_arguments(const char *arguments, PyObject **words) {
+    while (*(arguments = skip_spaces(arguments)) != '\0') {
+        const char *word = take_word(&arguments);
+        if (word == NULL) {
+            return -1;
+        }
+        bool is_joined = text_starts(word, "--format=");
+        int kind = is_joined || strcmp(word, "--format") == 0 ? SIR_FORMAT
+                   : strcmp(word, "-o") == 0                  ? SIR_PATH
+                                                              : SIR_GRAPH;
+        if (kind == SIR_GRAPH && (word[0] == '-' || words[kind] != NULL)) {
+            return fail("unexpected '%s'; the usage is: sir [--format FORMAT] [-o FILE] [GRAPH | all]",
+                        text_cut(word, 80));
+        }
+        const char *value = kind == SIR_GRAPH ? word : is_joined ? strchr(word, '=') + 1 : take_word(&arguments);
+        if (value == NULL || (value[0] == '\0' && kind != SIR_GRAPH)) {
+            return value ? fail("%s is missing", kind == SIR_PATH ? "the file's name" : "the format") : -1;
+        }
+        Py_XSETREF(words[kind], kind == SIR_PATH ? call_python("os.path", "expanduser", "N", string_from(value))
+                                                 : string_from(value));
+        if (words[kind] == NULL) {
+            return -1;
+        }
+    }
+    return 0;
+}
+
+static int export_selected(const char *name, const char *format, const char *path) {
+    OWNED entries = select_graphs(name);
+    if (entries != NULL && length_of(entries) == 0) {
+        return fail("no graph has been recorded");
+    }
+    OWNED text = entries ? export_graphs(entries, format, path) : NULL;
+    if (text != NULL && path != NULL) {
+        say("Wrote %s to %s.\n", text_count(length_of(entries), "graph"), path);
+    } else if (text != NULL) {
+        say("%s", bytes_of(text));
+    }
+    return text ? 0 : -1;
+}
+
 int run_sir(const char *arguments) {
-    return show_graphs(arguments, GRAPH_TEXT);
+    PyObject *words[SIR_WORD_COUNT] = {0};
+    int status = read_sir_arguments(arguments, words);
+    OWNED_TEXT format = words[SIR_FORMAT] ? text_copy(bytes_of(words[SIR_FORMAT])) : NULL;
+    OWNED_TEXT path = words[SIR_PATH] ? text_copy(bytes_of(words[SIR_PATH])) : NULL;
+    OWNED_TEXT name = text_copy(words[SIR_GRAPH] ? bytes_of(words[SIR_GRAPH]) : "");
+    for (int kind = 0; kind < SIR_WORD_COUNT; kind++) {
+        Py_XDECREF(words[kind]);
+    }
+    return status < 0 ? -1 : format || path ? export_selected(name, format, path) : show_graphs(name, GRAPH_TEXT);
 }
 
 int run_guards(const char *arguments) {

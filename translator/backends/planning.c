@@ -271,9 +271,8 @@ static bool extend(Planner *planner) {
  */
 static void mark_needed(const Segment *segment, const Run *run, bool *needed) {
     if (run->end == segment->statements.count) {
-        const Operand *end = segment->operands.items + segment->operands.count;
-        for (const Operand *operand = operands_end(segment, run->end - 1); operand < end; operand++) {
-            needed[Py_MAX(*operand, 0)] = true;
+        for (uint32_t i = segment_exit_operands(segment); i < segment->operands.count; i++) {
+            needed[Py_MAX(segment->operands.items[i], 0)] = true;
         }
         needed[segment->ending == END_PAUSE ? 0 : Py_MAX(segment->result, 0)] = true;
         return;

@@ -219,17 +219,14 @@ static PyObject *load_kernel(PyObject *module, PyObject *arguments) {
     return kernels ? PyObject_GetAttr(kernels, name) : NULL;
 }
 
-PyObject *kernel_loaded(const char *name) {
-    PyObject *found = NULL, *kernels;
+PyObject *kernels_loaded(void) {
+    PyObject *all = PyList_New(0), *kernels;
     for (Py_ssize_t position = 0; PyDict_Next(loaded, &position, NULL, &kernels);) {
-        FOR_EACH(each, kernels) {
-            const Kernel *kernel = (Kernel *)each;
-            bool is_named = strcmp(PyBytes_AS_STRING(kernel->full_name), name) == 0 ||
-                            PyUnicode_CompareWithASCIIString(kernel->signature->name, name) == 0;
-            found = is_named ? each : found;
+        FOR_EACH(kernel, kernels) {
+            append_new(&all, Py_NewRef(kernel));
         }
     }
-    return found;
+    return all;
 }
 
 int kernels_initialize(PyObject *module) {

@@ -31,8 +31,8 @@ static inline bool is_kernel(PyObject *object) {
 /* Adds `load_kernels`, `Kernel` and `KernelError` to the module. */
 int kernels_initialize(PyObject *module);
 
-/* The kernel last loaded under `name`, "KERNEL" or "MANIFEST.KERNEL". Borrowed; NULL with no exception set. */
-PyObject *kernel_loaded(const char *name);
+/* A new list of all kernels, oldest first. */
+PyObject *kernels_loaded(void);
 
 /* "smooth(x: float32[n], window: int32, out: float32[n] = None) -> out", as a new str. */
 PyObject *kernel_signature_text(const Kernel *kernel);

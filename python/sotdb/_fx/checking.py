@@ -36,12 +36,13 @@ def copies(inputs: Sequence[torch.Tensor]) -> list[torch.Tensor]:
 
 
 def _gradients(outputs: Sequence[torch.Tensor], inputs: Sequence[torch.Tensor]) -> Sequence[torch.Tensor]:
-    """Of a weighted sum of the outputs. The weights differ, since equal ones give zero through a softmax."""
+    """Of a weighted sum of the outputs. Equal weights would cancel, in a softmax or a difference, and hide a fault."""
     roots = [output for output in outputs if output.requires_grad]
     leaves = [each for each in inputs if each.requires_grad]
     if not (roots and leaves and torch.is_grad_enabled()):
         return []
-    weights = [torch.arange(root.numel(), device=root.device).cos().to(root.dtype).view(root.shape) for root in roots]
+    generator = torch.Generator().manual_seed(0)
+    weights = [torch.randn(root.shape, generator=generator, device="cpu").to(root) for root in roots]
     return list(torch.autograd.grad(roots, leaves, weights, materialize_grads=True))
 
 

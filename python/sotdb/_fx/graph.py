@@ -56,7 +56,8 @@ def _compile(backend: str | Function, module: torch.fx.GraphModule, inputs: Tens
             restore_random_state()
     if not callable(compiled):
         raise TypeError(f"the backend returned {type(compiled).__name__}, which is not callable")
-    return compiled
+    # Calling the module itself would print a traceback for an error that the program may be about to catch.
+    return module.forward if compiled is module else compiled
 
 
 def _module(inputs: Tensors, operations: Sequence[Operation], outputs: Tensors) -> torch.fx.GraphModule:
@@ -210,7 +211,7 @@ class Graph:
     # ---- Checking ----
 
     def compare(self, compiled: Function, inputs: Tensors, tolerance: float) -> str | None:
-        self.reference = self.reference or _module(self.inputs, self.operations, self.outputs)
+        self.reference = self.reference or _module(self.inputs, self.operations, self.outputs).forward
         return checking.compare(self.reference, compiled, inputs, tolerance)
 
     def probe(
@@ -222,4 +223,4 @@ class Graph:
         made = {id(fake): fake for each in reversed(first) for fake in tensors_in(each.result)}
         outputs = [fake for key, fake in made.items() if everything or key in needed]
         compiled = _compile(backend, _module(self.inputs, first, outputs), checking.copies(inputs))
-        return checking.compare(_module(self.inputs, first, outputs), compiled, inputs, tolerance)
+        return checking.compare(_module(self.inputs, first, outputs).forward, compiled, inputs, tolerance)

@@ -76,12 +76,16 @@ class Operation(NamedTuple):
         return self.target if isinstance(self.target, str) else self.target.__name__
 
 
-def _target(function: Any) -> str | Function:
-    """torch.fx writes a function as its module and name, which for some of torch's C functions is another one."""
+def _target(function: Any, arguments: list[Any]) -> str | Function:
+    """torch.fx writes a function as its module and name, which for some of torch's C functions is another one. And it
+    writes an operator between its operands, which goes wrong in `0 += x` and `-2 ** x`. Those are wrapped."""
     name = function.__name__
     if isinstance(function, (types.MethodDescriptorType, types.WrapperDescriptorType)):
         return str(name)
-    if getattr(sys.modules.get(function.__module__), name, None) is function:
+    is_miswritten = (
+        function.__module__ == "_operator" and re.fullmatch("i.*|pow", name) and not tensors_in(arguments[0])
+    )
+    if getattr(sys.modules.get(function.__module__), name, None) is function and not is_miswritten:
         return cast(Function, function)
 
     def call(*args: Any, **kwargs: Any) -> Any:
@@ -113,7 +117,7 @@ def trace(
     is_custom = isinstance(getattr(function, "__self__", None), torch.autograd.function.FunctionMeta)
     if is_custom or "empty" in name or name == "new" or (function is getattr and arguments[1] not in VIEW_FIELDS):
         return None
-    screen, target = Screen(input_storages), _target(function)
+    screen, target = Screen(input_storages), _target(function, arguments)
     fake_log = logging.getLogger("torch._subclasses.fake_tensor")
     was_quiet, fake_log.disabled = fake_log.disabled, True
     try:

@@ -1,0 +1,120 @@
+#include "debugger/export/export.h"
+
+#include "debugger/support/draft.h"
+
+static int export_text(Buffer *output, PyObject *entries) {
+    FOR_EACH(entry, entries) {
+        OWNED text = graph_entry_part(entry, GRAPH_TEXT);
+        if (text == NULL) {
+            return -1;
+        }
+        const char *lines = bytes_of(text);
+        buffer_escape(output, lines, strlen(lines), "\n");
+        buffer_add(output, text_ends(lines, "\n") ? "" : "\n");
+    }
+    return 0;
+}
+
+/* What depends on the run and not on the graph is left out, so that two exports can be compared. */
+static PyObject *graph_data(PyObject *entry) {
+    static const char *const kept[] = {"name", "file", "line", "function", "finished", "end", "inputs"};
+    static const struct {
+        const char *key;
+        GraphPart part;
+    } parts[] = {{"statements", GRAPH_STATEMENTS}, {"guards", GRAPH_GUARDS}, {"effects", GRAPH_EFFECTS}};
+    OWNED summary = graph_entry_part(entry, GRAPH_SUMMARY);
+    OWNED data = summary ? Py_BuildValue("{ss}", "translator", graph_entry_type(entry)->name) : NULL;
+    for (size_t index = 0; data != NULL && index < COUNT_OF(kept); index++) {
+        if (field_set(data, kept[index], Py_NewRef(or_none(field(summary, kept[index])))) < 0) {
+            return NULL;
+        }
+    }
+    for (size_t index = 0; data != NULL && index < COUNT_OF(parts); index++) {
+        PyObject *rows = graph_entry_part(entry, parts[index].part);
+        if (rows == NULL && PyErr_ExceptionMatches(command_error())) { /* This translator does not tell. */
+            PyErr_Clear();
+            rows = Py_NewRef(Py_None);
+        }
+        if (field_set(data, parts[index].key, rows) < 0) {
+            return NULL;
+        }
+    }
+    return Py_XNewRef(data);
+}
+
+static int export_json(Buffer *output, PyObject *entries) {
+    OWNED graphs = PyList_New(0);
+    FOR_EACH(entry, entries) {
+        if (list_add(graphs, graph_data(entry)) < 0) {
+            return -1;
+        }
+    }
+    OWNED document = graphs ? Py_BuildValue("{sisO}", "format", EXPORT_FORMAT, "graphs", graphs) : NULL;
+    OWNED dumps = document ? python_attribute("json", "dumps") : NULL;
+    OWNED options = dumps ? Py_BuildValue("{si}", "indent", 2) : NULL;
+    OWNED text = options ? PyObject_VectorcallDict(dumps, &document, 1, options) : NULL;
+    if (text != NULL) {
+        buffer_format(output, "%s\n", bytes_of(text));
+    }
+    return text ? 0 : -1;
+}
+
+typedef struct {
+    const char *name, *endings[2];
+    int (*write)(Buffer *output, PyObject *entries);
+} Format;
+
+static const Format formats[] = {
+    {"text", {".txt", ".sir"}, export_text},
+    {"json", {".json", ".json"}, export_json},
+    {"dot", {".dot", ".gv"}, export_dot},
+    {"python", {".py", ".py"}, export_python},
+};
+
+static const Format *choose_format(const char *name, const char *path) {
+    Buffer known = {0};
+    for (const Format *format = formats; format < formats + COUNT_OF(formats); format++) {
+        if (name   ? PyOS_stricmp(name, format->name) == 0
+            : path ? text_ends(path, format->endings[0]) || text_ends(path, format->endings[1])
+                   : true) {
+            free(known.bytes);
+            return format;
+        }
+        buffer_format(&known, "%s%s", format == formats ? "" : ", ", format->name);
+    }
+    set_error(name ? "unknown format '%s'; the formats are %s"
+                   : "the name '%s' does not tell the format; give one of %s",
+              text_cut(name ? name : path, 200), buffer_temporary(&known));
+    return NULL;
+}
+
+PyObject *export_graphs(PyObject *entries, const char *format, const char *path) {
+    OWNED_TEXT kept_path = text_copy(path);
+    const Format *chosen = choose_format(format, path);
+    Buffer output = {0};
+    int status = chosen ? chosen->write(&output, entries) : -1;
+    OWNED_TEXT bytes = buffer_take(&output);
+    OWNED text = status < 0 ? NULL : string_from(bytes);
+    return text == NULL || (kept_path != NULL && write_file(kept_path, text) < 0) ? NULL : Py_NewRef(text);
+}
+
+static PyObject *export_one(PyObject *entry, PyObject *arguments, PyObject *keywords) {
+    static char *names[] = {"format", "path", NULL};
+    const char *format = NULL;
+    PyObject *given = Py_None;
+    OWNED path = NULL;
+    if (!PyArg_ParseTupleAndKeywords(arguments, keywords, "|zO:export", names, &format, &given) ||
+        (given != Py_None && !PyUnicode_FSConverter(given, &path))) {
+        return NULL;
+    }
+    OWNED entries = Py_BuildValue("[O]", entry);
+    return entries ? export_graphs(entries, format, path ? PyBytes_AS_STRING(path) : NULL) : NULL;
+}
+
+PyObject *export_function(PyObject *entry) {
+    static PyMethodDef definition = {"export", AS_METHOD(export_one), METH_VARARGS | METH_KEYWORDS,
+                                     "export($self, format=None, path=None)\n--\n\n"
+                                     "The graph as text, json, dot or python. With a path it is written there too, "
+                                     "and the path's ending can choose the format."};
+    return PyCFunction_New(&definition, entry);
+}
