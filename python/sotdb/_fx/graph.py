@@ -57,7 +57,7 @@ def _compile(backend: str | Function, module: torch.fx.GraphModule, inputs: Tens
     if not callable(compiled):
         raise TypeError(f"the backend returned {type(compiled).__name__}, which is not callable")
     # Calling the module itself would print a traceback for an error that the program may be about to catch.
-    return module.forward if compiled is module else compiled
+    return compiled.forward if isinstance(compiled, torch.fx.GraphModule) else compiled
 
 
 def _module(inputs: Tensors, operations: Sequence[Operation], outputs: Tensors) -> torch.fx.GraphModule:

@@ -109,7 +109,7 @@ def test_numpy_graphs_stand_alone(tmp_path):
         sotdb.explain(with_kernels, np.arange(4.0)),
         sotdb.explain(noisy, np.ones(3), np.random.default_rng(5)),
     ]
-    values = [arguments() | {"table(3)": table(3)}, {"x": np.arange(4.0)}, {}]
+    values = [arguments() | {"table.__call__(3)": table(3)}, {"x": np.arange(4.0)}, {}]
     assert [len(report.graphs) for report in reports] == [1, 1, 1]
     first, second, third = run_exported([(each.graphs[0], value) for each, value in zip(reports, values)], tmp_path)
     assert difference(reports[0].result, first[0]) is None
