@@ -84,6 +84,8 @@ bench: development
 	$(BIN)/python tests/bench/bench_attachment.py
 	$(BIN)/python tests/bench/bench_page.py
 	$(BIN)/python tests/bench/bench_startup.py
+	$(BIN)/python tests/bench/bench_kernels.py
+	$(BIN)/python tests/bench/bench_backends.py
 
 survey: development
 	$(BIN)/python tests/bench/survey.py

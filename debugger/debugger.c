@@ -5,6 +5,7 @@
 #include "debugger/commands/commands.h"
 #include "debugger/console.h"
 #include "debugger/control.h"
+#include "debugger/export/export.h"
 #include "debugger/html/html.h"
 #include "debugger/manager_object.h"
 #include "debugger/rank.h"
@@ -42,7 +43,7 @@ static PyObject *describe_graphs(const Ledger *ledger) {
     FOR_EACH(entry, ledger->graphs) {
         OWNED summary = graph_entry_part(entry, GRAPH_SUMMARY);
         if (summary == NULL || field_set(summary, "text", graph_entry_part(entry, GRAPH_TEXT)) < 0 ||
-            list_add(graphs, Py_NewRef(summary)) < 0) {
+            field_set(summary, "export", export_function(entry)) < 0 || list_add(graphs, Py_NewRef(summary)) < 0) {
             return NULL;
         }
     }

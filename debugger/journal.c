@@ -172,13 +172,17 @@ PyObject *graph_entry(const TargetType *type, PyObject *graph) {
     return Py_BuildValue("(NO)", PyLong_FromVoidPtr((void *)type), graph);
 }
 
+const TargetType *graph_entry_type(PyObject *entry) {
+    return PyLong_AsVoidPtr(item_at(entry, 0));
+}
+
 PyObject *graph_entry_part(PyObject *entry, GraphPart part) {
     static const char *const names[] = {[GRAPH_SUMMARY] = "graphs",
                                         [GRAPH_STATEMENTS] = "a graph's statements",
                                         [GRAPH_GUARDS] = "guards",
                                         [GRAPH_EFFECTS] = "side effects",
                                         [GRAPH_TEXT] = "graphs"};
-    const TargetType *type = PyLong_AsVoidPtr(item_at(entry, 0));
+    const TargetType *type = graph_entry_type(entry);
     PyObject *answer = type->graph_part ? type->graph_part(item_at(entry, 1), part) : NULL;
     if (answer == NULL && (!PyErr_Occurred() || PyErr_ExceptionMatches(PyExc_NotImplementedError))) {
         target_cannot(type, names[part]);

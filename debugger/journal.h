@@ -46,4 +46,5 @@ PyObject *journal_events(void);
 
 /* A graph entry pairs a graph with the target type that can read it. */
 PyObject *graph_entry(const TargetType *type, PyObject *graph);
+const TargetType *graph_entry_type(PyObject *entry);
 PyObject *graph_entry_part(PyObject *entry, GraphPart part);

@@ -77,6 +77,8 @@ struct TargetType {
 
     /* These need no translation in progress. */
     PyObject *(*graph_part)(PyObject *graph, GraphPart part);
+    /* The graph as Python statements, in the form of graph_source() in translator/views/source.h. */
+    PyObject *(*graph_source)(PyObject *graph);
     /* [{"function": str, "entries": [{place, "offset": int, "capped": bool, "graphs": [graph]}]}] */
     PyObject *(*caches)(void);
     /* [(opname, count)] for the instructions translated so far. */

@@ -13,8 +13,8 @@ const char *place_text(PyObject *place) {
     return field(place, "file") ? place_of(source_short_name(field(place, "file")), field_number(place, "line")) : "";
 }
 
-static const char *brief_place_text(PyObject *place) {
-    return place_of(source_brief_name(field(place, "file")), field_number(place, "line"));
+const char *brief_place_text(PyObject *place) {
+    return field(place, "file") ? place_of(source_brief_name(field(place, "file")), field_number(place, "line")) : "";
 }
 
 void show_frame_heading(const TargetFrame *frame) {

@@ -201,6 +201,13 @@ static inline PyObject *operand_value(const Segment *segment, PyObject *const *r
     return operand >= 0 ? registers[operand] : segment->constants.items[~operand];
 }
 
+/* The operands from here on are those of the exit and of the frames that it leaves. */
+static inline uint32_t segment_exit_operands(const Segment *segment) {
+    const Statement *last =
+        segment->statements.count == 0 ? NULL : &segment->statements.items[segment->statements.count - 1];
+    return last == NULL ? 0 : last->first_operand + last->operand_count;
+}
+
 /* The exact type of the array in a register. Borrowed. */
 PyObject *segment_array_type(const Segment *segment, Register number);
 

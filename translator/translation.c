@@ -169,7 +169,9 @@ static RunStatus record(Translation *translation, Entry *entry, Segment *guide, 
                            .handover = handover,
                            .compiling = translation->captured->options.compiling};
     double started = now();
-    segment->number = guide != NULL ? guide->number : (int)counters.translations;
+    segment->number = guide != NULL              ? guide->number
+                      : handover.finding != NULL ? handover.segment->number
+                                                 : (int)counters.translations;
     translation->recording = &recording;
     recording_begin(&recording);
     RunStatus status = executor_run(executor);

@@ -106,6 +106,10 @@ int run_cache(const char *arguments);
 int run_info_graphs(const char *arguments);
 int run_info_opcodes(const char *arguments);
 
+/* kernels.c */
+int run_call(const char *arguments);
+int run_info_kernels(const char *arguments);
+
 /* why.c */
 int run_why(const char *arguments);
 int run_origin(const char *arguments);

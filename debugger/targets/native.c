@@ -4,6 +4,7 @@
 #include "translator/backends/settings.h"
 #include "translator/inspect.h"
 #include "translator/translator.h"
+#include "translator/views/source.h"
 
 static Attention wanted;
 static Observer observer;
@@ -297,6 +298,7 @@ const TargetType native_target_type = {
     .stopped = native_stopped,
     .graph = native_graph,
     .graph_part = native_graph_part,
+    .graph_source = graph_source,
     .caches = translator_caches,
     .opcode_counts = native_opcode_counts,
     .reasons = native_reasons,

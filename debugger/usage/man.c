@@ -17,6 +17,8 @@ static const struct {
     {NULL, "1", "A command failed in batch mode, or a check failed."},
     {NULL, "2", "Wrong usage."},
     {"ENVIRONMENT", "SOTDB_BREAKPOINTS", "A script of commands, run even when plain Python imports sotdb."},
+    {NULL, "SOTDB_KERNEL_PATH",
+     "Folders, separated by colons, in which the manifests of native kernels are looked for."},
     {NULL, "SOTDB_RANK", "The rank to debug under a launcher such as torchrun."},
     {NULL, "NO_COLOR", "Turns colour off."},
     {"FILES", "~/.config/sotdb/init", "Commands that `sotdb run` runs first; beneath XDG_CONFIG_HOME if that is set."},

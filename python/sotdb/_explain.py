@@ -18,6 +18,18 @@ class Row(dict[str, Any]):
             raise AttributeError(name) from None
 
 
+class Graph(Row):
+    """A graph's row. `export(format=None, path=None)` gives it as text, json, dot or python, and can write it too."""
+
+    def __init__(self, fields: dict[str, Any]) -> None:
+        super().__init__(fields)
+        self.export: Callable[..., str] = self.pop("export")
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A copy has the row alone: the graph itself cannot be pickled."""
+        return Row, (dict(self),)
+
+
 class Report:
     """What one captured call did. Printing it gives the text of `sotdb explain`, and a notebook shows its page.
 
@@ -36,7 +48,7 @@ class Report:
     ) -> None:
         self.result = result
         self.data = data
-        self.graphs = [Row(graph) for graph in graphs]
+        self.graphs = [Graph(graph) for graph in graphs]
         self.causes = [Row(cause) for cause in data["causes"]]
         self._text = text.rstrip("\n")
         self._title = title
