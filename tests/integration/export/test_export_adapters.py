@@ -13,7 +13,9 @@ from support.debugging import batch
 def test_statements_have_their_operands_and_instructions(library, program, tmp_path):
     if importlib.util.find_spec(library) is None:
         pytest.skip(f"it needs {library}")
-    run = batch(program, "run", f"sir -o {tmp_path}/graphs.json all", "sir --format python", cwd=PROGRAMS)
+    run = batch(
+        program, "run", f"sir -o {tmp_path}/graphs.json all", "sir --format python", cwd=PROGRAMS, MIN_GRAPH_SIZE=0
+    )
     assert run.returncode == 1 and "cannot show a graph as Python" in run.stderr, run.stderr
     codes, placed = {code.co_name: code for code in codes_in(program)}, 0
     for graph in json.loads((tmp_path / "graphs.json").read_text())["graphs"]:
