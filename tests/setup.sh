@@ -2,7 +2,7 @@
 # Installs what the Makefile's targets need, and says what it installs. Run it from the repository's root.
 #
 #   setup.sh build PYTHON DIRECTORY    the compiler, the C libraries, and a virtual environment of PYTHON in DIRECTORY
-#   setup.sh checks DIRECTORY          Criterion, the C linters, Chromium, two shells, and the tests of DIRECTORY's Python
+#   setup.sh checks DIRECTORY          Criterion, the C linters, g++ for Inductor, Chromium, two shells and CPython's tests
 #   setup.sh fuzzing                   Clang, with libFuzzer and its sanitizers
 #   setup.sh release                   git and man, for the tests of installing
 #   setup.sh editor                    tmux and Helix, from conda-forge if it is not installed; prints Helix's folder
@@ -80,7 +80,7 @@ install_formatter() {
 }
 
 set_up_checks() {
-    local python=$1/bin/python packages=(libcriterion-dev clang-tidy fish zsh chromium chromium-driver)
+    local python=$1/bin/python packages=(libcriterion-dev clang-tidy g++ fish zsh chromium chromium-driver)
     if is_debian_python "$python"; then
         packages+=("libpython$(version_of "$python")-testsuite")
     fi
