@@ -138,12 +138,12 @@ FAMILY = """
     signal.signal(signal.SIGTERM, signal.SIG_IGN)
     if os.fork() == 0:
         os.setsid()
-        if os.fork() == 0:
-            print(os.getpid(), flush=True)
+        if (daemon := os.fork()) == 0:
             time.sleep(600)
+        print(daemon)
         os._exit(0)
     os.wait()
-    os.write(2, b"%d %d\\n" % (os.getpid(), os.getppid()))
+    print(os.getpid(), os.getppid())
     if sys.argv[1] == "stopped":
         sotdb.capture(lambda: sotdb.psdb.breakpoint())()
     elif sys.argv[1] == "flooding":
@@ -176,10 +176,9 @@ LEAVING = {
 def test_a_client_that_leaves_leaves_no_process(client, tmp_path, state, manner):
     write(tmp_path, "family.py", FAMILY)
     client.begin(program="family.py", args=[state]).configurationDone()
-    while "\n" not in client.output("stdout") or "\n" not in client.output("stderr"):
+    while client.output("stdout").count("\n") < 2:
         client.receive()
-    daemon = int(client.output("stdout"))
-    program, relay = map(int, client.output("stderr").split()[-2:])
+    daemon, program, relay = map(int, client.output("stdout").split())
     assert is_running(daemon) and is_running(relay)
     LEAVING[manner](client)
     wait_until(lambda: not any(map(is_running, (daemon, program, relay, client.process.pid))))
