@@ -134,7 +134,7 @@ typedef enum { NODE_TEMPORARY, NODE_OUTSIDE, NODE_RESULT, NODE_VARIABLE, NODE_AD
 /* What is known of a register. The pointers are NULL once the recording is over. */
 typedef struct {
     uint8_t kind : 3;
-    uint8_t chain_length : 4; /* Of the recorder's visits to it; see record/heap.c. */
+    uint8_t chain_length : 4; /* Of the recorder's visits to it; see record/visits.h. */
     bool is_array : 1, is_dictionary : 1, from_statement : 1, dead : 1, written : 1;
     bool distinct : 1; /* The path depends on its being none of the other outside objects. */
     bool random : 1;   /* A variable that comes from a random draw. */

@@ -10,26 +10,22 @@ import pytest
 pytestmark = pytest.mark.sanitized
 DIRECTORY = Path(__file__).parents[1] / "fuzz"
 IDIOMS = re.findall(r"^[^#\s].*(?:\n .*)*", (DIRECTORY / "idioms.txt").read_text(), re.MULTILINE)
+SHARES = 4  # So that several workers can take part.
 
 
 def program_for(idiom):
     return (DIRECTORY / "idioms_program.txt").read_text().replace("IDIOM_BODY", idiom)
 
 
-@pytest.fixture(scope="module")
-def verdicts(tmp_path_factory):
-    directory = tmp_path_factory.mktemp("idioms")
-    names = [f"{number}.py" for number in range(len(IDIOMS))]
-    for name, idiom in zip(names, IDIOMS):
-        (directory / name).write_text(program_for(idiom))
+@pytest.mark.parametrize("share", range(SHARES))
+def test_idioms(tmp_path, share):
+    idioms = IDIOMS[share::SHARES]
+    names = [f"{number}.py" for number in range(len(idioms))]
+    for name, idiom in zip(names, idioms):
+        (tmp_path / name).write_text(program_for(idiom))
     # What the command has imported, its children need not.
     start = "import argparse, decimal, inspect, logging, numpy.ma, numpy.random, pathlib, statistics, sotdb.__main__"
-    run = subprocess.run([sys.executable, "-c", start, "fuzz", *names], cwd=directory, capture_output=True, text=True)
-    found = re.split(r"^\d+\.py: ", run.stdout, flags=re.MULTILINE)[1:]
-    assert len(found) == len(IDIOMS), run.stderr
-    return dict(zip(IDIOMS, found))
-
-
-@pytest.mark.parametrize("idiom", IDIOMS, ids=lambda idiom: " ".join(idiom.split())[:60])
-def test_idiom(verdicts, idiom):
-    assert verdicts[idiom] == "same\n", verdicts[idiom]
+    run = subprocess.run([sys.executable, "-c", start, "fuzz", *names], cwd=tmp_path, capture_output=True, text=True)
+    verdicts = re.split(r"^\d+\.py: ", run.stdout, flags=re.MULTILINE)[1:]
+    assert len(verdicts) == len(idioms), run.stderr
+    assert {idiom: verdict for idiom, verdict in zip(idioms, verdicts) if verdict != "same\n"} == {}

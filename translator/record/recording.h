@@ -188,12 +188,16 @@ Register add_variable(Recording *recording, PyObject *value, uint64_t path);
 void recording_pin(Recorder *recorder, PyObject *object);
 bool has_finalizer(PyObject *object);
 
-/* heap.c */
+/* reads.c */
 PyObject *recording_read(Recorder *recorder, const Access *access);
 PyObject *recording_open(Recorder *recorder, PyObject *container, Opening opening);
+/* Fixes every item of a container, so that it can be used freely from now on. */
+void open_for_good(Recording *recording, PyObject *container);
+void recording_note_address(Recorder *recorder, PyObject *object, PyObject *address);
+
+/* writes.c */
 bool recording_will_write(Recorder *recorder, PyObject *target, const Access *place);
 void recording_wrote(Recorder *recorder, const Call *call, const Access *place, PyObject *result);
-void recording_note_address(Recorder *recorder, PyObject *object, PyObject *address);
 
 /* slots.c: what was in the frames on entry is guarded only once it is looked at. */
 bool slots_mark(Recording *recording);

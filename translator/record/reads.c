@@ -1,86 +1,8 @@
-/* translator/record/heap.c: reads of outside objects become guards, and writes to them become effects.
+/* translator/record/reads.c: reads of outside objects become guards.
  *
- * Guards describe the heap on entry. So a read of something that the segment has written is not guarded, and a
- * container keeps its items as they were before its first write, in case the segment goes on to open it. */
-#include "translator/record/recording.h"
+ * Guards describe the heap on entry, so a read of something that the segment has written is not guarded. */
+#include "translator/record/visits.h"
 #include "vm/operations.h"
-
-/* The kind of a Visit that stands for a write. */
-#define WRITE ACCESS_COUNT
-
-static bool is_keyed(AccessKind kind) {
-    return kind == ACCESS_ITEM || kind == ACCESS_MEMBERSHIP || kind == WRITE;
-}
-
-static inline uint64_t key_hash(const Access *access) {
-    PyObject *key = access->key;
-    if (key != NULL && PyUnicode_CheckExact(key) && ((PyASCIIObject *)key)->hash != -1) {
-        return (uint64_t)((PyASCIIObject *)key)->hash;
-    }
-    bool by_value = key != NULL && (PyUnicode_CheckExact(key) || (is_keyed(access->kind) && is_constant(key)));
-    return by_value ? (uint64_t)PyObject_Hash(key) : (uintptr_t)key;
-}
-
-static bool is_same_access(const Access *known, const Access *access) {
-    if (known->kind != access->kind || known->owner != access->owner || known->extra != access->extra ||
-        known->index != access->index) {
-        return false;
-    }
-    return known->key == access->key ||
-           (known->key != NULL && access->key != NULL && is_constant(known->key) && is_constant(access->key) &&
-            PyObject_RichCompareBool(known->key, access->key, Py_EQ) > 0);
-}
-
-/* The first visits to an object are chained to its node, which is far kinder to the processor's cache than a table of
- * them all. Only those past LONGEST_CHAIN, as in a module's globals, go into `visited`. */
-enum { LONGEST_CHAIN = 15 };
-
-static inline uint16_t mark_of(uint64_t hash) {
-    return 1U << (hash >> 60);
-}
-
-/* The visit for an access, or NULL; `hash` is then what to add it with. */
-static inline Visit *find_visit(Recording *recording, const Access *access, Register owner, uint64_t *hash) {
-    *hash = table_mix((uint64_t)owner << 32 ^ (uint64_t)access->index << 8 ^ access->kind,
-                      key_hash(access) ^ (uintptr_t)access->extra);
-    Visit *visits = recording->visits.items;
-    const Node *node = node_at(recording, owner);
-    for (uint32_t at = node->chain_marks & mark_of(*hash) ? node->last_visit : 0; at != 0;
-         at = visits[at - 1].earlier) {
-        if (visits[at - 1].hash == (uint32_t)*hash && is_same_access(&visits[at - 1].access, access)) {
-            return &visits[at - 1];
-        }
-    }
-    for (uintptr_t at; node->chain_length == LONGEST_CHAIN && (at = table_get(&recording->visited, *hash)) != 0;
-         *hash = table_mix(*hash, 1)) {
-        if (is_same_access(&visits[at - 1].access, access)) {
-            return &visits[at - 1];
-        }
-    }
-    return NULL;
-}
-
-static inline Visit *add_visit(Recording *recording, const Access *access, Register owner, uint64_t hash) {
-    Visit *visit = APPEND(recording, recording->visits);
-    if (visit == NULL) {
-        return NULL;
-    }
-    Node *node = node_at(recording, owner);
-    *visit = (Visit){*access, .hash = (uint32_t)hash, .earlier = node->last_visit};
-    Py_XINCREF(access->key);
-    if (node->chain_length == LONGEST_CHAIN) {
-        return recording_put(recording, &recording->visited, hash, recording->visits.count) ? visit : NULL;
-    }
-    node->chain_length++;
-    node->chain_marks |= mark_of(hash);
-    node->last_visit = recording->visits.count;
-    return visit;
-}
-
-/* A context variable has one value, whatever default it is asked with. */
-static Access as_write(const Access *place) {
-    return (Access){WRITE, place->owner, place->kind == ACCESS_CONTEXT ? NULL : place->key};
-}
 
 /* An operand that a guard can use for a key, or 0 if there is none. */
 static inline Operand key_operand(Recording *recording, PyObject *key) {
@@ -207,7 +129,7 @@ PyObject *recording_open(Recorder *recorder, PyObject *container, Opening openin
     return Py_NewRef(container);
 }
 
-static void open_for_good(Recording *recording, PyObject *container) {
+void open_for_good(Recording *recording, PyObject *container) {
     Py_DECREF(recording_open(&recording->recorder, container, OPEN_REAL));
 }
 
@@ -416,79 +338,6 @@ PyObject *recording_read(Recorder *recorder, const Access *access) {
                    !node->opened && PyDict_CheckExact(access->owner) && PyUnicode_CheckExact(access->key) &&
                    PyUnicode_CHECK_INTERNED(access->key);
     return by_name ? read_name(recording, owner, access) : read_anything(recording, owner, access);
-}
-
-bool recording_will_write(Recorder *recorder, PyObject *target, const Access *place) {
-    Recording *recording = recording_of(recorder);
-    if (library_is_shared(target)) {
-        executor_break(recording->executor, REASON_SHARED_STATE_WRITE, NULL, NULL);
-        return false;
-    }
-    /* The value may be a variable, which nothing would then take out of the target again. */
-    if (recording->failure != REASON_NONE && !is_catching_up(recording)) {
-        executor_boundary(recording->executor);
-        return false;
-    }
-    Register number = register_of(recording, target);
-    if (number == 0 || recording->failure != REASON_NONE) {
-        return true;
-    }
-    if (is_container(target) && !node_at(recording, number)->opened) {
-        bool odd_key = place != NULL && place->kind == ACCESS_ITEM && !is_constant(place->key);
-        if (odd_key || node_at(recording, number)->measured) {
-            open_for_good(recording, target);
-        } else if (!node_at(recording, number)->written) {
-            PyObject *contents = recording_made(recording, access_fetch(&(Access){ACCESS_CONTENTS, target}));
-            node_at(recording, number)->contents = contents;
-        }
-    }
-    node_at(recording, number)->written = true;
-    uint64_t hash;
-    Access write = place == NULL ? (Access){0} : as_write(place);
-    if (place != NULL && find_visit(recording, &write, number, &hash) == NULL) {
-        add_visit(recording, &write, number, hash);
-    }
-    return true;
-}
-
-static PyObject *arguments_of(Recording *recording, const Call *call) {
-    PyObject *arguments = recording_made(recording, PyTuple_New(call_size(call)));
-    for (Py_ssize_t i = 0; arguments != NULL && i < call_size(call); i++) {
-        PyTuple_SET_ITEM(arguments, i, Py_NewRef(call->arguments[i]));
-    }
-    return arguments;
-}
-
-void recording_wrote(Recorder *recorder, const Call *call, const Access *place, PyObject *result) {
-    Recording *recording = recording_of(recorder);
-    PyObject *arguments = arguments_of(recording, call);
-    if (arguments == NULL) {
-        return;
-    }
-    Register target = register_of(recording, place == NULL ? call->arguments[0] : place->owner);
-    uint64_t hash;
-    Access write = place == NULL ? (Access){0} : as_write(place);
-    Visit *visit = place == NULL ? NULL : find_visit(recording, &write, target, &hash);
-    bool is_store = wrapped_function(call->callable) != NULL && call->count == 3;
-    Effect *earlier = visit != NULL && visit->effect > node_at(recording, target)->last_whole_effect
-                          ? &recording->effects.items[visit->effect - 1]
-                          : NULL;
-    /* Only the last of a run of stores to one place is kept, so that the values in between can die. */
-    if (is_store && earlier != NULL && earlier->callable == call->callable) {
-        earlier->site = site_of(recording->executor->frame);
-        PyTuple_SetItem(earlier->arguments, 2, Py_NewRef(call->arguments[2]));
-        Py_DECREF(arguments);
-        return;
-    }
-    Register token = PyContextToken_CheckExact(result) ? add_node(recording, NODE_TOKEN, result, 0) : 0;
-    Effect *effect = APPEND(recording, recording->effects);
-    if (effect == NULL) {
-        Py_DECREF(arguments);
-        return;
-    }
-    *effect = (Effect){Py_NewRef(call->callable), arguments, Py_XNewRef(call->keywords), token,
-                       site_of(recording->executor->frame)};
-    *(visit != NULL ? &visit->effect : &node_at(recording, target)->last_whole_effect) = recording->effects.count;
 }
 
 /* As a key, an address only says which object it is. So the objects need be no more than distinct on a replay, where

@@ -1,0 +1,81 @@
+/* translator/record/visits.h: finds the earlier read or write of a place, so that each is guarded once. */
+#pragma once
+
+#include "translator/record/recording.h"
+
+/* The kind of a Visit that stands for a write. */
+#define WRITE ACCESS_COUNT
+
+static inline bool is_keyed(AccessKind kind) {
+    return kind == ACCESS_ITEM || kind == ACCESS_MEMBERSHIP || kind == WRITE;
+}
+
+static inline uint64_t key_hash(const Access *access) {
+    PyObject *key = access->key;
+    if (key != NULL && PyUnicode_CheckExact(key) && ((PyASCIIObject *)key)->hash != -1) {
+        return (uint64_t)((PyASCIIObject *)key)->hash;
+    }
+    bool by_value = key != NULL && (PyUnicode_CheckExact(key) || (is_keyed(access->kind) && is_constant(key)));
+    return by_value ? (uint64_t)PyObject_Hash(key) : (uintptr_t)key;
+}
+
+static inline bool is_same_access(const Access *known, const Access *access) {
+    if (known->kind != access->kind || known->owner != access->owner || known->extra != access->extra ||
+        known->index != access->index) {
+        return false;
+    }
+    return known->key == access->key ||
+           (known->key != NULL && access->key != NULL && is_constant(known->key) && is_constant(access->key) &&
+            PyObject_RichCompareBool(known->key, access->key, Py_EQ) > 0);
+}
+
+/* The first visits to an object are chained to its node, which is far kinder to the processor's cache than a table of
+ * them all. Only those past LONGEST_CHAIN, as in a module's globals, go into `visited`. */
+enum { LONGEST_CHAIN = 15 };
+
+static inline uint16_t mark_of(uint64_t hash) {
+    return 1U << (hash >> 60);
+}
+
+/* The visit for an access, or NULL; `hash` is then what to add it with. */
+static inline Visit *find_visit(Recording *recording, const Access *access, Register owner, uint64_t *hash) {
+    *hash = table_mix((uint64_t)owner << 32 ^ (uint64_t)access->index << 8 ^ access->kind,
+                      key_hash(access) ^ (uintptr_t)access->extra);
+    Visit *visits = recording->visits.items;
+    const Node *node = node_at(recording, owner);
+    for (uint32_t at = node->chain_marks & mark_of(*hash) ? node->last_visit : 0; at != 0;
+         at = visits[at - 1].earlier) {
+        if (visits[at - 1].hash == (uint32_t)*hash && is_same_access(&visits[at - 1].access, access)) {
+            return &visits[at - 1];
+        }
+    }
+    for (uintptr_t at; node->chain_length == LONGEST_CHAIN && (at = table_get(&recording->visited, *hash)) != 0;
+         *hash = table_mix(*hash, 1)) {
+        if (is_same_access(&visits[at - 1].access, access)) {
+            return &visits[at - 1];
+        }
+    }
+    return NULL;
+}
+
+static inline Visit *add_visit(Recording *recording, const Access *access, Register owner, uint64_t hash) {
+    Visit *visit = APPEND(recording, recording->visits);
+    if (visit == NULL) {
+        return NULL;
+    }
+    Node *node = node_at(recording, owner);
+    *visit = (Visit){*access, .hash = (uint32_t)hash, .earlier = node->last_visit};
+    Py_XINCREF(access->key);
+    if (node->chain_length == LONGEST_CHAIN) {
+        return recording_put(recording, &recording->visited, hash, recording->visits.count) ? visit : NULL;
+    }
+    node->chain_length++;
+    node->chain_marks |= mark_of(hash);
+    node->last_visit = recording->visits.count;
+    return visit;
+}
+
+/* A context variable has one value, whatever default it is asked with. */
+static inline Access as_write(const Access *place) {
+    return (Access){WRITE, place->owner, place->kind == ACCESS_CONTEXT ? NULL : place->key};
+}
