@@ -335,7 +335,7 @@ static int parse(const Reader *reader, Manifest *manifest) {
         return refuse(reader, "line %d: %s", line,
                       null != NULL   ? "a NUL character; a manifest is JSON in UTF-8"
                       : fault >= end ? "the JSON ends too soon"
-                                     : "invalid JSON");
+                                     : "invalid JSON (which has no comments, and no comma before a closing bracket)");
     }
     int status = read_document(reader, document, manifest);
     cJSON_Delete(document);

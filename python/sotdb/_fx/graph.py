@@ -160,26 +160,23 @@ class Graph:
     def compile(self, backend: str | Function, inputs: Tensors, is_checked: bool) -> Function:
         if is_checked:
             return _compile(backend, _module(self.inputs, self.operations, self.outputs), checking.copies(inputs))
-        has_gradient = torch.is_grad_enabled() and any(fake.requires_grad for fake in self.outputs)
-        outputs, views = self.without_aliases() if has_gradient else (self.outputs, [])
+        outputs, views = self.without_aliases()
         module = _module(self.inputs, self.operations, outputs)
-        if not has_gradient:
-            return _vetted(_compile(backend, module, inputs), module, outputs)
-        leaves = [each.detach().requires_grad_() if each.requires_grad else each for each in inputs]
-        devices = {fake.device.type for fake in (*self.inputs, *outputs)}
-        run = Differentiable(
-            _vetted(_compile(backend, module, leaves), module, outputs),
-            _module(self.inputs, self.operations, outputs).forward,
-            self.sources_of(outputs),
-            {device: torch.get_autocast_dtype(device) for device in devices if torch.is_autocast_enabled(device)},
-        )
+        has_gradient = torch.is_grad_enabled() and any(fake.requires_grad for fake in outputs)
+        examples = [each.detach().requires_grad_() if has_gradient and each.requires_grad else each for each in inputs]
+        run = _vetted(_compile(backend, module, examples), module, outputs)
+        if has_gradient:
+            devices = {fake.device.type for fake in (*self.inputs, *outputs)}
+            autocasts = {each: torch.get_autocast_dtype(each) for each in devices if torch.is_autocast_enabled(each)}
+            reference = _module(self.inputs, self.operations, outputs).forward
+            run = Differentiable(run, reference, self.sources_of(outputs), autocasts)
         if not views:
             return run
-        make_views = _module([*self.inputs, *outputs], views, self.outputs).forward
-        return lambda *given: make_views(*given, *run(*given))
+        make_views, count = _module([*self.inputs, *outputs], views, self.outputs).forward, len(outputs)
+        return lambda *given: make_views(*given, *run(*given)[:count])
 
     def without_aliases(self) -> tuple[list[torch.Tensor], list[Operation]]:
-        """Autograd must see outputs that share memory being made. Gives their bases, and the operations that do so."""
+        """Outputs that share memory are made by the real view operations. Gives their bases, and those operations."""
         sharers = collections.Counter(map(storage_of, (*self.inputs, *self.outputs)))
         outputs = [fake for fake in self.outputs if sharers[storage_of(fake)] == 1]
         wanted = {id(fake) for fake in self.outputs if sharers[storage_of(fake)] > 1}

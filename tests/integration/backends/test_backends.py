@@ -292,3 +292,14 @@ def test_inductor():
     captured(x)
     torch.testing.assert_close(captured(x), function(x))
     assert (sotdb.stats()["compiled_runs"], sotdb.stats()["backend_errors"]) == (1, 0)
+
+
+@pytest.mark.parametrize("mode", [torch.enable_grad, torch.inference_mode, lambda: torch.autocast("cpu")])
+@pytest.mark.parametrize("function", [lambda x: x.t()[0], lambda x: (x @ x).relu()])
+def test_settings_are_kept(mode, function):
+    captured, x = sotdb.capture(function, backend="aot_eager"), torch.eye(2, requires_grad=True)
+    for each in (torch.no_grad, mode):
+        with each():
+            results = [captured(x) for _ in range(3)]
+            assert difference([function(x)] * 3, results) is None
+    assert sotdb.stats()["compiled_runs"] >= 3 and sotdb.stats()["backend_errors"] == 0
