@@ -7,6 +7,7 @@
 void motion_begin(Motion *motion, Target *target, int level) {
     TargetFrame frame, caller;
     motion->handle = NULL;
+    motion->level = level;
     if (target != NULL && target->type->frame(target, level, &frame) > 0) {
         motion->handle = target->handle;
         motion->depth = frame.depth;
@@ -75,6 +76,22 @@ static bool finishes(Motion *motion, Target *target, const TargetFrame *frame) {
     return motion->outermost;
 }
 
+/* Going backwards, a line is reached where it began, and a caller at the instruction that made the call. */
+static bool completes_one_backwards(const Motion *motion, const TargetStep *step) {
+    const TargetFrame *frame = &step->frame;
+    bool is_anchored = motion->handle != NULL;
+    if (is_anchored && frame->depth > motion->depth && !enters_calls(motion)) {
+        return false;
+    }
+    if (is_anchored && frame->depth < motion->depth) {
+        return frame->line >= 0 || motion_is_by_instruction(motion);
+    }
+    if (motion->kind == MOTION_FINISH) {
+        return !is_anchored || (motion->outermost && step->entering);
+    }
+    return motion_is_by_instruction(motion) || step_arrives(step);
+}
+
 static bool completes_one(Motion *motion, Target *target, const TargetStep *step) {
     const TargetFrame *frame = &step->frame;
     bool has_place = frame->line >= 0 || motion_is_by_instruction(motion);
@@ -98,7 +115,8 @@ static bool completes_one(Motion *motion, Target *target, const TargetStep *step
 }
 
 bool motion_arrives(Motion *motion, Target *target, const TargetStep *step) {
-    if (motion->kind == MOTION_NONE || !completes_one(motion, target, step)) {
+    if (motion->kind == MOTION_NONE ||
+        !(motion->backwards ? completes_one_backwards(motion, step) : completes_one(motion, target, step))) {
         return false;
     }
     if (--motion->count <= 0) {

@@ -11,11 +11,16 @@ typedef enum {
     MOTION_NEXT_INSTRUCTION,
     MOTION_UNTIL,
     MOTION_FINISH,
+    MOTION_JUMP, /* To a position in the past, or in a recording. */
 } MotionKind;
 
 typedef struct {
     MotionKind kind;
     int count;
+    bool backwards;          /* Through the past. With MOTION_NONE, as far as a breakpoint. */
+    bool from_start;         /* Of a recording. */
+    long instruction, event; /* For MOTION_JUMP, as in RecordedPosition. */
+    int level;               /* Of the frame in which it began. */
     /* The frame in which it began. With no handle, it ends at the first line of any translation. */
     void *handle;
     int depth;

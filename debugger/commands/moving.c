@@ -3,9 +3,12 @@
 #include "debugger/console.h"
 #include "debugger/control.h"
 #include "debugger/restart.h"
+#include "debugger/targets/replay.h"
 
 static int refuse_while_running(void) {
-    return session.phase == PROGRAM_RUNNING ? fail("the program is already running; use 'continue' or 'restart'") : 0;
+    return session.phase == PROGRAM_RUNNING && !replay_is_open()
+               ? fail("the program is already running; use 'continue' or 'restart'")
+               : 0;
 }
 
 int run_run(const char *arguments) {
@@ -16,6 +19,10 @@ int run_restart(const char *arguments) {
     if (session.phase == PROGRAM_NOT_STARTED) {
         return run_continue(arguments);
     }
+    if (replay_is_open()) {
+        control_resume(&(Motion){MOTION_NONE, .from_start = true});
+        return 0;
+    }
     if (restart_request() < 0) {
         return -1;
     }
@@ -25,6 +32,10 @@ int run_restart(const char *arguments) {
 }
 
 int run_start(const char *arguments) {
+    if (replay_is_open()) {
+        control_resume(&(Motion){MOTION_STEP, 1, .from_start = true});
+        return 0;
+    }
     return refuse_while_running() < 0 ? -1 : run_step(arguments);
 }
 
@@ -88,6 +99,71 @@ int run_until(const char *arguments) {
     }
     Motion motion = {.kind = MOTION_UNTIL, .count = 1, .line = frame.line + 1};
     return parse_count(arguments, 1, &motion.line) < 0 ? -1 : move(motion, true);
+}
+
+static int move_back(MotionKind kind, const char *arguments, bool from_selected) {
+    Motion motion = {.kind = kind, .count = 1, .backwards = true};
+    if (parse_count(arguments, 1, &motion.count) < 0) {
+        return -1;
+    }
+    if (replay_is_open() && control_stop() == NULL) {
+        return fail("the recording has not been played yet; 'goto end' goes to its end");
+    }
+    return replay_prepare(NULL) < 0 ? -1 : move(motion, from_selected);
+}
+
+int run_reverse_continue(const char *arguments) {
+    return move_back(MOTION_NONE, arguments, false);
+}
+
+int run_reverse_step(const char *arguments) {
+    return move_back(MOTION_STEP, arguments, false);
+}
+
+int run_reverse_next(const char *arguments) {
+    return move_back(MOTION_NEXT, arguments, true);
+}
+
+int run_reverse_step_instruction(const char *arguments) {
+    return move_back(MOTION_STEP_INSTRUCTION, arguments, false);
+}
+
+int run_reverse_next_instruction(const char *arguments) {
+    return move_back(MOTION_NEXT_INSTRUCTION, arguments, true);
+}
+
+int run_reverse_finish(const char *arguments) {
+    return move_back(MOTION_FINISH, arguments, true);
+}
+
+/* An instruction's number can be too large for an int. */
+static int parse_position(const char *arguments, RecordedPosition *position) {
+    int number;
+    if (take_keyword(&arguments, "end")) {
+        return arguments[0] == '\0' ? 0 : fail("'goto end' takes no number");
+    }
+    if (take_keyword(&arguments, "event")) {
+        int status = parse_number(arguments, "the event's number", 1, &number);
+        position->event = status < 0 ? 0 : number;
+        return status;
+    }
+    if (take_keyword(&arguments, "step")) {
+        return parse_number(arguments, "the step's number", 1, &number) < 0 ? -1 : replay_find_step(number, position);
+    }
+    (void)take_keyword(&arguments, "instruction");
+    position->instruction = text_is_digits(arguments) ? strtol(arguments, NULL, 10) : 0;
+    return position->instruction > 0
+               ? 0
+               : fail("go to an instruction's number (from 1), 'event NUMBER', 'step NUMBER' or 'end'");
+}
+
+int run_goto(const char *arguments) {
+    RecordedPosition position = {0};
+    if (parse_position(arguments, &position) < 0 || replay_prepare(&position) < 0) {
+        return -1;
+    }
+    control_resume(&(Motion){MOTION_JUMP, .instruction = position.instruction, .event = position.event});
+    return 0;
 }
 
 int run_quit(const char *arguments) {

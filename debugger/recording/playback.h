@@ -43,7 +43,7 @@ PyObject *playback_events(Playback *playback);
  * event, and "last_time". */
 PyObject *playback_report(Playback *playback);
 
-/* One row for each top-level captured call (under Dynamo and Paddle SOT, each top-level translation):
+/* One row for each top-level captured call (its "seconds" are None unless something was translated, or replayed by us):
  * [{"step": int from 1, "translator", place, "thread", "time", "seconds", "finished": bool, "first_instruction",
  *   "instructions", "graphs", "hits", "breaks", "fallbacks", "misses"}] */
 PyObject *playback_steps(Playback *playback);

@@ -1,12 +1,17 @@
 #include "translator/inspect.h"
 
 #include "translator/translation.h"
+#include "translator/views/rows.h"
 #include "translator/views/text.h"
 
 enum { INPUTS_ON_ONE_LINE = 4, WIDEST_COLUMN = 64 };
 
 Frame *translation_frame(Translation *translation) {
     return translation->executor.frame;
+}
+
+PyObject *translation_callable(Translation *translation) {
+    return translation->captured->wrapped;
 }
 
 PyObject *translation_graph(Translation *translation) {
@@ -23,26 +28,6 @@ static PyObject *placed(Site site, PyObject *fields) {
     }
     Py_XDECREF(place);
     return fields;
-}
-
-static bool has_part(const Segment *segment, const Statement *statement, PartKind kind) {
-    for (uint32_t i = 0; i < statement->part_count; i++) {
-        if (segment->parts.items[statement->first_part + i].kind == kind) {
-            return true;
-        }
-    }
-    return false;
-}
-
-/* Reads that only confirm what was recorded are shown among the guards. */
-static bool is_shown(const Segment *segment, const Statement *statement) {
-    bool has_an_effect = statement->kind == STATEMENT_OPERATION || statement->kind == STATEMENT_ACTION;
-    return statement->part_count > 0 && (has_an_effect || has_part(segment, statement, PART_VARIABLE));
-}
-
-static bool is_checked(const Segment *segment, const Statement *statement) {
-    return statement->kind != STATEMENT_OPERATION && has_part(segment, statement, PART_CONSTANT) &&
-           (statement->kind != STATEMENT_ACTION || segment->parts.items[statement->first_part].expected != Py_None);
 }
 
 /* Adds the arrays and scalars that a statement reads to the keys of `symbols`, through the containers built for it. */
@@ -91,12 +76,13 @@ static PyObject *statement_view(const Segment *segment, const Statement *stateme
     const Part *part = &segment->parts.items[statement->first_part];
     bool is_void = part->kind == PART_CONSTANT && part->expected == Py_None;
     return placed(statement->site,
-                  Py_BuildValue("{sNsNsNsNsNsNsN}", "symbol",
+                  Py_BuildValue("{sNsNsNsNsNsNsNsO}", "symbol",
                                 is_void ? Py_NewRef(Py_None) : result_text(segment, statement, false), "type",
                                 is_void ? Py_NewRef(Py_None) : result_text(segment, statement, true), "name",
                                 statement_name(segment, statement), "text", statement_text(segment, statement),
                                 "operands", operands_of(segment, statement), "results", results_of(segment, statement),
-                                "offset", offset_of(statement->site)));
+                                "offset", offset_of(statement->site), "constant",
+                                part->kind == PART_CONSTANT ? Py_True : Py_False));
 }
 
 static PyObject *guard_view(const Segment *segment, uint32_t index) {
@@ -115,7 +101,7 @@ PyObject *graph_statements(PyObject *graph) {
     const Segment *segment = (Segment *)graph;
     PyObject *views = PyList_New(0);
     for (uint32_t i = 0; i < segment->statements.count; i++) {
-        if (is_shown(segment, &segment->statements.items[i])) {
+        if (statement_is_shown(segment, &segment->statements.items[i])) {
             append_new(&views, statement_view(segment, &segment->statements.items[i]));
         }
     }
@@ -135,7 +121,7 @@ PyObject *graph_guards(PyObject *graph) {
         }
     }
     for (uint32_t i = 0; i < segment->statements.count; i++) {
-        if (is_checked(segment, &segment->statements.items[i])) {
+        if (statement_is_checked(segment, &segment->statements.items[i])) {
             append_new(&views, check_view(segment, &segment->statements.items[i]));
         }
     }
@@ -151,31 +137,10 @@ static Recording *recording_for(const Segment *segment) {
     return NULL;
 }
 
-static PyObject *live_operand_text(const Recording *recording, PyObject *value) {
-    Register number = register_of(recording, value);
-    return number != 0 ? register_text(recording->segment, number) : value_text(value);
-}
-
-/* Until the segment ends, an effect holds the program's objects and not operands. */
 static PyObject *pending_effect_view(const Recording *recording, const Effect *effect) {
-    PyObject *const *arguments = PySequence_Fast_ITEMS(effect->arguments);
-    Py_ssize_t count = PyTuple_GET_SIZE(effect->arguments);
-    PyObject *name = PyDescr_NAME(effect->callable), *place = NULL, *rest = PyList_New(0);
-    if (name == NAME(set) || name == NAME(delete)) {
-        place = compose("%U.%U", live_operand_text(recording, arguments[1]), Py_NewRef(PyDescr_NAME(arguments[0])));
-    } else if (name == NAME(setitem) || name == NAME(delitem)) {
-        place = is_constant(arguments[1])
-                    ? named_entry_text(recording->segment, register_of(recording, arguments[0]), arguments[1])
-                    : compose("%U[%U]", live_operand_text(recording, arguments[0]),
-                              live_operand_text(recording, arguments[1]));
-    }
-    for (Py_ssize_t i = place == NULL ? 1 : 2; i < count; i++) {
-        append_new(&rest, live_operand_text(recording, arguments[i]));
-    }
-    PyObject *text = place != NULL ? compose(count == 2 ? "del %U%U" : "%U = %U", place, join_new("", rest))
-                                   : compose("%U.%U(%U)", live_operand_text(recording, arguments[0]), Py_NewRef(name),
-                                             join_new(", ", rest));
-    return placed(effect->site, Py_BuildValue("{sN}", "text", text));
+    Words words = {recording->segment};
+    spell_pending_effect(&words, recording, effect);
+    return placed(effect->site, Py_BuildValue("{sN}", "text", words_finish(&words)));
 }
 
 PyObject *graph_effects(PyObject *graph) {
@@ -194,24 +159,28 @@ PyObject *graph_effects(PyObject *graph) {
     return views;
 }
 
+static PyObject *row_field(const Row *row, int index) {
+    size_t start = index == 0 ? 0 : row->ends[index - 1];
+    return row->words.failed ? PyErr_NoMemory()
+                             : PyUnicode_DecodeUTF8(row->words.bytes + start, (Py_ssize_t)(row->ends[index] - start),
+                                                    "surrogatepass");
+}
+
 static PyObject *inputs_of(const Segment *segment) {
     PyObject *views = PyList_New(0);
     for (uint32_t i = 0; i < guard_count(segment); i++) {
-        const Guard *guard = &segment->guards.items[i];
-        bool is_variable = guard->check == CHECK_TYPE && segment->nodes.items[guard->target].kind == NODE_VARIABLE;
-        if (guard->check == CHECK_ARRAY || is_variable) {
-            PyObject *type = is_variable
-                                 ? value_text(guard->expected)
-                                 : metadata_text(guard->expected, guard->other, segment->notes.items[i].first_symbol);
-            append_new(&views, Py_BuildValue("{sNsNsN}", "symbol",
-                                             register_text(segment, is_variable ? guard->target : guard->owner),
-                                             "source", source_text(segment, i), "type", type));
+        Row row = {.words = {segment}};
+        if (row_of_input(&row, i)) {
+            append_new(&views, Py_BuildValue("{sNsNsN}", "symbol", row_field(&row, 1), "source", row_field(&row, 0),
+                                             "type", row_field(&row, 2)));
         }
+        PyMem_RawFree(row.words.bytes);
     }
     return views;
 }
 
-static PyObject *ending_text(const Segment *segment) {
+PyObject *graph_ending(PyObject *graph) {
+    const Segment *segment = (Segment *)graph;
     static const char *const plain[] = {
         [END_NOT_YET] = "still recording", [END_RETURN] = "return", [END_RAISE] = "raise"};
     const Pause *pause = &segment->pause;
@@ -222,33 +191,40 @@ static PyObject *ending_text(const Segment *segment) {
     return segment->obstacle == NULL ? text : compose("%U; not replayed, because %s", text, segment->obstacle);
 }
 
-PyObject *graph_summary(PyObject *graph) {
+void graph_count_parts(PyObject *graph, long *guards, long *effects) {
     const Segment *segment = (Segment *)graph;
     const Recording *recording = segment->ending == END_NOT_YET ? recording_for(segment) : NULL;
-    int guards = 0, effects = recording == NULL ? 0 : (int)recording->effects.count;
+    *guards = 0;
+    *effects = recording == NULL ? 0 : recording->effects.count;
     for (uint32_t i = 0; i < guard_count(segment); i++) {
-        guards += segment->guards.items[i].check != CHECK_NOTHING;
+        *guards += segment->guards.items[i].check != CHECK_NOTHING;
     }
     for (uint32_t i = 0; i < segment->statements.count; i++) {
-        guards += is_checked(segment, &segment->statements.items[i]);
+        *guards += statement_is_checked(segment, &segment->statements.items[i]);
     }
     for (uint32_t i = 0; i < segment->exit.count; i++) {
-        effects += segment->exit.items[i].kind == STATEMENT_EFFECT;
+        *effects += segment->exit.items[i].kind == STATEMENT_EFFECT;
     }
+}
+
+PyObject *graph_summary(PyObject *graph) {
+    const Segment *segment = (Segment *)graph;
+    long guards, effects;
+    graph_count_parts(graph, &guards, &effects);
     return placed(segment->start,
-                  Py_BuildValue("{sNsNsisisisKsdsOsN}", "name", compose("SIR_%d", segment->number), "inputs",
+                  Py_BuildValue("{sNsNsislslsKsdsOsN}", "name", compose("SIR_%d", segment->number), "inputs",
                                 inputs_of(segment), "operations", segment->operation_count, "guards", guards, "effects",
                                 effects, "replays", (unsigned long long)segment->replays, "seconds", segment->seconds,
                                 "finished", segment->ending == END_NOT_YET ? Py_False : Py_True, "end",
-                                ending_text(segment)));
+                                graph_ending(graph)));
 }
 
 static PyObject *field(PyObject *view, const char *key) {
     return Py_NewRef(PyDict_GetItemString(view, key));
 }
 
-static PyObject *header_of(const Segment *segment) {
-    PyObject *inputs = inputs_of(segment), *texts = inputs == NULL ? NULL : PyList_New(0);
+static PyObject *header_of(PyObject *name, PyObject *inputs) {
+    PyObject *texts = PyList_New(0);
     for (Py_ssize_t i = 0; texts != NULL && i < PyList_GET_SIZE(inputs); i++) {
         PyObject *input = PyList_GET_ITEM(inputs, i);
         bool is_renamed =
@@ -257,9 +233,7 @@ static PyObject *header_of(const Segment *segment) {
         append_new(&texts, is_renamed ? compose("%U = %U", text, field(input, "source")) : text);
     }
     bool is_short = texts != NULL && PyList_GET_SIZE(texts) <= INPUTS_ON_ONE_LINE;
-    Py_XDECREF(inputs);
-    return compose(is_short ? "SIR_%d(%U)" : "SIR_%d(\n    %U)", segment->number,
-                   join_new(is_short ? ", " : ",\n    ", texts));
+    return compose(is_short ? "%U(%U)" : "%U(\n    %U)", Py_NewRef(name), join_new(is_short ? ", " : ",\n    ", texts));
 }
 
 /* Steals `text`, and pads it to the widest so far, within reason. */
@@ -272,35 +246,52 @@ static PyObject *padded(PyObject *text, Py_ssize_t *width) {
     return text;
 }
 
-static PyObject *statement_line(const Segment *segment, const Statement *statement, Py_ssize_t widths[2]) {
-    const Part *part = &segment->parts.items[statement->first_part];
-    PyObject *body = statement_text(segment, statement);
-    if (part->kind != PART_CONSTANT) {
-        PyObject *head =
-            compose("%U: %U", result_text(segment, statement, false), result_text(segment, statement, true));
-        body = compose("%U = %U", part->kind == PART_SEQUENCE ? head : padded(head, &widths[0]), body);
+static PyObject *place_of(PyObject *view) {
+    PyObject *path = PyDict_GetItemString(view, "file");
+    if (path == Py_None) {
+        return site_text((Site){0});
     }
-    return compose("  %U  %U", padded(body, &widths[1]), site_text(statement->site));
+    Py_ssize_t length = PyUnicode_GET_LENGTH(path);
+    return compose("%U:%U", PyUnicode_Substring(path, PyUnicode_FindChar(path, '/', 0, length, -1) + 1, length),
+                   PyObject_Str(PyDict_GetItemString(view, "line")));
 }
 
-PyObject *graph_text(PyObject *graph) {
-    const Segment *segment = (Segment *)graph;
+static PyObject *statement_line(PyObject *view, Py_ssize_t widths[2]) {
+    PyObject *body = field(view, "text"), *symbol = PyDict_GetItemString(view, "symbol");
+    if (PyDict_GetItemString(view, "constant") == Py_False && symbol != Py_None) {
+        PyObject *head = compose("%U: %U", Py_NewRef(symbol), PyObject_Str(PyDict_GetItemString(view, "type")));
+        bool is_sequence = PyUnicode_FindChar(symbol, '(', 0, 1, 1) == 0;
+        body = compose("%U = %U", is_sequence ? head : padded(head, &widths[0]), body);
+    }
+    return compose("  %U  %U", padded(body, &widths[1]), place_of(view));
+}
+
+PyObject *graph_layout(PyObject *name, PyObject *inputs, PyObject *statements) {
     PyObject *lines = NULL;
     Py_ssize_t widths[2] = {0, 0};
     /* The first two passes only settle the widths of the two columns. */
     for (int pass = 0; pass < 3; pass++) {
         Py_XSETREF(lines, PyList_New(0));
-        append_new(&lines, pass < 2 ? PyUnicode_New(0, 0) : header_of(segment));
-        for (uint32_t i = 0; i < segment->statements.count; i++) {
-            if (is_shown(segment, &segment->statements.items[i])) {
-                append_new(&lines, statement_line(segment, &segment->statements.items[i], widths));
-            }
+        append_new(&lines, pass < 2 ? PyUnicode_New(0, 0) : header_of(name, inputs));
+        for (Py_ssize_t i = 0; i < PyList_GET_SIZE(statements); i++) {
+            append_new(&lines, statement_line(PyList_GET_ITEM(statements, i), widths));
         }
         if (lines == NULL) {
             return NULL;
         }
     }
     return join_new("\n", lines);
+}
+
+PyObject *graph_text(PyObject *graph) {
+    PyObject *name = compose("SIR_%d", ((Segment *)graph)->number);
+    PyObject *inputs = name == NULL ? NULL : inputs_of((Segment *)graph);
+    PyObject *statements = inputs == NULL ? NULL : graph_statements(graph);
+    PyObject *text = statements == NULL ? NULL : graph_layout(name, inputs, statements);
+    Py_XDECREF(name);
+    Py_XDECREF(inputs);
+    Py_XDECREF(statements);
+    return text;
 }
 
 static Register live_register(Translation *translation, PyObject *value) {
@@ -350,7 +341,7 @@ static PyObject *ancestry(const Segment *segment, bool *marked) {
             Operand operand = segment->operands.items[statement->first_operand + j];
             marked[Py_MAX(operand, 0)] = operand > 0;
         }
-        if (is_shown(segment, statement)) {
+        if (statement_is_shown(segment, statement)) {
             append_new(&views, statement_view(segment, statement));
         }
     }
@@ -381,7 +372,7 @@ static PyObject *guards_on(const Segment *segment, const bool *marked, int also)
     }
     for (uint32_t i = 0; i < segment->statements.count; i++) {
         const Statement *statement = &segment->statements.items[i];
-        if (is_checked(segment, statement) && reads_any(segment, statement, marked)) {
+        if (statement_is_checked(segment, statement) && reads_any(segment, statement, marked)) {
             append_new(&views, check_view(segment, statement));
         }
     }

@@ -21,15 +21,9 @@ PyObject *site_text(Site site);  /* "model.py:12" */
 /* A constant by its repr, cut short; any other object by its kind. NULL is "absent". */
 PyObject *value_text(PyObject *value);
 
-/* "f32[8,s0]" from (dtype, shape). `symbolic` has a bit for each dimension that is named, from `first_symbol` on. */
-PyObject *metadata_text(PyObject *metadata, int symbolic, int first_symbol);
-
 /* How a register is written in a statement: "v3", "s0", "self.weight". */
 PyObject *register_text(const Segment *segment, Register number);
 PyObject *operand_text(const Segment *segment, Operand operand);
-
-/* An entry of the dictionary `owner`, as the program would have written it: "self.gain", "options['bias']". */
-PyObject *named_entry_text(const Segment *segment, Operand owner, PyObject *name);
 
 /* What a guard loads, and what it requires. */
 PyObject *source_text(const Segment *segment, uint32_t index);

@@ -1,0 +1,318 @@
+/* debugger/recording/follow_target.c: follows any translator through debugger/target.h. */
+#include "debugger/recording/writer.h"
+
+#include "translator/translator.h"
+
+/* What an instruction may have changed, besides the top of the stack. */
+typedef enum { CHANGED_NOTHING, CHANGED_FRAME, CHANGED_ANYTHING } Reach;
+
+static Reach reach_of(const Mirror *mirror) {
+    static const char *const harmless[] = {"LOAD_FAST", "LOAD_CONST", "LOAD_SMALL_INT", "PUSH_NULL",    "PRECALL",
+                                           "KW_NAMES",  "NOP",        "NOT_TAKEN",      "JUMP_FORWARD", "JUMP_BACKWARD",
+                                           "POP_TOP",   "COPY",       "SWAP",           "EXTENDED_ARG"};
+    static const char *const stores[] = {"STORE_SUBSCR", "DELETE_SUBSCR", "STORE_SLICE", "STORE_ATTR", "STORE_DEREF"};
+    const char *name = mirror->last < 0 ? "" : mirror->routine->instructions[mirror->last].opname;
+    for (size_t index = 0; index < COUNT_OF(harmless); index++) {
+        if (name[0] == harmless[index][0] && text_starts(name, harmless[index])) {
+            return CHANGED_NOTHING;
+        }
+    }
+    for (size_t index = 0; index < COUNT_OF(stores); index++) {
+        if (strcmp(name, stores[index]) == 0) {
+            return CHANGED_ANYTHING;
+        }
+    }
+    return CHANGED_FRAME;
+}
+
+/* ---- The graph ---- */
+
+static void add_field(Buffer *bytes, size_t *ends, int *count, PyObject *string) {
+    if (string != NULL && PyUnicode_Check(string)) {
+        buffer_add(bytes, PyUnicode_IS_ASCII(string) ? PyUnicode_DATA(string) : bytes_of(string));
+    }
+    ends[(*count)++] = bytes->length;
+}
+
+/* The sources of guards are long, and mostly start alike. A guard's text mostly holds its source. */
+static void add_guard_fields(Buffer *bytes, size_t *ends, PyObject *row, PyObject *previous) {
+    const char *source = bytes_of(field(row, "source")), *earlier = bytes_of(field(previous, "source"));
+    const char *text = bytes_of(field(row, "text"));
+    size_t shared = 0, length = strlen(source);
+    while (shared < LONGEST_ROW_FIELD / 2 && source[shared] != '\0' && source[shared] == earlier[shared]) {
+        shared++;
+    }
+    if (shared > 0) {
+        buffer_append(bytes, (char[]){WORD_SAME_START}, 1);
+        field_put_number(bytes, shared);
+    }
+    buffer_add(bytes, source + shared);
+    ends[0] = bytes->length;
+    for (const char *found; length > 1 && (found = strstr(text, source)) != NULL; text = found + length) {
+        buffer_append(bytes, text, found - text);
+        buffer_append(bytes, (char[]){WORD_OWN_SOURCE}, 1);
+    }
+    buffer_add(bytes, text);
+    ends[1] = bytes->length;
+}
+
+static void write_dict_row(RowKind kind, PyObject *rows, Py_ssize_t key) {
+    static const char *const names[][MOST_ROW_FIELDS] = {
+        [ROW_INPUT] = {"source", "symbol", "type"}, [ROW_STATEMENT] = {"text", "name", "symbol", "type"}};
+    static Buffer bytes;
+    PyObject *row = item_at(rows, key);
+    size_t ends[MOST_ROW_FIELDS];
+    int count = 0;
+    uint64_t place = place_number(field(row, "file"), field(row, "function"));
+    bytes.length = 0;
+    if (row != NULL && kind == ROW_GUARD) {
+        add_guard_fields(&bytes, ends, row, item_at(rows, key - 1));
+        count = 2;
+    }
+    while (row != NULL && kind != ROW_GUARD && names[kind][count] != NULL) {
+        add_field(&bytes, ends, &count, field(row, names[kind][count]));
+    }
+    write_row(kind, (uint32_t)key, (RowPlace){place, (int)field_number(row, "line"), (int)field_number(row, "offset")},
+              bytes.bytes, ends, count);
+}
+
+/* A guard is written again when the one before it is, since its source may start as that one's did. */
+static void write_changed_rows(RowKind kind, PyObject *rows, PyObject *written) {
+    bool follows_change = false;
+    for (Py_ssize_t key = 0; rows != written && key < Py_MAX(length_of(rows), length_of(written)); key++) {
+        PyObject *row = item_at(rows, key), *old = item_at(written, key);
+        bool is_changed = row != old && (row == NULL || old == NULL || PyObject_RichCompareBool(row, old, Py_EQ) != 1);
+        if (is_changed || (follows_change && kind == ROW_GUARD)) {
+            write_dict_row(kind, rows, key);
+        }
+        follows_change = is_changed;
+    }
+}
+
+/* `graph` is plain data, which does not change afterwards. */
+static void follow_graph(Take *take, PyObject *graph) {
+    static const char *const parts[] = {[ROW_INPUT] = "inputs", [ROW_STATEMENT] = "statements", [ROW_GUARD] = "guards"};
+    if (graph == NULL || graph == take->parts || !PyDict_Check(graph)) {
+        return;
+    }
+    uint64_t size = spool_size();
+    if (strcmp(field_text(graph, "name"), field_text(take->parts, "name")) != 0) {
+        uint64_t place = place_number(field(graph, "file"), field(graph, "function"));
+        write_graph_name(bytes_of(field(graph, "name")), place, (int)field_number(graph, "line"));
+    }
+    for (RowKind kind = 0; kind < COUNT_OF(parts); kind++) {
+        write_changed_rows(kind, field(graph, parts[kind]), field(take->parts, parts[kind]));
+    }
+    Py_XSETREF(take->parts, Py_NewRef(graph));
+    scribe_extend_scene(spool_size() - size);
+}
+
+static bool enter_scene(Take *take) {
+    take->graph = take->graph ? take->graph : ++scribe.graph_count;
+    bool is_new = scribe.take != take;
+    if (!scribe_scene(take, take->graph)) {
+        return false;
+    }
+    if (is_new) { /* It tells arrays from other objects. */
+        Py_XDECREF(target_array_type(Py_None));
+        (void)libraries_refresh();
+        scribe_absorb();
+    }
+    summaries_begin(NULL, &take->target);
+    return true;
+}
+
+static void follow_current_graph(Take *take) {
+    Target *target = &take->target;
+    OWNED graph = target->type->glance_at_graph ? target->type->glance_at_graph(target) : NULL;
+    scribe_absorb();
+    follow_graph(take, graph);
+}
+
+/* ---- Frames ---- */
+
+/* Mirrors the frame at `level`, writes its changed locals, and returns how many of its slots are as they were. */
+static uint32_t follow_values(Target *target, int level, bool afresh) {
+    Mirror *mirror = scribe.top;
+    const Code *code = code_of(mirror->routine->code);
+    OWNED glance = code ? target->type->glance(target, level, afresh) : NULL;
+    scribe_absorb();
+    PyObject *locals = item_at(glance, 0), *stack = item_at(glance, 1);
+    uint32_t local_count = code ? (uint32_t)code->local_count : 0, had = mirror->count;
+    uint32_t count = local_count + (uint32_t)length_of(stack), kept = Py_MIN(had, count);
+    mirror_reserve(mirror, count);
+    for (uint32_t index = 0; index < count; index++) {
+        Slot *slot = &mirror->slots[index];
+        PyObject *value = index >= local_count ? item_at(stack, index - local_count)
+                          : locals != NULL     ? PyDict_GetItem(locals, item_at(code->local_names, index))
+                                               : NULL;
+        /* A real array stays the same object when it gets a symbol. */
+        bool is_same = index < had && slot->object == value &&
+                       (!afresh || value == NULL || (library_nature(Py_TYPE(value)) != NATURE_ARRAY));
+        Reference reference = is_same ? slot->reference : summarise(value, SLOT_DEPTH);
+        if (index < kept && reference != slot->reference && index < local_count) {
+            spool_entry(ENTRY_SET, 2, index, reference, 0);
+        } else if (index < kept && reference != slot->reference) {
+            kept = index;
+        }
+        *slot = (Slot){value, reference};
+    }
+    mirror->count = count;
+    Py_XSETREF(mirror->glance, Py_XNewRef(glance));
+    return kept;
+}
+
+static int index_of(const TargetFrame *frame, int offset) {
+    int index = offset < 0 ? -1 : routine_find(frame->routine, offset);
+    scribe_absorb();
+    return index;
+}
+
+static int current_index(const TargetFrame *frame) {
+    int index = index_of(frame, frame->offset);
+    return index < 0 ? 0 : index;
+}
+
+static void mirror_as_it_is(Target *target, int level, const TargetFrame *frame) {
+    uint32_t had = scribe.top->count;
+    mirror_write_slots(had, follow_values(target, level, true));
+    mirror_move(current_index(frame));
+}
+
+/* Makes the innermost mirror that of the frame at `level`, which is NULL if there is none. Returns whether it already
+ * was. */
+static bool mirror_frames(Target *target, int level, const TargetStep *step) {
+    const TargetFrame *frame = step ? &step->frame : NULL;
+    int had = scribe.mirror_count;
+    while (scribe.top != NULL &&
+           (frame == NULL || (scribe.top->depth >= frame->depth && scribe.top->serial != frame->serial))) {
+        mirror_leave();
+    }
+    if (frame == NULL || (scribe.top != NULL && scribe.top->serial == frame->serial)) {
+        return had == scribe.mirror_count;
+    }
+    TargetStep caller = {0};
+    bool has_caller = level < MOST_FRAMES - 1 && target->type->frame(target, level + 1, &caller.frame) > 0;
+    scribe_absorb();
+    caller.previous_offset = caller.frame.offset;
+    caller.previous_line = caller.frame.line;
+    (void)mirror_frames(target, level + 1, has_caller ? &caller : NULL);
+    if (has_caller) {
+        mirror_as_it_is(target, level + 1, &caller.frame);
+    }
+    (void)mirror_enter(frame->routine, frame, current_index(frame), index_of(frame, step->previous_offset),
+                       step->previous_line);
+    if (summaries_lack_globals(frame->routine)) {
+        OWNED globals = target->type->globals(target, level);
+        scribe_absorb();
+        summarise_globals(frame->routine, or_none(globals));
+    }
+    return false;
+}
+
+/* Whether the frame's last instruction was a call of something that is bound to a container, or an operator on one. */
+static bool may_have_changed_a_container(const Mirror *mirror) {
+    PyObject *stack = item_at(mirror->glance, 1);
+    const RoutineInstruction *last = mirror->last < 0 ? NULL : &mirror->routine->instructions[mirror->last];
+    if (last == NULL || (!text_starts(last->opname, "CALL") && strstr(last->operand, "=)") == NULL)) {
+        return false;
+    }
+    static const char *const changers[] = {"append", "extend",     "insert", "pop",     "remove", "clear",
+                                           "update", "setdefault", "add",    "discard", "sort",   "reverse"};
+    FOR_EACH(operand, stack) {
+        bool is_attribute = target_is_placeholder(operand) && PyUnicode_IS_ASCII(operand) &&
+                            text_starts(PyUnicode_DATA(operand), "<attribute ");
+        for (size_t index = 0; is_attribute && index < COUNT_OF(changers); index++) {
+            if (text_starts((const char *)PyUnicode_DATA(operand) + strlen("<attribute "), changers[index])) {
+                return true;
+            }
+        }
+    }
+    return text_starts(last->opname, "BINARY_OP") && PyList_Check(or_none(item_at(stack, length_of(stack) - 2)));
+}
+
+/* A change in place shows in the callers' variables too. Each is written by leaving the frames above it and entering
+ * them again, so this is done only for those that hold a container. */
+static void forget_callers_that_hold_containers(void) {
+    int keep = 0;
+    for (bool holds = false; !holds && keep < scribe.mirror_count - 1; keep += !holds) {
+        const Mirror *mirror = &scribe.mirrors[keep];
+        for (uint32_t index = 0; !holds && index < mirror->count; index++) {
+            PyObject *value = or_none(mirror->slots[index].object);
+            holds = PyList_Check(value) || PyDict_Check(value) || PySet_Check(value) || PyTuple_Check(value);
+        }
+    }
+    while (scribe.mirror_count > keep + 1) {
+        mirror_leave();
+    }
+}
+
+void scribe_step(Target *target, const TargetStep *step) {
+    Take *take = scribe.dropping ? NULL : scribe_enter(target->handle);
+    if (take == NULL || !enter_scene(take)) {
+        scribe.dropped_instructions += scribe.dropping;
+        if (take != NULL) {
+            scribe_leave();
+        }
+        return;
+    }
+    bool goes_on = scribe.top != NULL && scribe.top->serial == step->frame.serial;
+    Reach reach = goes_on ? reach_of(scribe.top) : CHANGED_FRAME;
+    if (reach == CHANGED_ANYTHING || (goes_on && reach == CHANGED_FRAME && may_have_changed_a_container(scribe.top))) {
+        forget_callers_that_hold_containers();
+    }
+    if (reach != CHANGED_NOTHING) {
+        follow_current_graph(take);
+    }
+    (void)mirror_frames(target, 0, step);
+    uint32_t had = scribe.top->count, kept = follow_values(target, 0, reach != CHANGED_NOTHING);
+    mirror_write_step(had, kept, current_index(&step->frame), step->entering);
+    scribe_leave();
+}
+
+bool target_catch_up(Take *take) {
+    Target *target = &take->target;
+    if (!enter_scene(take)) {
+        return false;
+    }
+    TargetStep step = {.previous_offset = -1, .previous_line = -1};
+    bool has_frame = target->type->frame(target, 0, &step.frame) > 0;
+    scribe_absorb();
+    follow_current_graph(take);
+    (void)mirror_frames(target, 0, has_frame ? &step : NULL);
+    if (has_frame) {
+        mirror_as_it_is(target, 0, &step.frame);
+    }
+    return true;
+}
+
+void scribe_operation(Target *target, const char *name) {
+    Take *take = scribe_enter(target->handle);
+    if (take != NULL) {
+        if (target_catch_up(take)) {
+            write_operation(name, REFERENCE_UNBOUND, NOT_EXAMINED);
+        }
+        scribe_leave();
+    }
+}
+
+void scribe_graph(Target *target, PyObject *graph) {
+    Take *take = scribe_enter(target->handle);
+    if (take == NULL) {
+        return;
+    }
+    if (enter_scene(take)) {
+        follow_graph(take, graph);
+    }
+    GraphFacts facts = {.place = {scribe.dropping ? 0 : place_number(field(graph, "file"), field(graph, "function")),
+                                  (int)field_number(graph, "line"), 0},
+                        .operations = length_of(field(graph, "statements")),
+                        .guards = length_of(field(graph, "guards")),
+                        .effects = -1,
+                        .seconds = field_real(graph, "seconds"),
+                        .is_new = true};
+    facts.name = bytes_of(field(graph, "name"));
+    facts.end = bytes_of(field(graph, "end"));
+    write_graph(take, &facts);
+    scribe_leave();
+}

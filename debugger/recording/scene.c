@@ -1,0 +1,356 @@
+/* debugger/recording/scene.c: decodes a scene, once, into its moments and the changes between them. Going to any moment
+ * is then a matter of making or undoing changes. */
+#include "debugger/recording/reader.h"
+
+enum {
+    MOST_SCENE_BYTES = 64 << 20,
+    MOST_CELLS = 4 << 20,
+    MOST_MOMENTS = 1 << 20,
+    MOST_ITEMS = 1024,
+    ROOMY_SCENE = 1 << 18
+};
+
+/* What the steps of a frame depend on. */
+typedef struct {
+    int last, last_line;
+    const Routine *routine;
+} Progress;
+
+typedef struct {
+    Playback *playback;
+    Scene *scene;
+    Moment now;
+    int jump; /* The index of the next step, or -1. */
+    VECTOR(Progress) frames;
+} Decoder;
+
+static inline void swap(Scene *scene, Change *change) {
+    uint64_t *cell = &scene->stores[change->store].items[change->place], value = *cell;
+    *cell = change->value;
+    change->value = value;
+}
+
+static inline void change(Scene *scene, Store store, uint32_t place, uint64_t value) {
+    while (scene->stores[store].count <= place) {
+        (void)GROW(scene->stores[store]);
+    }
+    Change *made = scene->changes.count < scene->changes.capacity ? &scene->changes.items[scene->changes.count++]
+                                                                  : GROW(scene->changes);
+    *made = (Change){store, place, value};
+    swap(scene, made);
+}
+
+void scene_go_to(Scene *scene, const Moment *moment) {
+    while (scene->made < moment->changes) {
+        swap(scene, &scene->changes.items[scene->made++]);
+    }
+    while (scene->made > moment->changes) {
+        swap(scene, &scene->changes.items[--scene->made]);
+    }
+}
+
+const uint64_t *scene_value(const Scene *scene, Reference reference) {
+    bool is_known = (reference & 3) == REFERS_TO_VALUE && reference >> 2 < scene->stores[IN_VALUES].count;
+    uint64_t cell = is_known ? scene->stores[IN_VALUES].items[reference >> 2] : 0;
+    return cell == 0 ? NULL : &scene->stores[IN_CELLS].items[cell];
+}
+
+Bytes scene_leaf(const Scene *scene, Reference reference) {
+    const uint64_t *cells = scene_value(scene, reference);
+    if (cells == NULL || cells[CELL_KIND] >= VALUE_TUPLE) {
+        return (Bytes){0};
+    }
+    const uint8_t *start = (const uint8_t *)scene->bytes.bytes + cells[CELL_START];
+    return (Bytes){start, start + cells[CELL_SIZE]};
+}
+
+/* ---- Values ---- */
+
+static void add_cell(Scene *scene, uint64_t value) {
+    *GROW(scene->stores[IN_CELLS]) = value;
+}
+
+static bool read_value(Decoder *decoder, Bytes body) {
+    Scene *scene = decoder->scene;
+    uint64_t number = take_number(&body), kind = take_number(&body);
+    uint32_t first = scene->stores[IN_CELLS].count;
+    if (body.failed || number >= MOST_SCENE_VALUES) {
+        return false;
+    }
+    if (kind >= VALUE_KIND_COUNT) { /* Of a later version: it shows as not recorded. */
+        change(scene, IN_VALUES, (uint32_t)number, 0);
+        return true;
+    }
+    add_cell(scene, kind);
+    if (kind < VALUE_TUPLE) {
+        add_cell(scene, (uint64_t)(body.at - (const uint8_t *)scene->bytes.bytes));
+        add_cell(scene, bytes_left(body));
+    } else {
+        add_cell(scene, take_number(&body));
+        add_cell(scene, take_number(&body));
+        add_cell(scene, 0);
+        add_cell(scene, 0);
+        uint64_t count = 0;
+        for (; bytes_left(body) > 0 && count < MOST_ITEMS; count++) {
+            add_cell(scene, take_number(&body));
+        }
+        scene->stores[IN_CELLS].items[first + CELL_COUNT] = scene->stores[IN_CELLS].items[first + CELL_CAPACITY] =
+            count;
+    }
+    change(scene, IN_VALUES, (uint32_t)number, first);
+    return !body.failed;
+}
+
+/* The first cell of the container with this number, or 0. */
+static uint32_t container_numbered(const Scene *scene, uint64_t number) {
+    const uint64_t *cells = number < MOST_SCENE_VALUES ? scene_value(scene, number << 2) : NULL;
+    return cells && cells[CELL_KIND] >= VALUE_TUPLE ? (uint32_t)(cells - scene->stores[IN_CELLS].items) : 0;
+}
+
+static bool set_item(Scene *scene, uint64_t number, uint64_t place, Reference value) {
+    uint32_t first = container_numbered(scene, number);
+    uint64_t count = first ? scene->stores[IN_CELLS].items[first + CELL_COUNT] : 0;
+    if (first == 0 || place > count || place >= MOST_ITEMS) {
+        return false;
+    }
+    if (place == scene->stores[IN_CELLS].items[first + CELL_CAPACITY]) {
+        uint32_t copy = scene->stores[IN_CELLS].count;
+        for (uint64_t index = 0; index < CELL_ITEMS + 2 * count + 2; index++) {
+            add_cell(scene,
+                     index < CELL_ITEMS + count ? scene->stores[IN_CELLS].items[first + index] : REFERENCE_UNKNOWN);
+        }
+        scene->stores[IN_CELLS].items[copy + CELL_CAPACITY] = 2 * count + 2;
+        change(scene, IN_VALUES, (uint32_t)number, first = copy);
+    }
+    change(scene, IN_CELLS, first + CELL_ITEMS + (uint32_t)place, value);
+    if (place == count) {
+        change(scene, IN_CELLS, first + CELL_COUNT, count + 1);
+    }
+    return true;
+}
+
+/* ---- Frames and moments ---- */
+
+static int index_from(uint64_t number) {
+    return (int)Py_MIN(number, INT_MAX / 2);
+}
+
+static void add_moment(Decoder *decoder, MomentKind kind, Reference value, Reference other) {
+    Scene *scene = decoder->scene;
+    Moment *moment = scene->moments.count < scene->moments.capacity ? &scene->moments.items[scene->moments.count++]
+                                                                    : GROW(scene->moments);
+    *moment = decoder->now;
+    moment->kind = kind;
+    moment->changes = scene->changes.count;
+    moment->value = value;
+    moment->other = other;
+}
+
+static bool enter(Decoder *decoder, const uint64_t *numbers) {
+    Scene *scene = decoder->scene;
+    uint32_t routine = catalog_routine(decoder->playback, numbers[0] ? numbers[0] : UINT64_MAX);
+    *GROW(scene->frames) = (SceneFrame){decoder->now.frame, routine, (uint32_t)Py_MIN(numbers[1], MOST_FRAMES - 1),
+                                        decoder->now.top, decoder->now.index};
+    *GROW(decoder->frames) = (Progress){index_from(numbers[3]) - 1, index_from(numbers[4]) - 1,
+                                        recorded_routine(decoder->playback, routine)};
+    decoder->now.frame = scene->frames.count - 1;
+    decoder->now.index = index_from(numbers[2]);
+    return decoder->frames.count <= MOST_FRAMES;
+}
+
+static inline bool move_slots(Decoder *decoder, uint64_t pops, const Reference *pushed, int count) {
+    if (pops > decoder->now.top - decoder->scene->frames.items[decoder->now.frame].base) {
+        return false;
+    }
+    decoder->now.top -= (uint32_t)pops;
+    for (int index = 0; index < count; index++) {
+        change(decoder->scene, IN_SLOTS, decoder->now.top++, pushed[index]);
+    }
+    return true;
+}
+
+static inline void step(Decoder *decoder) {
+    Progress *progress = &decoder->frames.items[decoder->frames.count - 1];
+    Moment *now = &decoder->now;
+    now->previous = progress->last;
+    now->previous_line = progress->last_line;
+    now->index = progress->last = decoder->jump >= 0 ? decoder->jump : index_from(progress->last + 1);
+    now->steps++;
+    add_moment(decoder, MOMENT_STEP, 0, 0);
+    if (now->index < progress->routine->instruction_count &&
+        progress->routine->instructions[now->index].span.line >= 0) {
+        progress->last_line = progress->routine->instructions[now->index].span.line;
+    }
+    decoder->jump = -1;
+    now->entering = false;
+}
+
+/* Returns false if the entry makes no sense. */
+static inline bool apply_in_frame(Decoder *decoder, const DetailEntry *entry) {
+    const SceneFrame *frame = &decoder->scene->frames.items[decoder->now.frame];
+    const uint64_t *numbers = entry->numbers;
+    switch (entry->tag) {
+    case ENTRY_STEP:
+        if (!move_slots(decoder, entry->pops, numbers, entry->count)) {
+            return false;
+        }
+        step(decoder);
+        return true;
+    case ENTRY_POP:
+        return move_slots(decoder, numbers[0], NULL, 0);
+    case ENTRY_PUSH:
+        return move_slots(decoder, 0, numbers, 1);
+    case ENTRY_SET:
+        if (numbers[0] < decoder->now.top - frame->base) {
+            change(decoder->scene, IN_SLOTS, frame->base + (uint32_t)numbers[0], numbers[1]);
+        }
+        return numbers[0] < decoder->now.top - frame->base;
+    case ENTRY_AT:
+        decoder->now.index = index_from(numbers[0]);
+        return true;
+    case ENTRY_LEAVE:
+        decoder->now.top = frame->base;
+        decoder->now.index = frame->caller_index;
+        decoder->now.frame = frame->caller;
+        decoder->frames.count--;
+        return true;
+    default:
+        decoder->jump = index_from(numbers[0]);
+        decoder->now.entering = entry->tag == ENTRY_FIRST;
+        return true;
+    }
+}
+
+static inline bool apply(Decoder *decoder, const DetailEntry *entry, bool is_first_reading) {
+    Scene *scene = decoder->scene;
+    const uint64_t *numbers = entry->numbers;
+    switch (entry->tag) {
+    case ENTRY_STEP:
+    case ENTRY_POP:
+    case ENTRY_PUSH:
+    case ENTRY_SET:
+    case ENTRY_JUMP:
+    case ENTRY_FIRST:
+    case ENTRY_AT:
+    case ENTRY_LEAVE:
+        return decoder->now.frame != NOWHERE && apply_in_frame(decoder, entry);
+    case ENTRY_ENTER:
+        return enter(decoder, numbers);
+    case ENTRY_VALUE:
+        return read_value(decoder, entry->body);
+    case ENTRY_ITEM:
+        return set_item(scene, numbers[0], numbers[1], numbers[2]);
+    case ENTRY_LENGTH:
+        if (container_numbered(scene, numbers[0]) != 0) {
+            change(scene, IN_CELLS, container_numbered(scene, numbers[0]) + CELL_LENGTH, numbers[1]);
+        }
+        return true;
+    case ENTRY_OPERATION:
+        decoder->now.finiteness = (uint8_t)numbers[2];
+        add_moment(decoder, MOMENT_OPERATION, numbers[1], numbers[0]);
+        return true;
+    case ENTRY_EXCEPTION:
+        add_moment(decoder, MOMENT_EXCEPTION, numbers[0], 0);
+        return true;
+    case ENTRY_SUBJECT:
+        decoder->now.value = numbers[0];
+        decoder->now.other = numbers[1];
+        return true;
+    case ENTRY_GLOBAL:
+        *GROW(scene->globals) =
+            (SceneGlobal){catalog_routine(decoder->playback, numbers[0]), scene->moments.count, numbers[1], numbers[2]};
+        return true;
+    default:
+        decoder->playback->unknown_records +=
+            is_first_reading && entry->tag != ENTRY_ROW && entry->tag != ENTRY_GRAPH_NAME;
+        return true;
+    }
+}
+
+static bool is_within_limits(const Scene *scene) {
+    return scene->changes.count < MOST_CELLS && scene->stores[IN_CELLS].count < MOST_CELLS &&
+           scene->moments.count < MOST_MOMENTS && scene->frames.count + scene->globals.count < MOST_MOMENTS;
+}
+
+/* Returns whether all of it could be read. */
+static bool read_piece(Decoder *decoder, uint32_t index) {
+    Scene *scene = decoder->scene;
+    Bytes bytes = piece_bytes(decoder->playback, index);
+    Piece *piece = &decoder->playback->pieces.items[index];
+    size_t start = scene->bytes.length;
+    if (bytes.failed) {
+        return false;
+    }
+    bool is_sound = start + bytes_left(bytes) <= MOST_SCENE_BYTES;
+    buffer_append(&scene->bytes, (const char *)bytes.at, is_sound ? bytes_left(bytes) : 0);
+    const uint8_t *first = (const uint8_t *)scene->bytes.bytes + start;
+    bytes = (Bytes){first, first + (scene->bytes.length - start)};
+    decoder->now.steps = 0;
+    decoder->now.value = decoder->now.other = REFERENCE_UNBOUND;
+    for (DetailEntry entry; is_sound && take_entry(&bytes, &entry);) {
+        decoder->now.offset = (uint32_t)(bytes.at - first);
+        is_sound = apply(decoder, &entry, !piece->is_decoded) && is_within_limits(scene);
+    }
+    piece->is_decoded = true;
+    if (!is_sound || bytes.failed || decoder->now.steps != piece->instructions) {
+        catalog_damage_in(decoder->playback, piece->extent);
+        return false;
+    }
+    add_moment(decoder, MOMENT_END, decoder->now.value, decoder->now.other);
+    return true;
+}
+
+/* Each piece builds on those before it, so none is read after one that is damaged. */
+static void read_scene(Playback *playback, Scene *scene, uint32_t first) {
+    scene->first = first;
+    scene->count = scene->starts.count = scene->moments.count = scene->frames.count = scene->globals.count =
+        scene->changes.count = 0;
+    scene->bytes.length = 0;
+    for (int store = 0; store < STORE_COUNT; store++) {
+        scene->stores[store].count = 0;
+    }
+    add_cell(scene, 0);
+    Decoder decoder = {playback, scene, {.frame = NOWHERE}, -1};
+    bool is_sound = true;
+    for (; first + scene->count < playback->pieces.count && playback->pieces.items[first + scene->count].scene == first;
+         scene->count++) {
+        *GROW(scene->starts) = scene->moments.count;
+        is_sound = is_sound && read_piece(&decoder, first + scene->count);
+    }
+    *GROW(scene->starts) = scene->moments.count;
+    scene->made = scene->changes.count;
+    free(decoder.frames.items);
+}
+
+Scene *scene_of(Playback *playback, uint32_t piece) {
+    Scene *oldest = playback->scenes;
+    for (Scene *scene = playback->scenes; scene < playback->scenes + SCENES_KEPT; scene++) {
+        if (piece - scene->first < scene->count) {
+            scene->used = ++playback->scene_uses;
+            return scene;
+        }
+        oldest = scene->used < oldest->used ? scene : oldest;
+    }
+    for (Scene *scene = playback->scenes; scene < playback->scenes + SCENES_KEPT; scene++) {
+        if (scene->changes.capacity + scene->moments.capacity + scene->bytes.capacity / 8 +
+                scene->stores[IN_CELLS].capacity >
+            2UL * ROOMY_SCENE) {
+            scene_clear(scene);
+        }
+    }
+    read_scene(playback, oldest, playback->pieces.items[piece].scene);
+    oldest->used = ++playback->scene_uses;
+    return oldest;
+}
+
+void scene_clear(Scene *scene) {
+    void *arrays[] = {scene->bytes.bytes,  scene->starts.items,  scene->moments.items,
+                      scene->frames.items, scene->globals.items, scene->changes.items};
+    for (size_t index = 0; index < COUNT_OF(arrays); index++) {
+        free(arrays[index]);
+    }
+    for (int store = 0; store < STORE_COUNT; store++) {
+        free(scene->stores[store].items);
+    }
+    *scene = (Scene){0};
+}

@@ -1,0 +1,185 @@
+/* debugger/recording/writer.h: what the scribe's own files share.
+ *
+ * A *scene* is a stretch of one translation that can be read by itself: it starts with no frames and no values. The
+ * scribe mirrors the frames that a reader of the current scene would have, and writes only what differs. */
+#pragma once
+
+#include "debugger/recording/scribe.h"
+#include "debugger/recording/spool.h"
+#include "translator/views/rows.h"
+
+typedef struct {
+    PyObject *object; /* Only compared. */
+    Reference reference;
+} Slot;
+
+typedef struct {
+    uint64_t serial;
+    int depth;
+    int index, last; /* The instruction that it is at, and that of its last step or -1. */
+    uint32_t count;
+    Slot *slots; /* Its locals, then its operands. */
+    uint32_t capacity;
+    /* Our own translator's: what the current instruction may change in place. */
+    PyObject *touched;
+    bool holds_touched;
+    /* Another's: what `slots` came from, which it keeps alive. */
+    PyObject *glance;
+    Routine *routine;
+} Mirror;
+
+/* One translation in progress. */
+typedef struct Take {
+    struct Take *next;
+    Target target;
+    unsigned long thread;
+    uint64_t number;
+    uint64_t graph;         /* The number of the graph being made, or 0. */
+    bool is_whole;          /* That graph has been followed from its start. */
+    bool after_hit;         /* The latest that happened was a replay. */
+    bool is_named;          /* The graph's name has been written. */
+    RowProgress rows;       /* For our own translator. */
+    uint32_t nodes, growth; /* The same: how many registers have been looked at, and the sum of the graph's sizes. */
+    PyObject *parts;        /* For another: the graph's rows as last written. */
+} Take;
+
+typedef struct {
+    Take *takes;
+    Take *take;         /* Whose scene is being written, or NULL. */
+    uint64_t graph;     /* That scene's. */
+    uint64_t scene_end; /* The size of the stream at which another should begin. */
+    Mirror *mirrors;
+    Mirror *top; /* The innermost, or NULL. */
+    int mirror_count, mirror_capacity;
+    bool busy;           /* A report is being written. It may run Python code, and so lose the GIL. */
+    bool dropping;       /* The cap is near, so nothing but calls, events and summaries is written. */
+    uint32_t generation; /* Changes with the stream. */
+    uint64_t graph_count, dropped_instructions;
+    Buffer fields; /* For the record being made. */
+} Scribe;
+
+extern Scribe scribe;
+
+/* ---- scribe.c ---- */
+
+/* Begins a report. Returns NULL, and needs no scribe_leave(), if there is nothing to write to. */
+Take *scribe_enter(void *handle);
+void scribe_leave(void);
+
+/* Clears the pending exception, but keeps a Ctrl-C for the program. */
+void scribe_absorb(void);
+
+/* Nanoseconds since the epoch, on a clock that never goes back. */
+uint64_t scribe_time(void);
+
+/* Makes the current scene one of `take` and `graph`, beginning another if it is not, or is long enough. Returns false
+ * if such detail is being dropped. */
+bool scribe_scene(Take *take, uint64_t graph);
+void scribe_end_scene(void);
+
+/* Makes up for what has been written in the scene and is no burden to its reader. */
+void scribe_extend_scene(uint64_t size);
+
+Mirror *mirror_enter(Routine *routine, const TargetFrame *frame, int index, int last, int last_line);
+void mirror_leave(void);
+void mirror_reserve(Mirror *mirror, uint32_t count);
+
+/* Writes that the innermost frame had `had` slots, and that those from `kept` on are new. */
+void mirror_write_slots(uint32_t had, uint32_t kept);
+void mirror_move(int index);
+
+/* The same, and then a step at the instruction `index`. */
+static inline void mirror_write_step(uint32_t had, uint32_t kept, int index, bool entering) {
+    Mirror *mirror = scribe.top;
+    if (had - kept > MOST_STEP_POPS || mirror->count - kept > MOST_STEP_PUSHES) {
+        mirror_write_slots(had, kept);
+        had = kept = mirror->count;
+    }
+    uint8_t *at = spool_room(2 + (MOST_STEP_PUSHES + 1) * LONGEST_NUMBER);
+    if (entering || index != mirror->last + 1) {
+        *at++ = entering ? ENTRY_FIRST : ENTRY_JUMP;
+        at = put_number(at, index);
+    }
+    uint32_t count = mirror->count;
+    const Slot *slots = mirror->slots;
+    mirror->index = mirror->last = index;
+    *at++ = (uint8_t)(ENTRY_STEP | (had - kept) << 4 | (count - kept));
+    for (; kept < count; kept++) {
+        at = put_number(at, slots[kept].reference);
+    }
+    spool.at = at;
+    spool.count++;
+    spool_commit();
+}
+
+typedef struct {
+    uint64_t routine; /* A number from routine_number() or place_number(), or 0. */
+    int line, offset; /* Or -1. */
+} RowPlace;
+
+/* `ends` gives where each field ends in `bytes`. */
+void write_row(RowKind kind, uint32_t key, RowPlace place, const char *bytes, const size_t *ends, int count);
+void write_graph_name(const char *name, uint64_t place, int line);
+void write_operation(const char *name, Reference result, Finiteness finiteness);
+
+typedef struct {
+    const char *name, *end;
+    RowPlace place;
+    long operations, guards, effects; /* -1 if the translator does not say. */
+    double seconds;
+    bool is_new;      /* Otherwise a cached path has been run again, */
+    uint64_t repeats; /* which is that of this graph, or 0. */
+} GraphFacts;
+
+void write_graph(Take *take, const GraphFacts *facts);
+void write_hit(Take *take, uint64_t graph);
+
+/* Whether there is still room for calls, events and the summaries of graphs. */
+bool scribe_has_room(void);
+
+/* ---- follow_native.c and follow_target.c ---- */
+
+/* Brings the scene up to date with the translator, between its steps. Returns false if detail is being dropped. */
+bool native_catch_up(Take *take);
+bool target_catch_up(Take *take);
+
+/* The number of the graph that an event of our own translator's is about, or 0. */
+uint64_t native_graph_of_event(Take *take);
+
+/* ---- definitions.c ---- */
+
+/* The numbers of a routine, and of a mere place. Each is written, with its source file, when it is first needed. */
+uint64_t routine_number(Routine *routine);
+uint64_t place_number(PyObject *file, PyObject *function);
+
+/* Has everything written again when it is next needed, so that the loss of a slice costs little besides. */
+void definitions_expire(void);
+
+/* ---- summaries.c ---- */
+
+/* How deep the values in a frame are followed. What a brief description shows is all there. */
+enum { SLOT_DEPTH = 2 };
+
+/* Starts the values of a scene. Symbols come from `recording`, which may be NULL, or else from `target`, whose values
+ * never change in place. */
+void summaries_begin(const Recording *recording, Target *target);
+void summaries_end(void);
+
+Reference summarise_object(PyObject *value, int depth);
+
+/* Writes whatever a reader does not yet know of a value, which may be NULL. */
+static inline Reference summarise(PyObject *value, int depth) {
+    return value == NULL ? REFERENCE_UNBOUND : value == Py_None ? REFERENCE_NONE : summarise_object(value, depth);
+}
+
+/* Writes what has changed in place in a value, if the scene has it. */
+void summary_refresh(PyObject *value);
+
+/* Whether the scene has this value as one that can change in place. */
+bool summary_is_mutable(PyObject *value);
+
+Reference summarise_text(const char *text);
+
+/* Those of `globals` that a routine names, unless the scene has them already. */
+bool summaries_lack_globals(Routine *routine);
+void summarise_globals(Routine *routine, PyObject *globals);

@@ -1,0 +1,215 @@
+#include "translator/views/rows.h"
+
+#include "translator/translation.h"
+
+enum { IS_LABELLED = 0x80 };
+
+static bool has_part(const Segment *segment, const Statement *statement, PartKind kind) {
+    for (uint32_t i = 0; i < statement->part_count; i++) {
+        if (segment->parts.items[statement->first_part + i].kind == kind) {
+            return true;
+        }
+    }
+    return false;
+}
+
+bool statement_is_shown(const Segment *segment, const Statement *statement) {
+    bool has_an_effect = statement->kind == STATEMENT_OPERATION || statement->kind == STATEMENT_ACTION;
+    return statement->part_count > 0 && (has_an_effect || has_part(segment, statement, PART_VARIABLE));
+}
+
+bool statement_is_checked(const Segment *segment, const Statement *statement) {
+    return statement->kind != STATEMENT_OPERATION && has_part(segment, statement, PART_CONSTANT) &&
+           (statement->kind != STATEMENT_ACTION || segment->parts.items[statement->first_part].expected != Py_None);
+}
+
+static void begin_row(Row *row, RowKind kind, uint32_t key, Site site) {
+    row->kind = kind;
+    row->key = key;
+    row->site = site;
+    row->field_count = 0;
+    row->words.length = 0;
+}
+
+static void end_field(Row *row) {
+    row->ends[row->field_count++] = row->words.length;
+}
+
+bool row_of_input(Row *row, uint32_t index) {
+    const Segment *segment = row->words.segment;
+    const Guard *guard = &segment->guards.items[index];
+    bool is_variable = guard->check == CHECK_TYPE && segment->nodes.items[guard->target].kind == NODE_VARIABLE;
+    if (guard->check != CHECK_ARRAY && !is_variable) {
+        return false;
+    }
+    spell(&row->words, "%S", index);
+    end_field(row);
+    spell_register(&row->words, is_variable ? guard->target : guard->owner);
+    end_field(row);
+    if (is_variable) {
+        spell(&row->words, "%V", guard->expected);
+    } else {
+        spell_metadata(&row->words, guard->expected, guard->other, segment->notes.items[index].first_symbol);
+    }
+    end_field(row);
+    return true;
+}
+
+static bool row_of_statement(Row *row, const Statement *statement) {
+    if (!statement_is_shown(row->words.segment, statement)) {
+        return false;
+    }
+    const Part *part = &row->words.segment->parts.items[statement->first_part];
+    spell_statement(&row->words, statement);
+    end_field(row);
+    spell_statement_name(&row->words, statement);
+    end_field(row);
+    for (int as_types = 0; as_types < 2; as_types++) {
+        if (part->kind != PART_CONSTANT || part->expected != Py_None) {
+            spell_result(&row->words, statement, as_types);
+        }
+        end_field(row);
+    }
+    if (part->kind == PART_CONSTANT) {
+        end_field(row);
+    }
+    return true;
+}
+
+static bool row_of_check(Row *row, const Statement *statement) {
+    if (!statement_is_checked(row->words.segment, statement)) {
+        return false;
+    }
+    spell_statement(&row->words, statement);
+    end_field(row);
+    spell(&row->words, "%s == ", (const char[]){WORD_OWN_SOURCE, '\0'});
+    spell_result(&row->words, statement, false);
+    end_field(row);
+    return true;
+}
+
+/* A guard that checks nothing has an empty text, since others may refer to its source. */
+static void give_guard(Row *row, uint32_t index, bool is_revised, void (*take)(const Row *)) {
+    const Segment *segment = row->words.segment;
+    Site site = segment->notes.items[index].site;
+    begin_row(row, ROW_GUARD, index, site);
+    row->words.referable = index;
+    spell_source(&row->words, index);
+    end_field(row);
+    row->words.referable = UINT32_MAX;
+    if (segment->guards.items[index].check != CHECK_NOTHING) {
+        spell_guard(&row->words, index);
+    }
+    end_field(row);
+    take(row);
+    begin_row(row, ROW_INPUT, index, site);
+    if (row_of_input(row, index) ||
+        (is_revised && segment->nodes.items[segment->guards.items[index].target].kind == NODE_VARIABLE)) {
+        take(row);
+    }
+}
+
+static void give_guards(Row *row, Segment *segment, RowProgress *progress, void (*take)(const Row *)) {
+    uint32_t count = Py_MIN(segment->guards.count, segment->notes.count);
+    if (count > progress->guards.capacity) {
+        uint8_t *items = PyMem_RawRealloc(progress->guards.items, 2 * (size_t)count + 256);
+        if (items == NULL) {
+            return;
+        }
+        progress->guards.items = items;
+        progress->guards.capacity = 2 * count + 256;
+    }
+    for (uint32_t i = Py_MIN(segment->settled_guards, progress->guards.count); i < count; i++) {
+        uint8_t state = segment->guards.items[i].check | (segment->notes.items[i].label != NULL ? IS_LABELLED : 0);
+        if (i >= progress->guards.count || progress->guards.items[i] != state) {
+            give_guard(row, i, i < progress->guards.count, take);
+            progress->guards.items[i] = state;
+        }
+    }
+    segment->settled_guards = progress->guards.count = count;
+}
+
+static void give_statements(Row *row, const Segment *segment, RowProgress *progress, void (*take)(const Row *)) {
+    for (; progress->statements < segment->statements.count; progress->statements++) {
+        const Statement *statement = &segment->statements.items[progress->statements];
+        begin_row(row, ROW_STATEMENT, progress->statements, statement->site);
+        if (row_of_statement(row, statement)) {
+            take(row);
+        }
+        begin_row(row, ROW_CHECK, progress->statements, statement->site);
+        if (row_of_check(row, statement)) {
+            take(row);
+        }
+    }
+    progress->statements = segment->statements.count;
+}
+
+/* At the end, the exit's own effects take the place of those that were pending. */
+static void give_effects(Row *row, const Recording *recording, RowProgress *progress, void (*take)(const Row *)) {
+    const Segment *segment = recording->segment;
+    uint32_t count = segment->ending == END_NOT_YET ? progress->effects : 0;
+    for (; segment->ending == END_NOT_YET && count < recording->effects.count; count++) {
+        begin_row(row, ROW_EFFECT, count, recording->effects.items[count].site);
+        spell_pending_effect(&row->words, recording, &recording->effects.items[count]);
+        end_field(row);
+        take(row);
+    }
+    for (uint32_t i = 0; segment->obstacle == NULL && i < segment->exit.count; i++) {
+        if (segment->exit.items[i].kind == STATEMENT_EFFECT) {
+            begin_row(row, ROW_EFFECT, count++, segment->exit.items[i].site);
+            spell_effect(&row->words, &segment->exit.items[i]);
+            end_field(row);
+            take(row);
+        }
+    }
+    for (uint32_t gone = count; gone < progress->effects; gone++) {
+        begin_row(row, ROW_EFFECT, gone, (Site){0});
+        take(row);
+    }
+    progress->effects = count;
+}
+
+static void spell_live_operand(Words *words, const Recording *recording, const char *before, PyObject *value) {
+    Register number = register_of(recording, value);
+    spell(words, number != 0 ? "%s" : "%s%V", before, value);
+    if (number != 0) {
+        spell_register(words, number);
+    }
+}
+
+void spell_pending_effect(Words *words, const Recording *recording, const Effect *effect) {
+    PyObject *const *arguments = PySequence_Fast_ITEMS(effect->arguments), *name = PyDescr_NAME(effect->callable);
+    Py_ssize_t count = PyTuple_GET_SIZE(effect->arguments);
+    bool on_field = name == NAME(set) || name == NAME(delete), on_item = name == NAME(setitem) || name == NAME(delitem);
+    spell(words, (on_field || on_item) && count == 2 ? "del " : "");
+    if (on_item && is_constant(arguments[1])) {
+        spell_named_entry(words, register_of(recording, arguments[0]), arguments[1]);
+    } else if (on_item) {
+        spell_live_operand(words, recording, "", arguments[0]);
+        spell_live_operand(words, recording, "[", arguments[1]);
+        spell(words, "]");
+    } else {
+        spell_live_operand(words, recording, "", arguments[on_field]);
+        spell(words, on_field ? ".%U" : ".%U(", on_field ? PyDescr_NAME(arguments[0]) : name);
+    }
+    for (Py_ssize_t i = on_field || on_item ? 2 : 1; i < count; i++) {
+        spell_live_operand(words, recording, on_field || on_item ? " = " : i > 1 ? ", " : "", arguments[i]);
+    }
+    spell(words, on_field || on_item ? "" : ")");
+}
+
+void rows_advance(Translation *translation, RowProgress *progress, void (*take)(const Row *)) {
+    Recording *recording = translation->recording;
+    Row *row = &progress->row;
+    row->words.segment = recording->segment;
+    row->words.referable = UINT32_MAX;
+    give_guards(row, recording->segment, progress, take);
+    give_statements(row, recording->segment, progress, take);
+    give_effects(row, recording, progress, take);
+}
+
+void row_progress_clear(RowProgress *progress) {
+    PyMem_RawFree(progress->guards.items);
+    PyMem_RawFree(progress->row.words.bytes);
+    *progress = (RowProgress){0};
+}
