@@ -58,6 +58,10 @@ PyObject *value_text(PyObject *value) {
     RETURN_SPELLED(NULL, spell(&words, "%V", value));
 }
 
+PyObject *metadata_text(PyObject *metadata, int symbolic, int first_symbol) {
+    RETURN_SPELLED(NULL, spell_metadata(&words, metadata, symbolic, first_symbol));
+}
+
 PyObject *register_text(const Segment *segment, Register number) {
     RETURN_SPELLED(segment, spell_register(&words, number));
 }
