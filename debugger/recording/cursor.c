@@ -78,10 +78,9 @@ static bool move_into_item(Playback *playback, const Item *item, int direction) 
     return item->kind == ITEM_EVENT || (item->kind == ITEM_PIECE && move_in_piece(playback, direction, true));
 }
 
-bool cursor_move(Playback *playback, int direction, ItemFilter *filter) {
+static bool move(Playback *playback, int direction, ItemFilter *filter) {
     Cursor *cursor = &playback->cursor;
     const Item *item = cursor_item(playback);
-    stand_ins_forget(playback);
     if (item != NULL && item->kind != ITEM_EVENT) {
         const Piece *piece = &playback->pieces.items[cursor->piece];
         if (move_in_piece(playback, direction, false) ||
@@ -97,6 +96,21 @@ bool cursor_move(Playback *playback, int direction, ItemFilter *filter) {
     }
     cursor->item = direction > 0 ? (int64_t)playback->items.count : -1;
     return false;
+}
+
+bool cursor_move(Playback *playback, int direction, ItemFilter *filter) {
+    stand_ins_forget(playback);
+    return move(playback, direction, filter);
+}
+
+bool cursor_is_last(Playback *playback) {
+    Cursor here = playback->cursor;
+    uint32_t activations[COUNTED_DEPTHS];
+    memcpy(activations, playback->activations, sizeof activations);
+    bool is_last = !move(playback, 1, NULL);
+    memcpy(playback->activations, activations, sizeof activations);
+    playback->cursor = here;
+    return is_last;
 }
 
 /* The last item that has fewer instructions before it. */

@@ -247,7 +247,7 @@ void catalog_damage_in(Playback *playback, Extent extent);
 uint32_t catalog_routine(const Playback *playback, uint64_t number);
 
 /* The bytes of a piece, valid until the reel is next read; or nothing, with `failed` set, if it is damaged. */
-Bytes piece_bytes(Playback *playback, uint32_t piece);
+Bytes piece_bytes(Playback *playback, uint32_t index);
 
 static inline Bytes extent_bytes(Playback *playback, Extent extent) {
     const uint8_t *bytes = reel_read(&playback->reel, extent.offset, extent.length);
@@ -277,6 +277,9 @@ typedef bool ItemFilter(Playback *playback, const Item *item);
  */
 bool cursor_move(Playback *playback, int direction, ItemFilter *filter);
 
+/* Whether a move forwards would fail. */
+bool cursor_is_last(Playback *playback);
+
 /* Returns -1 with an error set, and stays where it is, if there is no such place. */
 int cursor_seek(Playback *playback, RecordedPosition position);
 
@@ -300,7 +303,7 @@ Routine *recorded_routine(Playback *playback, uint32_t index);
 SourceFile *recorded_file(Playback *playback, PyObject *name);
 
 /* Adds a place to a dict. */
-int recorded_place(Playback *playback, PyObject *dict, uint32_t routine, int line);
+int recorded_place(Playback *playback, PyObject *dict, uint32_t index, int line);
 
 /* A new record of an event, as the journal's are. With `key`, it also lends what tells its cause from others. */
 PyObject *recorded_event(Playback *playback, uint32_t index, PyObject **key);
@@ -319,14 +322,14 @@ void stand_ins_forget(Playback *playback);
 /* ---- row_log.c ---- */
 
 /* A graph, as it was at a place in one of its pieces; or all of it, if `piece` is NOWHERE. */
-PyObject *graph_view(Playback *playback, uint32_t graph, uint32_t piece, uint32_t offset);
-PyObject *graph_view_part(PyObject *view, GraphPart part);
+PyObject *graph_view(Playback *playback, uint32_t index, uint32_t piece, uint32_t offset);
+PyObject *graph_view_part(PyObject *capsule, GraphPart part);
 
 /* A text with references to the sources of the graph's guards, as a str. */
 PyObject *graph_expand(Playback *playback, uint32_t graph, uint32_t piece, uint32_t offset, Bytes text);
 
 /* The summary of a finished graph without its "inputs", which is quick. */
-PyObject *graph_outline(Playback *playback, uint32_t graph);
+PyObject *graph_outline(Playback *playback, uint32_t index);
 
 void row_log_free(RowLog *log);
 

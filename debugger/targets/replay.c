@@ -70,9 +70,7 @@ static void on_stopped(Target *target) {
     const Item *item = cursor_item(playback);
     const RecordedEvent *event = cursor_event(playback);
     Cursor here = playback->cursor;
-    bool is_last = !cursor_move(playback, 1, NULL);
-    playback->cursor = here;
-    show_journal(is_last ? playback->items.count : (uint32_t)here.item + (event != NULL));
+    show_journal(cursor_is_last(playback) ? playback->items.count : (uint32_t)here.item + (event != NULL));
     say_new_problems();
     if (item != NULL && item->kind == ITEM_HIT && replay.remarked_hit != here.item) {
         replay.remarked_hit = here.item;

@@ -124,7 +124,7 @@ class Partial:
         self._refuse()
 
     def __contains__(self, item: object) -> bool:
-        return super().__contains__(item) or self._refuse()  # type: ignore[misc]
+        return bool(super().__contains__(item)) or self._refuse()  # type: ignore[misc]
 
     def __eq__(self, other: object) -> bool:
         return self is other or self._refuse()

@@ -94,8 +94,7 @@ def begin_stream(recording: str) -> tuple[str, str]:
 
 
 def _kind(opcode: int, name: str) -> OperandKind:
-    takes_one = opcode in dis.hasarg if sys.version_info >= (3, 12) else opcode >= dis.HAVE_ARGUMENT
-    if not takes_one:
+    if opcode not in getattr(dis, "hasarg", range(dis.HAVE_ARGUMENT, 256)):
         return OperandKind.NONE
     if opcode in dis.hasconst and (name != "KW_NAMES" or sys.version_info >= (3, 12)):
         return OperandKind.CONSTANT

@@ -136,7 +136,7 @@ class Memory:
     def follow_renaming(self) -> None:
         """Dynamo names a node after the first variable that it is stored in."""
         for operand in self.operands[-2:]:
-            node = getattr(vars(operand).get("proxy"), "node", None)
+            node: Any = getattr(vars(operand).get("proxy"), "node", None)
             if node in self.positions and self.shown["statements"][self.positions[node]]["symbol"] != node.name:
                 statements = self.shown["statements"].copy()
                 for each in filter(self.positions.__contains__, (node, *node.users)):

@@ -1,0 +1,162 @@
+"""Measure what recording costs, and how quickly a long recording opens and steps backwards.
+
+Two forks of one warmed-up process take turns, one of which records. A figure is the median over the rounds of the ratio
+of their CPU times. `bench_recording.py NAME...` runs some of the sections: ours, dynamo, long.
+"""
+
+import gc
+import multiprocessing
+import os
+import re
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+import warnings
+from pathlib import Path
+
+os.environ["OMP_NUM_THREADS"] = os.environ["OPENBLAS_NUM_THREADS"] = "1"
+sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
+
+from benchmark import torch_workloads
+
+import sotdb
+from support.child import in_child
+
+OUR_ROUNDS, DYNAMO_ROUNDS = 21, 3
+BACK_STEPS = 200
+
+LONG_PROGRAM = """
+import numpy, sotdb
+
+def mix(total, index):
+    return (total + index * 2) % 1009
+
+@sotdb.capture
+def loop(x):
+    total = 0
+    for index in range(500_000):
+        total = mix(total, index)
+    return x + total
+
+loop(numpy.ones(2))
+"""
+
+
+def bytes_per_instruction(folder):
+    command = [sys.executable, "-m", "sotdb", "replay", "--batch", "-ex", "info recording", "-ex", "quit", folder]
+    found = re.search(
+        r"(\d+) instructions.* in (\d+) bytes", subprocess.run(command, capture_output=True, text=True).stdout
+    )
+    return int(found[1]), int(found[2]) / int(found[1])
+
+
+def serve(connection, first_call, folder):
+    if folder is not None:
+        sotdb._core.record_to(folder)
+    gc.freeze()
+    while connection.recv():
+        connection.send(first_call())
+    sys.exit()
+
+
+def compare(first_call, rounds):
+    """The ratio once the sources have been written; the same for the first round, which writes them; and the size."""
+    forking = multiprocessing.get_context("fork")
+    first_call()
+    with tempfile.TemporaryDirectory() as folder:
+        ends = [forking.Pipe() for _ in range(2)]
+        forks = [forking.Process(target=serve, args=(end[1], first_call, to)) for end, to in zip(ends, (None, folder))]
+        times, size = [], None
+        for fork in forks:
+            fork.start()
+        for _ in range(rounds):
+            times.append([(near.send(True), near.recv())[1] for near, _ in ends])
+            size = size or bytes_per_instruction(folder)
+        for (near, _), fork in zip(ends, forks):
+            near.send(False)
+            fork.join()
+    ratio = statistics.median(recorded / plain for plain, recorded in times[1:])
+    return ratio, statistics.median(plain for plain, _ in times), times[0][1] - times[0][0], *size
+
+
+def timed(capture, function, argument):
+    def first_call():
+        captured = capture(function)
+        start = time.process_time()
+        captured(argument)
+        return time.process_time() - start
+
+    return first_call
+
+
+def show(name, limit, ratio, plain, once, count, size):
+    print(
+        f"{name}: {ratio:.2f} times the first call of {plain * 1000:.1f} ms (the limit is {limit}); {once * 1000:+.0f} ms "
+        f"in a process's first; {size:.1f} bytes for each of {count} instructions, sources included",
+        flush=True,
+    )
+
+
+def ours():
+    def capture(function):
+        sotdb.reset()
+        return sotdb.capture(function)
+
+    for name, make in torch_workloads().items():
+        if name != "one_op":
+            show(f"sotdb, {name}", 1.5, *compare(timed(capture, *make()), OUR_ROUNDS))
+
+
+def dynamo():
+    import torch
+
+    def capture(function):
+        torch.compiler.reset()
+        return torch.compile(function, backend="eager")
+
+    warnings.simplefilter("ignore")
+    for name in ("gpt2", "llama"):
+        show(f"Dynamo, {name}", 1.15, *compare(timed(capture, *torch_workloads(layers=4)[name]()), DYNAMO_ROUNDS + 1))
+
+
+def run(*arguments):
+    """The CPU time and the peak memory of the sotdb command."""
+    child = subprocess.Popen([sys.executable, "-m", "sotdb", *arguments], stdout=subprocess.DEVNULL)
+    _, status, usage = os.wait4(child.pid, 0)
+    child.returncode = status
+    assert status == 0, arguments
+    return usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024
+
+
+def long():
+    with tempfile.TemporaryDirectory() as folder:
+        program, recording = Path(folder, "long.py"), f"{folder}/recording"
+        program.write_text(LONG_PROGRAM)
+        made, _ = run("run", "--batch", "--record", recording, program)
+        count, size = bytes_per_instruction(recording)
+
+        def replay(*commands):
+            words = [word for command in (*commands, "quit") for word in ("-ex", command)]
+            return min(run("replay", "--batch", *words, recording) for _ in range(5))
+
+        started = min(run("--version")[0] for _ in range(5))
+        opened, memory = replay("goto end", "bt")
+        print(
+            f"{count} instructions, {size:.1f} bytes each: made in {made:.2f} s; opened at the end in {opened:.3f} s "
+            f"({opened / made:.3f} of that; the limit is 0.1), of which {started:.3f} s starts Python; {memory:.0f} MB"
+        )
+        for command in ("reverse-stepi", "reverse-step", "reverse-next"):
+            each = (replay("goto end", *[command, "locals"] * BACK_STEPS)[0] - opened) / BACK_STEPS
+            print(f"  {command}, then locals: {each * 1000:.2f} ms")
+        jumps = [line for step in range(BACK_STEPS) for line in (f"goto {count - step * 49999}", "reverse-step")]
+        print(f"  goto somewhere new, then reverse-step: {(replay(*jumps)[0] - opened) / BACK_STEPS * 1000:.2f} ms")
+        whole, memory = replay("goto end", "break opcode NOP", "reverse-continue")
+        print(f"  reverse-continue through all of it: {whole - opened:.2f} s, {memory:.0f} MB")
+
+
+if __name__ == "__main__":
+    for section in (ours, dynamo, long):
+        if section.__name__ in sys.argv[1:] or len(sys.argv) == 1:
+            in_child(section, seconds=3600)

@@ -1,0 +1,54 @@
+"""Recordings of TorchDynamo and of Paddle SOT."""
+
+import importlib.util
+import re
+
+import pytest
+
+from support.debugging import python, write
+from support.recordings import assert_replay_is_live, instructions_in, record, replay, session, views
+
+
+@pytest.mark.skipif(importlib.util.find_spec("torch") is None, reason="needs torch")
+def test_every_instruction_of_dynamo_shows_as_it_did_live_from_both_sides(tmp_path):
+    recording = record("dynamo_tour.py", tmp_path)
+    assert assert_replay_is_live("dynamo_tour.py", recording) > 150
+    _, stop, _, operation, steps = replay(
+        recording, "catch GuardMiss", "run", "break op relu", "continue", "info steps"
+    )
+    assert "size mismatch at index 0" in stop and "relu()" in operation
+    assert [row.split()[-2] for row in steps.splitlines()[1:] if row.endswith("forward")] == ["0", "2"]
+    assert "(nothing translated)" in steps.splitlines()[2]
+
+
+@pytest.mark.skipif(importlib.util.find_spec("paddle") is None, reason="needs Paddle")
+def test_paddle_records_under_plain_python_and_goes_back_at_a_live_stop(tmp_path):
+    program = write(
+        tmp_path,
+        "model.py",
+        """
+        import paddle, sotdb
+
+        def scale(x, by):
+            return x * by
+
+        def forward(x):
+            found = []
+            for by in (2, 3):
+                found.append(scale(x, by))
+            return found[0] + found[1]
+
+        paddle.jit.to_static(forward, full_graph=False, backend=None)(paddle.ones([2]))
+        """,
+    )
+    run = python(program, SOTDB_RECORD=tmp_path / "recording", MIN_GRAPH_SIZE=0)
+    assert run.returncode == 0 and "sotdb:" not in run.stderr, run.stderr
+    count, looks = instructions_in(tmp_path / "recording"), ("bt", "stack", "locals", "sir")
+    forwards = ["start", *looks] + ["stepi", *looks] * (count - 1)
+    shown = session("run", program, [*forwards, "reverse-stepi 5", *looks], MIN_GRAPH_SIZE=0)
+    live = [
+        [re.sub(r" min \S+ max \S+", "", text) for text in shown[start + 1 : start + 5]]
+        for start in range(0, len(shown), 5)
+    ]
+    assert count > 30 and live[-1] == live[-7]
+    assert views("replay", tmp_path / "recording", "start", "stepi", count, looks) == live[:-1]
