@@ -93,8 +93,8 @@ def timed(capture, function, argument):
 
 def show(name, limit, ratio, plain, once, count, size):
     print(
-        f"{name}: {ratio:.2f} times the first call of {plain * 1000:.1f} ms (the limit is {limit}); {once * 1000:+.0f} ms "
-        f"in a process's first; {size:.1f} bytes for each of {count} instructions, sources included",
+        f"{name}: {ratio:.2f} times the first call of {plain * 1000:.1f} ms (the limit is {limit}); "
+        f"{once * 1000:+.0f} ms in a process's first; {size:.1f} bytes for each of {count} instructions, sources included",
         flush=True,
     )
 

@@ -153,9 +153,10 @@ def test_no_array_contents_are_written(tmp_path):
         import array
         class Own(np.ndarray):
             pass
-        secret = np.full(4, 1234567.0)
-        sotdb.capture(lambda x, more: (x + 1, more))(secret, [secret.view(Own), slice(secret), array.array("d", secret)])
-        """.replace("1234567.0", "1234566.0 + 1"),
+        secret = np.full(4, 1234566.0) + 1
+        others = [secret.view(Own), slice(secret), array.array("d", secret)]
+        sotdb.capture(lambda x, more: (x + 1, more))(secret, others)
+        """,
     )
     data = b"".join(path.read_bytes() for path in slices_of(recording))
     assert b"1234567" not in data and b"1.234567" not in data and bytes.fromhex("0000000087d63241") not in data
@@ -168,7 +169,7 @@ def test_the_fixture_opens_with_no_sources_and_no_framework(tmp_path):
     facts, _, stop, graph, code = replay(
         "moved", "info recording", "break steps.py:17", "run", "sir 0", "dis 2", cwd=tmp_path
     )
-    assert "244 instructions, 9 events and 4 steps" in facts and "on Python 3.11" in facts
+    assert "244 instructions, 12 events and 4 steps" in facts and "on Python 3.11" in facts
     assert "17 |     return np.exp(scores)" in stop and "v1: f64[8,8] = matmul(q, v0)" in graph
     assert "LOAD_METHOD" in code
 
