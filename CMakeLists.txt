@@ -31,7 +31,8 @@ add_compile_options(-Wall -Wextra -Wshadow -Wstrict-prototypes -Wno-unused-param
 if(SOTDB_SANITIZE)
   add_compile_options(-O1 -UNDEBUG -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer)
   add_link_options(-fsanitize=address,undefined)
-  add_compile_options($<$<BOOL:${SOTDB_LIBFUZZER}>:-fsanitize=fuzzer-no-link>)
+  add_compile_options($<$<BOOL:${SOTDB_LIBFUZZER}>:-fsanitize=fuzzer-no-link>
+                      $<$<BOOL:${SOTDB_LIBFUZZER}>:-DFUZZING_BUILD_MODE_UNSAFE_FOR_PRODUCTION>)
 elseif(CMAKE_BUILD_TYPE STREQUAL "Release")
   # The executor's hot paths cross files and layers.
   include(CheckIPOSupported)
@@ -56,6 +57,7 @@ target_link_libraries(_core PRIVATE sotdb_debugger)
 if(SKBUILD)
   install(TARGETS _core DESTINATION sotdb)
   include(packaging/manuals.cmake)
+  install(FILES python/sotdb-record.pth DESTINATION .)
 elseif(SOTDB_SANITIZE)
   # This module loads only with the sanitizer's runtime preloaded, so it gets its own copy of the package.
   set(package "${PROJECT_BINARY_DIR}/python/sotdb")

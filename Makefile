@@ -82,6 +82,7 @@ bench: development
 	$(BIN)/python tests/bench/benchmark.py
 	$(BIN)/python tests/bench/bench_breakpoints.py
 	$(BIN)/python tests/bench/bench_attachment.py
+	$(BIN)/python tests/bench/bench_recording.py
 	$(BIN)/python tests/bench/bench_page.py
 	$(BIN)/python tests/bench/bench_startup.py
 	$(BIN)/python tests/bench/bench_kernels.py

@@ -6,12 +6,17 @@
 #include "debugger/opcodes.h"
 #include "debugger/options.h"
 #include "debugger/program.h"
+#include "debugger/recording/export.h"
+#include "debugger/targets/replay.h"
 #include "debugger/usage/usage.h"
 
 static const Subcommand subcommands[] = {
     {"run", "[OPTIONS] (SCRIPT | -m MODULE) [ARG...]", "Debug the translation of a program.", run_main},
     {"explain", "[OPTIONS] (SCRIPT | -m MODULE) [ARG...]",
      "Run a program to its end, and report why it broke graphs or recompiled.", explain_main},
+    {"replay", "[OPTIONS] RECORDING_OR_BUNDLE", "Debug a recording, forwards and backwards.", replay_main},
+    {"export", "RECORDING (--sqlite FILE | --perfetto FILE)", "Turn a recording into a database or a timeline.",
+     export_main},
     {"opcodes", "[OPTIONS] PATH...", "Count the opcodes in files and folders, without running them.", opcodes_main},
     {"fuzz", "[OPTIONS] [FILE...]", "Compare generated programs, or saved ones, plain and captured.", fuzz_main},
     {"dap", "", "Serve an editor, by the Debug Adapter Protocol on standard input and output.", dap_main},

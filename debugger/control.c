@@ -4,9 +4,11 @@
 #include "debugger/console.h"
 #include "debugger/journal.h"
 #include "debugger/rank.h"
+#include "debugger/recording/scribe.h"
 #include "debugger/repl.h"
 #include "debugger/restart.h"
 #include "debugger/targets/plain.h"
+#include "debugger/targets/replay.h"
 #include "debugger/values.h"
 #include "debugger/views.h"
 #include "debugger/watch.h"
@@ -30,22 +32,13 @@ typedef struct Thread {
     const char *kernel; /* The one whose C code is running, or NULL. */
 } Thread;
 
-/* Why a report may turn into a stop. */
-typedef struct {
-    PyObject *numbers;     /* Borrowed: the breakpoints that match, or NULL. */
-    bool certain;          /* It stops whatever their conditions say. */
-    bool with_instruction; /* Show the instruction as well as the line. */
-    const char *note;      /* A line to say first, or NULL. */
-    bool about_operation;  /* Show the statement that has just entered the graph. */
-} Occasion;
-
 Session session;
 uint64_t debugger_generation = 1;
 
 static _Thread_local Thread *own_thread;
 static Thread *threads;
 static PyThread_type_lock turn;
-static bool attached, interrupted, anyone_stopped;
+static bool attached, interrupted, anyone_stopped, history_is_settled;
 static int translations_in_progress;
 
 static Thread *find_thread(unsigned long identifier) {
@@ -84,7 +77,16 @@ static bool any_enabled(BreakpointKind first, BreakpointKind second) {
     return breakpoints_enabled_count(first) + breakpoints_enabled_count(second) > 0;
 }
 
+void control_keep_history(bool keep) {
+    history_is_settled = true;
+    scribe_keep_history(keep);
+}
+
 void control_refresh(void) {
+    if (session.debugs && !history_is_settled && !session.forked &&
+        (breakpoints_count() > 0 || anyone_moving() || control_is_interactive())) {
+        control_keep_history(true);
+    }
     Attention attention = {0};
     if (((attached && !session.forked) || journal_is_wanted()) && !session.quitting) {
         attention.events = true;
@@ -93,6 +95,8 @@ void control_refresh(void) {
         attention.operations = any_enabled(BREAKPOINT_OPERATION, BREAKPOINT_NAN);
         attention.exceptions = anyone_moving() || breakpoints_enabled_count(BREAKPOINT_EXCEPTION) > 0;
     }
+    attention.events |= attention.history = scribe_is_on;
+    attention.operations |= scribe_wants_operations();
     debugger_generation++;
     const TargetType *type;
     for (int index = 0; (type = target_type_at(index)) != NULL; index++) {
@@ -116,6 +120,13 @@ static PyObject *report_at_exit(PyObject *self, PyObject *unused) {
     Py_RETURN_NONE;
 }
 
+int control_load_adapters(void) {
+    static bool loaded;
+    OWNED installed = loaded ? Py_NewRef(Py_None) : call_python("sotdb.adapters", "install", "");
+    loaded = true;
+    return installed ? 0 : -1;
+}
+
 int control_attach(void) {
     static PyMethodDef at_exit = {"report_at_exit", report_at_exit, METH_NOARGS};
     if (attached) {
@@ -133,8 +144,7 @@ int control_attach(void) {
     attached = true;
     session.forked = !rank_is_chosen();
     control_refresh();
-    OWNED installed = call_python("sotdb.adapters", "install", "");
-    return installed ? 0 : -1;
+    return control_load_adapters();
 }
 
 bool control_is_interactive(void) {
@@ -212,6 +222,15 @@ void control_resume(const Motion *motion) {
         this_thread()->motion = *motion;
     }
     session.resuming = true;
+    session.resumptions++;
+}
+
+Motion *control_motion(void) {
+    return &this_thread()->motion;
+}
+
+bool control_is_interrupted(void) {
+    return interrupted;
 }
 
 void control_quit(int status) {
@@ -345,15 +364,10 @@ static void stop_at(Thread *thread, Stop *stop, const Occasion *occasion, PyObje
     anyone_stopped = false;
 }
 
-/* Every report that may stop comes here. */
-static int consider(Stop *stop, Occasion occasion) {
+bool control_visit(Stop *stop, Occasion occasion) {
     Thread *thread = this_thread();
-    if (session.forked || (!occasion.certain && occasion.numbers == NULL)) {
-        return 0;
-    }
     OWNED_TEXT note = text_copy(occasion.note);
     occasion.note = note;
-    control_enter();
     thread->stop = stop;
     OWNED hits = PyList_New(0);
     FOR_EACH(number, occasion.numbers) {
@@ -367,13 +381,37 @@ static int consider(Stop *stop, Occasion occasion) {
     }
     PyErr_Clear();
     thread->stop = NULL;
+    return stops;
+}
+
+/* Every report that may stop comes here. */
+static int consider(Stop *stop, Occasion occasion) {
+    if (session.forked || (!occasion.certain && occasion.numbers == NULL)) {
+        return 0;
+    }
+    OWNED_TEXT note = text_copy(occasion.note);
+    occasion.note = note;
+    control_enter();
+    bool stops = control_visit(stop, occasion);
+    while (replay_is_wanted()) {
+        replay_visit_past(stop->target);
+        stop->selected = 0;
+        stop->arrived = true;
+        (void)control_visit(stop, (Occasion){.certain = true, .note = "Back at the present."});
+    }
+    if (stops && !history_is_settled) {
+        control_keep_history(true);
+    }
+    if (stops && this_thread()->nesting > 0) { /* Its history may have to start here. */
+        scribe_began(stop->target);
+    }
     int status = stops && session.quitting ? leave_program() : 0;
     control_leave();
     return status;
 }
 
 static bool is_heard(const Thread *thread) {
-    return thread->inside == 0 && !session.quitting && (!session.forked || journal_is_wanted());
+    return thread->inside == 0 && !session.quitting && (!session.forked || journal_is_wanted() || scribe_is_on);
 }
 
 /* ---- Ctrl-C ---- */
@@ -511,6 +549,7 @@ int debugger_exception(Target *target, PyObject *exception, bool raised) {
     if (!raised || !is_heard(thread)) {
         return 0;
     }
+    scribe_exception(target, exception);
     OWNED numbers = breakpoints_matching_exception(exception);
     bool stepping = motion_is_in(&thread->motion, target);
     if (numbers == NULL && !stepping) {
@@ -544,6 +583,7 @@ int debugger_event(Target *target, TargetEvent *event) {
         PyErr_Clear();
         return 0;
     }
+    scribe_event(target, event, field(record, "stack"));
     OWNED numbers = breakpoints_matching_event(event->kind, event->reason);
     if (numbers == NULL && motion_is_in(&thread->motion, target)) {
         debugger_remark(event_summary(record));
@@ -559,11 +599,13 @@ void debugger_graph(const TargetType *type, PyObject *graph) {
 
 void debugger_kernel(const char *name, const char *library, bool enters) {
     this_thread()->kernel = enters ? name : NULL;
+    scribe_kernel(name, library, enters);
 }
 
-void debugger_called(void) {
+void debugger_called(const TargetType *type) {
     if (is_heard(this_thread()) && this_thread()->nesting == 0) {
         journal_add_step();
+        scribe_called(type);
     }
 }
 
@@ -577,6 +619,9 @@ void debugger_began(Target *target) {
     }
     translations_in_progress++;
     journal_add_call();
+    if (scribe_is_on && is_heard(thread)) {
+        scribe_began(target);
+    }
     if (thread->nesting == 1 && !target->type->reports_calls) {
         journal_add_step();
     }
@@ -584,6 +629,7 @@ void debugger_began(Target *target) {
 
 void debugger_ended(Target *target) {
     Thread *thread = this_thread();
+    scribe_ended(target);
     /* The debugger may have been attached after this translation began. */
     if (thread->nesting > 0) {
         thread->nesting--;

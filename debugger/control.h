@@ -16,6 +16,15 @@ typedef struct {
     const char *note;    /* Likewise: the line that was said first, or NULL. */
 } Stop;
 
+/* Why a report may turn into a stop. */
+typedef struct {
+    PyObject *numbers;     /* Borrowed: the breakpoints that match, or NULL. */
+    bool certain;          /* It stops whatever their conditions say. */
+    bool with_instruction; /* Show the instruction as well as the line. */
+    const char *note;      /* A line to say first, or NULL. */
+    bool about_operation;  /* Show the statement that has just entered the graph. */
+} Occasion;
+
 /* An editor, which takes the place of the prompt and shows for itself where the program has stopped. */
 typedef struct {
     void (*converse)(void);      /* Runs commands until `session.resuming`. */
@@ -27,8 +36,10 @@ typedef enum { PROGRAM_RUNNING, PROGRAM_NOT_STARTED, PROGRAM_ENDED } ProgramPhas
 typedef struct {
     ProgramPhase phase;
     bool launched; /* By the `sotdb` command, and not by plain Python. */
+    bool debugs;   /* That command was `sotdb run`. */
     bool batch;
-    bool resuming; /* Set by a command that lets the program go on. */
+    bool resuming;             /* Set by a command that lets the program go on. */
+    unsigned long resumptions; /* How often a command has. */
     bool quitting;
     bool forked;          /* This is a child of the debugged process, or another rank of its job, and is left alone. */
     int status;           /* The exit status, once the program has ended or the user has quit. */
@@ -40,6 +51,12 @@ extern Session session;
 
 /* Starts to watch translation. Until it is called, the debugger costs nothing. Returns -1 with an exception set. */
 int control_attach(void);
+
+/* Makes the other translators targets as the program imports them, as control_attach() does. */
+int control_load_adapters(void);
+
+/* Settles whether the past is kept for the `reverse-` commands, which otherwise depends on whether a stop is likely. */
+void control_keep_history(bool keep);
 
 /* Tells the targets what is wanted of them now. */
 void control_refresh(void);
@@ -74,6 +91,14 @@ int control_stop_outside(const char *note);
 
 /* Stops in a translation in progress, at no breakpoint or event. */
 int control_stop_in(Target *target, const char *note);
+
+/* For a target that drives itself, between control_enter() and control_leave(): stops if the occasion calls for it,
+ * and returns whether it did. */
+bool control_visit(Stop *stop, Occasion occasion);
+
+/* For the same: this thread's motion, and whether the user has asked to stop. */
+Motion *control_motion(void);
+bool control_is_interrupted(void);
 
 /* Lets the program go on when the current command returns; with a `motion`, only that far. */
 void control_resume(const Motion *motion);

@@ -9,6 +9,7 @@
 #include "debugger/html/html.h"
 #include "debugger/manager_object.h"
 #include "debugger/rank.h"
+#include "debugger/recording/scribe.h"
 #include "debugger/repl.h"
 #include "debugger/report.h"
 #include "debugger/script.h"
@@ -34,6 +35,14 @@ static PyObject *load_commands(PyObject *module, PyObject *path) {
         OWNED status = PyLong_FromLong(session.status);
         PyErr_SetObject(PyExc_SystemExit, status);
         return NULL;
+    }
+    Py_RETURN_NONE;
+}
+
+static PyObject *record_to(PyObject *module, PyObject *folder) {
+    OWNED_TEXT path = text_copy(bytes_of(folder));
+    if (scribe_record_to(path) < 0) {
+        complain("sotdb: %s. The program runs on.", take_error());
     }
     Py_RETURN_NONE;
 }
@@ -93,6 +102,7 @@ static PyObject *manual(PyObject *module, PyObject *unused) {
 static PyMethodDef functions[] = {
     {"main", cli_main, METH_NOARGS, "Run the sotdb command on sys.argv, and return its exit status."},
     {"load_commands", load_commands, METH_O, "Run a script of commands in a program that sotdb did not start."},
+    {"record_to", record_to, METH_O, "Write a recording of a program that sotdb did not start."},
     {"explain_call", explain_call, METH_VARARGS,
      "Make a call; return its result, report, graphs, text, and its page's maker."},
     {"stand_in", stand_in, METH_VARARGS, "Capture a callable in place of its framework's compiler."},

@@ -1,6 +1,7 @@
 #include "debugger/journal.h"
 
 #include "debugger/control.h"
+#include "debugger/recording/scribe.h"
 #include "debugger/support/text.h"
 
 enum { STACK_LIMIT = 64 };
@@ -40,6 +41,17 @@ PyObject *journal_events(void) {
     return events;
 }
 
+void journal_show(PyObject *records, const Ledger *ledger) {
+    Ledger shown = *ledger;
+    shown.next = session_ledger.next;
+    Py_XINCREF(shown.causes);
+    Py_XINCREF(shown.graphs);
+    Py_XINCREF(shown.timeline);
+    ledger_clear(&session_ledger);
+    session_ledger = shown;
+    Py_XSETREF(events, Py_XNewRef(records));
+}
+
 static PyObject *optional_number(int number) {
     return number < 0 ? Py_NewRef(Py_None) : PyLong_FromLong(number);
 }
@@ -54,22 +66,22 @@ static PyObject *stack_of(Target *target) {
     return stack;
 }
 
-static PyObject *make_record(Target *target, const TargetEvent *event) {
+PyObject *journal_describe(const char *translator, const TargetEvent *event, PyObject *stack) {
     return Py_BuildValue(
-        "{sl ss sN ss sN sN sO sO sN sO sN sN sN sO sO sO sN sO sO sO sN}", "number", ++event_count, "event",
-        event_kind_names[event->kind], "reason", string_from(event->reason), "translator", target->type->name,
-        "message", string_from(event->message), "hint", string_from(event->hint), "detail", or_none(event->detail),
-        "file", or_none(event->file), "line", optional_number(event->file ? event->span.line : -1), "function",
+        "{sl ss sN ss sN sN sO sO sN sO sN sN sN sO sO sO sN sO sO sO sO}", "number", event_count + 1, "event",
+        event_kind_names[event->kind], "reason", string_from(event->reason), "translator", translator, "message",
+        string_from(event->message), "hint", string_from(event->hint), "detail", or_none(event->detail), "file",
+        or_none(event->file), "line", optional_number(event->file ? event->span.line : -1), "function",
         or_none(event->function), "end_line", optional_number(event->span.end_line), "column",
         optional_number(event->span.column), "end_column", optional_number(event->span.end_column), "source",
         or_none(event->source), "old", or_none(event->old_value), "new", or_none(event->new_value), "dimension",
         optional_number(event->dimension), "cached", event->cached ? Py_True : Py_False, "consequence",
         event->consequence_of != 0 ? Py_True : Py_False, "at_function", event->at_function ? Py_True : Py_False,
-        "stack", stack_of(target));
+        "stack", stack);
 }
 
-static PyObject *cause_key(const Target *target, const TargetEvent *event) {
-    const char *translator = target->type->name, *kind = event_kind_names[event->kind];
+PyObject *journal_cause_key(const char *translator, const TargetEvent *event) {
+    const char *kind = event_kind_names[event->kind];
     switch (event->grouping) {
     case GROUP_BY_CHANGE:
         return Py_BuildValue("(ssNiOO)", translator, kind, string_from(event->reason), event->dimension,
@@ -115,7 +127,7 @@ static int count_cause(Target *target, TargetEvent *event, PyObject *record) {
     if (cause_numbers == NULL && (cause_numbers = PyDict_New()) == NULL) {
         return -1;
     }
-    OWNED key = cause_key(target, event);
+    OWNED key = journal_cause_key(target->type->name, event);
     OWNED next = key ? PyLong_FromSsize_t(PyDict_GET_SIZE(cause_numbers) + 1) : NULL;
     PyObject *cause = next ? PyDict_SetDefault(cause_numbers, key, next) : NULL;
     for (Ledger *ledger = &session_ledger; ledger != NULL; ledger = ledger->next) {
@@ -144,7 +156,9 @@ PyObject *journal_add_event(Target *target, TargetEvent *event) {
     if (events == NULL && (events = PyList_New(0)) == NULL) {
         return NULL;
     }
-    OWNED record = make_record(target, event);
+    OWNED stack = stack_of(target);
+    OWNED record = stack ? journal_describe(target->type->name, event, stack) : NULL;
+    event_count++;
     event->cause = event->consequence_of;
     if (record == NULL || PyList_Append(events, record) < 0 ||
         (event->consequence_of == 0 && count_cause(target, event, record) < 0) ||
@@ -159,6 +173,7 @@ PyObject *journal_add_event(Target *target, TargetEvent *event) {
 }
 
 void debugger_charge(long cause, double seconds) {
+    scribe_charge(cause, seconds);
     OWNED number = seconds > 0 ? PyLong_FromLong(cause) : NULL;
     for (Ledger *ledger = &session_ledger; number != NULL && ledger != NULL; ledger = ledger->next) {
         PyObject *row = ledger->causes ? PyDict_GetItem(ledger->causes, number) : NULL;

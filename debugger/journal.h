@@ -41,6 +41,12 @@ void journal_add_graph(const TargetType *type, PyObject *graph);
 void journal_add_call(void);
 void journal_add_step(void);
 
+/* For a recording, which keeps its own: a new record that is kept nowhere; what tells an event's cause from others;
+ * and a way to put its records and totals in place of the session's. */
+PyObject *journal_describe(const char *translator, const TargetEvent *event, PyObject *stack);
+PyObject *journal_cause_key(const char *translator, const TargetEvent *event);
+void journal_show(PyObject *records, const Ledger *ledger);
+
 /* A borrowed list of records, oldest first; or NULL. */
 PyObject *journal_events(void);
 

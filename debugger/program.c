@@ -7,6 +7,7 @@
 #include "debugger/options.h"
 #include "debugger/program.h"
 #include "debugger/rank.h"
+#include "debugger/recording/scribe.h"
 #include "debugger/repl.h"
 #include "debugger/report.h"
 #include "debugger/restart.h"
@@ -18,6 +19,7 @@
 
 static struct {
     const char *module;
+    const char *record; /* The folder given with --record. */
     PyObject *name;     /* Of the script or the module, as it was given. */
     PyObject *captures; /* A list of the names given with --capture. */
     bool native;
@@ -30,13 +32,13 @@ static int add_capture(const char *name) {
     return list_add(program.captures, string_from(name));
 }
 
-static int add_command(const char *command) {
+int program_add_command(const char *command) {
     program.commands = program.commands ? program.commands : PyList_New(0);
     return list_add(program.commands, script_line(command, NULL, 0, 0));
 }
 
-static int add_script(const char *path) {
-    return add_command(text_format("source %s", text_quote(path)));
+int program_add_script(const char *path) {
+    return program_add_command(text_format("source %s", text_quote(path)));
 }
 
 // clang-format off
@@ -44,6 +46,7 @@ static int add_script(const char *path) {
     {"-m", "MODULE", "Run a module, as `python -m` does.", .text = &program.module, .ends_options = true},             \
     {"--capture", "NAME", "Capture FILE:QUALNAME or MODULE:QUALNAME, with no edit. May be repeated.",                  \
      .take = add_capture},                                                                                             \
+    {"--record", "DIR", "Write a recording, for 'sotdb replay' and 'sotdb export'.", .text = &program.record},            \
     {"--rank", "N", "Under torchrun, debug this rank and let the others run. The default is 0.", .take = rank_choose}, \
     {"--native", NULL, "Stand in for torch.compile and paddle.jit.to_static.", .flag = &program.native},                 \
     BACKEND_OPTIONS
@@ -68,9 +71,11 @@ static int prepare(int count, char **operands) {
         (void)list_add(arguments, string_from(operands[index]));
     }
     point_out_late_options(count, operands);
+    const char *record = program.record ? program.record : getenv("SOTDB_RECORD");
     session.launched = true;
     session.phase = PROGRAM_NOT_STARTED;
-    OWNED prepared = arguments == NULL || control_attach() < 0
+    OWNED prepared = arguments == NULL || control_attach() < 0 ||
+                             (record != NULL && record[0] != '\0' && scribe_record_to(record) < 0)
                          ? NULL
                          : call_python("sotdb._launch", "prepare", "NOOO", string_from(program.module), arguments,
                                        or_none(program.captures), program.native ? Py_True : Py_False);
@@ -161,30 +166,36 @@ static int queue_commands(bool with_init) {
     program.commands = NULL;
     const char *carried_over = restart_begin();
     if (carried_over != NULL) {
-        return add_script(carried_over) < 0 ? -1 : script_queue_first(program.commands);
+        return program_add_script(carried_over) < 0 ? -1 : script_queue_first(program.commands);
     }
     const char *init = with_init ? user_file_path("XDG_CONFIG_HOME", ".config", "init") : NULL;
     const char *named = getenv("SOTDB_BREAKPOINTS");
-    if ((init != NULL && access(init, F_OK) == 0 && add_script(init) < 0) ||
-        (named != NULL && named[0] != '\0' && add_script(named) < 0)) {
+    if ((init != NULL && access(init, F_OK) == 0 && program_add_script(init) < 0) ||
+        (named != NULL && named[0] != '\0' && program_add_script(named) < 0)) {
         return -1;
     }
     return script_queue_first(given) < 0 ? -1 : script_queue_first(program.commands);
 }
 
+int program_queue_commands(bool with_init, const char *advice) {
+    if (queue_commands(with_init) < 0) {
+        return -1;
+    }
+    if (control_is_interactive() && length_of(program.commands) == 0) {
+        say("Type 'help' for the commands, and %s.\n", advice);
+    }
+    return 0;
+}
+
 int run_main(int argc, char **argv) {
     bool no_init = false;
     const Option options[] = {
-        {"-x", "FILE", "Run the commands in a file, or load a JSON breakpoint file; - is standard input.",
-         .take = add_script},
-        {"-ex", "COMMAND", "Run one command. Both may be repeated, and run in the order given.", .take = add_command},
-        {"--batch", NULL, "Never prompt. When the commands are used up, the program runs to its end.",
-         .flag = &session.batch},
-        {"-nx", NULL, "Do not read the init file.", .flag = &no_init},
+        COMMAND_OPTIONS(no_init),
         PROGRAM_OPTIONS,
         {NULL},
     };
     int count, status = options_parse(options, true, argc, argv, &count);
+    session.debugs = status < 0;
     if (status >= 0 || (status = prepare(count, argv)) >= 0) {
         return status;
     }
@@ -192,11 +203,8 @@ int run_main(int argc, char **argv) {
         run_program();
         return session.status;
     }
-    if (queue_commands(!no_init) < 0) {
+    if (program_queue_commands(!no_init, "'run' to start the program") < 0) {
         return usage_error();
-    }
-    if (control_is_interactive() && length_of(program.commands) == 0) {
-        say("Type 'help' for the commands, and 'run' to start the program.\n");
     }
     take_commands();
     if (!session.quitting) {

@@ -1,3 +1,4 @@
+#include "debugger/recording/scribe.h"
 #include "debugger/script.h"
 
 #include "debugger/restart.h"
@@ -63,6 +64,7 @@ int restart_request(void) {
 }
 
 void restart_or_exit(int status) {
+    scribe_close();
     start_again();
     _exit(status);
 }

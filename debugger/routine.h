@@ -21,7 +21,8 @@ typedef struct {
 } RoutineInstruction;
 
 typedef struct {
-    uint64_t ignored_in; /* See debugger_ignores(). */
+    uint64_t ignored_in;               /* See debugger_ignores(). */
+    uint32_t recorded_as, recorded_in; /* See debugger/recording/definitions.c. */
     SourceFile *file;
     PyObject *name, *qualified_name; /* Owned. */
     int first_line;

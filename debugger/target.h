@@ -46,6 +46,7 @@ typedef struct {
     bool instructions; /* debugger_step, for each routine that debugger_watches(). */
     bool operations;   /* debugger_operation, even from cached code. */
     bool exceptions;   /* debugger_exception. */
+    bool history;      /* All that it translates, to debugger/recording/scribe.h. */
 } Attention;
 
 /* Only `name` and `frame` are required. A command that needs a missing member, or whose member raises
@@ -74,6 +75,13 @@ struct TargetType {
 
     /* The graph so far as an opaque object, or None. */
     PyObject *(*graph)(Target *target);
+
+    /* Borrowed: the code, function or other callable whose call is being translated. */
+    PyObject *(*called)(Target *target);
+    /* For the scribe, which asks at every step: (locals, stack), and the graph as the adapters give it. What has not
+     * changed should be the same object as last time. Unless `afresh`, values have only been moved since then. */
+    PyObject *(*glance)(Target *target, int level, bool afresh);
+    PyObject *(*glance_at_graph)(Target *target);
 
     /* These need no translation in progress. */
     PyObject *(*graph_part)(PyObject *graph, GraphPart part);
@@ -192,7 +200,7 @@ void debugger_graph(const TargetType *type, PyObject *graph);
 void debugger_kernel(const char *name, const char *library, bool enters);
 
 /* The program calls a compiled function, which begins a step. Only for a target with `reports_calls`. */
-void debugger_called(void);
+void debugger_called(const TargetType *type);
 
 /* Around each translation. They may nest. */
 void debugger_began(Target *target);

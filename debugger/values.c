@@ -60,10 +60,19 @@ static bool describe_array(Describer *describer, PyObject *value, int depth) {
     return true;
 }
 
-/* Begins the next item, or says how many are left out and returns false. */
-static bool begin_item(Describer *describer, Py_ssize_t index, Py_ssize_t count, int depth) {
+/* How many items of a container a recording does not hold. */
+static Py_ssize_t left_out_of(PyObject *value) {
+    PyObject *base = Py_TYPE(value)->tp_flags & Py_TPFLAGS_HEAPTYPE ? item_at(Py_TYPE(value)->tp_bases, 0) : NULL;
+    PyObject *module = base ? field(PyImport_GetModuleDict(), "sotdb._recorded") : NULL;
+    bool is_partial = module != NULL && PyModule_Check(module) && base == field(PyModule_GetDict(module), "Partial");
+    OWNED count = is_partial ? PyObject_GetAttrString(value, "left_out") : NULL;
+    return Py_MAX(number_of(count), 0);
+}
+
+/* Begins the next of `count` items, of which `known` can be shown, or says how many are left out and returns false. */
+static bool begin_item(Describer *describer, Py_ssize_t index, Py_ssize_t known, Py_ssize_t count, int depth) {
     buffer_add(&describer->text, index > 0 ? ", " : "");
-    if (depth < describer->limits.depth && index < describer->limits.items &&
+    if (depth < describer->limits.depth && index < Py_MIN(known, describer->limits.items) &&
         describer->text.length < describer->limits.length) {
         return true;
     }
@@ -74,14 +83,15 @@ static bool begin_item(Describer *describer, Py_ssize_t index, Py_ssize_t count,
 /* Reads through `base`, so that a subclass's own methods do not run. */
 static void describe_items(Describer *describer, PyObject *value, PyTypeObject *base, const char *brackets, int depth) {
     bool exact = Py_TYPE(value) == base && base != &PyFrozenSet_Type;
-    Py_ssize_t count = base->tp_as_sequence->sq_length(value);
+    Py_ssize_t known = base->tp_as_sequence->sq_length(value), count = known + left_out_of(value);
     if (count == 0 && brackets[0] == '{') {
         buffer_format(&describer->text, "%s()", class_name(value));
         return;
     }
     buffer_format(&describer->text, "%s%c", exact ? "" : class_name(value), brackets[0]);
     OWNED items = base->tp_iter(value);
-    for (Py_ssize_t index = 0; items != NULL && index < count && begin_item(describer, index, count, depth); index++) {
+    for (Py_ssize_t index = 0; items != NULL && index < count && begin_item(describer, index, known, count, depth);
+         index++) {
         OWNED item = PyIter_Next(items);
         if (item != NULL) {
             describe(describer, item, depth + 1);
@@ -93,7 +103,8 @@ static void describe_items(Describer *describer, PyObject *value, PyTypeObject *
 static void describe_entries(Describer *describer, PyObject *dict, bool as_fields, int depth) {
     OWNED entries = PyODict_Check(dict) ? list_from(PyObject_CallMethod((PyObject *)&PyODict_Type, "items", "O", dict))
                                         : PyDict_Items(dict);
-    for (Py_ssize_t index = 0; index < length_of(entries) && begin_item(describer, index, length_of(entries), depth);
+    Py_ssize_t count = length_of(entries) + left_out_of(dict);
+    for (Py_ssize_t index = 0; index < count && begin_item(describer, index, length_of(entries), count, depth);
          index++) {
         PyObject *key = item_at(item_at(entries, index), 0);
         if (as_fields && PyUnicode_Check(key)) {
@@ -188,8 +199,9 @@ static void describe(Describer *describer, PyObject *value, int depth) {
     } else if (PyExceptionInstance_Check(value)) {
         PyObject *arguments = ((PyBaseExceptionObject *)value)->args;
         buffer_format(&describer->text, "%s(", class_name(value));
-        for (Py_ssize_t index = 0;
-             index < length_of(arguments) && begin_item(describer, index, length_of(arguments), depth); index++) {
+        for (Py_ssize_t index = 0; index < length_of(arguments) &&
+                                   begin_item(describer, index, length_of(arguments), length_of(arguments), depth);
+             index++) {
             describe(describer, item_at(arguments, index), depth + 1);
         }
         buffer_add(&describer->text, ")");

@@ -7,11 +7,16 @@
 Counters counters = {.generation = 1};
 _Thread_local ThreadState this_thread;
 const Observer *observer;
+const Follower *follower;
 volatile _Atomic bool observer_wants_instructions;
 PyObject *event_classes[EVENT_KIND_COUNT];
 
 void translator_observe(const Observer *new_observer) {
     observer = new_observer;
+}
+
+void translator_follow(const Follower *new_follower) {
+    follower = new_follower;
 }
 
 #define OBSERVES(callback) (observer != NULL && observer->callback != NULL)
@@ -43,6 +48,9 @@ static bool is_in_the_past(const Translation *translation) {
 
 static int on_instruction(Executor *executor, Frame *frame) {
     Translation *translation = translation_of(executor);
+    if (follower != NULL) {
+        follower->instruction(translation, frame);
+    }
     if (!OBSERVES(instruction) || is_in_the_past(translation)) {
         return 0;
     }
@@ -65,6 +73,9 @@ static int on_exception(Executor *executor, Frame *frame, PyObject *exception) {
 const ExecutorHooks observer_hooks = {on_instruction, on_exception};
 
 bool observer_watches(const Segment *segment) {
+    if (follower != NULL && !follower->knows((PyObject *)segment)) {
+        return true;
+    }
     for (uint32_t i = 0; OBSERVES(watches) && i < segment->codes.count; i++) {
         PyObject *pending = enter_observer();
         if (leave_observer(pending, observer->watches(segment->codes.items[i]))) {
@@ -75,6 +86,9 @@ bool observer_watches(const Segment *segment) {
 }
 
 int translation_report_operation(Translation *translation, const char *name, PyObject *result) {
+    if (follower != NULL) {
+        follower->operation(translation, name, result);
+    }
     if (!OBSERVES(operation)) {
         return 0;
     }

@@ -10,6 +10,9 @@
 /* The innermost frame, which may be hidden (see frame_visible), or NULL when there is none. */
 Frame *translation_frame(Translation *translation);
 
+/* What was captured. Borrowed. */
+PyObject *translation_callable(Translation *translation);
+
 /* The graph being recorded; at an event that ends or rejects a segment, that segment. None if there is neither. */
 PyObject *translation_graph(Translation *translation);
 
@@ -27,7 +30,7 @@ PyObject *translation_origin(Translation *translation, PyObject *value);
 PyObject *graph_summary(PyObject *graph);
 
 /* [{"symbol": "v1" or None, "type": "f32[8,8]" or None, "name": "matmul", "text": "matmul(q, v0)",
- *   "operands": ["q", "v0"], "results": ["v1"], "offset": int or None, place}] */
+ *   "operands": ["q", "v0"], "results": ["v1"], "offset": int or None, "constant": its result is one, place}] */
 PyObject *graph_statements(PyObject *graph);
 
 /* [{"text": "x.shape == (8, 64)", "source": "x", "in_place": bool, place}]. A guard is in place when it is checked
@@ -39,6 +42,13 @@ PyObject *graph_effects(PyObject *graph);
 
 /* The whole graph as a str of lines, in the form that `sir` prints. */
 PyObject *graph_text(PyObject *graph);
+
+/* The same from a graph's name, the "inputs" of its summary, and its statements. */
+PyObject *graph_layout(PyObject *name, PyObject *inputs, PyObject *statements);
+
+/* The "guards", "effects" and "end" of its summary. */
+void graph_count_parts(PyObject *graph, long *guards, long *effects);
+PyObject *graph_ending(PyObject *graph);
 
 /* [{"function": qualified name, "entries": [{place, "offset": int, "capped": bool, "graphs": [graph]}]}] for each
  * live captured callable that has been called. */

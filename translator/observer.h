@@ -49,6 +49,23 @@ typedef struct {
     void (*kernel)(const char *name, const char *library, bool enters);
 } Observer;
 
+/* Follows everything that translation does, to keep a record of it. Unlike an observer it cannot stop or raise, and it
+ * does not make cached code run again. Each callback comes before the observer's own, under the same conditions. */
+typedef struct {
+    /* Before each instruction outside the prelude, also while the executor retraces a replay. */
+    void (*instruction)(Translation *translation, Frame *frame);
+    void (*operation)(Translation *translation, const char *name, PyObject *result);
+    /* Around the executor's work on a segment. `cached` is what the cache holds for that path, or NULL. */
+    void (*segment_began)(Translation *translation);
+    void (*segment_ended)(Translation *translation, PyObject *cached);
+    /* Whether it has followed the executor through a cached segment. If not, the executor runs that path again. */
+    bool (*knows)(PyObject *graph);
+    void (*replayed)(Translation *translation, PyObject *graph);
+} Follower;
+
+/* As translator_observe(). The follower hears of instructions while `observer_wants_instructions` is true. */
+void translator_follow(const Follower *follower);
+
 /* The process has at most one observer, which must outlive its use. NULL removes it. */
 void translator_observe(const Observer *observer);
 

@@ -193,6 +193,8 @@ typedef struct {
     uint64_t replays;
     double seconds;
     struct RunStart *run_starts; /* A backend's, one for each statement; or NULL. */
+    uint32_t settled_guards;     /* The guards before this one have not changed since their rows were given out. */
+    uint64_t follower_note;      /* The follower's, to remember something about this segment. Starts at 0. */
 } Segment;
 
 extern PyTypeObject segment_type;
@@ -210,6 +212,11 @@ static inline uint32_t segment_exit_operands(const Segment *segment) {
 
 /* The exact type of the array in a register. Borrowed. */
 PyObject *segment_array_type(const Segment *segment, Register number);
+
+/* To be called when a guard's check or label changes after the instruction that made it. */
+static inline void segment_revise(Segment *segment, const Guard *guard) {
+    segment->settled_guards = Py_MIN(segment->settled_guards, (uint32_t)(guard - segment->guards.items));
+}
 
 /* Gives up what a guard expects. */
 void guard_clear(Guard *guard);

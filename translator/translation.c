@@ -174,6 +174,9 @@ static RunStatus record(Translation *translation, Entry *entry, Segment *guide, 
                                                  : (int)counters.translations;
     translation->recording = &recording;
     recording_begin(&recording);
+    if (follower != NULL) {
+        follower->segment_began(translation);
+    }
     RunStatus status = executor_run(executor);
     PyObject *raised = PyErr_GetRaisedException();
     recording_complete(&recording, status, raised);
@@ -182,6 +185,9 @@ static RunStatus record(Translation *translation, Entry *entry, Segment *guide, 
     segment->number = (int)counters.translations;
     bool failed = recording.failure != REASON_NONE || recording.diverged;
     bool is_new = !failed && keep(&recording, wanted && translation->interruption == NULL);
+    if (follower != NULL) {
+        follower->segment_ended(translation, (PyObject *)(is_new ? segment : failed ? NULL : cached_twin(&recording)));
+    }
     int verdict = failed ? report_failure(translation, &recording) : 0;
     if (verdict == 0 && status == RUN_PAUSED && executor->pause.kind == PAUSE_EVENT) {
         verdict = translation_report_pause(translation, segment, !is_new && guide != NULL);
@@ -240,6 +246,11 @@ static bool try_segment(Translation *translation, Entry *entry, Segment *segment
         counters.replays++;
         replay.segment->replays++;
         *status = replay.status;
+        if (follower != NULL) {
+            PyObject *raised = PyErr_GetRaisedException();
+            follower->replayed(translation, (PyObject *)replay.segment);
+            PyErr_SetRaisedException(raised);
+        }
         if (*status == RUN_PAUSED) {
             bool raised =
                 executor->pause.kind == PAUSE_EVENT && translation_report_pause(translation, replay.segment, true) < 0;

@@ -9,7 +9,12 @@ Frame *frame_new(Code *code) {
     if (frame == NULL) {
         return (Frame *)PyErr_NoMemory();
     }
-    *frame = (Frame){.code = code, .top = base, .observer_line = -1, .observer_instruction = -1};
+    *frame = (Frame){.code = code,
+                     .top = base,
+                     .observer_line = -1,
+                     .observer_instruction = -1,
+                     .follower_line = -1,
+                     .follower_instruction = -1};
     memset(frame->slots, 0, base * sizeof(PyObject *));
     Py_INCREF(code->object); /* The function may be given other code while this frame runs. */
     return frame;

@@ -61,6 +61,13 @@ int run_step_instruction(const char *arguments);
 int run_next_instruction(const char *arguments);
 int run_finish(const char *arguments);
 int run_until(const char *arguments);
+int run_reverse_continue(const char *arguments);
+int run_reverse_step(const char *arguments);
+int run_reverse_next(const char *arguments);
+int run_reverse_step_instruction(const char *arguments);
+int run_reverse_next_instruction(const char *arguments);
+int run_reverse_finish(const char *arguments);
+int run_goto(const char *arguments);
 int run_quit(const char *arguments);
 
 /* stopping.c */
@@ -124,6 +131,7 @@ int run_save_breakpoints(const char *arguments);
 int run_echo(const char *arguments);
 int run_assert(const char *arguments);
 int run_set_logging(const char *arguments);
+int run_set_history(const char *arguments);
 int run_set_pagination(const char *arguments);
 int run_set_colour(const char *arguments);
 int run_complete(const char *arguments);

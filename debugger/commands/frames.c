@@ -3,6 +3,7 @@
 #include "debugger/commands/commands.h"
 #include "debugger/console.h"
 #include "debugger/control.h"
+#include "debugger/targets/replay.h"
 #include "debugger/views.h"
 
 enum { FOLD_PERIOD_LIMIT = 16, FOLD_MINIMUM_REPEATS = 3, LISTING_LENGTH = 10, DEFAULT_RANGE = 5 };
@@ -225,6 +226,9 @@ int run_disassemble(const char *arguments) {
 }
 
 int run_info_threads(const char *arguments) {
+    if (replay_is_open()) {
+        return replay_show_threads();
+    }
     OWNED threads = call_python("threading", "enumerate", "");
     int number = 0;
     FOR_EACH(thread, threads) {

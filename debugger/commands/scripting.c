@@ -6,6 +6,7 @@
 #include "debugger/repl.h"
 #include "debugger/report.h"
 #include "debugger/script.h"
+#include "debugger/targets/replay.h"
 #include "debugger/values.h"
 
 int run_source(const char *arguments) {
@@ -77,6 +78,18 @@ int run_set_logging(const char *arguments) {
         return 0;
     }
     return console_log_to(!on ? NULL : chosen ? chosen : "sotdb.txt");
+}
+
+int run_set_history(const char *arguments) {
+    bool keeps;
+    if (parse_switch(arguments, &keeps) < 0) {
+        return -1;
+    }
+    if (replay_playback() != NULL) {
+        return fail("this can be set only at a live stop, in the present");
+    }
+    control_keep_history(keeps);
+    return 0;
 }
 
 int run_set_pagination(const char *arguments) {

@@ -1,5 +1,6 @@
 #include "debugger/targets/native.h"
 
+#include "debugger/recording/scribe.h"
 #include "debugger/support/text.h"
 #include "translator/backends/settings.h"
 #include "translator/inspect.h"
@@ -86,6 +87,10 @@ static PyObject *native_symbol(Target *target, PyObject *value) {
 
 static PyObject *native_origin(Target *target, PyObject *value) {
     return translation_origin(target->handle, value);
+}
+
+static PyObject *native_called(Target *target) {
+    return translation_callable(target->handle);
 }
 
 static PyObject *native_graph(Target *target) {
@@ -175,7 +180,8 @@ static int report_step(Translation *translation, Frame *frame) {
 static int on_instruction(Translation *translation, Frame *frame) {
     const Routine *routine = (const Routine *)(uintptr_t)frame->code->observer_note;
     if (routine != NULL && debugger_ignores(routine)) {
-        frame->code->ignored_in = stepping_generation; /* From now on the executor does not even ask. */
+        /* From now on the executor does not even ask, unless the scribe needs it to. */
+        frame->code->ignored_in = wanted.history ? 0 : stepping_generation;
         return 0;
     }
     return report_step(translation, frame);
@@ -273,10 +279,10 @@ static void native_attend(Attention attention) {
     stepping_generation++;
     observer = (Observer){
         .watches = attention.instructions || attention.operations || attention.exceptions ? watches_code : NULL,
-        .instruction = on_instruction,
+        .instruction = attention.instructions ? on_instruction : NULL,
         .operation = attention.operations ? on_operation : NULL,
         .event = attention.events ? on_event : NULL,
-        .exception = attention.exceptions ? on_exception : NULL,
+        .exception = attention.exceptions || attention.history ? on_exception : NULL,
         .breakpoint = on_breakpoint,
         .recorded = attention.events ? on_recorded : NULL,
         .began = attention.events ? on_began : NULL,
@@ -284,7 +290,8 @@ static void native_attend(Attention attention) {
         .kernel = attention.events ? debugger_kernel : NULL,
     };
     translator_observe(&observer);
-    observer_wants_instructions = attention.instructions;
+    scribe_follow_native(attention.history);
+    observer_wants_instructions = attention.instructions || attention.history;
 }
 
 const TargetType native_target_type = {
@@ -297,6 +304,7 @@ const TargetType native_target_type = {
     .origin = native_origin,
     .stopped = native_stopped,
     .graph = native_graph,
+    .called = native_called,
     .graph_part = native_graph_part,
     .graph_source = graph_source,
     .caches = translator_caches,

@@ -67,11 +67,13 @@ clear_event = BM.clear_event
 
 
 def _started_as_command() -> bool:
-    """Whether this process is the sotdb command, which reads SOTDB_BREAKPOINTS itself, in its turn."""
+    """Whether this process is the sotdb command, which reads its variables itself, in their turn."""
     if _sys.argv[:1] == ["-m"]:
         return _sys.orig_argv[-len(_sys.argv)].removeprefix("-m") == "sotdb"
     return bool(_sys.argv) and _os.path.basename(_sys.argv[0]) == "sotdb"
 
 
+if _os.environ.get("SOTDB_RECORD") and not _started_as_command():
+    _core.record_to(_os.environ["SOTDB_RECORD"])
 if _os.environ.get("SOTDB_BREAKPOINTS") and not _started_as_command():
     _core.load_commands(_os.environ["SOTDB_BREAKPOINTS"])

@@ -282,6 +282,7 @@ static void pin_identity(Recording *recording, Register number, PyObject *object
     }
     Guard *first = &recording->segment->guards.items[node_at(recording, number)->maker];
     if (first->check == CHECK_TYPE && class_is_frozen(Py_TYPE(object)) && pin.expected != NULL) {
+        segment_revise(recording->segment, first);
         first->check = pin.check;
         first->expected = pin.expected;
     } else {
@@ -306,6 +307,7 @@ void recording_pin(Recorder *recorder, PyObject *object) {
         }
     } else if (node->original != NULL) {
         Guard *first = &recording->segment->guards.items[node->maker];
+        segment_revise(recording->segment, first);
         first->check = sabotage.dropped_checks & 1U << CHECK_VALUE ? first->check : CHECK_VALUE;
         first->expected = first->check == CHECK_VALUE ? Py_NewRef(node->original) : first->expected;
         recording->guard_path = table_mix(recording->guard_path, constant_hash(node->original));

@@ -87,6 +87,7 @@ static void label_inputs(Recording *recording) {
             bool loads_it =
                 number != 0 ? guard->target == number : guard->source == ACCESS_INDEX && guard->expected == value;
             if (loads_it && note->site.code == NULL) {
+                segment_revise(segment, guard);
                 note->label = PyTuple_GET_ITEM(frame->code->local_names, i);
                 note->site = (Site){frame->code, frame->code->body};
                 break;

@@ -169,6 +169,7 @@ void slots_forget_glances(Recording *recording) {
         Guard *guard = &recording->segment->guards.items[glance.guard];
         if (guard->check == CHECK_VALUE && guard->target == 0) {
             PyObject *type = (PyObject *)Py_TYPE(guard->expected);
+            segment_revise(recording->segment, guard);
             guard_clear(guard);
             guard->check = CHECK_TYPE;
             guard->expected = type;

@@ -304,6 +304,7 @@ static void require_same_constant(Recording *recording, PyObject *constant) {
     for (Guard *guard = guards; guard < guards + recording->segment->guards.count; guard++) {
         if (guard->expected == constant && (guard->check == CHECK_VALUE || guard->check == CHECK_IDENTITY)) {
             if (first != NULL) {
+                segment_revise(recording->segment, first);
                 first->check = guard->check = CHECK_IDENTITY;
             }
             first = guard;

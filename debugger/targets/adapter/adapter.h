@@ -16,6 +16,7 @@ typedef struct {
     TargetType type;
     PyObject *reader;   /* The adapter: see Reader in python/sotdb/adapters/_common.py. */
     PyObject *position; /* Its method of that name, which is called at every step. */
+    PyObject *glance;   /* The same, while the past is being kept. */
     PyObject *broken;   /* function -> (cause, its place, whether the function was being inlined), of its last break. */
     PyObject *missed;   /* function -> the cause of its last GuardMiss. */
     bool has_faulted;   /* The user has been told. */
@@ -154,3 +155,8 @@ int port_report_limit(Port *port, PyObject *code, PyObject *dict);
 
 /* Fills in the members that answer for graphs. */
 void graphs_serve(TargetType *type);
+
+/* For any graph that is plain data, as an adapter's is: its GRAPH_TEXT, and TargetType.origin for one of its symbols.
+ */
+PyObject *plain_graph_text(PyObject *graph);
+PyObject *plain_graph_origin(PyObject *graph, PyObject *symbol);

@@ -5,6 +5,7 @@
  * that time is charged to the break, unless a guard miss made it necessary to do it again. */
 #include "debugger/breakpoints.h"
 #include "debugger/console.h"
+#include "debugger/recording/scribe.h"
 #include "debugger/targets/adapter/adapter.h"
 
 #include <time.h>
@@ -115,6 +116,8 @@ static void hand_over_graph(Tracing *tracing) {
     const char *end = tracing->latest_place ? text_format("a break at %s", tracing->latest_place) : "return";
     if (field_set(tracing->graph, "end", string_from(end)) == 0 &&
         field_set(tracing->graph, "seconds", PyFloat_FromDouble(tracing_clock(tracing) - tracing->began)) == 0) {
+        Target target = tracing_target(tracing);
+        scribe_graph(&target, tracing->graph);
         debugger_graph(&tracing->port->type, tracing->graph);
     }
     PyErr_Clear();

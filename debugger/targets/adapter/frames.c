@@ -1,5 +1,6 @@
 /* debugger/targets/adapter/frames.c: follows a translator's steps, and answers for its frames and values. */
 #include "debugger/console.h"
+#include "debugger/recording/scribe.h"
 #include "debugger/targets/adapter/adapter.h"
 
 /* As Role in python/sotdb/adapters/_common.py. */
@@ -154,13 +155,14 @@ static int announce_instruction(Tracing *tracing, Activation *activation) {
     remember_position(activation, instruction);
     Target target = tracing_target(tracing);
     int status;
-    WITHOUT_CLOCK(tracing, status = debugger_step(&target, &step));
+    WITHOUT_CLOCK(tracing, scribe_step(&target, &step); status = debugger_step(&target, &step));
     return status;
 }
 
 /* A step may cover several instructions. It is then at the last of them while it runs. */
 static int announce_step(Tracing *tracing, Activation *activation, long first, long last) {
-    bool wanted = tracing->miss || (adapter_attention.instructions && debugger_watches(activation->routine));
+    bool wanted = tracing->miss || adapter_attention.history ||
+                  (adapter_attention.instructions && debugger_watches(activation->routine));
     int status = 0;
     if (!wanted) {
         activation->owner->last_offset = -1;
@@ -202,7 +204,7 @@ static int announce_operations(Tracing *tracing) {
     int status = 0;
     for (Py_ssize_t index = 0; status == 0 && index < length_of(names); index++) {
         OWNED_TEXT name = text_copy(text_of(item_at(names, index)));
-        WITHOUT_CLOCK(tracing, status = debugger_operation(&target, name, NULL));
+        WITHOUT_CLOCK(tracing, scribe_operation(&target, name); status = debugger_operation(&target, name, NULL));
     }
     return status;
 }
@@ -287,6 +289,20 @@ static PyObject *adapter_stack(Target *target, int level) {
                : PyList_New(0);
 }
 
+/* A loop that runs as a function has its variables in two executors. */
+static PyObject *adapter_glance(Target *target, int level, bool afresh) {
+    Activation *activation = activation_at(target, level);
+    if (activation == NULL || activation != activation->owner || activation->operands == NULL) {
+        return Py_BuildValue("(NN)", adapter_locals(target, level), adapter_stack(target, level));
+    }
+    PyObject *arguments[] = {activation->executor, activation->operands, afresh ? Py_True : Py_False};
+    return PyObject_Vectorcall(port_of(target)->glance, arguments, COUNT_OF(arguments), NULL);
+}
+
+static PyObject *adapter_called(Target *target) {
+    return ((Tracing *)target->handle)->code;
+}
+
 static void adapter_evaluating(Target *target, bool begins) {
     Py_XDECREF(port_ask(port_of(target), "evaluating", "(O)", begins ? Py_True : Py_False));
     PyErr_Clear();
@@ -316,6 +332,8 @@ void frames_serve(TargetType *type) {
     type->locals = adapter_locals;
     type->globals = adapter_globals;
     type->stack = adapter_stack;
+    type->glance = adapter_glance;
+    type->called = adapter_called;
     type->evaluating = adapter_evaluating;
     type->stopped = adapter_stopped;
 }

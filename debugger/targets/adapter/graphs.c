@@ -21,7 +21,7 @@ static PyObject *summary_of(PyObject *graph) {
     return Py_NewRef(summary);
 }
 
-static PyObject *text_of_graph(PyObject *graph) {
+PyObject *plain_graph_text(PyObject *graph) {
     size_t start = console_divert();
     say("%s(", field_text(graph, "name"));
     PyObject *inputs = field(graph, "inputs");
@@ -43,7 +43,7 @@ static PyObject *adapter_graph_part(PyObject *graph, GraphPart part) {
     case GRAPH_GUARDS:
         return Py_XNewRef(field(graph, "guards"));
     case GRAPH_TEXT:
-        return text_of_graph(graph);
+        return plain_graph_text(graph);
     default:
         PyErr_SetNone(PyExc_NotImplementedError);
         return NULL;
@@ -79,14 +79,8 @@ static PyObject *statements_behind(PyObject *statements, PyObject *needed) {
     return found == NULL || PyList_Reverse(found) < 0 ? NULL : Py_NewRef(found);
 }
 
-static PyObject *adapter_origin(Target *target, PyObject *value) {
-    OWNED symbol = adapter_symbol(target, value);
-    if (symbol == Py_None) {
-        target_cannot(target->type, "the origin of a value that is not in the graph");
-        return NULL;
-    }
-    OWNED graph = symbol ? adapter_graph(target) : NULL;
-    OWNED needed = graph ? PySet_New(NULL) : NULL;
+PyObject *plain_graph_origin(PyObject *graph, PyObject *symbol) {
+    OWNED needed = PySet_New(NULL);
     OWNED statements =
         needed && PySet_Add(needed, symbol) == 0 ? statements_behind(field(graph, "statements"), needed) : NULL;
     if (statements == NULL) {
@@ -108,8 +102,25 @@ static PyObject *adapter_origin(Target *target, PyObject *value) {
     return Py_BuildValue("{sOsOsO}", "source", or_none(source), "statements", statements, "guards", guards);
 }
 
+static PyObject *adapter_origin(Target *target, PyObject *value) {
+    OWNED symbol = adapter_symbol(target, value);
+    if (symbol == Py_None) {
+        target_cannot(target->type, "the origin of a value that is not in the graph");
+        return NULL;
+    }
+    OWNED graph = symbol ? adapter_graph(target) : NULL;
+    return graph ? plain_graph_origin(graph, symbol) : NULL;
+}
+
+static PyObject *adapter_glance_at_graph(Target *target) {
+    const Tracing *tracing = target->handle;
+    const Activation *activation = tracing_innermost(tracing);
+    return activation ? port_ask(tracing->port, "glance_at_graph", "(O)", activation->executor) : Py_NewRef(Py_None);
+}
+
 void graphs_serve(TargetType *type) {
     type->graph = adapter_graph;
+    type->glance_at_graph = adapter_glance_at_graph;
     type->graph_part = adapter_graph_part;
     type->symbol = adapter_symbol;
     type->origin = adapter_origin;

@@ -78,7 +78,7 @@ static PyObject *port_limit(PyObject *self, PyObject *arguments) {
 }
 
 static PyObject *port_operation(PyObject *self, PyObject *name) {
-    Tracing *tracing = adapter_attention.operations ? tracing_of(self) : NULL;
+    Tracing *tracing = adapter_attention.operations || adapter_attention.history ? tracing_of(self) : NULL;
     if (tracing != NULL && tracing->operations == NULL) {
         tracing->operations = PyList_New(0);
     }
@@ -95,7 +95,7 @@ static PyObject *port_finish(PyObject *self, PyObject *graph) {
 }
 
 static PyObject *port_called(PyObject *self, PyObject *unused) {
-    debugger_called();
+    debugger_called(&((Port *)self)->type);
     Py_RETURN_NONE;
 }
 
@@ -138,6 +138,7 @@ static PyObject *port_new(PyTypeObject *class, PyObject *arguments, PyObject *ke
     OWNED self = PyArg_ParseTuple(arguments, "sO", &name, &reader) ? class->tp_alloc(class, 0) : NULL;
     Port *port = (Port *)self;
     if (port == NULL || (port->broken = PyDict_New()) == NULL || (port->missed = PyDict_New()) == NULL ||
+        (port->glance = PyObject_GetAttrString(reader, "glance")) == NULL ||
         (port->position = PyObject_GetAttrString(reader, "position")) == NULL) {
         return NULL;
     }

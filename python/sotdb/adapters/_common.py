@@ -82,6 +82,7 @@ class TracedArray(Placeholder):
 
     symbol: str | None
     shape: Any
+    absence = "while it is being traced, only a shape and a dtype; --native has them"
 
     def __new__(cls, symbol: str | None, type_text: str, **metadata: Any) -> "TracedArray":
         self = super().__new__(cls, f"{symbol}: {type_text}" if symbol else type_text)
@@ -98,9 +99,7 @@ class TracedArray(Placeholder):
         return int(self.shape[0])
 
     def _refuse(self, *operands: object) -> NoReturn:
-        raise CommandError(
-            f"{self} has no values while it is being traced, only a shape and a dtype; --native has them"
-        )
+        raise CommandError(f"{self} has no values {self.absence}")
 
     def __getattr__(self, name: str) -> Any:
         if name.startswith("_"):
@@ -212,6 +211,13 @@ class Reader(abc.ABC):
     @abc.abstractmethod
     def evaluating(self, begins: bool) -> None:
         """Keeps the user's expression from starting a translation."""
+
+    def glance(self, executor: Any, operands: list[Any], afresh: bool) -> tuple[dict[str, Any], list[Any]]:
+        """The locals and the stack, at every step of a recording. See TargetType.glance."""
+        return self.locals(executor), self.values(executor, operands)
+
+    def glance_at_graph(self, executor: Any) -> Graph:
+        return self.graph(executor)
 
     def symbol(self, value: object) -> str | None:
         return value.symbol if type(value) is TracedArray else None

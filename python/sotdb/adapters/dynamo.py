@@ -10,7 +10,7 @@ from typing import Any
 import torch
 
 from sotdb import _core, _imports
-from sotdb.adapters import dynamo_state
+from sotdb.adapters import dynamo_glances, dynamo_state
 from sotdb.adapters._common import Event, Graph, Hook, Reader, Role, bound, first_line, kinds_of, place, reason_from
 
 BREAKS = {"Unsupported", "UserError", "StepUnsupported"}
@@ -124,6 +124,7 @@ class Dynamo(Reader):
         self.symbols = dynamo_state.Symbols()
         self.code_offsets = weakref.WeakKeyDictionary[CodeType, list[int]]()
         self.node_offsets = weakref.WeakKeyDictionary[Any, int]()
+        self.memory = dynamo_glances.Memory(self.symbols, self.node_offsets.get)
         for code in _imports.finder_code():
             self.find("eval_frame.skip_code")(code)
 
@@ -164,6 +165,12 @@ class Dynamo(Reader):
     def graph(self, executor: Any) -> Graph:
         return dynamo_state.graph_of(executor.output, self.original(self.port.root().f_code), self.node_offsets.get)
 
+    def glance(self, executor: Any, operands: list[Any], afresh: bool) -> tuple[dict[str, Any], list[Any]]:
+        return self.memory.glance(executor, operands, afresh)
+
+    def glance_at_graph(self, executor: Any) -> Graph:
+        return self.memory.graph(executor.output) or self.memory.start_graph(executor.output, self.graph(executor))
+
     def evaluating(self, begins: bool) -> None:
         if begins:
             self.stances.enter_context(torch.compiler.set_stance("force_eager"))
@@ -179,6 +186,7 @@ class Dynamo(Reader):
 
     def compile_begins(self, code: CodeType, *rest: Any, **named: Any) -> tuple[CodeType, bool, None]:
         self.symbols.clear()
+        self.memory.forget()
         return self.original(code), code in self.resumptions, None
 
     def guards_failed(self, outcome: Any, entries: Any, frame: Any, *rest: Any, **named: Any) -> None:
@@ -205,6 +213,7 @@ class Dynamo(Reader):
 
     def guards_built(self, outcome: Any, *rest: Any, **named: Any) -> None:
         if outcome is None and (root := self.port.root()) is not None:
+            self.memory.forget()
             self.port.finish(self.graph(root))
 
     def failure(self, error: BaseException) -> object:
@@ -243,6 +252,7 @@ class Dynamo(Reader):
 
     def compile_ended(self, outcome: Any, code: CodeType, *rest: Any, **named: Any) -> None:
         """For what goes wrong before the first step or after the last."""
+        self.memory.forget()
         kinds = kinds_of(outcome)
         if kinds & {"FailOnRecompileLimitHit", "RecompileLimitExceeded"} or getattr(outcome, "gb_type", "") == LIMIT:
             message = "the recompile limit is reached, so calls that miss the cache run eagerly"

@@ -180,7 +180,7 @@ def _argument(value: Any) -> str:
     return _expression(value) if isinstance(value, SYMBOLIC) else repr(value)
 
 
-def _statement(node: Any, offset: int | None) -> dict[str, Any]:
+def statement_row(node: Any, offset: int | None) -> dict[str, Any]:
     name = operation_name(node)
     arguments = [*map(_argument, node.args), *(f"{key}={_argument(value)}" for key, value in node.kwargs.items())]
     receiver = f"{arguments.pop(0)}." if node.op == "call_method" else ""
@@ -196,7 +196,7 @@ def _statement(node: Any, offset: int | None) -> dict[str, Any]:
     }
 
 
-def _input(node: Any) -> dict[str, Any]:
+def input_row(node: Any) -> dict[str, Any]:
     source = getattr(node.meta.get("grapharg"), "source", None) or getattr(node, "_dynamo_source", None)
     name = source.name if source else None
     return {
@@ -206,7 +206,7 @@ def _input(node: Any) -> dict[str, Any]:
     }
 
 
-def _guard(guard: Any) -> dict[str, Any]:
+def guard_row(guard: Any) -> dict[str, Any]:
     """Its checks are known once the frame is compiled; until then, only its kind."""
     text = " and ".join(guard.code_list or ()) or f"{guard.create_fn_name()} {guard.name}".strip()
     made = guard.user_stack[-1] if guard.user_stack else None
@@ -218,7 +218,7 @@ def graph_of(output: Any, code: CodeType, offset_of: Callable[[Any], int | None]
     return {
         "name": f"FX_{torch._guards.CompileContext.current_compile_id()}",
         **place_of(code),
-        "inputs": [_input(node) for node in nodes if node.op == "placeholder"],
-        "statements": [_statement(node, offset_of(node)) for node in nodes if node.op.startswith("call_")],
-        "guards": [*map(_guard, output.guards), *({"text": str(guard.expr)} for guard in output.shape_env.guards)],
+        "inputs": [input_row(node) for node in nodes if node.op == "placeholder"],
+        "statements": [statement_row(node, offset_of(node)) for node in nodes if node.op.startswith("call_")],
+        "guards": [*map(guard_row, output.guards), *({"text": str(guard.expr)} for guard in output.shape_env.guards)],
     }
