@@ -10,11 +10,22 @@
 #include "debugger/script.h"
 
 static const char *const capabilities[] = {
-    "supportsCompletionsRequest",  "supportsConditionalBreakpoints",    "supportsConfigurationDoneRequest",
-    "supportsDataBreakpoints",     "supportsDelayedStackTraceLoading",  "supportsDisassembleRequest",
-    "supportsEvaluateForHovers",   "supportsExceptionFilterOptions",    "supportsExceptionInfoRequest",
-    "supportsFunctionBreakpoints", "supportsHitConditionalBreakpoints", "supportsInstructionBreakpoints",
-    "supportsLogPoints",           "supportsSteppingGranularity",       "supportsTerminateRequest",
+    "supportsCompletionsRequest",
+    "supportsConditionalBreakpoints",
+    "supportsConfigurationDoneRequest",
+    "supportsDataBreakpoints",
+    "supportsDelayedStackTraceLoading",
+    "supportsDisassembleRequest",
+    "supportsEvaluateForHovers",
+    "supportsExceptionFilterOptions",
+    "supportsExceptionInfoRequest",
+    "supportsFunctionBreakpoints",
+    "supportsHitConditionalBreakpoints",
+    "supportsInstructionBreakpoints",
+    "supportsLogPoints",
+    "supportsStepBack",
+    "supportsSteppingGranularity",
+    "supportsTerminateRequest",
 };
 
 /* The members of a launch request that are the options of the same name. */
@@ -163,9 +174,6 @@ int launch_run(void) {
 void launch_announce(void) {
     /* Without it, Helix 25.07 has no thread selected at the first stop, and refuses to step. */
     server_notify("thread", Py_BuildValue("{sssl}", "reason", "started", "threadId", current_thread_number()));
-    if (launch_is_recording()) {
-        server_notify("capabilities", Py_BuildValue("{s{sO}}", "capabilities", "supportsStepBack", Py_True));
-    }
 }
 
 void launch_begin(void) {

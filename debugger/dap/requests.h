@@ -21,7 +21,7 @@ PyObject *answer_terminate(PyObject *arguments);
 
 /* Runs `sotdb run` or `sotdb replay` as the launch request asked, and returns its exit status. */
 int launch_run(void);
-/* Tells the client of the main thread, and what more this target can do. */
+/* Tells the client of the main thread. */
 void launch_announce(void);
 /* Sets the program going, once the client has configured it. */
 void launch_begin(void);

@@ -28,7 +28,7 @@ static const char *stop_reason(const Stop *stop, bool is_first) {
            : length_of(stop->hits) > 0                               ? "breakpoint" /* A temporary one. */
            : server.pausing                                          ? "pause"
            : is_first && field_is_true(server.launch, "stopOnEntry") ? "entry"
-           : stop->arrived || launch_is_recording()                  ? "step"
+           : stop->arrived                                           ? "step"
                                                                      : "breakpoint";
 }
 
@@ -60,14 +60,6 @@ static PyObject *move(const char *command) {
     return command_execute(command, NULL) < 0 ? NULL : Py_NewRef(Py_None);
 }
 
-static PyObject *move_back(const char *command) {
-    if (!launch_is_recording()) {
-        set_error("only a recording can run backwards; launch with \"record\", and then with \"recording\"");
-        return NULL;
-    }
-    return move(command);
-}
-
 static bool is_by_instruction(PyObject *arguments) {
     return strcmp(field_text(arguments, "granularity"), "instruction") == 0;
 }
@@ -90,11 +82,11 @@ PyObject *answer_step_out(PyObject *arguments) {
 }
 
 PyObject *answer_step_back(PyObject *arguments) {
-    return move_back(is_by_instruction(arguments) ? "reverse-stepi" : "reverse-next");
+    return move(is_by_instruction(arguments) ? "reverse-stepi" : "reverse-next");
 }
 
 PyObject *answer_reverse_continue(PyObject *arguments) {
-    return move_back("reverse-continue");
+    return move("reverse-continue");
 }
 
 PyObject *answer_pause(PyObject *arguments) {

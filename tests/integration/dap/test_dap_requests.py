@@ -87,6 +87,8 @@ def test_launch_of_a_module_with_a_capture_and_commands(client, tmp_path):
         ({"program": "loop.py", "env": {"A=B": "c"}}, "cannot set the variable 'A=B'"),
         ({"program": "loop.py", "stopOnEntry": "yes"}, "'stopOnEntry' must be true or false"),
         ({"program": "loop.py\0"}, "no NUL"),
+        ({"recording": "absent"}, "absent: No such file"),
+        ({"recording": "loop.py", "native": True}, "'native' is for a program"),
     ],
 )
 def test_a_launch_that_fails_says_why(client, tmp_path, loop, launch, cause):

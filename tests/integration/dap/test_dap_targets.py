@@ -2,6 +2,7 @@
 
 import dis
 import importlib.util
+import shutil
 
 import pytest
 
@@ -52,6 +53,16 @@ def check_evaluation(client):
     assert client.dataBreakpointInfo(name="peak")["dataId"] == "peak"
 
 
+def check_going_back(client):
+    """From the first line of `clamp` and back to it; a live target has the history of its translation."""
+    assert client.go("stepBack")["reason"] == "step" and client.where() == [("rank", 15)]
+    assert "start" in client.go("reverseContinue")["description"] and client.where() == [("rank", 14)]
+    assert "doubled" not in client.values()
+    client.go("next")
+    client.go("stepIn")
+    assert client.where() == [("clamp", 7), ("rank", 15)]
+
+
 def check_bytecode(client):
     """Steps by instruction, and then runs to an instruction breakpoint in the caller."""
     here = client.frames()[0]["instructionPointerReference"]
@@ -91,7 +102,7 @@ def check_event(client, kind):
     return info
 
 
-@pytest.mark.parametrize("target", ["sotdb", needing("torch", "dynamo"), needing("paddle", "paddle")])
+@pytest.mark.parametrize("target", ["sotdb", needing("torch", "dynamo"), needing("paddle", "paddle"), "recording"])
 def test_a_whole_session(target, tmp_path):
     with Client() as client:
         client.begin(**launch_of(target, tmp_path), stopOnEntry=True)
@@ -113,6 +124,7 @@ def test_a_whole_session(target, tmp_path):
         client.break_at(SCORES)
         client.setFunctionBreakpoints(breakpoints=[])
 
+        check_going_back(client)
         check_stack_and_variables(client)
         check_evaluation(client)
         check_bytecode(client)
@@ -128,10 +140,48 @@ def test_a_whole_session(target, tmp_path):
             assert client.go("continue")["description"]
             assert client.finish("terminate") == 0
         else:
-            for command in ("stepBack", "reverseContinue"):
-                with pytest.raises(Refused, match="only a recording"):
-                    client.request(command, {"threadId": 1})
             assert client.finish() == 0
             assert client.output("stdout") == "total 4.0\ntotal 6.0\n"
         assert client.disconnect() is None
         assert client.process.wait() == 0
+
+
+@pytest.mark.sanitized
+def test_a_recording_goes_backwards(tmp_path):
+    with Client() as client:
+        client.begin(**launch_of("recording", tmp_path))
+        assert client.capabilities["supportsStepBack"]
+        client.break_at(SCORES, 15)
+        client.go()
+        first = client.values()
+        client.go("next")
+        assert client.where() == [("rank", 16)] and "clamped" in client.values()
+        client.break_at(SCORES)
+        assert client.go("stepBack")["reason"] == "step"
+        assert client.where() == [("rank", 15)] and client.values() == first
+
+        here = client.frames()[0]["instructionPointerReference"]
+        [before] = client.disassemble(memoryReference=here, instructionOffset=-1, instructionCount=1)["instructions"]
+        client.go("stepBack", granularity="instruction")
+        assert client.frames()[0]["instructionPointerReference"] == before["address"]
+
+        assert "end" in client.go("continue")["description"]
+        [inner] = client.break_at(SCORES, 9)
+        for size in (3, 2):
+            assert client.go("reverseContinue")["hitBreakpointIds"] == [inner["id"]]
+            assert f"[{size}]" in client.values()["scores"]
+        assert client.go("reverseContinue")["description"] and client.where() == [("rank", 14)]
+
+
+def test_a_launch_records_and_an_edited_file_is_shown_as_it_was(tmp_path):
+    path = shutil.copy(SCORES, tmp_path)
+    with Client(cwd=tmp_path) as client:
+        assert client.begin(program="scores.py", args=["sotdb"], record="run").finish("configurationDone") == 0
+    (tmp_path / "scores.py").write_text("edited = True\n")
+    with Client(cwd=tmp_path) as client:
+        client.begin(recording="run", stopOnEntry=True).go()
+        source = client.frames()[0]["source"]
+        assert source.get("path") != path and client.source(**source)["content"] == SCORES.read_text()
+        client.setBreakpoints(source=source, breakpoints=[{"line": 9}])
+        client.go("continue")
+        assert client.where() == [("clamp", 9), ("rank", 15)]
