@@ -3,54 +3,62 @@
 
 #include "debugger/support/text.h"
 
+/* Inlined, a comparison with a literal is a few instructions. */
+#define ALWAYS_INLINE static inline __attribute__((always_inline))
+
 /* {0} stands for text that is absent. */
 typedef struct {
     const char *start;
     size_t length;
 } Slice;
 
-static inline Slice slice_of(const char *text) {
+ALWAYS_INLINE Slice slice_of(const char *text) {
     return (Slice){text, text ? strlen(text) : 0};
 }
 
-static inline Slice slice_in(const Buffer *buffer) {
+ALWAYS_INLINE Slice slice_in(const Buffer *buffer) {
     return (Slice){buffer->bytes, buffer->length};
 }
 
-static inline Slice slice_from(Slice text, size_t offset) {
+ALWAYS_INLINE Slice slice_from(Slice text, size_t offset) {
     return offset == 0 ? text : (Slice){text.start + offset, text.length - offset};
 }
 
-static inline bool slice_same(Slice left, Slice right) {
+ALWAYS_INLINE bool slice_same(Slice left, Slice right) {
     return left.length == right.length && (left.length == 0 || memcmp(left.start, right.start, left.length) == 0);
 }
 
-static inline bool slice_is(Slice text, const char *other) {
+ALWAYS_INLINE bool slice_is(Slice text, const char *other) {
     return slice_same(text, slice_of(other));
 }
 
-static inline bool slice_starts(Slice text, const char *prefix) {
+ALWAYS_INLINE bool slice_starts(Slice text, const char *prefix) {
+    if (prefix[0] != '\0' && (text.length == 0 || text.start[0] != prefix[0])) { /* Most lines end it here. */
+        return false;
+    }
     return text.length >= strlen(prefix) && slice_is((Slice){text.start, strlen(prefix)}, prefix);
 }
 
-static inline bool slice_ends(Slice text, const char *suffix) {
+ALWAYS_INLINE bool slice_ends(Slice text, const char *suffix) {
     return text.length >= strlen(suffix) && slice_is(slice_from(text, text.length - strlen(suffix)), suffix);
 }
 
 /* Both remove the piece if it is there. */
-static inline bool slice_take(Slice *text, const char *prefix) {
-    bool found = slice_starts(*text, prefix);
-    *text = slice_from(*text, found ? strlen(prefix) : 0);
-    return found;
+ALWAYS_INLINE bool slice_take(Slice *text, const char *prefix) {
+    if (!slice_starts(*text, prefix)) {
+        return false;
+    }
+    *text = slice_from(*text, strlen(prefix));
+    return true;
 }
 
-static inline bool slice_drop(Slice *text, const char *suffix) {
+ALWAYS_INLINE bool slice_drop(Slice *text, const char *suffix) {
     bool found = slice_ends(*text, suffix);
     text->length -= found ? strlen(suffix) : 0;
     return found;
 }
 
-static inline Slice slice_trim(Slice text) {
+ALWAYS_INLINE Slice slice_trim(Slice text) {
     while (text.length > 0 && Py_ISSPACE(text.start[0])) {
         text = slice_from(text, 1);
     }
@@ -63,7 +71,7 @@ static inline Slice slice_trim(Slice text) {
 /* Takes the digits at the start, and gives their value, at most INT_MAX; or -1 if there are none. */
 int slice_take_number(Slice *text);
 
-static inline int slice_number(Slice text) {
+ALWAYS_INLINE int slice_number(Slice text) {
     return slice_take_number(&text);
 }
 
@@ -80,7 +88,7 @@ Slice slice_after_last(Slice text, const char *separator);
 /* What precedes the first `separator`; all of the text if there is none. */
 Slice slice_before(Slice text, const char *separator);
 
-static inline bool slice_has(Slice text, const char *piece) {
+ALWAYS_INLINE bool slice_has(Slice text, const char *piece) {
     return slice_after(text, piece).start != NULL;
 }
 

@@ -5,6 +5,7 @@
 #include <sqlite3.h>
 
 enum { SCHEMA_VERSION = 1, APPLICATION_ID = 0x736F7464 /* "sotd" */, WAIT_MILLISECONDS = 10, WAIT_SECONDS = 600 };
+enum { PREPARED_KEPT = 8 };
 
 static const char schema[] =
     "CREATE TABLE texts (id INTEGER PRIMARY KEY, hash TEXT NOT NULL, size INTEGER NOT NULL, is_cut INTEGER NOT NULL,"
@@ -31,6 +32,8 @@ static const char schema[] =
 struct Store {
     sqlite3 *database;
     char *path;
+    struct { const char *sql; sqlite3_stmt *statement; } prepared[PREPARED_KEPT]; /* The latest, by the address of their text. */
+    size_t next_prepared;
 };
 
 static int store_error(const Store *store) {
@@ -76,11 +79,28 @@ static PyObject *current_row(sqlite3_stmt *statement) {
     return Py_XNewRef(row);
 }
 
+static int prepare(Store *store, const char *sql, sqlite3_stmt **statement) {
+    for (size_t index = 0; index < PREPARED_KEPT; index++) {
+        if (store->prepared[index].sql == sql) {
+            *statement = store->prepared[index].statement;
+            return SQLITE_OK;
+        }
+    }
+    int code = sqlite3_prepare_v2(store->database, sql, -1, statement, NULL);
+    if (code == SQLITE_OK) {
+        size_t index = store->next_prepared++ % PREPARED_KEPT;
+        sqlite3_finalize(store->prepared[index].statement);
+        store->prepared[index].sql = sql;
+        store->prepared[index].statement = *statement;
+    }
+    return code;
+}
+
 static PyObject *run(Store *store, const char *sql, const char *format, va_list values) {
     OWNED parameters = Py_VaBuildValue(text_format("(%s)", format), values);
     OWNED rows = parameters && !PyErr_Occurred() ? PyList_New(0) : NULL;
     sqlite3_stmt *statement = NULL;
-    int code = rows ? sqlite3_prepare_v2(store->database, sql, -1, &statement, NULL) : SQLITE_NOMEM;
+    int code = rows ? prepare(store, sql, &statement) : SQLITE_NOMEM;
     for (int index = 0; code == SQLITE_OK && index < length_of(parameters); index++) {
         code = bind(statement, index + 1, item_at(parameters, index));
     }
@@ -88,7 +108,7 @@ static PyObject *run(Store *store, const char *sql, const char *format, va_list 
            list_add(rows, current_row(statement)) == 0) {
     }
     int status = code == SQLITE_DONE ? 0 : store_error(store);
-    sqlite3_finalize(statement);
+    sqlite3_reset(statement);
     return status < 0 ? NULL : Py_NewRef(rows);
 }
 
@@ -172,6 +192,9 @@ Store *store_open(const char *path, bool for_writing) {
 
 void store_close(Store *store) {
     if (store != NULL) {
+        for (size_t index = 0; index < PREPARED_KEPT; index++) {
+            sqlite3_finalize(store->prepared[index].statement);
+        }
         sqlite3_close(store->database);
         free(store->path);
         free(store);

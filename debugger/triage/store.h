@@ -15,7 +15,7 @@ void store_close(Store *store);
 int store_begin(Store *store, bool writes);
 int store_end(Store *store, int status);
 
-/* Runs one statement, whose parameters `format` lists as Py_BuildValue does, and gives a list of tuples. */
+/* Runs one statement, a literal, whose parameters `format` lists as Py_BuildValue does, and gives a list of tuples. */
 PyObject *store_query(Store *store, const char *sql, const char *format, ...);
 int store_change(Store *store, const char *sql, const char *format, ...);
 

@@ -35,9 +35,23 @@ int triage_failure(void) {
 
 /* ---- import ---- */
 
+/* A new list with one sighting of each cause, which counts those of all ranks. */
+static PyObject *without_ranks(PyObject *sightings) {
+    OWNED by_cause = PyDict_New();
+    FOR_EACH(sighting, sightings) {
+        OWNED address = PyLong_FromVoidPtr(field(sighting, "cause"));
+        PyObject *total = table_entry(by_cause, address, PyDict_New);
+        long count = Py_MAX(field_number(total, "count"), 0) + field_number(sighting, "count");
+        if (field_set(total, "cause", Py_NewRef(field(sighting, "cause"))) < 0 || field_set(total, "count", PyLong_FromLong(count)) < 0) {
+            return NULL;
+        }
+    }
+    return by_cause ? PyDict_Values(by_cause) : NULL;
+}
+
 static int say_imported(PyObject *intake, const char *path) {
-    PyObject *sightings = field(intake, "sightings");
-    OWNED folded = signatures_assign(sightings) < 0 ? NULL : summary_fold(sightings);
+    OWNED sightings = without_ranks(field(intake, "sightings"));
+    OWNED folded = sightings == NULL || signatures_assign(sightings) < 0 ? NULL : summary_fold(sightings);
     OWNED signatures = folded ? PySet_New(NULL) : NULL;
     long events = 0;
     FOR_EACH(sighting, folded) {
@@ -313,5 +327,6 @@ int triage_main(int argc, char **argv) {
         html_check_destination(format, request.output) < 0) {
         return usage_error();
     }
+    PyGC_Disable(); /* There are many small dicts, and no cycles. */
     return carry_out(&request, action);
 }

@@ -76,8 +76,12 @@ static const Marker *marker_of(Slice line, Slice parts[PARTS_LIMIT]) {
         !(firsts[(unsigned char)line.start[0]] || lasts[(unsigned char)line.start[line.length - 1]])) {
         return NULL;
     }
+    bool has_known_end = slice_ends(line, " failed.") || slice_ends(line, "(core dumped)") || slice_ends(line, " fault") || slice_ends(line, "Aborted");
+    if (!has_known_end && !firsts[(unsigned char)line.start[0]]) {
+        return NULL;
+    }
     for (const Marker *marker = markers; marker < markers + COUNT_OF(markers); marker++) {
-        if ((marker->first == line.start[0] || marker->last == line.start[line.length - 1]) &&
+        if ((marker->first == line.start[0] || (marker->last == line.start[line.length - 1] && has_known_end)) &&
             slice_match(line, marker->pattern, parts)) {
             return marker;
         }

@@ -55,11 +55,11 @@ void record_close(Voice *voice, Record *record) {
 }
 
 static Voice *voice_of(Log *log, int rank, int process) {
-    OWNED key = PyLong_FromLongLong((long long)rank * (1LL << 32) + process);
+    OWNED key = PyLong_FromLongLong((long long)process * (1LL << 32) + rank);
     long index = key ? number_of(PyDict_GetItem(log->numbers, key)) : -1;
     if (index < 0) {
         Voice *voice = allocate(1, sizeof *voice);
-        *voice = (Voice){.log = log, .tally = &log->tally, .rank = rank, .torch.last_miss = -1};
+        *voice = (Voice){.log = log, .tally = &log->tally, .rank = rank, .process = process, .torch.last_miss = -1};
         log->voices[index = log->voice_count++] = voice;
         OWNED number = key ? PyLong_FromLong(index) : NULL;
         (void)(number != NULL && PyDict_SetItem(log->numbers, key, number));
@@ -104,7 +104,7 @@ static bool continues_torch_record(Log *log, LogLine *line) {
     LogLine rest = *line;
     rest.text = slice_from(line->text, header.length);
     (void)slice_take(&rest.text, " ");
-    if (rest.text.length > 0 && strchr("GRWt{[", rest.text.start[0]) != NULL) { /* It may open a record all the same. */
+    if (rest.text.length > 0 && rest.text.start[0] != ' ') { /* It may open a record all the same. */
         return false;
     }
     torch_continue(log->torch, &rest);
@@ -128,7 +128,9 @@ static void read_line(Log *log, LogLine *line) {
     }
     TorchHeader header;
     if (margin_take_torch_header(line, &header)) {
-        log->torch = voice_of(log, line->rank, header.process);
+        if (log->torch == NULL || log->torch->rank != line->rank || log->torch->process != header.process) {
+            log->torch = voice_of(log, line->rank, header.process);
+        }
         torch_line(log->torch, line, &header);
         plain_voice(log, line->rank)->payload_owner = log->torch->torch.has_payload ? log->torch : NULL;
         return;

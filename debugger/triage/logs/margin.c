@@ -5,7 +5,7 @@ enum { MARGINS_LIMIT = 6, LABEL_LIMIT = 120, SECONDS_IN_TWO_DAYS = 2 * 24 * 3600
 static const Moment YEAR = 10000000000, DAY = 1000000;
 
 /* Takes text of exactly this shape, in which 9 is a digit and ? is anything, and appends its digits to `digits`. */
-static bool take_shape(Slice *text, const char *shape, Moment *digits) {
+ALWAYS_INLINE bool take_shape(Slice *text, const char *shape, Moment *digits) {
     Moment value = *digits;
     size_t index = 0;
     for (; shape[index] != '\0'; index++) {
@@ -24,7 +24,7 @@ static bool take_shape(Slice *text, const char *shape, Moment *digits) {
     return true;
 }
 
-static bool skip_shape(Slice *text, const char *shape) {
+ALWAYS_INLINE bool skip_shape(Slice *text, const char *shape) {
     Moment ignored = 0;
     return take_shape(text, shape, &ignored);
 }
@@ -64,7 +64,7 @@ static bool strip_time(LogLine *line) {
 /* "[rank3]:" of torch, "[default3]:" of torchrun, "[1,3]<stderr>:" of mpirun, or a time in brackets. */
 static bool strip_bracket(LogLine *line) {
     Slice rest = slice_from(line->text, 1);
-    if (!(take_time(&rest, &line->moment) && slice_take(&rest, "]"))) {
+    if (Py_ISLOWER(rest.start[0]) || !(take_time(&rest, &line->moment) && slice_take(&rest, "]"))) {
         bool is_mpi = slice_take_number(&rest) >= 0 && slice_take(&rest, ",");
         while (rest.length > 0 && (Py_ISLOWER(rest.start[0]) || rest.start[0] == '_')) {
             rest = slice_from(rest, 1);
@@ -115,7 +115,7 @@ void margin_strip(LogLine *line) {
                         : Py_ISDIGIT(first) ? strip_time(line) || strip_task(line)
                         : first == ' '      ? strip_task(line)
                         : first == '('      ? strip_actor(line)
-                                            : Py_ISUPPER(first) && Py_ISLOWER(line->text.start[1]) && strip_time(line);
+                                            : line->text.length > 9 && line->text.start[9] == ':' && strip_time(line);
         if (!stripped) {
             return;
         }

@@ -60,7 +60,7 @@ typedef struct {
 struct Voice {
     Log *log;
     Tally *tally;
-    int rank, step;
+    int rank, process, step;
     TorchState torch;
     TracebackState traceback;
     CrashState crash;

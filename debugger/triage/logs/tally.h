@@ -36,7 +36,7 @@ typedef struct {
 
 typedef struct {
     PyObject *numbers; /* The key of a cause, a sighting, a consequence or a change -> its number. */
-    PyObject *causes;  /* A list of (cause, excerpt, the excerpt's whole size). */
+    PyObject *causes;  /* A list of (cause, excerpt, the excerpt's whole size, whether its statement is known). */
     struct Sighting *sightings;
     long sighting_count, step_count;
     size_t excerpt_bytes;
