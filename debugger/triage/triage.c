@@ -310,7 +310,7 @@ int triage_main(int argc, char **argv) {
         {"--translator", "NAME", "Only those of sotdb, dynamo or paddle.", .text = &request.translator},
         {"--file", "TEXT", "Only those in files whose path has this text.", .text = &request.file},
         {"--since", "DATE", "Only those first seen at or after this date or time.", .text = &request.since},
-        {"--format", "FORMAT", REPORT_FORMATS_HELP, .text = &request.format_name},
+        {"--format", "FORMAT", REPORT_FORMATS_HELP, .text = &request.format_name, CHOICES(report_formats)},
         {"-o", "FILE", "Write the report to a file.", .text = &request.output},
         BASELINE_OPTIONS(request.baseline),
         {NULL},
