@@ -32,7 +32,10 @@ static const char schema[] =
 struct Store {
     sqlite3 *database;
     char *path;
-    struct { const char *sql; sqlite3_stmt *statement; } prepared[PREPARED_KEPT]; /* The latest, by the address of their text. */
+    struct {
+        const char *sql;
+        sqlite3_stmt *statement;
+    } prepared[PREPARED_KEPT]; /* The latest, by the address of their text. */
     size_t next_prepared;
 };
 

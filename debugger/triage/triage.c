@@ -42,7 +42,8 @@ static PyObject *without_ranks(PyObject *sightings) {
         OWNED address = PyLong_FromVoidPtr(field(sighting, "cause"));
         PyObject *total = table_entry(by_cause, address, PyDict_New);
         long count = Py_MAX(field_number(total, "count"), 0) + field_number(sighting, "count");
-        if (field_set(total, "cause", Py_NewRef(field(sighting, "cause"))) < 0 || field_set(total, "count", PyLong_FromLong(count)) < 0) {
+        if (field_set(total, "cause", Py_NewRef(field(sighting, "cause"))) < 0 ||
+            field_set(total, "count", PyLong_FromLong(count)) < 0) {
             return NULL;
         }
     }

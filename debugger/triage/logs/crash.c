@@ -9,7 +9,6 @@ enum { IDLE_LIMIT = 20, CLASSING_FRAMES = 5, PYTHON_FRAMES_LIMIT = 12 };
 typedef enum { STAGE_MESSAGE, STAGE_DUMP, STAGE_NOTICE } Stage;
 
 typedef struct {
-    char first, last; /* One of them, to refuse most lines at a glance. */
     const char *pattern;
     const char *roles; /* For each wildcard: f(ile), l(ine), n(ame), m(essage), or - for nothing. */
     Stage stage;
@@ -21,30 +20,28 @@ typedef struct {
 
 /* The earliest row that a crash has decides its class. */
 static const Marker markers[] = {
-    {0, '.', "*:%: *: block: [*] Assertion `*` failed.", "fln-m", ASSERTION},
-    {0, '.', "*:%: *: Assertion `*' failed.", "flnm", ASSERTION},
-    {0, '.', "*:%: *: Assertion '*' failed.", "flnm", ASSERTION},
-    {'A', 0, "Assertion failed: (*), function *, file *, line %.", "mnfl", ASSERTION},
-    {'A', 0, "Assertion failed: * (*: *: %)", "mfnl", ASSERTION},
-    {'F', 0, "F% *:%] Check failed: *", "-flm", ASSERTION},
-    {'U', 0, "UNREACHABLE executed at *:%!", "fl", UNREACHABLE},
-    {'U', 0, "UNREACHABLE executed!", "", UNREACHABLE},
-    {'F', 0, "Fatal Python error: *: Unreachable *", "n", UNREACHABLE},
-    {'i', 0, "internal error: entered unreachable code*", "m", UNREACHABLE},
-    {'L', 0, "LLVM ERROR: *", "m", STAGE_MESSAGE, "fatal_error"},
-    {'t', 0, "terminate called after throwing an instance of '*'", "m", STAGE_MESSAGE, "uncaught_exception"},
-    {'=', 0, "==%==ERROR: *Sanitizer: * *", "--m", STAGE_DUMP},
-    {'F', 0, "Fatal Python error: *", "m", STAGE_DUMP},
-    {0, 't', "*Fatal Python error: *", "-m", STAGE_DUMP}, /* After a progress bar. */
-    {0, 'd', "*Fatal Python error: *", "-m", STAGE_DUMP},
-    {'F', 0, "FatalError: `*` is detected by the operating system.", "m", STAGE_DUMP},
-    {'C', 0, "C++ Traceback (most recent call last):", "", STAGE_DUMP, "stack_dump"},
-    {'S', 0, "Stack dump:", "", STAGE_DUMP, "stack_dump"},
-    {0, ')', "*Segmentation fault*(core dumped)", "", STAGE_NOTICE, "segmentation_fault"},
-    {0, ')', "*Aborted*(core dumped)", "", STAGE_NOTICE, "aborted"},
-    {0, ')', "*Illegal instruction*(core dumped)", "", STAGE_NOTICE, "illegal_instruction"},
-    {0, ')', "*Bus error*(core dumped)", "", STAGE_NOTICE, "bus_error"},
-    {'S', 0, "Segmentation fault", "", STAGE_NOTICE, "segmentation_fault"},
+    {"*:%: *: block: [*] Assertion `*` failed.", "fln-m", ASSERTION},
+    {"*:%: *: Assertion `*' failed.", "flnm", ASSERTION},
+    {"*:%: *: Assertion '*' failed.", "flnm", ASSERTION},
+    {"Assertion failed: (*), function *, file *, line %.", "mnfl", ASSERTION},
+    {"Assertion failed: * (*: *: %)", "mfnl", ASSERTION},
+    {"F% *:%] Check failed: *", "-flm", ASSERTION},
+    {"UNREACHABLE executed at *:%!", "fl", UNREACHABLE},
+    {"UNREACHABLE executed!", "", UNREACHABLE},
+    {"Fatal Python error: *: Unreachable *", "n", UNREACHABLE},
+    {"internal error: entered unreachable code*", "m", UNREACHABLE},
+    {"LLVM ERROR: *", "m", STAGE_MESSAGE, "fatal_error"},
+    {"terminate called after throwing an instance of '*'", "m", STAGE_MESSAGE, "uncaught_exception"},
+    {"==%==ERROR: *Sanitizer: * *", "--m", STAGE_DUMP},
+    {"*Fatal Python error: *", "-m", STAGE_DUMP},
+    {"FatalError: `*` is detected by the operating system.", "m", STAGE_DUMP},
+    {"C++ Traceback (most recent call last):", "", STAGE_DUMP, "stack_dump"},
+    {"Stack dump:", "", STAGE_DUMP, "stack_dump"},
+    {"*Segmentation fault*(core dumped)*", "", STAGE_NOTICE, "segmentation_fault"},
+    {"*Aborted*(core dumped)*", "", STAGE_NOTICE, "aborted"},
+    {"*Illegal instruction*(core dumped)*", "", STAGE_NOTICE, "illegal_instruction"},
+    {"*Bus error*(core dumped)*", "", STAGE_NOTICE, "bus_error"},
+    {"Segmentation fault", "", STAGE_NOTICE, "segmentation_fault"},
 };
 
 /* The machinery of dying, which is the same in every dump. */
@@ -67,21 +64,20 @@ static const char *const dying_functions[] = {"PrintStackTrace",
                                               "__cxa_"};
 
 static const Marker *marker_of(Slice line, Slice parts[PARTS_LIMIT]) {
-    static bool is_ready, firsts[UCHAR_MAX + 1], lasts[UCHAR_MAX + 1];
+    if (line.length < strlen("Stack dump:")) {
+        return NULL;
+    }
+    /* Nearly every line of a log comes here, and is refused by its first letter and the lack of the words that the
+     * patterns with a wildcard at their start have. */
+    static bool is_ready, firsts[UCHAR_MAX + 1];
     for (size_t index = 0; !is_ready && index < COUNT_OF(markers); index++) {
-        firsts[(unsigned char)markers[index].first] = lasts[(unsigned char)markers[index].last] = true;
+        firsts[(unsigned char)markers[index].pattern[0]] = true;
     }
     is_ready = true;
-    if (line.length == 0 ||
-        !(firsts[(unsigned char)line.start[0]] || lasts[(unsigned char)line.start[line.length - 1]])) {
-        return NULL;
-    }
-    bool has_known_end = slice_ends(line, " failed.") || slice_ends(line, "(core dumped)") || slice_ends(line, " fault") || slice_ends(line, "Aborted");
-    if (!has_known_end && !firsts[(unsigned char)line.start[0]]) {
-        return NULL;
-    }
-    for (const Marker *marker = markers; marker < markers + COUNT_OF(markers); marker++) {
-        if ((marker->first == line.start[0] || (marker->last == line.start[line.length - 1] && has_known_end)) &&
+    bool has_clue = slice_ends(line, " failed.") || slice_has(line, "Fatal Python") || slice_has(line, "(core dumped)");
+    for (const Marker *marker = markers;
+         (has_clue || firsts[(unsigned char)line.start[0]]) && marker < markers + COUNT_OF(markers); marker++) {
+        if ((marker->pattern[0] == '*' ? has_clue : marker->pattern[0] == line.start[0]) &&
             slice_match(line, marker->pattern, parts)) {
             return marker;
         }
@@ -175,9 +171,9 @@ static void class_by_message(Finding *finding, const Marker *marker, Slice text,
     } else if (slice_has(text, "what():")) {
         finding->message = said = slice_of(
             text_format("%s: %s", slice_text(said), slice_text(slice_first_line(slice_after(text, "what():")))));
-    } else if (marker->first == 'U' && !slice_starts(text, "UNREACHABLE")) {
+    } else if (text_starts(marker->pattern, "UNREACHABLE") && !slice_starts(text, "UNREACHABLE")) {
         finding->message = said = slice_first_line(text);
-    } else if (said.length == 0 || marker->first == 'i') {
+    } else if (said.length == 0 || text_starts(marker->pattern, "internal")) {
         finding->message = said = slice_of(text_format("unreachable code was reached%s", slice_text(said)));
     }
     Slice file = finding->place.file;
@@ -186,7 +182,7 @@ static void class_by_message(Finding *finding, const Marker *marker, Slice text,
     if (strcmp(finding->reason, "assertion_failed") != 0) {
         noise_remove(identity, said);
     } else { /* An expression is source text, so its numbers matter; glog adds the values. */
-        buffer_add_slice(identity, marker->first == 'F' ? slice_before(said, " (") : said);
+        buffer_add_slice(identity, strstr(marker->pattern, "Check failed") ? slice_before(said, " (") : said);
     }
     finding->identity = slice_in(identity);
 }
@@ -220,7 +216,7 @@ void crash_finish(Voice *voice) {
         }
     }
     /* Paddle writes such a heading in the messages of ordinary exceptions too. */
-    if (best != NULL && best->first != 'C') {
+    if (best != NULL && !text_starts(best->pattern, "C++")) {
         Buffer identity = {0};
         finding.frames = python_frames(text);
         if (best->stage == STAGE_MESSAGE) {
@@ -254,11 +250,12 @@ bool crash_line(Voice *voice, const LogLine *line) {
     CrashState *state = &voice->crash;
     Slice text = slice_trim(line->text), parts[PARTS_LIMIT];
     const Marker *marker = marker_of(text, parts);
-    if (marker != NULL && !(line->is_cut && text_ends(marker->pattern, "*"))) {
+    if (marker != NULL && !(line->is_cut && marker->stage != STAGE_NOTICE && text_ends(marker->pattern, "*"))) {
         if (starts_another(state, marker, text)) {
             crash_finish(voice);
         }
-        if (marker->first == 'U' && state->previous.length > 0) { /* LLVM says the message first. */
+        if (text_starts(marker->pattern, "UNREACHABLE") &&
+            state->previous.length > 0) { /* LLVM says the message first. */
             LogLine message = *line;
             message.text = slice_in(&state->previous);
             record_add(voice, &state->record, &message);

@@ -265,8 +265,8 @@ static Finding inner_error(const Raised *raised) {
     Finding finding = finding_of(EVENT_INNER_ERROR, reason_from(raised_class(raised)),
                                  is_backend ? "the backend failed" : "Dynamo failed to trace this", (Place){0});
     Raised explained = {.type = raised->type, .text = slice_after(rest, "Explanation: ")};
-    finding.detail = slice_ends(first, "raised:")               ? slice_first_line(rest)
-                     : slice_starts(rest, "  Explanation: ")    ? raised_summary(&explained)
+    finding.detail = slice_ends(first, "raised:")               ? traceback_find_exception(rest)
+                     : explained.text.start != NULL             ? raised_summary(&explained)
                      : slice_has(slice_before(first, " "), ":") ? first
                                                                 : raised_summary(raised);
     return finding;
@@ -291,7 +291,13 @@ bool dynamo_add_exception(Voice *voice, const Record *record, const Chain *chain
     bool is_break = slice_ends(class, "Unsupported") || slice_is(class, "UserError");
     if (!is_break) {
         finding = inner_error(raised);
-    } else if (!read_explained(raised->text, &finding)) {
+    } else if (read_explained(raised->text, &finding)) {
+        /* The program's own output may come between the lines of a traceback, so the first is trusted. */
+        Finding typed = break_of_type(slice_first_line(raised->text));
+        finding.reason = typed.reason;
+        finding.message = typed.message;
+        finding.hint = typed.hint.start ? typed.hint : finding.hint;
+    } else {
         finding = break_of_sentence(slice_first_line(raised->text));
     }
     finding.reason = is_break && !slice_is(class, "Unsupported") ? reason_from(class) : finding.reason;

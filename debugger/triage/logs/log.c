@@ -54,10 +54,15 @@ void record_close(Voice *voice, Record *record) {
     }
 }
 
+static void end_voices(Log *log);
+
 static Voice *voice_of(Log *log, int rank, int process) {
     OWNED key = PyLong_FromLongLong((long long)process * (1LL << 32) + rank);
     long index = key ? number_of(PyDict_GetItem(log->numbers, key)) : -1;
     if (index < 0) {
+        if (log->voice_count == VOICES_LIMIT) {
+            end_voices(log);
+        }
         Voice *voice = allocate(1, sizeof *voice);
         *voice = (Voice){.log = log, .tally = &log->tally, .rank = rank, .process = process, .torch.last_miss = -1};
         log->voices[index = log->voice_count++] = voice;
@@ -119,7 +124,7 @@ static Voice *plain_voice(Log *log, int rank) {
 }
 
 static void read_line(Log *log, LogLine *line) {
-    if (log->voice_count + 2 > VOICES_LIMIT || log->open_bytes > OPEN_BYTES_LIMIT) {
+    if (log->open_bytes > OPEN_BYTES_LIMIT) {
         end_voices(log);
     }
     margin_strip(line);
@@ -132,11 +137,15 @@ static void read_line(Log *log, LogLine *line) {
             log->torch = voice_of(log, line->rank, header.process);
         }
         torch_line(log->torch, line, &header);
-        plain_voice(log, line->rank)->payload_owner = log->torch->torch.has_payload ? log->torch : NULL;
+        if (log->torch->torch.has_payload) {
+            Voice *voice = plain_voice(log, line->rank); /* This may end all the others. */
+            voice->payload_owner = log->torch;
+        }
         return;
     }
     Voice *voice = plain_voice(log, line->rank);
-    if (voice->payload_owner != NULL && (slice_take(&line->text, "\t") || slice_take(&line->text, " \t"))) {
+    if (voice->payload_owner != NULL && voice->payload_owner->torch.has_payload &&
+        (slice_take(&line->text, "\t") || slice_take(&line->text, " \t"))) {
         torch_continue(voice->payload_owner, line);
     } else if (!paddle_report_line(voice, line) && !paddle_line(voice, line) && !crash_line(voice, line)) {
         (void)traceback_line(voice, line);

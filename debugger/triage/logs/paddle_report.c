@@ -125,6 +125,11 @@ void paddle_report_finish(Voice *voice) {
     record_close(voice, record);
 }
 
+/* A last line that has no end is whole if an earlier one says the same. */
+static bool repeats_earlier(const Record *record, Slice text) {
+    return slice_has(slice_in(&record->text), text_format("%s\n", slice_text(text)));
+}
+
 bool paddle_report_line(Voice *voice, const LogLine *line) {
     Slice text = slice_trim(line->text), parts[PARTS_LIMIT];
     if (slice_is(text, BREAKS) || slice_is(text, COMPILES)) {
@@ -141,7 +146,7 @@ bool paddle_report_line(Voice *voice, const LogLine *line) {
     if (slice_ends(text, "call last):") || slice_ends(text, "call first):") || state->report_idle++ > IDLE_LIMIT) {
         paddle_report_finish(voice);
     } else if (slice_match(text, "<sot>*</sot>", parts) ||
-               (!line->is_cut && text.length > 0 &&
+               ((!line->is_cut || repeats_earlier(&state->report, text)) && text.length > 0 &&
                 (Py_ISSPACE(line->text.start[0]) || slice_match(text, "* (%):", parts)))) {
         record_add(voice, &state->report, line);
         state->report_idle = 0;

@@ -27,7 +27,7 @@ typedef struct {
     size_t margin; /* The width of an unknown margin. */
     int idle;      /* Lines since the last frame. */
     long last_sure_line;
-    bool expects_frame, expects_chained;
+    bool expects_frame, expects_chained, has_message;
 } TracebackState;
 
 typedef struct {
@@ -95,6 +95,8 @@ typedef struct {
 bool traceback_line(Voice *voice, const LogLine *line);
 void traceback_finish(Voice *voice);
 void traceback_read(Slice text, Chain *chain);
+/* The line of `text` that most looks like an exception's. */
+Slice traceback_find_exception(Slice text);
 /* "TYPE: first line", as temporary text. */
 Slice raised_summary(const Raised *raised);
 /* The type without its module. */

@@ -95,7 +95,8 @@ static PyObject *entry_of(Tally *tally, const Record *record, const Finding *fin
     size_t limit = tally->excerpt_bytes < EXCERPT_BUDGET ? EXCERPT_LIMIT : SHORT_EXCERPT_LIMIT;
     Slice excerpt = {record->text.bytes, Py_MIN(record->text.length, limit)};
     tally->excerpt_bytes += excerpt.length;
-    return Py_BuildValue("(NNnN)", cause_of(finding), slice_string(excerpt), (Py_ssize_t)record->size, PyBool_FromLong(statement_bare(finding->place.statement).length > 0));
+    return Py_BuildValue("(NNnN)", cause_of(finding), slice_string(excerpt), (Py_ssize_t)record->size,
+                         PyBool_FromLong(statement_bare(finding->place.statement).length > 0));
 }
 
 static void add_to_key(Tally *tally, Slice text) {
@@ -153,7 +154,8 @@ static long find_cause(Tally *tally, const Record *record, const Finding *findin
         return list_add(tally->causes, entry_of(tally, record, finding)) < 0 ? -1 : cause;
     }
     PyObject *known = item_at(item_at(tally->causes, cause), 0);
-    if (known != NULL && item_at(item_at(tally->causes, cause), 3) == Py_False && statement_bare(finding->place.statement).length > 0) {
+    if (known != NULL && item_at(item_at(tally->causes, cause), 3) == Py_False &&
+        statement_bare(finding->place.statement).length > 0) {
         PyObject *fuller = entry_of(tally, record, finding);
         if (fuller == NULL ||
             field_set(item_at(fuller, 0), "consequences", Py_NewRef(field(known, "consequences"))) < 0) {

@@ -3,7 +3,8 @@
 
 #include <cjson/cJSON.h>
 
-enum { FILE_NAMES_LIMIT = 20000 };
+/* The keys that every record has come last. */
+enum { FILE_NAMES_LIMIT = 20000, TAIL_LENGTH = 160 };
 
 static void keep_guards(Voice *voice, Record *record);
 
@@ -99,7 +100,7 @@ static void note_start(Voice *voice, const cJSON *start) {
 static void begin_structured(Voice *voice, const LogLine *line) {
     TorchState *torch = &voice->torch;
     Slice text = line->text;
-    torch->has_payload = true;
+    torch->has_payload = slice_has(slice_from(text, text.length - Py_MIN(text.length, TAIL_LENGTH)), "\"has_payload\"");
     voice->step += slice_starts(text, "{\"dynamo_start\"") && voice->step < INT_MAX - 1;
     if (slice_take(&text, "{\"artifact\": {\"name\": \"")) {
         torch->read = opener_of(artifacts, text)->read;
@@ -113,7 +114,7 @@ static void begin_structured(Voice *voice, const LogLine *line) {
         }
         cJSON_Delete(object);
     }
-    Slice tail = slice_from(text, text.length - Py_MIN(text.length, 160));
+    Slice tail = slice_from(text, text.length - Py_MIN(text.length, TAIL_LENGTH));
     torch->opening = *line;
     torch->opening.rank =
         slice_has(tail, ", \"rank\": ") ? slice_number(slice_after(tail, ", \"rank\": ")) : line->rank;

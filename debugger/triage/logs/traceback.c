@@ -8,7 +8,7 @@
 #define DURING "During handling of the above exception, another exception occurred:"
 
 /* Nothing marks the end of a message, so a record ends after this many lines with no frame among them. */
-enum { IDLE_LIMIT = 100 };
+enum { IDLE_LIMIT = 100, SURE_LIMIT = 4 };
 
 static const char *const exception_endings[] = {"Error", "Exception", "Interrupt", "Exit", "Warning", "Iteration"};
 
@@ -72,6 +72,13 @@ static bool read_raised(Slice section, Raised *raised) {
         }
     }
     return raised->type.length > 0;
+}
+
+Slice traceback_find_exception(Slice text) {
+    Raised raised;
+    return slice_first_line(read_raised(slice_before(text, "from user code:"), &raised)
+                                ? slice_from(text, raised.type.start - text.start)
+                                : text);
 }
 
 void traceback_read(Slice text, Chain *chain) {
@@ -188,10 +195,15 @@ bool traceback_line(Voice *voice, const LogLine *line) {
         slice_is(kept.text, CAUSED) || slice_is(kept.text, DURING) || slice_ends(kept.text, "Origin Exception is:");
     state->expects_chained |= chains;
     state->idle = chains || slice_starts(slice_trim(kept.text), "File \"") ? 0 : state->idle + 1;
-    /* A frame is followed by its statement, its carets and at last the message. */
-    state->last_sure_line = state->idle <= 3 ? line->number : state->last_sure_line;
+    /* A frame is followed by its statement, its carets and at last the message; the rest may be the program's. */
+    Slice type = type_in(kept.text);
+    state->has_message &= state->idle > 0;
+    if (state->idle <= SURE_LIMIT && (!state->has_message || is_surely_type(type))) {
+        state->last_sure_line = line->number;
+        state->has_message = is_surely_type(type);
+    }
     /* A pasted traceback often lacks its last line end, so a last line that names an exception is believed. */
-    if (line->is_cut && !is_surely_type(type_in(kept.text)) && !slice_has(slice_before(kept.text, " "), ":")) {
+    if (line->is_cut && !is_surely_type(type) && !slice_has(slice_before(kept.text, " "), ":")) {
         return true;
     }
     record_add(voice, &state->record, &kept);
