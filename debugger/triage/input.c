@@ -204,12 +204,12 @@ PyObject *json_parse(Slice text, const char *name) {
 }
 
 int json_check_format(PyObject *document, const char *name, const char *what, int newest) {
-    long format = field_number(document, "format");
+    int format = slice_number(slice_of(field_text(document, "format"))); /* Tools rewrite 1 as 1.0 or "1". */
     if (format < 1) {
         return fail("%s: this is not %s, since it has no \"format\" number", name, what);
     }
     if (format > newest) {
-        return fail("%s: this is %s of format %ld, and this sotdb reads up to format %d; upgrade sotdb", name, what,
+        return fail("%s: this is %s of format %d, and this sotdb reads up to format %d; upgrade sotdb", name, what,
                     format, newest);
     }
     return 0;

@@ -48,10 +48,11 @@ static void add_limit(Voice *voice, const Record *record, Place function) {
     Finding limit = finding_of(EVENT_FALLBACK, "recompile_limit",
                                "the recompile limit is reached, so calls that miss the cache run eagerly", function);
     limit.at_function = true;
-    if (voice->torch.last_miss >= 0) {
-        tally_add_consequence(voice->tally, voice->torch.last_miss, &limit);
-    } else {
+    if (voice->torch.last_miss < 0) {
         (void)tally_add(voice->tally, record, &limit);
+    } else {
+        limit.place.function = function.function.length > 0 ? function.function : slice_in(&voice->torch.last_missed);
+        tally_add_consequence(voice->tally, voice->torch.last_miss, &limit);
     }
 }
 
@@ -229,6 +230,8 @@ void dynamo_add_miss(Voice *voice, const Record *record, Slice guards, Place fun
     }
     finding.witness = witness;
     finding.is_doubtful = line.length == 0 || (record->first.is_cut && slice_trim(guards).length == 0);
+    buffer_set(&voice->torch.last_missed,
+               (Slice){function.function.start, Py_MIN(function.function.length, FIELD_LIMIT)});
     voice->torch.last_miss = tally_add(voice->tally, record, &finding);
 }
 
@@ -254,6 +257,14 @@ void dynamo_read_limit(Voice *voice, Record *record) {
     dynamo_add_miss(voice, record, slice_after(text, "last reason: "), function, WITNESS_WARNING);
     if (voice->torch.last_miss >= 0) {
         add_limit(voice, record, function);
+    }
+}
+
+void dynamo_read_metrics(Voice *voice, Slice text) {
+    Slice failure = slice_after(text, "\"fail_type\": \"");
+    if (voice->torch.last_miss >= 0 &&
+        (slice_starts(failure, "RecompileLimit") || slice_has(failure, "\"" LIMIT_BREAK))) {
+        add_limit(voice, NULL, (Place){0});
     }
 }
 

@@ -73,9 +73,9 @@ static Voice *voice_of(Log *log, int rank, int process) {
 }
 
 static void voice_free(Voice *voice) {
-    Buffer *buffers[] = {&voice->torch.record.text, &voice->torch.header,          &voice->torch.compilation,
-                         &voice->torch.miss.text,   &voice->traceback.record.text, &voice->crash.record.text,
-                         &voice->crash.previous};
+    Buffer *buffers[] = {&voice->torch.record.text, &voice->torch.header,    &voice->torch.last_missed,
+                         &voice->torch.compilation, &voice->torch.miss.text, &voice->traceback.record.text,
+                         &voice->crash.record.text, &voice->crash.previous};
     for (size_t index = 0; index < COUNT_OF(buffers); index++) {
         free(buffers[index]->bytes);
     }

@@ -20,6 +20,7 @@ typedef struct {
     Record miss;                     /* Under TORCH_TRACE: the failed guards, until the function is named. */
     PyObject *file_names;            /* Under TORCH_TRACE: number -> bytes. */
     long last_miss;                  /* A cause, or -1. */
+    Buffer last_missed;              /* The name of its function. */
 } TorchState;
 
 typedef struct {
@@ -113,6 +114,8 @@ void dynamo_read_item_warning(Voice *voice, Record *record);
 void dynamo_read_recompile(Voice *voice, Record *record);
 void dynamo_read_limit(Voice *voice, Record *record);
 void dynamo_read_error(Voice *voice, Record *record);
+/* The start of a "compilation_metrics" record, which is all that a trace has of the recompile limit. */
+void dynamo_read_metrics(Voice *voice, Slice text);
 /* `guards` starts with the one that failed for the entry last used. */
 void dynamo_add_miss(Voice *voice, const Record *record, Slice guards, Place function, Witness witness);
 /* False if the chain has no exception of Dynamo's. */

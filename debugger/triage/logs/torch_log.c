@@ -4,7 +4,7 @@
 #include <cjson/cJSON.h>
 
 /* The keys that every record has come last. */
-enum { FILE_NAMES_LIMIT = 20000, TAIL_LENGTH = 160 };
+enum { FILE_NAMES_LIMIT = 20000, TAIL_LENGTH = 160, METRICS_HEAD_LENGTH = 2048 };
 
 static void keep_guards(Voice *voice, Record *record);
 
@@ -104,6 +104,8 @@ static void begin_structured(Voice *voice, const LogLine *line) {
     voice->step += slice_starts(text, "{\"dynamo_start\"") && voice->step < INT_MAX - 1;
     if (slice_take(&text, "{\"artifact\": {\"name\": \"")) {
         torch->read = opener_of(artifacts, text)->read;
+    } else if (slice_starts(text, "{\"compilation_metrics\"")) {
+        dynamo_read_metrics(voice, (Slice){text.start, Py_MIN(text.length, METRICS_HEAD_LENGTH)});
     } else if (slice_starts(text, "{\"str\"") ||
                (slice_starts(text, "{\"dynamo_start\"") && record_is_open(&torch->miss))) {
         cJSON *object = cJSON_ParseWithLength(text.start, text.length);

@@ -252,6 +252,15 @@ def test_warnings_alone_tell_of_their_causes(store):
     ]
 
 
+def test_a_trace_tells_of_the_recompile_limit_in_its_metrics(store):
+    before, _, last = log("dynamo/torch_trace").rpartition(b'"fail_type": null, "fail_reason": null')
+    store.add(
+        {"job.log": before + b'"fail_type": "Unsupported", "fail_reason": "Dynamo recompile limit exceeded"' + last}
+    )
+    [row] = store.causes("--event", "guard")
+    assert [(each["reason"], each["function"]) for each in row["consequences"]] == [("recompile_limit", "step")]
+
+
 def test_paddle_reports_add_nothing_to_a_log_that_has_told_of_the_same(store):
     store.add({"job.log": log("paddle/level3") + log("paddle/report")})
     assert brief(store.causes()) == sorted(ANSWERS["paddle/level3"], key=str)
