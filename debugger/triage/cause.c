@@ -2,6 +2,8 @@
 
 #include "debugger/triage/noise.h"
 
+enum { NESTING_LIMIT = 32 };
+
 typedef enum { TEXT, NUMBER, FLAG } ValueKind;
 
 typedef struct {
@@ -109,20 +111,44 @@ static Slice line_at(PyObject *lines, Py_ssize_t index) {
     return slice_of(text ? text : "");
 }
 
-/* Walks outwards by indentation. The line that ends a long list of parameters is no less indented than its `def`. */
-static Slice enclosing_function(PyObject *lines, Py_ssize_t index) {
-    for (size_t outer = strspn(line_at(lines, index).start, " \t"); outer > 0 && index-- > 0;) {
-        Slice line = line_at(lines, index), bare = statement_bare(line);
-        size_t indentation = strspn(line.start, " \t");
-        if (bare.length > 0 && indentation < outer && !slice_starts(bare, ")")) {
-            (void)slice_take(&bare, "async ");
-            if (slice_take(&bare, "def ")) {
-                return slice_before(bare, "(");
-            }
-            outer = indentation;
-        }
+/* The functions that enclose a line, by indentation. */
+typedef struct {
+    struct {
+        Slice name;
+        size_t indentation;
+    } open[NESTING_LIMIT];
+    int depth;
+} Nesting;
+
+/* Moves on to a line, and gives the function that it is in. The line that ends a long list of parameters is no more
+ * indented than its `def`. */
+static Slice enter_line(Nesting *nesting, Slice line, Slice bare) {
+    size_t indentation = strspn(line.start, " \t");
+    while (bare.length > 0 && !slice_starts(bare, ")") && nesting->depth > 0 &&
+           nesting->open[nesting->depth - 1].indentation >= indentation) {
+        nesting->depth--;
     }
-    return (Slice){0};
+    Slice function = nesting->depth > 0 ? nesting->open[nesting->depth - 1].name : (Slice){0};
+    (void)slice_take(&bare, "async ");
+    if (slice_take(&bare, "def ") && nesting->depth < NESTING_LIMIT) {
+        nesting->open[nesting->depth].name = slice_before(bare, "(");
+        nesting->open[nesting->depth++].indentation = indentation;
+    }
+    return function;
+}
+
+/* How many of the first `count` lines are `statement` in a function called `*function`, which then becomes that of the
+ * last of the lines. */
+static long count_statements(PyObject *lines, Py_ssize_t count, Slice statement, Slice *function) {
+    Nesting nesting = {0};
+    Slice wanted = *function;
+    long found = 0;
+    for (Py_ssize_t index = 0; index < count; index++) {
+        Slice line = line_at(lines, index), bare = statement_bare(line);
+        *function = enter_line(&nesting, line, bare);
+        found += slice_same(bare, statement) && slice_same(*function, wanted);
+    }
+    return found;
 }
 
 int cause_note_statement(PyObject *cause, PyObject *lines) {
@@ -133,12 +159,9 @@ int cause_note_statement(PyObject *cause, PyObject *lines) {
                    ? -1
                    : field_set(cause, "occurrence", Py_NewRef(Py_None));
     }
-    Slice function = enclosing_function(lines, index);
-    long occurrence = 0;
-    for (Py_ssize_t above = 0; above < index; above++) {
-        occurrence += slice_same(statement_bare(line_at(lines, above)), statement) &&
-                      slice_same(enclosing_function(lines, above), function);
-    }
+    Slice function = {0};
+    (void)count_statements(lines, index + 1, statement, &function);
+    long occurrence = count_statements(lines, index, statement, &function);
     statement.length = Py_MIN(statement.length, FIELD_LIMIT);
     return field_set(cause, "statement", slice_string(statement)) < 0
                ? -1

@@ -194,19 +194,29 @@ PyObject *runs_excerpt(Store *store, PyObject *sighting) {
                          PyBool_FromLong(number_of(item_at(row, 2)) > 0));
 }
 
+/* A suffix is a dot and letters, so "job_2.10.log.gz" has two. */
+static bool ends_but_for_suffixes(Slice name, const char *tail) {
+    while (!slice_ends(name, tail)) {
+        while (name.length > 0 && Py_ISALPHA(name.start[name.length - 1])) {
+            name.length--;
+        }
+        if (!slice_drop(&name, ".")) {
+            return false;
+        }
+    }
+    return true;
+}
+
 PyObject *runs_find(PyObject *names, const char *typed) {
     OWNED normal = call_python("os.path", "normpath", "N", string_from(typed));
     OWNED_TEXT tail = text_copy(text_format("/%s", bytes_of(normal)));
     OWNED found = normal ? PyList_New(0) : NULL;
     FOR_EACH(name, names) {
         const char *text = text_format("/%s", bytes_of(name));
-        const char *stem =
-            text_format("%.*s", (int)(path_basename(text) - text + strcspn(path_basename(text), ".")), text);
         if (strcmp(text + 1, typed) == 0 || strcmp(text, tail) == 0) {
             return name;
         }
-        if ((text_ends(text, tail) || (text_ends(stem, tail) && !strchr(path_basename(text), '#'))) &&
-            list_add(found, Py_NewRef(name)) < 0) {
+        if (ends_but_for_suffixes(slice_of(text), tail) && list_add(found, Py_NewRef(name)) < 0) {
             return NULL;
         }
     }

@@ -34,15 +34,14 @@ bool frames_next(Slice *frames, Place *place) {
 
 Place frames_last(Slice frames) {
     Place place = {0};
-    for (Slice before = frames; (before.length -= slice_after_last(before, "File \"").length) > 0; before.length--) {
-        if (!slice_ends(before, "File \"")) {
-            break;
+    for (size_t end = frames.length; end > 0 && place.file.start == NULL;) {
+        const char *previous = memrchr(frames.start, '\n', end);
+        size_t start = previous ? (size_t)(previous + 1 - frames.start) : 0;
+        Slice line = {frames.start + start, end - start}, rest = slice_from(frames, start);
+        if (frames_next(&line, &place)) {
+            (void)frames_next(&rest, &place); /* With its statement. */
         }
-        Slice line = slice_after_last(before, "\n"),
-              rest = slice_from(frames, line.start ? line.start - frames.start : 0);
-        if (slice_is(slice_trim(line.start ? line : before), "File \"") && frames_next(&rest, &place)) {
-            break;
-        }
+        end = start - (start > 0);
     }
     return place;
 }

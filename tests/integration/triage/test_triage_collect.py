@@ -10,10 +10,8 @@ import tarfile
 
 import pytest
 
-from support.debugging import sotdb
+from support.debugging import python, sotdb
 from support.triage import FIXTURES, LOGS, PROGRAMS, break_record, log, traceback
-
-pytestmark = pytest.mark.sanitized
 
 
 def collect(folder, *arguments, status=0, **options):
@@ -32,6 +30,7 @@ def manifest(files):
     return json.loads(files["manifest.json"])
 
 
+@pytest.mark.sanitized
 def test_a_bundle_from_a_trace(tmp_path):
     run, files = collect(tmp_path, LOGS / "dynamo" / "torch_trace.log", "--search", PROGRAMS)
     assert "[data_dependent_branch] at /srv/train/gate.py:6 in pick" in run.stdout
@@ -100,6 +99,7 @@ def test_a_source_that_has_changed_is_pointed_out(tmp_path):
     assert "line 1 of source/model.py is no longer: work()" in run.stderr
 
 
+@pytest.mark.sanitized
 def test_no_secret_gets_in(tmp_path):
     (tmp_path / "id_rsa").write_text("private-key-text")
     (tmp_path / "link.py").symlink_to("id_rsa")
@@ -196,6 +196,7 @@ def recorded(folder):
     return folder
 
 
+@pytest.mark.sanitized
 def test_a_bundle_replays_at_the_fault_elsewhere_with_the_sources_deleted(tmp_path):
     made = recorded(tmp_path / "made")
     run, files = collect(made, "recording")
@@ -225,6 +226,55 @@ def test_a_recording_has_the_signatures_of_a_live_run_with_the_sources_deleted(s
     assert [(row["signature"], row["statement"]) for row in store.causes()] == [(live["signature"], "if top > 1:")]
 
 
+def test_ranks_of_a_recording_are_one_run_and_the_one_with_the_cause_is_bundled(store):
+    source = MODEL.replace(
+        "sotdb.capture(step)(numpy.ones(2))", "captured = sotdb.capture(step)\ncaptured(numpy.ones(2))"
+    )
+    (store.folder / "model.py").write_text(source + "import sys\ncaptured(numpy.ones(2, sys.argv[1]))\n")
+    for rank, dtype in enumerate(["f8", "f4", "f8"]):
+        variables = {"RANK": rank, "WORLD_SIZE": 3, "SOTDB_RECORD": "recording"}
+        assert python("model.py", dtype, cwd=store.folder, **variables).returncode == 0
+    store.run("import", "recording")
+    assert [(each["run"], each["ranks"]) for each in store.report()["outliers"]] == [("recording", [1])]
+    [miss] = store.causes("--event", "guard")
+    _, files = collect(store.folder, "recording", "--cause", miss["signature"])
+    assert (manifest(files)["rank"], json.loads(files["breakpoints.json"])["events"]) == (1, ["GuardMiss"])
+    assert "[dtype_changed]" in replay(store.folder, "bundle.tar.gz").stdout
+
+
+def test_a_crash_in_a_kernel_bundles_its_manifest_and_binary(tmp_path):
+    kernels = tmp_path / "kernels"
+    kernels.mkdir()
+    (kernels / "fault.c").write_text("#include <stdlib.h>\nvoid fault(double *x) { abort(); }\n")
+    subprocess.run(["cc", "-shared", "-fPIC", "fault.c", "-o", "libfault.so"], cwd=kernels, check=True)
+    kernel = {"name": "fault", "arguments": [{"name": "x", "array": "float64", "direction": "inout", "shape": [2]}]}
+    (kernels / "faults.json").write_text(json.dumps({"format": 1, "library": "libfault.so", "kernels": [kernel]}))
+    (kernels / "broken.json").write_text("{")
+    source = MODEL.replace("    return clip", "    faults.fault(x)\n    return clip")
+    (tmp_path / "model.py").write_text(source.replace("\n\n", "\nfaults = sotdb.load_kernels('faults')\n", 1))
+    assert python("model.py", cwd=tmp_path, SOTDB_RECORD="recording", SOTDB_KERNEL_PATH=kernels).returncode != 0
+
+    run, files = collect(tmp_path, "recording", SOTDB_KERNEL_PATH=kernels)
+    assert "Crash [native_kernel] at model.py:11 in step" in run.stdout
+    assert files["kernel/faults.json"] == (kernels / "faults.json").read_text()
+    assert files["kernel/libfault.so"].startswith("\x7fELF")
+    assert "#0 step (model.py:11)" in replay(tmp_path, "bundle.tar.gz", "bt").stdout
+    assert "kernel/libfault.so" in collect(tmp_path, "recording", "--search", "kernels")[1]
+    assert "no manifest on SOTDB_KERNEL_PATH has it" in collect(tmp_path, "recording")[0].stderr
+
+
+def test_a_recording_of_dynamo(tmp_path):
+    pytest.importorskip("torch")
+    shutil.copy(PROGRAMS / "gate.py", tmp_path)
+    assert sotdb("run", "--batch", "--record", "recording", "gate.py", cwd=tmp_path).returncode == 0
+    (tmp_path / "gate.py").unlink()
+    run, files = collect(tmp_path, "recording")
+    assert manifest(files)["cause"]["signature"] == "19613a050bb2746b"  # As in torch_trace.log.
+    assert run.stderr == "" and "mean" in files["sir.txt"]
+    assert json.loads(files["settings.json"])["dynamo_config"]["recompile_limit"] == 8
+    assert "#0 pick (gate.py:6)" in replay(tmp_path, "bundle.tar.gz", "bt").stdout
+
+
 def test_a_bundle_of_format_1_from_a_log_shows_its_cause(tmp_path):
     shown = replay(tmp_path, FIXTURES / "bundle-1.tar.gz").stdout
     assert '=>    7 |     assert(at < 4 && "ring is full");' in shown and "It lacks a recording" in shown
@@ -238,6 +288,7 @@ def member(name, content=b"", **fields):
     return header.tobuf(tarfile.GNU_FORMAT) + content + bytes(-len(content) % 512)
 
 
+@pytest.mark.sanitized
 @pytest.mark.parametrize(
     "members, message",
     [

@@ -61,6 +61,14 @@ def test_the_same_statement_once_more_is_a_new_cause(tmp_path):
     assert "[requested_break] at model.py:13" in gate(tmp_path, twice, status=1).stderr
 
 
+def test_the_same_statement_in_a_function_of_the_same_name_is_a_new_cause_and_in_another_changes_nothing(tmp_path):
+    shutil.copy(FIXTURES / "baseline-1.json", tmp_path / "accepted.json")
+    unused = "def unused():\n    sotdb.psdb.breakgraph()\n\nclass First:"
+    assert gate(tmp_path, MODEL.replace("class First:", unused), status=0).stderr == ""
+    twice = MODEL.replace("x = x + 1", "sotdb.psdb.breakgraph()")
+    assert "1 cause not in" in gate(tmp_path, twice, status=1).stderr
+
+
 def test_a_run_that_fails_or_captures_nothing_neither_passes_nor_changes_the_baseline(tmp_path):
     shutil.copy(FIXTURES / "baseline-1.json", tmp_path / "accepted.json")
     assert "is left as it was" in gate(tmp_path, MODEL + "raise SystemExit(7)", "--update-baseline", status=7).stderr

@@ -477,6 +477,13 @@ def test_a_line_and_a_record_larger_than_memory(store):
     assert brief(store.causes()) == RING
 
 
+def test_a_line_that_is_all_near_misses(store):
+    opening = b"Traceback (most recent call last):\n"
+    lines = [piece * 100_000 + b"\n" for piece in (b'File "', b"a:1", b"[1]:", b"/-", b" # ")]
+    import_capped(store, [opening, *lines, b"torch._dynamo.exc.Odd: x\n", log("dynamo/c_assert")])
+    assert RING[0] in brief(store.causes())
+
+
 def test_causes_past_the_limit_are_left_out_and_counted(store):
     errors = import_capped(store, (break_record(line=line, statement=None).encode() for line in range(1, 20011)))
     assert "left out 10 records: one log may have 20000 causes" in errors

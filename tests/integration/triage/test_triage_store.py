@@ -16,7 +16,6 @@ import pytest
 from support.debugging import sotdb
 from support.triage import FIXTURES, LOGS, break_record, log, traceback
 
-pytestmark = pytest.mark.sanitized
 IMPORT = [sys.executable, "-m", "sotdb", "triage", "import"]
 
 
@@ -83,6 +82,7 @@ def test_what_a_signature_tells_apart(store, name):
     assert groups(store) == ([["a", "b"]] if name in SAME else [["a"], ["b"]])
 
 
+@pytest.mark.sanitized
 def test_equal_statements_in_one_run_stay_apart_and_keep_their_order_when_they_move(store):
     store.add(
         {
@@ -130,6 +130,7 @@ def test_equal_bytes_count_again_for_another_rank_or_a_named_run(store):
     assert sqlite3.connect(store.path).execute("SELECT count(*) FROM texts").fetchone() == (2,)
 
 
+@pytest.mark.sanitized
 def test_a_log_that_has_grown_replaces_itself_and_one_written_over_is_a_new_run(store):
     store.add({"job.log": break_record()})
     assert "it has grown" in store.add({"job.log": break_record() * 3}).stdout
@@ -253,6 +254,7 @@ def test_first_and_last_seen_take_their_year_from_the_file(store):
     assert row["first_seen"] == "2023-12-25T04:07:59" < row["last_seen"] < "2023-12-25T04:09"
 
 
+@pytest.mark.sanitized
 def test_ranks_that_differ_from_most_are_pointed_out(store):
     usual = {f"job/rank{rank}.log": break_record() for rank in (0, 2, 3, 5)}
     store.add(usual | {"job/rank1.log": break_record() * 2, "job/rank4.log": "quiet\n"})
@@ -271,6 +273,7 @@ def test_ranks_that_differ_from_most_are_pointed_out(store):
     assert "In job, rank 4 differs from ranks 0, 2-3, 5:\n  0 times, against 1: " in store.run("list").stdout
 
 
+@pytest.mark.sanitized
 def test_diff(store):
     kept, more = break_record(statement="kept()"), break_record(line=7, statement="more()")
     gone, fresh = break_record(line=8, statement="gone()"), break_record(line=9, statement="fresh()")
@@ -289,6 +292,7 @@ def test_diff(store):
     )
 
 
+@pytest.mark.sanitized
 def test_a_report_is_imported_with_its_signatures_and_its_bad_rows_are_counted(store):
     rows = json.loads(sotdb("explain", "--format", "json", "events.py").stdout)["causes"]
     odd = [
@@ -317,6 +321,7 @@ def test_the_page_has_a_timeline_by_compilation_and_rank(store):
     assert all(row["signature"] in page for row in store.causes()) and '"step"' in page
 
 
+@pytest.mark.sanitized
 def test_text_from_a_log_stays_text(store):
     store.add({"it's; DROP TABLE runs": traceback("ValueError: \x07\x9b31m \u202e'); --", statement="\x08x")})
     shown = store.run("show", store.causes()[0]["signature"][:5].upper()).stdout
@@ -348,6 +353,7 @@ def fuzz(store, *arguments, status=0):
     return run
 
 
+@pytest.mark.sanitized
 def test_a_campaign_resumes_where_it_stopped(store):
     fuzz(store, "--seed", 5, "--count", 3)
     resumed = fuzz(store, "--count", 7).stdout.splitlines()
