@@ -236,7 +236,7 @@ def test_ranks_of_a_recording_are_one_run_and_the_one_with_the_cause_is_bundled(
         assert python("model.py", dtype, cwd=store.folder, **variables).returncode == 0
     store.run("import", "recording")
     assert [(each["run"], each["ranks"]) for each in store.report()["outliers"]] == [("recording", [1])]
-    [miss] = store.causes("--event", "guard")
+    [miss] = store.causes("--reason", "dtype")
     _, files = collect(store.folder, "recording", "--cause", miss["signature"])
     assert (manifest(files)["rank"], json.loads(files["breakpoints.json"])["events"]) == (1, ["GuardMiss"])
     assert "[dtype_changed]" in replay(store.folder, "bundle.tar.gz").stdout
