@@ -84,6 +84,7 @@ bench: development
 	$(BIN)/python tests/bench/bench_attachment.py
 	$(BIN)/python tests/bench/bench_recording.py
 	$(BIN)/python tests/bench/bench_page.py
+	$(BIN)/python tests/bench/bench_triage.py
 	$(BIN)/python tests/bench/bench_startup.py
 	$(BIN)/python tests/bench/bench_kernels.py
 	$(BIN)/python tests/bench/bench_backends.py

@@ -8,6 +8,7 @@
 #include "debugger/program.h"
 #include "debugger/recording/export.h"
 #include "debugger/targets/replay.h"
+#include "debugger/triage/triage.h"
 #include "debugger/usage/usage.h"
 
 static const Subcommand subcommands[] = {
@@ -17,6 +18,10 @@ static const Subcommand subcommands[] = {
     {"replay", "[OPTIONS] RECORDING_OR_BUNDLE", "Debug a recording, forwards and backwards.", replay_main},
     {"export", "RECORDING (--sqlite FILE | --perfetto FILE)", "Turn a recording into a database or a timeline.",
      export_main},
+    {"triage", "[OPTIONS] (import PATH... | list | show SIGNATURE | diff RUN RUN)",
+     "Reduce logs, recordings and reports to a short list of causes.", triage_main},
+    {"collect", "[OPTIONS] (RECORDING | LOG) -o BUNDLE", "Pack a failure into one file, for whoever can fix it.",
+     collect_main},
     {"opcodes", "[OPTIONS] PATH...", "Count the opcodes in files and folders, without running them.", opcodes_main},
     {"fuzz", "[OPTIONS] [FILE...]", "Compare generated programs, or saved ones, plain and captured.", fuzz_main},
     {"dap", "", "Serve an editor, by the Debug Adapter Protocol on standard input and output.", dap_main},
