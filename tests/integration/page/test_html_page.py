@@ -390,3 +390,44 @@ def test_dynamo_graphs_are_linked_and_folded_too(browser, tmp_path):
     browser.click("#tabs button", "Effects")
     assert browser.text("#rows") == "This translator does not list a graph's effects."
     assert browser.texts("#timeline thead th") == ["step", "1", "2–3", "4"]
+
+
+@pytest.fixture
+def triage(browser, tmp_path):
+    """Opens the page of an action of `sotdb triage`, on real logs."""
+    logs = PROGRAMS.parents[1] / "triage" / "logs" / "dynamo"
+    store = ["triage", "--db", tmp_path / "store.db"]
+    imported = sotdb(*store, "import", *(logs / name for name in ("two_ranks.log", "breaks_2.13.log", "c_assert.log")))
+    assert imported.returncode == 0, imported.stderr
+
+    def show(*action):
+        run = sotdb(*store, *action, "--format", "html", "-o", tmp_path / "page.html")
+        assert run.stderr == ""
+        browser.open(tmp_path / "page.html")
+
+    return show
+
+
+def test_triage_has_a_lane_for_each_rank_and_points_out_the_one_that_differs(browser, triage):
+    triage("list")
+    assert browser.texts("#timeline tbody th") == [
+        "breaks_2.13.log",
+        "two_ranks.log · rank 0",
+        "two_ranks.log · rank 1",
+    ]
+    assert [row.count("◆") for row in browser.texts("#timeline tbody tr")[1:]] == [0, 5]
+    assert browser.text(".notice b") == "In two_ranks.log, rank 1 differs from rank 0"
+    assert "ring is full" in browser.text(CURRENT_CAUSE) and not browser.find("#graph-pane").is_displayed()
+    browser.click("#timeline tbody tr:last-child .miss")
+    assert "the shape of an array changed" in browser.text(CURRENT_CAUSE)
+    browser.press(Keys.UP, *"][d34")
+    browser.click(".cause", "clamp_scores")
+    assert browser.text(CURRENT_LINE).startswith("if ") and "hint: " in browser.text("#source")
+
+
+def test_triage_shows_one_cause_with_its_log_and_two_runs_with_what_changed(browser, triage):
+    triage("diff", "two_ranks.log", "c_assert.log")
+    assert browser.text("#title") == "two_ranks.log → c_assert.log"
+    assert len(browser.texts(".badge.new")) == 1 and len(browser.texts(".badge.gone")) == 4
+    triage("show", browser.texts(f"{CURRENT_CAUSE} dd")[-1].split(" · ")[-1])
+    assert browser.text(".cause pre").startswith("ring: ring.c:7: ring_put: Assertion")
