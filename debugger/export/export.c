@@ -15,31 +15,49 @@ static int export_text(Buffer *output, PyObject *entries) {
     return 0;
 }
 
+/* A new dict with just these keys, which end with NULL. A target's rows may have more, which are no part of the format.
+ */
+static PyObject *with_keys(PyObject *row, const char *const *keys) {
+    OWNED kept = PyDict_New();
+    for (; kept != NULL && *keys != NULL; keys++) {
+        if (field_set(kept, *keys, Py_NewRef(or_none(field(row, *keys)))) < 0) {
+            return NULL;
+        }
+    }
+    return Py_XNewRef(kept);
+}
+
+#define KEYS(...) ((const char *const[]){__VA_ARGS__, NULL})
+#define PLACE "file", "line", "function"
+
+/* None if the translator does not tell. */
+static PyObject *rows_of(PyObject *entry, GraphPart part, const char *const *keys) {
+    OWNED rows = graph_entry_part(entry, part);
+    if (rows == NULL && PyErr_ExceptionMatches(command_error())) {
+        PyErr_Clear();
+        Py_RETURN_NONE;
+    }
+    OWNED kept = rows ? PyList_New(0) : NULL;
+    FOR_EACH(row, rows) {
+        if (list_add(kept, with_keys(row, keys)) < 0) {
+            return NULL;
+        }
+    }
+    return Py_XNewRef(kept);
+}
+
 /* What depends on the run and not on the graph is left out, so that two exports can be compared. */
 static PyObject *graph_data(PyObject *entry) {
-    static const char *const kept[] = {"name", "file", "line", "function", "finished", "end", "inputs"};
-    static const struct {
-        const char *key;
-        GraphPart part;
-    } parts[] = {{"statements", GRAPH_STATEMENTS}, {"guards", GRAPH_GUARDS}, {"effects", GRAPH_EFFECTS}};
     OWNED summary = graph_entry_part(entry, GRAPH_SUMMARY);
-    OWNED data = summary ? Py_BuildValue("{ss}", "translator", graph_entry_type(entry)->name) : NULL;
-    for (size_t index = 0; data != NULL && index < COUNT_OF(kept); index++) {
-        if (field_set(data, kept[index], Py_NewRef(or_none(field(summary, kept[index])))) < 0) {
-            return NULL;
-        }
-    }
-    for (size_t index = 0; data != NULL && index < COUNT_OF(parts); index++) {
-        PyObject *rows = graph_entry_part(entry, parts[index].part);
-        if (rows == NULL && PyErr_ExceptionMatches(command_error())) { /* This translator does not tell. */
-            PyErr_Clear();
-            rows = Py_NewRef(Py_None);
-        }
-        if (field_set(data, parts[index].key, rows) < 0) {
-            return NULL;
-        }
-    }
-    return Py_XNewRef(data);
+    OWNED data = summary ? with_keys(summary, KEYS("translator", "name", PLACE, "finished", "end", "inputs")) : NULL;
+    bool is_complete =
+        data != NULL && field_set(data, "translator", string_from(graph_entry_type(entry)->name)) == 0 &&
+        field_set(data, "statements",
+                  rows_of(entry, GRAPH_STATEMENTS,
+                          KEYS("symbol", "type", "name", "text", "operands", "results", "offset", PLACE))) == 0 &&
+        field_set(data, "guards", rows_of(entry, GRAPH_GUARDS, KEYS("text", "source", "in_place", PLACE))) == 0 &&
+        field_set(data, "effects", rows_of(entry, GRAPH_EFFECTS, KEYS("text", PLACE))) == 0;
+    return is_complete ? Py_NewRef(data) : NULL;
 }
 
 static int export_json(Buffer *output, PyObject *entries) {

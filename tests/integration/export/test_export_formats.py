@@ -33,9 +33,10 @@ PROGRAM = """
 
 
 def without_bytecode(document):
-    """Offsets and most guards differ between Pythons."""
+    """Offsets, the line at which a graph starts, and most guards differ between Pythons."""
     for graph in document["graphs"]:
         assert all(type(statement.pop("offset")) is int for statement in graph["statements"])
+        assert type(graph.pop("line")) is int
         graph["guards"] = [guard for guard in graph["guards"] if " is f64" in guard["text"]]
     return json.loads(re.sub(r'"[^"]*/program\.py"', '"program.py"', json.dumps(document)))
 
