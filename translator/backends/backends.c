@@ -253,7 +253,10 @@ static ReplayOutcome advance(Progress *progress) {
         return report_mismatch(progress, culprit, finding);
     }
     const Run *usual = run != NULL ? run : start->runs;
-    ReplayOutcome outcome = loop_until(progress, usual != NULL ? usual->end : last + 1);
+    /* While another thread finds where this run ends, no run must be started in the middle of it. */
+    ReplayOutcome outcome = loop_until(progress, usual != NULL             ? usual->end
+                                                 : start->is_being_planned ? UINT32_MAX
+                                                                           : last + 1);
     /* If the statements raise too, then the error was the program's own. */
     if (error != NULL && run != NULL && outcome == REPLAY_FINISHED) {
         run->state = CODE_FAILED;
