@@ -36,12 +36,7 @@ def test_a_bundle_from_a_trace(tmp_path):
     assert "[data_dependent_branch] at /srv/train/gate.py:6 in pick" in run.stdout
     assert files["source/gate.py"] == (PROGRAMS / "gate.py").read_text()
     assert "if y.mean() > 0:" in files["cause.txt"]
-    assert (
-        "JUMP"
-        in [line for line in files["disassembly.txt"].splitlines() if line.startswith("=>")][
-            -1 - (sys.version_info >= (3, 14))
-        ]
-    )
+    assert any(line.startswith("=>    6") and "JUMP" in line for line in files["disassembly.txt"].splitlines())
     assert "l_x_ * 2" in files["sir.txt"] and "TENSOR_MATCH" in files["guards.txt"]
     assert files["log.txt"].count("Graph break in user code") == 1 and files["log.txt"].encode() in log(
         "dynamo/torch_trace"
