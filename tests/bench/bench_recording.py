@@ -36,7 +36,7 @@ def mix(total, index):
 @sotdb.capture
 def loop(x):
     total = 0
-    for index in range(500_000):
+    for index in range(590_000):
         total = mix(total, index)
     return x + total
 
@@ -94,7 +94,7 @@ def timed(capture, function, argument):
 def show(name, limit, ratio, plain, once, count, size):
     print(
         f"{name}: {ratio:.2f} times the first call of {plain * 1000:.1f} ms (the limit is {limit}); "
-        f"{once * 1000:+.0f} ms in a process's first; {size:.1f} bytes for each of {count} instructions, sources included",
+        f"{once * 1000:+.0f} ms in a process's first; {size:.1f} bytes for each of {count} instructions",
         flush=True,
     )
 
@@ -126,7 +126,7 @@ def run(*arguments):
     child = subprocess.Popen([sys.executable, "-m", "sotdb", *arguments], stdout=subprocess.DEVNULL)
     _, status, usage = os.wait4(child.pid, 0)
     child.returncode = status
-    assert status == 0, arguments
+    assert status == 0, arguments[:8]
     return usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024
 
 
@@ -150,7 +150,7 @@ def long():
         for command in ("reverse-stepi", "reverse-step", "reverse-next"):
             each = (replay("goto end", *[command, "locals"] * BACK_STEPS)[0] - opened) / BACK_STEPS
             print(f"  {command}, then locals: {each * 1000:.2f} ms")
-        jumps = [line for step in range(BACK_STEPS) for line in (f"goto {count - step * 49999}", "reverse-step")]
+        jumps = [line for step in range(BACK_STEPS) for line in (f"goto {count - step * (count // BACK_STEPS)}", "reverse-step")]
         print(f"  goto somewhere new, then reverse-step: {(replay(*jumps)[0] - opened) / BACK_STEPS * 1000:.2f} ms")
         whole, memory = replay("goto end", "break opcode NOP", "reverse-continue")
         print(f"  reverse-continue through all of it: {whole - opened:.2f} s, {memory:.0f} MB")
