@@ -7,7 +7,7 @@
 
 enum {
     LEAST_GROWTH = 64 << 10,
-    MOST_GROWTH = 1 << 20,
+    MOST_GROWTH = 256 << 10,
     LONGEST_DETAIL = 1 << 20,
     LAST_WORDS = 160, /* Always mapped beyond the room that is given out, for the END record. */
 };
@@ -50,6 +50,11 @@ static uint8_t *map_window(uint64_t start, size_t size) {
             return NULL;
         }
     }
+#ifdef MADV_POPULATE_WRITE
+    if (window != MAP_FAILED) { /* One call costs much less than a fault for each page. */
+        (void)madvise(window, size, MADV_POPULATE_WRITE);
+    }
+#endif
     return window == MAP_FAILED ? NULL : window;
 }
 

@@ -181,12 +181,20 @@ static Reference described_once(PyObject *value, uintptr_t key, PyObject *anchor
     if (summary != NULL && (anchor != value || (summary->proof < 0 && summary->is_written))) {
         return reference_to(number_of_summary(summary));
     }
-    const char *text = value_describe(NULL, value, DETAIL_BRIEF);
+    char quick[128];
+    PyObject *name =
+        PyFunction_Check(value) && PyUnicode_IS_ASCII(anchor) && PyUnicode_GET_LENGTH(anchor) < 100 ? anchor : NULL;
+    if (name != NULL) { /* The commonest, as value_describe() words it. */
+        memcpy(stpcpy(stpcpy(quick, "<function "), PyUnicode_DATA(name)), ">", 2);
+    }
+    const char *text = name != NULL ? quick : value_describe(NULL, value, DETAIL_BRIEF);
     if (anchor != NULL) {
         keep(anchor);
     }
     summary = find_or_add(key);
     summary->proof = -1;
+    summary->type = Py_TYPE(value);
+    summary->depth = UINT8_MAX;
     return write_leaf(summary, VALUE_TEXT, text, strlen(text));
 }
 
@@ -313,8 +321,7 @@ static int manner_by_name(PyTypeObject *type) {
                                         "member_descriptor",
                                         "numpy.ufunc",
                                         "types.GenericAlias",
-                                        "types.UnionType",
-                                        "super"};
+                                        "types.UnionType"};
     static const char *const views[] = {"collections.deque", "dict_keys", "dict_values", "dict_items"};
     if (is_listed(type->tp_name, views, COUNT_OF(views))) {
         return AS_VIEW;
@@ -431,6 +438,22 @@ static void read_dict(Contents *contents, PyObject *dict, uint32_t limit) {
     }
 }
 
+/* Private fields that hold an empty dict or set are left out: each layer of a model has a dozen, for its hooks. */
+static void read_fields(Contents *contents, PyObject *dict) {
+    contents->kind = VALUE_DICT;
+    contents->count = 0;
+    contents->length = (uint64_t)PyDict_GET_SIZE(dict);
+    PyObject *key, *item;
+    for (Py_ssize_t position = 0; contents->count < 2 * MOST_ITEMS && PyDict_Next(dict, &position, &key, &item);) {
+        bool is_empty =
+            PyDict_Check(item) ? PyDict_GET_SIZE(item) == 0 : PySet_CheckExact(item) && PySet_GET_SIZE(item) == 0;
+        if (!is_empty || !PyUnicode_CheckExact(key) || PyUnicode_READ_CHAR(key, 0) != '_') {
+            add_item(contents, Py_NewRef(key));
+            add_item(contents, Py_NewRef(item));
+        }
+    }
+}
+
 static void read_contents(Contents *contents, PyObject *value, int manner, uint32_t limit) {
     contents->kind = manner == AS_VIEW ? VALUE_LIST : manner;
     contents->count = 0;
@@ -524,22 +547,24 @@ static bool has_same_items(const Summary *summary, const Contents *contents) {
     return is_same;
 }
 
-typedef enum {
-    SEEN_AGAIN,  /* It may be another object than the one that had this address. */
-    SEEN_FIELDS, /* The same, and it is an instance's dictionary. */
-    SEEN_CHANGED /* It is the same object, and so is each item that has kept its place. */
-} Occasion;
+/* What is known of a container that has turned up. */
+typedef unsigned Occasion;
+enum {
+    SEEN_AGAIN = 0,   /* It may be another object than the one that had this address. */
+    SEEN_FIELDS = 1,  /* It is an instance's dictionary. */
+    SEEN_CHANGED = 2, /* It is the same object, and so is each item that has kept its place. */
+};
 
 static Reference summarise_container(PyObject *value, int manner, int depth, Occasion occasion);
 
 static void summarise_items(Contents *contents, const Summary *known, int depth, Occasion occasion) {
-    uint32_t first = known ? known->first : 0, trusted = known && occasion == SEEN_CHANGED ? known->count : 0;
+    uint32_t first = known ? known->first : 0, trusted = known && (occasion & SEEN_CHANGED) ? known->count : 0;
     for (uint32_t index = 0; index < contents->count; index++) {
         Slot *item = &contents->items[index];
         if (contents->kind == VALUE_INSTANCE && item->object != NULL && PyDict_CheckExact(item->object)) {
             bool is_same = trusted > 0 && heap.items[first].object == item->object;
             item->reference =
-                summarise_container(item->object, VALUE_DICT, depth, is_same ? SEEN_CHANGED : SEEN_FIELDS);
+                summarise_container(item->object, VALUE_DICT, depth, SEEN_FIELDS | (is_same ? SEEN_CHANGED : 0));
         } else if (index < trusted && heap.items[first + index].object == item->object) {
             item->reference = heap.items[first + index].reference;
         } else {
@@ -564,10 +589,14 @@ static Reference summarise_container(PyObject *value, int manner, int depth, Occ
     contents.class = is_exact ? REFERENCE_UNBOUND : reference_to(number_of_summary(class_of(value)));
     Summary *known = is_shared ? NULL : find((uintptr_t)value);
     known = is_summary_of(known, value) ? known : NULL;
-    uint32_t limit = depth <= 0 ? 0 : depth >= SLOT_DEPTH || occasion == SEEN_FIELDS ? MOST_ITEMS : MOST_NESTED_ITEMS;
+    uint32_t limit = depth <= 0 ? 0 : depth >= SLOT_DEPTH ? MOST_ITEMS : MOST_NESTED_ITEMS;
     uint32_t had = known == NULL ? 0 : known->count / (manner == VALUE_DICT ? 2 : 1);
-    bool had_all = known != NULL && known->depth > 0 && occasion == SEEN_CHANGED && had == known->contents;
-    read_contents(&contents, value, manner, had_all ? MOST_ITEMS : Py_MAX(limit, had));
+    bool had_all = known != NULL && known->depth > 0 && (occasion & SEEN_CHANGED) && had == known->contents;
+    if (occasion & SEEN_FIELDS) {
+        read_fields(&contents, value);
+    } else {
+        read_contents(&contents, value, manner, had_all ? MOST_ITEMS : Py_MAX(limit, had));
+    }
     if (depth <= 0 && known != NULL) {
         bool is_same = has_same_items(known, &contents);
         release_items(&contents);
@@ -607,6 +636,11 @@ static Reference summarise_other(PyObject *value, int depth) {
     if (is_builtin_function(value)) {
         const char *name = ((PyCFunctionObject *)value)->m_ml->ml_name;
         return described_once(value, (uintptr_t)hash_of_bytes(name, strlen(name)) << 3 | KEY_DEFINITION, NULL);
+    }
+    if (Py_IS_TYPE(value, &PySuper_Type)) { /* It shows the names of two classes. */
+        PyObject *class = referent_at(value, 1), *actual = referent_at(value, 2);
+        uintptr_t key = (uintptr_t)table_mix((uintptr_t) class, (uintptr_t)actual) << 3 | KEY_DEFINITION;
+        return actual != NULL ? described_once(value, key, actual) : described(value, false);
     }
     if (PyBytes_CheckExact(value)) {
         return PyBytes_GET_SIZE(value) > LONGEST_STRING

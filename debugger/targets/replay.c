@@ -312,7 +312,6 @@ static void begin_walk(void) {
 }
 
 static const char *note_at_end(void) {
-    playback_check(replay.playback);
     OWNED kernel = playback_running_kernel(replay.playback);
     PyErr_Clear();
     if (kernel != NULL && kernel != Py_None) {
@@ -326,6 +325,7 @@ static const char *note_at_end(void) {
 
 /* Returns false if there is nothing to stop at. */
 static bool stop_at_edge(int direction) {
+    playback_check(replay.playback); /* It may have passed over some of it unread. */
     const char *note = direction > 0    ? note_at_end()
                        : replay.visitor ? "This is the start of the translation's history."
                                         : "This is the start of the recording.";

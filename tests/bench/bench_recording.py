@@ -46,10 +46,9 @@ loop(numpy.ones(2))
 
 def bytes_per_instruction(folder):
     command = [sys.executable, "-m", "sotdb", "replay", "--batch", "-ex", "info recording", "-ex", "quit", folder]
-    found = re.search(
-        r"(\d+) instructions.* in (\d+) bytes", subprocess.run(command, capture_output=True, text=True).stdout
-    )
-    return int(found[1]), int(found[2]) / int(found[1])
+    found = re.search(r"(\d+) instructions", subprocess.run(command, capture_output=True, text=True).stdout)
+    written = sum(len(path.read_bytes().rstrip(b"\0")) for path in Path(folder).glob("*/*.slice"))
+    return int(found[1]), written / int(found[1])
 
 
 def serve(connection, first_call, folder):
@@ -150,7 +149,11 @@ def long():
         for command in ("reverse-stepi", "reverse-step", "reverse-next"):
             each = (replay("goto end", *[command, "locals"] * BACK_STEPS)[0] - opened) / BACK_STEPS
             print(f"  {command}, then locals: {each * 1000:.2f} ms")
-        jumps = [line for step in range(BACK_STEPS) for line in (f"goto {count - step * (count // BACK_STEPS)}", "reverse-step")]
+        jumps = [
+            line
+            for step in range(BACK_STEPS)
+            for line in (f"goto {count - step * (count // BACK_STEPS)}", "reverse-step")
+        ]
         print(f"  goto somewhere new, then reverse-step: {(replay(*jumps)[0] - opened) / BACK_STEPS * 1000:.2f} ms")
         whole, memory = replay("goto end", "break opcode NOP", "reverse-continue")
         print(f"  reverse-continue through all of it: {whole - opened:.2f} s, {memory:.0f} MB")

@@ -7,10 +7,9 @@ from typing import Any
 import torch
 
 from sotdb.adapters import dynamo_state
-from sotdb.adapters._common import UNBOUND, Graph, TracedArray
+from sotdb.adapters._common import Graph, TracedArray
 
-# Values of these types come from variables that can change without being replaced.
-CHANGEABLE = (list, dict, set, tuple)
+CONTAINERS = (list, dict, set, tuple)
 
 
 class RememberingValues(dynamo_state.Values):
@@ -42,6 +41,9 @@ class Memory:
         self.values: dict[int, Any] = {}
         self.variables: list[Any] = []
         self.changeable: list[int] = []
+        self.is_stale = False  # What is changeable may have changed.
+        self.unread: set[int] = set()
+        self.objects: dict[int, list[int]] = {}  # By the id of a value or a variable, the keys that stand for it.
         self.operands: list[Any] = []
         self.tensors: dict[Any, tuple[Any, int, TracedArray]] = {}
         self.reader: RememberingValues | None = None
@@ -55,32 +57,39 @@ class Memory:
     # ---- Values ----
 
     def read(self, executor: Any, variable: Any, is_local: bool) -> Any:
+        """A cell, or a NULL, shows as something else when it is a local, and is then kept under its negated id."""
+        is_opened = is_local and type(variable).__name__ in ("CellVariable", "NullVariable")
+        key = -id(variable) if is_opened else id(variable)
+        if key in self.values:
+            return self.values[key]
         if self.reader is None or self.reader.executor is not executor:
             self.reader = RememberingValues(executor, self)
         self.reader.known.clear()
-        value = self.reader.of(variable)
-        kind = type(variable).__name__
-        if kind in ("CellVariable", "NullVariable"):  # As locals, they show as something else.
-            return self.reader.local(variable) if is_local else value
-        self.values[id(variable)] = value
-        self.variables.append(variable)
-        if isinstance(value, torch.Tensor) or (isinstance(value, CHANGEABLE) and not _is_settled(value)):
-            self.changeable.append(id(variable))
+        value = self.reader.local(variable) if is_opened else self.reader.of(variable)
+        if is_local or type(variable).__name__ not in ("CellVariable", "NullVariable"):
+            self.values[key] = value
+            self.variables.append(variable)
+            self.objects.setdefault(id(value), []).append(key)
+        if (cache := vars(variable).get("_cache")) is not None and cache.vt is None:
+            self.unread.add(key)
+        elif cache is not None:
+            self.objects.setdefault(id(cache.vt), []).append(key)
+        if _can_change(value) or (is_opened and issubclass(type(value), (*CONTAINERS, TracedArray))):
+            self.changeable.append(key)
         return value
 
     def glance(self, executor: Any, operands: list[Any], afresh: bool) -> tuple[dict[str, Any], list[Any]]:
         """An instruction changes its operands, and what holds them or stands for the same object."""
         values = self.values
-        if afresh:
-            effects = executor.output.side_effects
-            if effects.store_attr_mutations:
-                self.forget_written(effects)
+        if afresh and self.is_stale:
             for key in self.changeable:
                 values.pop(key, None)
             self.changeable.clear()
-            for operand in self.operands:
-                if type(values.get(id(operand))) is TracedArray:
-                    del values[id(operand)]
+            self.is_stale = False
+        for operand in self.operands if afresh else ():
+            if (key := id(operand)) in self.unread and vars(operand)["_cache"].vt is not None:
+                self.unread.remove(key)
+                values.pop(key, None)
         self.operands = operands
         locals_ = {
             name: values[key] if (key := id(each)) in values else self.read(executor, each, True)
@@ -89,15 +98,18 @@ class Memory:
         stack = [values[key] if (key := id(each)) in values else self.read(executor, each, False) for each in operands]
         return locals_, stack
 
-    def forget_written(self, effects: Any) -> None:
+    def note_change(self, variable: Any) -> None:
         """An object whose attribute is written shows as a changed copy, under every variable that stands for it."""
-        written = effects.store_attr_mutations
-        for operand in self.operands:
-            cache = vars(operand).get("_cache")
-            real = operand if cache is None else cache.vt
-            if real in written:
-                shown = self.values.get(id(operand), UNBOUND)
-                self.changeable += [key for key, value in self.values.items() if value is shown]
+        if self.values and not type(variable).__name__.endswith("IteratorVariable"):
+            self.is_stale = True
+            self.changeable += (id(variable), -id(variable))
+            for shown in (variable, self.values.get(id(variable)), vars(variable).get("value")):
+                self.changeable += self.objects.pop(id(shown), ()) if shown is not None else ()
+
+    def note_nodes(self) -> None:
+        """A tensor may have got a symbol, another name or another shape."""
+        self.is_stale = True
+        self.changeable += (id(each) for each in self.operands if type(self.values.get(id(each))) is TracedArray)
 
     # ---- The graph ----
 
@@ -106,6 +118,7 @@ class Memory:
 
     def start_graph(self, output: Any, graph: Graph) -> Graph:
         nodes = list(output.graph.nodes)
+        self.note_nodes()
         self.fx_graph, self.shown, self.sizes, self.nodes = output.graph, graph, self.sizes_of(output), set(nodes)
         self.positions = {node: index for index, node in enumerate(filter(_is_call, nodes))}
         self.last_input = next((node for node in reversed(nodes) if node.op == "placeholder"), None)
@@ -142,8 +155,10 @@ class Memory:
                 for each in filter(self.positions.__contains__, (node, *node.users)):
                     statements[self.positions[each]] = dynamo_state.statement_row(each, self.offset_of(each))
                 self.shown = self.shown | {"statements": statements}
+                self.note_nodes()
 
     def add_nodes(self, graph: Graph, count: int) -> bool:
+        self.note_nodes()
         inputs = []
         node = next(iter(self.fx_graph.nodes)) if self.last_input is None else self.last_input.next
         while node.op == "placeholder" and node not in self.nodes:
@@ -166,6 +181,9 @@ def _is_call(node: Any) -> bool:
     return bool(node.op.startswith("call_"))
 
 
-def _is_settled(value: Any) -> bool:
-    """A tuple of constants shows the same whatever happens."""
-    return type(value) is tuple and all(item is None or type(item) in (int, float, str, bool) for item in value)
+def _can_change(value: Any) -> bool:
+    """Whether it may come to show differently without itself being written to."""
+    if not issubclass(type(value), CONTAINERS):
+        return issubclass(type(value), torch.Tensor)
+    items = dict.values(value) if issubclass(type(value), dict) else value if type(value) in CONTAINERS else [()]
+    return any(issubclass(kind, (*CONTAINERS, torch.Tensor, TracedArray)) for kind in set(map(type, items)))

@@ -19,6 +19,12 @@ class Net(torch.nn.Module):
         if x.sum() > 0:
             x = x + 1
         pair = (x, found)
+
+        def shift():
+            nonlocal x
+            x = x - 1
+
+        shift()
         return torch.stack(pair[1]) + x
 
 
