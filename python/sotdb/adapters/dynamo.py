@@ -115,6 +115,8 @@ class Dynamo(Reader):
         yield Hook(f"{tracer}.step", port.hook_step)
         yield Hook(f"{tracer}.log_graph_break", port.hook, (self.break_accepted,))
         yield Hook("guards.CheckFunctionManager.__init__", port.hook, (None, self.guards_built))
+        yield Hook("side_effects.SideEffects.mutation", port.hook, (self.variable_changes,))
+        yield Hook("side_effects.SideEffects.store_attr", port.hook, (self.variable_changes,))
         yield Hook("output_graph.SubgraphTracer.create_node", port.hook, (None, self.node_created))
 
     def prepare(self) -> None:
@@ -140,11 +142,13 @@ class Dynamo(Reader):
     def offsets(self, executor: Any) -> list[int]:
         """A resume function is a prologue, and then all of the original's instructions."""
         code = executor.f_code
+        if (known := self.code_offsets.get(code)) is not None:
+            return known
         resumption = self.resumptions.get(code)
         instructions = self.instructions_of(code)
         originals = resumption.instructions if resumption else instructions
         offsets = _core.align(self.original(code), [(each.opname, each.positions) for each in originals])
-        return [-1] * (len(instructions) - len(originals)) + offsets
+        return self.code_offsets.setdefault(code, [-1] * (len(instructions) - len(originals)) + offsets)
 
     def position(self, executor: Any) -> tuple[int, int, list[Any]]:
         index = executor.instruction_pointer
@@ -198,6 +202,9 @@ class Dynamo(Reader):
             event = _guard_miss(outcome[0], frame.f_locals)
             self.port.miss(event if "file" in event else event | start | {"at_function": True})
 
+    def variable_changes(self, effects: Any, variable: Any, *rest: Any, **named: Any) -> None:
+        self.memory.note_change(variable)
+
     def node_created(self, node: Any, *rest: Any, **named: Any) -> None:
         if isinstance(node, torch.fx.Node) and node.op.startswith("call_"):
             self.note_offset(node, self.port.innermost())
@@ -206,9 +213,7 @@ class Dynamo(Reader):
     def note_offset(self, node: Any, executor: Any) -> None:
         """The executor's pointer has already moved past the instruction that makes the node."""
         if executor is not None and executor.instruction_pointer:
-            if executor.f_code not in self.code_offsets:
-                self.code_offsets[executor.f_code] = self.offsets(executor)
-            if (offset := self.code_offsets[executor.f_code][executor.instruction_pointer - 1]) >= 0:
+            if (offset := self.offsets(executor)[executor.instruction_pointer - 1]) >= 0:
                 self.node_offsets[node] = offset
 
     def guards_built(self, outcome: Any, *rest: Any, **named: Any) -> None:
