@@ -126,7 +126,7 @@ def test_oversized_input_and_endless_output_take_no_memory(tmp_path):
             client.write(b" " * (1 << 20))
         assert client.threads(padding="x" * (15 << 20))["threads"]
         client.configurationDone()
-        total = 0
+        total = len(client.output("stdout"))  # Some may come ahead of that response.
         while (message := client.receive())["event"] != "exited":
             total += message["body"]["output"].count("x") * (message["body"]["category"] == "stdout")
             message.pop("body")
