@@ -118,7 +118,7 @@ int target_initialize(PyObject *module);
 /* "f32[8,64]" for an array of a known library, otherwise None. Every target writes array types this way. */
 PyObject *target_array_type(PyObject *value);
 
-/* ---- Reports (debugger/control.c) ----
+/* ---- Reports (debugger/control/reports.c) ----
  * No exception may be pending. Those that return an int may stop at the prompt, and release the GIL meanwhile. They
  * return -1 only when the user quits, with a SystemExit that the target must let through to the program. Reports that
  * come from code which the debugger itself is running are ignored. */
