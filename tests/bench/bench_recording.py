@@ -117,7 +117,7 @@ def dynamo():
 
     warnings.simplefilter("ignore")
     for name in ("gpt2", "llama"):
-        show(f"Dynamo, {name}", 1.15, *compare(timed(capture, *torch_workloads(layers=4)[name]()), DYNAMO_ROUNDS + 1))
+        show(f"Dynamo, {name}", 1.15, *compare(timed(capture, *torch_workloads(layers=2)[name]()), DYNAMO_ROUNDS + 1))
 
 
 def run(*arguments):

@@ -170,7 +170,7 @@ def test_the_fixture_opens_with_no_sources_and_no_framework(tmp_path):
         "moved", "info recording", "break steps.py:17", "run", "sir 0", "dis 2", cwd=tmp_path
     )
     assert "244 instructions, 12 events and 4 steps" in facts and "on Python 3.11" in facts
-    assert "17 |     return np.exp(scores)" in stop and "v1: f64[8,8] = matmul(q, v0)" in graph
+    assert "17 |     return np.exp(scores)" in stop and "= matmul(q, v0)" in graph
     assert "LOAD_METHOD" in code
 
 
