@@ -13,7 +13,7 @@ static Reach reach_of(const Mirror *mirror) {
     static const char *const stores[] = {"STORE_SUBSCR", "DELETE_SUBSCR", "STORE_SLICE", "STORE_ATTR", "STORE_DEREF"};
     const char *name = mirror->last < 0 ? "" : mirror->routine->instructions[mirror->last].opname;
     for (size_t index = 0; index < COUNT_OF(harmless); index++) {
-        if (name[0] == harmless[index][0] && text_starts(name, harmless[index])) {
+        if (name[0] == harmless[index][0] && text_starts(name, harmless[index]) && !text_ends(name, "_AND_CLEAR")) {
             return CHANGED_NOTHING;
         }
     }

@@ -147,7 +147,7 @@ def long():
             f"({opened / made:.3f} of that; the limit is 0.1), of which {started:.3f} s starts Python; {memory:.0f} MB"
         )
         for command in ("reverse-stepi", "reverse-step", "reverse-next"):
-            each = (replay("goto end", *[command, "locals"] * BACK_STEPS)[0] - opened) / BACK_STEPS
+            each = (replay("goto end", *[command, "locals"] * 20 * BACK_STEPS)[0] - opened) / (20 * BACK_STEPS)
             print(f"  {command}, then locals: {each * 1000:.2f} ms")
         jumps = [
             line

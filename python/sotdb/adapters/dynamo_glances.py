@@ -44,6 +44,8 @@ class Memory:
         self.is_stale = False  # What is changeable may have changed.
         self.unread: set[int] = set()
         self.objects: dict[int, list[int]] = {}  # By the id of a value or a variable, the keys that stand for it.
+        self.executor: Any = None  # That of the last glance, like the next two.
+        self.locals: dict[str, Any] = {}
         self.operands: list[Any] = []
         self.tensors: dict[Any, tuple[Any, int, TracedArray]] = {}
         self.reader: RememberingValues | None = None
@@ -91,12 +93,16 @@ class Memory:
                 self.unread.remove(key)
                 values.pop(key, None)
         self.operands = operands
-        locals_ = {
-            name: values[key] if (key := id(each)) in values else self.read(executor, each, True)
-            for name, each in executor.symbolic_locals.items()
-        }
+        if afresh or executor is not self.executor:
+            self.executor = executor
+            self.locals = {
+                name: values[key]
+                if (key := id(each)) in values or (key := -key) in values
+                else self.read(executor, each, True)
+                for name, each in executor.symbolic_locals.items()
+            }
         stack = [values[key] if (key := id(each)) in values else self.read(executor, each, False) for each in operands]
-        return locals_, stack
+        return self.locals, stack
 
     def note_change(self, variable: Any) -> None:
         """An object whose attribute is written shows as a changed copy, under every variable that stands for it."""

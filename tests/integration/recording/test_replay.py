@@ -167,11 +167,11 @@ def test_the_fixture_opens_with_no_sources_and_no_framework(tmp_path):
     write(tmp_path, "numpy.py", "raise SystemExit('imported')")
     shutil.copytree(FIXTURE, tmp_path / "moved")
     facts, _, stop, graph, code = replay(
-        "moved", "info recording", "break steps.py:17", "run", "sir 0", "dis 2", cwd=tmp_path
+        "moved", "info recording", "break steps.py:17", "run", "sir 0", "dis all", cwd=tmp_path
     )
     assert "244 instructions, 12 events and 4 steps" in facts and "on Python 3.11" in facts
     assert "17 |     return np.exp(scores)" in stop and "= matmul(q, v0)" in graph
-    assert "LOAD_METHOD" in code
+    assert "PRECALL" in code
 
 
 def test_a_live_stop_goes_back_and_returns_to_the_present():
