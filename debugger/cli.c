@@ -84,6 +84,11 @@ int cli_run(PyObject *words) {
     int status = dispatch(argc, argv);
     free(argv);
     console_flush();
+    int cause = console_take_failure();
+    if (cause != 0 && cause != EPIPE) { /* A reader such as `head` may have had all that it wanted. */
+        complain("sotdb: cannot write to standard output: %s", strerror(cause));
+        return status != 0 ? status : EXIT_FAILURE;
+    }
     return status;
 }
 

@@ -12,6 +12,7 @@ static _Thread_local int diversions;
 static int log_descriptor = -1;
 static char *log_path;
 static ConsoleSink sink;
+static int lost_output;
 
 static const char *const style_codes[] = {
     [STYLE_EVENT] = "1;31", [STYLE_PLACE] = "32", [STYLE_NAME] = "33", [STYLE_MARK] = "1;36", [STYLE_FAINT] = "2",
@@ -51,7 +52,7 @@ void say_styled(Style style, const char *format, ...) {
     }
 }
 
-/* A reader that has gone away is not the program's problem, so failures are dropped. */
+/* A reader that has gone away is not the program's problem, so a failure is only noted. */
 static void write_all(int descriptor, const char *bytes, size_t length) {
     PyThreadState *thread = PyEval_SaveThread();
     while (length > 0) {
@@ -62,6 +63,7 @@ static void write_all(int descriptor, const char *bytes, size_t length) {
         } else if (errno == EAGAIN) {
             (void)poll(&(struct pollfd){.fd = descriptor, .events = POLLOUT}, 1, -1);
         } else if (errno != EINTR) {
+            lost_output = descriptor == STDOUT_FILENO ? errno : lost_output;
             break;
         }
     }
@@ -118,6 +120,12 @@ void console_flush(void) {
         flush_program();
         deliver(STDOUT_FILENO, text);
     }
+}
+
+int console_take_failure(void) {
+    int cause = lost_output;
+    lost_output = 0;
+    return cause;
 }
 
 void complain(const char *format, ...) {

@@ -19,7 +19,10 @@ void complain(const char *format, ...) PRINTF_LIKE(1);
 /* Writes the program's pending output, then ours. */
 void console_flush(void);
 
-/* The same, a screenful at a time, for a person at the terminal. */
+/* The errno of a write to standard output that has failed since the last call, or 0. */
+int console_take_failure(void);
+
+/* As console_flush(), a screenful at a time, for a person at the terminal. */
 void console_page(void);
 
 /* From console_divert() to console_collect(), which gives it as a new str without colour, this thread's output is held

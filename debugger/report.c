@@ -173,7 +173,8 @@ int report_write(PyObject *report, const ReportFormat *format, const char *path)
     if (path == NULL) {
         int status = format->show(report);
         console_flush();
-        return status;
+        int cause = console_take_failure();
+        return status == 0 && cause != 0 ? fail("cannot write the report: %s", strerror(cause)) : status;
     }
     size_t start = console_divert();
     int status = format->show(report);

@@ -400,7 +400,8 @@ int list_add(PyObject *list, PyObject *value) {
 
 int field_set(PyObject *dict, const char *key, PyObject *value) {
     OWNED owned = value;
-    return dict && owned ? PyDict_SetItemString(dict, key, owned) : -1;
+    OWNED name = dict && owned ? string_from(key) : NULL;
+    return name ? PyDict_SetItem(dict, name, owned) : -1;
 }
 
 PyObject *field(PyObject *dict, const char *key) {

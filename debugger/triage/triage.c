@@ -282,22 +282,6 @@ static int check_request(Request *request, const Action *action, const Option *o
                : baseline_open(&request->baseline);
 }
 
-/* The console drops what it cannot write, but a report that is redirected must not seem whole when it is not. */
-static int deliver(const Request *request, PyObject *report) {
-    if (request->output != NULL || isatty(STDOUT_FILENO)) {
-        return report_write(report, request->format, request->output);
-    }
-    size_t start = console_divert();
-    int status = request->format->show(report);
-    OWNED text = console_collect(start);
-    if (status < 0 || text == NULL) {
-        return -1;
-    }
-    return fputs(bytes_of(text), stdout) >= 0 && fflush(stdout) == 0
-               ? 0
-               : fail("cannot write the report: %s", strerror(errno));
-}
-
 static int carry_out(Request *request, const Action *action) {
     bool imports = action->run == import_all;
     request->store = store_open(request->database, imports);
@@ -307,8 +291,8 @@ static int carry_out(Request *request, const Action *action) {
     }
     OWNED report = PyErr_Occurred() ? NULL : action->run(request);
     store_close(request->store);
-    if (report == NULL ||
-        (!imports && (baseline_mark(&request->baseline, report) < 0 || deliver(request, report) < 0))) {
+    if (report == NULL || (!imports && (baseline_mark(&request->baseline, report) < 0 ||
+                                        report_write(report, request->format, request->output) < 0))) {
         return baseline_conclude(&request->baseline, NULL, triage_failure());
     }
     return baseline_conclude(&request->baseline, report, request->status);

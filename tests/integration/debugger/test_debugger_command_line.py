@@ -1,6 +1,7 @@
 """`sotdb run` and `sotdb explain`: starting programs, and capturing them with no edit."""
 
 import json
+import re
 import subprocess
 import sys
 
@@ -203,3 +204,12 @@ def test_sample(sample, script, expected):
 
 def test_the_mended_sample_gives_the_same_answers():
     assert python("samples/ranker.py", cwd=ROOT).stdout == python("samples/ranker_fixed.py", cwd=ROOT).stdout != ""
+
+
+@pytest.mark.parametrize("arguments", [["explain", "events.py"], ["opcodes", "events.py"], ["man"]], ids=" ".join)
+def test_output_to_a_full_disk_is_an_error(arguments):
+    with open("/dev/full", "w") as full:
+        command = [sys.executable, "-m", "sotdb", *arguments]
+        run = subprocess.run(command, cwd=PROGRAMS, stdout=full, stderr=subprocess.PIPE, text=True)
+    assert run.returncode != 0
+    assert re.search("sotdb: cannot write .*: No space left on device", run.stderr)

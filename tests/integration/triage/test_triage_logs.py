@@ -495,3 +495,13 @@ def test_more_processes_than_can_be_followed_at_once(store):
         20000,
         20000,
     )
+
+
+def test_paddle_report_with_invalid_utf8_in_a_reason(tmp_path):
+    (tmp_path / "report.log").write_bytes(
+        b"BreakGraphReasonInfo (breakgraph_reason):\nBreakGraphInlineCallBreak (1):\n"
+        b'\tFile "/srv/train/model.py", line 5, in gate encountered breakgraph error caused by\n'
+        b"    OpcodeInlineExecutor want break graph when simula\xea\xea control flow.\n"
+    )
+    run = sotdb("triage", "import", "report.log", cwd=tmp_path)
+    assert (run.returncode, run.stderr) == (0, "")
