@@ -487,10 +487,11 @@ static void write_container(Summary *summary, const Contents *contents) {
 }
 
 static void write_changes(Summary *summary, const Contents *contents, bool is_same_object) {
-    const Slot *old = heap.items + summary->first;
+
     uint32_t changed[MOST_CHANGES + 1], count = is_same_object && contents->count >= summary->count ? 0 : UINT8_MAX;
     for (uint32_t index = 0; index < contents->count && count <= MOST_CHANGES; index++) {
-        if (index >= summary->count || old[index].reference != contents->items[index].reference) {
+        if (index >= summary->count ||
+            heap.items[summary->first + index].reference != contents->items[index].reference) {
             changed[count++] = index;
         }
     }
