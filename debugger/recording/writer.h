@@ -60,7 +60,7 @@ typedef struct {
 
 extern Scribe scribe;
 
-/* ---- scribe.c ---- */
+/* ---- scribe.c and scribe_scenes.c ---- */
 
 /* Begins a report. Returns NULL, and needs no scribe_leave(), if there is nothing to write to. */
 Take *scribe_enter(void *handle);

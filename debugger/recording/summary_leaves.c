@@ -1,0 +1,246 @@
+/* debugger/recording/summary_leaves.c: values without parts, and classes. */
+#include "debugger/recording/summary.h"
+
+/* ---- Leaves ---- */
+
+static Reference write_leaf(Summary *summary, ValueKind kind, const void *bytes, size_t length) {
+    uint8_t *at = put_number(spool_begin_entry(ENTRY_VALUE, length + 1 + LONGEST_NUMBER), number_of_summary(summary));
+    *at++ = summary->kind = kind;
+    summary->is_written = true;
+    summary->count = 0;
+    if (length > 0) {
+        memcpy(at, bytes, length);
+    }
+    spool_end_entry(at + length);
+    return reference_to(number_of_summary(summary));
+}
+
+/* One that is known by what it says, and so never changes. */
+Reference shared_leaf(ValueKind kind, const void *bytes, size_t length) {
+    Summary *summary = summary_under_or_new((uintptr_t)(hash_of_bytes(bytes, length) + kind) << 3 | KEY_CONTENTS);
+    return summary->is_written ? reference_to(number_of_summary(summary)) : write_leaf(summary, kind, bytes, length);
+}
+
+/* One that belongs to the address of `value`, and is written again if it has changed. */
+static Reference own_leaf(PyObject *value, ValueKind kind, const void *bytes, size_t length) {
+    uint64_t hash = length == sizeof hash ? load_word(bytes) : hash_of_bytes(bytes, length);
+    Summary *summary = summary_under_or_new((uintptr_t)value);
+    bool is_same = summary->is_written && summary->kind == kind && summary->contents == hash;
+    summary->type = Py_TYPE(value);
+    summary->contents = hash;
+    summary->proof = 0;
+    return is_same ? reference_to(number_of_summary(summary)) : write_leaf(summary, kind, bytes, length);
+}
+
+Reference summarise_text(const char *text) {
+    return shared_leaf(VALUE_STRING, text, strnlen(text, LONGEST_STRING));
+}
+
+Reference summary_described(PyObject *value, bool can_change) {
+    const char *text = value_describe(NULL, value, DETAIL_BRIEF);
+    return can_change && heap.target == NULL ? own_leaf(value, VALUE_TEXT, text, strlen(text))
+                                             : shared_leaf(VALUE_TEXT, text, strlen(text));
+}
+
+/* The description of `value` is decided by `key`, which lasts as long as `anchor` does, or for ever if that is NULL. */
+Reference summary_described_once(PyObject *value, uintptr_t key, PyObject *anchor) {
+    Summary *summary = summary_under(key);
+    if (summary != NULL && (anchor != value || (summary->proof < 0 && summary->is_written))) {
+        return reference_to(number_of_summary(summary));
+    }
+    char quick[128];
+    PyObject *name =
+        PyFunction_Check(value) && PyUnicode_IS_ASCII(anchor) && PyUnicode_GET_LENGTH(anchor) < 100 ? anchor : NULL;
+    if (name != NULL) { /* The commonest, as value_describe() words it. */
+        memcpy(stpcpy(stpcpy(quick, "<function "), PyUnicode_DATA(name)), ">", 2);
+    }
+    const char *text = name != NULL ? quick : value_describe(NULL, value, DETAIL_BRIEF);
+    if (anchor != NULL) {
+        summaries_keep(anchor);
+    }
+    summary = summary_under_or_new(key);
+    summary->proof = -1;
+    summary->type = Py_TYPE(value);
+    summary->depth = UINT8_MAX;
+    return write_leaf(summary, VALUE_TEXT, text, strlen(text));
+}
+
+Reference summarise_string(PyObject *value) {
+    if (PyUnicode_GET_LENGTH(value) > LONGEST_STRING) {
+        return summary_described(value, false);
+    }
+    if (!PyUnicode_IS_ASCII(value)) {
+        OWNED bytes = PyUnicode_AsEncodedString(value, "utf-8", "surrogatepass");
+        return bytes ? shared_leaf(VALUE_STRING, PyBytes_AS_STRING(bytes), PyBytes_GET_SIZE(bytes)) : REFERENCE_UNKNOWN;
+    }
+    return shared_leaf(VALUE_STRING, PyUnicode_DATA(value), PyUnicode_GET_LENGTH(value));
+}
+
+/* Starts `heap.words` with a field: the value's symbol, if it has one. */
+static void spell_symbol(PyObject *value, Register number) {
+    Words *words = &heap.words;
+    const Node *node = number == 0 ? NULL : node_at(heap.recording, number);
+    OWNED symbol = heap.target && heap.target->type->symbol ? heap.target->type->symbol(heap.target, value) : NULL;
+    scribe_absorb();
+    words->length = 0;
+    spell(words, symbol != NULL && PyUnicode_Check(symbol) ? "  %U" : "  ", symbol);
+    if (node != NULL && (node->is_array || node->kind == NODE_VARIABLE)) {
+        spell_register(words, number);
+    }
+    if (words->length >= 2) { /* Its length always takes two bytes. */
+        words->length = Py_MIN(words->length, (size_t)LONGEST_ROW_FIELD);
+        words->bytes[0] = (char)((words->length - 1) | 128);
+        words->bytes[1] = (char)((words->length - 1) >> 7);
+    }
+}
+
+Reference summarise_number(PyObject *value) {
+    int overflow = 0;
+    long long integer = PyLong_CheckExact(value) ? PyLong_AsLongLongAndOverflow(value, &overflow) : 0;
+    Register number = heap.recording && heap.recording->recorder.has_variables ? register_in_segment(value) : 0;
+    if (number != 0 && node_at(heap.recording, number)->kind == NODE_VARIABLE) {
+        OWNED text = PyFloat_CheckExact(value) ? PyObject_Repr(value) : PyNumber_ToBase(value, 16);
+        spell_symbol(value, number);
+        spell(&heap.words, text ? "%U" : "", text);
+        return own_leaf(value, VALUE_SYMBOLIC, heap.words.bytes, Py_MIN(heap.words.length, (size_t)LONGEST_INTEGER));
+    }
+    if (PyFloat_CheckExact(value)) {
+        uint64_t bits;
+        memcpy(&bits, &((PyFloatObject *)value)->ob_fval, sizeof bits);
+        bits = little_endian(bits);
+        return heap.target ? shared_leaf(VALUE_FLOAT, &bits, sizeof bits)
+                           : own_leaf(value, VALUE_FLOAT, &bits, sizeof bits);
+    }
+    if (overflow == 0 && zigzag(integer) >> 62 == 0) {
+        return zigzag(integer) << 2 | REFERS_TO_INTEGER;
+    }
+    OWNED text = PyNumber_ToBase(value, 16);
+    return text == NULL || PyUnicode_GET_LENGTH(text) > LONGEST_INTEGER / 4
+               ? summary_described(value, false)
+               : shared_leaf(VALUE_INTEGER, PyUnicode_DATA(text), PyUnicode_GET_LENGTH(text));
+}
+
+Reference summarise_array(PyObject *value) {
+    Register number = register_in_segment(value);
+    OWNED metadata = array_metadata(value);
+    spell_symbol(value, number);
+    spell_metadata(&heap.words, metadata, 0, 0);
+    Reference reference =
+        own_leaf(value, VALUE_ARRAY, heap.words.bytes, Py_MIN(heap.words.length, 2UL * LONGEST_ROW_FIELD));
+    heap.summaries[reference >> 2].proof = number;
+    heap.summaries[reference >> 2].depth = UINT8_MAX;
+    if (heap.target != NULL) {
+        summaries_keep(value);
+    }
+    return reference;
+}
+
+/* An adapter's array has its sizes on this call after its type, in which they may be symbols. */
+Reference summarise_placeholder(PyObject *value) {
+    OWNED attributes = PyObject_GenericGetDict(value, NULL);
+    PyErr_Clear();
+    PyObject *shape = attributes && PyDict_GET_SIZE(attributes) > 0 ? field(attributes, "shape") : NULL;
+    const char *text = PyUnicode_IS_ASCII(value) ? PyUnicode_DATA(value) : bytes_of(value), *type = strstr(text, ": ");
+    if (shape == NULL) {
+        return shared_leaf(VALUE_TEXT, text, strnlen(text, LONGEST_STRING));
+    }
+    static Buffer fields;
+    fields.length = 0;
+    field_put_bytes(&fields, text, type ? type - text : 0);
+    buffer_add(&fields, type ? type + 2 : text);
+    if (strpbrk(strchr(fields.bytes + 1, '[') ? strchr(fields.bytes + 1, '[') : "", "s~?") != NULL) {
+        FOR_EACH(size, shape) {
+            buffer_format(&fields, "\n%ld", PyLong_CheckExact(size) ? number_of(size) : -1);
+        }
+    }
+    return shared_leaf(VALUE_ARRAY, fields.bytes, Py_MIN(fields.length, 2UL * LONGEST_ROW_FIELD));
+}
+
+/* ---- Classes ---- */
+
+static bool is_listed(const char *name, const char *const *names, size_t count) {
+    for (size_t index = 0; index < count; index++) {
+        if (strcmp(name, names[index]) == 0) {
+            return true;
+        }
+    }
+    return false;
+}
+
+/* A repr is asked for only where it is known to be short, and to show no other object. */
+static int manner_by_name(PyTypeObject *type) {
+    static const char *const fixed[] = {"ellipsis", "NotImplementedType", "method_descriptor", "module", "code", "Enum",
+                                        "Flag"};
+    static const char *const shown[] = {"range",
+                                        "complex",
+                                        "bytearray",
+                                        "generator",
+                                        "decimal.Decimal",
+                                        "Fraction",
+                                        "PurePath",
+                                        "datetime.date",
+                                        "datetime.time",
+                                        "datetime.timedelta",
+                                        "re.Pattern",
+                                        "itertools.count",
+                                        "wrapper_descriptor",
+                                        "getset_descriptor",
+                                        "member_descriptor",
+                                        "numpy.ufunc",
+                                        "types.GenericAlias",
+                                        "types.UnionType"};
+    static const char *const views[] = {"collections.deque", "dict_keys", "dict_values", "dict_items"};
+    if (is_listed(type->tp_name, views, COUNT_OF(views))) {
+        return AS_VIEW;
+    }
+    FOR_EACH(base, type->tp_mro) {
+        const char *name = ((PyTypeObject *)base)->tp_name;
+        if (is_listed(name, fixed, COUNT_OF(fixed)) || is_listed(name, shown, COUNT_OF(shown))) {
+            return is_listed(name, fixed, COUNT_OF(fixed)) ? AS_FIXED : AS_DESCRIBED;
+        }
+    }
+    bool has_dict = type->tp_dictoffset != 0 || (type->tp_flags & Py_TPFLAGS_MANAGED_DICT);
+    return has_dict ? VALUE_INSTANCE : AS_OPAQUE;
+}
+
+static int manner_of(PyObject *value) {
+    Nature nature = library_nature(Py_TYPE(value));
+    return target_is_placeholder(value)       ? AS_PLACEHOLDER
+           : PyTuple_Check(value)             ? VALUE_TUPLE
+           : PyList_Check(value)              ? VALUE_LIST
+           : PySet_Check(value)               ? VALUE_SET
+           : PyFrozenSet_Check(value)         ? VALUE_FROZEN_SET
+           : PyDict_Check(value)              ? VALUE_DICT
+           : PyExceptionInstance_Check(value) ? VALUE_EXCEPTION
+           : PyCell_Check(value)              ? VALUE_CELL
+           : nature == NATURE_ARRAY           ? VALUE_ARRAY
+           : nature == NATURE_VALUE           ? AS_FIXED
+           : PyType_Check(value)              ? AS_FIXED
+           : extends_an_atom(value)           ? (manner_by_name(Py_TYPE(value)) == AS_FIXED ? AS_FIXED : AS_DESCRIBED)
+                                              : manner_by_name(Py_TYPE(value));
+}
+
+/* The summary of a class is its name, and its `depth` is the manner of its instances. An exception's class has the
+ * names of its bases too, for `catch exception`. */
+Summary *summary_of_class(PyObject *value) {
+    PyTypeObject *type = Py_TYPE(value);
+    Summary *summary = summary_under((uintptr_t)type | KEY_CLASS);
+    if (summary != NULL) {
+        return summary;
+    }
+    int manner = manner_of(value);
+    Buffer names = {0};
+    FOR_EACH(base, type->tp_mro) {
+        if (names.length == 0 || (manner == VALUE_EXCEPTION && base != (PyObject *)&PyBaseObject_Type)) {
+            const char *name = ((PyTypeObject *)base)->tp_name, *dot = strrchr(name, '.');
+            buffer_add(&names, names.length > 0 ? "\n" : "");
+            buffer_add(&names, dot ? dot + 1 : name);
+        }
+    }
+    summaries_keep((PyObject *)type);
+    summary = summary_under_or_new((uintptr_t)type | KEY_CLASS);
+    summary->depth = (uint8_t)manner;
+    (void)write_leaf(summary, VALUE_STRING, names.bytes, Py_MIN(names.length, (size_t)LONGEST_STRING));
+    free(names.bytes);
+    return summary;
+}
