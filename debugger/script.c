@@ -1,5 +1,7 @@
 #include "debugger/script.h"
 
+#include "debugger/commands/commands.h"
+
 #include <fcntl.h>
 
 enum { SCRIPT_SIZE_LIMIT = 16 << 20, SCRIPT_DEPTH_LIMIT = 32 };
@@ -121,9 +123,16 @@ PyObject *script_read(const char *path, int depth) {
     return Py_XNewRef(lines);
 }
 
+static bool goes_back;
+
+bool script_goes_back(void) {
+    return goes_back;
+}
+
 int script_queue_first(PyObject *lines) {
     queue = queue ? queue : PyList_New(0);
     for (Py_ssize_t index = length_of(lines) - 1; index >= 0; index--) {
+        goes_back = goes_back || command_may_go_back(text_of(item_at(item_at(lines, index), LINE_TEXT)));
         if (list_add(queue, Py_NewRef(item_at(lines, index))) < 0) {
             return -1;
         }

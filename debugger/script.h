@@ -19,6 +19,9 @@ PyObject *script_read(const char *path, int depth);
 /* Puts lines ahead of all that wait. */
 int script_queue_first(PyObject *lines);
 
+/* Whether any line that has been queued so far may go into the past. */
+bool script_goes_back(void);
+
 /* Takes the next line that waits, or gives NULL with no exception. */
 PyObject *script_queue_take(void);
 

@@ -17,7 +17,9 @@ static int for_each_part(const char *text, const char *separator, int (*visit)(c
     while (*text != '\0') {
         size_t length = strcspn(text, separator);
         char word[LONGEST_WORD + 1];
-        (void)snprintf(word, sizeof word, "%.*s", (int)length, text);
+        size_t kept = Py_MIN(length, (size_t)LONGEST_WORD);
+        memcpy(word, text, kept);
+        word[kept] = '\0';
         int status = length == 0 ? 0 : visit(word, context);
         if (status != 0) {
             return status;

@@ -8,6 +8,7 @@ enum {
     COMMAND_REPEATS_BARE = 2, /* The same, without its arguments. */
     COMMAND_RAW = 4,          /* A `#` in its arguments does not begin a comment. */
     COMMAND_SHOWS_FRAME = 8,  /* At a stop that has no frame, it says so and succeeds. */
+    COMMAND_MAY_GO_BACK = 16, /* It needs the past, or brings commands that are not known yet. */
 };
 
 typedef enum {
@@ -37,6 +38,9 @@ extern const Command command_table[];
 
 /* Takes a word, and finds it in `table` by name, alias or unique prefix, in any letter case. NULL with an error set. */
 const Command *command_find(const char **cursor, const Command *table);
+
+/* Whether the command of this line has COMMAND_MAY_GO_BACK. False if it has no command. */
+bool command_may_go_back(const char *line);
 
 /* Runs one line, and stores its command in `*found` unless that is NULL. Returns -1 with an exception set. */
 int command_execute(const char *line, const Command **found);

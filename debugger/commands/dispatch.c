@@ -56,6 +56,13 @@ const Command *command_find(const char **cursor, const Command *table) {
     return NULL;
 }
 
+bool command_may_go_back(const char *line) {
+    (void)take_keyword(&line, "(sotdb)");
+    const Command *command = command_find(&line, command_table);
+    PyErr_Clear();
+    return command != NULL && command->flags & COMMAND_MAY_GO_BACK;
+}
+
 /* Where a comment begins: at a `#` that follows a space, outside quotes, and is not a frame's number. */
 static size_t length_before_comment(const char *text) {
     char quote = 0;

@@ -26,6 +26,11 @@ int debugger_step(Target *target, const TargetStep *step) {
     if (!is_heard(thread) || !debugger_watches(step->frame.routine)) {
         return 0;
     }
+    if (control.history_is_partial && !keeps_history_of(target->type)) {
+        control_keep_history(true);
+        scribe_began(target);
+        scribe_step(target, step);
+    }
     thread->inside++;
     OWNED numbers = breakpoints_matching_step(step);
     watch_collect_changes(target, step, &numbers);
@@ -147,7 +152,7 @@ void debugger_began(Target *target) {
     }
     control.translations_in_progress++;
     journal_add_call();
-    if (scribe_is_on && is_heard(thread)) {
+    if (keeps_history_of(target->type) && is_heard(thread)) {
         scribe_began(target);
     }
     if (thread->nesting == 1 && !target->type->reports_calls) {

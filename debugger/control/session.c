@@ -6,6 +6,8 @@
 #include "debugger/journal.h"
 #include "debugger/rank.h"
 #include "debugger/recording/scribe.h"
+#include "debugger/script.h"
+#include "debugger/targets/native.h"
 
 #include <pthread.h>
 
@@ -21,13 +23,37 @@ static bool any_enabled(BreakpointKind first, BreakpointKind second) {
 
 void control_keep_history(bool keep) {
     control.history_is_settled = true;
+    control.history_is_partial = false;
     scribe_keep_history(keep);
+    control_refresh();
+}
+
+bool may_go_back(void) {
+    return !session.batch || script_goes_back();
+}
+
+bool keeps_history_of(const TargetType *type) {
+    return scribe_is_on && (!control.history_is_partial || type == &native_target_type || scribe_is_recording());
+}
+
+/* Keeping the past adds milliseconds to our own translations, but much of a minute to a framework's. So if all the
+ * breakpoints are at places, a framework's past is kept only once it comes to one of their functions. */
+static void choose_history(void) {
+    long anywhere = 0;
+    for (BreakpointKind kind = 0; kind < BREAKPOINT_KIND_COUNT; kind++) {
+        anywhere += kind == BREAKPOINT_LINE || kind == BREAKPOINT_FUNCTION ? 0 : breakpoints_enabled_count(kind);
+    }
+    if (session.batch || anywhere > 0 || anyone_moving()) {
+        control_keep_history(true);
+    } else if (!control.history_is_partial && (breakpoints_count() > 0 || control_is_interactive())) {
+        control.history_is_partial = true;
+        scribe_keep_history(true);
+    }
 }
 
 void control_refresh(void) {
-    if (session.debugs && !control.history_is_settled && !session.forked &&
-        (breakpoints_count() > 0 || anyone_moving() || control_is_interactive())) {
-        control_keep_history(true);
+    if (session.debugs && !control.history_is_settled && !session.forked && may_go_back()) {
+        choose_history();
     }
     Attention attention = {0};
     if (((attached && !session.forked) || journal_is_wanted()) && !session.quitting) {
@@ -37,11 +63,12 @@ void control_refresh(void) {
         attention.operations = any_enabled(BREAKPOINT_OPERATION, BREAKPOINT_NAN);
         attention.exceptions = anyone_moving() || breakpoints_enabled_count(BREAKPOINT_EXCEPTION) > 0;
     }
-    attention.events |= attention.history = scribe_is_on;
+    attention.events |= scribe_is_on;
     attention.operations |= scribe_wants_operations();
     debugger_generation++;
     const TargetType *type;
     for (int index = 0; (type = target_type_at(index)) != NULL; index++) {
+        attention.history = keeps_history_of(type);
         if (type->attend != NULL) {
             type->attend(attention);
         }

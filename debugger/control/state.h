@@ -25,6 +25,7 @@ typedef struct {
     bool interrupted; /* Ctrl-C is waiting for a place to stop. */
     bool anyone_stopped;
     bool history_is_settled; /* Whether to keep the past has been decided. */
+    bool history_is_partial; /* Until then, only that of our own translator is kept. */
     int translations_in_progress;
 } Control;
 extern Control control;
@@ -36,6 +37,11 @@ bool anyone_moving(void);
 bool is_heard(const Thread *thread);
 /* In the child of a fork. */
 void threads_note_fork(void);
+
+/* session.c */
+/* False only in a batch run whose commands never do. */
+bool may_go_back(void);
+bool keeps_history_of(const TargetType *type);
 
 /* stopping.c: every report that may stop comes here. -1, with SystemExit set, if the user quits. */
 int consider_stopping(Stop *stop, Occasion occasion);

@@ -159,7 +159,7 @@ int consider_stopping(Stop *stop, Occasion occasion) {
         stop->arrived = true;
         (void)control_visit(stop, (Occasion){.certain = true, .note = "Back at the present."});
     }
-    if (stops && !control.history_is_settled) {
+    if (stops && !control.history_is_settled && may_go_back()) {
         control_keep_history(true);
     }
     if (stops && current_thread()->nesting > 0) { /* Its history may have to start here. */

@@ -8,7 +8,7 @@
 #include "debugger/targets/native.h"
 
 enum {
-    SCENE_SIZE = 128 << 10,
+    SCENE_SIZE = 512 << 10,
     LEAST_DEFINITION_LIFE = 4 << 20,
     HISTORY_KEPT = 32 << 20, /* Past it, the history starts afresh once no translation is in progress. */
     HISTORY_LIMIT = 256 << 20,

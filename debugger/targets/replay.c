@@ -471,7 +471,7 @@ static int open_past(Target *live) {
     playback->cursor.item = playback->items.count;
     if (!cursor_move(playback, -1, is_in_bounds)) {
         leave_past();
-        return fail("this translation has no history yet");
+        return fail("this translation has no history yet; 'set history on' keeps each from its start");
     }
     replay.present = playback->cursor;
     return 0;

@@ -5,7 +5,7 @@ import re
 
 import pytest
 
-from support.debugging import python, write
+from support.debugging import Terminal, output_of, python, write
 from support.recordings import assert_replay_is_live, instructions_in, record, replay, session, views
 
 
@@ -52,3 +52,35 @@ def test_paddle_records_under_plain_python_and_goes_back_at_a_live_stop(tmp_path
     ]
     assert count > 30 and live[-1] == live[-7]
     assert views("replay", tmp_path / "recording", "start", "stepi", count, looks) == live[:-1]
+
+
+COMPILED = """
+    import torch
+    def inner(x):
+        y = x + 1
+        z = y * 2
+        return z - 3
+    @torch.compile(backend="eager")
+    def outer(x):
+        x = x.sin()
+        return inner(x)
+    outer(torch.ones(2))
+"""
+
+
+def test_dynamos_past_at_a_prompt_starts_in_the_function_that_has_the_breakpoint(tmp_path):
+    pytest.importorskip("torch")
+    write(tmp_path, "program.py", COMPILED)
+    with Terminal("-m", "sotdb", "run", "program.py", cwd=tmp_path) as terminal:
+        terminal.wait()
+        terminal.type("break program.py:5")
+        terminal.type("run")
+        assert "z = y * 2" in terminal.type("reverse-step")
+        start = terminal.type("reverse-continue")
+        assert "start of the translation's history" in start and "y = x + 1" in start
+
+
+def test_a_script_that_goes_back_has_all_of_dynamos_past(tmp_path):
+    pytest.importorskip("torch")
+    program = write(tmp_path, "program.py", COMPILED)
+    assert "x = x.sin()" in output_of(program, "break program.py:5", "run", "reverse-continue")

@@ -206,3 +206,10 @@ def test_the_example_in_the_manual(tmp_path):
     (example,) = re.findall(r"(?s)```console\n(.*?)```", (ROOT / "docs" / "recording.md").read_text())
     played = play(example, tmp_path).replace(f"{tmp_path}/", "")
     assert re.sub(" +", " ", comparable(played)) == re.sub(" +", " ", comparable(example))
+
+
+def test_a_script_that_never_goes_back_keeps_no_past():
+    run = sotdb(
+        "run", "--batch", "-ex", "break tour.py:68", "-ex", "run", "-ex", "info recording", "tour.py", cwd=PROGRAMS
+    )
+    assert "no history" in run.stdout + run.stderr
