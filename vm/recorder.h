@@ -125,9 +125,10 @@ typedef struct {
 enum { NOTE_COUNT = 2048, STAMP_STEP = 32 };
 extern Note recorder_notes[NOTE_COUNT];
 
+/* An index is rotated, since note_for() passes over the low bits of an address. */
 static inline PyObject *note_key(const Access *access) {
-    return access->kind == ACCESS_INDEX ? (PyObject *)(access->index * 16)
-                                        : access->key; // NOLINT(performance-no-int-to-ptr)
+    uintptr_t index = (uintptr_t)access->index, rotated = index << 4 | index >> (8 * sizeof index - 4);
+    return access->kind == ACCESS_INDEX ? (PyObject *)rotated : access->key; // NOLINT(performance-no-int-to-ptr)
 }
 
 static inline Note *note_for(AccessKind kind, PyObject *owner, PyObject *key) {

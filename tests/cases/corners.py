@@ -310,3 +310,19 @@ def case_slice_assigned_from_code_that_changes_the_list(capture, xp):
 
     makers = lambda items: (items.append(k) for k in (3, 4)), lambda items: len, lambda items: 5
     return [thrice(capture(f), make) for make in makers]
+
+
+def case_huge_index_after_a_small_one(capture, xp):
+    """only: numpy"""
+
+    def pick(items):
+        seen = [items[0], items[0]]
+        for index in (2**60, 2**62, -(2**60)):
+            try:
+                seen.append(items[index])
+            except IndexError as error:
+                seen.append(str(error))
+        return seen
+
+    captured = capture(pick)
+    return [captured(([1], [2])) for _ in range(3)]
