@@ -15,8 +15,8 @@ static const char program[] = "import sotdb\n"
                               "    return inner({'a': [1, (2, {3})], 4: range(5)}, 'é😀')\n";
 
 /* These run code, change the process or leave the stop. */
-static const char *const harmful[] = {"launch",   "evaluate", "completions", "terminate",
-                                      "continue", "next",     "stepIn",      "stepOut"};
+static const char *const harmful[] = {"launch", "evaluate", "completions", "terminate", "continue",
+                                      "next",   "stepIn",   "stepOut",     "stepBack",  "reverseContinue"};
 
 static WireReader reader;
 static const char *input;
