@@ -54,12 +54,6 @@ static PyObject *find_streams(const char *path) {
     return streams;
 }
 
-bool playback_recognises(const char *path) {
-    OWNED streams = find_streams(path);
-    PyErr_Clear();
-    return length_of(streams) > 0;
-}
-
 PyObject *playback_streams(const char *path) {
     OWNED_TEXT kept = text_copy(path);
     OWNED streams = find_streams(kept);

@@ -15,9 +15,6 @@ typedef struct {
     long event;
 } RecordedPosition;
 
-/* Whether `path` is a recording, a stream or a slice. It sets no error. */
-bool playback_recognises(const char *path);
-
 /* A list of the folders (str) of the streams at `path`, by rank and then by the time that they began. A stream, or one
  * of its slices, gives just that stream. A stream is copied by copying the files in its folder. */
 PyObject *playback_streams(const char *path);
