@@ -11,11 +11,14 @@
 /* SIGINT belongs to the program, which may have a handler of its own. */
 #define PAUSE_SIGNAL (SIGRTMAX - 3)
 
+enum { MILLISECONDS_BETWEEN_SIGNALS = 100 };
+
 Server server = {.channel = -1, .first_line = 1, .first_column = 1};
 
 static PyObject *launch_request; /* While it awaits its response. */
 static PyObject *pause_handler;
 static pthread_t main_thread;
+static _Atomic bool signal_is_unheard;
 static _Thread_local PyObject *later_events; /* A list, while this thread answers a request. */
 static _Thread_local struct {
     bool active;
@@ -117,7 +120,10 @@ static void *serve_while_running(void *unused) {
     (void)PyGILState_Ensure();
     for (bool goes_on = true; goes_on;) {
         PyThreadState *thread = PyEval_SaveThread();
-        (void)request_waits(-1);
+        /* A signal that arrives just before a blocking call does not interrupt it, so it is sent until it is heard. */
+        while (!request_waits(signal_is_unheard ? MILLISECONDS_BETWEEN_SIGNALS : -1) && signal_is_unheard) {
+            pthread_kill(main_thread, PAUSE_SIGNAL);
+        }
         PyEval_RestoreThread(thread);
         control_enter();
         goes_on = !request_waits(0) || serve_request();
@@ -130,6 +136,7 @@ static void *serve_while_running(void *unused) {
 /* ---- Pausing ---- */
 
 static PyObject *handle_pause(PyObject *self, PyObject *arguments) {
+    signal_is_unheard = false;
     bool is_wanted = server.pausing && session.phase == PROGRAM_RUNNING;
     return is_wanted && control_interrupt() < 0 ? NULL : Py_NewRef(Py_None);
 }
@@ -139,7 +146,7 @@ int server_interrupt(void) {
     if (handler == NULL || handler != pause_handler) {
         return fail("the program has taken signal %d, which is needed to pause it", PAUSE_SIGNAL);
     }
-    server.pausing = true;
+    server.pausing = signal_is_unheard = true;
     pthread_kill(main_thread, PAUSE_SIGNAL);
     return 0;
 }
