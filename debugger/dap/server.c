@@ -146,7 +146,8 @@ int server_interrupt(void) {
     if (handler == NULL || handler != pause_handler) {
         return fail("the program has taken signal %d, which is needed to pause it", PAUSE_SIGNAL);
     }
-    server.pausing = signal_is_unheard = true;
+    server.pausing = true;
+    signal_is_unheard = true;
     pthread_kill(main_thread, PAUSE_SIGNAL);
     return 0;
 }
