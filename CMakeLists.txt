@@ -37,6 +37,10 @@ elseif(CMAKE_BUILD_TYPE STREQUAL "Release")
   # The executor's hot paths cross files and layers.
   include(CheckIPOSupported)
   check_ipo_supported(RESULT CMAKE_INTERPROCEDURAL_OPTIMIZATION)
+  # On x86, GCC otherwise clears small structures with an instruction that is slow to start.
+  include(CheckCCompilerFlag)
+  check_c_compiler_flag("-Werror -mstringop-strategy=libcall" SOTDB_HAS_STRING_STRATEGY)
+  add_compile_options($<$<BOOL:${SOTDB_HAS_STRING_STRATEGY}>:-mstringop-strategy=libcall>)
 endif()
 
 # Makes one library from every C file in and beneath the calling folder.

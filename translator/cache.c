@@ -1,10 +1,5 @@
 #include "translator/cache.h"
 
-Site site_of(Frame *frame) {
-    frame = frame_visible(frame);
-    return frame == NULL ? (Site){0} : (Site){frame->code, frame->current};
-}
-
 static uint64_t state_of(const Frame *frame) {
     return (uint64_t)frame->current << 36 | (uint64_t)frame->top << 16 | frame->retry_depth << 8 |
            frame->on_return << 2 | frame->returns_none << 1 | frame->resumed;

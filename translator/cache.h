@@ -48,4 +48,7 @@ extern PyTypeObject cache_type;
 Entry *cache_entry(Cache *cache, Frame *frame);
 
 /* The innermost visible instruction. */
-Site site_of(Frame *frame);
+static inline Py_ALWAYS_INLINE Site site_of(Frame *frame) {
+    frame = frame_visible(frame);
+    return frame == NULL ? (Site){0} : (Site){frame->code, frame->current};
+}

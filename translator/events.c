@@ -147,7 +147,7 @@ static void count(const Event *event, EventKind kind) {
     }
     static uint32_t of_no_code[EVENT_KIND_COUNT];
     uint32_t *counted_in = event->code == NULL   ? &of_no_code[kind]
-                           : kind == EVENT_BREAK ? &event->code->instructions[event->instruction].counted_in
+                           : kind == EVENT_BREAK ? &event->code->annotations[event->instruction].counted_in
                                                  : &event->code->counted_in;
     *(kind == EVENT_BREAK ? &counters.breaks : &counters.fallbacks) += *counted_in != counters.generation;
     *counted_in = counters.generation;

@@ -134,6 +134,8 @@ static inline PyObject *load(const Segment *segment, Guard *guard, Executor *exe
             return value != NULL ? value : (PyErr_Clear(), NULL);
         }
         return load_by_access(segment, guard, registers);
+    case ACCESS_GLOBALS:
+        return Py_NewRef(PyFunction_GET_GLOBALS(registers[guard->owner]));
     case SOURCE_OUTER_EXCEPTION:
         return Py_XNewRef(outer_exception(executor));
     default:

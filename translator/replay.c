@@ -44,7 +44,8 @@ static PyObject *make_sequence(const Segment *segment, const Statement *statemen
     return sequence;
 }
 
-static PyObject *make_call(const Segment *segment, const Statement *statement, PyObject *const *registers) {
+static inline Py_ALWAYS_INLINE PyObject *make_call(const Segment *segment, const Statement *statement,
+                                                   PyObject *const *registers) {
     const Operand *operands = segment->operands.items + statement->first_operand;
     PyObject *few[FEW_OPERANDS];
     uint32_t count = statement->operand_count;
@@ -67,13 +68,14 @@ static PyObject *make_call(const Segment *segment, const Statement *statement, P
     return result;
 }
 
-static inline PyObject *evaluate(const Segment *segment, const Statement *statement, PyObject *const *registers) {
+static inline Py_ALWAYS_INLINE PyObject *evaluate(const Segment *segment, const Statement *statement,
+                                                  PyObject *const *registers) {
     return statement->kind == STATEMENT_TUPLE || statement->kind == STATEMENT_LIST
                ? make_sequence(segment, statement, registers)
                : make_call(segment, statement, registers);
 }
 
-PyObject *replay_evaluate(const Segment *segment, const Statement *statement, PyObject *const *registers) {
+Py_NO_INLINE PyObject *replay_evaluate(const Segment *segment, const Statement *statement, PyObject *const *registers) {
     return evaluate(segment, statement, registers);
 }
 
@@ -332,7 +334,7 @@ static bool run_exit(const Replay *replay, PyObject **registers) {
     for (uint32_t i = 0; i < segment->exit.count; i++) {
         const Statement *statement = &segment->exit.items[i];
         PyObject *result = statement->kind == STATEMENT_GENERATOR ? build_generator(replay, statement, registers)
-                                                                  : evaluate(segment, statement, registers);
+                                                                  : replay_evaluate(segment, statement, registers);
         if (result == NULL) {
             return false;
         }

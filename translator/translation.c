@@ -150,7 +150,7 @@ static RunStatus overrule(Translation *translation, RunStatus status, PyObject *
     return status == RUN_PAUSED ? raise_here(translation) : RUN_RAISED;
 }
 
-static RunStatus record(Translation *translation, Entry *entry, Segment *guide, Handover handover) {
+static Py_NO_INLINE RunStatus record(Translation *translation, Entry *entry, Segment *guide, Handover handover) {
     Executor *executor = &translation->executor;
     Segment *segment = recording_new_segment();
     if (segment == NULL) {

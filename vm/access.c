@@ -90,7 +90,8 @@ Py_ssize_t container_length(PyObject *container) {
     if (PyDict_Check(container)) {
         return PyDict_GET_SIZE(container);
     }
-    return PyAnySet_Check(container) ? PySet_GET_SIZE(container) : Py_SIZE(container);
+    bool is_sequence = Py_TYPE(container)->tp_flags & (Py_TPFLAGS_TUPLE_SUBCLASS | Py_TPFLAGS_LIST_SUBCLASS);
+    return !is_sequence && PyAnySet_Check(container) ? PySet_GET_SIZE(container) : Py_SIZE(container);
 }
 
 static PyObject *dictionary_contents(PyObject *dictionary) {
@@ -148,8 +149,7 @@ static PyObject *namespace_of(PyObject *owner) {
         type->tp_basicsize >= TYPE(thread_local)->tp_basicsize && PyType_IsSubtype(type, TYPE(thread_local))) {
         return TYPE(thread_local)->tp_getattro(owner, NAME(dict));
     }
-    bool has_one = type->tp_dictoffset != 0 || type->tp_flags & Py_TPFLAGS_MANAGED_DICT;
-    return has_one ? PyObject_GenericGetDict(owner, NULL) : NULL;
+    return has_a_namespace(type) ? PyObject_GenericGetDict(owner, NULL) : NULL;
 }
 
 static PyObject *finalizer_at(const Access *access) {

@@ -4,6 +4,8 @@
 
 #include "vm/python.h"
 
+#include <structmember.h>
+
 typedef enum {
     ACCESS_ITEM,       /* owner[key], in any dict. */
     ACCESS_MEMBERSHIP, /* Whether key is in a dict, set or frozenset: True, or absent. */
@@ -49,6 +51,15 @@ unsigned class_version(PyTypeObject *type);
 /* Whether nothing can be assigned on the class, so that what is looked up in it needs no guard. */
 static inline bool class_is_frozen(PyTypeObject *type) {
     return !(type->tp_flags & Py_TPFLAGS_HEAPTYPE);
+}
+
+static inline bool has_a_namespace(const PyTypeObject *type) {
+    return type->tp_dictoffset != 0 || type->tp_flags & Py_TPFLAGS_MANAGED_DICT;
+}
+
+/* What `owner` holds in the place of a member descriptor whose values are objects. Borrowed, or NULL. */
+static inline PyObject *member_of(PyObject *owner, PyObject *member) {
+    return *(PyObject **)((char *)owner + ((PyMemberDescrObject *)member)->d_member->offset);
 }
 
 /* The nearest base of `type` that is written in C, which decides how its instances are laid out. */

@@ -16,7 +16,7 @@ static int parameter_named(const Code *code, PyObject *name) {
     return -1;
 }
 
-static bool bind_keywords(Frame *frame, const Call *call, PyObject *others) {
+static Py_NO_INLINE bool bind_keywords(Frame *frame, const Call *call, PyObject *others) {
     PyObject **locals = frame->slots + SLOT_FIRST_LOCAL;
     for (Py_ssize_t i = call->count; i < call_size(call); i++) {
         PyObject *name = PyTuple_GET_ITEM(call->keywords, i - call->count);
@@ -32,7 +32,7 @@ static bool bind_keywords(Frame *frame, const Call *call, PyObject *others) {
     return true;
 }
 
-static bool bind_defaults(Executor *executor, Frame *frame, PyObject *function, int first) {
+static Py_NO_INLINE bool bind_defaults(Executor *executor, Frame *frame, PyObject *function, int first) {
     PyObject **locals = frame->slots + SLOT_FIRST_LOCAL;
     int positional = frame->code->object->co_argcount;
     for (int i = first; i < positional + frame->code->object->co_kwonlyargcount; i++) {
@@ -72,7 +72,9 @@ static bool bind(Executor *executor, Frame *frame, const Call *call) {
     if (code->co_flags & CO_VARKEYWORDS && (others = *extra = PyDict_New()) == NULL) {
         return false;
     }
-    return bind_keywords(frame, call, others) && bind_defaults(executor, frame, call->callable, direct);
+    return (call->keywords == NULL || bind_keywords(frame, call, others)) &&
+           (direct == code->co_argcount + code->co_kwonlyargcount ||
+            bind_defaults(executor, frame, call->callable, direct));
 }
 
 Frame *frame_for_call(Executor *executor, const Call *call, Code *code) {

@@ -29,7 +29,7 @@ static void code_free(void *pointer) {
     }
     *recent_place(code->object) = NULL;
     for (int i = 0; i < code->count; i++) {
-        Py_XDECREF(code->instructions[i].stand_in);
+        Py_XDECREF(code->annotations[i].stand_in);
     }
     Py_XDECREF(code->local_names);
     PyMem_Free(code->is_cell);
@@ -101,12 +101,12 @@ static void decode_positions(Code *code) {
     Position position = {-1, -1, -1, -1};
     int line = code->object->co_firstlineno, covered = 0;
     for (int i = 0; i < code->count; i++) {
-        while (covered <= code->instructions[i].offset) {
+        while (covered <= code->annotations[i].offset) {
             int head = table.at < table.end ? read_byte(&table) : 255;
             position = read_position(&table, head >> 3 & 15, &line);
             covered += ((head & 7) + 1) * UNIT_BYTES;
         }
-        code->instructions[i].position = position;
+        code->annotations[i].position = position;
     }
 }
 
@@ -115,7 +115,7 @@ static int index_at(const Code *code, int offset) {
     int low = 0, high = code->count;
     while (low < high) {
         int middle = (low + high) / 2;
-        if (code->instructions[middle].offset < offset) {
+        if (code->annotations[middle].offset < offset) {
             low = middle + 1;
         } else {
             high = middle;
@@ -130,10 +130,10 @@ static void decode_handlers(Code *code) {
         int end = start + read_high_first(&table) * UNIT_BYTES;
         int handler = index_at(code, read_high_first(&table) * UNIT_BYTES);
         int depth = read_high_first(&table);
-        for (int i = index_at(code, start); i < code->count && code->instructions[i].offset < end; i++) {
-            code->instructions[i].handler = handler;
-            code->instructions[i].handler_depth = depth >> 1;
-            code->instructions[i].handler_lasti = depth & 1;
+        for (int i = index_at(code, start); i < code->count && code->annotations[i].offset < end; i++) {
+            code->annotations[i].handler = handler;
+            code->annotations[i].handler_depth = depth >> 1;
+            code->annotations[i].handler_lasti = depth & 1;
         }
     }
 }
@@ -144,15 +144,15 @@ static void decode_instructions(Code *code, const uint8_t *bytes, int size) {
         if (bytes[offset] != CACHE_OPCODE) {
             int argument = extension | bytes[offset + 1];
             extension = strcmp(opcode_name(bytes[offset]), "EXTENDED_ARG") == 0 ? (int)((unsigned)argument << 8) : 0;
-            code->instructions[index++] =
-                (Instruction){.opcode = bytes[offset], .argument = argument, .offset = offset, .handler = -1};
+            code->annotations[index] = (Annotation){.offset = offset, .handler = -1};
+            code->instructions[index++] = (Instruction){.opcode = bytes[offset], .argument = argument};
         }
     }
     for (int i = 0; i < code->count; i++) {
         Instruction *instruction = &code->instructions[i];
         int direction = opcode_translate(instruction, code->object);
         if (direction != 0) {
-            int following = i + 1 < code->count ? instruction[1].offset : size;
+            int following = i + 1 < code->count ? code->annotations[i + 1].offset : size;
             instruction->argument = index_at(code, following + direction * instruction->argument * UNIT_BYTES);
         }
         if (code->body == 0 && strcmp(opcode_name(instruction->opcode), "RESUME") == 0) {
@@ -221,13 +221,14 @@ static Code *decode(PyCodeObject *object) {
         count += bytes[offset] != CACHE_OPCODE;
     }
     /* One more, left as a refused instruction, so that looking ahead stays in bounds. */
-    Code *code = PyMem_Calloc(1, sizeof(Code) + (count + 1) * sizeof(Instruction));
+    Code *code = PyMem_Calloc(1, sizeof(Code) + (count + 1) * (sizeof(Instruction) + sizeof(Annotation)));
     if (code == NULL) {
         Py_DECREF(bytecode);
         return (Code *)PyErr_NoMemory();
     }
     code->object = object;
     code->count = count;
+    code->annotations = (Annotation *)(code->instructions + count + 1);
     code->hidden = is_in_prelude(object);
     decode_instructions(code, bytes, size);
     Py_DECREF(bytecode);

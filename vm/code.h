@@ -9,21 +9,25 @@ typedef struct {
     int line, end_line, column, end_column;
 } Position;
 
-/* One per instruction that `dis` shows, in the same order. */
+/* One per instruction that `dis` shows, in the same order. It has only what every run of it needs. */
 typedef struct {
     uint8_t operation;  /* An Operation of vm/operations.h. */
     uint8_t opcode;     /* This interpreter's number for it; see opcode_name(). */
     bool flag;          /* A second operand, whose meaning the operation gives. */
-    bool handler_lasti; /* The handler wants the raising instruction pushed beneath the exception. */
     int argument;       /* Version-neutral: an index, a count, or the instruction that a jump goes to. */
-    int offset;         /* In bytes, as `dis` shows it. */
-    int handler;        /* The instruction that handles an exception raised here, or -1. */
-    int handler_depth;  /* The stack depth that it expects. */
     PyObject *constant; /* The constant, name or keyword names. Borrowed from the code object. */
-    PyObject *stand_in; /* See vm/native.h. Made on first use. */
-    Position position;
-    uint32_t counted_in; /* The translator's: the generation of counters that has counted a break here. */
 } Instruction;
+
+/* The rest, kept apart so that instructions take little of the processor's cache. */
+typedef struct {
+    Position position;
+    PyObject *stand_in;  /* See vm/native.h. Made on first use. */
+    int offset;          /* In bytes, as `dis` shows it. */
+    int handler;         /* The instruction that handles an exception raised here, or -1. */
+    int handler_depth;   /* The stack depth that it expects. */
+    bool handler_lasti;  /* It wants the raising instruction pushed beneath the exception. */
+    uint32_t counted_in; /* The translator's: the generation of counters that has counted a break here. */
+} Annotation;
 
 /* Lives exactly as long as its code object. */
 typedef struct {
@@ -38,9 +42,11 @@ typedef struct {
     int refused_at;         /* The first instruction that it refuses. */
     uint32_t counted_in;    /* The translator's: the generation of counters that has counted this refusal. */
     uint8_t forbidden;      /* The translator's: a bit for each EventKind that is an error beneath this code. */
+    uint64_t entered_by;    /* The serial of the latest recorder to hear of a call of it. */
     uint64_t ignored_in;    /* The observer's: while it equals `stepping_generation`, no instruction is announced. */
     uint64_t observer_note; /* The observer's, to remember something about this code. Starts at 0. */
     int count;
+    Annotation *annotations; /* One for each instruction. */
     Instruction instructions[];
 } Code;
 

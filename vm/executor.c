@@ -6,7 +6,6 @@
 
 uint64_t executor_opcode_counts[256];
 uint64_t executor_last_serial;
-Note recorder_notes[NOTE_COUNT];
 bool recorder_sieve[SIEVE_SIZE];
 
 int vm_initialize(void) {
@@ -80,7 +79,7 @@ void executor_pop(Executor *executor) {
     }
 }
 
-static Step deliver(Frame *frame, ReturnAction action, int retry_depth, PyObject *value) {
+static inline Py_ALWAYS_INLINE Step deliver(Frame *frame, ReturnAction action, int retry_depth, PyObject *value) {
     switch (action) {
     case RETURN_DISCARD:
         Py_DECREF(value);
@@ -240,13 +239,13 @@ static void cut_stack(Executor *executor, Frame *frame, int top) {
 }
 
 static void enter_handler(Executor *executor, Frame *frame, PyObject *exception) {
-    const Instruction *instruction = frame_instruction(frame);
-    cut_stack(executor, frame, frame_stack_base(frame) + instruction->handler_depth);
-    if (instruction->handler_lasti) {
+    const Annotation *annotation = frame_annotation(frame);
+    cut_stack(executor, frame, frame_stack_base(frame) + annotation->handler_depth);
+    if (annotation->handler_lasti) {
         push(frame, Py_NewRef(Py_None)); /* Only a real frame's line number would use it. */
     }
     push(frame, exception);
-    frame->next = instruction->handler;
+    frame->next = annotation->handler;
 }
 
 /* CPython notes in an AttributeError what was being looked up, and suggests other names from that. The hooks and
@@ -285,7 +284,7 @@ static Step unwind(Executor *executor, bool needs_entry) {
                 Py_SETREF(exception, PyErr_GetRaisedException());
             }
         }
-        if (frame_instruction(frame)->handler >= 0) {
+        if (frame_annotation(frame)->handler >= 0) {
             enter_handler(executor, frame, exception);
             return STEP_CONTINUE;
         }
@@ -350,6 +349,25 @@ static inline Py_ALWAYS_INLINE Step run_instruction(Executor *executor, Frame *f
     return step;
 }
 
+/* Runs the instructions from `frame->next` on that only push a value or do nothing, which are about half of all. They
+ * cannot change whether the loop must attend to anything, so this does not ask. */
+static inline Py_ALWAYS_INLINE void run_pushes(Executor *executor, Frame *frame) {
+    const Instruction *first = &frame->code->instructions[frame->next], *instruction = first;
+    PyObject **top = frame->slots + frame->top;
+    for (;; executor_opcode_counts[instruction++->opcode]++) {
+        if (instruction->operation == OPERATION_LOAD_LOCAL && frame->slots[SLOT_FIRST_LOCAL + instruction->argument]) {
+            *top++ = Py_NewRef(frame->slots[SLOT_FIRST_LOCAL + instruction->argument]);
+        } else if (instruction->operation == OPERATION_LOAD_CONSTANT) {
+            *top++ = Py_NewRef(instruction->constant);
+        } else if (instruction->operation != OPERATION_NOTHING) {
+            break;
+        }
+    }
+    frame->top = (int)(top - frame->slots);
+    frame->current = frame->next + (int)(instruction - first);
+    executor->instructions += instruction - first;
+}
+
 uint64_t stepping_generation = 1;
 
 static int announce(Executor *executor, Frame *frame) {
@@ -384,7 +402,7 @@ RunStatus executor_run(Executor *executor) {
         Frame *frame = executor->frame;
         Step step = STEP_CONTINUE;
         if (!*attention && frame->origins == NULL && !is_watched(executor, frame)) {
-            frame->current = frame->next;
+            run_pushes(executor, frame);
         } else {
             step = prepare(executor, frame);
         }

@@ -48,6 +48,10 @@ static inline const Instruction *frame_instruction(const Frame *frame) {
     return &frame->code->instructions[frame->current];
 }
 
+static inline const Annotation *frame_annotation(const Frame *frame) {
+    return &frame->code->annotations[frame->current];
+}
+
 /* The operand stack is slots[frame_stack_base(frame)..top). An entry may be NULL, as in CPython. */
 static inline int frame_stack_base(const Frame *frame) {
     return SLOT_FIRST_LOCAL + frame->code->local_count;

@@ -118,7 +118,7 @@ bool generator_is_delegating(const Generator *generator) {
 
 bool generator_has_cleanup(const Generator *generator) {
     return generator->started &&
-           (frame_instruction(generator->frame)->handler >= 0 || generator_is_delegating(generator));
+           (frame_annotation(generator->frame)->handler >= 0 || generator_is_delegating(generator));
 }
 
 typedef struct {
@@ -272,7 +272,7 @@ static PyObject *core_advance(Generator *generator, PyObject *unused) {
     PyObject *thrown = generator->thrown, *sent = generator->value;
     generator->thrown = generator->value = NULL;
     Frame *frame = generator->frame;
-    if (thrown != NULL && frame_instruction(frame)->handler < 0 &&
+    if (thrown != NULL && frame_annotation(frame)->handler < 0 &&
         Py_IS_TYPE(thrown, (PyTypeObject *)PyExc_GeneratorExit)) {
         Py_XDECREF(sent);
         release_frame(generator);

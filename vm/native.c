@@ -50,19 +50,19 @@ static PyObject *replace_in(PyObject *code, PyObject *changes) {
 
 /* Borrowed. */
 static PyObject *stand_in_for(Code *code, int index) {
-    Instruction *instruction = &code->instructions[index];
-    if (instruction->stand_in == NULL) {
+    Annotation *annotation = &code->annotations[index];
+    if (annotation->stand_in == NULL) {
         PyCodeObject *real = code->object;
         PyObject *made = replace_in(
             template, Py_BuildValue("{sOsOsOsisN}", "co_filename", real->co_filename, "co_name", real->co_name,
                                     "co_qualname", real->co_qualname, "co_firstlineno", real->co_firstlineno,
-                                    "co_linetable", location_table(instruction->position, real->co_firstlineno)));
-        if (instruction->stand_in == NULL) { /* Another thread may have run meanwhile. */
-            instruction->stand_in = Py_XNewRef(made);
+                                    "co_linetable", location_table(annotation->position, real->co_firstlineno)));
+        if (annotation->stand_in == NULL) { /* Another thread may have run meanwhile. */
+            annotation->stand_in = Py_XNewRef(made);
         }
         Py_XDECREF(made);
     }
-    return instruction->stand_in;
+    return annotation->stand_in;
 }
 
 static void keep_exception(Job *job) {
@@ -74,7 +74,7 @@ static void keep_exception(Job *job) {
 /* PyEval_EvalCode makes a function each time, which costs as much as a tenth of a small operation. So one function is
  * kept, and lent the code and the globals for the length of a call, unless a frame that outlives the call has kept it.
  */
-static PyObject *run_without_locals(PyObject *stand_in, PyObject *globals) {
+static inline Py_ALWAYS_INLINE PyObject *run_without_locals(PyObject *stand_in, PyObject *globals) {
     static PyFunctionObject *spare;
     PyFunctionObject *function =
         spare != NULL ? spare : (PyFunctionObject *)PyFunction_New(template, vm_prelude_globals);
@@ -94,7 +94,7 @@ static PyObject *run_without_locals(PyObject *stand_in, PyObject *globals) {
     return done;
 }
 
-static void run_beneath(Job *job, PyObject *stand_in, PyObject *globals, PyObject *locals) {
+static inline Py_ALWAYS_INLINE void run_beneath(Job *job, PyObject *stand_in, PyObject *globals, PyObject *locals) {
     Job *outer = current_job;
     current_job = job;
     PyObject *done = stand_in == NULL || locals == NULL ? NULL
@@ -156,6 +156,18 @@ static void run_next_frame(Job *job) {
     Py_XDECREF(locals);
 }
 
+/* An operator comes as a function of the module `operator`, whose C code needs none of the checks of a call. */
+static inline PyObject *run_job_call(const Call *call) {
+    const PyCFunctionObject *function = (PyCFunctionObject *)call->callable;
+    bool is_operator = Py_IS_TYPE(call->callable, &PyCFunction_Type) && call->keywords == NULL &&
+                       function->m_self == ((PyCFunctionObject *)OBJECT(setitem))->m_self &&
+                       function->m_ml->ml_flags == METH_FASTCALL;
+    typedef PyObject *Fast(PyObject *, PyObject *const *, Py_ssize_t);
+    return is_operator
+               ? ((Fast *)(void (*)(void))function->m_ml->ml_meth)(function->m_self, call->arguments, call->count)
+               : call_run(call);
+}
+
 static PyObject *call_back(PyObject *unused, PyObject *nothing) {
     Job *job = current_job;
     if (job == NULL) {
@@ -164,7 +176,7 @@ static PyObject *call_back(PyObject *unused, PyObject *nothing) {
     current_job = NULL;
     if (job->frame_count > 0) {
         run_next_frame(job);
-    } else if ((job->result = job->call == NULL ? Py_NewRef(Py_None) : call_run(job->call)) == NULL) {
+    } else if ((job->result = job->call == NULL ? Py_NewRef(Py_None) : run_job_call(job->call)) == NULL) {
         keep_exception(job);
     }
     Py_RETURN_NONE;

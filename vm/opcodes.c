@@ -322,9 +322,10 @@ static bool truth_is_taken_next(const Instruction *instruction) {
 void opcodes_settle(Code *code) {
     PyObject *keyword_names = NULL;
     for (Instruction *each = code->instructions; each < code->instructions + code->count; each++) {
-        if (each->handler >= 0 && code->instructions[each->handler].operation == OPERATION_NOTHING &&
-            code->instructions[each->handler].flag) {
-            each->handler = -1;
+        int *handler = &code->annotations[each - code->instructions].handler;
+        if (*handler >= 0 && code->instructions[*handler].operation == OPERATION_NOTHING &&
+            code->instructions[*handler].flag) {
+            *handler = -1;
         }
         switch (each->operation) {
         case OPERATION_NOTHING:

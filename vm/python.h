@@ -18,6 +18,11 @@ static inline bool is_builtin_function(PyObject *object) {
     return Py_IS_TYPE(object, &PyCFunction_Type) || Py_IS_TYPE(object, &PyCMethod_Type);
 }
 
+/* As PyModule_Check, without its walk along the MRO for a class whose instances are too small. */
+static inline bool is_a_module(PyObject *object) {
+    return Py_TYPE(object)->tp_basicsize >= PyModule_Type.tp_basicsize && PyModule_Check(object);
+}
+
 /* A number that no other dict has, nor this one after a change; or 0 where CPython keeps none. */
 static inline uint64_t dictionary_version(PyObject *dictionary) {
 #if PYTHON_AT_LEAST(12)

@@ -10,8 +10,9 @@
  * The executor's side of the bargain is never to reach into an outside object except through these calls. */
 #pragma once
 
-#include "vm/access.h"
 #include "vm/frame.h"
+#include "vm/notes.h"
+#include "vm/table.h"
 
 typedef struct Executor Executor;
 typedef struct Recorder Recorder;
@@ -72,6 +73,10 @@ typedef struct {
 
     /* access_fetch(), noted. The result may be a variable that equals the real value. */
     PyObject *(*read)(Recorder *recorder, const Access *access);
+    /* The same for an interned str in an exact dict. The kind is ACCESS_ITEM or ACCESS_MEMBERSHIP. */
+    PyObject *(*read_name)(Recorder *recorder, AccessKind kind, PyObject *dictionary, PyObject *name);
+    /* The path depends on this dict's being empty, which it is. */
+    void (*find_empty)(Recorder *recorder, PyObject *dictionary);
     /* Reads every item of a builtin container. Returns a new reference to it, or to the copy. */
     PyObject *(*open)(Recorder *recorder, PyObject *container, Opening opening);
     /* The path depends on the value of this variable, or on the identity of this outside object. */
@@ -114,28 +119,6 @@ typedef struct {
     bool (*should_cut)(Recorder *recorder);
 } RecorderMethods;
 
-/* A read that the recorder has noted and need not hear of again while it gives the same object. A forward pass repeats
- * most of its reads many times, so the executor looks here first. Everything is borrowed. */
-typedef struct {
-    PyObject *owner, *key, *value; /* The key of an item of a tuple is its index. */
-    uint32_t stamp;                /* The recorder's, plus the kind of access. */
-    unsigned version;              /* Of the owner, if it is a class or a dict. */
-} Note;
-
-enum { NOTE_COUNT = 2048, STAMP_STEP = 32 };
-extern Note recorder_notes[NOTE_COUNT];
-
-/* An index is rotated, since note_for() passes over the low bits of an address. */
-static inline PyObject *note_key(const Access *access) {
-    uintptr_t index = (uintptr_t)access->index, rotated = index << 4 | index >> (8 * sizeof index - 4);
-    return access->kind == ACCESS_INDEX ? (PyObject *)rotated : access->key; // NOLINT(performance-no-int-to-ptr)
-}
-
-static inline Note *note_for(AccessKind kind, PyObject *owner, PyObject *key) {
-    return &recorder_notes[(((uintptr_t)owner >> 4) * 31 + ((uintptr_t)key >> 4) * 7 + kind) * 0x9E3779B97F4A7C15U >>
-                           53];
-}
-
 /* A sieve on addresses, in which the array libraries mark their types and their Python functions. Most objects are
  * none of theirs, and that is then known without a call. */
 enum { SIEVE_SIZE = 8192 };
@@ -147,7 +130,9 @@ static inline bool *sieve_mark(const void *object) {
 
 struct Recorder {
     const RecorderMethods *methods;
-    uint32_t stamp;     /* A multiple of STAMP_STEP that no other recorder has. */
-    bool has_variables; /* While false, `derive` and the pinning of scalars can be skipped. */
+    uint64_t serial; /* No other recorder has it. Never 0. */
+    Notes notes;
+    WordTable addresses; /* Has every object that is not its own, except the classes that it has yet to meet. */
+    bool has_variables;  /* While false, `derive` and the pinning of scalars can be skipped. */
     bool attention;
 };

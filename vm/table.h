@@ -18,7 +18,7 @@ static inline uint32_t table_start(const WordTable *table, uintptr_t key) {
 }
 
 /* 0 for a key that is not there. */
-static inline uintptr_t table_get(const WordTable *table, uintptr_t key) {
+static inline Py_ALWAYS_INLINE uintptr_t table_get(const WordTable *table, uintptr_t key) {
     if (table->entries == NULL) {
         return 0;
     }

@@ -85,12 +85,12 @@ static int jump_target(const Listing *listing, int index) {
     if (kind != FORWARD && kind != BACKWARD) {
         return -1;
     }
-    int after = index + 1 < code->count ? code->instructions[index + 1].offset : (int)Py_SIZE(code->object) * 2;
+    int after = index + 1 < code->count ? code->annotations[index + 1].offset : (int)Py_SIZE(code->object) * 2;
     int offset = kind == FORWARD ? after + distance : after - distance, low = 0, high = code->count - 1;
     while (low < high) {
         int middle = low + (high - low) / 2;
-        low = code->instructions[middle].offset < offset ? middle + 1 : low;
-        high = code->instructions[middle].offset < offset ? high : middle;
+        low = code->annotations[middle].offset < offset ? middle + 1 : low;
+        high = code->annotations[middle].offset < offset ? high : middle;
     }
     return low;
 }
@@ -99,7 +99,7 @@ static void read_arguments(Listing *listing, const uint8_t *bytes) {
     const Code *code = listing->code;
     unsigned extension = 0;
     for (int index = 0; index < code->count; index++) {
-        unsigned argument = extension | bytes[code->instructions[index].offset + 1];
+        unsigned argument = extension | bytes[code->annotations[index].offset + 1];
         listing->arguments[index] = (int)(argument & INT_MAX / 2);
         extension = strcmp(opcode_name(code->instructions[index].opcode), "EXTENDED_ARG") == 0 ? argument << 8 : 0;
         int target = jump_target(listing, index);
@@ -162,7 +162,7 @@ static PyObject *meaning_of(const Listing *listing, int index) {
     case BACKWARD:
         return PYTHON_AT_LEAST(13)
                    ? PyUnicode_FromFormat("to L%d", listing->labels[jump_target(listing, index)])
-                   : PyUnicode_FromFormat("to %d", code->instructions[jump_target(listing, index)].offset);
+                   : PyUnicode_FromFormat("to %d", code->annotations[jump_target(listing, index)].offset);
     default:
         return listing->kinds[opcode] == OTHER ? Py_XNewRef(other_meaning(opcode, argument)) : NULL;
     }
@@ -184,10 +184,11 @@ static void put_instructions(Buffer *fields, const Listing *listing) {
     int offset = 0, line = listing->code->object->co_firstlineno;
     for (int index = 0; index < listing->code->count; index++) {
         const Instruction *instruction = &listing->code->instructions[index];
-        Position position = instruction->position;
+        const Annotation *annotation = &listing->code->annotations[index];
+        Position position = annotation->position;
         uint8_t bytes[8 * LONGEST_NUMBER], *at = bytes;
         *at++ = instruction->opcode;
-        at = put_number(at, (uint64_t)(instruction->offset - offset) << 1 | (listing->labels[index] != 0));
+        at = put_number(at, (uint64_t)(annotation->offset - offset) << 1 | (listing->labels[index] != 0));
         at = put_number(put_number(at, zigzag(position.line - line)), zigzag(position.end_line - position.line));
         at = put_number(put_number(at, position.column + 1), position.end_column + 1);
         at = put_number(at, listing->kinds[instruction->opcode] == NO_OPERAND ? 0 : listing->arguments[index] + 1);
@@ -199,7 +200,7 @@ static void put_instructions(Buffer *fields, const Listing *listing) {
             is_named[instruction->opcode] = true;
             field_put_text(fields, opcode_name(instruction->opcode));
         }
-        offset = instruction->offset;
+        offset = annotation->offset;
         line = position.line;
     }
 }

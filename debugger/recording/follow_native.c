@@ -32,9 +32,8 @@ static uint64_t number_in_note(const Segment *segment) {
 /* ---- The graph ---- */
 
 static RowPlace row_place(Site site) {
-    return site.code
-               ? (RowPlace){place_of_site(site), site_line(site), site.code->instructions[site.instruction].offset}
-               : (RowPlace){0, -1, -1};
+    return site.code ? (RowPlace){place_of_site(site), site_line(site), site.code->annotations[site.instruction].offset}
+                     : (RowPlace){0, -1, -1};
 }
 
 static void take_row(const Row *row) {
@@ -276,7 +275,7 @@ static void mirror_frames(Frame *frame) {
     }
     int line = frame->follower_instruction >= 0 || frame->current <= frame->code->body
                    ? frame->follower_line
-                   : frame->code->instructions[frame->current - 1].position.line;
+                   : frame->code->annotations[frame->current - 1].position.line;
     Mirror *mirror = mirror_enter(routine, &(TargetFrame){.depth = frame->depth, .serial = frame->serial},
                                   frame->current, frame->follower_instruction, line);
     mirror_reserve(mirror, frame->code->local_count + frame->code->object->co_stacksize + 2);
@@ -373,7 +372,8 @@ static inline void write_step(Translation *translation, Frame *frame) {
     mirror_write_step(had, kept, frame->current,
                       frame->follower_instruction < 0 && frame->current == frame->code->body);
     frame->follower_instruction = frame->current;
-    frame->follower_line = instruction->position.line >= 0 ? instruction->position.line : frame->follower_line;
+    int line = frame_annotation(frame)->position.line;
+    frame->follower_line = line >= 0 ? line : frame->follower_line;
     PyObject *receiver = receiver_of(frame, instruction);
     if (receiver != NULL) {
         touch(mirror, receiver);
@@ -539,7 +539,7 @@ static void on_replayed(Translation *translation, PyObject *graph) {
     Frame *frame = frame_visible(translation_frame(translation));
     if (frame != NULL && ((Segment *)graph)->pause.kind != PAUSE_CUT) {
         frame->follower_instruction = frame->current;
-        frame->follower_line = frame_instruction(frame)->position.line;
+        frame->follower_line = frame_annotation(frame)->position.line;
     }
     scribe_leave();
 }

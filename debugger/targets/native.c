@@ -42,11 +42,10 @@ static Frame *frame_at(Target *target, int level) {
 }
 
 static int view_frame(Frame *frame, TargetFrame *view) {
-    const Instruction *instruction = frame_instruction(frame);
     *view = (TargetFrame){.routine = routine_for(frame->code),
-                          .offset = instruction->offset,
-                          .line = instruction->position.line,
-                          .opname = opcode_name(instruction->opcode),
+                          .offset = frame_annotation(frame)->offset,
+                          .line = frame_annotation(frame)->position.line,
+                          .opname = opcode_name(frame_instruction(frame)->opcode),
                           .depth = frame->depth,
                           .serial = frame->serial};
     return view->routine ? 1 : -1;
@@ -134,10 +133,10 @@ PyObject *target_array_type(PyObject *value) {
 }
 
 static void remember_position(Frame *frame) {
-    const Instruction *instruction = frame_instruction(frame);
-    frame->observer_instruction = instruction->offset;
-    if (instruction->position.line >= 0) {
-        frame->observer_line = instruction->position.line;
+    const Annotation *annotation = frame_annotation(frame);
+    frame->observer_instruction = annotation->offset;
+    if (annotation->position.line >= 0) {
+        frame->observer_line = annotation->position.line;
     }
 }
 
@@ -171,7 +170,7 @@ static int report_step(Translation *translation, Frame *frame) {
     }
     if (step.previous_offset < 0) {
         step.entering = frame->current == frame->code->body;
-        step.previous_line = step.entering ? -1 : frame->code->instructions[frame->current - 1].position.line;
+        step.previous_line = step.entering ? -1 : frame->code->annotations[frame->current - 1].position.line;
     }
     remember_position(frame);
     return debugger_step(&(Target){&native_target_type, translation}, &step);
@@ -212,7 +211,7 @@ static int on_breakpoint(Translation *translation) {
 }
 
 static Span span_at(const Code *code, int index) {
-    Position position = code->instructions[index].position;
+    Position position = code->annotations[index].position;
     return (Span){position.line, position.end_line, position.column, position.end_column};
 }
 

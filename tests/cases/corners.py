@@ -326,3 +326,17 @@ def case_huge_index_after_a_small_one(capture, xp):
 
     captured = capture(pick)
     return [captured(([1], [2])) for _ in range(3)]
+
+
+def case_changing_class_attribute_read_twice(capture, xp):
+    """expect: replays>=1
+    only: numpy"""
+
+    class Box:
+        scale = 1
+
+    captured = capture(lambda first, second: [first.scale, second.scale])
+    seen = []
+    for Box.scale in (2, 3, 4, 5, 6, 0):
+        seen.append(captured(Box(), Box()))
+    return seen

@@ -91,8 +91,13 @@ bool library_is_plumbing(PyObject *name) {
     return false;
 }
 
-static PyObject *field_of(PyObject *array, PyObject *field) {
-    PyObject *value = Py_TYPE(field)->tp_descr_get(field, array, (PyObject *)Py_TYPE(array));
+/* The field was found on the array's own type, so a computed one need not check that again. */
+static inline PyObject *field_of(PyObject *array, PyObject *field) {
+    const PyGetSetDef *computed =
+        Py_IS_TYPE(field, &PyGetSetDescr_Type) ? ((PyGetSetDescrObject *)field)->d_getset : NULL;
+    PyObject *value = computed != NULL && computed->get != NULL
+                          ? computed->get(array, computed->closure)
+                          : Py_TYPE(field)->tp_descr_get(field, array, (PyObject *)Py_TYPE(array));
     if (value == NULL) {
         PyErr_Clear();
     }
@@ -113,19 +118,56 @@ static bool is_boxed(const Library *library, PyObject *dtype) {
     return flag == Py_True;
 }
 
-PyObject *array_metadata(PyObject *array) {
-    PyObject *dtype = array_dtype(array), *shape = array_shape(array), *metadata = NULL;
+/* The place among recent answers for these sizes, or NULL if one is not a plain int. */
+static PyObject **recent_metadata(PyObject *dtype, PyObject *shape) {
+    static PyObject *recent[256];
+    uint64_t hash = (uintptr_t)dtype;
+    for (Py_ssize_t i = 0; i < Py_SIZE(shape); i++) {
+        PyObject *size = PySequence_Fast_ITEMS(shape)[i];
+        if (!PyLong_CheckExact(size)) {
+            return NULL;
+        }
+        hash = hash * 1000003 + PyLong_AsUnsignedLongLongMask(size);
+    }
+    return &recent[table_mix(hash, Py_SIZE(shape)) % COUNT_OF(recent)];
+}
+
+static bool is_metadata_of(PyObject *metadata, PyObject *dtype, PyObject *shape) {
+    PyObject *sizes = PyTuple_GET_ITEM(metadata, 1);
+    bool is_same = PyTuple_GET_ITEM(metadata, 0) == dtype && Py_SIZE(sizes) == Py_SIZE(shape);
+    for (Py_ssize_t i = 0; is_same && i < Py_SIZE(shape); i++) {
+        PyObject *size = PySequence_Fast_ITEMS(shape)[i];
+        is_same =
+            size == PyTuple_GET_ITEM(sizes, i) || PyObject_RichCompareBool(size, PyTuple_GET_ITEM(sizes, i), Py_EQ) > 0;
+    }
+    return is_same;
+}
+
+static PyObject *new_metadata(const Library *library, PyObject *dtype, PyObject *shape) {
     /* A nested tensor has no shape. */
     PyObject *sizes = shape == NULL          ? Py_NewRef(Py_None)
                       : PyTuple_Check(shape) ? Py_NewRef(shape)
                                              : PyList_AsTuple(shape);
-    if (dtype != NULL && sizes != NULL && !is_boxed(library_of_array(array), dtype)) {
-        metadata = PyTuple_Pack(2, dtype, sizes);
+    PyObject *metadata =
+        dtype != NULL && sizes != NULL && !is_boxed(library, dtype) ? PyTuple_Pack(2, dtype, sizes) : NULL;
+    Py_XDECREF(sizes);
+    PyErr_Clear();
+    return metadata;
+}
+
+/* A model has few shapes. A tuple of its own for each array would fill memory and wake the garbage collector. */
+PyObject *array_metadata(PyObject *array) {
+    const LibraryType *type = type_entry(Py_TYPE(array));
+    PyObject *dtype = field_of(array, type->dtype), *shape = field_of(array, type->shape), *metadata;
+    bool has_sizes = shape != NULL && (PyTuple_Check(shape) || PyList_Check(shape));
+    PyObject **recent = dtype != NULL && has_sizes ? recent_metadata(dtype, shape) : NULL;
+    if (recent != NULL && *recent != NULL && is_metadata_of(*recent, dtype, shape)) {
+        metadata = Py_NewRef(*recent);
+    } else if ((metadata = new_metadata(type->library, dtype, shape)) != NULL && recent != NULL) {
+        Py_XSETREF(*recent, Py_NewRef(metadata));
     }
     Py_XDECREF(dtype);
     Py_XDECREF(shape);
-    Py_XDECREF(sizes);
-    PyErr_Clear();
     return metadata;
 }
 

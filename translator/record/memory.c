@@ -5,6 +5,9 @@
 /* A workspace that has grown past this many guards is not kept. */
 enum { LARGEST_KEPT_WORKSPACE = 65536 };
 
+/* In bytes. A larger vector that fills most of its block keeps it, and the workspace gets another. */
+enum { LARGEST_COPY = 32 << 10 };
+
 Sabotage sabotage;
 
 bool recording_grow(Recording *recording, void **items, uint32_t *capacity, size_t size) {
@@ -42,6 +45,7 @@ static struct {
     LARGE_VECTORS(AS_SPARE)
     Spare visits;
     WordTable addresses, visited;
+    Notes recalled;
 } workspace;
 
 static void take(Spare *spare, void **items, uint32_t count, uint32_t *capacity, size_t size) {
@@ -59,6 +63,15 @@ static void take(Spare *spare, void **items, uint32_t count, uint32_t *capacity,
 /* The vector keeps its large block if there is no memory for a small one. */
 static void give_back(Spare *spare, void **items, uint32_t count, uint32_t *capacity, size_t size) {
     bool is_wanted = *capacity > spare->capacity && *capacity <= LARGEST_KEPT_WORKSPACE;
+    if (is_wanted && count > *capacity / 2 && count * size > LARGEST_COPY) {
+        PyMem_RawFree(spare->items);
+        spare->items = PyMem_RawMalloc(*capacity * size);
+        spare->capacity = spare->items == NULL ? 0 : *capacity;
+        void *shrunk = PyMem_RawRealloc(*items, count * size);
+        *items = shrunk != NULL ? shrunk : *items;
+        *capacity = count;
+        return;
+    }
     void *exact = is_wanted ? PyMem_RawMalloc(count * size) : NULL;
     if (exact != NULL) {
         PyMem_RawFree(spare->items);
@@ -74,9 +87,12 @@ void workspace_take(Recording *recording) {
 #define TAKE(field) take(&workspace.field, PARTS_OF(recording->segment->field));
     LARGE_VECTORS(TAKE)
     take(&workspace.visits, PARTS_OF(recording->visits));
-    recording->addresses = workspace.addresses;
+    recording->recorder.addresses = workspace.addresses;
     recording->visited = workspace.visited;
     workspace.addresses = workspace.visited = (WordTable){0};
+    recording->recorder.notes = workspace.recalled;
+    workspace.recalled = (Notes){0};
+    notes_reset(&recording->recorder.notes);
 }
 
 /* Emptying a table that is far larger than its use would cost each small segment more than the table saves. */
@@ -98,6 +114,13 @@ void workspace_return(Recording *recording) {
     recording->visits.count = 0;
     give_back(&workspace.visits, PARTS_OF(recording->visits));
     PyMem_RawFree(recording->visits.items);
-    give_back_table(&workspace.addresses, &recording->addresses);
+    give_back_table(&workspace.addresses, &recording->recorder.addresses);
     give_back_table(&workspace.visited, &recording->visited);
+    Notes *notes = &recording->recorder.notes;
+    if (notes->mask >= workspace.recalled.mask && notes->count <= LARGEST_KEPT_WORKSPACE) {
+        notes_free(&workspace.recalled);
+        workspace.recalled = *notes;
+    } else {
+        notes_free(notes);
+    }
 }

@@ -1,5 +1,6 @@
 /* translator/record/nodes.c: registers, and the guard that each value from outside gets when it is first seen. */
-#include "translator/record/recording.h"
+#include "translator/record/nodes.h"
+
 #include "vm/generator.h"
 
 /* A value becomes symbolic with its third distinct value; with its second, once something else has. */
@@ -12,8 +13,10 @@ static PyObject *array_died(PyObject *capsule, PyObject *reference) {
         Py_RETURN_NONE;
     }
     Node *node = node_at(recording, number);
-    table_remove(&recording->addresses, (uintptr_t)node->object);
+    table_remove(&recording->recorder.addresses, (uintptr_t)node->object);
+    table_remove(&recording->watchers, (uintptr_t)reference);
     node->object = NULL;
+    Py_CLEAR(node->weak);
     /* An input that was loaded from the heap stays there until a replay's exit, so its register need not let go. */
     node->dead = node->from_statement || recording->segment->guards.items[node->maker].source == SOURCE_SLOT;
     Register *release = node->dead ? APPEND(recording, recording->segment->releases) : NULL;
@@ -60,34 +63,23 @@ Register add_node(Recording *recording, NodeKind kind, PyObject *object, uint64_
     }
     bool is_watched = is_array && is_weakly_referable(object);
     if ((is_watched && !watch_array(recording, number, object)) ||
-        !recording_put(recording, &recording->addresses, (uintptr_t)object, number)) {
+        !recording_put(recording, &recording->recorder.addresses, (uintptr_t)object, number)) {
         return 0;
     }
     node_at(recording, number)->object = is_watched ? object : Py_NewRef(object);
     return number;
 }
 
+void sabotage_guard(Guard *guard) {
+    /* The guards that follow rely on the layout of builtin types, so those are checked even now. */
+    if (sabotage.dropped_checks & 1U << guard->check &&
+        (guard->check != CHECK_TYPE || !class_is_frozen((PyTypeObject *)guard->expected))) {
+        guard_clear(guard);
+    }
+}
+
 Guard *add_guard(Recording *recording, Guard guard, uint64_t path) {
-    Segment *segment = recording->segment;
-    if (sabotage.dropped_checks & 1U << guard.check) {
-        /* The guards that follow rely on the layout of builtin types, so those are checked even now. */
-        if (guard.check != CHECK_TYPE || !class_is_frozen((PyTypeObject *)guard.expected)) {
-            guard_clear(&guard);
-        }
-    }
-    GuardNote *note = APPEND(recording, segment->notes);
-    Guard *stored = note == NULL ? NULL : APPEND(recording, segment->guards);
-    if (stored == NULL) {
-        guard_clear(&guard);
-        return NULL;
-    }
-    *note = (GuardNote){.site = site_of(recording->executor->frame),
-                        .position = segment->statements.count,
-                        .heap_type = guard.check == CHECK_TYPE && !class_is_frozen((PyTypeObject *)guard.expected)};
-    *stored = guard;
-    recording->guard_path = table_mix(recording->guard_path, path + guard.check);
-    recording->recorder.attention |= segment->guards.count > MOST_GUARDS;
-    return stored;
+    return append_guard(recording, guard, path);
 }
 
 void label_newest_guard(Recording *recording, int source, const Code *code, int local) {
@@ -192,7 +184,7 @@ bool has_finalizer(PyObject *object) {
 /* Objects that the executor also comes by without reading them: from a code object, a builtin type or the prelude.
  * If one were known by its address alone, it would be mistaken for whatever a replay loads. */
 static bool is_also_a_constant(PyObject *value) {
-    return PyCode_Check(value) || PyModule_Check(value) || Py_IS_TYPE(value, &PyMethodDescr_Type) ||
+    return PyCode_Check(value) || is_a_module(value) || Py_IS_TYPE(value, &PyMethodDescr_Type) ||
            Py_IS_TYPE(value, &PyWrapperDescr_Type) || Py_IS_TYPE(value, &PyClassMethodDescr_Type) || is_field(value) ||
            (is_builtin_function(value) && descriptor_of_builtin(value) == NULL) || value == vm_missing ||
            value == OBJECT(new_object);
@@ -206,9 +198,6 @@ static void adopt_object(Recording *recording, Guard guard, uint64_t path, PyObj
     guard.expected = (PyObject *)Py_TYPE(value);
     guard.target = add_node(recording, NODE_OUTSIDE, value, path);
     if (add_guard(recording, guard, table_mix(path, (uintptr_t)Py_TYPE(value))) == NULL) {
-        return;
-    }
-    if (PyDict_Check(value) && class_is_frozen(Py_TYPE(value))) {
         return;
     }
     if (is_also_a_constant(value)) {
@@ -254,7 +243,9 @@ PyObject *adopt(Recording *recording, Guard guard, uint64_t path, PyObject *valu
         return adopt_constant(recording, guard, path, value, variation);
     }
     Operand known = PyType_Check(value) ? fixed_object(recording, value) : register_of(recording, value);
-    if (known == 0) {
+    if (known == 0 && is_bare_dictionary(value)) {
+        adopt_dictionary(recording, guard, path, value);
+    } else if (known == 0) {
         adopt_object(recording, guard, path, value);
     } else if (known > 0 && node_at(recording, known)->kind != NODE_OUTSIDE) {
         recording->disturbed = true; /* Code that the recorder did not see has stored one of its values. */

@@ -1,12 +1,13 @@
 /* translator/record/reads.c: reads of outside objects become guards.
  *
  * Guards describe the heap on entry, so a read of something that the segment has written is not guarded. */
+#include "translator/record/nodes.h"
 #include "translator/record/visits.h"
 #include "vm/operations.h"
 
 /* An operand that a guard can use for a key, or 0 if there is none. */
 static inline Operand key_operand(Recording *recording, PyObject *key) {
-    if (key == NULL || (PyUnicode_CheckExact(key) && PyUnicode_CHECK_INTERNED(key))) {
+    if (key == NULL || is_name(key)) {
         return add_constant(recording, key);
     }
     if (PyType_Check(key)) {
@@ -77,8 +78,7 @@ static PyObject *view_of(Recording *recording, PyObject *container, PyObject *it
         has_variable |= node->original != NULL && !node->pinned;
     }
     PyTypeObject *type = Py_TYPE(container);
-    bool has_attributes = type->tp_dictoffset != 0 || type->tp_flags & Py_TPFLAGS_MANAGED_DICT;
-    if (!has_variable || has_attributes) {
+    if (!has_variable || has_a_namespace(type)) {
         return NULL;
     }
     if (PyTuple_Check(container) || PyList_Check(container)) {
@@ -160,11 +160,10 @@ static bool is_settled(Recording *recording, Register owner, const Access *acces
         open_for_good(recording, access->owner);
         return true;
     }
-    uint64_t hash;
     Access write = as_write(access);
     bool can_be_written =
         by_key || access->kind == ACCESS_CELL || access->kind == ACCESS_DESCRIPTOR || access->kind == ACCESS_CONTEXT;
-    return can_be_written && find_visit(recording, &write, owner, &hash) != NULL;
+    return can_be_written && find_visit(recording, &write, owner) != NULL;
 }
 
 /* Whether reading twice can give two objects although nothing has changed. */
@@ -173,33 +172,32 @@ static bool makes_its_result(const Access *access) {
            (access->kind == ACCESS_DESCRIPTOR && Py_IS_TYPE(access->key, &PyGetSetDescr_Type));
 }
 
-/* Whether the executor can tell at a glance that a read still gives what it did. See is_noted(). */
-static inline bool can_be_noted(const Access *access, unsigned *version) {
+/* Whether note_holds() can tell that the read still gives what it did. An array's address can be reused. */
+static inline bool can_be_noted(const Access *access) {
     switch (access->kind) {
     case ACCESS_ITEM:
     case ACCESS_MEMBERSHIP:
-        if (!PyDict_Check(access->owner) || !PyUnicode_CheckExact(access->key)) {
-            return false;
-        }
-        *version = (unsigned)dictionary_version(access->owner);
-        return true;
+        return PyDict_Check(access->owner) && is_name(access->key);
     case ACCESS_CLASS_ITEM:
-    case ACCESS_SUBTYPE:
-        *version = ((PyTypeObject *)access->owner)->tp_version_tag;
-        return *version != 0 && access->extra == NULL;
+        return access->extra == NULL && is_name(access->key);
     case ACCESS_INDEX:
         return PyTuple_Check(access->owner);
     case ACCESS_DESCRIPTOR: {
         int type =
             Py_IS_TYPE(access->key, &PyMemberDescr_Type) ? ((PyMemberDescrObject *)access->key)->d_member->type : -1;
-        return type == T_OBJECT || type == T_OBJECT_EX;
+        return (type == T_OBJECT || type == T_OBJECT_EX) && library_nature(Py_TYPE(access->owner)) != NATURE_ARRAY;
     }
     case ACCESS_NAMESPACE:
         return library_nature(Py_TYPE(access->owner)) != NATURE_ARRAY;
+    case ACCESS_SUBTYPE:
     case ACCESS_CELL:
+    case ACCESS_SELF:
+    case ACCESS_FUNCTION:
     case ACCESS_CODE:
     case ACCESS_GLOBALS:
     case ACCESS_BUILTINS:
+    case ACCESS_DEFAULTS:
+    case ACCESS_KEYWORD_DEFAULTS:
     case ACCESS_CLOSURE:
         return true;
     default:
@@ -207,13 +205,18 @@ static inline bool can_be_noted(const Access *access, unsigned *version) {
     }
 }
 
-/* Lets the executor answer the same read by itself from now on. The visit keeps its key alive, and a node its owner. */
-static inline void leave_note(const Recording *recording, const Visit *visit, PyObject *value) {
-    const Access *access = &visit->access;
-    unsigned version = 0;
-    if (value == visit->seen && recording->failure == REASON_NONE && can_be_noted(access, &version)) {
-        *note_for(access->kind, access->owner, note_key(access)) =
-            (Note){access->owner, note_key(access), value, recording->recorder.stamp + access->kind, version};
+static inline unsigned version_for_note(const Access *access) {
+    return is_keyed(access->kind) ? (unsigned)dictionary_version(access->owner)
+           : access->kind == ACCESS_CLASS_ITEM || access->kind == ACCESS_SUBTYPE
+               ? ((PyTypeObject *)access->owner)->tp_version_tag
+               : 0;
+}
+
+/* The guard keeps the key alive, and a node the owner. */
+static inline Py_ALWAYS_INLINE void leave_note(Recording *recording, const Access *access, PyObject *value) {
+    if (may_allocate(recording) && !notes_add(&recording->recorder.notes, access->kind, access->owner, note_key(access),
+                                              value, version_for_note(access))) {
+        recording_fail(recording, REASON_OUT_OF_MEMORY);
     }
 }
 
@@ -225,23 +228,26 @@ static PyObject *read_again(Recording *recording, const Visit *visit, PyObject *
     } else if (visit->used != NULL && visit->used != value) {
         Py_XSETREF(value, Py_NewRef(visit->used));
     }
-    if (same) {
-        leave_note(recording, visit, value);
-    }
     return value;
 }
 
+/* An atom may be replaced by its equal without harm, which it takes a visit to see. */
+static inline bool has_equals(PyObject *value) {
+    return value != NULL && is_atom(value) && value != Py_None && !PyBool_Check(value);
+}
+
 /* Steals `value`, which was there, and returns a new reference to `used`. */
-static inline PyObject *visit_first(Recording *recording, Register owner, const Access *access, uint64_t hash,
-                                    PyObject *used, PyObject *value) {
-    Visit *visit = add_visit(recording, access, owner, hash);
+static PyObject *remember_read(Recording *recording, Register owner, const Access *access, PyObject *used,
+                               PyObject *value) {
+    bool is_noted = used == value && can_be_noted(access);
+    if (is_noted) {
+        leave_note(recording, access, value);
+    }
+    Visit *visit = is_noted && !has_equals(value) ? NULL : add_visit(recording, access, owner);
     if (visit != NULL) {
         visit->seen = value;
         bool must_keep = used != NULL && (used != value || is_atom(used) || makes_its_result(access));
         visit->used = must_keep ? Py_NewRef(used) : NULL;
-        if (value != NULL || !reads_items(access->kind)) { /* What an instance lacks is mostly asked only once. */
-            leave_note(recording, visit, used);
-        }
     }
     Py_XINCREF(used);
     Py_XDECREF(value);
@@ -256,8 +262,7 @@ static void label_cell(Recording *recording) {
     }
 }
 
-static PyObject *read_first(Recording *recording, Register owner, const Access *access, uint64_t hash,
-                            PyObject *value) {
+static PyObject *read_first(Recording *recording, Register owner, const Access *access, PyObject *value) {
     Guard source = {access->kind, .owner = owner, .index = (int32_t)Py_MAX(Py_MIN(access->index, INT32_MAX), INT32_MIN),
                     .key = key_operand(recording, access->key), .extra = key_operand(recording, access->extra)};
     if (source.key == 0 || source.extra == 0) {
@@ -278,44 +283,43 @@ static PyObject *read_first(Recording *recording, Register owner, const Access *
     if (access->kind == ACCESS_CELL) {
         label_cell(recording);
     }
-    return visit_first(recording, owner, access, hash, used, value);
+    return remember_read(recording, owner, access, used, value);
 }
 
-/* An empty dict is known in full by its length. Every layer of a model has several, for its hooks. */
-static void guard_emptiness(Recording *recording, Register owner) {
+/* Guards on that, if so. An empty dict is then known in full. Every layer of a model has several, for its hooks. */
+static inline Py_ALWAYS_INLINE bool is_still_empty(Recording *recording, Register owner, PyObject *container) {
     Node *node = node_at(recording, owner);
-    node->measured = node->opened = true;
-    add_guard(recording, (Guard){ACCESS_CONTENTS, CHECK_SIZE, .owner = owner}, node->path);
-}
-
-/* Most of a model's guards are on an attribute or a global: a name in a dict that the segment has left alone. This
- * does for that case what read_anything() does, without the questions that it need not ask. */
-static Py_NO_INLINE PyObject *read_name(Recording *recording, Register owner, const Access *access) {
-    PyObject *value = PyDict_GetItemWithError(access->owner, access->key);
-    value = Py_XNewRef(value != NULL && access->kind == ACCESS_MEMBERSHIP ? Py_True : value);
-    uint64_t hash;
-    Visit *visit = find_visit(recording, access, owner, &hash);
-    if (visit != NULL) {
-        return read_again(recording, visit, value);
+    if (!node->is_dictionary || node->written || node->contents != NULL || PyDict_GET_SIZE(container) != 0) {
+        return false;
     }
-    Guard source = {access->kind, .owner = owner, .key = add_constant(recording, access->key)};
-    uint64_t path = table_mix(node_at(recording, owner)->path + access->kind, key_hash(access));
-    return visit_first(recording, owner, access, hash, adopt(recording, source, path, value, VARY_IF_SEEN_TO), value);
+    if (!node->opened) {
+        node->measured = node->opened = true;
+        append_guard(recording, (Guard){ACCESS_CONTENTS, CHECK_SIZE, .owner = owner}, node->path);
+    }
+    return true;
 }
 
 /* `owner` is 0 for the kinds of access that have none. */
-static Py_NO_INLINE PyObject *read_anything(Recording *recording, Register owner, const Access *access) {
+static Py_NO_INLINE PyObject *read_outside(Recording *recording, Register owner, const Access *access) {
+    if (access->kind == ACCESS_LENGTH && is_still_empty(recording, owner, access->owner)) {
+        return access_fetch(access);
+    }
     PyObject *value = access_fetch(access);
     if (owner != 0 && is_settled(recording, owner, access)) {
         return value;
     }
-    if (access->kind == ACCESS_LENGTH && PyDict_Check(access->owner) && PyDict_GET_SIZE(access->owner) == 0) {
-        guard_emptiness(recording, owner);
+    const Visit *visit = find_visit(recording, access, owner);
+    Note *note = can_be_noted(access)
+                     ? notes_find(&recording->recorder.notes, access->kind, access->owner, note_key(access))
+                     : NULL;
+    if (note != NULL && note->value == value) {
+        note->version = version_for_note(access);
         return value;
     }
-    uint64_t hash;
-    const Visit *visit = find_visit(recording, access, owner, &hash);
-    return visit != NULL ? read_again(recording, visit, value) : read_first(recording, owner, access, hash, value);
+    recording->disturbed |= note != NULL && visit == NULL;
+    return visit != NULL  ? read_again(recording, visit, value)
+           : note != NULL ? value
+                          : read_first(recording, owner, access, value);
 }
 
 PyObject *recording_read(Recorder *recorder, const Access *access) {
@@ -324,20 +328,68 @@ PyObject *recording_read(Recorder *recorder, const Access *access) {
         return access_fetch(access);
     }
     if (access->kind == ACCESS_QUERY || access->kind == ACCESS_MODULES) {
-        return read_anything(recording, 0, access);
+        return read_outside(recording, 0, access);
     }
     Register owner = register_of(recording, access->owner);
     if (owner == 0 && PyType_Check(access->owner) && !class_is_frozen((PyTypeObject *)access->owner)) {
         owner = fixed_object(recording, access->owner);
     }
-    const Node *node = node_at(recording, owner);
-    if (node->kind != NODE_OUTSIDE) {
-        return access_fetch(access);
+    return node_at(recording, owner)->kind == NODE_OUTSIDE ? read_outside(recording, owner, access)
+                                                           : access_fetch(access);
+}
+
+/* Most of a model's guards are on an attribute or a global that is read for the first time, in a dict that the segment
+ * has left alone. This does for that case what read_outside() does, without the questions that it need not ask. */
+PyObject *recording_read_name(Recorder *recorder, AccessKind kind, PyObject *dictionary, PyObject *name) {
+    Recording *recording = recording_of(recorder);
+    Register owner = register_of(recording, dictionary);
+    PyObject *value = PyDict_GetItemWithError(dictionary, name);
+    PyObject *answer = kind == ACCESS_MEMBERSHIP && value != NULL ? Py_True : value;
+    if (owner == 0 || recording->failure != REASON_NONE) {
+        return Py_XNewRef(answer);
     }
-    bool by_name = (access->kind == ACCESS_ITEM || access->kind == ACCESS_MEMBERSHIP) && !node->written &&
-                   !node->opened && PyDict_CheckExact(access->owner) && PyUnicode_CheckExact(access->key) &&
-                   PyUnicode_CHECK_INTERNED(access->key);
-    return by_name ? read_name(recording, owner, access) : read_anything(recording, owner, access);
+    /* After `in`, the program usually takes the entry, and then one guard serves both. But that would fix a constant.
+     */
+    bool is_entry = kind == ACCESS_ITEM || value == NULL || !is_constant(value);
+    const Access *access = &(Access){is_entry ? ACCESS_ITEM : ACCESS_MEMBERSHIP, dictionary, name};
+    const Node *node = node_at(recording, owner);
+    if (node->written || node->opened || notes_find(&recorder->notes, access->kind, dictionary, name) != NULL ||
+        (node->chain_length > 0 && find_visit(recording, access, owner) != NULL)) {
+        PyObject *result = read_outside(recording, owner, access);
+        if (kind != access->kind && result != NULL) {
+            Py_SETREF(result, Py_NewRef(Py_True));
+        }
+        return result;
+    }
+    AccessKind source = value == NULL ? kind : access->kind;
+    uint64_t path = table_mix(node->path + source, key_hash(access));
+    Guard guard = {source, .owner = owner, .key = add_constant(recording, name)};
+    if (value == NULL) {
+        guard.check = CHECK_ABSENT;
+        append_guard(recording, guard, path);
+        leave_note(recording, access, NULL);
+        return NULL;
+    }
+    if (is_bare_dictionary(value) && register_of(recording, value) == 0) {
+        adopt_dictionary(recording, guard, path, value);
+        leave_note(recording, access, value);
+        return Py_NewRef(answer);
+    }
+    value = Py_NewRef(is_entry ? value : Py_True);
+    PyObject *used =
+        remember_read(recording, owner, access, adopt(recording, guard, path, value, VARY_IF_SEEN_TO), value);
+    if (kind != access->kind) {
+        Py_SETREF(used, Py_NewRef(Py_True));
+    }
+    return used;
+}
+
+void recording_find_empty(Recorder *recorder, PyObject *dictionary) {
+    Recording *recording = recording_of(recorder);
+    Register owner = register_of(recording, dictionary);
+    if (owner != 0 && !is_still_empty(recording, owner, dictionary)) {
+        Py_XDECREF(recording_read(recorder, &(Access){ACCESS_LENGTH, dictionary}));
+    }
 }
 
 /* As a key, an address only says which object it is. So the objects need be no more than distinct on a replay, where

@@ -2,8 +2,6 @@
 
 #include "translator/translation.h"
 
-#include <string.h>
-
 enum { LABELLING_INSTRUCTIONS = 300 };
 
 void recording_fail(Recording *recording, Reason reason) {
@@ -25,6 +23,7 @@ void recording_obstacle(Recording *recording, const char *obstacle) {
 
 void recording_enter_code(Recorder *recorder, Code *code) {
     Recording *recording = recording_of(recorder);
+    code->entered_by = recorder->serial;
     if (table_get(&recording->entered, (uintptr_t)code) != 0 ||
         !recording_put(recording, &recording->entered, (uintptr_t)code, true)) {
         return;
@@ -131,6 +130,8 @@ static const RecorderMethods methods = {
     .is_written = is_written,
     .is_variable = is_variable,
     .read = recording_read,
+    .read_name = recording_read_name,
+    .find_empty = recording_find_empty,
     .open = recording_open,
     .pin = recording_pin,
     .compare_identity = statements_compare_identity,
@@ -170,12 +171,8 @@ Segment *recording_new_segment(void) {
 
 void recording_begin(Recording *recording) {
     Executor *executor = recording->executor;
-    static uint32_t stamp;
-    if ((stamp += STAMP_STEP) == 0) {
-        memset(recorder_notes, 0, sizeof recorder_notes);
-        stamp = STAMP_STEP;
-    }
-    recording->recorder = (Recorder){&methods, stamp};
+    static uint64_t serial;
+    recording->recorder = (Recorder){&methods, ++serial};
     recording->first_guide = (Segment *)Py_XNewRef(recording->guide);
     Py_XINCREF(recording->guide);
     recording->first_serial = executor_last_serial;
@@ -185,10 +182,10 @@ void recording_begin(Recording *recording) {
     recording->is_first = executor->frame->caller == NULL && executor->frame->current == 0;
     executor->recorder = &recording->recorder;
     executor->instruction_limit = executor->instructions + MOST_INSTRUCTIONS;
+    workspace_take(recording);
     if (libraries_refresh() < 0) {
         recording_made(recording, NULL);
     }
-    workspace_take(recording);
     recall_history(recording);
     slots_mark(recording);
 }

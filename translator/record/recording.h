@@ -18,7 +18,7 @@ typedef struct {
     uint32_t next_statement, next_guard;
 } Handover;
 
-/* One read or write of an outside object, so that it is guarded once. */
+/* A write to an outside object, or a read that a note (vm/notes.h) cannot stand for, so that it is guarded once. */
 typedef struct {
     Access access;   /* Its key is owned; the rest only identifies. */
     PyObject *seen;  /* What was there. It only identifies, unless `used` is set. */
@@ -41,15 +41,14 @@ typedef struct {
 } Glance;
 
 typedef struct {
-    Recorder recorder;
+    Recorder recorder; /* Its `addresses` give registers. */
     Executor *executor;
     Translation *translation;
     Entry *entry;
     Segment *segment;
-    WordTable addresses; /* Object -> register. */
-    WordTable watchers;  /* Weak reference to an array -> register. */
-    WordTable visited;   /* Hash of an access -> one more than its index in `visits`, past a chain. */
-    WordTable entered;   /* The Code in `segment->codes`, and what has been guarded about slots and pairs. */
+    WordTable watchers; /* Weak reference to an array -> register. */
+    WordTable visited;  /* Hash of an access -> one more than its index in `visits`, past a chain. */
+    WordTable entered;  /* The Code in `segment->codes`, and what has been guarded about slots and pairs. */
     VECTOR(Visit) visits;
     VECTOR(Effect) effects;
     VECTOR(Register) finalizable;
@@ -96,8 +95,8 @@ static inline Node *node_at(const Recording *recording, Register number) {
     return &recording->segment->nodes.items[number];
 }
 
-static inline Register register_of(const Recording *recording, PyObject *object) {
-    return (Register)table_get(&recording->addresses, (uintptr_t)object);
+static inline Py_ALWAYS_INLINE Register register_of(const Recording *recording, PyObject *object) {
+    return (Register)table_get(&recording->recorder.addresses, (uintptr_t)object);
 }
 
 /* The id() of a constant or of an object made in the segment, which `contents` holds. No register has it. */
@@ -125,7 +124,7 @@ typedef struct {
 } Sabotage;
 extern Sabotage sabotage;
 
-static inline bool may_allocate(Recording *recording) {
+static inline Py_ALWAYS_INLINE bool may_allocate(Recording *recording) {
     if (++sabotage.allocations == sabotage.fail_at) {
         recording_fail(recording, REASON_OUT_OF_MEMORY);
     }
@@ -141,7 +140,8 @@ static inline bool may_allocate(Recording *recording) {
          : NULL)
 bool recording_grow(Recording *recording, void **items, uint32_t *capacity, size_t size);
 
-static inline bool recording_put(Recording *recording, WordTable *table, uintptr_t key, uintptr_t value) {
+static inline Py_ALWAYS_INLINE bool recording_put(Recording *recording, WordTable *table, uintptr_t key,
+                                                  uintptr_t value) {
     if (may_allocate(recording) && !table_put(table, key, value)) {
         recording_fail(recording, REASON_OUT_OF_MEMORY);
     }
@@ -161,7 +161,7 @@ void workspace_return(Recording *recording);
 
 Register add_node(Recording *recording, NodeKind kind, PyObject *object, uint64_t path);
 
-static inline Operand add_constant(Recording *recording, PyObject *constant) {
+static inline Py_ALWAYS_INLINE Operand add_constant(Recording *recording, PyObject *constant) {
     PyObject **place = constant == NULL ? NULL : APPEND(recording, recording->segment->constants);
     if (place == NULL) {
         return OPERAND_NULL;
@@ -190,6 +190,8 @@ bool has_finalizer(PyObject *object);
 
 /* reads.c */
 PyObject *recording_read(Recorder *recorder, const Access *access);
+PyObject *recording_read_name(Recorder *recorder, AccessKind kind, PyObject *dictionary, PyObject *name);
+void recording_find_empty(Recorder *recorder, PyObject *dictionary);
 PyObject *recording_open(Recorder *recorder, PyObject *container, Opening opening);
 /* Fixes every item of a container, so that it can be used freely from now on. */
 void open_for_good(Recording *recording, PyObject *container);

@@ -37,20 +37,23 @@ static inline uint16_t mark_of(uint64_t hash) {
     return 1U << (hash >> 60);
 }
 
-/* The visit for an access, or NULL; `hash` is then what to add it with. */
-static inline Visit *find_visit(Recording *recording, const Access *access, Register owner, uint64_t *hash) {
-    *hash = table_mix((uint64_t)owner << 32 ^ (uint64_t)access->index << 8 ^ access->kind,
-                      key_hash(access) ^ (uintptr_t)access->extra);
-    Visit *visits = recording->visits.items;
+static inline uint64_t visit_hash(const Access *access, Register owner) {
+    return table_mix((uint64_t)owner << 32 ^ (uint64_t)access->index << 8 ^ access->kind,
+                     key_hash(access) ^ (uintptr_t)access->extra);
+}
+
+/* NULL if there has been none. */
+static inline Visit *find_visit(Recording *recording, const Access *access, Register owner) {
     const Node *node = node_at(recording, owner);
-    for (uint32_t at = node->chain_marks & mark_of(*hash) ? node->last_visit : 0; at != 0;
-         at = visits[at - 1].earlier) {
-        if (visits[at - 1].hash == (uint32_t)*hash && is_same_access(&visits[at - 1].access, access)) {
+    uint64_t hash = node->chain_length == 0 ? 0 : visit_hash(access, owner);
+    Visit *visits = recording->visits.items;
+    for (uint32_t at = node->chain_marks & mark_of(hash) ? node->last_visit : 0; at != 0; at = visits[at - 1].earlier) {
+        if (visits[at - 1].hash == (uint32_t)hash && is_same_access(&visits[at - 1].access, access)) {
             return &visits[at - 1];
         }
     }
-    for (uintptr_t at; node->chain_length == LONGEST_CHAIN && (at = table_get(&recording->visited, *hash)) != 0;
-         *hash = table_mix(*hash, 1)) {
+    for (uintptr_t at; node->chain_length == LONGEST_CHAIN && (at = table_get(&recording->visited, hash)) != 0;
+         hash = table_mix(hash, 1)) {
         if (is_same_access(&visits[at - 1].access, access)) {
             return &visits[at - 1];
         }
@@ -58,15 +61,19 @@ static inline Visit *find_visit(Recording *recording, const Access *access, Regi
     return NULL;
 }
 
-static inline Visit *add_visit(Recording *recording, const Access *access, Register owner, uint64_t hash) {
+static inline Visit *add_visit(Recording *recording, const Access *access, Register owner) {
     Visit *visit = APPEND(recording, recording->visits);
     if (visit == NULL) {
         return NULL;
     }
     Node *node = node_at(recording, owner);
+    uint64_t hash = visit_hash(access, owner);
     *visit = (Visit){*access, .hash = (uint32_t)hash, .earlier = node->last_visit};
     Py_XINCREF(access->key);
     if (node->chain_length == LONGEST_CHAIN) {
+        while (table_get(&recording->visited, hash) != 0) {
+            hash = table_mix(hash, 1);
+        }
         return recording_put(recording, &recording->visited, hash, recording->visits.count) ? visit : NULL;
     }
     node->chain_length++;

@@ -28,10 +28,9 @@ bool recording_will_write(Recorder *recorder, PyObject *target, const Access *pl
         }
     }
     node_at(recording, number)->written = true;
-    uint64_t hash;
     Access write = place == NULL ? (Access){0} : as_write(place);
-    if (place != NULL && find_visit(recording, &write, number, &hash) == NULL) {
-        add_visit(recording, &write, number, hash);
+    if (place != NULL && find_visit(recording, &write, number) == NULL) {
+        add_visit(recording, &write, number);
     }
     return true;
 }
@@ -51,9 +50,8 @@ void recording_wrote(Recorder *recorder, const Call *call, const Access *place, 
         return;
     }
     Register target = register_of(recording, place == NULL ? call->arguments[0] : place->owner);
-    uint64_t hash;
     Access write = place == NULL ? (Access){0} : as_write(place);
-    Visit *visit = place == NULL ? NULL : find_visit(recording, &write, target, &hash);
+    Visit *visit = place == NULL ? NULL : find_visit(recording, &write, target);
     bool is_store = wrapped_function(call->callable) != NULL && call->count == 3;
     Effect *earlier = visit != NULL && visit->effect > node_at(recording, target)->last_whole_effect
                           ? &recording->effects.items[visit->effect - 1]

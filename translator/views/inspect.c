@@ -69,7 +69,7 @@ static PyObject *results_of(const Segment *segment, const Statement *statement) 
 }
 
 static PyObject *offset_of(Site site) {
-    return site.code == NULL ? Py_NewRef(Py_None) : PyLong_FromLong(site.code->instructions[site.instruction].offset);
+    return site.code == NULL ? Py_NewRef(Py_None) : PyLong_FromLong(site.code->annotations[site.instruction].offset);
 }
 
 static PyObject *statement_view(const Segment *segment, const Statement *statement) {
@@ -408,7 +408,7 @@ static PyObject *entries_of(const Cache *cache) {
         if (graphs != NULL) {
             PyList_Reverse(graphs);
         }
-        int offset = entry->site.code == NULL ? 0 : entry->site.code->instructions[entry->site.instruction].offset;
+        int offset = entry->site.code == NULL ? 0 : entry->site.code->annotations[entry->site.instruction].offset;
         append_new(&views, placed(entry->site, Py_BuildValue("{sisOsN}", "offset", offset, "capped",
                                                              entry->capped ? Py_True : Py_False, "graphs", graphs)));
     }

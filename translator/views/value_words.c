@@ -2,7 +2,7 @@
 #include "translator/views/spelling.h"
 
 int site_line(Site site) {
-    int line = site.code->instructions[site.instruction].position.line;
+    int line = site.code->annotations[site.instruction].position.line;
     return line > 0 ? line : site.code->object->co_firstlineno;
 }
 

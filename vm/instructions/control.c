@@ -26,14 +26,8 @@ Step execute_jump(Executor *executor, Frame *frame, const Instruction *instructi
     return jump(executor, frame, instruction);
 }
 
-/* Takes the truth of the top of the stack. When that needs a call, `truth` is -1 and the instruction runs again. */
-static Step take_truth(Executor *executor, Frame *frame, int *truth) {
-    PyObject *value = *operands(frame, 1);
-    *truth = value == Py_True ? 1 : value == Py_False || value == Py_None ? 0 : -1;
-    if (*truth >= 0) {
-        return STEP_CONTINUE;
-    }
-    const Call *call = CALL(vm_operators[OPERATOR_TRUTH].function, value);
+static Step ask_for_truth(Executor *executor, Frame *frame, int *truth) {
+    const Call *call = CALL(vm_operators[OPERATOR_TRUTH].function, *operands(frame, 1));
     Outcome outcome =
         executor->recorder == NULL ? native_call(executor, call) : operator_apply(executor, OPERATOR_TRUTH, call);
     if (outcome == OUTCOME_VALUE) {
@@ -47,6 +41,21 @@ static Step take_truth(Executor *executor, Frame *frame, int *truth) {
         executor->callee->retry_depth = 1;
     }
     return finish(executor, frame, outcome, 0, keeps_operand ? RETURN_JUMP_OR_POP : RETURN_RETRY);
+}
+
+/* Takes the truth of the top of the stack. When that needs a call, `truth` is -1 and the instruction runs again. */
+static inline Py_ALWAYS_INLINE Step take_truth(Executor *executor, Frame *frame, int *truth) {
+    PyObject *value = *operands(frame, 1);
+    *truth = value == Py_True ? 1 : value == Py_False || value == Py_None ? 0 : -1;
+    if (*truth >= 0) {
+        return STEP_CONTINUE;
+    }
+    if (executor->recorder != NULL && is_empty_dictionary(value)) { /* Such as a layer's hooks. */
+        RECORDER(executor, find_empty, value);
+        *truth = 0;
+        return STEP_CONTINUE;
+    }
+    return ask_for_truth(executor, frame, truth);
 }
 
 Step execute_jump_if(Executor *executor, Frame *frame, const Instruction *instruction) {

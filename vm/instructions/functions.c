@@ -7,7 +7,7 @@ static Outcome fail_super(const char *problem) {
 }
 
 /* super() finds its arguments in the calling frame, which native code cannot see. */
-static Outcome call_bare_super(Executor *executor, Frame *frame) {
+static Py_NO_INLINE Outcome call_bare_super(Executor *executor, Frame *frame) {
     const Code *code = frame->code;
     if (code->object->co_argcount == 0) {
         return fail_super("no arguments");
@@ -34,7 +34,7 @@ static Outcome call_bare_super(Executor *executor, Frame *frame) {
     return fail_super("__class__ cell not found");
 }
 
-static Outcome call_from(Executor *executor, Frame *frame, const Call *call) {
+static inline Py_ALWAYS_INLINE Outcome call_from(Executor *executor, Frame *frame, const Call *call) {
     bool is_bare_super = call->callable == (PyObject *)&PySuper_Type && call_size(call) == 0;
     return is_bare_super ? call_bare_super(executor, frame) : call_object(executor, call);
 }

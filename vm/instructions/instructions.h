@@ -36,7 +36,7 @@ static inline PyObject *pop(Frame *frame) {
 }
 
 /* Releases the top `count` entries, deepest first, as CPython does: __del__ makes the order visible. */
-static inline void drop(Frame *frame, int count) {
+static inline Py_ALWAYS_INLINE void drop(Frame *frame, int count) {
     PyObject **first = operands(frame, count);
     frame->top -= count;
     for (int i = 0; i < count; i++) {
@@ -45,7 +45,7 @@ static inline void drop(Frame *frame, int count) {
 }
 
 /* Replaces the top `count` entries with `result`, which it steals. NULL means that an exception is set. */
-static inline Step replace_operands(Frame *frame, int count, PyObject *result) {
+static inline Py_ALWAYS_INLINE Step replace_operands(Frame *frame, int count, PyObject *result) {
     if (result == NULL) {
         return STEP_RAISED;
     }
@@ -105,7 +105,9 @@ static inline PyObject *use_local(Executor *executor, Frame *frame, int index) {
 
 /* The items of an exact tuple or list, for unpacking now. A new reference. */
 static inline PyObject *items_now(Executor *executor, PyObject *container) {
-    return executor->recorder == NULL ? Py_NewRef(container) : RECORDER(executor, open, container, OPEN_VIEW);
+    return executor->recorder == NULL || is_unknown(executor->recorder, container)
+               ? Py_NewRef(container)
+               : RECORDER(executor, open, container, OPEN_VIEW);
 }
 
 /* The builtin behind an f-string's conversion: 1 to 3 for !s, !r and !a. Borrowed. */

@@ -20,7 +20,7 @@ static Step finish_lookup(Executor *executor, Frame *frame, Outcome outcome, int
 Step execute_load_attribute(Executor *executor, Frame *frame, const Instruction *instruction) {
     PyObject *object = *operands(frame, 1), *name = instruction->constant;
     Outcome outcome = executor->recorder == NULL ? native_call(executor, CALL(OBJECT(getattr), object, name))
-                                                 : attribute_get(executor, object, name, instruction->flag);
+                                                 : attribute_get_often(executor, object, name, instruction->flag);
     if (outcome == OUTCOME_MISSING) {
         outcome = outcome_of(executor, PyObject_GetAttr(object, name));
     }
@@ -81,8 +81,19 @@ Step execute_unary(Executor *executor, Frame *frame, const Instruction *instruct
     return finish(executor, frame, outcome, 1, RETURN_PUSH);
 }
 
+/* The commonest subscript and the commonest `in`, which need none of the protocol. */
+static inline bool is_named_entry(const Executor *executor, PyObject *container, PyObject *key) {
+    return PyDict_CheckExact(container) && is_name(key) && executor->recorder != NULL;
+}
+
 Step execute_binary(Executor *executor, Frame *frame, const Instruction *instruction) {
     PyObject **given = operands(frame, 2);
+    PyObject *entry = instruction->argument == OPERATOR_SUBSCRIPT && is_named_entry(executor, given[0], given[1])
+                          ? read_access(executor, &(Access){ACCESS_ITEM, given[0], given[1]})
+                          : NULL;
+    if (entry != NULL) {
+        return replace_operands(frame, 2, entry);
+    }
     bool needs_coercion = instruction->flag && !(is_atom(given[0]) && is_atom(given[1]));
     PyObject *function = vm_operators[instruction->argument].function;
     Outcome outcome = needs_coercion
@@ -101,6 +112,10 @@ Step execute_is(Executor *executor, Frame *frame, const Instruction *instruction
 /* item, container -> bool */
 Step execute_contains(Executor *executor, Frame *frame, const Instruction *instruction) {
     PyObject **given = operands(frame, 2);
+    if (is_named_entry(executor, given[1], given[0])) {
+        bool truth = has_member(executor, given[1], given[0]) != instruction->flag;
+        return replace_operands(frame, 2, Py_NewRef(truth ? Py_True : Py_False));
+    }
     Outcome outcome = perform(executor, builtin_contains, CALL(OBJECT(contains), given[1], given[0]));
     return finish(executor, frame, outcome, 2, instruction->flag ? RETURN_NEGATE : RETURN_PUSH);
 }

@@ -135,13 +135,7 @@ Step execute_delete_cell(Executor *executor, Frame *frame, const Instruction *in
     return finish(executor, frame, store_in_cell(executor, cell, NULL), 0, RETURN_DISCARD);
 }
 
-/* A name in the globals or the builtins. A mapping that is not an exact dict runs its own code. */
-static Outcome look_up(Executor *executor, Frame *frame, AccessKind scope, PyObject *name) {
-    PyObject *mapping = peek(executor, scope, frame->slots[SLOT_FUNCTION], NULL);
-    if (PyDict_CheckExact(mapping)) {
-        executor->result = read_access(executor, &(Access){ACCESS_ITEM, mapping, name});
-        return executor->result == NULL ? OUTCOME_MISSING : OUTCOME_VALUE;
-    }
+static Outcome look_up_in_mapping(Executor *executor, PyObject *mapping, PyObject *name) {
     if (executor->recorder != NULL) {
         return executor_break(executor, REASON_UNSUPPORTED_OBJECT, (PyObject *)Py_TYPE(mapping), mapping);
     }
@@ -151,6 +145,16 @@ static Outcome look_up(Executor *executor, Frame *frame, AccessKind scope, PyObj
         return OUTCOME_MISSING;
     }
     return outcome;
+}
+
+/* A name in the globals or the builtins. A mapping that is not an exact dict runs its own code. */
+static inline Py_ALWAYS_INLINE Outcome look_up(Executor *executor, Frame *frame, AccessKind scope, PyObject *name) {
+    PyObject *mapping = peek(executor, scope, frame->slots[SLOT_FUNCTION], NULL);
+    if (!PyDict_CheckExact(mapping)) {
+        return look_up_in_mapping(executor, mapping, name);
+    }
+    executor->result = read_access(executor, &(Access){ACCESS_ITEM, mapping, name});
+    return executor->result == NULL ? OUTCOME_MISSING : OUTCOME_VALUE;
 }
 
 Step execute_load_global(Executor *executor, Frame *frame, const Instruction *instruction) {

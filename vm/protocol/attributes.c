@@ -116,8 +116,15 @@ Outcome descriptor_get(Executor *executor, PyObject *attribute, PyObject *instan
         return instance == NULL ? outcome_borrowed(executor, attribute)
                                 : bind_method(executor, attribute, instance, unbound);
     }
-    PyObject *method =
-        class_is_frozen(type) && type->tp_descr_get == NULL ? NULL : class_item(executor, type, NAME(get));
+    if (class_is_frozen(type)) {
+        Outcome outcome = type->tp_descr_get == NULL
+                              ? outcome_borrowed(executor, attribute)
+                              : builtin_get(executor, type->tp_descr_get, attribute, instance, owner, unbound);
+        if (outcome != OUTCOME_DECLINED) {
+            return outcome;
+        }
+    }
+    PyObject *method = class_item(executor, type, NAME(get));
     if (method == NULL) {
         return outcome_borrowed(executor, attribute);
     }
@@ -143,12 +150,21 @@ Outcome builtin_descriptor_get(Executor *executor, const Call *call) {
 }
 
 static inline bool overrides_the_instance(Executor *executor, PyObject *attribute) {
-    return attribute != NULL && !PyFunction_Check(attribute) && is_data_descriptor(executor, attribute) &&
-           class_item(executor, Py_TYPE(attribute), NAME(get)) != NULL;
+    PyTypeObject *type = attribute == NULL ? &PyFunction_Type : Py_TYPE(attribute);
+    return class_is_frozen(type)
+               ? type->tp_descr_set != NULL && type->tp_descr_get != NULL
+               : is_data_descriptor(executor, attribute) && class_item(executor, type, NAME(get)) != NULL;
+}
+
+/* An instance's own dictionary. Borrowed, or NULL. */
+static inline Py_ALWAYS_INLINE PyObject *namespace_of(Executor *executor, PyObject *object) {
+    PyTypeObject *type = Py_TYPE(object);
+    bool may_have_one = has_a_namespace(type) || type->tp_getattro != PyObject_GenericGetAttr;
+    return may_have_one ? peek(executor, ACCESS_NAMESPACE, object, NULL) : NULL;
 }
 
 static PyObject *own_attribute(Executor *executor, PyObject *object, PyObject *name) {
-    PyObject *namespace = peek(executor, ACCESS_NAMESPACE, object, NULL);
+    PyObject *namespace = namespace_of(executor, object);
     return namespace == NULL ? NULL : read_access(executor, &(Access){ACCESS_ITEM, namespace, name});
 }
 
@@ -223,9 +239,15 @@ Outcome attribute_of_super(Executor *executor, PyObject *class, PyObject *object
 }
 
 static Outcome super_get(Executor *executor, PyObject *super, PyObject *name, bool unbound) {
-    PyObject *object = peek(executor, ACCESS_DESCRIPTOR, super, class_lookup(&PySuper_Type, NAME(self), NULL));
-    PyObject *class = peek(executor, ACCESS_DESCRIPTOR, super, class_lookup(&PySuper_Type, NAME(thisclass), NULL));
-    PyObject *start = peek(executor, ACCESS_DESCRIPTOR, super, class_lookup(&PySuper_Type, NAME(self_class), NULL));
+    static PyObject *fields[3];
+    PyObject *const names[] = {NAME(self), NAME(thisclass), NAME(self_class)}, *parts[COUNT_OF(fields)];
+    bool is_own = is_unknown(executor->recorder, super);
+    for (size_t i = 0; i < COUNT_OF(fields); i++) {
+        fields[i] = fields[i] != NULL ? fields[i] : class_lookup(&PySuper_Type, names[i], NULL);
+        parts[i] = is_own ? member_of(super, fields[i]) : peek(executor, ACCESS_DESCRIPTOR, super, fields[i]);
+        parts[i] = parts[i] != NULL ? parts[i] : Py_None;
+    }
+    PyObject *object = parts[0], *class = parts[1], *start = parts[2];
     if (start != object && start != (PyObject *)Py_TYPE(object)) {
         return OUTCOME_DECLINED;
     }
@@ -280,6 +302,58 @@ Outcome attribute_get(Executor *executor, PyObject *object, PyObject *name, bool
     }
     discard_callee(executor);
     return call_prelude(executor, CALL(PRELUDE(attribute_or_hook), getter, hook, object, name));
+}
+
+static bool is_the_namespace_field(PyObject *attribute) {
+    return attribute != NULL && Py_IS_TYPE(attribute, &PyGetSetDescr_Type) && PyDescr_NAME(attribute) == NAME(dict);
+}
+
+static inline bool binds_as_a_method(PyObject *attribute) {
+    return PyFunction_Check(attribute) || Py_IS_TYPE(attribute, &PyMethodDescr_Type);
+}
+
+/* Leaves a note if the class has no say in the lookup beyond its attribute. It looks at what attribute_get() is about
+ * to guard. */
+static void note_if_ordinary(Executor *executor, PyTypeObject *type, PyObject *name) {
+    void *getter = wrapped_function(class_lookup(type, NAME(getattribute), NULL));
+    PyObject *attribute = class_lookup(type, name, NULL);
+    bool is_generic = getter == (void *)PyObject_GenericGetAttr || getter == (void *)PyModule_Type.tp_getattro;
+    PyTypeObject *kind = attribute == NULL ? NULL : Py_TYPE(attribute);
+    /* The recorder may put a variable in the place of any other constant. */
+    bool gives_way =
+        kind == NULL || binds_as_a_method(attribute) || attribute == Py_None || kind == &PyBool_Type ||
+        (class_is_frozen(kind) && kind->tp_descr_get == NULL && kind->tp_descr_set == NULL && !is_constant(attribute));
+    bool is_namespace = name == NAME(dict) && is_the_namespace_field(attribute) &&
+                        PyType_IsSubtype(type, PyDescr_TYPE(attribute)) && !PyType_IsSubtype(type, &PyType_Type);
+    bool is_ordinary = is_generic && (gives_way || is_namespace) && !*sieve_mark(type);
+    (void)notes_add(&executor->recorder->notes, NOTE_ORDINARY_ATTRIBUTE, (PyObject *)type, name, attribute,
+                    is_ordinary ? class_version(type) : 0);
+}
+
+Outcome attribute_get_often(Executor *executor, PyObject *object, PyObject *name, bool unbound) {
+    PyTypeObject *type = Py_TYPE(object);
+    const Note *note = notes_find(&executor->recorder->notes, NOTE_ORDINARY_ATTRIBUTE, (PyObject *)type, name);
+    if (note == NULL) {
+        note_if_ordinary(executor, type, name);
+    }
+    if (note == NULL || !note_holds(note, NOTE_ORDINARY_ATTRIBUTE)) {
+        return attribute_get(executor, object, name, unbound);
+    }
+    PyObject *attribute = note->value;
+    PyObject *namespace = namespace_of(executor, object);
+    PyObject *own = namespace == NULL || (name == NAME(dict) && is_the_namespace_field(attribute))
+                        ? Py_XNewRef(namespace)
+                        : read_access(executor, &(Access){ACCESS_ITEM, namespace, name});
+    if (own != NULL) {
+        return outcome_of(executor, own);
+    }
+    if (attribute != NULL) {
+        return unbound && binds_as_a_method(attribute) ? bind_method(executor, attribute, object, true)
+                                                       : descriptor_get(executor, attribute, object, type, unbound);
+    }
+    PyObject *hook = is_a_module(object) ? NULL : class_item(executor, type, NAME(getattr));
+    return hook != NULL ? call_special(executor, CALL(hook, object, name))
+                        : attribute_get(executor, object, name, unbound);
 }
 
 static bool takes_a_name(Executor *executor, const Call *call, Py_ssize_t most) {

@@ -22,7 +22,7 @@ Outcome call_with_first(Executor *executor, PyObject *callable, PyObject *first,
     return outcome;
 }
 
-static Outcome enter_function(Executor *executor, const Call *call, Code *code) {
+static inline Outcome enter_function(Executor *executor, const Call *call, Code *code) {
     executor->callee = frame_for_call(executor, call, code);
     if (executor->callee != NULL) {
         return OUTCOME_FRAME;
@@ -43,7 +43,7 @@ Outcome call_prelude(Executor *executor, const Call *call) {
     return code == NULL ? OUTCOME_RAISED : enter_function(executor, call, code);
 }
 
-static Outcome call_function(Executor *executor, const Call *call) {
+static inline Py_ALWAYS_INLINE Outcome call_function(Executor *executor, const Call *call) {
     Code *code = code_of((PyCodeObject *)peek(executor, ACCESS_CODE, call->callable, NULL));
     if (code == NULL) {
         return OUTCOME_RAISED;
@@ -55,7 +55,9 @@ static Outcome call_function(Executor *executor, const Call *call) {
     if (executor->frame->depth >= DEEPEST_INLINING * (code->hidden ? 2 : 1)) {
         return executor_break(executor, REASON_CALL_DEPTH, call->callable, NULL);
     }
-    RECORDER(executor, enter_code, code);
+    if (code->entered_by != executor->recorder->serial) {
+        RECORDER(executor, enter_code, code);
+    }
     return enter_function(executor, call, code);
 }
 
@@ -193,9 +195,12 @@ static Outcome call_instance(Executor *executor, const Call *call) {
     return outcome;
 }
 
-static Outcome dispatch(Executor *executor, const Call *call) {
+static Py_NO_INLINE Outcome dispatch(Executor *executor, const Call *call) {
     PyObject *callable = call->callable;
     if (PyMethod_Check(callable)) {
+        if (is_unknown(executor->recorder, callable)) {
+            return call_with_first(executor, PyMethod_GET_FUNCTION(callable), PyMethod_GET_SELF(callable), call);
+        }
         PyObject *self = read_access(executor, &(Access){ACCESS_SELF, callable});
         Outcome outcome = call_with_first(executor, peek(executor, ACCESS_FUNCTION, callable, NULL), self, call);
         Py_DECREF(self);

@@ -127,16 +127,7 @@ Outcome builtin_keyed_contains(Executor *executor, const Call *call) {
     if (!has_plain_key(executor, call, 2, 2)) {
         return OUTCOME_DECLINED;
     }
-    PyObject *container = call->arguments[0], *key = call->arguments[1];
-    const Note *note = note_for(ACCESS_ITEM, container, key);
-    if (is_noted(executor->recorder, note, ACCESS_ITEM, container, key)) {
-        return outcome_truth(executor, note->value != NULL);
-    }
-    /* The program usually goes on to take the entry, and then one guard serves both. But that would fix a constant. */
-    PyObject *entry =
-        PyDict_CheckExact(container) && PyUnicode_CheckExact(key) ? PyDict_GetItemWithError(container, key) : NULL;
-    AccessKind kind = entry != NULL && !is_constant(entry) ? ACCESS_ITEM : ACCESS_MEMBERSHIP;
-    return outcome_truth(executor, peek(executor, kind, container, key) != NULL);
+    return outcome_truth(executor, has_member(executor, call->arguments[0], call->arguments[1]));
 }
 
 static Outcome change_entry(Executor *executor, const Call *call) {

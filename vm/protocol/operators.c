@@ -20,9 +20,8 @@ static Outcome truth_of(Executor *executor, OperatorId id, const Call *call) {
     if (nature == NATURE_VALUE) {
         return call_directly(executor, call);
     }
-    bool is_dictionary = PyDict_CheckExact(object) || PyODict_CheckExact(object);
-    if (is_dictionary && PyDict_GET_SIZE(object) == 0) {
-        peek(executor, ACCESS_LENGTH, object, NULL);
+    if (is_empty_dictionary(object)) {
+        RECORDER(executor, find_empty, object);
         return outcome_truth(executor, id == OPERATOR_NOT);
     }
     PyObject *method = class_item(executor, Py_TYPE(object), NAME(bool));

@@ -1,6 +1,13 @@
 #include "vm/protocol/protocol.h"
 #include "vm/table.h"
 
+PyObject *peek_afresh(Executor *executor, AccessKind kind, PyObject *owner, PyObject *key) {
+    Access access = {kind, owner, key};
+    PyObject *value = executor->recorder == NULL ? access_fetch(&access) : read_afresh(executor, &access);
+    Py_XDECREF(value);
+    return value;
+}
+
 static bool is_constant_within(PyObject *object, int depth) {
     if (is_atom(object)) {
         return true;
@@ -12,7 +19,7 @@ static bool is_constant_within(PyObject *object, int depth) {
     if (depth > DEEPEST_PLAIN_VALUE || (!PyTuple_CheckExact(object) && !PyFrozenSet_CheckExact(object))) {
         return false;
     }
-    PyObject *items = access_fetch(&(Access){ACCESS_CONTENTS, object});
+    PyObject *items = PyTuple_CheckExact(object) ? Py_NewRef(object) : access_fetch(&(Access){ACCESS_CONTENTS, object});
     bool constant = items != NULL;
     for (Py_ssize_t i = 0; constant && i < PyTuple_GET_SIZE(items); i++) {
         constant = is_constant_within(PyTuple_GET_ITEM(items, i), depth + 1);
@@ -29,8 +36,8 @@ bool is_container(PyObject *object) {
     unsigned long kinds = Py_TPFLAGS_TUPLE_SUBCLASS | Py_TPFLAGS_LIST_SUBCLASS | Py_TPFLAGS_DICT_SUBCLASS;
     const PySequenceMethods *methods = Py_TYPE(object)->tp_as_sequence;
     bool has_members = methods != NULL && methods->sq_contains != NULL;
-    return Py_TYPE(object)->tp_flags & kinds ||
-           (has_members && (PyAnySet_Check(object) || PyObject_TypeCheck(object, TYPE(deque))));
+    return Py_TYPE(object)->tp_flags & kinds || (has_members && PyType_IS_GC(Py_TYPE(object)) &&
+                                                 (PyAnySet_Check(object) || PyObject_TypeCheck(object, TYPE(deque))));
 }
 
 bool is_dictionary_view(PyObject *object) {
@@ -84,7 +91,7 @@ static bool container_type_is_plain(const Check *how, PyObject *object) {
 
 static bool check_items(const Check *how, PyObject *container, int depth) {
     PyObject *opened = RECORDER(how->executor, open, container, how->keep_variables ? OPEN_VIEW : OPEN_REAL);
-    PyObject *items = access_fetch(&(Access){ACCESS_CONTENTS, opened});
+    PyObject *items = PyTuple_CheckExact(opened) ? Py_NewRef(opened) : access_fetch(&(Access){ACCESS_CONTENTS, opened});
     bool plain = items != NULL;
     for (Py_ssize_t i = 0; plain && i < PyTuple_GET_SIZE(items); i++) {
         plain = check(how, PyTuple_GET_ITEM(items, i), depth + 1);

@@ -8,11 +8,9 @@
 #include "vm/native.h"
 #include "vm/objects.h"
 
-#include <structmember.h>
-
 #define RECORDER(executor, method, ...) ((executor)->recorder->methods->method((executor)->recorder, __VA_ARGS__))
 
-static inline Nature nature_of(Executor *executor, PyObject *object) {
+static inline Py_ALWAYS_INLINE Nature nature_of(Executor *executor, PyObject *object) {
     return *sieve_mark(Py_TYPE(object)) ? executor->recorder->methods->nature(Py_TYPE(object)) : NATURE_OTHER;
 }
 
@@ -20,54 +18,42 @@ static inline bool is_array(Executor *executor, PyObject *object) {
     return nature_of(executor, object) == NATURE_ARRAY;
 }
 
-static inline bool has_noted_version(const Note *note) {
-    return (unsigned)dictionary_version(note->owner) == note->version && note->version != 0;
+/* Whether the recorder knows nothing of an object other than a class, so that reading it needs no guard. */
+static inline bool is_unknown(const Recorder *recorder, PyObject *object) {
+    return table_get(&recorder->addresses, (uintptr_t)object) == 0;
 }
 
-static inline Py_ALWAYS_INLINE bool is_noted(const Recorder *recorder, const Note *note, AccessKind kind,
-                                             PyObject *owner, PyObject *key) {
-    if (note->stamp != recorder->stamp + kind || note->owner != owner || note->key != key) {
-        return false;
-    }
-    switch (kind) {
-    case ACCESS_ITEM:
-        return has_noted_version(note) || PyDict_GetItemWithError(note->owner, note->key) == note->value;
-    case ACCESS_MEMBERSHIP:
-        return has_noted_version(note) ||
-               (PyDict_GetItemWithError(note->owner, note->key) != NULL) == (note->value != NULL);
-    case ACCESS_DESCRIPTOR:
-        return *(PyObject **)((char *)owner + ((PyMemberDescrObject *)key)->d_member->offset) == note->value;
-    case ACCESS_CELL:
-        return PyCell_GET(note->owner) == note->value;
-    case ACCESS_CLASS_ITEM:
-    case ACCESS_SUBTYPE:
-        return ((PyTypeObject *)note->owner)->tp_version_tag == note->version;
-    default:
-        return true; /* The rest cannot be assigned inside a segment. */
-    }
+static inline bool is_name(PyObject *key) {
+    return PyUnicode_CheckExact(key) && PyUnicode_CHECK_INTERNED(key);
+}
+
+static inline Py_ALWAYS_INLINE PyObject *read_afresh(Executor *executor, const Access *access) {
+    bool is_keyed = access->kind == ACCESS_ITEM || access->kind == ACCESS_MEMBERSHIP;
+    return is_keyed && PyDict_CheckExact(access->owner) && is_name(access->key)
+               ? RECORDER(executor, read_name, access->kind, access->owner, access->key)
+               : RECORDER(executor, read, access);
 }
 
 /* A new reference, or NULL when absent. Works without a recorder too, as do the next four. */
 static inline Py_ALWAYS_INLINE PyObject *read_access(Executor *executor, const Access *access) {
-    if (executor->recorder == NULL) {
+    Recorder *recorder = executor->recorder;
+    if (access->kind == ACCESS_CELL && (recorder == NULL || is_unknown(recorder, access->owner))) {
+        return Py_XNewRef(PyCell_GET(access->owner));
+    }
+    if (recorder == NULL) {
         return access_fetch(access);
     }
-    const Note *note = note_for(access->kind, access->owner, note_key(access));
-    return access->extra == NULL && is_noted(executor->recorder, note, access->kind, access->owner, note_key(access))
-               ? Py_XNewRef(note->value)
-               : RECORDER(executor, read, access);
+    const Note *note =
+        access->extra == NULL ? notes_recall(&recorder->notes, access->kind, access->owner, note_key(access)) : NULL;
+    return note != NULL ? Py_XNewRef(note->value) : read_afresh(executor, access);
 }
+
+PyObject *peek_afresh(Executor *executor, AccessKind kind, PyObject *owner, PyObject *key);
 
 /* For what its owner keeps alive: borrowed, or NULL when absent. */
 static inline Py_ALWAYS_INLINE PyObject *peek(Executor *executor, AccessKind kind, PyObject *owner, PyObject *key) {
-    const Note *note = note_for(kind, owner, key);
-    if (executor->recorder != NULL && is_noted(executor->recorder, note, kind, owner, key)) {
-        return note->value;
-    }
-    Access access = {kind, owner, key};
-    PyObject *value = executor->recorder == NULL ? access_fetch(&access) : RECORDER(executor, read, &access);
-    Py_XDECREF(value);
-    return value;
+    const Note *note = executor->recorder == NULL ? NULL : notes_recall(&executor->recorder->notes, kind, owner, key);
+    return note != NULL ? note->value : peek_afresh(executor, kind, owner, key);
 }
 
 static inline PyObject *globals_of(Executor *executor, Frame *frame) {
@@ -82,12 +68,20 @@ static inline PyObject *class_item(Executor *executor, PyTypeObject *type, PyObj
                                  : peek(executor, ACCESS_CLASS_ITEM, (PyObject *)type, name);
 }
 
+static inline bool is_bare_dictionary(PyObject *object) {
+    return PyODict_CheckExact(object) || PyDict_CheckExact(object);
+}
+
+static inline bool is_empty_dictionary(PyObject *object) {
+    return is_bare_dictionary(object) && PyDict_GET_SIZE(object) == 0;
+}
+
 static inline bool is_outside(Executor *executor, PyObject *object) {
     return executor->recorder != NULL && RECORDER(executor, is_outside, object);
 }
 
-static inline void pin_scalar(Executor *executor, PyObject *scalar) {
-    if (executor->recorder->has_variables) {
+static inline Py_ALWAYS_INLINE void pin_scalar(Executor *executor, PyObject *scalar) {
+    if (executor->recorder->has_variables && !is_name(scalar) && !is_unknown(executor->recorder, scalar)) {
         RECORDER(executor, pin, scalar);
     }
 }
@@ -130,11 +124,12 @@ typedef enum {
 } Plainness;
 
 /* An immutable builtin with no parts to look at: None, a number, a str, bytes, a range. Needs no recorder. */
-static inline bool is_atom(PyObject *object) {
+static inline Py_ALWAYS_INLINE bool is_atom(PyObject *object) {
     PyTypeObject *type = Py_TYPE(object);
-    return type == &PyLong_Type || type == &PyUnicode_Type || type == &PyFloat_Type || type == &PyBool_Type ||
-           object == Py_None || type == &PyComplex_Type || type == &PyBytes_Type || type == &PyRange_Type ||
-           object == Py_Ellipsis || object == Py_NotImplemented;
+    return !(type->tp_flags & Py_TPFLAGS_HAVE_GC) &&
+           (type == &PyLong_Type || type == &PyUnicode_Type || type == &PyFloat_Type || type == &PyBool_Type ||
+            object == Py_None || type == &PyComplex_Type || type == &PyBytes_Type || type == &PyRange_Type ||
+            object == Py_Ellipsis || object == Py_NotImplemented);
 }
 
 static inline bool extends_an_atom(PyObject *object) {
@@ -143,7 +138,7 @@ static inline bool extends_an_atom(PyObject *object) {
 
 /* What the compiler could put in a code object: an atom, or a tuple, frozenset or slice of such. Needs no recorder. */
 bool is_compound_constant(PyObject *object);
-static inline bool is_constant(PyObject *object) {
+static inline Py_ALWAYS_INLINE bool is_constant(PyObject *object) {
     bool is_compound = PyTuple_CheckExact(object) || PyFrozenSet_CheckExact(object) || PySlice_Check(object);
     return is_compound ? is_compound_constant(object) : is_atom(object);
 }
@@ -183,6 +178,8 @@ PyObject *descriptor_of_builtin(PyObject *bound);
 
 /* attributes.c. With `unbound`, a method may come back as `result` and `result_self`. */
 Outcome attribute_get(Executor *executor, PyObject *object, PyObject *name, bool unbound);
+/* The same, and quicker the next time. `name` must outlive the recorder, as a name in a code object does. */
+Outcome attribute_get_often(Executor *executor, PyObject *object, PyObject *name, bool unbound);
 Outcome attribute_of_super(Executor *executor, PyObject *class, PyObject *object, PyObject *name, bool unbound);
 /* `instance` is NULL for a lookup on the class itself. */
 Outcome descriptor_get(Executor *executor, PyObject *attribute, PyObject *instance, PyTypeObject *owner, bool unbound);
@@ -207,6 +204,12 @@ Outcome operator_apply(Executor *executor, OperatorId id, const Call *call);
 Outcome identity_test(Executor *executor, PyObject *left, PyObject *right);
 
 /* items.c */
+/* `key in container`, for a dict or a set and a key that has been found plain. */
+static inline Py_ALWAYS_INLINE bool has_member(Executor *executor, PyObject *container, PyObject *key) {
+    const Note *entry = notes_recall(&executor->recorder->notes, ACCESS_ITEM, container, key);
+    return (entry != NULL ? entry->value : peek(executor, ACCESS_MEMBERSHIP, container, key)) != NULL;
+}
+
 Outcome item_get(Executor *executor, const Call *call);
 
 /* iteration.c. OUTCOME_MISSING at the end. */

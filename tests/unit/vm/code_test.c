@@ -22,9 +22,9 @@ Test(code, names_offsets_and_positions_are_those_of_dis) {
     cr_assert_eq(code->count, PyList_GET_SIZE(rows));
     for (int i = 0; i < code->count; i++) {
         const Instruction *instruction = &code->instructions[i];
-        Position at = instruction->position;
-        PyObject *ours = Py_BuildValue("(siiiii)", opcode_name(instruction->opcode), instruction->offset, at.line,
-                                       at.end_line, at.column, at.end_column);
+        Position at = code->annotations[i].position;
+        PyObject *ours = Py_BuildValue("(siiiii)", opcode_name(instruction->opcode), code->annotations[i].offset,
+                                       at.line, at.end_line, at.column, at.end_column);
         cr_expect_eq(PyObject_RichCompareBool(ours, PyList_GET_ITEM(rows, i), Py_EQ), 1, "instruction %d", i);
         Py_DECREF(ours);
     }
@@ -38,7 +38,7 @@ Test(code, a_long_jump_lands_on_its_target) {
     while (jump->operation != OPERATION_JUMP_IF) {
         jump++;
     }
-    cr_expect_eq(code->instructions[jump->argument].position.line, 203);
+    cr_expect_eq(code->annotations[jump->argument].position.line, 203);
 }
 
 Test(code, refusals_have_their_own_reasons) {
