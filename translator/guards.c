@@ -128,9 +128,8 @@ static inline PyObject *load(const Segment *segment, Guard *guard, Executor *exe
     case SOURCE_WEAK:
         return Py_XNewRef(weak_target(operand_value(segment, registers, guard->key)));
     case ACCESS_QUERY:
-        value = operand_value(segment, registers, guard->owner);
-        if (guard->check == CHECK_STATE && is_builtin_function(value) && PyCFunction_GET_FLAGS(value) == METH_NOARGS) {
-            value = PyCFunction_GET_FUNCTION(value)(PyCFunction_GET_SELF(value), NULL);
+        if (guard->check == CHECK_STATE && guard->getter != NULL) {
+            value = guard->getter(guard->cached, NULL);
             return value != NULL ? value : (PyErr_Clear(), NULL);
         }
         return load_by_access(segment, guard, registers);

@@ -59,7 +59,8 @@ typedef struct {
     int32_t other;
     union {
         int32_t index;
-        uint64_t version; /* For a lookup in a class or a dict, which has no index: when `cached` was found there. */
+        uint64_t version;   /* For a lookup in a class or a dict, which has no index: when `cached` was found there. */
+        PyCFunction getter; /* For CHECK_STATE: the C code of `owner`, which takes `cached` alone; or NULL. */
     };
     PyObject *cached; /* Borrowed. */
     PyObject *expected;

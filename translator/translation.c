@@ -36,7 +36,7 @@ static bool is_at_the_start(const Translation *translation) {
 }
 
 /* Nothing more is recorded in this call. The event is reported if `reason` is news. */
-static RunStatus stop_translating(Translation *translation, Reason reason, bool is_news) {
+static Py_NO_INLINE RunStatus stop_translating(Translation *translation, Reason reason, bool is_news) {
     translation->translating = false;
     Event event = event_here(translation, reason, NULL);
     if ((is_news || translation->captured->options.fullgraph) && translation_report(translation, &event) < 0) {
@@ -68,7 +68,7 @@ static void forget_segment(Entry *entry, Segment *segment) {
 }
 
 /* Runs the instruction at which a segment paused, for real. */
-static RunStatus cross(Translation *translation, Entry *entry, Segment *segment) {
+static Py_NO_INLINE RunStatus cross(Translation *translation, Entry *entry, Segment *segment) {
     Executor *executor = &translation->executor;
     Pause *pause = &executor->pause;
     translation->translating &= pause->reason != REASON_REQUESTED_FALLBACK && pause->reason != REASON_TRACE_FUNCTION;
@@ -142,7 +142,7 @@ static int report_failure(Translation *translation, Recording *recording) {
 }
 
 /* An exception has arisen after the run ended as `status`, and takes the place of that. */
-static RunStatus overrule(Translation *translation, RunStatus status, PyObject *exception) {
+static Py_NO_INLINE RunStatus overrule(Translation *translation, RunStatus status, PyObject *exception) {
     if (status == RUN_RETURNED || status == RUN_YIELDED) {
         Py_DECREF(translation->executor.result);
     }
@@ -210,7 +210,7 @@ static Py_NO_INLINE RunStatus record(Translation *translation, Entry *entry, Seg
     return status;
 }
 
-static RunStatus take_over(Translation *translation, Replay *replay) {
+static Py_NO_INLINE RunStatus take_over(Translation *translation, Replay *replay) {
     Entry *entry = replay->entry;
     bool missed = replay->failed_result != NULL;
     if (missed && entry->capped == REASON_NONE) {
@@ -293,7 +293,7 @@ static RunStatus run_segment(Translation *translation) {
 }
 
 /* Runs the root frame, which has been pushed, from `status` to its end. */
-static RunStatus run(Translation *translation, RunStatus status) {
+static inline Py_ALWAYS_INLINE RunStatus run(Translation *translation, RunStatus status) {
     Executor *executor = &translation->executor;
     while (status == RUN_GOING && !translation->declined) {
         status = translation->translating ? run_segment(translation) : executor_run(executor);
@@ -310,10 +310,9 @@ static RunStatus run(Translation *translation, RunStatus status) {
     return status;
 }
 
-static inline void begin(Translation *translation, Captured *captured) {
+static inline void begin(Translation *translation, Captured *captured, ThreadState *thread) {
     static const volatile _Atomic bool never;
     static const ExecutorHooks no_hooks;
-    ThreadState *thread = &this_thread;
     bool observed = thread->observing == 0;
     Cache *cache = observed ? captured_cache(captured) : NULL;
     *translation = (Translation){.executor = {.owner = (PyObject *)captured,
@@ -331,8 +330,7 @@ static inline void begin(Translation *translation, Captured *captured) {
     }
 }
 
-static inline void end(Translation *translation) {
-    ThreadState *thread = &this_thread;
+static inline void end(Translation *translation, ThreadState *thread) {
     if (thread->observing == 0) {
         counters.instructions += translation->executor.instructions;
         if (observer != NULL && observer->ended != NULL) {
@@ -381,11 +379,12 @@ static Frame *root_frame(Translation *translation, const Call *call) {
 PyObject *translation_call(Captured *captured, PyObject *const *arguments, size_t count, PyObject *keywords) {
     Call call = {captured->wrapped, arguments, PyVectorcall_NARGS(count), keywords};
     Cache *cache = captured->cache;
-    if (this_thread.observing > 0 || (cache != NULL && cache->native_calls > 0 && cache->native_calls-- > 0)) {
+    ThreadState *thread = &this_thread;
+    if (thread->observing > 0 || (cache != NULL && cache->native_calls > 0 && cache->native_calls-- > 0)) {
         return call_run(&call);
     }
     Translation translation;
-    begin(&translation, captured);
+    begin(&translation, captured, thread);
     Frame *frame = translation.translating ? root_frame(&translation, &call) : NULL;
     RunStatus status = RUN_RAISED;
     if (frame != NULL) {
@@ -395,7 +394,7 @@ PyObject *translation_call(Captured *captured, PyObject *const *arguments, size_
     if (translation.declined) {
         executor_pop(&translation.executor);
     }
-    end(&translation);
+    end(&translation, thread);
     if (translation.declined || (frame == NULL && !PyErr_Occurred())) {
         return call_run(&call);
     }
@@ -416,9 +415,10 @@ RunStatus resumption_enter(Executor *executor, const Resumption *resumption) {
 
 RunStatus translation_resume(const Resumption *resumption, PyObject **result) {
     Translation translation;
-    begin(&translation, (Captured *)resumption->owner);
+    ThreadState *thread = &this_thread;
+    begin(&translation, (Captured *)resumption->owner, thread);
     RunStatus status = run(&translation, resumption_enter(&translation.executor, resumption));
-    end(&translation);
+    end(&translation, thread);
     *result = status == RUN_RAISED ? NULL : translation.executor.result;
     return status;
 }

@@ -7,10 +7,17 @@
 static const LibraryTable *const tables[] = {&numpy_table, &torch_table, &paddle_table};
 static Library libraries[COUNT_OF(tables)];
 
+/* A descriptor that was found on an array's own type, so that its C function need not check the array again. */
 typedef struct {
+    getter get;
+    void *closure;
+} Field;
+
+typedef struct {
+    const PyTypeObject *type;
     Nature nature;
     const Library *library;
-    PyObject *dtype, *shape; /* The descriptors, for an array. */
+    Field dtype, shape; /* For an array. */
 } LibraryType;
 
 static WordTable functions, types, shared;
@@ -62,7 +69,11 @@ const LibraryFunction *library_discover(PyObject *callable) {
 }
 
 static const LibraryType *type_entry(PyTypeObject *type) {
-    return (const LibraryType *)table_get(&types, (uintptr_t)type);
+    static const LibraryType *latest;
+    if (latest != NULL && latest->type == type) {
+        return latest;
+    }
+    return latest = (const LibraryType *)table_get(&types, (uintptr_t)type);
 }
 
 Nature library_listed_nature(PyTypeObject *type) {
@@ -91,13 +102,8 @@ bool library_is_plumbing(PyObject *name) {
     return false;
 }
 
-/* The field was found on the array's own type, so a computed one need not check that again. */
-static inline PyObject *field_of(PyObject *array, PyObject *field) {
-    const PyGetSetDef *computed =
-        Py_IS_TYPE(field, &PyGetSetDescr_Type) ? ((PyGetSetDescrObject *)field)->d_getset : NULL;
-    PyObject *value = computed != NULL && computed->get != NULL
-                          ? computed->get(array, computed->closure)
-                          : Py_TYPE(field)->tp_descr_get(field, array, (PyObject *)Py_TYPE(array));
+static inline PyObject *field_of(PyObject *array, Field field) {
+    PyObject *value = field.get(array, field.closure);
     if (value == NULL) {
         PyErr_Clear();
     }
@@ -212,19 +218,33 @@ static PyObject *optional_path(const char *path) {
     return object;
 }
 
+static PyObject *get_through_descriptor(PyObject *array, void *descriptor) {
+    return Py_TYPE(descriptor)->tp_descr_get(descriptor, array, (PyObject *)Py_TYPE(array));
+}
+
+static int find_field(PyObject *type, const char *name, Field *field) {
+    PyObject *descriptor = PyObject_GetAttrString(type, name); /* Kept for good. */
+    if (descriptor == NULL) {
+        return -1;
+    }
+    const PyGetSetDef *computed =
+        Py_IS_TYPE(descriptor, &PyGetSetDescr_Type) ? ((PyGetSetDescrObject *)descriptor)->d_getset : NULL;
+    *field = computed != NULL && computed->get != NULL ? (Field){computed->get, computed->closure}
+                                                       : (Field){get_through_descriptor, descriptor};
+    return 0;
+}
+
 static int add_type(const Loading *loading, PyObject *object, bool with_subclasses) {
     PyTypeObject *type = (PyTypeObject *)object;
     LibraryType *entry = PyMem_RawCalloc(1, sizeof(LibraryType));
     if (!put(&types, (uintptr_t)Py_NewRef(type), entry)) {
         return -1;
     }
-    *entry = (LibraryType){loading->nature, loading->library};
+    *entry = (LibraryType){type, loading->nature, loading->library};
     *sieve_mark(type) = true;
-    if (loading->nature == NATURE_ARRAY) {
-        entry->dtype = PyObject_GetAttrString(object, "dtype");
-        if (entry->dtype == NULL || (entry->shape = PyObject_GetAttrString(object, "shape")) == NULL) {
-            return -1;
-        }
+    if (loading->nature == NATURE_ARRAY &&
+        (find_field(object, "dtype", &entry->dtype) < 0 || find_field(object, "shape", &entry->shape) < 0)) {
+        return -1;
     }
     PyObject *subclasses = with_subclasses ? PyObject_CallMethod(object, "__subclasses__", NULL) : PyList_New(0);
     int status = subclasses == NULL ? -1 : 0;

@@ -84,6 +84,10 @@ static bool guard_settings(Recording *recording, PyObject *getters) {
             any_true |= is_atom(value) && PyObject_IsTrue(value) > 0;
             recording->path = table_mix(recording->path, constant_hash(value));
             Guard guard = {ACCESS_QUERY, CHECK_STATE, .owner = add_constant(recording, getter), .expected = value};
+            if (is_builtin_function(getter) && PyCFunction_GET_FLAGS(getter) == METH_NOARGS) {
+                guard.getter = PyCFunction_GET_FUNCTION(getter);
+                guard.cached = PyCFunction_GET_SELF(getter);
+            }
             add_guard(recording, guard, recording->path);
         }
     }
