@@ -144,7 +144,10 @@ static bool describe_callable(Describer *describer, PyObject *value) {
                  : PyCFunction_Check(value) ? PyObject_GetAttrString(value, "__name__")
                                             : PyObject_GetAttrString(function, "__qualname__");
     PyErr_Clear();
-    buffer_format(&describer->text, "<%s %s>", kind ? kind : "module", text_of(name));
+    const char *parts[] = {"<", kind ? kind : "module", " ", text_of(name), ">"};
+    for (size_t index = 0; index < COUNT_OF(parts); index++) { /* A recording describes hundreds of these. */
+        buffer_add(&describer->text, parts[index]);
+    }
     return true;
 }
 

@@ -17,6 +17,7 @@ void translator_observe(const Observer *new_observer) {
 
 void translator_follow(const Follower *new_follower) {
     follower = new_follower;
+    observer_hooks.follow = follower != NULL ? follower->instruction : NULL;
 }
 
 #define OBSERVES(callback) (observer != NULL && observer->callback != NULL)
@@ -48,9 +49,6 @@ static bool is_in_the_past(const Translation *translation) {
 
 static int on_instruction(Executor *executor, Frame *frame) {
     Translation *translation = translation_of(executor);
-    if (follower != NULL) {
-        follower->instruction(translation, frame);
-    }
     if (!OBSERVES(instruction) || is_in_the_past(translation)) {
         return 0;
     }
@@ -70,7 +68,7 @@ static int on_exception(Executor *executor, Frame *frame, PyObject *exception) {
     return leave_observer(pending, observer->exception(translation_of(executor), frame, exception));
 }
 
-const ExecutorHooks observer_hooks = {on_instruction, on_exception};
+ExecutorHooks observer_hooks = {.instruction = on_instruction, .exception = on_exception};
 
 bool observer_watches(const Segment *segment) {
     if (follower != NULL && !follower->knows((PyObject *)segment)) {

@@ -1,7 +1,7 @@
 /* translator/observer.h: how a debugger watches translation. Nothing an observer reads changes what is recorded. */
 #pragma once
 
-#include "vm/frame.h"
+#include "vm/recorder.h"
 
 /* One call of a captured function, or one resumption of a captured generator, on one thread. */
 typedef struct Translation Translation;
@@ -52,8 +52,8 @@ typedef struct {
 /* Follows everything that translation does, to keep a record of it. Unlike an observer it cannot stop or raise, and it
  * does not make cached code run again. Each callback comes before the observer's own, under the same conditions. */
 typedef struct {
-    /* Before each instruction outside the prelude, also while the executor retraces a replay. */
-    void (*instruction)(Translation *translation, Frame *frame);
+    /* ExecutorHooks.follow, also while the executor retraces a replay. An executor is the start of its translation. */
+    void (*instruction)(Executor *executor, Frame *frame, bool and_pushes);
     void (*operation)(Translation *translation, const char *name, PyObject *result);
     /* Around the executor's work on a segment. `cached` is what the cache holds for that path, or NULL. */
     void (*segment_began)(Translation *translation);
@@ -63,7 +63,7 @@ typedef struct {
     void (*replayed)(Translation *translation, PyObject *graph);
 } Follower;
 
-/* As translator_observe(). The follower hears of instructions while `observer_wants_instructions` is true. */
+/* As translator_observe(). */
 void translator_follow(const Follower *follower);
 
 /* The process has at most one observer, which must outlive its use. NULL removes it. */

@@ -61,7 +61,7 @@ typedef struct {
 extern _Thread_local ThreadState this_thread;
 extern const Observer *observer;
 extern const Follower *follower;
-extern const ExecutorHooks observer_hooks;
+extern ExecutorHooks observer_hooks;
 extern PyObject *event_classes[EVENT_KIND_COUNT];
 
 int events_initialize(PyObject *module);

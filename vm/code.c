@@ -107,6 +107,7 @@ static void decode_positions(Code *code) {
             covered += ((head & 7) + 1) * UNIT_BYTES;
         }
         code->annotations[i].position = position;
+        code->instructions[i].has_line = position.line >= 0;
     }
 }
 

@@ -11,9 +11,10 @@ typedef struct {
 
 /* One per instruction that `dis` shows, in the same order. It has only what every run of it needs. */
 typedef struct {
-    uint8_t operation;  /* An Operation of vm/operations.h. */
-    uint8_t opcode;     /* This interpreter's number for it; see opcode_name(). */
-    bool flag;          /* A second operand, whose meaning the operation gives. */
+    uint8_t operation; /* An Operation of vm/operations.h. */
+    uint8_t opcode;    /* This interpreter's number for it; see opcode_name(). */
+    bool flag;         /* A second operand, whose meaning the operation gives. */
+    bool has_line;
     int argument;       /* Version-neutral: an index, a count, or the instruction that a jump goes to. */
     PyObject *constant; /* The constant, name or keyword names. Borrowed from the code object. */
 } Instruction;

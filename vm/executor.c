@@ -349,18 +349,15 @@ static inline Py_ALWAYS_INLINE Step run_instruction(Executor *executor, Frame *f
     return step;
 }
 
-/* Runs the instructions from `frame->next` on that only push a value or do nothing, which are about half of all. They
- * cannot change whether the loop must attend to anything, so this does not ask. */
+/* Pushes cannot change whether the loop must attend to anything, so this does not ask between them. */
 static inline Py_ALWAYS_INLINE void run_pushes(Executor *executor, Frame *frame) {
     const Instruction *first = &frame->code->instructions[frame->next], *instruction = first;
     PyObject **top = frame->slots + frame->top;
-    for (;; executor_opcode_counts[instruction++->opcode]++) {
-        if (instruction->operation == OPERATION_LOAD_LOCAL && frame->slots[SLOT_FIRST_LOCAL + instruction->argument]) {
+    for (; is_a_push(frame, instruction); executor_opcode_counts[instruction++->opcode]++) {
+        if (instruction->operation == OPERATION_LOAD_LOCAL) {
             *top++ = Py_NewRef(frame->slots[SLOT_FIRST_LOCAL + instruction->argument]);
         } else if (instruction->operation == OPERATION_LOAD_CONSTANT) {
             *top++ = Py_NewRef(instruction->constant);
-        } else if (instruction->operation != OPERATION_NOTHING) {
-            break;
         }
     }
     frame->top = (int)(top - frame->slots);
@@ -370,9 +367,12 @@ static inline Py_ALWAYS_INLINE void run_pushes(Executor *executor, Frame *frame)
 
 uint64_t stepping_generation = 1;
 
+static inline bool is_shown(const Frame *frame) {
+    return !frame->code->hidden && !frame->retrying && frame->current >= frame->code->body;
+}
+
 static int announce(Executor *executor, Frame *frame) {
-    bool shown = !frame->code->hidden && !frame->retrying && frame->current >= frame->code->body;
-    return shown && executor->hooks->instruction != NULL ? executor->hooks->instruction(executor, frame) : 0;
+    return is_shown(frame) && executor->hooks->instruction != NULL ? executor->hooks->instruction(executor, frame) : 0;
 }
 
 static inline bool is_watched(const Executor *executor, const Frame *frame) {
@@ -387,6 +387,9 @@ static Step prepare(Executor *executor, Frame *frame) {
         executor->pause.kind = PAUSE_CUT;
         return STEP_PAUSED;
     }
+    if (executor->hooks->follow != NULL && is_shown(frame)) {
+        executor->hooks->follow(executor, frame, false);
+    }
     if (is_watched(executor, frame) && announce(executor, frame) != 0) {
         return STEP_RAISED;
     }
@@ -396,15 +399,25 @@ static Step prepare(Executor *executor, Frame *frame) {
     return STEP_CONTINUE;
 }
 
+/* Moves to the next instruction. Returns whether the pushes from there on may run unannounced. */
+static inline bool follow(Executor *executor, Frame *frame) {
+    frame->current = frame->next;
+    if (!is_shown(frame)) {
+        return frame->code->hidden;
+    }
+    executor->hooks->follow(executor, frame, true);
+    return true;
+}
+
 RunStatus executor_run(Executor *executor) {
     const bool *attention = executor->recorder != NULL ? &executor->recorder->attention : &(bool){false};
     for (;;) {
         Frame *frame = executor->frame;
         Step step = STEP_CONTINUE;
-        if (!*attention && frame->origins == NULL && !is_watched(executor, frame)) {
-            run_pushes(executor, frame);
-        } else {
+        if (*attention || frame->origins != NULL || is_watched(executor, frame)) {
             step = prepare(executor, frame);
+        } else if (executor->hooks->follow == NULL || follow(executor, frame)) {
+            run_pushes(executor, frame);
         }
         step = step == STEP_CONTINUE ? run_instruction(executor, frame) : step;
         RunStatus status = step == STEP_CONTINUE ? RUN_GOING : settle(executor, step);

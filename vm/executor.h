@@ -1,6 +1,7 @@
 /* vm/executor.h: runs bytecode on an explicit stack of frames. Every call needs the GIL. */
 #pragma once
 
+#include "vm/operations.h"
 #include "vm/recorder.h"
 
 typedef enum {
@@ -31,6 +32,10 @@ typedef struct {
 /* How the layer above follows an executor. Each may be NULL; -1 raises the pending exception in the program. */
 typedef struct {
     int (*instruction)(Executor *executor, Frame *frame);
+    /* The same for one who cannot stop the program, before every instruction that the hook above could hear of. With
+     * `and_pushes` it is not called again until the instructions from here on that is_a_push() have run, and one more.
+     */
+    void (*follow)(Executor *executor, Frame *frame, bool and_pushes);
     int (*exception)(Executor *executor, Frame *frame, PyObject *exception);
 } ExecutorHooks;
 
@@ -82,6 +87,13 @@ RunStatus executor_raise(Executor *executor);
 
 /* The exception that the root's caller is handling. Borrowed, or NULL. */
 PyObject *outer_exception(const Executor *executor);
+
+/* Whether an instruction only pushes a constant or a bound local, or does nothing. About half of all do. */
+static inline bool is_a_push(const Frame *frame, const Instruction *instruction) {
+    return instruction->operation == OPERATION_LOAD_LOCAL
+               ? frame->slots[SLOT_FIRST_LOCAL + instruction->argument] != NULL
+               : instruction->operation == OPERATION_LOAD_CONSTANT || instruction->operation == OPERATION_NOTHING;
+}
 
 /* Releases what a pause holds. */
 void pause_clear(Pause *pause);

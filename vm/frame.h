@@ -40,7 +40,8 @@ typedef struct Frame {
     _PyErr_StackItem handling; /* Links SLOT_HANDLED into the thread's stack of handled exceptions. */
     int observer_line; /* The observer's, to remember the last line and instruction seen here. Both start at -1. */
     int observer_instruction;
-    int follower_line, follower_instruction; /* The same for the follower, which counts instructions by index. */
+    /* The same for the follower, which counts instructions by index. The line serves if that instruction has none. */
+    int follower_line, follower_instruction;
     PyObject *slots[]; /* Each is owned or NULL: the slots above, the locals, then the operand stack. */
 } Frame;
 

@@ -112,14 +112,14 @@ static bool only_reads(const PyMethodDef *definition) {
 }
 
 /* What a C function changes is the object that it is bound to, or else its first argument. */
-static PyObject *receiver_of_call(const Frame *frame, const Instruction *instruction) {
-    PyObject *const *end = frame->slots + frame->top;
-    PyObject *const *operand =
-        frame->slots + Py_MAX(frame->top - instruction_operand_count(instruction), frame_stack_base(frame));
-    operand += operand < end && *operand == NULL;
-    PyObject *callable = operand < end ? *operand++ : NULL;
-    operand += operand < end && *operand == NULL;
-    PyObject *first = operand < end ? *operand : NULL;
+static PyObject *receiver_of_call(const Mirror *mirror, const Code *code, const Instruction *instruction) {
+    const Slot *end = mirror->slots + mirror->count;
+    const Slot *operand =
+        mirror->slots + Py_MAX((int)mirror->count - instruction_operand_count(instruction), code->local_count);
+    operand += operand < end && operand->object == NULL;
+    PyObject *callable = operand < end ? operand++->object : NULL;
+    operand += operand < end && operand->object == NULL;
+    PyObject *first = operand < end ? operand->object : NULL;
     if (callable == NULL || PyFunction_Check(callable) || PyType_Check(callable)) {
         return NULL;
     }
@@ -135,45 +135,45 @@ static PyObject *receiver_of_call(const Frame *frame, const Instruction *instruc
     if (PyMethod_Check(callable)) {
         return PyFunction_Check(PyMethod_GET_FUNCTION(callable)) ? NULL : PyMethod_GET_SELF(callable);
     }
-    if (strcmp(Py_TYPE(callable)->tp_name, "method-wrapper") == 0) { /* Such as super().__setattr__. */
+    if (Py_IS_TYPE(callable, TYPE(method_wrapper))) { /* Such as super().__setattr__. */
         return referent_at(callable, 1);
     }
     return Py_IS_TYPE(callable, &PyWrapperDescr_Type) ? first : NULL;
 }
 
 /* The object that an instruction may change in place, or NULL. */
-static inline PyObject *receiver_of(const Frame *frame, const Instruction *instruction) {
-    PyObject *const *end = frame->slots + frame->top;
+static inline PyObject *receiver_of(const Mirror *mirror, const Code *code, const Instruction *instruction) {
+    const Slot *end = mirror->slots + mirror->count;
     switch (instruction->operation) {
     case OPERATION_STORE_ATTRIBUTE:
     case OPERATION_DELETE_ATTRIBUTE:
-        return end[-1];
+        return end[-1].object;
     case OPERATION_BINARY:
-        return is_atom(end[-2]) || (instruction->argument == OPERATOR_SUBSCRIPT &&
-                                    (PyDict_CheckExact(end[-2]) || !PyDict_Check(end[-2])))
+        return is_atom(end[-2].object) || (instruction->argument == OPERATOR_SUBSCRIPT &&
+                                           (PyDict_CheckExact(end[-2].object) || !PyDict_Check(end[-2].object)))
                    ? NULL
-                   : end[-2];
+                   : end[-2].object;
     case OPERATION_STORE_ITEM:
     case OPERATION_DELETE_ITEM:
-        return end[-2];
+        return end[-2].object;
     case OPERATION_STORE_SLICE:
-        return end[-3];
+        return end[-3].object;
     case OPERATION_LIST_APPEND:
     case OPERATION_SET_ADD:
     case OPERATION_LIST_EXTEND:
     case OPERATION_SET_UPDATE:
     case OPERATION_MAP_UPDATE:
     case OPERATION_MERGE_KEYWORDS:
-        return end[-1 - instruction->argument];
+        return end[-1 - instruction->argument].object;
     case OPERATION_MAP_ADD:
-        return end[-2 - instruction->argument];
+        return end[-2 - instruction->argument].object;
     case OPERATION_STORE_CELL:
     case OPERATION_DELETE_CELL:
-        return frame->slots[SLOT_FIRST_LOCAL + instruction->argument];
+        return mirror->slots[instruction->argument].object;
     case OPERATION_CALL:
     case OPERATION_CALL_WITH_KEYWORDS:
     case OPERATION_CALL_UNPACKED:
-        return receiver_of_call(frame, instruction);
+        return receiver_of_call(mirror, code, instruction);
     default:
         return NULL;
     }
@@ -181,10 +181,14 @@ static inline PyObject *receiver_of(const Frame *frame, const Instruction *instr
 
 /* The instruction itself keeps its operand alive until it ends, so holding it until the next begins changes nothing
  * that the program can see. But the translator counts the references to an object that has a finalizer. */
-static void touch(Mirror *mirror, PyObject *receiver) {
+static void touch(Mirror *mirror, const Frame *frame, PyObject *receiver) {
     if (summary_is_mutable(receiver)) {
+        bool is_shared = Py_REFCNT(receiver) > 1;
+        for (uint32_t slot = frame->top - SLOT_FIRST_LOCAL; slot < mirror->count; slot++) {
+            is_shared |= mirror->slots[slot].object == receiver; /* It is about to be pushed. */
+        }
         mirror->touched = receiver;
-        mirror->holds_touched = Py_REFCNT(receiver) > 1 && Py_TYPE(receiver)->tp_finalize == NULL;
+        mirror->holds_touched = is_shared && Py_TYPE(receiver)->tp_finalize == NULL;
         if (mirror->holds_touched) {
             Py_INCREF(receiver);
         }
@@ -257,6 +261,19 @@ static void mirror_as_it_is(const Frame *frame) {
     mirror_move(frame->current);
 }
 
+static int last_line_of(const Frame *frame) {
+    int index = frame->follower_instruction;
+    return index >= 0 && frame->code->instructions[index].has_line ? frame->code->annotations[index].position.line
+                                                                   : frame->follower_line;
+}
+
+static inline void note_step(Frame *frame, const Instruction *instruction, int index) {
+    if (!instruction->has_line) {
+        frame->follower_line = last_line_of(frame);
+    }
+    frame->follower_instruction = index;
+}
+
 /* Makes the innermost mirror that of `frame`, which is visible or NULL. */
 static void mirror_frames(Frame *frame) {
     while (scribe.top != NULL &&
@@ -274,7 +291,7 @@ static void mirror_frames(Frame *frame) {
         mirror_as_it_is(caller);
     }
     int line = frame->follower_instruction >= 0 || frame->current <= frame->code->body
-                   ? frame->follower_line
+                   ? last_line_of(frame)
                    : frame->code->annotations[frame->current - 1].position.line;
     Mirror *mirror = mirror_enter(routine, &(TargetFrame){.depth = frame->depth, .serial = frame->serial},
                                   frame->current, frame->follower_instruction, line);
@@ -353,7 +370,30 @@ static inline uint32_t follow_instruction(Mirror *mirror, const Frame *frame, co
     return kept;
 }
 
-static inline void write_step(Translation *translation, Frame *frame) {
+/* Writes the steps after the pushes that are about to run, and returns the instruction that follows them. */
+static inline const Instruction *write_pushes(Mirror *mirror, Frame *frame, const Instruction *instruction) {
+    int index = frame->current;
+    for (; is_a_push(frame, instruction); note_step(frame, ++instruction, ++index)) {
+        Slot *slot = &mirror->slots[mirror->count];
+        if (instruction->operation == OPERATION_NOTHING) {
+            mirror_write_next(NULL);
+            continue;
+        }
+        PyObject *local = frame->slots[SLOT_FIRST_LOCAL +
+                                       (instruction->operation == OPERATION_LOAD_LOCAL ? instruction->argument : 0)];
+        PyObject *value = instruction->operation == OPERATION_LOAD_LOCAL ? local : instruction->constant;
+        bool is_mirrored =
+            instruction->operation == OPERATION_LOAD_LOCAL && mirror->slots[instruction->argument].object == value;
+        *slot =
+            (Slot){value, is_mirrored ? mirror->slots[instruction->argument].reference : summarise(value, SLOT_DEPTH)};
+        mirror->count++;
+        mirror_write_next(slot);
+    }
+    mirror->index = mirror->last = index;
+    return instruction;
+}
+
+static inline Py_ALWAYS_INLINE void write_step(const Translation *translation, Frame *frame, bool and_pushes) {
     Mirror *mirror = scribe.top;
     if (mirror->touched != NULL) {
         refresh_touched(mirror, frame, true);
@@ -371,51 +411,60 @@ static inline void write_step(Translation *translation, Frame *frame) {
     const Instruction *instruction = frame_instruction(frame);
     mirror_write_step(had, kept, frame->current,
                       frame->follower_instruction < 0 && frame->current == frame->code->body);
-    frame->follower_instruction = frame->current;
-    int line = frame_annotation(frame)->position.line;
-    frame->follower_line = line >= 0 ? line : frame->follower_line;
-    PyObject *receiver = receiver_of(frame, instruction);
+    note_step(frame, instruction, frame->current);
+    instruction = and_pushes ? write_pushes(mirror, frame, instruction) : instruction;
+    spool_commit();
+    PyObject *receiver = receiver_of(mirror, frame->code, instruction);
     if (receiver != NULL) {
-        touch(mirror, receiver);
+        touch(mirror, frame, receiver);
     }
 }
 
-static void on_unusual_instruction(Translation *translation, Frame *frame) {
+static uint64_t count_steps(const Frame *frame, bool and_pushes) {
+    uint64_t count = 1;
+    while (and_pushes && is_a_push(frame, frame_instruction(frame) + count - 1)) {
+        count++;
+    }
+    return count;
+}
+
+/* Returns whether the step is to be written; scribe_leave() must then follow. */
+static Py_NO_INLINE bool prepare_scene(Translation *translation, Frame *frame, bool and_pushes) {
     Take *take = scribe.dropping ? NULL : scribe_enter(translation);
-    if (take == NULL) {
-        scribe.dropped_instructions += scribe.dropping;
-        return;
+    bool is_written = take != NULL && enter_scene(take);
+    if (!is_written && scribe.dropping) {
+        scribe.dropped_instructions += count_steps(frame, and_pushes);
     }
-    if (enter_scene(take)) {
-        mirror_frames(frame);
-    } else {
-        scribe.dropped_instructions++;
+    if (!is_written && take != NULL) {
+        scribe_leave();
     }
-    if (scribe.top != NULL && scribe.top->serial == frame->serial) {
-        write_step(translation, frame);
-    }
-    scribe_leave();
+    return is_written;
 }
 
-static void on_instruction(Translation *translation, Frame *frame) {
+static void on_instruction(Executor *executor, Frame *frame, bool and_pushes) {
+    Translation *translation = (Translation *)executor;
     Take *take = scribe.take;
     const Recording *recording = translation->recording;
-    if (scribe.busy || take == NULL || take->target.handle != translation || spool_size() >= scribe.scene_end ||
-        (recording != NULL) != (scribe.graph != 0)) {
-        on_unusual_instruction(translation, frame);
+    bool is_usual = !scribe.busy && take != NULL && take->target.handle == translation &&
+                    spool_size() < scribe.scene_end && (recording != NULL) == (scribe.graph != 0);
+    if (!is_usual && !prepare_scene(translation, frame, and_pushes)) {
         return;
     }
     scribe.busy = true;
-    if (recording != NULL && take->growth != growth_of(recording)) {
+    if (is_usual && recording != NULL && take->growth != growth_of(recording)) {
         follow_graph(take, translation);
     }
     if (scribe.top == NULL || scribe.top->serial != frame->serial) {
         mirror_frames(frame);
     }
     if (scribe.top != NULL && scribe.top->serial == frame->serial) {
-        write_step(translation, frame);
+        write_step(translation, frame, and_pushes);
     }
-    scribe.busy = false;
+    if (is_usual) {
+        scribe.busy = false;
+    } else {
+        scribe_leave();
+    }
 }
 
 /* ---- Operations and segments ---- */
@@ -539,7 +588,7 @@ static void on_replayed(Translation *translation, PyObject *graph) {
     Frame *frame = frame_visible(translation_frame(translation));
     if (frame != NULL && ((Segment *)graph)->pause.kind != PAUSE_CUT) {
         frame->follower_instruction = frame->current;
-        frame->follower_line = frame_annotation(frame)->position.line;
+        frame->follower_line = -1;
     }
     scribe_leave();
 }

@@ -8,6 +8,10 @@
  * summary. */
 #include "debugger/recording/summary.h"
 
+static uint64_t hash_of_slice(const PySliceObject *slice) {
+    return table_mix(table_mix(constant_hash(slice->start), constant_hash(slice->stop)), constant_hash(slice->step));
+}
+
 static Reference summarise_other(PyObject *value, int depth) {
     PyObject *function = PyMethod_Check(value) ? PyMethod_GET_FUNCTION(value) : value;
     if (PyFunction_Check(function)) {
@@ -29,7 +33,8 @@ static Reference summarise_other(PyObject *value, int depth) {
                    : shared_leaf(VALUE_BYTES, PyBytes_AS_STRING(value), PyBytes_GET_SIZE(value));
     }
     if (PySlice_Check(value) && is_constant(value)) {
-        return summary_described(value, false);
+        return summary_described_once(value, (uintptr_t)hash_of_slice((PySliceObject *)value) << 3 | KEY_DEFINITION,
+                                      NULL);
     }
     uint32_t class = number_of_summary(summary_of_class(value));
     int manner = heap.summaries[class].depth;
@@ -58,28 +63,39 @@ static Reference summarise_other(PyObject *value, int depth) {
     }
 }
 
+static Py_NO_INLINE Reference summarise_afresh(PyObject *value, int depth) {
+    PyTypeObject *type = Py_TYPE(value);
+    if (spool_size() > scribe.scene_end + MOST_OVERRUN || heap.count >= MOST_SCENE_VALUES / 2) {
+        return REFERENCE_UNKNOWN;
+    }
+    return type == &PyUnicode_Type ? summarise_string(value)
+           : type == &PyTuple_Type ? summarise_tuple(value, depth)
+           : type == &PyDict_Type  ? summarise_container(value, VALUE_DICT, depth, SEEN_AGAIN)
+           : type == &PyCell_Type  ? summarise_container(value, VALUE_CELL, depth, SEEN_AGAIN)
+                                   : summarise_other(value, depth);
+}
+
+/* The key under which a value's summary is, if it has one. Functions of one name share theirs. */
+static inline uintptr_t key_of(PyObject *value) {
+    return PyFunction_Check(value) ? (uintptr_t)((PyFunctionObject *)value)->func_qualname | KEY_FUNCTION
+                                   : (uintptr_t)value;
+}
+
 Reference summarise_object(PyObject *value, int depth) {
     PyTypeObject *type = Py_TYPE(value);
     if (type == &PyLong_Type || type == &PyFloat_Type) {
         return summarise_number(value);
     }
-    if (type == &PyBool_Type) {
-        return value == Py_True ? REFERENCE_TRUE : REFERENCE_FALSE;
+    const Summary *known = summary_under(key_of(value));
+    if (known == NULL || known->type != type) {
+        return summarise_afresh(value, depth);
     }
-    if (spool_size() > scribe.scene_end + MOST_OVERRUN || heap.count >= MOST_SCENE_VALUES / 2) {
-        return REFERENCE_UNKNOWN;
-    }
-    if (type == &PyUnicode_Type) {
-        return summarise_string(value);
-    }
-    const Summary *known = type == &PyFunction_Type ? NULL : summary_under((uintptr_t)value);
-    if (known != NULL && known->proof != 0 && known->type == type && known->depth >= depth &&
-        (known->proof < 0 || known->proof == register_in_segment(value))) {
-        return reference_to(number_of_summary(known));
-    }
-    return type == &PyTuple_Type  ? summarise_container(value, VALUE_TUPLE, depth, SEEN_AGAIN)
-           : type == &PyDict_Type ? summarise_container(value, VALUE_DICT, depth, SEEN_AGAIN)
-                                  : summarise_other(value, depth);
+    bool is_proven =
+        known->proof != 0 && known->depth >= depth && (known->proof < 0 || known->proof == register_in_segment(value));
+    /* Whichever empty dict now has this address, it is no different. */
+    bool is_as_empty = type == &PyDict_Type && known->kind == VALUE_DICT && known->contents == 0 &&
+                       PyDict_GET_SIZE(value) == 0 && known->depth >= depth;
+    return is_proven || is_as_empty ? reference_to(number_of_summary(known)) : summarise_afresh(value, depth);
 }
 
 bool summary_is_mutable(PyObject *value) {

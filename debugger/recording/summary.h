@@ -66,12 +66,31 @@ static inline Reference reference_to(uint32_t number) {
     return (Reference)number << 2 | REFERS_TO_VALUE;
 }
 
+static inline uint32_t *place_of_key(uintptr_t key) {
+    uint32_t index = (uint32_t)((uint64_t)key * 0x9E3779B97F4A7C15U >> 36) & heap.mask;
+    while (heap.table[index] != 0 && heap.summaries[heap.table[index] - 1].key != key) {
+        index = (index + 1) & heap.mask;
+    }
+    return &heap.table[index];
+}
+
+/* Pointers to summaries last only until the next is added. */
+static inline Py_ALWAYS_INLINE Summary *summary_under(uintptr_t key) {
+    uint32_t found = *place_of_key(key);
+    return found == 0 ? NULL : &heap.summaries[found - 1];
+}
+
+static inline uint32_t number_of_summary(const Summary *summary) {
+    return (uint32_t)(summary - heap.summaries);
+}
+
+static inline Py_ALWAYS_INLINE Register register_in_segment(PyObject *value) {
+    return heap.recording == NULL ? 0 : register_of(heap.recording, value);
+}
+
 /* summary_table.c */
-Summary *summary_under(uintptr_t key);
-uint32_t number_of_summary(const Summary *summary);
 Summary *summary_under_or_new(uintptr_t key);
 void summaries_keep(PyObject *object);
-Register register_in_segment(PyObject *value);
 
 /* summary_leaves.c */
 Reference shared_leaf(ValueKind kind, const void *bytes, size_t length);
@@ -85,4 +104,5 @@ Summary *summary_of_class(PyObject *value);
 
 /* summary_containers.c */
 void write_container(Summary *summary, const Contents *contents);
+Reference summarise_tuple(PyObject *tuple, int depth);
 Reference summarise_container(PyObject *value, int manner, int depth, Encounter encounter);

@@ -192,6 +192,7 @@ Reference summarise_container(PyObject *value, int manner, int depth, Encounter 
     Contents contents;
     contents.class = is_exact ? REFERENCE_UNBOUND : reference_to(number_of_summary(summary_of_class(value)));
     Summary *known = is_shared ? NULL : summary_under((uintptr_t)value);
+    uint32_t number = known == NULL ? 0 : number_of_summary(known) + 1;
     known = is_summary_of(known, value) ? known : NULL;
     uint32_t limit = depth <= 0 ? 0 : depth >= SLOT_DEPTH ? MOST_ITEMS : MOST_NESTED_ITEMS;
     uint32_t had = known == NULL ? 0 : known->count / (manner == VALUE_DICT ? 2 : 1);
@@ -212,7 +213,7 @@ Reference summarise_container(PyObject *value, int manner, int depth, Encounter 
     summarise_items(&contents, known, depth, encounter);
     Reference reference = is_shared ? shared_container(&contents) : 0;
     if (!is_shared) {
-        Summary *summary = summary_under_or_new((uintptr_t)value);
+        Summary *summary = number != 0 ? &heap.summaries[number - 1] : summary_under_or_new((uintptr_t)value);
         bool was_known = is_summary_of(summary, value);
         write_changes(summary, &contents, was_known);
         remember_items(summary, &contents);
@@ -227,4 +228,20 @@ Reference summarise_container(PyObject *value, int manner, int depth, Encounter 
     }
     release_items(&contents);
     return reference;
+}
+
+/* The short tuples that calls make come and go too fast to be worth following by address. */
+Reference summarise_tuple(PyObject *tuple, int depth) {
+    uint32_t count = (uint32_t)PyTuple_GET_SIZE(tuple);
+    if ((depth <= 0 && count > 0) || count > MOST_NESTED_ITEMS || (count > 0 && register_in_segment(tuple) != 0)) {
+        return summarise_container(tuple, VALUE_TUPLE, depth, SEEN_AGAIN);
+    }
+    Contents contents;
+    contents.kind = VALUE_TUPLE;
+    contents.class = REFERENCE_UNBOUND;
+    contents.length = contents.count = count;
+    for (uint32_t index = 0; index < count; index++) {
+        contents.items[index].reference = summarise(PyTuple_GET_ITEM(tuple, index), depth - 1);
+    }
+    return shared_container(&contents);
 }

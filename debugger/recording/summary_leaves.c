@@ -42,27 +42,25 @@ Reference summary_described(PyObject *value, bool can_change) {
                                              : shared_leaf(VALUE_TEXT, text, strlen(text));
 }
 
+static Summary *summary_for_good(PyObject *value, uintptr_t key, PyObject *anchor) {
+    if (anchor != NULL) {
+        summaries_keep(anchor);
+    }
+    Summary *summary = summary_under_or_new(key);
+    summary->proof = -1;
+    summary->type = Py_TYPE(value);
+    summary->depth = UINT8_MAX;
+    return summary;
+}
+
 /* The description of `value` is decided by `key`, which lasts as long as `anchor` does, or for ever if that is NULL. */
 Reference summary_described_once(PyObject *value, uintptr_t key, PyObject *anchor) {
     Summary *summary = summary_under(key);
     if (summary != NULL && (anchor != value || (summary->proof < 0 && summary->is_written))) {
         return reference_to(number_of_summary(summary));
     }
-    char quick[128];
-    PyObject *name =
-        PyFunction_Check(value) && PyUnicode_IS_ASCII(anchor) && PyUnicode_GET_LENGTH(anchor) < 100 ? anchor : NULL;
-    if (name != NULL) { /* The commonest, as value_describe() words it. */
-        memcpy(stpcpy(stpcpy(quick, "<function "), PyUnicode_DATA(name)), ">", 2);
-    }
-    const char *text = name != NULL ? quick : value_describe(NULL, value, DETAIL_BRIEF);
-    if (anchor != NULL) {
-        summaries_keep(anchor);
-    }
-    summary = summary_under_or_new(key);
-    summary->proof = -1;
-    summary->type = Py_TYPE(value);
-    summary->depth = UINT8_MAX;
-    return write_leaf(summary, VALUE_TEXT, text, strlen(text));
+    const char *text = value_describe(NULL, value, DETAIL_BRIEF);
+    return write_leaf(summary_for_good(value, key, anchor), VALUE_TEXT, text, strlen(text));
 }
 
 Reference summarise_string(PyObject *value) {
@@ -73,7 +71,12 @@ Reference summarise_string(PyObject *value) {
         OWNED bytes = PyUnicode_AsEncodedString(value, "utf-8", "surrogatepass");
         return bytes ? shared_leaf(VALUE_STRING, PyBytes_AS_STRING(bytes), PyBytes_GET_SIZE(bytes)) : REFERENCE_UNKNOWN;
     }
-    return shared_leaf(VALUE_STRING, PyUnicode_DATA(value), PyUnicode_GET_LENGTH(value));
+    if (!PyUnicode_CHECK_INTERNED(value)) {
+        return shared_leaf(VALUE_STRING, PyUnicode_DATA(value), PyUnicode_GET_LENGTH(value));
+    }
+    /* A name turns up again and again, and is then found by its address. */
+    return write_leaf(summary_for_good(value, (uintptr_t)value, value), VALUE_STRING, PyUnicode_DATA(value),
+                      PyUnicode_GET_LENGTH(value));
 }
 
 /* Starts `heap.words` with a field: the value's symbol, if it has one. */
@@ -81,7 +84,9 @@ static void spell_symbol(PyObject *value, Register number) {
     Words *words = &heap.words;
     const Node *node = number == 0 ? NULL : node_at(heap.recording, number);
     OWNED symbol = heap.target && heap.target->type->symbol ? heap.target->type->symbol(heap.target, value) : NULL;
-    scribe_absorb();
+    if (heap.target != NULL) {
+        scribe_absorb();
+    }
     words->length = 0;
     spell(words, symbol != NULL && PyUnicode_Check(symbol) ? "  %U" : "  ", symbol);
     if (node != NULL && (node->is_array || node->kind == NODE_VARIABLE)) {
@@ -169,26 +174,20 @@ static bool is_listed(const char *name, const char *const *names, size_t count) 
 
 /* A repr is asked for only where it is known to be short, and to show no other object. */
 static int manner_by_name(PyTypeObject *type) {
-    static const char *const fixed[] = {"ellipsis", "NotImplementedType", "method_descriptor", "module", "code", "Enum",
-                                        "Flag"};
-    static const char *const shown[] = {"range",
-                                        "complex",
-                                        "bytearray",
-                                        "generator",
-                                        "decimal.Decimal",
-                                        "Fraction",
-                                        "PurePath",
-                                        "datetime.date",
-                                        "datetime.time",
-                                        "datetime.timedelta",
-                                        "re.Pattern",
-                                        "itertools.count",
+    static const char *const fixed[] = {"ellipsis",
+                                        "NotImplementedType",
+                                        "method_descriptor",
                                         "wrapper_descriptor",
                                         "getset_descriptor",
                                         "member_descriptor",
-                                        "numpy.ufunc",
-                                        "types.GenericAlias",
-                                        "types.UnionType"};
+                                        "module",
+                                        "code",
+                                        "Enum",
+                                        "Flag"};
+    static const char *const shown[] = {
+        "range",      "complex",         "bytearray",     "generator",          "decimal.Decimal",
+        "Fraction",   "PurePath",        "datetime.date", "datetime.time",      "datetime.timedelta",
+        "re.Pattern", "itertools.count", "numpy.ufunc",   "types.GenericAlias", "types.UnionType"};
     static const char *const views[] = {"collections.deque", "dict_keys", "dict_values", "dict_items"};
     if (is_listed(type->tp_name, views, COUNT_OF(views))) {
         return AS_VIEW;

@@ -3,24 +3,6 @@
 
 SummaryHeap heap;
 
-static inline uint32_t *place_of_key(uintptr_t key) {
-    uint32_t index = (uint32_t)((uint64_t)key * 0x9E3779B97F4A7C15U >> 36) & heap.mask;
-    while (heap.table[index] != 0 && heap.summaries[heap.table[index] - 1].key != key) {
-        index = (index + 1) & heap.mask;
-    }
-    return &heap.table[index];
-}
-
-/* Pointers to summaries last only until the next is added. */
-Summary *summary_under(uintptr_t key) {
-    uint32_t found = *place_of_key(key);
-    return found == 0 ? NULL : &heap.summaries[found - 1];
-}
-
-uint32_t number_of_summary(const Summary *summary) {
-    return (uint32_t)(summary - heap.summaries);
-}
-
 static void resize_table(uint32_t size) {
     free(heap.table);
     heap.table = allocate(size, sizeof *heap.table);
@@ -75,8 +57,4 @@ void summaries_end(void) {
         memset(heap.table, 0, (heap.mask + 1UL) * sizeof *heap.table);
     }
     Py_CLEAR(heap.kept);
-}
-
-Register register_in_segment(PyObject *value) {
-    return heap.recording == NULL ? 0 : register_of(heap.recording, value);
 }

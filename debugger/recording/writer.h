@@ -88,8 +88,8 @@ void mirror_reserve(Mirror *mirror, uint32_t count);
 void mirror_write_slots(uint32_t had, uint32_t kept);
 void mirror_move(int index);
 
-/* The same, and then a step at the instruction `index`. */
-static inline void mirror_write_step(uint32_t had, uint32_t kept, int index, bool entering) {
+/* The same, and then a step at the instruction `index`. It counts from the next spool_commit(). */
+static inline Py_ALWAYS_INLINE void mirror_write_step(uint32_t had, uint32_t kept, int index, bool entering) {
     Mirror *mirror = scribe.top;
     if (had - kept > MOST_STEP_POPS || mirror->count - kept > MOST_STEP_PUSHES) {
         mirror_write_slots(had, kept);
@@ -109,7 +109,14 @@ static inline void mirror_write_step(uint32_t had, uint32_t kept, int index, boo
     }
     spool.at = at;
     spool.count++;
-    spool_commit();
+}
+
+/* A step at the next instruction, after one that has pushed `slot`, or nothing if that is NULL. */
+static inline void mirror_write_next(const Slot *slot) {
+    uint8_t *at = spool_room(1 + LONGEST_NUMBER);
+    *at++ = ENTRY_STEP | (slot != NULL);
+    spool.at = slot != NULL ? put_number(at, slot->reference) : at;
+    spool.count++;
 }
 
 typedef struct {
@@ -165,11 +172,16 @@ enum { SLOT_DEPTH = 2 };
 void summaries_begin(const Recording *recording, Target *target);
 void summaries_end(void);
 
+/* For any value but the constants below. */
 Reference summarise_object(PyObject *value, int depth);
 
 /* Writes whatever a reader does not yet know of a value, which may be NULL. */
-static inline Reference summarise(PyObject *value, int depth) {
-    return value == NULL ? REFERENCE_UNBOUND : value == Py_None ? REFERENCE_NONE : summarise_object(value, depth);
+static inline Py_ALWAYS_INLINE Reference summarise(PyObject *value, int depth) {
+    return value == NULL       ? REFERENCE_UNBOUND
+           : value == Py_None  ? REFERENCE_NONE
+           : value == Py_False ? REFERENCE_FALSE
+           : value == Py_True  ? REFERENCE_TRUE
+                               : summarise_object(value, depth);
 }
 
 /* Writes what has changed in place in a value, if the scene has it. */

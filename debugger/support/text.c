@@ -74,8 +74,12 @@ static size_t decode(const char *text, size_t available, uint32_t *character) {
 }
 
 void buffer_escape(Buffer *buffer, const char *bytes, size_t length, const char *allowed) {
-    buffer_add(buffer, "");
-    for (size_t index = 0; index < length;) {
+    size_t index = 0;
+    while (index < length && bytes[index] >= ' ' && bytes[index] <= '~') {
+        index++;
+    }
+    buffer_append(buffer, index > 0 ? bytes : "", index);
+    while (index < length) {
         uint32_t character = 0;
         size_t size = decode(bytes + index, length - index, &character);
         bool is_control = character < 0x20 || (character >= 0x7F && character < 0xA0);

@@ -179,8 +179,8 @@ static int report_step(Translation *translation, Frame *frame) {
 static int on_instruction(Translation *translation, Frame *frame) {
     const Routine *routine = (const Routine *)(uintptr_t)frame->code->observer_note;
     if (routine != NULL && debugger_ignores(routine)) {
-        /* From now on the executor does not even ask, unless the scribe needs it to. */
-        frame->code->ignored_in = wanted.history ? 0 : stepping_generation;
+        /* From now on the executor does not even ask. */
+        frame->code->ignored_in = stepping_generation;
         return 0;
     }
     return report_step(translation, frame);
@@ -290,7 +290,7 @@ static void native_attend(Attention attention) {
     };
     translator_observe(&observer);
     scribe_follow_native(attention.history);
-    observer_wants_instructions = attention.instructions || attention.history;
+    observer_wants_instructions = attention.instructions;
 }
 
 const TargetType native_target_type = {

@@ -53,6 +53,14 @@ void spell_origin(Words *words, Operand operand) {
     }
 }
 
+/* The commonest sources and checks are spelled without spell(), whose formats would double the cost of a recorded
+ * guard. */
+static void spell_attribute(Words *words, Operand owner, PyObject *name) {
+    spell_origin(words, owner);
+    words_add_byte(words, '.');
+    words_add_name(words, name);
+}
+
 void spell_named_entry(Words *words, Operand owner, PyObject *name) {
     const Segment *segment = words->segment;
     const Guard *dictionary = PyUnicode_Check(name) ? loader_of(segment, owner) : NULL;
@@ -60,12 +68,12 @@ void spell_named_entry(Words *words, Operand owner, PyObject *name) {
     const Guard *holder = source == ACCESS_ITEM ? loader_of(segment, dictionary->owner) : NULL;
     PyObject *holder_name = source == ACCESS_ITEM ? constant_at(segment, dictionary->key) : NULL;
     if (source == ACCESS_GLOBALS || source == ACCESS_BUILTINS) {
-        spell(words, "%U", name);
+        words_add_name(words, name);
     } else if (source == ACCESS_NAMESPACE) {
-        spell(words, "%O.%U", dictionary->owner, name);
+        spell_attribute(words, dictionary->owner, name);
     } else if (holder_name != NULL && holder != NULL && holder->source == ACCESS_NAMESPACE &&
                library_is_plumbing(holder_name)) {
-        spell(words, "%O.%U", holder->owner, name);
+        spell_attribute(words, holder->owner, name);
     } else {
         spell(words, "%O[%V]", owner, name);
     }
@@ -114,8 +122,6 @@ static void spell_slot(Words *words, const Guard *guard, Site site) {
 void spell_source(Words *words, uint32_t index) {
     /* Each is given the guard's owner and then its key. */
     static const char *const forms[] = {[ACCESS_LENGTH] = "len(%O)",
-                                        [ACCESS_CONTENTS] = "%O",
-                                        [ACCESS_NAMESPACE] = "%O.__dict__",
                                         [ACCESS_CELL] = "%O.cell_contents",
                                         [ACCESS_REFERENT] = "referent(%O)",
                                         [ACCESS_SELF] = "%O.__self__",
@@ -130,7 +136,6 @@ void spell_source(Words *words, uint32_t index) {
                                         [ACCESS_MODULES] = "sys.modules",
                                         [ACCESS_FINALIZER] = "a finalizer on what is replaced in %O",
                                         [ACCESS_SUBTYPE] = "issubclass(%O, %O)",
-                                        [SOURCE_REGISTER] = "%O",
                                         [SOURCE_OUTER_EXCEPTION] = "sys.exception()"};
     const Segment *segment = words->segment;
     const Guard *guard = &segment->guards.items[index];
@@ -156,10 +161,19 @@ void spell_source(Words *words, uint32_t index) {
         spell_query(words, guard);
         break;
     case ACCESS_MEMBERSHIP:
-        spell(words, "%O in %O", guard->key, guard->owner);
+        spell_origin(words, guard->key);
+        words_add_text(words, " in ");
+        spell_origin(words, guard->owner);
+        break;
+    case ACCESS_CONTENTS:
+    case SOURCE_REGISTER:
+        spell_origin(words, guard->owner);
+        break;
+    case ACCESS_NAMESPACE:
+        spell_attribute(words, guard->owner, NAME(dict));
         break;
     case ACCESS_CLASS_ITEM:
-        spell(words, "%O.%U", guard->owner, constant_at(segment, guard->key));
+        spell_attribute(words, guard->owner, constant_at(segment, guard->key));
         break;
     case ACCESS_DESCRIPTOR:
         spell_field(words, guard->owner, guard->key);
@@ -173,10 +187,13 @@ void spell_guard(Words *words, uint32_t index) {
     const Segment *segment = words->segment;
     const Guard *guard = &segment->guards.items[index];
     bool is_a_question = guard->source == ACCESS_MEMBERSHIP || guard->source == ACCESS_SUBTYPE;
-    words_add_text(words, guard->check == CHECK_TYPE                      ? "type("
-                          : guard->check == CHECK_SIZE                    ? "len("
-                          : guard->check == CHECK_ABSENT && is_a_question ? "not "
-                                                                          : "");
+    if (guard->check == CHECK_TYPE) {
+        words_add_text(words, "type(");
+    } else if (guard->check == CHECK_SIZE) {
+        words_add_text(words, "len(");
+    } else if (guard->check == CHECK_ABSENT && is_a_question) {
+        words_add_text(words, "not ");
+    }
     if (index < words->referable) {
         words_add_byte(words, WORD_OWN_SOURCE);
     } else {
@@ -184,7 +201,8 @@ void spell_guard(Words *words, uint32_t index) {
     }
     switch ((Check)guard->check) {
     case CHECK_TYPE:
-        spell(words, ") is %V", expected_type(segment, guard));
+        words_add_text(words, ") is ");
+        spell_value(words, expected_type(segment, guard));
         break;
     case CHECK_VALUE:
     case CHECK_STATE:
@@ -200,7 +218,8 @@ void spell_guard(Words *words, uint32_t index) {
         spell(words, guard->check == CHECK_SAME ? " is %O" : " is not %O", guard->other);
         break;
     case CHECK_SIZE:
-        spell(words, ") == %d", guard->other / (segment->nodes.items[guard->owner].is_dictionary ? 2 : 1));
+        words_add_text(words, ") == ");
+        words_add_number(words, guard->other / (segment->nodes.items[guard->owner].is_dictionary ? 2 : 1));
         break;
     case CHECK_ARRAY:
         words_add_text(words, " is ");
@@ -210,7 +229,9 @@ void spell_guard(Words *words, uint32_t index) {
         words_add_text(words, " has no finalizer");
         break;
     case CHECK_ABSENT:
-        words_add_text(words, is_a_question ? "" : " is absent");
+        if (!is_a_question) {
+            words_add_text(words, " is absent");
+        }
         break;
     default:
         words_add_text(words, " is bound");

@@ -10,12 +10,31 @@
 
 #include <string.h>
 
-enum { LONGEST_VALUE = 60, DEEPEST_OPERAND = 6, REMEMBERED_DTYPES = 8 };
+enum { LONGEST_VALUE = 60, DEEPEST_OPERAND = 6, REMEMBERED_DTYPES = 8, REMEMBERED_SHAPES = 61 };
 
 /* words.c */
-void words_add_byte(Words *words, char byte);
-void words_add_text(Words *words, const char *text);
+bool words_grow(Words *words, size_t length);
+
+static inline Py_ALWAYS_INLINE void words_add_byte(Words *words, char byte) {
+    if (words->length < words->capacity || words_grow(words, 1)) {
+        words->bytes[words->length++] = byte;
+    }
+}
+
+static inline Py_ALWAYS_INLINE void words_add_bytes(Words *words, const char *bytes, size_t length) {
+    if (words->length + length < words->capacity || words_grow(words, length)) {
+        memcpy(words->bytes + words->length, bytes, length);
+        words->length += length;
+    }
+}
+
+static inline Py_ALWAYS_INLINE void words_add_text(Words *words, const char *text) {
+    words_add_bytes(words, text, strlen(text));
+}
+
 void words_add_number(Words *words, long long number);
+/* A str, or what str() makes of anything else. */
+void words_add_name(Words *words, PyObject *name);
 void words_add_new(Words *words, PyObject *string);
 void refer_to_source(Words *words, uint32_t index);
 

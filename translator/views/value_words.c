@@ -44,7 +44,7 @@ void spell_dtype(Words *words, PyObject *dtype) {
     static unsigned oldest;
     for (int i = 0; i < REMEMBERED_DTYPES; i++) {
         if (remembered[i].dtype == dtype) {
-            words_add_new(words, Py_NewRef(remembered[i].name));
+            words_add_name(words, remembered[i].name);
             return;
         }
     }
@@ -57,11 +57,7 @@ void spell_dtype(Words *words, PyObject *dtype) {
     words_add_new(words, name);
 }
 
-void spell_metadata(Words *words, PyObject *metadata, int symbolic, int first_symbol) {
-    if (metadata == NULL) {
-        words_add_text(words, "array");
-        return;
-    }
+static void spell_dtype_and_shape(Words *words, PyObject *metadata, int symbolic, int first_symbol) {
     PyObject *shape = PyTuple_GET_ITEM(metadata, 1);
     spell_dtype(words, PyTuple_GET_ITEM(metadata, 0));
     words_add_byte(words, '[');
@@ -79,6 +75,32 @@ void spell_metadata(Words *words, PyObject *metadata, int symbolic, int first_sy
         }
     }
     words_add_byte(words, ']');
+}
+
+/* Arrays of one shape share their metadata, so its latest texts are remembered. */
+void spell_metadata(Words *words, PyObject *metadata, int symbolic, int first_symbol) {
+    static struct {
+        PyObject *metadata;
+        uint8_t length;
+        char text[23];
+    } remembered[REMEMBERED_SHAPES];
+    size_t place = ((uintptr_t)metadata >> 6) % REMEMBERED_SHAPES, start = words->length;
+    if (metadata == NULL) {
+        words_add_text(words, "array");
+        return;
+    }
+    if (symbolic == 0 && remembered[place].metadata == metadata) {
+        words_add_bytes(words, remembered[place].text, remembered[place].length);
+        return;
+    }
+    spell_dtype_and_shape(words, metadata, symbolic, first_symbol);
+    size_t length = words->length - start;
+    if (symbolic == 0 && !words->failed && length <= sizeof remembered->text &&
+        memchr(words->bytes + start, '(', length) == NULL) { /* As in spell_dtype(). */
+        remembered[place].length = (uint8_t)length;
+        memcpy(remembered[place].text, words->bytes + start, length);
+        Py_XSETREF(remembered[place].metadata, Py_NewRef(metadata));
+    }
 }
 
 static bool is_printable(PyObject *value, int depth) {
@@ -114,7 +136,9 @@ static bool spell_common_value(Words *words, PyObject *value) {
     } else if (PyType_Check(value)) {
         words_add_text(words, ((PyTypeObject *)value)->tp_name);
     } else if (is_simple_string(value)) {
-        spell(words, "'%U'", value);
+        words_add_byte(words, '\'');
+        words_add_name(words, value);
+        words_add_byte(words, '\'');
     } else {
         return false;
     }

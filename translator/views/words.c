@@ -3,7 +3,7 @@
 
 #include <stdarg.h>
 
-static bool grow(Words *words, size_t length) {
+bool words_grow(Words *words, size_t length) {
     size_t capacity = 2 * (words->length + length) + 128;
     char *bytes = PyMem_RawRealloc(words->bytes, capacity);
     words->failed |= bytes == NULL;
@@ -14,24 +14,11 @@ static bool grow(Words *words, size_t length) {
     return bytes != NULL;
 }
 
-void words_add_byte(Words *words, char byte) {
-    if (words->length < words->capacity || grow(words, 1)) {
-        words->bytes[words->length++] = byte;
-    }
-}
-
-static void words_add_bytes(Words *words, const char *bytes, size_t length) {
-    if (words->length + length < words->capacity || grow(words, length)) {
-        memcpy(words->bytes + words->length, bytes, length);
-        words->length += length;
-    }
-}
-
-void words_add_text(Words *words, const char *text) {
-    words_add_bytes(words, text, strlen(text));
-}
-
 void words_add_number(Words *words, long long number) {
+    if (number >= 0 && number < 10) {
+        words_add_byte(words, (char)('0' + number));
+        return;
+    }
     char digits[24], *first = digits + sizeof digits;
     unsigned long long rest = number < 0 ? 0 - (unsigned long long)number : (unsigned long long)number;
     do {
@@ -59,6 +46,14 @@ void words_add_new(Words *words, PyObject *string) {
     Py_XDECREF(string);
 }
 
+void words_add_name(Words *words, PyObject *name) {
+    if (name != NULL && PyUnicode_CheckExact(name) && PyUnicode_IS_ASCII(name)) {
+        words_add_bytes(words, PyUnicode_DATA(name), PyUnicode_GET_LENGTH(name));
+    } else {
+        words_add_new(words, PyObject_Str(name));
+    }
+}
+
 void refer_to_source(Words *words, uint32_t index) {
     if (index >= words->referable) {
         spell_source(words, index);
@@ -83,7 +78,7 @@ void spell(Words *words, const char *format, ...) {
             words_add_number(words, va_arg(arguments, int));
             break;
         case 'U':
-            words_add_new(words, PyObject_Str(va_arg(arguments, PyObject *)));
+            words_add_name(words, va_arg(arguments, PyObject *));
             break;
         case 'V':
             spell_value(words, va_arg(arguments, PyObject *));
