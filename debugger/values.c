@@ -138,11 +138,12 @@ static bool describe_callable(Describer *describer, PyObject *value) {
     if (kind == NULL && !PyModule_Check(value)) {
         return false;
     }
-    OWNED name = kind == NULL               ? PyModule_GetNameObject(value)
-                 : PyType_Check(value)      ? PyType_GetQualName((PyTypeObject *)value)
-                 : PyCode_Check(value)      ? Py_NewRef(((PyCodeObject *)value)->co_qualname)
-                 : PyCFunction_Check(value) ? PyObject_GetAttrString(value, "__name__")
-                                            : PyObject_GetAttrString(function, "__qualname__");
+    OWNED name = kind == NULL                 ? PyModule_GetNameObject(value)
+                 : PyFunction_Check(function) ? Py_NewRef(((PyFunctionObject *)function)->func_qualname)
+                 : PyType_Check(value)        ? PyType_GetQualName((PyTypeObject *)value)
+                 : PyCode_Check(value)        ? Py_NewRef(((PyCodeObject *)value)->co_qualname)
+                 : PyCFunction_Check(value)   ? PyObject_GetAttrString(value, "__name__")
+                                              : PyObject_GetAttrString(function, "__qualname__");
     PyErr_Clear();
     const char *parts[] = {"<", kind ? kind : "module", " ", text_of(name), ">"};
     for (size_t index = 0; index < COUNT_OF(parts); index++) { /* A recording describes hundreds of these. */

@@ -100,7 +100,12 @@ Reference summarise_string(PyObject *value);
 Reference summarise_number(PyObject *value);
 Reference summarise_array(PyObject *value);
 Reference summarise_placeholder(PyObject *value);
-Summary *summary_of_class(PyObject *value);
+Summary *summarise_class(PyObject *value);
+
+static inline Py_ALWAYS_INLINE Summary *summary_of_class(PyObject *value) {
+    Summary *summary = summary_under((uintptr_t)Py_TYPE(value) | KEY_CLASS);
+    return summary != NULL ? summary : summarise_class(value);
+}
 
 /* summary_containers.c */
 void write_container(Summary *summary, const Contents *contents);

@@ -67,7 +67,7 @@ static void read_fields(Contents *contents, PyObject *dict) {
     }
 }
 
-static void read_contents(Contents *contents, PyObject *value, int manner, uint32_t limit) {
+static inline Py_ALWAYS_INLINE void read_contents(Contents *contents, PyObject *value, int manner, uint32_t limit) {
     contents->kind = manner == AS_VIEW ? VALUE_LIST : manner;
     contents->count = 0;
     contents->length = 1;
@@ -99,8 +99,7 @@ void write_container(Summary *summary, const Contents *contents) {
     summary->is_written = true;
 }
 
-static void write_changes(Summary *summary, const Contents *contents, bool is_same_object) {
-
+static inline Py_ALWAYS_INLINE void write_changes(Summary *summary, const Contents *contents, bool is_same_object) {
     uint32_t changed[MOST_CHANGES + 1], count = is_same_object && contents->count >= summary->count ? 0 : UINT8_MAX;
     for (uint32_t index = 0; index < contents->count && count <= MOST_CHANGES; index++) {
         if (index >= summary->count ||
@@ -121,7 +120,7 @@ static void write_changes(Summary *summary, const Contents *contents, bool is_sa
     }
 }
 
-static void remember_items(Summary *summary, const Contents *contents) {
+static inline Py_ALWAYS_INLINE void remember_items(Summary *summary, const Contents *contents) {
     if (contents->count > summary->capacity) {
         summary->capacity = summary->capacity == 0 ? contents->count : 2 * contents->count;
         summary->first = heap.item_count;
@@ -161,36 +160,36 @@ static bool has_same_items(const Summary *summary, const Contents *contents) {
     return is_same;
 }
 
-static void summarise_items(Contents *contents, const Summary *known, int depth, Encounter encounter) {
+static inline Py_ALWAYS_INLINE void summarise_items(Contents *contents, int manner, const Summary *known, int depth,
+                                                    Encounter encounter) {
     uint32_t first = known ? known->first : 0, trusted = known && (encounter & SEEN_CHANGED) ? known->count : 0;
     for (uint32_t index = 0; index < contents->count; index++) {
         Slot *item = &contents->items[index];
-        if (contents->kind == VALUE_INSTANCE && item->object != NULL && PyDict_CheckExact(item->object)) {
+        if (manner == VALUE_INSTANCE && item->object != NULL && PyDict_CheckExact(item->object)) {
             bool is_same = trusted > 0 && heap.items[first].object == item->object;
             item->reference =
                 summarise_container(item->object, VALUE_DICT, depth, SEEN_FIELDS | (is_same ? SEEN_CHANGED : 0));
         } else if (index < trusted && heap.items[first + index].object == item->object) {
             item->reference = heap.items[first + index].reference;
         } else {
-            bool is_passed_on = contents->kind == VALUE_CELL && item->object != NULL && !PyCell_Check(item->object);
+            bool is_passed_on = manner == VALUE_CELL && item->object != NULL && !PyCell_Check(item->object);
             item->reference = summarise(item->object, is_passed_on ? depth : depth - 1);
         }
     }
 }
 
-static void release_items(Contents *contents) {
+static inline Py_ALWAYS_INLINE void release_items(Contents *contents) {
     for (uint32_t index = 0; index < contents->count; index++) {
         Py_XDECREF(contents->items[index].object);
     }
 }
 
 /* What is known of a container is never given up because it has turned up deeper inside another. */
-Reference summarise_container(PyObject *value, int manner, int depth, Encounter encounter) {
+static inline Py_ALWAYS_INLINE Reference summarise_as(PyObject *value, int manner, Reference class, int depth,
+                                                      Encounter encounter) {
     bool is_shared = heap.target != NULL && manner != VALUE_INSTANCE;
-    bool is_exact =
-        PyTuple_CheckExact(value) || PyList_CheckExact(value) || PyDict_CheckExact(value) || PySet_CheckExact(value);
     Contents contents;
-    contents.class = is_exact ? REFERENCE_UNBOUND : reference_to(number_of_summary(summary_of_class(value)));
+    contents.class = class;
     Summary *known = is_shared ? NULL : summary_under((uintptr_t)value);
     uint32_t number = known == NULL ? 0 : number_of_summary(known) + 1;
     known = is_summary_of(known, value) ? known : NULL;
@@ -210,7 +209,7 @@ Reference summarise_container(PyObject *value, int manner, int depth, Encounter 
             return reference_to(number_of_summary(known));
         }
     }
-    summarise_items(&contents, known, depth, encounter);
+    summarise_items(&contents, manner, known, depth, encounter);
     Reference reference = is_shared ? shared_container(&contents) : 0;
     if (!is_shared) {
         Summary *summary = number != 0 ? &heap.summaries[number - 1] : summary_under_or_new((uintptr_t)value);
@@ -228,6 +227,17 @@ Reference summarise_container(PyObject *value, int manner, int depth, Encounter 
     }
     release_items(&contents);
     return reference;
+}
+
+Reference summarise_container(PyObject *value, int manner, int depth, Encounter encounter) {
+    bool is_exact =
+        PyTuple_CheckExact(value) || PyList_CheckExact(value) || PyDict_CheckExact(value) || PySet_CheckExact(value);
+    Reference class = is_exact ? REFERENCE_UNBOUND : reference_to(number_of_summary(summary_of_class(value)));
+    /* The commonest kinds each get a copy of the code, without what they do not need. */
+    return manner == VALUE_CELL       ? summarise_as(value, VALUE_CELL, class, depth, encounter & SEEN_CHANGED)
+           : manner == VALUE_DICT     ? summarise_as(value, VALUE_DICT, class, depth, encounter)
+           : manner == VALUE_INSTANCE ? summarise_as(value, VALUE_INSTANCE, class, depth, encounter & SEEN_CHANGED)
+                                      : summarise_as(value, manner, class, depth, encounter & SEEN_CHANGED);
 }
 
 /* The short tuples that calls make come and go too fast to be worth following by address. */

@@ -221,12 +221,8 @@ static int manner_of(PyObject *value) {
 
 /* The summary of a class is its name, and its `depth` is the manner of its instances. An exception's class has the
  * names of its bases too, for `catch exception`. */
-Summary *summary_of_class(PyObject *value) {
+Summary *summarise_class(PyObject *value) {
     PyTypeObject *type = Py_TYPE(value);
-    Summary *summary = summary_under((uintptr_t)type | KEY_CLASS);
-    if (summary != NULL) {
-        return summary;
-    }
     int manner = manner_of(value);
     Buffer names = {0};
     FOR_EACH(base, type->tp_mro) {
@@ -237,7 +233,7 @@ Summary *summary_of_class(PyObject *value) {
         }
     }
     summaries_keep((PyObject *)type);
-    summary = summary_under_or_new((uintptr_t)type | KEY_CLASS);
+    Summary *summary = summary_under_or_new((uintptr_t)type | KEY_CLASS);
     summary->depth = (uint8_t)manner;
     (void)write_leaf(summary, VALUE_STRING, names.bytes, Py_MIN(names.length, (size_t)LONGEST_STRING));
     free(names.bytes);
