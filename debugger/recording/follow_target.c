@@ -27,17 +27,58 @@ static Reach reach_of(const Mirror *mirror) {
 
 /* ---- The graph ---- */
 
-static void add_field(Buffer *bytes, size_t *ends, int *count, PyObject *string) {
-    if (string != NULL && PyUnicode_Check(string)) {
-        buffer_add(bytes, PyUnicode_IS_ASCII(string) ? PyUnicode_DATA(string) : bytes_of(string));
+/* `Take.parts` is a list: the rows of each kind as they were written, and then these. */
+enum {
+    PART_GRAPH = ROW_GUARD + 1, /* The graph that they are from. */
+    PART_PHRASES_SEEN,          /* A set of bytes. */
+    PART_PHRASE_KEYS,           /* A dict of those that have been written. */
+};
+
+/* Rows say the same things over and over. A *phrase* that comes again is written as the source of a guard with no text,
+ * which a reader does not show but other rows can refer to. The lowest keys are kept for these. */
+enum { SHORTEST_PHRASE = 5, MOST_PHRASES = 1024 };
+
+/* Negative if it is to be spelled out. */
+static long phrase_key(PyObject *parts, const char *text, size_t length) {
+    PyObject *seen = item_at(parts, PART_PHRASES_SEEN), *keys = item_at(parts, PART_PHRASE_KEYS);
+    OWNED phrase = PyBytes_FromStringAndSize(text, (Py_ssize_t)length);
+    PyObject *known = phrase ? PyDict_GetItem(keys, phrase) : NULL;
+    long key = PyDict_GET_SIZE(keys);
+    if (phrase == NULL || known != NULL || key == MOST_PHRASES) {
+        return number_of(known);
     }
-    ends[(*count)++] = bytes->length;
+    if (PySet_Contains(seen, phrase) != 1) {
+        (void)PySet_Add(seen, phrase);
+        return -1;
+    }
+    OWNED number = PyLong_FromLong(key);
+    if (number == NULL || PyDict_SetItem(keys, phrase, number) < 0) {
+        return -1;
+    }
+    write_row(ROW_GUARD, (uint32_t)key, (RowPlace){0, -1, -1}, text, (size_t[]){length, length}, 2);
+    return key;
+}
+
+static void add_phrase(Buffer *bytes, PyObject *parts, const char *text, size_t length) {
+    long key = length < SHORTEST_PHRASE ? -1 : phrase_key(parts, text, length);
+    if (key < 0) {
+        buffer_append(bytes, text, length);
+    } else {
+        buffer_append(bytes, (char[]){WORD_SOURCE_OF}, 1);
+        field_put_number(bytes, (uint64_t)key);
+    }
+}
+
+/* As bytes_of() for a field, but mostly with no copy, so it lasts no longer than the row. */
+static const char *field_bytes(PyObject *row, const char *name) {
+    PyObject *string = field(row, name);
+    return string && PyUnicode_Check(string) && PyUnicode_IS_ASCII(string) ? PyUnicode_DATA(string) : bytes_of(string);
 }
 
 /* The sources of guards are long, and mostly start alike. A guard's text mostly holds its source. */
-static void add_guard_fields(Buffer *bytes, size_t *ends, PyObject *row, PyObject *previous) {
-    const char *source = bytes_of(field(row, "source")), *earlier = bytes_of(field(previous, "source"));
-    const char *text = bytes_of(field(row, "text"));
+static void add_guard_fields(Buffer *bytes, size_t *ends, PyObject *parts, PyObject *row, PyObject *previous) {
+    const char *source = field_bytes(row, "source"), *earlier = field_bytes(previous, "source");
+    const char *text = field_bytes(row, "text");
     size_t shared = 0, length = strlen(source);
     while (shared < LONGEST_ROW_FIELD / 2 && source[shared] != '\0' && source[shared] == earlier[shared]) {
         shared++;
@@ -46,64 +87,96 @@ static void add_guard_fields(Buffer *bytes, size_t *ends, PyObject *row, PyObjec
         buffer_append(bytes, (char[]){WORD_SAME_START}, 1);
         field_put_number(bytes, shared);
     }
-    buffer_add(bytes, source + shared);
+    add_phrase(bytes, parts, source + shared, length - shared);
     ends[0] = bytes->length;
     for (const char *found; length > 1 && (found = strstr(text, source)) != NULL; text = found + length) {
-        buffer_append(bytes, text, found - text);
+        add_phrase(bytes, parts, text, found - text);
         buffer_append(bytes, (char[]){WORD_OWN_SOURCE}, 1);
     }
-    buffer_add(bytes, text);
+    add_phrase(bytes, parts, text, strlen(text));
     ends[1] = bytes->length;
 }
 
-static void write_dict_row(RowKind kind, PyObject *rows, Py_ssize_t key) {
-    static const char *const names[][MOST_ROW_FIELDS] = {
-        [ROW_INPUT] = {"source", "symbol", "type"}, [ROW_STATEMENT] = {"text", "name", "symbol", "type"}};
+static void write_dict_row(PyObject *parts, RowKind kind, PyObject *rows, Py_ssize_t index) {
+    static const struct {
+        const char *name;
+        bool recurs;
+    } fields[][MOST_ROW_FIELDS] = {[ROW_INPUT] = {{"source"}, {"symbol"}, {"type", true}},
+                                   [ROW_STATEMENT] = {{"text"}, {"name", true}, {"symbol"}, {"type", true}}};
     static Buffer bytes;
-    PyObject *row = item_at(rows, key);
+    PyObject *row = item_at(rows, index);
     size_t ends[MOST_ROW_FIELDS];
     int count = 0;
-    uint64_t place = place_number(field(row, "file"), field(row, "function"));
+    RowPlace place = {place_number(field(row, "file"), field(row, "function")), (int)field_number(row, "line"),
+                      kind == ROW_STATEMENT ? (int)field_number(row, "offset") : -1};
     bytes.length = 0;
     if (row != NULL && kind == ROW_GUARD) {
-        add_guard_fields(&bytes, ends, row, item_at(rows, key - 1));
+        add_guard_fields(&bytes, ends, parts, row, item_at(rows, index - 1));
         count = 2;
     }
-    while (row != NULL && kind != ROW_GUARD && names[kind][count] != NULL) {
-        add_field(&bytes, ends, &count, field(row, names[kind][count]));
-    }
-    write_row(kind, (uint32_t)key, (RowPlace){place, (int)field_number(row, "line"), (int)field_number(row, "offset")},
-              bytes.bytes, ends, count);
-}
-
-/* A guard is written again when the one before it is, since its source may start as that one's did. */
-static void write_changed_rows(RowKind kind, PyObject *rows, PyObject *written) {
-    bool follows_change = false;
-    for (Py_ssize_t key = 0; rows != written && key < Py_MAX(length_of(rows), length_of(written)); key++) {
-        PyObject *row = item_at(rows, key), *old = item_at(written, key);
-        bool is_changed = row != old && (row == NULL || old == NULL || PyObject_RichCompareBool(row, old, Py_EQ) != 1);
-        if (is_changed || (follows_change && kind == ROW_GUARD)) {
-            write_dict_row(kind, rows, key);
+    for (; row != NULL && kind != ROW_GUARD && fields[kind][count].name != NULL; ends[count++] = bytes.length) {
+        const char *text = field_bytes(row, fields[kind][count].name);
+        if (fields[kind][count].recurs) {
+            add_phrase(&bytes, parts, text, strlen(text));
+        } else {
+            buffer_add(&bytes, text);
         }
-        follows_change = is_changed;
     }
+    scribe_absorb();
+    write_row(kind, (uint32_t)index + (kind == ROW_GUARD ? MOST_PHRASES : 0), place, bytes.bytes, ends, count);
 }
 
-/* `graph` is plain data, which does not change afterwards. */
+static bool is_equal(PyObject *one, PyObject *other) {
+    return one == other || (one != NULL && other != NULL && PyObject_RichCompareBool(one, other, Py_EQ) == 1);
+}
+
+/* A guard is written again when the source of the one before it changes,
+ * since its own may start as that one did. */
+static void write_changed_rows(PyObject *parts, RowKind kind, PyObject *rows) {
+    PyObject *written = item_at(parts, kind);
+    Py_ssize_t count = length_of(rows), had = length_of(written), key = 0;
+    size_t common = (size_t)Py_MIN(count, had);
+    if (common > 0 &&
+        memcmp(PySequence_Fast_ITEMS(rows), PySequence_Fast_ITEMS(written), common * sizeof(PyObject *)) == 0) {
+        key = (Py_ssize_t)common;
+    }
+    for (bool follows_change = false; key < Py_MAX(count, had); key++) {
+        PyObject *row = item_at(rows, key), *old = item_at(written, key);
+        bool is_changed = !is_equal(row, old);
+        if (is_changed || follows_change) {
+            write_dict_row(parts, kind, rows, key);
+        }
+        follows_change =
+            is_changed && kind == ROW_GUARD && key + 1 < had && !is_equal(field(row, "source"), field(old, "source"));
+        if (row != NULL && row != old) {
+            (void)(old ? PyList_SetItem(written, key, Py_NewRef(row)) : PyList_Append(written, row));
+        }
+    }
+    (void)PyList_SetSlice(written, count, PY_SSIZE_T_MAX, NULL);
+    scribe_absorb();
+}
+
+/* `graph` is plain data. Its lists may change afterwards, if it then comes as another dict; its rows do not. */
 static void follow_graph(Take *take, PyObject *graph) {
-    static const char *const parts[] = {[ROW_INPUT] = "inputs", [ROW_STATEMENT] = "statements", [ROW_GUARD] = "guards"};
-    if (graph == NULL || graph == take->parts || !PyDict_Check(graph)) {
+    static const char *const names[PART_GRAPH] = {
+        [ROW_INPUT] = "inputs", [ROW_STATEMENT] = "statements", [ROW_GUARD] = "guards"};
+    PyObject *last = item_at(take->parts, PART_GRAPH);
+    if (graph == NULL || graph == last || !PyDict_Check(graph)) {
+        return;
+    }
+    if (take->parts == NULL && (take->parts = Py_BuildValue("[[][][]ON{}]", Py_None, PySet_New(NULL))) == NULL) {
+        scribe_absorb();
         return;
     }
     uint64_t size = spool_size();
-    if (strcmp(field_text(graph, "name"), field_text(take->parts, "name")) != 0) {
+    if (!is_equal(field(graph, "name"), field(last, "name"))) {
         uint64_t place = place_number(field(graph, "file"), field(graph, "function"));
         write_graph_name(bytes_of(field(graph, "name")), place, (int)field_number(graph, "line"));
     }
-    for (RowKind kind = 0; kind < COUNT_OF(parts); kind++) {
-        write_changed_rows(kind, field(graph, parts[kind]), field(take->parts, parts[kind]));
+    for (RowKind kind = 0; kind < COUNT_OF(names); kind++) {
+        write_changed_rows(take->parts, kind, field(graph, names[kind]));
     }
-    Py_XSETREF(take->parts, Py_NewRef(graph));
+    (void)PyList_SetItem(take->parts, PART_GRAPH, Py_NewRef(graph));
     scribe_extend_scene(spool_size() - size);
 }
 
@@ -140,8 +213,9 @@ static uint32_t follow_values(Target *target, int level, bool afresh) {
     PyObject *locals = item_at(glance, 0), *stack = item_at(glance, 1);
     uint32_t local_count = code ? (uint32_t)code->local_count : 0, had = mirror->count;
     uint32_t count = local_count + (uint32_t)length_of(stack), kept = Py_MIN(had, count);
+    bool has_same_locals = !afresh && had >= local_count && locals == item_at(mirror->glance, 0);
     mirror_reserve(mirror, count);
-    for (uint32_t index = 0; index < count; index++) {
+    for (uint32_t index = has_same_locals ? local_count : 0; index < count; index++) {
         Slot *slot = &mirror->slots[index];
         PyObject *value = index >= local_count ? item_at(stack, index - local_count)
                           : locals != NULL     ? PyDict_GetItem(locals, item_at(code->local_names, index))

@@ -116,8 +116,8 @@ def dynamo():
         return torch.compile(function, backend="eager")
 
     warnings.simplefilter("ignore")
-    for name in ("gpt2", "llama"):
-        show(f"Dynamo, {name}", 1.15, *compare(timed(capture, *torch_workloads(layers=2)[name]()), DYNAMO_ROUNDS + 1))
+    for name in ("gpt2", "bert", "llama", "resnet50"):
+        show(f"Dynamo, {name}", 1.15, *compare(timed(capture, *torch_workloads()[name]()), DYNAMO_ROUNDS + 1))
 
 
 def run(*arguments):

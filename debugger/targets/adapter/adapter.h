@@ -14,13 +14,13 @@
 typedef struct {
     PyObject ob_base;
     TargetType type;
-    PyObject *reader;   /* The adapter: see Reader in python/sotdb/adapters/_common.py. */
-    PyObject *position; /* Its method of that name, which is called at every step. */
-    PyObject *glance;   /* The same, while the past is being kept. */
-    PyObject *broken;   /* function -> (cause, its place, whether the function was being inlined), of its last break. */
-    PyObject *missed;   /* function -> the cause of its last GuardMiss. */
-    bool has_faulted;   /* The user has been told. */
-    unsigned declined;  /* A bit for each kind of breakpoint that the user has been told cannot stop here. */
+    PyObject *reader;                   /* The adapter: see Reader in python/sotdb/adapters/_common.py. */
+    PyObject *position;                 /* Its method of that name, which is called at every step. */
+    PyObject *glance, *glance_at_graph; /* The same, while the past is being kept. */
+    PyObject *broken;  /* function -> (cause, its place, whether the function was being inlined), of its last break. */
+    PyObject *missed;  /* function -> the cause of its last GuardMiss. */
+    bool has_faulted;  /* The user has been told. */
+    unsigned declined; /* A bit for each kind of breakpoint that the user has been told cannot stop here. */
 } Port;
 
 /* One frame of the translator's. It is counted, because an event may be reported after its frames have unwound. */
@@ -73,7 +73,7 @@ extern Attention adapter_attention;
 /* The innermost on this thread, or NULL. */
 extern _Thread_local Tracing *current_tracing;
 
-/* Adds `Port` and `align` to the module. */
+/* Adds `Port`, `align` and `recall` to the module. */
 int adapter_initialize(PyObject *module);
 
 /* Deals with the exception that an adapter has raised. A fault is reported once and goes no further, and 0 is returned.
@@ -121,6 +121,13 @@ void frames_serve(TargetType *type);
 
 /* `_core.align(code, rows)` */
 PyObject *align_instructions(PyObject *module, PyObject *arguments);
+
+/* ---- recall.c ---- */
+
+/* `_core.recall(variables, known, read[, unbound])`: a list or a dict like `variables`, with a value for each. That is
+ * what `known` has under the id of the variable or of its class, or else `read(variable)`. A dict leaves out `unbound`.
+ */
+PyObject *recall_values(PyObject *module, PyObject *const *arguments, Py_ssize_t count);
 
 /* ---- causes.c ---- */
 

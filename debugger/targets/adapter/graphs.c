@@ -115,7 +115,7 @@ static PyObject *adapter_origin(Target *target, PyObject *value) {
 static PyObject *adapter_glance_at_graph(Target *target) {
     const Tracing *tracing = target->handle;
     const Activation *activation = tracing_innermost(tracing);
-    return activation ? port_ask(tracing->port, "glance_at_graph", "(O)", activation->executor) : Py_NewRef(Py_None);
+    return activation ? PyObject_CallOneArg(tracing->port->glance_at_graph, activation->executor) : Py_NewRef(Py_None);
 }
 
 void graphs_serve(TargetType *type) {

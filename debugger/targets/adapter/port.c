@@ -139,6 +139,7 @@ static PyObject *port_new(PyTypeObject *class, PyObject *arguments, PyObject *ke
     Port *port = (Port *)self;
     if (port == NULL || (port->broken = PyDict_New()) == NULL || (port->missed = PyDict_New()) == NULL ||
         (port->glance = PyObject_GetAttrString(reader, "glance")) == NULL ||
+        (port->glance_at_graph = PyObject_GetAttrString(reader, "glance_at_graph")) == NULL ||
         (port->position = PyObject_GetAttrString(reader, "position")) == NULL) {
         return NULL;
     }
@@ -170,6 +171,7 @@ int adapter_initialize(PyObject *module) {
     };
     static PyMethodDef functions[] = {
         {"align", align_instructions, METH_VARARGS, "The offset in a code object of each rewritten instruction."},
+        {"recall", (PyCFunction)(void (*)(void))recall_values, METH_FASTCALL, "The values of a frame's variables."},
         {NULL},
     };
     static PyType_Slot slots[] = {{Py_tp_doc, "Port(name, reader): makes another translator a target."},

@@ -73,8 +73,12 @@ def _class_names(kind: Any) -> frozenset[str]:
 
 def array_type(dtype: object, sizes: Iterable[object]) -> str:
     """As `f32[8,64]`."""
-    name = re.sub(r"loat|(?<=i)nt|(?<=c)omplex", "", str(dtype).rpartition(".")[2].lower()).replace("ui", "u")
-    return f"{name}[{','.join(map(str, sizes))}]"
+    return f"{_short_name(str(dtype))}[{','.join(map(str, sizes))}]"
+
+
+@functools.lru_cache(maxsize=256)
+def _short_name(dtype: str) -> str:
+    return re.sub(r"loat|(?<=i)nt|(?<=c)omplex", "", dtype.rpartition(".")[2].lower()).replace("ui", "u")
 
 
 class TracedArray(Placeholder):
@@ -217,6 +221,7 @@ class Reader(abc.ABC):
         return self.locals(executor), self.values(executor, operands)
 
     def glance_at_graph(self, executor: Any) -> Graph:
+        """The same dict for as long as nothing changes. The next may share its lists, but no row is ever changed."""
         return self.graph(executor)
 
     def symbol(self, value: object) -> str | None:

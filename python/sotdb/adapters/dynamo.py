@@ -4,7 +4,7 @@ import contextlib
 import re
 import weakref
 from collections.abc import Iterator
-from types import CodeType
+from types import CodeType, ModuleType
 from typing import Any
 
 import torch
@@ -107,6 +107,13 @@ class Dynamo(Reader):
         "eval_frame.skip_code",
     )
 
+    def __init__(self, translator: ModuleType) -> None:
+        self.symbols = dynamo_state.Symbols()
+        self.node_offsets = weakref.WeakKeyDictionary[Any, int]()
+        self.memory = dynamo_glances.Memory(self.symbols, self.node_offsets.get)
+        self.glance = self.memory.glance  # type: ignore[method-assign]
+        super().__init__(translator)
+
     def hooks(self) -> Iterator[Hook]:
         port, tracer = self.port, "symbolic_convert.InstructionTranslatorBase"
         yield Hook("eval_frame._callback_from_stance", port.hook, (self.callback_chosen,))
@@ -123,10 +130,7 @@ class Dynamo(Reader):
         self.resumptions = self.find("resume_execution.ContinueExecutionCache.generated_code_metadata")
         self.instructions_of = self.find("bytecode_transformation.cleaned_instructions")
         self.stances = contextlib.ExitStack()
-        self.symbols = dynamo_state.Symbols()
         self.code_offsets = weakref.WeakKeyDictionary[CodeType, list[int]]()
-        self.node_offsets = weakref.WeakKeyDictionary[Any, int]()
-        self.memory = dynamo_glances.Memory(self.symbols, self.node_offsets.get)
         for code in _imports.finder_code():
             self.find("eval_frame.skip_code")(code)
 
@@ -168,9 +172,6 @@ class Dynamo(Reader):
 
     def graph(self, executor: Any) -> Graph:
         return dynamo_state.graph_of(executor.output, self.original(self.port.root().f_code), self.node_offsets.get)
-
-    def glance(self, executor: Any, operands: list[Any], afresh: bool) -> tuple[dict[str, Any], list[Any]]:
-        return self.memory.glance(executor, operands, afresh)
 
     def glance_at_graph(self, executor: Any) -> Graph:
         return self.memory.graph(executor.output) or self.memory.start_graph(executor.output, self.graph(executor))

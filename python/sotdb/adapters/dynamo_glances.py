@@ -1,15 +1,25 @@
 """Reads Dynamo's frames and graph at every step of a recording, and converts only what may have changed."""
 
 import itertools
+import sys
 from collections.abc import Callable
 from typing import Any
 
 import torch
 
+from sotdb._core import Placeholder, recall
 from sotdb.adapters import dynamo_state
-from sotdb.adapters._common import Graph, TracedArray
+from sotdb.adapters._common import UNBOUND, Graph, TracedArray
 
 CONTAINERS = (list, dict, set, tuple)
+CHANGEABLE_ITEMS = (*CONTAINERS, torch.Tensor, TracedArray)
+UNCHANGEABLE = frozenset({type(None), bool, int, float, str, Placeholder})
+
+# As a local, one of these shows as its contents. As an operand, all of a class look alike.
+OPENED = ("CellVariable", "NullVariable")
+
+# So many variables are read between two sweeps: few enough that the dead go before the garbage collector has aged them.
+SWEEP_INTERVAL = 32
 
 
 class RememberingValues(dynamo_state.Values):
@@ -38,18 +48,23 @@ class Memory:
         self.forget()
 
     def forget(self) -> None:
-        self.values: dict[int, Any] = {}
-        self.variables: list[Any] = []
+        self.values: dict[int, Any] = {}  # By the id of a variable, or of its class, how it shows on the stack;
+        self.local_values: dict[int, Any] = {}  # and as a local.
+        self.variables: dict[int, Any] = {}
+        self.recent: list[int] = []  # The keys of those that no sweep has seen.
         self.changeable: list[int] = []
         self.is_stale = False  # What is changeable may have changed.
-        self.unread: set[int] = set()
-        self.objects: dict[int, list[int]] = {}  # By the id of a value or a variable, the keys that stand for it.
+        self.unread: dict[int, Any] = {}  # The caches of the variables that were lazy when they were read.
+        self.objects: dict[int, tuple[int, ...]] = {}  # By the id of a value or a variable, the keys that stand for it.
         self.executor: Any = None  # That of the last glance, like the next two.
         self.locals: dict[str, Any] = {}
         self.operands: list[Any] = []
         self.tensors: dict[Any, tuple[Any, int, TracedArray]] = {}
-        self.reader: RememberingValues | None = None
+        self.reader: Any = None
+        self.output: Any = None
         self.fx_graph: Any = None
+        self.guards_context: Any = None
+        self.shape_guards: list[Any] = []
         self.shown: Graph = {}
         self.sizes = (0, 0, 0)
         self.nodes: set[Any] = set()
@@ -58,128 +73,160 @@ class Memory:
 
     # ---- Values ----
 
-    def read(self, executor: Any, variable: Any, is_local: bool) -> Any:
-        """A cell, or a NULL, shows as something else when it is a local, and is then kept under its negated id."""
-        is_opened = is_local and type(variable).__name__ in ("CellVariable", "NullVariable")
-        key = -id(variable) if is_opened else id(variable)
-        if key in self.values:
-            return self.values[key]
-        if self.reader is None or self.reader.executor is not executor:
-            self.reader = RememberingValues(executor, self)
+    def read(self, variable: Any) -> Any:
         self.reader.known.clear()
-        value = self.reader.local(variable) if is_opened else self.reader.of(variable)
-        if is_local or type(variable).__name__ not in ("CellVariable", "NullVariable"):
-            self.values[key] = value
-            self.variables.append(variable)
-            self.objects.setdefault(id(value), []).append(key)
-        if (cache := vars(variable).get("_cache")) is not None and cache.vt is None:
-            self.unread.add(key)
-        elif cache is not None:
-            self.objects.setdefault(id(cache.vt), []).append(key)
-        if _can_change(value) or (is_opened and issubclass(type(value), (*CONTAINERS, TracedArray))):
+        value = self.reader.of(variable)
+        if type(variable).__name__ in OPENED:
+            self.values[id(type(variable))] = value
+            return value
+        key = id(variable)
+        self.values[key] = self.local_values[key] = value
+        self.keep(key, variable, value)
+        return value
+
+    def read_local(self, variable: Any) -> Any:
+        if type(variable).__name__ not in OPENED:
+            return self.read(variable)
+        self.reader.known.clear()
+        key = id(variable)
+        value = self.local_values[key] = self.reader.local(variable)
+        self.keep(key, variable, value)
+        if issubclass(type(value), CHANGEABLE_ITEMS):
             self.changeable.append(key)
         return value
 
+    def keep(self, key: int, variable: Any, value: Any) -> None:
+        """Notes what would make a value out of date."""
+        if key not in self.variables:
+            self.variables[key] = variable
+            self.recent.append(key)
+        if (cache := variable.__dict__.get("_cache")) is not None:
+            if cache.vt is None:
+                self.unread[key] = cache
+            else:
+                self.link(cache.vt, key)
+        if type(value) not in UNCHANGEABLE:
+            self.link(value, key)
+            if _can_change(value):
+                self.changeable.append(key)
+
+    def link(self, shown: Any, key: int) -> None:
+        keys = self.objects.get(id(shown), ())
+        if key not in keys:
+            self.objects[id(shown)] = (*keys, key)
+
+    def drop(self, key: int) -> None:
+        self.values.pop(key, None)
+        self.local_values.pop(key, None)
+
+    def sweep(self) -> None:
+        """Lets go of the recent variables that nothing else holds. Most last for an instruction or two."""
+        variables = self.variables
+        variables[0] = object()
+        alone = sys.getrefcount(variables[0])
+        for key in reversed(self.recent):
+            if sys.getrefcount(variables[key]) == alone:
+                del variables[key]
+                self.unread.pop(key, None)
+                self.local_values.pop(key, None)
+                if self.objects.get(shown := id(self.values.pop(key, None))) == (key,):
+                    del self.objects[shown]
+        self.recent.clear()
+
     def glance(self, executor: Any, operands: list[Any], afresh: bool) -> tuple[dict[str, Any], list[Any]]:
         """An instruction changes its operands, and what holds them or stands for the same object."""
-        values = self.values
-        if afresh and self.is_stale:
-            for key in self.changeable:
-                values.pop(key, None)
-            self.changeable.clear()
-            self.is_stale = False
-        for operand in self.operands if afresh else ():
-            if (key := id(operand)) in self.unread and vars(operand)["_cache"].vt is not None:
-                self.unread.remove(key)
-                values.pop(key, None)
+        if afresh:
+            if self.is_stale:
+                for key in self.changeable:
+                    self.drop(key)
+                self.changeable.clear()
+                self.is_stale = False
+            unread = self.unread
+            for operand in self.operands:
+                if id(operand) in unread and unread[id(operand)].vt is not None:
+                    del unread[id(operand)]
+                    self.drop(id(operand))
+            if len(self.recent) > SWEEP_INTERVAL:
+                self.sweep()
         self.operands = operands
-        if afresh or executor is not self.executor:
-            self.executor = executor
-            self.locals = {
-                name: values[key]
-                if (key := id(each)) in values or (key := -key) in values
-                else self.read(executor, each, True)
-                for name, each in executor.symbolic_locals.items()
-            }
-        stack = [values[key] if (key := id(each)) in values else self.read(executor, each, False) for each in operands]
-        return self.locals, stack
+        if executor is not self.executor:
+            self.executor, afresh = executor, True
+            if self.reader is None or self.reader.effects is not executor.output.side_effects:
+                self.reader = RememberingValues(executor, self)
+        if afresh:
+            self.locals = recall(executor.symbolic_locals, self.local_values, self.read_local, UNBOUND)
+        return self.locals, recall(operands, self.values, self.read)
 
     def note_change(self, variable: Any) -> None:
         """An object whose attribute is written shows as a changed copy, under every variable that stands for it."""
-        if self.values and not type(variable).__name__.endswith("IteratorVariable"):
+        if self.variables and not type(variable).__name__.endswith("IteratorVariable"):
             self.is_stale = True
-            self.changeable += (id(variable), -id(variable))
+            self.changeable.append(id(variable))
             for shown in (variable, self.values.get(id(variable)), vars(variable).get("value")):
                 self.changeable += self.objects.pop(id(shown), ()) if shown is not None else ()
 
     def note_nodes(self) -> None:
         """A tensor may have got a symbol, another name or another shape."""
         self.is_stale = True
-        self.changeable += (id(each) for each in self.operands if type(self.values.get(id(each))) is TracedArray)
+        self.changeable += [id(each) for each in self.operands if type(self.values.get(id(each))) is TracedArray]
 
     # ---- The graph ----
-
-    def sizes_of(self, output: Any) -> tuple[int, int, int]:
-        return len(output.graph.nodes), len(output.guards), len(output.shape_env.guards)
 
     def start_graph(self, output: Any, graph: Graph) -> Graph:
         nodes = list(output.graph.nodes)
         self.note_nodes()
-        self.fx_graph, self.shown, self.sizes, self.nodes = output.graph, graph, self.sizes_of(output), set(nodes)
+        self.output, self.fx_graph, self.shown, self.nodes = output, output.graph, graph, set(nodes)
+        self.guards_context, self.shape_guards = output.tracing_context.guards_context, output.shape_env.guards
+        self.sizes = len(nodes), len(output.guards), len(self.shape_guards)
         self.positions = {node: index for index, node in enumerate(filter(_is_call, nodes))}
         self.last_input = next((node for node in reversed(nodes) if node.op == "placeholder"), None)
         return graph
 
     def graph(self, output: Any) -> Graph | None:
         """The graph with what has been added at the ends of its parts; None if it has changed in another way."""
-        sizes = self.sizes_of(output)
-        if output.graph is not self.fx_graph or any(now < before for now, before in zip(sizes, self.sizes)):
+        if output is not self.output or output.tracers[-1].graph is not self.fx_graph:
             return None
-        self.follow_renaming()
-        if sizes == self.sizes:
-            return self.shown
-        graph = dict(self.shown)
-        if sizes[0] > self.sizes[0] and not self.add_nodes(graph, sizes[0]):
+        guards = self.guards_context.dynamo_guards.inner
+        sizes, before = (self.fx_graph._len, len(guards), len(self.shape_guards)), self.sizes
+        if sizes != before and (sizes[0] < before[0] or sizes[1] < before[1] or sizes[2] < before[2]):
             return None
-        if sizes[1:] != self.sizes[1:]:
-            latest = itertools.islice(output.guards, self.sizes[1], None)
-            graph["guards"] = [
-                *graph["guards"][: self.sizes[1]],
-                *map(dynamo_state.guard_row, latest),
-                *graph["guards"][self.sizes[1] :],
-                *({"text": str(guard.expr)} for guard in output.shape_env.guards[self.sizes[2] :]),
-            ]
-        self.shown, self.sizes = graph, sizes
-        return graph
-
-    def follow_renaming(self) -> None:
-        """Dynamo names a node after the first variable that it is stored in."""
         for operand in self.operands[-2:]:
-            node: Any = getattr(vars(operand).get("proxy"), "node", None)
-            if node in self.positions and self.shown["statements"][self.positions[node]]["symbol"] != node.name:
-                statements = self.shown["statements"].copy()
-                for each in filter(self.positions.__contains__, (node, *node.users)):
-                    statements[self.positions[each]] = dynamo_state.statement_row(each, self.offset_of(each))
-                self.shown = self.shown | {"statements": statements}
-                self.note_nodes()
+            if "proxy" in operand.__dict__:
+                self.follow_renaming(getattr(operand.__dict__["proxy"], "node", None))
+        if sizes == before:
+            return self.shown
+        if sizes[0] > before[0] and not self.add_nodes(sizes[0]):
+            return None
+        rows = self.shown["guards"]
+        if sizes[1] > before[1]:
+            latest = list(itertools.islice(reversed(guards), sizes[1] - before[1]))
+            rows[before[1] : before[1]] = map(dynamo_state.guard_row, reversed(latest))
+        if sizes[2] > before[2]:
+            rows += [{"text": str(guard.expr)} for guard in self.shape_guards[before[2] :]]
+        self.shown, self.sizes = self.shown.copy(), sizes
+        return self.shown
 
-    def add_nodes(self, graph: Graph, count: int) -> bool:
+    def follow_renaming(self, node: Any) -> None:
+        """Dynamo names a node after the first variable that it is stored in."""
+        statements = self.shown["statements"]
+        if node in self.positions and statements[self.positions[node]]["symbol"] != node.name:
+            for each in filter(self.positions.__contains__, (node, *node.users)):
+                statements[self.positions[each]] = dynamo_state.statement_row(each, self.offset_of(each))
+            self.shown = self.shown.copy()
+            self.note_nodes()
+
+    def add_nodes(self, count: int) -> bool:
         self.note_nodes()
-        inputs = []
         node = next(iter(self.fx_graph.nodes)) if self.last_input is None else self.last_input.next
         while node.op == "placeholder" and node not in self.nodes:
-            inputs.append(node)
-            node = node.next
-        self.nodes.update(inputs)
+            self.nodes.add(node)
+            self.shown["inputs"].append(dynamo_state.input_row(node))
+            self.last_input, node = node, node.next
         others = list(itertools.takewhile(lambda node: node not in self.nodes, reversed(self.fx_graph.nodes)))[::-1]
         self.nodes.update(others)
-        self.last_input = inputs[-1] if inputs else self.last_input
-        calls = []
         for node in filter(_is_call, others):
             self.positions[node] = len(self.positions)
-            calls.append(dynamo_state.statement_row(node, self.offset_of(node)))
-        graph["inputs"] = graph["inputs"] + list(map(dynamo_state.input_row, inputs)) if inputs else graph["inputs"]
-        graph["statements"] = graph["statements"] + calls if calls else graph["statements"]
+            self.shown["statements"].append(dynamo_state.statement_row(node, self.offset_of(node)))
         return len(self.nodes) == count and all(node.op != "placeholder" for node in others)
 
 
@@ -192,4 +239,5 @@ def _can_change(value: Any) -> bool:
     if not issubclass(type(value), CONTAINERS):
         return issubclass(type(value), torch.Tensor)
     items = dict.values(value) if issubclass(type(value), dict) else value if type(value) in CONTAINERS else [()]
-    return any(issubclass(kind, (*CONTAINERS, torch.Tensor, TracedArray)) for kind in set(map(type, items)))
+    kinds = set(map(type, items))
+    return not kinds <= UNCHANGEABLE and any(issubclass(kind, CHANGEABLE_ITEMS) for kind in kinds)

@@ -4,8 +4,9 @@ An input starts as a lazy variable, which almost any use makes real, and that ad
 through their `__dict__`, and symbolic sizes only through their nodes.
 """
 
+import functools
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from types import CodeType
 from typing import Any
 
@@ -32,12 +33,15 @@ RESUME_NAME = re.compile(r"torch_dynamo_resume_in_(.*)_at_\d+")
 # Where each kind of variable that stands for one real object keeps it.
 OBJECT_FIELDS = ("value", "fn", "_fn")
 
+ELLIPSIS = Placeholder("...")
 
 # The symbols of the real tensors that have been shown, by their ids.
 Symbols = dict[int, str]
 
 
+@functools.lru_cache(maxsize=4096)
 def _place(file: str, line: int, function: str) -> dict[str, Any]:
+    """The result is shared, and must not be changed."""
     return place(file, line, RESUME_NAME.sub(r"\1", function))
 
 
@@ -59,14 +63,24 @@ def _number(size: Any) -> Any:
 
 def _type(example: Any) -> str | None:
     if isinstance(example, torch.Tensor):
-        return array_type(example.dtype, ["nested"] if example.is_nested else map(_expression, example.shape))
+        return _tensor_type(example, example.shape if not example.is_nested else ("nested",))
     return type(example).__name__ if isinstance(example, SYMBOLIC) else None
 
 
+def _tensor_type(example: Any, sizes: Iterable[Any]) -> str:
+    return array_type(example.dtype, [size if type(size) is int else _expression(size) for size in sizes])
+
+
 def _traced(symbol: str | None, example: Any) -> TracedArray:
-    shape = () if example.is_nested else tuple(map(_number, example.shape))
-    metadata = {"dtype": example.dtype, "device": example.device, "requires_grad": example.requires_grad}
-    return TracedArray(symbol, _type(example) or "", shape=shape, **metadata)
+    sizes = None if example.is_nested else example.shape
+    return TracedArray(
+        symbol,
+        _tensor_type(example, ("nested",) if sizes is None else sizes),
+        shape=tuple([size if type(size) is int else _number(size) for size in sizes or ()]),
+        dtype=example.dtype,
+        device=example.device,
+        requires_grad=example.requires_grad,
+    )
 
 
 def _can_compute() -> bool:
@@ -99,55 +113,49 @@ class Values:
         return UNBOUND if variable is None or "NullVariable" in kinds_of(variable) else self.of(variable)
 
     def writes(self, variable: Any, depth: int) -> dict[str, Any]:
-        written = self.effects.store_attr_mutations.get(variable, {})
-        return {name: self.of(value, depth + 1) for name, value in written.items()}
+        written = self.effects.store_attr_mutations.get(variable)
+        return {name: self.of(value, depth + 1) for name, value in written.items()} if written else {}
 
     def of(self, variable: Any, depth: int = 0) -> Any:
-        if "LazyVariableTracker" in kinds_of(variable):
-            cache = vars(variable)["_cache"]
-            if cache.vt is None:
-                return self.unread(cache.value, depth)
-            variable = cache.vt
-        if id(variable) not in self.known:
-            self.known[id(variable)] = Placeholder("...")  # For a container that holds itself.
+        convert = CONVERTERS[type(variable)]
+        if convert is None:
+            cache = variable.__dict__["_cache"]
+            return self.unread(cache.value, depth) if cache.vt is None else self.of(cache.vt, depth)
+        known, key = self.known, id(variable)
+        if key not in known:
+            known[key] = ELLIPSIS  # For a container that holds itself.
             if depth < DEPTH_LIMIT:
-                self.known[id(variable)] = self.convert(variable, depth)
-        return self.known[id(variable)]
+                known[key] = convert(self, variable, depth)
+        return known[key]
 
     def unread(self, value: Any, depth: int) -> Any:
         if (alias := self.effects.id_to_variable.get(id(value))) is not None and depth < DEPTH_LIMIT:
             return self.of(alias, depth + 1)
-        if "LazySymNodeFormatString" in kinds_of(value):
+        if type(value).__name__ == "LazySymNodeFormatString":
             return Placeholder("<text of a symbolic number>")
         return _traced(None, value) if issubclass(type(value), torch.Tensor) and not _can_compute() else value
 
-    def convert(self, variable: Any, depth: int) -> Any:
-        kinds, fields = kinds_of(variable), vars(variable)
-        if "TensorVariable" in kinds:
-            return self.tensor(fields["proxy"].node)
-        if "SymNodeVariable" in kinds:
-            return _number(fields["sym_num"])
-        if "NullVariable" in kinds:
-            return NULL
-        if "DeletedVariable" in kinds:
-            return UNBOUND
-        if kinds & {"BaseListVariable", "SliceVariable"}:
-            items = [self.of(item, depth + 1) for item in fields["items"]]
-            if "RangeVariable" in kinds:
-                return range(*items) if all(type(item) is int for item in items) else Placeholder("<range>")
-            return slice(*items) if "SliceVariable" in kinds else tuple(items) if "TupleVariable" in kinds else items
-        if "SetVariable" in kinds:
-            return {self.key(key, depth) for key in fields["items"]}
-        if "ConstDictVariable" in kinds:
-            return {self.key(key, depth): self.of(item, depth + 1) for key, item in fields["items"].items()}
-        if "GetAttrVariable" in kinds:
-            return Placeholder(f"<attribute {fields['name']}>")
-        if "NestedUserFunctionVariable" in kinds:
-            return Placeholder(f"<function {vars(fields['code'])['value'].co_qualname}>")
-        if fields.get("_base_vt") is not None and not kinds & {"UnspecializedNNModuleVariable"}:
-            return self.of(fields["_base_vt"], depth + 1)  # The contents of a subclass of dict, list or tuple.
+    def items(self, variable: Any, depth: int) -> list[Any]:
+        return [self.of(item, depth + 1) for item in variable.__dict__["items"]]
+
+    def range(self, variable: Any, depth: int) -> Any:
+        items = self.items(variable, depth)
+        return range(*items) if all(type(item) is int for item in items) else Placeholder("<range>")
+
+    def mapping(self, variable: Any, depth: int) -> Any:
+        return {self.key(key, depth): self.of(item, depth + 1) for key, item in variable.__dict__["items"].items()}
+
+    def extended(self, variable: Any, depth: int) -> Any:
+        """A subclass of dict, list or tuple shows as its contents."""
+        contents = variable.__dict__.get("_base_vt")
+        return self.real(variable, depth) if contents is None else self.of(contents, depth + 1)
+
+    def real(self, variable: Any, depth: int) -> Any:
+        fields = variable.__dict__
         for name in OBJECT_FIELDS:
             if name in fields:
+                if variable not in self.effects.store_attr_mutations:
+                    return fields[name]
                 return changed_copy(fields[name], self.writes(variable, depth))
         return Placeholder(f"<{type(variable).__name__.removesuffix('Variable')}>")
 
@@ -165,6 +173,40 @@ class Values:
             self.symbols[id(real)] = node.name
             return real
         return _traced(node.name, example)
+
+
+Converter = Callable[[Values, Any, int], Any]
+
+# The first of these that is among a variable's classes says how it is read. A lazy variable has no converter.
+CONVERTERS_BY_NAME: dict[str, Converter | None] = {
+    "LazyVariableTracker": None,
+    "TensorVariable": lambda values, variable, depth: values.tensor(vars(variable)["proxy"].node),
+    "SymNodeVariable": lambda values, variable, depth: _number(vars(variable)["sym_num"]),
+    "NullVariable": lambda values, variable, depth: NULL,
+    "DeletedVariable": lambda values, variable, depth: UNBOUND,
+    "RangeVariable": Values.range,
+    "SliceVariable": lambda values, variable, depth: slice(*values.items(variable, depth)),
+    "TupleVariable": lambda values, variable, depth: tuple(values.items(variable, depth)),
+    "BaseListVariable": Values.items,
+    "SetVariable": lambda values, variable, depth: {values.key(key, depth) for key in vars(variable)["items"]},
+    "ConstDictVariable": Values.mapping,
+    "GetAttrVariable": lambda values, variable, depth: Placeholder(f"<attribute {vars(variable)['name']}>"),
+    "NestedUserFunctionVariable": lambda values, variable, depth: Placeholder(
+        f"<function {vars(vars(variable)['code'])['value'].co_qualname}>"
+    ),
+    "UnspecializedNNModuleVariable": Values.real,
+    "ConstantVariable": Values.real,
+    "object": Values.extended,
+}
+
+
+class _Converters(dict[type, Converter | None]):
+    def __missing__(self, kind: type) -> Converter | None:
+        names = {base.__name__ for base in kind.__mro__}
+        return self.setdefault(kind, next(convert for name, convert in CONVERTERS_BY_NAME.items() if name in names))
+
+
+CONVERTERS = _Converters()
 
 
 def operation_name(node: Any) -> str:
@@ -208,9 +250,12 @@ def input_row(node: Any) -> dict[str, Any]:
 
 def guard_row(guard: Any) -> dict[str, Any]:
     """Its checks are known once the frame is compiled; until then, only its kind."""
-    text = " and ".join(guard.code_list or ()) or f"{guard.create_fn_name()} {guard.name}".strip()
-    made = guard.user_stack[-1] if guard.user_stack else None
-    return {"text": text, "source": guard.name, **(_place(made.filename, made.lineno, made.name) if made else {})}
+    source, checks, stack = guard.name, guard.code_list, guard.user_stack
+    text = (checks and " and ".join(checks)) or f"{guard.create_fn_name()} {source}".strip()
+    if not stack:
+        return {"text": text, "source": source}
+    made = stack[-1]
+    return {"text": text, "source": source, **_place(made.filename, made.lineno, made.name)}
 
 
 def graph_of(output: Any, code: CodeType, offset_of: Callable[[Any], int | None]) -> Graph:
