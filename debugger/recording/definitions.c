@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 
 enum { LONGEST_MEANING = 60, LEAST_COMPRESSED = 4096, OPCODE_COUNT = 256 };
+enum { QUICK_LEVEL = 2, THOROUGH_LEVEL = 5 }; /* zlib's. Its first level is no quicker than its second. */
 
 /* As OperandKind in python/sotdb/_recording.py. */
 enum { NO_OPERAND, OTHER, CONSTANT, NAME, FLAGGED_NAME, TWICE_FLAGGED_NAME, LOCAL, LOCAL_PAIR, FORWARD, BACKWARD };
@@ -49,6 +50,11 @@ static PyObject *text_of_file(SourceFile *file, bool *is_decoded) {
     return text ? PyUnicode_AsEncodedString(text, "utf-8", "replace") : NULL;
 }
 
+/* Beside an adapter's translation, which takes seconds, smaller sources are worth twice the time. */
+static int compression_level(void) {
+    return scribe.takes != NULL && scribe.takes->target.type->glance != NULL ? THOROUGH_LEVEL : QUICK_LEVEL;
+}
+
 static void write_source(SourceFile *file) {
     if (spool.folder == NULL || !prepare_tables() || PySet_Contains(files, file->name) != 0 ||
         PySet_Add(files, file->name) < 0) {
@@ -57,7 +63,7 @@ static void write_source(SourceFile *file) {
     bool is_decoded = false;
     OWNED text = text_of_file(file, &is_decoded);
     bool compresses = text != NULL && PyBytes_GET_SIZE(text) >= LEAST_COMPRESSED;
-    OWNED stored = compresses ? call_python("zlib", "compress", "Oi", text, 1) : Py_XNewRef(text);
+    OWNED stored = compresses ? call_python("zlib", "compress", "Oi", text, compression_level()) : Py_XNewRef(text);
     if (stored == NULL || PyBytes_GET_SIZE(text) > LARGEST_SOURCE ||
         spool_size() + PyBytes_GET_SIZE(stored) > spool.limit - spool.limit / 8) {
         return;

@@ -36,7 +36,7 @@ enum {
 
 /* Rows say the same things over and over. A *phrase* that comes again is written as the source of a guard with no text,
  * which a reader does not show but other rows can refer to. The lowest keys are kept for these. */
-enum { SHORTEST_PHRASE = 5, MOST_PHRASES = 1024 };
+enum { SHORTEST_PHRASE = 5, SHORTEST_LINK = 24, MOST_PHRASES = 1024 };
 
 /* Negative if it is to be spelled out. */
 static long phrase_key(PyObject *parts, const char *text, size_t length) {
@@ -69,6 +69,21 @@ static void add_phrase(Buffer *bytes, PyObject *parts, const char *text, size_t 
     }
 }
 
+/* A long name is the path to something, and shares most of its links with other names. Adds `text` with those links as
+ * phrases, except for what follows the last of them, which is returned. */
+static const char *add_links(Buffer *bytes, PyObject *parts, const char *text) {
+    for (const char *start = text, *at = text; *at != '\0'; at++) {
+        if (*at == ' ' || *at == '(') {
+            start = at + 1;
+        } else if ((*at == '_' || *at == ']') && at + 1 - start >= SHORTEST_LINK) {
+            buffer_append(bytes, text, start - text);
+            add_phrase(bytes, parts, start, at + 1 - start);
+            text = start = at + 1;
+        }
+    }
+    return text;
+}
+
 /* As bytes_of() for a field, but mostly with no copy, so it lasts no longer than the row. */
 static const char *field_bytes(PyObject *row, const char *name) {
     PyObject *string = field(row, name);
@@ -87,7 +102,8 @@ static void add_guard_fields(Buffer *bytes, size_t *ends, PyObject *parts, PyObj
         buffer_append(bytes, (char[]){WORD_SAME_START}, 1);
         field_put_number(bytes, shared);
     }
-    add_phrase(bytes, parts, source + shared, length - shared);
+    const char *rest = add_links(bytes, parts, source + shared);
+    add_phrase(bytes, parts, rest, strlen(rest));
     ends[0] = bytes->length;
     for (const char *found; length > 1 && (found = strstr(text, source)) != NULL; text = found + length) {
         add_phrase(bytes, parts, text, found - text);
@@ -119,7 +135,7 @@ static void write_dict_row(PyObject *parts, RowKind kind, PyObject *rows, Py_ssi
         if (fields[kind][count].recurs) {
             add_phrase(&bytes, parts, text, strlen(text));
         } else {
-            buffer_add(&bytes, text);
+            buffer_add(&bytes, add_links(&bytes, parts, text));
         }
     }
     scribe_absorb();
@@ -204,26 +220,40 @@ static void follow_current_graph(Take *take) {
 
 /* ---- Frames ---- */
 
+static PyObject *glance_at(Target *target, const Code *code, int level, bool afresh) {
+    PyObject *glance = code ? target->type->glance(target, level, afresh) : NULL;
+    scribe_absorb();
+    return glance;
+}
+
+/* Borrowed, or NULL. */
+static PyObject *value_in_slot(PyObject *glance, const Code *code, uint32_t index) {
+    PyObject *locals = item_at(glance, 0);
+    return index >= (uint32_t)code->local_count ? item_at(item_at(glance, 1), index - code->local_count)
+           : locals != NULL                     ? PyDict_GetItem(locals, item_at(code->local_names, index))
+                                                : NULL;
+}
+
+/* `slot` is NULL if it is new. A real array stays the same object when it gets a symbol. */
+static Reference reference_of(const Slot *slot, PyObject *value, bool afresh) {
+    bool is_same = slot != NULL && slot->object == value &&
+                   (!afresh || value == NULL || (library_nature(Py_TYPE(value)) != NATURE_ARRAY));
+    return is_same ? slot->reference : summarise(value, SLOT_DEPTH);
+}
+
 /* Mirrors the frame at `level`, writes its changed locals, and returns how many of its slots are as they were. */
 static uint32_t follow_values(Target *target, int level, bool afresh) {
     Mirror *mirror = scribe.top;
     const Code *code = code_of(mirror->routine->code);
-    OWNED glance = code ? target->type->glance(target, level, afresh) : NULL;
-    scribe_absorb();
-    PyObject *locals = item_at(glance, 0), *stack = item_at(glance, 1);
+    OWNED glance = glance_at(target, code, level, afresh);
     uint32_t local_count = code ? (uint32_t)code->local_count : 0, had = mirror->count;
-    uint32_t count = local_count + (uint32_t)length_of(stack), kept = Py_MIN(had, count);
-    bool has_same_locals = !afresh && had >= local_count && locals == item_at(mirror->glance, 0);
+    uint32_t count = code ? local_count + (uint32_t)length_of(item_at(glance, 1)) : 0, kept = Py_MIN(had, count);
+    bool has_same_locals = had >= local_count && item_at(glance, 0) == item_at(mirror->glance, 0);
     mirror_reserve(mirror, count);
-    for (uint32_t index = has_same_locals ? local_count : 0; index < count; index++) {
+    for (uint32_t index = has_same_locals && !afresh ? local_count : 0; index < count; index++) {
         Slot *slot = &mirror->slots[index];
-        PyObject *value = index >= local_count ? item_at(stack, index - local_count)
-                          : locals != NULL     ? PyDict_GetItem(locals, item_at(code->local_names, index))
-                                               : NULL;
-        /* A real array stays the same object when it gets a symbol. */
-        bool is_same = index < had && slot->object == value &&
-                       (!afresh || value == NULL || (library_nature(Py_TYPE(value)) != NATURE_ARRAY));
-        Reference reference = is_same ? slot->reference : summarise(value, SLOT_DEPTH);
+        PyObject *value = has_same_locals && index < local_count ? slot->object : value_in_slot(glance, code, index);
+        Reference reference = reference_of(index < had ? slot : NULL, value, afresh);
         if (index < kept && reference != slot->reference && index < local_count) {
             spool_entry(ENTRY_SET, 2, index, reference, 0);
         } else if (index < kept && reference != slot->reference) {
@@ -305,20 +335,49 @@ static bool may_have_changed_a_container(const Mirror *mirror) {
     return text_starts(last->opname, "BINARY_OP") && PyList_Check(or_none(item_at(stack, length_of(stack) - 2)));
 }
 
-/* A change in place shows in the callers' variables too. Each is written by leaving the frames above it and entering
- * them again, so this is done only for those that hold a container. */
-static void forget_callers_that_hold_containers(void) {
-    int keep = 0;
-    for (bool holds = false; !holds && keep < scribe.mirror_count - 1; keep += !holds) {
-        const Mirror *mirror = &scribe.mirrors[keep];
-        for (uint32_t index = 0; !holds && index < mirror->count; index++) {
-            PyObject *value = or_none(mirror->slots[index].object);
-            holds = PyList_Check(value) || PyDict_Check(value) || PySet_Check(value) || PyTuple_Check(value);
+static bool holds_a_container(const Mirror *mirror) {
+    for (uint32_t index = 0; index < mirror->count; index++) {
+        PyObject *value = or_none(mirror->slots[index].object);
+        if (PyList_Check(value) || PyDict_Check(value) || PySet_Check(value) || PyTuple_Check(value)) {
+            return true;
         }
     }
-    while (scribe.mirror_count > keep + 1) {
+    return false;
+}
+
+static bool is_up_to_date(Target *target, int level) {
+    const Mirror *mirror = scribe.top - level;
+    const Code *code = code_of(mirror->routine->code);
+    OWNED glance = glance_at(target, code, level, true);
+    bool is_same = glance != NULL && mirror->count == code->local_count + length_of(item_at(glance, 1));
+    for (uint32_t index = 0; is_same && index < mirror->count; index++) {
+        const Slot *slot = &mirror->slots[index];
+        is_same = reference_of(slot, value_in_slot(glance, code, index), true) == slot->reference;
+    }
+    return is_same;
+}
+
+/* A change in place shows in the callers' variables too. They are looked at from the first that holds a container. One
+ * that has changed is written by leaving the frames above it, and entering them again. */
+static void leave_down_to_changed_caller(Target *target) {
+    int level = scribe.mirror_count - 1;
+    while (level > 0 && !holds_a_container(scribe.top - level)) {
+        level--;
+    }
+    while (level > 0 && is_up_to_date(target, level)) {
+        level--;
+    }
+    for (; level > 0; level--) {
         mirror_leave();
     }
+}
+
+/* It is mostly the one after the last, which saves a search. */
+static int index_of_step(const Mirror *mirror, const TargetFrame *frame) {
+    const Routine *routine = frame->routine;
+    int next = mirror->last + 1;
+    bool is_next = next < routine->instruction_count && routine->instructions[next].offset == frame->offset;
+    return is_next ? next : current_index(frame);
 }
 
 void scribe_step(Target *target, const TargetStep *step) {
@@ -332,15 +391,15 @@ void scribe_step(Target *target, const TargetStep *step) {
     }
     bool goes_on = scribe.top != NULL && scribe.top->serial == step->frame.serial;
     Reach reach = goes_on ? reach_of(scribe.top) : CHANGED_FRAME;
-    if (reach == CHANGED_ANYTHING || (goes_on && reach == CHANGED_FRAME && may_have_changed_a_container(scribe.top))) {
-        forget_callers_that_hold_containers();
-    }
     if (reach != CHANGED_NOTHING) {
         follow_current_graph(take);
     }
+    if (reach == CHANGED_ANYTHING || (goes_on && reach == CHANGED_FRAME && may_have_changed_a_container(scribe.top))) {
+        leave_down_to_changed_caller(target);
+    }
     (void)mirror_frames(target, 0, step);
     uint32_t had = scribe.top->count, kept = follow_values(target, 0, reach != CHANGED_NOTHING);
-    mirror_write_step(had, kept, current_index(&step->frame), step->entering);
+    mirror_write_step(had, kept, index_of_step(scribe.top, &step->frame), step->entering);
     scribe_leave();
 }
 

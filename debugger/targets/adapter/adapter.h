@@ -73,7 +73,7 @@ extern Attention adapter_attention;
 /* The innermost on this thread, or NULL. */
 extern _Thread_local Tracing *current_tracing;
 
-/* Adds `Port`, `align` and `recall` to the module. */
+/* Adds `Port`, `Glancer` and `align` to the module. */
 int adapter_initialize(PyObject *module);
 
 /* Deals with the exception that an adapter has raised. A fault is reported once and goes no further, and 0 is returned.
@@ -122,12 +122,10 @@ void frames_serve(TargetType *type);
 /* `_core.align(code, rows)` */
 PyObject *align_instructions(PyObject *module, PyObject *arguments);
 
-/* ---- recall.c ---- */
+/* ---- glancer.c ---- */
 
-/* `_core.recall(variables, known, read[, unbound])`: a list or a dict like `variables`, with a value for each. That is
- * what `known` has under the id of the variable or of its class, or else `read(variable)`. A dict leaves out `unbound`.
- */
-PyObject *recall_values(PyObject *module, PyObject *const *arguments, Py_ssize_t count);
+/* Adds `Glancer` to the module. */
+int glancer_initialize(PyObject *module);
 
 /* ---- causes.c ---- */
 

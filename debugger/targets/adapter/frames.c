@@ -182,12 +182,15 @@ static int announce_step(Tracing *tracing, Activation *activation, long first, l
 int step_enter(Tracing *tracing, PyObject *executor, Activation **entered) {
     Activation *activation = adapter_attention.events ? activation_of(tracing, executor) : NULL;
     OWNED position = activation ? PyObject_CallOneArg(tracing->port->position, executor) : NULL;
-    long first, last;
-    PyObject *operands;
-    if (position == NULL || !PyArg_ParseTuple(position, "llO", &first, &last, &operands)) {
+    if (position == NULL) {
         return PyErr_Occurred() ? port_absorb(tracing->port) : 0;
     }
-    Py_XSETREF(activation->operands, Py_NewRef(operands));
+    long first = number_of(item_at(position, 0)), last = number_of(item_at(position, 1));
+    PyObject *operands = first < 0 ? PyList_New(0) : PySequence_List(or_none(item_at(position, 2)));
+    if (operands == NULL) {
+        return port_absorb(tracing->port);
+    }
+    Py_XSETREF(activation->operands, operands);
     activation->index = first;
     *entered = tracing->running = retain(activation);
     int status = announce_step(tracing, activation, first, last);

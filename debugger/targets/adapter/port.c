@@ -171,7 +171,6 @@ int adapter_initialize(PyObject *module) {
     };
     static PyMethodDef functions[] = {
         {"align", align_instructions, METH_VARARGS, "The offset in a code object of each rewritten instruction."},
-        {"recall", (PyCFunction)(void (*)(void))recall_values, METH_FASTCALL, "The values of a frame's variables."},
         {NULL},
     };
     static PyType_Slot slots[] = {{Py_tp_doc, "Port(name, reader): makes another translator a target."},
@@ -180,7 +179,8 @@ int adapter_initialize(PyObject *module) {
                                   {0}};
     static PyType_Spec specification = {"sotdb._core.Port", sizeof(Port), 0, Py_TPFLAGS_DEFAULT, slots};
     OWNED class = PyType_FromSpec(&specification);
-    return class == NULL || hook_initialize() < 0 || PyModule_AddType(module, (PyTypeObject *)class) < 0
+    return class == NULL || hook_initialize() < 0 || glancer_initialize(module) < 0 ||
+                   PyModule_AddType(module, (PyTypeObject *)class) < 0
                ? -1
                : PyModule_AddFunctions(module, functions);
 }

@@ -10,7 +10,7 @@ import enum
 import functools
 import re
 import sys
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from types import CodeType, ModuleType
 from typing import Any, NamedTuple, NoReturn
 
@@ -69,6 +69,16 @@ def kinds_of(variable: Any) -> frozenset[str]:
 @functools.lru_cache(maxsize=1024)
 def _class_names(kind: Any) -> frozenset[str]:
     return frozenset(base.__name__ for base in kind.__mro__)
+
+
+class ByClass(dict[type, Any]):
+    """For each class, the entry of `table` for the first name that is among those of its classes."""
+
+    def __init__(self, table: Mapping[str, Any]) -> None:
+        self.table = table
+
+    def __missing__(self, kind: type) -> Any:
+        return self.setdefault(kind, next(entry for name, entry in self.table.items() if name in _class_names(kind)))
 
 
 def array_type(dtype: object, sizes: Iterable[object]) -> str:
@@ -190,8 +200,8 @@ class Reader(abc.ABC):
         """For each of the executor's instructions, its offset in the user's code, or -1."""
 
     @abc.abstractmethod
-    def position(self, executor: Any) -> tuple[int, int, list[Any]]:
-        """The indices of the first and last instructions that the coming step covers, and a copy of the stack."""
+    def position(self, executor: Any) -> tuple[int | None, int | None, list[Any]]:
+        """The indices of the first and last instructions that the coming step covers, or None; and the stack."""
 
     @abc.abstractmethod
     def failure(self, error: Exception) -> object:

@@ -1,6 +1,7 @@
 """TorchDynamo: where its tracer keeps its frames, and what its exceptions mean."""
 
 import contextlib
+import operator
 import re
 import weakref
 from collections.abc import Iterator
@@ -15,6 +16,7 @@ from sotdb.adapters._common import Event, Graph, Hook, Reader, Role, bound, firs
 
 BREAKS = {"Unsupported", "UserError", "StepUnsupported"}
 CHAINED = "*** While handling this graph break, another graph break occurred: ***"
+POSITION = operator.attrgetter("instruction_pointer", "instruction_pointer", "stack")
 LIMIT = "Dynamo recompile limit exceeded"
 
 # For these, Dynamo's own hint is to avoid calling the function.
@@ -111,7 +113,8 @@ class Dynamo(Reader):
         self.symbols = dynamo_state.Symbols()
         self.node_offsets = weakref.WeakKeyDictionary[Any, int]()
         self.memory = dynamo_glances.Memory(self.symbols, self.node_offsets.get)
-        self.glance = self.memory.glance  # type: ignore[method-assign]
+        # These two are called at every step, where a Python frame would be most of their cost.
+        vars(self).update(glance=self.memory.glancer.glance, position=POSITION)
         super().__init__(translator)
 
     def hooks(self) -> Iterator[Hook]:
@@ -122,8 +125,9 @@ class Dynamo(Reader):
         yield Hook(f"{tracer}.step", port.hook_step)
         yield Hook(f"{tracer}.log_graph_break", port.hook, (self.break_accepted,))
         yield Hook("guards.CheckFunctionManager.__init__", port.hook, (None, self.guards_built))
-        yield Hook("side_effects.SideEffects.mutation", port.hook, (self.variable_changes,))
-        yield Hook("side_effects.SideEffects.store_attr", port.hook, (self.variable_changes,))
+        yield Hook("side_effects.SideEffects.mutation", port.hook, (self.memory.note_change,))
+        yield Hook("side_effects.SideEffects.store_attr", port.hook, (self.memory.note_change,))
+        yield Hook("variables.tensor.TensorVariable.set_name_hint", port.hook, (self.memory.note_name,))
         yield Hook("output_graph.SubgraphTracer.create_node", port.hook, (None, self.node_created))
 
     def prepare(self) -> None:
@@ -154,9 +158,8 @@ class Dynamo(Reader):
         offsets = _core.align(self.original(code), [(each.opname, each.positions) for each in originals])
         return self.code_offsets.setdefault(code, [-1] * (len(instructions) - len(originals)) + offsets)
 
-    def position(self, executor: Any) -> tuple[int, int, list[Any]]:
-        index = executor.instruction_pointer
-        return (-1, -1, []) if index is None else (index, index, executor.stack.copy())
+    def position(self, executor: Any) -> tuple[int | None, int | None, list[Any]]:
+        return POSITION(executor)
 
     def locals(self, executor: Any) -> dict[str, Any]:
         return bound(dynamo_state.Values(executor, self.symbols).of_locals())
@@ -202,9 +205,6 @@ class Dynamo(Reader):
             start = place(code.co_filename, code.co_firstlineno, self.original(code).co_name)
             event = _guard_miss(outcome[0], frame.f_locals)
             self.port.miss(event if "file" in event else event | start | {"at_function": True})
-
-    def variable_changes(self, effects: Any, variable: Any, *rest: Any, **named: Any) -> None:
-        self.memory.note_change(variable)
 
     def node_created(self, node: Any, *rest: Any, **named: Any) -> None:
         if isinstance(node, torch.fx.Node) and node.op.startswith("call_"):

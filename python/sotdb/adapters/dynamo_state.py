@@ -5,6 +5,7 @@ through their `__dict__`, and symbolic sizes only through their nodes.
 """
 
 import functools
+import operator
 import re
 from collections.abc import Callable, Iterable
 from types import CodeType
@@ -17,9 +18,11 @@ from sotdb.adapters._common import (
     DEPTH_LIMIT,
     NULL,
     UNBOUND,
+    ByClass,
     Graph,
     TracedArray,
     array_type,
+    bound,
     changed_copy,
     kinds_of,
     place,
@@ -33,6 +36,8 @@ RESUME_NAME = re.compile(r"torch_dynamo_resume_in_(.*)_at_\d+")
 # Where each kind of variable that stands for one real object keeps it.
 OBJECT_FIELDS = ("value", "fn", "_fn")
 
+VARIABLE_OF_KEY = operator.attrgetter("vt")
+UNHASHABLE = frozenset({list, dict, set, slice})
 ELLIPSIS = Placeholder("...")
 
 # The symbols of the real tensors that have been shown, by their ids.
@@ -135,15 +140,36 @@ class Values:
             return Placeholder("<text of a symbolic number>")
         return _traced(None, value) if issubclass(type(value), torch.Tensor) and not _can_compute() else value
 
+    def each(self, variables: Iterable[Any], depth: int) -> list[Any]:
+        return [self.of(variable, depth) for variable in variables]
+
     def items(self, variable: Any, depth: int) -> list[Any]:
-        return [self.of(item, depth + 1) for item in variable.__dict__["items"]]
+        return self.each(variable.__dict__["items"], depth + 1)
 
     def range(self, variable: Any, depth: int) -> Any:
         items = self.items(variable, depth)
         return range(*items) if all(type(item) is int for item in items) else Placeholder("<range>")
 
+    def keys(self, variable: Any, depth: int) -> list[Any]:
+        keys = self.each(map(VARIABLE_OF_KEY, variable.__dict__["items"]), depth + 1)
+        if UNHASHABLE.isdisjoint(map(type, keys)):
+            return keys
+        return [Placeholder(f"<{type(key).__name__}>") if type(key) in UNHASHABLE else key for key in keys]
+
     def mapping(self, variable: Any, depth: int) -> Any:
-        return {self.key(key, depth): self.of(item, depth + 1) for key, item in variable.__dict__["items"].items()}
+        items = variable.__dict__["items"]
+        if not issubclass(type(items), dict):
+            return self.attributes(vars(items), depth)
+        return dict(zip(self.keys(variable, depth), self.each(items.values(), depth + 1))) if items else {}
+
+    def attributes(self, view: dict[str, Any], depth: int) -> Any:
+        """An object's `__dict__` is a view, whose methods make variables. What has been written comes first in it."""
+        owner, effects = view["item"], view["side_effects"]
+        written = effects.store_attr_mutations.get(owner, {})
+        kinds = vars(effects).get("attr_mutation_kinds", {}).get(owner, {})
+        items = {name: written[name] for name in written if name not in kinds or kinds[name].name == "INSTANCE_DICT"}
+        items = items | view["item_dict"] | items
+        return bound(dict(zip(items, self.each(items.values(), depth + 1))))
 
     def extended(self, variable: Any, depth: int) -> Any:
         """A subclass of dict, list or tuple shows as its contents."""
@@ -158,10 +184,6 @@ class Values:
                     return fields[name]
                 return changed_copy(fields[name], self.writes(variable, depth))
         return Placeholder(f"<{type(variable).__name__.removesuffix('Variable')}>")
-
-    def key(self, key: Any, depth: int) -> Any:
-        value = self.of(key.vt, depth + 1)
-        return Placeholder(f"<{type(value).__name__}>") if type(value) in (list, dict, set, slice) else value
 
     def tensor(self, node: Any) -> Any:
         """An input has its real values, until the graph writes to it."""
@@ -188,7 +210,7 @@ CONVERTERS_BY_NAME: dict[str, Converter | None] = {
     "SliceVariable": lambda values, variable, depth: slice(*values.items(variable, depth)),
     "TupleVariable": lambda values, variable, depth: tuple(values.items(variable, depth)),
     "BaseListVariable": Values.items,
-    "SetVariable": lambda values, variable, depth: {values.key(key, depth) for key in vars(variable)["items"]},
+    "SetVariable": lambda values, variable, depth: set(values.keys(variable, depth)),
     "ConstDictVariable": Values.mapping,
     "GetAttrVariable": lambda values, variable, depth: Placeholder(f"<attribute {vars(variable)['name']}>"),
     "NestedUserFunctionVariable": lambda values, variable, depth: Placeholder(
@@ -200,13 +222,7 @@ CONVERTERS_BY_NAME: dict[str, Converter | None] = {
 }
 
 
-class _Converters(dict[type, Converter | None]):
-    def __missing__(self, kind: type) -> Converter | None:
-        names = {base.__name__ for base in kind.__mro__}
-        return self.setdefault(kind, next(convert for name, convert in CONVERTERS_BY_NAME.items() if name in names))
-
-
-CONVERTERS = _Converters()
+CONVERTERS = ByClass(CONVERTERS_BY_NAME)
 
 
 def operation_name(node: Any) -> str:
