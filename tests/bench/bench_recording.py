@@ -1,7 +1,8 @@
 """Measure what recording costs, and how quickly a long recording opens and steps backwards.
 
 Two forks of one warmed-up process take turns, one of which records. A figure is the median over the rounds of the ratio
-of their CPU times. `bench_recording.py NAME...` runs some of the sections: ours, dynamo, long.
+of their CPU times. Dynamo's calls take seconds, in which the machine's speed drifts, so there the forks run together
+and share one core. `bench_recording.py NAME...` runs some of the sections: ours, dynamo, long.
 """
 
 import gc
@@ -60,7 +61,7 @@ def serve(connection, first_call, folder):
     sys.exit()
 
 
-def compare(first_call, rounds):
+def compare(first_call, rounds, together=False):
     """The ratio once the sources have been written; the same for the first round, which writes them; and the size."""
     forking = multiprocessing.get_context("fork")
     first_call()
@@ -71,7 +72,12 @@ def compare(first_call, rounds):
         for fork in forks:
             fork.start()
         for _ in range(rounds):
-            times.append([(near.send(True), near.recv())[1] for near, _ in ends])
+            if together:
+                for near, _ in ends:
+                    near.send(True)
+                times.append([near.recv() for near, _ in ends])
+            else:
+                times.append([(near.send(True), near.recv())[1] for near, _ in ends])
             size = size or bytes_per_instruction(folder)
         for (near, _), fork in zip(ends, forks):
             near.send(False)
@@ -116,8 +122,10 @@ def dynamo():
         return torch.compile(function, backend="eager")
 
     warnings.simplefilter("ignore")
+    os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
     for name in ("gpt2", "bert", "llama", "resnet50"):
-        show(f"Dynamo, {name}", 1.15, *compare(timed(capture, *torch_workloads()[name]()), DYNAMO_ROUNDS + 1))
+        first_call = timed(capture, *torch_workloads()[name]())
+        show(f"Dynamo, {name}", 1.15, *compare(first_call, DYNAMO_ROUNDS + 1, together=True))
 
 
 def run(*arguments):

@@ -150,6 +150,16 @@ class Memory:
                 statements[self.positions[each]] = dynamo_state.statement_row(each, self.offset_of(each))
             self.glancer.touch_arrays()
 
+    def follow_write(self, node: Any) -> None:
+        """An operation in place, such as `unsqueeze_`, may give the tensor of an earlier node another shape."""
+        while dynamo_state.operation_name(node).endswith("_") and node.all_input_nodes:
+            node = node.all_input_nodes[0]
+            if node in self.tensors:
+                self.glancer.touch(self.tensors.pop(node)[2])
+            if node not in self.positions:
+                return
+            self.shown["statements"][self.positions[node]] = dynamo_state.statement_row(node, self.offset_of(node))
+
     def add_nodes(self, count: int) -> bool:
         self.glancer.touch_arrays()
         node = next(iter(self.fx_graph.nodes)) if self.last_input is None else self.last_input.next
@@ -162,6 +172,7 @@ class Memory:
         for node in filter(_is_call, others):
             self.positions[node] = len(self.positions)
             self.shown["statements"].append(dynamo_state.statement_row(node, self.offset_of(node)))
+            self.follow_write(node)
         return len(self.nodes) == count and all(node.op != "placeholder" for node in others)
 
 

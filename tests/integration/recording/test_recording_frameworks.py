@@ -21,6 +21,12 @@ def test_every_instruction_of_dynamo_shows_as_it_did_live_from_both_sides(tmp_pa
     assert "(nothing translated)" in steps.splitlines()[2]
 
 
+def test_what_dynamo_changes_behind_a_variable_shows_as_it_did_live(tmp_path):
+    pytest.importorskip("torch")
+    recording = record("dynamo_changes.py", tmp_path)
+    assert assert_replay_is_live("dynamo_changes.py", recording) > 150
+
+
 @pytest.mark.skipif(importlib.util.find_spec("paddle") is None, reason="needs Paddle")
 def test_paddle_records_under_plain_python_and_goes_back_at_a_live_stop(tmp_path):
     program = write(

@@ -1,0 +1,37 @@
+import torch
+
+
+class Counter:
+    def __init__(self):
+        self.count = 0
+        self.label = "calls"
+
+
+def note(counter, seen, x):
+    counter.count += 1
+    seen["last"] = x
+    counter.__dict__["label"] = "noted"
+
+
+class Net(torch.nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.layers_with_a_long_name = torch.nn.ModuleList(torch.nn.Linear(2, 2) for _ in range(3))
+
+    def forward(self, x, counter):
+        seen, fields = {}, counter.__dict__
+        for layer in self.layers_with_a_long_name:
+            x = layer(x)
+            note(counter, seen, x)
+        spare = x.t()
+        spare.unsqueeze_(0)
+        del spare
+
+        def late():
+            return filled_late
+
+        filled_late = x + fields["count"]
+        return late()
+
+
+torch.compile(Net(), backend="eager")(torch.ones(3, 2), Counter())
