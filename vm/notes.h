@@ -5,10 +5,14 @@
 
 #include "vm/access.h"
 
-/* The kinds of note besides those of vm/access.h. They hold while the class `owner` keeps its version. */
+/* The kinds of note besides those of vm/access.h. Each holds while a class keeps its version. */
 enum {
-    /* Its instances find `key` in their own dictionary, or else as the class's attribute `value`, which may be NULL. */
+    /* Instances of `owner` find `key` in their own dictionary, or else as the class's attribute `value`, which may be
+       NULL. */
     NOTE_ORDINARY_ATTRIBUTE = ACCESS_COUNT,
+    /* What follows `owner` in the MRO of the class `value` has been guarded for `key`. This has the version of `value`.
+     */
+    NOTE_INHERITED,
     NOTE_KIND_LIMIT = 32,
 };
 

@@ -20,7 +20,7 @@ static Py_NO_INLINE Outcome call_bare_super(Executor *executor, Frame *frame) {
         return fail_super("arg[0] deleted");
     }
     for (int i = code->local_count - code->free_count; i < code->local_count; i++) {
-        if (PyUnicode_Compare(PyTuple_GET_ITEM(code->local_names, i), NAME(class)) != 0) {
+        if (!is_the_same_name(PyTuple_GET_ITEM(code->local_names, i), NAME(class))) {
             continue;
         }
         PyObject *class = peek(executor, ACCESS_CELL, use_local(executor, frame, i), NULL);
@@ -28,8 +28,12 @@ static Py_NO_INLINE Outcome call_bare_super(Executor *executor, Frame *frame) {
             PyErr_Format(PyExc_RuntimeError, "super(): __class__ is not a type (%s)", Py_TYPE(class)->tp_name);
             return OUTCOME_RAISED;
         }
-        return class == NULL ? fail_super("empty __class__ cell")
-                             : call_object(executor, CALL(&PySuper_Type, class, self));
+        if (class == NULL) {
+            return fail_super("empty __class__ cell");
+        }
+        const Call *call = CALL(&PySuper_Type, class, self);
+        Outcome outcome = perform(executor, builtin_super, call);
+        return outcome != OUTCOME_DECLINED ? outcome : call_object(executor, call);
     }
     return fail_super("__class__ cell not found");
 }

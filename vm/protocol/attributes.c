@@ -223,13 +223,30 @@ static Outcome method_get(Executor *executor, PyObject *method, PyObject *name) 
                              : attribute_get(executor, peek(executor, ACCESS_FUNCTION, method, NULL), name, false);
 }
 
+/* What `start` inherits from the classes after `class`. A new reference, or NULL. */
+static PyObject *inherited(Executor *executor, PyTypeObject *start, PyObject *class, PyObject *name) {
+    Notes *notes = &executor->recorder->notes;
+    const Note *note = notes_find(notes, NOTE_INHERITED, class, name);
+    if (note != NULL && note->value == (PyObject *)start && note->version == start->tp_version_tag) {
+        return Py_XNewRef(class_lookup(start, name, class));
+    }
+    bool is_new = note == NULL;
+    PyObject *attribute = read_access(executor, &(Access){ACCESS_CLASS_ITEM, (PyObject *)start, name, class});
+    /* The guard keeps the classes and the name alive. A constant may have a variable in its place. */
+    if (is_new && attribute != NULL && !is_constant(attribute) && is_name(name) && !class_is_frozen(start) &&
+        start->tp_version_tag != 0) {
+        (void)notes_add(notes, NOTE_INHERITED, class, name, (PyObject *)start, start->tp_version_tag);
+    }
+    return attribute;
+}
+
 Outcome attribute_of_super(Executor *executor, PyObject *class, PyObject *object, PyObject *name, bool unbound) {
     bool on_class = PyType_Check(class) && PyType_Check(object) && is_subtype(executor, (PyTypeObject *)object, class);
     PyTypeObject *start = on_class ? (PyTypeObject *)object : Py_TYPE(object);
-    if (!PyType_Check(class) || !is_subtype(executor, start, class) || PyUnicode_Compare(name, NAME(class)) == 0) {
+    if (!PyType_Check(class) || !is_subtype(executor, start, class) || is_the_same_name(name, NAME(class))) {
         return OUTCOME_DECLINED;
     }
-    PyObject *attribute = read_access(executor, &(Access){ACCESS_CLASS_ITEM, (PyObject *)start, name, class});
+    PyObject *attribute = inherited(executor, start, class, name);
     if (attribute == NULL) {
         return OUTCOME_DECLINED;
     }

@@ -139,7 +139,8 @@ static Outcome call_method_of_value(Executor *executor, const Call *call) {
 }
 
 static Outcome call_descriptor(Executor *executor, const Call *call) {
-    if (call->count == 0 || !PyObject_TypeCheck(call->arguments[0], PyDescr_TYPE(call->callable))) {
+    if (call->count == 0 || (PyDescr_TYPE(call->callable) != &PyBaseObject_Type &&
+                             !PyObject_TypeCheck(call->arguments[0], PyDescr_TYPE(call->callable)))) {
         return call_directly(executor, call); /* It raises TypeError. */
     }
     void *function = wrapped_function(call->callable);

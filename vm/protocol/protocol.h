@@ -27,6 +27,10 @@ static inline bool is_name(PyObject *key) {
     return PyUnicode_CheckExact(key) && PyUnicode_CHECK_INTERNED(key);
 }
 
+static inline bool is_the_same_name(PyObject *name, PyObject *interned) {
+    return name == interned || (!is_name(name) && PyUnicode_Compare(name, interned) == 0);
+}
+
 static inline Py_ALWAYS_INLINE PyObject *read_afresh(Executor *executor, const Access *access) {
     bool is_keyed = access->kind == ACCESS_ITEM || access->kind == ACCESS_MEMBERSHIP;
     return is_keyed && PyDict_CheckExact(access->owner) && is_name(access->key)
