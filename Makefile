@@ -33,7 +33,7 @@ demo: environment
 	@$(call install,$(VENV),demo)
 	$(VENV)/bin/sotdb run -x samples/attention.sotdb samples/attention.py
 
-test: lint test-unit test-sanitized test-integration
+test: lint test-unit test-integration
 
 test-unit: sanitized-build
 	ctest --test-dir $(SANITIZED) --output-on-failure --no-tests=error
