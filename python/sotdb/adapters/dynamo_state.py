@@ -213,6 +213,7 @@ CONVERTERS_BY_NAME: dict[str, Converter | None] = {
     "SetVariable": lambda values, variable, depth: set(values.keys(variable, depth)),
     "ConstDictVariable": Values.mapping,
     "GetAttrVariable": lambda values, variable, depth: Placeholder(f"<attribute {vars(variable)['name']}>"),
+    "CallMethodVariable": lambda values, variable, depth: Placeholder(f"<attribute {vars(variable)['method_name']}>"),
     "NestedUserFunctionVariable": lambda values, variable, depth: Placeholder(
         f"<function {vars(vars(variable)['code'])['value'].co_qualname}>"
     ),
