@@ -1,4 +1,4 @@
-/* translator/record/visits.h: finds the earlier read or write of a place, so that each is guarded once. */
+/* translator/record/visits.h: finds the earlier write of a place, or a read of it that no note stands for. */
 #pragma once
 
 #include "translator/record/recording.h"
@@ -30,7 +30,7 @@ static inline bool is_same_access(const Access *known, const Access *access) {
 }
 
 /* The first visits to an object are chained to its node, which is far kinder to the processor's cache than a table of
- * them all. Only those past LONGEST_CHAIN, as in a module's globals, go into `visited`. */
+ * them all. Only those past LONGEST_CHAIN, as in a large configuration, go into `visited`. */
 enum { LONGEST_CHAIN = 15 };
 
 static inline uint16_t mark_of(uint64_t hash) {

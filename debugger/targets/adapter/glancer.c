@@ -337,9 +337,9 @@ static PyObject *glancer_new(PyTypeObject *class, PyObject *arguments, PyObject 
 
 int glancer_initialize(PyObject *module) {
     static PyMethodDef methods[] = {
-        {"glance", (PyCFunction)(void (*)(void))glancer_glance, METH_FASTCALL, "The locals and the stack of a frame."},
-        {"items", (PyCFunction)(void (*)(void))glancer_items, METH_FASTCALL, "The values of a container's variables."},
-        {"touch", (PyCFunction)(void (*)(void))glancer_touch, METH_FASTCALL, "Note that these are written to."},
+        {"glance", AS_METHOD(glancer_glance), METH_FASTCALL, "The locals and the stack of a frame."},
+        {"items", AS_METHOD(glancer_items), METH_FASTCALL, "The values of a container's variables."},
+        {"touch", AS_METHOD(glancer_touch), METH_FASTCALL, "Note that these are written to."},
         {"touch_arrays", glancer_touch_arrays, METH_NOARGS, "The same for the arrays among the last operands."},
         {"forget", glancer_forget, METH_NOARGS, "Let go of every variable."},
         {NULL},
