@@ -1,5 +1,6 @@
 #include "debugger/routine.h"
 
+#include "debugger/disassembly.h"
 #include "debugger/support/text.h"
 
 #if !PYTHON_AT_LEAST(12)
@@ -92,55 +93,44 @@ PyObject *routine_local_names(Routine *routine) {
     return routine->local_names;
 }
 
-static char *operand_text(PyObject *argument, PyObject *meaning, PyObject *value) {
+static char *operand_text(const Disassembly *disassembly, int index) {
     Buffer text = {0};
-    if (argument != Py_None) {
-        buffer_format(&text, "%ld", number_of(argument));
+    if (disassembly->arguments[index] >= 0) {
+        buffer_format(&text, "%d", disassembly->arguments[index]);
     }
-    if (PyCode_Check(value)) {
-        buffer_format(&text, " (<code %s>)", text_of(((PyCodeObject *)value)->co_qualname));
-    } else if (text_of(meaning)[0] != '\0') {
-        buffer_format(&text, " (%s)", text_cut(text_of(meaning), 60));
+    OWNED meaning = disassembly_meaning(disassembly, index);
+    if (meaning != NULL && PyUnicode_GET_LENGTH(meaning) > 0) {
+        buffer_format(&text, " (%s)", meaning_as_shown(meaning));
     }
     return buffer_take(&text);
 }
 
-static int read_instruction(PyObject *row, RoutineInstruction *instruction) {
-    OWNED fields = call_python("operator", "attrgetter", "sssssss", "offset", "opname", "arg", "argrepr", "argval",
-                               "is_jump_target", "positions");
-    OWNED values = fields ? PyObject_CallOneArg(fields, row) : NULL;
-    const char *opname;
-    PyObject *argument, *meaning, *value, *line, *end_line, *column, *end_column;
-    int is_jump_target;
-    if (values == NULL || !PyArg_ParseTuple(values, "isOOOp(OOOO)", &instruction->offset, &opname, &argument, &meaning,
-                                            &value, &is_jump_target, &line, &end_line, &column, &end_column)) {
-        return -1;
-    }
-    instruction->opname = text_copy(opname);
-    instruction->operand = operand_text(argument, meaning, value);
-    instruction->is_jump_target = is_jump_target;
-    instruction->span =
-        (Span){(int)number_of(line), (int)number_of(end_line), (int)number_of(column), (int)number_of(end_column)};
-    return 0;
-}
-
 static int disassemble(Routine *routine) {
-    OWNED rows = list_from(call_python("dis", "get_instructions", "O", routine->code));
-    if (rows == NULL) {
+    Disassembly disassembly;
+    if (disassembly_open(&disassembly, routine->code) < 0) {
         return -1;
     }
-    int count = (int)PyList_GET_SIZE(rows);
-    RoutineInstruction *instructions = allocate(count, sizeof *instructions);
-    int status = 0;
-    for (int index = 0; index < count && status == 0; index++) {
-        status = read_instruction(PyList_GET_ITEM(rows, index), &instructions[index]);
+    const Code *code = disassembly.code;
+    RoutineInstruction *instructions = allocate(code->count, sizeof *instructions);
+    for (int index = 0; index < code->count && !PyErr_Occurred(); index++) {
+        Position position = code->annotations[index].position;
+        instructions[index] =
+            (RoutineInstruction){.offset = code->annotations[index].offset,
+                                 .opname = text_copy(opcode_name(code->instructions[index].opcode)),
+                                 .operand = operand_text(&disassembly, index),
+                                 .is_jump_target = disassembly.labels[index] != 0,
+                                 .span = {position.line, position.end_line, position.column, position.end_column}};
+        if (PyErr_Occurred() && PyErr_ExceptionMatches(PyExc_ValueError)) { /* An int with too many digits to show. */
+            PyErr_Clear();
+        }
     }
-    if (status < 0 || routine->instructions != NULL) { /* Another thread may have been quicker. */
-        free_instructions(instructions, count);
-        return status;
+    disassembly_close(&disassembly);
+    if (PyErr_Occurred() || routine->instructions != NULL) { /* Another thread may have been quicker. */
+        free_instructions(instructions, code->count);
+        return PyErr_Occurred() ? -1 : 0;
     }
     routine->instructions = instructions;
-    routine->instruction_count = count;
+    routine->instruction_count = code->count;
     return 0;
 }
 

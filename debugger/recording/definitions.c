@@ -1,14 +1,13 @@
 /* debugger/recording/definitions.c: writes the source files and the routines that a stream refers to. */
 #include "debugger/recording/writer.h"
 
+#include "debugger/disassembly.h"
+
 #include <fcntl.h>
 #include <sys/stat.h>
 
-enum { LONGEST_MEANING = 60, LEAST_COMPRESSED = 4096, OPCODE_COUNT = 256 };
+enum { LEAST_COMPRESSED = 4096, OPCODE_COUNT = 256 };
 enum { QUICK_LEVEL = 2, THOROUGH_LEVEL = 5 }; /* zlib's. Its first level is no quicker than its second. */
-
-/* As OperandKind in python/sotdb/_recording.py. */
-enum { NO_OPERAND, OTHER, CONSTANT, NAME, FLAGGED_NAME, TWICE_FLAGGED_NAME, LOCAL, LOCAL_PAIR, FORWARD, BACKWARD };
 
 static uint32_t era = 1; /* Changes when the definitions expire. */
 static uint32_t routine_count;
@@ -74,118 +73,20 @@ static void write_source(SourceFile *file) {
     spool_record(RECORD_SOURCE, &scribe.fields);
 }
 
-/* ---- Instructions ----
- * `dis` would take several times as long as the translation, so the common operands are worded here as it words them.
- */
-
-typedef struct {
-    const Code *code;
-    const uint8_t *kinds;
-    int *arguments;
-    int *labels; /* For each instruction, its number among the targets of jumps, or 0. */
-} Listing;
-
-static int jump_target(const Listing *listing, int index) {
-    const Code *code = listing->code;
-    int kind = listing->kinds[code->instructions[index].opcode], distance = 2 * listing->arguments[index];
-    if (kind != FORWARD && kind != BACKWARD) {
-        return -1;
-    }
-    int after = index + 1 < code->count ? code->annotations[index + 1].offset : (int)Py_SIZE(code->object) * 2;
-    int offset = kind == FORWARD ? after + distance : after - distance, low = 0, high = code->count - 1;
-    while (low < high) {
-        int middle = low + (high - low) / 2;
-        low = code->annotations[middle].offset < offset ? middle + 1 : low;
-        high = code->annotations[middle].offset < offset ? high : middle;
-    }
-    return low;
-}
-
-static void read_arguments(Listing *listing, const uint8_t *bytes) {
-    const Code *code = listing->code;
-    unsigned extension = 0;
-    for (int index = 0; index < code->count; index++) {
-        unsigned argument = extension | bytes[code->annotations[index].offset + 1];
-        listing->arguments[index] = (int)(argument & INT_MAX / 2);
-        extension = strcmp(opcode_name(code->instructions[index].opcode), "EXTENDED_ARG") == 0 ? argument << 8 : 0;
-        int target = jump_target(listing, index);
-        if (target >= 0) {
-            listing->labels[target] = 1;
-        }
-    }
-    for (int index = 0, count = 0; index < code->count; index++) {
-        listing->labels[index] = listing->labels[index] ? ++count : 0;
-    }
-}
-
-/* Borrowed. Those that depend on nothing but the opcode and the argument are asked of `dis`, once each. */
-static PyObject *other_meaning(int opcode, int argument) {
-    static WordTable known;
-    uintptr_t key = (uintptr_t)argument << 8 | (uintptr_t)opcode | 1UL << 31;
-    PyObject *meaning = (PyObject *)table_get(&known, key);
-    if (meaning == NULL && argument <= UINT8_MAX) {
-        meaning = call_python("sotdb._recording", "operand_meaning", "ii", opcode, argument);
-        scribe_absorb();
-        (void)table_put(&known, key, (uintptr_t)meaning);
-    }
-    return meaning;
-}
-
-static PyObject *flagged_name(const Listing *listing, int index, int shift) {
-    int argument = listing->arguments[index];
-    PyObject *name = item_at(listing->code->object->co_names, argument >> shift);
-    if (name == NULL || !(argument & 1)) {
-        return Py_XNewRef(name);
-    }
-    bool is_global = strcmp(opcode_name(listing->code->instructions[index].opcode), "LOAD_GLOBAL") == 0;
-    const char *pushed = is_global ? "NULL" : "NULL|self";
-    return PYTHON_AT_LEAST(13) ? PyUnicode_FromFormat("%U + %s", name, pushed)
-                               : PyUnicode_FromFormat("%s + %U", pushed, name);
-}
-
-/* NULL if it has none. */
-static PyObject *meaning_of(const Listing *listing, int index) {
-    const Code *code = listing->code;
-    int opcode = code->instructions[index].opcode, argument = listing->arguments[index];
-    PyObject *constant = item_at(code->object->co_consts, argument);
-    PyObject *first = item_at(code->local_names, argument >> 4), *second = item_at(code->local_names, argument & 15);
-    switch (listing->kinds[opcode]) {
-    case CONSTANT:
-        return constant == NULL         ? NULL
-               : PyCode_Check(constant) ? PyUnicode_FromFormat("<code %U>", ((PyCodeObject *)constant)->co_qualname)
-               : is_constant(constant)  ? PyObject_Repr(constant)
-                                        : PyUnicode_FromFormat("<%s>", Py_TYPE(constant)->tp_name);
-    case NAME:
-        return Py_XNewRef(item_at(code->object->co_names, argument));
-    case FLAGGED_NAME:
-    case TWICE_FLAGGED_NAME:
-        return flagged_name(listing, index, listing->kinds[opcode] == FLAGGED_NAME ? 1 : 2);
-    case LOCAL:
-        return Py_XNewRef(item_at(code->local_names, argument));
-    case LOCAL_PAIR:
-        return first && second ? PyUnicode_FromFormat("%U, %U", first, second) : NULL;
-    case FORWARD:
-    case BACKWARD:
-        return PYTHON_AT_LEAST(13)
-                   ? PyUnicode_FromFormat("to L%d", listing->labels[jump_target(listing, index)])
-                   : PyUnicode_FromFormat("to %d", code->annotations[jump_target(listing, index)].offset);
-    default:
-        return listing->kinds[opcode] == OTHER ? Py_XNewRef(other_meaning(opcode, argument)) : NULL;
-    }
-}
+/* ---- Routines ---- */
 
 static void put_meaning(Buffer *fields, PyObject *meaning) {
     bool is_long = meaning != NULL && PyUnicode_Check(meaning) &&
                    (!PyUnicode_IS_ASCII(meaning) || PyUnicode_GET_LENGTH(meaning) > LONGEST_MEANING);
-    if (is_long && !text_starts(bytes_of(meaning), "<code ")) {
-        field_put_text(fields, text_cut(text_of(meaning), LONGEST_MEANING));
+    if (is_long) {
+        field_put_text(fields, meaning_as_shown(meaning));
     } else {
         field_put_string(fields, meaning);
     }
 }
 
 /* An opcode's name follows its first use in the routine. */
-static void put_instructions(Buffer *fields, const Listing *listing) {
+static void put_instructions(Buffer *fields, const Disassembly *listing) {
     bool is_named[OPCODE_COUNT] = {false};
     int offset = 0, line = listing->code->object->co_firstlineno;
     for (int index = 0; index < listing->code->count; index++) {
@@ -197,9 +98,9 @@ static void put_instructions(Buffer *fields, const Listing *listing) {
         at = put_number(at, (uint64_t)(annotation->offset - offset) << 1 | (listing->labels[index] != 0));
         at = put_number(put_number(at, zigzag(position.line - line)), zigzag(position.end_line - position.line));
         at = put_number(put_number(at, position.column + 1), position.end_column + 1);
-        at = put_number(at, listing->kinds[instruction->opcode] == NO_OPERAND ? 0 : listing->arguments[index] + 1);
+        at = put_number(at, listing->arguments[index] + 1);
         buffer_append(fields, (char *)bytes, at - bytes);
-        OWNED meaning = meaning_of(listing, index);
+        OWNED meaning = disassembly_meaning(listing, index);
         scribe_absorb();
         put_meaning(fields, meaning);
         if (!is_named[instruction->opcode]) {
@@ -212,21 +113,17 @@ static void put_instructions(Buffer *fields, const Listing *listing) {
 }
 
 static void put_code(Buffer *fields, PyCodeObject *object) {
-    static PyObject *kinds;
-    kinds = kinds ? kinds : call_python("sotdb._recording", "operand_kinds", "");
-    const Code *code = kinds ? code_of(object) : NULL;
-    OWNED bytes = code ? PyCode_GetCode(object) : NULL;
-    field_put_number(fields, bytes ? code->local_count : 0);
-    for (int index = 0; bytes != NULL && index < code->local_count; index++) {
-        field_put_string(fields, item_at(code->local_names, index));
+    Disassembly listing;
+    if (disassembly_open(&listing, object) < 0) {
+        field_put_number(fields, 0);
+        return;
     }
-    if (bytes != NULL) {
-        int *numbers = allocate(2 * (size_t)code->count + 1, sizeof(int));
-        Listing listing = {code, (const uint8_t *)PyBytes_AS_STRING(kinds), numbers, numbers + code->count};
-        read_arguments(&listing, (const uint8_t *)PyBytes_AS_STRING(bytes));
-        put_instructions(fields, &listing);
-        free(numbers);
+    field_put_number(fields, listing.code->local_count);
+    FOR_EACH(name, listing.code->local_names) {
+        field_put_string(fields, name);
     }
+    put_instructions(fields, &listing);
+    disassembly_close(&listing);
 }
 
 static void write_routine(uint32_t number, const Routine *routine) {

@@ -14,6 +14,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from types import CodeType, ModuleType
 from typing import Any, NamedTuple, NoReturn
 
+from sotdb import _operands  # noqa: F401 (The C code uses it, and must not import in the middle of a translation.)
 from sotdb._core import CommandError, Placeholder, Port
 
 # "event" and "reason"; then any of "message", "hint", "detail", "source", "old", "new", "dimension", and a place.

@@ -17,6 +17,7 @@ from sotdb.adapters._common import Event, Graph, Hook, Reader, Role, bound, firs
 BREAKS = {"Unsupported", "UserError", "StepUnsupported"}
 CHAINED = "*** While handling this graph break, another graph break occurred: ***"
 POSITION = operator.attrgetter("instruction_pointer", "instruction_pointer", "stack")
+NAME_AND_PLACE = operator.attrgetter("opname", "positions")
 LIMIT = "Dynamo recompile limit exceeded"
 
 # For these, Dynamo's own hint is to avoid calling the function.
@@ -153,9 +154,10 @@ class Dynamo(Reader):
         if (known := self.code_offsets.get(code)) is not None:
             return known
         resumption = self.resumptions.get(code)
-        instructions = self.instructions_of(code)
+        # When it has finished, the list that an executor had holds the generated code.
+        instructions = executor.instructions if executor is self.port.innermost() else self.instructions_of(code)
         originals = resumption.instructions if resumption else instructions
-        offsets = _core.align(self.original(code), [(each.opname, each.positions) for each in originals])
+        offsets = _core.align(self.original(code), list(map(NAME_AND_PLACE, originals)))
         return self.code_offsets.setdefault(code, [-1] * (len(instructions) - len(originals)) + offsets)
 
     def position(self, executor: Any) -> tuple[int | None, int | None, list[Any]]:

@@ -224,3 +224,30 @@ def test_explain_from_python():
         assert str(report).startswith("2 graphs with 4 operations") and "y.max() < limit" in str(report)
     with pytest.raises(ZeroDivisionError):
         sotdb.explain(lambda: 1 / 0)
+
+
+def test_operands_are_worded_as_dis_words_them(tmp_path):
+    source = (
+        "class Wide(dict):\n"
+        "    def f(self, a, *rest, b=2.5):\n"
+        "        c, d = {key: a for key in rest}, f'{a!r:>{b}} é'\n"
+        "        with open(__file__, mode='rb') as file:\n"
+        "            c[...] = a is not None and a in {1, 2} or -b <= 3j\n"
+        + "".join(f"        for item in rest: a += self.field{number}[{number}:]\n" for number in range(140))
+        + "        return super().get(file, lambda: d)\n"
+    )
+    names = {}
+    exec(source, names)
+    expected = [
+        (
+            ">>" * row.is_jump_target,
+            str(row.offset),
+            row.opname,
+            "" if row.arg is None else str(row.arg),
+            re.sub(r"<code object .*", lambda _, row=row: f"<code {row.argval.co_qualname}>", row.argrepr),
+        )
+        for row in dis.get_instructions(names["Wide"].f)
+    ]
+    program = write(tmp_path, "wide.py", source + "import sotdb\nsotdb.capture(Wide().f)(2)")
+    listed = output_of(program, "start", "dis all")
+    assert re.findall(r"(?m)(>>)? +\+(\d+) (\w+) *(\d*)(?: \((.*)\))?$", listed) == expected
