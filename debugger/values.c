@@ -2,6 +2,7 @@
 
 #include "debugger/control.h"
 #include "debugger/support/text.h"
+#include "vm/protocol/protocol.h"
 
 typedef struct {
     size_t length; /* No item is begun past it. */
@@ -128,27 +129,26 @@ static void describe_string(Describer *describer, PyObject *value) {
 
 static bool describe_callable(Describer *describer, PyObject *value) {
     PyObject *function = PyMethod_Check(value) ? PyMethod_GET_FUNCTION(value) : value;
-    const char *kind = PyType_Check(value)                                   ? "class"
-                       : PyGen_Check(value)                                  ? "generator"
-                       : PyCode_Check(value)                                 ? "code"
-                       : PyMethod_Check(value) && PyFunction_Check(function) ? "method"
-                       : PyFunction_Check(value) || PyCFunction_Check(value) ? "function"
-                       : PyObject_TypeCheck(value, &PyMethodDescr_Type)      ? "method"
-                                                                             : NULL;
-    if (kind == NULL && !PyModule_Check(value)) {
+    const char *opening = PyType_Check(value)                                   ? "<class "
+                          : PyGen_Check(value)                                  ? "<generator "
+                          : PyCode_Check(value)                                 ? "<code "
+                          : PyMethod_Check(value) && PyFunction_Check(function) ? "<method "
+                          : PyFunction_Check(value) || PyCFunction_Check(value) ? "<function "
+                          : PyObject_TypeCheck(value, &PyMethodDescr_Type)      ? "<method "
+                                                                                : NULL;
+    if (opening == NULL && !PyModule_Check(value)) {
         return false;
     }
-    OWNED name = kind == NULL                 ? PyModule_GetNameObject(value)
+    OWNED name = opening == NULL              ? PyModule_GetNameObject(value)
                  : PyFunction_Check(function) ? Py_NewRef(((PyFunctionObject *)function)->func_qualname)
                  : PyType_Check(value)        ? PyType_GetQualName((PyTypeObject *)value)
                  : PyCode_Check(value)        ? Py_NewRef(((PyCodeObject *)value)->co_qualname)
-                 : PyCFunction_Check(value)   ? PyObject_GetAttrString(value, "__name__")
+                 : PyCFunction_Check(value)   ? string_from(((PyCFunctionObject *)value)->m_ml->ml_name)
                                               : PyObject_GetAttrString(function, "__qualname__");
     PyErr_Clear();
-    const char *parts[] = {"<", kind ? kind : "module", " ", text_of(name), ">"};
-    for (size_t index = 0; index < COUNT_OF(parts); index++) { /* A recording describes hundreds of these. */
-        buffer_add(&describer->text, parts[index]);
-    }
+    buffer_add(&describer->text, opening ? opening : "<module "); /* No format: a recording describes hundreds. */
+    buffer_add_text_of(&describer->text, name);
+    buffer_add(&describer->text, ">");
     return true;
 }
 
@@ -209,6 +209,8 @@ static void describe(Describer *describer, PyObject *value, int depth) {
             describe(describer, item_at(arguments, index), depth + 1);
         }
         buffer_add(&describer->text, ")");
+    } else if (is_constant(value)) {
+        add_text(describer, PyObject_Repr(value), value);
     } else if (!describe_callable(describer, value) && !describe_array(describer, value, depth)) {
         describe_object(describer, value, depth);
     }

@@ -241,6 +241,7 @@ static void cut_stack(Executor *executor, Frame *frame, int top) {
 static void enter_handler(Executor *executor, Frame *frame, PyObject *exception) {
     const Annotation *annotation = frame_annotation(frame);
     cut_stack(executor, frame, frame_stack_base(frame) + annotation->handler_depth);
+    frame_note_change(frame, frame->top);
     if (annotation->handler_lasti) {
         push(frame, Py_NewRef(Py_None)); /* Only a real frame's line number would use it. */
     }
@@ -388,7 +389,7 @@ static Step prepare(Executor *executor, Frame *frame) {
         return STEP_PAUSED;
     }
     if (executor->hooks->follow != NULL && is_shown(frame)) {
-        executor->hooks->follow(executor, frame, false);
+        executor->hooks->follow(executor, frame, frame->current, frame->top);
     }
     if (is_watched(executor, frame) && announce(executor, frame) != 0) {
         return STEP_RAISED;
@@ -399,14 +400,13 @@ static Step prepare(Executor *executor, Frame *frame) {
     return STEP_CONTINUE;
 }
 
-/* Moves to the next instruction. Returns whether the pushes from there on may run unannounced. */
-static inline bool follow(Executor *executor, Frame *frame) {
-    frame->current = frame->next;
-    if (!is_shown(frame)) {
-        return frame->code->hidden;
+/* Moves to the next instruction, runs the pushes from there on, and tells the follower of them all at once. */
+static inline void follow(Executor *executor, Frame *frame) {
+    int first = frame->current = frame->next, top = frame->top;
+    if (is_shown(frame)) {
+        run_pushes(executor, frame);
+        executor->hooks->follow(executor, frame, first, top);
     }
-    executor->hooks->follow(executor, frame, true);
-    return true;
 }
 
 RunStatus executor_run(Executor *executor) {
@@ -416,8 +416,10 @@ RunStatus executor_run(Executor *executor) {
         Step step = STEP_CONTINUE;
         if (*attention || frame->origins != NULL || is_watched(executor, frame)) {
             step = prepare(executor, frame);
-        } else if (executor->hooks->follow == NULL || follow(executor, frame)) {
+        } else if (executor->hooks->follow == NULL) {
             run_pushes(executor, frame);
+        } else {
+            follow(executor, frame);
         }
         step = step == STEP_CONTINUE ? run_instruction(executor, frame) : step;
         RunStatus status = step == STEP_CONTINUE ? RUN_GOING : settle(executor, step);

@@ -32,10 +32,10 @@ typedef struct {
 /* How the layer above follows an executor. Each may be NULL; -1 raises the pending exception in the program. */
 typedef struct {
     int (*instruction)(Executor *executor, Frame *frame);
-    /* The same for one who cannot stop the program, before every instruction that the hook above could hear of. With
-     * `and_pushes` it is not called again until the instructions from here on that is_a_push() have run, and one more.
-     */
-    void (*follow)(Executor *executor, Frame *frame, bool and_pushes);
+    /* The same for one who cannot stop the program, before every instruction that the hook above could hear of. But the
+     * instructions from `first` up to the current one, each of which is_a_push(), have already run. Before them the
+     * frame's top was `top`. */
+    void (*follow)(Executor *executor, Frame *frame, int first, int top);
     int (*exception)(Executor *executor, Frame *frame, PyObject *exception);
 } ExecutorHooks;
 

@@ -42,6 +42,7 @@ typedef struct Frame {
     int observer_instruction;
     /* The same for the follower, which counts instructions by index. The line serves if that instruction has none. */
     int follower_line, follower_instruction;
+    int unchanged;     /* The follower's: how many slots it need not look at again. See frame_note_change(). */
     PyObject *slots[]; /* Each is owned or NULL: the slots above, the locals, then the operand stack. */
 } Frame;
 
@@ -56,6 +57,12 @@ static inline const Annotation *frame_annotation(const Frame *frame) {
 /* The operand stack is slots[frame_stack_base(frame)..top). An entry may be NULL, as in CPython. */
 static inline int frame_stack_base(const Frame *frame) {
     return SLOT_FIRST_LOCAL + frame->code->local_count;
+}
+
+/* To be called when a slot is given another value, unless the current instruction has that slot for an operand or names
+ * it as a local. */
+static inline void frame_note_change(Frame *frame, int index) {
+    frame->unchanged = Py_MIN(frame->unchanged, index);
 }
 
 /* Where slot `index` is kept. SLOT_HANDLED lives in `handling`, where CPython reads and writes it. */

@@ -125,7 +125,7 @@ int debugger_event(Target *target, TargetEvent *event) {
 }
 
 void debugger_graph(const TargetType *type, PyObject *graph) {
-    if (is_heard(current_thread())) {
+    if (is_heard(current_thread()) && anyone_may_look()) { /* A model's graph takes a megabyte. */
         journal_add_graph(type, graph);
     }
 }

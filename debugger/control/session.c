@@ -51,12 +51,16 @@ static void choose_history(void) {
     }
 }
 
+bool anyone_may_look(void) {
+    return (attached && !session.forked) || journal_is_wanted();
+}
+
 void control_refresh(void) {
     if (session.debugs && !control.history_is_settled && !session.forked && may_go_back()) {
         choose_history();
     }
     Attention attention = {0};
-    if (((attached && !session.forked) || journal_is_wanted()) && !session.quitting) {
+    if (anyone_may_look() && !session.quitting) {
         attention.events = true;
         attention.instructions = anyone_moving() || any_enabled(BREAKPOINT_LINE, BREAKPOINT_FUNCTION) ||
                                  any_enabled(BREAKPOINT_OPCODE, BREAKPOINT_WATCH);

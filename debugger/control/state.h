@@ -39,6 +39,8 @@ bool is_heard(const Thread *thread);
 void threads_note_fork(void);
 
 /* session.c */
+/* Whether there is a debugger, or a report being made, and not just a recording. */
+bool anyone_may_look(void);
 /* False only in a batch run whose commands never do. */
 bool may_go_back(void);
 bool keeps_history_of(const TargetType *type);

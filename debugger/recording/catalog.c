@@ -471,7 +471,7 @@ static void read_torn_detail(Catalog *catalog, uint32_t length) {
     uint32_t steps = 0;
     catalog->extent.length = 0;
     for (DetailEntry entry; take_entry(&bytes, &entry);) {
-        steps += entry.tag == ENTRY_STEP;
+        steps += entry.steps;
         catalog->extent.length = (uint32_t)(bytes.at - start);
     }
     read_record(catalog, RECORD_OPEN_DETAIL, steps | COUNT_HAS_ROWS, 0);
@@ -516,6 +516,7 @@ static int read_signature(Playback *playback) {
     for (uint32_t index = 0; index < reel->slices.count; index++) {
         largest = Py_MAX(largest, reel->slices.items[index].size);
     }
+    playback->format = RECORDING_FORMAT;
     playback->slice_size = largest;
     if (reel->slices.count > 0 && (reel->slices.items[0].number != 0 || reel->slices.items[0].size < SIGNATURE_SIZE)) {
         return 0;
@@ -524,10 +525,11 @@ static int read_signature(Playback *playback) {
     uint64_t word = load_word(signature + 8);
     if (memcmp(signature, STREAM_MAGIC, 8) != 0 || (uint16_t)word != (uint16_t) ~(word >> 16) || word >> 32 < largest) {
         catalog_damage(playback, 0);
-    } else if ((uint16_t)word != RECORDING_FORMAT) {
-        return fail("%s is a recording of format %d, and this sotdb reads format %d; use a newer one", reel->folder,
-                    (uint16_t)word, RECORDING_FORMAT);
+    } else if ((uint16_t)word == 0 || (uint16_t)word > RECORDING_FORMAT) {
+        return fail("%s is a recording of format %d, and this sotdb reads formats up to %d; use a newer one",
+                    reel->folder, (uint16_t)word, RECORDING_FORMAT);
     } else {
+        playback->format = (uint16_t)word;
         playback->slice_size = word >> 32;
     }
     return SIGNATURE_SIZE;

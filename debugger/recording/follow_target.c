@@ -249,7 +249,10 @@ static uint32_t follow_values(Target *target, int level, bool afresh) {
     uint32_t local_count = code ? (uint32_t)code->local_count : 0, had = mirror->count;
     uint32_t count = code ? local_count + (uint32_t)length_of(item_at(glance, 1)) : 0, kept = Py_MIN(had, count);
     bool has_same_locals = had >= local_count && item_at(glance, 0) == item_at(mirror->glance, 0);
-    mirror_reserve(mirror, count);
+    if (count > mirror->capacity) {
+        mirror->capacity = count + 32;
+        mirror->slots = reallocate(mirror->slots, mirror->capacity, sizeof(Slot));
+    }
     for (uint32_t index = has_same_locals && !afresh ? local_count : 0; index < count; index++) {
         Slot *slot = &mirror->slots[index];
         PyObject *value = has_same_locals && index < local_count ? slot->object : value_in_slot(glance, code, index);
@@ -278,8 +281,8 @@ static int current_index(const TargetFrame *frame) {
 }
 
 static void mirror_as_it_is(Target *target, int level, const TargetFrame *frame) {
-    uint32_t had = scribe.top->count;
-    mirror_write_slots(had, follow_values(target, level, true));
+    uint32_t had = scribe.top->count, kept = follow_values(target, level, true);
+    mirror_write_slots(had - kept, scribe.top->slots + kept, scribe.top->count - kept);
     mirror_move(current_index(frame));
 }
 
@@ -304,9 +307,10 @@ static bool mirror_frames(Target *target, int level, const TargetStep *step) {
     if (has_caller) {
         mirror_as_it_is(target, level + 1, &caller.frame);
     }
-    (void)mirror_enter(frame->routine, frame, current_index(frame), index_of(frame, step->previous_offset),
-                       step->previous_line);
-    if (summaries_lack_globals(frame->routine)) {
+    bool is_new = !scene_has_routine(frame->routine);
+    (void)mirror_enter(frame->routine, frame->serial, frame->depth, current_index(frame),
+                       index_of(frame, step->previous_offset), step->previous_line);
+    if (is_new) {
         OWNED globals = target->type->globals(target, level);
         scribe_absorb();
         summarise_globals(frame->routine, or_none(globals));
@@ -399,7 +403,8 @@ void scribe_step(Target *target, const TargetStep *step) {
     }
     (void)mirror_frames(target, 0, step);
     uint32_t had = scribe.top->count, kept = follow_values(target, 0, reach != CHANGED_NOTHING);
-    mirror_write_step(had, kept, index_of_step(scribe.top, &step->frame), step->entering);
+    mirror_write_step(scribe.top, had - kept, scribe.top->slots + kept, scribe.top->count - kept,
+                      index_of_step(scribe.top, &step->frame), step->entering);
     scribe_leave();
 }
 

@@ -2,14 +2,9 @@
 
 enum { LONGEST_TEXT = 1 << 16 };
 
-static uint64_t stir(uint64_t hash, uint64_t word) {
-    hash = (hash ^ word) * 0x9E3779B97F4A7C15U;
-    return hash ^ hash >> 29;
-}
-
 uint64_t hash_of_bytes(const void *bytes, size_t length) {
     const uint8_t *at = bytes;
-    uint64_t hash = stir(RECORDING_FORMAT, (uint64_t)length << 8), last = 0;
+    uint64_t hash = stir(1, (uint64_t)length << 8), last = 0;
     for (; length >= 8; at += 8, length -= 8) {
         hash = stir(hash, load_word(at));
     }
@@ -17,6 +12,14 @@ uint64_t hash_of_bytes(const void *bytes, size_t length) {
         last = last << 8 | at[--length];
     }
     return stir(stir(hash, last), 0);
+}
+
+uint8_t *put_long_number(uint8_t *at, uint64_t number) {
+    for (; number >= 128; number >>= 7) {
+        *at++ = (uint8_t)(number | 128);
+    }
+    *at++ = (uint8_t)number;
+    return at;
 }
 
 void field_put_number(Buffer *fields, uint64_t number) {
@@ -99,7 +102,9 @@ bool take_entry(Bytes *bytes, DetailEntry *entry) {
         return false;
     }
     uint8_t tag = *bytes->at++;
-    entry->tag = Py_MIN(tag, ENTRY_STEP);
+    bool is_run = tag >= ENTRY_RUN && tag < ENTRY_VALUE;
+    entry->tag = is_run ? ENTRY_RUN : Py_MIN(tag, ENTRY_STEP);
+    entry->steps = is_run ? tag & LONGEST_RUN : tag >= ENTRY_STEP;
     entry->pops = tag >> 4 & MOST_STEP_POPS;
     entry->count = tag >= ENTRY_STEP ? tag & MOST_STEP_PUSHES : tag < ENTRY_FIXED_COUNT ? counts[tag] : 0;
     for (int index = 0; index < entry->count; index++) {
@@ -107,7 +112,7 @@ bool take_entry(Bytes *bytes, DetailEntry *entry) {
     }
     if (tag >= ENTRY_VALUE && tag < ENTRY_STEP) {
         entry->body = take_bytes(bytes, take_number(bytes));
-    } else if (tag == ENTRY_NONE || (tag >= ENTRY_FIXED_COUNT && tag < ENTRY_VALUE)) {
+    } else if (tag == ENTRY_NONE || (tag >= ENTRY_FIXED_COUNT && tag < ENTRY_RUN)) {
         give_up(bytes);
     }
     return !bytes->failed;

@@ -10,9 +10,9 @@
 #define SLICE_SUFFIX ".slice"
 
 enum {
-    RECORDING_FORMAT = 1,
-    SIGNATURE_SIZE = 16, /* The magic; the format and its complement, two bytes each; the size of a slice. */
-    HEADER_SIZE = 16,    /* The tag; the length, in three bytes; a count; the check of the rest; the check of these. */
+    RECORDING_FORMAT = 2, /* Each has only added to the one before it. */
+    SIGNATURE_SIZE = 16,  /* The magic; the format and its complement, two bytes each; the size of a slice. */
+    HEADER_SIZE = 16,     /* The tag; the length, in three bytes; a count; the check of the rest; the check of these. */
     LONGEST_RECORD = (1 << 24) - 1,
     LONGEST_NUMBER = 10,
     LONGEST_ROW_FIELD = 2000,
@@ -71,12 +71,17 @@ typedef enum { CALL_IS_A_STEP, CALL_IS_NESTED, CALL_JOINS_A_STEP } CallRole;
     X(OPERATION, 3) /* name, result, a Finiteness */                                                                   \
     X(EXCEPTION, 1) /* value */                                                                                        \
     X(SUBJECT, 2)   /* for the next event: its offending value, and the arguments of a call that has no frame */       \
-    X(GLOBAL, 3)    /* routine, name, value */
+    X(GLOBAL, 3)    /* routine, name, value */                                                                         \
+    X(STORE, 1)     /* the slot into which the top of the stack is popped */                                           \
+    X(PLAN, 2)      /* the index of an instruction that always pushes the same, and what it pushes */                  \
+    X(BEGIN, 3)     /* routine, depth, index: ENTER and FIRST in one */                                                \
+    X(LIKE, 3)      /* a guard's key; how far back is a guard with the same row, and the one that its source names */
 
 #define AS_ENTRY_TAG(id, numbers) ENTRY_##id,
 typedef enum {
     ENTRY_NONE,
     FIXED_ENTRIES(AS_ENTRY_TAG) ENTRY_FIXED_COUNT,
+    ENTRY_RUN = 0x20, /* With, in the last five bits, how many steps follow instructions that have a PLAN. */
     /* From here to ENTRY_STEP a length follows the tag, so a reader can pass over what it does not know. */
     ENTRY_VALUE = 0x40,
     ENTRY_ROW,
@@ -85,7 +90,8 @@ typedef enum {
         0x80, /* With the number of values popped in the next three bits, and of those pushed in the last four. */
 } EntryTag;
 
-enum { MOST_STEP_POPS = 7, MOST_STEP_PUSHES = 15 };
+enum { MOST_STEP_POPS = 7, MOST_STEP_PUSHES = 15, LONGEST_RUN = 31 };
+enum { LONGEST_STEP = 2 + (MOST_STEP_PUSHES + 1) * LONGEST_NUMBER }; /* With a JUMP before it. */
 
 /* In a row's field, beside those of translator/views/words.h: so many bytes from the start of the previous guard's
  * source. */
@@ -96,8 +102,9 @@ typedef enum { FINITE = 0, HAS_NAN = 1, HAS_INFINITY = 2, NOT_EXAMINED = 4 } Fin
 /* A value in a slot or a container. Its two lowest bits say whether the rest is the number of a VALUE entry, a small
  * integer, or one of the constants below. */
 typedef uint64_t Reference;
-enum { REFERS_TO_VALUE, REFERS_TO_INTEGER, REFERS_TO_CONSTANT };
+enum { REFERS_TO_VALUE, REFERS_TO_INTEGER, REFERS_TO_CONSTANT, REFERS_TO_SLOT /* Only in a PLAN. */ };
 enum { REFERENCE_UNBOUND = 2, REFERENCE_NONE = 6, REFERENCE_FALSE = 10, REFERENCE_TRUE = 14, REFERENCE_UNKNOWN = 18 };
+enum { PLAN_NOTHING = 22 };
 
 typedef enum {
     VALUE_TEXT, /* Shown as it stands. */
@@ -128,12 +135,17 @@ static inline int64_t unzigzag(uint64_t number) {
 }
 
 /* Seven bits to a byte, lowest first. Returns the end. */
-static inline uint8_t *put_number(uint8_t *at, uint64_t number) {
-    for (; number >= 128; number >>= 7) {
-        *at++ = (uint8_t)(number | 128);
+uint8_t *put_long_number(uint8_t *at, uint64_t number);
+
+/* The same. It may scribble on the byte after the end. */
+static inline Py_ALWAYS_INLINE uint8_t *put_number(uint8_t *at, uint64_t number) {
+    if (number >= 1 << 14) {
+        return put_long_number(at, number);
     }
-    *at++ = (uint8_t)number;
-    return at;
+    unsigned high = (unsigned)number >> 7, has_two = high != 0; /* No branch could guess which. */
+    at[0] = (uint8_t)(number | has_two << 7);
+    at[1] = (uint8_t)high;
+    return at + 1 + has_two;
 }
 
 static inline uint64_t little_endian(uint64_t word) {
@@ -153,6 +165,11 @@ static inline uint64_t load_word(const void *at) {
 static inline void store_word(void *at, uint64_t word) {
     word = little_endian(word);
     memcpy(at, &word, sizeof word);
+}
+
+static inline uint64_t stir(uint64_t hash, uint64_t word) {
+    hash = (hash ^ word) * 0x9E3779B97F4A7C15U;
+    return hash ^ hash >> 29;
 }
 
 uint64_t hash_of_bytes(const void *bytes, size_t length);
@@ -199,7 +216,8 @@ static inline size_t bytes_left(Bytes bytes) {
 
 typedef struct {
     EntryTag tag;
-    int pops, count; /* How many values a step pops; how many `numbers` there are. */
+    int steps, pops,
+        count; /* How many steps it stands for; how many values a step pops; how many `numbers` there are. */
     uint64_t numbers[MOST_STEP_PUSHES];
     Bytes body; /* Of one that has a length. */
 } DetailEntry;

@@ -177,7 +177,7 @@ PyObject *playback_facts(Playback *playback) {
     OWNED facts = PyDict_Copy(playback->facts);
     int status = add_fields(
         facts,
-        Py_BuildValue("{si sN sd sd sK sI sI sK sO sK sK sN sN}", "format", RECORDING_FORMAT, "path",
+        Py_BuildValue("{si sN sd sd sK sI sI sK sO sK sK sN sN}", "format", playback->format, "path",
                       string_from(playback->reel.folder), "began", seconds_of(playback->began), "ended",
                       seconds_of(playback->ended), "instructions", (unsigned long long)playback->instructions, "events",
                       playback->events.count, "steps", playback->steps.count, "bytes",

@@ -207,6 +207,7 @@ struct Playback {
     int references;
     bool is_live; /* It is this process's own, so its files and routines are known already. */
     Reel reel;
+    int format;
     uint64_t slice_size;
     PyObject *facts, *problems;
     PyObject *sources;              /* name -> (offset, length) */

@@ -4,12 +4,19 @@
 #include "debugger/targets/adapter/adapter.h"
 #include "translator/inspect.h"
 
-enum { ROW_NAME = ROW_KIND_COUNT, MOST_KEYS = 1 << 22, MOST_LOG_BYTES = 256 << 20, MOST_SOURCE_BYTES = 128 << 20 };
+enum {
+    ROW_NAME = ROW_KIND_COUNT,
+    MOST_KEYS = 1 << 22,
+    MOST_ROWS = 1 << 23,
+    MOST_LOG_BYTES = 256 << 20,
+    MOST_SOURCE_BYTES = 128 << 20
+};
 
 typedef struct {
     uint32_t piece, offset; /* Where it ends. */
     uint32_t start, length; /* Of what follows its key, in the log's bytes. */
     uint32_t key, replaced; /* The second is one more than the index of the row that it replaces, or 0. */
+    uint32_t origin; /* If it has another guard's bytes: the guard that its source refers to instead. Or NOWHERE. */
     uint8_t kind;
 } LoggedRow;
 
@@ -27,22 +34,42 @@ typedef struct {
     uint32_t graph, piece, offset;
 } View;
 
-static void add_rows(RowLog *log, uint32_t piece, Bytes bytes) {
+static void add_row(RowLog *log, WordTable *guards, LoggedRow row) {
+    *GROW(log->rows) = row;
+    if (row.kind == ROW_GUARD) {
+        (void)table_put(guards, row.key + 1UL, log->rows.count);
+    }
+}
+
+/* `guards` has, under one more than each guard's key, one more than the index of its latest row. */
+static void add_rows(RowLog *log, WordTable *guards, uint32_t piece, Bytes bytes) {
     const uint8_t *first = bytes.at;
-    for (DetailEntry entry; log->bytes.length < MOST_LOG_BYTES && take_entry(&bytes, &entry);) {
-        if (entry.tag != ENTRY_ROW && entry.tag != ENTRY_GRAPH_NAME) {
-            continue;
-        }
-        uint64_t kind = entry.tag == ENTRY_ROW ? take_number(&entry.body) : ROW_NAME;
-        uint64_t key = entry.tag == ENTRY_ROW ? take_number(&entry.body) : 0;
-        if (key < MOST_KEYS && (kind < ROW_KIND_COUNT || entry.tag != ENTRY_ROW)) {
-            *GROW(log->rows) = (LoggedRow){piece,
-                                           (uint32_t)(bytes.at - first),
-                                           (uint32_t)log->bytes.length,
-                                           (uint32_t)bytes_left(entry.body),
-                                           (uint32_t)key,
-                                           .kind = (uint8_t)kind};
-            buffer_append(&log->bytes, (const char *)entry.body.at, bytes_left(entry.body));
+    for (DetailEntry entry;
+         log->bytes.length < MOST_LOG_BYTES && log->rows.count < MOST_ROWS && take_entry(&bytes, &entry);) {
+        LoggedRow row = {piece, (uint32_t)(bytes.at - first), .origin = NOWHERE, .kind = ROW_GUARD};
+        if (entry.tag == ENTRY_LIKE) {
+            const uint64_t *numbers = entry.numbers;
+            uintptr_t model = numbers[0] < MOST_KEYS && numbers[1] <= numbers[0] && numbers[2] <= numbers[0]
+                                  ? table_get(guards, numbers[0] - numbers[1] + 1)
+                                  : 0;
+            if (model != 0) {
+                row.start = log->rows.items[model - 1].start;
+                row.length = log->rows.items[model - 1].length;
+                row.key = (uint32_t)numbers[0];
+                row.origin = (uint32_t)(numbers[0] - numbers[2]);
+                add_row(log, guards, row);
+            }
+        } else if (entry.tag == ENTRY_ROW || entry.tag == ENTRY_GRAPH_NAME) {
+            uint64_t kind = entry.tag == ENTRY_ROW ? take_number(&entry.body) : ROW_NAME;
+            uint64_t key = entry.tag == ENTRY_ROW ? take_number(&entry.body) : 0;
+            if (key < MOST_KEYS && (kind < ROW_KIND_COUNT || entry.tag != ENTRY_ROW)) {
+                row.start = (uint32_t)log->bytes.length;
+                row.length = (uint32_t)bytes_left(entry.body);
+                row.key = (uint32_t)key;
+                row.kind = (uint8_t)kind;
+                add_row(log, guards, row);
+                buffer_append(&log->bytes, (const char *)entry.body.at, bytes_left(entry.body));
+            }
         }
     }
 }
@@ -63,11 +90,13 @@ static RowLog *log_at(Playback *playback, uint32_t index, uint32_t piece, uint32
     RecordedGraph *graph = &playback->graphs.items[index];
     if (graph->log == NULL) {
         graph->log = allocate(1, sizeof *graph->log);
+        WordTable guards = {0};
         for (uint32_t each = graph->first; each != NOWHERE; each = playback->pieces.items[each].next) {
             if (playback->pieces.items[each].has_rows) {
-                add_rows(graph->log, each, piece_bytes(playback, each));
+                add_rows(graph->log, &guards, each, piece_bytes(playback, each));
             }
         }
+        table_clear(&guards);
     }
     RowLog *log = graph->log;
     for (LoggedRow *row;
@@ -141,6 +170,11 @@ static void add_within_limit(Buffer *text, Bytes bytes, uint64_t most) {
     buffer_append(text, length > 0 ? (const char *)bytes.at : "", length);
 }
 
+/* For a guard that has a row. */
+static uint32_t origin_of_guard(const RowLog *log, uint32_t key) {
+    return log->rows.items[log->current[ROW_GUARD].items[key] - 1].origin;
+}
+
 static void write_out_sources(RowLog *log, uint64_t count);
 
 /* Fills in `text`, which is empty. The source of the guard `key` can refer only to those before it. */
@@ -152,6 +186,7 @@ static void expand(RowLog *log, Bytes form, Bytes own, uint32_t key, Buffer *tex
             part = own;
         } else if (*part.at == WORD_SOURCE_OF) {
             uint64_t other = take_number(&form);
+            other = key == NOWHERE || origin_of_guard(log, key) == NOWHERE ? other : origin_of_guard(log, key);
             if (key == NOWHERE && log != NULL && other < MOST_KEYS) {
                 write_out_sources(log, other + 1);
             }

@@ -14,6 +14,7 @@ enum {
 typedef struct {
     int last, last_line;
     const Routine *routine;
+    uint32_t number; /* The routine's, in the stream. */
 } Progress;
 
 typedef struct {
@@ -22,6 +23,7 @@ typedef struct {
     Moment now;
     int jump; /* The index of the next step, or -1. */
     VECTOR(Progress) frames;
+    WordTable plans; /* plan_key() -> one more than what the instruction pushes. */
 } Decoder;
 
 static inline void swap(Scene *scene, Change *change) {
@@ -152,7 +154,7 @@ static bool enter(Decoder *decoder, const uint64_t *numbers) {
     *GROW(scene->frames) = (SceneFrame){decoder->now.frame, routine, (uint32_t)Py_MIN(numbers[1], MOST_FRAMES - 1),
                                         decoder->now.top, decoder->now.index};
     *GROW(decoder->frames) = (Progress){index_from(numbers[3]) - 1, index_from(numbers[4]) - 1,
-                                        recorded_routine(decoder->playback, routine)};
+                                        recorded_routine(decoder->playback, routine), (uint32_t)numbers[0]};
     decoder->now.frame = scene->frames.count - 1;
     decoder->now.index = index_from(numbers[2]);
     return decoder->frames.count <= MOST_FRAMES;
@@ -185,6 +187,34 @@ static inline void step(Decoder *decoder) {
     now->entering = false;
 }
 
+static inline uintptr_t plan_key(const Decoder *decoder, int index) {
+    return (uintptr_t)decoder->frames.items[decoder->frames.count - 1].number << 32 | (uint32_t)(index + 1);
+}
+
+static inline bool set_slot(Decoder *decoder, uint64_t slot, Reference value) {
+    uint32_t base = decoder->scene->frames.items[decoder->now.frame].base;
+    if (slot < decoder->now.top - base) {
+        change(decoder->scene, IN_SLOTS, base + (uint32_t)slot, value);
+    }
+    return slot < decoder->now.top - base;
+}
+
+/* Does what the instruction of the last step has been said to, and makes a step at the next. */
+static inline bool follow_plan(Decoder *decoder) {
+    const Scene *scene = decoder->scene;
+    uint32_t base = scene->frames.items[decoder->now.frame].base;
+    Reference pushed = table_get(&decoder->plans, plan_key(decoder, decoder->now.index)) - 1;
+    if ((pushed & 3) == REFERS_TO_SLOT) { /* Which is also how one that has no plan comes out. */
+        if (pushed >> 2 >= decoder->now.top - base) {
+            return false;
+        }
+        pushed = scene->stores[IN_SLOTS].items[base + (pushed >> 2)];
+    }
+    (void)move_slots(decoder, 0, &pushed, pushed != PLAN_NOTHING);
+    step(decoder);
+    return true;
+}
+
 /* Returns false if the entry makes no sense. */
 static inline bool apply_in_frame(Decoder *decoder, const DetailEntry *entry) {
     const SceneFrame *frame = &decoder->scene->frames.items[decoder->now.frame];
@@ -201,10 +231,19 @@ static inline bool apply_in_frame(Decoder *decoder, const DetailEntry *entry) {
     case ENTRY_PUSH:
         return move_slots(decoder, 0, numbers, 1);
     case ENTRY_SET:
-        if (numbers[0] < decoder->now.top - frame->base) {
-            change(decoder->scene, IN_SLOTS, frame->base + (uint32_t)numbers[0], numbers[1]);
+        return set_slot(decoder, numbers[0], numbers[1]);
+    case ENTRY_STORE:
+        return move_slots(decoder, 1, NULL, 0) &&
+               set_slot(decoder, numbers[0], decoder->scene->stores[IN_SLOTS].items[decoder->now.top]);
+    case ENTRY_PLAN:
+        return table_put(&decoder->plans, plan_key(decoder, index_from(numbers[0])), numbers[1] + 1);
+    case ENTRY_RUN:
+        for (int count = 0; count < entry->steps; count++) {
+            if (!follow_plan(decoder)) {
+                return false;
+            }
         }
-        return numbers[0] < decoder->now.top - frame->base;
+        return true;
     case ENTRY_AT:
         decoder->now.index = index_from(numbers[0]);
         return true;
@@ -229,6 +268,9 @@ static inline bool apply(Decoder *decoder, const DetailEntry *entry, bool is_fir
     case ENTRY_POP:
     case ENTRY_PUSH:
     case ENTRY_SET:
+    case ENTRY_STORE:
+    case ENTRY_PLAN:
+    case ENTRY_RUN:
     case ENTRY_JUMP:
     case ENTRY_FIRST:
     case ENTRY_AT:
@@ -236,6 +278,14 @@ static inline bool apply(Decoder *decoder, const DetailEntry *entry, bool is_fir
         return decoder->now.frame != NOWHERE && apply_in_frame(decoder, entry);
     case ENTRY_ENTER:
         return enter(decoder, numbers);
+    case ENTRY_BEGIN:
+        decoder->jump = index_from(numbers[2]);
+        decoder->now.entering = true;
+        return enter(decoder, (const uint64_t[]){numbers[0], numbers[1], numbers[2], 0, 0});
+    case ENTRY_ROW:
+    case ENTRY_LIKE:
+    case ENTRY_GRAPH_NAME: /* These are for row_log.c. */
+        return true;
     case ENTRY_VALUE:
         return read_value(decoder, entry->body);
     case ENTRY_ITEM:
@@ -261,15 +311,16 @@ static inline bool apply(Decoder *decoder, const DetailEntry *entry, bool is_fir
             (SceneGlobal){catalog_routine(decoder->playback, numbers[0]), scene->moments.count, numbers[1], numbers[2]};
         return true;
     default:
-        decoder->playback->unknown_records +=
-            is_first_reading && entry->tag != ENTRY_ROW && entry->tag != ENTRY_GRAPH_NAME;
+        decoder->playback->unknown_records += is_first_reading;
         return true;
     }
 }
 
-static bool is_within_limits(const Scene *scene) {
-    return scene->changes.count < MOST_CELLS && scene->stores[IN_CELLS].count < MOST_CELLS &&
-           scene->moments.count < MOST_MOMENTS && scene->frames.count + scene->globals.count < MOST_MOMENTS;
+static bool is_within_limits(const Decoder *decoder) {
+    const Scene *scene = decoder->scene;
+    return decoder->plans.count < MOST_MOMENTS && scene->changes.count < MOST_CELLS &&
+           scene->stores[IN_CELLS].count < MOST_CELLS && scene->moments.count < MOST_MOMENTS &&
+           scene->frames.count + scene->globals.count < MOST_MOMENTS;
 }
 
 /* Returns whether all of it could be read. */
@@ -289,7 +340,7 @@ static bool read_piece(Decoder *decoder, uint32_t index) {
     decoder->now.value = decoder->now.other = REFERENCE_UNBOUND;
     for (DetailEntry entry; is_sound && take_entry(&bytes, &entry);) {
         decoder->now.offset = (uint32_t)(bytes.at - first);
-        is_sound = apply(decoder, &entry, !piece->is_decoded) && is_within_limits(scene);
+        is_sound = apply(decoder, &entry, !piece->is_decoded) && is_within_limits(decoder);
     }
     piece->is_decoded = true;
     if (!is_sound || bytes.failed || decoder->now.steps != piece->instructions) {
@@ -320,6 +371,7 @@ static void read_scene(Playback *playback, Scene *scene, uint32_t first) {
     *GROW(scene->starts) = scene->moments.count;
     scene->made = scene->changes.count;
     free(decoder.frames.items);
+    table_clear(&decoder.plans);
 }
 
 Scene *scene_of(Playback *playback, uint32_t piece) {

@@ -43,6 +43,7 @@ static void forget_in_child(void) {
     spool_forget();
     forget_stream();
     scribe.takes = scribe.take = NULL;
+    scribe.followed = NULL;
     scribe.top = NULL;
     scribe.mirror_count = 0;
     scribe.busy = scribe_settings.keeps_history = false;
@@ -100,6 +101,7 @@ void scribe_close(void) {
         spool_close(scribe_time());
         spool.failed = scribe.dropping = scribe_stream.full = true;
         scribe.take = NULL;
+        scribe.followed = NULL;
     }
 }
 
@@ -176,6 +178,7 @@ bool take_turn(void) {
         PyEval_RestoreThread(state);
     }
     scribe.busy = true;
+    scribe.followed = NULL;
     scribe_stream.writer = thread;
     return true;
 }

@@ -14,6 +14,7 @@ static void drop_mirror(void) {
 
 void scribe_end_scene(void) {
     scribe.take = NULL;
+    scribe.followed = NULL;
     while (scribe.mirror_count > 0) {
         drop_mirror();
     }
@@ -35,6 +36,7 @@ bool scribe_scene(Take *take, uint64_t graph) {
         definitions_expire();
     }
     scribe.take = take;
+    scribe.scene++;
     scribe.graph = graph;
     scribe.scene_end = Py_MIN(size + SCENE_SIZE, detail_limit);
     take->after_hit = false;
@@ -48,21 +50,34 @@ void scribe_extend_scene(uint64_t size) {
     scribe.scene_end = Py_MIN(scribe.scene_end + size, spool.limit - spool.limit / 8);
 }
 
-Mirror *mirror_enter(Routine *routine, const TargetFrame *frame, int index, int last, int last_line) {
-    uint64_t number = routine_number(routine);
+static Py_NO_INLINE void make_room_for_mirror(void) {
+    scribe.mirror_capacity = 2 * scribe.mirror_capacity + 16;
+    scribe.mirrors = reallocate(scribe.mirrors, scribe.mirror_capacity, sizeof(Mirror));
+    memset(scribe.mirrors + scribe.mirror_count, 0, (scribe.mirror_capacity - scribe.mirror_count) * sizeof(Mirror));
+}
+
+Mirror *mirror_enter(Routine *routine, uint64_t serial, int depth, int index, int last, int last_line) {
+    if (!scene_has_routine(routine)) {
+        (void)routine_number(routine);
+        routine->scene = scribe.scene;
+        free(routine->is_planned);
+        routine->is_planned = NULL;
+    }
     if (scribe.mirror_count == scribe.mirror_capacity) {
-        scribe.mirror_capacity = 2 * scribe.mirror_capacity + 16;
-        scribe.mirrors = reallocate(scribe.mirrors, scribe.mirror_capacity, sizeof(Mirror));
-        memset(scribe.mirrors + scribe.mirror_count, 0,
-               (scribe.mirror_capacity - scribe.mirror_count) * sizeof(Mirror));
+        make_room_for_mirror();
     }
     Mirror *mirror = scribe.top = &scribe.mirrors[scribe.mirror_count++];
-    *mirror =
-        (Mirror){frame->serial, frame->depth, index, last, 0, mirror->slots, mirror->capacity, .routine = routine};
+    *mirror = (Mirror){serial,
+                       depth,
+                       index,
+                       last == FRAME_BEGINS ? index - 1 : last,
+                       .routine = routine,
+                       .capacity = mirror->capacity,
+                       .slots = mirror->slots};
     uint8_t *at = spool_room(1 + 5 * LONGEST_NUMBER);
-    *at++ = ENTRY_ENTER;
-    at = put_number(put_number(put_number(at, number), frame->depth), index);
-    spool.at = put_number(put_number(at, last + 1), last_line + 1);
+    *at++ = last == FRAME_BEGINS ? ENTRY_BEGIN : ENTRY_ENTER;
+    at = put_number(put_number(put_number(at, routine->recorded_as), depth), index);
+    spool.at = last == FRAME_BEGINS ? at : put_number(put_number(at, last + 1), last_line + 1);
     return mirror;
 }
 
@@ -71,19 +86,12 @@ void mirror_leave(void) {
     spool_entry(ENTRY_LEAVE, 0, 0, 0, 0);
 }
 
-void mirror_reserve(Mirror *mirror, uint32_t count) {
-    if (count > mirror->capacity) {
-        mirror->capacity = count + 32;
-        mirror->slots = reallocate(mirror->slots, mirror->capacity, sizeof(Slot));
+void mirror_write_slots(uint32_t pops, const Slot *pushed, uint32_t count) {
+    if (pops > 0) {
+        spool_entry(ENTRY_POP, 1, pops, 0, 0);
     }
-}
-
-void mirror_write_slots(uint32_t had, uint32_t kept) {
-    if (had > kept) {
-        spool_entry(ENTRY_POP, 1, had - kept, 0, 0);
-    }
-    for (; kept < scribe.top->count; kept++) {
-        spool_entry(ENTRY_PUSH, 1, scribe.top->slots[kept].reference, 0, 0);
+    for (uint32_t index = 0; index < count; index++) {
+        spool_entry(ENTRY_PUSH, 1, pushed[index].reference, 0, 0);
     }
 }
 
@@ -111,6 +119,11 @@ void write_row(RowKind kind, uint32_t key, RowPlace place, const char *bytes, co
         }
     }
     spool_end_entry(at);
+    spool.count |= COUNT_HAS_ROWS;
+}
+
+void write_like_guard(uint32_t key, uint32_t model, uint32_t origin) {
+    spool_entry(ENTRY_LIKE, 3, key, key - model, key - origin);
     spool.count |= COUNT_HAS_ROWS;
 }
 

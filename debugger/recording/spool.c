@@ -4,18 +4,44 @@
 
 #include <fcntl.h>
 #include <sys/mman.h>
+#include <sys/stat.h>
+#include <sys/uio.h>
 
 enum {
     LEAST_GROWTH = 64 << 10,
     MOST_GROWTH = 256 << 10,
-    LONGEST_DETAIL = 1 << 20,
-    LAST_WORDS = 160, /* Always mapped beyond the room that is given out, for the END record. */
+    PAGE_OF_ZEROES = 4096,
+    LONGEST_DETAIL = 64 << 10, /* So that it is still in the processor's cache when it is checked. */
+    LAST_WORDS = 160,          /* Always mapped beyond the room that is given out, for the END record. */
 };
 
 Spool spool;
 
 static void slice_path(char path[PATH_MAX], uint64_t number) {
     (void)snprintf(path, PATH_MAX, "%s/%llu" SLICE_SUFFIX, spool.folder, (unsigned long long)number);
+}
+
+/* Reserves the file up to `end`, and returns 0 or an error number. Zeroes that are written come into memory in large
+ * pieces, at a third of what a fault for each page costs. */
+static int extend_file(int file, off_t end) {
+    static const char zeroes[PAGE_OF_ZEROES];
+    struct stat status;
+    if (fstat(file, &status) < 0) {
+        return errno;
+    }
+    struct iovec parts[MOST_GROWTH / PAGE_OF_ZEROES];
+    for (off_t size = status.st_size; size < end;) {
+        int count = 0;
+        for (off_t left = end - size; left > 0 && count < (int)COUNT_OF(parts); left -= PAGE_OF_ZEROES) {
+            parts[count++] = (struct iovec){(void *)zeroes, Py_MIN(left, PAGE_OF_ZEROES)};
+        }
+        ssize_t written = pwritev(file, parts, count, size);
+        if (written <= 0 && errno != EINTR) {
+            return written == 0 ? ENOSPC : errno;
+        }
+        size += Py_MAX(written, 0);
+    }
+    return 0;
 }
 
 /* Maps the part of one slice that starts at this offset in the stream. Returns its length, or 0 with errno set. */
@@ -28,8 +54,9 @@ static size_t map_piece(uint8_t *place, uint64_t offset, size_t length) {
     if (file < 0) {
         return 0;
     }
-    int error;
-    while ((error = posix_fallocate(file, start, (off_t)length)) == EINTR) {
+    int error = extend_file(file, start + (off_t)length);
+    while (error == 0 && (error = posix_fallocate(file, start, (off_t)length)) == EINTR) {
+        error = 0;
     }
     if (error == 0 && mmap(place, length, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED, file, start) == MAP_FAILED) {
         error = errno;
@@ -67,10 +94,10 @@ static void release_window(void) {
     spool.window = spool.window_end = spool.at = spool.end = spool.header = NULL;
 }
 
-/* Moves the window so that `size` more bytes fit, and keeps the open record in it. */
+/* Moves the window so that `size` more bytes fit. No record is open. */
 static bool move_window(size_t size) {
-    uint64_t offset = spool_size(), open_length = spool.header ? (uint64_t)(spool.at - spool.header) : 0;
-    uint64_t page = (uint64_t)sysconf(_SC_PAGESIZE), start = spool.folder ? (offset - open_length) / page * page : 0;
+    uint64_t offset = spool_size();
+    uint64_t page = (uint64_t)sysconf(_SC_PAGESIZE), start = spool.folder ? offset / page * page : 0;
     uint64_t end = offset + size + LAST_WORDS;
     if (end > spool.limit) {
         errno = EDQUOT;
@@ -93,7 +120,6 @@ static bool move_window(size_t size) {
     spool.window_end = window + length;
     spool.window_start = start;
     spool.end = spool.at = window + (offset - start);
-    spool.header = open_length > 0 ? spool.at - open_length : NULL;
     return true;
 }
 
@@ -159,7 +185,8 @@ static void find_room(size_t size) {
 }
 
 void spool_make_room(size_t size) {
-    if (spool.header != NULL && spool.at - spool.header + size > LONGEST_DETAIL) {
+    bool must_move = (size_t)(spool.window_end - spool.at) < HEADER_SIZE + size + LAST_WORDS;
+    if (spool.header != NULL && (must_move || spool.at - spool.header + size > LONGEST_DETAIL)) {
         spool_seal();
     }
     find_room(HEADER_SIZE + size);

@@ -60,7 +60,8 @@ static inline void spool_commit(void) {
 }
 
 /* An entry of up to three numbers. */
-static inline void spool_entry(EntryTag tag, int count, uint64_t first, uint64_t second, uint64_t third) {
+static inline Py_ALWAYS_INLINE void spool_entry(EntryTag tag, int count, uint64_t first, uint64_t second,
+                                                uint64_t third) {
     uint8_t *at = spool_room(1 + 3 * LONGEST_NUMBER);
     *at++ = tag;
     at = count > 0 ? put_number(at, first) : at;

@@ -11,27 +11,37 @@ enum {
     MOST_NESTED_ITEMS = 16,
     LONGEST_STRING = 1000,
     LONGEST_INTEGER = 4096, /* In bits. */
-    LEAST_TABLE = 1024,
+    LEAST_SUMMARIES = 512,
     MOST_CHANGES = 3, /* With more, the whole container is written again. */
+    LEAST_COPIED = 8, /* So is one with fewer items. */
+    COPIES_KEPT = 64,
     /* Once a scene is this far past its end, values are no longer followed. */
     MOST_OVERRUN = 2 << 20,
 };
 
 /* Added to an address to make a key of another sort. */
-enum { KEY_CLASS = 1, KEY_FUNCTION, KEY_METHOD, KEY_DEFINITION, KEY_OPAQUE, KEY_GLOBALS, KEY_CONTENTS };
+enum { KEY_CLASS = 1, KEY_FUNCTION, KEY_METHOD, KEY_DEFINITION, KEY_OPAQUE, KEY_CONTENTS };
 
 /* How the instances of a class are summarised, besides the kinds of container. */
 enum { AS_DESCRIBED = VALUE_KIND_COUNT, AS_FIXED, AS_OPAQUE, AS_VIEW, AS_PLACEHOLDER };
 
+/* The `depth` of a summary that has no items to leave out, and the `proven_depth` of one that must be checked. */
+enum { ANY_DEPTH = INT8_MAX, NO_DEPTH = INT8_MIN };
+
 typedef struct {
     uintptr_t key;
-    PyTypeObject *type;              /* Only compared. */
-    uint64_t contents;               /* The hash of a leaf, or the length of a container. */
-    uint32_t first, count, capacity; /* Its items, in `items`. */
-    Register proof;
-    uint8_t kind, depth;
-    bool is_written;
+    uint64_t contents; /* A hash of what has been written. */
+    /* What shows, without writing it down again, that it is as it was: an array's register, a dict's version, or else a
+     * hash of the addresses of a container's items. */
+    uint32_t witness;
+    uint8_t kind : 6;
+    bool is_written : 1, has_copy : 1; /* For the second, see summary_containers.c. */
+    uint8_t count;                     /* Of its items. */
+    int8_t depth;
+    int8_t proven_depth; /* Its `depth`, if its object is known to last as long as the scene. */
 } Summary;
+
+enum { EMPTY_DICT, EMPTY_ORDERED_DICT, EMPTY_SET, EMPTY_KIND_COUNT };
 
 typedef struct {
     const Recording *recording;
@@ -39,34 +49,18 @@ typedef struct {
     Summary *summaries;
     uint32_t count, capacity;
     uint32_t *table, mask; /* One more than a summary's number, or 0. */
-    Slot *items;
-    uint32_t item_count, item_capacity;
-    PyObject *kept; /* A list of the objects whose addresses are keys for good. */
+    bool had_effects;      /* When the scene began, so what is outside may hold what the segment has made. */
+    Reference empties[EMPTY_KIND_COUNT]; /* See summary_containers.c. */
+    PyObject *kept;                      /* A list of the objects whose addresses are keys for good. */
     Words words;
 } SummaryHeap;
 extern SummaryHeap heap;
-
-typedef struct {
-    ValueKind kind;
-    Reference class;
-    uint64_t length;
-    uint32_t count;
-    Slot items[2 * MOST_ITEMS]; /* Each object is owned, or NULL. */
-} Contents;
-
-/* What is known of a container that has turned up. */
-typedef unsigned Encounter;
-enum {
-    SEEN_AGAIN = 0,   /* It may be another object than the one that had this address. */
-    SEEN_FIELDS = 1,  /* It is an instance's dictionary. */
-    SEEN_CHANGED = 2, /* It is the same object, and so is each item that has kept its place. */
-};
 
 static inline Reference reference_to(uint32_t number) {
     return (Reference)number << 2 | REFERS_TO_VALUE;
 }
 
-static inline uint32_t *place_of_key(uintptr_t key) {
+static inline Py_ALWAYS_INLINE uint32_t *place_of_key(uintptr_t key) {
     uint32_t index = (uint32_t)((uint64_t)key * 0x9E3779B97F4A7C15U >> 36) & heap.mask;
     while (heap.table[index] != 0 && heap.summaries[heap.table[index] - 1].key != key) {
         index = (index + 1) & heap.mask;
@@ -88,9 +82,35 @@ static inline Py_ALWAYS_INLINE Register register_in_segment(PyObject *value) {
     return heap.recording == NULL ? 0 : register_of(heap.recording, value);
 }
 
+static inline bool summaries_are_full(void) {
+    return spool_size() > scribe.scene_end + MOST_OVERRUN || heap.count >= MOST_SCENE_VALUES / 2;
+}
+
+/* Functions of one name share their summary. */
+static inline uintptr_t key_of_function(PyObject *function, uintptr_t sort) {
+    return (uintptr_t)((PyFunctionObject *)function)->func_qualname | sort;
+}
+
 /* summary_table.c */
-Summary *summary_under_or_new(uintptr_t key);
+Summary *summary_grow_and_add(uintptr_t key);
 void summaries_keep(PyObject *object);
+
+/* `place` is the empty place_of_key(). */
+static inline Py_ALWAYS_INLINE Summary *summary_add(uint32_t *place, uintptr_t key) {
+    if (heap.count == heap.capacity) {
+        return summary_grow_and_add(key);
+    }
+    Summary *summary = &heap.summaries[heap.count];
+    *summary = (Summary){key, .proven_depth = NO_DEPTH};
+    *place = ++heap.count;
+    return summary;
+}
+
+static inline Py_ALWAYS_INLINE Summary *summary_at(uint32_t *place, uintptr_t key) {
+    return *place != 0 ? &heap.summaries[*place - 1] : summary_add(place, key);
+}
+
+Summary *summary_under_or_new(uintptr_t key);
 
 /* summary_leaves.c */
 Reference shared_leaf(ValueKind kind, const void *bytes, size_t length);
@@ -108,6 +128,21 @@ static inline Py_ALWAYS_INLINE Summary *summary_of_class(PyObject *value) {
 }
 
 /* summary_containers.c */
-void write_container(Summary *summary, const Contents *contents);
-Reference summarise_tuple(PyObject *tuple, int depth);
-Reference summarise_container(PyObject *value, int manner, int depth, Encounter encounter);
+
+/* What is known of a container that has turned up. */
+typedef unsigned Encounter;
+enum {
+    SEEN_AGAIN = 0,   /* It may be another object than the one that had this address. */
+    SEEN_FIELDS = 1,  /* It is an instance's dictionary. */
+    SEEN_CHANGED = 2, /* It is the same object, and so is each item that has kept its place. */
+    SEEN_OUTSIDE = 4, /* The segment has not made it. */
+};
+
+/* `place` is the place_of_key() of its address. */
+Reference summarise_dict(PyObject *dict, uint32_t *place, int depth, Encounter encounter);
+Reference summarise_container(PyObject *value, uint32_t *place, int manner, int depth, Encounter encounter);
+Reference summarise_cell(PyObject *cell, uint32_t *place, int depth);
+Reference summarise_opaque(PyObject *value);
+
+/* To be called when an empty container has been added to. */
+void refresh_holder_of(PyObject *value);

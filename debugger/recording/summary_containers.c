@@ -1,7 +1,26 @@
 /* debugger/recording/summary_containers.c: containers and instances, and what changes in them. */
 #include "debugger/recording/summary.h"
 
-static void add_item(Contents *contents, PyObject *item) {
+#include <stddef.h>
+
+typedef struct {
+    ValueKind kind;
+    uint32_t count;
+    Reference class;
+    uint64_t length;
+    Slot items[2 * MOST_ITEMS]; /* Each object is owned, or NULL. */
+} Contents;
+
+/* What was last written of the long containers that the program changes, so that only the change need be. Each has the
+ * place that its number gives it, until another takes that. */
+static struct {
+    uint32_t number;
+    Contents contents; /* Its objects are only compared. */
+} copies[COPIES_KEPT];
+
+/* ---- Reading ---- */
+
+static inline void add_item(Contents *contents, PyObject *item) {
     contents->items[contents->count++].object = item;
 }
 
@@ -18,10 +37,11 @@ static void read_iterated(Contents *contents, PyObject *iterator, uint32_t limit
     scribe_absorb();
 }
 
-static void read_sequence(Contents *contents, PyObject *sequence, uint32_t limit) {
-    contents->length = (uint64_t)length_of(sequence);
-    for (uint32_t index = 0; index < Py_MIN(contents->length, limit); index++) {
-        add_item(contents, Py_XNewRef(item_at(sequence, index)));
+static inline void read_sequence(Contents *contents, PyObject *sequence, uint32_t limit) {
+    contents->length = sequence == NULL ? 0 : (uint64_t)Py_SIZE(sequence);
+    contents->count = (uint32_t)Py_MIN(contents->length, limit);
+    for (uint32_t index = 0; index < contents->count; index++) {
+        contents->items[index].object = Py_XNewRef(PySequence_Fast_ITEMS(sequence)[index]);
     }
 }
 
@@ -36,25 +56,24 @@ static bool has_plain_keys(PyObject *dict) {
     return true;
 }
 
-static void read_dict(Contents *contents, PyObject *dict, uint32_t limit) {
+static inline void read_dict(Contents *contents, PyObject *dict, uint32_t limit) {
     contents->length = (uint64_t)PyDict_GET_SIZE(dict);
-    if (contents->length > 1 && limit > 0 && PyODict_Check(dict) && has_plain_keys(dict)) {
+    if (!PyDict_CheckExact(dict) && contents->length > 1 && limit > 0 && PyODict_Check(dict) && has_plain_keys(dict)) {
         OWNED items = PyObject_CallMethod((PyObject *)&PyODict_Type, "items", "O", dict);
         read_iterated(contents, items ? PyObject_GetIter(items) : NULL, limit, true);
         return;
     }
-    PyObject *key, *item;
-    for (Py_ssize_t position = 0;
-         contents->count < 2 * Py_MIN(limit, contents->length) && PyDict_Next(dict, &position, &key, &item);) {
-        add_item(contents, Py_NewRef(key));
-        add_item(contents, Py_NewRef(item));
+    contents->count = 2 * (uint32_t)Py_MIN(limit, contents->length);
+    Py_ssize_t position = 0;
+    for (Slot *pair = contents->items, *end = pair + contents->count; pair < end; pair += 2) {
+        (void)PyDict_Next(dict, &position, &pair[0].object, &pair[1].object);
+        Py_INCREF(pair[0].object);
+        Py_INCREF(pair[1].object);
     }
 }
 
 /* Private fields that hold an empty dict or set are left out: each layer of a model has a dozen, for its hooks. */
-static void read_fields(Contents *contents, PyObject *dict) {
-    contents->kind = VALUE_DICT;
-    contents->count = 0;
+static void read_notable_fields(Contents *contents, PyObject *dict) {
     contents->length = (uint64_t)PyDict_GET_SIZE(dict);
     PyObject *key, *item;
     for (Py_ssize_t position = 0; contents->count < 2 * MOST_ITEMS && PyDict_Next(dict, &position, &key, &item);) {
@@ -78,180 +97,362 @@ static inline Py_ALWAYS_INLINE void read_contents(Contents *contents, PyObject *
     } else if (manner == VALUE_SET || manner == VALUE_FROZEN_SET || manner == AS_VIEW) {
         PyTypeObject *base = manner == AS_VIEW ? Py_TYPE(value) : &PyFrozenSet_Type;
         contents->length = (uint64_t)base->tp_as_sequence->sq_length(value);
-        read_iterated(contents, limit > 0 && contents->length > 0 ? base->tp_iter(value) : NULL, limit, false);
+        if (limit > 0 && contents->length > 0) {
+            read_iterated(contents, base->tp_iter(value), limit, false);
+        }
     } else if (manner == VALUE_CELL && limit > 0) {
         add_item(contents, Py_XNewRef(PyCell_GET(value)));
     } else if (limit > 0) {
         add_item(contents, PyObject_GenericGetDict(value, NULL));
-        PyErr_Clear();
-    }
-}
-
-void write_container(Summary *summary, const Contents *contents) {
-    uint8_t *at = spool_begin_entry(ENTRY_VALUE, (contents->count + 4UL) * LONGEST_NUMBER);
-    at = put_number(at, number_of_summary(summary));
-    *at++ = summary->kind = contents->kind;
-    at = put_number(put_number(at, contents->class), contents->length);
-    for (uint32_t index = 0; index < contents->count; index++) {
-        at = put_number(at, contents->items[index].reference);
-    }
-    spool_end_entry(at);
-    summary->is_written = true;
-}
-
-static inline Py_ALWAYS_INLINE void write_changes(Summary *summary, const Contents *contents, bool is_same_object) {
-    uint32_t changed[MOST_CHANGES + 1], count = is_same_object && contents->count >= summary->count ? 0 : UINT8_MAX;
-    for (uint32_t index = 0; index < contents->count && count <= MOST_CHANGES; index++) {
-        if (index >= summary->count ||
-            heap.items[summary->first + index].reference != contents->items[index].reference) {
-            changed[count++] = index;
-        }
-    }
-    if (count > MOST_CHANGES) {
-        write_container(summary, contents);
-        return;
-    }
-    for (uint32_t index = 0; index < count; index++) {
-        spool_entry(ENTRY_ITEM, 3, number_of_summary(summary), changed[index],
-                    contents->items[changed[index]].reference);
-    }
-    if (summary->contents != contents->length) {
-        spool_entry(ENTRY_LENGTH, 2, number_of_summary(summary), contents->length, 0);
-    }
-}
-
-static inline Py_ALWAYS_INLINE void remember_items(Summary *summary, const Contents *contents) {
-    if (contents->count > summary->capacity) {
-        summary->capacity = summary->capacity == 0 ? contents->count : 2 * contents->count;
-        summary->first = heap.item_count;
-        if ((heap.item_count += summary->capacity) > heap.item_capacity) {
-            heap.item_capacity = 2 * heap.item_count;
-            heap.items = reallocate(heap.items, heap.item_capacity, sizeof(Slot));
-        }
-    }
-    for (uint32_t index = 0; index < contents->count; index++) {
-        heap.items[summary->first + index] = contents->items[index];
-    }
-    summary->count = contents->count;
-    summary->contents = contents->length;
-}
-
-static Reference shared_container(const Contents *contents) {
-    uint64_t hash = table_mix(table_mix(contents->kind, contents->class), contents->length);
-    for (uint32_t index = 0; index < contents->count; index++) {
-        hash = table_mix(hash, contents->items[index].reference);
-    }
-    Summary *summary = summary_under_or_new((uintptr_t)hash << 3 | KEY_CONTENTS);
-    if (!summary->is_written) {
-        write_container(summary, contents);
-    }
-    return reference_to(number_of_summary(summary));
-}
-
-static bool is_summary_of(const Summary *summary, PyObject *value) {
-    return summary != NULL && summary->type == Py_TYPE(value) && summary->kind >= VALUE_TUPLE;
-}
-
-static bool has_same_items(const Summary *summary, const Contents *contents) {
-    bool is_same = summary->contents == contents->length && summary->count == contents->count;
-    for (uint32_t index = 0; is_same && index < contents->count; index++) {
-        is_same = heap.items[summary->first + index].object == contents->items[index].object;
-    }
-    return is_same;
-}
-
-static inline Py_ALWAYS_INLINE void summarise_items(Contents *contents, int manner, const Summary *known, int depth,
-                                                    Encounter encounter) {
-    uint32_t first = known ? known->first : 0, trusted = known && (encounter & SEEN_CHANGED) ? known->count : 0;
-    for (uint32_t index = 0; index < contents->count; index++) {
-        Slot *item = &contents->items[index];
-        if (manner == VALUE_INSTANCE && item->object != NULL && PyDict_CheckExact(item->object)) {
-            bool is_same = trusted > 0 && heap.items[first].object == item->object;
-            item->reference =
-                summarise_container(item->object, VALUE_DICT, depth, SEEN_FIELDS | (is_same ? SEEN_CHANGED : 0));
-        } else if (index < trusted && heap.items[first + index].object == item->object) {
-            item->reference = heap.items[first + index].reference;
-        } else {
-            bool is_passed_on = manner == VALUE_CELL && item->object != NULL && !PyCell_Check(item->object);
-            item->reference = summarise(item->object, is_passed_on ? depth : depth - 1);
+        if (contents->items[0].object == NULL) {
+            PyErr_Clear();
         }
     }
 }
 
 static inline Py_ALWAYS_INLINE void release_items(Contents *contents) {
-    for (uint32_t index = 0; index < contents->count; index++) {
+    for (uint32_t index = 0, count = contents->count; index < count; index++) {
         Py_XDECREF(contents->items[index].object);
     }
 }
 
-/* What is known of a container is never given up because it has turned up deeper inside another. */
-static inline Py_ALWAYS_INLINE Reference summarise_as(PyObject *value, int manner, Reference class, int depth,
-                                                      Encounter encounter) {
-    bool is_shared = heap.target != NULL && manner != VALUE_INSTANCE;
+static inline uint32_t limit_at(int depth, Encounter encounter) {
+    return depth <= 0 ? 0 : depth >= SLOT_DEPTH || (encounter & SEEN_FIELDS) ? MOST_ITEMS : MOST_NESTED_ITEMS;
+}
+
+static inline Py_ALWAYS_INLINE Reference class_of(PyObject *value) {
+    bool is_exact = PyDict_CheckExact(value) || PyTuple_CheckExact(value) || PyList_CheckExact(value) ||
+                    PySet_CheckExact(value) || PyCell_Check(value);
+    return is_exact ? REFERENCE_UNBOUND : reference_to(number_of_summary(summary_of_class(value)));
+}
+
+/* ---- Writing ---- */
+
+static inline Py_ALWAYS_INLINE uint64_t hash_of_header(const Contents *contents) {
+    return stir(contents->class << 8 | contents->kind, contents->length << 40 ^ contents->length >> 24);
+}
+
+static inline Py_ALWAYS_INLINE uint64_t hash_of_contents(const Contents *contents) {
+    uint64_t hash = hash_of_header(contents);
+    for (uint32_t index = 0; index < contents->count; index++) {
+        hash = stir(hash, contents->items[index].reference);
+    }
+    return hash;
+}
+
+static inline Py_ALWAYS_INLINE uint32_t hash_of_addresses(const Contents *contents) {
+    uint64_t hash = hash_of_header(contents);
+    for (uint32_t index = 0; index < contents->count; index++) {
+        hash = stir(hash, (uintptr_t)contents->items[index].object);
+    }
+    return (uint32_t)(hash >> 32);
+}
+
+static inline Py_ALWAYS_INLINE void write_container(Summary *summary, const Contents *contents) {
+    uint8_t *at = spool_begin_entry(ENTRY_VALUE, (contents->count + 4UL) * LONGEST_NUMBER);
+    at = put_number(at, number_of_summary(summary));
+    *at++ = contents->kind;
+    at = put_number(put_number(at, contents->class), contents->length);
+    for (const Slot *item = contents->items, *end = item + contents->count; item < end; item++) {
+        at = put_number(at, item->reference);
+    }
+    spool_end_entry(at);
+}
+
+static inline const Contents *copy_of(const Summary *summary) {
+    uint32_t number = number_of_summary(summary);
+    return summary->has_copy && copies[number % COPIES_KEPT].number == number ? &copies[number % COPIES_KEPT].contents
+                                                                              : NULL;
+}
+
+/* Returns false, and writes nothing, if too much differs. */
+static bool write_changes(uint32_t number, const Contents *old, const Contents *contents) {
+    uint32_t changed[MOST_CHANGES + 1], count = 0;
+    for (uint32_t index = 0; index < contents->count && count <= MOST_CHANGES; index++) {
+        if (index >= old->count || old->items[index].reference != contents->items[index].reference) {
+            changed[count++] = index;
+        }
+    }
+    if (count > MOST_CHANGES || contents->count < old->count || contents->class != old->class) {
+        return false;
+    }
+    for (uint32_t index = 0; index < count; index++) {
+        spool_entry(ENTRY_ITEM, 3, number, changed[index], contents->items[changed[index]].reference);
+    }
+    if (old->length != contents->length) {
+        spool_entry(ENTRY_LENGTH, 2, number, contents->length, 0);
+    }
+    return true;
+}
+
+static Py_NO_INLINE void write_and_copy(Summary *summary, const Contents *contents) {
+    uint32_t number = number_of_summary(summary);
+    const Contents *old = copy_of(summary);
+    if (old == NULL || old->kind != contents->kind || !write_changes(number, old, contents)) {
+        write_container(summary, contents);
+    }
+    copies[number % COPIES_KEPT].number = number;
+    memcpy(&copies[number % COPIES_KEPT].contents, contents,
+           offsetof(Contents, items) + contents->count * sizeof(Slot));
+    summary->has_copy = true;
+}
+
+/* The one summary for all that have these contents. */
+static Reference shared_container(const Contents *contents) {
+    Summary *summary = summary_under_or_new((uintptr_t)hash_of_contents(contents) << 3 | KEY_CONTENTS);
+    if (!summary->is_written) {
+        summary->is_written = true;
+        write_container(summary, contents);
+    }
+    return reference_to(number_of_summary(summary));
+}
+
+static Reference shared_empty(PyObject *value, ValueKind kind) {
     Contents contents;
-    contents.class = class;
-    Summary *known = is_shared ? NULL : summary_under((uintptr_t)value);
-    uint32_t number = known == NULL ? 0 : number_of_summary(known) + 1;
-    known = is_summary_of(known, value) ? known : NULL;
-    uint32_t limit = depth <= 0 ? 0 : depth >= SLOT_DEPTH ? MOST_ITEMS : MOST_NESTED_ITEMS;
-    uint32_t had = known == NULL ? 0 : known->count / (manner == VALUE_DICT ? 2 : 1);
-    bool had_all = known != NULL && known->depth > 0 && (encounter & SEEN_CHANGED) && had == known->contents;
+    contents.kind = kind;
+    contents.class = class_of(value);
+    contents.length = contents.count = 0;
+    return shared_container(&contents);
+}
+
+Reference summarise_opaque(PyObject *value) {
+    return shared_empty(value, VALUE_INSTANCE);
+}
+
+/* ---- Empty fields ----
+ * Each layer of a model has a dozen empty dicts and sets, for its hooks. Where nothing else holds one, it is written as
+ * any empty one. The program can reach it only through its holder, which is read again if it is ever added to. */
+
+static inline Reference summarise_outside_field(PyObject *item, int depth) {
+    PyTypeObject *type = Py_TYPE(item);
+    int kind = type == &PyODict_Type ? EMPTY_ORDERED_DICT : type == &PyDict_Type ? EMPTY_DICT : EMPTY_SET;
+    bool is_empty = kind == EMPTY_SET ? type == &PySet_Type && PySet_GET_SIZE(item) == 0 : PyDict_GET_SIZE(item) == 0;
+    if (!is_empty || Py_REFCNT(item) != 2) { /* Its holder, and the contents that are being written. */
+        return summarise(item, depth);
+    }
+    if (heap.empties[kind] == REFERENCE_UNKNOWN) {
+        heap.empties[kind] = shared_empty(item, kind == EMPTY_SET ? VALUE_SET : VALUE_DICT);
+    }
+    return heap.empties[kind];
+}
+
+/* A guard has loaded it from its holder, or from a tuple of its holder's contents. */
+void refresh_holder_of(PyObject *value) {
+    Register number = register_in_segment(value);
+    for (int link = 0; link < 2 && number > 0; link++) {
+        const Node *node = node_at(heap.recording, number);
+        const Segment *segment = heap.recording->segment;
+        bool is_loaded = !node->from_statement && node->maker >= 0 && (uint32_t)node->maker < segment->guards.count &&
+                         segment->guards.items[node->maker].source != SOURCE_SLOT;
+        number = is_loaded ? segment->guards.items[node->maker].owner : 0;
+        PyObject *holder = number > 0 ? node_at(heap.recording, number)->object : NULL;
+        Summary *summary = holder != NULL && PyDict_CheckExact(holder) ? summary_under((uintptr_t)holder) : NULL;
+        if (summary != NULL) {
+            summary->witness = 0;
+            summary->has_copy = false;
+            summary_refresh(holder);
+        }
+    }
+}
+
+/* ---- Items ---- */
+
+static inline Py_ALWAYS_INLINE Reference summarise_item(PyObject *item, int manner, int depth, Encounter encounter) {
+    if (manner == VALUE_INSTANCE && item != NULL && PyDict_CheckExact(item)) {
+        return summarise_dict(item, place_of_key((uintptr_t)item), depth, encounter | SEEN_FIELDS);
+    }
+    return summarise(item, manner == VALUE_CELL && item != NULL && !PyCell_Check(item) ? depth : depth - 1);
+}
+
+/* For an item that has stayed where it is since it was summarised, so that nothing else can have had its address. */
+static Reference summarise_kept_item(PyObject *item, int depth) {
+    const Summary *summary = item == NULL || is_atom(item) ? NULL : summary_under((uintptr_t)item);
+    return summary != NULL && summary->kind == VALUE_ARRAY ? reference_to(number_of_summary(summary))
+                                                           : summarise(item, depth);
+}
+
+static bool is_instance(PyObject *item) {
+    return item != NULL && (Py_TYPE(item)->tp_flags & Py_TPFLAGS_HEAPTYPE) &&
+           summary_of_class(item)->depth == VALUE_INSTANCE;
+}
+
+static Reference summarise_outside_instance(PyObject *instance) {
+    uint32_t *place = place_of_key((uintptr_t)instance);
+    return *place != 0 && heap.summaries[*place - 1].proven_depth >= SLOT_DEPTH ? reference_to(*place - 1)
+           : summaries_are_full()                                               ? REFERENCE_UNKNOWN
+                                  : summarise_container(instance, place, VALUE_INSTANCE, SLOT_DEPTH, SEEN_OUTSIDE);
+}
+
+/* The objects in a container from outside, such as a model's layers, are about to be used. Reading them in full now
+ * saves reading them twice. */
+static Py_NO_INLINE void summarise_outside_items(Contents *contents, uint32_t kept) {
+    for (uint32_t index = 0; index < contents->count; index++) {
+        Slot *item = &contents->items[index];
+        item->reference = is_instance(item->object) ? summarise_outside_instance(item->object)
+                          : index < kept            ? summarise_kept_item(item->object, SLOT_DEPTH - 1)
+                                                    : summarise(item->object, SLOT_DEPTH - 1);
+    }
+}
+
+/* Summarising an item may make another copy, so those that are as they were are looked up first. */
+static Py_NO_INLINE void summarise_changed_items(Contents *contents, const Contents *old, int depth) {
+    for (uint32_t index = 0; index < contents->count; index++) {
+        bool is_same = index < old->count && old->items[index].object == contents->items[index].object;
+        contents->items[index].reference = is_same ? old->items[index].reference : REFERENCE_UNKNOWN;
+    }
+    for (Slot *item = contents->items; item < contents->items + contents->count; item++) {
+        item->reference = item->reference == REFERENCE_UNKNOWN ? summarise(item->object, depth - 1) : item->reference;
+    }
+}
+
+/* ---- Containers ---- */
+
+static Py_NO_INLINE Reference summarise_by_contents(PyObject *value, int manner, int depth, Encounter encounter) {
+    Contents contents;
+    contents.class = class_of(value);
+    read_contents(&contents, value, manner, encounter & SEEN_FIELDS ? 0 : limit_at(depth, encounter));
     if (encounter & SEEN_FIELDS) {
-        read_fields(&contents, value);
-    } else {
-        read_contents(&contents, value, manner, had_all ? MOST_ITEMS : Py_MAX(limit, had));
+        read_notable_fields(&contents, value);
     }
-    if (depth <= 0 && known != NULL) {
-        bool is_same = has_same_items(known, &contents);
-        release_items(&contents);
-        contents.count = 0;
-        if (is_same) {
-            return reference_to(number_of_summary(known));
-        }
-    }
-    summarise_items(&contents, manner, known, depth, encounter);
-    Reference reference = is_shared ? shared_container(&contents) : 0;
-    if (!is_shared) {
-        Summary *summary = number != 0 ? &heap.summaries[number - 1] : summary_under_or_new((uintptr_t)value);
-        bool was_known = is_summary_of(summary, value);
-        write_changes(summary, &contents, was_known);
-        remember_items(summary, &contents);
-        Register proof = heap.target != NULL ? -1 : register_in_segment(value);
-        summary->type = Py_TYPE(value);
-        summary->depth = (uint8_t)Py_MAX(depth, 0);
-        summary->proof = proof;
-        reference = reference_to(number_of_summary(summary));
-        if (heap.target != NULL && !was_known) {
-            summaries_keep(value);
-        }
+    for (uint32_t index = 0; index < contents.count; index++) {
+        contents.items[index].reference = summarise_item(contents.items[index].object, manner, depth, SEEN_AGAIN);
     }
     release_items(&contents);
-    return reference;
-}
-
-Reference summarise_container(PyObject *value, int manner, int depth, Encounter encounter) {
-    bool is_exact =
-        PyTuple_CheckExact(value) || PyList_CheckExact(value) || PyDict_CheckExact(value) || PySet_CheckExact(value);
-    Reference class = is_exact ? REFERENCE_UNBOUND : reference_to(number_of_summary(summary_of_class(value)));
-    /* The commonest kinds each get a copy of the code, without what they do not need. */
-    return manner == VALUE_CELL       ? summarise_as(value, VALUE_CELL, class, depth, encounter & SEEN_CHANGED)
-           : manner == VALUE_DICT     ? summarise_as(value, VALUE_DICT, class, depth, encounter)
-           : manner == VALUE_INSTANCE ? summarise_as(value, VALUE_INSTANCE, class, depth, encounter & SEEN_CHANGED)
-                                      : summarise_as(value, manner, class, depth, encounter & SEEN_CHANGED);
-}
-
-/* The short tuples that calls make come and go too fast to be worth following by address. */
-Reference summarise_tuple(PyObject *tuple, int depth) {
-    uint32_t count = (uint32_t)PyTuple_GET_SIZE(tuple);
-    if ((depth <= 0 && count > 0) || count > MOST_NESTED_ITEMS || (count > 0 && register_in_segment(tuple) != 0)) {
-        return summarise_container(tuple, VALUE_TUPLE, depth, SEEN_AGAIN);
-    }
-    Contents contents;
-    contents.kind = VALUE_TUPLE;
-    contents.class = REFERENCE_UNBOUND;
-    contents.length = contents.count = count;
-    for (uint32_t index = 0; index < count; index++) {
-        contents.items[index].reference = summarise(PyTuple_GET_ITEM(tuple, index), depth - 1);
-    }
     return shared_container(&contents);
+}
+
+/* Whether the object will keep its address until the scene ends. */
+static inline Py_ALWAYS_INLINE bool will_last(PyObject *value, const Summary *summary, int depth) {
+    if (summary->proven_depth != NO_DEPTH) {
+        return true;
+    }
+    if (heap.target != NULL) {
+        summaries_keep(value);
+        return true;
+    }
+    return (depth >= SLOT_DEPTH || summary->is_written) && register_in_segment(value) != 0;
+}
+
+/* What is known of a container is never given up because it has turned up deeper inside another. `version` is 0 unless
+ * it is a dict that has one. */
+static inline Py_ALWAYS_INLINE Reference summarise_by_address(PyObject *value, uint32_t number, int manner, int depth,
+                                                              Encounter encounter, uint32_t version) {
+    Contents contents;
+    contents.class = class_of(value);
+    Summary *summary = &heap.summaries[number];
+    bool lasts = will_last(value, summary, depth);
+    uint32_t had = summary->kind == (manner == AS_VIEW ? VALUE_LIST : manner) ? summary->count : 0;
+    uint32_t kept = version != 0 && summary->witness == version ? had : 0;
+    uint32_t limit = Py_MAX(limit_at(depth, encounter), manner == VALUE_DICT ? had / 2 : had);
+    read_contents(&contents, value, manner, limit);
+    uint32_t witness = version != 0 ? version : hash_of_addresses(&contents);
+    if (depth <= 0 && contents.count > 0) {
+        release_items(&contents);
+        if (witness == heap.summaries[number].witness) {
+            return reference_to(number);
+        }
+        contents.count = 0;
+    }
+    const Contents *old = encounter & SEEN_CHANGED ? copy_of(&heap.summaries[number]) : NULL;
+    if (old != NULL) {
+        summarise_changed_items(&contents, old, depth);
+    } else if (lasts && depth == SLOT_DEPTH && encounter == SEEN_AGAIN && manner <= VALUE_DICT) {
+        summarise_outside_items(&contents, kept);
+    } else if (manner == VALUE_DICT && encounter == (SEEN_FIELDS | SEEN_OUTSIDE) && !heap.had_effects) {
+        for (Slot *pair = contents.items, *end = pair + contents.count; pair < end; pair += 2) {
+            pair[0].reference = summarise(pair[0].object, depth - 1);
+            pair[1].reference = summarise_outside_field(pair[1].object, depth - 1);
+        }
+    } else {
+        encounter |= manner == VALUE_INSTANCE && lasts && heap.target == NULL ? SEEN_OUTSIDE : 0;
+        for (Slot *item = contents.items, *end = item + contents.count; item < end; item++) {
+            item->reference = summarise_item(item->object, manner, depth, encounter);
+        }
+    }
+    summary = &heap.summaries[number];
+    uint64_t hash = hash_of_contents(&contents);
+    if (summary->has_copy || ((encounter & SEEN_CHANGED) && contents.count >= LEAST_COPIED)) {
+        write_and_copy(summary, &contents);
+    } else if (hash != summary->contents || summary->kind != contents.kind) {
+        write_container(summary, &contents);
+    }
+    summary->contents = hash;
+    summary->witness = witness;
+    summary->kind = contents.kind;
+    summary->is_written = true;
+    summary->count = (uint8_t)contents.count;
+    summary->depth = (int8_t)(contents.length == 0 ? ANY_DEPTH : Py_MAX(depth, 0));
+    summary->proven_depth = (int8_t)(lasts ? summary->depth : NO_DEPTH);
+    release_items(&contents);
+    return reference_to(number);
+}
+
+static Py_NO_INLINE Reference summarise_entries(PyObject *dict, uint32_t number, int depth, Encounter encounter) {
+    return summarise_by_address(dict, number, VALUE_DICT, depth, encounter, (uint32_t)dictionary_version(dict));
+}
+
+/* Empty dicts are common enough to take a shorter way. */
+static inline Reference summarise_empty_dict(PyObject *dict, uint32_t number) {
+    Contents contents;
+    contents.kind = VALUE_DICT;
+    contents.class = class_of(dict);
+    contents.length = contents.count = 0;
+    Summary *summary = &heap.summaries[number];
+    uint64_t hash = hash_of_header(&contents);
+    if (hash != summary->contents || summary->kind != VALUE_DICT) {
+        write_container(summary, &contents);
+        *summary = (Summary){
+            summary->key, hash, .kind = VALUE_DICT, .is_written = true, .depth = ANY_DEPTH, .proven_depth = NO_DEPTH};
+    }
+    return reference_to(number);
+}
+
+Reference summarise_dict(PyObject *dict, uint32_t *place, int depth, Encounter encounter) {
+    if (heap.target != NULL) {
+        return summarise_by_contents(dict, VALUE_DICT, depth, encounter);
+    }
+    Summary *summary = summary_at(place, (uintptr_t)dict);
+    uint32_t number = number_of_summary(summary), version = (uint32_t)dictionary_version(dict);
+    if (PyDict_GET_SIZE(dict) == 0) {
+        return summarise_empty_dict(dict, number);
+    }
+    /* Without a recording, a callee runs unseen, and may change what the dict holds. */
+    bool is_as_it_was = version != 0 && summary->witness == version && summary->kind == VALUE_DICT &&
+                        summary->depth >= depth && (heap.recording != NULL || depth <= 0) &&
+                        summary->count / 2 >= Py_MIN(PyDict_GET_SIZE(dict), limit_at(depth, encounter));
+    return is_as_it_was ? reference_to(number) : summarise_entries(dict, number, depth, encounter);
+}
+
+/* So do the cells that each call of a closure makes. */
+Reference summarise_cell(PyObject *cell, uint32_t *place, int depth) {
+    if (heap.target != NULL || depth < SLOT_DEPTH) {
+        return summarise_container(cell, place, VALUE_CELL, depth, SEEN_AGAIN);
+    }
+    uint32_t number = number_of_summary(summary_at(place, (uintptr_t)cell));
+    Contents contents;
+    contents.kind = VALUE_CELL;
+    contents.class = REFERENCE_UNBOUND;
+    contents.length = contents.count = 1;
+    contents.items[0].object = Py_XNewRef(PyCell_GET(cell));
+    contents.items[0].reference = summarise_item(contents.items[0].object, VALUE_CELL, depth, SEEN_AGAIN);
+    Summary *summary = &heap.summaries[number];
+    uint64_t hash = hash_of_contents(&contents);
+    if (hash != summary->contents || summary->kind != VALUE_CELL) {
+        write_container(summary, &contents);
+    }
+    *summary = (Summary){summary->key,       hash,       hash_of_addresses(&contents), VALUE_CELL,
+                         .is_written = true, .count = 1, .depth = SLOT_DEPTH,          .proven_depth = NO_DEPTH};
+    release_items(&contents);
+    return reference_to(number);
+}
+
+Reference summarise_container(PyObject *value, uint32_t *place, int manner, int depth, Encounter encounter) {
+    if (heap.target != NULL && manner != VALUE_INSTANCE) {
+        return summarise_by_contents(value, manner, depth, SEEN_AGAIN);
+    }
+    uint32_t number = number_of_summary(summary_at(place, (uintptr_t)value));
+    /* The commonest kinds each get a copy of the code, without what they do not need. */
+    return manner == VALUE_TUPLE      ? summarise_by_address(value, number, VALUE_TUPLE, depth, SEEN_AGAIN, 0)
+           : manner == VALUE_INSTANCE ? summarise_by_address(value, number, VALUE_INSTANCE, depth, encounter, 0)
+                                      : summarise_by_address(value, number, manner, depth, encounter, 0);
 }

@@ -7,6 +7,7 @@ static Reference write_leaf(Summary *summary, ValueKind kind, const void *bytes,
     uint8_t *at = put_number(spool_begin_entry(ENTRY_VALUE, length + 1 + LONGEST_NUMBER), number_of_summary(summary));
     *at++ = summary->kind = kind;
     summary->is_written = true;
+    summary->has_copy = false;
     summary->count = 0;
     if (length > 0) {
         memcpy(at, bytes, length);
@@ -26,9 +27,9 @@ static Reference own_leaf(PyObject *value, ValueKind kind, const void *bytes, si
     uint64_t hash = length == sizeof hash ? load_word(bytes) : hash_of_bytes(bytes, length);
     Summary *summary = summary_under_or_new((uintptr_t)value);
     bool is_same = summary->is_written && summary->kind == kind && summary->contents == hash;
-    summary->type = Py_TYPE(value);
     summary->contents = hash;
-    summary->proof = 0;
+    summary->witness = 0;
+    summary->depth = ANY_DEPTH;
     return is_same ? reference_to(number_of_summary(summary)) : write_leaf(summary, kind, bytes, length);
 }
 
@@ -42,25 +43,23 @@ Reference summary_described(PyObject *value, bool can_change) {
                                              : shared_leaf(VALUE_TEXT, text, strlen(text));
 }
 
-static Summary *summary_for_good(PyObject *value, uintptr_t key, PyObject *anchor) {
+static Summary *summary_for_good(uintptr_t key, PyObject *anchor) {
     if (anchor != NULL) {
         summaries_keep(anchor);
     }
     Summary *summary = summary_under_or_new(key);
-    summary->proof = -1;
-    summary->type = Py_TYPE(value);
-    summary->depth = UINT8_MAX;
+    summary->depth = summary->proven_depth = ANY_DEPTH;
     return summary;
 }
 
 /* The description of `value` is decided by `key`, which lasts as long as `anchor` does, or for ever if that is NULL. */
 Reference summary_described_once(PyObject *value, uintptr_t key, PyObject *anchor) {
     Summary *summary = summary_under(key);
-    if (summary != NULL && (anchor != value || (summary->proof < 0 && summary->is_written))) {
+    if (summary != NULL && summary->proven_depth == ANY_DEPTH) {
         return reference_to(number_of_summary(summary));
     }
     const char *text = value_describe(NULL, value, DETAIL_BRIEF);
-    return write_leaf(summary_for_good(value, key, anchor), VALUE_TEXT, text, strlen(text));
+    return write_leaf(summary_for_good(key, anchor), VALUE_TEXT, text, strlen(text));
 }
 
 Reference summarise_string(PyObject *value) {
@@ -75,7 +74,7 @@ Reference summarise_string(PyObject *value) {
         return shared_leaf(VALUE_STRING, PyUnicode_DATA(value), PyUnicode_GET_LENGTH(value));
     }
     /* A name turns up again and again, and is then found by its address. */
-    return write_leaf(summary_for_good(value, (uintptr_t)value, value), VALUE_STRING, PyUnicode_DATA(value),
+    return write_leaf(summary_for_good((uintptr_t)value, value), VALUE_STRING, PyUnicode_DATA(value),
                       PyUnicode_GET_LENGTH(value));
 }
 
@@ -125,15 +124,28 @@ Reference summarise_number(PyObject *value) {
                : shared_leaf(VALUE_INTEGER, PyUnicode_DATA(text), PyUnicode_GET_LENGTH(text));
 }
 
+/* That of a new result has just been read by the translator. */
+static PyObject *metadata_of(PyObject *array, Register number) {
+    const Segment *segment = number == 0 ? NULL : heap.recording->segment;
+    const Node *node = number == 0 ? NULL : &segment->nodes.items[number];
+    if (node != NULL && node->from_statement && node->maker + 1U == segment->statements.count) {
+        const Statement *maker = &segment->statements.items[node->maker];
+        const Part *part = maker->part_count == 1 ? &segment->parts.items[maker->first_part] : NULL;
+        if (part != NULL && part->metadata != NULL) {
+            return Py_NewRef(part->metadata);
+        }
+    }
+    return array_metadata(array);
+}
+
 Reference summarise_array(PyObject *value) {
     Register number = register_in_segment(value);
-    OWNED metadata = array_metadata(value);
+    OWNED metadata = metadata_of(value, number);
     spell_symbol(value, number);
     spell_metadata(&heap.words, metadata, 0, 0);
     Reference reference =
         own_leaf(value, VALUE_ARRAY, heap.words.bytes, Py_MIN(heap.words.length, 2UL * LONGEST_ROW_FIELD));
-    heap.summaries[reference >> 2].proof = number;
-    heap.summaries[reference >> 2].depth = UINT8_MAX;
+    heap.summaries[reference >> 2].witness = (uint32_t)number;
     if (heap.target != NULL) {
         summaries_keep(value);
     }
@@ -165,7 +177,7 @@ Reference summarise_placeholder(PyObject *value) {
 
 static bool is_listed(const char *name, const char *const *names, size_t count) {
     for (size_t index = 0; index < count; index++) {
-        if (strcmp(name, names[index]) == 0) {
+        if (name[0] == names[index][0] && strcmp(name, names[index]) == 0) {
             return true;
         }
     }
@@ -234,7 +246,7 @@ Summary *summarise_class(PyObject *value) {
     }
     summaries_keep((PyObject *)type);
     Summary *summary = summary_under_or_new((uintptr_t)type | KEY_CLASS);
-    summary->depth = (uint8_t)manner;
+    summary->depth = (int8_t)manner;
     (void)write_leaf(summary, VALUE_STRING, names.bytes, Py_MIN(names.length, (size_t)LONGEST_STRING));
     free(names.bytes);
     return summary;

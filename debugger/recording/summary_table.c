@@ -3,30 +3,25 @@
 
 SummaryHeap heap;
 
-static void resize_table(uint32_t size) {
+/* The table has two places for each summary that there is room for. */
+static void resize(uint32_t capacity) {
+    heap.capacity = capacity;
+    heap.summaries = reallocate(heap.summaries, capacity, sizeof(Summary));
     free(heap.table);
-    heap.table = allocate(size, sizeof *heap.table);
-    heap.mask = size - 1;
+    heap.table = allocate(2UL * capacity, sizeof *heap.table);
+    heap.mask = 2 * capacity - 1;
     for (uint32_t number = 0; number < heap.count; number++) {
         *place_of_key(heap.summaries[number].key) = number + 1;
     }
 }
 
+Summary *summary_grow_and_add(uintptr_t key) {
+    resize(4 * heap.capacity);
+    return summary_under_or_new(key);
+}
+
 Summary *summary_under_or_new(uintptr_t key) {
-    uint32_t *place = place_of_key(key);
-    if (*place != 0) {
-        return &heap.summaries[*place - 1];
-    }
-    if (heap.count == heap.capacity) {
-        heap.capacity = 2 * heap.capacity + LEAST_TABLE;
-        heap.summaries = reallocate(heap.summaries, heap.capacity, sizeof(Summary));
-    }
-    heap.summaries[heap.count] = (Summary){key};
-    *place = ++heap.count;
-    if (heap.count > heap.mask / 2) {
-        resize_table(4 * (heap.mask + 1));
-    }
-    return &heap.summaries[heap.count - 1];
+    return summary_at(place_of_key(key), key);
 }
 
 void summaries_keep(PyObject *object) {
@@ -38,21 +33,27 @@ void summaries_keep(PyObject *object) {
 }
 
 void summaries_begin(const Recording *recording, Target *target) {
+    if (heap.count == 0) {
+        heap.had_effects = recording != NULL && recording->effects.count > 0;
+        for (int kind = 0; kind < EMPTY_KIND_COUNT; kind++) {
+            heap.empties[kind] = REFERENCE_UNKNOWN;
+        }
+    }
     heap.recording = recording;
     heap.target = target;
     heap.words.segment = recording ? recording->segment : NULL;
     heap.words.referable = UINT32_MAX;
     if (heap.table == NULL) {
-        resize_table(LEAST_TABLE);
+        resize(LEAST_SUMMARIES);
     }
 }
 
 void summaries_end(void) {
     uint32_t count = heap.count;
-    heap.count = heap.item_count = 0;
+    heap.count = 0;
     heap.recording = NULL;
-    if (count > 0 && count < heap.mask / 32 && heap.mask >= LEAST_TABLE) {
-        resize_table(LEAST_TABLE);
+    if (count > 0 && count < heap.capacity / 16 && heap.capacity > LEAST_SUMMARIES) {
+        resize(LEAST_SUMMARIES);
     } else if (count > 0) {
         memset(heap.table, 0, (heap.mask + 1UL) * sizeof *heap.table);
     }

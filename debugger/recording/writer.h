@@ -13,19 +13,32 @@ typedef struct {
     Reference reference;
 } Slot;
 
+/* What our own translator's current instruction does to its frame, besides replacing its operands. */
+typedef enum {
+    DOES_NO_MORE,
+    DOES_PUSH, /* As its plan says. */
+    DOES_STORE,
+    DOES_WRITE_LOCAL,
+    DOES_WRITE_LOCALS,
+    DOES_WRITE_GLOBAL,
+    DOES_CALL,
+    DOES_ANYTHING,
+} Doing;
+
 typedef struct {
     uint64_t serial;
     int depth;
     int index, last; /* The instruction that it is at, and that of its last step or -1. */
-    uint32_t count;
-    Slot *slots; /* Its locals, then its operands. */
-    uint32_t capacity;
-    /* Our own translator's: what the current instruction may change in place. */
+    uint32_t count;  /* Of its slots: its locals, then its operands. */
+    Routine *routine;
+    /* Our own translator's: what the current instruction may change in place, and what else it does. */
     PyObject *touched;
     bool holds_touched;
-    /* Another's: what `slots` came from, which it keeps alive. */
+    uint8_t doing;
+    /* Another's: the slots, and what they came from, which it keeps alive. */
+    uint32_t capacity;
+    Slot *slots;
     PyObject *glance;
-    Routine *routine;
 } Mirror;
 
 /* One translation in progress. */
@@ -34,20 +47,23 @@ typedef struct Take {
     Target target;
     unsigned long thread;
     uint64_t number;
-    uint64_t graph;         /* The number of the graph being made, or 0. */
-    bool is_whole;          /* That graph has been followed from its start. */
-    bool after_hit;         /* The latest that happened was a replay. */
-    bool is_named;          /* The graph's name has been written. */
-    RowProgress rows;       /* For our own translator. */
-    uint32_t nodes, growth; /* The same: how many registers have been looked at, and the sum of the graph's sizes. */
-    PyObject *parts;        /* For another: the graph's rows as last written. */
+    uint64_t graph;   /* The number of the graph being made, or 0. */
+    bool is_whole;    /* That graph has been followed from its start. */
+    bool after_hit;   /* The latest that happened was a replay. */
+    bool is_named;    /* The graph's name has been written. */
+    bool has_ended;   /* The graph has, and the rows of its exit are yet to be written. */
+    RowProgress rows; /* For our own translator. */
+    uint32_t nodes;   /* The same: how many registers have been looked at. */
+    PyObject *parts;  /* For another: the graph's rows as last written. */
 } Take;
 
 typedef struct {
     Take *takes;
-    Take *take;         /* Whose scene is being written, or NULL. */
-    uint64_t graph;     /* That scene's. */
-    uint64_t scene_end; /* The size of the stream at which another should begin. */
+    Take *take;               /* Whose scene is being written, or NULL. */
+    const Executor *followed; /* The same, if it is our own and has had the scribe to itself since its last step. */
+    uint64_t scene;           /* Counts them. */
+    uint64_t graph;           /* That scene's. */
+    uint64_t scene_end;       /* The size of the stream at which another should begin. */
     Mirror *mirrors;
     Mirror *top; /* The innermost, or NULL. */
     int mirror_count, mirror_capacity;
@@ -80,43 +96,43 @@ void scribe_end_scene(void);
 /* Makes up for what has been written in the scene and is no burden to its reader. */
 void scribe_extend_scene(uint64_t size);
 
-Mirror *mirror_enter(Routine *routine, const TargetFrame *frame, int index, int last, int last_line);
-void mirror_leave(void);
-void mirror_reserve(Mirror *mirror, uint32_t count);
+/* Whether the scene has had a frame of this routine. If not, mirror_enter() is to be followed by summarise_globals().
+ */
+static inline bool scene_has_routine(const Routine *routine) {
+    return routine->scene == scribe.scene;
+}
 
-/* Writes that the innermost frame had `had` slots, and that those from `kept` on are new. */
-void mirror_write_slots(uint32_t had, uint32_t kept);
+/* With `last` at FRAME_BEGINS, the next step is at `index`, and is the first of the activation. */
+enum { FRAME_BEGINS = -2 };
+Mirror *mirror_enter(Routine *routine, uint64_t serial, int depth, int index, int last, int last_line);
+void mirror_leave(void);
 void mirror_move(int index);
 
+/* Writes that the innermost frame has lost so many slots, and then gained these. */
+void mirror_write_slots(uint32_t pops, const Slot *pushed, uint32_t count);
+
 /* The same, and then a step at the instruction `index`. It counts from the next spool_commit(). */
-static inline Py_ALWAYS_INLINE void mirror_write_step(uint32_t had, uint32_t kept, int index, bool entering) {
-    Mirror *mirror = scribe.top;
-    if (had - kept > MOST_STEP_POPS || mirror->count - kept > MOST_STEP_PUSHES) {
-        mirror_write_slots(had, kept);
-        had = kept = mirror->count;
+static inline Py_ALWAYS_INLINE void mirror_write_step(Mirror *mirror, uint32_t pops, const Slot *pushed, uint32_t count,
+                                                      int index, bool entering) {
+    if (pops > MOST_STEP_POPS || count > MOST_STEP_PUSHES) {
+        uint32_t early = count - Py_MIN(count, MOST_STEP_PUSHES);
+        mirror_write_slots(pops, pushed, early);
+        pushed += early;
+        count -= early;
+        pops = 0;
     }
-    uint8_t *at = spool_room(2 + (MOST_STEP_PUSHES + 1) * LONGEST_NUMBER);
+    uint8_t *at = spool_room(LONGEST_STEP);
     if (entering || index != mirror->last + 1) {
         *at++ = entering ? ENTRY_FIRST : ENTRY_JUMP;
         at = put_number(at, index);
     }
-    uint32_t count = mirror->count;
-    const Slot *slots = mirror->slots;
-    mirror->index = mirror->last = index;
-    *at++ = (uint8_t)(ENTRY_STEP | (had - kept) << 4 | (count - kept));
-    for (; kept < count; kept++) {
-        at = put_number(at, slots[kept].reference);
+    *at++ = (uint8_t)(ENTRY_STEP | pops << 4 | count);
+    for (uint32_t each = 0; each < count; each++) {
+        at = put_number(at, pushed[each].reference);
     }
     spool.at = at;
     spool.count++;
-}
-
-/* A step at the next instruction, after one that has pushed `slot`, or nothing if that is NULL. */
-static inline void mirror_write_next(const Slot *slot) {
-    uint8_t *at = spool_room(1 + LONGEST_NUMBER);
-    *at++ = ENTRY_STEP | (slot != NULL);
-    spool.at = slot != NULL ? put_number(at, slot->reference) : at;
-    spool.count++;
+    mirror->index = mirror->last = index;
 }
 
 typedef struct {
@@ -126,6 +142,7 @@ typedef struct {
 
 /* `ends` gives where each field ends in `bytes`. */
 void write_row(RowKind kind, uint32_t key, RowPlace place, const char *bytes, const size_t *ends, int count);
+void write_like_guard(uint32_t key, uint32_t model, uint32_t origin);
 void write_graph_name(const char *name, uint64_t place, int line);
 void write_operation(const char *name, Reference result, Finiteness finiteness);
 
@@ -192,6 +209,5 @@ bool summary_is_mutable(PyObject *value);
 
 Reference summarise_text(const char *text);
 
-/* Those of `globals` that a routine names, unless the scene has them already. */
-bool summaries_lack_globals(Routine *routine);
+/* Those of `globals` that a routine names. */
 void summarise_globals(Routine *routine, PyObject *globals);

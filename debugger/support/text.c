@@ -182,14 +182,31 @@ static PyObject *encode(PyObject *string) {
     return bytes;
 }
 
+static bool is_ascii(PyObject *value) {
+    return value != NULL && PyUnicode_Check(value) && PyUnicode_IS_ASCII(value);
+}
+
 const char *bytes_of(PyObject *string) {
-    OWNED bytes = string && PyUnicode_Check(string) ? encode(string) : NULL;
-    return bytes ? text_format("%s", PyBytes_AS_STRING(bytes)) : "";
+    OWNED bytes = string && PyUnicode_Check(string) && !is_ascii(string) ? encode(string) : NULL;
+    Buffer text = {0};
+    buffer_add(&text, bytes ? PyBytes_AS_STRING(bytes) : is_ascii(string) ? PyUnicode_DATA(string) : "");
+    return buffer_temporary(&text);
+}
+
+void buffer_add_text_of(Buffer *buffer, PyObject *value) {
+    if (is_ascii(value)) {
+        buffer_escape(buffer, PyUnicode_DATA(value), PyUnicode_GET_LENGTH(value), "");
+    } else {
+        buffer_add(buffer, text_of(value));
+    }
 }
 
 const char *text_of(PyObject *value) {
     if (value == NULL || value == Py_None) {
         return "";
+    }
+    if (is_ascii(value)) {
+        return text_escape(PyUnicode_DATA(value), PyUnicode_GET_LENGTH(value), "");
     }
     PyObject *pending = PyErr_GetRaisedException();
     OWNED string = PyUnicode_Check(value) ? Py_NewRef(value) : PyObject_Str(value);

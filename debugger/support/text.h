@@ -52,7 +52,8 @@ const char *text_escape(const char *bytes, size_t length, const char *allowed);
 const char *text_cut(const char *text, size_t limit);     /* At most `limit` bytes, then "...". */
 const char *text_count(long count, const char *singular); /* "1 graph", "2 graphs". */
 const char *text_of(PyObject *value);                     /* str(value) on one line, escaped; "" for NULL or None. */
-const char *bytes_of(PyObject *string);                   /* UTF-8, with undecodable bytes restored. */
+void buffer_add_text_of(Buffer *buffer, PyObject *value);
+const char *bytes_of(PyObject *string); /* UTF-8, with undecodable bytes restored. */
 const char *text_join(PyObject *items, const char *separator);
 const char *text_trim(const char *text);
 

@@ -94,8 +94,17 @@ bool library_is_shared(PyObject *object) {
 }
 
 bool library_is_plumbing(PyObject *name) {
+    static PyObject *found[4]; /* A recording asks for each parameter and layer of a model. */
+    static unsigned oldest;
+    for (size_t i = 0; i < COUNT_OF(found); i++) {
+        if (found[i] == name) {
+            return true;
+        }
+    }
     for (size_t i = 0; i < COUNT_OF(tables); i++) {
         if (is_among(tables[i]->plumbing, name)) {
+            PyObject **place = &found[oldest++ % COUNT_OF(found)];
+            Py_XSETREF(*place, PyUnicode_CheckExact(name) ? Py_NewRef(name) : NULL);
             return true;
         }
     }

@@ -53,6 +53,7 @@ static void use_slot(Recording *recording, Frame *frame, int index, Variation va
     if (used != *slot) {
         recording_put(recording, &recording->entered, path, register_of(recording, used));
         Py_SETREF(*slot, Py_NewRef(used));
+        frame_note_change(frame, index);
     }
 }
 

@@ -53,30 +53,53 @@ void spell_origin(Words *words, Operand operand) {
     }
 }
 
-/* The commonest sources and checks are spelled without spell(), whose formats would double the cost of a recorded
- * guard. */
-static void spell_attribute(Words *words, Operand owner, PyObject *name) {
-    spell_origin(words, owner);
-    words_add_byte(words, '.');
-    words_add_name(words, name);
+static SourceForm form_of_entry(const Segment *segment, Operand owner, PyObject *name) {
+    const Guard *dictionary = PyUnicode_Check(name) ? loader_of(segment, owner) : NULL;
+    int source = dictionary != NULL ? dictionary->source : -1;
+    if (source == ACCESS_GLOBALS || source == ACCESS_BUILTINS) {
+        return (SourceForm){FORM_NAME, 0, name};
+    }
+    if (source == ACCESS_NAMESPACE) {
+        return (SourceForm){FORM_ATTRIBUTE, dictionary->owner, name};
+    }
+    const Guard *holder = source == ACCESS_ITEM ? loader_of(segment, dictionary->owner) : NULL;
+    PyObject *holder_name = source == ACCESS_ITEM ? constant_at(segment, dictionary->key) : NULL;
+    bool is_plumbing =
+        holder_name != NULL && holder != NULL && holder->source == ACCESS_NAMESPACE && library_is_plumbing(holder_name);
+    return is_plumbing ? (SourceForm){FORM_ATTRIBUTE, holder->owner, name} : (SourceForm){FORM_ENTRY, owner, name};
+}
+
+SourceForm form_of_source(const Segment *segment, const Guard *guard) {
+    PyObject *name = constant_at(segment, guard->key);
+    if (guard->source == ACCESS_ITEM && name != NULL) {
+        return form_of_entry(segment, guard->owner, name);
+    }
+    SourceShape shape = guard->source == ACCESS_CONTENTS || guard->source == SOURCE_REGISTER      ? FORM_OWNER
+                        : guard->source == ACCESS_NAMESPACE || guard->source == ACCESS_CLASS_ITEM ? FORM_ATTRIBUTE
+                        : guard->source == ACCESS_MEMBERSHIP && name != NULL                      ? FORM_MEMBER
+                                                                                                  : FORM_OTHER;
+    return (SourceForm){shape, guard->owner, guard->source == ACCESS_NAMESPACE ? NAME(dict) : name};
+}
+
+/* The commonest forms do without spell(), whose formats would double the cost of a recorded guard. */
+static void spell_form(Words *words, SourceForm form) {
+    if (form.shape == FORM_MEMBER) {
+        spell(words, "%V in %O", form.name, form.owner);
+    } else if (form.shape == FORM_ENTRY) {
+        spell(words, "%O[%V]", form.owner, form.name);
+    } else if (form.shape == FORM_NAME) {
+        words_add_name(words, form.name);
+    } else {
+        spell_origin(words, form.owner);
+    }
+    if (form.shape == FORM_ATTRIBUTE) {
+        words_add_byte(words, '.');
+        words_add_name(words, form.name);
+    }
 }
 
 void spell_named_entry(Words *words, Operand owner, PyObject *name) {
-    const Segment *segment = words->segment;
-    const Guard *dictionary = PyUnicode_Check(name) ? loader_of(segment, owner) : NULL;
-    int source = dictionary != NULL ? dictionary->source : -1;
-    const Guard *holder = source == ACCESS_ITEM ? loader_of(segment, dictionary->owner) : NULL;
-    PyObject *holder_name = source == ACCESS_ITEM ? constant_at(segment, dictionary->key) : NULL;
-    if (source == ACCESS_GLOBALS || source == ACCESS_BUILTINS) {
-        words_add_name(words, name);
-    } else if (source == ACCESS_NAMESPACE) {
-        spell_attribute(words, dictionary->owner, name);
-    } else if (holder_name != NULL && holder != NULL && holder->source == ACCESS_NAMESPACE &&
-               library_is_plumbing(holder_name)) {
-        spell_attribute(words, holder->owner, name);
-    } else {
-        spell(words, "%O[%V]", owner, name);
-    }
+    spell_form(words, form_of_entry(words->segment, owner, name));
 }
 
 void spell_entry(Words *words, Operand owner, Operand key) {
@@ -144,6 +167,11 @@ void spell_source(Words *words, uint32_t index) {
         spell(words, "%U", note->label);
         return;
     }
+    SourceForm form = form_of_source(segment, guard);
+    if (form.shape != FORM_OTHER) {
+        spell_form(words, form);
+        return;
+    }
     switch (guard->source) {
     case SOURCE_SLOT:
         spell_slot(words, guard, note->site);
@@ -161,19 +189,7 @@ void spell_source(Words *words, uint32_t index) {
         spell_query(words, guard);
         break;
     case ACCESS_MEMBERSHIP:
-        spell_origin(words, guard->key);
-        words_add_text(words, " in ");
-        spell_origin(words, guard->owner);
-        break;
-    case ACCESS_CONTENTS:
-    case SOURCE_REGISTER:
-        spell_origin(words, guard->owner);
-        break;
-    case ACCESS_NAMESPACE:
-        spell_attribute(words, guard->owner, NAME(dict));
-        break;
-    case ACCESS_CLASS_ITEM:
-        spell_attribute(words, guard->owner, constant_at(segment, guard->key));
+        spell(words, "%O in %O", guard->key, guard->owner);
         break;
     case ACCESS_DESCRIPTOR:
         spell_field(words, guard->owner, guard->key);

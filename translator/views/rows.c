@@ -1,8 +1,9 @@
 #include "translator/views/rows.h"
 
 #include "translator/translation.h"
+#include "translator/views/spelling.h"
 
-enum { IS_LABELLED = 0x80 };
+enum { IS_LABELLED = 0x80, REMEMBERED_GUARDS = 512 };
 
 static bool has_part(const Segment *segment, const Statement *statement, PartKind kind) {
     for (uint32_t i = 0; i < statement->part_count; i++) {
@@ -88,11 +89,66 @@ static bool row_of_check(Row *row, const Statement *statement) {
     return true;
 }
 
+/* Whether two guards that have the same form of source check the same, in the same words, at the same place. */
+static inline bool checks_alike(const Segment *segment, uint32_t index, uint32_t other_index) {
+    const Guard *guard = &segment->guards.items[index], *other = &segment->guards.items[other_index];
+    const GuardNote *note = &segment->notes.items[index], *other_note = &segment->notes.items[other_index];
+    if (guard->source != other->source || guard->check != other->check || guard->expected != other->expected ||
+        guard->other != other->other || note->site.code != other_note->site.code ||
+        note->site.instruction != other_note->site.instruction || other_note->label != NULL) {
+        return false;
+    }
+    return guard->check == CHECK_SIZE
+               ? segment->nodes.items[guard->owner].is_dictionary == segment->nodes.items[other->owner].is_dictionary
+               : guard->check != CHECK_ARRAY || guard->other == 0;
+}
+
+typedef struct {
+    PyObject *name;
+    uint32_t index;
+    uint32_t stamp; /* The serial of the RowProgress that it is from, plus the shape of its source. */
+} RecentGuard;
+
+static inline Py_ALWAYS_INLINE bool is_model_for(const Segment *segment, RecentGuard model, RecentGuard guard) {
+    return model.stamp == guard.stamp && model.name == guard.name && model.index < guard.index &&
+           checks_alike(segment, guard.index, model.index);
+}
+
+/* A model's layers are guarded alike, so most rows differ from a recent one only in the source that they refer to. */
+static inline bool give_as_repetition(const RowProgress *progress, const Segment *segment, uint32_t index,
+                                      const RowTaker *taker) {
+    static _Alignas(2 * sizeof(RecentGuard)) RecentGuard recent[REMEMBERED_GUARDS / 2][2];
+    const Guard *guard = &segment->guards.items[index];
+    const GuardNote *note = &segment->notes.items[index];
+    SourceForm form = form_of_source(segment, guard);
+    const Guard *origin = form.shape == FORM_NAME ? guard : loader_of(segment, form.owner);
+    if (form.shape == FORM_OTHER || note->label != NULL || origin == NULL ||
+        (origin >= guard && form.shape != FORM_NAME)) {
+        return false;
+    }
+    uint64_t sum = (uintptr_t)note->site.code + (uintptr_t)form.name * 3 + (uintptr_t)guard->expected * 5 +
+                   ((uint64_t)note->site.instruction << 40) + guard->check;
+    RecentGuard *pair = recent[(sum * 0x9E3779B97F4A7C15U >> 40) % COUNT_OF(recent)];
+    RecentGuard own = {form.name, index, progress->serial + form.shape};
+    bool repeats = is_model_for(segment, pair[0], own);
+    if (!repeats) { /* The two that were seen last are kept, the later first. */
+        RecentGuard older = pair[1];
+        pair[1] = pair[0];
+        pair[0] = older;
+        repeats = is_model_for(segment, older, own);
+    }
+    uint32_t model = pair[0].index;
+    pair[0] = own;
+    if (repeats) {
+        taker->repeat(index, model, (uint32_t)(origin - segment->guards.items));
+    }
+    return repeats;
+}
+
 /* A guard that checks nothing has an empty text, since others may refer to its source. */
-static void give_guard(Row *row, uint32_t index, bool is_revised, void (*take)(const Row *)) {
+static Py_NO_INLINE void give_guard_in_words(Row *row, uint32_t index, const RowTaker *taker) {
     const Segment *segment = row->words.segment;
-    Site site = segment->notes.items[index].site;
-    begin_row(row, ROW_GUARD, index, site);
+    begin_row(row, ROW_GUARD, index, segment->notes.items[index].site);
     row->words.referable = index;
     spell_source(&row->words, index);
     end_field(row);
@@ -101,15 +157,19 @@ static void give_guard(Row *row, uint32_t index, bool is_revised, void (*take)(c
         spell_guard(&row->words, index);
     }
     end_field(row);
-    take(row);
-    begin_row(row, ROW_INPUT, index, site);
+    taker->take(row);
+}
+
+static Py_NO_INLINE void give_input(Row *row, uint32_t index, bool is_revised, const RowTaker *taker) {
+    const Segment *segment = row->words.segment;
+    begin_row(row, ROW_INPUT, index, segment->notes.items[index].site);
     if (row_of_input(row, index) ||
         (is_revised && segment->nodes.items[segment->guards.items[index].target].kind == NODE_VARIABLE)) {
-        take(row);
+        taker->take(row);
     }
 }
 
-static void give_guards(Row *row, Segment *segment, RowProgress *progress, void (*take)(const Row *)) {
+static void give_guards(Row *row, Segment *segment, RowProgress *progress, const RowTaker *taker) {
     uint32_t count = Py_MIN(segment->guards.count, segment->notes.count);
     if (count > progress->guards.capacity) {
         uint8_t *items = PyMem_RawRealloc(progress->guards.items, 2 * (size_t)count + 256);
@@ -122,49 +182,57 @@ static void give_guards(Row *row, Segment *segment, RowProgress *progress, void 
     for (uint32_t i = Py_MIN(segment->settled_guards, progress->guards.count); i < count; i++) {
         uint8_t state = segment->guards.items[i].check | (segment->notes.items[i].label != NULL ? IS_LABELLED : 0);
         if (i >= progress->guards.count || progress->guards.items[i] != state) {
-            give_guard(row, i, i < progress->guards.count, take);
+            if (!give_as_repetition(progress, segment, i, taker)) {
+                give_guard_in_words(row, i, taker);
+            }
+            const Guard *guard = &segment->guards.items[i];
+            if (guard->check == CHECK_ARRAY || segment->nodes.items[guard->target].kind == NODE_VARIABLE) {
+                give_input(row, i, i < progress->guards.count, taker);
+            }
             progress->guards.items[i] = state;
         }
     }
     segment->settled_guards = progress->guards.count = count;
 }
 
-static void give_statements(Row *row, const Segment *segment, RowProgress *progress, void (*take)(const Row *)) {
+static Py_NO_INLINE void give_statements(Row *row, const Segment *segment, RowProgress *progress,
+                                         const RowTaker *taker) {
     for (; progress->statements < segment->statements.count; progress->statements++) {
         const Statement *statement = &segment->statements.items[progress->statements];
         begin_row(row, ROW_STATEMENT, progress->statements, statement->site);
         if (row_of_statement(row, statement)) {
-            take(row);
+            taker->take(row);
         }
         begin_row(row, ROW_CHECK, progress->statements, statement->site);
         if (row_of_check(row, statement)) {
-            take(row);
+            taker->take(row);
         }
     }
     progress->statements = segment->statements.count;
 }
 
 /* At the end, the exit's own effects take the place of those that were pending. */
-static void give_effects(Row *row, const Recording *recording, RowProgress *progress, void (*take)(const Row *)) {
+static Py_NO_INLINE void give_effects(Row *row, const Recording *recording, RowProgress *progress,
+                                      const RowTaker *taker) {
     const Segment *segment = recording->segment;
     uint32_t count = segment->ending == END_NOT_YET ? progress->effects : 0;
     for (; segment->ending == END_NOT_YET && count < recording->effects.count; count++) {
         begin_row(row, ROW_EFFECT, count, recording->effects.items[count].site);
         spell_pending_effect(&row->words, recording, &recording->effects.items[count]);
         end_field(row);
-        take(row);
+        taker->take(row);
     }
     for (uint32_t i = 0; segment->obstacle == NULL && i < segment->exit.count; i++) {
         if (segment->exit.items[i].kind == STATEMENT_EFFECT) {
             begin_row(row, ROW_EFFECT, count++, segment->exit.items[i].site);
             spell_effect(&row->words, &segment->exit.items[i]);
             end_field(row);
-            take(row);
+            taker->take(row);
         }
     }
     for (uint32_t gone = count; gone < progress->effects; gone++) {
         begin_row(row, ROW_EFFECT, gone, (Site){0});
-        take(row);
+        taker->take(row);
     }
     progress->effects = count;
 }
@@ -198,14 +266,24 @@ void spell_pending_effect(Words *words, const Recording *recording, const Effect
     spell(words, on_field || on_item ? "" : ")");
 }
 
-void rows_advance(Translation *translation, RowProgress *progress, void (*take)(const Row *)) {
+void rows_advance(Translation *translation, RowProgress *progress, const RowTaker *taker) {
     Recording *recording = translation->recording;
     Row *row = &progress->row;
     row->words.segment = recording->segment;
     row->words.referable = UINT32_MAX;
-    give_guards(row, recording->segment, progress, take);
-    give_statements(row, recording->segment, progress, take);
-    give_effects(row, recording, progress, take);
+    give_guards(row, recording->segment, progress, taker);
+    if (progress->statements != recording->segment->statements.count) {
+        give_statements(row, recording->segment, progress, taker);
+    }
+    if (progress->effects != recording->effects.count || recording->segment->ending != END_NOT_YET) {
+        give_effects(row, recording, progress, taker);
+    }
+}
+
+void row_progress_restart(RowProgress *progress) {
+    static uint32_t serials;
+    progress->serial = serials += FORM_COUNT;
+    progress->statements = progress->effects = progress->guards.count = 0;
 }
 
 void row_progress_clear(RowProgress *progress) {

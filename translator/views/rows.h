@@ -25,15 +25,32 @@ typedef struct {
     Words words;
 } Row;
 
-/* What has been given out of one segment. Start from {0}. */
+/* What has been given out of one segment. Start from {0}, and restart it for each segment. */
 typedef struct {
+    uint32_t serial;
     uint32_t statements, effects;
     VECTOR(uint8_t) guards; /* For each, what its row depends on that may yet change. */
     Row row;
 } RowProgress;
 
-/* Calls `take` for each row that is new or has changed in the segment that `translation` is recording. */
-void rows_advance(Translation *translation, RowProgress *progress, void (*take)(const Row *row));
+typedef struct {
+    void (*take)(const Row *row);
+    /* The guard `key` has the row that the earlier guard `model` now has, except that any source which its own refers
+     * to is that of the guard `origin`. */
+    void (*repeat)(uint32_t key, uint32_t model, uint32_t origin);
+} RowTaker;
+
+void row_progress_restart(RowProgress *progress);
+
+/* Gives out each row that is new or has changed in the segment that `translation` is recording. */
+void rows_advance(Translation *translation, RowProgress *progress, const RowTaker *taker);
+
+/* Whether that would give nothing, as long as the segment has not ended. */
+static inline bool rows_are_current(const Recording *recording, const RowProgress *progress) {
+    const Segment *segment = recording->segment;
+    return ((segment->settled_guards ^ segment->guards.count) | (segment->statements.count ^ progress->statements) |
+            (recording->effects.count ^ progress->effects)) == 0;
+}
 
 void row_progress_clear(RowProgress *progress);
 

@@ -42,6 +42,19 @@ void refer_to_source(Words *words, uint32_t index);
 void spell_value(Words *words, PyObject *value);
 
 /* guard_words.c */
+
+/* The commonest sources are a name and at most one other source: name, owner, owner.name, owner[name], name in owner.
+ */
+typedef enum { FORM_OTHER, FORM_NAME, FORM_OWNER, FORM_ATTRIBUTE, FORM_ENTRY, FORM_MEMBER, FORM_COUNT } SourceShape;
+typedef struct {
+    SourceShape shape;
+    Operand owner;
+    PyObject *name; /* Borrowed. */
+} SourceForm;
+
+/* How a guard's source is worded, unless it has a label. */
+SourceForm form_of_source(const Segment *segment, const Guard *guard);
+
 PyObject *constant_at(const Segment *segment, Operand operand);
 const Guard *loader_of(const Segment *segment, Operand operand);
 bool is_builtin_method(PyObject *callable);

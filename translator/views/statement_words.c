@@ -3,8 +3,8 @@
 
 static void spell_operands(Words *words, const Statement *statement, uint32_t first, int depth);
 
-static void spell_list(Words *words, const char *opening, const Statement *builder, uint32_t first, int depth,
-                       const char *closing) {
+static inline Py_ALWAYS_INLINE void spell_list(Words *words, const char *opening, const Statement *builder,
+                                               uint32_t first, int depth, const char *closing) {
     words_add_text(words, opening);
     spell_operands(words, builder, first, depth);
     words_add_text(words, closing);
@@ -49,9 +49,12 @@ void spell_operand(Words *words, Operand operand, int depth) {
 void spell_register(Words *words, Register number) {
     const Node *node = &words->segment->nodes.items[number];
     if (node->kind == NODE_RESULT || node->kind == NODE_VARIABLE) {
-        spell(words, node->kind == NODE_RESULT ? "v%d" : "s%d", node->symbol);
+        words_add_byte(words, node->kind == NODE_RESULT ? 'v' : 's');
+        words_add_number(words, node->symbol);
+    } else if (loader_of(words->segment, number) != NULL) {
+        spell_origin(words, number);
     } else {
-        spell(words, loader_of(words->segment, number) == NULL ? "<token>" : "%O", number);
+        words_add_text(words, "<token>");
     }
 }
 
@@ -59,7 +62,9 @@ static void spell_operands(Words *words, const Statement *statement, uint32_t fi
     PyObject *keywords = constant_at(words->segment, statement->keywords);
     uint32_t positional = statement->operand_count - (keywords == NULL ? 0 : (uint32_t)PyTuple_GET_SIZE(keywords));
     for (uint32_t i = first; i < statement->operand_count; i++) {
-        words_add_text(words, i > first ? ", " : "");
+        if (i > first) {
+            words_add_text(words, ", ");
+        }
         if (i >= positional) {
             spell(words, "%U=", PyTuple_GET_ITEM(keywords, i - positional));
         }

@@ -1,6 +1,11 @@
 /* translator/views/value_words.c: places, types and values in words. */
 #include "translator/views/spelling.h"
 
+enum { REMEMBERED_FLOATS = 13 };
+
+/* So that they fit in LONGEST_VALUE. */
+enum { MOST_SPELLED_SIZES = 6, LARGEST_SPELLED_SIZE = 1000000 };
+
 int site_line(Site site) {
     int line = site.code->annotations[site.instruction].position.line;
     return line > 0 ? line : site.code->object->co_firstlineno;
@@ -125,6 +130,44 @@ static bool is_simple_string(PyObject *value) {
     return true;
 }
 
+/* Finding the shortest digits takes a microsecond, and a model has only a few floats. */
+static void spell_float(Words *words, PyObject *value) {
+    static struct {
+        uint64_t bits;
+        PyObject *text;
+    } remembered[REMEMBERED_FLOATS];
+    uint64_t bits;
+    memcpy(&bits, &((PyFloatObject *)value)->ob_fval, sizeof bits);
+    size_t place = bits % REMEMBERED_FLOATS;
+    if (remembered[place].text == NULL || remembered[place].bits != bits) {
+        Py_XSETREF(remembered[place].text, PyObject_Repr(value));
+        remembered[place].bits = bits;
+    }
+    words_add_new(words, Py_XNewRef(remembered[place].text));
+}
+
+/* A tuple of sizes, strides or the like. */
+static bool is_few_integers(PyObject *value) {
+    bool is_few = PyTuple_CheckExact(value) && PyTuple_GET_SIZE(value) <= MOST_SPELLED_SIZES;
+    for (Py_ssize_t i = 0; is_few && i < PyTuple_GET_SIZE(value); i++) {
+        int overflow = 1;
+        PyObject *item = PyTuple_GET_ITEM(value, i);
+        long number = PyLong_CheckExact(item) ? PyLong_AsLongAndOverflow(item, &overflow) : 0;
+        is_few = overflow == 0 && number > -LARGEST_SPELLED_SIZE && number < LARGEST_SPELLED_SIZE;
+    }
+    return is_few;
+}
+
+static void spell_integers(Words *words, PyObject *tuple) {
+    words_add_byte(words, '(');
+    for (Py_ssize_t i = 0; i < PyTuple_GET_SIZE(tuple); i++) {
+        words_add_bytes(words, ", ", i > 0 ? 2 : 0);
+        words_add_number(words, PyLong_AsLong(PyTuple_GET_ITEM(tuple, i)));
+    }
+    words_add_bytes(words, ",", PyTuple_GET_SIZE(tuple) == 1);
+    words_add_byte(words, ')');
+}
+
 /* The commonest values, as the general way would give them. */
 static bool spell_common_value(Words *words, PyObject *value) {
     int overflow = 1;
@@ -133,6 +176,10 @@ static bool spell_common_value(Words *words, PyObject *value) {
         words_add_number(words, number);
     } else if (value == Py_None || PyBool_Check(value)) {
         words_add_text(words, value == Py_None ? "None" : value == Py_True ? "True" : "False");
+    } else if (PyFloat_CheckExact(value)) {
+        spell_float(words, value);
+    } else if (is_few_integers(value)) {
+        spell_integers(words, value);
     } else if (PyType_Check(value)) {
         words_add_text(words, ((PyTypeObject *)value)->tp_name);
     } else if (is_simple_string(value)) {

@@ -27,7 +27,9 @@ void words_add_number(Words *words, long long number) {
     if (number < 0) {
         *--first = '-';
     }
-    words_add_bytes(words, first, digits + sizeof digits - first);
+    for (; first < digits + sizeof digits; first++) {
+        words_add_byte(words, *first);
+    }
 }
 
 /* Steals `string`, which may be NULL after a failure. */

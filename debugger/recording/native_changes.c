@@ -1,0 +1,120 @@
+/* debugger/recording/native_changes.c: finds what an instruction of our own translator's changes in place. */
+#include "debugger/recording/follow_native.h"
+
+enum { REMEMBERED_FUNCTIONS = 127 };
+
+/* Whether a C function is known to leave its first operand as it is. */
+static bool only_reads(const PyMethodDef *definition) {
+    static const char *const readers[] = {"len", "isinstance", "hasattr", "getattr", "callable", "id",    "iter",
+                                          "get", "keys",       "values",  "items",   "copy",     "index", "count"};
+    static struct {
+        const PyMethodDef *definition;
+        bool reads;
+    } remembered[REMEMBERED_FUNCTIONS];
+    size_t place = (uintptr_t)definition / sizeof *definition % REMEMBERED_FUNCTIONS;
+    if (remembered[place].definition != definition) {
+        remembered[place].definition = definition;
+        remembered[place].reads = false;
+        for (size_t index = 0; index < COUNT_OF(readers); index++) {
+            remembered[place].reads |= strcmp(definition->ml_name, readers[index]) == 0;
+        }
+    }
+    return remembered[place].reads;
+}
+
+/* What a C function changes is the object that it is bound to, or else its first argument. */
+static inline PyObject *receiver_of_call(const Frame *frame, const Instruction *instruction) {
+    PyObject *const *end = frame->slots + frame->top;
+    PyObject *const *operand =
+        frame->slots + Py_MAX(frame->top - instruction_operand_count(instruction), frame_stack_base(frame));
+    operand += operand < end && *operand == NULL;
+    PyObject *callable = operand < end ? *operand++ : NULL;
+    operand += operand < end && *operand == NULL;
+    PyObject *first = operand < end ? *operand : NULL;
+    if (callable == NULL || PyFunction_Check(callable) || PyType_Check(callable)) {
+        return NULL;
+    }
+    if (is_builtin_function(callable)) {
+        PyObject *self = ((PyCFunctionObject *)callable)->m_self;
+        return only_reads(((PyCFunctionObject *)callable)->m_ml)      ? NULL
+               : self && !PyModule_Check(self) && !PyType_Check(self) ? self
+                                                                      : first;
+    }
+    if (Py_IS_TYPE(callable, &PyMethodDescr_Type)) {
+        return only_reads(((PyMethodDescrObject *)callable)->d_method) ? NULL : first;
+    }
+    if (PyMethod_Check(callable)) {
+        return PyFunction_Check(PyMethod_GET_FUNCTION(callable)) ? NULL : PyMethod_GET_SELF(callable);
+    }
+    if (Py_IS_TYPE(callable, TYPE(method_wrapper))) { /* Such as super().__setattr__. */
+        return referent_at(callable, 1);
+    }
+    return Py_IS_TYPE(callable, &PyWrapperDescr_Type) ? first : NULL;
+}
+
+/* The object that an instruction may change in place, or NULL. */
+static inline PyObject *receiver_of(const Frame *frame, const Instruction *instruction) {
+    PyObject *const *end = frame->slots + frame->top;
+    switch (instruction->operation) {
+    case OPERATION_STORE_ATTRIBUTE:
+    case OPERATION_DELETE_ATTRIBUTE:
+        return end[-1];
+    case OPERATION_BINARY:
+        return is_atom(end[-2]) || (instruction->argument == OPERATOR_SUBSCRIPT &&
+                                    (PyDict_CheckExact(end[-2]) || !PyDict_Check(end[-2])))
+                   ? NULL
+                   : end[-2];
+    case OPERATION_STORE_ITEM:
+    case OPERATION_DELETE_ITEM:
+        return end[-2];
+    case OPERATION_STORE_SLICE:
+        return end[-3];
+    case OPERATION_LIST_APPEND:
+    case OPERATION_SET_ADD:
+    case OPERATION_LIST_EXTEND:
+    case OPERATION_SET_UPDATE:
+    case OPERATION_MAP_UPDATE:
+    case OPERATION_MERGE_KEYWORDS:
+        return end[-1 - instruction->argument];
+    case OPERATION_MAP_ADD:
+        return end[-2 - instruction->argument];
+    case OPERATION_STORE_CELL:
+    case OPERATION_DELETE_CELL:
+        return frame->slots[SLOT_FIRST_LOCAL + instruction->argument];
+    case OPERATION_CALL:
+    case OPERATION_CALL_WITH_KEYWORDS:
+    case OPERATION_CALL_UNPACKED:
+        return receiver_of_call(frame, instruction);
+    default:
+        return NULL;
+    }
+}
+
+/* The instruction itself keeps its operand alive until it ends, so holding it until the next begins changes nothing
+ * that the program can see. But the translator counts the references to an object that has a finalizer. */
+void mirror_touch(Mirror *mirror, const Frame *frame) {
+    PyObject *receiver = receiver_of(frame, frame_instruction(frame));
+    if (receiver != NULL && summary_is_mutable(receiver)) {
+        mirror->touched = receiver;
+        mirror->holds_touched = Py_REFCNT(receiver) > 1 && Py_TYPE(receiver)->tp_finalize == NULL;
+        if (mirror->holds_touched) {
+            Py_INCREF(receiver);
+        }
+    }
+}
+
+void mirror_refresh_touched(Mirror *mirror, const Frame *frame, bool has_ended) {
+    bool is_alive = mirror->holds_touched;
+    for (int slot = SLOT_FIRST_LOCAL; !is_alive && slot < frame->top; slot++) {
+        is_alive = frame->slots[slot] == mirror->touched;
+    }
+    if (is_alive) {
+        summary_refresh(mirror->touched);
+    }
+    if (has_ended) {
+        PyObject *held = mirror->holds_touched ? mirror->touched : NULL;
+        mirror->touched = NULL;
+        mirror->holds_touched = false;
+        Py_XDECREF(held);
+    }
+}
