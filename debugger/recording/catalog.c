@@ -250,7 +250,7 @@ static void read_scene(Catalog *catalog, Bytes *fields) {
     catalog->scene_piece = NOWHERE;
 }
 
-static void add_piece(Catalog *catalog, uint32_t count, uint32_t check, bool is_open) {
+static void add_piece(Catalog *catalog, uint32_t count, uint32_t check, RecordTag tag) {
     Playback *playback = catalog->playback;
     uint32_t index = playback->pieces.count;
     RecordedGraph *graph = catalog->scene_graph == NOWHERE ? NULL : &playback->graphs.items[catalog->scene_graph];
@@ -259,14 +259,16 @@ static void add_piece(Catalog *catalog, uint32_t count, uint32_t check, bool is_
     Piece *piece = GROW(playback->pieces);
     *piece = (Piece){catalog->extent,
                      check,
-                     Py_MIN(count & ~COUNT_HAS_ROWS, catalog->extent.length),
+                     Py_MIN(count & ~COUNT_HAS_ROWS,
+                            tag == RECORD_PACKED_DETAIL ? LONGEST_PACKED : catalog->extent.length * LONGEST_RUN),
                      catalog->scene_piece,
                      graph ? catalog->scene_graph : NOWHERE,
                      graph ? graph->last : NOWHERE,
                      NOWHERE,
                      graph ? graph->instructions : 0,
                      .has_rows = (count & COUNT_HAS_ROWS) != 0,
-                     .is_open = is_open};
+                     .is_open = tag == RECORD_OPEN_DETAIL,
+                     .is_packed = tag == RECORD_PACKED_DETAIL};
     if (graph != NULL) {
         *(graph->last == NOWHERE ? &graph->first : &playback->pieces.items[graph->last].next) = index;
         graph->last = index;
@@ -397,16 +399,33 @@ static bool is_header(const uint8_t *header) {
                : header[0] != 0 && checks_out(header, HEADER_SIZE - 4, (uint32_t)(checks >> 32));
 }
 
+/* Fails if it cannot be done. */
+static Bytes unpack(Playback *playback, Bytes packed) {
+    PyObject *pending = PyErr_GetRaisedException();
+    Py_XSETREF(playback->unpacked, call_python("sotdb._recorded", "unpack", "y#i", packed.at,
+                                               (Py_ssize_t)bytes_left(packed), LONGEST_PACKED));
+    PyErr_SetRaisedException(pending);
+    if (playback->unpacked == NULL) {
+        return (Bytes){.failed = true};
+    }
+    const uint8_t *start = (const uint8_t *)PyBytes_AS_STRING(playback->unpacked);
+    return (Bytes){start, start + PyBytes_GET_SIZE(playback->unpacked)};
+}
+
 Bytes piece_bytes(Playback *playback, uint32_t index) {
     Piece *piece = &playback->pieces.items[index];
-    Bytes bytes = piece->is_damaged ? (Bytes){0} : extent_bytes(playback, piece->extent);
-    if (!piece->is_checked && !piece->is_damaged && !piece->is_open &&
-        !checks_out(bytes.at, piece->extent.length, piece->check)) {
+    if (piece->is_damaged) {
+        return (Bytes){.failed = true};
+    }
+    Bytes bytes = extent_bytes(playback, piece->extent);
+    bytes.failed = !piece->is_checked && !piece->is_open && !checks_out(bytes.at, piece->extent.length, piece->check);
+    bytes = piece->is_packed && !bytes.failed ? unpack(playback, bytes) : bytes;
+    piece->is_checked = true;
+    if (bytes.failed) {
         piece->is_damaged = true;
         catalog_damage_in(playback, piece->extent);
     }
-    piece->is_checked = true;
-    return piece->is_damaged ? (Bytes){.failed = true} : bytes;
+    return bytes.failed ? (Bytes){.failed = true} : bytes;
 }
 
 void catalog_damage_in(Playback *playback, Extent extent) {
@@ -443,9 +462,9 @@ static uint64_t find_header(Reel *reel, uint64_t offset, uint64_t end, uint64_t 
 
 static void read_record(Catalog *catalog, uint8_t tag, uint32_t count, uint32_t check) {
     Playback *playback = catalog->playback;
-    if (tag == RECORD_DETAIL || tag == RECORD_OPEN_DETAIL) {
+    if (tag == RECORD_DETAIL || tag == RECORD_OPEN_DETAIL || tag == RECORD_PACKED_DETAIL) {
         if (catalog->in_scene) {
-            add_piece(catalog, count, check, tag == RECORD_OPEN_DETAIL);
+            add_piece(catalog, count, check, tag);
         }
         return;
     }

@@ -145,11 +145,11 @@ static void write_routine(uint32_t number, const Routine *routine) {
 
 uint64_t routine_number(Routine *routine) {
     if (routine->recorded_in != era) {
-        uint64_t size = spool_size();
+        uint64_t size = spool_unpacked_size();
         routine->recorded_in = era;
         routine->recorded_as = routine->recorded_as ? routine->recorded_as : ++routine_count;
         write_routine(routine->recorded_as, routine);
-        scribe_extend_scene(spool_size() - size);
+        scribe_extend_scene(spool_unpacked_size() - size);
     }
     return routine->recorded_as;
 }

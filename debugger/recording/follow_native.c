@@ -35,9 +35,9 @@ void native_follow_graph(Take *take) {
     static const RowTaker taker = {take_row, write_like_guard};
     Translation *translation = take->target.handle;
     const Segment *segment = translation->recording->segment;
-    uint64_t size = spool_size();
+    uint64_t size = spool_unpacked_size();
     rows_advance(translation, &take->rows, &taker);
-    scribe_extend_scene(spool_size() - size);
+    scribe_extend_scene(spool_unpacked_size() - size);
     for (; take->nodes < segment->nodes.count; take->nodes++) {
         const Node *node = &segment->nodes.items[take->nodes];
         if (node->is_array && node->object != NULL && !node->from_statement) {

@@ -27,62 +27,8 @@ static Reach reach_of(const Mirror *mirror) {
 
 /* ---- The graph ---- */
 
-/* `Take.parts` is a list: the rows of each kind as they were written, and then these. */
-enum {
-    PART_GRAPH = ROW_GUARD + 1, /* The graph that they are from. */
-    PART_PHRASES_SEEN,          /* A set of bytes. */
-    PART_PHRASE_KEYS,           /* A dict of those that have been written. */
-};
-
-/* Rows say the same things over and over. A *phrase* that comes again is written as the source of a guard with no text,
- * which a reader does not show but other rows can refer to. The lowest keys are kept for these. */
-enum { SHORTEST_PHRASE = 5, SHORTEST_LINK = 24, MOST_PHRASES = 1024 };
-
-/* Negative if it is to be spelled out. */
-static long phrase_key(PyObject *parts, const char *text, size_t length) {
-    PyObject *seen = item_at(parts, PART_PHRASES_SEEN), *keys = item_at(parts, PART_PHRASE_KEYS);
-    OWNED phrase = PyBytes_FromStringAndSize(text, (Py_ssize_t)length);
-    PyObject *known = phrase ? PyDict_GetItem(keys, phrase) : NULL;
-    long key = PyDict_GET_SIZE(keys);
-    if (phrase == NULL || known != NULL || key == MOST_PHRASES) {
-        return number_of(known);
-    }
-    if (PySet_Contains(seen, phrase) != 1) {
-        (void)PySet_Add(seen, phrase);
-        return -1;
-    }
-    OWNED number = PyLong_FromLong(key);
-    if (number == NULL || PyDict_SetItem(keys, phrase, number) < 0) {
-        return -1;
-    }
-    write_row(ROW_GUARD, (uint32_t)key, (RowPlace){0, -1, -1}, text, (size_t[]){length, length}, 2);
-    return key;
-}
-
-static void add_phrase(Buffer *bytes, PyObject *parts, const char *text, size_t length) {
-    long key = length < SHORTEST_PHRASE ? -1 : phrase_key(parts, text, length);
-    if (key < 0) {
-        buffer_append(bytes, text, length);
-    } else {
-        buffer_append(bytes, (char[]){WORD_SOURCE_OF}, 1);
-        field_put_number(bytes, (uint64_t)key);
-    }
-}
-
-/* A long name is the path to something, and shares most of its links with other names. Adds `text` with those links as
- * phrases, except for what follows the last of them, which is returned. */
-static const char *add_links(Buffer *bytes, PyObject *parts, const char *text) {
-    for (const char *start = text, *at = text; *at != '\0'; at++) {
-        if (*at == ' ' || *at == '(') {
-            start = at + 1;
-        } else if ((*at == '_' || *at == ']') && at + 1 - start >= SHORTEST_LINK) {
-            buffer_append(bytes, text, start - text);
-            add_phrase(bytes, parts, start, at + 1 - start);
-            text = start = at + 1;
-        }
-    }
-    return text;
-}
+/* `Take.parts` is a list: the rows of each kind as they were written, and then the graph that they are from. */
+enum { PART_GRAPH = ROW_GUARD + 1 };
 
 /* As bytes_of() for a field, but mostly with no copy, so it lasts no longer than the row. */
 static const char *field_bytes(PyObject *row, const char *name) {
@@ -91,7 +37,7 @@ static const char *field_bytes(PyObject *row, const char *name) {
 }
 
 /* The sources of guards are long, and mostly start alike. A guard's text mostly holds its source. */
-static void add_guard_fields(Buffer *bytes, size_t *ends, PyObject *parts, PyObject *row, PyObject *previous) {
+static void add_guard_fields(Buffer *bytes, size_t *ends, PyObject *row, PyObject *previous) {
     const char *source = field_bytes(row, "source"), *earlier = field_bytes(previous, "source");
     const char *text = field_bytes(row, "text");
     size_t shared = 0, length = strlen(source);
@@ -102,23 +48,19 @@ static void add_guard_fields(Buffer *bytes, size_t *ends, PyObject *parts, PyObj
         buffer_append(bytes, (char[]){WORD_SAME_START}, 1);
         field_put_number(bytes, shared);
     }
-    const char *rest = add_links(bytes, parts, source + shared);
-    add_phrase(bytes, parts, rest, strlen(rest));
+    buffer_append(bytes, source + shared, length - shared);
     ends[0] = bytes->length;
     for (const char *found; length > 1 && (found = strstr(text, source)) != NULL; text = found + length) {
-        add_phrase(bytes, parts, text, found - text);
+        buffer_append(bytes, text, found - text);
         buffer_append(bytes, (char[]){WORD_OWN_SOURCE}, 1);
     }
-    add_phrase(bytes, parts, text, strlen(text));
+    buffer_add(bytes, text);
     ends[1] = bytes->length;
 }
 
-static void write_dict_row(PyObject *parts, RowKind kind, PyObject *rows, Py_ssize_t index) {
-    static const struct {
-        const char *name;
-        bool recurs;
-    } fields[][MOST_ROW_FIELDS] = {[ROW_INPUT] = {{"source"}, {"symbol"}, {"type", true}},
-                                   [ROW_STATEMENT] = {{"text"}, {"name", true}, {"symbol"}, {"type", true}}};
+static void write_dict_row(RowKind kind, PyObject *rows, Py_ssize_t index) {
+    static const char *const fields[][MOST_ROW_FIELDS] = {
+        [ROW_INPUT] = {"source", "symbol", "type"}, [ROW_STATEMENT] = {"text", "name", "symbol", "type"}};
     static Buffer bytes;
     PyObject *row = item_at(rows, index);
     size_t ends[MOST_ROW_FIELDS];
@@ -127,19 +69,14 @@ static void write_dict_row(PyObject *parts, RowKind kind, PyObject *rows, Py_ssi
                       kind == ROW_STATEMENT ? (int)field_number(row, "offset") : -1};
     bytes.length = 0;
     if (row != NULL && kind == ROW_GUARD) {
-        add_guard_fields(&bytes, ends, parts, row, item_at(rows, index - 1));
+        add_guard_fields(&bytes, ends, row, item_at(rows, index - 1));
         count = 2;
     }
-    for (; row != NULL && kind != ROW_GUARD && fields[kind][count].name != NULL; ends[count++] = bytes.length) {
-        const char *text = field_bytes(row, fields[kind][count].name);
-        if (fields[kind][count].recurs) {
-            add_phrase(&bytes, parts, text, strlen(text));
-        } else {
-            buffer_add(&bytes, add_links(&bytes, parts, text));
-        }
+    for (; row != NULL && kind != ROW_GUARD && fields[kind][count] != NULL; ends[count++] = bytes.length) {
+        buffer_add(&bytes, field_bytes(row, fields[kind][count]));
     }
     scribe_absorb();
-    write_row(kind, (uint32_t)index + (kind == ROW_GUARD ? MOST_PHRASES : 0), place, bytes.bytes, ends, count);
+    write_row(kind, (uint32_t)index, place, bytes.bytes, ends, count);
 }
 
 static bool is_equal(PyObject *one, PyObject *other) {
@@ -160,7 +97,7 @@ static void write_changed_rows(PyObject *parts, RowKind kind, PyObject *rows) {
         PyObject *row = item_at(rows, key), *old = item_at(written, key);
         bool is_changed = !is_equal(row, old);
         if (is_changed || follows_change) {
-            write_dict_row(parts, kind, rows, key);
+            write_dict_row(kind, rows, key);
         }
         follows_change =
             is_changed && kind == ROW_GUARD && key + 1 < had && !is_equal(field(row, "source"), field(old, "source"));
@@ -180,11 +117,11 @@ static void follow_graph(Take *take, PyObject *graph) {
     if (graph == NULL || graph == last || !PyDict_Check(graph)) {
         return;
     }
-    if (take->parts == NULL && (take->parts = Py_BuildValue("[[][][]ON{}]", Py_None, PySet_New(NULL))) == NULL) {
+    if (take->parts == NULL && (take->parts = Py_BuildValue("[[][][]O]", Py_None)) == NULL) {
         scribe_absorb();
         return;
     }
-    uint64_t size = spool_size();
+    uint64_t size = spool_unpacked_size();
     if (!is_equal(field(graph, "name"), field(last, "name"))) {
         uint64_t place = place_number(field(graph, "file"), field(graph, "function"));
         write_graph_name(bytes_of(field(graph, "name")), place, (int)field_number(graph, "line"));
@@ -193,7 +130,7 @@ static void follow_graph(Take *take, PyObject *graph) {
         write_changed_rows(take->parts, kind, field(graph, names[kind]));
     }
     (void)PyList_SetItem(take->parts, PART_GRAPH, Py_NewRef(graph));
-    scribe_extend_scene(spool_size() - size);
+    scribe_extend_scene(spool_unpacked_size() - size);
 }
 
 static bool enter_scene(Take *take) {

@@ -14,6 +14,7 @@ enum {
     SIGNATURE_SIZE = 16,  /* The magic; the format and its complement, two bytes each; the size of a slice. */
     HEADER_SIZE = 16,     /* The tag; the length, in three bytes; a count; the check of the rest; the check of these. */
     LONGEST_RECORD = (1 << 24) - 1,
+    LONGEST_PACKED = 1 << 20, /* Once it is unpacked. */
     LONGEST_NUMBER = 10,
     LONGEST_ROW_FIELD = 2000,
     LARGEST_SOURCE = 8 << 20,
@@ -46,6 +47,7 @@ typedef enum {
     RECORD_CHARGE,
     RECORD_KERNEL,
     RECORD_STEP,
+    RECORD_PACKED_DETAIL, /* The same as a DETAIL, compressed with zlib. */
 } RecordTag;
 
 enum { SOURCE_IS_COMPRESSED = 1, SOURCE_IS_UTF8 = 2 };

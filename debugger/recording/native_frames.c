@@ -323,7 +323,7 @@ static Py_NO_INLINE void step_after_pause(Executor *executor, Frame *frame, int 
 }
 
 void native_step(Executor *executor, Frame *frame, int first, int top) {
-    if (scribe.followed != executor || spool_size() >= scribe.scene_end) {
+    if (scribe.followed != executor || spool_unpacked_size() >= scribe.scene_end) {
         step_after_pause(executor, frame, first, top);
         return;
     }

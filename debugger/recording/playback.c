@@ -114,8 +114,8 @@ void playback_release(Playback *playback) {
     for (size_t index = 0; index < COUNT_OF(arrays); index++) {
         free(arrays[index]);
     }
-    PyObject *objects[] = {playback->facts, playback->problems, playback->sources, playback->names,
-                           playback->name_numbers};
+    PyObject *objects[] = {playback->facts, playback->problems,     playback->sources,
+                           playback->names, playback->name_numbers, playback->unpacked};
     for (size_t index = 0; index < COUNT_OF(objects); index++) {
         Py_XDECREF(objects[index]);
     }

@@ -58,7 +58,7 @@ typedef struct {
     uint32_t scene, graph;   /* The first piece of its scene; and its graph, or NOWHERE. */
     uint32_t previous, next; /* Among that graph's. */
     uint64_t before;         /* The instructions in those before it. */
-    bool has_rows, is_open, is_checked, is_damaged, is_decoded;
+    bool has_rows, is_open, is_packed, is_checked, is_damaged, is_decoded;
 } Piece;
 
 typedef struct RowLog RowLog;
@@ -210,6 +210,7 @@ struct Playback {
     int format;
     uint64_t slice_size;
     PyObject *facts, *problems;
+    PyObject *unpacked;             /* The bytes of the packed piece that was read last, or NULL. */
     PyObject *sources;              /* name -> (offset, length) */
     PyObject *names, *name_numbers; /* A list of str, of which the first is None; and bytes -> its index there. */
     VECTOR(Item) items;
@@ -247,7 +248,8 @@ void catalog_damage_in(Playback *playback, Extent extent);
 /* The index of the routine that has this number in the stream. If it is lost, that of one which says so. */
 uint32_t catalog_routine(const Playback *playback, uint64_t number);
 
-/* The bytes of a piece, valid until the reel is next read; or nothing, with `failed` set, if it is damaged. */
+/* The bytes of a piece, valid until the reel or another piece is next read; or nothing, with `failed` set, if it is
+ * damaged. */
 Bytes piece_bytes(Playback *playback, uint32_t index);
 
 static inline Bytes extent_bytes(Playback *playback, Extent extent) {

@@ -199,6 +199,8 @@ Take *scribe_enter(void *handle) {
     if (take == NULL) {
         scribe_leave();
     }
+    /* Beside an adapter's translation, which takes seconds, a smaller stream is worth the time. */
+    spool.packs = take != NULL && take->target.type->glance != NULL && spool.folder != NULL;
     return take;
 }
 
@@ -209,7 +211,7 @@ void scribe_leave(void) {
     if (PyErr_Occurred()) {
         scribe_absorb();
     }
-    scribe.busy = false;
+    scribe.busy = spool.packs = false;
     scribe_stream.writer = 0;
 }
 

@@ -22,7 +22,7 @@ void scribe_end_scene(void) {
 }
 
 bool scribe_scene(Take *take, uint64_t graph) {
-    if (scribe.take == take && scribe.graph == graph && spool_size() < scribe.scene_end && !spool.failed) {
+    if (scribe.take == take && scribe.graph == graph && spool_unpacked_size() < scribe.scene_end && !spool.failed) {
         return true;
     }
     scribe_end_scene();
@@ -38,7 +38,7 @@ bool scribe_scene(Take *take, uint64_t graph) {
     scribe.take = take;
     scribe.scene++;
     scribe.graph = graph;
-    scribe.scene_end = Py_MIN(size + SCENE_SIZE, detail_limit);
+    scribe.scene_end = Py_MIN(size + SCENE_SIZE, detail_limit) + spool.saved;
     take->after_hit = false;
     field_put_number(&scribe.fields, take->number);
     field_put_number(&scribe.fields, graph);
@@ -47,7 +47,7 @@ bool scribe_scene(Take *take, uint64_t graph) {
 }
 
 void scribe_extend_scene(uint64_t size) {
-    scribe.scene_end = Py_MIN(scribe.scene_end + size, spool.limit - spool.limit / 8);
+    scribe.scene_end = Py_MIN(scribe.scene_end + size, spool.limit - spool.limit / 8 + spool.saved);
 }
 
 static Py_NO_INLINE void make_room_for_mirror(void) {

@@ -11,6 +11,8 @@ enum {
     LEAST_GROWTH = 64 << 10,
     MOST_GROWTH = 256 << 10,
     PAGE_OF_ZEROES = 4096,
+    LEAST_PACKED = 256,
+    PACKING_LEVEL = 2,
     LONGEST_DETAIL = 64 << 10, /* So that it is still in the processor's cache when it is checked. */
     LAST_WORDS = 160,          /* Always mapped beyond the room that is given out, for the END record. */
 };
@@ -134,8 +136,32 @@ static void put_header(uint8_t *header, RecordTag tag, size_t length, uint32_t c
     memcpy(header, made, 8);
 }
 
+/* Puts the open record's entries, compressed, in their place; or returns false. Only SIGKILL in the microseconds that
+ * the copy takes can lose them. */
+static bool seal_packed(void) {
+    uint8_t *fields = spool.header + HEADER_SIZE;
+    Py_ssize_t length = spool.at - fields;
+    if (length < LEAST_PACKED || length > LONGEST_PACKED) {
+        return false;
+    }
+    PyObject *pending = PyErr_GetRaisedException();
+    OWNED packed = call_python("zlib", "compress", "y#i", fields, length, PACKING_LEVEL);
+    PyErr_SetRaisedException(pending);
+    if (packed == NULL || PyBytes_GET_SIZE(packed) >= length) {
+        return false;
+    }
+    store_word(spool.header, RECORD_OPEN_DETAIL);
+    __atomic_signal_fence(__ATOMIC_RELEASE);
+    memset(fields, 0, length);
+    memcpy(fields, PyBytes_AS_STRING(packed), PyBytes_GET_SIZE(packed));
+    put_header(spool.header, RECORD_PACKED_DETAIL, PyBytes_GET_SIZE(packed), spool.count);
+    spool.at = fields + PyBytes_GET_SIZE(packed);
+    spool.saved += length - PyBytes_GET_SIZE(packed);
+    return true;
+}
+
 void spool_seal(void) {
-    if (spool.header != NULL && !spool.failed) {
+    if (spool.header != NULL && !spool.failed && !(spool.packs && seal_packed())) {
         put_header(spool.header, RECORD_DETAIL, spool.at - spool.header - HEADER_SIZE, spool.count);
     }
     spool.header = NULL;
@@ -143,6 +169,7 @@ void spool_seal(void) {
 }
 
 static void end_stream(uint64_t time, const char *cause) {
+    spool.packs = false;
     spool_seal();
     if (spool.window != NULL) {
         size_t length = strnlen(cause, LAST_WORDS - HEADER_SIZE - 2 * LONGEST_NUMBER);

@@ -14,7 +14,9 @@ typedef struct {
     uint8_t *window, *window_end;
     uint64_t window_start; /* The offset in the stream of `window`. */
     uint64_t slice_size, limit;
-    char *folder; /* NULL for a stream in memory. */
+    char *folder;   /* NULL for a stream in memory. */
+    uint64_t saved; /* How much longer the stream would be if nothing had been packed. */
+    bool packs;     /* DETAIL records are compressed as they end, which is slow, and calls Python. */
     bool failed;
 } Spool;
 
@@ -31,6 +33,11 @@ void spool_forget(void);
 
 static inline uint64_t spool_size(void) {
     return spool.window_start + (uint64_t)(spool.at - spool.window);
+}
+
+/* The size of what a reader has to go through. */
+static inline uint64_t spool_unpacked_size(void) {
+    return spool_size() + spool.saved;
 }
 
 /* Writes a whole record, and empties `fields` but keeps its memory. */

@@ -83,7 +83,7 @@ static inline Py_ALWAYS_INLINE Register register_in_segment(PyObject *value) {
 }
 
 static inline bool summaries_are_full(void) {
-    return spool_size() > scribe.scene_end + MOST_OVERRUN || heap.count >= MOST_SCENE_VALUES / 2;
+    return spool_unpacked_size() > scribe.scene_end + MOST_OVERRUN || heap.count >= MOST_SCENE_VALUES / 2;
 }
 
 /* Functions of one name share their summary. */

@@ -63,7 +63,7 @@ typedef struct {
     const Executor *followed; /* The same, if it is our own and has had the scribe to itself since its last step. */
     uint64_t scene;           /* Counts them. */
     uint64_t graph;           /* That scene's. */
-    uint64_t scene_end;       /* The size of the stream at which another should begin. */
+    uint64_t scene_end;       /* The unpacked size of the stream at which another should begin. */
     Mirror *mirrors;
     Mirror *top; /* The innermost, or NULL. */
     int mirror_count, mirror_capacity;

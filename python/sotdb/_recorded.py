@@ -57,6 +57,15 @@ def in_order(streams: list[str]) -> list[str]:
     return sorted(streams, key=key)
 
 
+def unpack(data: bytes, limit: int) -> bytes:
+    """Raises an error unless it is whole and within the limit."""
+    unpacker = zlib.decompressobj()
+    whole = unpacker.decompress(data, limit)
+    if not unpacker.eof:
+        raise ValueError("the data are cut short or too long")
+    return whole
+
+
 def lines_from(data: bytes, is_compressed: bool, is_utf8: bool, limit: int) -> list[str]:
     """A source file's lines, as `linecache` would give them; none if it cannot be read."""
     try:
