@@ -12,7 +12,7 @@ enum {
     MOST_GROWTH = 256 << 10,
     PAGE_OF_ZEROES = 4096,
     LEAST_PACKED = 256,
-    PACKING_LEVEL = 2,
+    PACKING_LEVEL = 5,
     LONGEST_DETAIL = 64 << 10, /* So that it is still in the processor's cache when it is checked. */
     LAST_WORDS = 160,          /* Always mapped beyond the room that is given out, for the END record. */
 };

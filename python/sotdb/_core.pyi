@@ -1,4 +1,4 @@
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sized
 from os import PathLike
 from types import CodeType, SimpleNamespace
 from typing import Any, TypeVar, final, overload
@@ -102,6 +102,9 @@ class Glancer:
 
     The rules say for each class how its variables are read. An executor has its locals under `locals_name`. A lazy
     variable has a cache under `cache_name`, and that has None or the real variable under `real_name`.
+
+    `read_graph(executor)` gives a graph and its signs. It is not asked again while each sign gives the same number,
+    or the same container at the same length.
     """
 
     def __new__(
@@ -115,8 +118,10 @@ class Glancer:
         unbound: object,
         array_class: type,
         stand_in_class: type,
+        read_graph: Callable[[Any], tuple[dict[str, Any], tuple[Callable[[], int | Sized], ...]]],
     ) -> Glancer: ...
     def glance(self, executor: Any, operands: list[Any], afresh: bool, /) -> tuple[dict[str, Any], list[Any]]: ...
+    def graph(self, executor: Any, /) -> dict[str, Any]: ...
     def items(self, variables: Iterable[Any], read: Callable[[Any, int], Any], depth: int, /) -> list[Any]: ...
     def touch(self, *changed: object) -> None: ...
     def touch_arrays(self) -> None: ...

@@ -25,7 +25,7 @@ from benchmark import torch_workloads
 import sotdb
 from support.child import in_child
 
-OUR_ROUNDS, DYNAMO_ROUNDS = 21, 3
+OUR_ROUNDS, DYNAMO_ROUNDS = 21, 5
 BACK_STEPS = 200
 
 LONG_PROGRAM = """

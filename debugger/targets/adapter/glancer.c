@@ -8,35 +8,45 @@
 /* So many variables are read between two sweeps: few, so that the dead go before the garbage collector ages them. */
 enum { SWEEP_INTERVAL = 32 };
 
+/* A container with more is read again after every change to anything. */
+enum { MOST_PARTS = 256 };
+
 typedef struct {
     PyObject *variable; /* Owned, so that its address stays its own; like the next two. */
     PyObject *value;
     PyObject *cache;  /* Of a variable that was lazy when it was read, or NULL. */
     uintptr_t real;   /* The address of what a lazy variable had already become, or 0. */
     uintptr_t moment; /* When the value was last known to be right. */
-    bool can_change;  /* Without being touched itself. */
+    uintptr_t *parts; /* Owned, or NULL: the addresses of the variables and values in a container, and then 0. */
+    bool can_change;  /* Without it or any of its parts being touched. */
 } Sight;
 
 typedef struct {
     PyObject ob_base;
-    PyObject *read, *locals_name, *cache_name, *real_name, *unbound, *array_class, *stand_in_class;
-    PyObject *local_rules, *operand_rules;  /* class -> Rule */
-    PyObject *executor, *operands, *locals; /* Of the last glance, or NULL. */
+    PyObject *read, *read_graph, *locals_name, *cache_name, *real_name, *unbound, *array_class, *stand_in_class;
+    PyObject *local_rules, *operand_rules;    /* class -> Rule */
+    PyObject *executor, *operands, *locals;   /* Of the last glance, or NULL. */
+    PyObject *graph, *graph_executor, *signs; /* Of the last graph read, or NULL. A sign is (function, number). */
     Sight *sights;
     size_t count, capacity;
     size_t swept, survivors; /* How many were left by the last sweep, and by the last of them all. */
     WordTable places;        /* The address of a variable -> one more than the index of its sight. */
     WordTable touched;       /* An address -> the moment at which it was last touched. */
     uintptr_t moment;
+    /* Of the container that is being read: its parts so far, and whether any can change without being touched. */
+    uintptr_t parts[MOST_PARTS];
+    size_t part_count;
+    bool parts_can_change;
 } Glancer;
 
 /* As Rule in python/sotdb/adapters/dynamo_glances.py. Any other rule gives the value at once. */
-enum { RULE_PLAIN, RULE_LAZY, RULE_CELL, RULE_VIEW };
+enum { RULE_PLAIN, RULE_LAZY, RULE_CELL, RULE_VIEW, RULE_CONTAINER };
 
 static void release_sight(Sight sight) {
     Py_XDECREF(sight.variable);
     Py_XDECREF(sight.value);
     Py_XDECREF(sight.cache);
+    free(sight.parts);
 }
 
 /* Lets go of the variables that nothing else holds. Most last for an instruction or two. */
@@ -98,6 +108,15 @@ static bool was_touched(const Glancer *self, const Sight *sight, uintptr_t addre
     return address != 0 && table_get(&self->touched, address) > sight->moment;
 }
 
+static bool had_part_touched(const Glancer *self, const Sight *sight) {
+    for (const uintptr_t *part = sight->parts; part != NULL && *part != 0; part++) {
+        if (was_touched(self, sight, *part)) {
+            return true;
+        }
+    }
+    return false;
+}
+
 static Sight *sight_of(const Glancer *self, PyObject *variable) {
     uintptr_t place = table_get(&self->places, (uintptr_t)variable);
     return place == 0 ? NULL : &self->sights[place - 1];
@@ -109,9 +128,9 @@ static PyObject *remembered(const Glancer *self, PyObject *variable) {
     if (sight == NULL) {
         return NULL;
     }
-    if (sight->moment != self->moment &&
-        (sight->can_change || was_touched(self, sight, (uintptr_t)variable) ||
-         was_touched(self, sight, (uintptr_t)sight->value) || was_touched(self, sight, sight->real))) {
+    if (sight->moment != self->moment && (sight->can_change || was_touched(self, sight, (uintptr_t)variable) ||
+                                          was_touched(self, sight, (uintptr_t)sight->value) ||
+                                          was_touched(self, sight, sight->real) || had_part_touched(self, sight))) {
         return NULL;
     }
     sight->moment = self->moment;
@@ -150,6 +169,11 @@ static int remember(Glancer *self, PyObject *variable, PyObject *value, long rul
                      .moment = self->moment,
                      .can_change =
                          rule == RULE_VIEW || (rule == RULE_CELL ? is_compound(self, value) : can_change(self, value))};
+    if (rule == RULE_CONTAINER && sight->can_change && !self->parts_can_change) {
+        sight->can_change = false;
+        sight->parts = memcpy(allocate(self->part_count + 1, sizeof *self->parts), self->parts,
+                              self->part_count * sizeof *self->parts);
+    }
     release_sight(old);
     return 0;
 }
@@ -174,6 +198,8 @@ static PyObject *value_of(Glancer *self, PyObject *executor, PyObject *variable,
         return Py_NewRef(known);
     }
     PyObject *arguments[] = {executor, variable, number_of(rule) == RULE_CELL ? Py_True : Py_False};
+    self->part_count = 0;
+    self->parts_can_change = false;
     OWNED value = PyObject_Vectorcall(self->read, arguments, COUNT_OF(arguments), NULL);
     return value && remember(self, variable, value, number_of(rule)) == 0 ? Py_NewRef(value) : NULL;
 }
@@ -241,6 +267,16 @@ static PyObject *glancer_glance(PyObject *object, PyObject *const *arguments, Py
     return PyTuple_Pack(2, locals, stack);
 }
 
+static void note_part(Glancer *self, PyObject *variable, PyObject *value, long rule) {
+    bool is_followed = rule == RULE_CONTAINER || !is_compound(self, value) ||
+                       (rule == RULE_PLAIN && Py_IS_TYPE(value, (PyTypeObject *)self->stand_in_class));
+    self->parts_can_change |= !is_followed || self->part_count + 2 > MOST_PARTS;
+    if (!self->parts_can_change) {
+        self->parts[self->part_count++] = (uintptr_t)variable;
+        self->parts[self->part_count++] = (uintptr_t)value;
+    }
+}
+
 /* A container is always read again, since how much of it shows depends on what it is inside. */
 static PyObject *glancer_items(PyObject *object, PyObject *const *arguments, Py_ssize_t count) {
     Glancer *self = (Glancer *)object;
@@ -259,11 +295,54 @@ static PyObject *glancer_items(PyObject *object, PyObject *const *arguments, Py_
                           : known && !is_container(known)
                               ? Py_NewRef(known)
                               : PyObject_Vectorcall(arguments[1], (PyObject *[]){variable, arguments[2]}, 2, NULL);
+        if (value != NULL && PyLong_Check(rule)) {
+            note_part(self, variable, value, number_of(rule));
+        }
         if (value == NULL || PyList_SetItem(variables, index, value) < 0) {
             return NULL;
         }
     }
     return Py_XNewRef(variables);
+}
+
+/* A number that changes with a sign's number, or with the identity or the length of its container. */
+static long read_sign(PyObject *function) {
+    OWNED answer = PyObject_CallNoArgs(function);
+    return answer == NULL || PyLong_Check(answer) ? number_of(answer)
+                                                  : (long)(table_mix((uintptr_t)answer, PyObject_Size(answer)) >> 1);
+}
+
+static bool has_graph_of(const Glancer *self, PyObject *executor) {
+    FOR_EACH(sign, self->signs) {
+        if (executor != self->graph_executor || read_sign(item_at(sign, 0)) != number_of(item_at(sign, 1))) {
+            return false;
+        }
+    }
+    return length_of(self->signs) > 0;
+}
+
+static PyObject *glancer_graph(PyObject *object, PyObject *executor) {
+    Glancer *self = (Glancer *)object;
+    if (has_graph_of(self, executor)) {
+        return Py_NewRef(self->graph);
+    }
+    Py_CLEAR(self->signs);
+    OWNED answer = PyErr_Occurred() ? NULL : PyObject_CallOneArg(self->read_graph, executor);
+    OWNED signs = answer ? PyList_New(0) : NULL;
+    PyObject *functions = item_at(answer, 1);
+    FOR_EACH(function, functions) {
+        long number = read_sign(function);
+        if (PyErr_Occurred() || list_add(signs, Py_BuildValue("(Ol)", function, number)) < 0) {
+            return NULL;
+        }
+    }
+    if (signs == NULL) {
+        return NULL;
+    }
+    Py_XSETREF(self->graph, Py_NewRef(or_none(item_at(answer, 0))));
+    Py_XSETREF(self->graph_executor, Py_NewRef(executor));
+    Py_XSETREF(self->signs, Py_NewRef(signs));
+    return Py_NewRef(self->graph);
 }
 
 static void touch(Glancer *self, PyObject *object) {
@@ -307,6 +386,9 @@ static PyObject *glancer_forget(PyObject *object, PyObject *unused) {
     Py_CLEAR(self->executor);
     Py_CLEAR(self->operands);
     Py_CLEAR(self->locals);
+    Py_CLEAR(self->signs);
+    Py_CLEAR(self->graph);
+    Py_CLEAR(self->graph_executor);
     while (count > 0) {
         release_sight(sights[--count]);
     }
@@ -316,19 +398,20 @@ static PyObject *glancer_forget(PyObject *object, PyObject *unused) {
 
 /* Like a port, which holds it, it is never freed. */
 static PyObject *glancer_new(PyTypeObject *class, PyObject *arguments, PyObject *keywords) {
-    static char *names[] = {"read",      "local_rules", "operand_rules", "locals_name",    "cache_name",
-                            "real_name", "unbound",     "array_class",   "stand_in_class", NULL};
+    static char *names[] = {"read",    "local_rules", "operand_rules",  "locals_name", "cache_name", "real_name",
+                            "unbound", "array_class", "stand_in_class", "read_graph",  NULL};
     OWNED object = class->tp_alloc(class, 0);
     Glancer *self = (Glancer *)object;
-    if (self == NULL || !PyArg_ParseTupleAndKeywords(
-                            arguments, keywords, "OO!O!UUUOO!O!", names, &self->read, &PyDict_Type, &self->local_rules,
-                            &PyDict_Type, &self->operand_rules, &self->locals_name, &self->cache_name, &self->real_name,
-                            &self->unbound, &PyType_Type, &self->array_class, &PyType_Type, &self->stand_in_class)) {
+    if (self == NULL ||
+        !PyArg_ParseTupleAndKeywords(arguments, keywords, "OO!O!UUUOO!O!O", names, &self->read, &PyDict_Type,
+                                     &self->local_rules, &PyDict_Type, &self->operand_rules, &self->locals_name,
+                                     &self->cache_name, &self->real_name, &self->unbound, &PyType_Type,
+                                     &self->array_class, &PyType_Type, &self->stand_in_class, &self->read_graph)) {
         return NULL;
     }
     PyObject *const kept[] = {
-        object,           self->read,      self->local_rules, self->operand_rules, self->locals_name,
-        self->cache_name, self->real_name, self->unbound,     self->array_class,   self->stand_in_class};
+        object,          self->read,    self->local_rules, self->operand_rules,  self->locals_name, self->cache_name,
+        self->real_name, self->unbound, self->array_class, self->stand_in_class, self->read_graph};
     for (size_t index = 0; index < COUNT_OF(kept); index++) {
         Py_INCREF(kept[index]);
     }
@@ -338,6 +421,7 @@ static PyObject *glancer_new(PyTypeObject *class, PyObject *arguments, PyObject 
 int glancer_initialize(PyObject *module) {
     static PyMethodDef methods[] = {
         {"glance", AS_METHOD(glancer_glance), METH_FASTCALL, "The locals and the stack of a frame."},
+        {"graph", glancer_graph, METH_O, "The graph that a frame is adding to."},
         {"items", AS_METHOD(glancer_items), METH_FASTCALL, "The values of a container's variables."},
         {"touch", AS_METHOD(glancer_touch), METH_FASTCALL, "Note that these are written to."},
         {"touch_arrays", glancer_touch_arrays, METH_NOARGS, "The same for the arrays among the last operands."},

@@ -113,9 +113,10 @@ class Dynamo(Reader):
     def __init__(self, translator: ModuleType) -> None:
         self.symbols = dynamo_state.Symbols()
         self.node_offsets = weakref.WeakKeyDictionary[Any, int]()
-        self.memory = dynamo_glances.Memory(self.symbols, self.node_offsets.get)
-        # These two are called at every step, where a Python frame would be most of their cost.
-        vars(self).update(glance=self.memory.glancer.glance, position=POSITION)
+        self.memory = dynamo_glances.Memory(self.symbols, self.node_offsets.get, self.graph)
+        # These are called at every step, where a Python frame would be most of their cost.
+        glancer = self.memory.glancer
+        vars(self).update(glance=glancer.glance, glance_at_graph=glancer.graph, position=POSITION)
         super().__init__(translator)
 
     def hooks(self) -> Iterator[Hook]:
@@ -177,9 +178,6 @@ class Dynamo(Reader):
 
     def graph(self, executor: Any) -> Graph:
         return dynamo_state.graph_of(executor.output, self.original(self.port.root().f_code), self.node_offsets.get)
-
-    def glance_at_graph(self, executor: Any) -> Graph:
-        return self.memory.graph(executor.output) or self.memory.start_graph(executor.output, self.graph(executor))
 
     def evaluating(self, begins: bool) -> None:
         if begins:

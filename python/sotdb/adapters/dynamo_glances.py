@@ -1,6 +1,7 @@
 """Reads Dynamo's frames and graph at every step of a recording, and converts only what may have changed."""
 
 import enum
+import functools
 import itertools
 import operator
 from collections.abc import Callable, Iterable
@@ -20,6 +21,7 @@ class Rule(enum.IntEnum):
     LAZY = 1
     CELL = 2
     VIEW = 3  # Of another object, with which it changes.
+    CONTAINER = 4  # Of variables, all of which are read through `Glancer.items`.
 
 
 # A value that is too cheap to remember has a function for its rule; or a tuple of itself, if all are alike.
@@ -29,9 +31,14 @@ OPERAND_RULES = {
     "NullVariable": (NULL,),
     "CellVariable": (Placeholder("<Cell>"),),
     "DunderDictVariable": Rule.VIEW,
+    "SuperVariable": (Placeholder("<Super>"),),
+    "BaseListVariable": Rule.CONTAINER,
+    "ConstDictVariable": Rule.CONTAINER,
     "object": Rule.PLAIN,
 }
 LOCAL_RULES = OPERAND_RULES | {"NullVariable": (UNBOUND,), "CellVariable": Rule.CELL}
+
+GUARDS = operator.attrgetter("dynamo_guards.inner._dict")
 
 
 class RememberingValues(dynamo_state.Values):
@@ -58,8 +65,11 @@ class RememberingValues(dynamo_state.Values):
 class Memory:
     """What has been read of one translation."""
 
-    def __init__(self, symbols: dynamo_state.Symbols, offset_of: Callable[[Any], int | None]) -> None:
+    def __init__(
+        self, symbols: dynamo_state.Symbols, offset_of: Callable[[Any], int | None], graph_of: Callable[[Any], Graph]
+    ) -> None:
         self.symbols = symbols
+        self.graph_of = graph_of
         self.offset_of = offset_of
         self.glancer = Glancer(
             self.read,
@@ -71,6 +81,7 @@ class Memory:
             unbound=UNBOUND,
             array_class=torch.Tensor,
             stand_in_class=TracedArray,
+            read_graph=self.read_graph,
         )
         self.forget()
 
@@ -84,6 +95,7 @@ class Memory:
         self.shape_guards: list[Any] = []
         self.shown: Graph = {}
         self.sizes = (0, 0, 0)
+        self.signs: tuple[Callable[[], Any], ...] = ()
         self.nodes: set[Any] = set()
         self.positions: dict[Any, int] = {}  # Of the nodes among the statements.
         self.last_input: Any = None
@@ -110,12 +122,22 @@ class Memory:
 
     # ---- The graph ----
 
+    def read_graph(self, executor: Any) -> tuple[Graph, tuple[Callable[[], Any], ...]]:
+        return self.graph(executor.output) or self.start_graph(executor.output, self.graph_of(executor)), self.signs
+
     def start_graph(self, output: Any, graph: Graph) -> Graph:
         nodes = list(output.graph.nodes)
         self.glancer.touch_arrays()
         self.output, self.fx_graph, self.shown, self.nodes = output, output.graph, graph, set(nodes)
         self.guards_context, self.shape_guards = output.tracing_context.guards_context, output.shape_env.guards
         self.sizes = len(nodes), len(output.guards), len(self.shape_guards)
+        self.signs = (
+            functools.partial(getattr, self.fx_graph, "_len"),
+            functools.partial(getattr, output, "tracers"),
+            functools.partial(GUARDS, self.guards_context),
+            self.shape_guards.__len__,
+            self.renamed.__len__,
+        )
         self.positions = {node: index for index, node in enumerate(filter(_is_call, nodes))}
         self.last_input = next((node for node in reversed(nodes) if node.op == "placeholder"), None)
         return graph
@@ -124,7 +146,7 @@ class Memory:
         """The graph with what has been added at the ends of its parts; None if it has changed in another way."""
         if output is not self.output or output.tracers[-1].graph is not self.fx_graph:
             return None
-        guards = self.guards_context.dynamo_guards.inner._dict
+        guards = GUARDS(self.guards_context)
         sizes, before = (self.fx_graph._len, len(guards), len(self.shape_guards)), self.sizes
         if sizes == before and not self.renamed:
             return self.shown
@@ -146,7 +168,9 @@ class Memory:
     def follow_renaming(self, node: Any) -> None:
         statements = self.shown["statements"]
         if node in self.positions and statements[self.positions[node]]["symbol"] != node.name:
-            for each in filter(self.positions.__contains__, (node, *node.users)):
+            position = self.positions[node]
+            statements[position] = statements[position] | {"symbol": node.name, "results": [node.name]}
+            for each in filter(self.positions.__contains__, node.users):
                 statements[self.positions[each]] = dynamo_state.statement_row(each, self.offset_of(each))
             self.glancer.touch_arrays()
 

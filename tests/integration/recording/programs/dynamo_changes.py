@@ -24,7 +24,11 @@ class Net(torch.nn.Module):
             x = layer(x)
             note(counter, seen, x)
         spare = x.t()
+        nest = ([x + 1], {"spare": spare, "counter": counter})
+        named = nest[0][0]
+        nest[0].append(named)
         spare.unsqueeze_(0)
+        counter.count += 1
         del spare
 
         def late():
