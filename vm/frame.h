@@ -62,7 +62,7 @@ static inline int frame_stack_base(const Frame *frame) {
 /* To be called when a slot is given another value, unless the current instruction has that slot for an operand or names
  * it as a local. */
 static inline void frame_note_change(Frame *frame, int index) {
-    frame->unchanged = Py_MIN(frame->unchanged, index);
+    frame->unchanged = index >= SLOT_FIRST_LOCAL ? Py_MIN(frame->unchanged, index) : frame->unchanged;
 }
 
 /* Where slot `index` is kept. SLOT_HANDLED lives in `handling`, where CPython reads and writes it. */

@@ -27,23 +27,29 @@ static RowPlace row_place(Site site) {
 }
 
 static void take_row(const Row *row) {
-    write_row(row->kind, row->key, row_place(row->site), row->words.bytes, row->ends, row->field_count);
+    RowPlace place = row_place(row->site);
+    uint64_t size = spool_unpacked_size();
+    write_row(row->kind, row->key, place, row->words.bytes, row->ends, row->field_count);
+    scribe_extend_scene(spool_unpacked_size() - size);
 }
 
 /* An array gets its symbol when the graph first reads it, wherever it is held by then. */
-void native_follow_graph(Take *take) {
+bool native_follow_graph(Take *take) {
     static const RowTaker taker = {take_row, write_like_guard};
     Translation *translation = take->target.handle;
     const Segment *segment = translation->recording->segment;
-    uint64_t size = spool_unpacked_size();
     rows_advance(translation, &take->rows, &taker);
-    scribe_extend_scene(spool_unpacked_size() - size);
+    if (!summaries_follow_writes()) {
+        scribe_end_scene();
+        return false;
+    }
     for (; take->nodes < segment->nodes.count; take->nodes++) {
         const Node *node = &segment->nodes.items[take->nodes];
         if (node->is_array && node->object != NULL && !node->from_statement) {
-            summary_refresh(node->object);
+            summary_rename(node->object);
         }
     }
+    return true;
 }
 
 static void begin_graph(Take *take, bool is_whole) {
@@ -66,17 +72,18 @@ bool native_enter_scene(Take *take) {
     if (recording == NULL) {
         return true;
     }
+    if (recording->writes == 0) {
+        summaries_share_empties();
+    }
     if (!take->is_named) {
         const Segment *segment = recording->segment;
         uint64_t place = place_of_site(segment->start);
         write_graph_name(text_format("SIR_%d", segment->number), place, place ? site_line(segment->start) : -1);
     }
-    if (!take->is_named || take->has_ended || !rows_are_current(recording, &take->rows)) {
-        native_follow_graph(take);
-    }
+    bool is_behind = !take->is_named || take->has_ended || !rows_are_current(recording, &take->rows);
     take->is_named = true;
     take->has_ended = false;
-    return true;
+    return !is_behind || native_follow_graph(take) || native_enter_scene(take);
 }
 
 uint64_t native_graph_of_event(Take *take) {

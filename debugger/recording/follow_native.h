@@ -22,8 +22,8 @@ static inline Routine *routine_for(Code *code) {
  * detail is being dropped. */
 bool native_enter_scene(Take *take);
 
-/* Brings the rows up to date, in a scene that has a graph. */
-void native_follow_graph(Take *take);
+/* Brings the rows up to date, in a scene that has a graph. Returns false if that has had to end the scene. */
+bool native_follow_graph(Take *take);
 
 /* ---- native_frames.c ---- */
 
@@ -38,7 +38,7 @@ void native_end_frames(Take *take);
 /* ---- native_changes.c ---- */
 
 /* Notes in the mirror what the current instruction may change in place, if that is anything that the scene has. */
-void mirror_touch(Mirror *mirror, const Frame *frame);
+void mirror_touch(Mirror *mirror, const Frame *frame, bool is_call);
 
 /* Writes what has changed in `mirror->touched`, and lets go of it if the instruction has ended. */
 void mirror_refresh_touched(Mirror *mirror, const Frame *frame, bool has_ended);

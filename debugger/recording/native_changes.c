@@ -52,7 +52,7 @@ static inline PyObject *receiver_of_call(const Frame *frame, const Instruction *
     return Py_IS_TYPE(callable, &PyWrapperDescr_Type) ? first : NULL;
 }
 
-/* The object that an instruction may change in place, or NULL. */
+/* The object that any other instruction may change in place, or NULL. */
 static inline PyObject *receiver_of(const Frame *frame, const Instruction *instruction) {
     PyObject *const *end = frame->slots + frame->top;
     switch (instruction->operation) {
@@ -81,10 +81,6 @@ static inline PyObject *receiver_of(const Frame *frame, const Instruction *instr
     case OPERATION_STORE_CELL:
     case OPERATION_DELETE_CELL:
         return frame->slots[SLOT_FIRST_LOCAL + instruction->argument];
-    case OPERATION_CALL:
-    case OPERATION_CALL_WITH_KEYWORDS:
-    case OPERATION_CALL_UNPACKED:
-        return receiver_of_call(frame, instruction);
     default:
         return NULL;
     }
@@ -92,8 +88,9 @@ static inline PyObject *receiver_of(const Frame *frame, const Instruction *instr
 
 /* The instruction itself keeps its operand alive until it ends, so holding it until the next begins changes nothing
  * that the program can see. But the translator counts the references to an object that has a finalizer. */
-void mirror_touch(Mirror *mirror, const Frame *frame) {
-    PyObject *receiver = receiver_of(frame, frame_instruction(frame));
+void mirror_touch(Mirror *mirror, const Frame *frame, bool is_call) {
+    const Instruction *instruction = frame_instruction(frame);
+    PyObject *receiver = is_call ? receiver_of_call(frame, instruction) : receiver_of(frame, instruction);
     if (receiver != NULL && summary_is_mutable(receiver)) {
         mirror->touched = receiver;
         mirror->holds_touched = Py_REFCNT(receiver) > 1 && Py_TYPE(receiver)->tp_finalize == NULL;

@@ -62,7 +62,7 @@ static inline uint32_t count_below(int top) {
 
 /* Where the slots that must be written start, if those that count end at `top`. */
 static inline int first_changed(const Frame *frame, int top) {
-    return Py_MAX(Py_MIN(frame->unchanged, top), SLOT_FIRST_LOCAL);
+    return Py_MIN(frame->unchanged, top);
 }
 
 /* Writes the slots that have changed, except for the last `left`; and returns how many the frame has lost besides. */
@@ -97,7 +97,7 @@ static void mirror_as_it_is(Mirror *mirror, Frame *frame) {
     if (frame->current != mirror->index) {
         mirror_move(frame->current);
         mirror->doing = DOES_ANYTHING;
-        frame->unchanged = 0;
+        frame->unchanged = SLOT_FIRST_LOCAL;
     }
     /* The instruction may yet replace what it has put there. */
     int unchanged = Py_MIN(Py_MAX(frame->unchanged, frame_stack_base(frame)), frame->top);
@@ -138,10 +138,13 @@ static Mirror *mirror_frames(Frame *frame, int index, bool steps) {
     Mirror *mirror = mirror_enter(routine, frame->serial, frame->depth, index,
                                   begins ? FRAME_BEGINS : frame->follower_instruction, line);
     mirror->doing = begins ? DOES_NO_MORE : DOES_ANYTHING;
-    frame->unchanged = 0;
+    frame->unchanged = SLOT_FIRST_LOCAL;
     if (is_new) {
+        free(routine->is_planned);
+        routine->is_planned = allocate(frame->code->count, sizeof(bool));
         summarise_globals(routine, frame_globals(frame));
     }
+    mirror->is_planned = routine->is_planned;
     return mirror;
 }
 
@@ -164,7 +167,7 @@ bool native_catch_up(Take *take) {
 void native_end_frames(Take *take) {
     Frame *frame = visible_frame(take);
     if (frame != NULL && ((Translation *)take->target.handle)->recording->recorder.has_variables) {
-        frame_note_change(frame, 0); /* It has been given back the real numbers. */
+        frame_note_change(frame, SLOT_FIRST_LOCAL); /* It has been given back the real numbers. */
     }
     if (native_catch_up(take) && frame != NULL && scribe.top != NULL && scribe.top->touched != NULL) {
         mirror_refresh_touched(scribe.top, frame, true);
@@ -178,27 +181,30 @@ static bool has_plan(const Instruction *instruction) {
 }
 
 /* Tells the reader what each instruction pushes, from `index` to the end of its run. */
-static Py_NO_INLINE void write_plans(Routine *routine, const Code *code, int index) {
-    routine->is_planned = routine->is_planned ? routine->is_planned : allocate(code->count, sizeof(bool));
-    for (; index < code->count && has_plan(&code->instructions[index]) && !routine->is_planned[index]; index++) {
+static Py_NO_INLINE void write_plans(bool *is_planned, const Code *code, int index) {
+    for (; index < code->count && has_plan(&code->instructions[index]) && !is_planned[index]; index++) {
         const Instruction *instruction = &code->instructions[index];
         Reference pushed = instruction->operation == OPERATION_NOTHING ? PLAN_NOTHING
                            : instruction->operation == OPERATION_LOAD_LOCAL
                                ? (Reference)instruction->argument << 2 | REFERS_TO_SLOT
                                : summarise(instruction->constant, SLOT_DEPTH);
         spool_entry(ENTRY_PLAN, 2, index, pushed, 0);
-        routine->is_planned[index] = true;
+        is_planned[index] = true;
     }
+}
+
+/* To a reader, the steps of a run are as much work as so many bytes. */
+static inline void weigh_run(uint64_t length) {
+    scribe.scene_end -= Py_MIN(scribe.scene_end, length);
 }
 
 /* Writes the steps that follow so many pushes, of which the first is the mirror's current instruction. */
 static inline Py_ALWAYS_INLINE void write_run(Mirror *mirror, const Frame *frame, int length) {
-    Routine *routine = mirror->routine;
-    if (routine->is_planned == NULL || !routine->is_planned[mirror->index]) {
-        write_plans(routine, frame->code, mirror->index);
+    if (!mirror->is_planned[mirror->index]) {
+        write_plans(mirror->is_planned, frame->code, mirror->index);
     }
     mirror->index = mirror->last += length;
-    scribe.scene_end -= Py_MIN(scribe.scene_end, (uint64_t)length); /* To a reader they are as much work as bytes. */
+    weigh_run(length);
     for (; length > LONGEST_RUN; length -= LONGEST_RUN) {
         spool_entry(ENTRY_RUN | LONGEST_RUN, 0, 0, 0, 0);
         spool.count += LONGEST_RUN;
@@ -221,18 +227,15 @@ static inline Py_ALWAYS_INLINE void write_step(Mirror *mirror, Frame *frame, int
     mirror_write_step(mirror, pops + mirror->count - count_below(first), pushed, top - first, index, entering);
 }
 
-/* The same after an instruction that has done more than that. */
-static Py_NO_INLINE void write_unusual_step(Mirror *mirror, Frame *frame, int index, int top) {
+/* Writes what else that instruction has done. Returns whether this has made the step too. */
+static inline bool write_doing(Mirror *mirror, Frame *frame, int index, int top) {
     int argument = frame->code->instructions[mirror->index].argument, had = SLOT_FIRST_LOCAL + (int)mirror->count;
-    if (mirror->touched != NULL) {
-        mirror_refresh_touched(mirror, frame, true);
-    }
     switch ((Doing)mirror->doing) {
     case DOES_PUSH:
         if (frame->unchanged == had && index == mirror->last + 1 &&
             top == had + (frame->code->instructions[mirror->index].operation != OPERATION_NOTHING)) {
             write_run(mirror, frame, 1);
-            return;
+            return true;
         }
         break;
     case DOES_STORE:
@@ -258,12 +261,12 @@ static Py_NO_INLINE void write_unusual_step(Mirror *mirror, Frame *frame, int in
         }
         break;
     case DOES_ANYTHING:
-        frame->unchanged = 0;
+        frame->unchanged = SLOT_FIRST_LOCAL;
         break;
     case DOES_NO_MORE:
         break;
     }
-    write_step(mirror, frame, index, top, mirror->doing == DOES_ANYTHING && is_beginning(frame, index));
+    return false;
 }
 
 /* The line of the frame's last step that had one. */
@@ -287,19 +290,20 @@ static inline Py_ALWAYS_INLINE void expect(Mirror *mirror, Frame *frame, int fir
     mirror->count = count_below(frame->top);
     mirror->doing = reach.doing == DOES_CALL && scribe.graph != 0 ? DOES_NO_MORE : reach.doing;
     if (reach.changes_in_place) {
-        mirror_touch(mirror, frame);
+        mirror_touch(mirror, frame, reach.doing == DOES_CALL);
     }
 }
 
-static inline Py_ALWAYS_INLINE void write_steps(Frame *frame, int first, int top) {
+static Py_NO_INLINE void write_any_steps(Frame *frame, int first, int top) {
     Mirror *mirror = scribe.top;
     if ((mirror == NULL || mirror->serial != frame->serial) && (mirror = mirror_frames(frame, first, true)) == NULL) {
         return;
     }
-    if (mirror->doing != DOES_NO_MORE || mirror->touched != NULL) {
-        write_unusual_step(mirror, frame, first, top);
-    } else {
-        write_step(mirror, frame, first, top, false);
+    if (mirror->touched != NULL) {
+        mirror_refresh_touched(mirror, frame, true);
+    }
+    if (mirror->doing == DOES_NO_MORE || !write_doing(mirror, frame, first, top)) {
+        write_step(mirror, frame, first, top, mirror->doing == DOES_ANYTHING && is_beginning(frame, first));
     }
     if (frame->current != first) {
         write_run(mirror, frame, frame->current - first);
@@ -308,12 +312,45 @@ static inline Py_ALWAYS_INLINE void write_steps(Frame *frame, int first, int top
     expect(mirror, frame, first);
 }
 
+/* The same, in less time, for most steps. Returns false, and writes nothing, for the rest. */
+static inline Py_ALWAYS_INLINE bool write_usual_steps(Frame *frame, int first, int top) {
+    Mirror *mirror = scribe.top;
+    if (mirror == NULL || mirror->serial != frame->serial || mirror->doing != DOES_NO_MORE || mirror->touched != NULL) {
+        return false;
+    }
+    int changed = Py_MIN(frame->unchanged, top);
+    unsigned pushes = top - changed, pops = mirror->count - count_below(changed), run = frame->current - first;
+    if (pushes > 2 || pops > MOST_STEP_POPS || run > LONGEST_RUN || (run > 0 && !mirror->is_planned[first])) {
+        return false;
+    }
+    Reference lower = pushes > 1 ? summarise(frame->slots[top - 2], SLOT_DEPTH) : 0;
+    Reference upper = pushes > 0 ? summarise(frame->slots[top - 1], SLOT_DEPTH) : 0;
+    uint8_t *at = spool_room(LONGEST_STEP);
+    if (first != mirror->last + 1) {
+        *at = ENTRY_JUMP;
+        at = put_number(at + 1, first);
+    }
+    *at++ = (uint8_t)(ENTRY_STEP | pops << 4 | pushes);
+    at = pushes > 1 ? put_number(at, lower) : at;
+    at = pushes > 0 ? put_number(at, upper) : at;
+    if (run > 0) {
+        *at++ = (uint8_t)(ENTRY_RUN | run);
+        weigh_run(run);
+    }
+    spool.at = at;
+    spool.count += 1 + run;
+    spool_commit();
+    mirror->index = mirror->last = frame->current;
+    expect(mirror, frame, first);
+    return true;
+}
+
 /* For a step that may need another scene, or find the scribe busy. */
 static Py_NO_INLINE void step_after_pause(Executor *executor, Frame *frame, int first, int top) {
     Take *take = scribe.dropping ? NULL : scribe_enter(executor);
     if (take != NULL && native_enter_scene(take)) {
         scribe.followed = executor;
-        write_steps(frame, first, top);
+        write_any_steps(frame, first, top);
     } else if (scribe.dropping) {
         scribe.dropped_instructions += frame->current - first + 1;
     }
@@ -323,15 +360,18 @@ static Py_NO_INLINE void step_after_pause(Executor *executor, Frame *frame, int 
 }
 
 void native_step(Executor *executor, Frame *frame, int first, int top) {
-    if (scribe.followed != executor || spool_unpacked_size() >= scribe.scene_end) {
-        step_after_pause(executor, frame, first, top);
-        return;
+    if (scribe.followed == executor && spool_unpacked_size() < scribe.scene_end) {
+        scribe.busy = true;
+        const Recording *recording = ((Translation *)executor)->recording;
+        bool goes_on =
+            recording == NULL || rows_are_current(recording, &scribe.take->rows) || native_follow_graph(scribe.take);
+        if (goes_on && !write_usual_steps(frame, first, top)) {
+            write_any_steps(frame, first, top);
+        }
+        scribe.busy = false;
+        if (goes_on) {
+            return;
+        }
     }
-    scribe.busy = true;
-    const Recording *recording = ((Translation *)executor)->recording;
-    if (recording != NULL && !rows_are_current(recording, &scribe.take->rows)) {
-        native_follow_graph(scribe.take);
-    }
-    write_steps(frame, first, top);
-    scribe.busy = false;
+    step_after_pause(executor, frame, first, top);
 }

@@ -60,8 +60,6 @@ Mirror *mirror_enter(Routine *routine, uint64_t serial, int depth, int index, in
     if (!scene_has_routine(routine)) {
         (void)routine_number(routine);
         routine->scene = scribe.scene;
-        free(routine->is_planned);
-        routine->is_planned = NULL;
     }
     if (scribe.mirror_count == scribe.mirror_capacity) {
         make_room_for_mirror();

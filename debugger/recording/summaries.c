@@ -90,14 +90,27 @@ static Py_NO_INLINE Reference summarise_unproven(PyObject *value, uint32_t *plac
                                      : summarise_other(value, depth, SEEN_AGAIN);
 }
 
+static inline Py_ALWAYS_INLINE Reference summarise_under(uintptr_t key, PyObject *value, int depth) {
+    uint32_t *place = place_of_key(key);
+    return *place != 0 && heap.summaries[*place - 1].proven_depth >= depth ? reference_to(*place - 1)
+                                                                           : summarise_unproven(value, place, depth);
+}
+
+static Py_NO_INLINE Reference summarise_empty(PyObject *value, int depth) {
+    return register_in_segment(value) != 0 ? summarise_outside_empty(value)
+                                           : summarise_under((uintptr_t)value, value, depth);
+}
+
 Reference summarise_object(PyObject *value, int depth) {
     PyTypeObject *type = Py_TYPE(value);
     if (type == &PyLong_Type || type == &PyFloat_Type) {
         return summarise_number(value);
     }
-    uint32_t *place = place_of_key(type == &PyFunction_Type ? key_of_function(value, KEY_FUNCTION) : (uintptr_t)value);
-    return *place != 0 && heap.summaries[*place - 1].proven_depth >= depth ? reference_to(*place - 1)
-                                                                           : summarise_unproven(value, place, depth);
+    if ((type == &PyODict_Type || type == &PyDict_Type) && PyDict_GET_SIZE(value) == 0 && heap.shares_empties) {
+        return summarise_empty(value, depth);
+    }
+    return summarise_under(type == &PyFunction_Type ? key_of_function(value, KEY_FUNCTION) : (uintptr_t)value, value,
+                           depth);
 }
 
 bool summary_is_mutable(PyObject *value) {
@@ -111,16 +124,15 @@ void summary_refresh(PyObject *value) {
     if (*place == 0) {
         return;
     }
-    uint32_t number = *place - 1, had = heap.summaries[number].count;
+    if (heap.summaries[*place - 1].is_vouched && heap.summaries[*place - 1].kind != VALUE_ARRAY) {
+        summaries_withdraw_vouchers(); /* It is the segment's own, or that would have been done. */
+    }
     if (PyDict_CheckExact(value)) {
         (void)summarise_dict(value, place, SLOT_DEPTH, SEEN_CHANGED);
     } else if (PyCell_Check(value)) {
         (void)summarise_cell(value, place, SLOT_DEPTH);
     } else if (!is_atom(value)) {
         (void)summarise_other(value, SLOT_DEPTH, SEEN_CHANGED);
-    }
-    if (had == 0 && heap.summaries[number].count > 0 && Py_REFCNT(value) > 1) {
-        refresh_holder_of(value);
     }
 }
 

@@ -30,13 +30,18 @@ enum { ANY_DEPTH = INT8_MAX, NO_DEPTH = INT8_MIN };
 
 typedef struct {
     uintptr_t key;
-    uint64_t contents; /* A hash of what has been written. */
-    /* What shows, without writing it down again, that it is as it was: an array's register, a dict's version, or else a
-     * hash of the addresses of a container's items. */
+    union {
+        uint64_t contents;  /* A hash of what has been written; */
+        PyObject *metadata; /* or, for an array that is vouched for, the (dtype, shape) that `heap.kept` holds. */
+    };
+    /* What shows, without going into it, that it is as it was: an array's register, or a hash of the addresses of a
+     * container's items. */
     uint32_t witness;
-    uint8_t kind : 6;
-    bool is_written : 1, has_copy : 1; /* For the second, see summary_containers.c. */
-    uint8_t count;                     /* Of its items. */
+    uint8_t kind : 5;
+    bool is_written : 1;
+    bool has_copy : 1;   /* See summary_containers.c. */
+    bool is_vouched : 1; /* Its proof is only that something from outside holds it. */
+    uint8_t count;       /* Of its items. */
     int8_t depth;
     int8_t proven_depth; /* Its `depth`, if its object is known to last as long as the scene. */
 } Summary;
@@ -49,9 +54,13 @@ typedef struct {
     Summary *summaries;
     uint32_t count, capacity;
     uint32_t *table, mask; /* One more than a summary's number, or 0. */
-    bool had_effects;      /* When the scene began, so what is outside may hold what the segment has made. */
-    Reference empties[EMPTY_KIND_COUNT]; /* See summary_containers.c. */
-    PyObject *kept;                      /* A list of the objects whose addresses are keys for good. */
+    /* See summary_outside.c. */
+    bool is_outside, shares_empties, has_shared_empties;
+    uint32_t writes, fillings; /* The recording's, when it was last looked at. */
+    Reference empties[EMPTY_KIND_COUNT];
+    VECTOR(uint32_t) vouched;
+    Slot field_names[MOST_ITEMS]; /* Those of the last instance, if they are kept for good. */
+    PyObject *kept;               /* A list of the objects whose addresses are keys for good. */
     Words words;
 } SummaryHeap;
 extern SummaryHeap heap;
@@ -135,7 +144,6 @@ enum {
     SEEN_AGAIN = 0,   /* It may be another object than the one that had this address. */
     SEEN_FIELDS = 1,  /* It is an instance's dictionary. */
     SEEN_CHANGED = 2, /* It is the same object, and so is each item that has kept its place. */
-    SEEN_OUTSIDE = 4, /* The segment has not made it. */
 };
 
 /* `place` is the place_of_key() of its address. */
@@ -143,6 +151,29 @@ Reference summarise_dict(PyObject *dict, uint32_t *place, int depth, Encounter e
 Reference summarise_container(PyObject *value, uint32_t *place, int manner, int depth, Encounter encounter);
 Reference summarise_cell(PyObject *cell, uint32_t *place, int depth);
 Reference summarise_opaque(PyObject *value);
+Reference summarise_as_any_empty(PyObject *value);
 
-/* To be called when an empty container has been added to. */
-void refresh_holder_of(PyObject *value);
+/* summary_outside.c */
+void summaries_grow_vouched(void);
+void summaries_withdraw_vouchers(void);
+
+/* Lets a summary stand, if its object is being read as part of something from outside. */
+static inline Py_ALWAYS_INLINE void summary_vouch(Summary *summary) {
+    if (heap.is_outside && summary->proven_depth == NO_DEPTH) {
+        if (heap.vouched.count == heap.vouched.capacity) {
+            summaries_grow_vouched();
+        }
+        heap.vouched.items[heap.vouched.count++] = number_of_summary(summary);
+        summary->is_vouched = true;
+        summary->proven_depth = summary->depth;
+    }
+}
+
+/* For one that is_empty_table(). */
+static inline Py_ALWAYS_INLINE Reference summarise_outside_empty(PyObject *value) {
+    Reference *shared = &heap.empties[PyDict_CheckExact(value)  ? EMPTY_DICT
+                                      : PySet_CheckExact(value) ? EMPTY_SET
+                                                                : EMPTY_ORDERED_DICT];
+    heap.has_shared_empties = true;
+    return *shared != REFERENCE_UNKNOWN ? *shared : (*shared = summarise_as_any_empty(value));
+}

@@ -215,44 +215,12 @@ static Reference shared_empty(PyObject *value, ValueKind kind) {
     return shared_container(&contents);
 }
 
+Reference summarise_as_any_empty(PyObject *value) {
+    return shared_empty(value, PySet_CheckExact(value) ? VALUE_SET : VALUE_DICT);
+}
+
 Reference summarise_opaque(PyObject *value) {
     return shared_empty(value, VALUE_INSTANCE);
-}
-
-/* ---- Empty fields ----
- * Each layer of a model has a dozen empty dicts and sets, for its hooks. Where nothing else holds one, it is written as
- * any empty one. The program can reach it only through its holder, which is read again if it is ever added to. */
-
-static inline Reference summarise_outside_field(PyObject *item, int depth) {
-    PyTypeObject *type = Py_TYPE(item);
-    int kind = type == &PyODict_Type ? EMPTY_ORDERED_DICT : type == &PyDict_Type ? EMPTY_DICT : EMPTY_SET;
-    bool is_empty = kind == EMPTY_SET ? type == &PySet_Type && PySet_GET_SIZE(item) == 0 : PyDict_GET_SIZE(item) == 0;
-    if (!is_empty || Py_REFCNT(item) != 2) { /* Its holder, and the contents that are being written. */
-        return summarise(item, depth);
-    }
-    if (heap.empties[kind] == REFERENCE_UNKNOWN) {
-        heap.empties[kind] = shared_empty(item, kind == EMPTY_SET ? VALUE_SET : VALUE_DICT);
-    }
-    return heap.empties[kind];
-}
-
-/* A guard has loaded it from its holder, or from a tuple of its holder's contents. */
-void refresh_holder_of(PyObject *value) {
-    Register number = register_in_segment(value);
-    for (int link = 0; link < 2 && number > 0; link++) {
-        const Node *node = node_at(heap.recording, number);
-        const Segment *segment = heap.recording->segment;
-        bool is_loaded = !node->from_statement && node->maker >= 0 && (uint32_t)node->maker < segment->guards.count &&
-                         segment->guards.items[node->maker].source != SOURCE_SLOT;
-        number = is_loaded ? segment->guards.items[node->maker].owner : 0;
-        PyObject *holder = number > 0 ? node_at(heap.recording, number)->object : NULL;
-        Summary *summary = holder != NULL && PyDict_CheckExact(holder) ? summary_under((uintptr_t)holder) : NULL;
-        if (summary != NULL) {
-            summary->witness = 0;
-            summary->has_copy = false;
-            summary_refresh(holder);
-        }
-    }
 }
 
 /* ---- Items ---- */
@@ -264,33 +232,46 @@ static inline Py_ALWAYS_INLINE Reference summarise_item(PyObject *item, int mann
     return summarise(item, manner == VALUE_CELL && item != NULL && !PyCell_Check(item) ? depth : depth - 1);
 }
 
-/* For an item that has stayed where it is since it was summarised, so that nothing else can have had its address. */
-static Reference summarise_kept_item(PyObject *item, int depth) {
-    const Summary *summary = item == NULL || is_atom(item) ? NULL : summary_under((uintptr_t)item);
-    return summary != NULL && summary->kind == VALUE_ARRAY ? reference_to(number_of_summary(summary))
-                                                           : summarise(item, depth);
+static inline bool is_instance(PyObject *item) {
+    return (Py_TYPE(item)->tp_flags & Py_TPFLAGS_HEAPTYPE) && summary_of_class(item)->depth == VALUE_INSTANCE;
 }
 
-static bool is_instance(PyObject *item) {
-    return item != NULL && (Py_TYPE(item)->tp_flags & Py_TPFLAGS_HEAPTYPE) &&
-           summary_of_class(item)->depth == VALUE_INSTANCE;
-}
-
-static Reference summarise_outside_instance(PyObject *instance) {
-    uint32_t *place = place_of_key((uintptr_t)instance);
-    return *place != 0 && heap.summaries[*place - 1].proven_depth >= SLOT_DEPTH ? reference_to(*place - 1)
-           : summaries_are_full()                                               ? REFERENCE_UNKNOWN
-                                  : summarise_container(instance, place, VALUE_INSTANCE, SLOT_DEPTH, SEEN_OUTSIDE);
-}
-
-/* The objects in a container from outside, such as a model's layers, are about to be used. Reading them in full now
+/* The instances in a container from outside, such as a model's layers, are about to be used. Reading them in full now
  * saves reading them twice. */
-static Py_NO_INLINE void summarise_outside_items(Contents *contents, uint32_t kept) {
+static inline Py_ALWAYS_INLINE Reference summarise_outside_item(PyObject *item, int depth, bool is_field, bool is_new) {
+    /* Once it has been seen, its holder may be the segment's own. It is held by that, and by the caller. */
+    if (is_new && heap.shares_empties && is_empty_table(item) && Py_REFCNT(item) == 2) {
+        return summarise_outside_empty(item);
+    }
+    return summarise(item, !is_field && depth == SLOT_DEPTH && is_instance(item) ? depth : depth - 1);
+}
+
+/* Instances mostly have the same fields as the last, in the same order. */
+static inline Py_ALWAYS_INLINE Reference summarise_field_name(PyObject *name, uint32_t index, int depth) {
+    Slot *last = &heap.field_names[index];
+    if (last->object == name) {
+        return last->reference;
+    }
+    Reference reference = summarise(name, depth);
+    bool is_kept = PyUnicode_CheckExact(name) && (reference & 3) == REFERS_TO_VALUE &&
+                   heap.summaries[reference >> 2].key == (uintptr_t)name;
+    if (is_kept && (index == 0 || last[-1].object != NULL)) {
+        *last = (Slot){name, reference};
+    }
+    return reference;
+}
+
+static inline Py_ALWAYS_INLINE void summarise_outside_items(Contents *contents, int depth, bool are_fields,
+                                                            bool is_new) {
     for (uint32_t index = 0; index < contents->count; index++) {
         Slot *item = &contents->items[index];
-        item->reference = is_instance(item->object) ? summarise_outside_instance(item->object)
-                          : index < kept            ? summarise_kept_item(item->object, SLOT_DEPTH - 1)
-                                                    : summarise(item->object, SLOT_DEPTH - 1);
+        if (contents->kind == VALUE_DICT) {
+            item->reference = are_fields ? summarise_field_name(item->object, index / 2, depth - 1)
+                                         : summarise(item->object, depth - 1);
+            item = &contents->items[++index];
+        }
+        item->reference =
+            item->object == NULL ? REFERENCE_UNBOUND : summarise_outside_item(item->object, depth, are_fields, is_new);
     }
 }
 
@@ -324,28 +305,26 @@ static Py_NO_INLINE Reference summarise_by_contents(PyObject *value, int manner,
 /* Whether the object will keep its address until the scene ends. */
 static inline Py_ALWAYS_INLINE bool will_last(PyObject *value, const Summary *summary, int depth) {
     if (summary->proven_depth != NO_DEPTH) {
-        return true;
+        return !summary->is_vouched;
     }
     if (heap.target != NULL) {
         summaries_keep(value);
         return true;
     }
-    return (depth >= SLOT_DEPTH || summary->is_written) && register_in_segment(value) != 0;
+    return !heap.is_outside && (depth >= SLOT_DEPTH || summary->is_written) && register_in_segment(value) != 0;
 }
 
-/* What is known of a container is never given up because it has turned up deeper inside another. `version` is 0 unless
- * it is a dict that has one. */
+/* What is known of a container is never given up because it has turned up deeper inside another. */
 static inline Py_ALWAYS_INLINE Reference summarise_by_address(PyObject *value, uint32_t number, int manner, int depth,
-                                                              Encounter encounter, uint32_t version) {
+                                                              Encounter encounter) {
     Contents contents;
     contents.class = class_of(value);
     Summary *summary = &heap.summaries[number];
-    bool lasts = will_last(value, summary, depth);
+    bool lasts = will_last(value, summary, depth), was_outside = heap.is_outside, is_new = !summary->is_written;
+    bool is_outside = (was_outside || lasts || summary->is_vouched) && heap.target == NULL;
     uint32_t had = summary->kind == (manner == AS_VIEW ? VALUE_LIST : manner) ? summary->count : 0;
-    uint32_t kept = version != 0 && summary->witness == version ? had : 0;
-    uint32_t limit = Py_MAX(limit_at(depth, encounter), manner == VALUE_DICT ? had / 2 : had);
-    read_contents(&contents, value, manner, limit);
-    uint32_t witness = version != 0 ? version : hash_of_addresses(&contents);
+    read_contents(&contents, value, manner, Py_MAX(limit_at(depth, encounter), manner == VALUE_DICT ? had / 2 : had));
+    uint32_t witness = hash_of_addresses(&contents);
     if (depth <= 0 && contents.count > 0) {
         release_items(&contents);
         if (witness == heap.summaries[number].witness) {
@@ -353,22 +332,19 @@ static inline Py_ALWAYS_INLINE Reference summarise_by_address(PyObject *value, u
         }
         contents.count = 0;
     }
+    /* What a view gives may be made for the occasion, and what is being changed is not worth vouching for. */
+    heap.is_outside = is_outside && manner != AS_VIEW && !(encounter & SEEN_CHANGED);
     const Contents *old = encounter & SEEN_CHANGED ? copy_of(&heap.summaries[number]) : NULL;
     if (old != NULL) {
         summarise_changed_items(&contents, old, depth);
-    } else if (lasts && depth == SLOT_DEPTH && encounter == SEEN_AGAIN && manner <= VALUE_DICT) {
-        summarise_outside_items(&contents, kept);
-    } else if (manner == VALUE_DICT && encounter == (SEEN_FIELDS | SEEN_OUTSIDE) && !heap.had_effects) {
-        for (Slot *pair = contents.items, *end = pair + contents.count; pair < end; pair += 2) {
-            pair[0].reference = summarise(pair[0].object, depth - 1);
-            pair[1].reference = summarise_outside_field(pair[1].object, depth - 1);
-        }
+    } else if (heap.is_outside && manner <= VALUE_DICT) {
+        summarise_outside_items(&contents, depth, encounter & SEEN_FIELDS, is_new);
     } else {
-        encounter |= manner == VALUE_INSTANCE && lasts && heap.target == NULL ? SEEN_OUTSIDE : 0;
         for (Slot *item = contents.items, *end = item + contents.count; item < end; item++) {
             item->reference = summarise_item(item->object, manner, depth, encounter);
         }
     }
+    heap.is_outside = was_outside;
     summary = &heap.summaries[number];
     uint64_t hash = hash_of_contents(&contents);
     if (summary->has_copy || ((encounter & SEEN_CHANGED) && contents.count >= LEAST_COPIED)) {
@@ -382,27 +358,29 @@ static inline Py_ALWAYS_INLINE Reference summarise_by_address(PyObject *value, u
     summary->is_written = true;
     summary->count = (uint8_t)contents.count;
     summary->depth = (int8_t)(contents.length == 0 ? ANY_DEPTH : Py_MAX(depth, 0));
-    summary->proven_depth = (int8_t)(lasts ? summary->depth : NO_DEPTH);
+    summary->is_vouched &= !lasts;
+    summary->proven_depth = (int8_t)(lasts || summary->is_vouched ? summary->depth : NO_DEPTH);
+    summary_vouch(summary);
     release_items(&contents);
     return reference_to(number);
 }
 
 static Py_NO_INLINE Reference summarise_entries(PyObject *dict, uint32_t number, int depth, Encounter encounter) {
-    return summarise_by_address(dict, number, VALUE_DICT, depth, encounter, (uint32_t)dictionary_version(dict));
+    return summarise_by_address(dict, number, VALUE_DICT, depth, encounter);
 }
 
-/* Empty dicts are common enough to take a shorter way. */
-static inline Reference summarise_empty_dict(PyObject *dict, uint32_t number) {
+/* The empty dicts that calls make are common enough to take a shorter way. */
+static inline Reference summarise_empty_dict(uint32_t number) {
     Contents contents;
     contents.kind = VALUE_DICT;
-    contents.class = class_of(dict);
+    contents.class = REFERENCE_UNBOUND;
     contents.length = contents.count = 0;
     Summary *summary = &heap.summaries[number];
     uint64_t hash = hash_of_header(&contents);
     if (hash != summary->contents || summary->kind != VALUE_DICT) {
         write_container(summary, &contents);
-        *summary = (Summary){
-            summary->key, hash, .kind = VALUE_DICT, .is_written = true, .depth = ANY_DEPTH, .proven_depth = NO_DEPTH};
+        *summary = (Summary){summary->key,       .contents = hash,   .kind = VALUE_DICT,
+                             .is_written = true, .depth = ANY_DEPTH, .proven_depth = NO_DEPTH};
     }
     return reference_to(number);
 }
@@ -411,21 +389,16 @@ Reference summarise_dict(PyObject *dict, uint32_t *place, int depth, Encounter e
     if (heap.target != NULL) {
         return summarise_by_contents(dict, VALUE_DICT, depth, encounter);
     }
-    Summary *summary = summary_at(place, (uintptr_t)dict);
-    uint32_t number = number_of_summary(summary), version = (uint32_t)dictionary_version(dict);
-    if (PyDict_GET_SIZE(dict) == 0) {
-        return summarise_empty_dict(dict, number);
-    }
-    /* Without a recording, a callee runs unseen, and may change what the dict holds. */
-    bool is_as_it_was = version != 0 && summary->witness == version && summary->kind == VALUE_DICT &&
-                        summary->depth >= depth && (heap.recording != NULL || depth <= 0) &&
-                        summary->count / 2 >= Py_MIN(PyDict_GET_SIZE(dict), limit_at(depth, encounter));
-    return is_as_it_was ? reference_to(number) : summarise_entries(dict, number, depth, encounter);
+    const Summary *summary = summary_at(place, (uintptr_t)dict);
+    uint32_t number = number_of_summary(summary);
+    return encounter == SEEN_FIELDS && summary->proven_depth >= Py_MAX(depth, SLOT_DEPTH) ? reference_to(number)
+           : PyDict_CheckExact(dict) && PyDict_GET_SIZE(dict) == 0                        ? summarise_empty_dict(number)
+                                                                   : summarise_entries(dict, number, depth, encounter);
 }
 
 /* So do the cells that each call of a closure makes. */
 Reference summarise_cell(PyObject *cell, uint32_t *place, int depth) {
-    if (heap.target != NULL || depth < SLOT_DEPTH) {
+    if (heap.target != NULL || heap.is_outside || depth < SLOT_DEPTH) {
         return summarise_container(cell, place, VALUE_CELL, depth, SEEN_AGAIN);
     }
     uint32_t number = number_of_summary(summary_at(place, (uintptr_t)cell));
@@ -440,8 +413,9 @@ Reference summarise_cell(PyObject *cell, uint32_t *place, int depth) {
     if (hash != summary->contents || summary->kind != VALUE_CELL) {
         write_container(summary, &contents);
     }
-    *summary = (Summary){summary->key,       hash,       hash_of_addresses(&contents), VALUE_CELL,
-                         .is_written = true, .count = 1, .depth = SLOT_DEPTH,          .proven_depth = NO_DEPTH};
+    *summary = (Summary){summary->key,        .contents = hash,        .witness = hash_of_addresses(&contents),
+                         .kind = VALUE_CELL,  .is_written = true,      .count = 1,
+                         .depth = SLOT_DEPTH, .proven_depth = NO_DEPTH};
     release_items(&contents);
     return reference_to(number);
 }
@@ -452,7 +426,7 @@ Reference summarise_container(PyObject *value, uint32_t *place, int manner, int 
     }
     uint32_t number = number_of_summary(summary_at(place, (uintptr_t)value));
     /* The commonest kinds each get a copy of the code, without what they do not need. */
-    return manner == VALUE_TUPLE      ? summarise_by_address(value, number, VALUE_TUPLE, depth, SEEN_AGAIN, 0)
-           : manner == VALUE_INSTANCE ? summarise_by_address(value, number, VALUE_INSTANCE, depth, encounter, 0)
-                                      : summarise_by_address(value, number, manner, depth, encounter, 0);
+    return manner == VALUE_TUPLE      ? summarise_by_address(value, number, VALUE_TUPLE, depth, SEEN_AGAIN)
+           : manner == VALUE_INSTANCE ? summarise_by_address(value, number, VALUE_INSTANCE, depth, encounter)
+                                      : summarise_by_address(value, number, manner, depth, encounter);
 }

@@ -49,6 +49,7 @@ static Summary *summary_for_good(uintptr_t key, PyObject *anchor) {
     }
     Summary *summary = summary_under_or_new(key);
     summary->depth = summary->proven_depth = ANY_DEPTH;
+    summary->is_vouched = false;
     return summary;
 }
 
@@ -138,18 +139,39 @@ static PyObject *metadata_of(PyObject *array, Register number) {
     return array_metadata(array);
 }
 
+static Reference write_array(PyObject *array, Register number, PyObject *metadata) {
+    spell_symbol(array, number);
+    spell_metadata(&heap.words, metadata, 0, 0);
+    Reference reference =
+        own_leaf(array, VALUE_ARRAY, heap.words.bytes, Py_MIN(heap.words.length, 2UL * LONGEST_ROW_FIELD));
+    Summary *summary = &heap.summaries[reference >> 2];
+    summary->witness = (uint32_t)number;
+    if (metadata != NULL) {
+        summary_vouch(summary);
+    }
+    if (summary->is_vouched) {
+        summaries_keep(or_none(metadata));
+        summary->metadata = metadata;
+    }
+    return reference;
+}
+
 Reference summarise_array(PyObject *value) {
     Register number = register_in_segment(value);
     OWNED metadata = metadata_of(value, number);
-    spell_symbol(value, number);
-    spell_metadata(&heap.words, metadata, 0, 0);
-    Reference reference =
-        own_leaf(value, VALUE_ARRAY, heap.words.bytes, Py_MIN(heap.words.length, 2UL * LONGEST_ROW_FIELD));
-    heap.summaries[reference >> 2].witness = (uint32_t)number;
     if (heap.target != NULL) {
         summaries_keep(value);
     }
-    return reference;
+    return write_array(value, number, metadata);
+}
+
+void summary_rename(PyObject *array) {
+    const Summary *summary = summary_under((uintptr_t)array);
+    if (summary != NULL && summary->is_vouched) {
+        (void)write_array(array, register_in_segment(array), summary->metadata);
+    } else if (summary != NULL) {
+        (void)summarise_array(array);
+    }
 }
 
 /* An adapter's array has its sizes on this call after its type, in which they may be symbols. */

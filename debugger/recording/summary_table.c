@@ -34,7 +34,8 @@ void summaries_keep(PyObject *object) {
 
 void summaries_begin(const Recording *recording, Target *target) {
     if (heap.count == 0) {
-        heap.had_effects = recording != NULL && recording->effects.count > 0;
+        heap.writes = recording ? recording->writes : 0;
+        heap.fillings = recording ? recording->fillings : 0;
         for (int kind = 0; kind < EMPTY_KIND_COUNT; kind++) {
             heap.empties[kind] = REFERENCE_UNKNOWN;
         }
@@ -50,7 +51,11 @@ void summaries_begin(const Recording *recording, Target *target) {
 
 void summaries_end(void) {
     uint32_t count = heap.count;
-    heap.count = 0;
+    heap.count = heap.vouched.count = 0;
+    heap.shares_empties = heap.has_shared_empties = false;
+    for (Slot *name = heap.field_names; name < heap.field_names + MOST_ITEMS && name->object != NULL; name++) {
+        name->object = NULL;
+    }
     heap.recording = NULL;
     if (count > 0 && count < heap.capacity / 16 && heap.capacity > LEAST_SUMMARIES) {
         resize(LEAST_SUMMARIES);

@@ -35,6 +35,7 @@ typedef struct {
     PyObject *touched;
     bool holds_touched;
     uint8_t doing;
+    bool *is_planned; /* The routine's. */
     /* Another's: the slots, and what they came from, which it keeps alive. */
     uint32_t capacity;
     Slot *slots;
@@ -189,6 +190,12 @@ enum { SLOT_DEPTH = 2 };
 void summaries_begin(const Recording *recording, Target *target);
 void summaries_end(void);
 
+/* For a scene of ours that begins before its segment has written to anything outside. See summary_outside.c. */
+void summaries_share_empties(void);
+
+/* To be called when the recording may have written to something outside. Returns false if the scene cannot go on. */
+bool summaries_follow_writes(void);
+
 /* For any value but the constants below. */
 Reference summarise_object(PyObject *value, int depth);
 
@@ -203,6 +210,9 @@ static inline Py_ALWAYS_INLINE Reference summarise(PyObject *value, int depth) {
 
 /* Writes what has changed in place in a value, if the scene has it. */
 void summary_refresh(PyObject *value);
+
+/* Writes the symbol that an array has been given, if the scene has it. */
+void summary_rename(PyObject *array);
 
 /* Whether the scene has this value as one that can change in place. */
 bool summary_is_mutable(PyObject *value);

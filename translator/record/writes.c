@@ -18,6 +18,8 @@ bool recording_will_write(Recorder *recorder, PyObject *target, const Access *pl
     if (number == 0 || recording->failure != REASON_NONE) {
         return true;
     }
+    recording->writes++;
+    recording->fillings += is_empty_table(target);
     if (is_container(target) && !node_at(recording, number)->opened) {
         bool odd_key = place != NULL && place->kind == ACCESS_ITEM && !is_constant(place->key);
         if (odd_key || node_at(recording, number)->measured) {
@@ -49,6 +51,7 @@ void recording_wrote(Recorder *recorder, const Call *call, const Access *place, 
     if (arguments == NULL) {
         return;
     }
+    recording->writes++;
     Register target = register_of(recording, place == NULL ? call->arguments[0] : place->owner);
     Access write = place == NULL ? (Access){0} : as_write(place);
     Visit *visit = place == NULL ? NULL : find_visit(recording, &write, target);
@@ -59,6 +62,9 @@ void recording_wrote(Recorder *recorder, const Call *call, const Access *place, 
     /* Only the last of a run of stores to one place is kept, so that the values in between can die. */
     if (is_store && earlier != NULL && earlier->callable == call->callable) {
         earlier->site = site_of(recording->executor->frame);
+        bool is_first = recording->end_of_replaced == 0;
+        recording->first_replaced = is_first ? visit->effect - 1 : Py_MIN(recording->first_replaced, visit->effect - 1);
+        recording->end_of_replaced = Py_MAX(recording->end_of_replaced, visit->effect);
         PyTuple_SetItem(earlier->arguments, 2, Py_NewRef(call->arguments[2]));
         Py_DECREF(arguments);
         return;

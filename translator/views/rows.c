@@ -211,17 +211,27 @@ static Py_NO_INLINE void give_statements(Row *row, const Segment *segment, RowPr
     progress->statements = segment->statements.count;
 }
 
-/* At the end, the exit's own effects take the place of those that were pending. */
-static Py_NO_INLINE void give_effects(Row *row, const Recording *recording, RowProgress *progress,
-                                      const RowTaker *taker) {
-    const Segment *segment = recording->segment;
-    uint32_t count = segment->ending == END_NOT_YET ? progress->effects : 0;
-    for (; segment->ending == END_NOT_YET && count < recording->effects.count; count++) {
-        begin_row(row, ROW_EFFECT, count, recording->effects.items[count].site);
-        spell_pending_effect(&row->words, recording, &recording->effects.items[count]);
+static void give_pending_effects(Row *row, const Recording *recording, uint32_t first, uint32_t end,
+                                 const RowTaker *taker) {
+    for (uint32_t index = first; index < end; index++) {
+        begin_row(row, ROW_EFFECT, index, recording->effects.items[index].site);
+        spell_pending_effect(&row->words, recording, &recording->effects.items[index]);
         end_field(row);
         taker->take(row);
     }
+}
+
+/* At the end, the exit's own effects take the place of those that were pending. */
+static Py_NO_INLINE void give_effects(Row *row, Recording *recording, RowProgress *progress, const RowTaker *taker) {
+    const Segment *segment = recording->segment;
+    uint32_t count = 0;
+    if (segment->ending == END_NOT_YET) {
+        give_pending_effects(row, recording, recording->first_replaced,
+                             Py_MIN(recording->end_of_replaced, progress->effects), taker);
+        give_pending_effects(row, recording, progress->effects, count = recording->effects.count, taker);
+    }
+    recording->end_of_replaced = 0;
+    progress->writes = recording->writes;
     for (uint32_t i = 0; segment->obstacle == NULL && i < segment->exit.count; i++) {
         if (segment->exit.items[i].kind == STATEMENT_EFFECT) {
             begin_row(row, ROW_EFFECT, count++, segment->exit.items[i].site);
@@ -275,7 +285,7 @@ void rows_advance(Translation *translation, RowProgress *progress, const RowTake
     if (progress->statements != recording->segment->statements.count) {
         give_statements(row, recording->segment, progress, taker);
     }
-    if (progress->effects != recording->effects.count || recording->segment->ending != END_NOT_YET) {
+    if (progress->writes != recording->writes || recording->segment->ending != END_NOT_YET) {
         give_effects(row, recording, progress, taker);
     }
 }
@@ -283,7 +293,7 @@ void rows_advance(Translation *translation, RowProgress *progress, const RowTake
 void row_progress_restart(RowProgress *progress) {
     static uint32_t serials;
     progress->serial = serials += FORM_COUNT;
-    progress->statements = progress->effects = progress->guards.count = 0;
+    progress->statements = progress->effects = progress->writes = progress->guards.count = 0;
 }
 
 void row_progress_clear(RowProgress *progress) {

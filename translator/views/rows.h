@@ -28,7 +28,7 @@ typedef struct {
 /* What has been given out of one segment. Start from {0}, and restart it for each segment. */
 typedef struct {
     uint32_t serial;
-    uint32_t statements, effects;
+    uint32_t statements, effects, writes;
     VECTOR(uint8_t) guards; /* For each, what its row depends on that may yet change. */
     Row row;
 } RowProgress;
@@ -49,7 +49,7 @@ void rows_advance(Translation *translation, RowProgress *progress, const RowTake
 static inline bool rows_are_current(const Recording *recording, const RowProgress *progress) {
     const Segment *segment = recording->segment;
     return ((segment->settled_guards ^ segment->guards.count) | (segment->statements.count ^ progress->statements) |
-            (recording->effects.count ^ progress->effects)) == 0;
+            (recording->writes ^ progress->writes)) == 0;
 }
 
 void row_progress_clear(RowProgress *progress);
