@@ -29,7 +29,7 @@ void routine_free(Routine *routine) {
         Py_XDECREF(routine->name);
         Py_XDECREF(routine->qualified_name);
         Py_XDECREF(routine->local_names);
-        free(routine->is_planned);
+        free(routine->hints);
         free(routine);
     }
 }

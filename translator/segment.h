@@ -195,6 +195,7 @@ typedef struct {
     double seconds;
     struct RunStart *run_starts; /* A backend's, one for each statement; or NULL. */
     uint32_t settled_guards;     /* The guards before this one have not changed since their rows were given out. */
+    bool has_news;               /* Something has been added, revised or written since then. */
     uint64_t follower_note;      /* The follower's, to remember something about this segment. Starts at 0. */
 } Segment;
 
@@ -216,6 +217,7 @@ PyObject *segment_array_type(const Segment *segment, Register number);
 
 /* To be called when a guard's check or label changes after the instruction that made it. */
 static inline void segment_revise(Segment *segment, const Guard *guard) {
+    segment->has_news = true;
     segment->settled_guards = Py_MIN(segment->settled_guards, (uint32_t)(guard - segment->guards.items));
 }
 

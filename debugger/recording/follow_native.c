@@ -33,30 +33,21 @@ static void take_row(const Row *row) {
     scribe_extend_scene(spool_unpacked_size() - size);
 }
 
-/* An array gets its symbol when the graph first reads it, wherever it is held by then. */
 bool native_follow_graph(Take *take) {
-    static const RowTaker taker = {take_row, write_like_guard};
-    Translation *translation = take->target.handle;
-    const Segment *segment = translation->recording->segment;
-    rows_advance(translation, &take->rows, &taker);
-    if (!summaries_follow_writes()) {
+    static const RowTaker taker = {take_row, write_like_guard, summary_rename};
+    bool goes_on = summaries_follow_writes();
+    if (goes_on) {
+        rows_advance(take->target.handle, &take->rows, &taker);
+    } else {
         scribe_end_scene();
-        return false;
     }
-    for (; take->nodes < segment->nodes.count; take->nodes++) {
-        const Node *node = &segment->nodes.items[take->nodes];
-        if (node->is_array && node->object != NULL && !node->from_statement) {
-            summary_rename(node->object);
-        }
-    }
-    return true;
+    return goes_on;
 }
 
 static void begin_graph(Take *take, bool is_whole) {
     take->graph = ++scribe.graph_count;
     take->is_whole = is_whole;
     take->is_named = false;
-    take->nodes = 0;
     row_progress_restart(&take->rows);
 }
 
@@ -80,10 +71,9 @@ bool native_enter_scene(Take *take) {
         uint64_t place = place_of_site(segment->start);
         write_graph_name(text_format("SIR_%d", segment->number), place, place ? site_line(segment->start) : -1);
     }
-    bool is_behind = !take->is_named || take->has_ended || !rows_are_current(recording, &take->rows);
+    recording->segment->has_news |= !take->is_named;
     take->is_named = true;
-    take->has_ended = false;
-    return !is_behind || native_follow_graph(take) || native_enter_scene(take);
+    return !recording->segment->has_news || native_follow_graph(take) || native_enter_scene(take);
 }
 
 uint64_t native_graph_of_event(Take *take) {
@@ -185,7 +175,7 @@ static void on_segment_ended(Translation *translation, PyObject *graph) {
         if (take->graph == 0) {
             begin_graph(take, false);
         }
-        take->has_ended = true;
+        translation->recording->segment->has_news = true; /* Its exit has been made. */
         native_end_frames(take);
         write_segment(take, translation->recording->segment, cached);
         if (cached != NULL && take->is_whole && number_in_note(cached) == 0) {

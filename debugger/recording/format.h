@@ -6,6 +6,8 @@
 
 #include "debugger/support/text.h"
 
+#define RARELY(condition) __builtin_expect(!!(condition), 0)
+
 #define STREAM_MAGIC "SOTDBREC"
 #define SLICE_SUFFIX ".slice"
 
@@ -141,12 +143,13 @@ uint8_t *put_long_number(uint8_t *at, uint64_t number);
 
 /* The same. It may scribble on the byte after the end. */
 static inline Py_ALWAYS_INLINE uint8_t *put_number(uint8_t *at, uint64_t number) {
-    if (number >= 1 << 14) {
+    if (RARELY(number >= 1 << 14)) {
         return put_long_number(at, number);
     }
-    unsigned high = (unsigned)number >> 7, has_two = high != 0; /* No branch could guess which. */
-    at[0] = (uint8_t)(number | has_two << 7);
-    at[1] = (uint8_t)high;
+    unsigned has_two = number >= 128; /* No branch could guess which. */
+    uint16_t pair = (uint16_t)(number + (number & 0x3F80) + (has_two << 7));
+    pair = PY_BIG_ENDIAN ? __builtin_bswap16(pair) : pair;
+    memcpy(at, &pair, sizeof pair);
     return at + 1 + has_two;
 }
 

@@ -93,6 +93,7 @@ void mirror_touch(Mirror *mirror, const Frame *frame, bool is_call) {
     PyObject *receiver = is_call ? receiver_of_call(frame, instruction) : receiver_of(frame, instruction);
     if (receiver != NULL && summary_is_mutable(receiver)) {
         mirror->touched = receiver;
+        mirror->doing = mirror->doing == DOES_NO_MORE ? DOES_TOUCH : mirror->doing;
         mirror->holds_touched = Py_REFCNT(receiver) > 1 && Py_TYPE(receiver)->tp_finalize == NULL;
         if (mirror->holds_touched) {
             Py_INCREF(receiver);

@@ -140,11 +140,33 @@ static Mirror *mirror_frames(Frame *frame, int index, bool steps) {
     mirror->doing = begins ? DOES_NO_MORE : DOES_ANYTHING;
     frame->unchanged = SLOT_FIRST_LOCAL;
     if (is_new) {
-        free(routine->is_planned);
-        routine->is_planned = allocate(frame->code->count, sizeof(bool));
+        free(routine->hints);
+        routine->hints = allocate(frame->code->count, sizeof *routine->hints);
         summarise_globals(routine, frame_globals(frame));
     }
-    mirror->is_planned = routine->is_planned;
+    mirror->hints = routine->hints;
+    return mirror;
+}
+
+/* The same for a frame that is about to step, in less time after an ordinary return or call. */
+static Py_NO_INLINE Mirror *change_frame(Frame *frame, int index) {
+    Mirror *top = scribe.top;
+    if (scribe.mirror_count > 1 && top[-1].serial == frame->serial) {
+        mirror_leave();
+        return top - 1;
+    }
+    Frame *caller = frame->caller;
+    Routine *routine = (Routine *)(uintptr_t)frame->code->observer_note;
+    if (top == NULL || caller == NULL || caller->serial != top->serial || caller->current != top->index ||
+        caller->unchanged < caller->top || top->doing != DOES_NO_MORE || routine == NULL ||
+        !scene_has_routine(routine) || !is_beginning(frame, index)) {
+        return mirror_frames(frame, index, true);
+    }
+    mirror_write_slots(top->count - count_below(caller->top), NULL, 0);
+    top->count = count_below(caller->unchanged = caller->top);
+    Mirror *mirror = mirror_enter(routine, frame->serial, frame->depth, index, FRAME_BEGINS, -1);
+    mirror->hints = routine->hints;
+    frame->unchanged = SLOT_FIRST_LOCAL;
     return mirror;
 }
 
@@ -176,45 +198,43 @@ void native_end_frames(Take *take) {
 
 /* ---- Steps ---- */
 
+/* What is remembered of an instruction once it has run in a scene. One that has a line, and only replaces operands, has
+ * HINT_SIMPLE plus their number. */
+enum { HINT_NONE, HINT_PLANNED, HINT_SIMPLE, LAST_HINT = UINT8_MAX };
+
 static bool has_plan(const Instruction *instruction) {
     return reaches[instruction->operation].doing == DOES_PUSH;
 }
 
 /* Tells the reader what each instruction pushes, from `index` to the end of its run. */
-static Py_NO_INLINE void write_plans(bool *is_planned, const Code *code, int index) {
-    for (; index < code->count && has_plan(&code->instructions[index]) && !is_planned[index]; index++) {
+static Py_NO_INLINE void write_plans(uint8_t *hints, const Code *code, int index) {
+    for (; index < code->count && has_plan(&code->instructions[index]) && hints[index] == HINT_NONE; index++) {
         const Instruction *instruction = &code->instructions[index];
         Reference pushed = instruction->operation == OPERATION_NOTHING ? PLAN_NOTHING
                            : instruction->operation == OPERATION_LOAD_LOCAL
                                ? (Reference)instruction->argument << 2 | REFERS_TO_SLOT
                                : summarise(instruction->constant, SLOT_DEPTH);
         spool_entry(ENTRY_PLAN, 2, index, pushed, 0);
-        is_planned[index] = true;
+        hints[index] = HINT_PLANNED;
     }
-}
-
-/* To a reader, the steps of a run are as much work as so many bytes. */
-static inline void weigh_run(uint64_t length) {
-    scribe.scene_end -= Py_MIN(scribe.scene_end, length);
 }
 
 /* Writes the steps that follow so many pushes, of which the first is the mirror's current instruction. */
-static inline Py_ALWAYS_INLINE void write_run(Mirror *mirror, const Frame *frame, int length) {
-    if (!mirror->is_planned[mirror->index]) {
-        write_plans(mirror->is_planned, frame->code, mirror->index);
+static Py_NO_INLINE void write_run(Mirror *mirror, const Frame *frame, int length) {
+    if (mirror->hints[mirror->index] == HINT_NONE) {
+        write_plans(mirror->hints, frame->code, mirror->index);
     }
     mirror->index = mirror->last += length;
-    weigh_run(length);
-    for (; length > LONGEST_RUN; length -= LONGEST_RUN) {
-        spool_entry(ENTRY_RUN | LONGEST_RUN, 0, 0, 0, 0);
-        spool.count += LONGEST_RUN;
+    scribe.scene_runs += length;
+    for (int part; length > 0; length -= part) {
+        part = Py_MIN(length, LONGEST_RUN);
+        spool_entry(ENTRY_RUN | part, 0, 0, 0, 0);
+        spool.count += part;
     }
-    spool_entry(ENTRY_RUN | length, 0, 0, 0, 0);
-    spool.count += length;
 }
 
 /* Writes a step at `index`, after whatever the frame's last instruction has done to the slots below `top`. */
-static inline Py_ALWAYS_INLINE void write_step(Mirror *mirror, Frame *frame, int index, int top, bool entering) {
+static Py_NO_INLINE void write_step(Mirror *mirror, Frame *frame, int index, int top, bool entering) {
     Slot pushed[MOST_STEP_PUSHES];
     uint32_t pops = 0;
     if (top - first_changed(frame, top) > MOST_STEP_PUSHES) {
@@ -228,9 +248,14 @@ static inline Py_ALWAYS_INLINE void write_step(Mirror *mirror, Frame *frame, int
 }
 
 /* Writes what else that instruction has done. Returns whether this has made the step too. */
-static inline bool write_doing(Mirror *mirror, Frame *frame, int index, int top) {
+static Py_NO_INLINE bool write_doing(Mirror *mirror, Frame *frame, int index, int top) {
     int argument = frame->code->instructions[mirror->index].argument, had = SLOT_FIRST_LOCAL + (int)mirror->count;
-    switch ((Doing)mirror->doing) {
+    Doing doing = mirror->doing;
+    mirror->doing = DOES_NO_MORE;
+    if (mirror->touched != NULL) {
+        mirror_refresh_touched(mirror, frame, true);
+    }
+    switch (doing) {
     case DOES_PUSH:
         if (frame->unchanged == had && index == mirror->last + 1 &&
             top == had + (frame->code->instructions[mirror->index].operation != OPERATION_NOTHING)) {
@@ -262,71 +287,50 @@ static inline bool write_doing(Mirror *mirror, Frame *frame, int index, int top)
         break;
     case DOES_ANYTHING:
         frame->unchanged = SLOT_FIRST_LOCAL;
-        break;
+        write_step(mirror, frame, index, top, is_beginning(frame, index));
+        return true;
+    case DOES_TOUCH:
     case DOES_NO_MORE:
         break;
     }
     return false;
 }
 
-/* The line of the frame's last step that had one. */
-static Py_NO_INLINE void remember_line(Frame *frame, int first) {
-    for (int index = first; index < frame->current; index++) {
-        frame->follower_instruction = frame->code->instructions[index].has_line ? index : frame->follower_instruction;
-    }
-    frame->follower_line = last_line_of(frame);
-}
-
-/* Prepares for the current instruction, which is about to run. */
-static inline Py_ALWAYS_INLINE void expect(Mirror *mirror, Frame *frame, int first) {
+/* Prepares for the current instruction, which is about to run after the pushes from `first` on. */
+static Py_NO_INLINE void expect(Mirror *mirror, Frame *frame, int first) {
     const Instruction *instruction = frame_instruction(frame);
     Reach reach = reaches[instruction->operation];
-    if (!instruction->has_line) {
-        remember_line(frame, first);
+    if (RARELY(!instruction->has_line)) {
+        for (int index = first; index < frame->current; index++) {
+            frame->follower_instruction =
+                frame->code->instructions[index].has_line ? index : frame->follower_instruction;
+        }
+        frame->follower_line = last_line_of(frame);
     }
     frame->follower_instruction = frame->current;
-    frame->unchanged =
-        Py_MAX(frame->top - reach.operands - reach.per_argument * instruction->argument, frame_stack_base(frame));
-    mirror->count = count_below(frame->top);
+    int replaced =
+        Py_MIN(reach.operands + reach.per_argument * instruction->argument, frame->top - frame_stack_base(frame));
+    frame->unchanged = frame->top - replaced;
     mirror->doing = reach.doing == DOES_CALL && scribe.graph != 0 ? DOES_NO_MORE : reach.doing;
     if (reach.changes_in_place) {
         mirror_touch(mirror, frame, reach.doing == DOES_CALL);
+    } else if (reach.doing == DOES_NO_MORE && instruction->has_line && replaced <= LAST_HINT - HINT_SIMPLE) {
+        mirror->hints[frame->current] = (uint8_t)(HINT_SIMPLE + replaced);
     }
 }
 
-static Py_NO_INLINE void write_any_steps(Frame *frame, int first, int top) {
-    Mirror *mirror = scribe.top;
-    if ((mirror == NULL || mirror->serial != frame->serial) && (mirror = mirror_frames(frame, first, true)) == NULL) {
-        return;
-    }
-    if (mirror->touched != NULL) {
-        mirror_refresh_touched(mirror, frame, true);
-    }
-    if (mirror->doing == DOES_NO_MORE || !write_doing(mirror, frame, first, top)) {
-        write_step(mirror, frame, first, top, mirror->doing == DOES_ANYTHING && is_beginning(frame, first));
-    }
-    if (frame->current != first) {
-        write_run(mirror, frame, frame->current - first);
-    }
-    spool_commit();
-    expect(mirror, frame, first);
-}
-
-/* The same, in less time, for most steps. Returns false, and writes nothing, for the rest. */
-static inline Py_ALWAYS_INLINE bool write_usual_steps(Frame *frame, int first, int top) {
-    Mirror *mirror = scribe.top;
-    if (mirror == NULL || mirror->serial != frame->serial || mirror->doing != DOES_NO_MORE || mirror->touched != NULL) {
-        return false;
-    }
-    int changed = Py_MIN(frame->unchanged, top);
+/* As write_step() and write_run(), in less time. Returns false, and writes nothing, if there is much to write. */
+static inline Py_ALWAYS_INLINE bool write_short_steps(Mirror *mirror, const Frame *frame, int first, int top) {
+    int changed = first_changed(frame, top);
     unsigned pushes = top - changed, pops = mirror->count - count_below(changed), run = frame->current - first;
-    if (pushes > 2 || pops > MOST_STEP_POPS || run > LONGEST_RUN || (run > 0 && !mirror->is_planned[first])) {
+    if (RARELY(pushes > 2 || pops > MOST_STEP_POPS ||
+               (run > 0 && (run > LONGEST_RUN || mirror->hints[first] == HINT_NONE)))) {
         return false;
     }
     Reference lower = pushes > 1 ? summarise(frame->slots[top - 2], SLOT_DEPTH) : 0;
     Reference upper = pushes > 0 ? summarise(frame->slots[top - 1], SLOT_DEPTH) : 0;
     uint8_t *at = spool_room(LONGEST_STEP);
-    if (first != mirror->last + 1) {
+    if (RARELY(first != mirror->last + 1)) {
         *at = ENTRY_JUMP;
         at = put_number(at + 1, first);
     }
@@ -335,22 +339,48 @@ static inline Py_ALWAYS_INLINE bool write_usual_steps(Frame *frame, int first, i
     at = pushes > 0 ? put_number(at, upper) : at;
     if (run > 0) {
         *at++ = (uint8_t)(ENTRY_RUN | run);
-        weigh_run(run);
+        scribe.scene_runs += run;
     }
     spool.at = at;
     spool.count += 1 + run;
-    spool_commit();
     mirror->index = mirror->last = frame->current;
-    expect(mirror, frame, first);
     return true;
+}
+
+static inline Py_ALWAYS_INLINE void write_steps(Frame *frame, int first, int top) {
+    Mirror *mirror = scribe.top;
+    if (RARELY(mirror == NULL || mirror->serial != frame->serial) && (mirror = change_frame(frame, first)) == NULL) {
+        return;
+    }
+    bool has_stepped = RARELY(mirror->doing != DOES_NO_MORE) && write_doing(mirror, frame, first, top);
+    if (has_stepped || !write_short_steps(mirror, frame, first, top)) {
+        if (!has_stepped) {
+            write_step(mirror, frame, first, top, false);
+        }
+        if (frame->current != first) {
+            write_run(mirror, frame, frame->current - first);
+        }
+    }
+    spool_commit();
+    mirror->count = count_below(frame->top);
+    int replaced = mirror->hints[frame->current] - HINT_SIMPLE;
+    if (replaced >= 0) {
+        frame->follower_instruction = frame->current;
+        frame->unchanged = frame->top - replaced;
+    } else {
+        expect(mirror, frame, first);
+    }
 }
 
 /* For a step that may need another scene, or find the scribe busy. */
 static Py_NO_INLINE void step_after_pause(Executor *executor, Frame *frame, int first, int top) {
+    static const bool never = false;
     Take *take = scribe.dropping ? NULL : scribe_enter(executor);
     if (take != NULL && native_enter_scene(take)) {
-        scribe.followed = executor;
-        write_any_steps(frame, first, top);
+        const Recording *recording = ((Translation *)executor)->recording;
+        scribe.has_news = recording != NULL ? &recording->segment->has_news : &never;
+        spool.writer = executor;
+        write_steps(frame, first, top);
     } else if (scribe.dropping) {
         scribe.dropped_instructions += frame->current - first + 1;
     }
@@ -360,18 +390,16 @@ static Py_NO_INLINE void step_after_pause(Executor *executor, Frame *frame, int 
 }
 
 void native_step(Executor *executor, Frame *frame, int first, int top) {
-    if (scribe.followed == executor && spool_unpacked_size() < scribe.scene_end) {
-        scribe.busy = true;
-        const Recording *recording = ((Translation *)executor)->recording;
-        bool goes_on =
-            recording == NULL || rows_are_current(recording, &scribe.take->rows) || native_follow_graph(scribe.take);
-        if (goes_on && !write_usual_steps(frame, first, top)) {
-            write_any_steps(frame, first, top);
-        }
-        scribe.busy = false;
-        if (goes_on) {
-            return;
-        }
+    if (RARELY(spool.writer != executor)) {
+        step_after_pause(executor, frame, first, top);
+        return;
     }
-    step_after_pause(executor, frame, first, top);
+    scribe.busy = true;
+    if (*scribe.has_news && !native_follow_graph(scribe.take)) {
+        scribe.busy = false;
+        step_after_pause(executor, frame, first, top);
+        return;
+    }
+    write_steps(frame, first, top);
+    scribe.busy = false;
 }

@@ -43,7 +43,6 @@ static void forget_in_child(void) {
     spool_forget();
     forget_stream();
     scribe.takes = scribe.take = NULL;
-    scribe.followed = NULL;
     scribe.top = NULL;
     scribe.mirror_count = 0;
     scribe.busy = scribe_settings.keeps_history = false;
@@ -101,7 +100,7 @@ void scribe_close(void) {
         spool_close(scribe_time());
         spool.failed = scribe.dropping = scribe_stream.full = true;
         scribe.take = NULL;
-        scribe.followed = NULL;
+        spool.writer = NULL;
     }
 }
 
@@ -178,7 +177,7 @@ bool take_turn(void) {
         PyEval_RestoreThread(state);
     }
     scribe.busy = true;
-    scribe.followed = NULL;
+    spool.writer = NULL;
     scribe_stream.writer = thread;
     return true;
 }

@@ -14,7 +14,7 @@ static void drop_mirror(void) {
 
 void scribe_end_scene(void) {
     scribe.take = NULL;
-    scribe.followed = NULL;
+    spool.writer = NULL;
     while (scribe.mirror_count > 0) {
         drop_mirror();
     }
@@ -22,7 +22,8 @@ void scribe_end_scene(void) {
 }
 
 bool scribe_scene(Take *take, uint64_t graph) {
-    if (scribe.take == take && scribe.graph == graph && spool_unpacked_size() < scribe.scene_end && !spool.failed) {
+    if (scribe.take == take && scribe.graph == graph && spool_unpacked_size() + scribe.scene_runs < scribe.scene_end &&
+        !spool.failed) {
         return true;
     }
     scribe_end_scene();
@@ -37,6 +38,7 @@ bool scribe_scene(Take *take, uint64_t graph) {
     }
     scribe.take = take;
     scribe.scene++;
+    scribe.scene_runs = 0;
     scribe.graph = graph;
     scribe.scene_end = Py_MIN(size + SCENE_SIZE, detail_limit) + spool.saved;
     take->after_hit = false;

@@ -10,6 +10,7 @@
 enum {
     LEAST_GROWTH = 64 << 10,
     MOST_GROWTH = 256 << 10,
+    SPARE_ROOM = 2 << 10,
     PAGE_OF_ZEROES = 4096,
     LEAST_PACKED = 256,
     PACKING_LEVEL = 5,
@@ -225,7 +226,8 @@ void spool_make_room(size_t size) {
         spool_commit();
     }
     size_t room = (size_t)(spool.window_end - spool.at) - LAST_WORDS;
-    spool.end = spool.at + Py_MIN(room, Py_MAX(size, (size_t)LEAST_GROWTH));
+    spool.end = spool.at + Py_MIN(room, size + SPARE_ROOM);
+    spool.writer = NULL;
 }
 
 void spool_record(RecordTag tag, Buffer *fields) {

@@ -16,7 +16,8 @@ typedef struct {
 /* What our own translator's current instruction does to its frame, besides replacing its operands. */
 typedef enum {
     DOES_NO_MORE,
-    DOES_PUSH, /* As its plan says. */
+    DOES_TOUCH, /* See `touched`. */
+    DOES_PUSH,  /* As its plan says. */
     DOES_STORE,
     DOES_WRITE_LOCAL,
     DOES_WRITE_LOCALS,
@@ -35,7 +36,7 @@ typedef struct {
     PyObject *touched;
     bool holds_touched;
     uint8_t doing;
-    bool *is_planned; /* The routine's. */
+    uint8_t *hints; /* The routine's. */
     /* Another's: the slots, and what they came from, which it keeps alive. */
     uint32_t capacity;
     Slot *slots;
@@ -52,19 +53,18 @@ typedef struct Take {
     bool is_whole;    /* That graph has been followed from its start. */
     bool after_hit;   /* The latest that happened was a replay. */
     bool is_named;    /* The graph's name has been written. */
-    bool has_ended;   /* The graph has, and the rows of its exit are yet to be written. */
     RowProgress rows; /* For our own translator. */
-    uint32_t nodes;   /* The same: how many registers have been looked at. */
     PyObject *parts;  /* For another: the graph's rows as last written. */
 } Take;
 
 typedef struct {
     Take *takes;
-    Take *take;               /* Whose scene is being written, or NULL. */
-    const Executor *followed; /* The same, if it is our own and has had the scribe to itself since its last step. */
-    uint64_t scene;           /* Counts them. */
-    uint64_t graph;           /* That scene's. */
-    uint64_t scene_end;       /* The unpacked size of the stream at which another should begin. */
+    Take *take;           /* Whose scene is being written, or NULL. */
+    uint64_t scene;       /* Counts them. */
+    uint64_t graph;       /* That scene's. */
+    uint64_t scene_end;   /* The unpacked size of the stream at which another should begin. */
+    uint64_t scene_runs;  /* The steps in its runs, which are as much work to a reader as so many bytes. */
+    const bool *has_news; /* Of the segment that the scene is of, if `spool.writer` is its executor. */
     Mirror *mirrors;
     Mirror *top; /* The innermost, or NULL. */
     int mirror_count, mirror_capacity;

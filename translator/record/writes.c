@@ -3,6 +3,11 @@
  * A container keeps its items as they were before its first write, in case the segment goes on to open it. */
 #include "translator/record/visits.h"
 
+static void note_write(Recording *recording) {
+    recording->writes++;
+    recording->segment->has_news = true;
+}
+
 bool recording_will_write(Recorder *recorder, PyObject *target, const Access *place) {
     Recording *recording = recording_of(recorder);
     if (library_is_shared(target)) {
@@ -18,7 +23,7 @@ bool recording_will_write(Recorder *recorder, PyObject *target, const Access *pl
     if (number == 0 || recording->failure != REASON_NONE) {
         return true;
     }
-    recording->writes++;
+    note_write(recording);
     recording->fillings += is_empty_table(target);
     if (is_container(target) && !node_at(recording, number)->opened) {
         bool odd_key = place != NULL && place->kind == ACCESS_ITEM && !is_constant(place->key);
@@ -51,7 +56,7 @@ void recording_wrote(Recorder *recorder, const Call *call, const Access *place, 
     if (arguments == NULL) {
         return;
     }
-    recording->writes++;
+    note_write(recording);
     Register target = register_of(recording, place == NULL ? call->arguments[0] : place->owner);
     Access write = place == NULL ? (Access){0} : as_write(place);
     Visit *visit = place == NULL ? NULL : find_visit(recording, &write, target);

@@ -169,27 +169,49 @@ static Py_NO_INLINE void give_input(Row *row, uint32_t index, bool is_revised, c
     }
 }
 
-static void give_guards(Row *row, Segment *segment, RowProgress *progress, const RowTaker *taker) {
-    uint32_t count = Py_MIN(segment->guards.count, segment->notes.count);
-    if (count > progress->guards.capacity) {
-        uint8_t *items = PyMem_RawRealloc(progress->guards.items, 2 * (size_t)count + 256);
-        if (items == NULL) {
-            return;
+static inline uint8_t state_of_guard(const Segment *segment, uint32_t index) {
+    return segment->guards.items[index].check | (segment->notes.items[index].label != NULL ? IS_LABELLED : 0);
+}
+
+static Py_NO_INLINE void give_revised_guards(const Segment *segment, RowProgress *progress, const RowTaker *taker) {
+    for (uint32_t i = segment->settled_guards; i < progress->guards.count; i++) {
+        if (progress->guards.items[i] != state_of_guard(segment, i)) {
+            progress->guards.items[i] = state_of_guard(segment, i);
+            give_guard_in_words(&progress->row, i, taker);
+            give_input(&progress->row, i, true, taker);
         }
+    }
+}
+
+static Py_NO_INLINE bool make_room_for_guards(RowProgress *progress, uint32_t count) {
+    uint8_t *items = PyMem_RawRealloc(progress->guards.items, 2 * (size_t)count + 256);
+    if (items != NULL) {
         progress->guards.items = items;
         progress->guards.capacity = 2 * count + 256;
     }
-    for (uint32_t i = Py_MIN(segment->settled_guards, progress->guards.count); i < count; i++) {
-        uint8_t state = segment->guards.items[i].check | (segment->notes.items[i].label != NULL ? IS_LABELLED : 0);
-        if (i >= progress->guards.count || progress->guards.items[i] != state) {
-            if (!give_as_repetition(progress, segment, i, taker)) {
-                give_guard_in_words(row, i, taker);
-            }
-            const Guard *guard = &segment->guards.items[i];
-            if (guard->check == CHECK_ARRAY || segment->nodes.items[guard->target].kind == NODE_VARIABLE) {
-                give_input(row, i, i < progress->guards.count, taker);
-            }
-            progress->guards.items[i] = state;
+    return items != NULL;
+}
+
+static inline void give_guards(Segment *segment, RowProgress *progress, const RowTaker *taker) {
+    uint32_t count = Py_MIN(segment->guards.count, segment->notes.count);
+    if (count > progress->guards.capacity && !make_room_for_guards(progress, count)) {
+        return;
+    }
+    if (segment->settled_guards < progress->guards.count) {
+        give_revised_guards(segment, progress, taker);
+    }
+    for (uint32_t i = progress->guards.count; i < count; i++) {
+        const Guard *guard = &segment->guards.items[i];
+        const Node *target = &segment->nodes.items[guard->target];
+        progress->guards.items[i] = state_of_guard(segment, i);
+        if (!give_as_repetition(progress, segment, i, taker)) {
+            give_guard_in_words(&progress->row, i, taker);
+        }
+        if (guard->check == CHECK_ARRAY || target->kind == NODE_VARIABLE) {
+            give_input(&progress->row, i, false, taker);
+        }
+        if (target->is_array && target->object != NULL) {
+            taker->name(target->object);
         }
     }
     segment->settled_guards = progress->guards.count = count;
@@ -281,7 +303,8 @@ void rows_advance(Translation *translation, RowProgress *progress, const RowTake
     Row *row = &progress->row;
     row->words.segment = recording->segment;
     row->words.referable = UINT32_MAX;
-    give_guards(row, recording->segment, progress, taker);
+    recording->segment->has_news = false;
+    give_guards(recording->segment, progress, taker);
     if (progress->statements != recording->segment->statements.count) {
         give_statements(row, recording->segment, progress, taker);
     }

@@ -38,19 +38,15 @@ typedef struct {
     /* The guard `key` has the row that the earlier guard `model` now has, except that any source which its own refers
      * to is that of the guard `origin`. */
     void (*repeat)(uint32_t key, uint32_t model, uint32_t origin);
+    /* The graph has read an array, which now has a symbol. */
+    void (*name)(PyObject *array);
 } RowTaker;
 
 void row_progress_restart(RowProgress *progress);
 
-/* Gives out each row that is new or has changed in the segment that `translation` is recording. */
+/* Gives out each row that is new or has changed in the segment that `translation` is recording, and clears its
+ * `has_news`. */
 void rows_advance(Translation *translation, RowProgress *progress, const RowTaker *taker);
-
-/* Whether that would give nothing, as long as the segment has not ended. */
-static inline bool rows_are_current(const Recording *recording, const RowProgress *progress) {
-    const Segment *segment = recording->segment;
-    return ((segment->settled_guards ^ segment->guards.count) | (segment->statements.count ^ progress->statements) |
-            (recording->writes ^ progress->writes)) == 0;
-}
 
 void row_progress_clear(RowProgress *progress);
 

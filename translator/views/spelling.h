@@ -6,6 +6,7 @@
 #include "translator/constants.h"
 #include "translator/kernels/kernel.h"
 #include "translator/rebuild.h"
+#include "translator/views/sources.h"
 #include "translator/views/text.h"
 
 #include <string.h>
@@ -43,20 +44,6 @@ void spell_value(Words *words, PyObject *value);
 
 /* guard_words.c */
 
-/* The commonest sources are a name and at most one other source: name, owner, owner.name, owner[name], name in owner.
- */
-typedef enum { FORM_OTHER, FORM_NAME, FORM_OWNER, FORM_ATTRIBUTE, FORM_ENTRY, FORM_MEMBER, FORM_COUNT } SourceShape;
-typedef struct {
-    SourceShape shape;
-    Operand owner;
-    PyObject *name; /* Borrowed. */
-} SourceForm;
-
-/* How a guard's source is worded, unless it has a label. */
-SourceForm form_of_source(const Segment *segment, const Guard *guard);
-
-PyObject *constant_at(const Segment *segment, Operand operand);
-const Guard *loader_of(const Segment *segment, Operand operand);
 bool is_builtin_method(PyObject *callable);
 void spell_field(Words *words, Operand owner, Operand operand);
 void spell_origin(Words *words, Operand operand);
