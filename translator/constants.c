@@ -12,11 +12,6 @@ static PyTypeObject unshared_integer = {
     .tp_flags = Py_TPFLAGS_DEFAULT,
 };
 
-int constants_initialize(void) {
-    unshared_integer.tp_base = &PyLong_Type;
-    return PyType_Ready(&unshared_integer);
-}
-
 static uint64_t bits_of(double value) {
     uint64_t bits;
     memcpy(&bits, &value, sizeof bits);
@@ -81,7 +76,9 @@ PyObject *twin_of(PyObject *value) {
         return PyFloat_FromDouble(PyFloat_AS_DOUBLE(value));
     }
     if (PyLong_CheckExact(value)) {
-        PyObject *twin = PyObject_CallOneArg((PyObject *)&unshared_integer, value);
+        unshared_integer.tp_base = &PyLong_Type;
+        PyObject *twin =
+            PyType_Ready(&unshared_integer) < 0 ? NULL : PyObject_CallOneArg((PyObject *)&unshared_integer, value);
         if (twin != NULL) {
             Py_SET_TYPE(twin, &PyLong_Type);
         }

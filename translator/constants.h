@@ -3,8 +3,6 @@
 
 #include "vm/python.h"
 
-int constants_initialize(void);
-
 /* Equal in exact type and in every bit, so 1 is not True and 0.0 is not -0.0. Leaves no exception set. */
 bool same_constant(PyObject *expected, PyObject *value);
 

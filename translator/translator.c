@@ -10,8 +10,8 @@
 
 int translator_prepare(void) {
     static bool ready;
-    if (!ready && (vm_initialize() < 0 || constants_initialize() < 0 || rebuilders_initialize() < 0 ||
-                   captured_initialize() < 0 || psdb_register() < 0)) {
+    if (!ready &&
+        (vm_initialize() < 0 || rebuilders_initialize() < 0 || captured_initialize() < 0 || psdb_register() < 0)) {
         return -1;
     }
     generator_hooks = translation_generator_hooks;

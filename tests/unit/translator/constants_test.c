@@ -22,7 +22,6 @@ Test(constants, equal_values_of_other_types_or_bits_differ) {
 
 Test(constants, a_twin_is_equal_and_has_its_own_address) {
     static const char *const shared[] = {"0", "-5", "256", "'a'", "1.5", "(1, 2)"};
-    cr_assert_eq(constants_initialize(), 0);
     for (size_t i = 0; i < COUNT_OF(shared); i++) {
         PyObject *value = python_evaluate(shared[i]), *twin = twin_of(value);
         cr_expect(twin != value && same_constant(value, twin), "%s", shared[i]);
