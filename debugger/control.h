@@ -52,6 +52,9 @@ extern Session session;
 /* Starts to watch translation. Until it is called, the debugger costs nothing. Returns -1 with an exception set. */
 int control_attach(void);
 
+/* The same where no program will run, so that nothing need be imported before it is used. */
+int control_attach_without_program(void);
+
 /* Makes the other translators targets as the program imports them, as control_attach() does. */
 int control_load_adapters(void);
 

@@ -18,6 +18,7 @@ void translator_observe(const Observer *new_observer) {
 void translator_follow(const Follower *new_follower) {
     follower = new_follower;
     observer_hooks.follow = follower != NULL ? follower->instruction : NULL;
+    observer_hooks.follow_write = follower != NULL ? follower->hidden_write : NULL;
 }
 
 #define OBSERVES(callback) (observer != NULL && observer->callback != NULL)

@@ -93,16 +93,9 @@ int control_load_adapters(void) {
     return installed ? 0 : -1;
 }
 
-int control_attach(void) {
+int control_attach_without_program(void) {
     static PyMethodDef at_exit = {"report_at_exit", report_at_exit, METH_NOARGS};
-    if (attached) {
-        /* A child that sets a breakpoint of its own means it. */
-        session.forked &= session.launched || !rank_is_chosen();
-        return 0;
-    }
-    /* An import at a stop would change what the program's own import of that module means to the translator. */
-    OWNED helpers = PyImport_ImportModule("sotdb._expressions");
-    OWNED registered = helpers ? call_python("atexit", "register", "N", PyCFunction_New(&at_exit, NULL)) : NULL;
+    OWNED registered = call_python("atexit", "register", "N", PyCFunction_New(&at_exit, NULL));
     if (registered == NULL) {
         return -1;
     }
@@ -110,7 +103,18 @@ int control_attach(void) {
     attached = true;
     session.forked = !rank_is_chosen();
     control_refresh();
-    return control_load_adapters();
+    return 0;
+}
+
+int control_attach(void) {
+    if (attached) {
+        /* A child that sets a breakpoint of its own means it. */
+        session.forked &= session.launched || !rank_is_chosen();
+        return 0;
+    }
+    /* An import at a stop would change what the program's own import of that module means to the translator. */
+    OWNED helpers = PyImport_ImportModule("sotdb._expressions");
+    return helpers == NULL || control_attach_without_program() < 0 ? -1 : control_load_adapters();
 }
 
 bool control_is_interactive(void) {

@@ -205,8 +205,8 @@ static void on_replayed(Translation *translation, PyObject *graph) {
 }
 
 void scribe_follow_native(bool follow) {
-    static const Follower follower_of_ours = {native_step,      on_operation, on_segment_began,
-                                              on_segment_ended, knows,        on_replayed};
+    static const Follower follower_of_ours = {
+        native_step, native_hidden_write, on_operation, on_segment_began, on_segment_ended, knows, on_replayed};
     native_frames_initialize();
     translator_follow(follow ? &follower_of_ours : NULL);
 }

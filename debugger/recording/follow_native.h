@@ -42,3 +42,6 @@ void mirror_touch(Mirror *mirror, const Frame *frame, bool is_call);
 
 /* Writes what has changed in `mirror->touched`, and lets go of it if the instruction has ended. */
 void mirror_refresh_touched(Mirror *mirror, const Frame *frame, bool has_ended);
+
+/* Follower.hidden_write */
+void native_hidden_write(Executor *executor, PyObject *target);

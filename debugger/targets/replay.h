@@ -8,7 +8,7 @@
 #include "debugger/control.h"
 #include "debugger/recording/playback.h"
 
-/* Opens a stream in place of a program. Call it after control_attach(). Returns -1 with an error set. */
+/* Opens a stream in place of a program. Call it once the debugger is attached. Returns -1 with an error set. */
 int replay_open(const char *stream);
 void replay_close(void);
 

@@ -43,7 +43,7 @@ static PyObject *choose_stream(PyObject *streams, int rank, const char *path) {
 static int play(const char *path, int rank, PyObject *position, bool with_init) {
     OWNED streams = playback_streams(path);
     PyObject *stream = streams ? choose_stream(streams, rank, path) : NULL;
-    if (stream == NULL || control_attach() < 0 || replay_open(bytes_of(stream)) < 0 ||
+    if (stream == NULL || control_attach_without_program() < 0 || replay_open(bytes_of(stream)) < 0 ||
         program_queue_commands(with_init, "'run' or 'goto' to play the recording") < 0) {
         return usage_error();
     }

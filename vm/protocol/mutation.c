@@ -42,6 +42,9 @@ Outcome mutate(Executor *executor, PyObject *target, const Access *place, const 
     if (outside && result != NULL) {
         RECORDER(executor, wrote, call, place, result);
     }
+    if (executor->hooks->follow_write != NULL && result != NULL && executor->frame->code->hidden) {
+        executor->hooks->follow_write(executor, target);
+    }
     return outcome_of(executor, result);
 }
 

@@ -34,6 +34,23 @@ def test_every_instruction_shows_as_it_did_live_from_both_sides(tour):
     assert assert_replay_is_live("tour.py", tour, (*LOOKS, "effects", "dis 2")) > 500
 
 
+def test_changes_that_no_instruction_names_show_as_they_did_live(tmp_path):
+    recording = record("changes.py", tmp_path)
+    assert assert_replay_is_live("changes.py", recording, (*LOOKS, "effects")) > 200
+    shown = replay(recording, "break changes.py:41", "run", "print layer._hooks, other._hooks, layer.seen, other.seen")
+    assert shown[2] == "({'before': v0: f64[2]}, {}, set(), {4})\n"
+
+
+def test_a_symbolic_integer_shows_in_a_process_that_has_captured_nothing(tmp_path):
+    source = """
+        f = sotdb.capture(lambda x, n: x * (n + 1))
+        for n in range(2, 20):
+            f(np.ones(1), n)
+        """
+    *_, shown = replay(recorded(tmp_path, source), "goto end", "reverse-stepi", "stack")
+    assert re.search(r"s\d: \d+\n", shown)
+
+
 def test_cache_hits_of_a_module_and_symbolic_scalars(tmp_path):
     recording = recorded(
         tmp_path,

@@ -1,0 +1,51 @@
+"""Changes in place that no instruction names, and those that undo what a recording has taken for granted."""
+
+import collections
+import functools
+
+import numpy as np
+
+import sotdb
+
+Bounds = collections.namedtuple("Bounds", "low high")
+
+
+class Layer:
+    def __init__(self):
+        self._hooks = {}
+        self.seen = set()
+        self.sizes = [[1], [2]]
+        self.last = None
+
+
+@sotdb.capture
+def through_the_prelude(x):
+    bounds = Bounds(x, x + 1)._replace(high=x * 2)
+    found, table = [], {"a": 1, "b": 2}
+    taken = list(map(table.pop, "ab"))
+    functools.partial(found.append)(taken)
+    any(map(found.append, (x, 3)))
+    return bounds, found
+
+
+@sotdb.capture
+def in_outside_objects(layer, other, x):
+    hooks, seen, sizes = layer._hooks, other.seen, layer.sizes
+    hooks["before"] = x + 1
+    other.seen.add(4)
+    layer.sizes[0].append(len(seen))
+    any(map(sizes[1].append, (7, 8)))
+    sizes[0] = [len(hooks)]
+    for step in (1, 2):
+        layer.last = x * step
+    return sizes
+
+
+@sotdb.capture
+def with_a_long_run(x, n):
+    return x + max(n, n, n, n, n, n, n, n, n, n, n, n, n, n, n, n, n, n, n, n, n, n, n, n, n, n, n, n, n, n, n, n, n, n)
+
+
+through_the_prelude(np.ones(2))
+in_outside_objects(Layer(), Layer(), np.ones(2))
+with_a_long_run(np.ones(2), 3)
