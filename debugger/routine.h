@@ -24,7 +24,7 @@ typedef struct {
     uint64_t ignored_in;               /* See debugger_ignores(). */
     uint32_t recorded_as, recorded_in; /* See debugger/recording/definitions.c. */
     uint64_t scene;                    /* The latest that it has had a frame in; see debugger/recording/writer.h. */
-    uint8_t *hints; /* For each instruction, in that scene; or NULL. See debugger/recording/native_frames.c. */
+    uint8_t *hints; /* For each instruction, in that scene; or NULL. Whoever writes the scene gives them meaning. */
     SourceFile *file;
     PyObject *name, *qualified_name; /* Owned. */
     int first_line;

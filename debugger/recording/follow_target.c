@@ -4,14 +4,14 @@
 #include "translator/translator.h"
 
 /* What an instruction may have changed, besides the top of the stack. */
-typedef enum { CHANGED_NOTHING, CHANGED_FRAME, CHANGED_ANYTHING } Reach;
+typedef enum { CHANGED_NOTHING = 1, CHANGED_FRAME, CHANGED_OPERANDS, CHANGED_ANYTHING } Reach;
 
-static Reach reach_of(const Mirror *mirror) {
+static Reach reach_of(const RoutineInstruction *instruction) {
     static const char *const harmless[] = {"LOAD_FAST", "LOAD_CONST", "LOAD_SMALL_INT", "PUSH_NULL",    "PRECALL",
                                            "KW_NAMES",  "NOP",        "NOT_TAKEN",      "JUMP_FORWARD", "JUMP_BACKWARD",
                                            "POP_TOP",   "COPY",       "SWAP",           "EXTENDED_ARG"};
     static const char *const stores[] = {"STORE_SUBSCR", "DELETE_SUBSCR", "STORE_SLICE", "STORE_ATTR", "STORE_DEREF"};
-    const char *name = mirror->last < 0 ? "" : mirror->routine->instructions[mirror->last].opname;
+    const char *name = instruction->opname;
     for (size_t index = 0; index < COUNT_OF(harmless); index++) {
         if (name[0] == harmless[index][0] && text_starts(name, harmless[index]) && !text_ends(name, "_AND_CLEAR")) {
             return CHANGED_NOTHING;
@@ -22,7 +22,16 @@ static Reach reach_of(const Mirror *mirror) {
             return CHANGED_ANYTHING;
         }
     }
-    return CHANGED_FRAME;
+    return text_starts(name, "CALL") || strstr(instruction->operand, "=)") != NULL ? CHANGED_OPERANDS : CHANGED_FRAME;
+}
+
+/* The routine's hints remember it. */
+static Reach reach_of_last(const Mirror *mirror) {
+    if (mirror->last < 0) {
+        return CHANGED_FRAME;
+    }
+    uint8_t *hint = &mirror->routine->hints[mirror->last];
+    return *hint != 0 ? *hint : (*hint = reach_of(&mirror->routine->instructions[mirror->last]));
 }
 
 /* ---- The graph ---- */
@@ -248,6 +257,8 @@ static bool mirror_frames(Target *target, int level, const TargetStep *step) {
     (void)mirror_enter(frame->routine, frame->serial, frame->depth, current_index(frame),
                        index_of(frame, step->previous_offset), step->previous_line);
     if (is_new) {
+        free(frame->routine->hints);
+        frame->routine->hints = allocate(frame->routine->instruction_count + 1, sizeof *frame->routine->hints);
         OWNED globals = target->type->globals(target, level);
         scribe_absorb();
         summarise_globals(frame->routine, or_none(globals));
@@ -258,10 +269,7 @@ static bool mirror_frames(Target *target, int level, const TargetStep *step) {
 /* Whether the frame's last instruction was a call of something that is bound to a container, or an operator on one. */
 static bool may_have_changed_a_container(const Mirror *mirror) {
     PyObject *stack = item_at(mirror->glance, 1);
-    const RoutineInstruction *last = mirror->last < 0 ? NULL : &mirror->routine->instructions[mirror->last];
-    if (last == NULL || (!text_starts(last->opname, "CALL") && strstr(last->operand, "=)") == NULL)) {
-        return false;
-    }
+    const RoutineInstruction *last = &mirror->routine->instructions[mirror->last];
     static const char *const changers[] = {"append", "extend",     "insert", "pop",     "remove", "clear",
                                            "update", "setdefault", "add",    "discard", "sort",   "reverse"};
     FOR_EACH(operand, stack) {
@@ -331,11 +339,11 @@ void scribe_step(Target *target, const TargetStep *step) {
         return;
     }
     bool goes_on = scribe.top != NULL && scribe.top->serial == step->frame.serial;
-    Reach reach = goes_on ? reach_of(scribe.top) : CHANGED_FRAME;
+    Reach reach = goes_on ? reach_of_last(scribe.top) : CHANGED_FRAME;
     if (reach != CHANGED_NOTHING) {
         follow_current_graph(take);
     }
-    if (reach == CHANGED_ANYTHING || (goes_on && reach == CHANGED_FRAME && may_have_changed_a_container(scribe.top))) {
+    if (reach == CHANGED_ANYTHING || (reach == CHANGED_OPERANDS && may_have_changed_a_container(scribe.top))) {
         leave_down_to_changed_caller(target);
     }
     (void)mirror_frames(target, 0, step);

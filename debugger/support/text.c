@@ -425,8 +425,20 @@ int field_set(PyObject *dict, const char *key, PyObject *value) {
     return name ? PyDict_SetItem(dict, name, owned) : -1;
 }
 
+enum { REMEMBERED_FIELDS = 251 };
+
+/* Borrowed. Keys are mostly literals, and making a string of one costs more than looking it up. */
+static PyObject *name_of_field(const char *key) {
+    static PyObject *names[REMEMBERED_FIELDS];
+    PyObject **name = &names[(uintptr_t)key % REMEMBERED_FIELDS];
+    if (*name == NULL || !PyUnicode_IS_ASCII(*name) || strcmp(PyUnicode_DATA(*name), key) != 0) {
+        Py_XSETREF(*name, string_from(key));
+    }
+    return *name;
+}
+
 PyObject *field(PyObject *dict, const char *key) {
-    OWNED name = dict && PyDict_Check(dict) ? string_from(key) : NULL;
+    OWNED name = dict && PyDict_Check(dict) ? Py_XNewRef(name_of_field(key)) : NULL;
     PyObject *value = name ? PyDict_GetItem(dict, name) : NULL;
     return value == Py_None ? NULL : value;
 }

@@ -1,4 +1,4 @@
-from collections.abc import Callable, Iterable, Sized
+from collections.abc import Callable, Iterable
 from os import PathLike
 from types import CodeType, SimpleNamespace
 from typing import Any, TypeVar, final, overload
@@ -103,8 +103,9 @@ class Glancer:
     The rules say for each class how its variables are read. An executor has its locals under `locals_name`. A lazy
     variable has a cache under `cache_name`, and that has None or the real variable under `real_name`.
 
-    `read_graph(executor)` gives a graph and its signs. It is not asked again while each sign gives the same number,
-    or the same container at the same length.
+    `read_graph(executor)` gives a graph and its signs, each an object and the name of one of its attributes. It is not
+    asked again while the executor has the same object under `builder_name`, and no sign's attribute has been replaced
+    or, if it is a list or a dict, changed its length.
     """
 
     def __new__(
@@ -118,7 +119,8 @@ class Glancer:
         unbound: object,
         array_class: type,
         stand_in_class: type,
-        read_graph: Callable[[Any], tuple[dict[str, Any], tuple[Callable[[], int | Sized], ...]]],
+        read_graph: Callable[[Any], tuple[dict[str, Any], tuple[tuple[object, str], ...]]],
+        builder_name: str,
     ) -> Glancer: ...
     def glance(self, executor: Any, operands: list[Any], afresh: bool, /) -> tuple[dict[str, Any], list[Any]]: ...
     def graph(self, executor: Any, /) -> dict[str, Any]: ...

@@ -11,6 +11,8 @@ enum { SWEEP_INTERVAL = 32 };
 /* A container with more is read again after every change to anything. */
 enum { MOST_PARTS = 256 };
 
+enum { MOST_SIGNS = 16 };
+
 typedef struct {
     PyObject *variable; /* Owned, so that its address stays its own; like the next two. */
     PyObject *value;
@@ -23,10 +25,12 @@ typedef struct {
 
 typedef struct {
     PyObject ob_base;
-    PyObject *read, *read_graph, *locals_name, *cache_name, *real_name, *unbound, *array_class, *stand_in_class;
-    PyObject *local_rules, *operand_rules;    /* class -> Rule */
-    PyObject *executor, *operands, *locals;   /* Of the last glance, or NULL. */
-    PyObject *graph, *graph_executor, *signs; /* Of the last graph read, or NULL. A sign is (function, number). */
+    PyObject *read, *read_graph, *unbound, *array_class, *stand_in_class;
+    PyObject *locals_name, *cache_name, *real_name, *builder_name;
+    PyObject *local_rules, *operand_rules;  /* class -> Rule */
+    PyObject *executor, *operands, *locals; /* Of the last glance, or NULL. */
+    PyObject *graph, *builder, *signs;      /* Of the last graph read, or NULL. */
+    long readings[MOST_SIGNS];              /* Of those signs, at that time. */
     Sight *sights;
     size_t count, capacity;
     size_t swept, survivors; /* How many were left by the last sweep, and by the last of them all. */
@@ -305,44 +309,51 @@ static PyObject *glancer_items(PyObject *object, PyObject *const *arguments, Py_
     return Py_XNewRef(variables);
 }
 
-/* A number that changes with a sign's number, or with the identity or the length of its container. */
-static long read_sign(PyObject *function) {
-    OWNED answer = PyObject_CallNoArgs(function);
-    return answer == NULL || PyLong_Check(answer) ? number_of(answer)
-                                                  : (long)(table_mix((uintptr_t)answer, PyObject_Size(answer)) >> 1);
+/* A number that changes with the attribute: with its value if it is a number, its length if it is a list or a dict, and
+ * otherwise only its identity. */
+static long read_sign(PyObject *sign) {
+    OWNED value = PyObject_GetAttr(item_at(sign, 0), item_at(sign, 1));
+    if (value == NULL || PyLong_Check(value)) {
+        return number_of(value);
+    }
+    Py_ssize_t length = PyDict_Check(value) ? PyDict_GET_SIZE(value) : PyList_Check(value) ? PyList_GET_SIZE(value) : 0;
+    return (long)(table_mix((uintptr_t)value, length) >> 1);
 }
 
-static bool has_graph_of(const Glancer *self, PyObject *executor) {
-    FOR_EACH(sign, self->signs) {
-        if (executor != self->graph_executor || read_sign(item_at(sign, 0)) != number_of(item_at(sign, 1))) {
-            return false;
-        }
+static bool has_graph_of(const Glancer *self, PyObject *builder) {
+    Py_ssize_t index = 0;
+    while (builder == self->builder && index < length_of(self->signs) &&
+           read_sign(item_at(self->signs, index)) == self->readings[index]) {
+        index++;
     }
-    return length_of(self->signs) > 0;
+    return index > 0 && index == length_of(self->signs);
 }
 
 static PyObject *glancer_graph(PyObject *object, PyObject *executor) {
     Glancer *self = (Glancer *)object;
-    if (has_graph_of(self, executor)) {
+    OWNED builder = PyObject_GetAttr(executor, self->builder_name);
+    if (builder != NULL && has_graph_of(self, builder)) {
         return Py_NewRef(self->graph);
     }
     Py_CLEAR(self->signs);
     OWNED answer = PyErr_Occurred() ? NULL : PyObject_CallOneArg(self->read_graph, executor);
-    OWNED signs = answer ? PyList_New(0) : NULL;
-    PyObject *functions = item_at(answer, 1);
-    FOR_EACH(function, functions) {
-        long number = read_sign(function);
-        if (PyErr_Occurred() || list_add(signs, Py_BuildValue("(Ol)", function, number)) < 0) {
+    PyObject *graph, *signs;
+    if (answer == NULL || !PyArg_ParseTuple(answer, "OO!", &graph, &PyTuple_Type, &signs)) {
+        return NULL;
+    }
+    for (Py_ssize_t index = 0; index < length_of(signs); index++) {
+        if (index == MOST_SIGNS || length_of(item_at(signs, index)) != 2) {
+            return PyErr_Format(PyExc_TypeError, "a graph has up to %d signs, each an object and a name", MOST_SIGNS);
+        }
+        self->readings[index] = read_sign(item_at(signs, index));
+        if (PyErr_Occurred()) {
             return NULL;
         }
     }
-    if (signs == NULL) {
-        return NULL;
-    }
-    Py_XSETREF(self->graph, Py_NewRef(or_none(item_at(answer, 0))));
-    Py_XSETREF(self->graph_executor, Py_NewRef(executor));
+    Py_XSETREF(self->graph, Py_NewRef(graph));
+    Py_XSETREF(self->builder, Py_NewRef(builder));
     Py_XSETREF(self->signs, Py_NewRef(signs));
-    return Py_NewRef(self->graph);
+    return Py_NewRef(graph);
 }
 
 static void touch(Glancer *self, PyObject *object) {
@@ -388,7 +399,7 @@ static PyObject *glancer_forget(PyObject *object, PyObject *unused) {
     Py_CLEAR(self->locals);
     Py_CLEAR(self->signs);
     Py_CLEAR(self->graph);
-    Py_CLEAR(self->graph_executor);
+    Py_CLEAR(self->builder);
     while (count > 0) {
         release_sight(sights[--count]);
     }
@@ -398,20 +409,20 @@ static PyObject *glancer_forget(PyObject *object, PyObject *unused) {
 
 /* Like a port, which holds it, it is never freed. */
 static PyObject *glancer_new(PyTypeObject *class, PyObject *arguments, PyObject *keywords) {
-    static char *names[] = {"read",    "local_rules", "operand_rules",  "locals_name", "cache_name", "real_name",
-                            "unbound", "array_class", "stand_in_class", "read_graph",  NULL};
+    static char *names[] = {"read",    "local_rules", "operand_rules",  "locals_name", "cache_name",   "real_name",
+                            "unbound", "array_class", "stand_in_class", "read_graph",  "builder_name", NULL};
     OWNED object = class->tp_alloc(class, 0);
     Glancer *self = (Glancer *)object;
     if (self == NULL ||
-        !PyArg_ParseTupleAndKeywords(arguments, keywords, "OO!O!UUUOO!O!O", names, &self->read, &PyDict_Type,
-                                     &self->local_rules, &PyDict_Type, &self->operand_rules, &self->locals_name,
-                                     &self->cache_name, &self->real_name, &self->unbound, &PyType_Type,
-                                     &self->array_class, &PyType_Type, &self->stand_in_class, &self->read_graph)) {
+        !PyArg_ParseTupleAndKeywords(
+            arguments, keywords, "OO!O!UUUOO!O!OU", names, &self->read, &PyDict_Type, &self->local_rules, &PyDict_Type,
+            &self->operand_rules, &self->locals_name, &self->cache_name, &self->real_name, &self->unbound, &PyType_Type,
+            &self->array_class, &PyType_Type, &self->stand_in_class, &self->read_graph, &self->builder_name)) {
         return NULL;
     }
     PyObject *const kept[] = {
         object,          self->read,    self->local_rules, self->operand_rules,  self->locals_name, self->cache_name,
-        self->real_name, self->unbound, self->array_class, self->stand_in_class, self->read_graph};
+        self->real_name, self->unbound, self->array_class, self->stand_in_class, self->read_graph,  self->builder_name};
     for (size_t index = 0; index < COUNT_OF(kept); index++) {
         Py_INCREF(kept[index]);
     }

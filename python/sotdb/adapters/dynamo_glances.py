@@ -1,7 +1,6 @@
 """Reads Dynamo's frames and graph at every step of a recording, and converts only what may have changed."""
 
 import enum
-import functools
 import itertools
 import operator
 from collections.abc import Callable, Iterable
@@ -30,6 +29,7 @@ OPERAND_RULES = {
     "ConstantVariable": operator.attrgetter("value"),
     "NullVariable": (NULL,),
     "CellVariable": (Placeholder("<Cell>"),),
+    "GetAttrVariable": lambda variable: dynamo_state.attribute(variable.name),
     "DunderDictVariable": Rule.VIEW,
     "SuperVariable": (Placeholder("<Super>"),),
     "BaseListVariable": Rule.CONTAINER,
@@ -82,6 +82,7 @@ class Memory:
             array_class=torch.Tensor,
             stand_in_class=TracedArray,
             read_graph=self.read_graph,
+            builder_name="output",
         )
         self.forget()
 
@@ -95,7 +96,6 @@ class Memory:
         self.shape_guards: list[Any] = []
         self.shown: Graph = {}
         self.sizes = (0, 0, 0)
-        self.signs: tuple[Callable[[], Any], ...] = ()
         self.nodes: set[Any] = set()
         self.positions: dict[Any, int] = {}  # Of the nodes among the statements.
         self.last_input: Any = None
@@ -118,12 +118,22 @@ class Memory:
     def note_name(self, variable: Any, *rest: Any, **named: Any) -> None:
         """Dynamo names a node after the first variable that it is stored in."""
         if self.output is not None:
-            self.renamed.append(vars(variable)["proxy"].node)
+            self.renamed.append(variable.proxy.node)
 
     # ---- The graph ----
 
-    def read_graph(self, executor: Any) -> tuple[Graph, tuple[Callable[[], Any], ...]]:
-        return self.graph(executor.output) or self.start_graph(executor.output, self.graph_of(executor)), self.signs
+    def read_graph(self, executor: Any) -> tuple[Graph, tuple[tuple[object, str], ...]]:
+        graph = self.graph(executor.output) or self.start_graph(executor.output, self.graph_of(executor))
+        guards = self.guards_context.dynamo_guards
+        return graph, (
+            (self.fx_graph, "_len"),
+            (self.output, "tracers"),
+            (self.guards_context, "dynamo_guards"),
+            (guards, "inner"),
+            (guards.inner, "_dict"),
+            (self, "shape_guards"),
+            (self, "renamed"),
+        )
 
     def start_graph(self, output: Any, graph: Graph) -> Graph:
         nodes = list(output.graph.nodes)
@@ -131,13 +141,6 @@ class Memory:
         self.output, self.fx_graph, self.shown, self.nodes = output, output.graph, graph, set(nodes)
         self.guards_context, self.shape_guards = output.tracing_context.guards_context, output.shape_env.guards
         self.sizes = len(nodes), len(output.guards), len(self.shape_guards)
-        self.signs = (
-            functools.partial(getattr, self.fx_graph, "_len"),
-            functools.partial(getattr, output, "tracers"),
-            functools.partial(GUARDS, self.guards_context),
-            self.shape_guards.__len__,
-            self.renamed.__len__,
-        )
         self.positions = {node: index for index, node in enumerate(filter(_is_call, nodes))}
         self.last_input = next((node for node in reversed(nodes) if node.op == "placeholder"), None)
         return graph

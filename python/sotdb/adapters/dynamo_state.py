@@ -1,7 +1,7 @@
 """Reads Dynamo's variables and its FX graph.
 
-An input starts as a lazy variable, which almost any use makes real, and that adds guards. So variables are read only
-through their `__dict__`, and symbolic sizes only through their nodes.
+An input starts as a lazy variable, which almost any use makes real, and that adds guards. So only the fields of a
+variable are read, never its methods or properties, and symbolic sizes only through their nodes.
 """
 
 import functools
@@ -53,6 +53,11 @@ def _place(file: str, line: int, function: str) -> dict[str, Any]:
 def last_place_in(traceback: str) -> dict[str, Any]:
     found = TRACEBACK_ROW.match(traceback, max(traceback.rfind('File "'), 0))
     return _place(found[1], int(found[2]), found[3]) if found else {}
+
+
+@functools.lru_cache(maxsize=4096)
+def attribute(name: str) -> Placeholder:
+    return Placeholder(f"<attribute {name}>")
 
 
 def _expression(size: Any) -> str:
@@ -124,7 +129,7 @@ class Values:
     def of(self, variable: Any, depth: int = 0) -> Any:
         convert = CONVERTERS[type(variable)]
         if convert is None:
-            cache = variable.__dict__["_cache"]
+            cache = variable._cache
             return self.unread(cache.value, depth) if cache.vt is None else self.of(cache.vt, depth)
         known, key = self.known, id(variable)
         if key not in known:
@@ -202,7 +207,7 @@ Converter = Callable[[Values, Any, int], Any]
 # The first of these that is among a variable's classes says how it is read. A lazy variable has no converter.
 CONVERTERS_BY_NAME: dict[str, Converter | None] = {
     "LazyVariableTracker": None,
-    "TensorVariable": lambda values, variable, depth: values.tensor(vars(variable)["proxy"].node),
+    "TensorVariable": lambda values, variable, depth: values.tensor(variable.proxy.node),
     "SymNodeVariable": lambda values, variable, depth: _number(vars(variable)["sym_num"]),
     "NullVariable": lambda values, variable, depth: NULL,
     "DeletedVariable": lambda values, variable, depth: UNBOUND,
@@ -212,8 +217,8 @@ CONVERTERS_BY_NAME: dict[str, Converter | None] = {
     "BaseListVariable": Values.items,
     "SetVariable": lambda values, variable, depth: set(values.keys(variable, depth)),
     "ConstDictVariable": Values.mapping,
-    "GetAttrVariable": lambda values, variable, depth: Placeholder(f"<attribute {vars(variable)['name']}>"),
-    "CallMethodVariable": lambda values, variable, depth: Placeholder(f"<attribute {vars(variable)['method_name']}>"),
+    "GetAttrVariable": lambda values, variable, depth: attribute(variable.name),
+    "CallMethodVariable": lambda values, variable, depth: attribute(variable.method_name),
     "NestedUserFunctionVariable": lambda values, variable, depth: Placeholder(
         f"<function {vars(vars(variable)['code'])['value'].co_qualname}>"
     ),
