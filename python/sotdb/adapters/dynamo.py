@@ -12,7 +12,19 @@ import torch
 
 from sotdb import _core, _imports
 from sotdb.adapters import dynamo_glances, dynamo_state
-from sotdb.adapters._common import Event, Graph, Hook, Reader, Role, bound, first_line, kinds_of, place, reason_from
+from sotdb.adapters._common import (
+    Event,
+    Graph,
+    Hook,
+    Reader,
+    Role,
+    TracedArray,
+    bound,
+    first_line,
+    kinds_of,
+    place,
+    reason_from,
+)
 
 BREAKS = {"Unsupported", "UserError", "StepUnsupported"}
 CHAINED = "*** While handling this graph break, another graph break occurred: ***"
@@ -108,6 +120,7 @@ class Dynamo(Reader):
         "bytecode_transformation.cleaned_instructions",
         "resume_execution.ContinueExecutionCache.generated_code_metadata",
         "eval_frame.skip_code",
+        "utils.ExactWeakKeyDictionary",
     )
 
     def __init__(self, translator: ModuleType) -> None:
@@ -136,7 +149,7 @@ class Dynamo(Reader):
         self.resumptions = self.find("resume_execution.ContinueExecutionCache.generated_code_metadata")
         self.instructions_of = self.find("bytecode_transformation.cleaned_instructions")
         self.stances = contextlib.ExitStack()
-        self.code_offsets = weakref.WeakKeyDictionary[CodeType, list[int]]()
+        self.code_offsets = self.find("utils.ExactWeakKeyDictionary")()  # Hashing a code object is slow.
         for code in _imports.finder_code():
             self.find("eval_frame.skip_code")(code)
 
@@ -152,14 +165,16 @@ class Dynamo(Reader):
     def offsets(self, executor: Any) -> list[int]:
         """A resume function is a prologue, and then all of the original's instructions."""
         code = executor.f_code
-        if (known := self.code_offsets.get(code)) is not None:
+        known: list[int] | None = self.code_offsets.get(code)
+        if known is not None:
             return known
         resumption = self.resumptions.get(code)
         # When it has finished, the list that an executor had holds the generated code.
         instructions = executor.instructions if executor is self.port.innermost() else self.instructions_of(code)
         originals = resumption.instructions if resumption else instructions
         offsets = _core.align(self.original(code), list(map(NAME_AND_PLACE, originals)))
-        return self.code_offsets.setdefault(code, [-1] * (len(instructions) - len(originals)) + offsets)
+        known = self.code_offsets[code] = [-1] * (len(instructions) - len(originals)) + offsets
+        return known
 
     def position(self, executor: Any) -> tuple[int | None, int | None, list[Any]]:
         return POSITION(executor)
@@ -174,7 +189,7 @@ class Dynamo(Reader):
         return list(map(dynamo_state.Values(executor, self.symbols).of, variables))
 
     def symbol(self, value: object) -> str | None:
-        return super().symbol(value) or self.symbols.get(id(value))
+        return value.symbol if type(value) is TracedArray else self.symbols.get(id(value))
 
     def graph(self, executor: Any) -> Graph:
         return dynamo_state.graph_of(executor.output, self.original(self.port.root().f_code), self.node_offsets.get)

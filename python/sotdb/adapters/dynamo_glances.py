@@ -29,7 +29,6 @@ OPERAND_RULES = {
     "ConstantVariable": operator.attrgetter("value"),
     "NullVariable": (NULL,),
     "CellVariable": (Placeholder("<Cell>"),),
-    "GetAttrVariable": lambda variable: dynamo_state.attribute(variable.name),
     "DunderDictVariable": Rule.VIEW,
     "SuperVariable": (Placeholder("<Super>"),),
     "BaseListVariable": Rule.CONTAINER,

@@ -37,6 +37,7 @@ RESUME_NAME = re.compile(r"torch_dynamo_resume_in_(.*)_at_\d+")
 OBJECT_FIELDS = ("value", "fn", "_fn")
 
 VARIABLE_OF_KEY = operator.attrgetter("vt")
+ONLY_INTEGERS = frozenset({int})
 UNHASHABLE = frozenset({list, dict, set, slice})
 ELLIPSIS = Placeholder("...")
 
@@ -50,14 +51,10 @@ def _place(file: str, line: int, function: str) -> dict[str, Any]:
     return place(file, line, RESUME_NAME.sub(r"\1", function))
 
 
+@functools.lru_cache(maxsize=256)
 def last_place_in(traceback: str) -> dict[str, Any]:
     found = TRACEBACK_ROW.match(traceback, max(traceback.rfind('File "'), 0))
     return _place(found[1], int(found[2]), found[3]) if found else {}
-
-
-@functools.lru_cache(maxsize=4096)
-def attribute(name: str) -> Placeholder:
-    return Placeholder(f"<attribute {name}>")
 
 
 def _expression(size: Any) -> str:
@@ -73,21 +70,29 @@ def _number(size: Any) -> Any:
 
 def _type(example: Any) -> str | None:
     if isinstance(example, torch.Tensor):
-        return _tensor_type(example, example.shape if not example.is_nested else ("nested",))
+        return _tensor_type(example.dtype, example.shape if not example.is_nested else ("nested",))
     return type(example).__name__ if isinstance(example, SYMBOLIC) else None
 
 
-def _tensor_type(example: Any, sizes: Iterable[Any]) -> str:
-    return array_type(example.dtype, [size if type(size) is int else _expression(size) for size in sizes])
+def _is_static(sizes: tuple[Any, ...]) -> bool:
+    return ONLY_INTEGERS.issuperset(map(type, sizes))
+
+
+_static_type = functools.lru_cache(maxsize=1024)(array_type)
+
+
+def _tensor_type(dtype: Any, sizes: tuple[Any, ...]) -> str:
+    """A symbolic size must not be hashed."""
+    return _static_type(dtype, sizes) if _is_static(sizes) else array_type(dtype, map(_expression, sizes))
 
 
 def _traced(symbol: str | None, example: Any) -> TracedArray:
-    sizes = None if example.is_nested else example.shape
+    dtype, sizes = example.dtype, None if example.is_nested else tuple(example.shape)
     return TracedArray(
         symbol,
-        _tensor_type(example, ("nested",) if sizes is None else sizes),
-        shape=tuple([size if type(size) is int else _number(size) for size in sizes or ()]),
-        dtype=example.dtype,
+        _tensor_type(dtype, ("nested",) if sizes is None else sizes),
+        shape=sizes if sizes is not None and _is_static(sizes) else tuple(map(_number, sizes or ())),
+        dtype=dtype,
         device=example.device,
         requires_grad=example.requires_grad,
     )
@@ -217,8 +222,8 @@ CONVERTERS_BY_NAME: dict[str, Converter | None] = {
     "BaseListVariable": Values.items,
     "SetVariable": lambda values, variable, depth: set(values.keys(variable, depth)),
     "ConstDictVariable": Values.mapping,
-    "GetAttrVariable": lambda values, variable, depth: attribute(variable.name),
-    "CallMethodVariable": lambda values, variable, depth: attribute(variable.method_name),
+    "GetAttrVariable": lambda values, variable, depth: Placeholder(f"<attribute {variable.name}>"),
+    "CallMethodVariable": lambda values, variable, depth: Placeholder(f"<attribute {variable.method_name}>"),
     "NestedUserFunctionVariable": lambda values, variable, depth: Placeholder(
         f"<function {vars(vars(variable)['code'])['value'].co_qualname}>"
     ),
