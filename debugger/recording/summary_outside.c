@@ -3,8 +3,9 @@
  * Most of what a model's frames hold is such an object, and the translator knows of every write to one. Until the next:
  * - Whatever is held by one that the translator keeps alive stays alive too. So its summary is *vouched* for, and need
  *   not be checked when it turns up again.
- * - An empty dict or set, of which each layer has a dozen for its hooks, is written as any empty one, with no summary
- * of its own. Should one be added to, there is no telling where it has been shown, and another scene begins. */
+ * - An empty dict or set, of which each layer has a dozen for its hooks, is written as any empty one, with no
+ *   summary of its own. Should one be added to, there is no telling where it has been shown, and another scene
+ *   begins. */
 #include "debugger/recording/summary.h"
 
 void summaries_grow_vouched(void) {

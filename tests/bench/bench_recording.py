@@ -2,7 +2,8 @@
 
 Two forks of one warmed-up process take turns, one of which records. A figure is the median over the rounds of the ratio
 of their CPU times. Dynamo's calls take seconds, in which the machine's speed drifts, so there the forks run together
-and share one core. `bench_recording.py NAME...` runs some of the sections: ours, dynamo, long.
+and share one core; and a round may have one full garbage collection more or less, so the figure is the ratio of the
+totals. `bench_recording.py NAME...` runs some of the sections: ours, dynamo, long.
 """
 
 import gc
@@ -25,7 +26,7 @@ from benchmark import torch_workloads
 import sotdb
 from support.child import in_child
 
-OUR_ROUNDS, DYNAMO_ROUNDS = 21, 5
+OUR_ROUNDS, DYNAMO_ROUNDS = 21, 8
 BACK_STEPS = 200
 
 LONG_PROGRAM = """
@@ -82,7 +83,8 @@ def compare(first_call, rounds, together=False):
         for (near, _), fork in zip(ends, forks):
             near.send(False)
             fork.join()
-    ratio = statistics.median(recorded / plain for plain, recorded in times[1:])
+    counted = [tuple(map(sum, zip(*times[1:])))] if together else times[1:]
+    ratio = statistics.median(recorded / plain for plain, recorded in counted)
     return ratio, statistics.median(plain for plain, _ in times), times[0][1] - times[0][0], *size
 
 

@@ -8,17 +8,18 @@ import shutil
 import struct
 import subprocess
 import sys
+import zlib
 
 import pytest
 
 import sotdb as package
 from support.child import in_child
 from support.debugging import environment, python, sotdb, write
-from support.recordings import PROGRAMS, instructions_in, pack, record, replay, slices_of, unpack
+from support.recordings import FIXTURES, PROGRAMS, instructions_in, pack, record, replay, slices_of, unpack
 
 pytestmark = pytest.mark.sanitized
 
-DETAIL, SCENE = 10, 9
+DETAIL, SCENE, PACKED_DETAIL = 10, 9, 19
 LOOP = """
     import numpy as np, os, signal, sotdb, sys
 
@@ -186,6 +187,24 @@ def test_a_scene_past_the_limits_is_damage_and_costs_little(copy, entry):
     assert "0.slice is damaged" in sotdb("replay", "--batch", "-ex", "goto end", copy).stderr
 
 
+@pytest.mark.parametrize(
+    "spoil",
+    [lambda fields: fields[:-9], lambda fields: b"oops" + fields, lambda fields: zlib.compress(b"\x08" * (50 << 20))],
+    ids=["short", "garbled", "huge"],
+)
+def test_a_packed_record_that_cannot_be_unpacked_is_damage(tmp_path, spoil):
+    def change(signature, records):
+        first = [tag for tag, _, _ in records].index(PACKED_DETAIL)
+        records[first] = PACKED_DETAIL, spoil(records[first][1]), records[first][2]
+        return signature, records
+
+    copy = shutil.copytree(FIXTURES / "format-2-dynamo", tmp_path / "copy")
+    rewrite(copy, change)
+    run = sotdb("replay", "--batch", "-ex", "break compiled.py:11", "-ex", "run", "-ex", "locals", copy)
+    assert run.returncode == 0 and "0.slice is damaged" in run.stderr
+    assert "x = l_x_: f32[3,4]" in run.stdout
+
+
 def run_main(*arguments):
     sys.argv = ["sotdb", *map(str, arguments)]
     os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
@@ -193,8 +212,10 @@ def run_main(*arguments):
     return package._core.main()
 
 
-def test_seeded_damage_never_crashes(original, tmp_path):
+@pytest.mark.parametrize("is_packed", [False, True])
+def test_seeded_damage_never_crashes(original, tmp_path, is_packed):
     """Half of the damage has its checks made good."""
+    original = FIXTURES / "format-2-dynamo" if is_packed else original
     chance = random.Random(7)
     looks = ["start", "stepi 40", "bt", "locals", "goto end", "reverse-step 9", "stack", "locals", "sir", "explain"]
     commands = [word for command in [*looks, "break opcode NOP", "reverse-continue"] for word in ("-ex", command)]
@@ -205,14 +226,17 @@ def test_seeded_damage_never_crashes(original, tmp_path):
             data[chance.randrange(len(data))] = chance.choice([0, 1, 127, 128, 255, chance.randrange(256)])
         return bytes(data)
 
+    def spoil(tag, fields, count):
+        if tag == PACKED_DETAIL:
+            return tag, zlib.compress(garble(zlib.decompress(fields))), count
+        return tag, garble(fields) if chance.random() < 0.1 else fields, count
+
     statuses = []
     for number in range(60):
         copy = shutil.copytree(original, tmp_path / str(number))
         victim = chance.choice(slices_of(copy))
         if number % 2:
-            rewrite(
-                copy, lambda head, all: (head, [(t, garble(f) if chance.random() < 0.1 else f, c) for t, f, c in all])
-            )
+            rewrite(copy, lambda signature, records: (signature, [spoil(*each) for each in records]))
         elif number % 4:
             victim.write_bytes(garble(victim.read_bytes()))
         else:
@@ -223,7 +247,8 @@ def test_seeded_damage_never_crashes(original, tmp_path):
                 in_child(run_main, "export", copy, "--sqlite", copy / "db", "--perfetto", copy / "json", seconds=120)
                 == 0
             )
-    assert set(statuses) <= {0, 1} and statuses.count(0) > 40
+    refusals = {2} if len(slices_of(original)) == 1 else set()  # Nothing may be left of the only slice.
+    assert set(statuses) <= {0, 1, *refusals} and statuses.count(0) > 40
 
 
 def test_each_process_and_rank_has_a_stream_and_each_thread_its_steps(tmp_path):

@@ -3,16 +3,23 @@
 import re
 import shutil
 import sys
-from pathlib import Path
 
 import pytest
 
 from support.debugging import ROOT, Terminal, comparable, play, sotdb, write
-from support.recordings import LOOKS, PROGRAMS, assert_replay_is_live, record, replay, session, slices_of
+from support.recordings import (
+    FIXTURES,
+    LOOKS,
+    PROGRAMS,
+    assert_replay_is_live,
+    record,
+    replay,
+    session,
+    slices_of,
+    views,
+)
 
 pytestmark = pytest.mark.sanitized
-
-FIXTURE = Path(__file__).parent / "fixtures" / "format-1"
 
 
 @pytest.fixture(scope="module")
@@ -179,16 +186,36 @@ def test_no_array_contents_are_written(tmp_path):
     assert b"1234567" not in data and b"1.234567" not in data and bytes.fromhex("0000000087d63241") not in data
 
 
-def test_the_fixture_opens_with_no_sources_and_no_framework(tmp_path):
+@pytest.mark.parametrize("name", ["format-1", "format-2"])
+def test_a_fixture_opens_with_no_sources_and_no_framework(tmp_path, name):
     """It was made by Python 3.11, whichever this is."""
     write(tmp_path, "numpy.py", "raise SystemExit('imported')")
-    shutil.copytree(FIXTURE, tmp_path / "moved")
+    shutil.copytree(FIXTURES / name, tmp_path / "moved")
     facts, _, stop, graph, code = replay(
         "moved", "info recording", "break steps.py:17", "run", "sir 0", "dis all", cwd=tmp_path
     )
     assert "244 instructions, 12 events and 4 steps" in facts and "on Python 3.11" in facts
     assert "17 |     return np.exp(scores)" in stop and "= matmul(q, v0)" in graph
     assert "PRECALL" in code
+
+
+def test_both_formats_show_the_same_at_every_instruction():
+    looks = ("bt all", "stack", "locals", "sir", "up", "locals")
+    first, second = (
+        views("replay", FIXTURES / name, "start", "stepi", 244, looks) for name in ("format-1", "format-2")
+    )
+    assert str(first) == str(second).replace("/tmp/demo/", "") and "= matmul(q, v0)" in str(first)
+
+
+def test_dynamos_fixture_opens_with_no_framework(tmp_path):
+    write(tmp_path, "torch.py", "raise SystemExit('imported')")
+    facts, _, _, variables, graph, guards = replay(
+        FIXTURES / "format-2-dynamo", "info recording", "break compiled.py:11", "run", "locals", "sir", "guards",
+        cwd=tmp_path,
+    )  # fmt: skip
+    assert "100 instructions, 1 event and 2 steps" in facts
+    assert variables == "x = l_x_: f32[2,4]\nfound = [mul: f32[2,4], mul_1: f32[2,4]]\n"
+    assert "= mul(l_x_, 3)" in graph and "CLOSURE_MATCH G['scale']" in guards
 
 
 def test_a_live_stop_goes_back_and_returns_to_the_present():
