@@ -296,6 +296,12 @@ static Py_NO_INLINE bool write_doing(Mirror *mirror, Frame *frame, int index, in
     return false;
 }
 
+/* Any but `+=` and its like, and a subscript, which may add to a defaultdict. */
+static inline bool is_plain_operator(const Instruction *instruction) {
+    return instruction->operation == OPERATION_BINARY &&
+           (instruction->argument < OPERATOR_ADD_IN_PLACE || instruction->argument > OPERATOR_SUBSCRIPT);
+}
+
 /* Prepares for the current instruction, which is about to run after the pushes from `first` on. */
 static Py_NO_INLINE void expect(Mirror *mirror, Frame *frame, int first) {
     const Instruction *instruction = frame_instruction(frame);
@@ -312,7 +318,7 @@ static Py_NO_INLINE void expect(Mirror *mirror, Frame *frame, int first) {
         Py_MIN(reach.operands + reach.per_argument * instruction->argument, frame->top - frame_stack_base(frame));
     frame->unchanged = frame->top - replaced;
     mirror->doing = reach.doing == DOES_CALL && scribe.graph != 0 ? DOES_NO_MORE : reach.doing;
-    if (reach.changes_in_place) {
+    if (reach.changes_in_place && !is_plain_operator(instruction)) {
         mirror_touch(mirror, frame, reach.doing == DOES_CALL);
     } else if (reach.doing == DOES_NO_MORE && instruction->has_line && replaced <= LAST_HINT - HINT_SIMPLE) {
         mirror->hints[frame->current] = (uint8_t)(HINT_SIMPLE + replaced);
