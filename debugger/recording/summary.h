@@ -69,8 +69,12 @@ static inline Reference reference_to(uint32_t number) {
     return (Reference)number << 2 | REFERS_TO_VALUE;
 }
 
+static inline Py_ALWAYS_INLINE uint32_t first_place_of(uintptr_t key) {
+    return (uint32_t)((uint64_t)key * 0x9E3779B97F4A7C15U >> 36) & heap.mask;
+}
+
 static inline Py_ALWAYS_INLINE uint32_t *place_of_key(uintptr_t key) {
-    uint32_t index = (uint32_t)((uint64_t)key * 0x9E3779B97F4A7C15U >> 36) & heap.mask;
+    uint32_t index = first_place_of(key);
     while (heap.table[index] != 0 && heap.summaries[heap.table[index] - 1].key != key) {
         index = (index + 1) & heap.mask;
     }

@@ -59,8 +59,11 @@ static inline void read_dict(Contents *contents, PyObject *dict, uint32_t limit)
     Py_ssize_t position = 0;
     for (Slot *pair = contents->items, *end = pair + contents->count; pair < end; pair += 2) {
         (void)PyDict_Next(dict, &position, &pair[0].object, &pair[1].object);
-        Py_INCREF(pair[0].object);
-        Py_INCREF(pair[1].object);
+        __builtin_prefetch(pair[1].object, 1); /* A layer's fields are mostly out of the cache. */
+        __builtin_prefetch(&heap.table[first_place_of((uintptr_t)pair[1].object)]);
+    }
+    for (uint32_t index = 0; index < contents->count; index++) {
+        Py_INCREF(contents->items[index].object);
     }
 }
 
