@@ -119,7 +119,8 @@ void mirror_refresh_touched(Mirror *mirror, const Frame *frame, bool has_ended) 
 
 /* As in `map(table.pop, keys)`, where no instruction of the program's has the table for its receiver. */
 void native_hidden_write(Executor *executor, PyObject *target) {
-    Take *take = scribe.take != NULL && summary_is_mutable(target) ? scribe_enter(executor) : NULL;
+    bool is_in_scene = scribe.take != NULL && scribe.take->target.handle == executor && summary_is_mutable(target);
+    Take *take = is_in_scene ? scribe_enter(executor) : NULL;
     if (take != NULL) {
         if (scribe.take == take && (scribe.graph == 0 || native_follow_graph(take))) {
             summary_refresh(target);
