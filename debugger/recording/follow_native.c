@@ -126,16 +126,36 @@ static Finiteness examine(const char *name, PyObject *result) {
     return (kinds & VALUE_HAS_NAN ? HAS_NAN : 0) | (kinds & VALUE_HAS_INFINITY ? HAS_INFINITY : 0);
 }
 
+static void refresh_if_older(const Segment *segment, Register number) {
+    const Node *node = &segment->nodes.items[number];
+    if (node->is_array && node->object != NULL &&
+        (!node->from_statement || node->maker + 1U != segment->statements.count)) {
+        summary_refresh(node->object);
+    }
+}
+
+/* An operation in place may change an array's shape or dtype. It returns that array, or several; or it returns nothing,
+ * as `array.shape = ...` does. */
+static void refresh_arrays_written(const Recording *recording, PyObject *result) {
+    const Segment *segment = recording->segment;
+    if (PyTuple_Check(result)) {
+        for (Py_ssize_t index = 0; index < PyTuple_GET_SIZE(result); index++) {
+            refresh_if_older(segment, register_of(recording, PyTuple_GET_ITEM(result, index)));
+        }
+    } else if (result != Py_None) {
+        refresh_if_older(segment, register_of(recording, result));
+    } else if (recording->failure == REASON_NONE) {
+        const Statement *statement = &segment->statements.items[segment->statements.count - 1];
+        Operand first = statement->operand_count > 0 ? segment->operands.items[statement->first_operand] : 0;
+        refresh_if_older(segment, Py_MAX(first, 0));
+    }
+}
+
 static void on_operation(Translation *translation, const char *name, PyObject *result) {
     Take *take = scribe_enter(translation);
     if (take != NULL) {
         if (native_catch_up(take)) {
-            Register number = register_of(translation->recording, result);
-            const Segment *segment = translation->recording->segment;
-            const Node *node = &segment->nodes.items[number];
-            if (node->is_array && (!node->from_statement || node->maker + 1U != segment->statements.count)) {
-                summary_refresh(result); /* An operation in place may have changed its shape. */
-            }
+            refresh_arrays_written(translation->recording, result);
             write_operation(name, summarise(result, SLOT_DEPTH), examine(name, result));
         }
         scribe_leave();

@@ -92,10 +92,17 @@ static bool is_equal(PyObject *one, PyObject *other) {
     return one == other || (one != NULL && other != NULL && PyObject_RichCompareBool(one, other, Py_EQ) == 1);
 }
 
+/* Whether a changed row gives an array another type, or renames one that is older than the innermost frame. */
+static bool may_show_in_a_caller(RowKind kind, Py_ssize_t key, PyObject *row, PyObject *old) {
+    bool is_older = kind == ROW_STATEMENT && scribe.top != NULL && key < scribe.top->older_statements;
+    return !is_equal(field(row, "type"), field(old, "type")) ||
+           (is_older && !is_equal(field(row, "symbol"), field(old, "symbol")));
+}
+
 /* A guard is written again when the source of the one before it changes,
  * since its own may start as that one did. */
-static void write_changed_rows(PyObject *parts, RowKind kind, PyObject *rows) {
-    PyObject *written = item_at(parts, kind);
+static void write_changed_rows(Take *take, RowKind kind, PyObject *rows) {
+    PyObject *written = item_at(take->parts, kind);
     Py_ssize_t count = length_of(rows), had = length_of(written), key = 0;
     size_t common = (size_t)Py_MIN(count, had);
     if (common > 0 &&
@@ -108,6 +115,7 @@ static void write_changed_rows(PyObject *parts, RowKind kind, PyObject *rows) {
         if (is_changed || follows_change) {
             write_dict_row(kind, rows, key);
         }
+        take->has_changed_array |= is_changed && row && old && may_show_in_a_caller(kind, key, row, old);
         follows_change =
             is_changed && kind == ROW_GUARD && key + 1 < had && !is_equal(field(row, "source"), field(old, "source"));
         if (row != NULL && row != old) {
@@ -136,7 +144,7 @@ static void follow_graph(Take *take, PyObject *graph) {
         write_graph_name(bytes_of(field(graph, "name")), place, (int)field_number(graph, "line"));
     }
     for (RowKind kind = 0; kind < COUNT_OF(names); kind++) {
-        write_changed_rows(take->parts, kind, field(graph, names[kind]));
+        write_changed_rows(take, kind, field(graph, names[kind]));
     }
     (void)PyList_SetItem(take->parts, PART_GRAPH, Py_NewRef(graph));
     scribe_extend_scene(spool_unpacked_size() - size);
@@ -256,6 +264,7 @@ static bool mirror_frames(Target *target, int level, const TargetStep *step) {
     bool is_new = !scene_has_routine(frame->routine);
     (void)mirror_enter(frame->routine, frame->serial, frame->depth, current_index(frame),
                        index_of(frame, step->previous_offset), step->previous_line);
+    scribe.top->older_statements = (uint32_t)length_of(item_at(scribe.take->parts, ROW_STATEMENT));
     if (is_new) {
         free(frame->routine->hints);
         frame->routine->hints = allocate(frame->routine->instruction_count + 1, sizeof *frame->routine->hints);
@@ -306,11 +315,12 @@ static bool is_up_to_date(Target *target, int level) {
     return is_same;
 }
 
-/* A change in place shows in the callers' variables too. They are looked at from the first that holds a container. One
- * that has changed is written by leaving the frames above it, and entering them again. */
-static void leave_down_to_changed_caller(Target *target) {
+/* A change in place shows in the callers' variables too. They are looked at from the first that holds a container,
+ * unless an array has changed. One that has changed is written by leaving the frames above it, and entering them again.
+ */
+static void leave_down_to_changed_caller(Target *target, bool has_changed_array) {
     int level = scribe.mirror_count - 1;
-    while (level > 0 && !holds_a_container(scribe.top - level)) {
+    while (level > 0 && !has_changed_array && !holds_a_container(scribe.top - level)) {
         level--;
     }
     while (level > 0 && is_up_to_date(target, level)) {
@@ -343,8 +353,10 @@ void scribe_step(Target *target, const TargetStep *step) {
     if (reach != CHANGED_NOTHING) {
         follow_current_graph(take);
     }
-    if (reach == CHANGED_ANYTHING || (reach == CHANGED_OPERANDS && may_have_changed_a_container(scribe.top))) {
-        leave_down_to_changed_caller(target);
+    if ((goes_on && take->has_changed_array) || reach == CHANGED_ANYTHING ||
+        (reach == CHANGED_OPERANDS && may_have_changed_a_container(scribe.top))) {
+        leave_down_to_changed_caller(target, take->has_changed_array);
+        take->has_changed_array = false;
     }
     (void)mirror_frames(target, 0, step);
     uint32_t had = scribe.top->count, kept = follow_values(target, 0, reach != CHANGED_NOTHING);

@@ -65,6 +65,11 @@ static Py_NO_INLINE Reference summarise_other(PyObject *value, int depth, Encoun
         return summary_described(value, true);
     case AS_OPAQUE:
         return summarise_opaque(value);
+    case AS_VIEW:
+        if (heap.target == NULL && is_dictionary_view(value)) {
+            (void)table_put(&heap.viewed, (uintptr_t)referent_at(value, 0), true);
+        }
+        return summarise_container(value, place_of_key((uintptr_t)value), manner, depth, encounter);
     case VALUE_DICT:
         return summarise_dict(value, place_of_key((uintptr_t)value), depth, encounter);
     default:
@@ -117,6 +122,10 @@ bool summary_is_mutable(PyObject *value) {
     const Summary *summary = summary_under((uintptr_t)value);
     return summary != NULL &&
            (summary->kind > VALUE_TUPLE || (summary->kind == VALUE_TEXT && summary->proven_depth == NO_DEPTH));
+}
+
+bool summary_has_view(PyObject *value) {
+    return table_get(&heap.viewed, (uintptr_t)value) != 0;
 }
 
 void summary_refresh(PyObject *value) {

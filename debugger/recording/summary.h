@@ -59,6 +59,7 @@ typedef struct {
     uint32_t writes, fillings; /* The recording's, when it was last looked at. */
     Reference empties[EMPTY_KIND_COUNT];
     VECTOR(uint32_t) vouched;
+    WordTable viewed;             /* The addresses of the dicts of which a view has been summarised. */
     Slot field_names[MOST_ITEMS]; /* Those of the last instance, if they are kept for good. */
     PyObject *kept;               /* A list of the objects whose addresses are keys for good. */
     Words words;

@@ -218,8 +218,7 @@ static inline Py_ALWAYS_INLINE Reference summarise_by_address(PyObject *value, u
     bool is_outside = (was_outside || lasts || summary->is_vouched) && heap.target == NULL;
     uint32_t had = summary->kind == (manner == AS_VIEW ? VALUE_LIST : manner) ? summary->count : 0;
     read_contents(&contents, value, manner, Py_MAX(limit_at(depth, encounter), manner == VALUE_DICT ? had / 2 : had));
-    bool is_compared = !(was_outside && is_new && manner == VALUE_DICT); /* It is unlikely to be read again. */
-    uint32_t witness = is_compared ? hash_of_addresses(&contents) : 0;
+    uint32_t witness = hash_of_addresses(&contents);
     if (depth <= 0 && contents.count > 0) {
         release_items(&contents);
         if (witness == heap.summaries[number].witness) {
@@ -241,7 +240,8 @@ static inline Py_ALWAYS_INLINE Reference summarise_by_address(PyObject *value, u
     }
     heap.is_outside = was_outside;
     summary = &heap.summaries[number];
-    uint64_t hash = is_compared || depth < SLOT_DEPTH ? hash_of_contents(&contents) : 0;
+    bool is_read_once = was_outside && is_new && manner == VALUE_DICT && depth >= SLOT_DEPTH; /* Most likely. */
+    uint64_t hash = is_read_once ? 0 : hash_of_contents(&contents);
     if (summary->has_copy || ((encounter & SEEN_CHANGED) && contents.count >= LEAST_COPIED)) {
         write_and_copy(summary, &contents);
     } else if (is_new || hash != summary->contents || summary->kind != contents.kind) {

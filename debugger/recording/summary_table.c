@@ -56,6 +56,7 @@ void summaries_end(void) {
     for (Slot *name = heap.field_names; name < heap.field_names + MOST_ITEMS && name->object != NULL; name++) {
         name->object = NULL;
     }
+    table_clear(&heap.viewed);
     heap.recording = NULL;
     if (count > 0 && count < heap.capacity / 16 && heap.capacity > LEAST_SUMMARIES) {
         resize(LEAST_SUMMARIES);

@@ -39,6 +39,7 @@ typedef struct {
     uint8_t *hints; /* The routine's. */
     /* Another's: the slots, and what they came from, which it keeps alive. */
     uint32_t capacity;
+    uint32_t older_statements; /* How many the graph had when it was entered. */
     Slot *slots;
     PyObject *glance;
 } Mirror;
@@ -49,12 +50,13 @@ typedef struct Take {
     Target target;
     unsigned long thread;
     uint64_t number;
-    uint64_t graph;   /* The number of the graph being made, or 0. */
-    bool is_whole;    /* That graph has been followed from its start. */
-    bool after_hit;   /* The latest that happened was a replay. */
-    bool is_named;    /* The graph's name has been written. */
-    RowProgress rows; /* For our own translator. */
-    PyObject *parts;  /* For another: the graph's rows as last written. */
+    uint64_t graph;         /* The number of the graph being made, or 0. */
+    bool is_whole;          /* That graph has been followed from its start. */
+    bool after_hit;         /* The latest that happened was a replay. */
+    bool is_named;          /* The graph's name has been written. */
+    RowProgress rows;       /* For our own translator. */
+    PyObject *parts;        /* For another: the graph's rows as last written. */
+    bool has_changed_array; /* One of those has changed in a way that the callers' variables may show. */
 } Take;
 
 typedef struct {
@@ -216,6 +218,9 @@ void summary_rename(PyObject *array);
 
 /* Whether the scene has this value as one that can change in place. */
 bool summary_is_mutable(PyObject *value);
+
+/* Whether it may be a dict whose keys(), values() or items() have a summary. */
+bool summary_has_view(PyObject *value);
 
 Reference summarise_text(const char *text);
 

@@ -31,6 +31,7 @@ DTYPES = {"f": "float", "bf": "bfloat", "c": "complex", "u": "uint", "i": "int"}
 BASES: dict[str, Any] = {"tuple": tuple, "list": list, "set": set, "frozenset": frozenset, "dict": dict}
 MODULE_TABLES = ("_parameters", "_buffers", "_modules", "_sub_layers")
 LONGEST_LENGTH = 1 << 48
+MOST_ARGUMENTS = 1000  # Of an exception, which can hold them only in a real tuple.
 
 
 def facts_from(text: str | None) -> dict[str, Any]:
@@ -196,7 +197,8 @@ def _key(key: Any) -> Any:
 def container(kind: str, name: str | None, items: list[Any], length: int) -> Any:
     """`name` is that of a subclass. The items of a dict are its keys and values in turn."""
     if kind == "exception":
-        return _exception((name or "").split("\n"), items)
+        left_out = [Shown("<not recorded>")] * (min(length, MOST_ARGUMENTS) - len(items))
+        return _exception((name or "").split("\n"), items + left_out)
     if kind not in BASES:
         instance = _class(name or kind, Instance)()
         fields = dict.items(items[0]) if items and isinstance(items[0], dict) else ()

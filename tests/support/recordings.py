@@ -9,7 +9,7 @@ PROGRAMS = ROOT / "tests" / "integration" / "recording" / "programs"
 FIXTURES = PROGRAMS.parent / "fixtures"
 MARK = "====="
 LOOKS = ("bt all", "stack", "locals", "sir", "guards", "up", "stack", "locals")
-CONTENTS = re.compile(r"(?<=\]) (min \S+ max \S+|value \S+|\d+ of \d+ true|\(no numbers to show\))")
+CONTENTS = re.compile(r"(?<=\]) (min \S+ max \S+|value \S+|\d+ of \d+ true|\(no numbers to show\)|\(empty\))")
 
 
 def record(program, folder, **variables):

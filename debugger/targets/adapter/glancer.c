@@ -165,14 +165,16 @@ static int remember(Glancer *self, PyObject *variable, PyObject *value, long rul
         }
         *(sight = &self->sights[self->count++]) = (Sight){0};
     }
+    /* The items of a subclass of dict or list belong to another variable, which is the one that is touched. */
+    bool is_view = rule == RULE_VIEW ||
+                   (rule != RULE_CONTAINER && real != Py_None && is_container(value) && !PyTuple_Check(value));
     Sight old = *sight;
     *sight = (Sight){.variable = Py_NewRef(variable),
                      .value = Py_NewRef(value),
                      .cache = real == Py_None ? Py_NewRef(cache) : NULL,
                      .real = real == Py_None ? 0 : (uintptr_t)real,
                      .moment = self->moment,
-                     .can_change =
-                         rule == RULE_VIEW || (rule == RULE_CELL ? is_compound(self, value) : can_change(self, value))};
+                     .can_change = is_view || (rule == RULE_CELL ? is_compound(self, value) : can_change(self, value))};
     if (rule == RULE_CONTAINER && sight->can_change && !self->parts_can_change) {
         sight->can_change = false;
         sight->parts = memcpy(allocate(self->part_count + 1, sizeof *self->parts), self->parts,

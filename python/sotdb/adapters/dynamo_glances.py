@@ -96,7 +96,8 @@ class Memory:
         self.shown: Graph = {}
         self.sizes = (0, 0, 0)
         self.nodes: set[Any] = set()
-        self.positions: dict[Any, int] = {}  # Of the nodes among the statements.
+        self.positions: dict[Any, int] = {}  # Of the nodes among the inputs or the statements.
+        self.aliases: dict[int, list[Any]] = {}  # By the id of a tensor that the nodes keep alive.
         self.last_input: Any = None
         self.renamed: list[Any] = []  # The nodes that may have got another name since the last look.
 
@@ -140,8 +141,11 @@ class Memory:
         self.output, self.fx_graph, self.shown, self.nodes = output, output.graph, graph, set(nodes)
         self.guards_context, self.shape_guards = output.tracing_context.guards_context, output.shape_env.guards
         self.sizes = len(nodes), len(output.guards), len(self.shape_guards)
-        self.positions = {node: index for index, node in enumerate(filter(_is_call, nodes))}
-        self.last_input = next((node for node in reversed(nodes) if node.op == "placeholder"), None)
+        inputs = [node for node in nodes if node.op == "placeholder"]
+        self.positions = {node: index for part in (inputs, filter(_is_call, nodes)) for index, node in enumerate(part)}
+        self.last_input, self.aliases = inputs[-1] if inputs else None, {}
+        for node in self.positions:
+            self.note_tensor(node)
         return graph
 
     def graph(self, output: Any) -> Graph | None:
@@ -169,34 +173,48 @@ class Memory:
 
     def follow_renaming(self, node: Any) -> None:
         statements = self.shown["statements"]
-        if node in self.positions and statements[self.positions[node]]["symbol"] != node.name:
+        if _is_call(node) and node in self.positions and statements[self.positions[node]]["symbol"] != node.name:
             position = self.positions[node]
             statements[position] = statements[position] | {"symbol": node.name, "results": [node.name]}
             for each in filter(self.positions.__contains__, node.users):
                 statements[self.positions[each]] = dynamo_state.statement_row(each, self.offset_of(each))
             self.glancer.touch_arrays()
 
+    def note_tensor(self, node: Any) -> list[Any]:
+        """Returns the nodes that stand for its very tensor, such as the operand of a `contiguous` that does nothing."""
+        example = node.meta.get("example_value")
+        aliases = self.aliases.setdefault(id(example), []) if isinstance(example, torch.Tensor) else []
+        aliases.append(node)
+        return aliases
+
     def follow_write(self, node: Any) -> None:
-        """An operation in place, such as `unsqueeze_`, may give the tensor of an earlier node another shape."""
-        while dynamo_state.operation_name(node).endswith("_") and node.all_input_nodes:
-            node = node.all_input_nodes[0]
-            if node in self.tensors:
-                self.glancer.touch(self.tensors.pop(node)[2])
-            if node not in self.positions:
-                return
-            self.shown["statements"][self.positions[node]] = dynamo_state.statement_row(node, self.offset_of(node))
+        """An operation in place, such as `unsqueeze_`, may give the tensor of earlier nodes another shape."""
+        aliases = self.note_tensor(node)
+        if len(aliases) == 1:
+            return
+        kind = self.rows_of(node)[self.positions[node]]["type"]
+        if self.rows_of(aliases[0])[self.positions[aliases[0]]]["type"] != kind:
+            for alias in aliases:
+                self.rows_of(alias)[self.positions[alias]] = self.rows_of(alias)[self.positions[alias]] | {"type": kind}
+                self.tensors.pop(alias, None)
+            self.glancer.forget()
+
+    def rows_of(self, node: Any) -> Any:
+        return self.shown["inputs" if node.op == "placeholder" else "statements"]
 
     def add_nodes(self, count: int) -> bool:
         self.glancer.touch_arrays()
         node = next(iter(self.fx_graph.nodes)) if self.last_input is None else self.last_input.next
         while node.op == "placeholder" and node not in self.nodes:
             self.nodes.add(node)
+            self.positions[node] = len(self.shown["inputs"])
             self.shown["inputs"].append(dynamo_state.input_row(node))
+            self.note_tensor(node)
             self.last_input, node = node, node.next
         others = list(itertools.takewhile(lambda node: node not in self.nodes, reversed(self.fx_graph.nodes)))[::-1]
         self.nodes.update(others)
         for node in filter(_is_call, others):
-            self.positions[node] = len(self.positions)
+            self.positions[node] = len(self.shown["statements"])
             self.shown["statements"].append(dynamo_state.statement_row(node, self.offset_of(node)))
             self.follow_write(node)
         return len(self.nodes) == count and all(node.op != "placeholder" for node in others)

@@ -27,6 +27,28 @@ def test_what_dynamo_changes_behind_a_variable_shows_as_it_did_live(tmp_path):
     assert assert_replay_is_live("dynamo_changes.py", recording) > 150
 
 
+def test_tensors_that_our_operations_reshape_show_as_they_did_live(tmp_path):
+    pytest.importorskip("torch")
+    program = write(
+        tmp_path,
+        "reshape.py",
+        """
+        import sotdb, torch
+
+        @sotdb.capture
+        def reshape(x):
+            y = x + 1
+            y.data = torch.ones(2, 4)
+            values, places = torch.zeros(1).resize_(0), torch.zeros(1, dtype=torch.int64).resize_(0)
+            torch.max(y, 0, out=(values, places))
+            return values + places
+
+        reshape(torch.ones(2))
+        """,
+    )
+    assert assert_replay_is_live(program, record(program, tmp_path / "recording")) > 40
+
+
 @pytest.mark.skipif(importlib.util.find_spec("paddle") is None, reason="needs Paddle")
 def test_paddle_records_under_plain_python_and_goes_back_at_a_live_stop(tmp_path):
     program = write(

@@ -46,6 +46,35 @@ def with_a_long_run(x, n):
     return x + max(n, n, n, n, n, n, n, n, n, n, n, n, n, n, n, n, n, n, n, n, n, n, n, n, n, n, n, n, n, n, n, n, n, n)
 
 
+def fold(array):
+    array.shape = (2, 1)
+    return 1
+
+
+@sotdb.capture
+def behind_other_names(x):
+    y = x + 1
+    table = {"y": y}
+    keys, values = table.keys(), table.values()
+    table["one"] = fold(y)
+    y.dtype = np.int64
+    errors = [ValueError([KeyError(1)])]
+    return list(keys), list(values), errors
+
+
+@sotdb.capture
+def after_a_write_elsewhere(layer, x):
+    rows = layer.sizes
+    last = rows[17:]
+    layer.last = 1
+    wrapped = [last]
+    return x + len(wrapped)
+
+
 through_the_prelude(np.ones(2))
 in_outside_objects(Layer(), Layer(), np.ones(2))
 with_a_long_run(np.ones(2), 3)
+behind_other_names(np.ones(2))
+long_layer = Layer()
+long_layer.sizes = [{"size": size} for size in range(20)]
+after_a_write_elsewhere(long_layer, np.ones(2))

@@ -1,3 +1,5 @@
+import collections
+
 import torch
 
 
@@ -38,4 +40,22 @@ class Net(torch.nn.Module):
         return late()
 
 
+def grow(tensors):
+    first = tensors[0]
+    first.unsqueeze_(0)
+    return 1
+
+
+def behind_other_names(x):
+    y = x * 2
+    same = y.contiguous()
+    unnamed = [x + 1]
+    count = grow([y]) + grow(unnamed)
+    ordered, groups = collections.OrderedDict(), collections.defaultdict(list)
+    ordered["count"] = count
+    groups["same"].append(same)
+    return same + unnamed[0]
+
+
 torch.compile(Net(), backend="eager")(torch.ones(3, 2), Counter())
+torch.compile(behind_other_names, backend="eager", fullgraph=True)(torch.ones(3))
