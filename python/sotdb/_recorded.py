@@ -1,7 +1,10 @@
 """What the reader of a recording asks of Python: chiefly objects that stand in for the recorded values.
 
 Everything that is passed in comes from a file, so no name in it is ever imported, and no text run.
+Most of the time that a recording takes to open goes to imports, so this makes as few as it can.
 """
+
+from __future__ import annotations
 
 import builtins
 import functools
@@ -9,13 +12,15 @@ import io
 import json
 import os
 import re
-import tokenize
 import zlib
-from collections.abc import Iterator
-from typing import Any, NoReturn
 
 from sotdb._core import CommandError, Placeholder
-from sotdb.adapters._common import TracedArray
+from sotdb._traced_array import TracedArray
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Iterator
+    from typing import Any, NoReturn
 
 FACTS = {
     "sotdb": str,
@@ -67,11 +72,19 @@ def unpack(data: bytes, limit: int) -> bytes:
     return whole
 
 
+def _encoding_of(source: bytes) -> str:
+    if not any(b"coding" in line for line in source.split(b"\n", 2)[:2]):
+        return "utf-8-sig"
+    import tokenize
+
+    return tokenize.detect_encoding(io.BytesIO(source).readline)[0]
+
+
 def lines_from(data: bytes, is_compressed: bool, is_utf8: bool, limit: int) -> list[str]:
     """A source file's lines, as `linecache` would give them; none if it cannot be read."""
     try:
         data = zlib.decompressobj().decompress(data, limit) if is_compressed else data
-        encoding = "utf-8" if is_utf8 else tokenize.detect_encoding(io.BytesIO(data).readline)[0]
+        encoding = "utf-8" if is_utf8 else _encoding_of(data)
         lines = io.TextIOWrapper(io.BytesIO(data), encoding, "replace").readlines()
     except (zlib.error, SyntaxError, LookupError, ValueError):
         return []

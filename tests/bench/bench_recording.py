@@ -10,6 +10,7 @@ import gc
 import multiprocessing
 import os
 import re
+import shutil
 import statistics
 import subprocess
 import sys
@@ -143,19 +144,25 @@ def long():
     with tempfile.TemporaryDirectory() as folder:
         program, recording = Path(folder, "long.py"), f"{folder}/recording"
         program.write_text(LONG_PROGRAM)
-        made, _ = run("run", "--batch", "--record", recording, program)
-        count, size = bytes_per_instruction(recording)
 
-        def replay(*commands):
+        def replay(*commands, tries=5):
             words = [word for command in (*commands, "quit") for word in ("-ex", command)]
-            return min(run("replay", "--batch", *words, recording) for _ in range(5))
+            return min(run("replay", "--batch", *words, recording) for _ in range(tries))
 
-        started = min(run("--version")[0] for _ in range(5))
-        opened, memory = replay("goto end", "bt")
+        def make_and_open():
+            shutil.rmtree(recording, ignore_errors=True)
+            made, _ = run("run", "--batch", "--record", recording, program)
+            opened, memory = replay("goto end", "bt", tries=1)
+            return made, opened, opened / made, memory, run("--version")[0]
+
+        rounds = [make_and_open() for _ in range(OUR_ROUNDS)]
+        made, opened, ratio, memory, started = map(statistics.median, zip(*rounds))
+        count, size = bytes_per_instruction(recording)
         print(
             f"{count} instructions, {size:.1f} bytes each: made in {made:.2f} s; opened at the end in {opened:.3f} s "
-            f"({opened / made:.3f} of that; the limit is 0.1), of which {started:.3f} s starts Python; {memory:.0f} MB"
+            f"({ratio:.3f} of that; the limit is 0.1), of which {started:.3f} s starts Python; {memory:.0f} MB"
         )
+        opened, _ = replay("goto end", "bt")
         for command in ("reverse-stepi", "reverse-step", "reverse-next"):
             each = (replay("goto end", *[command, "locals"] * 20 * BACK_STEPS)[0] - opened) / (20 * BACK_STEPS)
             print(f"  {command}, then locals: {each * 1000:.2f} ms")

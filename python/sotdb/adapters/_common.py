@@ -12,10 +12,11 @@ import re
 import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from types import CodeType, ModuleType
-from typing import Any, NamedTuple, NoReturn
+from typing import Any, NamedTuple
 
 from sotdb import _operands  # noqa: F401 (The C code uses it, and must not import in the middle of a translation.)
-from sotdb._core import CommandError, Placeholder, Port
+from sotdb._core import Placeholder, Port
+from sotdb._traced_array import TracedArray
 
 # "event" and "reason"; then any of "message", "hint", "detail", "source", "old", "new", "dimension", and a place.
 # Without a place it is at the current instruction. If "incidental", it is a cause only when nothing else explains it.
@@ -90,41 +91,6 @@ def array_type(dtype: object, sizes: Iterable[object]) -> str:
 @functools.lru_cache(maxsize=256)
 def _short_name(dtype: str) -> str:
     return re.sub(r"loat|(?<=i)nt|(?<=c)omplex", "", dtype.rpartition(".")[2].lower()).replace("ui", "u")
-
-
-class TracedArray(Placeholder):
-    """An array that the graph will compute. Expressions can read its metadata, and no more."""
-
-    symbol: str | None
-    shape: Any
-    absence = "while it is being traced, only a shape and a dtype; --native has them"
-
-    def __new__(cls, symbol: str | None, type_text: str, **metadata: Any) -> "TracedArray":
-        self = super().__new__(cls, f"{symbol}: {type_text}" if symbol else type_text)
-        vars(self).update(metadata, symbol=symbol, ndim=len(metadata["shape"]))
-        return self
-
-    def dim(self) -> int:
-        return len(self.shape)
-
-    def size(self, dimension: int | None = None) -> Any:
-        return self.shape if dimension is None else self.shape[dimension]
-
-    def __len__(self) -> int:
-        return int(self.shape[0])
-
-    def _refuse(self, *operands: object) -> NoReturn:
-        raise CommandError(f"{self} has no values {self.absence}")
-
-    def __getattr__(self, name: str) -> Any:
-        if name.startswith("_"):
-            raise AttributeError(name)
-        self._refuse()
-
-    # What it would otherwise inherit from str.
-    __add__ = __mul__ = __rmul__ = __mod__ = __getitem__ = __iter__ = __contains__ = __bool__ = _refuse
-    __lt__ = __le__ = __gt__ = __ge__ = __eq__ = __ne__ = __sub__ = __truediv__ = __matmul__ = __neg__ = _refuse
-    __hash__ = Placeholder.__hash__
 
 
 def instance_of(kind: type, fields: dict[str, Any]) -> Any:

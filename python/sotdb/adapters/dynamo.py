@@ -11,6 +11,7 @@ from typing import Any
 import torch
 
 from sotdb import _core, _imports
+from sotdb._traced_array import TracedArray
 from sotdb.adapters import dynamo_glances, dynamo_state
 from sotdb.adapters._common import (
     Event,
@@ -18,7 +19,6 @@ from sotdb.adapters._common import (
     Hook,
     Reader,
     Role,
-    TracedArray,
     bound,
     first_line,
     kinds_of,

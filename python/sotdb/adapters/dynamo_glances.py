@@ -9,8 +9,9 @@ from typing import Any
 import torch
 
 from sotdb._core import Glancer, Placeholder
+from sotdb._traced_array import TracedArray
 from sotdb.adapters import dynamo_state
-from sotdb.adapters._common import DEPTH_LIMIT, NULL, UNBOUND, ByClass, Graph, TracedArray
+from sotdb.adapters._common import DEPTH_LIMIT, NULL, UNBOUND, ByClass, Graph
 
 
 class Rule(enum.IntEnum):

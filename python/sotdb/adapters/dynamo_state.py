@@ -14,13 +14,13 @@ from typing import Any
 import torch
 
 from sotdb._core import Placeholder
+from sotdb._traced_array import TracedArray
 from sotdb.adapters._common import (
     DEPTH_LIMIT,
     NULL,
     UNBOUND,
     ByClass,
     Graph,
-    TracedArray,
     array_type,
     bound,
     changed_copy,

@@ -9,12 +9,12 @@ from collections.abc import Iterator
 from typing import Any
 
 from sotdb._core import Placeholder
+from sotdb._traced_array import TracedArray
 from sotdb.adapters._common import (
     DEPTH_LIMIT,
     NULL,
     UNBOUND,
     Event,
-    TracedArray,
     array_type,
     bound,
     changed_copy,

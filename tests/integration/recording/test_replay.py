@@ -58,6 +58,17 @@ def test_a_symbolic_integer_shows_in_a_process_that_has_captured_nothing(tmp_pat
     assert re.search(r"s\d: \d+\n", shown)
 
 
+@pytest.mark.parametrize(
+    ("start", "encoding"), [("", "utf-8"), ("", "utf-8-sig"), ("#!/usr/bin/env python\n# coding: latin-1\n", "latin-1")]
+)
+def test_a_source_is_listed_in_its_own_encoding(tmp_path, start, encoding):
+    line = "import sotdb; sotdb.capture(lambda: 'café')()"
+    (tmp_path / "program.py").write_text(f"{start}{line}\n", encoding)
+    recording = record("program.py", tmp_path / "recording", cwd=tmp_path)
+    (tmp_path / "program.py").unlink()
+    assert f"| {line}\n" in replay(recording, "start")[0]
+
+
 def test_cache_hits_of_a_module_and_symbolic_scalars(tmp_path):
     recording = recorded(
         tmp_path,
