@@ -205,6 +205,10 @@ static inline PyObject *operand_value(const Segment *segment, PyObject *const *r
     return operand >= 0 ? registers[operand] : segment->constants.items[~operand];
 }
 
+static inline bool is_latest_result(const Segment *segment, const Node *node) {
+    return node->from_statement && node->maker + 1U == segment->statements.count;
+}
+
 /* The operands from here on are those of the exit and of the frames that it leaves. */
 static inline uint32_t segment_exit_operands(const Segment *segment) {
     const Statement *last =

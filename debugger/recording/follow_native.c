@@ -128,8 +128,7 @@ static Finiteness examine(const char *name, PyObject *result) {
 
 static void refresh_if_older(const Segment *segment, Register number) {
     const Node *node = &segment->nodes.items[number];
-    if (node->is_array && node->object != NULL &&
-        (!node->from_statement || node->maker + 1U != segment->statements.count)) {
+    if (node->is_array && node->object != NULL && !is_latest_result(segment, node)) {
         summary_refresh(node->object);
     }
 }

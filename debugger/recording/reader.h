@@ -45,7 +45,7 @@ const SliceFile *reel_slice_at(const Reel *reel, uint64_t offset);
 /* Whether a file has a slice's name, and its number. */
 bool is_slice_name(const char *name, uint64_t *number);
 
-/* ---- catalog.c ---- */
+/* ---- catalog.c and catalog_records.c ---- */
 
 typedef struct {
     uint64_t offset; /* Of the fields. */

@@ -129,7 +129,7 @@ Reference summarise_number(PyObject *value) {
 static PyObject *metadata_of(PyObject *array, Register number) {
     const Segment *segment = number == 0 ? NULL : heap.recording->segment;
     const Node *node = number == 0 ? NULL : &segment->nodes.items[number];
-    if (node != NULL && node->from_statement && node->maker + 1U == segment->statements.count) {
+    if (node != NULL && is_latest_result(segment, node)) {
         const Statement *maker = &segment->statements.items[node->maker];
         const Part *part = maker->part_count == 1 ? &segment->parts.items[maker->first_part] : NULL;
         if (part != NULL && part->metadata != NULL) {

@@ -1,7 +1,7 @@
 """What the reader of a recording asks of Python: chiefly objects that stand in for the recorded values.
 
 Everything that is passed in comes from a file, so no name in it is ever imported, and no text run.
-Most of the time that a recording takes to open goes to imports, so this makes as few as it can.
+Imports are much of the time that a recording takes to open, so this makes as few as it can.
 """
 
 from __future__ import annotations

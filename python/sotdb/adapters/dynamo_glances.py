@@ -191,17 +191,17 @@ class Memory:
     def follow_write(self, node: Any) -> None:
         """An operation in place, such as `unsqueeze_`, may give the tensor of earlier nodes another shape."""
         aliases = self.note_tensor(node)
-        if len(aliases) == 1:
-            return
-        kind = self.rows_of(node)[self.positions[node]]["type"]
-        if self.rows_of(aliases[0])[self.positions[aliases[0]]]["type"] != kind:
+        row = self.shown["statements"][self.positions[node]]
+        rows, position = self.place_of_row(aliases[0])
+        if rows[position]["type"] != row["type"]:
             for alias in aliases:
-                self.rows_of(alias)[self.positions[alias]] = self.rows_of(alias)[self.positions[alias]] | {"type": kind}
+                rows, position = self.place_of_row(alias)
+                rows[position] = rows[position] | {"type": row["type"]}
                 self.tensors.pop(alias, None)
             self.glancer.forget()
 
-    def rows_of(self, node: Any) -> Any:
-        return self.shown["inputs" if node.op == "placeholder" else "statements"]
+    def place_of_row(self, node: Any) -> tuple[list[Any], int]:
+        return self.shown["inputs" if node.op == "placeholder" else "statements"], self.positions[node]
 
     def add_nodes(self, count: int) -> bool:
         self.glancer.touch_arrays()

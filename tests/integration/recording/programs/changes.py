@@ -59,7 +59,8 @@ def behind_other_names(x):
     table["one"] = fold(y)
     y.dtype = np.int64
     errors = [ValueError([KeyError(1)])]
-    return list(keys), list(values), errors
+    group = ExceptionGroup("both", [KeyError(1), TypeError(2)])
+    return list(keys), list(values), errors, group
 
 
 @sotdb.capture
