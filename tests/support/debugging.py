@@ -101,6 +101,7 @@ class Terminal:
     def type(self, keys):
         """Types a line, and returns what is printed in answer."""
         self.child.send(keys + "\n")
+        self.child.expect([r"(?=\n)", pexpect.EOF])  # Until the line ends, a prompt is only the editor redrawing it.
         return self.wait().partition("\n")[2]
 
     def status(self):

@@ -117,6 +117,7 @@ def test_history_lasts_and_can_be_searched(tmp_path):
 
 def test_keys_are_emacs_unless_editrc_says_otherwise(tmp_path):
     with debug("layers.py") as terminal:
+        terminal.child.maxread = 1  # So that a read always ends at the prompt that Ctrl-A redraws.
         terminal.wait()
         assert terminal.type("cho emacs\x01e") == "emacs\n"
     write(tmp_path, ".editrc", "bind -v\n")
