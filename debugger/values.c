@@ -2,6 +2,7 @@
 
 #include "debugger/control.h"
 #include "debugger/support/text.h"
+#include "translator/libraries/libraries.h"
 #include "vm/protocol/protocol.h"
 
 typedef struct {
@@ -153,7 +154,9 @@ static bool describe_callable(Describer *describer, PyObject *value) {
 }
 
 static void describe_object(Describer *describer, PyObject *value, int depth) {
-    OWNED own = call_python("sotdb._expressions", "harmless_form", "O", value);
+    bool is_library_value = library_nature(Py_TYPE(value)) == NATURE_VALUE && class_is_frozen(Py_TYPE(value));
+    OWNED own =
+        is_library_value ? PyObject_Repr(value) : call_python("sotdb._expressions", "harmless_form", "O", value);
     if (own != NULL && PyList_Check(own)) {
         buffer_add(&describer->text, class_name(value));
         describe(describer, own, depth);

@@ -33,8 +33,13 @@ static void take_row(const Row *row) {
     scribe_extend_scene(spool_unpacked_size() - size);
 }
 
+static const RowTaker taker = {take_row, write_like_guard, summary_rename};
+
+void native_follow_guards(Take *take) {
+    rows_add_guards(((Translation *)take->target.handle)->recording->segment, &take->rows, &taker);
+}
+
 bool native_follow_graph(Take *take) {
-    static const RowTaker taker = {take_row, write_like_guard, summary_rename};
     bool goes_on = summaries_follow_writes();
     if (goes_on) {
         rows_advance(take->target.handle, &take->rows, &taker);
@@ -70,10 +75,10 @@ bool native_enter_scene(Take *take) {
         const Segment *segment = recording->segment;
         uint64_t place = place_of_site(segment->start);
         write_graph_name(text_format("SIR_%d", segment->number), place, place ? site_line(segment->start) : -1);
+        recording->segment->news = NEWS_OF_ANYTHING;
+        take->is_named = true;
     }
-    recording->segment->has_news |= !take->is_named;
-    take->is_named = true;
-    return !recording->segment->has_news || native_follow_graph(take) || native_enter_scene(take);
+    return recording->segment->news == 0 || native_follow_graph(take) || native_enter_scene(take);
 }
 
 uint64_t native_graph_of_event(Take *take) {
@@ -194,7 +199,7 @@ static void on_segment_ended(Translation *translation, PyObject *graph) {
         if (take->graph == 0) {
             begin_graph(take, false);
         }
-        translation->recording->segment->has_news = true; /* Its exit has been made. */
+        translation->recording->segment->news = NEWS_OF_ANYTHING; /* Its exit has been made. */
         native_end_frames(take);
         write_segment(take, translation->recording->segment, cached);
         if (cached != NULL && take->is_whole && number_in_note(cached) == 0) {
@@ -226,6 +231,6 @@ static void on_replayed(Translation *translation, PyObject *graph) {
 void scribe_follow_native(bool follow) {
     static const Follower follower_of_ours = {
         native_step, native_hidden_write, on_operation, on_segment_began, on_segment_ended, knows, on_replayed};
-    native_frames_initialize();
+    native_steps_initialize();
     translator_follow(follow ? &follower_of_ours : NULL);
 }

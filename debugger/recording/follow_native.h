@@ -16,6 +16,39 @@ static inline Routine *routine_for(Code *code) {
     return (Routine *)(uintptr_t)code->observer_note;
 }
 
+typedef enum {
+    HINT_NONE,
+    HINT_PLANNED, /* It has a plan but no line. The rest have a line, and a plan if they need one. */
+    HINT_PLAIN,
+    HINT_CALLS,
+    HINT_CHANGES, /* It may have a receiver; see native_changes.c. */
+} HintKind;
+
+/* What is remembered of an instruction once it has run in a scene. */
+struct Hint {
+    unsigned kind : 4, doing : 4;
+    unsigned replaced : 24; /* How many operands. */
+};
+
+static inline uint32_t count_below(int top) {
+    return (uint32_t)(top - SLOT_FIRST_LOCAL);
+}
+
+/* Where the slots that must be written start, if those that count end at `top`. */
+static inline int first_changed(const Frame *frame, int top) {
+    return Py_MIN(frame->unchanged, top);
+}
+
+static inline int last_line_of(const Frame *frame) {
+    int index = frame->follower_instruction;
+    return index >= 0 && frame->code->instructions[index].has_line ? frame->code->annotations[index].position.line
+                                                                   : frame->follower_line;
+}
+
+static inline bool is_beginning(const Frame *frame, int index) {
+    return frame->follower_instruction < 0 && index == frame->code->body;
+}
+
 /* ---- follow_native.c ---- */
 
 /* Makes the current scene that of the translation and its graph, whose rows it brings up to date. Returns false if
@@ -25,20 +58,33 @@ bool native_enter_scene(Take *take);
 /* Brings the rows up to date, in a scene that has a graph. Returns false if that has had to end the scene. */
 bool native_follow_graph(Take *take);
 
+/* The same when that has been done before, and the only news is of guards. */
+void native_follow_guards(Take *take);
+
 /* ---- native_frames.c ---- */
 
-void native_frames_initialize(void);
+/* Writes the slots that have changed, except for the last `left`; and returns how many the frame has lost besides. */
+uint32_t mirror_write_changed(Mirror *mirror, Frame *frame, int top, int left);
 
-/* Follower.instruction */
-void native_step(Executor *executor, Frame *frame, int first, int top);
+/* Makes the innermost mirror that of a frame that is about to step at `index`. NULL only for lack of memory. */
+Mirror *mirror_change_frame(Frame *frame, int index);
 
 /* As native_catch_up(), once the segment has ended, and with it any instruction that was under way. */
 void native_end_frames(Take *take);
 
+/* ---- native_steps.c ---- */
+
+void native_steps_initialize(void);
+
+/* Follower.instruction */
+void native_step(Executor *executor, Frame *frame, int first, int top);
+
 /* ---- native_changes.c ---- */
 
-/* Notes in the mirror what the current instruction may change in place, if that is anything that the scene has. */
-void mirror_touch(Mirror *mirror, const Frame *frame, bool is_call);
+/* Notes in the mirror what the current instruction may change in place, if that is anything that the scene has. The
+ * second is for a call, whose operands are the slots that the frame no longer has as `unchanged`. */
+void mirror_touch(Mirror *mirror, const Frame *frame);
+void mirror_touch_by_call(Mirror *mirror, const Frame *frame);
 
 /* Writes what has changed in `mirror->touched`, and lets go of it if the instruction has ended. */
 void mirror_refresh_touched(Mirror *mirror, const Frame *frame, bool has_ended);

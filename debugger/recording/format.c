@@ -14,7 +14,7 @@ uint64_t hash_of_bytes(const void *bytes, size_t length) {
     return stir(stir(hash, last), 0);
 }
 
-uint8_t *put_long_number(uint8_t *at, uint64_t number) {
+Py_NO_INLINE uint8_t *put_long_number(uint8_t *at, uint64_t number) {
     for (; number >= 128; number >>= 7) {
         *at++ = (uint8_t)(number | 128);
     }

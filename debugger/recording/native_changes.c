@@ -3,53 +3,49 @@
 
 enum { REMEMBERED_FUNCTIONS = 127 };
 
-/* Whether a C function is known to leave its first operand as it is. */
-static bool only_reads(const PyMethodDef *definition) {
-    static const char *const readers[] = {"len", "isinstance", "hasattr", "getattr", "callable", "id",    "iter",
-                                          "get", "keys",       "values",  "items",   "copy",     "index", "count"};
+/* Whether a C function is known to leave its first operand as it is. `name` lasts as long as its definition does. */
+static bool only_reads(const char *name) {
+    static const char *const readers[] = {"len",     "isinstance",   "hasattr", "getattr", "callable",
+                                          "id",      "iter",         "get",     "keys",    "values",
+                                          "items",   "copy",         "index",   "count",   "__getattribute__",
+                                          "__len__", "__contains__", "__iter__"};
     static struct {
-        const PyMethodDef *definition;
+        const char *name;
         bool reads;
     } remembered[REMEMBERED_FUNCTIONS];
-    size_t place = (uintptr_t)definition / sizeof *definition % REMEMBERED_FUNCTIONS;
-    if (remembered[place].definition != definition) {
-        remembered[place].definition = definition;
+    size_t place = (uintptr_t)name % REMEMBERED_FUNCTIONS;
+    if (remembered[place].name != name) {
+        remembered[place].name = name;
         remembered[place].reads = false;
         for (size_t index = 0; index < COUNT_OF(readers); index++) {
-            remembered[place].reads |= strcmp(definition->ml_name, readers[index]) == 0;
+            remembered[place].reads |= strcmp(name, readers[index]) == 0;
         }
     }
     return remembered[place].reads;
 }
 
+static inline bool slot_only_reads(PyObject *descriptor) {
+    return only_reads(((PyWrapperDescrObject *)descriptor)->d_base->name);
+}
+
 /* What a C function changes is the object that it is bound to, or else its first argument. */
-static inline PyObject *receiver_of_call(const Frame *frame, const Instruction *instruction) {
-    PyObject *const *end = frame->slots + frame->top;
-    PyObject *const *operand =
-        frame->slots + Py_MAX(frame->top - instruction_operand_count(instruction), frame_stack_base(frame));
-    operand += operand < end && *operand == NULL;
-    PyObject *callable = operand < end ? *operand++ : NULL;
-    operand += operand < end && *operand == NULL;
-    PyObject *first = operand < end ? *operand : NULL;
-    if (callable == NULL || PyFunction_Check(callable) || PyType_Check(callable)) {
-        return NULL;
-    }
+static inline PyObject *receiver_of_call(PyObject *callable, PyObject *first) {
     if (is_builtin_function(callable)) {
         PyObject *self = ((PyCFunctionObject *)callable)->m_self;
-        return only_reads(((PyCFunctionObject *)callable)->m_ml)      ? NULL
-               : self && !PyModule_Check(self) && !PyType_Check(self) ? self
-                                                                      : first;
+        return only_reads(((PyCFunctionObject *)callable)->m_ml->ml_name) ? NULL
+               : self && !PyModule_Check(self) && !PyType_Check(self)     ? self
+                                                                          : first;
     }
     if (Py_IS_TYPE(callable, &PyMethodDescr_Type)) {
-        return only_reads(((PyMethodDescrObject *)callable)->d_method) ? NULL : first;
+        return only_reads(((PyMethodDescrObject *)callable)->d_method->ml_name) ? NULL : first;
     }
     if (PyMethod_Check(callable)) {
         return PyFunction_Check(PyMethod_GET_FUNCTION(callable)) ? NULL : PyMethod_GET_SELF(callable);
     }
     if (Py_IS_TYPE(callable, TYPE(method_wrapper))) { /* Such as super().__setattr__. */
-        return referent_at(callable, 1);
+        return slot_only_reads(referent_at(callable, 0)) ? NULL : referent_at(callable, 1);
     }
-    return Py_IS_TYPE(callable, &PyWrapperDescr_Type) ? first : NULL;
+    return Py_IS_TYPE(callable, &PyWrapperDescr_Type) && !slot_only_reads(callable) ? first : NULL;
 }
 
 /* The object that any other instruction may change in place, or NULL. */
@@ -73,9 +69,10 @@ static inline PyObject *receiver_of(const Frame *frame, const Instruction *instr
     case OPERATION_SET_ADD:
     case OPERATION_LIST_EXTEND:
     case OPERATION_SET_UPDATE:
-    case OPERATION_MAP_UPDATE:
-    case OPERATION_MERGE_KEYWORDS:
         return end[-1 - instruction->argument];
+    case OPERATION_MAP_UPDATE:
+    case OPERATION_MERGE_KEYWORDS: /* Most calls that pass keywords on have none. */
+        return PyDict_CheckExact(end[-1]) && PyDict_GET_SIZE(end[-1]) == 0 ? NULL : end[-1 - instruction->argument];
     case OPERATION_MAP_ADD:
         return end[-2 - instruction->argument];
     case OPERATION_STORE_CELL:
@@ -88,16 +85,38 @@ static inline PyObject *receiver_of(const Frame *frame, const Instruction *instr
 
 /* The instruction itself keeps its operand alive until it ends, so holding it until the next begins changes nothing
  * that the program can see. But the translator counts the references to an object that has a finalizer. */
-void mirror_touch(Mirror *mirror, const Frame *frame, bool is_call) {
-    const Instruction *instruction = frame_instruction(frame);
-    PyObject *receiver = is_call ? receiver_of_call(frame, instruction) : receiver_of(frame, instruction);
-    if (receiver != NULL && summary_is_mutable(receiver)) {
+static Py_NO_INLINE void touch(Mirror *mirror, PyObject *receiver) {
+    if (summary_is_mutable(receiver)) {
         mirror->touched = receiver;
         mirror->doing = mirror->doing == DOES_NO_MORE ? DOES_TOUCH : mirror->doing;
         mirror->holds_touched = Py_REFCNT(receiver) > 1 && Py_TYPE(receiver)->tp_finalize == NULL;
         if (mirror->holds_touched) {
             Py_INCREF(receiver);
         }
+    }
+}
+
+Py_NO_INLINE void mirror_touch(Mirror *mirror, const Frame *frame) {
+    PyObject *receiver = receiver_of(frame, frame_instruction(frame));
+    if (receiver != NULL) {
+        touch(mirror, receiver);
+    }
+}
+
+static Py_NO_INLINE void touch_by_callable(Mirror *mirror, PyObject *callable, PyObject *first) {
+    PyObject *receiver = receiver_of_call(callable, first);
+    if (receiver != NULL) {
+        touch(mirror, receiver);
+    }
+}
+
+Py_NO_INLINE void mirror_touch_by_call(Mirror *mirror, const Frame *frame) {
+    PyObject *const *operand = frame->slots + frame->unchanged, *const *end = frame->slots + frame->top;
+    operand += operand < end && *operand == NULL;
+    PyObject *callable = operand < end ? *operand++ : NULL;
+    if (callable != NULL && !PyFunction_Check(callable) && !PyType_Check(callable)) {
+        operand += operand < end && *operand == NULL;
+        touch_by_callable(mirror, callable, operand < end ? *operand : NULL);
     }
 }
 

@@ -162,6 +162,9 @@ static bool seal_packed(void) {
 }
 
 void spool_seal(void) {
+    if (spool.header != NULL) { /* The last entry may have scribbled where a reader will look for the next header. */
+        memset(spool.at, 0, HEADER_SIZE);
+    }
     if (spool.header != NULL && !spool.failed && !(spool.packs && seal_packed())) {
         put_header(spool.header, RECORD_DETAIL, spool.at - spool.header - HEADER_SIZE, spool.count);
     }

@@ -26,16 +26,8 @@ static Reference summarise_builtin(PyObject *value) {
     return summary_described_once(value, (uintptr_t)hash_of_bytes(name, strlen(name)) << 3 | KEY_DEFINITION, NULL);
 }
 
-static Reference summarise_function(PyObject *value, PyObject *function) {
-    return summary_described_once(value, key_of_function(function, function == value ? KEY_FUNCTION : KEY_METHOD),
-                                  ((PyFunctionObject *)function)->func_qualname);
-}
-
-static Py_NO_INLINE Reference summarise_other(PyObject *value, int depth, Encounter encounter) {
-    PyObject *function = PyMethod_Check(value) ? PyMethod_GET_FUNCTION(value) : value;
-    if (PyFunction_Check(function)) {
-        return summarise_function(value, function);
-    }
+/* `place` is the place_of_key() of its address. */
+static Py_NO_INLINE Reference summarise_other(PyObject *value, uint32_t *place, int depth, Encounter encounter) {
     if (is_builtin_function(value)) {
         return summarise_builtin(value);
     }
@@ -53,7 +45,9 @@ static Py_NO_INLINE Reference summarise_other(PyObject *value, int depth, Encoun
         return summary_described_once(value, (uintptr_t)hash_of_slice((PySliceObject *)value) << 3 | KEY_DEFINITION,
                                       NULL);
     }
+    uint32_t count = heap.count;
     int manner = summary_of_class(value)->depth;
+    place = heap.count == count ? place : place_of_key((uintptr_t)value);
     switch (manner) {
     case VALUE_ARRAY:
         return summarise_array(value);
@@ -62,48 +56,78 @@ static Py_NO_INLINE Reference summarise_other(PyObject *value, int depth, Encoun
     case AS_FIXED:
         return summary_described_once(value, (uintptr_t)value, value);
     case AS_DESCRIBED:
+        heap.restless++;
         return summary_described(value, true);
     case AS_OPAQUE:
         return summarise_opaque(value);
     case AS_VIEW:
+        heap.restless++;
         if (heap.target == NULL && is_dictionary_view(value)) {
             (void)table_put(&heap.viewed, (uintptr_t)referent_at(value, 0), true);
         }
-        return summarise_container(value, place_of_key((uintptr_t)value), manner, depth, encounter);
+        return summarise_container(value, place, manner, depth, encounter);
     case VALUE_DICT:
-        return summarise_dict(value, place_of_key((uintptr_t)value), depth, encounter);
+        return summarise_dict(value, place, depth, encounter);
     default:
-        return summarise_container(value, place_of_key((uintptr_t)value), manner, depth, encounter);
+        return summarise_container(value, place, manner, depth, encounter);
     }
 }
 
 static Py_NO_INLINE Reference summarise_unproven(PyObject *value, uint32_t *place, int depth) {
     PyTypeObject *type = Py_TYPE(value);
-    if (*place != 0 && heap.summaries[*place - 1].kind == VALUE_ARRAY) {
-        uint32_t number = heap.summaries[*place - 1].witness;
-        if (number != 0 && heap.recording->segment->nodes.items[number].object == value) {
-            return reference_to(*place - 1);
-        }
-    }
     if (summaries_are_full()) {
+        heap.restless++;
+        heap.shallow++;
         return REFERENCE_UNKNOWN;
     }
     return type == &PyDict_Type || type == &PyODict_Type ? summarise_dict(value, place, depth, SEEN_AGAIN)
            : type == &PyTuple_Type   ? summarise_container(value, place, VALUE_TUPLE, depth, SEEN_AGAIN)
+           : type == &PyList_Type    ? summarise_container(value, place, VALUE_LIST, depth, SEEN_AGAIN)
            : type == &PyCell_Type    ? summarise_cell(value, place, depth)
            : type == &PyUnicode_Type ? summarise_string(value)
-                                     : summarise_other(value, depth, SEEN_AGAIN);
+                                     : summarise_other(value, place, depth, SEEN_AGAIN);
 }
 
-static inline Py_ALWAYS_INLINE Reference summarise_under(uintptr_t key, PyObject *value, int depth) {
-    uint32_t *place = place_of_key(key);
-    return *place != 0 && heap.summaries[*place - 1].proven_depth >= depth ? reference_to(*place - 1)
-                                                                           : summarise_unproven(value, place, depth);
+static inline bool is_in_its_register(PyObject *value, const Summary *summary) {
+    return summary->kind == VALUE_ARRAY && summary->witness != 0 &&
+           heap.recording->segment->nodes.items[summary->witness].object == value;
 }
 
+static inline Py_ALWAYS_INLINE Reference summarise_by_its_address(PyObject *value, int depth) {
+    uint32_t *place = place_of_key((uintptr_t)value);
+    if (*place == 0) {
+        return summarise_unproven(value, place, depth);
+    }
+    const Summary *summary = &heap.summaries[*place - 1];
+    Reference reference = reference_to(*place - 1);
+    if (summary->proven_depth >= Py_MAX(depth, SLOT_DEPTH)) {
+        return known_value_note(value, reference);
+    }
+    if (summary->proven_depth >= depth) {
+        heap.shallow++;
+        return reference;
+    }
+    return is_in_its_register(value, summary) ? reference : summarise_unproven(value, place, depth);
+}
+
+/* For an exact dict or OrderedDict. One that nothing else holds has no register. */
 static Py_NO_INLINE Reference summarise_empty(PyObject *value, int depth) {
-    return register_in_segment(value) != 0 ? summarise_outside_empty(value)
-                                           : summarise_under((uintptr_t)value, value, depth);
+    Register number = heap.shares_empties && Py_REFCNT(value) > 1 ? register_in_segment(value) : 0;
+    if (number != 0) { /* One that has only just been read is most likely not read again. */
+        Reference reference = summarise_outside_empty(value);
+        return number + 1U == heap.recording->segment->nodes.count ? reference : known_value_note(value, reference);
+    }
+    return PyDict_CheckExact(value) && heap.target == NULL && !summaries_are_full()
+               ? summarise_empty_dict(place_of_key((uintptr_t)value), value)
+               : summarise_by_its_address(value, depth);
+}
+
+/* `function` is the value itself, or that of a method. */
+static Py_NO_INLINE Reference summarise_function(PyObject *value, PyObject *function) {
+    Reference reference =
+        summary_described_once(value, key_of_function(function, function == value ? KEY_FUNCTION : KEY_METHOD),
+                               ((PyFunctionObject *)function)->func_qualname);
+    return function == value && register_in_segment(value) != 0 ? known_value_note(value, reference) : reference;
 }
 
 Reference summarise_object(PyObject *value, int depth) {
@@ -111,11 +135,16 @@ Reference summarise_object(PyObject *value, int depth) {
     if (type == &PyLong_Type || type == &PyFloat_Type) {
         return summarise_number(value);
     }
-    if ((type == &PyODict_Type || type == &PyDict_Type) && PyDict_GET_SIZE(value) == 0 && heap.shares_empties) {
+    if (value == Py_None || type == &PyBool_Type) {
+        return known_value_note(value, value == Py_None   ? REFERENCE_NONE
+                                       : value == Py_True ? REFERENCE_TRUE
+                                                          : REFERENCE_FALSE);
+    }
+    if ((type == &PyODict_Type || type == &PyDict_Type) && PyDict_GET_SIZE(value) == 0) {
         return summarise_empty(value, depth);
     }
-    return summarise_under(type == &PyFunction_Type ? key_of_function(value, KEY_FUNCTION) : (uintptr_t)value, value,
-                           depth);
+    PyObject *function = type == &PyMethod_Type ? PyMethod_GET_FUNCTION(value) : value;
+    return PyFunction_Check(function) ? summarise_function(value, function) : summarise_by_its_address(value, depth);
 }
 
 bool summary_is_mutable(PyObject *value) {
@@ -141,7 +170,7 @@ void summary_refresh(PyObject *value) {
     } else if (PyCell_Check(value)) {
         (void)summarise_cell(value, place, SLOT_DEPTH);
     } else if (!is_atom(value)) {
-        (void)summarise_other(value, SLOT_DEPTH, SEEN_CHANGED);
+        (void)summarise_other(value, place, SLOT_DEPTH, SEEN_CHANGED);
     }
 }
 

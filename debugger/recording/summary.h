@@ -37,11 +37,12 @@ typedef struct {
     /* What shows, without going into it, that it is as it was: an array's register, or a hash of the addresses of a
      * container's items. */
     uint32_t witness;
-    uint8_t kind : 5;
-    bool is_written : 1;
-    bool has_copy : 1;   /* See summary_containers.c. */
-    bool is_vouched : 1; /* Its proof is only that something from outside holds it. */
-    uint8_t count;       /* Of its items. */
+    uint32_t version; /* A dict's when it was read, or 0. */
+    uint8_t kind;
+    bool is_written;
+    bool has_copy;   /* See summary_contents.c. */
+    bool is_vouched; /* Its proof is only that something from outside holds it. */
+    uint8_t count;   /* Of its items. */
     int8_t depth;
     int8_t proven_depth; /* Its `depth`, if its object is known to last as long as the scene. */
 } Summary;
@@ -59,9 +60,11 @@ typedef struct {
     uint32_t writes, fillings; /* The recording's, when it was last looked at. */
     Reference empties[EMPTY_KIND_COUNT];
     VECTOR(uint32_t) vouched;
-    WordTable viewed;             /* The addresses of the dicts of which a view has been summarised. */
-    Slot field_names[MOST_ITEMS]; /* Those of the last instance, if they are kept for good. */
-    PyObject *kept;               /* A list of the objects whose addresses are keys for good. */
+    /* These count the values met: those of which a reader has less than SLOT_DEPTH, and those whose summaries can go
+     * out of date with no write to them. A container learns of its items by comparing them before and after. */
+    uint32_t shallow, restless;
+    WordTable viewed; /* The addresses of the dicts of which a view has been summarised. */
+    PyObject *kept;   /* A list of the objects whose addresses are keys for good. */
     Words words;
 } SummaryHeap;
 extern SummaryHeap heap;
@@ -154,7 +157,10 @@ enum {
 /* `place` is the place_of_key() of its address. */
 Reference summarise_dict(PyObject *dict, uint32_t *place, int depth, Encounter encounter);
 Reference summarise_container(PyObject *value, uint32_t *place, int manner, int depth, Encounter encounter);
+Reference summarise_empty_dict(uint32_t *place, PyObject *dict);
 Reference summarise_cell(PyObject *cell, uint32_t *place, int depth);
+
+/* summary_contents.c */
 Reference summarise_opaque(PyObject *value);
 Reference summarise_as_any_empty(PyObject *value);
 

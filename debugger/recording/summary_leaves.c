@@ -8,7 +8,7 @@ static Reference write_leaf(Summary *summary, ValueKind kind, const void *bytes,
     *at++ = summary->kind = kind;
     summary->is_written = true;
     summary->has_copy = false;
-    summary->count = 0;
+    summary->count = summary->version = 0;
     if (length > 0) {
         memcpy(at, bytes, length);
     }
@@ -99,12 +99,19 @@ static void spell_symbol(PyObject *value, Register number) {
     }
 }
 
+/* Whether it is CPython's own object for a small number, which never dies. */
+static inline bool is_shared_integer(PyObject *value, long long integer) {
+    OWNED shared = integer >= -5 && integer <= 256 ? PyLong_FromLong((long)integer) : NULL;
+    return shared == value;
+}
+
 Reference summarise_number(PyObject *value) {
     int overflow = 0;
     long long integer = PyLong_CheckExact(value) ? PyLong_AsLongLongAndOverflow(value, &overflow) : 0;
     Register number = heap.recording && heap.recording->recorder.has_variables ? register_in_segment(value) : 0;
     if (number != 0 && node_at(heap.recording, number)->kind == NODE_VARIABLE) {
         OWNED text = PyFloat_CheckExact(value) ? PyObject_Repr(value) : PyNumber_ToBase(value, 16);
+        heap.restless++;
         spell_symbol(value, number);
         spell(&heap.words, text ? "%U" : "", text);
         return own_leaf(value, VALUE_SYMBOLIC, heap.words.bytes, Py_MIN(heap.words.length, (size_t)LONGEST_INTEGER));
@@ -117,7 +124,8 @@ Reference summarise_number(PyObject *value) {
                            : own_leaf(value, VALUE_FLOAT, &bits, sizeof bits);
     }
     if (overflow == 0 && zigzag(integer) >> 62 == 0) {
-        return zigzag(integer) << 2 | REFERS_TO_INTEGER;
+        Reference reference = zigzag(integer) << 2 | REFERS_TO_INTEGER;
+        return is_shared_integer(value, integer) ? known_value_note(value, reference) : reference;
     }
     OWNED text = PyNumber_ToBase(value, 16);
     return text == NULL || PyUnicode_GET_LENGTH(text) > LONGEST_INTEGER / 4

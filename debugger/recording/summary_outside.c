@@ -14,6 +14,7 @@ void summaries_grow_vouched(void) {
 }
 
 void summaries_withdraw_vouchers(void) {
+    known_values_forget();
     while (heap.vouched.count > 0) {
         Summary *summary = &heap.summaries[heap.vouched.items[--heap.vouched.count]];
         if (summary->is_vouched) {

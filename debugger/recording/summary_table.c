@@ -53,9 +53,7 @@ void summaries_end(void) {
     uint32_t count = heap.count;
     heap.count = heap.vouched.count = 0;
     heap.shares_empties = heap.has_shared_empties = false;
-    for (Slot *name = heap.field_names; name < heap.field_names + MOST_ITEMS && name->object != NULL; name++) {
-        name->object = NULL;
-    }
+    known_values_forget();
     table_clear(&heap.viewed);
     heap.recording = NULL;
     if (count > 0 && count < heap.capacity / 16 && heap.capacity > LEAST_SUMMARIES) {

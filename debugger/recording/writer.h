@@ -4,6 +4,7 @@
  * scribe mirrors the frames that a reader of the current scene would have, and writes only what differs. */
 #pragma once
 
+#include "debugger/recording/known_values.h"
 #include "debugger/recording/scribe.h"
 #include "debugger/recording/spool.h"
 #include "translator/views/rows.h"
@@ -26,6 +27,8 @@ typedef enum {
     DOES_ANYTHING,
 } Doing;
 
+typedef struct Hint Hint;
+
 typedef struct {
     uint64_t serial;
     int depth;
@@ -36,7 +39,7 @@ typedef struct {
     PyObject *touched;
     bool holds_touched;
     uint8_t doing;
-    uint8_t *hints; /* The routine's. */
+    Hint *hints; /* The routine's. */
     /* Another's: the slots, and what they came from, which it keeps alive. */
     uint32_t capacity;
     uint32_t older_statements; /* How many the graph had when it was entered. */
@@ -61,12 +64,12 @@ typedef struct Take {
 
 typedef struct {
     Take *takes;
-    Take *take;           /* Whose scene is being written, or NULL. */
-    uint64_t scene;       /* Counts them. */
-    uint64_t graph;       /* That scene's. */
-    uint64_t scene_end;   /* The unpacked size of the stream at which another should begin. */
-    uint64_t scene_runs;  /* The steps in its runs, which are as much work to a reader as so many bytes. */
-    const bool *has_news; /* Of the segment that the scene is of, if `spool.writer` is its executor. */
+    Take *take;          /* Whose scene is being written, or NULL. */
+    uint64_t scene;      /* Counts them. */
+    uint64_t graph;      /* That scene's. */
+    uint64_t scene_end;  /* The unpacked size of the stream at which another should begin. */
+    uint64_t scene_runs; /* The steps in its runs, which are as much work to a reader as so many bytes. */
+    const uint8_t *news; /* Of the segment that the scene is of, if `spool.writer` is its executor. */
     Mirror *mirrors;
     Mirror *top; /* The innermost, or NULL. */
     int mirror_count, mirror_capacity;
@@ -198,16 +201,13 @@ void summaries_share_empties(void);
 /* To be called when the recording may have written to something outside. Returns false if the scene cannot go on. */
 bool summaries_follow_writes(void);
 
-/* For any value but the constants below. */
+/* For a value that is not among the known ones. */
 Reference summarise_object(PyObject *value, int depth);
 
 /* Writes whatever a reader does not yet know of a value, which may be NULL. */
 static inline Py_ALWAYS_INLINE Reference summarise(PyObject *value, int depth) {
-    return value == NULL       ? REFERENCE_UNBOUND
-           : value == Py_None  ? REFERENCE_NONE
-           : value == Py_False ? REFERENCE_FALSE
-           : value == Py_True  ? REFERENCE_TRUE
-                               : summarise_object(value, depth);
+    const KnownValue *known = known_place_of(value);
+    return known->object == value ? known->reference : summarise_object(value, depth);
 }
 
 /* Writes what has changed in place in a value, if the scene has it. */

@@ -139,7 +139,7 @@ static Statement *add_statement(Recording *recording, StatementKind kind, Operan
             *place = operands[i];
         }
     }
-    segment->has_news = true;
+    segment->news = NEWS_OF_ANYTHING;
     Statement *statement = APPEND(recording, segment->statements);
     if (statement == NULL) {
         return NULL;

@@ -5,7 +5,7 @@
 
 static void note_write(Recording *recording) {
     recording->writes++;
-    recording->segment->has_news = true;
+    recording->segment->news = NEWS_OF_ANYTHING;
 }
 
 bool recording_will_write(Recorder *recorder, PyObject *target, const Access *place) {

@@ -3,7 +3,7 @@
 #include "translator/translation.h"
 #include "translator/views/spelling.h"
 
-enum { IS_LABELLED = 0x80, REMEMBERED_GUARDS = 512 };
+enum { IS_LABELLED = 0x80, IS_REVISED = 0x40, REMEMBERED_GUARDS = 512 };
 
 static bool has_part(const Segment *segment, const Statement *statement, PartKind kind) {
     for (uint32_t i = 0; i < statement->part_count; i++) {
@@ -89,58 +89,53 @@ static bool row_of_check(Row *row, const Statement *statement) {
     return true;
 }
 
-/* Whether two guards that have the same form of source check the same, in the same words, at the same place. */
-static inline bool checks_alike(const Segment *segment, uint32_t index, uint32_t other_index) {
-    const Guard *guard = &segment->guards.items[index], *other = &segment->guards.items[other_index];
-    const GuardNote *note = &segment->notes.items[index], *other_note = &segment->notes.items[other_index];
-    if (guard->source != other->source || guard->check != other->check || guard->expected != other->expected ||
-        guard->other != other->other || note->site.code != other_note->site.code ||
-        note->site.instruction != other_note->site.instruction || other_note->label != NULL) {
-        return false;
+/* A hash of all that the words and the place of a guard's row depend on, except for the source that its own refers to.
+ */
+static inline Py_ALWAYS_INLINE uint64_t signature_of(const Segment *segment, const Guard *guard, const GuardNote *note,
+                                                     SourceForm form, uint32_t serial) {
+    bool counts_pairs = guard->check == CHECK_SIZE && segment->nodes.items[guard->owner].is_dictionary;
+    uint64_t small = (uint64_t)note->site.instruction << 32 | counts_pairs << 24 | guard->source << 16 |
+                     guard->check << 8 | form.shape;
+    uint64_t words[] = {(uintptr_t)note->site.code, small, (uintptr_t)form.name, (uintptr_t)guard->expected,
+                        (uint32_t)guard->other};
+    uint64_t hash = serial * 0x9E3779B97F4A7C15U;
+    for (size_t i = 0; i < COUNT_OF(words); i++) {
+        hash = (hash ^ words[i]) * 0x9E3779B97F4A7C15U;
+        hash = hash << 29 | hash >> 35;
     }
-    return guard->check == CHECK_SIZE
-               ? segment->nodes.items[guard->owner].is_dictionary == segment->nodes.items[other->owner].is_dictionary
-               : guard->check != CHECK_ARRAY || guard->other == 0;
+    return hash;
 }
 
 typedef struct {
-    PyObject *name;
+    uint64_t signature;
     uint32_t index;
-    uint32_t stamp; /* The serial of the RowProgress that it is from, plus the shape of its source. */
 } RecentGuard;
 
-static inline Py_ALWAYS_INLINE bool is_model_for(const Segment *segment, RecentGuard model, RecentGuard guard) {
-    return model.stamp == guard.stamp && model.name == guard.name && model.index < guard.index &&
-           checks_alike(segment, guard.index, model.index);
-}
-
 /* A model's layers are guarded alike, so most rows differ from a recent one only in the source that they refer to. */
-static inline bool give_as_repetition(const RowProgress *progress, const Segment *segment, uint32_t index,
-                                      const RowTaker *taker) {
+static inline Py_ALWAYS_INLINE bool give_as_repetition(const RowProgress *progress, const Segment *segment,
+                                                       uint32_t index, const RowTaker *taker) {
     static _Alignas(2 * sizeof(RecentGuard)) RecentGuard recent[REMEMBERED_GUARDS / 2][2];
     const Guard *guard = &segment->guards.items[index];
     const GuardNote *note = &segment->notes.items[index];
     SourceForm form = form_of_source(segment, guard);
     const Guard *origin = form.shape == FORM_NAME ? guard : loader_of(segment, form.owner);
-    if (form.shape == FORM_OTHER || note->label != NULL || origin == NULL ||
+    bool needs_more = guard->check == CHECK_ARRAY && guard->other != 0;
+    if (form.shape == FORM_OTHER || note->label != NULL || needs_more || origin == NULL ||
         (origin >= guard && form.shape != FORM_NAME)) {
         return false;
     }
-    uint64_t sum = (uintptr_t)note->site.code + (uintptr_t)form.name * 3 + (uintptr_t)guard->expected * 5 +
-                   ((uint64_t)note->site.instruction << 40) + guard->check;
-    RecentGuard *pair = recent[(sum * 0x9E3779B97F4A7C15U >> 40) % COUNT_OF(recent)];
-    RecentGuard own = {form.name, index, progress->serial + form.shape};
-    bool repeats = is_model_for(segment, pair[0], own);
-    if (!repeats) { /* The two that were seen last are kept, the later first. */
-        RecentGuard older = pair[1];
-        pair[1] = pair[0];
-        pair[0] = older;
-        repeats = is_model_for(segment, older, own);
-    }
-    uint32_t model = pair[0].index;
-    pair[0] = own;
+    uint64_t signature = signature_of(segment, guard, note, form, progress->serial);
+    RecentGuard *pair = recent[signature % COUNT_OF(recent)];
+    RecentGuard *model = &pair[pair[1].signature == signature], own = {signature, index};
+    /* A guard that has been revised may have let go of what it expected, whose address is then no proof. */
+    bool repeats = model->signature == signature && !(progress->guards.items[model->index] & IS_REVISED);
     if (repeats) {
-        taker->repeat(index, model, (uint32_t)(origin - segment->guards.items));
+        uint32_t model_index = model->index;
+        model->index = index;
+        taker->repeat(index, model_index, (uint32_t)(origin - segment->guards.items));
+    } else {
+        pair[1] = pair[0];
+        pair[0] = own;
     }
     return repeats;
 }
@@ -175,8 +170,8 @@ static inline uint8_t state_of_guard(const Segment *segment, uint32_t index) {
 
 static Py_NO_INLINE void give_revised_guards(const Segment *segment, RowProgress *progress, const RowTaker *taker) {
     for (uint32_t i = segment->settled_guards; i < progress->guards.count; i++) {
-        if (progress->guards.items[i] != state_of_guard(segment, i)) {
-            progress->guards.items[i] = state_of_guard(segment, i);
+        if ((progress->guards.items[i] & ~IS_REVISED) != state_of_guard(segment, i)) {
+            progress->guards.items[i] = state_of_guard(segment, i) | IS_REVISED;
             give_guard_in_words(&progress->row, i, taker);
             give_input(&progress->row, i, true, taker);
         }
@@ -192,27 +187,38 @@ static Py_NO_INLINE bool make_room_for_guards(RowProgress *progress, uint32_t co
     return items != NULL;
 }
 
-static inline void give_guards(Segment *segment, RowProgress *progress, const RowTaker *taker) {
+/* The rest of what a new guard may have to give, besides its own row. */
+static Py_NO_INLINE void give_what_it_reads(Row *row, uint32_t index, const RowTaker *taker) {
+    const Guard *guard = &row->words.segment->guards.items[index];
+    const Node *target = &row->words.segment->nodes.items[guard->target];
+    give_input(row, index, false, taker);
+    if (target->is_array && target->object != NULL) {
+        taker->name(target->object);
+    }
+}
+
+static inline Py_ALWAYS_INLINE void give_new_guard(const Segment *segment, RowProgress *progress, uint32_t index,
+                                                   const RowTaker *taker) {
+    const Guard *guard = &segment->guards.items[index];
+    const Node *target = &segment->nodes.items[guard->target];
+    bool reads_an_input = guard->check == CHECK_ARRAY || target->kind == NODE_VARIABLE || target->is_array;
+    progress->guards.items[index] = state_of_guard(segment, index);
+    if (!give_as_repetition(progress, segment, index, taker)) {
+        give_guard_in_words(&progress->row, index, taker);
+    }
+    if (reads_an_input) {
+        give_what_it_reads(&progress->row, index, taker);
+    }
+}
+
+void rows_add_guards(Segment *segment, RowProgress *progress, const RowTaker *taker) {
     uint32_t count = Py_MIN(segment->guards.count, segment->notes.count);
+    segment->news = 0;
     if (count > progress->guards.capacity && !make_room_for_guards(progress, count)) {
         return;
     }
-    if (segment->settled_guards < progress->guards.count) {
-        give_revised_guards(segment, progress, taker);
-    }
     for (uint32_t i = progress->guards.count; i < count; i++) {
-        const Guard *guard = &segment->guards.items[i];
-        const Node *target = &segment->nodes.items[guard->target];
-        progress->guards.items[i] = state_of_guard(segment, i);
-        if (!give_as_repetition(progress, segment, i, taker)) {
-            give_guard_in_words(&progress->row, i, taker);
-        }
-        if (guard->check == CHECK_ARRAY || target->kind == NODE_VARIABLE) {
-            give_input(&progress->row, i, false, taker);
-        }
-        if (target->is_array && target->object != NULL) {
-            taker->name(target->object);
-        }
+        give_new_guard(segment, progress, i, taker);
     }
     segment->settled_guards = progress->guards.count = count;
 }
@@ -303,8 +309,10 @@ void rows_advance(Translation *translation, RowProgress *progress, const RowTake
     Row *row = &progress->row;
     row->words.segment = recording->segment;
     row->words.referable = UINT32_MAX;
-    recording->segment->has_news = false;
-    give_guards(recording->segment, progress, taker);
+    if (recording->segment->settled_guards < progress->guards.count) {
+        give_revised_guards(recording->segment, progress, taker);
+    }
+    rows_add_guards(recording->segment, progress, taker);
     if (progress->statements != recording->segment->statements.count) {
         give_statements(row, recording->segment, progress, taker);
     }
@@ -315,7 +323,7 @@ void rows_advance(Translation *translation, RowProgress *progress, const RowTake
 
 void row_progress_restart(RowProgress *progress) {
     static uint32_t serials;
-    progress->serial = serials += FORM_COUNT;
+    progress->serial = ++serials;
     progress->statements = progress->effects = progress->writes = progress->guards.count = 0;
 }
 

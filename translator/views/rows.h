@@ -45,8 +45,11 @@ typedef struct {
 void row_progress_restart(RowProgress *progress);
 
 /* Gives out each row that is new or has changed in the segment that `translation` is recording, and clears its
- * `has_news`. */
+ * `news`. */
 void rows_advance(Translation *translation, RowProgress *progress, const RowTaker *taker);
+
+/* The same in less time, if that has been called before and the only news is NEWS_OF_GUARDS. */
+void rows_add_guards(Segment *segment, RowProgress *progress, const RowTaker *taker);
 
 void row_progress_clear(RowProgress *progress);
 

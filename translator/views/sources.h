@@ -17,7 +17,7 @@ static inline Py_ALWAYS_INLINE const Guard *loader_of(const Segment *segment, Op
 
 /* The commonest sources are a name and at most one other source: name, owner, owner.name, owner[name], name in owner.
  */
-typedef enum { FORM_OTHER, FORM_NAME, FORM_OWNER, FORM_ATTRIBUTE, FORM_ENTRY, FORM_MEMBER, FORM_COUNT } SourceShape;
+typedef enum { FORM_OTHER, FORM_NAME, FORM_OWNER, FORM_ATTRIBUTE, FORM_ENTRY, FORM_MEMBER } SourceShape;
 typedef struct {
     SourceShape shape;
     Operand owner;

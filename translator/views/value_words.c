@@ -1,10 +1,7 @@
 /* translator/views/value_words.c: places, types and values in words. */
 #include "translator/views/spelling.h"
 
-enum { REMEMBERED_FLOATS = 13 };
-
-/* So that they fit in LONGEST_VALUE. */
-enum { MOST_SPELLED_SIZES = 6, LARGEST_SPELLED_SIZE = 1000000 };
+enum { REMEMBERED_FLOATS = 64, DEEPEST_SUBSCRIPT = 2 };
 
 int site_line(Site site) {
     int line = site.code->annotations[site.instruction].position.line;
@@ -138,7 +135,7 @@ static void spell_float(Words *words, PyObject *value) {
     } remembered[REMEMBERED_FLOATS];
     uint64_t bits;
     memcpy(&bits, &((PyFloatObject *)value)->ob_fval, sizeof bits);
-    size_t place = bits % REMEMBERED_FLOATS;
+    size_t place = table_mix(bits, 0) % REMEMBERED_FLOATS;
     if (remembered[place].text == NULL || remembered[place].bits != bits) {
         Py_XSETREF(remembered[place].text, PyObject_Repr(value));
         remembered[place].bits = bits;
@@ -146,40 +143,57 @@ static void spell_float(Words *words, PyObject *value) {
     words_add_new(words, Py_XNewRef(remembered[place].text));
 }
 
-/* A tuple of sizes, strides or the like. */
-static bool is_few_integers(PyObject *value) {
-    bool is_few = PyTuple_CheckExact(value) && PyTuple_GET_SIZE(value) <= MOST_SPELLED_SIZES;
-    for (Py_ssize_t i = 0; is_few && i < PyTuple_GET_SIZE(value); i++) {
-        int overflow = 1;
-        PyObject *item = PyTuple_GET_ITEM(value, i);
-        long number = PyLong_CheckExact(item) ? PyLong_AsLongAndOverflow(item, &overflow) : 0;
-        is_few = overflow == 0 && number > -LARGEST_SPELLED_SIZE && number < LARGEST_SPELLED_SIZE;
-    }
-    return is_few;
-}
-
-static void spell_integers(Words *words, PyObject *tuple) {
-    words_add_byte(words, '(');
-    for (Py_ssize_t i = 0; i < PyTuple_GET_SIZE(tuple); i++) {
-        words_add_bytes(words, ", ", i > 0 ? 2 : 0);
-        words_add_number(words, PyLong_AsLong(PyTuple_GET_ITEM(tuple, i)));
-    }
-    words_add_bytes(words, ",", PyTuple_GET_SIZE(tuple) == 1);
-    words_add_byte(words, ')');
-}
-
-/* The commonest values, as the general way would give them. */
-static bool spell_common_value(Words *words, PyObject *value) {
+/* As repr(), for what indexes or sizes an array. Returns false, perhaps having added something, for anything else. */
+static bool spell_subscript(Words *words, PyObject *value, int depth) {
     int overflow = 1;
     long long number = PyLong_CheckExact(value) ? PyLong_AsLongLongAndOverflow(value, &overflow) : 0;
     if (overflow == 0) {
         words_add_number(words, number);
-    } else if (value == Py_None || PyBool_Check(value)) {
-        words_add_text(words, value == Py_None ? "None" : value == Py_True ? "True" : "False");
-    } else if (PyFloat_CheckExact(value)) {
+        return true;
+    }
+    if (value == Py_None || value == Py_Ellipsis || PyBool_Check(value)) {
+        words_add_text(words, value == Py_None    ? "None"
+                              : value == Py_True  ? "True"
+                              : value == Py_False ? "False"
+                                                  : "Ellipsis");
+        return true;
+    }
+    bool is_slice = PySlice_Check(value);
+    if (depth == DEEPEST_SUBSCRIPT ||
+        !(is_slice || (PyTuple_CheckExact(value) && PyTuple_GET_SIZE(value) <= LONGEST_VALUE))) {
+        return false;
+    }
+    Py_ssize_t count = is_slice ? 3 : PyTuple_GET_SIZE(value);
+    words_add_text(words, is_slice ? "slice(" : "(");
+    for (Py_ssize_t i = 0; i < count; i++) {
+        const PySliceObject *slice = (PySliceObject *)value;
+        PyObject *item = !is_slice ? PyTuple_GET_ITEM(value, i)
+                         : i == 0  ? slice->start
+                         : i == 1  ? slice->stop
+                                   : slice->step;
+        if (i > 0) {
+            words_add_text(words, ", ");
+        }
+        if (!spell_subscript(words, item, is_slice ? DEEPEST_SUBSCRIPT : depth + 1)) {
+            return false;
+        }
+    }
+    if (count == 1) {
+        words_add_byte(words, ',');
+    }
+    words_add_byte(words, ')');
+    return true;
+}
+
+/* The commonest values, as the general way would give them. */
+static bool spell_common_value(Words *words, PyObject *value) {
+    size_t start = words->length;
+    if (spell_subscript(words, value, 0) && words->length - start <= LONGEST_VALUE) {
+        return true;
+    }
+    words->length = start;
+    if (PyFloat_CheckExact(value)) {
         spell_float(words, value);
-    } else if (is_few_integers(value)) {
-        spell_integers(words, value);
     } else if (PyType_Check(value)) {
         words_add_text(words, ((PyTypeObject *)value)->tp_name);
     } else if (is_simple_string(value)) {

@@ -15,21 +15,21 @@ bool words_grow(Words *words, size_t length) {
 }
 
 void words_add_number(Words *words, long long number) {
-    if (number >= 0 && number < 10) {
-        words_add_byte(words, (char)('0' + number));
+    enum { LONGEST_DECIMAL = 20 };
+    if (words->length + LONGEST_DECIMAL >= words->capacity && !words_grow(words, LONGEST_DECIMAL)) {
         return;
     }
-    char digits[24], *first = digits + sizeof digits;
     unsigned long long rest = number < 0 ? 0 - (unsigned long long)number : (unsigned long long)number;
+    char *at = words->bytes + words->length;
+    *at = '-';
+    at += 1 + (number < 0);
+    for (unsigned long long power = 10; rest >= power; power *= 10) {
+        at++;
+    }
+    words->length = (size_t)(at - words->bytes);
     do {
-        *--first = (char)('0' + rest % 10);
+        *--at = (char)('0' + rest % 10);
     } while ((rest /= 10) > 0);
-    if (number < 0) {
-        *--first = '-';
-    }
-    for (; first < digits + sizeof digits; first++) {
-        words_add_byte(words, *first);
-    }
 }
 
 /* Steals `string`, which may be NULL after a failure. */
