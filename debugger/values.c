@@ -153,10 +153,15 @@ static bool describe_callable(Describer *describer, PyObject *value) {
     return true;
 }
 
+/* What harmless_form() would say of the classes that a recording meets most, without the call. */
+static bool has_harmless_repr(PyTypeObject *type) {
+    return type == &PySuper_Type || type == &PyWrapperDescr_Type ||
+           (class_is_frozen(type) && library_nature(type) == NATURE_VALUE);
+}
+
 static void describe_object(Describer *describer, PyObject *value, int depth) {
-    bool is_library_value = library_nature(Py_TYPE(value)) == NATURE_VALUE && class_is_frozen(Py_TYPE(value));
-    OWNED own =
-        is_library_value ? PyObject_Repr(value) : call_python("sotdb._expressions", "harmless_form", "O", value);
+    OWNED own = has_harmless_repr(Py_TYPE(value)) ? PyObject_Repr(value)
+                                                  : call_python("sotdb._expressions", "harmless_form", "O", value);
     if (own != NULL && PyList_Check(own)) {
         buffer_add(&describer->text, class_name(value));
         describe(describer, own, depth);

@@ -3,7 +3,7 @@
  *
  * Under our own translator a summary belongs to an address, so that a change in place shows wherever the object is
  * held. The object cannot be kept alive, so another may have taken its address: each time that it turns up it is read
- * again, and written if it differs, unless the translator has it in a register, which proves it the same. Other
+ * again, and written if it differs, unless a register of the translator's or a dict's version proves it the same. Other
  * translators make new objects for every look, and change none of the real ones, so there equal contents share a
  * summary. */
 #include "debugger/recording/summary.h"
