@@ -12,7 +12,11 @@
 #include "debugger/views.h"
 #include "debugger/watch.h"
 
+/* Importing `threading` would take time, only for it to regard this thread as the main one. */
 static bool is_main_thread(void) {
+    if (field(PyImport_GetModuleDict(), "threading") == NULL) {
+        return true;
+    }
     OWNED main = call_python("threading", "main_thread", "");
     OWNED identifier = main ? PyObject_GetAttrString(main, "ident") : NULL;
     bool same = identifier == NULL || PyLong_AsUnsignedLong(identifier) == PyThread_get_thread_ident();

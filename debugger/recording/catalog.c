@@ -61,7 +61,7 @@ static bool is_header(const uint8_t *header) {
 /* Fails if it cannot be done. */
 static Bytes unpack(Playback *playback, Bytes packed) {
     PyObject *pending = PyErr_GetRaisedException();
-    Py_XSETREF(playback->unpacked, call_python("sotdb._recorded", "unpack", "y#i", packed.at,
+    Py_XSETREF(playback->unpacked, call_python("sotdb._streams", "unpack", "y#i", packed.at,
                                                (Py_ssize_t)bytes_left(packed), LONGEST_PACKED));
     PyErr_SetRaisedException(pending);
     if (playback->unpacked == NULL) {

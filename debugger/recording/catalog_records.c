@@ -117,7 +117,7 @@ static void add_item(Catalog *catalog, ItemKind kind, uint32_t call, uint32_t in
 static void read_stream(Catalog *catalog, Bytes *fields) {
     (void)take_time(catalog, fields);
     OWNED text = take_string(fields);
-    PyObject *facts = text ? call_python("sotdb._recorded", "facts_from", "O", text) : NULL;
+    PyObject *facts = text ? call_python("sotdb._streams", "facts_from", "O", text) : NULL;
     fields->failed |= facts == NULL;
     if (facts != NULL) {
         Py_XSETREF(catalog->playback->facts, facts);

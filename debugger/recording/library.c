@@ -13,7 +13,7 @@ PyObject *playback_source(Playback *playback, PyObject *file) {
     (void)take_field(&fields);
     uint64_t flags = take_number(&fields);
     Bytes text = take_field(&fields);
-    OWNED lines = call_python("sotdb._recorded", "lines_from", "y#iii", text.at ? (const char *)text.at : "",
+    OWNED lines = call_python("sotdb._streams", "lines_from", "y#iii", text.at ? (const char *)text.at : "",
                               (Py_ssize_t)bytes_left(text), (flags & SOURCE_IS_COMPRESSED) != 0,
                               (flags & SOURCE_IS_UTF8) != 0, LARGEST_SOURCE);
     return lines == NULL || PyDict_SetItem(playback->sources, file, lines) < 0 ? NULL : Py_NewRef(lines);

@@ -61,7 +61,7 @@ PyObject *playback_streams(const char *path) {
         set_error("%s holds no recording; a process starts one with its first captured call", kept);
         return NULL;
     }
-    return streams ? call_python("sotdb._recorded", "in_order", "O", streams) : NULL;
+    return streams ? call_python("sotdb._streams", "in_order", "O", streams) : NULL;
 }
 
 /* ---- Opening ---- */
@@ -75,7 +75,7 @@ static Playback *open_reel(const char *folder, bool is_live) {
                            .names = Py_BuildValue("[O]", Py_None),
                            .name_numbers = PyDict_New(),
                            .cursor = {-1}};
-    playback->facts = call_python("sotdb._recorded", "facts_from", "s", "{}");
+    playback->facts = call_python("sotdb._streams", "facts_from", "s", "{}");
     playback->reel = (Reel){.memory = spool.window, .size = spool_size()};
     if (!playback->problems || !playback->sources || !playback->names || !playback->name_numbers || !playback->facts ||
         (folder != NULL && reel_open(&playback->reel, folder) < 0) || catalog_read(playback) < 0) {

@@ -1,18 +1,14 @@
-"""What the reader of a recording asks of Python: chiefly objects that stand in for the recorded values.
+"""Objects that stand in for the values in a recording.
 
 Everything that is passed in comes from a file, so no name in it is ever imported, and no text run.
-Imports are much of the time that a recording takes to open, so this makes as few as it can.
+Imports are much of the time that a first look at a value takes, so this makes as few as it can.
 """
 
 from __future__ import annotations
 
 import builtins
 import functools
-import io
-import json
-import os
 import re
-import zlib
 
 from sotdb._core import CommandError, Placeholder
 from sotdb._traced_array import TracedArray
@@ -22,73 +18,11 @@ if TYPE_CHECKING:
     from collections.abc import Iterator
     from typing import Any, NoReturn
 
-FACTS = {
-    "sotdb": str,
-    "python": str,
-    "platform": str,
-    "host": str,
-    "pid": int,
-    "rank": int,
-    "world_size": int,
-    "folder": str,
-}
 DTYPES = {"f": "float", "bf": "bfloat", "c": "complex", "u": "uint", "i": "int"}
 BASES: dict[str, Any] = {"tuple": tuple, "list": list, "set": set, "frozenset": frozenset, "dict": dict}
 MODULE_TABLES = ("_parameters", "_buffers", "_modules", "_sub_layers")
 LONGEST_LENGTH = 1 << 48
 MOST_ARGUMENTS = 1000  # Of an exception, which can hold them only in a real tuple.
-
-
-def facts_from(text: str | None) -> dict[str, Any]:
-    """The facts of a process, in which whatever is not of the right type is missing."""
-    given = json.loads(text or "{}")
-    argv, packages = given.get("argv"), given.get("packages")
-    facts = {key: given.get(key) if type(given.get(key)) is kind else None for key, kind in FACTS.items()}
-    return {key: None if type(fact) is int and not 0 <= fact < 1 << 31 else fact for key, fact in facts.items()} | {
-        "argv": [word for word in argv if type(word) is str] if type(argv) is list else [],
-        "packages": {name: each for name, each in packages.items() if type(each) is str}
-        if type(packages) is dict
-        else {},
-    }
-
-
-def in_order(streams: list[str]) -> list[str]:
-    """By the rank in their names, and then by when their first slices were last written."""
-
-    def key(stream: str) -> tuple[int, float, str]:
-        rank = re.match(r"rank([0-9]{1,9})-", os.path.basename(stream))
-        first = os.path.join(stream, "0.slice")
-        return int(rank[1]) if rank else 0, os.path.getmtime(first) if os.path.exists(first) else 0, stream
-
-    return sorted(streams, key=key)
-
-
-def unpack(data: bytes, limit: int) -> bytes:
-    """Raises an error unless it is whole and within the limit."""
-    unpacker = zlib.decompressobj()
-    whole = unpacker.decompress(data, limit)
-    if not unpacker.eof:
-        raise ValueError("the data are cut short or too long")
-    return whole
-
-
-def _encoding_of(source: bytes) -> str:
-    if not any(b"coding" in line for line in source.split(b"\n", 2)[:2]):
-        return "utf-8-sig"
-    import tokenize
-
-    return tokenize.detect_encoding(io.BytesIO(source).readline)[0]
-
-
-def lines_from(data: bytes, is_compressed: bool, is_utf8: bool, limit: int) -> list[str]:
-    """A source file's lines, as `linecache` would give them; none if it cannot be read."""
-    try:
-        data = zlib.decompressobj().decompress(data, limit) if is_compressed else data
-        encoding = "utf-8" if is_utf8 else _encoding_of(data)
-        lines = io.TextIOWrapper(io.BytesIO(data), encoding, "replace").readlines()
-    except (zlib.error, SyntaxError, LookupError, ValueError):
-        return []
-    return [*lines[:-1], lines[-1].removesuffix("\n") + "\n"] if lines else []
 
 
 class Shown(Placeholder):

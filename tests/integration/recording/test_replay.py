@@ -6,7 +6,8 @@ import sys
 
 import pytest
 
-from support.debugging import ROOT, Terminal, comparable, play, sotdb, write
+from sotdb import _streams
+from support.debugging import ROOT, Terminal, comparable, play, python, sotdb, write
 from support.recordings import (
     FIXTURES,
     LOOKS,
@@ -138,6 +139,27 @@ def test_the_journal_follows_the_position(steps):
     )
     assert late == whole and "GuardMiss" in whole
     assert len(early.splitlines()) == len(graphs.splitlines()) == 1
+
+
+def test_opening_a_recording_imports_nothing_costly(tour):
+    def imported(*arguments):
+        run = python("-X", "importtime", "-m", "sotdb", *arguments)
+        assert run.returncode == 0, run.stderr
+        return set(re.findall(r"(?m)\| +(\S+)$", run.stderr))
+
+    added = imported("replay", "--batch", "-ex", "start", "-ex", "bt", "-ex", "quit", tour) - imported("--version")
+    assert "sotdb._streams" in added and not added & {"json", "re", "threading", "typing", "sotdb._recorded"}
+
+
+@pytest.mark.parametrize("text", ['{"pid": 7}', ' {"pid": 7}\n', '{"pid": 7, "host": NaN, "argv": [1.5]}'])
+def test_the_facts_of_a_process_are_any_json_object(text):
+    assert _streams.facts_from(text) == _streams.facts_from("{}") | {"pid": 7}
+
+
+@pytest.mark.parametrize("text", ['{"pid": 7} 8', '{"pid": 7', "[7]", "pid"])
+def test_other_facts_are_refused(text):
+    with pytest.raises(ValueError):
+        _streams.facts_from(text)
 
 
 def test_expressions_read_what_was_recorded_and_refuse_the_rest(tour):
