@@ -99,19 +99,32 @@ static bool may_show_in_a_caller(RowKind kind, Py_ssize_t key, PyObject *row, Py
            (is_older && !is_equal(field(row, "symbol"), field(old, "symbol")));
 }
 
-/* A guard is written again when the source of the one before it changes,
- * since its own may start as that one did. */
-static void write_changed_rows(Take *take, RowKind kind, PyObject *rows) {
+/* A row may have more fields than are written, or have fewer than the same row of the finished graph. */
+static bool is_written_alike(PyObject *row, PyObject *old) {
+    static const char *const names[] = {"text",   "symbol", "type",     "source", "name",
+                                        "offset", "line",   "function", "file"};
+    if (row == old || row == NULL || old == NULL) {
+        return row == old;
+    }
+    for (size_t index = 0; index < COUNT_OF(names); index++) {
+        if (!is_equal(field(row, names[index]), field(old, names[index]))) {
+            return false;
+        }
+    }
+    return true;
+}
+
+/* The first `kept` rows are known to be as they were written. A guard is written again when the source of the one
+ * before it changes, since its own may start as that one did. */
+static void write_changed_rows(Take *take, RowKind kind, PyObject *rows, Py_ssize_t kept) {
     PyObject *written = item_at(take->parts, kind);
-    Py_ssize_t count = length_of(rows), had = length_of(written), key = 0;
-    size_t common = (size_t)Py_MIN(count, had);
-    if (common > 0 &&
-        memcmp(PySequence_Fast_ITEMS(rows), PySequence_Fast_ITEMS(written), common * sizeof(PyObject *)) == 0) {
-        key = (Py_ssize_t)common;
+    Py_ssize_t count = length_of(rows), had = length_of(written), key = Py_MIN(kept, Py_MIN(count, had));
+    if (key == count && key == had) {
+        return;
     }
     for (bool follows_change = false; key < Py_MAX(count, had); key++) {
         PyObject *row = item_at(rows, key), *old = item_at(written, key);
-        bool is_changed = !is_equal(row, old);
+        bool is_changed = !is_written_alike(row, old);
         if (is_changed || follows_change) {
             write_dict_row(kind, rows, key);
         }
@@ -126,7 +139,8 @@ static void write_changed_rows(Take *take, RowKind kind, PyObject *rows) {
     scribe_absorb();
 }
 
-/* `graph` is plain data. Its lists may change afterwards, if it then comes as another dict; its rows do not. */
+/* `graph` is plain data. Its lists may change afterwards, if it then comes as another dict; its rows do not. For
+ * "kept", see Reader.glance_at_graph in python/sotdb/adapters/_common.py. */
 static void follow_graph(Take *take, PyObject *graph) {
     static const char *const names[PART_GRAPH] = {
         [ROW_INPUT] = "inputs", [ROW_STATEMENT] = "statements", [ROW_GUARD] = "guards"};
@@ -139,12 +153,16 @@ static void follow_graph(Take *take, PyObject *graph) {
         return;
     }
     uint64_t size = spool_unpacked_size();
-    if (!is_equal(field(graph, "name"), field(last, "name"))) {
+    PyObject *kept = last != NULL ? field(graph, "kept") : NULL;
+    if (kept == NULL && !is_equal(field(graph, "name"), field(last, "name"))) {
         uint64_t place = place_number(field(graph, "file"), field(graph, "function"));
         write_graph_name(bytes_of(field(graph, "name")), place, (int)field_number(graph, "line"));
     }
     for (RowKind kind = 0; kind < COUNT_OF(names); kind++) {
-        write_changed_rows(take, kind, field(graph, names[kind]));
+        PyObject *count = field(kept, names[kind]);
+        if (kept == NULL || count != NULL) {
+            write_changed_rows(take, kind, field(graph, names[kind]), Py_MAX(number_of(count), 0));
+        }
     }
     (void)PyList_SetItem(take->parts, PART_GRAPH, Py_NewRef(graph));
     scribe_extend_scene(spool_unpacked_size() - size);
@@ -188,11 +206,32 @@ static PyObject *value_in_slot(PyObject *glance, const Code *code, uint32_t inde
                                                 : NULL;
 }
 
-/* `slot` is NULL if it is new. A real array stays the same object when it gets a symbol. */
-static Reference reference_of(const Slot *slot, PyObject *value, bool afresh) {
-    bool is_same = slot != NULL && slot->object == value &&
-                   (!afresh || value == NULL || (library_nature(Py_TYPE(value)) != NATURE_ARRAY));
-    return is_same ? slot->reference : summarise(value, SLOT_DEPTH);
+/* Whether a real array may have got another symbol since the mirror's glance. */
+static bool may_have_renamed(const Mirror *mirror, PyObject *glance) {
+    return item_at(glance, 2) == NULL || item_at(glance, 2) != item_at(mirror->glance, 2);
+}
+
+/* A real array stays the same object when it gets a symbol. */
+static bool is_as_written(const Slot *slot, PyObject *value, bool is_renamed) {
+    return slot->object == value && (!is_renamed || value == NULL || library_nature(Py_TYPE(value)) != NATURE_ARRAY);
+}
+
+static const Slot *slot_with(const Slot *slots, uint32_t count, PyObject *value) {
+    while (count > 0 && slots[count - 1].object != value) {
+        count--;
+    }
+    return count > 0 ? &slots[count - 1] : NULL;
+}
+
+/* For a slot of the innermost mirror, of which those below are up to date with `glance`. Most values have only been
+ * moved, from a local or from the caller's stack. */
+static Reference summarise_slot(uint32_t index, PyObject *value, PyObject *glance) {
+    const Mirror *caller = scribe.mirror_count > 1 ? scribe.top - 1 : NULL;
+    const Slot *other = value != NULL && item_at(glance, 2) != NULL ? slot_with(scribe.top->slots, index, value) : NULL;
+    if (other == NULL && value != NULL && scribe.top->count == 0 && caller && !may_have_renamed(caller, glance)) {
+        other = slot_with(caller->slots, caller->count, value);
+    }
+    return other ? other->reference : summarise(value, SLOT_DEPTH);
 }
 
 /* Mirrors the frame at `level`, writes its changed locals, and returns how many of its slots are as they were. */
@@ -203,14 +242,16 @@ static uint32_t follow_values(Target *target, int level, bool afresh) {
     uint32_t local_count = code ? (uint32_t)code->local_count : 0, had = mirror->count;
     uint32_t count = code ? local_count + (uint32_t)length_of(item_at(glance, 1)) : 0, kept = Py_MIN(had, count);
     bool has_same_locals = had >= local_count && item_at(glance, 0) == item_at(mirror->glance, 0);
+    bool is_renamed = (afresh || item_at(glance, 2) != NULL) && may_have_renamed(mirror, glance);
     if (count > mirror->capacity) {
         mirror->capacity = count + 32;
         mirror->slots = reallocate(mirror->slots, mirror->capacity, sizeof(Slot));
     }
-    for (uint32_t index = has_same_locals && !afresh ? local_count : 0; index < count; index++) {
+    for (uint32_t index = has_same_locals && !is_renamed ? local_count : 0; index < count; index++) {
         Slot *slot = &mirror->slots[index];
         PyObject *value = has_same_locals && index < local_count ? slot->object : value_in_slot(glance, code, index);
-        Reference reference = reference_of(index < had ? slot : NULL, value, afresh);
+        bool is_same = index < had && is_as_written(slot, value, is_renamed);
+        Reference reference = is_same ? slot->reference : summarise_slot(index, value, glance);
         if (index < kept && reference != slot->reference && index < local_count) {
             spool_entry(ENTRY_SET, 2, index, reference, 0);
         } else if (index < kept && reference != slot->reference) {
@@ -310,7 +351,9 @@ static bool is_up_to_date(Target *target, int level) {
     bool is_same = glance != NULL && mirror->count == code->local_count + length_of(item_at(glance, 1));
     for (uint32_t index = 0; is_same && index < mirror->count; index++) {
         const Slot *slot = &mirror->slots[index];
-        is_same = reference_of(slot, value_in_slot(glance, code, index), true) == slot->reference;
+        PyObject *value = value_in_slot(glance, code, index);
+        is_same = is_as_written(slot, value, may_have_renamed(mirror, glance)) ||
+                  summarise(value, SLOT_DEPTH) == slot->reference;
     }
     return is_same;
 }

@@ -34,6 +34,7 @@ typedef struct Activation {
     Routine *routine;
     PyObject *offsets;  /* For each of the executor's instructions, its offset in `code` or -1. NULL until needed. */
     long index;         /* Of the executor's current instruction. */
+    int instruction;    /* The index in `routine` of the last that was announced, or 0. */
     PyObject *operands; /* A list: the stack as it was before that instruction. */
     int depth;
     uint64_t serial;

@@ -77,11 +77,15 @@ static Activation *activation_of(Tracing *tracing, PyObject *executor) {
 }
 
 static int read_offsets(Port *port, Activation *activation) {
-    if (activation->offsets == NULL) {
-        PyObject *offsets = port_ask(port, "offsets", "(O)", activation->executor);
-        Py_XSETREF(activation->offsets, offsets);
+    if (activation->offsets != NULL) {
+        return 0;
     }
-    return activation->offsets && routine_find(activation->routine, 0) >= 0 ? 0 : -1;
+    OWNED offsets = port_ask(port, "offsets", "(O)", activation->executor);
+    if (offsets == NULL || routine_find(activation->routine, 0) < 0) {
+        return -1;
+    }
+    Py_XSETREF(activation->offsets, Py_NewRef(offsets));
+    return 0;
 }
 
 static int offset_at(const Activation *activation, long index) {
@@ -134,10 +138,18 @@ static int body_of(const Routine *routine) {
 /* One of the user's instructions may be several of the translator's, and is reported at the first of them. */
 static int announce_instruction(Tracing *tracing, Activation *activation) {
     Routine *routine = activation->routine;
-    int offset = offset_at(activation, activation->index), index = routine_find(routine, offset);
-    if (offset < 0 || offset == activation->owner->last_offset || index < body_of(routine)) {
+    int offset = offset_at(activation, activation->index);
+    if (offset < 0 || offset == activation->owner->last_offset) {
         return 0;
     }
+    /* It is mostly the one after the last, which saves two searches. */
+    int index = activation->instruction + 1;
+    if (index == 1 || index >= routine->instruction_count || routine->instructions[index].offset != offset) {
+        if ((index = routine_find(routine, offset)) < body_of(routine)) {
+            return 0;
+        }
+    }
+    activation->instruction = index;
     if (tracing_report_miss(tracing) < 0) {
         return -1;
     }
@@ -179,6 +191,23 @@ static int announce_step(Tracing *tracing, Activation *activation, long first, l
     return status;
 }
 
+/* Most of the stack is as it was, and is left alone. */
+static int copy_operands(Activation *activation, PyObject *stack) {
+    if (activation->operands == NULL && (activation->operands = PyList_New(0)) == NULL) {
+        return -1;
+    }
+    PyObject *operands = activation->operands;
+    Py_ssize_t same = 0;
+    while (same < length_of(stack) && item_at(stack, same) == item_at(operands, same)) {
+        same++;
+    }
+    int status = same < length_of(operands) ? PyList_SetSlice(operands, same, PY_SSIZE_T_MAX, NULL) : 0;
+    for (; status == 0 && same < length_of(stack); same++) {
+        status = PyList_Append(operands, item_at(stack, same));
+    }
+    return status;
+}
+
 int step_enter(Tracing *tracing, PyObject *executor, Activation **entered) {
     Activation *activation = adapter_attention.events ? activation_of(tracing, executor) : NULL;
     OWNED position = activation ? PyObject_CallOneArg(tracing->port->position, executor) : NULL;
@@ -186,11 +215,9 @@ int step_enter(Tracing *tracing, PyObject *executor, Activation **entered) {
         return PyErr_Occurred() ? port_absorb(tracing->port) : 0;
     }
     long first = number_of(item_at(position, 0)), last = number_of(item_at(position, 1));
-    PyObject *operands = first < 0 ? PyList_New(0) : PySequence_List(or_none(item_at(position, 2)));
-    if (operands == NULL) {
+    if (copy_operands(activation, first < 0 ? NULL : item_at(position, 2)) < 0) {
         return port_absorb(tracing->port);
     }
-    Py_XSETREF(activation->operands, operands);
     activation->index = first;
     *entered = tracing->running = retain(activation);
     int status = announce_step(tracing, activation, first, last);

@@ -198,7 +198,11 @@ class Reader(abc.ABC):
         return self.locals(executor), self.values(executor, operands)
 
     def glance_at_graph(self, executor: Any) -> Graph:
-        """The same dict for as long as nothing changes. The next may share its lists, but no row is ever changed."""
+        """The same dict for as long as nothing changes. The next may share its lists, but no row is ever changed.
+
+        If it has "kept", that names the lists that differ from those of the last, each with the number of its first
+        rows that do not. A statement needs no "operands" or "results".
+        """
         return self.graph(executor)
 
     def symbol(self, value: object) -> str | None:

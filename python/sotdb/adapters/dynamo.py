@@ -30,6 +30,7 @@ BREAKS = {"Unsupported", "UserError", "StepUnsupported"}
 CHAINED = "*** While handling this graph break, another graph break occurred: ***"
 POSITION = operator.attrgetter("instruction_pointer", "instruction_pointer", "stack")
 NAME_AND_PLACE = operator.attrgetter("opname", "positions")
+ROOT, CALLEE = Role.ROOT, Role.CALLEE
 LIMIT = "Dynamo recompile limit exceeded"
 
 # For these, Dynamo's own hint is to avoid calling the function.
@@ -125,6 +126,8 @@ class Dynamo(Reader):
 
     def __init__(self, translator: ModuleType) -> None:
         self.symbols = dynamo_state.Symbols()
+        # For the code that this translation has met, by its id: the code itself, its original and its offsets.
+        self.met: dict[int, tuple[CodeType, CodeType, list[int]]] = {}
         self.node_offsets = weakref.WeakKeyDictionary[Any, int]()
         self.memory = dynamo_glances.Memory(self.symbols, self.node_offsets.get, self.graph)
         # These are called at every step, where a Python frame would be most of their cost.
@@ -160,21 +163,26 @@ class Dynamo(Reader):
         return resumption.code if resumption else code
 
     def identify(self, executor: Any) -> tuple[CodeType, Role]:
-        return self.original(executor.f_code), Role.ROOT if executor.parent is None else Role.CALLEE
+        met = self.met.get(id(executor.f_code))
+        return met[1] if met else self.original(executor.f_code), ROOT if executor.parent is None else CALLEE
 
     def offsets(self, executor: Any) -> list[int]:
+        code = executor.f_code
+        met = self.met.get(id(code))
+        if met is None:
+            met = self.met[id(code)] = code, self.original(code), self.code_offsets.get(code) or self.align(executor)
+        return met[2]
+
+    def align(self, executor: Any) -> list[int]:
         """A resume function is a prologue, and then all of the original's instructions."""
         code = executor.f_code
-        known: list[int] | None = self.code_offsets.get(code)
-        if known is not None:
-            return known
         resumption = self.resumptions.get(code)
         # When it has finished, the list that an executor had holds the generated code.
         instructions = executor.instructions if executor is self.port.innermost() else self.instructions_of(code)
         originals = resumption.instructions if resumption else instructions
         offsets = _core.align(self.original(code), list(map(NAME_AND_PLACE, originals)))
-        known = self.code_offsets[code] = [-1] * (len(instructions) - len(originals)) + offsets
-        return known
+        offsets = self.code_offsets[code] = [-1] * (len(instructions) - len(originals)) + offsets
+        return offsets
 
     def position(self, executor: Any) -> tuple[int | None, int | None, list[Any]]:
         return POSITION(executor)
@@ -183,7 +191,7 @@ class Dynamo(Reader):
         return bound(dynamo_state.Values(executor, self.symbols).of_locals())
 
     def globals(self, executor: Any) -> dict[str, Any]:
-        return bound(dynamo_state.Values(executor, self.symbols).of_globals())
+        return dynamo_state.Values(executor, self.symbols).of_globals()
 
     def values(self, executor: Any, variables: list[Any]) -> list[Any]:
         return list(map(dynamo_state.Values(executor, self.symbols).of, variables))
@@ -209,6 +217,7 @@ class Dynamo(Reader):
 
     def compile_begins(self, code: CodeType, *rest: Any, **named: Any) -> tuple[CodeType, bool, None]:
         self.symbols.clear()
+        self.met.clear()
         self.memory.forget()
         return self.original(code), code in self.resumptions, None
 
@@ -274,6 +283,7 @@ class Dynamo(Reader):
     def compile_ended(self, outcome: Any, code: CodeType, *rest: Any, **named: Any) -> None:
         """For what goes wrong before the first step or after the last."""
         self.memory.forget()
+        self.met.clear()
         kinds = kinds_of(outcome)
         if kinds & {"FailOnRecompileLimitHit", "RecompileLimitExceeded"} or getattr(outcome, "gb_type", "") == LIMIT:
             message = "the recompile limit is reached, so calls that miss the cache run eagerly"

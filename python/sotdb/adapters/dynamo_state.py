@@ -29,15 +29,20 @@ from sotdb.adapters._common import (
     place_of,
 )
 
+NODE = torch.fx.Node
 SYMBOLIC = (torch.SymInt, torch.SymFloat, torch.SymBool)
 TRACEBACK_ROW = re.compile(r'File "(.*)", line (\d+), in (\S+)')
-RESUME_NAME = re.compile(r"torch_dynamo_resume_in_(.*)_at_\d+")
+RESUME_PREFIX = "torch_dynamo_resume_in_"
+RESUME_NAME = re.compile(rf"{RESUME_PREFIX}(.*)_at_\d+")
 
 # Where each kind of variable that stands for one real object keeps it.
 OBJECT_FIELDS = ("value", "fn", "_fn")
 
+GUARD_FIELDS = operator.attrgetter("originating_source.name", "code_list", "user_stack", "create_fn")
+FRAME_FIELDS = operator.attrgetter("filename", "lineno", "name")
 VARIABLE_OF_KEY = operator.attrgetter("vt")
 ONLY_INTEGERS = frozenset({int})
+PLAIN_ARGUMENTS = frozenset({int, float, bool, str, type(None), NODE})
 UNHASHABLE = frozenset({list, dict, set, slice})
 ELLIPSIS = Placeholder("...")
 
@@ -45,16 +50,11 @@ ELLIPSIS = Placeholder("...")
 Symbols = dict[int, str]
 
 
-@functools.lru_cache(maxsize=4096)
-def _place(file: str, line: int, function: str) -> dict[str, Any]:
-    """The result is shared, and must not be changed."""
-    return place(file, line, RESUME_NAME.sub(r"\1", function))
-
-
 @functools.lru_cache(maxsize=256)
 def last_place_in(traceback: str) -> dict[str, Any]:
+    """The result is shared, and must not be changed."""
     found = TRACEBACK_ROW.match(traceback, max(traceback.rfind('File "'), 0))
-    return _place(found[1], int(found[2]), found[3]) if found else {}
+    return place(found[1], int(found[2]), RESUME_NAME.sub(r"\1", found[3])) if found else {}
 
 
 def _expression(size: Any) -> str:
@@ -68,37 +68,37 @@ def _number(size: Any) -> Any:
     return Placeholder(_expression(size)) if hint is None else hint
 
 
-def _type(example: Any) -> str | None:
+def type_of(example: Any) -> str | None:
     if isinstance(example, torch.Tensor):
-        return _tensor_type(example.dtype, example.shape if not example.is_nested else ("nested",))
+        return type_and_shape(example)[0]
     return type(example).__name__ if isinstance(example, SYMBOLIC) else None
-
-
-def _is_static(sizes: tuple[Any, ...]) -> bool:
-    return ONLY_INTEGERS.issuperset(map(type, sizes))
 
 
 _static_type = functools.lru_cache(maxsize=1024)(array_type)
 
 
-def _tensor_type(dtype: Any, sizes: tuple[Any, ...]) -> str:
-    """A symbolic size must not be hashed."""
-    return _static_type(dtype, sizes) if _is_static(sizes) else array_type(dtype, map(_expression, sizes))
+def type_and_shape(tensor: Any) -> tuple[str, tuple[Any, ...]]:
+    """The shape is that of this call."""
+    if tensor.is_nested:
+        return array_type(tensor.dtype, ("nested",)), ()
+    sizes = tuple(tensor.shape)
+    if ONLY_INTEGERS.issuperset(map(type, sizes)):  # A symbolic size must not be hashed.
+        return _static_type(tensor.dtype, sizes), sizes
+    return array_type(tensor.dtype, map(_expression, sizes)), tuple(map(_number, sizes))
 
 
 def _traced(symbol: str | None, example: Any) -> TracedArray:
-    dtype, sizes = example.dtype, None if example.is_nested else tuple(example.shape)
+    text, shape = type_and_shape(example)
     return TracedArray(
-        symbol,
-        _tensor_type(dtype, ("nested",) if sizes is None else sizes),
-        shape=sizes if sizes is not None and _is_static(sizes) else tuple(map(_number, sizes or ())),
-        dtype=dtype,
-        device=example.device,
-        requires_grad=example.requires_grad,
+        symbol, text, shape=shape, dtype=example.dtype, device=example.device, requires_grad=example.requires_grad
     )
 
 
-def _can_compute() -> bool:
+def attribute(name: str) -> Placeholder:
+    return Placeholder(f"<attribute {name}>")
+
+
+def can_compute() -> bool:
     """Ctrl-C may stop Dynamo while a mode of its own would see the debugger's operations."""
     return bool(torch._C._len_torch_dispatch_stack() == 0 and torch._C._len_torch_function_stack() == 0)
 
@@ -116,16 +116,26 @@ class Values:
         return {name: self.local(variable) for name, variable in self.executor.symbolic_locals.items()}
 
     def of_globals(self) -> dict[str, Any]:
+        """Only the bound ones."""
         written = {}
         for token in self.executor.symbolic_globals.values():
             written.update(self.writes(self.effects.id_to_variable.get(id(token)), 0))
-        return {**self.executor.f_globals, **written}
+        return bound({**self.executor.f_globals, **written}) if written else dict(self.executor.f_globals)
 
     def local(self, variable: Any) -> Any:
         if "CellVariable" in kinds_of(variable):
-            written = self.effects.store_attr_mutations.get(variable, {})
-            variable = written.get("cell_contents", vars(variable)["pre_existing_contents"])
-        return UNBOUND if variable is None or "NullVariable" in kinds_of(variable) else self.of(variable)
+            variable = self.contents(variable)
+        return (
+            UNBOUND
+            if variable is None or variable is UNBOUND or "NullVariable" in kinds_of(variable)
+            else self.of(variable)
+        )
+
+    def contents(self, cell: Any) -> Any:
+        """The variable in a cell, or UNBOUND."""
+        written = self.effects.store_attr_mutations.get(cell, {})
+        variable = written.get("cell_contents", vars(cell)["pre_existing_contents"])
+        return UNBOUND if variable is None or "NullVariable" in kinds_of(variable) else variable
 
     def writes(self, variable: Any, depth: int) -> dict[str, Any]:
         written = self.effects.store_attr_mutations.get(variable)
@@ -148,7 +158,7 @@ class Values:
             return self.of(alias, depth + 1)
         if type(value).__name__ == "LazySymNodeFormatString":
             return Placeholder("<text of a symbolic number>")
-        return _traced(None, value) if issubclass(type(value), torch.Tensor) and not _can_compute() else value
+        return _traced(None, value) if issubclass(type(value), torch.Tensor) and not can_compute() else value
 
     def each(self, variables: Iterable[Any], depth: int) -> list[Any]:
         return [self.of(variable, depth) for variable in variables]
@@ -200,11 +210,14 @@ class Values:
         example, argument = node.meta.get("example_value"), node.meta.get("grapharg")
         if not isinstance(example, torch.Tensor):
             return Placeholder(node.name)
-        if argument is not None and not example.is_inference() and example._version == 0 and _can_compute():
+        if argument is not None and not example.is_inference() and example._version == 0 and can_compute():
             real = argument.example
-            self.symbols[id(real)] = node.name
+            self.name(real, node.name)
             return real
         return _traced(node.name, example)
+
+    def name(self, real: Any, symbol: str) -> None:
+        self.symbols[id(real)] = symbol
 
 
 Converter = Callable[[Values, Any, int], Any]
@@ -222,8 +235,8 @@ CONVERTERS_BY_NAME: dict[str, Converter | None] = {
     "BaseListVariable": Values.items,
     "SetVariable": lambda values, variable, depth: set(values.keys(variable, depth)),
     "ConstDictVariable": Values.mapping,
-    "GetAttrVariable": lambda values, variable, depth: Placeholder(f"<attribute {variable.name}>"),
-    "CallMethodVariable": lambda values, variable, depth: Placeholder(f"<attribute {variable.method_name}>"),
+    "GetAttrVariable": lambda values, variable, depth: attribute(variable.name),
+    "CallMethodVariable": lambda values, variable, depth: attribute(variable.method_name),
     "NestedUserFunctionVariable": lambda values, variable, depth: Placeholder(
         f"<function {vars(vars(variable)['code'])['value'].co_qualname}>"
     ),
@@ -241,6 +254,8 @@ def operation_name(node: Any) -> str:
 
 
 def _argument(value: Any) -> str:
+    if type(value) in PLAIN_ARGUMENTS:
+        return repr(value)
     if type(value) is slice:
         return f"slice({_argument(value.start)}, {_argument(value.stop)}, {_argument(value.step)})"
     if isinstance(value, (list, tuple)):
@@ -249,20 +264,27 @@ def _argument(value: Any) -> str:
     return _expression(value) if isinstance(value, SYMBOLIC) else repr(value)
 
 
-def statement_row(node: Any, offset: int | None) -> dict[str, Any]:
+def brief_statement_row(node: Any, type_text: str | None, offset: int | None) -> dict[str, Any]:
+    """Without the symbols that it reads and gives."""
     name = operation_name(node)
-    arguments = [*map(_argument, node.args), *(f"{key}={_argument(value)}" for key, value in node.kwargs.items())]
+    arguments = [each.name if type(each) is NODE else _argument(each) for each in node.args]
+    for key, value in node.kwargs.items():
+        arguments.append(f"{key}={_argument(value)}")
     receiver = f"{arguments.pop(0)}." if node.op == "call_method" else ""
     return {
         "symbol": node.name,
-        "type": _type(node.meta.get("example_value")),
+        "type": type_text,
         "name": name,
         "text": f"{receiver}{name}({', '.join(arguments)})",
-        "operands": [read.name for read in node.all_input_nodes],
-        "results": [node.name],
         "offset": offset,
         **last_place_in(node.meta.get("stack_trace") or ""),
     }
+
+
+def statement_row(node: Any, offset: int | None) -> dict[str, Any]:
+    row = brief_statement_row(node, type_of(node.meta.get("example_value")), offset)
+    row["operands"], row["results"] = [read.name for read in node.all_input_nodes], [node.name]
+    return row
 
 
 def input_row(node: Any) -> dict[str, Any]:
@@ -271,18 +293,23 @@ def input_row(node: Any) -> dict[str, Any]:
     return {
         "symbol": node.name,
         "source": name() if callable(name) else name,
-        "type": _type(node.meta.get("example_value")) or "object",
+        "type": type_of(node.meta.get("example_value")) or "object",
     }
 
 
-def guard_row(guard: Any) -> dict[str, Any]:
-    """Its checks are known once the frame is compiled; until then, only its kind."""
-    source, checks, stack = guard.name, guard.code_list, guard.user_stack
-    text = (checks and " and ".join(checks)) or f"{guard.create_fn_name()} {source}".strip()
-    if not stack:
-        return {"text": text, "source": source}
-    made = stack[-1]
-    return {"text": text, "source": source, **_place(made.filename, made.lineno, made.name)}
+def guard_rows(guards: Iterable[Any]) -> list[dict[str, Any]]:
+    """A guard's checks are known once the frame is compiled; until then, only its kind. A model has thousands."""
+    rows = []
+    for guard in guards:
+        source, checks, stack, make = GUARD_FIELDS(guard)
+        text = (checks and " and ".join(checks)) or f"{getattr(make, 'func', make).__name__} {source}".strip()
+        if stack:
+            file, line, function = FRAME_FIELDS(stack[-1])
+            function = RESUME_NAME.sub(r"\1", function) if RESUME_PREFIX in function else function
+            rows.append({"text": text, "source": source, "file": file, "line": line, "function": function})
+        else:
+            rows.append({"text": text, "source": source})
+    return rows
 
 
 def graph_of(output: Any, code: CodeType, offset_of: Callable[[Any], int | None]) -> Graph:
@@ -292,5 +319,5 @@ def graph_of(output: Any, code: CodeType, offset_of: Callable[[Any], int | None]
         **place_of(code),
         "inputs": [input_row(node) for node in nodes if node.op == "placeholder"],
         "statements": [statement_row(node, offset_of(node)) for node in nodes if node.op.startswith("call_")],
-        "guards": [*map(guard_row, output.guards), *({"text": str(guard.expr)} for guard in output.shape_env.guards)],
+        "guards": guard_rows(output.guards) + [{"text": str(guard.expr)} for guard in output.shape_env.guards],
     }

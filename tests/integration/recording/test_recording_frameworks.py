@@ -27,6 +27,12 @@ def test_what_dynamo_changes_behind_a_variable_shows_as_it_did_live(tmp_path):
     assert assert_replay_is_live("dynamo_changes.py", recording) > 150
 
 
+def test_what_dynamo_holds_in_inputs_cells_and_branches_shows_as_it_did_live(tmp_path):
+    pytest.importorskip("torch")
+    recording = record("dynamo_holders.py", tmp_path)
+    assert assert_replay_is_live("dynamo_holders.py", recording) > 150
+
+
 def test_tensors_that_our_operations_reshape_show_as_they_did_live(tmp_path):
     pytest.importorskip("torch")
     program = write(
