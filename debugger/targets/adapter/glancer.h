@@ -68,7 +68,7 @@ typedef struct {
 /* ---- glancer.c ---- */
 
 /* On failure its value is NULL, and an exception is set. */
-Reading glancer_read(Glancer *self, PyObject *executor, PyObject *variable, bool is_local);
+Reading glancer_read(Glancer *self, PyObject *executor, PyObject *given, bool is_local);
 
 /* Whether a lazy variable's cache, which may be NULL, has its real variable by now. */
 bool glancer_is_filled(const Glancer *self, PyObject *cache);
