@@ -23,6 +23,11 @@ static inline bool is_a_module(PyObject *object) {
     return Py_TYPE(object)->tp_basicsize >= PyModule_Type.tp_basicsize && PyModule_Check(object);
 }
 
+/* Whether CPython keeps one object for this number, which never dies. */
+static inline bool is_small_integer(long long number) {
+    return number >= -5 && number <= 256;
+}
+
 /* A number that no other dict has, nor this one after a change; or 0 where CPython keeps none. */
 static inline uint64_t dictionary_version(PyObject *dictionary) {
 #if PYTHON_AT_LEAST(12)

@@ -14,11 +14,9 @@ Reference known_value_note(PyObject *object, Reference reference) {
     if (known->object == NULL) {
         taken[taken_count++] = (uint16_t)(known - known_values);
     }
-    uint8_t has_two = reference >= 1 << 7, has_three = reference >= 1 << 14;
-    *known = (KnownValue){object,
-                          (uint32_t)reference,
-                          {(reference & 127) | has_two << 7, (reference >> 7 & 127) | has_three << 7, reference >> 14},
-                          1 + has_two + has_three};
+    uint8_t bytes[LONGEST_NUMBER] = {0};
+    *known = (KnownValue){object, (uint32_t)reference, .length = (uint8_t)(put_number(bytes, reference) - bytes)};
+    memcpy(known->bytes, bytes, sizeof known->bytes);
     return reference;
 }
 

@@ -207,7 +207,7 @@ static Py_NO_INLINE void expect(Mirror *mirror, Frame *frame, int first) {
 
 /* ---- The way from the executor ----
  *
- * A step takes a few dozen machine instructions, to which saving registers for a call would add half. So each function
+ * A step takes about a hundred machine instructions, to which saving registers for a call would add. So each function
  * here deals with one thing that may be the matter, and ends by calling the next. The scribe is busy only around what
  * may run Python code. */
 

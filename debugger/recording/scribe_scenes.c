@@ -122,18 +122,8 @@ void write_row(RowKind kind, uint32_t key, RowPlace place, const char *bytes, co
     spool.count |= COUNT_HAS_ROWS;
 }
 
-static Py_NO_INLINE void write_any_like_guard(uint32_t key, uint32_t model, uint32_t origin) {
-    spool_entry(ENTRY_LIKE, 3, key, key - model, key - origin);
-    spool.count |= COUNT_HAS_ROWS;
-}
-
 void write_like_guard(uint32_t key, uint32_t model, uint32_t origin) {
-    if (RARELY(key >= SHORT_NUMBERS || spool.end - spool.at < LONGEST_NUMBER)) {
-        write_any_like_guard(key, model, origin);
-        return;
-    }
-    *spool.at = ENTRY_LIKE;
-    spool.at = put_short_number(put_short_number(put_short_number(spool.at + 1, key), key - model), key - origin);
+    spool_entry(ENTRY_LIKE, 3, key, key - model, key - origin);
     spool.count |= COUNT_HAS_ROWS;
 }
 

@@ -117,9 +117,7 @@ static Py_NO_INLINE Reference summarise_empty(PyObject *value, int depth) {
         Reference reference = summarise_outside_empty(value);
         return number + 1U == heap.recording->segment->nodes.count ? reference : known_value_note(value, reference);
     }
-    return PyDict_CheckExact(value) && heap.target == NULL && !summaries_are_full()
-               ? summarise_empty_dict(place_of_key((uintptr_t)value), value)
-               : summarise_by_its_address(value, depth);
+    return summarise_by_its_address(value, depth);
 }
 
 /* `function` is the value itself, or that of a method. */

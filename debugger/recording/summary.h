@@ -157,7 +157,6 @@ enum {
 /* `place` is the place_of_key() of its address. */
 Reference summarise_dict(PyObject *dict, uint32_t *place, int depth, Encounter encounter);
 Reference summarise_container(PyObject *value, uint32_t *place, int manner, int depth, Encounter encounter);
-Reference summarise_empty_dict(uint32_t *place, PyObject *dict);
 Reference summarise_cell(PyObject *cell, uint32_t *place, int depth);
 
 /* summary_contents.c */

@@ -3,13 +3,9 @@
 
 /* ---- Items ---- */
 
-static inline Reference summarise_fields(PyObject *dict, int depth, Encounter encounter) {
-    return summarise_dict(dict, place_of_key((uintptr_t)dict), depth, encounter | SEEN_FIELDS);
-}
-
 Reference summarise_item(PyObject *item, int manner, int depth, Encounter encounter) {
     if (manner == VALUE_INSTANCE && item != NULL && PyDict_CheckExact(item)) {
-        return summarise_fields(item, depth, encounter);
+        return summarise_dict(item, place_of_key((uintptr_t)item), depth, encounter | SEEN_FIELDS);
     }
     return summarise(item, manner == VALUE_CELL && item != NULL && !PyCell_Check(item) ? depth : depth - 1);
 }
@@ -28,22 +24,22 @@ static inline bool is_instance(PyObject *item) {
     return (Py_TYPE(item)->tp_flags & Py_TPFLAGS_HEAPTYPE) && summary_of_class(item)->depth == VALUE_INSTANCE;
 }
 
-static Py_NO_INLINE Reference summarise_held(PyObject *item, ItemRule rule) {
+static Py_NO_INLINE Reference summarise_by_rule(PyObject *item, ItemRule rule) {
     return summarise_object(item, rule.depth + (rule.deepens && is_instance(item)));
+}
+
+/* For an item that is not among the known values, and that the caller holds besides its container. */
+static inline Py_ALWAYS_INLINE void add_held(Body *body, PyObject *item, ItemRule rule) {
+    bool is_shared = rule.shares_empties && Py_REFCNT(item) == 2 && is_empty_table(item);
+    body_add(body, item, is_shared ? summarise_outside_empty(item) : summarise_by_rule(item, rule));
 }
 
 /* `item` is borrowed from its container, which Python code may change meanwhile. */
 static inline Py_ALWAYS_INLINE void add_borrowed(Body *body, PyObject *item, ItemRule rule) {
-    if (body_add_if_known(body, item)) {
-        return;
+    if (!body_add_if_known(body, item)) {
+        OWNED held = Py_NewRef(item);
+        add_held(body, held, rule);
     }
-    if (rule.shares_empties && Py_REFCNT(item) == 1 && is_empty_table(item)) {
-        body_add(body, item, summarise_outside_empty(item));
-        return;
-    }
-    Py_INCREF(item);
-    body_add(body, item, summarise_held(item, rule));
-    Py_DECREF(item);
 }
 
 static inline Py_ALWAYS_INLINE Body read_sequence(BodyBytes bytes, PyObject *sequence, ValueKind kind, uint32_t limit,
@@ -71,8 +67,7 @@ static inline Py_ALWAYS_INLINE Body read_entries(BodyBytes bytes, PyObject *dict
     }
     for (PyObject **item = items; item < end; item++) {
         if (!body_add_if_known(&body, *item)) {
-            bool is_shared = rule.shares_empties && Py_REFCNT(*item) == 2 && is_empty_table(*item);
-            body_add(&body, *item, is_shared ? summarise_outside_empty(*item) : summarise_held(*item, rule));
+            add_held(&body, *item, rule);
         }
         Py_DECREF(*item);
     }
@@ -189,8 +184,7 @@ static inline Py_ALWAYS_INLINE Reference settle_unproven(uint32_t number, const 
     return reference_to(number);
 }
 
-Py_NO_INLINE Reference summarise_empty_dict(uint32_t *place, PyObject *dict) {
-    uint32_t number = number_of_summary(summary_at(place, (uintptr_t)dict));
+static Py_NO_INLINE Reference summarise_empty_dict(uint32_t number) {
     uint8_t bytes[4 * COPY_STRIDE];
     Body body = body_begin(bytes, VALUE_DICT, REFERENCE_UNBOUND, 0);
     return settle_unproven(number, &body, ANY_DEPTH);
@@ -200,11 +194,11 @@ Reference summarise_dict(PyObject *dict, uint32_t *place, int depth, Encounter e
     if (heap.target != NULL) {
         return summarise_by_contents(dict, VALUE_DICT, depth, encounter);
     }
-    if (PyDict_CheckExact(dict) && PyDict_GET_SIZE(dict) == 0) {
-        return summarise_empty_dict(place, dict);
-    }
     const Summary *summary = summary_at(place, (uintptr_t)dict);
     uint32_t number = number_of_summary(summary);
+    if (PyDict_CheckExact(dict) && PyDict_GET_SIZE(dict) == 0) {
+        return summarise_empty_dict(number);
+    }
     if (encounter == SEEN_FIELDS && summary->proven_depth >= Py_MAX(depth, SLOT_DEPTH)) {
         return reference_to(number);
     }

@@ -99,9 +99,9 @@ static void spell_symbol(PyObject *value, Register number) {
     }
 }
 
-/* Whether it is CPython's own object for a small number, which never dies. */
-static inline bool is_shared_integer(PyObject *value, long long integer) {
-    OWNED shared = integer >= -5 && integer <= 256 ? PyLong_FromLong((long)integer) : NULL;
+/* A copy, such as the translator makes of a variable, has the same value and may die. */
+static inline bool is_the_kept_integer(PyObject *value, long long integer) {
+    OWNED shared = is_small_integer(integer) ? PyLong_FromLong((long)integer) : NULL;
     return shared == value;
 }
 
@@ -125,7 +125,7 @@ Reference summarise_number(PyObject *value) {
     }
     if (overflow == 0 && zigzag(integer) >> 62 == 0) {
         Reference reference = zigzag(integer) << 2 | REFERS_TO_INTEGER;
-        return is_shared_integer(value, integer) ? known_value_note(value, reference) : reference;
+        return is_the_kept_integer(value, integer) ? known_value_note(value, reference) : reference;
     }
     OWNED text = PyNumber_ToBase(value, 16);
     return text == NULL || PyUnicode_GET_LENGTH(text) > LONGEST_INTEGER / 4

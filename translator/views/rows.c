@@ -96,14 +96,9 @@ static inline Py_ALWAYS_INLINE uint64_t signature_of(const Segment *segment, con
     bool counts_pairs = guard->check == CHECK_SIZE && segment->nodes.items[guard->owner].is_dictionary;
     uint64_t small = (uint64_t)note->site.instruction << 32 | counts_pairs << 24 | guard->source << 16 |
                      guard->check << 8 | form.shape;
-    uint64_t words[] = {(uintptr_t)note->site.code, small, (uintptr_t)form.name, (uintptr_t)guard->expected,
-                        (uint32_t)guard->other};
-    uint64_t hash = serial * 0x9E3779B97F4A7C15U;
-    for (size_t i = 0; i < COUNT_OF(words); i++) {
-        hash = (hash ^ words[i]) * 0x9E3779B97F4A7C15U;
-        hash = hash << 29 | hash >> 35;
-    }
-    return hash;
+    uint64_t place =
+        table_mix(table_mix((uint64_t)serial << 32 | (uint32_t)guard->other, (uintptr_t)note->site.code), small);
+    return table_mix(table_mix(place, (uintptr_t)form.name), (uintptr_t)guard->expected);
 }
 
 typedef struct {

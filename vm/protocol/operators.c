@@ -147,7 +147,7 @@ Outcome builtin_bool(Executor *executor, const Call *call) {
 static bool is_shared_integer(PyObject *object) {
     int overflow = 0;
     long value = PyLong_CheckExact(object) ? PyLong_AsLongAndOverflow(object, &overflow) : LONG_MAX;
-    return overflow == 0 && value >= -5 && value <= 256;
+    return overflow == 0 && is_small_integer(value);
 }
 
 Outcome identity_test(Executor *executor, PyObject *left, PyObject *right) {

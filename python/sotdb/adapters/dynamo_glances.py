@@ -296,7 +296,7 @@ class Memory:
         for node in reversed(others):
             if node.op == "placeholder":
                 return False
-            if node.op.startswith("call_"):
+            if _is_call(node):
                 self.add_statement(node, kept)
         return bool(len(nodes) == graph._len)
 
