@@ -73,12 +73,17 @@ static Py_NO_INLINE Reference summarise_other(PyObject *value, uint32_t *place, 
     }
 }
 
+/* For a value that the scene has no room for. */
+static Reference leave_out(void) {
+    heap.restless++;
+    heap.shallow++;
+    return REFERENCE_UNKNOWN;
+}
+
 static Py_NO_INLINE Reference summarise_unproven(PyObject *value, uint32_t *place, int depth) {
     PyTypeObject *type = Py_TYPE(value);
     if (summaries_are_full()) {
-        heap.restless++;
-        heap.shallow++;
-        return REFERENCE_UNKNOWN;
+        return leave_out();
     }
     return type == &PyDict_Type || type == &PyODict_Type ? summarise_dict(value, place, depth, SEEN_AGAIN)
            : type == &PyTuple_Type   ? summarise_container(value, place, VALUE_TUPLE, depth, SEEN_AGAIN)
@@ -122,9 +127,11 @@ static Py_NO_INLINE Reference summarise_empty(PyObject *value, int depth) {
 
 /* `function` is the value itself, or that of a method. */
 static Py_NO_INLINE Reference summarise_function(PyObject *value, PyObject *function) {
-    Reference reference =
-        summary_described_once(value, key_of_function(function, function == value ? KEY_FUNCTION : KEY_METHOD),
-                               ((PyFunctionObject *)function)->func_qualname);
+    uintptr_t key = key_of_function(function, function == value ? KEY_FUNCTION : KEY_METHOD);
+    if (summaries_are_full() && summary_under(key) == NULL) {
+        return leave_out();
+    }
+    Reference reference = summary_described_once(value, key, ((PyFunctionObject *)function)->func_qualname);
     return function == value && register_in_segment(value) != 0 ? known_value_note(value, reference) : reference;
 }
 
