@@ -105,9 +105,14 @@ def spin_on_arrays(x, started, stop):
 @pytest.mark.parametrize("loop", [spin, spin_on_arrays])
 def test_ctrl_c_interrupts_a_long_loop(loop):
     def interrupted():
+        def press_once(*_):
+            if started:
+                signal.signal(signal.SIGVTALRM, signal.SIG_IGN)
+                os.kill(os.getpid(), signal.SIGINT)
+
         signal.signal(signal.SIGINT, signal.default_int_handler)
         # The timer repeats in case the first signal arrives before the loop.
-        signal.signal(signal.SIGVTALRM, lambda *_: started and os.kill(os.getpid(), signal.SIGINT))
+        signal.signal(signal.SIGVTALRM, press_once)
         started = []
         signal.setitimer(signal.ITIMER_VIRTUAL, 0.05, 0.05)
         try:
