@@ -2,6 +2,7 @@
 
 #include "translator/backends/backends.h"
 #include "translator/guards.h"
+#include "translator/memoized.h"
 #include "vm/generator.h"
 
 #include <string.h>
@@ -44,6 +45,7 @@ static PyObject *make_sequence(const Segment *segment, const Statement *statemen
     return sequence;
 }
 
+/* NULL with no exception set if the call is for the executor to make. */
 static inline Py_ALWAYS_INLINE PyObject *make_call(const Segment *segment, const Statement *statement,
                                                    PyObject *const *registers) {
     const Operand *operands = segment->operands.items + statement->first_operand;
@@ -59,9 +61,12 @@ static inline Py_ALWAYS_INLINE PyObject *make_call(const Segment *segment, const
     PyObject *keywords = segment->constants.items[~statement->keywords];
     Call call = {operand_value(segment, registers, statement->callable), arguments,
                  count - (keywords == NULL ? 0 : PyTuple_GET_SIZE(keywords)), keywords};
-    PyObject *result = statement->globals > 0 ? native_call_at(statement->site.code, statement->site.instruction,
-                                                               registers[statement->globals], &call)
-                                              : call_run(&call);
+    PyObject *result = NULL;
+    if (statement->kind != STATEMENT_ACTION || !memoized_call_would_run(&call)) {
+        result = statement->globals > 0 ? native_call_at(statement->site.code, statement->site.instruction,
+                                                         registers[statement->globals], &call)
+                                        : call_run(&call);
+    }
     if (arguments != few) {
         PyMem_Free(arguments);
     }
@@ -160,10 +165,11 @@ static PyObject *reassemble(const Segment *segment, const Part **cursor, PyObjec
     return items;
 }
 
-/* Statement `index` gave `result`, or raised `exception`. Steals whichever is not NULL. */
+/* Statement `index` gave `result`, or raised `exception`, or was not made. Steals whichever is not NULL. */
 static ReplayOutcome hand_over(Replay *replay, PyObject **registers, uint32_t index, PyObject *result,
                                PyObject *exception) {
     const Segment *segment = replay->segment;
+    replay->is_on_its_path = result == NULL && exception == NULL;
     PyObject *results = PyList_New(0);
     for (uint32_t i = 0; results != NULL && i <= index; i++) {
         const Statement *statement = &segment->statements.items[i];

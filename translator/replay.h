@@ -4,7 +4,9 @@
  * arrays. The replay then turns to another segment that shares the path so far. Failing that it hands over: the
  * executor starts again from the entry, where Python's heap still stands, and is given the results obtained so far in
  * place of making those calls. Arrays that have died on the way are stood in for by empty ones, which die again. So no
- * operation runs twice, and no snapshot of the frames is ever taken. */
+ * operation runs twice, and no snapshot of the frames is ever taken.
+ *
+ * It also hands over before a memoizing function that has forgotten its answer, and so must see the stores so far. */
 #pragma once
 
 #include "translator/record/recording.h"
@@ -24,6 +26,7 @@ typedef struct {
     Handover handover;
     uint32_t failed_statement;
     PyObject *failed_result; /* What that statement gave, unless it raised. Owned. */
+    bool is_on_its_path;     /* Nothing differed: that statement is one for the executor to make. */
     bool has_backend;
 } Replay;
 
@@ -45,11 +48,11 @@ typedef struct {
 /* Runs the statements from `first` up to `end`. REPLAY_FINISHED means that the replay goes on. */
 ReplayOutcome replay_stretch(Replay *replay, Registers *registers, uint32_t first, uint32_t end);
 
-/* A statement's result, or NULL with an exception set. */
+/* A statement's result, or NULL. An exception is then set, unless the statement is one for the executor to make. */
 PyObject *replay_evaluate(const Segment *segment, const Statement *statement, PyObject *const *registers);
 
 /* Checks a result against the statement's parts, and fills their registers. */
 bool replay_matches(const Segment *segment, const Statement *statement, PyObject *value, PyObject **registers);
 
-/* Leaves the segment at statement `index`, which gave `result` (stolen) or else has raised. */
+/* Leaves the segment at statement `index`, which gave `result` (stolen) or else NULL. */
 ReplayOutcome replay_recover(Replay *replay, Registers *registers, uint32_t index, PyObject *result, bool may_turn);

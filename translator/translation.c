@@ -226,7 +226,7 @@ static Py_NO_INLINE RunStatus take_over(Translation *translation, Replay *replay
     if (missed && entry->capped != REASON_NONE) {
         back_off(translation);
     }
-    return record(translation, entry, NULL, replay->handover);
+    return record(translation, entry, replay->is_on_its_path ? replay->segment : NULL, replay->handover);
 }
 
 /* Returns false if the segment's guards do not hold. */

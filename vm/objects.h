@@ -40,7 +40,7 @@
     X(deque, "collections.deque") X(defaultdict, "collections.defaultdict") X(partial, "functools.partial")            \
     X(namespace, "types.SimpleNamespace") X(union, "types.UnionType") X(method_wrapper, "types.MethodWrapperType")     \
     X(thread_local, "_thread._local") X(field_getter, "_collections._tuplegetter")                                     \
-    X(cell_contents, "types.CellType.cell_contents")
+    X(cell_contents, "types.CellType.cell_contents") X(memoized_call, "functools._lru_cache_wrapper.__call__")
 // clang-format on
 
 /* X(id, function in the operator module, method, reflected method or NULL, symbol). The binary ones come first, in

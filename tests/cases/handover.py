@@ -216,6 +216,80 @@ def case_memoized_function_counts_its_hits(capture, xp):
     return seen, f(xp.ones(1)), tuple(table.cache_info())
 
 
+def case_memoized_function_that_has_forgotten_sees_the_stores_before_it(capture, xp):
+    """expect: translations==1 breaks==0"""
+    state, log = {"gain": 0}, []
+
+    @functools.lru_cache
+    def gain(extra):
+        log.append("computed")
+        return state["gain"] + extra
+
+    @capture
+    def f(x):
+        y = x + 1
+        state["gain"] = 5
+        return y * gain(1)
+
+    seen = []
+    for x in vectors(xp, 20):
+        state["gain"] = 0
+        gain.cache_clear()
+        seen.append(f(x))
+    return seen, log, tuple(gain.cache_info())
+
+
+def case_memoized_function_that_was_evicted_changes_what_follows(capture, xp):
+    """expect: breaks==0"""
+    log = []
+
+    @functools.lru_cache(maxsize=1)
+    def table(size):
+        log.append(size)
+        return size
+
+    @capture
+    def f(x, scale):
+        before = len(log)
+        log.append("before")
+        y = x * scale * table(3)
+        log.append("after")
+        return y, len(log) - before
+
+    seen = []
+    for step, x in enumerate(vectors(xp, 12)):
+        log.clear()
+        if step % 3 == 2:
+            table(4)
+            log.clear()
+        seen.append((f(x, step), list(log)))
+    return seen, tuple(table.cache_info())
+
+
+def case_memoized_function_overwrites_what_the_caller_has_stored_or_read(capture, xp):
+    """expect: replays>=4 breaks==0"""
+    state, row, gain = {"value": 0}, [1, 2], contextvars.ContextVar("gain")
+
+    @functools.cache
+    def meddle(how):
+        [lambda: state.update(value=7), row.reverse, lambda: gain.set(9), lambda: None][how]()
+
+    def entry(x, how):
+        state["value"] = 1
+        gain.set(2)
+        total = sum(row)
+        meddle(how)
+        return x * total, state["value"], row[0], gain.get()
+
+    seen = []
+    for how in range(4):
+        f = capture(entry)
+        for x in vectors(xp):
+            row[:] = 1, 2
+            seen.append(f(x, how))
+    return seen
+
+
 def case_context_variable_set_and_reset(capture, xp):
     """expect: replays>=2 breaks==0"""
     gain = contextvars.ContextVar("gain", default=2)

@@ -1,6 +1,7 @@
 """The Python interface of the translator: its counters, `fullgraph`, and `psdb`."""
 
 import copy
+import functools
 import pickle
 import subprocess
 import sys
@@ -134,3 +135,21 @@ def test_no_library_is_imported_for_the_program():
         "import sys, sotdb; sotdb.capture(lambda n: n + 1)(1); print({'numpy', 'torch', 'paddle'} & set(sys.modules))"
     )
     assert subprocess.run([sys.executable, "-c", program], capture_output=True, text=True).stdout == "set()\n"
+
+
+@pytest.mark.parametrize("typed", [False, True])
+@pytest.mark.parametrize("size", [None, 16])
+def test_a_remembered_answer_is_replayed_whatever_its_arguments(size, typed):
+    @functools.lru_cache(size, typed)
+    def count(*positional, **named):
+        return len(positional) + len(named)
+
+    @sotdb.capture
+    def f():
+        return count(), count(1), count("a"), count(2.5), count((1, 2), None), count(b=1), count(3, b=1, a="x")
+
+    assert f() == (0, 1, 1, 1, 2, 1, 3)
+    executed = sotdb.stats()["instructions"]
+    assert f() == (0, 1, 1, 1, 2, 1, 3)
+    assert sotdb.stats()["instructions"] == executed
+    assert count.cache_info()[:2] == (7, 7)

@@ -58,8 +58,9 @@ typedef struct {
     PyObject *on_death;  /* The callback of the weak references. */
     PyObject *escaped;   /* A list of its own objects that outlive it, once it is complete. */
     /* For the follower: how many writes to outside objects have begun or ended, and how many of them to an empty dict
-     * or set; and the range of the effects that have been replaced since their rows were given out. */
-    uint32_t writes, fillings, first_replaced, end_of_replaced;
+     * or set; how many calls have run the program's code natively; and the range of the effects that have been replaced
+     * since their rows were given out. */
+    uint32_t writes, fillings, unseen_calls, first_replaced, end_of_replaced;
     uint32_t first_release;               /* Of the next statement. */
     uint32_t root_guards;                 /* How many were made before the first visible frame. */
     uint32_t returned_origin;             /* Of what the root is about to return. */
@@ -71,8 +72,9 @@ typedef struct {
     bool is_first_attempt; /* At this entry. */
     bool diverged;         /* The executor did not follow the path of the replay that it took over from. */
     Reason failure;
+    uint64_t inspected; /* See unseen.c. */
     PyObject *failure_detail;
-    /* The cached segment whose guards hold, when the path is being run again for an observer or an obstacle. */
+    /* The cached segment whose guards hold, when the executor is running that path again. */
     Segment *guide, *first_guide;
     Handover handover;
 } Recording;
@@ -82,7 +84,7 @@ typedef struct {
 /* An empty segment, or NULL if memory has run out. */
 Segment *recording_new_segment(void);
 /* Starts at the executor's current instruction and makes itself its recorder. The caller has set the executor, the
- * translation, the entry, the segment, `compiling`, and perhaps a guide (borrowed) or a handover (owned). */
+ * translation, the entry, the segment, `compiling`, and perhaps a guide (borrowed) and a handover (owned). */
 void recording_begin(Recording *recording);
 /* Completes the segment, given how the run ended. The frames are left as they are. */
 void recording_complete(Recording *recording, RunStatus status, PyObject *raised);
@@ -235,6 +237,11 @@ Outcome statements_consult(Recorder *recorder, const Call *call);
 Outcome statements_compare_identity(Recorder *recorder, PyObject *left, PyObject *right);
 Outcome statements_draw(Recorder *recorder, const Call *call);
 Outcome statements_derive(Recorder *recorder, const Call *call, PyObject *result);
+
+/* unseen.c: around a call that runs the program's code natively. The second takes what the first has returned. */
+
+uint64_t unseen_call_begin(Recording *recording);
+void unseen_call_end(Recording *recording, uint64_t before);
 
 /* arguments.c: the operands of a statement. */
 

@@ -1,5 +1,6 @@
 /* translator/record/statements.c: which calls enter the graph, and making them. */
 #include "translator/backends/backends.h"
+#include "translator/memoized.h"
 #include "translator/record/recording.h"
 #include "translator/translation.h"
 #include "vm/operations.h"
@@ -122,9 +123,14 @@ static Outcome make_statement(Recording *recording, const Call *call, Plan plan,
     if (replayed && earlier == NULL) {
         return diverge(recording);
     }
+    bool runs_unseen = plan.kind == STATEMENT_ACTION && !replayed && memoized_call_would_run(call);
+    uint64_t fingerprint = runs_unseen ? unseen_call_begin(recording) : 0;
     PyObject *result = replayed        ? result_of_the_replay(recording)
                        : frame != NULL ? native_call_at(frame->code, frame->current, globals, call)
                                        : call_run(call);
+    if (runs_unseen && result != NULL) {
+        unseen_call_end(recording, fingerprint);
+    }
     /* The results before the last were judged when the replayed segment was recorded. */
     Verdict verdict =
         result == NULL || is_catching_up(recording) ? VERDICT_FINE : judge_result(recording, result, plan.rule);
