@@ -161,7 +161,7 @@ static bool has_harmless_repr(PyTypeObject *type) {
 
 static void describe_object(Describer *describer, PyObject *value, int depth) {
     OWNED own = has_harmless_repr(Py_TYPE(value)) ? PyObject_Repr(value)
-                                                  : call_python("sotdb._expressions", "harmless_form", "O", value);
+                                                  : call_python("sotdb._forms", "harmless_form", "O", value);
     if (own != NULL && PyList_Check(own)) {
         buffer_add(&describer->text, class_name(value));
         describe(describer, own, depth);
@@ -173,7 +173,7 @@ static void describe_object(Describer *describer, PyObject *value, int depth) {
     }
     PyErr_Clear();
     OWNED fields = describer->detail == DETAIL_FULL && depth == 0
-                       ? call_python("sotdb._expressions", "public_fields", "O", value)
+                       ? call_python("sotdb._forms", "public_fields", "O", value)
                        : NULL;
     PyErr_Clear();
     if (fields == NULL || PyDict_GET_SIZE(fields) == 0) {

@@ -22,7 +22,7 @@ static PyObject *holder_of(PyObject *value, PartsKind *kind) {
     PyErr_Clear();
     *kind = type != NULL && type != Py_None ? PARTS_ROWS : PARTS_FIELDS;
     OWNED holder = *kind == PARTS_ROWS ? call_python("sotdb._arrays", "elements_of", "O", value)
-                                       : call_python("sotdb._expressions", "public_fields", "O", value);
+                                       : call_python("sotdb._forms", "public_fields", "O", value);
     PyErr_Clear();
     return holder == Py_None ? NULL : Py_XNewRef(holder);
 }
