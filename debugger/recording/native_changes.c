@@ -120,26 +120,13 @@ Py_NO_INLINE void mirror_touch_by_call(Mirror *mirror, const Frame *frame) {
     }
 }
 
-/* A view changes with its dict. Nothing may keep one alive, so only those that the frames hold can be found. */
-static void refresh_with_views(PyObject *changed, const Frame *frame) {
-    summary_refresh(changed);
-    for (frame = summary_has_view(changed) ? frame : NULL; frame != NULL; frame = frame->caller) {
-        for (int slot = SLOT_FIRST_LOCAL; slot < frame->top; slot++) {
-            PyObject *value = frame->slots[slot];
-            if (value != NULL && is_dictionary_view(value) && referent_at(value, 0) == changed) {
-                summary_refresh(value);
-            }
-        }
-    }
-}
-
 void mirror_refresh_touched(Mirror *mirror, const Frame *frame, bool has_ended) {
     bool is_alive = mirror->holds_touched;
     for (int slot = SLOT_FIRST_LOCAL; !is_alive && slot < frame->top; slot++) {
         is_alive = frame->slots[slot] == mirror->touched;
     }
     if (is_alive) {
-        refresh_with_views(mirror->touched, frame);
+        summary_refresh(mirror->touched);
     }
     if (has_ended) {
         PyObject *held = mirror->holds_touched ? mirror->touched : NULL;
@@ -155,7 +142,7 @@ void native_hidden_write(Executor *executor, PyObject *target) {
     Take *take = is_in_scene ? scribe_enter(executor) : NULL;
     if (take != NULL) {
         if (scribe.take == take && (scribe.graph == 0 || native_follow_graph(take))) {
-            refresh_with_views(target, executor->frame);
+            summary_refresh(target);
         }
         scribe_leave();
     }

@@ -62,10 +62,9 @@ static Py_NO_INLINE Reference summarise_other(PyObject *value, uint32_t *place, 
         return summarise_opaque(value);
     case AS_VIEW:
         heap.restless++;
-        if (heap.target == NULL && is_dictionary_view(value)) {
-            (void)table_put(&heap.viewed, (uintptr_t)referent_at(value, 0), true);
-        }
-        return summarise_container(value, place, manner, depth, encounter);
+        return heap.target == NULL && is_dictionary_view(value)
+                   ? summarise_view(value, depth)
+                   : summarise_container(value, place, manner, depth, encounter);
     case VALUE_DICT:
         return summarise_dict(value, place, depth, encounter);
     default:
@@ -156,10 +155,6 @@ bool summary_is_mutable(PyObject *value) {
     const Summary *summary = summary_under((uintptr_t)value);
     return summary != NULL &&
            (summary->kind > VALUE_TUPLE || (summary->kind == VALUE_TEXT && summary->proven_depth == NO_DEPTH));
-}
-
-bool summary_has_view(PyObject *value) {
-    return table_get(&heap.viewed, (uintptr_t)value) != 0;
 }
 
 void summary_refresh(PyObject *value) {

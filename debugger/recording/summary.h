@@ -20,7 +20,7 @@ enum {
 };
 
 /* Added to an address to make a key of another sort. */
-enum { KEY_CLASS = 1, KEY_FUNCTION, KEY_METHOD, KEY_DEFINITION, KEY_OPAQUE, KEY_CONTENTS };
+enum { KEY_CLASS = 1, KEY_FUNCTION, KEY_METHOD, KEY_DEFINITION, KEY_VIEW, KEY_CONTENTS };
 
 /* How the instances of a class are summarised, besides the kinds of container. */
 enum { AS_DESCRIBED = VALUE_KIND_COUNT, AS_FIXED, AS_OPAQUE, AS_VIEW, AS_PLACEHOLDER };
@@ -57,14 +57,13 @@ typedef struct {
     uint32_t *table, mask; /* One more than a summary's number, or 0. */
     /* See summary_outside.c. */
     bool is_outside, shares_empties, has_shared_empties;
-    uint32_t writes, fillings; /* The recording's, when it was last looked at. */
+    uint32_t writes, fillings, unseen_calls; /* The recording's, when it was last looked at. */
     Reference empties[EMPTY_KIND_COUNT];
     VECTOR(uint32_t) vouched;
     /* These count the values met: those of which a reader has less than SLOT_DEPTH, and those whose summaries can go
      * out of date with no write to them. A container learns of its items by comparing them before and after. */
     uint32_t shallow, restless;
-    WordTable viewed; /* The addresses of the dicts of which a view has been summarised. */
-    PyObject *kept;   /* A list of the objects whose addresses are keys for good. */
+    PyObject *kept; /* A list of the objects whose addresses are keys for good. */
     Words words;
 } SummaryHeap;
 extern SummaryHeap heap;
@@ -158,6 +157,7 @@ enum {
 Reference summarise_dict(PyObject *dict, uint32_t *place, int depth, Encounter encounter);
 Reference summarise_container(PyObject *value, uint32_t *place, int manner, int depth, Encounter encounter);
 Reference summarise_cell(PyObject *cell, uint32_t *place, int depth);
+Reference summarise_view(PyObject *view, int depth);
 
 /* summary_contents.c */
 Reference summarise_opaque(PyObject *value);

@@ -28,8 +28,12 @@ static inline Py_ALWAYS_INLINE Body body_begin(uint8_t *bytes, ValueKind kind, R
                   length == 0};
 }
 
-static inline Py_ALWAYS_INLINE void body_count(Body *body, const PyObject *item) {
+static inline Py_ALWAYS_INLINE void body_witness_item(Body *body, const PyObject *item) {
     body->addresses = (body->addresses ^ (uintptr_t)item) * 0x9E3779B97F4A7C15U;
+}
+
+static inline Py_ALWAYS_INLINE void body_count(Body *body, const PyObject *item) {
+    body_witness_item(body, item);
     body->count++;
 }
 

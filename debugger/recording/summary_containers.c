@@ -190,10 +190,8 @@ static Py_NO_INLINE Reference summarise_empty_dict(uint32_t number) {
     return settle_unproven(number, &body, ANY_DEPTH);
 }
 
-Reference summarise_dict(PyObject *dict, uint32_t *place, int depth, Encounter encounter) {
-    if (heap.target != NULL) {
-        return summarise_by_contents(dict, VALUE_DICT, depth, encounter);
-    }
+static inline Py_ALWAYS_INLINE Reference summarise_own_dict(PyObject *dict, uint32_t *place, int depth,
+                                                            Encounter encounter) {
     const Summary *summary = summary_at(place, (uintptr_t)dict);
     uint32_t number = number_of_summary(summary);
     if (PyDict_CheckExact(dict) && PyDict_GET_SIZE(dict) == 0) {
@@ -208,6 +206,19 @@ Reference summarise_dict(PyObject *dict, uint32_t *place, int depth, Encounter e
         return reference_to(number);
     }
     return summarise_entries(dict, number, depth, encounter);
+}
+
+static void refresh_views(PyObject *dict);
+
+Reference summarise_dict(PyObject *dict, uint32_t *place, int depth, Encounter encounter) {
+    if (heap.target != NULL) {
+        return summarise_by_contents(dict, VALUE_DICT, depth, encounter);
+    }
+    Reference reference = summarise_own_dict(dict, place, depth, encounter);
+    if (encounter & SEEN_CHANGED) {
+        refresh_views(dict);
+    }
+    return reference;
 }
 
 Reference summarise_cell(PyObject *cell, uint32_t *place, int depth) {
@@ -245,4 +256,34 @@ Reference summarise_container(PyObject *value, uint32_t *place, int manner, int 
                ? summarise_sequence(value, number, manner == VALUE_LIST, depth)
            : manner == VALUE_INSTANCE ? summarise_instance(value, number, depth, encounter)
                                       : summarise_any_container(value, number, manner, depth, encounter);
+}
+
+/* ---- Views ----
+ *
+ * A view changes with its dict, from which there is no finding it. So its summary belongs to the dict's address, and is
+ * shared by all of its class. */
+
+static uintptr_t key_of_view(const PyObject *dict, const PyTypeObject *class) {
+    return (uintptr_t)table_mix((uintptr_t)dict, (uintptr_t) class) << 3 | KEY_VIEW;
+}
+
+Reference summarise_view(PyObject *view, int depth) {
+    PyObject *dict = referent_at(view, 0);
+    (void)summarise(dict, 0); /* Only what has a summary is watched for changes. */
+    const Summary *summary = summary_under_or_new(key_of_view(dict, Py_TYPE(view)));
+    return summarise_any_container(view, number_of_summary(summary), AS_VIEW, depth, SEEN_AGAIN);
+}
+
+static void refresh_views(PyObject *dict) {
+    const struct {
+        PyTypeObject *class;
+        const char *maker;
+    } views[] = {{&PyDictKeys_Type, "keys"}, {&PyDictValues_Type, "values"}, {&PyDictItems_Type, "items"}};
+    for (size_t index = 0; index < COUNT_OF(views); index++) {
+        if (summary_under(key_of_view(dict, views[index].class)) != NULL) {
+            OWNED view = PyObject_CallMethod((PyObject *)&PyDict_Type, views[index].maker, "O", dict);
+            scribe_absorb();
+            (void)summarise(view, SLOT_DEPTH);
+        }
+    }
 }

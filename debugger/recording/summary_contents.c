@@ -5,6 +5,7 @@
 typedef struct {
     ValueKind kind;
     uint32_t count;
+    bool are_pairs; /* Those of a dict's items(), which are made for the occasion. Their addresses mean nothing. */
     Reference class;
     uint64_t length;
     Slot items[2 * MOST_ITEMS]; /* Each object is owned, or NULL. */
@@ -23,11 +24,11 @@ static inline void add_item(Contents *contents, PyObject *item) {
     contents->items[contents->count++] = (Slot){item, REFERENCE_UNKNOWN};
 }
 
-static inline void read_iterated(Contents *contents, PyObject *iterator, uint32_t limit, bool are_pairs) {
+static inline void read_iterated(Contents *contents, PyObject *iterator, uint32_t limit, bool splits) {
     PyObject *item;
     for (uint32_t index = 0; iterator != NULL && index < limit && (item = PyIter_Next(iterator)) != NULL; index++) {
-        add_item(contents, are_pairs ? Py_XNewRef(item_at(item, 0)) : Py_NewRef(item));
-        if (are_pairs) {
+        add_item(contents, splits ? Py_XNewRef(item_at(item, 0)) : Py_NewRef(item));
+        if (splits) {
             add_item(contents, Py_XNewRef(item_at(item, 1)));
         }
         Py_DECREF(item);
@@ -86,6 +87,7 @@ static void read_contents(Contents *contents, PyObject *value, int manner, uint3
     contents->kind = kind_of_manner(manner);
     contents->class = class_of(value);
     contents->count = 0;
+    contents->are_pairs = PyDictItems_Check(value);
     contents->length = 1;
     if (manner == VALUE_TUPLE || manner == VALUE_LIST || manner == VALUE_EXCEPTION) {
         read_sequence(contents, manner == VALUE_EXCEPTION ? ((PyBaseExceptionObject *)value)->args : value, limit);
@@ -111,7 +113,9 @@ static void read_contents(Contents *contents, PyObject *value, int manner, uint3
 static void summarise_items(Contents *contents, int manner, int depth, Encounter encounter) {
     for (Slot *item = contents->items, *end = item + contents->count; item < end; item++) {
         if (item->reference == REFERENCE_UNKNOWN) {
-            item->reference = summarise_item(item->object, manner, depth, encounter);
+            item->reference = contents->are_pairs
+                                  ? summarise_by_contents(item->object, VALUE_TUPLE, Py_MAX(depth - 1, 1), SEEN_AGAIN)
+                                  : summarise_item(item->object, manner, depth, encounter);
         }
     }
 }
@@ -120,7 +124,10 @@ static void summarise_items(Contents *contents, int manner, int depth, Encounter
 static Body body_of(BodyBytes bytes, const Contents *contents) {
     Body body = body_begin(bytes, contents->kind, contents->class, contents->length);
     for (const Slot *item = contents->items, *end = item + contents->count; item < end; item++) {
-        body_add(&body, item->object, item->reference);
+        if (contents->are_pairs) {
+            body_witness_item(&body, PyTuple_GET_ITEM(item->object, 0));
+        }
+        body_add(&body, contents->are_pairs ? PyTuple_GET_ITEM(item->object, 1) : item->object, item->reference);
         Py_XDECREF(item->object);
     }
     body.is_whole = contents->count == contents->length << (contents->kind == VALUE_DICT);

@@ -5,7 +5,8 @@
  *   not be checked when it turns up again.
  * - An empty dict or set, of which each layer has a dozen for its hooks, is written as any empty one, with no
  *   summary of its own. Should one be added to, there is no telling where it has been shown, and another scene
- *   begins. */
+ *   begins.
+ * Another also begins after a call that has run the program's code unseen. */
 #include "debugger/recording/summary.h"
 
 void summaries_grow_vouched(void) {
@@ -33,7 +34,8 @@ bool summaries_follow_writes(void) {
         heap.writes = heap.recording->writes;
         summaries_withdraw_vouchers();
     }
-    bool are_wrong = heap.has_shared_empties && heap.fillings != heap.recording->fillings;
+    bool are_wrong = (heap.has_shared_empties && heap.fillings != heap.recording->fillings) ||
+                     heap.unseen_calls != heap.recording->unseen_calls;
     heap.fillings = heap.recording->fillings;
     return !are_wrong;
 }

@@ -36,6 +36,7 @@ void summaries_begin(const Recording *recording, Target *target) {
     if (heap.count == 0) {
         heap.writes = recording ? recording->writes : 0;
         heap.fillings = recording ? recording->fillings : 0;
+        heap.unseen_calls = recording ? recording->unseen_calls : 0;
         for (int kind = 0; kind < EMPTY_KIND_COUNT; kind++) {
             heap.empties[kind] = REFERENCE_UNKNOWN;
         }
@@ -54,7 +55,6 @@ void summaries_end(void) {
     heap.count = heap.vouched.count = 0;
     heap.shares_empties = heap.has_shared_empties = false;
     known_values_forget();
-    table_clear(&heap.viewed);
     heap.recording = NULL;
     if (count > 0 && count < heap.capacity / 16 && heap.capacity > LEAST_SUMMARIES) {
         resize(LEAST_SUMMARIES);

@@ -219,9 +219,6 @@ void summary_rename(PyObject *array);
 /* Whether the scene has this value as one that can change in place. */
 bool summary_is_mutable(PyObject *value);
 
-/* Whether it may be a dict whose keys(), values() or items() have a summary. */
-bool summary_has_view(PyObject *value);
-
 Reference summarise_text(const char *text);
 
 /* Those of `globals` that a routine names. */

@@ -62,6 +62,7 @@ STATEMENTS = [
     "item = {row}[-1]",
     "item = {table}.get({key})",
     "item = None",
+    "view = {view}",
     "print(end='')",
 ]
 LEAVES = ["3", "1000 + n", "n / 7", "f'text {{n}}'", "x", "x + 1", "helper", "item"]
@@ -70,7 +71,8 @@ CHOICES = {
     "row": ["left", "right"],
     "box": ["box", "spare"],
     "key": ["'a'", "'b'", "'z'"],
-    "value": [*LEAVES, "({value}, 2)", "[{value}]", "{{'k': {value}}}", "{{}}", "{table}", "{row}", "{box}"],
+    "view": ["{table}.keys()", "{table}.values()", "{table}.items()", "vars({box}).items()"],
+    "value": [*LEAVES, "({value}, 2)", "[{value}]", "{{'k': {value}}}", "{{}}", "{table}", "{row}", "{box}", "{view}"],
 }
 
 
@@ -119,6 +121,32 @@ def test_an_ordered_dict_that_is_only_reordered_and_a_view_inside_a_dict(tmp_pat
     )
     shown = replay(record(program, tmp_path / "recording"), "break same", "run", "up", "print ordered, holder")
     assert shown[-1] == "(OrderedDict{'b': 2, 'a': 1}, {'keys': dict_keys['a', 'b']})\n"
+
+
+def test_views_follow_their_dict_and_keep_their_pairs(tmp_path):
+    program = write(
+        tmp_path,
+        "views.py",
+        """
+        import sotdb
+
+        class Box:
+            pass
+
+        @sotdb.capture
+        def look(box, keys, pop):
+            table = dict.fromkeys("abcdefghij", 0)
+            items, held = table.items(), [table.values(), (table.items(),), vars(box).keys()]
+            pairs = [(1, table), (2, None), (3, held)]
+            table["a"] = box.field = 1
+            del table["b"]
+            return list(map(pop, "x"))
+
+        outside = {"x": 1, "y": 2}
+        look(Box(), outside.keys(), outside.pop)
+        """,
+    )
+    assert assert_replay_is_live(program, record(program, tmp_path / "recording")) > 50
 
 
 def test_subscripts_are_spelled_as_python_does(tmp_path):

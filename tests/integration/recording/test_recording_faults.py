@@ -281,3 +281,50 @@ def test_each_process_and_rank_has_a_stream_and_each_thread_its_steps(tmp_path):
     assert sorted(re.search(r"(\d+) steps?", text)[1] for text in streams) == ["1", "4"]
     assert not re.search("damaged|cut off", "".join(streams))
     assert "no stream of rank 3" in sotdb("replay", "--rank", "3", tmp_path / "recording").stderr
+
+
+def test_nothing_is_imported_in_the_middle_of_a_recorded_call(tmp_path):
+    program = write(
+        tmp_path,
+        "imports.py",
+        """
+        import datetime, numpy as np, sotdb, sys
+
+        def work(x, day):
+            return x.astype(np.float16) + len(range(day.day)), bytearray(b"shown by its own repr")
+
+        x, day, captured = np.ones(1), datetime.date(2000, 1, 2), sotdb.capture(work)
+        work(x, day), sotdb.capture(lambda: None)()
+        before = set(sys.modules)
+        captured(x, day)
+        print(set(sys.modules) - before)
+        """,
+    )
+    run = python(program, SOTDB_RECORD=tmp_path / "recording", SOTDB_RECORD_NAN=1)
+    assert (run.stdout, run.stderr) == ("set()\n", "")
+    assert "day = datetime.date(2000, 1, 2)\n" in replay(tmp_path / "recording", "break work", "run", "locals")[2]
+
+
+def test_a_scene_that_is_full_leaves_out_what_needs_a_summary(tmp_path):
+    program = write(
+        tmp_path,
+        "full.py",
+        """
+        import sotdb
+
+        def late():
+            pass
+
+        @sotdb.capture
+        def work(first, second, function, text, number):
+            return 1
+
+        def texts(letter):
+            return [[f"{letter}{row:499}{column:500}" for column in range(16)] for row in range(100)]
+
+        work(texts("a"), texts("b"), late, "x", 3)
+        """,
+    )
+    shown = replay(record(program, tmp_path / "recording"), "start", "locals")[1]
+    assert shown.startswith("first = [['a ")
+    assert shown.endswith("function = <not recorded>\ntext = <not recorded>\nnumber = 3\n")

@@ -72,7 +72,24 @@ def after_a_write_elsewhere(layer, x):
     return x + len(wrapped)
 
 
+LOG = []
+
+
+@functools.cache
+def remembered(number):
+    LOG.append(number)
+    return number
+
+
+@sotdb.capture
+def beneath_a_memoized_call(x):
+    log, own = LOG, []
+    own.append(log)
+    return x * remembered(2) * remembered(2)
+
+
 through_the_prelude(np.ones(2))
+beneath_a_memoized_call(np.ones(2))
 in_outside_objects(Layer(), Layer(), np.ones(2))
 with_a_long_run(np.ones(2), 3)
 behind_other_names(np.ones(2))
