@@ -75,6 +75,7 @@ void native_end_frames(Take *take);
 /* ---- native_steps.c ---- */
 
 void native_steps_initialize(void);
+bool is_a_call(const Instruction *instruction);
 
 /* Follower.instruction */
 void native_step(Executor *executor, Frame *frame, int first, int top);
@@ -82,7 +83,8 @@ void native_step(Executor *executor, Frame *frame, int first, int top);
 /* ---- native_changes.c ---- */
 
 /* Notes in the mirror what the current instruction may change in place, if that is anything that the scene has. The
- * second is for a call, whose operands are the slots that the frame no longer has as `unchanged`. */
+ * second is for a call outside any segment, whose operands are the slots that the frame no longer has as `unchanged`.
+ */
 void mirror_touch(Mirror *mirror, const Frame *frame);
 void mirror_touch_by_call(Mirror *mirror, const Frame *frame);
 

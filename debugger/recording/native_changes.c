@@ -136,9 +136,12 @@ void mirror_refresh_touched(Mirror *mirror, const Frame *frame, bool has_ended) 
     }
 }
 
-/* As in `map(table.pop, keys)`, where no instruction of the program's has the table for its receiver. */
+/* A call's operands need not show what it changes, as in `map(table.pop, keys)` or `row.append(*items)`. Any other
+ * instruction of the program's has been seen by mirror_touch(). */
 void native_hidden_write(Executor *executor, PyObject *target) {
-    bool is_in_scene = scribe.take != NULL && scribe.take->target.handle == executor && summary_is_mutable(target);
+    bool is_hidden = executor->frame->code->hidden || is_a_call(frame_instruction(executor->frame));
+    bool is_in_scene =
+        is_hidden && scribe.take != NULL && scribe.take->target.handle == executor && summary_is_mutable(target);
     Take *take = is_in_scene ? scribe_enter(executor) : NULL;
     if (take != NULL) {
         if (scribe.take == take && (scribe.graph == 0 || native_follow_graph(take))) {

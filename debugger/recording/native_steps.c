@@ -54,6 +54,10 @@ void native_steps_initialize(void) {
     REACHES(AS_REACH)
 }
 
+bool is_a_call(const Instruction *instruction) {
+    return reaches[instruction->operation].doing == DOES_CALL;
+}
+
 /* ---- Any step ---- */
 
 static void write_local(const Frame *frame, int index) {
@@ -195,10 +199,13 @@ static Py_NO_INLINE void expect(Mirror *mirror, Frame *frame, int first) {
     }
     int replaced =
         Py_MIN(reach.operands + reach.per_argument * instruction->argument, frame->top - frame_stack_base(frame));
+    if (reach.doing == DOES_CALL && scribe.graph != 0) { /* In a segment no callee runs or writes unseen. */
+        reach = (Reach){.doing = DOES_NO_MORE};
+    }
     Hint hint = {reach.doing == DOES_CALL                                    ? HINT_CALLS
                  : reach.changes_in_place && !is_plain_operator(instruction) ? HINT_CHANGES
                                                                              : HINT_PLAIN,
-                 reach.doing == DOES_CALL && scribe.graph != 0 ? DOES_NO_MORE : reach.doing, replaced};
+                 reach.doing, replaced};
     if (instruction->has_line && reach.doing != DOES_PUSH) {
         mirror->hints[frame->current] = hint;
     }

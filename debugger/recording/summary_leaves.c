@@ -214,7 +214,8 @@ static bool is_listed(const char *name, const char *const *names, size_t count) 
     return false;
 }
 
-/* A repr is asked for only where it is known to be short, and to show no other object. */
+/* A repr is asked for only where it is known to be short, to show no other object, and not to change unseen as an
+ * iterator's does. */
 static int manner_by_name(PyTypeObject *type) {
     static const char *const fixed[] = {"ellipsis",
                                         "NotImplementedType",
@@ -227,9 +228,9 @@ static int manner_by_name(PyTypeObject *type) {
                                         "Enum",
                                         "Flag"};
     static const char *const shown[] = {
-        "range",      "complex",         "bytearray",     "generator",          "decimal.Decimal",
-        "Fraction",   "PurePath",        "datetime.date", "datetime.time",      "datetime.timedelta",
-        "re.Pattern", "itertools.count", "numpy.ufunc",   "types.GenericAlias", "types.UnionType"};
+        "range",      "complex",     "bytearray",          "generator",      "decimal.Decimal",
+        "Fraction",   "PurePath",    "datetime.date",      "datetime.time",  "datetime.timedelta",
+        "re.Pattern", "numpy.ufunc", "types.GenericAlias", "types.UnionType"};
     static const char *const views[] = {"collections.deque", "dict_keys", "dict_values", "dict_items"};
     if (is_listed(type->tp_name, views, COUNT_OF(views))) {
         return AS_VIEW;

@@ -42,7 +42,7 @@ Outcome mutate(Executor *executor, PyObject *target, const Access *place, const 
     if (outside && result != NULL) {
         RECORDER(executor, wrote, call, place, result);
     }
-    if (executor->hooks->follow_write != NULL && result != NULL && executor->frame->code->hidden) {
+    if (executor->hooks->follow_write != NULL && result != NULL) {
         executor->hooks->follow_write(executor, target);
     }
     return outcome_of(executor, result);

@@ -10,7 +10,7 @@ from support.recordings import LOOKS, assert_replay_is_live, record, replay
 pytestmark = pytest.mark.sanitized
 
 PRELUDE = """
-import collections, numpy as np, sotdb
+import collections, functools, numpy as np, sotdb
 
 class Box:
     def __init__(self, **fields):
@@ -45,12 +45,15 @@ STATEMENTS = [
     "{table}.pop({key}, None)",
     "{table}.setdefault({key}, {value})",
     "{table}.update({table})",
+    "{table}.update(**{{'w': {value}}})",
     "{table}.clear()",
     "{row} = [{value}, {value}]",
     "{row} = [{value}] * 18",
     "{row} = {box}.row",
     "{row} = same({row})",
     "{row}.append({value})",
+    "{row}.append(*[{value}])",
+    "functools.partial({row}.append, {value})()",
     "{row}[0] = {value}",
     "{row}.reverse()",
     "{box} = make()",

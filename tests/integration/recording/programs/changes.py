@@ -84,7 +84,8 @@ def remembered(number):
 @sotdb.capture
 def beneath_a_memoized_call(x):
     log, own = LOG, []
-    own.append(log)
+    own.append(*[log])
+    functools.partial(own.append, 1)()
     return x * remembered(2) * remembered(2)
 
 
