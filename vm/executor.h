@@ -36,7 +36,7 @@ typedef struct {
      * instructions from `first` up to the current one, each of which is_a_push(), have already run. Before them the
      * frame's top was `top`. */
     void (*follow)(Executor *executor, Frame *frame, int first, int top);
-    /* For the same one: mutate() has just written to `target`, perhaps for the prelude, of which it hears no more. */
+    /* For the same one: mutate() has just written to `target`. This is all that it hears of the prelude. */
     void (*follow_write)(Executor *executor, PyObject *target);
     int (*exception)(Executor *executor, Frame *frame, PyObject *exception);
 } ExecutorHooks;

@@ -199,7 +199,7 @@ static Py_NO_INLINE void expect(Mirror *mirror, Frame *frame, int first) {
     }
     int replaced =
         Py_MIN(reach.operands + reach.per_argument * instruction->argument, frame->top - frame_stack_base(frame));
-    if (reach.doing == DOES_CALL && scribe.graph != 0) { /* In a segment no callee runs or writes unseen. */
+    if (reach.doing == DOES_CALL && scribe.graph != 0) { /* In a segment, a callee's writes are reported. */
         reach = (Reach){.doing = DOES_NO_MORE};
     }
     Hint hint = {reach.doing == DOES_CALL                                    ? HINT_CALLS
