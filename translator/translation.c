@@ -159,8 +159,6 @@ static Py_NO_INLINE RunStatus record(Translation *translation, Entry *entry, Seg
         return was_replayed ? (PyErr_NoMemory(), raise_here(translation))
                             : stop_translating(translation, REASON_OUT_OF_MEMORY, true);
     }
-    /* A call that has raised once is no reason to stop replaying the calls after it. */
-    bool wanted = handover.exception == NULL && handover.finding == NULL;
     Recording recording = {.executor = executor,
                            .translation = translation,
                            .entry = entry,
@@ -184,6 +182,9 @@ static Py_NO_INLINE RunStatus record(Translation *translation, Entry *entry, Seg
     segment->seconds = now() - started;
     segment->number = (int)counters.translations;
     bool failed = recording.failure != REASON_NONE || recording.diverged;
+    /* A call that has raised once is no reason to stop replaying the calls after it. */
+    bool has_raised = handover.exception != NULL || (guide != NULL && segment->provisional);
+    bool wanted = !has_raised && handover.finding == NULL;
     bool is_new = !failed && keep(&recording, wanted && translation->interruption == NULL);
     if (follower != NULL) {
         follower->segment_ended(translation, (PyObject *)(is_new ? segment : failed ? NULL : cached_twin(&recording)));

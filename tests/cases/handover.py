@@ -239,6 +239,25 @@ def case_memoized_function_that_has_forgotten_sees_the_stores_before_it(capture,
     return seen, log, tuple(gain.cache_info())
 
 
+def case_memoized_function_that_has_forgotten_sometimes_raises(capture, xp):
+    """expect: translations<=2 fallbacks==0"""
+    state = {"fails": False}
+
+    @functools.lru_cache
+    def gain():
+        if state["fails"]:
+            raise KeyError("gain")
+        return 2
+
+    f = capture(lambda x: (x + 1) * gain())
+    seen = []
+    for step, x in enumerate(vectors(xp, 60)):
+        state["fails"] = step % 3 == 2
+        gain.cache_clear()
+        seen.append(outcome(f, x))
+    return seen
+
+
 def case_memoized_function_that_was_evicted_changes_what_follows(capture, xp):
     """expect: breaks==0"""
     log = []
