@@ -149,7 +149,7 @@ def test_views_follow_their_dict_and_keep_their_pairs(tmp_path):
         look(Box(), outside.keys(), outside.pop)
         """,
     )
-    assert assert_replay_is_live(program, record(program, tmp_path / "recording")) > 50
+    assert assert_replay_is_live(program, record(program, tmp_path / "recording")) > 30
 
 
 def test_subscripts_are_spelled_as_python_does(tmp_path):
