@@ -14,11 +14,22 @@ import types
 from collections.abc import Iterator
 from typing import Any
 
-from sotdb import _arrays, _forms  # noqa: F401 (The C code uses the second at stops; see below.)
+from sotdb import _arrays
 from sotdb._core import BreakpointManager, CommandError
 
 # The C code uses these at stops, where a first import would be a change that the program could see.
-for _name in ("difflib", "dis", "hashlib", "json", "linecache", "operator", "threading", "tokenize", "traceback"):
+for _name in (
+    "difflib",
+    "dis",
+    "hashlib",
+    "json",
+    "linecache",
+    "operator",
+    "threading",
+    "tokenize",
+    "traceback",
+    "sotdb._forms",
+):
     importlib.import_module(_name)
 
 # Builtins that only look, and for which a copy would be waste or give another answer.
