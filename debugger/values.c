@@ -102,9 +102,22 @@ static void describe_items(Describer *describer, PyObject *value, PyTypeObject *
     buffer_format(&describer->text, "%s%c", count == 1 && brackets[0] == '(' ? "," : "", brackets[1]);
 }
 
+bool value_is_plain_key(PyObject *key) {
+    return is_constant(key) || Py_TYPE(key)->tp_hash == PyBaseObject_Type.tp_hash;
+}
+
+PyObject *value_entries(PyObject *dict) {
+    bool has_order = PyODict_Check(dict);
+    PyObject *key;
+    for (Py_ssize_t position = 0; has_order && PyDict_Next(dict, &position, &key, NULL);) {
+        has_order = value_is_plain_key(key);
+    }
+    return has_order ? list_from(PyObject_CallMethod((PyObject *)&PyODict_Type, "items", "O", dict))
+                     : PyDict_Items(dict);
+}
+
 static void describe_entries(Describer *describer, PyObject *dict, bool as_fields, int depth) {
-    OWNED entries = PyODict_Check(dict) ? list_from(PyObject_CallMethod((PyObject *)&PyODict_Type, "items", "O", dict))
-                                        : PyDict_Items(dict);
+    OWNED entries = value_entries(dict);
     Py_ssize_t count = length_of(entries) + left_out_of(dict);
     for (Py_ssize_t index = 0; index < count && begin_item(describer, index, length_of(entries), count, depth);
          index++) {
@@ -186,6 +199,23 @@ static void describe_object(Describer *describer, PyObject *value, int depth) {
     buffer_add(&describer->text, ")");
 }
 
+/* A recording keeps this text, so it has no symbols or items, and does not depend on where the slice is. */
+static void describe_slice(Describer *describer, const PySliceObject *slice) {
+    PyObject *bounds[] = {slice->start, slice->stop, slice->step};
+    Target *target = describer->target;
+    describer->target = NULL;
+    for (size_t index = 0; index < COUNT_OF(bounds); index++) {
+        buffer_add(&describer->text, index == 0 ? "slice(" : ", ");
+        if (PySlice_Check(bounds[index])) {
+            buffer_add(&describer->text, "<slice>");
+        } else {
+            describe(describer, bounds[index], describer->limits.depth);
+        }
+    }
+    buffer_add(&describer->text, ")");
+    describer->target = target;
+}
+
 static void describe_number(Describer *describer, PyObject *value) {
     OWNED symbol = symbol_of(describer, value);
     buffer_format(&describer->text, "%s%s", text_of(symbol), symbol ? ": " : "");
@@ -219,6 +249,8 @@ static void describe(Describer *describer, PyObject *value, int depth) {
         buffer_add(&describer->text, ")");
     } else if (is_constant(value)) {
         add_text(describer, PyObject_Repr(value), value);
+    } else if (PySlice_Check(value)) {
+        describe_slice(describer, (PySliceObject *)value);
     } else if (!describe_callable(describer, value) && !describe_array(describer, value, depth)) {
         describe_object(describer, value, depth);
     }

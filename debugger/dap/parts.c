@@ -65,8 +65,7 @@ static PyObject *describe_entry(PyObject *entry, PartsKind kind, PyObject *whole
 static PyObject *in_order(PyObject *holder, PartsKind kind) {
     return kind == PARTS_MEMBERS                       ? list_from(PySet_Type.tp_iter(holder))
            : kind == PARTS_ITEMS || kind == PARTS_ROWS ? Py_NewRef(holder)
-           : PyODict_Check(holder) ? list_from(PyObject_CallMethod((PyObject *)&PyODict_Type, "items", "O", holder))
-                                   : PyDict_Items(holder);
+                                                       : value_entries(holder);
 }
 
 static PyObject *describe_part(PyObject *items, Py_ssize_t index, PartsKind kind, PyObject *whole) {

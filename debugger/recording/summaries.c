@@ -41,7 +41,10 @@ static Py_NO_INLINE Reference summarise_other(PyObject *value, uint32_t *place, 
                    ? summary_described(value, false)
                    : shared_leaf(VALUE_BYTES, PyBytes_AS_STRING(value), PyBytes_GET_SIZE(value));
     }
-    if (PySlice_Check(value) && is_constant(value)) {
+    if (PySlice_Check(value) && !is_constant(value)) {
+        return summary_described(value, false);
+    }
+    if (PySlice_Check(value)) {
         return summary_described_once(value, (uintptr_t)hash_of_slice((PySliceObject *)value) << 3 | KEY_DEFINITION,
                                       NULL);
     }

@@ -44,11 +44,10 @@ static inline void read_sequence(Contents *contents, PyObject *sequence, uint32_
     }
 }
 
-/* An OrderedDict finds its order by looking each key up. */
 static inline bool has_plain_keys(PyObject *dict) {
     PyObject *key;
     for (Py_ssize_t position = 0, seen = 0; seen <= MOST_ITEMS && PyDict_Next(dict, &position, &key, NULL); seen++) {
-        if (seen == MOST_ITEMS || !is_atom(key)) {
+        if (seen == MOST_ITEMS || !value_is_plain_key(key)) {
             return false;
         }
     }

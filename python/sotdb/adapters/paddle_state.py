@@ -118,7 +118,9 @@ def _argument(value: Any) -> str:
         return f"[{', '.join(map(_argument, value))}]"
     if kinds_of(value) & {"Symbol", "DataType"}:
         return str(value)
-    is_plain = value is None or type(value) in (int, float, bool, str, slice)
+    if type(value) is slice:
+        return f"slice({_argument(value.start)}, {_argument(value.stop)}, {_argument(value.step)})"
+    is_plain = value is None or type(value) in (int, float, bool, str)
     return repr(value) if is_plain else f"<{type(value).__name__}>"
 
 

@@ -33,6 +33,24 @@ def test_what_dynamo_holds_in_inputs_cells_and_branches_shows_as_it_did_live(tmp
     assert assert_replay_is_live("dynamo_holders.py", recording) > 150
 
 
+@pytest.mark.parametrize("capture", ["sotdb.capture(cut)", "torch.compile(cut, backend='eager', dynamic=True)"])
+def test_slices_with_bounds_that_vary_show_as_they_did_live(tmp_path, capture):
+    pytest.importorskip("torch")
+    source = f"""
+        import sotdb, torch
+
+        def cut(x, end):
+            part, unused = slice(1, x.shape[0] - 1), slice(end, None)
+            return x[part, : x.shape[1] // 2]
+
+        {capture}(torch.ones(5, 4), torch.tensor(2))
+        """
+    program = write(tmp_path, "cut.py", source)
+    recording = record(program, tmp_path / "recording")
+    count = assert_replay_is_live(program, recording)
+    assert re.search(r"unused = slice\(.*i64\[\], None, None\)", replay(recording, f"goto {count}", "locals")[1])
+
+
 def test_tensors_that_our_operations_reshape_show_as_they_did_live(tmp_path):
     pytest.importorskip("torch")
     program = write(
