@@ -5,6 +5,8 @@
 #include "translator/libraries/libraries.h"
 #include "vm/protocol/protocol.h"
 
+enum { MOST_SORTED_MEMBERS = 16 }; /* A recording has at least so many of a set's. */
+
 typedef struct {
     size_t length; /* No item is begun past it. */
     int items, depth, characters;
@@ -82,6 +84,19 @@ static bool begin_item(Describer *describer, Py_ssize_t index, Py_ssize_t known,
     return false;
 }
 
+/* An iterator over a small set. Its own order differs between runs, and between a run and its replay, so one of only
+ * strings or only integers is sorted. */
+static PyObject *members_in_order(PyObject *set) {
+    OWNED members = list_from(PySet_Type.tp_iter(set));
+    bool are_strings = true, are_integers = true;
+    FOR_EACH(member, members) {
+        are_strings &= PyUnicode_CheckExact(member);
+        are_integers &= PyLong_CheckExact(member);
+    }
+    return members == NULL || ((are_strings || are_integers) && PyList_Sort(members) < 0) ? NULL
+                                                                                          : PyObject_GetIter(members);
+}
+
 /* Reads through `base`, so that a subclass's own methods do not run. */
 static void describe_items(Describer *describer, PyObject *value, PyTypeObject *base, const char *brackets, int depth) {
     bool exact = Py_TYPE(value) == base && base != &PyFrozenSet_Type;
@@ -91,7 +106,8 @@ static void describe_items(Describer *describer, PyObject *value, PyTypeObject *
         return;
     }
     buffer_format(&describer->text, "%s%c", exact ? "" : class_name(value), brackets[0]);
-    OWNED items = base->tp_iter(value);
+    OWNED items =
+        PyAnySet_Check(value) && count <= MOST_SORTED_MEMBERS ? members_in_order(value) : base->tp_iter(value);
     for (Py_ssize_t index = 0; items != NULL && index < count && begin_item(describer, index, known, count, depth);
          index++) {
         OWNED item = PyIter_Next(items);

@@ -84,6 +84,8 @@ SHOWN = {
     "member_with(1, enum.IntFlag)": "<Choice.ONE: 1>",
     "pathlib.PurePosixPath('name')": "PurePosixPath('name')",
     "fractions.Fraction(1, 2)": "Fraction(1, 2)",
+    "set('hgfedcba')": "{'a', 'b', 'c', 'd', 'e', 'f', 'g', 'h'}",
+    "frozenset([64, -1, 8, 0])": "frozenset{-1, 0, 8, 64}",
     "list[int]": "list[int]",
 }
 CLASS_ALONE_IN_A_REPLAY = {
