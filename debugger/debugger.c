@@ -16,6 +16,7 @@
 #include "debugger/targets/adapter/adapter.h"
 #include "debugger/targets/native.h"
 #include "debugger/usage/usage.h"
+#include "vm/access.h"
 
 /* Runs the commands up to the first that resumes the program, and leaves the rest for its stops. */
 static PyObject *load_commands(PyObject *module, PyObject *path) {
@@ -37,6 +38,11 @@ static PyObject *load_commands(PyObject *module, PyObject *path) {
         return NULL;
     }
     Py_RETURN_NONE;
+}
+
+static PyObject *version_of_class(PyObject *module, PyObject *class) {
+    return PyType_Check(class) ? PyLong_FromUnsignedLong(class_version((PyTypeObject *)class))
+                               : PyErr_Format(PyExc_TypeError, "expected a class, not %s", Py_TYPE(class)->tp_name);
 }
 
 static PyObject *record_to(PyObject *module, PyObject *folder) {
@@ -103,6 +109,7 @@ static PyMethodDef functions[] = {
     {"main", cli_main, METH_NOARGS, "Run the sotdb command on sys.argv, and return its exit status."},
     {"load_commands", load_commands, METH_O, "Run a script of commands in a program that sotdb did not start."},
     {"record_to", record_to, METH_O, "Write a recording of a program that sotdb did not start."},
+    {"class_version", version_of_class, METH_O, "A number that no other class, or other state of this one, has; or 0."},
     {"explain_call", explain_call, METH_VARARGS,
      "Make a call; return its result, report, graphs, text, and its page's maker."},
     {"stand_in", stand_in, METH_VARARGS, "Capture a callable in place of its framework's compiler."},

@@ -7,7 +7,9 @@ import gc
 import sys
 import types
 from collections.abc import Mapping, MappingView, MutableSequence
-from typing import Any
+from typing import Any, NamedTuple
+
+from sotdb._core import class_version
 
 ITERABLE_AS_THEY_ARE: tuple[type, ...] = (collections.deque, type({}.keys()), type({}.values()), type({}.items()))
 
@@ -28,6 +30,7 @@ WRITTEN_IN_C = (
 ASKED_OF_ANY = ("__repr__", "__getattr__", "__getattribute__")
 ASKED_FOR_TEXT = ("__str__", "__format__")
 MOST_HELD = 1000
+MOST_CONDUCTS = 1024
 
 
 def _member(kind: type, name: str) -> object:
@@ -69,38 +72,52 @@ def _answers_quietly(kind: type, asked: tuple[str, ...]) -> bool:
     return True
 
 
-def _held_by(value: Any) -> list[object]:
-    """The objects that its repr could show."""
-    kind = type(value)
-    if issubclass(kind, SHOWN_BY_NAME) or _member(kind, "__repr__") is object.__repr__:
-        return []
-    # A time does not show its zone to the collector.
-    has_zone = type(_member(kind, "tzinfo")) is types.GetSetDescriptorType
-    return gc.get_referents(value) + ([value.tzinfo] if has_zone else [])
+class _Conduct(NamedTuple):
+    """What a class's instances do when they are asked for their text."""
+
+    is_quiet_alone: bool  # Only its repr is asked for, so it may have a __str__ of the program's.
+    is_quiet_inside: bool
+    shows_others: bool
+    has_zone: bool  # As a time has, which does not show it to the collector.
 
 
-def _has_quiet_repr(value: object) -> bool:
+_conducts: dict[int, _Conduct] = {}  # By the class's version. A recording meets the same classes again and again.
+
+
+def _conduct_of(kind: type) -> _Conduct:
+    version = class_version(kind)
+    conduct = _conducts.get(version)
+    if conduct is None:
+        conduct = _Conduct(
+            _answers_quietly(kind, ASKED_OF_ANY),
+            _member(kind, "__dlpack__") is None and _answers_quietly(kind, ASKED_OF_ANY + ASKED_FOR_TEXT),
+            not issubclass(kind, SHOWN_BY_NAME) and _member(kind, "__repr__") is not object.__repr__,
+            type(_member(kind, "tzinfo")) is types.GetSetDescriptorType,
+        )
+        if len(_conducts) >= MOST_CONDUCTS:
+            _conducts.clear()
+        if version != 0:
+            _conducts[version] = conduct
+    return conduct
+
+
+def _has_quiet_repr(value: Any) -> bool:
     """Whether repr(value) runs none of the program's code, and shows no array.
 
     A slice, a Namespace or an enum's member asks what it holds for its text in turn, so all of that is looked at too.
     """
-    if not _answers_quietly(type(value), ASKED_OF_ANY):
-        return False
-    pending, seen, quiet_kinds = [value], {id(value)}, set()
+    pending, seen = [value], {id(value)}
     while pending:
-        held = _held_by(pending.pop())
-        if len(seen) + len(held) > MOST_HELD:
+        part = pending.pop()
+        conduct = _conduct_of(type(part))
+        if not (conduct.is_quiet_alone if part is value else conduct.is_quiet_inside):
             return False
-        for part in held:
-            kind = type(part)
-            if id(part) in seen:
-                continue
-            if id(kind) not in quiet_kinds:
-                if _member(kind, "__dlpack__") is not None or not _answers_quietly(kind, ASKED_OF_ANY + ASKED_FOR_TEXT):
-                    return False
-                quiet_kinds.add(id(kind))
-            seen.add(id(part))
-            pending.append(part)
+        if conduct.shows_others:
+            held = gc.get_referents(part) + ([part.tzinfo] if conduct.has_zone else [])
+            if len(seen) + len(held) > MOST_HELD:
+                return False
+            pending += [each for each in held if type(each) is not str and id(each) not in seen]
+            seen.update(map(id, held))
     return True
 
 

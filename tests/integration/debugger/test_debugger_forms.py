@@ -112,3 +112,26 @@ print("runs:", runs)
     live = output_of(program, "break hold", "run", "locals", options=("--record", recording)).splitlines()
     assert live[-len(names) - 1 :] == [*lines_for(SHOWN), "runs: []"]
     assert replay(recording, "start", "locals")[1].splitlines() == lines_for(SHOWN | CLASS_ALONE_IN_A_REPLAY)
+
+
+def test_a_class_that_is_given_a_repr_later_is_no_longer_asked_for_it(tmp_path):
+    ending = """
+class Options(argparse.Namespace):
+    pass
+
+@sotdb.capture
+def hold(options):
+    return None
+
+hold(Options(rate=1))
+Options.__repr__ = noting("options")
+hold(Options(rate=1))
+print("runs:", runs)
+"""
+    program = write(tmp_path, "later.py", CLASSES + ending)
+    shown = output_of(program, "break hold", "run", "locals", "continue", "locals").splitlines()
+    assert [line for line in shown if line.startswith(("options", "runs"))] == [
+        "options = Options(rate=1)",
+        "options = <Options>",
+        "runs: []",
+    ]
