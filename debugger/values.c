@@ -118,18 +118,20 @@ static void describe_items(Describer *describer, PyObject *value, PyTypeObject *
     buffer_format(&describer->text, "%s%c", count == 1 && brackets[0] == '(' ? "," : "", brackets[1]);
 }
 
-bool value_is_plain_key(PyObject *key) {
-    return is_constant(key) || Py_TYPE(key)->tp_hash == PyBaseObject_Type.tp_hash;
+bool value_has_plain_keys(PyObject *dict) {
+    PyObject *key;
+    for (Py_ssize_t position = 0; PyDict_Next(dict, &position, &key, NULL);) {
+        if (!is_constant(key) && Py_TYPE(key)->tp_hash != PyBaseObject_Type.tp_hash) {
+            return false;
+        }
+    }
+    return true;
 }
 
 PyObject *value_entries(PyObject *dict) {
-    bool has_order = PyODict_Check(dict);
-    PyObject *key;
-    for (Py_ssize_t position = 0; has_order && PyDict_Next(dict, &position, &key, NULL);) {
-        has_order = value_is_plain_key(key);
-    }
-    return has_order ? list_from(PyObject_CallMethod((PyObject *)&PyODict_Type, "items", "O", dict))
-                     : PyDict_Items(dict);
+    return PyODict_Check(dict) && value_has_plain_keys(dict)
+               ? list_from(PyObject_CallMethod((PyObject *)&PyODict_Type, "items", "O", dict))
+               : PyDict_Items(dict);
 }
 
 static void describe_entries(Describer *describer, PyObject *dict, bool as_fields, int depth) {

@@ -13,8 +13,8 @@ typedef enum {
  * gives the symbols, and may be NULL. */
 const char *value_describe(Target *target, PyObject *value, Detail detail);
 
-/* Whether an OrderedDict with this key can be asked for its order, which it finds by looking each key up. */
-bool value_is_plain_key(PyObject *key);
+/* Whether an OrderedDict can be asked for its order, which it finds by looking each key up. */
+bool value_has_plain_keys(PyObject *dict);
 
 /* A new list of a dict's (key, value), or NULL with an exception set. It runs none of the program's code, so an
  * OrderedDict with a key that is not plain gives them in the order in which they were added. */

@@ -8,8 +8,9 @@
  * summary. */
 #include "debugger/recording/summary.h"
 
-static uint64_t hash_of_slice(const PySliceObject *slice) {
-    return table_mix(table_mix(constant_hash(slice->start), constant_hash(slice->stop)), constant_hash(slice->step));
+static uintptr_t key_of_slice(const PySliceObject *slice) {
+    uint64_t bounds = table_mix(constant_hash(slice->start), constant_hash(slice->stop));
+    return (uintptr_t)table_mix(bounds, constant_hash(slice->step)) << 3 | KEY_DEFINITION;
 }
 
 /* Whether it is bound to nothing that the program could see die. */
@@ -41,12 +42,9 @@ static Py_NO_INLINE Reference summarise_other(PyObject *value, uint32_t *place, 
                    ? summary_described(value, false)
                    : shared_leaf(VALUE_BYTES, PyBytes_AS_STRING(value), PyBytes_GET_SIZE(value));
     }
-    if (PySlice_Check(value) && !is_constant(value)) {
-        return summary_described(value, false);
-    }
     if (PySlice_Check(value)) {
-        return summary_described_once(value, (uintptr_t)hash_of_slice((PySliceObject *)value) << 3 | KEY_DEFINITION,
-                                      NULL);
+        return is_constant(value) ? summary_described_once(value, key_of_slice((PySliceObject *)value), NULL)
+                                  : summary_described(value, false);
     }
     uint32_t count = heap.count;
     int manner = summary_of_class(value)->depth;

@@ -44,19 +44,9 @@ static inline void read_sequence(Contents *contents, PyObject *sequence, uint32_
     }
 }
 
-static inline bool has_plain_keys(PyObject *dict) {
-    PyObject *key;
-    for (Py_ssize_t position = 0, seen = 0; seen <= MOST_ITEMS && PyDict_Next(dict, &position, &key, NULL); seen++) {
-        if (seen == MOST_ITEMS || !value_is_plain_key(key)) {
-            return false;
-        }
-    }
-    return true;
-}
-
 static inline void read_dict(Contents *contents, PyObject *dict, uint32_t limit) {
     contents->length = (uint64_t)PyDict_GET_SIZE(dict);
-    if (limit > 0 && has_own_order(dict) && has_plain_keys(dict)) {
+    if (limit > 0 && has_own_order(dict) && PyDict_GET_SIZE(dict) <= MOST_ITEMS && value_has_plain_keys(dict)) {
         OWNED items = PyObject_CallMethod((PyObject *)&PyODict_Type, "items", "O", dict);
         read_iterated(contents, items ? PyObject_GetIter(items) : NULL, limit, true);
         return;
