@@ -70,6 +70,7 @@ static int dispatch(int argc, char **argv) {
 }
 
 int cli_run(PyObject *words) {
+    TEXT_SCOPE;
     OWNED encoded = PyList_New(0);
     FOR_EACH(word, words) {
         if (list_add(encoded, PyBytes_FromString(bytes_of(word))) < 0) {

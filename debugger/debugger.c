@@ -20,6 +20,7 @@
 
 /* Runs the commands up to the first that resumes the program, and leaves the rest for its stops. */
 static PyObject *load_commands(PyObject *module, PyObject *path) {
+    TEXT_SCOPE;
     if (!rank_is_chosen()) {
         Py_RETURN_NONE;
     }
@@ -46,6 +47,7 @@ static PyObject *version_of_class(PyObject *module, PyObject *class) {
 }
 
 static PyObject *record_to(PyObject *module, PyObject *folder) {
+    TEXT_SCOPE;
     OWNED_TEXT path = text_copy(bytes_of(folder));
     if (scribe_record_to(path) < 0) {
         complain("sotdb: %s. The program runs on.", take_error());
@@ -78,6 +80,7 @@ static PyObject *conclude(const Ledger *ledger, PyObject *result) {
 }
 
 static PyObject *explain_call(PyObject *module, PyObject *arguments) {
+    TEXT_SCOPE;
     PyObject *callable, *positional, *keywords;
     if (!PyArg_ParseTuple(arguments, "OO!O!", &callable, &PyTuple_Type, &positional, &PyDict_Type, &keywords)) {
         return NULL;
@@ -102,6 +105,7 @@ static PyObject *stand_in(PyObject *module, PyObject *arguments) {
 }
 
 static PyObject *manual(PyObject *module, PyObject *unused) {
+    TEXT_SCOPE;
     return commands_manual();
 }
 

@@ -28,6 +28,7 @@ static int read_place(PyObject *arguments, PyObject *keywords, const char *forma
 }
 
 static PyObject *manager_add(PyObject *self, PyObject *arguments, PyObject *keywords) {
+    TEXT_SCOPE;
     BreakpointRequest request;
     Breakpoint *breakpoint =
         read_place(arguments, keywords, "O&i|zOz:add", &request) < 0 ? NULL : breakpoints_add(&request);
@@ -43,6 +44,7 @@ static PyObject *manager_add(PyObject *self, PyObject *arguments, PyObject *keyw
 }
 
 static PyObject *manager_remove(PyObject *self, PyObject *arguments, PyObject *keywords) {
+    TEXT_SCOPE;
     if (keywords == NULL && length_of(arguments) == 1 && PyLong_Check(item_at(arguments, 0))) {
         return run_delete(text_of(item_at(arguments, 0))) < 0 ? NULL : Py_NewRef(Py_None);
     }
@@ -58,6 +60,7 @@ static PyObject *manager_remove(PyObject *self, PyObject *arguments, PyObject *k
 }
 
 static PyObject *manager_hit(PyObject *self, PyObject *arguments, PyObject *keywords) {
+    TEXT_SCOPE;
     BreakpointRequest place;
     OWNED name = read_place(arguments, keywords, "O&i|zOz:hit", &place) < 0 ? NULL : string_from(place.file);
     SourceFile *file = name ? source_named(name) : NULL;
@@ -67,6 +70,7 @@ static PyObject *manager_hit(PyObject *self, PyObject *arguments, PyObject *keyw
 
 /* Deletes the catchpoints for one event or for all; or, with -1, every other kind of breakpoint. */
 static PyObject *delete_some(int event) {
+    TEXT_SCOPE;
     for (int index = breakpoints_count() - 1; index >= 0; index--) {
         Breakpoint *breakpoint = breakpoints_at_index(index);
         bool is_event = breakpoint->request.kind == BREAKPOINT_EVENT;
@@ -103,6 +107,7 @@ static int catch_event(int event) {
 static char *event_keywords[] = {"name", NULL};
 
 static PyObject *manager_add_event(PyObject *self, PyObject *arguments, PyObject *keywords) {
+    TEXT_SCOPE;
     PyObject *name;
     int event =
         PyArg_ParseTupleAndKeywords(arguments, keywords, "O:add_event", event_keywords, &name) ? read_event(name) : -1;
@@ -110,6 +115,7 @@ static PyObject *manager_add_event(PyObject *self, PyObject *arguments, PyObject
 }
 
 static PyObject *manager_clear_event(PyObject *self, PyObject *arguments, PyObject *keywords) {
+    TEXT_SCOPE;
     PyObject *name = Py_None;
     if (!PyArg_ParseTupleAndKeywords(arguments, keywords, "|O:clear_event", event_keywords, &name)) {
         return NULL;
@@ -130,6 +136,7 @@ static PyObject *manager_clear_event(PyObject *self, PyObject *arguments, PyObje
 }
 
 static PyObject *manager_on_event(PyObject *self, PyObject *name) {
+    TEXT_SCOPE;
     int event = read_event(name);
     OWNED numbers = event < 0 ? NULL : breakpoints_matching_event((EventKind)event, NULL);
     if (event < 0 || (numbers != NULL &&
@@ -140,6 +147,7 @@ static PyObject *manager_on_event(PyObject *self, PyObject *name) {
 }
 
 static PyObject *list_breakpoints(PyObject *self, void *unused) {
+    TEXT_SCOPE;
     OWNED rows = PyList_New(0);
     const Breakpoint *breakpoint;
     for (int index = 0; (breakpoint = breakpoints_at_index(index)) != NULL; index++) {
@@ -161,6 +169,7 @@ static PyObject *list_breakpoints(PyObject *self, void *unused) {
 }
 
 static PyObject *list_events(PyObject *self, void *unused) {
+    TEXT_SCOPE;
     OWNED numbers = breakpoints_of_kind(BREAKPOINT_EVENT);
     OWNED names = PyList_New(0);
     FOR_EACH(number, numbers) {
@@ -175,6 +184,7 @@ static PyObject *list_events(PyObject *self, void *unused) {
 /* ---- Commands as methods. They print to sys.stdout, as Python code expects. ---- */
 
 static PyObject *look(int (*run)(const char *), PyObject *arguments, PyObject *keywords) {
+    TEXT_SCOPE;
     OWNED values = PySequence_List(arguments);
     OWNED named = keywords ? PyDict_Values(keywords) : PyList_New(0);
     if (values == NULL || named == NULL || PyList_SetSlice(values, PY_SSIZE_T_MAX, PY_SSIZE_T_MAX, named) < 0) {

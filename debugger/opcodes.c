@@ -100,6 +100,7 @@ static int note_refusal(Census *census, int opcode, Reason reason, PyCodeObject 
 
 /* co_code has no specialised instructions, and its inline caches are zeroed, which reads as CACHE. */
 static int count_code(Census *census, PyCodeObject *code) {
+    TEXT_SCOPE;
     OWNED bytecode = PyCode_GetCode(code);
     if (bytecode == NULL) {
         return -1;
@@ -182,6 +183,7 @@ static int count_folder(Census *census, const char *path) {
         return -1;
     }
     FOR_EACH(name, names) {
+        TEXT_SCOPE;
         OWNED_TEXT inner = text_copy(text_format("%s%s%s", path, text_ends(path, "/") ? "" : "/", bytes_of(name)));
         if (belongs_to_census(inner) && count_path(census, inner) < 0) {
             return -1;

@@ -45,6 +45,7 @@ static void list_choices(PyObject *choices) {
 }
 
 static unsigned char complete_holding_gil(void) {
+    TEXT_SCOPE;
     const LineInfo *line = el_line(editor);
     OWNED_TEXT typed = text_copy(text_format("%.*s", (int)(line->cursor - line->buffer), line->buffer));
     size_t start;

@@ -31,6 +31,7 @@ PyObject *repl_next_line(void) {
 
 /* Returns whether the line succeeded. */
 static bool run_script_line(PyObject *line) {
+    TEXT_SCOPE;
     OWNED_TEXT text = text_copy(bytes_of(item_at(line, LINE_TEXT)));
     console_log_command(text);
     current_line = line;
@@ -98,6 +99,7 @@ static void run_prompt(void) {
         return;
     }
     while (!session.resuming && control_is_interactive()) {
+        TEXT_SCOPE;
         control_take_interrupts();
         console_flush();
         OWNED_TEXT typed = NULL;

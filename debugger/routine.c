@@ -39,6 +39,7 @@ static void release_with_code(void *routine) {
 }
 
 Routine *routine_of(PyCodeObject *code) {
+    TEXT_SCOPE;
     static Py_ssize_t slot = -1;
     if (slot < 0 && (slot = PyUnstable_Eval_RequestCodeExtraIndex(release_with_code)) < 0) {
         set_error("the interpreter has no room for the debugger's notes on code objects");

@@ -19,6 +19,7 @@ static Target *stoppable_target(Thread *thread) {
 }
 
 int stop_if_still_interrupted(void *unused) {
+    TEXT_SCOPE;
     return control.interrupted && control.translations_in_progress == 0
                ? control_stop_outside("Interrupted outside translation.")
                : 0;
@@ -26,6 +27,7 @@ int stop_if_still_interrupted(void *unused) {
 
 /* The second interruption is for a program that is stuck in a call which the translator runs natively. */
 int control_interrupt(void) {
+    TEXT_SCOPE;
     Thread *thread = current_thread();
     if (control.anyone_stopped) {
         return 0;

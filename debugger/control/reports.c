@@ -10,6 +10,7 @@
 #include "debugger/watch.h"
 
 bool debugger_watches(Routine *routine) {
+    TEXT_SCOPE;
     if (debugger_ignores(routine) || session.forked) {
         return false;
     }
@@ -22,6 +23,7 @@ bool debugger_watches(Routine *routine) {
 }
 
 int debugger_step(Target *target, const TargetStep *step) {
+    TEXT_SCOPE;
     Thread *thread = current_thread();
     if (!is_heard(thread) || !debugger_watches(step->frame.routine)) {
         return 0;
@@ -66,6 +68,7 @@ static int check_finite(Target *target, Thread *thread, const char *name, PyObje
 }
 
 int debugger_operation(Target *target, const char *name, PyObject *result) {
+    TEXT_SCOPE;
     Thread *thread = current_thread();
     if (!is_heard(thread)) {
         return 0;
@@ -78,6 +81,7 @@ int debugger_operation(Target *target, const char *name, PyObject *result) {
 }
 
 int debugger_exception(Target *target, PyObject *exception, bool raised) {
+    TEXT_SCOPE;
     Thread *thread = current_thread();
     if (!raised || !is_heard(thread)) {
         return 0;
@@ -96,6 +100,7 @@ int debugger_exception(Target *target, PyObject *exception, bool raised) {
 }
 
 int debugger_breakpoint(Target *target) {
+    TEXT_SCOPE;
     if (!is_heard(current_thread())) {
         return 0;
     }
@@ -107,6 +112,7 @@ int debugger_breakpoint(Target *target) {
 }
 
 int debugger_event(Target *target, TargetEvent *event) {
+    TEXT_SCOPE;
     Thread *thread = current_thread();
     if (!is_heard(thread)) {
         return 0;
@@ -125,17 +131,20 @@ int debugger_event(Target *target, TargetEvent *event) {
 }
 
 void debugger_graph(const TargetType *type, PyObject *graph) {
+    TEXT_SCOPE;
     if (is_heard(current_thread()) && anyone_may_look()) { /* A model's graph takes a megabyte. */
         journal_add_graph(type, graph);
     }
 }
 
 void debugger_kernel(const char *name, const char *library, bool enters) {
+    TEXT_SCOPE;
     current_thread()->kernel = enters ? name : NULL;
     scribe_kernel(name, library, enters);
 }
 
 void debugger_called(const TargetType *type) {
+    TEXT_SCOPE;
     if (is_heard(current_thread()) && current_thread()->nesting == 0) {
         journal_add_step();
         scribe_called(type);
@@ -143,6 +152,7 @@ void debugger_called(const TargetType *type) {
 }
 
 void debugger_began(Target *target) {
+    TEXT_SCOPE;
     Thread *thread = current_thread();
     if (thread->nesting < NESTING_LIMIT) {
         thread->targets[thread->nesting] = *target;
@@ -161,6 +171,7 @@ void debugger_began(Target *target) {
 }
 
 void debugger_ended(Target *target) {
+    TEXT_SCOPE;
     Thread *thread = current_thread();
     scribe_ended(target);
     /* The debugger may have been attached after this translation began. */

@@ -80,6 +80,7 @@ void control_refresh(void) {
 }
 
 static PyObject *report_at_exit(PyObject *self, PyObject *unused) {
+    TEXT_SCOPE;
     if (!session.launched && !session.quitting && !session.forked) {
         breakpoints_report_unreached();
     }

@@ -130,6 +130,7 @@ static void stop_at(Thread *thread, Stop *stop, const Occasion *occasion, PyObje
 }
 
 bool control_visit(Stop *stop, Occasion occasion) {
+    TEXT_SCOPE;
     Thread *thread = current_thread();
     OWNED_TEXT note = text_copy(occasion.note);
     occasion.note = note;

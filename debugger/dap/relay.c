@@ -174,6 +174,7 @@ static void disconnect(PyObject *request) {
 
 /* Returns whether it has answered one. */
 static bool serve_first_request(void) {
+    TEXT_SCOPE;
     OWNED request = Py_XNewRef(item_at(relay.queue, 0));
     if (request == NULL || (relay.forwarded && relay.server != 0)) {
         return false;
@@ -196,6 +197,7 @@ static bool has_room(void) {
 
 /* Returns whether there was one. */
 static bool take_message(void) {
+    TEXT_SCOPE;
     OWNED culprit = NULL;
     OWNED request = length_of(relay.queue) < QUEUE_LIMIT ? wire_take(&relay.from_client, &culprit) : NULL;
     if (request != NULL && PyList_Append(relay.queue, request) == 0 && is_command(request, "disconnect")) {
@@ -252,6 +254,7 @@ static void lose_patience(void) {
 
 /* Returns whether to go on. */
 static bool take_turn(int signals) {
+    TEXT_SCOPE;
     enum { SIGNALS, CLIENT_INPUT, CLIENT_OUTPUT, CHANNEL };
     bool listens = has_room() && !relay.finished, wants_requests = listens && length_of(relay.queue) < QUEUE_LIMIT;
     struct pollfd watched[] = {

@@ -91,6 +91,7 @@ static PyObject *answer_beside_program(PyObject *request) {
 
 /* Returns false if the relay has gone, which is only moments before this process is killed. */
 static bool serve_request(void) {
+    TEXT_SCOPE;
     OWNED request = channel_receive(server.channel);
     OWNED events = later_events = request ? PyList_New(0) : NULL;
     if (events == NULL) {

@@ -117,6 +117,7 @@ PyObject *export_graphs(PyObject *entries, const char *format, const char *path)
 }
 
 static PyObject *export_one(PyObject *entry, PyObject *arguments, PyObject *keywords) {
+    TEXT_SCOPE;
     static char *names[] = {"format", "path", NULL};
     const char *format = NULL;
     PyObject *given = Py_None;

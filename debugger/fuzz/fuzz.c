@@ -54,6 +54,7 @@ static void clear_progress(void) {
 }
 
 static void show_progress(Campaign *campaign) {
+    TEXT_SCOPE;
     bool on_terminal = isatty(STDERR_FILENO);
     if (on_terminal || now() - campaign->last_progress >= SECONDS_BETWEEN_LOGGED_LINES) {
         campaign->last_progress = now();
@@ -157,6 +158,7 @@ static int count_share(Campaign *campaign, Share *share) {
 
 /* Runs one share on each child at once, then counts them in order, so that the output does not depend on timing. */
 static int run_round(Campaign *campaign, Share *shares) {
+    TEXT_SCOPE;
     const FuzzOptions *options = &campaign->options;
     int next = campaign->totals.programs, started = 0;
     memset(shares, 0, options->jobs * sizeof(Share));

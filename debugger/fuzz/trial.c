@@ -183,6 +183,7 @@ int batch_finish(Batch *batch, Outcome *outcomes) {
 }
 
 int try_program(char *program, double seconds, Outcome *outcome) {
+    TEXT_SCOPE;
     Batch batch;
     return batch_start(&batch, &program, 1, seconds) < 0 ? -1 : batch_finish(&batch, outcome);
 }

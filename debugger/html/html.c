@@ -31,6 +31,7 @@ int html_check_destination(const ReportFormat *format, const char *path) {
 }
 
 static PyObject *make_page(PyObject *kept, PyObject *title) {
+    TEXT_SCOPE;
     PyObject *original;
     Ledger ledger = {0};
     if (!PyArg_ParseTuple(kept, "OOOl", &original, &ledger.graphs, &ledger.timeline, &ledger.steps)) {

@@ -88,6 +88,7 @@ Bytes piece_bytes(Playback *playback, uint32_t index) {
 }
 
 void catalog_damage_in(Playback *playback, Extent extent) {
+    TEXT_SCOPE;
     const Reel *reel = &playback->reel;
     unsigned long long first = reel->folder ? reel_slice_at(reel, extent.offset)->number : 0;
     unsigned long long last =
@@ -120,6 +121,7 @@ static uint64_t find_header(Reel *reel, uint64_t offset, uint64_t end, uint64_t 
 }
 
 static void read_record(Catalog *catalog, uint8_t tag, uint32_t count, uint32_t check) {
+    TEXT_SCOPE;
     Playback *playback = catalog->playback;
     if (tag == RECORD_DETAIL || tag == RECORD_OPEN_DETAIL || tag == RECORD_PACKED_DETAIL) {
         if (catalog->in_scene) {

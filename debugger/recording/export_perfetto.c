@@ -111,6 +111,7 @@ static int write_steps(Trace *trace) {
 }
 
 static int write_item(Trace *trace, const Item *item) {
+    TEXT_SCOPE;
     Playback *playback = trace->playback;
     const RecordedCall *call = &playback->calls.items[item->call];
     if (item->kind == ITEM_EVENT) {

@@ -293,6 +293,7 @@ static int write_piece(Export *export, const Item *item) {
     }
     int status = 0;
     for (uint32_t index = starts[0]; status == 0 && index < starts[1]; index++) {
+        TEXT_SCOPE;
         const Moment *moment = &scene->moments.items[index];
         playback->cursor = (Cursor){item - playback->items.items, item->index, index};
         stand_ins_forget(playback);
@@ -315,6 +316,7 @@ static int write_piece(Export *export, const Item *item) {
 /* ---- The rest ---- */
 
 static int write_graph(Export *export, uint32_t index) {
+    TEXT_SCOPE;
     static const struct {
         GraphPart part;
         Table table;
@@ -345,6 +347,7 @@ static void forget_graph(Playback *playback, uint32_t index) {
 }
 
 static int write_item(Export *export, const Item *item) {
+    TEXT_SCOPE;
     Playback *playback = export->playback;
     if (item->kind == ITEM_PIECE) {
         const Piece *piece = &playback->pieces.items[item->index];
@@ -445,6 +448,7 @@ static int write_rows(Export *export, const char *key) {
 
 /* A stream is known by its process and the moment it began, wherever its files are. It may have grown since. */
 static int write_stream(Export *export) {
+    TEXT_SCOPE;
     const Playback *playback = export->playback;
     OWNED_TEXT key = text_copy(text_format("%s:%s:%llu", field_text(playback->facts, "host"),
                                            field_text(playback->facts, "pid"), (unsigned long long)playback->began));

@@ -156,6 +156,7 @@ static void refresh_arrays_written(const Recording *recording, PyObject *result)
 }
 
 static void on_operation(Translation *translation, const char *name, PyObject *result) {
+    TEXT_SCOPE;
     Take *take = scribe_enter(translation);
     if (take != NULL) {
         if (native_catch_up(take)) {
@@ -167,6 +168,7 @@ static void on_operation(Translation *translation, const char *name, PyObject *r
 }
 
 static void on_segment_began(Translation *translation) {
+    TEXT_SCOPE;
     Take *take = scribe_enter(translation);
     if (take != NULL) {
         begin_graph(take, true);
@@ -192,6 +194,7 @@ static void write_segment(Take *take, Segment *segment, Segment *cached) {
 }
 
 static void on_segment_ended(Translation *translation, PyObject *graph) {
+    TEXT_SCOPE;
     PyObject *raised = PyErr_GetRaisedException();
     Take *take = scribe_enter(translation);
     if (take != NULL) {
@@ -215,6 +218,7 @@ static bool knows(PyObject *graph) {
 }
 
 static void on_replayed(Translation *translation, PyObject *graph) {
+    TEXT_SCOPE;
     Take *take = scribe_enter(translation);
     if (take == NULL) {
         return;

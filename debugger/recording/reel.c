@@ -77,6 +77,7 @@ const SliceFile *reel_slice_at(const Reel *reel, uint64_t offset) {
 
 /* Reads up to the end of one slice, and returns how far that is. */
 static size_t read_from_slice(Reel *reel, char *bytes, uint64_t offset, size_t length) {
+    TEXT_SCOPE;
     const SliceFile *slice = reel_slice_at(reel, offset);
     if (reel->file < 0 || reel->open_slice != slice - reel->slices.items) {
         if (reel->file >= 0) {

@@ -77,6 +77,7 @@ static int count_graph(Playback *playback, const Item *item, int direction) {
 }
 
 static int count_item(Playback *playback, const Item *item, int direction) {
+    TEXT_SCOPE;
     if (item->kind == ITEM_CHARGE) {
         playback->causes.items[item->index].nanoseconds += direction > 0 ? item->time : 0 - item->time;
     } else if ((item->kind == ITEM_HIT || item->kind == ITEM_REPEAT) && item->index != NOWHERE) {

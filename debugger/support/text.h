@@ -1,25 +1,14 @@
-/* debugger/support/text.h: strings, errors and plain Python data, for code whose job is to say things.
- *
- * "Temporary text" needs no freeing. It stays valid until the same thread has made 255 more pieces, so it is for use
- * within a statement or two. The debugger's own small allocations abort the process when memory runs out. */
+/* debugger/support/text.h: builds strings, and makes any bytes or object safe to show. memory.h says how long temporary
+ * text lives. */
 #pragma once
 
+#include "debugger/support/command_words.h"
+#include "debugger/support/errors.h"
+#include "debugger/support/memory.h"
+#include "debugger/support/pydata.h"
 #include "vm/references.h"
 
 #include <stdarg.h>
-
-#define PRINTF_LIKE(position) __attribute__((format(printf, position, (position) + 1)))
-
-static inline void release_text(char **text) {
-    free(*text);
-}
-
-/* Declares a string from malloc that is released when it goes out of scope. It may be NULL. */
-#define OWNED_TEXT __attribute__((cleanup(release_text))) char *
-
-/* Zeroed. */
-void *allocate(size_t count, size_t size) __attribute__((returns_nonnull));
-void *reallocate(void *memory, size_t count, size_t size) __attribute__((returns_nonnull));
 
 /* ---- Growing strings. Start from {0}. ---- */
 
@@ -63,69 +52,10 @@ const char *text_suggestion(const char *word, PyObject *candidates);
 /* The columns that escaped text takes on a terminal. */
 int text_width(const char *text);
 
+const char *skip_spaces(const char *text);
+
 bool text_starts(const char *text, const char *prefix);
 bool text_ends(const char *text, const char *suffix);
 
 /* A new str, in which bytes that are not UTF-8 survive. NULL gives None. */
 PyObject *string_from(const char *text);
-
-/* ---- Words of a command ---- */
-
-const char *skip_spaces(const char *text);
-
-/* Takes the next word as temporary text, or "" at the end. Quotes and backslashes protect spaces and quotes. Returns
- * NULL with an error set if a quote is not closed. */
-const char *take_word(const char **cursor);
-
-/* Takes the next word if it is `keyword`, in any letter case. */
-bool take_keyword(const char **cursor, const char *keyword);
-
-/* `text` as take_word() would need it. Temporary. */
-const char *text_quote(const char *text);
-
-/* Reads a whole decimal number from `minimum` to INT_MAX. Otherwise sets an error that calls it `what`. */
-int parse_number(const char *text, const char *what, int minimum, int *number);
-
-bool text_is_digits(const char *text);
-
-/* ---- Errors ---- */
-
-/* sotdb.CommandError: the user's mistake, whose message is complete in itself. Borrowed. */
-PyObject *command_error(void);
-
-/* Sets a CommandError. */
-void set_error(const char *format, ...) PRINTF_LIKE(1);
-
-/* The same, as an expression whose value is -1. */
-#define fail(...) (set_error(__VA_ARGS__), -1)
-
-/* Takes the pending exception and gives it as one line of temporary text. */
-const char *take_error(void);
-
-/* ---- Python ---- */
-
-PyObject *python_attribute(const char *module, const char *name);
-
-/* Calls a function of a module. `format` lists the arguments as Py_BuildValue does, without the parentheses. */
-PyObject *call_python(const char *module, const char *function, const char *format, ...);
-
-/* Steals `iterable`, which may be NULL, and gives a new list of its items. */
-PyObject *list_from(PyObject *iterable);
-
-/* Both steal `value`, and fail if it is NULL. */
-int list_add(PyObject *list, PyObject *value);
-int field_set(PyObject *dict, const char *key, PyObject *value);
-
-/* These never fail. A key that is missing or None, or a `dict` that is none, gives NULL, "", -1, 0.0 and false. */
-PyObject *field(PyObject *dict, const char *key);
-const char *field_text(PyObject *dict, const char *key);
-long field_number(PyObject *dict, const char *key);
-double field_real(PyObject *dict, const char *key);
-bool field_is_true(PyObject *dict, const char *key);
-
-/* -1 for anything but an int that fits. */
-long number_of(PyObject *value);
-
-static inline PyObject *or_none(PyObject *value) {
-    return value != NULL ? value : Py_None;
-}

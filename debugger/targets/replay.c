@@ -139,6 +139,7 @@ static bool is_in_bounds(Playback *playback, const Item *item) {
 }
 
 static bool is_worth_entering(Playback *playback, const Item *item) {
+    TEXT_SCOPE;
     if (walk.quiet_graph != NOWHERE) {
         playback->graphs.items[walk.quiet_graph].quiet_in = debugger_generation;
         walk.quiet_graph = NOWHERE;
@@ -265,6 +266,7 @@ static bool at_event(const Item *item) {
 
 /* Returns whether it stopped. */
 static bool consider_moment(void) {
+    TEXT_SCOPE;
     const Item *item = cursor_item(replay.playback);
     Scene *scene;
     const Moment *moment = item->kind == ITEM_EVENT ? NULL : cursor_moment(replay.playback, &scene);
@@ -342,6 +344,7 @@ typedef enum { WALK_STOPPED, WALK_ENDED } WalkResult;
 /* Carries out what the last command asked for, up to the next stop and through it. It has ended at the present, or at
  * the end of a recording from which no command has gone on. */
 static WalkResult walk_on(void) {
+    TEXT_SCOPE;
     Playback *playback = replay.playback;
     begin_walk();
     if (walk.motion->kind == MOTION_JUMP) {

@@ -37,6 +37,7 @@ const char *fuzz_file(const char *path, const char *bytes, size_t length) {
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t length) {
+    TEXT_SCOPE;
     fuzz_input((const char *)bytes, length);
     require(!PyErr_Occurred() || PyErr_ExceptionMatches(command_error()) || PyErr_ExceptionMatches(PyExc_OSError));
     PyErr_Clear();

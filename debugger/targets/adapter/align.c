@@ -26,6 +26,7 @@ static bool was_replaced(const RoutineInstruction *instruction, PyObject *rows) 
 
 /* Each row is (opname, positions). One that was added counts as part of the instruction before it. */
 PyObject *align_instructions(PyObject *module, PyObject *arguments) {
+    TEXT_SCOPE;
     PyObject *code, *rows;
     if (!PyArg_ParseTuple(arguments, "O!O!", &PyCode_Type, &code, &PyList_Type, &rows)) {
         return NULL;

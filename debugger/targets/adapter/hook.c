@@ -50,6 +50,7 @@ static PyObject *conclude(int status, PyObject *result, PyObject *error) {
 }
 
 static PyObject *call_plain(PyObject *self, PyObject *const *values, size_t count, PyObject *names) {
+    TEXT_SCOPE;
     const Hook *hook = (Hook *)self;
     Arguments arguments = {values, PyVectorcall_NARGS(count), names};
     if (!adapter_attention.events) {
@@ -64,6 +65,7 @@ static PyObject *call_plain(PyObject *self, PyObject *const *values, size_t coun
 }
 
 static PyObject *call_step(PyObject *self, PyObject *const *values, size_t count, PyObject *names) {
+    TEXT_SCOPE;
     const Hook *hook = (Hook *)self;
     Arguments arguments = {values, PyVectorcall_NARGS(count), names};
     Tracing *tracing = current_tracing;
@@ -80,6 +82,7 @@ static PyObject *call_step(PyObject *self, PyObject *const *values, size_t count
 
 /* `before` returns the user's code, whether only the rest of it is translated, and a GuardMiss or None. */
 static PyObject *call_translation(PyObject *self, PyObject *const *values, size_t count, PyObject *names) {
+    TEXT_SCOPE;
     const Hook *hook = (Hook *)self;
     Arguments arguments = {values, PyVectorcall_NARGS(count), names};
     OWNED subject = adapter_attention.events ? call_with(hook->before, arguments) : NULL;

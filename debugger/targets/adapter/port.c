@@ -47,6 +47,7 @@ static PyObject *port_hook_translation(PyObject *self, PyObject *arguments) {
 }
 
 static PyObject *port_report(PyObject *self, PyObject *arguments) {
+    TEXT_SCOPE;
     PyObject *events, *failure = Py_None;
     if (!PyArg_ParseTuple(arguments, "O!|O", &PyList_Type, &events, &failure)) {
         return NULL;
@@ -55,6 +56,7 @@ static PyObject *port_report(PyObject *self, PyObject *arguments) {
 }
 
 static PyObject *port_report_unexplained(PyObject *self, PyObject *event) {
+    TEXT_SCOPE;
     Tracing *tracing = tracing_of(self);
     if (tracing == NULL || tracing->failure_explained) {
         Py_RETURN_NONE;
@@ -71,6 +73,7 @@ static PyObject *port_miss(PyObject *self, PyObject *event) {
 }
 
 static PyObject *port_limit(PyObject *self, PyObject *arguments) {
+    TEXT_SCOPE;
     PyObject *code, *event;
     return PyArg_ParseTuple(arguments, "O!O", &PyCode_Type, &code, &event)
                ? none_unless_failed(port_report_limit((Port *)self, code, event))
@@ -110,6 +113,7 @@ static PyObject *port_innermost(PyObject *self, PyObject *unused) {
 }
 
 static PyObject *port_pause(PyObject *self, PyObject *note) {
+    TEXT_SCOPE;
     Tracing *tracing = tracing_of(self);
     if (tracing == NULL) {
         return none_unless_failed(control_stop_outside(text_of(note)));
@@ -121,6 +125,7 @@ static PyObject *port_pause(PyObject *self, PyObject *note) {
 }
 
 static PyObject *port_warn(PyObject *self, PyObject *text) {
+    TEXT_SCOPE;
     if (!session.forked) {
         complain("sotdb: %s", text_of(text));
     }

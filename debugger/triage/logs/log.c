@@ -85,6 +85,7 @@ static void voice_free(Voice *voice) {
 
 static void end_voices(Log *log) {
     for (long index = 0; index < log->voice_count; index++) {
+        TEXT_SCOPE;
         Voice *voice = log->voices[index];
         torch_finish(voice);
         traceback_finish(voice);
@@ -124,6 +125,7 @@ static Voice *plain_voice(Log *log, int rank) {
 }
 
 static void read_line(Log *log, LogLine *line) {
+    TEXT_SCOPE;
     if (log->open_bytes > OPEN_BYTES_LIMIT) {
         end_voices(log);
     }

@@ -8,6 +8,21 @@ Test(text, escapes_controls_reordering_marks_and_bytes_that_are_not_utf8) {
     cr_expect_str_eq(text_escape(raw, sizeof raw - 1, "\t"), "a\\x1b[0m\t\\n\\x9b\\u202e\\xff\\xc0\\x80\xc3\xa9\\x00z");
 }
 
+Test(text, temporary_text_lasts_until_its_scope_ends) {
+    TEXT_SCOPE;
+    const char *first = text_format("first %d", 1);
+    size_t held = text_scope_begin();
+    for (int turn = 0; turn < 1000; turn++) {
+        TEXT_SCOPE;
+        (void)text_format("%d", turn);
+    }
+    cr_expect_eq(text_scope_begin(), held);
+    for (int turn = 0; turn < 100000; turn++) {
+        (void)text_format("%d", turn);
+    }
+    cr_expect_str_eq(first, "first 1");
+}
+
 Test(text, cuts_between_characters) {
     cr_expect_str_eq(text_cut("caf\xc3\xa9s", 4), "caf...");
     cr_expect_str_eq(text_cut("caf\xc3\xa9", 5), "caf\xc3\xa9");
