@@ -79,8 +79,7 @@ struct TargetType {
     /* Borrowed: the code, function or other callable whose call is being translated. */
     PyObject *(*called)(Target *target);
     /* For the scribe, which asks at every step: (locals, stack), and the graph as the adapters give it. What has not
-     * changed should be the same object as last time. Unless `afresh`, values have only been moved since then. A
-     * third item, if there is one, is the same object for as long as no real array gets another symbol. */
+     * changed should be the same object as last time. Unless `afresh`, values have only been moved since then. */
     PyObject *(*glance)(Target *target, int level, bool afresh);
     PyObject *(*glance_at_graph)(Target *target);
 

@@ -53,7 +53,7 @@ typedef struct {
  * does not make cached code run again. Each callback comes before the observer's own, under the same conditions. */
 typedef struct {
     /* ExecutorHooks.follow, also while the executor retraces a replay. An executor is the start of its translation. */
-    void (*instruction)(Executor *executor, Frame *frame, int first, int top);
+    void (*instruction)(Executor *executor, Frame *frame);
     void (*hidden_write)(Executor *executor, PyObject *target); /* ExecutorHooks.follow_write */
     void (*operation)(Translation *translation, const char *name, PyObject *result);
     /* Around the executor's work on a segment. `cached` is what the cache holds for that path, or NULL. */

@@ -163,10 +163,6 @@ typedef struct {
     Register holder;
 } Loan;
 
-/* What an observer that keeps a record has yet to hear of. Guards are added far more often than anything else happens.
- */
-typedef enum { NEWS_OF_GUARDS = 1, NEWS_OF_ANYTHING = 3 } News;
-
 typedef enum { END_NOT_YET, END_RETURN, END_RAISE, END_PAUSE } Ending;
 
 typedef struct {
@@ -199,7 +195,6 @@ typedef struct {
     double seconds;
     struct RunStart *run_starts; /* A backend's, one for each statement; or NULL. */
     uint32_t settled_guards;     /* The guards before this one have not changed since their rows were given out. */
-    uint8_t news;                /* What has happened since then: a set of News. */
     uint64_t follower_note;      /* The follower's, to remember something about this segment. Starts at 0. */
 } Segment;
 
@@ -225,7 +220,6 @@ PyObject *segment_array_type(const Segment *segment, Register number);
 
 /* To be called when a guard's check or label changes after the instruction that made it. */
 static inline void segment_revise(Segment *segment, const Guard *guard) {
-    segment->news = NEWS_OF_ANYTHING;
     segment->settled_guards = Py_MIN(segment->settled_guards, (uint32_t)(guard - segment->guards.items));
 }
 

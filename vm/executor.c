@@ -389,7 +389,7 @@ static Step prepare(Executor *executor, Frame *frame) {
         return STEP_PAUSED;
     }
     if (executor->hooks->follow != NULL && is_shown(frame)) {
-        executor->hooks->follow(executor, frame, frame->current, frame->top);
+        executor->hooks->follow(executor, frame);
     }
     if (is_watched(executor, frame) && announce(executor, frame) != 0) {
         return STEP_RAISED;
@@ -400,26 +400,15 @@ static Step prepare(Executor *executor, Frame *frame) {
     return STEP_CONTINUE;
 }
 
-/* Moves to the next instruction, runs the pushes from there on, and tells the follower of them all at once. */
-static inline void follow(Executor *executor, Frame *frame) {
-    int first = frame->current = frame->next, top = frame->top;
-    if (is_shown(frame)) {
-        run_pushes(executor, frame);
-        executor->hooks->follow(executor, frame, first, top);
-    }
-}
-
 RunStatus executor_run(Executor *executor) {
     const bool *attention = executor->recorder != NULL ? &executor->recorder->attention : &(bool){false};
     for (;;) {
         Frame *frame = executor->frame;
         Step step = STEP_CONTINUE;
-        if (*attention || frame->origins != NULL || is_watched(executor, frame)) {
+        if (*attention || frame->origins != NULL || is_watched(executor, frame) || executor->hooks->follow != NULL) {
             step = prepare(executor, frame);
-        } else if (executor->hooks->follow == NULL) {
-            run_pushes(executor, frame);
         } else {
-            follow(executor, frame);
+            run_pushes(executor, frame);
         }
         step = step == STEP_CONTINUE ? run_instruction(executor, frame) : step;
         RunStatus status = step == STEP_CONTINUE ? RUN_GOING : settle(executor, step);

@@ -32,10 +32,9 @@ typedef struct {
 /* How the layer above follows an executor. Each may be NULL; -1 raises the pending exception in the program. */
 typedef struct {
     int (*instruction)(Executor *executor, Frame *frame);
-    /* The same for one who cannot stop the program, before every instruction that the hook above could hear of. But the
-     * instructions from `first` up to the current one, each of which is_a_push(), have already run. Before them the
-     * frame's top was `top`. */
-    void (*follow)(Executor *executor, Frame *frame, int first, int top);
+    /* Like `instruction`, for the recording's writer, which cannot stop the program. It hears of every visible frame.
+     */
+    void (*follow)(Executor *executor, Frame *frame);
     /* For the same one: mutate() has just written to `target`. This is all that it hears of the prelude. */
     void (*follow_write)(Executor *executor, PyObject *target);
     int (*exception)(Executor *executor, Frame *frame, PyObject *exception);

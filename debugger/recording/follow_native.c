@@ -33,21 +33,7 @@ static void take_row(const Row *row) {
     scribe_extend_scene(spool_unpacked_size() - size);
 }
 
-static const RowTaker taker = {take_row, write_like_guard, summary_rename};
-
-void native_follow_guards(Take *take) {
-    rows_add_guards(((Translation *)take->target.handle)->recording->segment, &take->rows, &taker);
-}
-
-bool native_follow_graph(Take *take) {
-    bool goes_on = summaries_follow_writes();
-    if (goes_on) {
-        rows_advance(take->target.handle, &take->rows, &taker);
-    } else {
-        scribe_end_scene();
-    }
-    return goes_on;
-}
+static const RowTaker taker = {take_row, summary_refresh};
 
 static void begin_graph(Take *take, bool is_whole) {
     take->graph = ++scribe.graph_count;
@@ -61,6 +47,10 @@ bool native_enter_scene(Take *take) {
     if (recording != NULL && take->graph == 0) {
         begin_graph(take, false);
     }
+    /* A call that has run the program's code unseen may have changed any value that the scene has. */
+    if (recording != NULL && scribe.take == take && scribe.unseen_calls != recording->unseen_calls) {
+        scribe_end_scene();
+    }
     if (!scribe_scene(take, recording ? take->graph : 0)) {
         return false;
     }
@@ -68,17 +58,15 @@ bool native_enter_scene(Take *take) {
     if (recording == NULL) {
         return true;
     }
-    if (recording->writes == 0) {
-        summaries_share_empties();
-    }
+    scribe.unseen_calls = recording->unseen_calls;
     if (!take->is_named) {
         const Segment *segment = recording->segment;
         uint64_t place = place_of_site(segment->start);
         write_graph_name(text_format("SIR_%d", segment->number), place, place ? site_line(segment->start) : -1);
-        recording->segment->news = NEWS_OF_ANYTHING;
         take->is_named = true;
     }
-    return recording->segment->news == 0 || native_follow_graph(take) || native_enter_scene(take);
+    rows_advance(take->target.handle, &take->rows, &taker);
+    return true;
 }
 
 uint64_t native_graph_of_event(Take *take) {
@@ -202,7 +190,6 @@ static void on_segment_ended(Translation *translation, PyObject *graph) {
         if (take->graph == 0) {
             begin_graph(take, false);
         }
-        translation->recording->segment->news = NEWS_OF_ANYTHING; /* Its exit has been made. */
         native_end_frames(take);
         write_segment(take, translation->recording->segment, cached);
         if (cached != NULL && take->is_whole && number_in_note(cached) == 0) {

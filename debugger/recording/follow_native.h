@@ -16,27 +16,13 @@ static inline Routine *routine_for(Code *code) {
     return (Routine *)(uintptr_t)code->observer_note;
 }
 
-typedef enum {
-    HINT_NONE,
-    HINT_PLANNED, /* It has a plan but no line. The rest have a line, and a plan if they need one. */
-    HINT_PLAIN,
-    HINT_CALLS,
-    HINT_CHANGES, /* It may have a receiver; see native_changes.c. */
-} HintKind;
-
-/* What is remembered of an instruction once it has run in a scene. */
-struct Hint {
-    unsigned kind : 4, doing : 4;
-    unsigned replaced : 24; /* How many operands. */
-};
-
 static inline uint32_t count_below(int top) {
     return (uint32_t)(top - SLOT_FIRST_LOCAL);
 }
 
-/* Where the slots that must be written start, if those that count end at `top`. */
-static inline int first_changed(const Frame *frame, int top) {
-    return Py_MIN(frame->unchanged, top);
+/* Where the slots that must be written start. */
+static inline int first_changed(const Frame *frame) {
+    return Py_MIN(frame->unchanged, frame->top);
 }
 
 static inline int last_line_of(const Frame *frame) {
@@ -45,8 +31,8 @@ static inline int last_line_of(const Frame *frame) {
                                                                    : frame->follower_line;
 }
 
-static inline bool is_beginning(const Frame *frame, int index) {
-    return frame->follower_instruction < 0 && index == frame->code->body;
+static inline bool is_beginning(const Frame *frame) {
+    return frame->follower_instruction < 0 && frame->current == frame->code->body;
 }
 
 /* ---- follow_native.c ---- */
@@ -55,19 +41,14 @@ static inline bool is_beginning(const Frame *frame, int index) {
  * detail is being dropped. */
 bool native_enter_scene(Take *take);
 
-/* Brings the rows up to date, in a scene that has a graph. Returns false if that has had to end the scene. */
-bool native_follow_graph(Take *take);
-
-/* The same when that has been done before, and the only news is of guards. */
-void native_follow_guards(Take *take);
-
 /* ---- native_frames.c ---- */
 
 /* Writes the slots that have changed, except for the last `left`; and returns how many the frame has lost besides. */
-uint32_t mirror_write_changed(Mirror *mirror, Frame *frame, int top, int left);
+uint32_t mirror_write_changed(Mirror *mirror, Frame *frame, int left);
 
-/* Makes the innermost mirror that of a frame that is about to step at `index`. NULL only for lack of memory. */
-Mirror *mirror_change_frame(Frame *frame, int index);
+/* Makes the innermost mirror that of `frame`, which is visible or NULL, and returns it; or NULL for lack of memory.
+ * `steps` says that a step follows at once. */
+Mirror *mirror_frames_to(Frame *frame, bool steps);
 
 /* As native_catch_up(), once the segment has ended, and with it any instruction that was under way. */
 void native_end_frames(Take *take);
@@ -78,7 +59,7 @@ void native_steps_initialize(void);
 bool is_a_call(const Instruction *instruction);
 
 /* Follower.instruction */
-void native_step(Executor *executor, Frame *frame, int first, int top);
+void native_step(Executor *executor, Frame *frame);
 
 /* ---- native_changes.c ---- */
 

@@ -4,7 +4,7 @@
 #include "translator/translator.h"
 
 /* What an instruction may have changed, besides the top of the stack. */
-typedef enum { CHANGED_NOTHING = 1, CHANGED_FRAME, CHANGED_OPERANDS, CHANGED_ANYTHING } Reach;
+typedef enum { CHANGED_NOTHING, CHANGED_FRAME, CHANGED_OPERANDS, CHANGED_ANYTHING } Reach;
 
 static Reach reach_of(const RoutineInstruction *instruction) {
     static const char *const harmless[] = {"LOAD_FAST", "LOAD_CONST", "LOAD_SMALL_INT", "PUSH_NULL",    "PRECALL",
@@ -13,7 +13,7 @@ static Reach reach_of(const RoutineInstruction *instruction) {
     static const char *const stores[] = {"STORE_SUBSCR", "DELETE_SUBSCR", "STORE_SLICE", "STORE_ATTR", "STORE_DEREF"};
     const char *name = instruction->opname;
     for (size_t index = 0; index < COUNT_OF(harmless); index++) {
-        if (name[0] == harmless[index][0] && text_starts(name, harmless[index]) && !text_ends(name, "_AND_CLEAR")) {
+        if (text_starts(name, harmless[index]) && !text_ends(name, "_AND_CLEAR")) {
             return CHANGED_NOTHING;
         }
     }
@@ -23,15 +23,6 @@ static Reach reach_of(const RoutineInstruction *instruction) {
         }
     }
     return text_starts(name, "CALL") || strstr(instruction->operand, "=)") != NULL ? CHANGED_OPERANDS : CHANGED_FRAME;
-}
-
-/* The routine's hints remember it. */
-static Reach reach_of_last(const Mirror *mirror) {
-    if (mirror->last < 0) {
-        return CHANGED_FRAME;
-    }
-    uint8_t *hint = &mirror->routine->hints[mirror->last];
-    return *hint != 0 ? *hint : (*hint = reach_of(&mirror->routine->instructions[mirror->last]));
 }
 
 /* ---- The graph ---- */
@@ -206,32 +197,10 @@ static PyObject *value_in_slot(PyObject *glance, const Code *code, uint32_t inde
                                                 : NULL;
 }
 
-/* Whether a real array may have got another symbol since the mirror's glance. */
-static bool may_have_renamed(const Mirror *mirror, PyObject *glance) {
-    return item_at(glance, 2) == NULL || item_at(glance, 2) != item_at(mirror->glance, 2);
-}
-
 /* A real array stays the same object when it gets a symbol. */
-static bool is_as_written(const Slot *slot, PyObject *value, bool is_renamed) {
-    return slot->object == value && (!is_renamed || value == NULL || library_nature(Py_TYPE(value)) != NATURE_ARRAY);
-}
-
-static const Slot *slot_with(const Slot *slots, uint32_t count, PyObject *value) {
-    while (count > 0 && slots[count - 1].object != value) {
-        count--;
-    }
-    return count > 0 ? &slots[count - 1] : NULL;
-}
-
-/* For a slot of the innermost mirror, of which those below are up to date with `glance`. Most values have only been
- * moved, from a local or from the caller's stack. */
-static Reference summarise_slot(uint32_t index, PyObject *value, PyObject *glance) {
-    const Mirror *caller = scribe.mirror_count > 1 ? scribe.top - 1 : NULL;
-    const Slot *other = value != NULL && item_at(glance, 2) != NULL ? slot_with(scribe.top->slots, index, value) : NULL;
-    if (other == NULL && value != NULL && scribe.top->count == 0 && caller && !may_have_renamed(caller, glance)) {
-        other = slot_with(caller->slots, caller->count, value);
-    }
-    return other ? other->reference : summarise(value, SLOT_DEPTH);
+static bool is_as_written(const Slot *slot, PyObject *value, bool may_be_renamed) {
+    return slot->object == value &&
+           (!may_be_renamed || value == NULL || library_nature(Py_TYPE(value)) != NATURE_ARRAY);
 }
 
 /* Mirrors the frame at `level`, writes its changed locals, and returns how many of its slots are as they were. */
@@ -241,17 +210,15 @@ static uint32_t follow_values(Target *target, int level, bool afresh) {
     OWNED glance = glance_at(target, code, level, afresh);
     uint32_t local_count = code ? (uint32_t)code->local_count : 0, had = mirror->count;
     uint32_t count = code ? local_count + (uint32_t)length_of(item_at(glance, 1)) : 0, kept = Py_MIN(had, count);
-    bool has_same_locals = had >= local_count && item_at(glance, 0) == item_at(mirror->glance, 0);
-    bool is_renamed = (afresh || item_at(glance, 2) != NULL) && may_have_renamed(mirror, glance);
     if (count > mirror->capacity) {
         mirror->capacity = count + 32;
         mirror->slots = reallocate(mirror->slots, mirror->capacity, sizeof(Slot));
     }
-    for (uint32_t index = has_same_locals && !is_renamed ? local_count : 0; index < count; index++) {
+    for (uint32_t index = 0; index < count; index++) {
         Slot *slot = &mirror->slots[index];
-        PyObject *value = has_same_locals && index < local_count ? slot->object : value_in_slot(glance, code, index);
-        bool is_same = index < had && is_as_written(slot, value, is_renamed);
-        Reference reference = is_same ? slot->reference : summarise_slot(index, value, glance);
+        PyObject *value = value_in_slot(glance, code, index);
+        bool is_same = index < had && is_as_written(slot, value, afresh);
+        Reference reference = is_same ? slot->reference : summarise(value, SLOT_DEPTH);
         if (index < kept && reference != slot->reference && index < local_count) {
             spool_entry(ENTRY_SET, 2, index, reference, 0);
         } else if (index < kept && reference != slot->reference) {
@@ -307,8 +274,6 @@ static bool mirror_frames(Target *target, int level, const TargetStep *step) {
                        index_of(frame, step->previous_offset), step->previous_line);
     scribe.top->older_statements = (uint32_t)length_of(item_at(scribe.take->parts, ROW_STATEMENT));
     if (is_new) {
-        free(frame->routine->hints);
-        frame->routine->hints = allocate(frame->routine->instruction_count + 1, sizeof *frame->routine->hints);
         OWNED globals = target->type->globals(target, level);
         scribe_absorb();
         summarise_globals(frame->routine, or_none(globals));
@@ -352,8 +317,7 @@ static bool is_up_to_date(Target *target, int level) {
     for (uint32_t index = 0; is_same && index < mirror->count; index++) {
         const Slot *slot = &mirror->slots[index];
         PyObject *value = value_in_slot(glance, code, index);
-        is_same = is_as_written(slot, value, may_have_renamed(mirror, glance)) ||
-                  summarise(value, SLOT_DEPTH) == slot->reference;
+        is_same = is_as_written(slot, value, true) || summarise(value, SLOT_DEPTH) == slot->reference;
     }
     return is_same;
 }
@@ -374,14 +338,6 @@ static void leave_down_to_changed_caller(Target *target, bool has_changed_array)
     }
 }
 
-/* It is mostly the one after the last, which saves a search. */
-static int index_of_step(const Mirror *mirror, const TargetFrame *frame) {
-    const Routine *routine = frame->routine;
-    int next = mirror->last + 1;
-    bool is_next = next < routine->instruction_count && routine->instructions[next].offset == frame->offset;
-    return is_next ? next : current_index(frame);
-}
-
 void scribe_step(Target *target, const TargetStep *step) {
     Take *take = scribe.dropping ? NULL : scribe_enter(target->handle);
     if (take == NULL || !enter_scene(take)) {
@@ -392,7 +348,10 @@ void scribe_step(Target *target, const TargetStep *step) {
         return;
     }
     bool goes_on = scribe.top != NULL && scribe.top->serial == step->frame.serial;
-    Reach reach = goes_on ? reach_of_last(scribe.top) : CHANGED_FRAME;
+    Reach reach = CHANGED_FRAME;
+    if (goes_on && scribe.top->last >= 0) {
+        reach = reach_of(&scribe.top->routine->instructions[scribe.top->last]);
+    }
     if (reach != CHANGED_NOTHING) {
         follow_current_graph(take);
     }
@@ -404,7 +363,7 @@ void scribe_step(Target *target, const TargetStep *step) {
     (void)mirror_frames(target, 0, step);
     uint32_t had = scribe.top->count, kept = follow_values(target, 0, reach != CHANGED_NOTHING);
     mirror_write_step(scribe.top, had - kept, scribe.top->slots + kept, scribe.top->count - kept,
-                      index_of_step(scribe.top, &step->frame), step->entering);
+                      current_index(&step->frame), step->entering);
     scribe_leave();
 }
 

@@ -14,14 +14,6 @@ uint64_t hash_of_bytes(const void *bytes, size_t length) {
     return stir(stir(hash, last), 0);
 }
 
-Py_NO_INLINE uint8_t *put_long_number(uint8_t *at, uint64_t number) {
-    for (; number >= 128; number >>= 7) {
-        *at++ = (uint8_t)(number | 128);
-    }
-    *at++ = (uint8_t)number;
-    return at;
-}
-
 void field_put_number(Buffer *fields, uint64_t number) {
     uint8_t bytes[LONGEST_NUMBER];
     buffer_append(fields, (char *)bytes, put_number(bytes, number) - bytes);

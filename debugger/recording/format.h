@@ -6,8 +6,6 @@
 
 #include "debugger/support/text.h"
 
-#define RARELY(condition) __builtin_expect(!!(condition), 0)
-
 #define STREAM_MAGIC "SOTDBREC"
 #define SLICE_SUFFIX ".slice"
 
@@ -139,33 +137,12 @@ static inline int64_t unzigzag(uint64_t number) {
 }
 
 /* Seven bits to a byte, lowest first. Returns the end. */
-uint8_t *put_long_number(uint8_t *at, uint64_t number);
-
-enum { SHORT_NUMBERS = 1 << 14 };
-
-/* The same, for one below SHORT_NUMBERS. It may scribble on the byte after the end. */
-static inline Py_ALWAYS_INLINE uint8_t *put_short_number(uint8_t *at, unsigned number) {
-    unsigned has_two = (number + SHORT_NUMBERS - 128) / SHORT_NUMBERS; /* No branch could guess which. */
-    uint16_t pair = (uint16_t)(number + (number & 0x3F80) + (has_two << 7));
-    pair = PY_BIG_ENDIAN ? __builtin_bswap16(pair) : pair;
-    memcpy(at, &pair, sizeof pair);
-    return at + 1 + has_two;
-}
-
-/* The same, for any. */
-static inline Py_ALWAYS_INLINE uint8_t *put_number(uint8_t *at, uint64_t number) {
-    return RARELY(number >= SHORT_NUMBERS) ? put_long_number(at, number) : put_short_number(at, (unsigned)number);
-}
-
-enum { COPY_STRIDE = 16 };
-
-/* Copies without a call, and returns the end. It reads and scribbles on up to COPY_STRIDE bytes after the end. */
-static inline Py_ALWAYS_INLINE uint8_t *put_few_bytes(uint8_t *at, const uint8_t *bytes, size_t length) {
-    size_t done = 0;
-    do {
-        memcpy(at + done, bytes + done, COPY_STRIDE);
-    } while ((done += COPY_STRIDE) < length);
-    return at + length;
+static inline uint8_t *put_number(uint8_t *at, uint64_t number) {
+    for (; number >= 128; number >>= 7) {
+        *at++ = (uint8_t)(number | 128);
+    }
+    *at++ = (uint8_t)number;
+    return at;
 }
 
 static inline uint64_t little_endian(uint64_t word) {

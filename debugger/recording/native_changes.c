@@ -1,35 +1,26 @@
 /* debugger/recording/native_changes.c: finds what an instruction of our own translator's changes in place. */
 #include "debugger/recording/follow_native.h"
 
-enum { REMEMBERED_FUNCTIONS = 127 };
-
-/* Whether a C function is known to leave its first operand as it is. `name` lasts as long as its definition does. */
+/* Whether a C function is known to leave its first operand as it is. */
 static bool only_reads(const char *name) {
     static const char *const readers[] = {"len",     "isinstance",   "hasattr", "getattr", "callable",
                                           "id",      "iter",         "get",     "keys",    "values",
                                           "items",   "copy",         "index",   "count",   "__getattribute__",
                                           "__len__", "__contains__", "__iter__"};
-    static struct {
-        const char *name;
-        bool reads;
-    } remembered[REMEMBERED_FUNCTIONS];
-    size_t place = (uintptr_t)name % REMEMBERED_FUNCTIONS;
-    if (remembered[place].name != name) {
-        remembered[place].name = name;
-        remembered[place].reads = false;
-        for (size_t index = 0; index < COUNT_OF(readers); index++) {
-            remembered[place].reads |= strcmp(name, readers[index]) == 0;
+    for (size_t index = 0; index < COUNT_OF(readers); index++) {
+        if (strcmp(name, readers[index]) == 0) {
+            return true;
         }
     }
-    return remembered[place].reads;
+    return false;
 }
 
-static inline bool slot_only_reads(PyObject *descriptor) {
+static bool slot_only_reads(PyObject *descriptor) {
     return only_reads(((PyWrapperDescrObject *)descriptor)->d_base->name);
 }
 
 /* What a C function changes is the object that it is bound to, or else its first argument. */
-static inline PyObject *receiver_of_call(PyObject *callable, PyObject *first) {
+static PyObject *receiver_of_call(PyObject *callable, PyObject *first) {
     if (is_builtin_function(callable)) {
         PyObject *self = ((PyCFunctionObject *)callable)->m_self;
         return only_reads(((PyCFunctionObject *)callable)->m_ml->ml_name) ? NULL
@@ -48,18 +39,23 @@ static inline PyObject *receiver_of_call(PyObject *callable, PyObject *first) {
     return Py_IS_TYPE(callable, &PyWrapperDescr_Type) && !slot_only_reads(callable) ? first : NULL;
 }
 
+/* `+=` and its like may; and so may a subscript, which adds to a defaultdict. */
+static bool operator_may_change(int kind, PyObject *left) {
+    if (kind == OPERATOR_SUBSCRIPT) {
+        return PyDict_Check(left) && !PyDict_CheckExact(left);
+    }
+    return kind >= OPERATOR_ADD_IN_PLACE && kind < OPERATOR_SUBSCRIPT && !is_atom(left);
+}
+
 /* The object that any other instruction may change in place, or NULL. */
-static inline PyObject *receiver_of(const Frame *frame, const Instruction *instruction) {
+static PyObject *receiver_of(const Frame *frame, const Instruction *instruction) {
     PyObject *const *end = frame->slots + frame->top;
     switch (instruction->operation) {
     case OPERATION_STORE_ATTRIBUTE:
     case OPERATION_DELETE_ATTRIBUTE:
         return end[-1];
     case OPERATION_BINARY:
-        return is_atom(end[-2]) || (instruction->argument == OPERATOR_SUBSCRIPT &&
-                                    (PyDict_CheckExact(end[-2]) || !PyDict_Check(end[-2])))
-                   ? NULL
-                   : end[-2];
+        return operator_may_change(instruction->argument, end[-2]) ? end[-2] : NULL;
     case OPERATION_STORE_ITEM:
     case OPERATION_DELETE_ITEM:
         return end[-2];
@@ -69,10 +65,9 @@ static inline PyObject *receiver_of(const Frame *frame, const Instruction *instr
     case OPERATION_SET_ADD:
     case OPERATION_LIST_EXTEND:
     case OPERATION_SET_UPDATE:
-        return end[-1 - instruction->argument];
     case OPERATION_MAP_UPDATE:
-    case OPERATION_MERGE_KEYWORDS: /* Most calls that pass keywords on have none. */
-        return PyDict_CheckExact(end[-1]) && PyDict_GET_SIZE(end[-1]) == 0 ? NULL : end[-1 - instruction->argument];
+    case OPERATION_MERGE_KEYWORDS:
+        return end[-1 - instruction->argument];
     case OPERATION_MAP_ADD:
         return end[-2 - instruction->argument];
     case OPERATION_STORE_CELL:
@@ -85,10 +80,9 @@ static inline PyObject *receiver_of(const Frame *frame, const Instruction *instr
 
 /* The instruction itself keeps its operand alive until it ends, so holding it until the next begins changes nothing
  * that the program can see. But the translator counts the references to an object that has a finalizer. */
-static Py_NO_INLINE void touch(Mirror *mirror, PyObject *receiver) {
-    if (summary_is_mutable(receiver)) {
+static void touch(Mirror *mirror, PyObject *receiver) {
+    if (receiver != NULL && summary_is_mutable(receiver)) {
         mirror->touched = receiver;
-        mirror->doing = mirror->doing == DOES_NO_MORE ? DOES_TOUCH : mirror->doing;
         mirror->holds_touched = Py_REFCNT(receiver) > 1 && Py_TYPE(receiver)->tp_finalize == NULL;
         if (mirror->holds_touched) {
             Py_INCREF(receiver);
@@ -96,27 +90,17 @@ static Py_NO_INLINE void touch(Mirror *mirror, PyObject *receiver) {
     }
 }
 
-Py_NO_INLINE void mirror_touch(Mirror *mirror, const Frame *frame) {
-    PyObject *receiver = receiver_of(frame, frame_instruction(frame));
-    if (receiver != NULL) {
-        touch(mirror, receiver);
-    }
+void mirror_touch(Mirror *mirror, const Frame *frame) {
+    touch(mirror, receiver_of(frame, frame_instruction(frame)));
 }
 
-static Py_NO_INLINE void touch_by_callable(Mirror *mirror, PyObject *callable, PyObject *first) {
-    PyObject *receiver = receiver_of_call(callable, first);
-    if (receiver != NULL) {
-        touch(mirror, receiver);
-    }
-}
-
-Py_NO_INLINE void mirror_touch_by_call(Mirror *mirror, const Frame *frame) {
+void mirror_touch_by_call(Mirror *mirror, const Frame *frame) {
     PyObject *const *operand = frame->slots + frame->unchanged, *const *end = frame->slots + frame->top;
     operand += operand < end && *operand == NULL;
     PyObject *callable = operand < end ? *operand++ : NULL;
     if (callable != NULL && !PyFunction_Check(callable) && !PyType_Check(callable)) {
         operand += operand < end && *operand == NULL;
-        touch_by_callable(mirror, callable, operand < end ? *operand : NULL);
+        touch(mirror, receiver_of_call(callable, operand < end ? *operand : NULL));
     }
 }
 
@@ -144,7 +128,7 @@ void native_hidden_write(Executor *executor, PyObject *target) {
         is_hidden && scribe.take != NULL && scribe.take->target.handle == executor && summary_is_mutable(target);
     Take *take = is_in_scene ? scribe_enter(executor) : NULL;
     if (take != NULL) {
-        if (scribe.take == take && (scribe.graph == 0 || native_follow_graph(take))) {
+        if (scribe.take == take && native_enter_scene(take)) {
             summary_refresh(target);
         }
         scribe_leave();

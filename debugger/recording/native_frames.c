@@ -4,10 +4,10 @@
 
 #include "translator/inspect.h"
 
-uint32_t mirror_write_changed(Mirror *mirror, Frame *frame, int top, int left) {
-    int slot = first_changed(frame, top);
+uint32_t mirror_write_changed(Mirror *mirror, Frame *frame, int left) {
+    int slot = first_changed(frame);
     uint32_t pops = mirror->count - count_below(slot);
-    for (; slot < top - left; slot++, pops = 0) {
+    for (; slot < frame->top - left; slot++, pops = 0) {
         mirror_write_slots(pops, &(Slot){.reference = summarise(frame->slots[slot], SLOT_DEPTH)}, 1);
     }
     mirror->count = count_below(slot);
@@ -27,14 +27,12 @@ static void mirror_as_it_is(Mirror *mirror, Frame *frame) {
     }
     /* The instruction may yet replace what it has put there. */
     int unchanged = Py_MIN(Py_MAX(frame->unchanged, frame_stack_base(frame)), frame->top);
-    mirror_write_slots(mirror_write_changed(mirror, frame, frame->top, 0), NULL, 0);
+    mirror_write_slots(mirror_write_changed(mirror, frame, 0), NULL, 0);
     mirror->count = count_below(frame->top);
     frame->unchanged = unchanged;
 }
 
-/* Makes the innermost mirror that of `frame`, which is visible or NULL, and returns it. If it is new, it is at `index`,
- * where `steps` says that a step follows at once. */
-static Mirror *mirror_frames(Frame *frame, int index, bool steps) {
+Mirror *mirror_frames_to(Frame *frame, bool steps) {
     while (scribe.top != NULL &&
            (frame == NULL || (scribe.top->depth >= frame->depth && scribe.top->serial != frame->serial))) {
         mirror_leave();
@@ -48,12 +46,12 @@ static Mirror *mirror_frames(Frame *frame, int index, bool steps) {
         return NULL;
     }
     Frame *caller = frame_visible(frame->caller);
-    bool is_called_by_top = caller != NULL && scribe.top != NULL && scribe.top->serial == caller->serial;
-    Mirror *outer = is_called_by_top ? scribe.top : mirror_frames(caller, caller ? caller->current : 0, false);
+    Mirror *outer = mirror_frames_to(caller, false);
     if (outer != NULL) {
         mirror_as_it_is(outer, caller);
     }
-    bool is_new = !scene_has_routine(routine), begins = steps && is_beginning(frame, index);
+    bool is_new = !scene_has_routine(routine), begins = steps && is_beginning(frame);
+    int index = frame->current;
     int line = frame->follower_instruction >= 0 || index <= frame->code->body
                    ? last_line_of(frame)
                    : frame->code->annotations[index - 1].position.line;
@@ -63,32 +61,9 @@ static Mirror *mirror_frames(Frame *frame, int index, bool steps) {
     frame->unchanged = SLOT_FIRST_LOCAL;
     if (is_new) {
         free(routine->hints);
-        routine->hints = allocate(frame->code->count, sizeof(Hint));
+        routine->hints = allocate(frame->code->count, sizeof *routine->hints);
         summarise_globals(routine, frame_globals(frame));
     }
-    mirror->hints = (Hint *)routine->hints;
-    return mirror;
-}
-
-/* As mirror_frames(), in less time after an ordinary return or call. */
-Py_NO_INLINE Mirror *mirror_change_frame(Frame *frame, int index) {
-    Mirror *top = scribe.top;
-    if (scribe.mirror_count > 1 && top[-1].serial == frame->serial) {
-        mirror_leave();
-        return top - 1;
-    }
-    Frame *caller = frame->caller;
-    Routine *routine = (Routine *)(uintptr_t)frame->code->observer_note;
-    if (top == NULL || caller == NULL || caller->serial != top->serial || caller->current != top->index ||
-        caller->unchanged < caller->top || top->doing != DOES_NO_MORE || routine == NULL ||
-        !scene_has_routine(routine) || !is_beginning(frame, index)) {
-        return mirror_frames(frame, index, true);
-    }
-    mirror_write_slots(top->count - count_below(caller->top), NULL, 0);
-    top->count = count_below(caller->unchanged = caller->top);
-    Mirror *mirror = mirror_enter(routine, frame->serial, frame->depth, index, FRAME_BEGINS, -1);
-    mirror->hints = (Hint *)routine->hints;
-    frame->unchanged = SLOT_FIRST_LOCAL;
     return mirror;
 }
 
@@ -101,7 +76,7 @@ bool native_catch_up(Take *take) {
         return false;
     }
     Frame *frame = visible_frame(take);
-    Mirror *mirror = mirror_frames(frame, frame ? frame->current : 0, false);
+    Mirror *mirror = mirror_frames_to(frame, false);
     if (mirror != NULL) {
         mirror_as_it_is(mirror, frame);
     }

@@ -100,7 +100,6 @@ void scribe_close(void) {
         spool_close(scribe_time());
         spool.failed = scribe.dropping = scribe_stream.full = true;
         scribe.take = NULL;
-        spool.writer = NULL;
     }
 }
 
@@ -167,9 +166,7 @@ bool scribe_wants_operations(void) {
 bool take_turn(void) {
     unsigned long thread = PyThread_get_thread_ident();
     while (scribe.busy) {
-        if (thread == (scribe_stream.writer != 0 ? scribe_stream.writer
-                       : scribe.take != NULL     ? scribe.take->thread
-                                                 : thread)) {
+        if (thread == scribe_stream.writer) {
             return false;
         }
         PyThreadState *state = PyEval_SaveThread();
@@ -177,7 +174,6 @@ bool take_turn(void) {
         PyEval_RestoreThread(state);
     }
     scribe.busy = true;
-    spool.writer = NULL;
     scribe_stream.writer = thread;
     return true;
 }
@@ -211,7 +207,6 @@ void scribe_leave(void) {
         scribe_absorb();
     }
     scribe.busy = spool.packs = false;
-    scribe_stream.writer = 0;
 }
 
 /* ---- Looking back ---- */

@@ -14,7 +14,6 @@ static void drop_mirror(void) {
 
 void scribe_end_scene(void) {
     scribe.take = NULL;
-    spool.writer = NULL;
     while (scribe.mirror_count > 0) {
         drop_mirror();
     }
@@ -22,8 +21,7 @@ void scribe_end_scene(void) {
 }
 
 bool scribe_scene(Take *take, uint64_t graph) {
-    if (scribe.take == take && scribe.graph == graph && spool_unpacked_size() + scribe.scene_runs < scribe.scene_end &&
-        !spool.failed) {
+    if (scribe.take == take && scribe.graph == graph && spool_unpacked_size() < scribe.scene_end && !spool.failed) {
         return true;
     }
     scribe_end_scene();
@@ -38,7 +36,6 @@ bool scribe_scene(Take *take, uint64_t graph) {
     }
     scribe.take = take;
     scribe.scene++;
-    scribe.scene_runs = 0;
     scribe.graph = graph;
     scribe.scene_end = Py_MIN(size + SCENE_SIZE, detail_limit) + spool.saved;
     take->after_hit = false;
@@ -52,7 +49,7 @@ void scribe_extend_scene(uint64_t size) {
     scribe.scene_end = Py_MIN(scribe.scene_end + size, spool.limit - spool.limit / 8 + spool.saved);
 }
 
-static Py_NO_INLINE void make_room_for_mirror(void) {
+static void make_room_for_mirror(void) {
     scribe.mirror_capacity = 2 * scribe.mirror_capacity + 16;
     scribe.mirrors = reallocate(scribe.mirrors, scribe.mirror_capacity, sizeof(Mirror));
     memset(scribe.mirrors + scribe.mirror_count, 0, (scribe.mirror_capacity - scribe.mirror_count) * sizeof(Mirror));
@@ -95,6 +92,28 @@ void mirror_write_slots(uint32_t pops, const Slot *pushed, uint32_t count) {
     }
 }
 
+void mirror_write_step(Mirror *mirror, uint32_t pops, const Slot *pushed, uint32_t count, int index, bool entering) {
+    if (pops > MOST_STEP_POPS || count > MOST_STEP_PUSHES) {
+        uint32_t early = count - Py_MIN(count, MOST_STEP_PUSHES);
+        mirror_write_slots(pops, pushed, early);
+        pushed += early;
+        count -= early;
+        pops = 0;
+    }
+    uint8_t *at = spool_room(LONGEST_STEP);
+    if (entering || index != mirror->last + 1) {
+        *at++ = entering ? ENTRY_FIRST : ENTRY_JUMP;
+        at = put_number(at, index);
+    }
+    *at++ = (uint8_t)(ENTRY_STEP | pops << 4 | count);
+    for (uint32_t each = 0; each < count; each++) {
+        at = put_number(at, pushed[each].reference);
+    }
+    spool.at = at;
+    spool.count++;
+    mirror->index = mirror->last = index;
+}
+
 void mirror_move(int index) {
     if (scribe.top->index != index) {
         scribe.top->index = index;
@@ -119,11 +138,6 @@ void write_row(RowKind kind, uint32_t key, RowPlace place, const char *bytes, co
         }
     }
     spool_end_entry(at);
-    spool.count |= COUNT_HAS_ROWS;
-}
-
-void write_like_guard(uint32_t key, uint32_t model, uint32_t origin) {
-    spool_entry(ENTRY_LIKE, 3, key, key - model, key - origin);
     spool.count |= COUNT_HAS_ROWS;
 }
 

@@ -230,7 +230,6 @@ void spool_make_room(size_t size) {
     }
     size_t room = (size_t)(spool.window_end - spool.at) - LAST_WORDS;
     spool.end = spool.at + Py_MIN(room, size + SPARE_ROOM);
-    spool.writer = NULL;
 }
 
 void spool_record(RecordTag tag, Buffer *fields) {

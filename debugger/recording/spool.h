@@ -11,9 +11,6 @@ typedef struct {
     uint8_t *at, *end; /* Entries are written at `at`. There is no room between records. */
     uint8_t *header;   /* Of the DETAIL record that is open, or NULL. */
     uint32_t count;    /* Its count. */
-    /* One who may go on writing without asking whether the stream has grown too long. It is forgotten whenever more
-     * room is made, which is every few kilobytes. */
-    const void *writer;
     uint8_t *window, *window_end;
     uint64_t window_start; /* The offset in the stream of `window`. */
     uint64_t slice_size, limit;
@@ -56,7 +53,7 @@ void spool_make_room(size_t size);
 
 /* Room for whole entries. The caller sets `spool.at` to their end. */
 static inline uint8_t *spool_room(size_t size) {
-    if (RARELY((size_t)(spool.end - spool.at) < size)) {
+    if ((size_t)(spool.end - spool.at) < size) {
         spool_make_room(size);
     }
     return spool.at;
@@ -70,8 +67,7 @@ static inline void spool_commit(void) {
 }
 
 /* An entry of up to three numbers. */
-static inline Py_ALWAYS_INLINE void spool_entry(EntryTag tag, int count, uint64_t first, uint64_t second,
-                                                uint64_t third) {
+static inline void spool_entry(EntryTag tag, int count, uint64_t first, uint64_t second, uint64_t third) {
     uint8_t *at = spool_room(1 + 3 * LONGEST_NUMBER);
     *at++ = tag;
     at = count > 0 ? put_number(at, first) : at;

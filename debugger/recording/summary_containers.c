@@ -1,261 +1,249 @@
-/* debugger/recording/summary_containers.c: containers and instances, each under its address. */
-#include "debugger/recording/summary_body.h"
+/* debugger/recording/summary_containers.c: containers and instances.
+ *
+ * A container's first items are taken hold of, since summarising one may run Python code. Each item is then summarised,
+ * because its entry must come first. Last, the container is written, unless a reader has it so already. */
+#include "debugger/recording/summary.h"
 
-/* ---- Items ---- */
+enum { MOST_CHANGES = 3 }; /* With more, the whole container is written again. */
 
-Reference summarise_item(PyObject *item, int manner, int depth, Encounter encounter) {
-    if (manner == VALUE_INSTANCE && item != NULL && PyDict_CheckExact(item)) {
-        return summarise_dict(item, place_of_key((uintptr_t)item), depth, encounter | SEEN_FIELDS);
-    }
-    return summarise(item, manner == VALUE_CELL && item != NULL && !PyCell_Check(item) ? depth : depth - 1);
-}
-
-/* What may be assumed of a container's items. */
 typedef struct {
-    int8_t depth;
-    /* The instances in a container from outside, such as a model's layers, are about to be used. Reading them in full
-     * now saves reading them twice. */
-    bool deepens;
-    /* See summary_outside.c. Once an empty table has been seen, its holder may be the segment's own. */
-    bool shares_empties;
-} ItemRule;
+    int manner;
+    ValueKind kind;
+    Reference class; /* REFERENCE_UNBOUND for the builtin class of its kind. */
+    uint64_t length;
+    bool are_pairs; /* The items are those of a dict's items(), which are made for the occasion. */
+    uint32_t count;
+    PyObject *objects[2 * MOST_ITEMS]; /* Owned, or NULL. */
+    WrittenItem items[2 * MOST_ITEMS];
+} Contents;
 
-static inline bool is_instance(PyObject *item) {
-    return (Py_TYPE(item)->tp_flags & Py_TPFLAGS_HEAPTYPE) && summary_of_class(item)->depth == VALUE_INSTANCE;
-}
+/* ---- Reading, which runs none of the program's code ---- */
 
-static Py_NO_INLINE Reference summarise_by_rule(PyObject *item, ItemRule rule) {
-    return summarise_object(item, rule.depth + (rule.deepens && is_instance(item)));
-}
-
-/* For an item that is not among the known values, and that the caller holds besides its container. */
-static inline Py_ALWAYS_INLINE void add_held(Body *body, PyObject *item, ItemRule rule) {
-    bool is_shared = rule.shares_empties && Py_REFCNT(item) == 2 && is_empty_table(item);
-    body_add(body, item, is_shared ? summarise_outside_empty(item) : summarise_by_rule(item, rule));
-}
-
-/* `item` is borrowed from its container, which Python code may change meanwhile. */
-static inline Py_ALWAYS_INLINE void add_borrowed(Body *body, PyObject *item, ItemRule rule) {
-    if (!body_add_if_known(body, item)) {
-        OWNED held = Py_NewRef(item);
-        add_held(body, held, rule);
+/* Steals `item`. */
+static void add_item(Contents *contents, PyObject *item) {
+    uintptr_t address = (uintptr_t)item;
+    if (contents->are_pairs) {
+        address = table_mix((uintptr_t)item_at(item, 0), (uintptr_t)item_at(item, 1));
     }
+    contents->objects[contents->count] = item;
+    contents->items[contents->count++] = (WrittenItem){address, REFERENCE_UNKNOWN};
 }
 
-static inline Py_ALWAYS_INLINE Body read_sequence(BodyBytes bytes, PyObject *sequence, ValueKind kind, uint32_t limit,
-                                                  ItemRule rule) {
-    Body body = body_begin(bytes, kind, class_of(sequence), Py_SIZE(sequence));
-    while (body.count < Py_MIN(limit, Py_SIZE(sequence))) {
-        add_borrowed(&body, PySequence_Fast_ITEMS(sequence)[body.count], rule);
-    }
-    body.is_whole = body.count == Py_SIZE(sequence);
-    return body;
-}
-
-/* A layer's fields are mostly out of the processor's cache, so all are asked for before any is looked at. */
-static inline Py_ALWAYS_INLINE Body read_entries(BodyBytes bytes, PyObject *dict, uint32_t limit, ItemRule rule) {
-    Body body = body_begin(bytes, VALUE_DICT, class_of(dict), PyDict_GET_SIZE(dict));
-    body.is_whole = limit >= PyDict_GET_SIZE(dict);
-    PyObject *items[2 * MOST_ITEMS], **end = items + 2 * Py_MIN(limit, PyDict_GET_SIZE(dict));
-    Py_ssize_t position = 0;
-    for (PyObject **pair = items; pair < end; pair += 2) {
-        (void)PyDict_Next(dict, &position, &pair[0], &pair[1]);
-        __builtin_prefetch(pair[1], 1);
-    }
-    for (PyObject **item = items; item < end; item++) {
-        Py_INCREF(*item);
-    }
-    for (PyObject **item = items; item < end; item++) {
-        if (!body_add_if_known(&body, *item)) {
-            add_held(&body, *item, rule);
+/* Steals `iterator`. */
+static void read_iterated(Contents *contents, PyObject *iterator, uint32_t limit, bool splits) {
+    PyObject *item;
+    for (uint32_t index = 0; iterator != NULL && index < limit && (item = PyIter_Next(iterator)) != NULL; index++) {
+        add_item(contents, splits ? Py_XNewRef(item_at(item, 0)) : Py_NewRef(item));
+        if (splits) {
+            add_item(contents, Py_XNewRef(item_at(item, 1)));
         }
-        Py_DECREF(*item);
+        Py_DECREF(item);
     }
-    return body;
+    Py_XDECREF(iterator);
+    scribe_absorb();
 }
 
-/* An instance's one item is its dictionary. */
-static inline Py_ALWAYS_INLINE Body read_instance(BodyBytes bytes, PyObject *instance, uint32_t limit, int depth,
-                                                  Encounter encounter) {
-    Body body = body_begin(bytes, VALUE_INSTANCE, reference_to(number_of_summary(summary_of_class(instance))), 1);
-    if (limit > 0) {
-        OWNED dict = PyObject_GenericGetDict(instance, NULL);
-        if (dict == NULL) {
-            PyErr_Clear();
+static void read_sequence(Contents *contents, PyObject *sequence, uint32_t limit) {
+    contents->length = sequence == NULL ? 0 : (uint64_t)Py_SIZE(sequence);
+    while (contents->count < Py_MIN(contents->length, limit)) {
+        add_item(contents, Py_XNewRef(PySequence_Fast_ITEMS(sequence)[contents->count]));
+    }
+}
+
+/* A private field that holds an empty dict or set. Each layer of a model has a dozen, for its hooks. */
+static bool is_idle_field(PyObject *name, PyObject *value) {
+    bool is_empty =
+        PyDict_Check(value) ? PyDict_GET_SIZE(value) == 0 : PySet_CheckExact(value) && PySet_GET_SIZE(value) == 0;
+    return is_empty && PyUnicode_CheckExact(name) && PyUnicode_READ_CHAR(name, 0) == '_';
+}
+
+static void read_dict(Contents *contents, PyObject *dict, uint32_t limit, Encounter encounter) {
+    contents->length = (uint64_t)PyDict_GET_SIZE(dict);
+    bool has_own_order = !PyDict_CheckExact(dict) && contents->length > 1 && PyODict_Check(dict);
+    if (limit > 0 && has_own_order && contents->length <= MOST_ITEMS && value_has_plain_keys(dict)) {
+        OWNED items = PyObject_CallMethod((PyObject *)&PyODict_Type, "items", "O", dict);
+        read_iterated(contents, items ? PyObject_GetIter(items) : NULL, limit, true);
+        return;
+    }
+    bool skips_idle_fields = heap.target != NULL && (encounter & SEEN_FIELDS);
+    PyObject *key, *item;
+    for (Py_ssize_t position = 0; contents->count < 2 * limit && PyDict_Next(dict, &position, &key, &item);) {
+        if (!skips_idle_fields || !is_idle_field(key, item)) {
+            add_item(contents, Py_NewRef(key));
+            add_item(contents, Py_NewRef(item));
         }
-        body_add(&body, dict, summarise_item(dict, VALUE_INSTANCE, depth, encounter));
-        body.is_whole = true;
     }
-    return body;
 }
 
-/* ---- Containers ---- */
+static ValueKind kind_of_manner(int manner) {
+    return manner == AS_VIEW ? VALUE_LIST : manner == AS_OPAQUE ? VALUE_INSTANCE : manner;
+}
 
-/* Whether the object will keep its address until the scene ends. */
-static inline Py_ALWAYS_INLINE bool will_last(PyObject *value, const Summary *summary, int depth) {
-    if (summary->proven_depth != NO_DEPTH) {
-        return !summary->is_vouched;
+/* Takes the first `limit` items, or entries. An instance's one item is its dictionary. */
+static void read_contents(Contents *contents, PyObject *value, int manner, uint32_t limit, Encounter encounter) {
+    bool is_builtin = PyDict_CheckExact(value) || PyTuple_CheckExact(value) || PyList_CheckExact(value) ||
+                      PySet_CheckExact(value) || PyCell_Check(value);
+    contents->manner = manner;
+    contents->kind = kind_of_manner(manner);
+    contents->class = is_builtin ? REFERENCE_UNBOUND : reference_to(summary_of_class(value));
+    contents->length = manner != AS_OPAQUE;
+    contents->are_pairs = manner == AS_VIEW && PyDictItems_Check(value);
+    contents->count = 0;
+    if (manner == VALUE_TUPLE || manner == VALUE_LIST || manner == VALUE_EXCEPTION) {
+        read_sequence(contents, manner == VALUE_EXCEPTION ? ((PyBaseExceptionObject *)value)->args : value, limit);
+    } else if (manner == VALUE_DICT) {
+        read_dict(contents, value, limit, encounter);
+    } else if (manner == VALUE_SET || manner == VALUE_FROZEN_SET || manner == AS_VIEW) {
+        PyTypeObject *base = manner == AS_VIEW ? Py_TYPE(value) : &PyFrozenSet_Type;
+        contents->length = (uint64_t)base->tp_as_sequence->sq_length(value);
+        if (limit > 0 && contents->length > 0) {
+            read_iterated(contents, base->tp_iter(value), limit, false);
+        }
+    } else if (manner == VALUE_CELL && limit > 0) {
+        add_item(contents, Py_XNewRef(PyCell_GET(value)));
+    } else if (manner == VALUE_INSTANCE && limit > 0) {
+        add_item(contents, PyObject_GenericGetDict(value, NULL));
+        PyErr_Clear();
     }
-    if (heap.target != NULL) {
+}
+
+/* How many items, or entries, a summary has. */
+static uint32_t limit_at(int depth, Encounter encounter) {
+    if (depth <= 0) {
+        return 0;
+    }
+    return depth >= SLOT_DEPTH || (encounter & SEEN_FIELDS) ? MOST_ITEMS : MOST_NESTED_ITEMS;
+}
+
+/* ---- Writing ---- */
+
+static Reference summarise_by_contents(PyObject *value, int manner, int depth, Encounter encounter);
+
+/* For an item, which may be NULL, of a container that is followed to this depth. */
+static Reference summarise_item(const Contents *contents, PyObject *item, int depth, Encounter encounter) {
+    if (item == NULL) {
+        return REFERENCE_UNBOUND;
+    }
+    if (contents->are_pairs) {
+        return summarise_by_contents(item, VALUE_TUPLE, Py_MAX(depth - 1, 1), SEEN_AGAIN);
+    }
+    if (contents->manner == VALUE_INSTANCE && PyDict_CheckExact(item)) {
+        return summarise_container(item, VALUE_DICT, depth, encounter | SEEN_FIELDS);
+    }
+    return summarise(item, contents->manner == VALUE_CELL && !PyCell_Check(item) ? depth : depth - 1);
+}
+
+/* Gives a reference to each item that has none, and lets go of the objects. */
+static void summarise_items(Contents *contents, int depth, Encounter encounter) {
+    for (uint32_t index = 0; index < contents->count; index++) {
+        if (contents->items[index].reference == REFERENCE_UNKNOWN) {
+            contents->items[index].reference = summarise_item(contents, contents->objects[index], depth, encounter);
+        }
+    }
+    for (uint32_t index = 0; index < contents->count; index++) {
+        Py_XDECREF(contents->objects[index]);
+    }
+}
+
+/* Writes a container under this summary; or, if that is NULL, under the one for all that have these contents. */
+static Reference write_whole(Summary *summary, const Contents *contents) {
+    uint8_t bytes[(2 * MOST_ITEMS + 2) * LONGEST_NUMBER];
+    uint8_t *end = put_number(put_number(bytes, contents->class), contents->length);
+    for (uint32_t index = 0; index < contents->count; index++) {
+        end = put_number(end, contents->items[index].reference);
+    }
+    return summary ? summary_write(summary, contents->kind, bytes, end - bytes)
+                   : summary_shared(contents->kind, bytes, end - bytes);
+}
+
+/* Writes the items that differ from a summary's. Returns false, and writes nothing, if too much differs. */
+static bool write_changes(const Summary *old, const Contents *contents) {
+    if (old->kind != contents->kind || old->class != contents->class || old->count > contents->count) {
+        return false;
+    }
+    uint32_t changed[MOST_CHANGES], count = 0;
+    for (uint32_t index = 0; index < contents->count; index++) {
+        if (index < old->count && old->items[index].reference == contents->items[index].reference) {
+            continue;
+        }
+        if (count == MOST_CHANGES) {
+            return false;
+        }
+        changed[count++] = index;
+    }
+    for (uint32_t each = 0; each < count; each++) {
+        spool_entry(ENTRY_ITEM, 3, number_of_summary(old), changed[each], contents->items[changed[each]].reference);
+    }
+    if (old->length != contents->length) {
+        spool_entry(ENTRY_LENGTH, 2, number_of_summary(old), contents->length, 0);
+    }
+    return true;
+}
+
+static void bring_up_to_date(Summary *summary, const Contents *contents) {
+    if (!write_changes(summary, contents)) {
+        (void)write_whole(summary, contents);
+    }
+    if (contents->count > summary->count) {
+        summary->items = reallocate(summary->items, contents->count, sizeof *summary->items);
+    }
+    for (uint32_t index = 0; index < contents->count; index++) {
+        summary->items[index] = contents->items[index];
+    }
+    summary->class = contents->class;
+    summary->length = contents->length;
+    summary->count = contents->count;
+}
+
+static Reference summarise_by_contents(PyObject *value, int manner, int depth, Encounter encounter) {
+    Contents contents;
+    PyObject *held = manner == AS_EXCERPT ? PyTuple_GET_ITEM(value, 0) : value;
+    read_contents(&contents, held, held == value ? manner : summary_of_class(held)->depth, limit_at(depth, encounter),
+                  encounter);
+    if (manner == AS_EXCERPT) {
+        contents.length = (uint64_t)number_of(PyTuple_GET_ITEM(value, 1));
+    }
+    summarise_items(&contents, depth, SEEN_AGAIN);
+    return write_whole(NULL, &contents);
+}
+
+/* Gives each item that has kept its place the reference that it had. Returns whether all have. */
+static bool reuse_references(Contents *contents, const Summary *old) {
+    uint32_t reused = 0;
+    for (uint32_t index = 0; index < Py_MIN(old->count, contents->count); index++) {
+        if (old->items[index].address == contents->items[index].address) {
+            contents->items[index].reference = old->items[index].reference;
+            reused++;
+        }
+    }
+    return reused == contents->count;
+}
+
+/* What is known of a container is not given up because it has turned up deeper inside another. Where its items are too
+ * deep to be followed, those that were written stand for as long as they are the same objects. */
+static Reference summarise_under(uintptr_t key, PyObject *value, int manner, int depth, Encounter encounter) {
+    uint32_t number = number_of_summary(summary_under_or_new(key));
+    const Summary *old = &heap.summaries.items[number];
+    uint32_t had = old->kind == kind_of_manner(manner) ? old->count >> (manner == VALUE_DICT) : 0;
+    Contents contents;
+    read_contents(&contents, value, manner, Py_MAX(limit_at(depth, encounter), had), encounter);
+    old = &heap.summaries.items[number];
+    if (depth <= 0 && !reuse_references(&contents, old)) {
+        while (contents.count > 0) {
+            Py_XDECREF(contents.objects[--contents.count]);
+        }
+    } else if ((encounter & SEEN_CHANGED) && had > 0 && manner != VALUE_INSTANCE && old->depth >= depth) {
+        (void)reuse_references(&contents, old);
+    }
+    summarise_items(&contents, depth, encounter);
+    Summary *summary = &heap.summaries.items[number];
+    bring_up_to_date(summary, &contents);
+    summary->depth = (int8_t)(contents.length == 0 ? ANY_DEPTH : depth);
+    if (!summary->lasts && heap.target != NULL) {
         summaries_keep(value);
-        return true;
     }
-    return !heap.is_outside && (depth >= SLOT_DEPTH || summary->is_written) && register_in_segment(value) != 0;
-}
-
-/* Writes a container unless a reader has it so. */
-static inline Py_ALWAYS_INLINE void settle_contents(uint32_t number, const Body *body, bool is_written) {
-    Summary *summary = &heap.summaries[number];
-    uint64_t hash = body_hash(body);
-    bool differs = hash != summary->contents || summary->kind != body->start[0];
-    if (differs && !is_written) {
-        body_write(body, number);
-    }
-    summary->has_copy &= is_written || (!differs && summary->witness == body_witness(body));
-    summary->contents = hash;
-    summary->witness = body_witness(body);
-    summary->version = 0;
-    summary->kind = body->start[0];
-    summary->is_written = true;
-    summary->count = (uint8_t)body->count;
-}
-
-/* What is known of a container is never given up because it has turned up deeper inside another. */
-static inline Py_ALWAYS_INLINE Reference summarise_by_address(PyObject *value, uint32_t number, int manner, int depth,
-                                                              Encounter encounter) {
-    Summary *summary = &heap.summaries[number];
-    bool lasts = will_last(value, summary, depth), was_outside = heap.is_outside;
-    uint32_t had = summary->kind != kind_of_manner(manner) ? 0 : summary->count >> (manner == VALUE_DICT);
-    uint32_t limit = depth <= 0 ? 0 : Py_MAX(limit_at(depth, encounter), had), shallow = heap.shallow;
-    if (depth <= 0 && had > 0 && contents_witness(value, manner, had) == heap.summaries[number].witness) {
-        heap.shallow++;
-        return reference_to(number);
-    }
-    summary = &heap.summaries[number];
-    /* What a view gives may be made for the occasion, and what is being changed is not worth vouching for. */
-    heap.is_outside = (was_outside || lasts || summary->is_vouched) && heap.target == NULL && manner != AS_VIEW &&
-                      !(encounter & SEEN_CHANGED);
-    ItemRule rule = {(int8_t)(depth - 1), heap.is_outside && depth == SLOT_DEPTH && !(encounter & SEEN_FIELDS),
-                     heap.is_outside && heap.shares_empties && !summary->is_written};
-    bool is_changed = (encounter & SEEN_CHANGED) && manner != VALUE_INSTANCE;
-    BodyBytes bytes;
-    Body body = is_changed ? contents_read_changes(bytes, value, manner, limit, depth, encounter, number)
-                : manner == VALUE_INSTANCE                      ? read_instance(bytes, value, limit, depth, encounter)
-                : manner == VALUE_TUPLE || manner == VALUE_LIST ? read_sequence(bytes, value, manner, limit, rule)
-                : manner == VALUE_DICT && !has_own_order(value)
-                    ? read_entries(bytes, value, limit, rule)
-                    : contents_read(bytes, value, manner, limit, depth, encounter);
-    heap.is_outside = was_outside;
-    summary = &heap.summaries[number];
-    bool is_copied = is_changed && summary->has_copy;
-    settle_contents(number, &body, is_copied);
-    bool is_complete = body.is_whole && heap.shallow == shallow && !is_copied;
-    summary->depth =
-        (int8_t)(body.is_whole && body.count == 0 ? ANY_DEPTH : Py_MAX(depth, is_complete ? SLOT_DEPTH : 0));
-    heap.shallow += summary->depth < SLOT_DEPTH;
-    summary->is_vouched &= !lasts;
-    summary->proven_depth = (int8_t)(lasts || summary->is_vouched ? summary->depth : NO_DEPTH);
-    summary_vouch(summary);
-    return reference_to(number);
-}
-
-/* A dict's version shows that it is the one that was read, with the same items. Changes inside those are written when
- * they are made, for as long as the translator sees them all. Returns 0 if it cannot be relied on. */
-static inline uint32_t version_of(PyObject *dict) {
-    bool is_followed = heap.recording != NULL && heap.recording->segment->ending == END_NOT_YET;
-    return is_followed && PyDict_CheckExact(dict) ? (uint32_t)dictionary_version(dict) : 0;
-}
-
-static Py_NO_INLINE Reference summarise_entries(PyObject *dict, uint32_t number, int depth, Encounter encounter) {
-    uint32_t version = version_of(dict), restless = heap.restless;
-    Reference reference = summarise_by_address(dict, number, VALUE_DICT, depth, encounter);
-    bool has_met_all = depth > 0 && !((encounter & SEEN_CHANGED) && heap.summaries[number].has_copy);
-    heap.summaries[number].version = has_met_all && restless == heap.restless ? version : 0;
-    return reference;
-}
-
-/* The empty dicts and the cells that calls make are common enough to take a shorter way. */
-static inline Py_ALWAYS_INLINE Reference settle_unproven(uint32_t number, const Body *body, int depth) {
-    settle_contents(number, body, false);
-    Summary *summary = &heap.summaries[number];
-    summary->depth = (int8_t)depth;
-    summary->proven_depth = NO_DEPTH;
-    summary->is_vouched = false;
-    return reference_to(number);
-}
-
-static Py_NO_INLINE Reference summarise_empty_dict(uint32_t number) {
-    uint8_t bytes[4 * COPY_STRIDE];
-    Body body = body_begin(bytes, VALUE_DICT, REFERENCE_UNBOUND, 0);
-    return settle_unproven(number, &body, ANY_DEPTH);
-}
-
-static inline Py_ALWAYS_INLINE Reference summarise_own_dict(PyObject *dict, uint32_t *place, int depth,
-                                                            Encounter encounter) {
-    const Summary *summary = summary_at(place, (uintptr_t)dict);
-    uint32_t number = number_of_summary(summary);
-    if (PyDict_CheckExact(dict) && PyDict_GET_SIZE(dict) == 0) {
-        return summarise_empty_dict(number);
-    }
-    if (encounter == SEEN_FIELDS && summary->proven_depth >= Py_MAX(depth, SLOT_DEPTH)) {
-        return reference_to(number);
-    }
-    if (summary->version != 0 && summary->version == version_of(dict) && summary->depth >= depth &&
-        summary->count / 2 >= Py_MIN(limit_at(depth, encounter), PyDict_GET_SIZE(dict))) {
-        heap.shallow += summary->depth < SLOT_DEPTH;
-        return reference_to(number);
-    }
-    return summarise_entries(dict, number, depth, encounter);
-}
-
-static void refresh_views(PyObject *dict);
-
-Reference summarise_dict(PyObject *dict, uint32_t *place, int depth, Encounter encounter) {
-    if (heap.target != NULL) {
-        return summarise_by_contents(dict, VALUE_DICT, depth, encounter);
-    }
-    Reference reference = summarise_own_dict(dict, place, depth, encounter);
-    if (encounter & SEEN_CHANGED) {
-        refresh_views(dict);
-    }
-    return reference;
-}
-
-Reference summarise_cell(PyObject *cell, uint32_t *place, int depth) {
-    if (heap.target != NULL || heap.is_outside || depth < SLOT_DEPTH) {
-        return summarise_container(cell, place, VALUE_CELL, depth, SEEN_AGAIN);
-    }
-    uint32_t number = number_of_summary(summary_at(place, (uintptr_t)cell));
-    uint8_t bytes[4 * COPY_STRIDE];
-    Body body = body_begin(bytes, VALUE_CELL, REFERENCE_UNBOUND, 1);
-    PyObject *item = PyCell_GET(cell);
-    add_borrowed(&body, item, (ItemRule){(int8_t)(depth - (item != NULL && PyCell_Check(item)))});
-    return settle_unproven(number, &body, SLOT_DEPTH);
-}
-
-static Py_NO_INLINE Reference summarise_sequence(PyObject *value, uint32_t number, bool is_list, int depth) {
-    return summarise_by_address(value, number, is_list ? VALUE_LIST : VALUE_TUPLE, depth, SEEN_AGAIN);
-}
-
-static Py_NO_INLINE Reference summarise_instance(PyObject *value, uint32_t number, int depth, Encounter encounter) {
-    return summarise_by_address(value, number, VALUE_INSTANCE, depth, encounter);
-}
-
-static Py_NO_INLINE Reference summarise_any_container(PyObject *value, uint32_t number, int manner, int depth,
-                                                      Encounter encounter) {
-    return summarise_by_address(value, number, manner, depth, encounter);
-}
-
-Reference summarise_container(PyObject *value, uint32_t *place, int manner, int depth, Encounter encounter) {
-    if (heap.target != NULL && manner != VALUE_INSTANCE) {
-        return summarise_by_contents(value, manner, depth, SEEN_AGAIN);
-    }
-    uint32_t number = number_of_summary(summary_at(place, (uintptr_t)value));
-    /* The commonest kinds each get a copy of the code, without what they do not need. */
-    return manner == VALUE_TUPLE || (manner == VALUE_LIST && encounter == SEEN_AGAIN)
-               ? summarise_sequence(value, number, manner == VALUE_LIST, depth)
-           : manner == VALUE_INSTANCE ? summarise_instance(value, number, depth, encounter)
-                                      : summarise_any_container(value, number, manner, depth, encounter);
+    summary->lasts |= heap.target != NULL || (!(encounter & SEEN_CHANGED) && register_in_segment(value) != 0);
+    return reference_to(summary);
 }
 
 /* ---- Views ----
@@ -267,11 +255,10 @@ static uintptr_t key_of_view(const PyObject *dict, const PyTypeObject *class) {
     return (uintptr_t)table_mix((uintptr_t)dict, (uintptr_t) class) << 3 | KEY_VIEW;
 }
 
-Reference summarise_view(PyObject *view, int depth) {
+static Reference summarise_view(PyObject *view, int depth) {
     PyObject *dict = referent_at(view, 0);
     (void)summarise(dict, 0); /* Only what has a summary is watched for changes. */
-    const Summary *summary = summary_under_or_new(key_of_view(dict, Py_TYPE(view)));
-    return summarise_any_container(view, number_of_summary(summary), AS_VIEW, depth, SEEN_AGAIN);
+    return summarise_under(key_of_view(dict, Py_TYPE(view)), view, AS_VIEW, depth, SEEN_AGAIN);
 }
 
 static void refresh_views(PyObject *dict) {
@@ -286,4 +273,18 @@ static void refresh_views(PyObject *dict) {
             (void)summarise(view, SLOT_DEPTH);
         }
     }
+}
+
+Reference summarise_container(PyObject *value, int manner, int depth, Encounter encounter) {
+    if (manner == AS_OPAQUE || (heap.target != NULL && manner != VALUE_INSTANCE)) {
+        return summarise_by_contents(value, manner, depth, encounter);
+    }
+    if (manner == AS_VIEW && is_dictionary_view(value)) {
+        return summarise_view(value, depth);
+    }
+    Reference reference = summarise_under((uintptr_t)value, value, manner, depth, encounter);
+    if (manner == VALUE_DICT && (encounter & SEEN_CHANGED)) {
+        refresh_views(value);
+    }
+    return reference;
 }

@@ -3,44 +3,24 @@
 
 /* ---- Leaves ---- */
 
-static Reference write_leaf(Summary *summary, ValueKind kind, const void *bytes, size_t length) {
-    uint8_t *at = put_number(spool_begin_entry(ENTRY_VALUE, length + 1 + LONGEST_NUMBER), number_of_summary(summary));
-    *at++ = summary->kind = kind;
-    summary->is_written = true;
-    summary->has_copy = false;
-    summary->count = summary->version = 0;
-    if (length > 0) {
-        memcpy(at, bytes, length);
-    }
-    spool_end_entry(at + length);
-    return reference_to(number_of_summary(summary));
-}
-
-/* One that is known by what it says, and so never changes. */
-Reference shared_leaf(ValueKind kind, const void *bytes, size_t length) {
-    Summary *summary = summary_under_or_new((uintptr_t)(hash_of_bytes(bytes, length) + kind) << 3 | KEY_CONTENTS);
-    return summary->is_written ? reference_to(number_of_summary(summary)) : write_leaf(summary, kind, bytes, length);
-}
-
-/* One that belongs to the address of `value`, and is written again if it has changed. */
+/* A leaf that belongs to the address of `value`, and is written again if it has changed. */
 static Reference own_leaf(PyObject *value, ValueKind kind, const void *bytes, size_t length) {
-    uint64_t hash = length == sizeof hash ? load_word(bytes) : hash_of_bytes(bytes, length);
+    uint64_t hash = hash_of_bytes(bytes, length);
     Summary *summary = summary_under_or_new((uintptr_t)value);
-    bool is_same = summary->is_written && summary->kind == kind && summary->contents == hash;
-    summary->contents = hash;
-    summary->witness = 0;
-    summary->depth = ANY_DEPTH;
-    return is_same ? reference_to(number_of_summary(summary)) : write_leaf(summary, kind, bytes, length);
+    bool is_same = summary->is_written && summary->kind == kind && summary->hash == hash;
+    summary->hash = hash;
+    summary->array_register = 0;
+    return is_same ? reference_to(summary) : summary_write(summary, kind, bytes, length);
 }
 
 Reference summarise_text(const char *text) {
-    return shared_leaf(VALUE_STRING, text, strnlen(text, LONGEST_STRING));
+    return summary_shared(VALUE_STRING, text, strnlen(text, LONGEST_STRING));
 }
 
 Reference summary_described(PyObject *value, bool can_change) {
     const char *text = value_describe(NULL, value, DETAIL_BRIEF);
     return can_change && heap.target == NULL ? own_leaf(value, VALUE_TEXT, text, strlen(text))
-                                             : shared_leaf(VALUE_TEXT, text, strlen(text));
+                                             : summary_shared(VALUE_TEXT, text, strlen(text));
 }
 
 static Summary *summary_for_good(uintptr_t key, PyObject *anchor) {
@@ -48,19 +28,19 @@ static Summary *summary_for_good(uintptr_t key, PyObject *anchor) {
         summaries_keep(anchor);
     }
     Summary *summary = summary_under_or_new(key);
-    summary->depth = summary->proven_depth = ANY_DEPTH;
-    summary->is_vouched = false;
+    summary->depth = ANY_DEPTH;
+    summary->lasts = true;
     return summary;
 }
 
 /* The description of `value` is decided by `key`, which lasts as long as `anchor` does, or for ever if that is NULL. */
 Reference summary_described_once(PyObject *value, uintptr_t key, PyObject *anchor) {
     Summary *summary = summary_under(key);
-    if (summary != NULL && summary->proven_depth == ANY_DEPTH) {
-        return reference_to(number_of_summary(summary));
+    if (summary != NULL && summary->lasts) {
+        return reference_to(summary);
     }
     const char *text = value_describe(NULL, value, DETAIL_BRIEF);
-    return write_leaf(summary_for_good(key, anchor), VALUE_TEXT, text, strlen(text));
+    return summary_write(summary_for_good(key, anchor), VALUE_TEXT, text, strlen(text));
 }
 
 Reference summarise_string(PyObject *value) {
@@ -69,14 +49,15 @@ Reference summarise_string(PyObject *value) {
     }
     if (!PyUnicode_IS_ASCII(value)) {
         OWNED bytes = PyUnicode_AsEncodedString(value, "utf-8", "surrogatepass");
-        return bytes ? shared_leaf(VALUE_STRING, PyBytes_AS_STRING(bytes), PyBytes_GET_SIZE(bytes)) : REFERENCE_UNKNOWN;
+        return bytes ? summary_shared(VALUE_STRING, PyBytes_AS_STRING(bytes), PyBytes_GET_SIZE(bytes))
+                     : REFERENCE_UNKNOWN;
     }
     if (!PyUnicode_CHECK_INTERNED(value)) {
-        return shared_leaf(VALUE_STRING, PyUnicode_DATA(value), PyUnicode_GET_LENGTH(value));
+        return summary_shared(VALUE_STRING, PyUnicode_DATA(value), PyUnicode_GET_LENGTH(value));
     }
     /* A name turns up again and again, and is then found by its address. */
-    return write_leaf(summary_for_good((uintptr_t)value, value), VALUE_STRING, PyUnicode_DATA(value),
-                      PyUnicode_GET_LENGTH(value));
+    return summary_write(summary_for_good((uintptr_t)value, value), VALUE_STRING, PyUnicode_DATA(value),
+                         PyUnicode_GET_LENGTH(value));
 }
 
 /* Starts `heap.words` with a field: the value's symbol, if it has one. */
@@ -99,19 +80,12 @@ static void spell_symbol(PyObject *value, Register number) {
     }
 }
 
-/* A copy, such as the translator makes of a variable, has the same value and may die. */
-static inline bool is_the_kept_integer(PyObject *value, long long integer) {
-    OWNED shared = is_small_integer(integer) ? PyLong_FromLong((long)integer) : NULL;
-    return shared == value;
-}
-
 Reference summarise_number(PyObject *value) {
     int overflow = 0;
     long long integer = PyLong_CheckExact(value) ? PyLong_AsLongLongAndOverflow(value, &overflow) : 0;
     Register number = heap.recording && heap.recording->recorder.has_variables ? register_in_segment(value) : 0;
     if (number != 0 && node_at(heap.recording, number)->kind == NODE_VARIABLE) {
         OWNED text = PyFloat_CheckExact(value) ? PyObject_Repr(value) : PyNumber_ToBase(value, 16);
-        heap.restless++;
         spell_symbol(value, number);
         spell(&heap.words, text ? "%U" : "", text);
         return own_leaf(value, VALUE_SYMBOLIC, heap.words.bytes, Py_MIN(heap.words.length, (size_t)LONGEST_INTEGER));
@@ -120,66 +94,30 @@ Reference summarise_number(PyObject *value) {
         uint64_t bits;
         memcpy(&bits, &((PyFloatObject *)value)->ob_fval, sizeof bits);
         bits = little_endian(bits);
-        return heap.target ? shared_leaf(VALUE_FLOAT, &bits, sizeof bits)
+        return heap.target ? summary_shared(VALUE_FLOAT, &bits, sizeof bits)
                            : own_leaf(value, VALUE_FLOAT, &bits, sizeof bits);
     }
     if (overflow == 0 && zigzag(integer) >> 62 == 0) {
-        Reference reference = zigzag(integer) << 2 | REFERS_TO_INTEGER;
-        return is_the_kept_integer(value, integer) ? known_value_note(value, reference) : reference;
+        return zigzag(integer) << 2 | REFERS_TO_INTEGER;
     }
     OWNED text = PyNumber_ToBase(value, 16);
     return text == NULL || PyUnicode_GET_LENGTH(text) > LONGEST_INTEGER / 4
                ? summary_described(value, false)
-               : shared_leaf(VALUE_INTEGER, PyUnicode_DATA(text), PyUnicode_GET_LENGTH(text));
-}
-
-/* That of a new result has just been read by the translator. */
-static PyObject *metadata_of(PyObject *array, Register number) {
-    const Segment *segment = number == 0 ? NULL : heap.recording->segment;
-    const Node *node = number == 0 ? NULL : &segment->nodes.items[number];
-    if (node != NULL && is_latest_result(segment, node)) {
-        const Statement *maker = &segment->statements.items[node->maker];
-        const Part *part = maker->part_count == 1 ? &segment->parts.items[maker->first_part] : NULL;
-        if (part != NULL && part->metadata != NULL) {
-            return Py_NewRef(part->metadata);
-        }
-    }
-    return array_metadata(array);
-}
-
-static Reference write_array(PyObject *array, Register number, PyObject *metadata) {
-    spell_symbol(array, number);
-    spell_metadata(&heap.words, metadata, 0, 0);
-    Reference reference =
-        own_leaf(array, VALUE_ARRAY, heap.words.bytes, Py_MIN(heap.words.length, 2UL * LONGEST_ROW_FIELD));
-    Summary *summary = &heap.summaries[reference >> 2];
-    summary->witness = (uint32_t)number;
-    if (metadata != NULL) {
-        summary_vouch(summary);
-    }
-    if (summary->is_vouched) {
-        summaries_keep(or_none(metadata));
-        summary->metadata = metadata;
-    }
-    return reference;
+               : summary_shared(VALUE_INTEGER, PyUnicode_DATA(text), PyUnicode_GET_LENGTH(text));
 }
 
 Reference summarise_array(PyObject *value) {
     Register number = register_in_segment(value);
-    OWNED metadata = metadata_of(value, number);
+    OWNED metadata = array_metadata(value);
     if (heap.target != NULL) {
         summaries_keep(value);
     }
-    return write_array(value, number, metadata);
-}
-
-void summary_rename(PyObject *array) {
-    const Summary *summary = summary_under((uintptr_t)array);
-    if (summary != NULL && summary->is_vouched) {
-        (void)write_array(array, register_in_segment(array), summary->metadata);
-    } else if (summary != NULL) {
-        (void)summarise_array(array);
-    }
+    spell_symbol(value, number);
+    spell_metadata(&heap.words, metadata, 0, 0);
+    Reference reference =
+        own_leaf(value, VALUE_ARRAY, heap.words.bytes, Py_MIN(heap.words.length, 2UL * LONGEST_ROW_FIELD));
+    heap.summaries.items[reference >> 2].array_register = number;
+    return reference;
 }
 
 /* An adapter's array has its sizes on this call after its type, in which they may be symbols. */
@@ -189,7 +127,7 @@ Reference summarise_placeholder(PyObject *value) {
     PyObject *shape = attributes && PyDict_GET_SIZE(attributes) > 0 ? field(attributes, "shape") : NULL;
     const char *text = PyUnicode_IS_ASCII(value) ? PyUnicode_DATA(value) : bytes_of(value), *type = strstr(text, ": ");
     if (shape == NULL) {
-        return shared_leaf(VALUE_TEXT, text, strnlen(text, LONGEST_STRING));
+        return summary_shared(VALUE_TEXT, text, strnlen(text, LONGEST_STRING));
     }
     static Buffer fields;
     fields.length = 0;
@@ -200,14 +138,14 @@ Reference summarise_placeholder(PyObject *value) {
             buffer_format(&fields, "\n%ld", PyLong_CheckExact(size) ? number_of(size) : -1);
         }
     }
-    return shared_leaf(VALUE_ARRAY, fields.bytes, Py_MIN(fields.length, 2UL * LONGEST_ROW_FIELD));
+    return summary_shared(VALUE_ARRAY, fields.bytes, Py_MIN(fields.length, 2UL * LONGEST_ROW_FIELD));
 }
 
 /* ---- Classes ---- */
 
 static bool is_listed(const char *name, const char *const *names, size_t count) {
     for (size_t index = 0; index < count; index++) {
-        if (name[0] == names[index][0] && strcmp(name, names[index]) == 0) {
+        if (strcmp(name, names[index]) == 0) {
             return true;
         }
     }
@@ -245,9 +183,17 @@ static int manner_by_name(PyTypeObject *type) {
     return has_dict ? VALUE_INSTANCE : AS_OPAQUE;
 }
 
+/* See Excerpt in python/sotdb/adapters/_common.py. */
+static bool is_excerpt(PyObject *value) {
+    OWNED class = heap.target && PyTuple_Check(value) ? python_attribute("sotdb.adapters._common", "Excerpt") : NULL;
+    scribe_absorb();
+    return class == (PyObject *)Py_TYPE(value);
+}
+
 static int manner_of(PyObject *value) {
     Nature nature = library_nature(Py_TYPE(value));
     return target_is_placeholder(value)       ? AS_PLACEHOLDER
+           : is_excerpt(value)                ? AS_EXCERPT
            : PyTuple_Check(value)             ? VALUE_TUPLE
            : PyList_Check(value)              ? VALUE_LIST
            : PySet_Check(value)               ? VALUE_SET
@@ -262,10 +208,13 @@ static int manner_of(PyObject *value) {
                                               : manner_by_name(Py_TYPE(value));
 }
 
-/* The summary of a class is its name, and its `depth` is the manner of its instances. An exception's class has the
- * names of its bases too, for `catch exception`. */
-Summary *summarise_class(PyObject *value) {
+/* An exception's class has the names of its bases too, for `catch exception`. */
+Summary *summary_of_class(PyObject *value) {
     PyTypeObject *type = Py_TYPE(value);
+    Summary *summary = summary_under((uintptr_t)type | KEY_CLASS);
+    if (summary != NULL) {
+        return summary;
+    }
     int manner = manner_of(value);
     Buffer names = {0};
     FOR_EACH(base, type->tp_mro) {
@@ -276,9 +225,9 @@ Summary *summarise_class(PyObject *value) {
         }
     }
     summaries_keep((PyObject *)type);
-    Summary *summary = summary_under_or_new((uintptr_t)type | KEY_CLASS);
+    summary = summary_under_or_new((uintptr_t)type | KEY_CLASS);
     summary->depth = (int8_t)manner;
-    (void)write_leaf(summary, VALUE_STRING, names.bytes, Py_MIN(names.length, (size_t)LONGEST_STRING));
+    (void)summary_write(summary, VALUE_STRING, names.bytes, Py_MIN(names.length, (size_t)LONGEST_STRING));
     free(names.bytes);
     return summary;
 }

@@ -1,27 +1,20 @@
-/* debugger/recording/summary_table.c: finds the summary that belongs to a key. */
+/* debugger/recording/summary_table.c: the summaries of the current scene, by their keys. */
 #include "debugger/recording/summary.h"
 
 SummaryHeap heap;
 
-/* The table has two places for each summary that there is room for. */
-static void resize(uint32_t capacity) {
-    heap.capacity = capacity;
-    heap.summaries = reallocate(heap.summaries, capacity, sizeof(Summary));
-    free(heap.table);
-    heap.table = allocate(2UL * capacity, sizeof *heap.table);
-    heap.mask = 2 * capacity - 1;
-    for (uint32_t number = 0; number < heap.count; number++) {
-        *place_of_key(heap.summaries[number].key) = number + 1;
-    }
-}
-
-Summary *summary_grow_and_add(uintptr_t key) {
-    resize(4 * heap.capacity);
-    return summary_under_or_new(key);
-}
-
 Summary *summary_under_or_new(uintptr_t key) {
-    return summary_at(place_of_key(key), key);
+    Summary *summary = summary_under(key);
+    if (summary == NULL) {
+        if (heap.summaries.count == heap.summaries.capacity) {
+            heap.summaries.capacity = 2 * heap.summaries.capacity + 256;
+            heap.summaries.items = reallocate(heap.summaries.items, heap.summaries.capacity, sizeof *summary);
+        }
+        summary = &heap.summaries.items[heap.summaries.count++];
+        *summary = (Summary){key};
+        (void)table_put(&heap.numbers, key, heap.summaries.count);
+    }
+    return summary;
 }
 
 void summaries_keep(PyObject *object) {
@@ -32,34 +25,34 @@ void summaries_keep(PyObject *object) {
     }
 }
 
-void summaries_begin(const Recording *recording, Target *target) {
-    if (heap.count == 0) {
-        heap.writes = recording ? recording->writes : 0;
-        heap.fillings = recording ? recording->fillings : 0;
-        heap.unseen_calls = recording ? recording->unseen_calls : 0;
-        for (int kind = 0; kind < EMPTY_KIND_COUNT; kind++) {
-            heap.empties[kind] = REFERENCE_UNKNOWN;
-        }
+Reference summary_write(Summary *summary, ValueKind kind, const void *bytes, size_t length) {
+    uint8_t *at = put_number(spool_begin_entry(ENTRY_VALUE, length + 1 + LONGEST_NUMBER), number_of_summary(summary));
+    *at++ = summary->kind = kind;
+    summary->is_written = true;
+    if (length > 0) {
+        memcpy(at, bytes, length);
     }
+    spool_end_entry(at + length);
+    return reference_to(summary);
+}
+
+Reference summary_shared(ValueKind kind, const void *bytes, size_t length) {
+    Summary *summary = summary_under_or_new((uintptr_t)(hash_of_bytes(bytes, length) + kind) << 3 | KEY_CONTENTS);
+    return summary->is_written ? reference_to(summary) : summary_write(summary, kind, bytes, length);
+}
+
+void summaries_begin(const Recording *recording, Target *target) {
     heap.recording = recording;
     heap.target = target;
     heap.words.segment = recording ? recording->segment : NULL;
     heap.words.referable = UINT32_MAX;
-    if (heap.table == NULL) {
-        resize(LEAST_SUMMARIES);
-    }
 }
 
 void summaries_end(void) {
-    uint32_t count = heap.count;
-    heap.count = heap.vouched.count = 0;
-    heap.shares_empties = heap.has_shared_empties = false;
-    known_values_forget();
-    heap.recording = NULL;
-    if (count > 0 && count < heap.capacity / 16 && heap.capacity > LEAST_SUMMARIES) {
-        resize(LEAST_SUMMARIES);
-    } else if (count > 0) {
-        memset(heap.table, 0, (heap.mask + 1UL) * sizeof *heap.table);
+    while (heap.summaries.count > 0) {
+        free(heap.summaries.items[--heap.summaries.count].items);
     }
+    table_clear(&heap.numbers);
+    heap.recording = NULL;
     Py_CLEAR(heap.kept);
 }

@@ -4,7 +4,6 @@
  * scribe mirrors the frames that a reader of the current scene would have, and writes only what differs. */
 #pragma once
 
-#include "debugger/recording/known_values.h"
 #include "debugger/recording/scribe.h"
 #include "debugger/recording/spool.h"
 #include "translator/views/rows.h"
@@ -17,8 +16,7 @@ typedef struct {
 /* What our own translator's current instruction does to its frame, besides replacing its operands. */
 typedef enum {
     DOES_NO_MORE,
-    DOES_TOUCH, /* See `touched`. */
-    DOES_PUSH,  /* As its plan says. */
+    DOES_PUSH, /* As its plan says. */
     DOES_STORE,
     DOES_WRITE_LOCAL,
     DOES_WRITE_LOCALS,
@@ -26,8 +24,6 @@ typedef enum {
     DOES_CALL,
     DOES_ANYTHING,
 } Doing;
-
-typedef struct Hint Hint;
 
 typedef struct {
     uint64_t serial;
@@ -38,8 +34,7 @@ typedef struct {
     /* Our own translator's: what the current instruction may change in place, and what else it does. */
     PyObject *touched;
     bool holds_touched;
-    uint8_t doing;
-    Hint *hints; /* The routine's. */
+    Doing doing;
     /* Another's: the slots, and what they came from, which it keeps alive. */
     uint32_t capacity;
     uint32_t older_statements; /* How many the graph had when it was entered. */
@@ -64,12 +59,11 @@ typedef struct Take {
 
 typedef struct {
     Take *takes;
-    Take *take;          /* Whose scene is being written, or NULL. */
-    uint64_t scene;      /* Counts them. */
-    uint64_t graph;      /* That scene's. */
-    uint64_t scene_end;  /* The unpacked size of the stream at which another should begin. */
-    uint64_t scene_runs; /* The steps in its runs, which are as much work to a reader as so many bytes. */
-    const uint8_t *news; /* Of the segment that the scene is of, if `spool.writer` is its executor. */
+    Take *take;            /* Whose scene is being written, or NULL. */
+    uint64_t scene;        /* Counts them. */
+    uint64_t graph;        /* That scene's. */
+    uint64_t scene_end;    /* The unpacked size of the stream at which another should begin. */
+    uint32_t unseen_calls; /* The count of the scene's recording, when the scene began. */
     Mirror *mirrors;
     Mirror *top; /* The innermost, or NULL. */
     int mirror_count, mirror_capacity;
@@ -118,28 +112,7 @@ void mirror_move(int index);
 void mirror_write_slots(uint32_t pops, const Slot *pushed, uint32_t count);
 
 /* The same, and then a step at the instruction `index`. It counts from the next spool_commit(). */
-static inline Py_ALWAYS_INLINE void mirror_write_step(Mirror *mirror, uint32_t pops, const Slot *pushed, uint32_t count,
-                                                      int index, bool entering) {
-    if (pops > MOST_STEP_POPS || count > MOST_STEP_PUSHES) {
-        uint32_t early = count - Py_MIN(count, MOST_STEP_PUSHES);
-        mirror_write_slots(pops, pushed, early);
-        pushed += early;
-        count -= early;
-        pops = 0;
-    }
-    uint8_t *at = spool_room(LONGEST_STEP);
-    if (entering || index != mirror->last + 1) {
-        *at++ = entering ? ENTRY_FIRST : ENTRY_JUMP;
-        at = put_number(at, index);
-    }
-    *at++ = (uint8_t)(ENTRY_STEP | pops << 4 | count);
-    for (uint32_t each = 0; each < count; each++) {
-        at = put_number(at, pushed[each].reference);
-    }
-    spool.at = at;
-    spool.count++;
-    mirror->index = mirror->last = index;
-}
+void mirror_write_step(Mirror *mirror, uint32_t pops, const Slot *pushed, uint32_t count, int index, bool entering);
 
 typedef struct {
     uint64_t routine; /* A number from routine_number() or place_number(), or 0. */
@@ -195,26 +168,11 @@ enum { SLOT_DEPTH = 2 };
 void summaries_begin(const Recording *recording, Target *target);
 void summaries_end(void);
 
-/* For a scene of ours that begins before its segment has written to anything outside. See summary_outside.c. */
-void summaries_share_empties(void);
-
-/* To be called when the recording may have written to something outside. Returns false if the scene cannot go on. */
-bool summaries_follow_writes(void);
-
-/* For a value that is not among the known ones. */
-Reference summarise_object(PyObject *value, int depth);
-
 /* Writes whatever a reader does not yet know of a value, which may be NULL. */
-static inline Py_ALWAYS_INLINE Reference summarise(PyObject *value, int depth) {
-    const KnownValue *known = known_place_of(value);
-    return known->object == value ? known->reference : summarise_object(value, depth);
-}
+Reference summarise(PyObject *value, int depth);
 
-/* Writes what has changed in place in a value, if the scene has it. */
+/* Writes what has changed in place in a value, or the symbol that an array has been given, if the scene has it. */
 void summary_refresh(PyObject *value);
-
-/* Writes the symbol that an array has been given, if the scene has it. */
-void summary_rename(PyObject *array);
 
 /* Whether the scene has this value as one that can change in place. */
 bool summary_is_mutable(PyObject *value);

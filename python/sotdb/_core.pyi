@@ -96,52 +96,6 @@ class Port:
     def pause(self, note: str, /) -> None: ...
     def warn(self, text: str, /) -> None: ...
 
-_Sign = tuple[object, str | None, Callable[[dict[str, int]], bool] | None]
-
-@final
-class Glancer:
-    """Remembers the values of variables, and calls `read(executor, variable, is_cell)` for the rest.
-
-    For a cell, `read` gives the variable in it, or `unbound`.
-
-    The rules say for each class how its variables are read. An executor has its locals under `locals_name`. A lazy
-    variable has a cache under `cache_name`, and that has None or the real variable under `real_name`. A container has
-    a list or a dict of variables under `items_name`, and each key of such a dict has its variable under `key_name`.
-
-    `read_graph(executor)` gives a graph and its signs. It is not asked again while the executor has the same object
-    under `builder_name`, and every sign that changes is followed. A sign is (object, name, follow). It changes when
-    that attribute is replaced or, with no name, when the object, a list or a dict, changes its length or a list its
-    last item. `follow(kept)` then brings the graph's lists up to date, enters in `kept` those that it has changed (see
-    Reader.glance_at_graph), and returns True; unless it is None, or returns False.
-    """
-
-    def __new__(
-        cls,
-        read: Callable[[Any, Any, bool], Any],
-        local_rules: dict[type, Any],
-        operand_rules: dict[type, Any],
-        locals_name: str,
-        cache_name: str,
-        real_name: str,
-        items_name: str,
-        key_name: str,
-        unbound: object,
-        array_class: type,
-        stand_in_class: type,
-        read_graph: Callable[[Any], tuple[dict[str, Any], tuple[_Sign, ...]]],
-        builder_name: str,
-    ) -> Glancer: ...
-    def glance(
-        self, executor: Any, operands: list[Any], afresh: bool, /
-    ) -> tuple[dict[str, Any], tuple[Any, ...], object]: ...
-    def graph(self, executor: Any, /) -> dict[str, Any]: ...
-    def items(self, variables: Iterable[Any], read: Callable[[Any, int], Any], depth: int, /) -> list[Any]: ...
-    def touch(self, *changed: object) -> None: ...
-    def touch_arrays(self) -> None: ...
-    def note_symbol(self) -> None: ...
-    def forget_values(self) -> None: ...
-    def forget(self) -> None: ...
-
 def align(code: CodeType, rows: list[tuple[str, Any]], /) -> list[int]: ...
 def class_version(kind: type, /) -> int: ...
 def main() -> int: ...

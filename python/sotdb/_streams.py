@@ -1,12 +1,10 @@
-"""What the reader of a recording asks of Python in order to open it: the facts of its process, and its sources.
+"""What the reader of a recording asks of Python in order to open it: the facts of its process, and its sources."""
 
-Imports are much of the time that a recording takes to open, so the costly ones wait until they are needed.
-"""
-
-import _json
 import io
+import json
 import os
-import types
+import re
+import tokenize
 import zlib
 
 FACTS = {
@@ -21,27 +19,11 @@ FACTS = {
 }
 
 
-def _object_from(text: str) -> dict[str, object]:
-    """As `json.loads`, which imports `re` for the sake of any blanks around the text, and of its errors."""
-    settings = types.SimpleNamespace(
-        strict=True, object_hook=None, object_pairs_hook=None, parse_float=float, parse_int=int, parse_constant=float
-    )
-    try:
-        given, end = _json.make_scanner(settings)(text, 0)  # type: ignore[arg-type]
-    except Exception:
-        end = None
-    if end != len(text):
-        import json
-
-        given = json.loads(text)
-    if type(given) is not dict:
-        raise ValueError("the facts are not an object")
-    return given
-
-
 def facts_from(text: str | None) -> dict[str, object]:
     """The facts of a process, in which whatever is not of the right type is missing."""
-    given = _object_from(text or "{}")
+    given = json.loads(text or "{}")
+    if type(given) is not dict:
+        raise ValueError("the facts are not an object")
     argv, packages = given.get("argv"), given.get("packages")
     facts = {key: given.get(key) if type(given.get(key)) is kind else None for key, kind in FACTS.items()}
     return {key: None if type(fact) is int and not 0 <= fact < 1 << 31 else fact for key, fact in facts.items()} | {
@@ -54,9 +36,6 @@ def facts_from(text: str | None) -> dict[str, object]:
 
 def in_order(streams: list[str]) -> list[str]:
     """By the rank in their names, and then by when their first slices were last written."""
-    if len(streams) < 2:
-        return streams
-    import re
 
     def key(stream: str) -> tuple[int, float, str]:
         rank = re.match(r"rank([0-9]{1,9})-", os.path.basename(stream))
@@ -75,19 +54,11 @@ def unpack(data: bytes, limit: int) -> bytes:
     return whole
 
 
-def _encoding_of(source: bytes) -> str:
-    if not any(b"coding" in line for line in source.split(b"\n", 2)[:2]):
-        return "utf-8-sig"
-    import tokenize
-
-    return tokenize.detect_encoding(io.BytesIO(source).readline)[0]
-
-
 def lines_from(data: bytes, is_compressed: bool, is_utf8: bool, limit: int) -> list[str]:
     """A source file's lines, as `linecache` would give them; none if it cannot be read."""
     try:
         data = zlib.decompressobj().decompress(data, limit) if is_compressed else data
-        encoding = "utf-8" if is_utf8 else _encoding_of(data)
+        encoding = "utf-8" if is_utf8 else tokenize.detect_encoding(io.BytesIO(data).readline)[0]
         lines = io.TextIOWrapper(io.BytesIO(data), encoding, "replace").readlines()
     except (zlib.error, SyntaxError, LookupError, ValueError):
         return []

@@ -139,7 +139,6 @@ static Statement *add_statement(Recording *recording, StatementKind kind, Operan
             *place = operands[i];
         }
     }
-    segment->news = NEWS_OF_ANYTHING;
     Statement *statement = APPEND(recording, segment->statements);
     if (statement == NULL) {
         return NULL;

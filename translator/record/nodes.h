@@ -10,7 +10,6 @@ void sabotage_guard(Guard *guard);
 static inline Py_ALWAYS_INLINE Guard *append_guard(Recording *recording, Guard guard, uint64_t path) {
     Segment *segment = recording->segment;
     GuardNote *note = APPEND(recording, segment->notes);
-    segment->news |= NEWS_OF_GUARDS;
     Guard *stored = note == NULL ? NULL : APPEND(recording, segment->guards);
     if (stored == NULL) {
         Py_XDECREF(guard.check == CHECK_TYPE ? NULL : guard.expected);

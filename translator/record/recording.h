@@ -57,10 +57,9 @@ typedef struct {
     uint64_t glanced_at; /* The executor's count of instructions then. */
     PyObject *on_death;  /* The callback of the weak references. */
     PyObject *escaped;   /* A list of its own objects that outlive it, once it is complete. */
-    /* For the follower: how many writes to outside objects have begun or ended, and how many of them to an empty dict
-     * or set; how many calls have run the program's code natively; and the range of the effects that have been replaced
-     * since their rows were given out. */
-    uint32_t writes, fillings, unseen_calls, first_replaced, end_of_replaced;
+    /* For the follower: how many writes to outside objects have begun or ended; how many calls have run the program's
+     * code natively; and the range of the effects that have been replaced since their rows were given out. */
+    uint32_t writes, unseen_calls, first_replaced, end_of_replaced;
     uint32_t first_release;               /* Of the next statement. */
     uint32_t root_guards;                 /* How many were made before the first visible frame. */
     uint32_t returned_origin;             /* Of what the root is about to return. */
@@ -203,13 +202,6 @@ void open_for_good(Recording *recording, PyObject *container);
 void recording_note_address(Recorder *recorder, PyObject *object, PyObject *address);
 
 /* writes.c */
-
-/* An exact dict, OrderedDict or set with nothing in it. */
-static inline bool is_empty_table(PyObject *object) {
-    return PyDict_CheckExact(object) || PyODict_CheckExact(object)
-               ? PyDict_GET_SIZE(object) == 0
-               : PySet_CheckExact(object) && PySet_GET_SIZE(object) == 0;
-}
 
 bool recording_will_write(Recorder *recorder, PyObject *target, const Access *place);
 void recording_wrote(Recorder *recorder, const Call *call, const Access *place, PyObject *result);

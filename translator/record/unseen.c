@@ -51,7 +51,6 @@ static uint64_t fingerprint_of_the_unchecked(Recording *recording) {
 
 uint64_t unseen_call_begin(Recording *recording) {
     recording->unseen_calls++;
-    recording->segment->news = NEWS_OF_ANYTHING;
     return fingerprint_of_the_unchecked(recording);
 }
 

@@ -3,11 +3,6 @@
  * A container keeps its items as they were before its first write, in case the segment goes on to open it. */
 #include "translator/record/visits.h"
 
-static void note_write(Recording *recording) {
-    recording->writes++;
-    recording->segment->news = NEWS_OF_ANYTHING;
-}
-
 bool recording_will_write(Recorder *recorder, PyObject *target, const Access *place) {
     Recording *recording = recording_of(recorder);
     if (library_is_shared(target)) {
@@ -23,8 +18,7 @@ bool recording_will_write(Recorder *recorder, PyObject *target, const Access *pl
     if (number == 0 || recording->failure != REASON_NONE) {
         return true;
     }
-    note_write(recording);
-    recording->fillings += is_empty_table(target);
+    recording->writes++;
     if (is_container(target) && !node_at(recording, number)->opened) {
         bool odd_key = place != NULL && place->kind == ACCESS_ITEM && !is_constant(place->key);
         if (odd_key || node_at(recording, number)->measured) {
@@ -56,7 +50,7 @@ void recording_wrote(Recorder *recorder, const Call *call, const Access *place, 
     if (arguments == NULL) {
         return;
     }
-    note_write(recording);
+    recording->writes++;
     Register target = register_of(recording, place == NULL ? call->arguments[0] : place->owner);
     Access write = place == NULL ? (Access){0} : as_write(place);
     Visit *visit = place == NULL ? NULL : find_visit(recording, &write, target);

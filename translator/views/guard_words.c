@@ -41,25 +41,22 @@ void spell_origin(Words *words, Operand operand) {
     }
 }
 
-/* The commonest forms do without spell(), whose formats would double the cost of a recorded guard. */
-static void spell_form(Words *words, SourceForm form) {
-    if (form.shape == FORM_MEMBER) {
-        spell(words, "%V in %O", form.name, form.owner);
-    } else if (form.shape == FORM_ENTRY) {
-        spell(words, "%O[%V]", form.owner, form.name);
-    } else if (form.shape == FORM_NAME) {
-        words_add_name(words, form.name);
-    } else {
-        spell_origin(words, form.owner);
-    }
-    if (form.shape == FORM_ATTRIBUTE) {
-        words_add_byte(words, '.');
-        words_add_name(words, form.name);
-    }
-}
-
 void spell_named_entry(Words *words, Operand owner, PyObject *name) {
-    spell_form(words, form_of_entry(words->segment, owner, name));
+    const Segment *segment = words->segment;
+    const Guard *dictionary = PyUnicode_Check(name) ? loader_of(segment, owner) : NULL;
+    int source = dictionary != NULL ? dictionary->source : -1;
+    /* A library may keep attributes in a dict of its own, such as a layer's `_parameters`. */
+    const Guard *holder = source == ACCESS_ITEM ? loader_of(segment, dictionary->owner) : NULL;
+    PyObject *holder_name = source == ACCESS_ITEM ? constant_at(segment, dictionary->key) : NULL;
+    if (source == ACCESS_GLOBALS || source == ACCESS_BUILTINS) {
+        spell(words, "%U", name);
+    } else if (source == ACCESS_NAMESPACE) {
+        spell(words, "%O.%U", dictionary->owner, name);
+    } else if (holder_name && holder && holder->source == ACCESS_NAMESPACE && library_is_plumbing(holder_name)) {
+        spell(words, "%O.%U", holder->owner, name);
+    } else {
+        spell(words, "%O[%V]", owner, name);
+    }
 }
 
 void spell_entry(Words *words, Operand owner, Operand key) {
@@ -105,6 +102,9 @@ static void spell_slot(Words *words, const Guard *guard, Site site) {
 void spell_source(Words *words, uint32_t index) {
     /* Each is given the guard's owner and then its key. */
     static const char *const forms[] = {[ACCESS_LENGTH] = "len(%O)",
+                                        [ACCESS_CONTENTS] = "%O",
+                                        [ACCESS_NAMESPACE] = "%O.__dict__",
+                                        [SOURCE_REGISTER] = "%O",
                                         [ACCESS_CELL] = "%O.cell_contents",
                                         [ACCESS_REFERENT] = "referent(%O)",
                                         [ACCESS_SELF] = "%O.__self__",
@@ -127,11 +127,6 @@ void spell_source(Words *words, uint32_t index) {
         spell(words, "%U", note->label);
         return;
     }
-    SourceForm form = form_of_source(segment, guard);
-    if (form.shape != FORM_OTHER) {
-        spell_form(words, form);
-        return;
-    }
     switch (guard->source) {
     case SOURCE_SLOT:
         spell_slot(words, guard, note->site);
@@ -147,6 +142,9 @@ void spell_source(Words *words, uint32_t index) {
         break;
     case ACCESS_QUERY:
         spell_query(words, guard);
+        break;
+    case ACCESS_CLASS_ITEM:
+        spell(words, "%O.%U", guard->owner, constant_at(segment, guard->key));
         break;
     case ACCESS_MEMBERSHIP:
         spell(words, "%O in %O", guard->key, guard->owner);

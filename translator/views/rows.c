@@ -3,7 +3,7 @@
 #include "translator/translation.h"
 #include "translator/views/spelling.h"
 
-enum { IS_LABELLED = 0x80, IS_REVISED = 0x40, REMEMBERED_GUARDS = 512 };
+enum { IS_LABELLED = 0x80 };
 
 static bool has_part(const Segment *segment, const Statement *statement, PartKind kind) {
     for (uint32_t i = 0; i < statement->part_count; i++) {
@@ -89,54 +89,8 @@ static bool row_of_check(Row *row, const Statement *statement) {
     return true;
 }
 
-/* A hash of all that the words and the place of a guard's row depend on, except for the source that its own refers to.
- */
-static inline Py_ALWAYS_INLINE uint64_t signature_of(const Segment *segment, const Guard *guard, const GuardNote *note,
-                                                     SourceForm form, uint32_t serial) {
-    bool counts_pairs = guard->check == CHECK_SIZE && segment->nodes.items[guard->owner].is_dictionary;
-    uint64_t small = (uint64_t)note->site.instruction << 32 | counts_pairs << 24 | guard->source << 16 |
-                     guard->check << 8 | form.shape;
-    uint64_t place =
-        table_mix(table_mix((uint64_t)serial << 32 | (uint32_t)guard->other, (uintptr_t)note->site.code), small);
-    return table_mix(table_mix(place, (uintptr_t)form.name), (uintptr_t)guard->expected);
-}
-
-typedef struct {
-    uint64_t signature;
-    uint32_t index;
-} RecentGuard;
-
-/* A model's layers are guarded alike, so most rows differ from a recent one only in the source that they refer to. */
-static inline Py_ALWAYS_INLINE bool give_as_repetition(const RowProgress *progress, const Segment *segment,
-                                                       uint32_t index, const RowTaker *taker) {
-    static _Alignas(2 * sizeof(RecentGuard)) RecentGuard recent[REMEMBERED_GUARDS / 2][2];
-    const Guard *guard = &segment->guards.items[index];
-    const GuardNote *note = &segment->notes.items[index];
-    SourceForm form = form_of_source(segment, guard);
-    const Guard *origin = form.shape == FORM_NAME ? guard : loader_of(segment, form.owner);
-    bool needs_more = guard->check == CHECK_ARRAY && guard->other != 0;
-    if (form.shape == FORM_OTHER || note->label != NULL || needs_more || origin == NULL ||
-        (origin >= guard && form.shape != FORM_NAME)) {
-        return false;
-    }
-    uint64_t signature = signature_of(segment, guard, note, form, progress->serial);
-    RecentGuard *pair = recent[signature % COUNT_OF(recent)];
-    RecentGuard *model = &pair[pair[1].signature == signature], own = {signature, index};
-    /* A guard that has been revised may have let go of what it expected, whose address is then no proof. */
-    bool repeats = model->signature == signature && !(progress->guards.items[model->index] & IS_REVISED);
-    if (repeats) {
-        uint32_t model_index = model->index;
-        model->index = index;
-        taker->repeat(index, model_index, (uint32_t)(origin - segment->guards.items));
-    } else {
-        pair[1] = pair[0];
-        pair[0] = own;
-    }
-    return repeats;
-}
-
 /* A guard that checks nothing has an empty text, since others may refer to its source. */
-static Py_NO_INLINE void give_guard_in_words(Row *row, uint32_t index, const RowTaker *taker) {
+static void give_guard(Row *row, uint32_t index, const RowTaker *taker) {
     const Segment *segment = row->words.segment;
     begin_row(row, ROW_GUARD, index, segment->notes.items[index].site);
     row->words.referable = index;
@@ -150,7 +104,7 @@ static Py_NO_INLINE void give_guard_in_words(Row *row, uint32_t index, const Row
     taker->take(row);
 }
 
-static Py_NO_INLINE void give_input(Row *row, uint32_t index, bool is_revised, const RowTaker *taker) {
+static void give_input(Row *row, uint32_t index, bool is_revised, const RowTaker *taker) {
     const Segment *segment = row->words.segment;
     begin_row(row, ROW_INPUT, index, segment->notes.items[index].site);
     if (row_of_input(row, index) ||
@@ -159,21 +113,21 @@ static Py_NO_INLINE void give_input(Row *row, uint32_t index, bool is_revised, c
     }
 }
 
-static inline uint8_t state_of_guard(const Segment *segment, uint32_t index) {
+static uint8_t state_of_guard(const Segment *segment, uint32_t index) {
     return segment->guards.items[index].check | (segment->notes.items[index].label != NULL ? IS_LABELLED : 0);
 }
 
-static Py_NO_INLINE void give_revised_guards(const Segment *segment, RowProgress *progress, const RowTaker *taker) {
+static void give_revised_guards(const Segment *segment, RowProgress *progress, const RowTaker *taker) {
     for (uint32_t i = segment->settled_guards; i < progress->guards.count; i++) {
-        if ((progress->guards.items[i] & ~IS_REVISED) != state_of_guard(segment, i)) {
-            progress->guards.items[i] = state_of_guard(segment, i) | IS_REVISED;
-            give_guard_in_words(&progress->row, i, taker);
+        if (progress->guards.items[i] != state_of_guard(segment, i)) {
+            progress->guards.items[i] = state_of_guard(segment, i);
+            give_guard(&progress->row, i, taker);
             give_input(&progress->row, i, true, taker);
         }
     }
 }
 
-static Py_NO_INLINE bool make_room_for_guards(RowProgress *progress, uint32_t count) {
+static bool make_room_for_guards(RowProgress *progress, uint32_t count) {
     uint8_t *items = PyMem_RawRealloc(progress->guards.items, 2 * (size_t)count + 256);
     if (items != NULL) {
         progress->guards.items = items;
@@ -182,44 +136,24 @@ static Py_NO_INLINE bool make_room_for_guards(RowProgress *progress, uint32_t co
     return items != NULL;
 }
 
-/* The rest of what a new guard may have to give, besides its own row. */
-static Py_NO_INLINE void give_what_it_reads(Row *row, uint32_t index, const RowTaker *taker) {
-    const Guard *guard = &row->words.segment->guards.items[index];
-    const Node *target = &row->words.segment->nodes.items[guard->target];
-    give_input(row, index, false, taker);
-    if (target->is_array && target->object != NULL) {
-        taker->name(target->object);
-    }
-}
-
-static inline Py_ALWAYS_INLINE void give_new_guard(const Segment *segment, RowProgress *progress, uint32_t index,
-                                                   const RowTaker *taker) {
-    const Guard *guard = &segment->guards.items[index];
-    const Node *target = &segment->nodes.items[guard->target];
-    bool reads_an_input = guard->check == CHECK_ARRAY || target->kind == NODE_VARIABLE || target->is_array;
-    progress->guards.items[index] = state_of_guard(segment, index);
-    if (!give_as_repetition(progress, segment, index, taker)) {
-        give_guard_in_words(&progress->row, index, taker);
-    }
-    if (reads_an_input) {
-        give_what_it_reads(&progress->row, index, taker);
-    }
-}
-
-void rows_add_guards(Segment *segment, RowProgress *progress, const RowTaker *taker) {
+static void give_new_guards(Segment *segment, RowProgress *progress, const RowTaker *taker) {
     uint32_t count = Py_MIN(segment->guards.count, segment->notes.count);
-    segment->news = 0;
     if (count > progress->guards.capacity && !make_room_for_guards(progress, count)) {
         return;
     }
     for (uint32_t i = progress->guards.count; i < count; i++) {
-        give_new_guard(segment, progress, i, taker);
+        progress->guards.items[i] = state_of_guard(segment, i);
+        give_guard(&progress->row, i, taker);
+        give_input(&progress->row, i, false, taker);
+        const Node *target = &segment->nodes.items[segment->guards.items[i].target];
+        if (target->is_array && target->object != NULL) {
+            taker->name(target->object);
+        }
     }
     segment->settled_guards = progress->guards.count = count;
 }
 
-static Py_NO_INLINE void give_statements(Row *row, const Segment *segment, RowProgress *progress,
-                                         const RowTaker *taker) {
+static void give_statements(Row *row, const Segment *segment, RowProgress *progress, const RowTaker *taker) {
     for (; progress->statements < segment->statements.count; progress->statements++) {
         const Statement *statement = &segment->statements.items[progress->statements];
         begin_row(row, ROW_STATEMENT, progress->statements, statement->site);
@@ -245,7 +179,7 @@ static void give_pending_effects(Row *row, const Recording *recording, uint32_t 
 }
 
 /* At the end, the exit's own effects take the place of those that were pending. */
-static Py_NO_INLINE void give_effects(Row *row, Recording *recording, RowProgress *progress, const RowTaker *taker) {
+static void give_effects(Row *row, Recording *recording, RowProgress *progress, const RowTaker *taker) {
     const Segment *segment = recording->segment;
     uint32_t count = 0;
     if (segment->ending == END_NOT_YET) {
@@ -307,7 +241,7 @@ void rows_advance(Translation *translation, RowProgress *progress, const RowTake
     if (recording->segment->settled_guards < progress->guards.count) {
         give_revised_guards(recording->segment, progress, taker);
     }
-    rows_add_guards(recording->segment, progress, taker);
+    give_new_guards(recording->segment, progress, taker);
     if (progress->statements != recording->segment->statements.count) {
         give_statements(row, recording->segment, progress, taker);
     }
@@ -317,8 +251,6 @@ void rows_advance(Translation *translation, RowProgress *progress, const RowTake
 }
 
 void row_progress_restart(RowProgress *progress) {
-    static uint32_t serials;
-    progress->serial = ++serials;
     progress->statements = progress->effects = progress->writes = progress->guards.count = 0;
 }
 

@@ -27,7 +27,6 @@ typedef struct {
 
 /* What has been given out of one segment. Start from {0}, and restart it for each segment. */
 typedef struct {
-    uint32_t serial;
     uint32_t statements, effects, writes;
     VECTOR(uint8_t) guards; /* For each, what its row depends on that may yet change. */
     Row row;
@@ -35,21 +34,14 @@ typedef struct {
 
 typedef struct {
     void (*take)(const Row *row);
-    /* The guard `key` has the row that the earlier guard `model` now has, except that any source which its own refers
-     * to is that of the guard `origin`. */
-    void (*repeat)(uint32_t key, uint32_t model, uint32_t origin);
     /* The graph has read an array, which now has a symbol. */
     void (*name)(PyObject *array);
 } RowTaker;
 
 void row_progress_restart(RowProgress *progress);
 
-/* Gives out each row that is new or has changed in the segment that `translation` is recording, and clears its
- * `news`. */
+/* Gives out each row that is new or has changed in the segment that `translation` is recording. */
 void rows_advance(Translation *translation, RowProgress *progress, const RowTaker *taker);
-
-/* The same in less time, if that has been called before and the only news is NEWS_OF_GUARDS. */
-void rows_add_guards(Segment *segment, RowProgress *progress, const RowTaker *taker);
 
 void row_progress_clear(RowProgress *progress);
 

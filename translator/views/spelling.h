@@ -6,30 +6,41 @@
 #include "translator/constants.h"
 #include "translator/kernels/kernel.h"
 #include "translator/rebuild.h"
-#include "translator/views/sources.h"
 #include "translator/views/text.h"
 
 #include <string.h>
 
-enum { LONGEST_VALUE = 60, DEEPEST_OPERAND = 6, REMEMBERED_DTYPES = 8, REMEMBERED_SHAPES = 61 };
+enum { LONGEST_VALUE = 60, DEEPEST_OPERAND = 6, REMEMBERED_DTYPES = 8 };
+
+static inline PyObject *constant_at(const Segment *segment, Operand operand) {
+    return operand < 0 ? segment->constants.items[~operand] : NULL;
+}
+
+/* The guard that loaded a register, or NULL if a statement made it. */
+static inline const Guard *loader_of(const Segment *segment, Operand operand) {
+    const Node *node = operand > 0 ? &segment->nodes.items[operand] : NULL;
+    bool loaded = node != NULL && !node->from_statement && node->kind != NODE_TOKEN && node->maker >= 0 &&
+                  (uint32_t)node->maker < segment->guards.count;
+    return loaded ? &segment->guards.items[node->maker] : NULL;
+}
 
 /* words.c */
 bool words_grow(Words *words, size_t length);
 
-static inline Py_ALWAYS_INLINE void words_add_byte(Words *words, char byte) {
+static inline void words_add_byte(Words *words, char byte) {
     if (words->length < words->capacity || words_grow(words, 1)) {
         words->bytes[words->length++] = byte;
     }
 }
 
-static inline Py_ALWAYS_INLINE void words_add_bytes(Words *words, const char *bytes, size_t length) {
+static inline void words_add_bytes(Words *words, const char *bytes, size_t length) {
     if (words->length + length < words->capacity || words_grow(words, length)) {
         memcpy(words->bytes + words->length, bytes, length);
         words->length += length;
     }
 }
 
-static inline Py_ALWAYS_INLINE void words_add_text(Words *words, const char *text) {
+static inline void words_add_text(Words *words, const char *text) {
     words_add_bytes(words, text, strlen(text));
 }
 

@@ -3,8 +3,8 @@
 
 static void spell_operands(Words *words, const Statement *statement, uint32_t first, int depth);
 
-static inline Py_ALWAYS_INLINE void spell_list(Words *words, const char *opening, const Statement *builder,
-                                               uint32_t first, int depth, const char *closing) {
+static void spell_list(Words *words, const char *opening, const Statement *builder, uint32_t first, int depth,
+                       const char *closing) {
     words_add_text(words, opening);
     spell_operands(words, builder, first, depth);
     words_add_text(words, closing);

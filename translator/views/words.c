@@ -15,21 +15,8 @@ bool words_grow(Words *words, size_t length) {
 }
 
 void words_add_number(Words *words, long long number) {
-    enum { LONGEST_DECIMAL = 20 };
-    if (words->length + LONGEST_DECIMAL >= words->capacity && !words_grow(words, LONGEST_DECIMAL)) {
-        return;
-    }
-    unsigned long long rest = number < 0 ? 0 - (unsigned long long)number : (unsigned long long)number;
-    char *at = words->bytes + words->length;
-    *at = '-';
-    at += 1 + (number < 0);
-    for (unsigned long long power = 10; rest >= power; power *= 10) {
-        at++;
-    }
-    words->length = (size_t)(at - words->bytes);
-    do {
-        *--at = (char)('0' + rest % 10);
-    } while ((rest /= 10) > 0);
+    char digits[24];
+    words_add_bytes(words, digits, (size_t)snprintf(digits, sizeof digits, "%lld", number));
 }
 
 /* Steals `string`, which may be NULL after a failure. */

@@ -74,7 +74,7 @@ extern Attention adapter_attention;
 /* The innermost on this thread, or NULL. */
 extern _Thread_local Tracing *current_tracing;
 
-/* Adds `Port`, `Glancer` and `align` to the module. */
+/* Adds `Port` and `align` to the module. */
 int adapter_initialize(PyObject *module);
 
 /* Deals with the exception that an adapter has raised. A fault is reported once and goes no further, and 0 is returned.
@@ -122,11 +122,6 @@ void frames_serve(TargetType *type);
 
 /* `_core.align(code, rows)` */
 PyObject *align_instructions(PyObject *module, PyObject *arguments);
-
-/* ---- glancer.c ---- */
-
-/* Adds `Glancer` to the module. */
-int glancer_initialize(PyObject *module);
 
 /* ---- causes.c ---- */
 

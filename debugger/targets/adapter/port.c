@@ -184,8 +184,7 @@ int adapter_initialize(PyObject *module) {
                                   {0}};
     static PyType_Spec specification = {"sotdb._core.Port", sizeof(Port), 0, Py_TPFLAGS_DEFAULT, slots};
     OWNED class = PyType_FromSpec(&specification);
-    return class == NULL || hook_initialize() < 0 || glancer_initialize(module) < 0 ||
-                   PyModule_AddType(module, (PyTypeObject *)class) < 0
+    return class == NULL || hook_initialize() < 0 || PyModule_AddType(module, (PyTypeObject *)class) < 0
                ? -1
                : PyModule_AddFunctions(module, functions);
 }

@@ -43,6 +43,13 @@ class Hook(NamedTuple):
     callbacks: tuple[Any, ...] = ()
 
 
+class Excerpt(NamedTuple):
+    """Stands for a long container in a recording, which keeps only its first items."""
+
+    first: Any  # A container of the same kind.
+    length: int
+
+
 def place(file: str | None, line: int | None, function: str | None) -> dict[str, Any]:
     return {"file": file, "line": line, "function": function}
 
@@ -201,7 +208,7 @@ class Reader(abc.ABC):
         """The same dict for as long as nothing changes. The next may share its lists, but no row is ever changed.
 
         If it has "kept", that names the lists that differ from those of the last, each with the number of its first
-        rows that do not. A statement needs no "operands" or "results".
+        rows that do not.
         """
         return self.graph(executor)
 

@@ -12,7 +12,7 @@ import torch
 
 from sotdb import _core, _imports
 from sotdb._traced_array import TracedArray
-from sotdb.adapters import dynamo_glances, dynamo_state
+from sotdb.adapters import dynamo_history, dynamo_state
 from sotdb.adapters._common import (
     Event,
     Graph,
@@ -129,10 +129,7 @@ class Dynamo(Reader):
         # For the code that this translation has met, by its id: the code itself, its original and its offsets.
         self.met: dict[int, tuple[CodeType, CodeType, list[int]]] = {}
         self.node_offsets = weakref.WeakKeyDictionary[Any, int]()
-        self.memory = dynamo_glances.Memory(self.symbols, self.node_offsets.get, self.graph)
-        # These are called at every step, where a Python frame would be most of their cost.
-        glancer = self.memory.glancer
-        vars(self).update(glance=glancer.glance, glance_at_graph=glancer.graph, position=POSITION)
+        self.history = dynamo_history.History(self.symbols, self.node_offsets.get, self.graph)
         super().__init__(translator)
 
     def hooks(self) -> Iterator[Hook]:
@@ -143,9 +140,7 @@ class Dynamo(Reader):
         yield Hook(f"{tracer}.step", port.hook_step)
         yield Hook(f"{tracer}.log_graph_break", port.hook, (self.break_accepted,))
         yield Hook("guards.CheckFunctionManager.__init__", port.hook, (None, self.guards_built))
-        yield Hook("side_effects.SideEffects.mutation", port.hook, (self.memory.note_change,))
-        yield Hook("side_effects.SideEffects.store_attr", port.hook, (self.memory.note_change,))
-        yield Hook("variables.tensor.TensorVariable.set_name_hint", port.hook, (self.memory.note_name,))
+        yield Hook("variables.tensor.TensorVariable.set_name_hint", port.hook, (self.history.note_name,))
         yield Hook("output_graph.SubgraphTracer.create_node", port.hook, (None, self.node_created))
 
     def prepare(self) -> None:
@@ -196,6 +191,12 @@ class Dynamo(Reader):
     def values(self, executor: Any, variables: list[Any]) -> list[Any]:
         return list(map(dynamo_state.Values(executor, self.symbols).of, variables))
 
+    def glance(self, executor: Any, operands: list[Any], afresh: bool) -> tuple[dict[str, Any], list[Any]]:
+        return self.history.frame(executor, operands, afresh)
+
+    def glance_at_graph(self, executor: Any) -> Graph:
+        return self.history.graph(executor)
+
     def symbol(self, value: object) -> str | None:
         return value.symbol if type(value) is TracedArray else self.symbols.get(id(value))
 
@@ -218,7 +219,7 @@ class Dynamo(Reader):
     def compile_begins(self, code: CodeType, *rest: Any, **named: Any) -> tuple[CodeType, bool, None]:
         self.symbols.clear()
         self.met.clear()
-        self.memory.forget()
+        self.history.forget()
         return self.original(code), code in self.resumptions, None
 
     def guards_failed(self, outcome: Any, entries: Any, frame: Any, *rest: Any, **named: Any) -> None:
@@ -243,7 +244,7 @@ class Dynamo(Reader):
 
     def guards_built(self, outcome: Any, *rest: Any, **named: Any) -> None:
         if outcome is None and (root := self.port.root()) is not None:
-            self.memory.forget()
+            self.history.forget()
             self.port.finish(self.graph(root))
 
     def failure(self, error: BaseException) -> object:
@@ -282,7 +283,7 @@ class Dynamo(Reader):
 
     def compile_ended(self, outcome: Any, code: CodeType, *rest: Any, **named: Any) -> None:
         """For what goes wrong before the first step or after the last."""
-        self.memory.forget()
+        self.history.forget()
         self.met.clear()
         kinds = kinds_of(outcome)
         if kinds & {"FailOnRecompileLimitHit", "RecompileLimitExceeded"} or getattr(outcome, "gb_type", "") == LIMIT:

@@ -163,6 +163,10 @@ class Values:
     def each(self, variables: Iterable[Any], depth: int) -> list[Any]:
         return [self.of(variable, depth) for variable in variables]
 
+    def container(self, shown: Any, variable: Any) -> Any:
+        """`shown` holds what `each` has given of the variable's items."""
+        return shown
+
     def items(self, variable: Any, depth: int) -> list[Any]:
         return self.each(variable.__dict__["items"], depth + 1)
 
@@ -180,7 +184,7 @@ class Values:
         items = variable.__dict__["items"]
         if not issubclass(type(items), dict):
             return self.attributes(vars(items), depth)
-        return dict(zip(self.keys(variable, depth), self.each(items.values(), depth + 1))) if items else {}
+        return self.container(dict(zip(self.keys(variable, depth), self.each(items.values(), depth + 1))), variable)
 
     def attributes(self, view: dict[str, Any], depth: int) -> Any:
         """An object's `__dict__` is a view, whose methods make variables. What has been written comes first in it."""
@@ -189,7 +193,7 @@ class Values:
         kinds = vars(effects).get("attr_mutation_kinds", {}).get(owner, {})
         items = {name: written[name] for name in written if name not in kinds or kinds[name].name == "INSTANCE_DICT"}
         items = items | view["item_dict"] | items
-        return bound(dict(zip(items, self.each(items.values(), depth + 1))))
+        return bound({name: self.of(item, depth + 1) for name, item in items.items()})
 
     def extended(self, variable: Any, depth: int) -> Any:
         """A subclass of dict, list or tuple shows as its contents."""
@@ -212,12 +216,9 @@ class Values:
             return Placeholder(node.name)
         if argument is not None and not example.is_inference() and example._version == 0 and can_compute():
             real = argument.example
-            self.name(real, node.name)
+            self.symbols[id(real)] = node.name
             return real
         return _traced(node.name, example)
-
-    def name(self, real: Any, symbol: str) -> None:
-        self.symbols[id(real)] = symbol
 
 
 Converter = Callable[[Values, Any, int], Any]
@@ -231,9 +232,9 @@ CONVERTERS_BY_NAME: dict[str, Converter | None] = {
     "DeletedVariable": lambda values, variable, depth: UNBOUND,
     "RangeVariable": Values.range,
     "SliceVariable": lambda values, variable, depth: slice(*values.items(variable, depth)),
-    "TupleVariable": lambda values, variable, depth: tuple(values.items(variable, depth)),
-    "BaseListVariable": Values.items,
-    "SetVariable": lambda values, variable, depth: set(values.keys(variable, depth)),
+    "TupleVariable": lambda values, variable, depth: values.container(tuple(values.items(variable, depth)), variable),
+    "BaseListVariable": lambda values, variable, depth: values.container(values.items(variable, depth), variable),
+    "SetVariable": lambda values, variable, depth: values.container(set(values.keys(variable, depth)), variable),
     "ConstDictVariable": Values.mapping,
     "GetAttrVariable": lambda values, variable, depth: attribute(variable.name),
     "CallMethodVariable": lambda values, variable, depth: attribute(variable.method_name),
@@ -264,8 +265,7 @@ def _argument(value: Any) -> str:
     return _expression(value) if isinstance(value, SYMBOLIC) else repr(value)
 
 
-def brief_statement_row(node: Any, type_text: str | None, offset: int | None) -> dict[str, Any]:
-    """Without the symbols that it reads and gives."""
+def statement_row(node: Any, offset: int | None) -> dict[str, Any]:
     name = operation_name(node)
     arguments = [each.name if type(each) is NODE else _argument(each) for each in node.args]
     for key, value in node.kwargs.items():
@@ -273,18 +273,14 @@ def brief_statement_row(node: Any, type_text: str | None, offset: int | None) ->
     receiver = f"{arguments.pop(0)}." if node.op == "call_method" else ""
     return {
         "symbol": node.name,
-        "type": type_text,
+        "type": type_of(node.meta.get("example_value")),
         "name": name,
         "text": f"{receiver}{name}({', '.join(arguments)})",
+        "operands": [read.name for read in node.all_input_nodes],
+        "results": [node.name],
         "offset": offset,
         **last_place_in(node.meta.get("stack_trace") or ""),
     }
-
-
-def statement_row(node: Any, offset: int | None) -> dict[str, Any]:
-    row = brief_statement_row(node, type_of(node.meta.get("example_value")), offset)
-    row["operands"], row["results"] = [read.name for read in node.all_input_nodes], [node.name]
-    return row
 
 
 def input_row(node: Any) -> dict[str, Any]:

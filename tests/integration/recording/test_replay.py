@@ -7,7 +7,7 @@ import sys
 import pytest
 
 from sotdb import _streams
-from support.debugging import ROOT, Terminal, comparable, play, python, sotdb, write
+from support.debugging import ROOT, Terminal, comparable, play, sotdb, write
 from support.recordings import (
     FIXTURES,
     LOOKS,
@@ -139,16 +139,6 @@ def test_the_journal_follows_the_position(steps):
     )
     assert late == whole and "GuardMiss" in whole
     assert len(early.splitlines()) == len(graphs.splitlines()) == 1
-
-
-def test_opening_a_recording_imports_nothing_costly(tour):
-    def imported(*arguments):
-        run = python("-X", "importtime", "-m", "sotdb", *arguments)
-        assert run.returncode == 0, run.stderr
-        return set(re.findall(r"(?m)\| +(\S+)$", run.stderr))
-
-    added = imported("replay", "--batch", "-ex", "start", "-ex", "bt", "-ex", "quit", tour) - imported("--version")
-    assert "sotdb._streams" in added and not added & {"json", "re", "threading", "typing", "sotdb._recorded"}
 
 
 @pytest.mark.parametrize("text", ['{"pid": 7}', ' {"pid": 7}\n', '{"pid": 7, "host": NaN, "argv": [1.5]}'])
