@@ -61,7 +61,9 @@ typedef struct {
     void (*segment_ended)(Translation *translation, PyObject *cached);
     /* Whether it has followed the executor through a cached segment. If not, the executor runs that path again. */
     bool (*knows)(PyObject *graph);
-    void (*replayed)(Translation *translation, PyObject *graph);
+    /* `values` is a dict from register number to this call's value: a symbolic scalar itself, or the shape of an array
+     * as a tuple. What a backend's compiled code kept to itself is missing. */
+    void (*replayed)(Translation *translation, PyObject *graph, PyObject *values);
 } Follower;
 
 /* As translator_observe(). */

@@ -4,6 +4,7 @@
 #include "translator/guards.h"
 #include "translator/memoized.h"
 #include "vm/generator.h"
+#include "vm/references.h"
 
 #include <string.h>
 
@@ -108,6 +109,36 @@ static bool match(const Part **cursor, PyObject *value, PyObject **registers) {
 bool replay_matches(const Segment *segment, const Statement *statement, PyObject *value, PyObject **registers) {
     const Part *cursor = segment->parts.items + statement->first_part;
     return match(&cursor, value, registers);
+}
+
+/* Adds a register to `replay->values`. A value that cannot be added is left out, and so reads as unknown. */
+static void report_value(const Replay *replay, PyObject *const *registers, Register number) {
+    const Node *node = &replay->segment->nodes.items[number];
+    if (registers[number] == NULL || (!node->is_array && node->kind != NODE_VARIABLE)) {
+        return;
+    }
+    OWNED shape = node->is_array ? array_shape(registers[number]) : NULL;
+    OWNED sizes = shape == NULL ? NULL : PySequence_Tuple(shape);
+    PyObject *value = node->is_array ? sizes : registers[number];
+    OWNED key = value == NULL ? NULL : PyLong_FromLong(number);
+    if (key == NULL || PyDict_SetItem(replay->values, key, value) < 0) {
+        PyErr_Clear();
+    }
+}
+
+static void report_all_values(const Replay *replay, const Registers *registers) {
+    for (uint32_t i = 1; replay->values != NULL && i < registers->count; i++) {
+        report_value(replay, registers->slots, (Register)i);
+    }
+}
+
+static void report_result(const Replay *replay, const Statement *statement, PyObject *const *registers) {
+    for (uint32_t i = 0; i < statement->part_count; i++) {
+        const Part *part = &replay->segment->parts.items[statement->first_part + i];
+        if (part->kind == PART_ARRAY || part->kind == PART_VARIABLE) {
+            report_value(replay, registers, part->number);
+        }
+    }
 }
 
 static inline void release_before(const Segment *segment, const Statement *statement, PyObject **registers) {
@@ -240,6 +271,10 @@ static bool turn(Replay *replay, Registers *registers, uint32_t index, PyObject 
             registers->count = other->nodes.count;
             take_loans(other, replay->executor);
             Py_SETREF(replay->segment, other);
+            if (replay->values != NULL) {
+                PyDict_Clear(replay->values);
+                report_all_values(replay, registers);
+            }
             return true;
         }
         registers_close(&loser);
@@ -278,6 +313,9 @@ static inline ReplayOutcome run_statements(Replay *replay, Registers *registers,
             Py_CLEAR(registers->slots[segment->statements.items[first_temporary].target]);
         }
         if (result != NULL && replay_matches(segment, statement, result, registers->slots)) {
+            if (replay->values != NULL) {
+                report_result(replay, statement, registers->slots);
+            }
             Py_DECREF(result);
             continue;
         }
@@ -399,6 +437,7 @@ ReplayOutcome replay_run(Replay *replay) {
     }
     ReplayOutcome outcome = REPLAY_MISSED;
     if (guards_check(replay->segment, replay->executor, registers.slots, 0, NULL) == GUARDS_HOLD) {
+        report_all_values(replay, &registers);
         take_loans(replay->segment, replay->executor);
         outcome = replay->has_backend ? backend_replay(replay, &registers)
                                       : run_statements(replay, &registers, 0, UINT32_MAX);

@@ -28,6 +28,7 @@ typedef struct {
     PyObject *failed_result; /* What that statement gave, unless it raised. Owned. */
     bool is_on_its_path;     /* Nothing differed: that statement is one for the executor to make. */
     bool has_backend;
+    PyObject *values; /* A dict to fill in for Follower.replayed, or NULL. Borrowed. */
 } Replay;
 
 ReplayOutcome replay_run(Replay *replay);

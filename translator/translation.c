@@ -237,6 +237,7 @@ static bool try_segment(Translation *translation, Entry *entry, Segment *segment
                      .has_backend = translation->captured->options.backend != NULL};
     ReplayOutcome outcome = REPLAY_MISSED;
     if (segment->obstacle == NULL && !observer_watches(segment)) {
+        replay.values = follower != NULL ? PyDict_New() : NULL;
         outcome = replay_run(&replay);
     } else if (replay_check(segment, executor, NULL) == GUARDS_HOLD) {
         *status = record(translation, entry, segment, (Handover){0});
@@ -247,9 +248,9 @@ static bool try_segment(Translation *translation, Entry *entry, Segment *segment
         counters.replays++;
         replay.segment->replays++;
         *status = replay.status;
-        if (follower != NULL) {
+        if (follower != NULL && replay.values != NULL) {
             PyObject *raised = PyErr_GetRaisedException();
-            follower->replayed(translation, (PyObject *)replay.segment);
+            follower->replayed(translation, (PyObject *)replay.segment, replay.values);
             PyErr_SetRaisedException(raised);
         }
         if (*status == RUN_PAUSED) {
@@ -263,6 +264,7 @@ static bool try_segment(Translation *translation, Entry *entry, Segment *segment
         Py_XDECREF(replay.failed_result);
         *status = executor->frame == NULL ? RUN_RAISED : raise_here(translation);
     }
+    Py_XDECREF(replay.values);
     Py_DECREF(replay.segment);
     return outcome != REPLAY_MISSED;
 }

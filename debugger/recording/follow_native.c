@@ -204,7 +204,7 @@ static bool knows(PyObject *graph) {
     return number_in_note((Segment *)graph) != 0 || scribe.takes == NULL || scribe.dropping;
 }
 
-static void on_replayed(Translation *translation, PyObject *graph) {
+static void on_replayed(Translation *translation, PyObject *graph, PyObject *values) {
     TEXT_SCOPE;
     Take *take = scribe_enter(translation);
     if (take == NULL) {
