@@ -31,7 +31,8 @@ static PyObject *consequence_rows(PyObject *totals) {
     return Py_XNewRef(rows);
 }
 
-static PyObject *cause_row(PyObject *totals) {
+PyObject *report_cause_row(PyObject *totals, PyObject *occurrences) {
+    TEXT_SCOPE;
     static const char *const copied[] = {"event",   "reason", "translator", "file",      "line",       "function",
                                          "message", "hint",   "detail",     "end_line",  "column",     "end_column",
                                          "source",  "old",    "new",        "dimension", "at_function"};
@@ -52,7 +53,8 @@ static PyObject *cause_row(PyObject *totals) {
     }
     SourceFile *file = field(row, "file") ? source_named(field(row, "file")) : NULL;
     return field_set(row, "stack", Py_XNewRef(stack)) < 0 ||
-                   cause_note_statement(row, file && source_line_count(file) > 0 ? file->lines : NULL) < 0 ||
+                   cause_note_statement(row, file && source_line_count(file) > 0 ? file->lines : NULL, occurrences) <
+                       0 ||
                    field_set(row, "consequences", consequence_rows(totals)) < 0
                ? NULL
                : Py_NewRef(row);
@@ -72,13 +74,13 @@ static int sign_rows(PyObject *rows) {
     return status;
 }
 
-static PyObject *ranked_causes(const Ledger *ledger) {
+PyObject *report_rank(const Ledger *ledger) {
     OWNED all = ledger->causes ? PyDict_Values(ledger->causes) : PyList_New(0);
     OWNED ranked = PyList_New(0);
     FOR_EACH(totals, all) {
         long cost = (long)(field_real(totals, "seconds") / COST_RESOLUTION);
-        if (list_add(ranked, Py_BuildValue("(llnN)", -field_number(totals, "count"), -cost, length_of(ranked),
-                                           cause_row(totals))) < 0) {
+        if (list_add(ranked,
+                     Py_BuildValue("(llnO)", -field_number(totals, "count"), -cost, length_of(ranked), totals)) < 0) {
             return NULL;
         }
     }
@@ -88,7 +90,19 @@ static PyObject *ranked_causes(const Ledger *ledger) {
     for (Py_ssize_t index = 0; index < length_of(ranked); index++) {
         (void)PyList_SetItem(ranked, index, Py_NewRef(item_at(item_at(ranked, index), 3)));
     }
-    return sign_rows(ranked) < 0 ? NULL : Py_NewRef(ranked);
+    return Py_NewRef(ranked);
+}
+
+static PyObject *ranked_causes(const Ledger *ledger) {
+    OWNED ranked = report_rank(ledger);
+    OWNED occurrences = ranked ? PyDict_New() : NULL;
+    OWNED rows = occurrences ? PyList_New(0) : NULL;
+    FOR_EACH(totals, rows ? ranked : NULL) {
+        if (list_add(rows, report_cause_row(totals, occurrences)) < 0) {
+            return NULL;
+        }
+    }
+    return rows == NULL || sign_rows(rows) < 0 ? NULL : Py_NewRef(rows);
 }
 
 PyObject *report_build(const Ledger *ledger) {
@@ -139,6 +153,7 @@ int report_show(PyObject *report) {
         text_count(field_number(report, "operations"), "operation"), duration_text(field_real(report, "seconds")),
         length_of(causes) > 0 ? text_count(length_of(causes), "cause") : "no breaks, fallbacks or recompiles");
     for (Py_ssize_t index = 0; index < length_of(causes); index++) {
+        TEXT_SCOPE;
         PyObject *cause = item_at(causes, index);
         say("\n%zd. %s, %s: ", index + 1, text_count(field_number(cause, "count"), "time"),
             duration_text(field_real(cause, "seconds")));

@@ -48,19 +48,37 @@ static PyObject *living_code(PyObject *places) {
     return objects ? Py_NewRef(by_file) : NULL;
 }
 
-/* The innermost function among `codes` that holds a place. NULL if there is none, or if two fit equally, as do the
- * functions that translators and dataclasses generate. */
-static Routine *routine_at(PyObject *codes, PyObject *place) {
+static PyObject *empty_list(PyObject *unused) {
+    return PyList_New(0);
+}
+
+/* A new dict from (name, line) to the functions among `codes` that have that name and span that line,
+ * for the lines up to `last_place`. */
+static PyObject *functions_by_place(PyObject *codes, long last_place) {
+    OWNED by_place = PyDict_New();
+    FOR_EACH(object, by_place ? codes : NULL) {
+        PyCodeObject *code = (PyCodeObject *)object;
+        Routine *routine = code->co_flags & CO_OPTIMIZED ? routine_of(code) : NULL;
+        int last = routine ? routine_last_line(routine) : 0;
+        for (int line = code->co_firstlineno; line <= Py_MIN(last, last_place); line++) {
+            OWNED place = Py_BuildValue("(Oi)", code->co_name, line);
+            if (place == NULL || list_add(group_of(by_place, place, empty_list), Py_NewRef(object)) < 0) {
+                return NULL;
+            }
+        }
+    }
+    PyErr_Clear();
+    return Py_XNewRef(by_place);
+}
+
+/* The innermost function that holds a place. NULL if there is none, or if two fit equally, as do the functions that
+ * translators and dataclasses generate. */
+static Routine *routine_at(PyObject *by_place, PyObject *place) {
     Routine *best = NULL;
     bool is_tied = false;
-    long line = number_of(item_at(place, 1));
-    FOR_EACH(object, codes) {
-        PyCodeObject *code = (PyCodeObject *)object;
-        bool may_fit = (code->co_flags & CO_OPTIMIZED) && code->co_firstlineno <= line &&
-                       PyObject_RichCompareBool(code->co_name, item_at(place, 0), Py_EQ) == 1;
-        Routine *routine = may_fit ? routine_of(code) : NULL;
-        if (routine != NULL && line <= routine_last_line(routine) &&
-            (best == NULL || routine->first_line >= best->first_line)) {
+    FOR_EACH(code, by_place ? PyDict_GetItem(by_place, place) : NULL) {
+        Routine *routine = routine_of((PyCodeObject *)code);
+        if (routine != NULL && (best == NULL || routine->first_line >= best->first_line)) {
             is_tied = best != NULL && routine->first_line == best->first_line;
             best = routine;
         }
@@ -70,6 +88,7 @@ static Routine *routine_at(PyObject *codes, PyObject *place) {
 }
 
 static PyObject *describe_routine(Routine *routine, PyObject *pool) {
+    TEXT_SCOPE;
     static const char *const columns[] = {"offset",   "opname", "operand",    "line",
                                           "end_line", "column", "end_column", NULL};
     OWNED rows = routine_find(routine, 0) < 0 ? NULL : PyList_New(0);
@@ -112,16 +131,22 @@ static PyObject *shown_lines(const bool *shown, SourceFile *file) {
 
 /* A new list of the routines that hold `places`. It marks their lines, and those of the places that have none. */
 static PyObject *describe_routines(SourceFile *file, PyObject *places, PyObject *living, PyObject *pool, bool *shown) {
-    OWNED compiled = NULL;
+    long last_place = 0;
+    FOR_EACH(place, places) {
+        last_place = Py_MAX(last_place, number_of(item_at(place, 1)));
+    }
+    OWNED in_living = functions_by_place(living, last_place);
+    OWNED in_compiled = NULL;
     OWNED described = PyDict_New();
     FOR_EACH(place, places) {
         long line = number_of(item_at(place, 1));
         mark_lines(shown, file, line, line);
-        Routine *routine = routine_at(living, place);
-        if (routine == NULL) {
-            compiled = compiled ? compiled : source_code_objects(file);
-            routine = routine_at(compiled, place);
+        Routine *routine = routine_at(in_living, place);
+        if (routine == NULL && in_compiled == NULL) {
+            OWNED compiled = source_code_objects(file);
+            in_compiled = functions_by_place(compiled, last_place);
         }
+        routine = routine ? routine : routine_at(in_compiled, place);
         if (routine == NULL || described == NULL || PyDict_GetItem(described, (PyObject *)routine->code) != NULL) {
             continue;
         }

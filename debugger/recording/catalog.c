@@ -236,15 +236,18 @@ static void conclude(Catalog *catalog) {
     table_clear(&catalog->texts);
     table_clear(&catalog->causes);
     table_clear(&catalog->threads);
+    if (catalog->sparse != NULL) {
+        sparse_clear(catalog->sparse);
+    }
 }
 
-int catalog_read(Playback *playback) {
+int catalog_read(Playback *playback, Sparse *sparse) {
     const Reel *reel = &playback->reel;
     int start = read_signature(playback);
     if (start < 0) {
         return -1;
     }
-    Catalog catalog = {playback};
+    Catalog catalog = {playback, sparse};
     (void)GROW(playback->routines); /* Stands for those that are lost. */
     note_missing_slices(playback);
     uint64_t offset = (uint64_t)start;

@@ -56,11 +56,28 @@ uint32_t catalog_routine(const Playback *playback, uint64_t number) {
     return number == 0 ? NOWHERE : index == NOWHERE ? 0 : index;
 }
 
+static RecordedStep *step_at(Catalog *catalog, uint32_t index) {
+    return catalog->sparse ? &catalog->sparse->any_step : &catalog->playback->steps.items[index];
+}
+
 static uint32_t begin_step(Catalog *catalog, uint32_t thread, uint64_t time, uint32_t translator) {
     Playback *playback = catalog->playback;
+    if (catalog->sparse != NULL) {
+        return playback->threads.items[thread].step = playback->omitted_steps++;
+    }
     *GROW(playback->steps) =
         (RecordedStep){time, 0, thread, NOWHERE, playback->items.count, translator > UINT16_MAX ? 0 : translator, true};
     return playback->threads.items[thread].step = playback->steps.count - 1;
+}
+
+/* The index of an entry for a new call. */
+static uint32_t free_call(Catalog *catalog) {
+    Sparse *sparse = catalog->sparse;
+    if (sparse != NULL && sparse->free_calls.count > 0) {
+        return sparse->free_calls.items[--sparse->free_calls.count];
+    }
+    (void)GROW(catalog->playback->calls);
+    return catalog->playback->calls.count - 1;
 }
 
 static uint32_t begin_call(Catalog *catalog, uint64_t number, RecordedCall call, CallRole role) {
@@ -72,12 +89,13 @@ static uint32_t begin_call(Catalog *catalog, uint64_t number, RecordedCall call,
     call.step = role == CALL_IS_A_STEP || thread->step == NOWHERE
                     ? begin_step(catalog, call.thread, call.began, call.translator)
                     : thread->step;
-    RecordedStep *step = &playback->steps.items[call.step];
-    step->call = step->call == NOWHERE ? playback->calls.count : step->call;
+    uint32_t index = free_call(catalog);
+    RecordedStep *step = step_at(catalog, call.step);
+    step->call = step->call == NOWHERE ? index : step->call;
     step->is_finished = false;
-    *GROW(playback->calls) = call;
-    (void)table_put(&playback->open_calls, number ? number : 1, playback->calls.count);
-    return playback->calls.count - 1;
+    playback->calls.items[index] = call;
+    (void)table_put(&playback->open_calls, number ? number : 1, index + 1UL);
+    return index;
 }
 
 /* A call whose beginning is lost is taken to begin here. */
@@ -94,7 +112,7 @@ static uint32_t take_call(Catalog *catalog, Bytes *fields) {
 static uint32_t graph_numbered(Catalog *catalog, uint64_t number, uint32_t call) {
     uint32_t index = NOWHERE;
     if (number != 0 && is_new(&catalog->graphs, number, catalog->playback->graphs.count, &index)) {
-        *GROW(catalog->playback->graphs) = (RecordedGraph){NOWHERE, NOWHERE, call, NOWHERE};
+        *GROW(catalog->playback->graphs) = (RecordedGraph){number, NOWHERE, NOWHERE, call, NOWHERE};
     }
     return index;
 }
@@ -109,6 +127,7 @@ static uint32_t take_cause(Catalog *catalog, Bytes *fields) {
 
 static void add_item(Catalog *catalog, ItemKind kind, uint32_t call, uint32_t index, uint64_t time) {
     Playback *playback = catalog->playback;
+    playback->calls.items[call].has_items = true;
     *GROW(playback->items) = (Item){playback->instructions, time, call, index, kind};
 }
 
@@ -182,12 +201,15 @@ static void read_return(Catalog *catalog, Bytes *fields) {
     Bytes number = *fields;
     uint32_t index = take_call(catalog, fields);
     RecordedCall *call = &playback->calls.items[index];
-    RecordedStep *step = &playback->steps.items[call->step];
+    RecordedStep *step = step_at(catalog, call->step);
     uint64_t time = take_time(catalog, fields), key = take_number(&number);
     step->ended = call->ended = Py_MAX(time, Py_MAX(call->began, step->began));
     step->is_finished = call->nesting == 0;
     playback->threads.items[call->thread].nesting = call->nesting;
     table_remove(&playback->open_calls, key ? key : 1);
+    if (catalog->sparse != NULL && !call->has_items) {
+        *GROW(catalog->sparse->free_calls) = index;
+    }
 }
 
 static void read_step(Catalog *catalog, Bytes *fields) {
@@ -198,6 +220,7 @@ static void read_step(Catalog *catalog, Bytes *fields) {
 
 static void read_scene(Catalog *catalog, Bytes *fields) {
     catalog->in_scene = true;
+    catalog->scene_offset = catalog->extent.offset;
     catalog->scene_call = take_call(catalog, fields);
     catalog->scene_graph = graph_numbered(catalog, take_number(fields), catalog->scene_call);
     catalog->scene_piece = NOWHERE;
@@ -208,13 +231,12 @@ void catalog_add_piece(Catalog *catalog, uint32_t count, uint32_t check, RecordT
     uint32_t index = playback->pieces.count;
     RecordedGraph *graph = catalog->scene_graph == NOWHERE ? NULL : &playback->graphs.items[catalog->scene_graph];
     graph = graph != NULL && graph->is_replayed ? NULL : graph;
-    catalog->scene_piece = catalog->scene_piece == NOWHERE ? index : catalog->scene_piece;
     Piece *piece = GROW(playback->pieces);
     *piece = (Piece){catalog->extent,
                      check,
                      Py_MIN(count & ~COUNT_HAS_ROWS,
                             tag == RECORD_PACKED_DETAIL ? LONGEST_PACKED : catalog->extent.length * LONGEST_RUN),
-                     catalog->scene_piece,
+                     catalog->scene_piece == NOWHERE ? index : catalog->scene_piece,
                      graph ? catalog->scene_graph : NOWHERE,
                      graph ? graph->last : NOWHERE,
                      NOWHERE,
@@ -222,13 +244,21 @@ void catalog_add_piece(Catalog *catalog, uint32_t count, uint32_t check, RecordT
                      .has_rows = (count & COUNT_HAS_ROWS) != 0,
                      .is_open = tag == RECORD_OPEN_DETAIL,
                      .is_packed = tag == RECORD_PACKED_DETAIL};
-    if (graph != NULL) {
-        *(graph->last == NOWHERE ? &graph->first : &playback->pieces.items[graph->last].next) = index;
-        graph->last = index;
-        graph->instructions += piece->instructions;
+    uint32_t instructions = piece->instructions;
+    if (catalog->sparse != NULL && !sparse_keeps_piece(catalog, index)) {
+        playback->pieces.count--;
+    } else {
+        catalog->scene_piece = piece->scene;
+        if (graph != NULL) {
+            *(graph->last == NOWHERE ? &graph->first : &playback->pieces.items[graph->last].next) = index;
+            graph->last = index;
+        }
+        add_item(catalog, ITEM_PIECE, catalog->scene_call, index, playback->ended);
     }
-    add_item(catalog, ITEM_PIECE, catalog->scene_call, index, playback->ended);
-    playback->instructions += piece->instructions;
+    if (graph != NULL) {
+        graph->instructions += instructions;
+    }
+    playback->instructions += instructions;
 }
 
 static void read_graph(Catalog *catalog, Bytes *fields) {
@@ -238,13 +268,21 @@ static void read_graph(Catalog *catalog, Bytes *fields) {
     uint32_t index = graph_numbered(catalog, take_number(fields), call);
     bool is_kept = take_number(fields) != 0;
     uint64_t repeated = take_number(fields);
-    if (index != NOWHERE && playback->graphs.items[index].item == NOWHERE) {
-        playback->graphs.items[index].summary = catalog->extent;
-        playback->graphs.items[index].item = playback->items.count;
-        if (is_kept || repeated != 0) {
-            add_item(catalog, is_kept ? ITEM_GRAPH : ITEM_REPEAT, call,
-                     is_kept ? index : index_in(&catalog->graphs, repeated), time);
-        }
+    if (index == NOWHERE || playback->graphs.items[index].item != NOWHERE) {
+        return;
+    }
+    RecordedGraph *graph = &playback->graphs.items[index];
+    graph->summary = catalog->extent;
+    graph->item = playback->items.count;
+    if (catalog->sparse != NULL && is_kept) {
+        catalog->sparse->latest_finished = graph->number;
+    }
+    if (is_kept && (catalog->sparse == NULL || sparse_keeps_graph(catalog, index))) {
+        add_item(catalog, ITEM_GRAPH, call, index, time);
+    } else if (!is_kept && repeated != 0 && catalog->sparse == NULL) {
+        add_item(catalog, ITEM_REPEAT, call, index_in(&catalog->graphs, repeated), time);
+    } else if (!is_kept && repeated != 0) {
+        sparse_drop_repeat(catalog, index);
     }
 }
 
@@ -254,11 +292,14 @@ static void read_hit(Catalog *catalog, Bytes *fields) {
     uint64_t time = take_time(catalog, fields);
     uint32_t graph = index_in(&catalog->graphs, take_number(fields));
     playback->threads.items[playback->calls.items[call].thread].hit = graph;
-    add_item(catalog, ITEM_HIT, call, graph, time);
+    uint64_t instructions = graph == NOWHERE ? 0 : playback->graphs.items[graph].instructions;
+    if (catalog->sparse == NULL || sparse_meets_instructions(catalog, instructions, graph)) {
+        add_item(catalog, ITEM_HIT, call, graph, time);
+    }
     if (graph != NOWHERE) {
         playback->graphs.items[graph].is_replayed = true;
-        playback->instructions = (playback->instructions + playback->graphs.items[graph].instructions) & INT64_MAX;
     }
+    playback->instructions = (playback->instructions + instructions) & INT64_MAX;
 }
 
 static void read_event_text(Catalog *catalog, Bytes *fields) {
@@ -290,7 +331,9 @@ static void read_event(Catalog *catalog, Bytes *fields) {
     } else if (state == STATE_OF_SCENE && catalog->in_scene && catalog->scene_piece != NOWHERE) {
         event.piece = playback->pieces.count - 1;
     }
-    if (event.text != NOWHERE && !fields->failed) {
+    uint32_t running = state == STATE_OF_HIT ? hit : catalog->scene_graph;
+    if (event.text != NOWHERE && !fields->failed &&
+        (catalog->sparse == NULL || sparse_keeps_event(catalog, &event, call, time, running))) {
         RecordedCause *cause = &playback->causes.items[event.cause];
         cause->first = cause->first == NOWHERE && !event.is_consequence ? playback->events.count : cause->first;
         add_item(catalog, ITEM_EVENT, call, playback->events.count, time);
@@ -300,9 +343,11 @@ static void read_event(Catalog *catalog, Bytes *fields) {
 
 static void read_charge(Catalog *catalog, Bytes *fields) {
     uint32_t cause = take_cause(catalog, fields);
-    if (catalog->playback->calls.count > 0) {
-        add_item(catalog, ITEM_CHARGE, catalog->playback->calls.count - 1, cause,
-                 take_number(fields) & 0xFFFFFFFFFFFFU);
+    uint64_t nanoseconds = take_number(fields) & 0xFFFFFFFFFFFFU;
+    if (catalog->sparse != NULL) {
+        catalog->playback->causes.items[cause].nanoseconds += nanoseconds;
+    } else if (catalog->playback->calls.count > 0) {
+        add_item(catalog, ITEM_CHARGE, catalog->playback->calls.count - 1, cause, nanoseconds);
     }
 }
 
@@ -318,6 +363,11 @@ static void read_kernel(Catalog *catalog, Bytes *fields) {
     uint32_t *running = &playback->threads.items[kernel.thread].kernel;
     if (*running != NOWHERE) {
         playback->kernels.items[*running].ended = Py_MAX(kernel.began, playback->kernels.items[*running].began);
+    }
+    if (*running != NOWHERE && catalog->sparse != NULL) { /* Only running kernels are kept. */
+        RecordedKernel last = playback->kernels.items[--playback->kernels.count];
+        playback->kernels.items[*running] = last;
+        playback->threads.items[last.thread].kernel = *running;
     }
     *running = kernel.name == 0 ? NOWHERE : playback->kernels.count;
     if (kernel.name != 0) {

@@ -1,4 +1,4 @@
-#include "debugger/recording/reader.h"
+#include "debugger/recording/catalog.h"
 
 #include "debugger/recording/spool.h"
 #include "debugger/report.h"
@@ -43,9 +43,8 @@ static PyObject *find_streams(const char *path) {
         return NULL;
     }
     PyObject *streams = PyList_New(0);
-    OWNED_TEXT folder = text_copy(path);
     for (const struct dirent *entry; (entry = readdir(entries)) != NULL;) {
-        const char *inner = text_format("%s%s%s", folder, text_ends(folder, "/") ? "" : "/", entry->d_name);
+        const char *inner = text_format("%s%s%s", path, text_ends(path, "/") ? "" : "/", entry->d_name);
         if (entry->d_name[0] != '.' && holds_slices(inner)) {
             (void)list_add(streams, string_from(inner));
         }
@@ -55,10 +54,9 @@ static PyObject *find_streams(const char *path) {
 }
 
 PyObject *playback_streams(const char *path) {
-    OWNED_TEXT kept = text_copy(path);
-    OWNED streams = find_streams(kept);
+    OWNED streams = find_streams(path);
     if (streams != NULL && length_of(streams) == 0) {
-        set_error("%s holds no recording; a process starts one with its first captured call", kept);
+        set_error("%s holds no recording; a process starts one with its first captured call", path);
         return NULL;
     }
     return streams ? call_python("sotdb._streams", "in_order", "O", streams) : NULL;
@@ -66,7 +64,7 @@ PyObject *playback_streams(const char *path) {
 
 /* ---- Opening ---- */
 
-static Playback *open_reel(const char *folder, bool is_live) {
+static Playback *open_reel(const char *folder, bool is_live, Sparse *sparse) {
     Playback *playback = allocate(1, sizeof *playback);
     *playback = (Playback){.references = 1,
                            .is_live = is_live,
@@ -78,7 +76,7 @@ static Playback *open_reel(const char *folder, bool is_live) {
     playback->facts = call_python("sotdb._streams", "facts_from", "s", "{}");
     playback->reel = (Reel){.memory = spool.window, .size = spool_size()};
     if (!playback->problems || !playback->sources || !playback->names || !playback->name_numbers || !playback->facts ||
-        (folder != NULL && reel_open(&playback->reel, folder) < 0) || catalog_read(playback) < 0) {
+        (folder != NULL && reel_open(&playback->reel, folder) < 0) || catalog_read(playback, sparse) < 0) {
         playback_close(playback);
         return NULL;
     }
@@ -86,12 +84,27 @@ static Playback *open_reel(const char *folder, bool is_live) {
 }
 
 Playback *playback_open(const char *stream) {
-    OWNED_TEXT folder = text_copy(stream);
-    return open_reel(folder, false);
+    return open_reel(stream, false, NULL);
 }
 
 Playback *playback_open_live(void) {
-    return open_reel(spool.folder, true);
+    return open_reel(spool.folder, true, NULL);
+}
+
+Playback *playback_open_causes(const char *stream, int most_steps) {
+    return open_reel(stream, false, &(Sparse){.most_steps = most_steps});
+}
+
+Playback *playback_open_at(const char *stream, RecordedPosition *position) {
+    Sparse sparse = {*position};
+    Playback *search = open_reel(stream, false, &sparse);
+    if (search == NULL) {
+        return NULL;
+    }
+    playback_close(search);
+    Playback *playback = open_reel(stream, false, &sparse);
+    position->event = sparse.kept_event != 0 ? sparse.kept_event : position->event;
+    return playback;
 }
 
 void playback_release(Playback *playback) {
@@ -108,9 +121,13 @@ void playback_release(Playback *playback) {
     for (uint32_t index = 0; index < playback->routines.count; index++) {
         routine_free(playback->routines.items[index].routine);
     }
-    void *arrays[] = {playback->items.items,   playback->pieces.items,  playback->graphs.items,  playback->calls.items,
-                      playback->steps.items,   playback->events.items,  playback->texts.items,   playback->causes.items,
-                      playback->kernels.items, playback->threads.items, playback->routines.items};
+    for (uint32_t index = 0; index < playback->causes.count; index++) {
+        free(playback->causes.items[index].history.steps.items);
+    }
+    void *arrays[] = {playback->items.items,   playback->pieces.items,   playback->graphs.items,
+                      playback->calls.items,   playback->steps.items,    playback->events.items,
+                      playback->texts.items,   playback->causes.items,   playback->kernels.items,
+                      playback->threads.items, playback->routines.items, playback->changed_causes.items};
     for (size_t index = 0; index < COUNT_OF(arrays); index++) {
         free(arrays[index]);
     }
@@ -180,9 +197,10 @@ PyObject *playback_facts(Playback *playback) {
         Py_BuildValue("{si sN sd sd sK sI sI sK sO sK sK sN sN}", "format", playback->format, "path",
                       string_from(playback->reel.folder), "began", seconds_of(playback->began), "ended",
                       seconds_of(playback->ended), "instructions", (unsigned long long)playback->instructions, "events",
-                      playback->events.count, "steps", playback->steps.count, "bytes",
-                      (unsigned long long)playback->reel.size, "cut_off", playback->is_cut_off ? Py_True : Py_False,
-                      "unknown_records", (unsigned long long)playback->unknown_records, "dropped_instructions",
+                      playback->events.count + playback->omitted_events, "steps",
+                      playback->steps.count + playback->omitted_steps, "bytes", (unsigned long long)playback->reel.size,
+                      "cut_off", playback->is_cut_off ? Py_True : Py_False, "unknown_records",
+                      (unsigned long long)playback->unknown_records, "dropped_instructions",
                       (unsigned long long)playback->dropped_instructions, "problems",
                       PySequence_List(playback->problems), "kernel", playback_running_kernel(playback)));
     return status < 0 ? NULL : Py_NewRef(facts);
@@ -205,45 +223,40 @@ PyObject *playback_event(Playback *playback, uint32_t index) {
                : Py_NewRef(record);
 }
 
-PyObject *playback_events(Playback *playback) {
-    OWNED events = PyList_New(0);
-    for (uint32_t index = 0; index < playback->events.count; index++) {
-        if (list_add(events, playback_event(playback, index)) < 0) {
+static PyObject *steps_of(const CauseHistory *history) {
+    OWNED steps = PyList_New(0);
+    for (uint32_t index = 0; index < history->steps.count; index++) {
+        const StepCount *counted = &history->steps.items[index];
+        if (list_add(steps, Py_BuildValue("(lI)", counted->step + 1L, counted->count)) < 0) {
             return NULL;
         }
     }
-    return Py_XNewRef(events);
+    return Py_XNewRef(steps);
 }
 
-/* A report's rows are ranked, so each is found again by what it shares with its first event. */
-PyObject *playback_report(Playback *playback) {
-    OWNED report = tally_to(playback, playback->items.count) < 0 ? NULL : report_build(&playback->ledger);
-    OWNED by_signature = report ? PyDict_New() : NULL;
-    PyObject *number, *totals, *causes = field(report, "causes");
-    for (Py_ssize_t position = 0;
-         by_signature != NULL && PyDict_Next(playback->ledger.causes, &position, &number, &totals);) {
-        OWNED one = Py_BuildValue("{OO}", number, totals);
-        OWNED alone = one ? report_build(&(Ledger){.causes = one}) : NULL;
-        if (alone == NULL ||
-            PyDict_SetItem(by_signature, or_none(field(item_at(field(alone, "causes"), 0), "signature")), number) < 0) {
+static PyObject *describe_cause(Playback *playback, PyObject *totals, PyObject *occurrences) {
+    TEXT_SCOPE;
+    uint32_t first = (uint32_t)field_number(field(totals, "first"), "number") - 1;
+    const CauseHistory *history = &playback->causes.items[playback->events.items[first].cause].history;
+    OWNED row = report_cause_row(totals, occurrences);
+    if (row == NULL || add_whereabouts(playback, row, first) < 0 ||
+        add_fields(row, Py_BuildValue("{sIsdsN}", "number", history->first_number, "last_time",
+                                      seconds_of(history->last_time), "steps", steps_of(history))) < 0) {
+        return NULL;
+    }
+    return Py_NewRef(row);
+}
+
+PyObject *playback_causes(Playback *playback) {
+    OWNED ranked = tally_to(playback, playback->items.count) < 0 ? NULL : report_rank(&playback->ledger);
+    OWNED occurrences = ranked ? PyDict_New() : NULL;
+    OWNED rows = occurrences ? PyList_New(0) : NULL;
+    FOR_EACH(totals, rows ? ranked : NULL) {
+        if (list_add(rows, describe_cause(playback, totals, occurrences)) < 0) {
             return NULL;
         }
     }
-    uint64_t *last_times = allocate(playback->causes.count + 1UL, sizeof *last_times);
-    for (uint32_t index = 0; index < playback->events.count; index++) {
-        last_times[playback->events.items[index].cause] =
-            playback->items.items[playback->events.items[index].item].time;
-    }
-    int status = by_signature ? 0 : -1;
-    FOR_EACH(row, causes) {
-        long cause = status < 0 ? -1 : number_of(PyDict_GetItem(by_signature, or_none(field(row, "signature")))) - 1;
-        if (cause >= 0 && (add_whereabouts(playback, row, playback->causes.items[cause].first) < 0 ||
-                           field_set(row, "last_time", PyFloat_FromDouble(seconds_of(last_times[cause]))) < 0)) {
-            status = -1;
-        }
-    }
-    free(last_times);
-    return status < 0 ? NULL : Py_NewRef(report);
+    return Py_XNewRef(rows);
 }
 
 StepTotals *playback_step_totals(Playback *playback) {
@@ -289,18 +302,6 @@ PyObject *playback_step(Playback *playback, uint32_t index, const StepTotals *to
         return NULL;
     }
     return Py_NewRef(row);
-}
-
-PyObject *playback_steps(Playback *playback) {
-    StepTotals *totals = playback_step_totals(playback);
-    PyObject *steps = PyList_New(0);
-    for (uint32_t index = 0; steps != NULL && index < playback->steps.count; index++) {
-        if (list_add(steps, playback_step(playback, index, &totals[index])) < 0) {
-            Py_CLEAR(steps);
-        }
-    }
-    free(totals);
-    return steps;
 }
 
 PyObject *playback_graphs(Playback *playback) {

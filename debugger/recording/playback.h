@@ -21,6 +21,13 @@ PyObject *playback_streams(const char *path);
 
 /* Opens one stream, even if it is cut off or damaged. NULL with an error set if nothing of it can be read. */
 Playback *playback_open(const char *stream);
+
+/* These two open a stream sparsely: with memory that follows its causes, however many events it has. Both answer
+ * playback_facts() and playback_source(). The first is for playback_causes(). The second is for playback_seek() to
+ * `*position`, which it rewrites for that purpose, and its playback_graphs() are the few around that position. */
+Playback *playback_open_causes(const char *stream, int most_steps);
+Playback *playback_open_at(const char *stream, RecordedPosition *position);
+
 void playback_close(Playback *playback);
 
 /* {"format": int, "path", "sotdb", "python", "platform", "host", "pid": int, "rank": int or None, "world_size": int or
@@ -31,19 +38,10 @@ void playback_close(Playback *playback);
  *  "kernel": None, or {"name", "library", place, "time", "instruction"} for a native kernel that never returned} */
 PyObject *playback_facts(Playback *playback);
 
-/* Every event, oldest first, as the journal's records are (debugger/journal.h), and with "time", "rank", "thread",
- * "step", "instruction" (the latest before it), "grouping" (a Grouping) and "cause" (the same for one root cause).
- * Its "number" is RecordedPosition.event. */
-PyObject *playback_events(Playback *playback);
-
-/* As report_build() gives it. Each cause also has "rank", and the "time", "instruction" and "number" of its first
- * event, and "last_time". */
-PyObject *playback_report(Playback *playback);
-
-/* One row for each top-level captured call (its "seconds" are None unless something was translated, or replayed by us):
- * [{"step": int from 1, "translator", place, "thread", "time", "seconds", "finished": bool, "first_instruction",
- *   "instructions", "graphs", "hits", "breaks", "fallbacks", "misses"}] */
-PyObject *playback_steps(Playback *playback);
+/* The rows of a report (debugger/report.h), ranked and without signatures. Each also has "rank", "last_time", the
+ * "time", "instruction" and "number" of its first event, and "steps": [(step, count)] for the first steps that met it.
+ */
+PyObject *playback_causes(Playback *playback);
 
 /* The finished graphs, oldest first, as entries for graph_entry_part() (debugger/journal.h), which may be kept after
  * the playback is closed. A summary also has "step" and "time". */

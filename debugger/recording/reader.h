@@ -64,6 +64,7 @@ typedef struct {
 typedef struct RowLog RowLog;
 
 typedef struct {
+    uint64_t number;      /* In the stream. */
     uint32_t first, last; /* Pieces. */
     uint32_t call;
     uint32_t item; /* That says it is finished, or NOWHERE. */
@@ -82,7 +83,8 @@ typedef struct {
     uint32_t step;
     uint32_t name;       /* In `names`: of what was called, if that has no routine. */
     uint16_t translator; /* In `names`. */
-    uint16_t nesting;
+    uint8_t nesting;
+    bool has_items;
 } RecordedCall;
 
 typedef struct {
@@ -107,9 +109,23 @@ typedef struct {
 } EventText;
 
 typedef struct {
+    uint32_t step, count;
+} StepCount;
+
+/* What a sparse playback knows of a cause in place of its events. */
+typedef struct {
+    uint32_t first_number; /* Of its first event, among all of the stream's. */
+    uint64_t last_time;
+    VECTOR(StepCount) steps;
+    bool has_more_steps;
+} CauseHistory;
+
+typedef struct {
     uint32_t first;     /* Its first event, or NOWHERE. */
     long count, cached; /* As far as the tally has got, like the next. */
     uint64_t nanoseconds;
+    bool is_changed; /* Since its row in the ledger was written. */
+    CauseHistory history;
 } RecordedCause;
 
 typedef struct {
@@ -226,6 +242,7 @@ struct Playback {
     VECTOR(RoutineText) routines;
     WordTable routine_numbers, open_calls; /* A number in the stream -> one more than an index. */
     uint64_t began, ended, instructions, unknown_records, dropped_instructions;
+    uint32_t omitted_steps, omitted_events; /* By a sparse catalog. */
     bool is_closed, is_cut_off;
     Scene scenes[SCENES_KEPT];
     uint64_t scene_uses;
@@ -237,10 +254,8 @@ struct Playback {
     Ledger ledger;
     PyObject *journal;
     uint32_t tallied, tallied_events;
+    VECTOR(uint32_t) changed_causes;
 };
-
-/* Reads the records of `playback->reel`. Returns -1 with an error set if this is no stream that can be read. */
-int catalog_read(Playback *playback);
 
 /* Notes something that is wrong with this part of the stream. */
 void catalog_damage_in(Playback *playback, Extent extent);
@@ -367,9 +382,16 @@ typedef struct {
 /* One for each step. The caller frees them. */
 StepTotals *playback_step_totals(Playback *playback);
 
-/* One row of playback_steps(), one of playback_events(), and the "kernel" of playback_facts(). */
+/* A top-level captured call, whose "seconds" are None unless something was translated, or replayed by us:
+ * {"step": int from 1, "translator", place, "thread", "time", "seconds", "finished": bool, "first_instruction",
+ *  "instructions", "graphs", "hits", "breaks", "fallbacks", "misses"} */
 PyObject *playback_step(Playback *playback, uint32_t index, const StepTotals *totals);
+
+/* An event as the journal's records are (debugger/journal.h), and with "time", "rank", "thread", "step", "instruction"
+ * (the latest before it), "grouping" (a Grouping) and "cause". Its "number" is RecordedPosition.event. */
 PyObject *playback_event(Playback *playback, uint32_t index);
+
+/* The "kernel" of playback_facts(). */
 PyObject *playback_running_kernel(Playback *playback);
 
 /* Borrowed: the name of what a call called, or None. */

@@ -18,6 +18,16 @@ static PyObject *row_of_cause(Playback *playback, uint32_t cause) {
     return number ? PyDict_GetItem(playback->ledger.causes, number) : NULL;
 }
 
+/* The totals of a cause, for the caller to change. */
+static RecordedCause *changed_cause(Playback *playback, uint32_t index) {
+    RecordedCause *cause = &playback->causes.items[index];
+    if (!cause->is_changed) {
+        cause->is_changed = true;
+        *GROW(playback->changed_causes) = index;
+    }
+    return cause;
+}
+
 static int add_cause(Playback *playback, uint32_t index, int direction) {
     OWNED number = PyLong_FromLong(playback->events.items[index].cause + 1L);
     if (number == NULL || direction < 0) {
@@ -46,7 +56,7 @@ static int fold_in(Playback *playback, uint32_t index, int direction) {
 
 static int count_event(Playback *playback, const Item *item, int direction) {
     const RecordedEvent *event = &playback->events.items[item->index];
-    RecordedCause *cause = &playback->causes.items[event->cause];
+    RecordedCause *cause = changed_cause(playback, event->cause);
     playback->tallied_events += direction;
     if (event->is_consequence) {
         return fold_in(playback, item->index, direction);
@@ -79,7 +89,7 @@ static int count_graph(Playback *playback, const Item *item, int direction) {
 static int count_item(Playback *playback, const Item *item, int direction) {
     TEXT_SCOPE;
     if (item->kind == ITEM_CHARGE) {
-        playback->causes.items[item->index].nanoseconds += direction > 0 ? item->time : 0 - item->time;
+        changed_cause(playback, item->index)->nanoseconds += direction > 0 ? item->time : 0 - item->time;
     } else if ((item->kind == ITEM_HIT || item->kind == ITEM_REPEAT) && item->index != NOWHERE) {
         playback->graphs.items[item->index].replays += direction;
     }
@@ -107,12 +117,14 @@ static int settle_journal(Playback *playback) {
 }
 
 static int settle_causes(Playback *playback) {
-    PyObject *number, *row;
-    for (Py_ssize_t position = 0; PyDict_Next(playback->ledger.causes, &position, &number, &row);) {
-        const RecordedCause *cause = &playback->causes.items[number_of(number) - 1];
-        if (field_set(row, "count", PyLong_FromLong(cause->count)) < 0 ||
-            field_set(row, "cached", PyLong_FromLong(cause->cached)) < 0 ||
-            field_set(row, "seconds", PyFloat_FromDouble(seconds_of(cause->nanoseconds))) < 0) {
+    while (playback->changed_causes.count > 0) {
+        uint32_t index = playback->changed_causes.items[--playback->changed_causes.count];
+        RecordedCause *cause = &playback->causes.items[index];
+        PyObject *row = row_of_cause(playback, index);
+        cause->is_changed = false;
+        if (row != NULL && (field_set(row, "count", PyLong_FromLong(cause->count)) < 0 ||
+                            field_set(row, "cached", PyLong_FromLong(cause->cached)) < 0 ||
+                            field_set(row, "seconds", PyFloat_FromDouble(seconds_of(cause->nanoseconds))) < 0)) {
             return -1;
         }
     }

@@ -45,6 +45,7 @@ int run_info_steps(const char *arguments) {
     say("Step     Time  Instructions  Graphs  Hits  Breaks  Misses  Function\n");
     for (uint32_t index = playback->steps.count - Py_MIN(playback->steps.count, (uint32_t)limit);
          index < playback->steps.count; index++) {
+        TEXT_SCOPE;
         const RecordedStep *step = &playback->steps.items[index];
         const StepTotals *row = &totals[index];
         say("%-4u %8s  %12llu  %6ld  %4ld  %6ld  %6ld  %s%s\n", index + 1,

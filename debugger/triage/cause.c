@@ -89,6 +89,7 @@ PyObject *consequence_from(PyObject *cause) {
 }
 
 PyObject *cause_from(PyObject *row) {
+    TEXT_SCOPE;
     OWNED cause = copy_keys(row, cause_keys);
     const ReasonDescription *shared = &reason_descriptions[reason_named(field_text(cause, "reason"))];
     if (field(cause, "message") == NULL && shared->name != NULL &&
@@ -137,21 +138,25 @@ static Slice enter_line(Nesting *nesting, Slice line, Slice bare) {
     return function;
 }
 
-/* How many of the first `count` lines are `statement` in a function called `*function`, which then becomes that of the
- * last of the lines. */
-static long count_statements(PyObject *lines, Py_ssize_t count, Slice statement, Slice *function) {
+/* A new list that gives, for each line, how many lines above it have its text in a function of the same name. */
+static PyObject *count_occurrences(PyObject *lines) {
+    OWNED seen = PyDict_New();
+    OWNED counts = seen ? PyList_New(0) : NULL;
     Nesting nesting = {0};
-    Slice wanted = *function;
-    long found = 0;
-    for (Py_ssize_t index = 0; index < count; index++) {
+    for (Py_ssize_t index = 0; counts != NULL && index < length_of(lines); index++) {
         Slice line = line_at(lines, index), bare = statement_bare(line);
-        *function = enter_line(&nesting, line, bare);
-        found += slice_same(bare, statement) && slice_same(*function, wanted);
+        Slice function = enter_line(&nesting, line, bare);
+        OWNED key = Py_BuildValue("(y#y#)", function.start ? function.start : "", (Py_ssize_t)function.length,
+                                  bare.start, (Py_ssize_t)bare.length);
+        OWNED count = key ? PyLong_FromLong(number_of(PyDict_GetItem(seen, key)) + 1) : NULL;
+        if (count == NULL || PyDict_SetItem(seen, key, count) < 0 || PyList_Append(counts, count) < 0) {
+            return NULL;
+        }
     }
-    return found;
+    return Py_XNewRef(counts);
 }
 
-int cause_note_statement(PyObject *cause, PyObject *lines) {
+int cause_note_statement(PyObject *cause, PyObject *lines, PyObject *occurrences) {
     Py_ssize_t index = field_number(cause, "line") - 1;
     Slice statement = statement_bare(line_at(lines, index));
     if (statement.length == 0 || field_is_true(cause, "at_function")) {
@@ -159,13 +164,15 @@ int cause_note_statement(PyObject *cause, PyObject *lines) {
                    ? -1
                    : field_set(cause, "occurrence", Py_NewRef(Py_None));
     }
-    Slice function = {0};
-    (void)count_statements(lines, index + 1, statement, &function);
-    long occurrence = count_statements(lines, index, statement, &function);
+    PyObject *file = or_none(field(cause, "file")), *counts = PyDict_GetItem(occurrences, file);
+    if (counts == NULL) {
+        OWNED fresh = count_occurrences(lines);
+        counts = fresh ? PyDict_SetDefault(occurrences, file, fresh) : NULL;
+    }
     statement.length = Py_MIN(statement.length, FIELD_LIMIT);
-    return field_set(cause, "statement", slice_string(statement)) < 0
+    return counts == NULL || field_set(cause, "statement", slice_string(statement)) < 0
                ? -1
-               : field_set(cause, "occurrence", PyLong_FromLong(occurrence));
+               : field_set(cause, "occurrence", Py_NewRef(or_none(item_at(counts, index))));
 }
 
 PyObject *sighting_new(PyObject *cause, long rank, long count, PyObject *first_seen, PyObject *last_seen) {

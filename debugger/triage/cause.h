@@ -32,8 +32,9 @@ PyObject *cause_from(PyObject *row);
 /* A row for the "consequences" of another. */
 PyObject *consequence_from(PyObject *cause);
 
-/* Sets "statement" and "occurrence" from the lines of the cause's file, a list of str. Returns -1 on failure. */
-int cause_note_statement(PyObject *cause, PyObject *lines);
+/* Sets "statement" and "occurrence" from the lines of the cause's file, a list of str. `occurrences` is a dict, empty
+ * at first, by which the causes of one report go through each file only once. Returns -1 on failure. */
+int cause_note_statement(PyObject *cause, PyObject *lines, PyObject *occurrences);
 
 Grouping cause_grouping(const char *reason);
 

@@ -140,6 +140,7 @@ static int refuse(const char *path, PyObject *intake) {
 }
 
 static int take(const Walk *walk, const char *path, bool named, int (*read)(const char *, PyObject *)) {
+    TEXT_SCOPE;
     int cause = errno;
     OWNED intake = Py_BuildValue("{sNsNs[]s[]s[]s[]}", "path", string_from(path), "named", PyBool_FromLong(named),
                                  "kinds", "ranks", "sightings", "problems");

@@ -130,6 +130,7 @@ static void show_list(PyObject *report) {
     say("%s in %s.\n", text_count(length_of(field(report, "causes")), "cause"),
         text_count(length_of(field(report, "runs")), "run"));
     FOR_EACH(row, field(report, "causes")) {
+        TEXT_SCOPE;
         say("\n");
         show_totals(row);
         listing_show_cause(row);

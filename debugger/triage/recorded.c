@@ -9,56 +9,29 @@ static time_t seconds_in(PyObject *dict, const char *key) {
     return seconds > 0 && seconds < (double)(1LL << 36) ? (time_t)seconds : 0;
 }
 
-static int add_row(Playback *playback, PyObject *intake, PyObject *row, long rank) {
+static PyObject *steps_text(PyObject *steps) {
+    Buffer text = {0};
+    FOR_EACH(pair, steps) {
+        buffer_format(&text, "%s%ld:%ld", text.length > 0 ? " " : "", number_of(item_at(pair, 0)),
+                      number_of(item_at(pair, 1)));
+    }
+    return string_from(buffer_temporary(&text));
+}
+
+static int add_row(PyObject *intake, PyObject *row, long rank) {
+    TEXT_SCOPE;
     PyObject *sighting = intake_add_row(intake, row, rank, seconds_in(row, "time"),
                                         seconds_in(row, field(row, "last_time") ? "last_time" : "time"));
     if (sighting == NULL) {
         return PyErr_Occurred() ? -1 : 0;
     }
-    PyObject *cause = field(sighting, "cause");
-    OWNED lines = field(cause, "file") ? playback_source(playback, field(cause, "file")) : Py_NewRef(Py_None);
-    return lines == NULL || cause_note_statement(cause, lines) < 0 ||
-                   field_set(sighting, "time", PyFloat_FromDouble(field_real(row, "time"))) < 0
-               ? -1
-               : field_set(sighting, "position",
-                           Py_BuildValue("{slsl}", "instruction", Py_MAX(field_number(row, "instruction"), 0), "event",
-                                         Py_MAX(field_number(row, "number"), 0)));
-}
-
-/* `events` are those of one cause, oldest first. */
-static PyObject *steps_of(PyObject *events) {
-    Buffer text = {0};
-    long count = 0, steps = 0;
-    for (Py_ssize_t index = 0; index < length_of(events) && steps < STEPS_LIMIT; index++) {
-        long step = field_number(item_at(events, index), "step");
-        count++;
-        if (step >= 0 && step != field_number(item_at(events, index + 1), "step")) {
-            buffer_format(&text, "%s%ld:%ld", steps++ > 0 ? " " : "", step, count);
-            count = 0;
-        }
+    if (field_set(sighting, "time", PyFloat_FromDouble(field_real(row, "time"))) < 0 ||
+        (field(row, "steps") != NULL && field_set(sighting, "steps", steps_text(field(row, "steps"))) < 0)) {
+        return -1;
     }
-    return string_from(buffer_temporary(&text));
-}
-
-static int note_steps(Playback *playback, PyObject *sightings) {
-    OWNED events = playback_events(playback);
-    OWNED by_cause = events ? PyDict_New() : NULL;
-    OWNED by_first = by_cause ? PyDict_New() : NULL; /* The same lists, by the number of their first event. */
-    FOR_EACH(event, events) {
-        PyObject *alike = by_first ? table_entry(by_cause, or_none(field(event, "cause")), new_list) : NULL;
-        if (alike == NULL ||
-            (length_of(alike) == 0 && PyDict_SetItem(by_first, or_none(field(event, "number")), alike) < 0) ||
-            (!field_is_true(event, "consequence") && PyList_Append(alike, event) < 0)) {
-            return -1;
-        }
-    }
-    FOR_EACH(sighting, by_first ? sightings : NULL) {
-        if (field_set(sighting, "steps",
-                      steps_of(PyDict_GetItem(by_first, field(field(sighting, "position"), "event")))) < 0) {
-            return -1;
-        }
-    }
-    return by_first ? 0 : -1;
+    return field_set(sighting, "position",
+                     Py_BuildValue("{slsl}", "instruction", Py_MAX(field_number(row, "instruction"), 0), "event",
+                                   Py_MAX(field_number(row, "number"), 0)));
 }
 
 static int add_kernel(Playback *playback, PyObject *intake, PyObject *kernel, long rank) {
@@ -66,19 +39,25 @@ static int add_kernel(Playback *playback, PyObject *intake, PyObject *kernel, lo
     OWNED row = Py_BuildValue("{sssssssNsOsOsO}", "event", CRASH_EVENT, "reason", "native_kernel", "translator",
                               "sotdb", "message", string_from(message), "source", or_none(field(kernel, "name")),
                               "identity", or_none(field(kernel, "name")), "fatal", Py_True);
-    return row == NULL || PyDict_Merge(row, kernel, false) < 0 ? -1 : add_row(playback, intake, row, rank);
+    OWNED lines = row ? playback_source(playback, or_none(field(kernel, "file"))) : NULL;
+    OWNED occurrences = lines ? PyDict_New() : NULL;
+    if (occurrences == NULL || PyDict_Merge(row, kernel, false) < 0 ||
+        cause_note_statement(row, lines, occurrences) < 0) {
+        return -1;
+    }
+    return add_row(intake, row, rank);
 }
 
 static int read_playback(Playback *playback, PyObject *intake) {
     OWNED facts = playback_facts(playback);
-    OWNED report = facts ? playback_report(playback) : NULL;
+    OWNED rows = facts ? playback_causes(playback) : NULL;
     long rank = field_number(facts, "rank");
-    FOR_EACH(row, field(report, "causes")) {
-        if (add_row(playback, intake, row, rank) < 0) {
+    FOR_EACH(row, rows) {
+        if (add_row(intake, row, rank) < 0) {
             return -1;
         }
     }
-    if (report == NULL || note_steps(playback, field(intake, "sightings")) < 0 ||
+    if (rows == NULL ||
         (field(facts, "kernel") != NULL && add_kernel(playback, intake, field(facts, "kernel"), rank) < 0)) {
         return -1;
     }
@@ -93,7 +72,7 @@ static int read_playback(Playback *playback, PyObject *intake) {
 }
 
 int intake_read_stream(const char *stream, PyObject *intake) {
-    Playback *playback = playback_open(stream);
+    Playback *playback = playback_open_causes(stream, STEPS_LIMIT);
     if (playback == NULL) {
         return -1;
     }

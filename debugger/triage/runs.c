@@ -66,6 +66,7 @@ static long suggested_run(Store *store, PyObject *intake, PyObject *path) {
 
 /* Ranks share their causes and excerpts, so `ids` remembers each cause's pair of texts by its address. */
 static int add_sighting(Store *store, long input, PyObject *sighting, PyObject *ids) {
+    TEXT_SCOPE;
     OWNED address = PyLong_FromVoidPtr(field(sighting, "cause"));
     PyObject *pair = address ? PyDict_GetItem(ids, address) : NULL;
     if (address != NULL && pair == NULL) {

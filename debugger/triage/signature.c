@@ -62,6 +62,7 @@ static PyObject *traits_of_place(PyObject *cause, PyObject *kind, Precision prec
 }
 
 static PyObject *traits_of(PyObject *cause) {
+    TEXT_SCOPE;
     Precision precision = cause_precision(cause);
     OWNED kind = PyTuple_Pack(3, value(cause, "translator"), value(cause, "event"), value(cause, "reason"));
     Grouping grouping = cause_grouping(field_text(cause, "reason"));
@@ -92,6 +93,7 @@ static PyObject *cause_value(PyObject *sighting, const char *key) {
 
 /* Whether `file` and an earlier one under the same key are different files. A log may drop a path's first folders. */
 static bool clashes(PyObject *seen, PyObject *key, PyObject *file) {
+    TEXT_SCOPE;
     OWNED owned_key = key;
     PyObject *other = key && file ? PyDict_SetDefault(seen, key, file) : NULL;
     return other != NULL && other != file && !text_ends(bytes_of(other), text_format("/%s", bytes_of(file))) &&
@@ -129,6 +131,7 @@ typedef struct {
 } Twins;
 
 static PyObject *scope_of(const Twins *twins, PyObject *sighting) {
+    TEXT_SCOPE;
     PyObject *file = cause_value(sighting, "file");
     return Py_BuildValue("(NOO)", last_components(file, twins->components), file, value(sighting, "run"));
 }
@@ -200,6 +203,7 @@ static PyObject *occurrence_of(const Twins *twins, PyObject *sighting, PyObject 
 
 /* `key` is stolen. `signatures` remembers those made so far. */
 static int sign(PyObject *sighting, PyObject *key, PyObject *signatures) {
+    TEXT_SCOPE;
     OWNED owned_key = key;
     PyObject *known = key ? PyDict_GetItem(signatures, key) : NULL;
     if (known == NULL) {

@@ -89,6 +89,7 @@ static PyObject *consequences_of(PyObject *sightings) {
 }
 
 static PyObject *row_of(PyObject *sightings) {
+    TEXT_SCOPE;
     PyObject *best = field(item_at(sightings, 0), "cause");
     Precision precision = cause_precision(best);
     long count = 0;

@@ -45,6 +45,20 @@ static void look(Target *target) {
     }
 }
 
+/* As triage and collect read it. */
+static void read_sparsely(RecordedPosition position) {
+    Playback *playback = playback_open_causes("stream", 2);
+    accept(playback ? playback_causes(playback) : NULL);
+    playback_close(playback);
+    playback = playback_open_at("stream", &position);
+    Target target;
+    if (playback != NULL && playback_seek(playback, position, &target) == 0) {
+        look(&target);
+    }
+    accept(NULL);
+    playback_close(playback);
+}
+
 void fuzz_input(const char *bytes, size_t length) {
     (void)mkdir("stream", 0700);
     (void)fuzz_file("stream/0" SLICE_SUFFIX, bytes, length);
@@ -52,8 +66,7 @@ void fuzz_input(const char *bytes, size_t length) {
     if (playback == NULL) {
         return;
     }
-    PyObject *(*const answers[])(Playback *) = {playback_facts, playback_events, playback_report, playback_steps,
-                                                playback_graphs};
+    PyObject *(*const answers[])(Playback *) = {playback_facts, playback_graphs};
     for (size_t index = 0; index < COUNT_OF(answers); index++) {
         accept(answers[index](playback));
     }
@@ -70,7 +83,9 @@ void fuzz_input(const char *bytes, size_t length) {
         look(&target);
     }
     accept(NULL);
+    RecordedPosition middle = {(long)(playback->instructions / 2), length % 2 ? playback->events.count / 2 : 0};
     playback_close(playback);
+    read_sparsely(middle);
     OWNED streams = Py_BuildValue("[s]", "stream");
     if (length % 8 == 0) {
         (void)unlink("export.db");
