@@ -148,6 +148,7 @@ static int count_file(Census *census, const char *path, const struct stat *statu
     if (!S_ISREG(status->st_mode) || status->st_size > FILE_SIZE_LIMIT) {
         return fail("it is not an ordinary file of at most %d MB", FILE_SIZE_LIMIT >> 20);
     }
+    protect_file(path, "the input");
     OWNED name = string_from(path);
     OWNED location = name ? call_python("pathlib", "Path", "O", name) : NULL;
     OWNED contents = location ? PyObject_CallMethod(location, "read_bytes", NULL) : NULL;

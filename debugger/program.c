@@ -12,6 +12,8 @@
 #include "debugger/report.h"
 #include "debugger/restart.h"
 #include "debugger/script.h"
+#include "debugger/support/old_output.h"
+#include "debugger/termination.h"
 #include "debugger/triage/baseline.h"
 
 #include <fcntl.h>
@@ -24,7 +26,7 @@ static struct {
     PyObject *captures; /* A list of the names given with --capture. */
     bool native;
     PyObject *commands; /* A list of script lines. */
-    PyObject *code;     /* The script's, or None for a module. */
+    PyObject *code;     /* The script's; or None for a module, a zip application or a folder. */
 } program;
 
 static int add_capture(const char *name) {
@@ -38,6 +40,7 @@ int program_add_command(const char *command) {
 }
 
 int program_add_script(const char *path) {
+    protect_file(path, SCRIPT_ROLE);
     return program_add_command(text_format("source %s", text_quote(path)));
 }
 
@@ -60,6 +63,17 @@ static void point_out_late_options(int count, char **operands) {
                                                      : strcmp(operands[index], "--capture") == 0 && !program.captures) {
             complain("sotdb: %s comes after the program's name, so it goes to the program and not to sotdb.",
                      operands[index]);
+        }
+    }
+}
+
+/* The script, and each file that its arguments name, alone or as in --config=FILE. */
+static void protect_operands(int count, char **operands) {
+    for (int index = 0; index < count; index++) {
+        const char *equals = operands[index][0] == '-' ? strchr(operands[index], '=') : NULL;
+        const char *path = equals ? equals + 1 : operands[index];
+        if (access(path, F_OK) == 0) {
+            protect_file(path, index == 0 && program.module == NULL ? "the program" : "the program's argument");
         }
     }
 }
@@ -129,14 +143,20 @@ static int status_after_quitting(void) {
     return session.status;
 }
 
+static PyObject *run_main_module(PyObject *globals) {
+    if (program.code != Py_None) {
+        return PyEval_EvalCode(program.code, globals, globals);
+    }
+    return program.module ? call_python("runpy", "_run_module_as_main", "N", string_from(program.module))
+                          : call_python("runpy", "_run_module_as_main", "sO", "__main__", Py_False);
+}
+
 /* Runs the program and waits for its threads. It is called from C, so its tracebacks have no frame of ours. */
 static void run_program(void) {
     session.phase = PROGRAM_RUNNING;
     control_take_interrupts();
     OWNED globals = python_attribute("__main__", "__dict__");
-    OWNED result = globals == NULL  ? NULL
-                   : program.module ? call_python("runpy", "_run_module_as_main", "N", string_from(program.module))
-                                    : PyEval_EvalCode(program.code, globals, globals);
+    OWNED result = globals ? run_main_module(globals) : NULL;
     int status = result ? EXIT_SUCCESS : status_of_failure();
     if (!session.quitting) {
         Py_XDECREF(call_python("threading", "_shutdown", ""));
@@ -195,8 +215,12 @@ int run_main(int argc, char **argv) {
         {NULL},
     };
     int count, status = options_parse(options, true, argc, argv, &count);
-    session.debugs = status < 0;
-    if (status >= 0 || (status = prepare(count, argv)) >= 0) {
+    if (status >= 0) {
+        return status;
+    }
+    session.debugs = true;
+    protect_operands(count, argv);
+    if ((status = prepare(count, argv)) >= 0) {
         return status;
     }
     if (session.forked) { /* Another rank has the terminal. */
@@ -256,15 +280,52 @@ static int write_report(PyObject *report, const ReportFormat *format, const char
     return status;
 }
 
+static struct {
+    const ReportFormat *format;
+    char *path; /* Absolute, since the program may change its folder; or NULL. */
+    int output; /* As set_output_aside() gives it, or -1. */
+    Baseline baseline;
+} explanation;
+
+/* Writes the report of a program that ends with `status`, and returns the status of the command. */
+static int conclude_explanation(int status) {
+    OWNED report = program_report(explanation.format);
+    if (baseline_mark(&explanation.baseline, report) < 0) {
+        complain("sotdb: %s", take_error());
+        return EXIT_FAILURE;
+    }
+    if (old_output_discard() < 0 ||
+        write_report(report, explanation.format, explanation.path, explanation.output) < 0) {
+        complain("sotdb: %s", take_error());
+        if (explanation.path != NULL) { /* The run may have taken hours. */
+            (void)write_report(report, report_formats, NULL, -1);
+            PyErr_Clear();
+        }
+        return EXIT_FAILURE;
+    }
+    return baseline_conclude(&explanation.baseline, report, status);
+}
+
+static int choose_destination(const char *path) {
+    if (html_check_destination(explanation.format, path) < 0 || (path != NULL && check_writable(path) < 0)) {
+        return -1;
+    }
+    if (path == NULL) {
+        return 0;
+    }
+    OWNED folder = path[0] == '/' ? NULL : call_python("os", "getcwd", "");
+    explanation.path = text_copy(folder ? text_format("%s/%s", bytes_of(folder), path) : path);
+    return PyErr_Occurred() ? -1 : rank_is_chosen() ? old_output_set_aside(explanation.path) : 0;
+}
+
 int explain_main(int argc, char **argv) {
-    const char *format_name = "text", *given_path = NULL;
-    Baseline baseline = {0};
+    const char *format_name = "text", *path = NULL;
     const Option options[] = {
         {"--format", "FORMAT",
          REPORT_FORMATS_HELP " Unless it is text, the program's own output goes to standard error.",
          .text = &format_name, CHOICES(report_formats)},
-        {"-o", "FILE", "Write the report to a file.", .text = &given_path},
-        BASELINE_OPTIONS(baseline),
+        {"-o", "FILE", "Write the report to a file.", .text = &path},
+        BASELINE_OPTIONS(explanation.baseline),
         PROGRAM_OPTIONS,
         {NULL},
     };
@@ -272,27 +333,24 @@ int explain_main(int argc, char **argv) {
     if (status >= 0) {
         return status;
     }
-    /* The program may change its folder. */
-    OWNED absolute = given_path ? call_python("os.path", "abspath", "N", string_from(given_path)) : NULL;
-    OWNED_TEXT path = absolute ? text_copy(bytes_of(absolute)) : NULL;
-    const ReportFormat *format = report_format_named(report_formats, format_name);
-    if (format == NULL || baseline_open(&baseline) < 0 || (given_path != NULL && check_writable(given_path) < 0) ||
-        html_check_destination(format, given_path) < 0) {
+    protect_operands(count, argv);
+    explanation.format = report_format_named(report_formats, format_name);
+    if (explanation.format == NULL || baseline_open(&explanation.baseline) < 0 || choose_destination(path) < 0) {
         return usage_error();
     }
     session.batch = true;
     if ((status = prepare(count, argv)) >= 0) {
+        if (status != EXIT_FAILURE || old_output_discard() < 0) { /* A syntax error is a run that failed. */
+            PyErr_Clear();
+            old_output_put_back();
+        }
         return status;
     }
-    int output = path == NULL && format->show != report_show ? set_output_aside() : -1;
+    explanation.output = path == NULL && explanation.format->show != report_show ? set_output_aside() : -1;
+    if (!session.forked && termination_watch(conclude_explanation) < 0) {
+        old_output_put_back();
+        return usage_error();
+    }
     run_program();
-    if (session.forked) {
-        return session.status;
-    }
-    OWNED report = program_report(format);
-    if (baseline_mark(&baseline, report) < 0 || write_report(report, format, path, output) < 0) {
-        complain("sotdb: %s", take_error());
-        return EXIT_FAILURE;
-    }
-    return baseline_conclude(&baseline, report, session.status);
+    return session.forked ? session.status : termination_conclude(session.status);
 }

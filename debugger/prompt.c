@@ -3,12 +3,14 @@
 #include "debugger/completion.h"
 #include "debugger/prompt.h"
 #include "debugger/script.h"
+#include "debugger/terminal_modes.h"
 
 #include <histedit.h>
 #include <langinfo.h>
 #include <locale.h>
 #include <signal.h>
 #include <sys/ioctl.h>
+#include <wchar.h>
 
 enum { HISTORY_SIZE = 1000, CHOICE_LIMIT = 120 };
 
@@ -108,6 +110,29 @@ static void bind_keys(void) {
     el_set(editor, EL_BIND, "^I", "sotdb-complete", NULL); /* Last, since `bind -v` in .editrc resets every key. */
 }
 
+/* Like libedit's own reader, except that the line outlives Ctrl-Z. Returns 1, 0 at the end of input, or -1. */
+static int read_key(EditLine *unused, wchar_t *key) {
+    mbstate_t state = {0};
+    for (;;) {
+        char byte;
+        ssize_t count = read(fileno(screen), &byte, 1);
+        if (count < 0 && errno == EINTR && !cancelled && terminal_modes_take_resumption()) {
+            el_set(editor, EL_REFRESH);
+            continue;
+        }
+        if (count <= 0) {
+            return (int)count;
+        }
+        size_t decoded = mbrtowc(key, &byte, 1, &state);
+        if (decoded <= 1) {
+            return 1;
+        }
+        if (decoded == (size_t)-1) {
+            state = (mbstate_t){0};
+        }
+    }
+}
+
 static bool open_editor(int terminal) {
     FILE *keys = fdopen(terminal, "r");
     screen = keys ? fdopen(terminal, "w") : NULL;
@@ -125,6 +150,7 @@ static bool open_editor(int terminal) {
     }
     el_set(editor, EL_HIST, history, past);
     el_set(editor, EL_PROMPT, give_prompt);
+    el_set(editor, EL_GETCFN, read_key);
     bind_keys();
     return true;
 }
@@ -143,11 +169,15 @@ static PromptResult edit_line(char **line) {
     cancelled = 0;
     sigaction(SIGINT, &ours, &programs);
     el_resize(editor);
+    struct termios usual;
+    tcgetattr(fileno(screen), &usual);
     el_set(editor, EL_PREP_TERM, 1); /* Before the prompt shows, or keys typed at once would be echoed twice. */
+    terminal_modes_guard(fileno(screen), &usual);
     int count = 0;
     PyThreadState *thread = PyEval_SaveThread();
     const char *text = el_gets(editor, &count);
     bool by_signal = text == NULL && count < 0 && (cancelled || errno == EINTR);
+    terminal_modes_release();
     PyEval_RestoreThread(thread);
     sigaction(SIGINT, &programs, NULL);
     if (text == NULL) {

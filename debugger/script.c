@@ -1,5 +1,7 @@
 #include "debugger/script.h"
 
+#include "debugger/support/protected.h"
+
 #include "debugger/commands/commands.h"
 
 #include <fcntl.h>
@@ -106,6 +108,9 @@ PyObject *script_read(const char *path, int depth) {
         return NULL;
     }
     OWNED_TEXT name = text_copy(strcmp(path, "-") == 0 ? "<stdin>" : path);
+    bool has_only_breakpoints = breakpoint_file_is_json(text) || text_starts(text, "# sotdb breakpoints,");
+    protect_file(strcmp(path, "-") == 0 ? "/dev/stdin" : path,
+                 has_only_breakpoints ? BREAKPOINT_FILE_ROLE : SCRIPT_ROLE);
     if (breakpoint_file_is_json(text)) {
         return breakpoint_file_parse(text, name, depth);
     }

@@ -5,6 +5,10 @@
 
 #include "debugger/support/text.h"
 
+/* The roles in which support/protected.h knows what has been read. `save breakpoints` may update the second kind. */
+#define SCRIPT_ROLE "the script"
+#define BREAKPOINT_FILE_ROLE "the breakpoint file"
+
 enum { LINE_TEXT, LINE_FILE, LINE_NUMBER, LINE_DEPTH };
 
 enum { BREAKPOINT_FILE_FORMAT = 1 };

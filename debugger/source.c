@@ -35,11 +35,38 @@ SourceFile *source_named(PyObject *name) {
     return file;
 }
 
+/* Borrowed. It reads the dictionary, because a lazy module's `__getattr__` may import. */
+static PyObject *file_of_module(PyObject *module) {
+    PyObject *name = module && PyModule_Check(module) ? field(PyModule_GetDict(module), "__file__") : NULL;
+    return name && PyUnicode_Check(name) ? name : NULL;
+}
+
+/* The globals of the module that was loaded from `name`, or None. Borrowed. Its loader may have the source. */
+static PyObject *globals_of_module(PyObject *name) {
+    PyObject *module;
+    for (Py_ssize_t position = 0; PyDict_Next(PyImport_GetModuleDict(), &position, NULL, &module);) {
+        PyObject *loaded_from = file_of_module(module);
+        if (loaded_from != NULL && PyUnicode_Compare(loaded_from, name) == 0) {
+            return PyModule_GetDict(module);
+        }
+    }
+    return Py_None;
+}
+
+/* A new list, or NULL. A pipe or a device is not read, since that may block. */
+static PyObject *read_lines(SourceFile *file) {
+    struct stat status;
+    if (stat(file->path, &status) == 0) {
+        return S_ISREG(status.st_mode) ? list_from(call_python("linecache", "getlines", "O", file->name)) : NULL;
+    }
+    return errno == ENOTDIR
+               ? call_python("sotdb._archives", "source_lines", "O", file->name)
+               : list_from(call_python("linecache", "getlines", "OO", file->name, globals_of_module(file->name)));
+}
+
 int source_line_count(SourceFile *file) {
     if (file->lines == NULL) {
-        struct stat status;
-        bool may_block = stat(file->path, &status) == 0 && !S_ISREG(status.st_mode);
-        PyObject *lines = may_block ? NULL : list_from(call_python("linecache", "getlines", "O", file->name));
+        PyObject *lines = read_lines(file);
         PyErr_Clear();
         Py_XSETREF(file->lines, lines ? lines : PyList_New(0));
     }
@@ -97,12 +124,6 @@ static bool ends_with_components(const char *path, const char *tail) {
 bool source_matches(const SourceFile *file, const char *pattern, const char *real_pattern) {
     return (real_pattern != NULL && file->real_path != NULL && strcmp(real_pattern, file->real_path) == 0) ||
            ends_with_components(file->path, pattern) || ends_with_components(file->real_path, pattern);
-}
-
-/* Borrowed. It reads the dictionary, because a lazy module's `__getattr__` may import. */
-static PyObject *file_of_module(PyObject *module) {
-    PyObject *name = module && PyModule_Check(module) ? field(PyModule_GetDict(module), "__file__") : NULL;
-    return name && PyUnicode_Check(name) ? name : NULL;
 }
 
 bool source_is_in_module(const SourceFile *file, const char *module) {

@@ -9,6 +9,8 @@
 #include "debugger/targets/replay.h"
 #include "debugger/values.h"
 
+#include <sys/stat.h>
+
 int run_source(const char *arguments) {
     OWNED_TEXT path = text_copy(take_path(arguments));
     OWNED lines = path ? script_read(path, repl_depth() + 1) : NULL;
@@ -21,9 +23,7 @@ int run_save_breakpoints(const char *arguments) {
         return -1;
     }
     const char *extension = strrchr(path, '.');
-    if (extension != NULL && PyOS_stricmp(extension, ".py") == 0) {
-        return fail("%s is named like a Python file; choose another name, so that no source is lost", path);
-    }
+    unprotect_file(path, BREAKPOINT_FILE_ROLE);
     OWNED text = extension && !PyOS_stricmp(extension, ".json") ? breakpoint_file_json() : breakpoint_file_commands();
     if (text == NULL || write_file(path, text) < 0) {
         return -1;
@@ -58,6 +58,18 @@ static int parse_switch(const char *arguments, bool *setting) {
     return 0;
 }
 
+/* Other outputs replace one name of a file. A log adds to the file itself, which a module not yet imported may share.
+ */
+static int check_log(const char *path) {
+    struct stat status;
+    if (check_writable(path) < 0) {
+        return -1;
+    }
+    return stat(path, &status) == 0 && S_ISREG(status.st_mode) && status.st_nlink > 1
+               ? fail("%s is a hard link, so the log would change another file too; choose another name", path)
+               : 0;
+}
+
 int run_set_logging(const char *arguments) {
     static char *chosen;
     bool on = true, only_choosing = take_keyword(&arguments, "file");
@@ -68,7 +80,7 @@ int run_set_logging(const char *arguments) {
     }
     if (!is_switch) {
         const char *path = take_path(arguments);
-        if (path == NULL || check_writable(path) < 0) {
+        if (path == NULL || check_log(path) < 0) {
             return -1;
         }
         free(chosen);
@@ -77,7 +89,8 @@ int run_set_logging(const char *arguments) {
     if (only_choosing && console_log_path() == NULL) {
         return 0;
     }
-    return console_log_to(!on ? NULL : chosen ? chosen : "sotdb.txt");
+    const char *log = chosen ? chosen : "sotdb.txt";
+    return on && check_log(log) < 0 ? -1 : console_log_to(on ? log : NULL);
 }
 
 int run_set_history(const char *arguments) {

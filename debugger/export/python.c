@@ -2,6 +2,8 @@
  *
  * The program's own text, such as a name or a path, appears only in comments and in string literals. */
 #include "debugger/export/export.h"
+
+#include "debugger/support/protected.h"
 #include "debugger/views.h"
 
 /* Weights are scaled and vectors are positive, so that a deep model stays finite. 0 and 1 suit most indices. */
@@ -189,7 +191,8 @@ int export_python(Buffer *output, PyObject *entries) {
     /* Python reads an encoding from a comment in the first two lines, so the place comes after them. */
     buffer_format(
         output,
-        "\"\"\"A graph that sotdb recorded, for the shapes and the path of one call. It needs no sotdb.\n\n"
+        EXPORTED_PYTHON_OPENING
+        "for the shapes and the path of one call. It needs no sotdb.\n\n"
         "graph() takes the INPUTS and returns the OUTPUTS. example_inputs() makes inputs of the right kinds.\n"
         "%s\"\"\"\n\n# %s%s%s\n\n",
         field_is_true(source, "has_autocast") ? "It ran under autocast, which the caller must switch on.\n" : "",

@@ -3,6 +3,7 @@
 #include "debugger/console.h"
 #include "debugger/options.h"
 #include "debugger/recording/reader.h"
+#include "debugger/support/protected.h"
 
 #include <signal.h>
 #include <time.h>
@@ -64,6 +65,14 @@ int export_skip(PyObject *streams) {
     return 0;
 }
 
+static int check_outputs(const char *database, const char *trace) {
+    if (database != NULL && check_unprotected(database, database) < 0) {
+        return -1;
+    }
+    protect_file(database, "the database");
+    return trace != NULL ? check_unprotected(trace, trace) : 0;
+}
+
 int export_main(int argc, char **argv) {
     const char *database = NULL, *trace = NULL;
     const Option options[] = {
@@ -83,7 +92,7 @@ int export_main(int argc, char **argv) {
         return usage_error();
     }
     OWNED streams = playback_streams(argv[0]);
-    if (streams == NULL) {
+    if (streams == NULL || check_outputs(database, trace) < 0) {
         return usage_error();
     }
     bool failed = (database != NULL && export_sqlite(streams, database) < 0) ||

@@ -1,6 +1,8 @@
 /* debugger/recording/reel.c: reads the slices of a stream as one run of bytes. */
 #include "debugger/recording/reader.h"
 
+#include "debugger/support/protected.h"
+
 #include <dirent.h>
 #include <fcntl.h>
 #include <sys/stat.h>
@@ -39,6 +41,7 @@ int reel_open(Reel *reel, const char *folder) {
         if (is_slice_name(entry->d_name, &number) && fstatat(dirfd(entries), entry->d_name, &status, 0) == 0 &&
             S_ISREG(status.st_mode)) {
             *GROW(reel->slices) = (SliceFile){.number = number, .size = (uint64_t)status.st_size};
+            protect_file(text_format("%s/%s", folder, entry->d_name), "the recording's slice");
         }
     }
     closedir(entries);

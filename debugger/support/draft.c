@@ -6,12 +6,6 @@ static int cannot_write(const char *path) {
     return fail("cannot write %s: %s", path, strerror(errno));
 }
 
-bool are_one_file(const char *path, const char *other) {
-    struct stat first, second;
-    return stat(path, &first) == 0 && stat(other, &second) == 0 && first.st_dev == second.st_dev &&
-           first.st_ino == second.st_ino;
-}
-
 int check_writable(const char *path) {
     struct stat status;
     bool exists = stat(path, &status) == 0;
@@ -20,13 +14,12 @@ int check_writable(const char *path) {
     if (exists && S_ISDIR(status.st_mode)) {
         errno = EISDIR;
     } else if (access(exists ? path : folder, W_OK) == 0) {
-        return 0;
+        return check_unprotected(path, path);
     }
     return cannot_write(path);
 }
 
-/* Such a link stands for a file that is already open, and that its owner goes on writing to. */
-static bool is_descriptor(const char *path) {
+bool path_is_descriptor(const char *path) {
     return text_starts(path, "/dev/std") || text_starts(path, "/dev/fd/") || text_starts(path, "/proc/");
 }
 
@@ -37,7 +30,7 @@ int draft_begin(Draft *draft, const char *path) {
     }
     struct stat status;
     bool exists = lstat(path, &status) == 0;
-    bool is_replaced = !exists || (stat(path, &status) == 0 && S_ISREG(status.st_mode) && !is_descriptor(path));
+    bool is_replaced = !exists || (stat(path, &status) == 0 && S_ISREG(status.st_mode) && !path_is_descriptor(path));
     char *resolved = exists && is_replaced ? realpath(path, NULL) : NULL;
     draft->name = text_copy(path);
     draft->path = resolved ? resolved : text_copy(path);
@@ -69,6 +62,10 @@ int draft_finish(Draft *draft) {
     bool written = fflush(draft->file) == 0 && !ferror(draft->file);
     written = fclose(draft->file) == 0 && written;
     draft->file = NULL;
+    if (written && check_unprotected(draft->path, draft->name) < 0) { /* More may have been read since the beginning. */
+        draft_abandon(draft);
+        return -1;
+    }
     if (!written || (draft->temporary != NULL && rename(draft->temporary, draft->path) < 0)) {
         (void)cannot_write(draft->name);
         draft_abandon(draft);

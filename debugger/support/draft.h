@@ -4,7 +4,7 @@
  * device is written through, and a link is followed. Those that return an int give -1 with an error set on failure. */
 #pragma once
 
-#include "debugger/support/text.h"
+#include "debugger/support/protected.h"
 
 typedef struct {
     FILE *file;      /* Write to this, and leave errors to draft_finish(). */
@@ -24,8 +24,8 @@ void draft_abandon(Draft *draft);
 /* All three steps, for a str. */
 int write_file(const char *path, PyObject *text);
 
-/* Whether both paths lead to one file that exists. */
-bool are_one_file(const char *path, const char *other);
+/* Whether the path stands for a file that is already open, and that its owner goes on writing to. */
+bool path_is_descriptor(const char *path);
 
-/* Fails now if writing is sure to fail later. */
+/* Fails now if writing is sure to fail later, or if the file is protected. Every output passes this check. */
 int check_writable(const char *path);

@@ -108,6 +108,7 @@ int replay_main(int argc, char **argv) {
     if (rank_text != NULL && parse_number(rank_text, "the rank", 0, &rank) < 0) {
         return usage_error();
     }
+    protect_file(argv[0], "the input");
     session.launched = true;
     session.phase = PROGRAM_NOT_STARTED;
     control_keep_history(false);

@@ -8,6 +8,8 @@
 
 enum { BASELINE_FORMAT_VERSION = 1 };
 
+static const char baseline_role[] = "the baseline";
+
 static int read_accepted(Baseline *baseline) {
     OWNED document = json_file_read(baseline->name, baseline->name, "a baseline", BASELINE_FORMAT_VERSION);
     PyObject *rows = field(document, "causes");
@@ -36,6 +38,7 @@ int baseline_open(Baseline *baseline) {
     if (baseline->accepted == NULL || (baseline->update && check_writable(baseline->name) < 0)) {
         return -1;
     }
+    protect_file(baseline->name, baseline_role);
     if (access(baseline->name, F_OK) < 0) {
         return baseline->update ? 0
                                 : fail("there is no baseline at %s; add --update-baseline to make it", baseline->name);
@@ -74,6 +77,7 @@ static PyObject *entry_of(PyObject *row) {
 }
 
 static int write_baseline(const Baseline *baseline, PyObject *rows) {
+    unprotect_file(bytes_of(baseline->path), baseline_role);
     OWNED by_signature = PyDict_New();
     FOR_EACH(row, rows) {
         if (field_set(by_signature, field_text(row, "signature"), entry_of(row)) < 0) {

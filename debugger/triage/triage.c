@@ -274,12 +274,13 @@ static int check_request(Request *request, const Action *action, const Option *o
     if (action->run != list_causes && (request->baseline.name != NULL || request->baseline.update)) {
         return fail("only list takes a baseline");
     }
-    if (request->output != NULL && are_one_file(request->output, request->database)) {
-        return fail("-o would write over the store %s", request->database);
+    if (check_filters(request) < 0 || (imports && check_unprotected(request->database, request->database) < 0)) {
+        return -1;
     }
-    return check_filters(request) < 0 || (request->output != NULL && check_writable(request->output) < 0)
+    protect_file(request->database, "the store");
+    return baseline_open(&request->baseline) < 0 || (request->output != NULL && check_writable(request->output) < 0)
                ? -1
-               : baseline_open(&request->baseline);
+               : 0;
 }
 
 static int carry_out(Request *request, const Action *action) {

@@ -12,10 +12,11 @@ import importlib.util
 import os
 import sys
 import types
+import zipimport
 from collections.abc import Iterator
 from typing import Any
 
-from sotdb import _imports, _native
+from sotdb import _archives, _imports, _native
 from sotdb._core import CommandError, capture
 
 Definition = ast.FunctionDef | ast.AsyncFunctionDef
@@ -112,12 +113,23 @@ class _CapturingLoader(importlib.machinery.SourceFileLoader):
         return _compile(self.get_data(self.path), self.path, self.captures)
 
 
+class _CapturingZipLoader(zipimport.zipimporter):
+    captures: list[Capture]
+
+    def get_code(self, fullname: str) -> types.CodeType:
+        path = self.get_filename(fullname)
+        return _compile(self.get_data(path), path, self.captures)
+
+
 def _load_with_captures(spec: _imports.Spec) -> None:
     path = spec.origin or ""
     captures = [wanted for wanted in _captures if wanted.is_in(path, (spec.name,))]
     if captures and path.endswith(".py") and type(spec.loader) is importlib.machinery.SourceFileLoader:
         spec.loader = loader = _CapturingLoader(spec.name, path)
         loader.captures = captures
+    elif captures and path.endswith(".py") and isinstance(spec.loader, zipimport.zipimporter):
+        spec.loader = zip_loader = _CapturingZipLoader(os.path.join(spec.loader.archive, spec.loader.prefix))
+        zip_loader.captures = captures
 
 
 def _locate(module: str) -> _imports.Spec | None:
@@ -153,6 +165,16 @@ def _prepare_script(script: str, main: types.ModuleType) -> tuple[types.CodeType
     return code, path
 
 
+def _prepare_application(location: str) -> tuple[None, str | None]:
+    """For a zip archive or a folder, whose `__main__` module is run."""
+    path = os.path.abspath(location)
+    spec = importlib.machinery.PathFinder.find_spec("__main__", [path])
+    if spec is None:
+        raise CommandError(f"{location} has no __main__.py to run")
+    sys.path[: 0 if sys.flags.safe_path else 1] = [path]
+    return None, spec.origin
+
+
 def _prepare_module(module: str) -> tuple[None, str | None]:
     spec = _locate(module)
     if spec is None and _locate(module.partition(".")[0]) is None:
@@ -184,7 +206,7 @@ def _arrange(wanted: Capture) -> None:
 def prepare(
     module: str | None, arguments: list[str], captures: list[str] | None, native: bool
 ) -> tuple[types.CodeType | None, str | None]:
-    """Returns the script's code (None for a module) and the path of the main file, if it has one."""
+    """Returns the script's code (None for a module or an application) and the path of the main file, if it has one."""
     if module is None and not arguments:
         raise CommandError("name a script, or a module with -m")
     _captures.extend(map(Capture, dict.fromkeys(captures or ())))
@@ -193,7 +215,13 @@ def prepare(
     sys.argv[:] = arguments if module is None else ["-m", *arguments]
     main = types.ModuleType("__main__")
     vars(main)["__builtins__"] = builtins
-    prepared = _prepare_script(arguments[0], main) if module is None else _prepare_module(module)
+    prepared: tuple[types.CodeType | None, str | None]
+    if module is not None:
+        prepared = _prepare_module(module)
+    elif os.path.isdir(arguments[0]) or _archives.is_archive(arguments[0]):
+        prepared = _prepare_application(arguments[0])
+    else:
+        prepared = _prepare_script(arguments[0], main)
     sys.modules["__main__"] = main
     if _captures:
         _imports.when_found(lambda name: any(wanted.may_be_module(name) for wanted in _captures), _load_with_captures)

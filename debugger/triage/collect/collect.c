@@ -26,6 +26,7 @@ static int add_folder(const char *folder) {
 typedef struct {
     const char *output;
     PyObject *intakes, *sightings;
+    long unread; /* Inputs that could not be read. */
 } Found;
 
 static int gather(PyObject *intake, void *context) {
@@ -35,12 +36,12 @@ static int gather(PyObject *intake, void *context) {
     if (!field_is_true(intake, "named") && is_bundle) { /* Such as the output of an earlier time. */
         return 0;
     }
-    if (are_one_file(path, found->output) &&
-        (field_is_true(intake, "named") || length_of(field(intake, "kinds")) > 0)) {
-        return fail("-o would write over %s", path);
+    if (field_is_true(intake, "named") || length_of(field(intake, "kinds")) > 0) {
+        protect_file(path, "the input");
     }
     if (field(intake, "error") != NULL) {
         complain("sotdb: %s", field_text(intake, "error"));
+        found->unread++;
     }
     FOR_EACH(problem, field(intake, "problems")) {
         complain("sotdb: %s: %s", field_text(intake, "path"), text_of(problem));
@@ -117,9 +118,6 @@ static int fill_and_write(Collection *collection) {
         environment_collect};
     for (size_t index = 0; index < COUNT_OF(steps); index++) {
         steps[index](collection);
-        if (collection->clash != NULL) {
-            return fail("-o would write over %s, which belongs in the bundle", text_of(collection->clash));
-        }
         if (PyErr_Occurred()) {
             return -1;
         }
@@ -149,7 +147,6 @@ static int bundle_cause(const Found *found, PyObject *row, PyObject *sighting) {
     Collection collection = {found->output, searched, intake, sighting, row, manifest, members, versions};
     int status = PyErr_Occurred() ? -1 : fill_and_write(&collection);
     Py_XDECREF(collection.settings);
-    Py_XDECREF(collection.clash);
     if (status == 0 && !are_one_file(found->output, "/dev/stdout")) {
         say("Wrote %s, with %s, for %s\n", found->output, text_count(PyDict_GET_SIZE(members) + 1, "file"),
             listing_line(row));
@@ -162,7 +159,9 @@ static int collect(const char *path, const char *output, const char *wanted) {
     OWNED all = intakes ? PyList_New(0) : NULL;
     Found found = {output, intakes, all};
     OWNED sightings =
-        all == NULL || intake_each(path, gather, &found) < 0 || signatures_assign(all) < 0 ? NULL : summary_fold(all);
+        all == NULL || intake_each(path, gather, &found) < 0 || check_writable(output) < 0 || signatures_assign(all) < 0
+            ? NULL
+            : summary_fold(all);
     if (sightings != NULL && length_of(sightings) == 0) {
         return fail("there is nothing to collect: no crash, error, fallback, break or recompile was read from %s",
                     path);
@@ -171,7 +170,12 @@ static int collect(const char *path, const char *output, const char *wanted) {
     PyObject *row = rows && wanted ? summary_find(rows, wanted) : NULL;
     PyObject *sighting = PyErr_Occurred() ? NULL : choose(sightings, field(row, "signature"));
     row = sighting ? summary_find(rows, field_text(sighting, "signature")) : NULL;
-    return row ? bundle_cause(&found, row, sighting) : -1;
+    if (row == NULL || bundle_cause(&found, row, sighting) < 0) {
+        return -1;
+    }
+    return found.unread > 0
+               ? fail("the bundle is incomplete: %s of %s could not be read", text_count(found.unread, "file"), path)
+               : 0;
 }
 
 int collect_main(int argc, char **argv) {

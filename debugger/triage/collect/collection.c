@@ -45,9 +45,8 @@ void collection_copy(Collection *collection, const char *name, const char *what,
         collection_lack(collection, what, text_format("cannot read %s: %s", path, strerror(errno)));
     } else if (!S_ISREG(status.st_mode)) {
         collection_lack(collection, what, text_format("%s is not a regular file", path));
-    } else if (are_one_file(path, collection->output)) {
-        Py_XSETREF(collection->clash, string_from(path));
     } else {
+        protect_file(path, "the input");
         OWNED content = string_from(path);
         if (content != NULL) {
             note(collection, name, what, content, status.st_size, path);

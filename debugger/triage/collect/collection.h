@@ -1,7 +1,7 @@
 /* debugger/triage/collect/collection.h: a bundle in the making, and the parts that fill it.
  *
  * A piece that cannot be had is noted as missing, which is no failure. So the `_collect` functions return nothing, and
- * leave an error set only when there is no going on, as on Ctrl-C. */
+ * leave an error set only when there is no going on, as on Ctrl-C or when the recording itself cannot be included. */
 #pragma once
 
 #include "debugger/triage/cause.h"
@@ -16,7 +16,6 @@ typedef struct {
     PyObject *members;  /* As bundle_write() takes them. */
     PyObject *versions; /* What the log or recording tells of the process that failed. */
     PyObject *settings; /* Likewise; NULL if it tells none. */
-    PyObject *clash;    /* A file that belongs in the bundle and is also its output; or NULL. */
 } Collection;
 
 /* `content` is stolen: a str of text, from which this process's secrets are removed; bytes; or NULL after a failure. */

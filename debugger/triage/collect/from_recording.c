@@ -16,8 +16,13 @@ static void copy_slices(Collection *collection, const char *stream) {
     FOR_EACH(name, names) {
         Slice parts[PARTS_LIMIT];
         if (slice_match(slice_of(bytes_of(name)), "%.slice", parts)) {
-            collection_copy(collection, text_format(BUNDLE_RECORDING "/%s", bytes_of(name)), "a slice of the recording",
+            const char *member = text_format(BUNDLE_RECORDING "/%s", bytes_of(name));
+            collection_copy(collection, member, "a slice of the recording",
                             text_format("%s/%s", stream, bytes_of(name)));
+            if (!collection_has(collection, member)) {
+                set_error("no bundle was written, as it could not hold the whole of %s", stream);
+                return;
+            }
         }
     }
 }

@@ -16,7 +16,7 @@ pytestmark = pytest.mark.sanitized
     "arguments, error",
     [
         (["run", "missing.py"], "cannot read missing.py: No such file or directory"),
-        (["run", "."], "cannot read .: Is a directory"),
+        (["run", "."], ". has no __main__.py to run"),
         (["run"], "name a script, or a module with -m"),
         (["run", "-m", "missing.inner"], "there is no module named 'missing.inner'"),
         (["run", "-x"], "-x needs its FILE"),

@@ -122,7 +122,7 @@ def test_the_output_is_never_an_input(tmp_path):
     first, second = (collect(tmp_path, ".")[1] for _ in range(2))
     assert list(first) == list(second) and manifest(second)["cause"]["count"] == 1
     for name, original in [("faulthandler.log", LOGS / "dynamo"), ("ring.c", PROGRAMS)]:
-        assert "-o would write over" in collect(tmp_path, "faulthandler.log", "-o", name, status=1)[0].stderr
+        assert "would write over" in collect(tmp_path, "faulthandler.log", "-o", name, status=1)[0].stderr
         assert (tmp_path / name).read_bytes() == (original / name).read_bytes()
 
 

@@ -213,7 +213,7 @@ def test_a_report_that_cannot_be_written_is_an_error(store):
     with open("/dev/full", "w") as full:
         run = subprocess.run([*IMPORT[:-1], "list"], cwd=store.folder, stdout=full, stderr=subprocess.PIPE, text=True)
     assert (run.returncode, run.stderr) == (1, "sotdb: cannot write the report: No space left on device\n")
-    assert "-o would write over the store" in store.run("list", "-o", "sotdb.db", status=2).stderr
+    assert "would write over the store" in store.run("list", "-o", "sotdb.db", status=2).stderr
 
 
 def test_a_store_of_version_1_opens_and_a_newer_one_is_refused(store):
