@@ -13,9 +13,11 @@
 #include "debugger/repl.h"
 #include "debugger/report.h"
 #include "debugger/script.h"
+#include "debugger/support/secrets.h"
 #include "debugger/targets/adapter/adapter.h"
 #include "debugger/targets/native.h"
 #include "debugger/usage/usage.h"
+#include "translator/inspect.h"
 #include "vm/access.h"
 
 /* Runs the commands up to the first that resumes the program, and leaves the rest for its stops. */
@@ -109,11 +111,24 @@ static PyObject *manual(PyObject *module, PyObject *unused) {
     return commands_manual();
 }
 
+static PyObject *mask_arguments(PyObject *module, PyObject *words) {
+    return secrets_mask_arguments(words);
+}
+
+static void note_guarded(PyObject *source, PyObject *value) {
+    secrets_learn_value(source, value, 1);
+}
+
+static PyObject *mask_constant(PyObject *text) {
+    return secrets_mask_string(text, TEXT_IS_PROSE);
+}
+
 static PyMethodDef functions[] = {
     {"main", cli_main, METH_NOARGS, "Run the sotdb command on sys.argv, and return its exit status."},
     {"load_commands", load_commands, METH_O, "Run a script of commands in a program that sotdb did not start."},
     {"record_to", record_to, METH_O, "Write a recording of a program that sotdb did not start."},
     {"class_version", version_of_class, METH_O, "A number that no other class, or other state of this one, has; or 0."},
+    {"mask_arguments", mask_arguments, METH_O, "A list of the words of a command line, with secrets masked."},
     {"explain_call", explain_call, METH_VARARGS,
      "Make a call; return its result, report, graphs, text, and its page's maker."},
     {"stand_in", stand_in, METH_VARARGS, "Capture a callable in place of its framework's compiler."},
@@ -122,6 +137,8 @@ static PyMethodDef functions[] = {
 };
 
 int debugger_initialize(PyObject *module) {
+    static const Censor censor = {note_guarded, mask_constant};
+    translator_censor = &censor;
     if (PyModule_AddObjectRef(module, "CommandError", command_error()) < 0 ||
         PyModule_AddStringConstant(module, "VERSION", sotdb_version) < 0 ||
         PyModule_AddFunctions(module, functions) < 0 || target_initialize(module) < 0 ||

@@ -2,9 +2,10 @@
 
 #include "debugger/control.h"
 #include "debugger/recording/scribe.h"
+#include "debugger/support/secrets.h"
 #include "debugger/support/text.h"
 
-enum { STACK_LIMIT = 64 };
+enum { STACK_LIMIT = 64, LOCALS_DEPTH = 4, GLOBALS_DEPTH = 2 };
 
 Ledger session_ledger;
 
@@ -67,7 +68,7 @@ static PyObject *stack_of(Target *target) {
 }
 
 PyObject *journal_describe(const char *translator, const TargetEvent *event, PyObject *stack) {
-    return Py_BuildValue(
+    OWNED record = Py_BuildValue(
         "{sl ss sN ss sN sN sO sO sN sO sN sN sN sO sO sO sN sO sO sO sO}", "number", event_count + 1, "event",
         event_kind_names[event->kind], "reason", string_from(event->reason), "translator", translator, "message",
         string_from(event->message), "hint", string_from(event->hint), "detail", or_none(event->detail), "file",
@@ -78,6 +79,29 @@ PyObject *journal_describe(const char *translator, const TargetEvent *event, PyO
         optional_number(event->dimension), "cached", event->cached ? Py_True : Py_False, "consequence",
         event->consequence_of != 0 ? Py_True : Py_False, "at_function", event->at_function ? Py_True : Py_False,
         "stack", stack);
+    return secrets_mask_data(record);
+}
+
+static bool quotes_a_string(PyObject *text) {
+    return text != NULL && strpbrk(bytes_of(text), "'\"") != NULL;
+}
+
+/* An event may quote a secret under an innocent name, while a variable holds it under a telling one. */
+static void learn_secrets_around(Target *target, const TargetEvent *event) {
+    if (event->cached || !(quotes_a_string(event->detail) || quotes_a_string(event->new_value))) {
+        return;
+    }
+    TargetFrame frame;
+    for (int level = 0; level == 0 || (level < STACK_LIMIT && target->type->frame(target, level, &frame) > 0);
+         level++) {
+        OWNED locals = target->type->locals ? target->type->locals(target, level) : NULL;
+        PyErr_Clear();
+        secrets_learn_value(NULL, locals, LOCALS_DEPTH);
+        OWNED globals = target->type->globals && level == 0 ? target->type->globals(target, level) : NULL;
+        PyErr_Clear();
+        secrets_learn_value(NULL, globals, GLOBALS_DEPTH);
+    }
+    PyErr_Clear();
 }
 
 PyObject *journal_cause_key(const char *translator, const TargetEvent *event) {
@@ -156,6 +180,7 @@ PyObject *journal_add_event(Target *target, TargetEvent *event) {
     if (events == NULL && (events = PyList_New(0)) == NULL) {
         return NULL;
     }
+    learn_secrets_around(target, event);
     OWNED stack = stack_of(target);
     OWNED record = stack ? journal_describe(target->type->name, event, stack) : NULL;
     event_count++;
@@ -198,11 +223,16 @@ PyObject *graph_entry_part(PyObject *entry, GraphPart part) {
                                         [GRAPH_EFFECTS] = "side effects",
                                         [GRAPH_TEXT] = "graphs"};
     const TargetType *type = graph_entry_type(entry);
-    PyObject *answer = type->graph_part ? type->graph_part(item_at(entry, 1), part) : NULL;
+    if (type->graph_part != NULL && part != GRAPH_SUMMARY && part != GRAPH_GUARDS) {
+        OWNED guards = type->graph_part(item_at(entry, 1), GRAPH_GUARDS); /* They name the constants of the rest. */
+        PyErr_Clear();
+        secrets_learn_data(guards);
+    }
+    OWNED answer = type->graph_part ? type->graph_part(item_at(entry, 1), part) : NULL;
     if (answer == NULL && (!PyErr_Occurred() || PyErr_ExceptionMatches(PyExc_NotImplementedError))) {
         target_cannot(type, names[part]);
     }
-    return answer;
+    return secrets_mask_data(answer);
 }
 
 static void drop_oldest_graphs(Ledger *ledger) {

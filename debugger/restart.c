@@ -64,6 +64,7 @@ int restart_request(void) {
 }
 
 void restart_or_exit(int status) {
+    scribe_clean();
     scribe_close();
     start_again();
     _exit(status);

@@ -2,6 +2,7 @@
 
 #include "debugger/console.h"
 #include "debugger/journal.h"
+#include "debugger/masked_source.h"
 
 enum { ROW_WIDTH_LIMIT = 64 };
 
@@ -33,17 +34,20 @@ static const char *without_tabs(const char *text) {
     return buffer_temporary(&spaced);
 }
 
-bool show_source_line(SourceFile *file, int line, const char *mark) {
-    const char *text = source_line(file, line);
-    if (text == NULL) {
-        return false;
-    }
+static void show_numbered_line(int line, const char *text, const char *mark) {
     if (mark[0] != '\0') {
         say_styled(STYLE_MARK, "%s", mark);
     }
     say_styled(STYLE_FAINT, "%5d |", line);
     say("%s%s\n", text[0] ? " " : "", without_tabs(text));
-    return true;
+}
+
+bool show_source_line(SourceFile *file, int line, const char *mark) {
+    const char *text = source_line(file, line);
+    if (text != NULL) {
+        show_numbered_line(line, text, mark);
+    }
+    return text != NULL;
 }
 
 static int width_up_to(const char *line, size_t column) {
@@ -51,13 +55,18 @@ static int width_up_to(const char *line, size_t column) {
 }
 
 void show_span(SourceFile *file, Span span) {
-    if (!show_source_line(file, span.line, "") || span.column < 0 || span.end_column < 0) {
+    OWNED masked = source_masked_line(file, span.line);
+    if (masked == NULL) {
         return;
     }
-    const char *line = bytes_of(source_raw_line(file, span.line));
+    const char *line = bytes_of(masked), *shown = text_cut(text_escape(line, strcspn(line, "\r\n"), "\t"), 400);
+    show_numbered_line(span.line, shown, "");
+    if (span.column < 0 || span.end_column < 0) {
+        return;
+    }
     int start = width_up_to(line, span.column);
     int end = Py_MIN(width_up_to(line, span.end_line == span.line ? (size_t)span.end_column : strlen(line)),
-                     text_width(without_tabs(source_line(file, span.line))));
+                     text_width(without_tabs(shown)));
     if (end > start) {
         OWNED_TEXT carets = memset(allocate(end - start + 1, 1), '^', end - start);
         say_styled(STYLE_FAINT, "      |");

@@ -7,6 +7,15 @@
 
 #include "translator/observer.h"
 
+/* Keeps secrets out of the texts of graphs and events. A long constant is cut short there, after which nobody could
+ * tell that it is a secret, or that it differs from another. Neither member may fail. */
+typedef struct {
+    void (*note)(PyObject *source, PyObject *value); /* Is told of each string that a guard reads, before `mask` is. */
+    PyObject *(*mask)(PyObject *text);               /* Gives a new str for the repr of a constant. */
+} Censor;
+
+extern const Censor *translator_censor; /* Or NULL. */
+
 /* The innermost frame, which may be hidden (see frame_visible), or NULL when there is none. */
 Frame *translation_frame(Translation *translation);
 

@@ -122,7 +122,7 @@ int debugger_event(Target *target, TargetEvent *event) {
         PyErr_Clear();
         return 0;
     }
-    scribe_event(target, event, field(record, "stack"));
+    scribe_event(target, event, record);
     OWNED numbers = breakpoints_matching_event(event->kind, event->reason);
     if (numbers == NULL && motion_is_in(&thread->motion, target)) {
         debugger_remark(event_summary(record));

@@ -60,7 +60,8 @@ static void write_source(SourceFile *file) {
         return;
     }
     bool is_decoded = false;
-    OWNED text = text_of_file(file, &is_decoded);
+    OWNED real_text = text_of_file(file, &is_decoded);
+    OWNED text = secrets_mask_string(real_text, TEXT_IS_SOURCE);
     bool compresses = text != NULL && PyBytes_GET_SIZE(text) >= LEAST_COMPRESSED;
     OWNED stored = compresses ? call_python("zlib", "compress", "Oi", text, compression_level()) : Py_XNewRef(text);
     if (stored == NULL || PyBytes_GET_SIZE(text) > LARGEST_SOURCE ||
@@ -100,7 +101,8 @@ static void put_instructions(Buffer *fields, const Disassembly *listing) {
         at = put_number(put_number(at, position.column + 1), position.end_column + 1);
         at = put_number(at, listing->arguments[index] + 1);
         buffer_append(fields, (char *)bytes, at - bytes);
-        OWNED meaning = disassembly_meaning(listing, index);
+        OWNED real_meaning = disassembly_meaning(listing, index);
+        OWNED meaning = scribe_masks() ? secrets_mask_string(real_meaning, TEXT_IS_PROSE) : Py_XNewRef(real_meaning);
         scribe_absorb();
         put_meaning(fields, meaning);
         if (!is_named[instruction->opcode]) {

@@ -37,8 +37,8 @@ static const char *field_bytes(PyObject *row, const char *name) {
 }
 
 /* The sources of guards are long, and mostly start alike. A guard's text mostly holds its source. */
-static void add_guard_fields(Buffer *bytes, size_t *ends, PyObject *row, PyObject *previous) {
-    const char *source = field_bytes(row, "source"), *earlier = field_bytes(previous, "source");
+static void add_guard_fields(Buffer *bytes, size_t *ends, PyObject *row, PyObject *previous_source) {
+    const char *source = field_bytes(row, "source"), *earlier = bytes_of(previous_source);
     const char *text = field_bytes(row, "text");
     size_t shared = 0, length = strlen(source);
     while (shared < LONGEST_ROW_FIELD / 2 && source[shared] != '\0' && source[shared] == earlier[shared]) {
@@ -62,14 +62,15 @@ static void write_dict_row(RowKind kind, PyObject *rows, Py_ssize_t index) {
     static const char *const fields[][MOST_ROW_FIELDS] = {
         [ROW_INPUT] = {"source", "symbol", "type"}, [ROW_STATEMENT] = {"text", "name", "symbol", "type"}};
     static Buffer bytes;
-    PyObject *row = item_at(rows, index);
+    OWNED row = secrets_mask_data(item_at(rows, index));
     size_t ends[MOST_ROW_FIELDS];
     int count = 0;
     RowPlace place = {place_number(field(row, "file"), field(row, "function")), (int)field_number(row, "line"),
                       kind == ROW_STATEMENT ? (int)field_number(row, "offset") : -1};
     bytes.length = 0;
     if (row != NULL && kind == ROW_GUARD) {
-        add_guard_fields(&bytes, ends, row, item_at(rows, index - 1));
+        OWNED previous = secrets_mask_data(field(item_at(rows, index - 1), "source"));
+        add_guard_fields(&bytes, ends, row, previous);
         count = 2;
     }
     for (; row != NULL && kind != ROW_GUARD && fields[kind][count] != NULL; ends[count++] = bytes.length) {
@@ -214,6 +215,7 @@ static uint32_t follow_values(Target *target, int level, bool afresh) {
         mirror->capacity = count + 32;
         mirror->slots = reallocate(mirror->slots, mirror->capacity, sizeof(Slot));
     }
+    scribe_learn(NULL, item_at(glance, 0), 1);
     for (uint32_t index = 0; index < count; index++) {
         Slot *slot = &mirror->slots[index];
         PyObject *value = value_in_slot(glance, code, index);

@@ -45,6 +45,9 @@ Mirror *mirror_frames_to(Frame *frame, bool steps) {
         scribe_absorb();
         return NULL;
     }
+    for (int index = 0; index < frame->code->local_count; index++) {
+        scribe_learn(item_at(frame->code->local_names, index), frame->slots[SLOT_FIRST_LOCAL + index], 0);
+    }
     Frame *caller = frame_visible(frame->caller);
     Mirror *outer = mirror_frames_to(caller, false);
     if (outer != NULL) {

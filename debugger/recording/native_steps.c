@@ -50,6 +50,7 @@ bool is_a_call(const Instruction *instruction) {
 }
 
 static void write_local(const Frame *frame, int index) {
+    scribe_learn(item_at(frame->code->local_names, index), frame->slots[SLOT_FIRST_LOCAL + index], 0);
     spool_entry(ENTRY_SET, 2, index, summarise(frame->slots[SLOT_FIRST_LOCAL + index], SLOT_DEPTH), 0);
 }
 
@@ -86,12 +87,32 @@ static void write_step(Mirror *mirror, Frame *frame, bool entering) {
     mirror_write_step(mirror, pops, pushed, count, frame->current, entering);
 }
 
+/* A value that has just been loaded from an attribute, or is about to be stored, has a name that tells whether it is a
+ * secret. */
+static void learn_from_operands(const Frame *frame, const Instruction *done) {
+    const Instruction *next = frame_instruction(frame);
+    int count = frame->top - frame_stack_base(frame);
+    PyObject *const *end = frame->slots + frame->top;
+    if (count > 0 && done->operation == OPERATION_LOAD_ATTRIBUTE) {
+        scribe_learn(done->constant, end[-1], 0);
+    }
+    if (count > 0 && (next->operation == OPERATION_STORE_LOCAL || next->operation == OPERATION_STORE_CELL)) {
+        scribe_learn(item_at(frame->code->local_names, next->argument), end[-1], 0);
+    } else if (count > 0 && next->operation == OPERATION_STORE_GLOBAL) {
+        scribe_learn(next->constant, end[-1], 0);
+    } else if (count > 0 && next->operation == OPERATION_LOAD_LOCAL && frame->current + 1 < frame->code->count &&
+               next[1].operation == OPERATION_STORE_ATTRIBUTE) {
+        scribe_learn(next[1].constant, end[-1], 0);
+    }
+}
+
 /* Writes what the frame's last instruction has done, and the step to its current one. An instruction that has raised,
  * or whose slots the translator has replaced, is not taken at its word. */
 static void write_outcome(Mirror *mirror, Frame *frame) {
     const Instruction *done = &frame->code->instructions[mirror->index];
     int had = SLOT_FIRST_LOCAL + (int)mirror->count;
     bool is_undisturbed = frame->unchanged == had;
+    learn_from_operands(frame, done);
     if (mirror->touched != NULL) {
         mirror_refresh_touched(mirror, frame, true);
     }

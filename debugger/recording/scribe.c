@@ -64,12 +64,14 @@ void open_stream(void) {
         spool_open(NULL, HISTORY_LIMIT, HISTORY_LIMIT);
         return;
     }
+    secrets_learn_main();
     OWNED made = call_python("sotdb._recording", "begin_stream", "N", string_from(scribe_settings.folder));
     if (made == NULL) {
         complain("sotdb: cannot record in %s: %s. The program runs on.", scribe_settings.folder, take_error());
         spool.failed = true;
         return;
     }
+    scribe_stream.first_secrets = secrets_count();
     spool_open(bytes_of(item_at(made, 0)), scribe_settings.slice_size, scribe_settings.limit);
     field_put_number(&scribe.fields, scribe_time());
     field_put_string(&scribe.fields, item_at(made, 1));
@@ -129,7 +131,8 @@ int scribe_record_to(const char *folder) {
     unsigned long long slice_size, limit;
     PyObject *path;
     int examines;
-    if (prepared == NULL || !PyArg_ParseTuple(prepared, "UKKp", &path, &slice_size, &limit, &examines)) {
+    if (prepared == NULL || !PyArg_ParseTuple(prepared, "UKKp", &path, &slice_size, &limit, &examines) ||
+        scribe_clean_at_exit() < 0) {
         return -1;
     }
     discard_history();

@@ -25,6 +25,10 @@ bool scribe_wants_operations(void);
 /* Ends the stream, as happens by itself when Python exits. It needs no GIL. */
 void scribe_close(void);
 
+/* Closes the stream and masks what has turned out to be a secret since it was written, if anything has. It needs
+ * Python, and is called at exit. */
+void scribe_clean(void);
+
 /* Has our own translator report to the scribe, or not. (debugger/recording/follow_native.c) */
 void scribe_follow_native(bool follow);
 
@@ -34,7 +38,8 @@ void scribe_follow_native(bool follow);
 void scribe_began(Target *target);
 void scribe_ended(Target *target);
 /* `stack` is that of the journal's record. */
-void scribe_event(Target *target, const TargetEvent *event, PyObject *stack);
+void scribe_event(Target *target, const TargetEvent *event,
+                  PyObject *record); /* The journal's, whose texts are masked. */
 void scribe_charge(long cause, double seconds);
 void scribe_exception(Target *target, PyObject *exception);
 void scribe_called(const TargetType *type);

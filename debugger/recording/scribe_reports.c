@@ -11,7 +11,8 @@ static uint64_t thread_number(unsigned long thread) {
         OWNED name = object ? PyObject_GetAttrString(object, "_name") : NULL;
         scribe_absorb();
         field_put_number(&scribe.fields, number);
-        field_put_string(&scribe.fields, name);
+        OWNED masked = secrets_mask_string(name, TEXT_IS_VALUE);
+        field_put_string(&scribe.fields, masked);
         spool_record(RECORD_THREAD, &scribe.fields);
     }
     return number;
@@ -87,23 +88,20 @@ static bool catch_up(Take *take) {
 }
 
 /* A break in cached code is met at every call, so each distinct event is spelled out once. */
-static uint64_t event_text_number(const TargetEvent *event, PyObject *stack) {
+static uint64_t event_text_number(const TargetEvent *event, PyObject *record) {
     static Buffer text;
-    PyObject *const strings[] = {event->detail, event->file,      event->function,
-                                 event->source, event->old_value, event->new_value};
+    static const char *const strings[] = {"reason",   "message", "hint", "detail", "file",
+                                          "function", "source",  "old",  "new"};
     const int numbers[] = {event->kind,          event->grouping,    event->at_function,     event->span.line,
                            event->span.end_line, event->span.column, event->span.end_column, event->dimension};
     text.length = 0;
     for (size_t index = 0; index < COUNT_OF(numbers); index++) {
         field_put_number(&text, Py_MAX(numbers[index], -1) + 1);
     }
-    field_put_text(&text, event->reason);
-    field_put_text(&text, event->message);
-    field_put_text(&text, event->hint);
     for (size_t index = 0; index < COUNT_OF(strings); index++) {
-        field_put_string(&text, strings[index]);
+        field_put_string(&text, field(record, strings[index]));
     }
-    FOR_EACH(frame, stack) {
+    FOR_EACH(frame, field(record, "stack")) {
         field_put_string(&text, item_at(frame, 0));
         field_put_string(&text, item_at(frame, 1));
         field_put_number(&text, number_of(item_at(frame, 2)) + 1);
@@ -132,7 +130,7 @@ static void write_subject(Take *take, PyObject *subject) {
     spool_entry(ENTRY_SUBJECT, 2, reference, summarise(arguments, SLOT_DEPTH + 1), 0);
 }
 
-void scribe_event(Target *target, const TargetEvent *event, PyObject *stack) {
+void scribe_event(Target *target, const TargetEvent *event, PyObject *record) {
     Take *take = scribe_enter(target->handle);
     if (take == NULL) {
         return;
@@ -142,7 +140,7 @@ void scribe_event(Target *target, const TargetEvent *event, PyObject *stack) {
         write_subject(take, event->subject);
     }
     if (scribe_has_room()) {
-        uint64_t text = event_text_number(event, stack);
+        uint64_t text = event_text_number(event, record);
         PUT_NUMBERS(take->number, scribe_time(), text, (uint64_t)event->cause, event->consequence_of != 0,
                     event->cached, state, target->type == &native_target_type ? native_graph_of_event(take) : 0);
         spool_record(RECORD_EVENT, &scribe.fields);

@@ -168,7 +168,8 @@ void write_graph(Take *take, const GraphFacts *facts) {
                     (uint64_t)(facts->seconds * 1e9), facts->place.routine, facts->place.line + 1,
                     facts->place.offset + 1, facts->operations + 1, facts->guards + 1, facts->effects + 1);
         field_put_text(&scribe.fields, facts->name);
-        field_put_text(&scribe.fields, facts->end);
+        Slice end = scribe_mask(slice_of(facts->end), TEXT_IS_PROSE);
+        field_put_bytes(&scribe.fields, end.start, end.length);
         spool_record(RECORD_GRAPH, &scribe.fields);
     }
 }

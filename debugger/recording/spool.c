@@ -53,7 +53,7 @@ static size_t map_piece(uint8_t *place, uint64_t offset, size_t length) {
     slice_path(path, offset / spool.slice_size);
     off_t start = (off_t)(offset % spool.slice_size);
     length = Py_MIN(length, spool.slice_size - start);
-    int file = open(path, O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0666);
+    int file = open(path, O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW, S_IRUSR | S_IWUSR);
     if (file < 0) {
         return 0;
     }

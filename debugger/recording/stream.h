@@ -29,6 +29,7 @@ typedef struct {
     uint64_t epoch, calls, events, definitions_end, dropped_calls, dropped_events, dropped_written;
     size_t last_dropped; /* The length of the DROPPED record, if that is the last. */
     WordTable event_texts, threads;
+    size_t first_secrets; /* How many were known before anything was written. */
 } ScribeStream;
 extern ScribeStream scribe_stream;
 

@@ -120,6 +120,7 @@ void summarise_globals(Routine *routine, PyObject *globals) {
     FOR_EACH(name, routine->code->co_names) {
         OWNED value = PyDict_Check(globals) ? Py_XNewRef(PyDict_GetItem(globals, name)) : NULL;
         if (value != NULL) {
+            scribe_learn(name, value, 1);
             Reference key = summarise(name, 0);
             spool_entry(ENTRY_GLOBAL, 3, routine->recorded_as, key, summarise(value, SLOT_DEPTH - 1));
         }

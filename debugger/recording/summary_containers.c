@@ -59,6 +59,9 @@ static bool is_idle_field(PyObject *name, PyObject *value) {
 
 static void read_dict(Contents *contents, PyObject *dict, uint32_t limit, Encounter encounter) {
     contents->length = (uint64_t)PyDict_GET_SIZE(dict);
+    if (limit > 0 && scribe_masks() && is_environment(dict)) { /* An entry is written where the code reads it. */
+        return;
+    }
     bool has_own_order = !PyDict_CheckExact(dict) && contents->length > 1 && PyODict_Check(dict);
     if (limit > 0 && has_own_order && contents->length <= MOST_ITEMS && value_has_plain_keys(dict)) {
         OWNED items = PyObject_CallMethod((PyObject *)&PyODict_Type, "items", "O", dict);
@@ -89,6 +92,9 @@ static void read_contents(Contents *contents, PyObject *value, int manner, uint3
     contents->length = manner != AS_OPAQUE;
     contents->are_pairs = manner == AS_VIEW && PyDictItems_Check(value);
     contents->count = 0;
+    if (limit > 0 && manner != VALUE_INSTANCE) {
+        scribe_learn(NULL, value, 1);
+    }
     if (manner == VALUE_TUPLE || manner == VALUE_LIST || manner == VALUE_EXCEPTION) {
         read_sequence(contents, manner == VALUE_EXCEPTION ? ((PyBaseExceptionObject *)value)->args : value, limit);
     } else if (manner == VALUE_DICT) {

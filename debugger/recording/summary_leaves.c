@@ -18,7 +18,10 @@ Reference summarise_text(const char *text) {
 }
 
 Reference summary_described(PyObject *value, bool can_change) {
-    const char *text = value_describe(NULL, value, DETAIL_BRIEF);
+    /* A description is cut short, so a long string is masked first. */
+    OWNED shown = scribe_masks() ? secrets_mask_string(value, TEXT_IS_VALUE) : NULL;
+    scribe_absorb();
+    const char *text = value_describe(NULL, shown ? shown : value, DETAIL_BRIEF);
     return can_change && heap.target == NULL ? own_leaf(value, VALUE_TEXT, text, strlen(text))
                                              : summary_shared(VALUE_TEXT, text, strlen(text));
 }

@@ -1,6 +1,8 @@
 /* debugger/recording/summary_table.c: the summaries of the current scene, by their keys. */
 #include "debugger/recording/summary.h"
 
+#include "debugger/recording/masking.h"
+
 SummaryHeap heap;
 
 Summary *summary_under_or_new(uintptr_t key) {
@@ -26,6 +28,12 @@ void summaries_keep(PyObject *object) {
 }
 
 Reference summary_write(Summary *summary, ValueKind kind, const void *bytes, size_t length) {
+    static Buffer storage;
+    if (scribe_masks()) {
+        Slice masked = mask_leaf(kind, (Slice){bytes, length}, &storage);
+        bytes = masked.start;
+        length = masked.length;
+    }
     uint8_t *at = put_number(spool_begin_entry(ENTRY_VALUE, length + 1 + LONGEST_NUMBER), number_of_summary(summary));
     *at++ = summary->kind = kind;
     summary->is_written = true;

@@ -6,6 +6,7 @@
 
 #include "debugger/recording/scribe.h"
 #include "debugger/recording/spool.h"
+#include "debugger/support/secrets.h"
 #include "translator/views/rows.h"
 
 typedef struct {
@@ -148,6 +149,17 @@ bool target_catch_up(Take *take);
 
 /* The number of the graph that an event of our own translator's is about, or 0. */
 uint64_t native_graph_of_event(Take *take);
+
+/* ---- scribe_secrets.c ---- */
+
+/* False for the past of a live stop, which stays in memory and shows real values. The next two then do nothing. */
+bool scribe_masks(void);
+
+/* As secrets_mask(). The result is valid until the next call. */
+Slice scribe_mask(Slice text, TextKind kind);
+void scribe_learn(PyObject *name, PyObject *value, int depth);
+
+int scribe_clean_at_exit(void);
 
 /* ---- definitions.c ---- */
 

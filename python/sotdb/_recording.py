@@ -8,9 +8,10 @@ import sys
 import zlib  # noqa: F401 (The C code uses this and the next, and must not import in the middle of a translation.)
 
 from sotdb import _arrays, _forms, _operands  # noqa: F401
-from sotdb._core import VERSION, CommandError
+from sotdb._core import VERSION, CommandError, mask_arguments
 
 UNITS = {"": 1, "k": 1 << 10, "m": 1 << 20, "g": 1 << 30, "t": 1 << 40}
+OWNER_ONLY = 0o700
 PACKAGES = ("numpy", "torch", "paddle", "transformers")
 
 
@@ -33,7 +34,7 @@ def prepare(folder: str) -> tuple[str, int, int, bool]:
     slice_size = _size("SOTDB_RECORD_SLICE", "16M", "4K", "1G")
     limit = _size("SOTDB_RECORD_LIMIT", "1G", "64K", "1024T")
     try:
-        os.makedirs(path, exist_ok=True)
+        os.makedirs(path, OWNER_ONLY, exist_ok=True)
     except OSError as error:
         cause = "it is not a folder" if isinstance(error, FileExistsError) else error.strerror
         raise CommandError(f"cannot record in {folder}: {cause}") from None
@@ -57,7 +58,7 @@ def begin_stream(recording: str) -> tuple[str, str]:
     for attempt in itertools.count(1):
         folder = os.path.join(recording, name + f"-{attempt}" * (attempt > 1))
         try:
-            os.makedirs(folder)
+            os.makedirs(folder, OWNER_ONLY)
             break
         except FileExistsError:
             continue
@@ -70,7 +71,7 @@ def begin_stream(recording: str) -> tuple[str, str]:
         "pid": os.getpid(),
         "rank": rank,
         "world_size": _number_in("WORLD_SIZE", "PADDLE_TRAINERS_NUM", "OMPI_COMM_WORLD_SIZE", "SLURM_NTASKS"),
-        "argv": [str(word)[:200] for word in sys.argv[:40]],
+        "argv": [word[:200] for word in mask_arguments([str(word) for word in sys.argv])[:40]],
         "folder": os.path.realpath("/proc/self/cwd") if os.path.exists("/proc/self/cwd") else None,
         "packages": {name: str(version) for name, version in versions.items() if version is not None},
     }

@@ -180,6 +180,7 @@ void spell_guard(Words *words, uint32_t index) {
         break;
     case CHECK_VALUE:
     case CHECK_STATE:
+        note_guarded_value(segment, index, guard->expected);
         spell(words, is_a_question ? "" : " == %V", guard->expected);
         break;
     case CHECK_IDENTITY:

@@ -99,6 +99,7 @@ Event miss_of_guard(const Segment *segment, uint32_t index, PyObject *found) {
         return event;
     }
     Event event = miss_at(site_of_guard(segment, index), REASON_VALUE_CHANGED);
+    note_guarded_value(segment, index, found);
     event.detail = guard_text(segment, index);
     describe_change(&event, segment, &segment->guards.items[index], source_text(segment, index), found);
     return event;

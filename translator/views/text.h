@@ -32,6 +32,9 @@ PyObject *operand_text(const Segment *segment, Operand operand);
 PyObject *source_text(const Segment *segment, uint32_t index);
 PyObject *guard_text(const Segment *segment, uint32_t index);
 
+/* Tells the censor (translator/inspect.h) of a value, which may be NULL, that a guard has read. */
+void note_guarded_value(const Segment *segment, uint32_t index, PyObject *value);
+
 /* Of a guard on a type. Borrowed; NULL if the class no longer exists. */
 PyObject *expected_type(const Segment *segment, const Guard *guard);
 

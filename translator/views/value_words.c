@@ -1,6 +1,8 @@
 /* translator/views/value_words.c: places, types and values in words. */
 #include "translator/views/spelling.h"
 
+#include "translator/inspect.h"
+
 int site_line(Site site) {
     int line = site.code->annotations[site.instruction].position.line;
     return line > 0 ? line : site.code->object->co_firstlineno;
@@ -89,8 +91,24 @@ static bool is_printable(PyObject *value, int depth) {
     return printable || is_constant(value) || library_nature(Py_TYPE(value)) == NATURE_VALUE;
 }
 
+const Censor *translator_censor;
+
+static bool is_censored(PyObject *value) {
+    return translator_censor != NULL && (PyUnicode_Check(value) || PyBytes_Check(value) || PyTuple_Check(value));
+}
+
+void note_guarded_value(const Segment *segment, uint32_t index, PyObject *value) {
+    if (value != NULL && is_censored(value)) {
+        OWNED source = source_text(segment, index);
+        translator_censor->note(source, value);
+    }
+}
+
 static void spell_repr(Words *words, PyObject *value) {
     PyObject *text = is_printable(value, 0) ? PyObject_Repr(value) : NULL;
+    if (text != NULL && is_censored(value)) {
+        Py_SETREF(text, translator_censor->mask(text));
+    }
     if (text == NULL) {
         PyErr_Clear(); /* An int can be too long to print. */
         spell(words, "<%s>", Py_TYPE(value)->tp_name);

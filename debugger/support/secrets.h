@@ -1,0 +1,72 @@
+/* debugger/support/secrets.h: masks secrets. All that sotdb writes about a program passes through here first.
+ *
+ * A string is a secret for one of three reasons:
+ * - it is held under a name such as `api_key` (secrets/names.c);
+ * - it has the shape of a known credential, or is the password in a URL (secrets/shapes.c);
+ * - it is, or shares a long run with, a string that was found to be a secret earlier (secrets/known.c). That is how a
+ *   secret is followed into other variables, longer strings, slices and reprs that are cut short.
+ * So the work has two steps, *learning* and *masking*. Masking a text learns from that text too; a caller who has
+ * several texts or values learns from all before it masks any. The process's own environment and command line are
+ * always learned.
+ *
+ * A mask reads `<secret 2>`. The number counts the distinct texts that the process has masked, so a change shows, and
+ * nothing written depends on a secret's characters. Masked text can be masked again.
+ *
+ * Every call needs the GIL. None runs the program's code. Those that return no object set no exception. */
+#pragma once
+
+#include "debugger/triage/slice.h"
+
+typedef enum {
+    TEXT_IS_VALUE,  /* The contents of one of the program's strings. */
+    TEXT_IS_PROSE,  /* A message, a guard or a log, in which the program's strings stand in quotes. */
+    TEXT_IS_SOURCE, /* Code. Its masks have no number and the length of what they hide, so columns stay right. */
+} TextKind;
+
+/* ---- Learning ---- */
+
+/* A `name` may be a whole expression, such as "self.config['api_key']"; its last name counts. */
+bool secrets_may_be_under(Slice name);
+
+/* Learns from the value itself, and from the entries and fields that lie up to `depth` levels within it. `name` is a
+ * str or bytes, or else is ignored. Both may be NULL. */
+void secrets_learn_value(PyObject *name, PyObject *value, int depth);
+
+/* Learns from the variables of `__main__`, where a program mostly keeps its settings. */
+void secrets_learn_main(void);
+
+/* Learns from a dict of environment variables, whose keys and values are str or bytes. */
+void secrets_learn_environment(PyObject *variables);
+
+void secrets_learn_text(Slice text, TextKind kind);
+
+/* Learns from the prose in plain data: dicts, lists and tuples of str. */
+void secrets_learn_data(PyObject *data);
+
+/* How many secrets are known. */
+size_t secrets_count(void);
+
+/* ---- Masking ---- */
+
+/* Gives `text` itself if it has no secret, and otherwise the masked text, which replaces the contents of `storage`. */
+Slice secrets_mask(Slice text, TextKind kind, Buffer *storage);
+
+/* A new reference to a str or bytes, masked; to anything else, as it is. NULL gives NULL. */
+PyObject *secrets_mask_string(PyObject *string, TextKind kind);
+
+/* A new reference to plain data with its prose masked. Only the containers that differ are copies. NULL gives NULL. */
+PyObject *secrets_mask_data(PyObject *data);
+
+/* A new list of the words of a command line, masked. */
+PyObject *secrets_mask_arguments(PyObject *words);
+
+/* A new str: a line of source whose masks do not tell the length of a long secret, for a cause's signature. */
+PyObject *secrets_mask_statement(Slice line);
+
+/* Whether a text has a numbered mask in it. */
+bool secrets_are_masked_in(Slice text);
+
+/* ---- The environment, of which only the entries that the code reads may be written ---- */
+
+/* Whether a value is a dict that holds a process's environment, or a copy of it. */
+bool is_environment(PyObject *value);

@@ -1,0 +1,169 @@
+/* debugger/support/secrets/assignments.c: finds, in text, the values that are given to secret-like names.
+ *
+ *     password = 'x'      cfg['password'] == b'x'    "password": "x"     password: str = "x"
+ *     PASSWORD=x          ?password=x&               --password x        getenv("PASSWORD", "x")
+ *
+ * A value without quotes may be code, as in `login(password=password)`, which is left alone. */
+#include "debugger/support/secrets/parts.h"
+
+enum { LONGEST_NAME = 100, LONGEST_ANNOTATION = 60, LONGEST_LITERAL = 64 << 10, SHORTEST_UNQUOTED = 6 };
+
+typedef struct {
+    size_t start, end;
+    bool is_option, is_quoted;
+} Name;
+
+static size_t skip(Slice text, size_t position, const char *characters) {
+    while (is_one_of(character_at(text, position), characters)) {
+        position++;
+    }
+    return position;
+}
+
+static bool has_at(Slice text, size_t position, const char *piece) {
+    return position <= text.length && slice_starts(slice_from(text, position), piece);
+}
+
+/* Finds the contents of the string literal at `position`. JSON within JSON has a backslash before each quote. A
+ * literal that was cut short ends with its line. */
+static bool find_literal(Slice text, size_t position, Stretch *contents) {
+    size_t opening = skip(text, position, "bBrRuUfF");
+    size_t escapes = skip(text, opening, "\\") - opening;
+    char quote = character_at(text, opening + escapes);
+    if (opening - position > 2 || !is_quote(quote)) {
+        return false;
+    }
+    bool is_triple = character_at(text, opening + 1) == quote && character_at(text, opening + 2) == quote;
+    Slice closer = slice_between(text, opening, opening + (is_triple ? 3 : escapes + 1));
+    size_t start = opening + closer.length, end = start;
+    while (end < text.length && end - start < LONGEST_LITERAL && (is_triple || text.start[end] != '\n') &&
+           !(end + closer.length <= text.length && slice_same(slice_between(text, end, end + closer.length), closer))) {
+        end += text.start[end] == '\\' && end + 1 < text.length ? 2 : 1;
+    }
+    *contents = (Stretch){start, end};
+    Slice prefix = slice_between(text, position, opening);
+    return !(slice_has(prefix, "f") && slice_has(slice_between(text, start, end), "{"));
+}
+
+static size_t end_of_unquoted(Slice text, size_t position) {
+    while (position < text.length && (uint8_t)text.start[position] > ' ' &&
+           !is_one_of(text.start[position], "'\"`,;&()[]<>\\")) {
+        position++;
+    }
+    return position;
+}
+
+/* `separator` is ' ' after an option. */
+static bool is_value_and_not_code(Scan *scan, Name name, char separator, Stretch value) {
+    Slice text = scan->text, word = slice_between(text, value.start, value.end);
+    if (is_one_of(character_at(text, value.end), "([<") || slice_starts(word, "$") ||
+        (scan->kind == TEXT_IS_SOURCE && !scan_is_quoted(scan, name.start))) {
+        return false;
+    }
+    if (separator == ' ') {
+        return !slice_starts(word, "-") && (word.length >= SHORTEST_UNQUOTED || !is_plain_word(word));
+    }
+    bool is_tight = separator == '=' && value.start == name.end + 1;
+    bool is_argument = is_one_of(character_at(text, value.end), ",)") && !name.is_option;
+    return (is_tight && !is_argument) || (has_digit(word) && word.length >= SHORTEST_UNQUOTED) ||
+           (separator == ':' && scan->kind == TEXT_IS_PROSE && word.length >= SHORTEST_UNQUOTED &&
+            is_one_of(character_at(text, value.end), "\r\n") && !Py_ISUPPER(word.start[0]));
+}
+
+/* The place after the `=` of "name: annotation = ", or `position` if there is no such thing. */
+static size_t skip_annotation(Slice text, size_t position) {
+    size_t end = position;
+    while (end - position < LONGEST_ANNOTATION &&
+           (is_name_character(character_at(text, end)) || is_one_of(character_at(text, end), " .[]|"))) {
+        end++;
+    }
+    return end > position && has_at(text, end - 1, " = ") ? end + 2 : position;
+}
+
+/* The place after the `default=` of an `add_argument()` whose first argument ends at `position`; or `position`. */
+static size_t skip_to_default(Slice text, size_t position) {
+    Slice rest = slice_from(text, position);
+    rest.length = Py_MIN(rest.length, (size_t)LONGEST_NAME);
+    Slice value = slice_after(slice_before(rest, ")"), "default=");
+    return value.start != NULL ? (size_t)(value.start - text.start) : position;
+}
+
+/* Gives the separator that follows a name, or NUL, and where the value starts. */
+static char find_separator(Slice text, Name name, size_t *value) {
+    size_t position = skip(text, skip(text, name.end, name.is_quoted ? "\\'\"])" : ""), " ");
+    char separator = character_at(text, position);
+    if (separator == '=' || has_at(text, position, "!=") || has_at(text, position, ":=")) {
+        *value = skip(text, position + (character_at(text, position + 1) == '=' ? 2 : 1), " ");
+        return '=';
+    }
+    if (separator == ':') {
+        *value = skip_annotation(text, skip(text, position + 1, " "));
+        return ':';
+    }
+    if (separator == ',' && name.is_quoted) {
+        *value = skip(text, position + 1, " ");
+        *value = name.is_option ? skip_to_default(text, *value) : *value;
+        return ',';
+    }
+    *value = position;
+    return name.is_option && !name.is_quoted && position > name.end ? ' ' : '\0';
+}
+
+/* ("password", "secret", "token") lists names, where getenv("PASSWORD", "x") and ["--password", "x"] give values. */
+static bool is_value_after_comma(Name name, Slice word, Slice value) {
+    if (name.is_option) {
+        return !slice_starts(value, "-");
+    }
+    return secrecy_of_name(value, true) == NAME_IS_ORDINARY &&
+           (is_secret_under(NAME_MAY_BE_TOKEN, value) || (is_in_capitals(word) && !is_in_capitals(value)));
+}
+
+/* Returns how far it has read. */
+static size_t take_assignment(Scan *scan, Name name) {
+    Slice text = scan->text, word = slice_between(text, name.start, name.end);
+    Stretch value;
+    char separator = find_separator(text, name, &value.start);
+    if (separator == '\0' || secrecy_of_name(word, true) == NAME_IS_ORDINARY) {
+        return name.end;
+    }
+    /* In `print("Password:", x, "!")`, the quote after the separator closes a string. */
+    bool may_close = !name.is_quoted && scan->kind != TEXT_IS_VALUE && scan_is_quoted(scan, name.start) &&
+                     character_at(text, value.start) == scan->opener;
+    bool is_literal = !may_close && find_literal(text, value.start, &value);
+    if (!is_literal) {
+        value.end = end_of_unquoted(text, value.start);
+    }
+    Slice contents = slice_between(text, value.start, value.end);
+    bool is_setting = name.is_option || (is_in_capitals(word) && (!is_literal || name.is_quoted));
+    if (!is_secret_under(secrecy_of_name(word, is_setting), contents) ||
+        (separator == ',' && !(is_literal && is_value_after_comma(name, word, contents))) ||
+        (!is_literal && !is_value_and_not_code(scan, name, separator, value))) {
+        return name.end;
+    }
+    if (is_literal || !is_plain_word(contents)) { /* A bare word may be prose: "pass --token instead". */
+        remember_secret(contents);
+    }
+    scan_add(scan, value.start, value.end);
+    return value.end;
+}
+
+void find_assignments(Scan *scan) {
+    Slice text = scan->text;
+    for (size_t position = 0; position < text.length;) {
+        if (!is_name_character(text.start[position])) {
+            position++;
+            continue;
+        }
+        Name name = {position, position};
+        name.is_option = character_at(text, position - 1) == '-' && character_at(text, position - 2) == '-';
+        while (is_name_character(character_at(text, name.end)) ||
+               (is_one_of(character_at(text, name.end), name.is_option ? "-." : "-") &&
+                Py_ISALPHA(character_at(text, name.end + 1)))) {
+            name.end++;
+        }
+        size_t after = skip(text, name.end, "\\");
+        name.is_quoted = is_quote(character_at(text, after)) &&
+                         is_one_of(character_at(text, position - (name.is_option ? 3 : 1)), "'\".");
+        position = name.end - name.start <= LONGEST_NAME ? take_assignment(scan, name) : name.end;
+    }
+}

@@ -1,0 +1,146 @@
+/* debugger/support/secrets/known.c: remembers secrets, and finds them and their pieces in other text.
+ *
+ * Only hashes are kept: one of each whole secret, and one of each of its windows of 8 bytes. Letter case is ignored.
+ * So a search takes time in proportion to the text, however many secrets there are.
+ *
+ * A password may be an ordinary word, and a secret may have one in it. To keep the code readable, the less telling a
+ * match is, the more its place must suggest a value: see is_telling(). */
+#include "debugger/support/secrets/parts.h"
+
+#include "vm/table.h"
+
+enum {
+    WINDOW = 8,
+    SHORTEST_WITHIN_TEXT = 4, /* A shorter secret is found only as a whole string. */
+    SHORTEST_WITHIN_WORD = 6,
+    SHORTEST_PLAIN_PIECE = 12,
+    SHORTEST_CERTAIN = 16,
+    MOST_WINDOWS = 16 << 10, /* Of one secret. */
+};
+
+static struct {
+    WordTable wholes, windows;
+    uint32_t short_lengths[256]; /* By first character: a bit for the length of each secret that is not certain. */
+} known;
+
+static uint64_t hash_ignoring_case(Slice text) {
+    uint64_t hash = 0;
+    for (size_t index = 0; index < text.length; index++) {
+        hash = (hash ^ (uint8_t)Py_TOLOWER(text.start[index])) * 0x100000001B3U + 1;
+    }
+    return table_mix(hash, text.length);
+}
+
+static uint64_t slide(uint64_t window, char next) {
+    return window << 8 | (uint8_t)Py_TOLOWER(next);
+}
+
+size_t secrets_count(void) {
+    return known.wholes.count;
+}
+
+void remember_secret(Slice secret) {
+    uint64_t hash = hash_ignoring_case(secret), window = 0;
+    if (secret.length == 0 || table_get(&known.wholes, hash) != 0 || slice_has(secret, MASK_OPENING)) {
+        return;
+    }
+    bool is_kept = table_put(&known.wholes, hash, true);
+    if (secret.length < SHORTEST_CERTAIN) {
+        known.short_lengths[(uint8_t)Py_TOLOWER(secret.start[0])] |= 1U << secret.length;
+    }
+    for (size_t index = 0; index < Py_MIN(secret.length, (size_t)MOST_WINDOWS); index++) {
+        window = slide(window, secret.start[index]);
+        is_kept &= index + 1 < WINDOW || table_put(&known.windows, table_mix(window, 0), true);
+    }
+    if (!is_kept) { /* Going on would write the secret. */
+        Py_FatalError("sotdb: out of memory");
+    }
+}
+
+static bool is_whole_secret(Slice text) {
+    return table_get(&known.wholes, hash_ignoring_case(text)) != 0;
+}
+
+/* Whether the match is all of a value, or all that is within a pair of quotes. */
+static bool is_whole_string(const Scan *scan, size_t start, size_t end) {
+    char before = character_at(scan->text, start - 1);
+    return (scan->kind == TEXT_IS_VALUE && end - start == scan->text.length) ||
+           (is_quote(before) && character_at(scan->text, end) == before);
+}
+
+static bool is_telling(Scan *scan, size_t start, size_t end, bool is_whole) {
+    Slice match = slice_between(scan->text, start, end);
+    if (match.length >= SHORTEST_CERTAIN) {
+        return true;
+    }
+    if (!is_whole) {
+        return has_digit(match) || (match.length >= SHORTEST_PLAIN_PIECE && scan_is_quoted(scan, start));
+    }
+    if (match.length >= SHORTEST_WITHIN_WORD) {
+        return !is_plain_word(match) || scan_is_quoted(scan, start);
+    }
+    bool is_a_word = !Py_ISALNUM(character_at(scan->text, start - 1)) && !Py_ISALNUM(character_at(scan->text, end));
+    return is_whole_string(scan, start, end) ||
+           (match.length >= SHORTEST_WITHIN_TEXT && is_a_word && scan_is_quoted(scan, start));
+}
+
+static void find_short_secrets(Scan *scan) {
+    for (size_t start = 0; start < scan->text.length; start++) {
+        uint32_t lengths = known.short_lengths[(uint8_t)Py_TOLOWER(scan->text.start[start])];
+        for (; lengths != 0; lengths &= lengths - 1) {
+            size_t end = start + (size_t)__builtin_ctz(lengths);
+            if (end <= scan->text.length && is_whole_secret(slice_between(scan->text, start, end)) &&
+                is_telling(scan, start, end, true)) {
+                scan_add(scan, start, end);
+            }
+        }
+    }
+}
+
+static bool continues_a_secret(char character) {
+    return Py_ISALNUM(character) || character == '-';
+}
+
+/* What surrounds a mere piece may be the rest of a secret that is not known yet, so the mask covers its whole word. */
+static size_t add_run(Scan *scan, size_t start, size_t end) {
+    bool is_whole = is_whole_secret(slice_between(scan->text, start, end));
+    if (!is_telling(scan, start, end, is_whole)) {
+        return end;
+    }
+    while (!is_whole && is_one_of(scan->text.start[start], "'\"") && start + 1 < end) {
+        start++;
+    }
+    while (!is_whole && is_one_of(scan->text.start[end - 1], "'\"") && start + 1 < end) {
+        end--;
+    }
+    while (!is_whole && continues_a_secret(character_at(scan->text, start - 1))) {
+        start--;
+    }
+    while (!is_whole && continues_a_secret(character_at(scan->text, end))) {
+        end++;
+    }
+    scan_add(scan, start, end);
+    return end;
+}
+
+/* A run is a stretch in which every window is one of a secret's. */
+static void find_runs(Scan *scan) {
+    uint64_t window = 0;
+    size_t start = 0, end = 0, covered = 0;
+    for (size_t index = 0; index <= scan->text.length; index++) {
+        window = slide(window, character_at(scan->text, index));
+        if (index + 1 >= WINDOW && index < scan->text.length && table_get(&known.windows, table_mix(window, 0)) != 0) {
+            start = end == index ? start : index + 1 - WINDOW;
+            end = index + 1;
+        } else if (end == index && end > covered) {
+            covered = add_run(scan, start, end);
+        }
+    }
+}
+
+void find_known(Scan *scan) {
+    if (known.wholes.count > 0) {
+        find_short_secrets(scan);
+        find_runs(scan);
+    }
+}

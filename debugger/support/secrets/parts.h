@@ -1,0 +1,99 @@
+/* debugger/support/secrets/parts.h: what the files behind secrets.h share. */
+#pragma once
+
+#include "debugger/support/secrets.h"
+
+#define MASK_OPENING "<secret"
+
+static inline bool is_name_character(char character) {
+    return Py_ISALNUM(character) || character == '_';
+}
+
+static inline bool is_quote(char character) {
+    return character == '\'' || character == '"';
+}
+
+static inline bool is_one_of(char character, const char *characters) {
+    return character != '\0' && strchr(characters, character) != NULL;
+}
+
+/* NUL outside the text. An index that has gone below 0 is outside too. */
+static inline char character_at(Slice text, size_t index) {
+    return index < text.length ? text.start[index] : '\0';
+}
+
+static inline Slice slice_between(Slice text, size_t start, size_t end) {
+    return (Slice){text.start + start, end - start};
+}
+
+/* ---- names.c ---- */
+
+/* What a name says of the strings that it holds. */
+typedef enum {
+    NAME_IS_ORDINARY,
+    NAME_MAY_BE_KEY,   /* As `key`: only a string that looks random is a secret. */
+    NAME_MAY_BE_TOKEN, /* As `token`: so is any string that could be no word of a vocabulary. */
+    NAME_IS_SECRET,
+} Secrecy;
+
+/* A setting is an environment variable or an option, where `token` is no word of a vocabulary. */
+Secrecy secrecy_of_name(Slice name, bool is_setting);
+bool is_secret_under(Secrecy secrecy, Slice value);
+
+/* Whether it stands for a value and is none: "", "true", "${TOKEN}", or a mask. */
+bool is_placeholder(Slice value);
+
+bool has_digit(Slice text);
+bool is_in_capitals(Slice name);
+
+/* Whether most environments have a variable of this name. */
+bool is_usual_variable(Slice name);
+
+/* Only letters and underscores, so that the same characters may well be a name in the code. */
+bool is_plain_word(Slice text);
+
+/* ---- One pass over a text (mask.c) ---- */
+
+typedef struct {
+    size_t start, end;
+} Stretch;
+
+typedef struct {
+    Slice text;
+    TextKind kind;
+    Stretch *found; /* In no order, and they may overlap. */
+    size_t count, capacity;
+    /* How far scan_is_quoted() has read, and what is open there: a quote, '#' for a comment, or NUL. */
+    size_t position;
+    char opener;
+    bool is_triple;
+} Scan;
+
+void scan_add(Scan *scan, size_t start, size_t end);
+
+/* Whether a place is within a string or a comment. Asking for places in order takes linear time. */
+bool scan_is_quoted(Scan *scan, size_t position);
+
+/* Each adds what it finds to the scan. The first two learn it too. */
+void find_assignments(Scan *scan); /* assignments.c */
+void find_shapes(Scan *scan);      /* shapes.c */
+void find_known(Scan *scan);       /* known.c */
+
+/* ---- known.c ---- */
+
+void remember_secret(Slice secret);
+
+/* ---- objects.c ---- */
+
+/* Learns the environment and the command line, if either has changed. */
+void learn_from_process(void);
+
+void learn_arguments(PyObject *words);
+
+/* The bytes of a str, bytes or bytearray; absent for anything else. A str that is not ASCII leaves its encoding in
+ * `*holder`, which the caller releases. */
+Slice bytes_in(PyObject *value, PyObject **holder);
+
+/* ---- data.c ---- */
+
+PyObject *string_of_masked(Slice text);
