@@ -123,6 +123,7 @@ static bool is_event(const char *event, const char *typed) {
 }
 
 static bool is_wanted(const Request *request, PyObject *cause) {
+    TEXT_SCOPE;
     return (request->event == NULL || is_event(field_text(cause, "event"), request->event)) &&
            (request->reason == NULL || strstr(field_text(cause, "reason"), request->reason) != NULL) &&
            (request->translator == NULL || strcmp(field_text(cause, "translator"), request->translator) == 0) &&

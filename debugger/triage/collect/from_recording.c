@@ -56,14 +56,10 @@ static PyObject *graph_at(Playback *playback, Target *target, double time) {
     return Py_XNewRef(latest);
 }
 
-static void describe_fault(Collection *collection, Playback *playback) {
-    PyObject *position = field(collection->sighting, "position");
+static void describe_fault(Collection *collection, Playback *playback, RecordedPosition position) {
     Target target;
     TargetFrame frame;
-    bool is_there =
-        playback_seek(playback,
-                      (RecordedPosition){field_number(position, "instruction"), field_number(position, "event")},
-                      &target) == 0;
+    bool is_there = playback_seek(playback, position, &target) == 0;
     if (!is_there) {
         collection_lack(collection, "the state at the fault", NULL);
     } else if (target.type->frame(&target, 0, &frame) > 0 && frame.line == field_number(collection->cause, "line")) {
@@ -127,7 +123,7 @@ static void search_kernels_too(const Collection *collection) {
     }
 }
 
-static void collect_playback(Collection *collection, Playback *playback) {
+static void collect_playback(Collection *collection, Playback *playback, RecordedPosition position) {
     static const char *const told[] = {"sotdb", "python", "platform"};
     OWNED facts = playback_facts(playback);
     for (size_t index = 0; facts != NULL && index < COUNT_OF(told); index++) {
@@ -138,7 +134,7 @@ static void collect_playback(Collection *collection, Playback *playback) {
         field_set(collection->manifest, "position", Py_NewRef(field(collection->sighting, "position"))) < 0) {
         return;
     }
-    describe_fault(collection, playback);
+    describe_fault(collection, playback, position);
     OWNED texts = PyDict_New();
     note_source(playback, texts, field(collection->cause, "file"));
     FOR_EACH(frame, field(collection->cause, "stack")) {
@@ -154,10 +150,12 @@ static void collect_playback(Collection *collection, Playback *playback) {
 }
 
 void recording_collect(Collection *collection) {
-    OWNED_TEXT stream = text_copy(bytes_of(field(collection->intake, "path")));
-    Playback *playback = playback_open(stream);
+    const char *stream = bytes_of(field(collection->intake, "path"));
+    PyObject *place = field(collection->sighting, "position");
+    RecordedPosition position = {field_number(place, "instruction"), field_number(place, "event")};
+    Playback *playback = playback_open_at(stream, &position);
     if (playback != NULL) {
-        collect_playback(collection, playback);
+        collect_playback(collection, playback, position);
         playback_close(playback);
     }
     if (!PyErr_Occurred()) {
