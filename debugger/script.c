@@ -1,8 +1,8 @@
 #include "debugger/script.h"
 
-#include "debugger/support/protected.h"
-
 #include "debugger/commands/commands.h"
+#include "debugger/support/encoding.h"
+#include "debugger/support/protected.h"
 
 #include <fcntl.h>
 
@@ -33,20 +33,6 @@ static int read_bytes(const char *path, Buffer *contents) {
     return length < 0 ? fail("cannot read %s: %s", path, strerror(cause)) : 0;
 }
 
-/* By its byte order mark; or, as every script begins with an ASCII character, by where its zero bytes fall. */
-static const char *encoding_of(const char *bytes, size_t length) {
-    if (length >= 4 && (memcmp(bytes, "\xff\xfe\0\0", 4) == 0 || memcmp(bytes, "\0\0\xfe\xff", 4) == 0)) {
-        return "utf-32";
-    }
-    if (length >= 2 && (memcmp(bytes, "\xff\xfe", 2) == 0 || memcmp(bytes, "\xfe\xff", 2) == 0)) {
-        return "utf-16";
-    }
-    if (length >= 2 && (bytes[0] == '\0') != (bytes[1] == '\0')) {
-        return bytes[0] == '\0' ? "utf-16-be" : "utf-16-le";
-    }
-    return "utf-8";
-}
-
 /* The file as UTF-8 with "\n" line ends. The caller frees it. */
 static char *read_text(const char *path) {
     Buffer contents = {0};
@@ -57,7 +43,7 @@ static char *read_text(const char *path) {
         return NULL;
     }
     const char *encoding = encoding_of(bytes, length);
-    OWNED text = PyUnicode_Decode(bytes, (Py_ssize_t)length, encoding, "surrogateescape");
+    OWNED text = encoding ? PyUnicode_Decode(bytes, (Py_ssize_t)length, encoding, "surrogateescape") : NULL;
     if (text == NULL || PyUnicode_FindChar(text, 0, 0, PY_SSIZE_T_MAX, 1) != -1) {
         set_error("%s:1: this is not a text file in UTF-8 or UTF-16", path);
         return NULL;

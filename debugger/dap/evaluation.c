@@ -110,11 +110,11 @@ static int add_completions(PyObject *targets, const char *prefix, const char *ty
     size_t start;
     OWNED choices = complete_line(line + (line[0] == COMMAND_MARK), &start);
     start += line[0] == COMMAND_MARK;
-    int before = choices ? utf16_length(typed, start - strlen(prefix)) : 0;
+    int before = choices ? text_utf16_length(typed, start - strlen(prefix)) : 0;
     FOR_EACH(choice, choices) {
         if (list_add(targets, Py_BuildValue("{sssssisi}", "label", text_of(choice), "type", type, "start",
                                             server.first_column + before, "length",
-                                            utf16_length(typed, SIZE_MAX) - before)) < 0) {
+                                            text_utf16_length(typed, SIZE_MAX) - before)) < 0) {
             return -1;
         }
     }
@@ -128,12 +128,14 @@ static char *text_before_cursor(PyObject *arguments) {
          line > 1 && strchr(text, '\n') != NULL; line--) {
         text = strchr(text, '\n') + 1;
     }
-    size_t length = 0;
+    OWNED line = string_from(text_format("%.*s", (int)strcspn(text, "\n"), text));
+    Py_ssize_t length = 0;
     for (long units = field_number(arguments, "column") - server.first_column;
-         text[length] != '\0' && text[length] != '\n' && (units > 0 || (text[length] & 0xC0) == 0x80); length++) {
-        units -= utf16_length(text + length, 1);
+         line != NULL && units > 0 && length < PyUnicode_GET_LENGTH(line); length++) {
+        units -= PyUnicode_READ_CHAR(line, length) > 0xFFFF ? 2 : 1;
     }
-    return text_copy(text_format("%.*s", (int)length, text));
+    OWNED before = line ? PyUnicode_Substring(line, 0, length) : NULL;
+    return text_copy(bytes_of(before));
 }
 
 PyObject *answer_completions(PyObject *arguments) {

@@ -1,5 +1,7 @@
 #include "debugger/dap/members.h"
 
+#include "debugger/support/json.h"
+
 static bool is_number(PyObject *value, long minimum) {
     int overflow = 0;
     long number = PyLong_CheckExact(value) ? PyLong_AsLongAndOverflow(value, &overflow) : LONG_MAX;
@@ -61,7 +63,7 @@ static int check_member(PyObject *value, const Member *member) {
     }
     const char *expected = expectation(value, member->type);
     if (expected != NULL) {
-        OWNED written = call_python("json", "dumps", "O", value);
+        OWNED written = json_text(value, JSON_LINE);
         return fail("'%s' must be %s, not %s", member->name, expected, text_cut(text_of(written), 80));
     }
     if (member->type != MEMBER_OBJECTS) {

@@ -94,18 +94,9 @@ int line_from_client(long line) {
     return (int)Py_MIN(line + 1 - server.first_line, INT_MAX);
 }
 
-int utf16_length(const char *text, size_t length) {
-    int units = 0;
-    for (size_t index = 0; index < length && text[index] != '\0'; index++) {
-        unsigned char byte = text[index];
-        units += byte >= 0xF0 ? 2 : (byte & 0xC0) != 0x80;
-    }
-    return units;
-}
-
 static PyObject *column_to_client(SourceFile *file, int line, int column) {
     return PyLong_FromLong(server.first_column +
-                           utf16_length(bytes_of(source_raw_line(file, line)), Py_MAX(column, 0)));
+                           text_utf16_length(bytes_of(source_raw_line(file, line)), Py_MAX(column, 0)));
 }
 
 int span_describe(PyObject *object, SourceFile *file, Span span) {

@@ -15,6 +15,3 @@ int line_from_client(long line);
 
 /* Sets "line" and "column" in `object`, and "endLine" and "endColumn" where they are known. */
 int span_describe(PyObject *object, SourceFile *file, Span span);
-
-/* How many UTF-16 units the first `length` bytes of `text` make. */
-int utf16_length(const char *text, size_t length);

@@ -1,5 +1,7 @@
 #include "debugger/dap/wire.h"
 
+#include "debugger/support/json.h"
+
 #define LENGTH_FIELD "Content-Length:"
 
 void backlog_consume(Backlog *backlog, size_t length) {
@@ -87,7 +89,7 @@ static PyObject *parse_body(const char *bytes, size_t length) {
         return NULL;
     }
     OWNED text = PyUnicode_Decode(bytes, (Py_ssize_t)length, "utf-8-sig", NULL);
-    PyObject *value = text ? call_python("json", "loads", "O", text) : NULL;
+    PyObject *value = json_data(text);
     if (value == NULL) {
         OWNED error = PyErr_GetRaisedException();
         set_error("the message is not JSON: %s", text_cut(text_of(error), 200));
@@ -153,10 +155,7 @@ PyObject *wire_take(WireReader *reader, PyObject **culprit) {
 
 /* A lone surrogate is replaced, because strict parsers refuse the whole message for one. */
 int wire_put(Buffer *output, PyObject *message) {
-    OWNED dumps = python_attribute("json", "dumps");
-    OWNED arguments = dumps ? PyTuple_Pack(1, message) : NULL;
-    OWNED keywords = arguments ? Py_BuildValue("{sO}", "ensure_ascii", Py_False) : NULL;
-    OWNED text = keywords ? PyObject_Call(dumps, arguments, keywords) : NULL;
+    OWNED text = json_text(message, JSON_UNICODE);
     OWNED body = text ? PyUnicode_AsEncodedString(text, "utf-8", "replace") : NULL;
     if (body == NULL) {
         return -1;

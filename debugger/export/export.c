@@ -1,6 +1,7 @@
 #include "debugger/export/export.h"
 
 #include "debugger/support/draft.h"
+#include "debugger/support/json.h"
 
 static int export_text(Buffer *output, PyObject *entries) {
     FOR_EACH(entry, entries) {
@@ -68,12 +69,8 @@ static int export_json(Buffer *output, PyObject *entries) {
         }
     }
     OWNED document = graphs ? Py_BuildValue("{sisO}", "format", EXPORT_FORMAT, "graphs", graphs) : NULL;
-    OWNED dumps = document ? python_attribute("json", "dumps") : NULL;
-    OWNED options = dumps ? Py_BuildValue("{si}", "indent", 2) : NULL;
-    OWNED text = options ? PyObject_VectorcallDict(dumps, &document, 1, options) : NULL;
-    if (text != NULL) {
-        buffer_format(output, "%s\n", bytes_of(text));
-    }
+    OWNED text = json_text(document, JSON_INDENTED);
+    buffer_add(output, bytes_of(text));
     return text ? 0 : -1;
 }
 

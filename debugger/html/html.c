@@ -1,16 +1,14 @@
 #include "debugger/html/html.h"
 
 #include "debugger/console.h"
+#include "debugger/support/json.h"
 
 /* The page before and after its data. embed.cmake makes them from the files in page/. */
 extern const unsigned char html_page_opening[], html_page_closing[];
 
 /* JSON in ASCII, with no `<`. It can then neither end the element that holds it nor open a comment there. */
 static PyObject *inert_json(PyObject *data) {
-    OWNED dumps = python_attribute("json", "dumps");
-    OWNED arguments = PyTuple_Pack(1, data);
-    OWNED keywords = Py_BuildValue("{s(ss)}", "separators", ",", ":");
-    OWNED text = dumps && arguments && keywords ? PyObject_Call(dumps, arguments, keywords) : NULL;
+    OWNED text = json_text(data, JSON_COMPACT);
     return text ? PyObject_CallMethod(text, "replace", "ss", "<", "\\u003c") : NULL;
 }
 

@@ -124,7 +124,7 @@ static int copy_stream(Copy *copy, Bytes *from) {
     PyObject *words = field(facts, "argv");
     OWNED masked = secrets_mask_arguments(words);
     if (length_of(words) > 0 && (masked == NULL || PyObject_RichCompareBool(words, masked, Py_EQ) != 1)) {
-        OWNED rewritten = field_set(facts, "argv", Py_XNewRef(masked)) < 0 ? NULL : json_text(facts, false);
+        OWNED rewritten = field_set(facts, "argv", Py_XNewRef(masked)) < 0 ? NULL : json_text(facts, JSON_LINE);
         copy->has_masked = true;
         field_put_string(&copy->fields, rewritten);
         return rewritten ? 0 : -1;

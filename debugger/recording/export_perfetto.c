@@ -2,13 +2,13 @@
 #include "debugger/recording/export.h"
 #include "debugger/recording/reader.h"
 #include "debugger/support/draft.h"
+#include "debugger/support/json.h"
 
 enum { TRACE_FORMAT = 1 };
 
 typedef struct {
     FILE *file;
     Playback *playback;
-    PyObject *encode; /* json.dumps */
     int process;
     uint64_t origin; /* Times count from here, since a double has too few digits for microseconds since 1970. */
     bool has_events;
@@ -16,7 +16,7 @@ typedef struct {
 
 /* Writes all of an event but its closing brace, so that more may follow. `name` is a str, or None. */
 static int begin_event(Trace *trace, char phase, const char *category, PyObject *name, uint32_t thread, uint64_t time) {
-    OWNED quoted = PyObject_CallOneArg(trace->encode, name != NULL && PyUnicode_Check(name) ? name : Py_None);
+    OWNED quoted = json_text(name != NULL && PyUnicode_Check(name) ? name : Py_None, JSON_LINE);
     if (quoted == NULL) {
         return -1;
     }
@@ -32,7 +32,7 @@ static int begin_event(Trace *trace, char phase, const char *category, PyObject 
 /* Steals `arguments`. */
 static int end_event(Trace *trace, PyObject *arguments) {
     OWNED owned = arguments;
-    OWNED text = owned ? PyObject_CallOneArg(trace->encode, owned) : NULL;
+    OWNED text = json_text(owned, JSON_LINE);
     if (text != NULL) {
         (void)fprintf(trace->file, ",\"args\":%s}", PyUnicode_AsUTF8(text));
     }
@@ -170,12 +170,11 @@ static uint64_t find_origin(PyObject *streams) {
 }
 
 int export_perfetto(PyObject *streams, const char *path) {
-    OWNED encode = python_attribute("json", "dumps");
     Draft draft;
-    if (encode == NULL || draft_begin(&draft, path) < 0) {
+    if (draft_begin(&draft, path) < 0) {
         return -1;
     }
-    Trace trace = {draft.file, .encode = encode, .origin = find_origin(streams)};
+    Trace trace = {draft.file, .origin = find_origin(streams)};
     (void)fprintf(draft.file,
                   "{\"otherData\":{\"sotdb_format\":%d,\"began\":%.6f},\"displayTimeUnit\":\"ms\",\"traceEvents\":[",
                   TRACE_FORMAT, seconds_of(trace.origin));

@@ -214,14 +214,20 @@ static void write_out_sources(RowLog *log, uint64_t count) {
 }
 
 /* None if it is empty. */
+static PyObject *row_text(Bytes bytes) {
+    return bytes_left(bytes) == 0
+               ? Py_NewRef(Py_None)
+               : PyUnicode_DecodeUTF8((const char *)bytes.at, (Py_ssize_t)bytes_left(bytes), WORDS_ERRORS);
+}
+
+/* None if it is empty. */
 static PyObject *expanded(RowLog *log, Bytes form, PyObject *own) {
     Buffer text = {0};
     const char *source = bytes_of(own);
     expand(log, form, (Bytes){(const uint8_t *)source, (const uint8_t *)source + strlen(source)}, NOWHERE, &text);
-    PyObject *string = text.length == 0 ? Py_NewRef(Py_None)
-                                        : PyUnicode_DecodeUTF8(text.bytes, (Py_ssize_t)text.length, "surrogateescape");
-    free(text.bytes);
-    return string;
+    size_t length = text.length;
+    OWNED_TEXT bytes = buffer_take(&text);
+    return row_text((Bytes){(const uint8_t *)bytes, (const uint8_t *)bytes + length});
 }
 
 PyObject *graph_expand(Playback *playback, uint32_t graph, uint32_t piece, uint32_t offset, Bytes text) {
@@ -239,8 +245,7 @@ static PyObject *never_none(PyObject *string) {
 static PyObject *guard_row(RowLog *log, RowKind kind, uint32_t key, const RowFields *row) {
     write_out_sources(log, key + 1UL);
     Bytes own = source_at(log, key);
-    OWNED source = kind == ROW_CHECK ? expanded(log, row->fields[0], NULL)
-                                     : string_of_bytes(bytes_left(own) > 0 ? own : (Bytes){0});
+    OWNED source = kind == ROW_CHECK ? expanded(log, row->fields[0], NULL) : row_text(own);
     return source ? Py_BuildValue("{sNsOsO}", "text", never_none(expanded(log, row->fields[1], source)), "source",
                                   source, "in_place", kind == ROW_CHECK ? Py_True : Py_False)
                   : NULL;

@@ -36,48 +36,74 @@ void buffer_format(Buffer *buffer, const char *format, ...) {
     va_end(arguments);
 }
 
-/* Reads one character and returns its length in bytes, or 0 if it is not UTF-8. */
-static size_t decode(const char *text, size_t available, uint32_t *character) {
-    static const uint32_t smallest[] = {0, 0, 0x80, 0x800, 0x10000};
-    const unsigned char *bytes = (const unsigned char *)text;
-    size_t length = bytes[0] < 0x80 ? 1 : bytes[0] < 0xC0 ? 0 : bytes[0] < 0xE0 ? 2 : bytes[0] < 0xF0 ? 3 : 4;
-    if (length == 0 || length > available || bytes[0] >= 0xF8) {
-        return 0;
+/* Bytes that are not UTF-8 stand in a str as the code points U+DC80 to U+DCFF, as in Python's own file names. */
+static bool stands_for_byte(Py_UCS4 character) {
+    return character >= 0xDC80 && character <= 0xDCFF;
+}
+
+static PyObject *decode(const char *bytes, size_t length) {
+    return PyUnicode_DecodeUTF8(bytes, (Py_ssize_t)length, "surrogateescape");
+}
+
+static PyObject *or_abort(PyObject *object) {
+    if (object == NULL) {
+        Py_FatalError("sotdb: out of memory");
     }
-    *character = length == 1 ? bytes[0] : bytes[0] & (0xFFU >> (length + 1));
-    for (size_t index = 1; index < length; index++) {
-        if ((bytes[index] & 0xC0) != 0x80) {
-            return 0;
+    return object;
+}
+
+/* Adds the characters of a str from `start` to `end` as UTF-8. None of them may be a surrogate. */
+static void add_characters(Buffer *buffer, PyObject *string, Py_ssize_t start, Py_ssize_t end) {
+    if (PyUnicode_IS_ASCII(string)) {
+        buffer_append(buffer, (const char *)PyUnicode_DATA(string) + start, end - start);
+        return;
+    }
+    OWNED part = or_abort(PyUnicode_Substring(string, start, end));
+    OWNED bytes = or_abort(PyUnicode_AsUTF8String(part));
+    buffer_append(buffer, PyBytes_AS_STRING(bytes), PyBytes_GET_SIZE(bytes));
+}
+
+static bool is_unsafe(Py_UCS4 character, const char *allowed) {
+    if (character < 0x20) {
+        return character == 0 || strchr(allowed, (int)character) == NULL;
+    }
+    bool reorders = (character >= 0x2028 && character <= 0x202E) || (character >= 0x2066 && character <= 0x2069);
+    return reorders || (character >= 0x7F && character < 0xA0) || Py_UNICODE_IS_SURROGATE(character);
+}
+
+static void add_escape(Buffer *buffer, Py_UCS4 character) {
+    if (character == '\n' || character == '\r' || character == '\t') {
+        buffer_add(buffer, character == '\n' ? "\\n" : character == '\r' ? "\\r" : "\\t");
+    } else if (character <= 0xFF || stands_for_byte(character)) {
+        buffer_format(buffer, "\\x%02x", character & 0xFF);
+    } else {
+        buffer_format(buffer, "\\u%04x", character);
+    }
+}
+
+/* Adds a str as UTF-8. With `allowed`, it is escaped as by buffer_escape(). With NULL, it is kept exactly: bytes that
+ * were not UTF-8 are restored, and only a surrogate that stands for no byte is escaped. */
+static void add_string(Buffer *buffer, PyObject *string, const char *allowed) {
+    Py_ssize_t start = 0, length = PyUnicode_GET_LENGTH(string);
+    for (Py_ssize_t index = allowed == NULL && PyUnicode_IS_ASCII(string) ? length : 0; index < length; index++) {
+        Py_UCS4 character = PyUnicode_READ_CHAR(string, index);
+        if (allowed ? !is_unsafe(character, allowed) : !Py_UNICODE_IS_SURROGATE(character)) {
+            continue;
         }
-        *character = *character << 6 | (bytes[index] & 0x3F);
+        add_characters(buffer, string, start, index);
+        start = index + 1;
+        if (allowed == NULL && stands_for_byte(character)) {
+            buffer_append(buffer, &(char){(char)character}, 1);
+        } else {
+            add_escape(buffer, character);
+        }
     }
-    bool is_surrogate = *character >= 0xD800 && *character <= 0xDFFF;
-    return *character < smallest[length] || *character > 0x10FFFF || is_surrogate ? 0 : length;
+    add_characters(buffer, string, start, length);
 }
 
 void buffer_escape(Buffer *buffer, const char *bytes, size_t length, const char *allowed) {
-    size_t index = 0;
-    while (index < length && bytes[index] >= ' ' && bytes[index] <= '~') {
-        index++;
-    }
-    buffer_append(buffer, index > 0 ? bytes : "", index);
-    while (index < length) {
-        uint32_t character = 0;
-        size_t size = decode(bytes + index, length - index, &character);
-        bool is_control = character < 0x20 || (character >= 0x7F && character < 0xA0);
-        if (size == 0) {
-            buffer_format(buffer, "\\x%02x", (unsigned char)bytes[index]);
-        } else if ((character >= 0x2028 && character <= 0x202E) || (character >= 0x2066 && character <= 0x2069)) {
-            buffer_format(buffer, "\\u%04x", character);
-        } else if (!is_control || (character != 0 && character < 0x20 && strchr(allowed, (int)character) != NULL)) {
-            buffer_append(buffer, bytes + index, size);
-        } else if (character == '\n' || character == '\r' || character == '\t') {
-            buffer_add(buffer, character == '\n' ? "\\n" : character == '\r' ? "\\r" : "\\t");
-        } else {
-            buffer_format(buffer, "\\x%02x", character);
-        }
-        index += size > 0 ? size : 1;
-    }
+    OWNED string = or_abort(decode(length > 0 ? bytes : "", length));
+    add_string(buffer, string, allowed);
 }
 
 char *buffer_take(Buffer *buffer) {
@@ -124,48 +150,33 @@ const char *text_count(long count, const char *singular) {
     return text_format("%ld %s%s", count, singular, count == 1 ? "" : text_ends(singular, "s") ? "es" : "s");
 }
 
-/* Never leaves an exception; gives NULL if even the escaped form cannot be made. */
-static PyObject *encode(PyObject *string) {
-    PyObject *bytes = PyUnicode_AsEncodedString(string, "utf-8", "surrogateescape");
-    if (bytes == NULL) {
-        PyErr_Clear();
-        bytes = PyUnicode_AsEncodedString(string, "utf-8", "backslashreplace");
-        PyErr_Clear();
-    }
-    return bytes;
-}
-
-static bool is_ascii(PyObject *value) {
-    return value != NULL && PyUnicode_Check(value) && PyUnicode_IS_ASCII(value);
-}
-
 const char *bytes_of(PyObject *string) {
-    OWNED bytes = string && PyUnicode_Check(string) && !is_ascii(string) ? encode(string) : NULL;
     Buffer text = {0};
-    buffer_add(&text, bytes ? PyBytes_AS_STRING(bytes) : is_ascii(string) ? PyUnicode_DATA(string) : "");
+    if (string != NULL && PyUnicode_Check(string)) {
+        add_string(&text, string, NULL);
+    }
     return buffer_temporary(&text);
 }
 
 void buffer_add_text_of(Buffer *buffer, PyObject *value) {
-    if (is_ascii(value)) {
-        buffer_escape(buffer, PyUnicode_DATA(value), PyUnicode_GET_LENGTH(value), "");
+    if (value == NULL || value == Py_None) {
+        buffer_add(buffer, "");
+        return;
+    }
+    PyObject *pending = PyErr_GetRaisedException();
+    OWNED string = PyUnicode_Check(value) ? Py_NewRef(value) : PyObject_Str(value);
+    PyErr_SetRaisedException(pending);
+    if (string != NULL) {
+        add_string(buffer, string, "");
     } else {
-        buffer_add(buffer, text_of(value));
+        buffer_add(buffer, "<unprintable>");
     }
 }
 
 const char *text_of(PyObject *value) {
-    if (value == NULL || value == Py_None) {
-        return "";
-    }
-    if (is_ascii(value)) {
-        return text_escape(PyUnicode_DATA(value), PyUnicode_GET_LENGTH(value), "");
-    }
-    PyObject *pending = PyErr_GetRaisedException();
-    OWNED string = PyUnicode_Check(value) ? Py_NewRef(value) : PyObject_Str(value);
-    OWNED bytes = string ? encode(string) : NULL;
-    PyErr_SetRaisedException(pending);
-    return bytes ? text_escape(PyBytes_AS_STRING(bytes), PyBytes_GET_SIZE(bytes), "") : "<unprintable>";
+    Buffer text = {0};
+    buffer_add_text_of(&text, value);
+    return buffer_temporary(&text);
 }
 
 const char *text_join(PyObject *items, const char *separator) {
@@ -204,17 +215,23 @@ const char *text_suggestion(const char *word, PyObject *candidates) {
 }
 
 int text_width(const char *text) {
+    OWNED string = or_abort(string_from(text));
     int width = 0;
-    for (size_t length = strlen(text); length > 0;) {
-        uint32_t character = 0;
-        size_t size = decode(text, length, &character);
-        int columns = size > 1 ? wcwidth((wchar_t)character) : 1;
+    for (Py_ssize_t index = 0; index < PyUnicode_GET_LENGTH(string); index++) {
+        Py_UCS4 character = PyUnicode_READ_CHAR(string, index);
+        int columns = character < 0x80 ? 1 : wcwidth((wchar_t)character);
         width += columns < 0 ? 1 : columns;
-        size = size > 0 ? size : 1;
-        text += size;
-        length -= size;
     }
     return width;
+}
+
+int text_utf16_length(const char *text, size_t limit) {
+    OWNED string = or_abort(decode(text, strnlen(text, limit)));
+    int units = 0;
+    for (Py_ssize_t index = 0; index < PyUnicode_GET_LENGTH(string); index++) {
+        units += PyUnicode_READ_CHAR(string, index) > 0xFFFF ? 2 : 1;
+    }
+    return units;
 }
 
 bool text_starts(const char *text, const char *prefix) {
@@ -226,7 +243,7 @@ bool text_ends(const char *text, const char *suffix) {
 }
 
 PyObject *string_from(const char *text) {
-    return text ? PyUnicode_DecodeUTF8(text, (Py_ssize_t)strlen(text), "surrogateescape") : Py_NewRef(Py_None);
+    return text ? decode(text, strlen(text)) : Py_NewRef(Py_None);
 }
 
 const char *skip_spaces(const char *text) {

@@ -1,5 +1,5 @@
 /* debugger/support/text.h: builds strings, and makes any bytes or object safe to show. memory.h says how long temporary
- * text lives. */
+ * text lives. Python's codec does the decoding, so whatever escapes or measures text needs the GIL. */
 #pragma once
 
 #include "debugger/support/command_words.h"
@@ -51,6 +51,9 @@ const char *text_suggestion(const char *word, PyObject *candidates);
 
 /* The columns that escaped text takes on a terminal. */
 int text_width(const char *text);
+
+/* How many UTF-16 units, which editors count in, the first `limit` bytes of `text` make. */
+int text_utf16_length(const char *text, size_t limit);
 
 const char *skip_spaces(const char *text);
 

@@ -92,7 +92,7 @@ static int write_baseline(const Baseline *baseline, PyObject *rows) {
     OWNED document = PyErr_Occurred() ? NULL
                                       : Py_BuildValue("{sisssO}", "format", BASELINE_FORMAT_VERSION, "kind", "baseline",
                                                       "causes", entries);
-    OWNED text = json_text(document, true);
+    OWNED text = json_text(document, JSON_INDENTED);
     return text ? write_file(bytes_of(baseline->path), text) : -1;
 }
 

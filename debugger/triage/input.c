@@ -1,5 +1,7 @@
 #include "debugger/triage/input.h"
 
+#include "debugger/support/encoding.h"
+
 #include <fcntl.h>
 #include <sys/stat.h>
 
@@ -18,6 +20,22 @@ static bool file_starts(PyObject *file, const char *magic) {
     OWNED head = PyObject_CallMethod(file, "peek", "i", 8);
     PyErr_Clear(); /* The first read meets the same fault. */
     return head != NULL && text_starts(PyBytes_AS_STRING(head), magic);
+}
+
+/* Makes the file give UTF-8. A file that is in UTF-8 already is read as it lies, which is what makes a large log quick.
+ */
+static int recode(Input *input) {
+    OWNED head = PyObject_CallMethod(input->file, "peek", "i", 4);
+    PyErr_Clear(); /* The first read meets the same fault. */
+    const char *encoding = head ? encoding_of(PyBytes_AS_STRING(head), PyBytes_GET_SIZE(head)) : "utf-8";
+    if (encoding == NULL) {
+        return -1;
+    }
+    input->has_mark = strcmp(encoding, "utf-8-sig") == 0;
+    if (!text_starts(encoding, "utf-8")) {
+        Py_SETREF(input->file, call_python("codecs", "EncodedFile", "Osss", input->file, "utf-8", encoding, "replace"));
+    }
+    return input->file ? 0 : -1;
 }
 
 int input_open(Input *input, const char *path) {
@@ -40,10 +58,7 @@ int input_open(Input *input, const char *path) {
             Py_SETREF(input->file, call_python(compressions[index].module, "open", "O", input->raw));
         }
     }
-    if (input->file != NULL && (file_starts(input->file, "\xff\xfe") || file_starts(input->file, "\xfe\xff"))) {
-        Py_SETREF(input->file, call_python("codecs", "EncodedFile", "Osss", input->file, "utf-8", "utf-16", "replace"));
-    }
-    input->hash = input->file ? call_python("hashlib", "sha256", "") : NULL;
+    input->hash = input->file && recode(input) == 0 ? call_python("hashlib", "sha256", "") : NULL;
     return input->hash ? 0 : -1;
 }
 
@@ -89,8 +104,8 @@ static int fill(Input *input) {
     }
     OWNED view = PyMemoryView_FromMemory(into, length, PyBUF_READ);
     OWNED hashed = view ? PyObject_CallMethod(input->hash, "update", "O", view) : NULL;
-    if (input->size == 0 && slice_starts((Slice){into, length}, "\xef\xbb\xbf")) {
-        input->start = 3;
+    if (input->size == 0 && input->has_mark) { /* It counts in the hash, and is no part of the text. */
+        input->start = Py_MIN((size_t)length, sizeof u8"\ufeff" - 1);
     }
     input->end += length;
     input->size += length;
@@ -192,40 +207,9 @@ PyObject *input_json(Input *input, const char *name) {
     return PyErr_Occurred() ? NULL : json_parse((Slice){bytes, length}, name);
 }
 
-PyObject *json_parse(Slice text, const char *name) {
-    PyObject *document = call_python("json", "loads", "N", slice_string(text));
-    if (document == NULL && PyErr_ExceptionMatches(PyExc_RecursionError)) {
-        set_error("%s: its JSON nests too deeply", name);
-    } else if (document == NULL && PyErr_ExceptionMatches(PyExc_ValueError)) {
-        OWNED error = PyErr_GetRaisedException();
-        set_error("%s: this is not JSON: %s", name, text_cut(text_of(error), 200));
-    }
-    return document;
-}
-
-int json_check_format(PyObject *document, const char *name, const char *what, int newest) {
-    int format = slice_number(slice_of(field_text(document, "format"))); /* Tools rewrite 1 as 1.0 or "1". */
-    if (format < 1) {
-        return fail("%s: this is not %s, since it has no \"format\" number", name, what);
-    }
-    if (format > newest) {
-        return fail("%s: this is %s of format %d, and this sotdb reads up to format %d; upgrade sotdb", name, what,
-                    format, newest);
-    }
-    return 0;
-}
-
 PyObject *json_file_read(const char *path, const char *name, const char *what, int newest) {
     Input input;
     OWNED document = input_open(&input, path) < 0 ? NULL : input_json(&input, name);
     input_close(&input);
     return document == NULL || json_check_format(document, name, what, newest) < 0 ? NULL : Py_NewRef(document);
-}
-
-PyObject *json_text(PyObject *data, bool indented) {
-    OWNED dumps = data ? python_attribute("json", "dumps") : NULL;
-    OWNED arguments = dumps ? PyTuple_Pack(1, data) : NULL;
-    OWNED keywords = indented ? Py_BuildValue("{si}", "indent", 2) : PyDict_New();
-    OWNED text = arguments && keywords ? PyObject_Call(dumps, arguments, keywords) : NULL;
-    return text && indented ? PyUnicode_FromFormat("%U\n", text) : Py_XNewRef(text);
 }

@@ -3,7 +3,7 @@
  * Those that return an int give -1 with an error set on failure. */
 #pragma once
 
-#include "debugger/triage/slice.h"
+#include "debugger/support/json.h"
 
 /* A longer line is taken as several. */
 enum { LINE_LIMIT = 1 << 20 };
@@ -17,6 +17,7 @@ typedef struct {
     char *damage;    /* Why reading ended early, or NULL. */
     char *bytes;     /* bytes[start..end) has been read and not yet taken. */
     size_t start, end;
+    bool has_mark; /* It starts with the byte order mark of UTF-8. */
     bool ended;
 } Input;
 
@@ -41,13 +42,8 @@ PyObject *input_digest(Input *input);
 /* The same, of any bytes. */
 PyObject *digest_of(Slice bytes);
 
-/* Reads text, or the rest of an input, as JSON. Errors start with `name`. */
-PyObject *json_parse(Slice text, const char *name);
+/* Reads the rest of an input as JSON. Errors start with `name`. */
 PyObject *input_json(Input *input, const char *name);
 
-/* The same for a whole file, which must be an object with a "format" no newer than `newest`. `what` names its kind. */
+/* The same for a whole file, which must pass json_check_format(). */
 PyObject *json_file_read(const char *path, const char *name, const char *what, int newest);
-int json_check_format(PyObject *document, const char *name, const char *what, int newest);
-
-/* A new str of JSON, in ASCII: on one line, or indented and with a line end. */
-PyObject *json_text(PyObject *data, bool indented);

@@ -41,14 +41,10 @@ static PyObject *artifact_of(PyObject *file) {
 
 /* From Python's UTF-8 bytes to UTF-16 units that count from 1; 0 if the line is not to be had. */
 static long column_of(PyObject *place, const char *line_key, const char *column_key) {
-    long bytes = field_number(place, column_key), column = 1;
+    long bytes = field_number(place, column_key);
     SourceFile *file = bytes >= 0 ? source_named(field(place, "file")) : NULL;
     PyObject *line = file ? source_raw_line(file, (int)field_number(place, line_key)) : NULL;
-    const unsigned char *text = (const unsigned char *)bytes_of(line);
-    for (long index = 0; index < bytes && text[index] != '\0'; index++) {
-        column += ((text[index] & 0xC0) != 0x80) + (text[index] >= 0xF0);
-    }
-    return line ? column : 0;
+    return line ? 1 + text_utf16_length(bytes_of(line), bytes) : 0;
 }
 
 static PyObject *region_of(PyObject *place) {

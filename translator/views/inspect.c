@@ -161,9 +161,9 @@ PyObject *graph_effects(PyObject *graph) {
 
 static PyObject *row_field(const Row *row, int index) {
     size_t start = index == 0 ? 0 : row->ends[index - 1];
-    return row->words.failed ? PyErr_NoMemory()
-                             : PyUnicode_DecodeUTF8(row->words.bytes + start, (Py_ssize_t)(row->ends[index] - start),
-                                                    "surrogatepass");
+    return row->words.failed
+               ? PyErr_NoMemory()
+               : PyUnicode_DecodeUTF8(row->words.bytes + start, (Py_ssize_t)(row->ends[index] - start), WORDS_ERRORS);
 }
 
 static PyObject *inputs_of(const Segment *segment) {

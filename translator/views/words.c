@@ -24,7 +24,7 @@ void words_add_new(Words *words, PyObject *string) {
     if (string != NULL && PyUnicode_IS_ASCII(string)) {
         words_add_bytes(words, PyUnicode_DATA(string), PyUnicode_GET_LENGTH(string));
     } else {
-        PyObject *bytes = string == NULL ? NULL : PyUnicode_AsEncodedString(string, "utf-8", "surrogatepass");
+        PyObject *bytes = string == NULL ? NULL : PyUnicode_AsEncodedString(string, "utf-8", WORDS_ERRORS);
         words->failed |= bytes == NULL;
         PyErr_Clear();
         if (bytes != NULL) {
@@ -89,10 +89,9 @@ void spell(Words *words, const char *format, ...) {
 }
 
 PyObject *words_finish(Words *words) {
-    PyObject *text = words->failed ? PyErr_NoMemory()
-                     : words->length == 0
-                         ? PyUnicode_New(0, 0)
-                         : PyUnicode_DecodeUTF8(words->bytes, (Py_ssize_t)words->length, "surrogatepass");
+    PyObject *text = words->failed        ? PyErr_NoMemory()
+                     : words->length == 0 ? PyUnicode_New(0, 0)
+                                          : PyUnicode_DecodeUTF8(words->bytes, (Py_ssize_t)words->length, WORDS_ERRORS);
     PyMem_RawFree(words->bytes);
     *words = (Words){words->segment};
     return text;

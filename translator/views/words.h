@@ -6,6 +6,10 @@
 
 #include "translator/segment.h"
 
+/* The error handler with which words are both encoded and decoded, here and when a recording is read. It fails on no
+ * str and on no bytes, and what it writes is valid UTF-8. */
+#define WORDS_ERRORS "backslashreplace"
+
 /* What stands for a guard's source in a text with references. */
 enum {
     WORD_OWN_SOURCE = 1, /* That of the guard which is being described. */

@@ -3,6 +3,7 @@
  * They repeat what a log of a high enough level has told with more detail, and are then passed over. */
 #include "debugger/triage/logs/parsers.h"
 
+#include "debugger/support/json.h"
 #include "debugger/triage/noise.h"
 
 #define BREAKS "BreakGraphReasonInfo (breakgraph_reason):"
@@ -55,7 +56,7 @@ static PyObject *read_plain(Slice text) {
 /* The same from base64 of JSON, as SOT_SERIALIZE_INFO writes it. */
 static PyObject *read_serialized(Slice encoded) {
     OWNED bytes = call_python("base64", "b64decode", "y#", encoded.start, (Py_ssize_t)encoded.length);
-    OWNED document = bytes ? call_python("json", "loads", "O", bytes) : NULL;
+    OWNED document = json_data(bytes);
     PyErr_Clear();
     PyObject *classes = field(document, "breakgraph_reason");
     return classes && PyDict_Check(classes) ? Py_NewRef(classes) : NULL;

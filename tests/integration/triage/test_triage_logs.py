@@ -136,6 +136,8 @@ FORMS = {
     ),
     "byte order mark": lambda text: b"\xef\xbb\xbf" + text,
     "UTF-16": lambda text: text.decode().replace("\n", "\r\n").encode("utf-16"),
+    "UTF-16 without a mark": lambda text: text.decode().encode("utf-16-be"),
+    "emptied while it was written": lambda text: bytes(5002) + text,
     "no last line end": lambda text: text.rstrip(b"\n"),
     "cut-off end": lambda text: text + b"V1225 04:10:00.000000 9 torch/_dynamo/x.py:1] [9/0] [__graph_breaks] Graph br",
 }

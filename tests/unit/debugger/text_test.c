@@ -23,6 +23,12 @@ Test(text, temporary_text_lasts_until_its_scope_ends) {
     cr_expect_str_eq(first, "first 1");
 }
 
+Test(text, a_str_gives_its_bytes_back_and_any_other_surrogate_as_an_escape) {
+    OWNED string = python_evaluate("'caf\\xe9 \\udcff \\ud800\\n'");
+    cr_expect_str_eq(bytes_of(string), "caf\xc3\xa9 \xff \\ud800\n");
+    cr_expect_str_eq(text_of(string), "caf\xc3\xa9 \\xff \\ud800\\n");
+}
+
 Test(text, cuts_between_characters) {
     cr_expect_str_eq(text_cut("caf\xc3\xa9s", 4), "caf...");
     cr_expect_str_eq(text_cut("caf\xc3\xa9", 5), "caf\xc3\xa9");
