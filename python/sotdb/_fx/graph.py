@@ -18,6 +18,7 @@ from torch.fx.node import map_aggregate
 from sotdb import _arrays
 from sotdb._fx import checking
 from sotdb._fx.gradients import Differentiable
+from sotdb._fx.stages import Stage, chained, split
 from sotdb._fx.tracing import Function, Operation, storage_of, tensors_in, trace
 
 Tensors = Sequence[torch.Tensor]
@@ -160,6 +161,12 @@ class Graph:
     def compile(self, backend: str | Function, inputs: Tensors, is_checked: bool) -> Function:
         if is_checked:
             return _compile(backend, _module(self.inputs, self.operations, self.outputs), checking.copies(inputs))
+        stages = split(self.operations, self.outputs) if torch.is_grad_enabled() else []
+        if len(stages) > 1:
+            return chained(self.inputs, stages, self.outputs, functools.partial(_compile_stage, backend))
+        return self.compile_whole(backend, inputs)
+
+    def compile_whole(self, backend: str | Function, inputs: Tensors) -> Function:
         outputs, views = self.without_aliases()
         module = _module(self.inputs, self.operations, outputs)
         has_gradient = torch.is_grad_enabled() and any(fake.requires_grad for fake in outputs)
@@ -182,7 +189,7 @@ class Graph:
         wanted = {id(fake) for fake in self.outputs if sharers[storage_of(fake)] > 1}
         views: list[Operation] = []
         for each in reversed(self.operations):
-            operands = tensors_in((each.args, each.kwargs))
+            operands = each.operands
             made = [fake for fake in tensors_in(each.result) if id(fake) in wanted.difference(map(id, operands))]
             if made and not each.computes:
                 views.insert(0, each)
@@ -221,3 +228,18 @@ class Graph:
         outputs = [fake for key, fake in made.items() if everything or key in needed]
         compiled = _compile(backend, _module(self.inputs, first, outputs), checking.copies(inputs))
         return checking.compare(_module(self.inputs, first, outputs).forward, compiled, inputs, tolerance)
+
+
+def _compile_stage(backend: str | Function, stage: Stage, inputs: Tensors) -> Function:
+    """A stage is traced afresh, so that what earlier stages made are its leaves."""
+    graph = Graph()
+    fakes = {id(earlier): graph.input(tensor) for earlier, tensor in zip(stage.inputs, inputs)}
+    if not stage.is_worth_compiling or any(fake is None for fake in fakes.values()):
+        uncompiled: Function = _module(stage.inputs, stage.operations, stage.outputs).forward
+        return uncompiled
+    for each in stage.operations:
+        arguments = map_aggregate([*each.args, *each.kwargs.values()], lambda leaf: fakes.get(id(leaf), leaf))
+        result = graph.operation(each.function, list(arguments), tuple(each.kwargs), each.place)
+        fakes.update(zip(map(id, tensors_in(each.result)), tensors_in(result), strict=True))
+    graph.outputs = tensors_in([fakes[id(earlier)] for earlier in stage.outputs])
+    return graph.compile_whole(backend, inputs)

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple, cast
 
 import torch
 from torch._subclasses.fake_tensor import FakeTensorMode
+from torch.fx.immutable_collections import immutable_list
 from torch.fx.node import map_aggregate
 from torch.utils._python_dispatch import TorchDispatchMode
 
@@ -43,6 +44,7 @@ class Screen(TorchDispatchMode):  # type: ignore[misc]
         super().__init__()
         self.input_storages = input_storages
         self.operators: list[Any] = []
+        self.written: set[int] = set()
 
     def __torch_dispatch__(self, func: Any, kinds: Any, args: Any = (), kwargs: Any = None) -> Any:
         formals = func._schema.arguments
@@ -58,6 +60,7 @@ class Screen(TorchDispatchMode):  # type: ignore[misc]
             or any(storage_of(tensor) in self.input_storages for tensor in tensors_in(written))
         ):
             raise Unfit
+        self.written.update(map(storage_of, tensors_in(written)))
         if func.namespace != "prim":
             self.operators.append(func)
         return func(*args, **(kwargs or {}))
@@ -70,6 +73,12 @@ class Operation(NamedTuple):
     result: Any
     computes: bool  # It is more than a view, so it could raise for the data that it is given.
     place: dict[str, Any]
+    function: Function  # As the program called it.
+    written: set[int]  # The storages that it changes.
+
+    @property
+    def operands(self) -> list[torch.Tensor]:
+        return tensors_in((self.args, self.kwargs))
 
     @property
     def name(self) -> str:
@@ -96,8 +105,8 @@ def _target(function: Any, arguments: list[Any]) -> str | Function:
 
 
 def _plain(value: Any) -> Any:
-    if type(value) in (tuple, list, torch.Size):
-        return (list if type(value) is list else tuple)(map(_plain, value))
+    if type(value) in (tuple, list, immutable_list, torch.Size):
+        return (list if isinstance(value, list) else tuple)(map(_plain, value))
     if type(value) is slice:
         return slice(*map(_plain, (value.start, value.stop, value.step)))
     if type(value) not in LITERALS and not isinstance(value, (torch.Tensor, *VALUES)):
@@ -136,4 +145,5 @@ def trace(
     is_unusual = any(each.layout != torch.strided or each.is_meta for each in tensors_in(result))
     if warned or changes_a_flag or gives_nothing or is_unusual or kwargs.get("requires_grad"):
         return None
-    return Operation(target, args, kwargs, result, not all(each.is_view for each in screen.operators), place)
+    computes = not all(each.is_view for each in screen.operators)
+    return Operation(target, args, kwargs, result, computes, place, function, screen.written)
