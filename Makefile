@@ -26,7 +26,7 @@ SANITIZED_PYTHON = LD_PRELOAD="$$(gcc -print-file-name=libasan.so) $$(gcc -print
 	PYTHONMALLOC=malloc PYTHONPATH=$(SANITIZED)/python $(BIN)/python
 
 .PHONY: demo test test-unit test-integration test-sanitized test-versions lint format bench survey clean
-.PHONY: dist test-install test-editor fuzz environment development release-tools sanitized-build fuzz-build
+.PHONY: test-numpy dist test-install test-editor fuzz environment development release-tools sanitized-build fuzz-build
 
 demo: environment
 	@echo "setup: building sotdb into $(VENV)"
@@ -50,6 +50,10 @@ test-version-%:
 	@python=$$(tests/setup.sh interpreter $*) && tests/setup.sh build "$$python" .venv-$*
 	$(call install,.venv-$*,test)
 	.venv-$*/bin/python -m pytest $(PYTEST_FLAGS)
+
+test-numpy: environment
+	$(call install,$(VENV),test$(comma)oracle)
+	OPENBLAS_NUM_THREADS=1 $(BIN)/python tests/oracle/run_numpy.py
 
 test-install: release-tools
 	$(BIN)/python -m pytest -q tests/install

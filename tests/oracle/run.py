@@ -4,11 +4,8 @@ Each test method runs three times through one captured function, in its own proc
 capture, or is skipped, is left out. The exit status is 1 if one differs that docs/exactness.md does not list.
 """
 
-import argparse
-import collections
-import fnmatch
+import functools
 import importlib
-import json
 import os
 import re
 import sys
@@ -19,22 +16,13 @@ from pathlib import Path
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
 import sotdb
-from support.child import ChildFailed, in_child
+from oracle.tally import Tally, parse_arguments
 
 MODULES = """augassign binop bool class compare contains contextlib dataclasses decorators descr dict dictcomps
 enumerate except_star exception_variations exceptions fstring funcattrs generators grammar index isinstance iter
 keywordonlyarg list listcomps named_expressions opcodes patma positional_only_arg property raise range richcmp scope set
 slice super tuple type_params unpack with yield_from""".split()
 NEWER_MODULES = {"type_params": (3, 12)}
-ROUNDS = 3
-SECONDS_PER_TEST = 600
-MANUAL = Path(__file__).resolve().parents[2] / "docs" / "exactness.md"
-
-
-def known_differences():
-    """The patterns in the manual's table."""
-    rows = re.findall(r"^\| (`test_.*?) \|", MANUAL.read_text(), re.MULTILINE)
-    return [pattern for row in rows for pattern in re.findall(r"`(.*?)`", row)]
 
 
 def methods_of(suite):
@@ -46,94 +34,36 @@ def methods_of(suite):
             yield test
 
 
-def run_rounds(test, capture):
-    """Return ("passed", "skipped" or "failed", a traceback, the counters after each round)."""
+def run_once(test, replacement):
     os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
-    kind, name = type(test), test._testMethodName
-    captured = capture(getattr(kind, name))
-    sotdb.reset()
-    counters = []
-    for _ in range(ROUNDS):
-        instance, result = kind(name), unittest.TestResult()
-        instance._callTestMethod = lambda method, instance=instance: captured(instance)
-        unittest.TestSuite([instance]).run(result)
-        counters.append(sotdb.stats())
-        if not result.wasSuccessful():
-            problems = result.errors + result.failures
-            return "failed", problems[0][1] if problems else "an unexpected success", counters
-        if result.skipped:
-            return "skipped", "", counters
-    if sotdb.stats()["inner_errors"]:
-        return "failed", "an InnerError", counters
-    return "passed", "", counters
+    instance, result = type(test)(test._testMethodName), unittest.TestResult()
+    instance._callTestMethod = lambda method: replacement(instance)
+    unittest.TestSuite([instance]).run(result)
+    if not result.wasSuccessful():
+        problems = result.errors + result.failures
+        return "failed", problems[0][1] if problems else "an unexpected success"
+    return "skipped" if result.skipped else "passed", ""
 
 
-def outcome_of(test, capture):
-    try:
-        return in_child(run_rounds, test, capture, seconds=SECONDS_PER_TEST)
-    except ChildFailed as failure:
-        return "failed", str(failure), None
-
-
-def check(test, totals, differences, name):
-    verdict, detail, counters = outcome_of(test, sotdb.capture)
-    if verdict == "skipped" or (verdict == "failed" and outcome_of(test, lambda method: method)[0] != "passed"):
-        totals["left_out"] += 1
-        return
-    totals["tests"] += 1
-    if verdict == "failed":
-        differences[name] = detail
-        return
-    totals["passed"] += 1
-    totals["executed"] += counters[0]["instructions"] > 0
-    totals["whole"] += counters[0]["instructions"] > 0 and counters[0]["fallbacks"] == 0
-    totals["replayed"] += counters[-1]["replays"] > 0
-
-
-def run(modules, text):
-    totals, differences = collections.Counter(), {}
+def run(modules, pattern):
+    tally = Tally()
     sotdb.capture(tuple)()  # The first call fills the tables, which the children inherit.
     for module in modules:
         if sys.version_info >= NEWER_MODULES.get(module, (3, 0)):
             suite = unittest.defaultTestLoader.loadTestsFromModule(importlib.import_module(f"test.test_{module}"))
             for test in methods_of(suite):
                 name = f"test_{module}.{type(test).__name__}.{test._testMethodName}"
-                if text in name:
-                    check(test, totals, differences, name)
-    return totals, differences
+                if re.search(pattern, name):
+                    tally.check(name, getattr(type(test), test._testMethodName), functools.partial(run_once, test))
+    return tally
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("modules", nargs="*", default=MODULES, help="such as `generators`; the default is all")
-    parser.add_argument("-k", default="", metavar="TEXT", help="only tests whose name contains this")
-    parser.add_argument("-v", action="store_true", help="show each difference's traceback")
-    parser.add_argument("--json", action="store_true")
-    arguments = parser.parse_args()
-
+    arguments = parse_arguments(__doc__, "generators")
     with tempfile.TemporaryDirectory() as scratch:
         os.chdir(scratch)
-        totals, differences = run(arguments.modules, arguments.k)
-    known = known_differences()
-    unlisted = {
-        name: detail
-        for name, detail in differences.items()
-        if not any(fnmatch.fnmatchcase(name, pattern) for pattern in known)
-    }
-    if arguments.json:
-        print(json.dumps({**totals, "unlisted": unlisted}))
-    else:
-        for name, detail in differences.items():
-            shown = detail if arguments.v else detail.strip().splitlines()[-1][:150]
-            print(f"{'DIFFERS' if name in unlisted else 'known'} {name}: {shown}")
-        share = {name: f"{totals[name]} ({totals[name] / max(totals['tests'], 1):.1%})" for name in totals}
-        print(
-            f"CPython {sys.version.split()[0]}: {totals['tests']} tests, {share.get('passed', 0)} passed, "
-            f"{share.get('executed', 0)} ran in the executor, {share.get('whole', 0)} "
-            f"with no fallback in any callee either, {share.get('replayed', 0)} had a replay; "
-            f"{totals['left_out']} left out"
-        )
-    return 1 if unlisted or not totals["tests"] else 0
+        tally = run(arguments.modules or MODULES, arguments.k)
+    return tally.report(f"CPython {sys.version.split()[0]}", arguments)
 
 
 if __name__ == "__main__":
