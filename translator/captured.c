@@ -1,6 +1,7 @@
 /* translator/captured.c: the callable that `sotdb.capture` returns. It passes for the one that it wraps. */
 #include "translator/backends/backends.h"
 #include "translator/translation.h"
+#include "vm/recursion.h"
 
 #include <structmember.h>
 
@@ -36,11 +37,16 @@ void captured_drop_cache(Captured *captured) {
 }
 
 static PyObject *captured_call(PyObject *self, PyObject *const *arguments, size_t count, PyObject *keywords) {
-    if (Py_EnterRecursiveCall("")) {
+    Captured *captured = (Captured *)self;
+    PyThreadState *thread = PyThreadState_Get();
+    Depth entry = {0, C_CALLS_PER_ENTRY}; /* Python would call a plain function without going through C. */
+    if (!recursion_grant_if_safe(thread, entry)) {
         return NULL;
     }
-    PyObject *result = translation_call((Captured *)self, arguments, count, keywords);
-    Py_LeaveRecursiveCall();
+    PyObject *result = recursion_limit_is_near(thread)
+                           ? PyObject_Vectorcall(captured->wrapped, arguments, count, keywords)
+                           : translation_call(captured, arguments, count, keywords);
+    recursion_take_back(thread, entry);
     return result;
 }
 

@@ -1,5 +1,6 @@
 /* translator/generators.c: generators that native code resumes, which includes their destructors. */
 #include "translator/translation.h"
+#include "vm/recursion.h"
 
 static Recording *recording_beneath(void) {
     return this_thread.observing > 0 || this_thread.current == NULL ? NULL : this_thread.current->recording;
@@ -45,6 +46,22 @@ static RunStatus record_cleanup(Recording *recording, const Resumption *resumpti
     return status;
 }
 
+/* With no recorder, the executor resumes the generators that this one draws on in its own loop. */
+static RunStatus run_untranslated(const Resumption *resumption, PyObject **result) {
+    static const volatile _Atomic bool never;
+    static const ExecutorHooks no_hooks;
+    PyThreadState *thread = PyThreadState_Get();
+    Executor executor = {.owner = resumption->owner,
+                         .thread = thread,
+                         .outer_handling = thread->exc_info,
+                         .hooks = &no_hooks,
+                         .stepping = &never};
+    RunStatus status = resumption_enter(&executor, resumption);
+    status = status == RUN_GOING ? executor_run(&executor) : status;
+    *result = status == RUN_RAISED ? NULL : executor.result;
+    return status;
+}
+
 static RunStatus run_generator(const Resumption *resumption, PyObject **result) {
     Recording *recording = recording_beneath();
     if (recording != NULL && resumption->dropped && was_made_in(recording, resumption->frame) &&
@@ -52,7 +69,8 @@ static RunStatus run_generator(const Resumption *resumption, PyObject **result) 
         return record_cleanup(recording, resumption, result);
     }
     warn_of_unseen_code(resumption->frame);
-    return translation_resume(resumption, result);
+    return recursion_is_tight(PyThreadState_Get()) ? run_untranslated(resumption, result)
+                                                   : translation_resume(resumption, result);
 }
 
 const GeneratorHooks translation_generator_hooks = {run_generator, warn_of_unseen_code};

@@ -2,6 +2,7 @@
 
 #include "vm/objects.h"
 #include "vm/operations.h"
+#include "vm/recursion.h"
 #include "vm/table.h"
 
 /* The shell must know whether it has started or ended, so the executor steps it with the core only echoing. */
@@ -15,7 +16,8 @@ struct Generator {
     PyObject *thrown;
     Echo echo;
     bool started, running, holds_shell;
-    bool dropped; /* See Resumption. A generator hands it on to the one that it delegates to. */
+    int8_t shell_state; /* What it was before the executor took hold of the shell. */
+    bool dropped;       /* See Resumption. A generator hands it on to the one that it delegates to. */
 };
 
 GeneratorHooks generator_hooks;
@@ -23,8 +25,31 @@ GeneratorHooks generator_hooks;
 static PyTypeObject core_type;
 static WordTable cores; /* By the address of the shell. */
 
+/* What running the shell as far as a method of its core costs. */
+static const Depth shell_depth = {1, C_CALLS_PER_ENTRY + 1};
+
+/* Where a generator says whether it is running. From 3.14 the layout of 3.13 is no longer in a public header. */
+static int8_t *state_of(PyObject *shell) {
+#if PYTHON_AT_LEAST(14)
+    typedef struct {
+        PyObject_HEAD PyObject *weak_references, *name, *qualified_name;
+        _PyErr_StackItem handling;
+        PyObject *finalizer;
+        char flags[3];
+        int8_t state;
+    } Layout;
+    return &((Layout *)shell)->state;
+#else
+    return &((PyGenObject *)shell)->gi_frame_state;
+#endif
+}
+
+enum { STATE_RUNNING = 0 };
+
 static void echo(Generator *generator, Echo what) {
     PyObject *pending = PyErr_GetRaisedException(), *nothing = NULL;
+    PyThreadState *thread = PyThreadState_Get();
+    recursion_grant(thread, shell_depth);
     Py_INCREF(generator);
     generator->echo = what;
     if (PyIter_Send(generator->shell, Py_None, &nothing) == PYGEN_ERROR) {
@@ -35,6 +60,7 @@ static void echo(Generator *generator, Echo what) {
         PyErr_Clear();
     }
     generator->echo = ECHO_NONE;
+    recursion_take_back(thread, shell_depth);
     Py_XDECREF(nothing);
     Py_DECREF(generator);
     PyErr_SetRaisedException(pending);
@@ -173,6 +199,9 @@ Frame *generator_activate(Generator *generator) {
     }
     generator->holds_shell = true;
     Py_INCREF(generator->shell);
+    /* CPython then refuses to resume the shell, which could not raise that error itself and live on. */
+    generator->shell_state = *state_of(generator->shell);
+    *state_of(generator->shell) = STATE_RUNNING;
     return activate(generator);
 }
 
@@ -191,6 +220,9 @@ static void deactivate(Frame *frame, bool finished) {
     frame->slots[SLOT_SUBJECT] = NULL;
     frame->caller = NULL;
     generator->running = generator->holds_shell = false;
+    if (shell != NULL) {
+        *state_of(shell) = generator->shell_state;
+    }
     if (finished) {
         release_frame(generator);
         if (shell != NULL) {
@@ -234,7 +266,11 @@ static bool throw_into_delegate(Generator *generator) {
         generator_hooks.before_native_cleanup(frame);
     }
     generator->running = true;
+    PyThreadState *thread = PyThreadState_Get();
+    Depth direct = {0, 1}; /* CPython goes to a generator's C function directly. */
+    recursion_grant(thread, direct);
     PyObject *answer = method == NULL ? NULL : PyObject_Vectorcall(method, &generator->thrown, !closing, NULL);
+    recursion_take_back(thread, direct);
     generator->running = false;
     Py_XDECREF(method);
     if (answer != NULL && closing) {
@@ -257,10 +293,7 @@ static bool throw_into_delegate(Generator *generator) {
 }
 
 /* Runs to the next yield (True) or to the end (False), leaving the value for take(). */
-static PyObject *core_advance(Generator *generator, PyObject *unused) {
-    if (generator->echo != ECHO_NONE || generator->frame == NULL) {
-        return PyBool_FromLong(generator->echo == ECHO_START);
-    }
+static PyObject *advance(Generator *generator) {
     if (generator->running) {
         return PyErr_Format(PyExc_ValueError, "generator already executing");
     }
@@ -286,6 +319,19 @@ static PyObject *core_advance(Generator *generator, PyObject *unused) {
     RunStatus status = generator_hooks.run(&resumption, &result);
     Py_XSETREF(generator->value, result);
     return status == RUN_RAISED ? NULL : PyBool_FromLong(status == RUN_YIELDED);
+}
+
+static PyObject *core_advance(Generator *generator, PyObject *unused) {
+    PyThreadState *thread = PyThreadState_Get();
+    if (generator->echo != ECHO_NONE || generator->frame == NULL) {
+        return PyBool_FromLong(generator->echo == ECHO_START);
+    }
+    if (!recursion_grant_if_safe(thread, shell_depth)) {
+        return NULL;
+    }
+    PyObject *has_yielded = advance(generator);
+    recursion_take_back(thread, shell_depth);
+    return has_yielded;
 }
 
 static PyObject *core_take(Generator *generator, PyObject *unused) {

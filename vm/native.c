@@ -1,14 +1,22 @@
 #include "vm/native.h"
 
+#include "vm/counting.h"
 #include "vm/objects.h"
+#include "vm/recursion.h"
 
 #include <frameobject.h>
+
+/* Once the C stack is short, only this many of the innermost frames get a stand-in. */
+enum { FEW_STAND_INS = 8 };
+enum { C_CALLS_PER_STAND_IN = C_CALLS_PER_ENTRY + 1 };
 
 /* What the innermost stand-in of this thread does when it calls back. */
 typedef struct {
     const Call *call; /* NULL to do nothing. */
     Frame **frames;   /* Those still to be given a stand-in, innermost first. */
     int frame_count;
+    PyThreadState *thread;
+    Depth overhead; /* What the stand-ins have cost by the time of the call, beyond the frames that they stand for. */
     PyObject *result, *exception;
 } Job;
 
@@ -168,6 +176,16 @@ static inline PyObject *run_job_call(const Call *call) {
                : call_run(call);
 }
 
+/* CPython's specialized calls of C functions count for nothing, where a call from C counts for one. */
+static inline PyObject *call_at_plain_depth(const Job *job) {
+    bool is_in_c = is_builtin_function(job->call->callable) || Py_IS_TYPE(job->call->callable, &PyMethodDescr_Type);
+    Depth extra = {job->overhead.frames, job->overhead.c_calls + (is_in_c ? 1 : C_CALLS_PER_ENTRY)};
+    recursion_grant(job->thread, extra);
+    PyObject *result = run_job_call(job->call);
+    recursion_take_back(job->thread, extra);
+    return result;
+}
+
 static PyObject *call_back(PyObject *unused, PyObject *nothing) {
     Job *job = current_job;
     if (job == NULL) {
@@ -176,7 +194,7 @@ static PyObject *call_back(PyObject *unused, PyObject *nothing) {
     current_job = NULL;
     if (job->frame_count > 0) {
         run_next_frame(job);
-    } else if ((job->result = job->call == NULL ? Py_NewRef(Py_None) : run_job_call(job->call)) == NULL) {
+    } else if ((job->result = job->call == NULL ? Py_NewRef(Py_None) : call_at_plain_depth(job)) == NULL) {
         keep_exception(job);
     }
     Py_RETURN_NONE;
@@ -190,27 +208,59 @@ static PyObject *finish(Job *job) {
 }
 
 PyObject *native_call_at(Code *code, int instruction, PyObject *globals, const Call *call) {
-    Job job = {.call = call};
+    Job job = {.call = call, .thread = PyThreadState_Get(), .overhead = {0, C_CALLS_PER_STAND_IN}};
     run_beneath(&job, stand_in_for(code, instruction), globals, globals);
     return finish(&job);
 }
 
+/* The stand-ins themselves never meet the recursion limit. The call does where it would beneath `depth` real frames. */
+static void run_beneath_frames(Job *job, int depth) {
+    enum { SPARE_FRAMES = 10 };
+    Depth cost = {job->frame_count + SPARE_FRAMES, job->frame_count * C_CALLS_PER_STAND_IN};
+    job->overhead = (Depth){-SPARE_FRAMES - depth};
+    if (!recursion_grant_if_safe(job->thread, cost)) {
+        keep_exception(job);
+        return;
+    }
+    run_next_frame(job);
+    recursion_take_back(job->thread, cost);
+}
+
+/* A stand-in that had the frame's locals would refer to the object too. */
+static PyObject *call_with_plain_count(Frame *frame, const Call *call, PyObject *counted) {
+    Py_ssize_t hidden = hide_surplus_references(frame, counted);
+    Frame *visible = frame_visible(frame);
+    PyObject *result = visible == NULL ? call_run(call)
+                                       : native_call_at(visible->code, visible->current, frame_globals(visible), call);
+    Py_SET_REFCNT(counted, Py_REFCNT(counted) + hidden);
+    return result;
+}
+
 Outcome native_call(Executor *executor, const Call *call) {
     Pause *pause = &executor->pause;
-    Job job = {.call = call, .result = pause->early_result, .exception = pause->early_exception};
+    Job job = {call, .thread = executor->thread, .result = pause->early_result, .exception = pause->early_exception};
     pause->early_result = pause->early_exception = NULL;
     if (job.result != NULL || job.exception != NULL) {
         return outcome_of(executor, finish(&job));
     }
-    if ((job.frames = PyMem_Malloc((executor->frame->depth + 1) * sizeof(Frame *))) == NULL) {
+    int most = executor->frame->depth + 1;
+    most = most > FEW_STAND_INS && c_stack_is_short() ? FEW_STAND_INS : most;
+    if ((job.frames = PyMem_Malloc(most * sizeof(Frame *))) == NULL) {
         return outcome_of(executor, PyErr_NoMemory());
     }
-    for (Frame *frame = frame_visible(executor->frame); frame != NULL; frame = frame_visible(frame->caller)) {
+    Frame *frame = frame_visible(executor->frame);
+    for (; frame != NULL && job.frame_count < most; frame = frame_visible(frame->caller)) {
         job.frames[job.frame_count++] = frame;
     }
-    if (job.frame_count > 0) {
-        run_next_frame(&job);
-    } else if ((job.result = call_run(call)) == NULL) {
+    PyObject *counted = counted_object(call);
+    if (counted != NULL) {
+        job.result = call_with_plain_count(executor->frame, call, counted);
+    } else if (job.frame_count > 0) {
+        run_beneath_frames(&job, job.frame_count + (frame == NULL ? 0 : frame->depth + 1));
+    } else {
+        job.result = call_run(call);
+    }
+    if (job.result == NULL && job.exception == NULL) {
         keep_exception(&job);
     }
     PyMem_Free(job.frames);

@@ -17,7 +17,7 @@
     X(name, "__name__") X(qualname, "__qualname__") X(annotate, "__annotate__") X(func, "__func__")                    \
     X(self, "__self__") X(thisclass, "__thisclass__") X(self_class, "__self_class__") X(args, "__args__")              \
     X(origin, "__origin__") X(throw, "throw") X(close, "close") X(empty, "") X(forward, "forward")                     \
-    X(setup_context, "setup_context") X(builtins, "__builtins__")
+    X(setup_context, "setup_context") X(builtins, "__builtins__") X(module, "__module__")
 // clang-format on
 
 /* X(id, path): as OBJECT(id). A path is a module, then attributes. */
@@ -95,7 +95,7 @@
     X(starred_arguments) X(update_map) X(keywords_of) X(fail_to_merge) X(convert_and_format) X(match_keys)             \
     X(match_class) X(import_from) X(instance_by_class) X(instantiate_exception) X(generator_shell) X(fail_to_enter)    \
     X(build_interpolation) X(build_template) X(TYPES_WITH_READABLE_FIELDS) X(PLAIN_ITERATOR_TYPES)   \
-    X(FAITHFULLY_REDUCED_TYPES) X(BUILTINS)
+    X(FAITHFULLY_REDUCED_TYPES) X(BUILTINS) X(StandIn)
 // clang-format on
 
 #define AS_NAME(id, text) NAME_##id,

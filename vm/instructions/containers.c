@@ -134,6 +134,7 @@ Step execute_list_extend(Executor *executor, Frame *frame, const Instruction *in
         return add_to_container(executor, frame, CALL(OBJECT(list_extend), list, items), 1);
     }
     PyErr_Format(PyExc_TypeError, "Value after * must be an iterable, not %.200s", Py_TYPE(items)->tp_name);
+    raised_about(executor, &items, 1);
     return STEP_RAISED;
 }
 

@@ -95,9 +95,17 @@ static Step finish_step(Executor *executor, Frame *frame, Outcome outcome, int c
     return finish_iteration(frame, action, value);
 }
 
+static bool is_resumed_in_the_loop(Executor *executor, PyObject *iterator) {
+    return executor->recorder != NULL ? PyGen_CheckExact(iterator)
+                                      : generator_of(iterator) != NULL && recursion_is_tight(executor->thread);
+}
+
 static Outcome advance(Executor *executor, PyObject *iterator) {
     if (executor->recorder != NULL) {
         return iterator_next(executor, iterator);
+    }
+    if (is_resumed_in_the_loop(executor, iterator)) {
+        return generator_send(executor, iterator, Py_None);
     }
     /* These run nothing that could look for a frame. */
     bool simple = Py_IS_TYPE(iterator, &PyRangeIter_Type) || Py_IS_TYPE(iterator, &PyListIter_Type) ||
@@ -122,9 +130,8 @@ Step execute_delegate_iterator(Executor *executor, Frame *frame, const Instructi
 /* receiver, value -> receiver, what it yields. When it ends, the receiver gives way to what it returns. */
 Step execute_send(Executor *executor, Frame *frame, const Instruction *instruction) {
     PyObject **given = operands(frame, 2);
-    Outcome outcome = executor->recorder != NULL && PyGen_CheckExact(given[0])
-                          ? generator_send(executor, given[0], given[1])
-                      : given[1] == Py_None ? advance(executor, given[0])
+    Outcome outcome = is_resumed_in_the_loop(executor, given[0]) ? generator_send(executor, given[0], given[1])
+                      : given[1] == Py_None                      ? advance(executor, given[0])
                                             : call_prelude(executor, CALL(PRELUDE(send_to), given[0], given[1]));
     return finish_step(executor, frame, outcome, 1, RETURN_DELEGATED);
 }

@@ -52,7 +52,7 @@ static inline Py_ALWAYS_INLINE Outcome call_function(Executor *executor, const C
         executor->pause.refused = code;
         return executor_break(executor, code->refusal, call->callable, NULL);
     }
-    if (executor->frame->depth >= DEEPEST_INLINING * (code->hidden ? 2 : 1)) {
+    if (executor->frame->depth >= DEEPEST_INLINING * (code->hidden ? 2 : 1) || reaches_the_recursion_limit(executor)) {
         return executor_break(executor, REASON_CALL_DEPTH, call->callable, NULL);
     }
     if (code->entered_by != executor->recorder->serial) {
@@ -234,7 +234,30 @@ static Py_NO_INLINE Outcome dispatch(Executor *executor, const Call *call) {
     return outcome != OUTCOME_DECLINED || is_builtin_function(callable) ? outcome : call_instance(executor, call);
 }
 
+/* For `type(iterator).__next__(iterator)`, the method that does the builtin's work. Otherwise NULL. */
+static inline PyObject *stand_ins_own_method(const Call *call) {
+    bool is_of_an_iterator = Py_IS_TYPE(call->callable, &PyWrapperDescr_Type) && call->count > 0 &&
+                             PyDescr_TYPE(call->callable)->tp_iternext != NULL;
+    PyObject *own = is_of_an_iterator && is_stand_in_iterator(call->arguments[0])
+                        ? class_lookup(Py_TYPE(call->arguments[0]), PyDescr_NAME(call->callable), NULL)
+                        : NULL;
+    return own != NULL && PyFunction_Check(own) ? own : NULL;
+}
+
+/* The program is told the builtin's class, and the prelude the real one. */
+static bool asks_for_the_type_of_a_stand_in(const Executor *executor, const Call *call) {
+    return call->callable == (PyObject *)&PyType_Type && call->count == 1 && call->keywords == NULL &&
+           is_stand_in_iterator(call->arguments[0]) && !executor->frame->code->hidden;
+}
+
 Outcome call_object(Executor *executor, const Call *call) {
+    if (asks_for_the_type_of_a_stand_in(executor, call)) {
+        return call_object(executor, CALL(OBJECT(getattr), call->arguments[0], NAME(class)));
+    }
+    PyObject *own = stand_ins_own_method(call);
+    if (own != NULL) {
+        return call_object(executor, &(Call){own, call->arguments, call->count, call->keywords});
+    }
     if (executor->recorder == NULL) {
         return native_call(executor, call);
     }
@@ -278,10 +301,22 @@ Outcome builtin_draw(Executor *executor, const Call *call) {
                                                                         : OUTCOME_DECLINED;
 }
 
-/* Calling a weak reference. The recorder keeps other objects alive to the end of the segment, but never an array. */
+static bool is_in_a_variable(Executor *executor, PyObject *object) {
+    for (Frame *frame = executor->frame; frame != NULL; frame = frame->caller) {
+        for (int i = SLOT_FIRST_LOCAL; i < frame->top; i++) {
+            if (frame->slots[i] == object && (frame->origins == NULL || frame->origins[i] == 0)) {
+                return true;
+            }
+        }
+    }
+    return false;
+}
+
+/* Calling a weak reference. A segment keeps what it has read alive to its end, so it must end here, unless the target
+ * is sure to be alive anyway. */
 Outcome builtin_dereference(Executor *executor, const Call *call) {
     PyObject *target = call_run(call);
-    bool is_to_an_array = target != NULL && is_array(executor, target);
+    bool is_to_an_array = target != NULL && is_array(executor, target) && is_in_a_variable(executor, target);
     Py_XDECREF(target);
     return target == NULL ? OUTCOME_RAISED : is_to_an_array ? builtin_query(executor, call) : OUTCOME_DECLINED;
 }

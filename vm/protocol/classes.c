@@ -78,6 +78,12 @@ static Outcome initialize_instance(Executor *executor, const Call *call, PyObjec
     return outcome;
 }
 
+/* Assigning a builtin type's __new__ to a class leaves the class with the C function that it had. */
+static bool is_the_allocator_in_force(PyObject *allocator, const PyTypeObject *class) {
+    PyObject *owner = PyCFunction_GET_SELF(allocator);
+    return owner != NULL && PyType_Check(owner) && ((PyTypeObject *)owner)->tp_new == class->tp_new;
+}
+
 Outcome class_call(Executor *executor, const Call *call) {
     PyTypeObject *class = (PyTypeObject *)call->callable;
     if (has_finalizer(executor, class)) {
@@ -87,6 +93,9 @@ Outcome class_call(Executor *executor, const Call *call) {
              *initializer = class_item(executor, class, NAME(init));
     if (class->tp_new == NULL || class->tp_flags & Py_TPFLAGS_IS_ABSTRACT) {
         return executor_boundary(executor); /* It raises. */
+    }
+    if (is_builtin_function(allocator) && !is_the_allocator_in_force(allocator, class)) {
+        return executor_boundary(executor);
     }
     if (allocator == OBJECT(object_new) && PyFunction_Check(initializer)) {
         return initialize_instance(executor, call, initializer);
@@ -113,6 +122,23 @@ Outcome builtin_type_call(Executor *executor, const Call *call) {
 
 Outcome builtin_type(Executor *executor, const Call *call) {
     return call->count == 1 && call->keywords == NULL ? call_directly(executor, call) : OUTCOME_DECLINED;
+}
+
+void guard_class_name(Executor *executor, PyTypeObject *type) {
+    for (int i = 0; executor->recorder != NULL && !class_is_frozen(type) && i < 2; i++) {
+        PyObject *field = class_lookup(&PyType_Type, i == 0 ? NAME(name) : NAME(qualname), NULL);
+        PyObject *name = peek(executor, ACCESS_DESCRIPTOR, (PyObject *)type, field);
+        pin_scalar(executor, name == NULL ? Py_None : name);
+    }
+}
+
+Outcome raised_about(Executor *executor, PyObject *const *objects, Py_ssize_t count) {
+    PyObject *raised = PyErr_GetRaisedException();
+    for (Py_ssize_t i = 0; i < count; i++) {
+        guard_class_name(executor, PyType_Check(objects[i]) ? (PyTypeObject *)objects[i] : Py_TYPE(objects[i]));
+    }
+    PyErr_SetRaisedException(raised);
+    return outcome_of(executor, NULL);
 }
 
 Outcome builtin_super(Executor *executor, const Call *call) {

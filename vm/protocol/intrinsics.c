@@ -85,6 +85,11 @@ static PyObject *type_name(PyObject *unused, PyObject *object) {
     return PyUnicode_FromString(Py_TYPE(object)->tp_name);
 }
 
+static Outcome record_type_name(Executor *executor, const Call *call) {
+    guard_class_name(executor, Py_TYPE(call->arguments[0]));
+    return call_directly(executor, call);
+}
+
 /* referent(object): the mapping behind a view or a mappingproxy. */
 static PyObject *referent(PyObject *unused, PyObject *object) {
     return Py_NewRef(referent_at(object, 0));
@@ -92,6 +97,19 @@ static PyObject *referent(PyObject *unused, PyObject *object) {
 
 static Outcome record_referent(Executor *executor, const Call *call) {
     return outcome_of(executor, read_access(executor, &(Access){ACCESS_REFERENT, call->arguments[0]}));
+}
+
+/* pull(iterator[, default]): next(), for an iterator that does the work of a builtin one. Those count for nothing
+ * towards the recursion limit, however many are chained, so this gives back what the two frames of a link cost. */
+static PyObject *pull(PyObject *unused, PyObject *const *arguments, Py_ssize_t count) {
+    PyThreadState *thread = PyThreadState_Get();
+    Depth link = {2, C_CALLS_PER_ENTRY + 2};
+    if (!recursion_grant_if_safe(thread, link)) {
+        return NULL;
+    }
+    PyObject *item = PyObject_Vectorcall(OBJECT(next), arguments, count, NULL);
+    recursion_take_back(thread, link);
+    return item;
 }
 
 int intrinsics_initialize(void) {
@@ -107,7 +125,8 @@ int intrinsics_initialize(void) {
         {{"is_plain_iterator", any_iterator, METH_O}, {.handler = record_is_plain_iterator}},
         {{"is_sequence_slot", is_sequence_slot, METH_O}, {.handler = call_directly}},
         {{"sorted_positions", AS_METHOD(sorted_positions), METH_FASTCALL}, {.signature = "v"}},
-        {{"type_name", type_name, METH_O}, {.handler = call_directly}},
+        {{"type_name", type_name, METH_O}, {.handler = record_type_name}},
+        {{"pull", AS_METHOD(pull), METH_FASTCALL}, {.handler = builtin_next}},
         {{"referent", referent, METH_O}, {.handler = record_referent}},
     };
     for (size_t i = 0; i < COUNT_OF(intrinsics); i++) {

@@ -48,7 +48,11 @@ static Generator *resumable(Executor *executor, PyObject *shell, Outcome *refusa
         *refusal = OUTCOME_MISSING;
     } else if (generator_is_running(generator)) {
         *refusal = outcome_of(executor, PyErr_Format(PyExc_ValueError, "generator already executing"));
-    } else if (executor->frame->depth >= DEEPEST_INLINING) {
+    } else if (!PYTHON_AT_LEAST(13) && executor->recorder == NULL && reaches_the_recursion_limit(executor)) {
+        /* Later versions check the limit only at a call, once they have specialized the loop. */
+        *refusal = outcome_of(executor, PyErr_Format(PyExc_RecursionError, "maximum recursion depth exceeded"));
+    } else if (executor->recorder != NULL &&
+               (executor->frame->depth >= DEEPEST_INLINING || reaches_the_recursion_limit(executor))) {
         *refusal = executor_break(executor, REASON_CALL_DEPTH, NULL, shell);
     } else {
         return generator;

@@ -73,6 +73,9 @@ static Outcome comparison(Executor *executor, OperatorId id, const Call *call) {
     if (id == OPERATOR_EQUAL && method == OBJECT(object_eq) && reflected == OBJECT(object_eq)) {
         return identity_test(executor, left, right);
     }
+    if (Py_IS_TYPE(method, &PyProperty_Type) || Py_IS_TYPE(reflected, &PyProperty_Type)) {
+        return executor_boundary(executor); /* Some versions pass over an error from its getter. */
+    }
     /* Members of an enumeration of numbers or strings. */
     if (extends_an_atom(left) && extends_an_atom(right) && wrapped_function(method) != NULL &&
         wrapped_function(reflected) != NULL && is_plain(executor, left, PLAIN_COMPARABLE, true) &&
@@ -99,7 +102,8 @@ static Outcome arithmetic(Executor *executor, OperatorId id, const Call *call) {
 
 Outcome operator_apply(Executor *executor, OperatorId id, const Call *call) {
     PyObject *left = call->arguments[0], *right = call->arguments[call->count - 1];
-    if (PYTHON_AT_LEAST(12) && id == OPERATOR_INVERT && PyBool_Check(left)) {
+    if ((PYTHON_AT_LEAST(12) && id == OPERATOR_INVERT && PyBool_Check(left)) ||
+        (left == Py_NotImplemented && (id == OPERATOR_TRUTH || id == OPERATOR_NOT))) {
         return executor_boundary(executor); /* It warns. */
     }
     if (is_atom(left) && is_atom(right)) {

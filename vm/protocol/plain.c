@@ -169,8 +169,13 @@ static bool check(const Check *how, PyObject *object, int depth) {
     if (PySlice_Check(object)) {
         return check_slice(how, object, depth);
     }
+    if (how->plainness == PLAIN_TEXT && !PyType_Check(object)) {
+        return false;
+    }
     if (how->plainness == PLAIN_TEXT) {
-        return PyType_Check(object) && class_item(executor, Py_TYPE(object), NAME(repr)) == OBJECT(type_repr) &&
+        guard_class_name(executor, (PyTypeObject *)object);
+        class_item(executor, (PyTypeObject *)object, NAME(module));
+        return class_item(executor, Py_TYPE(object), NAME(repr)) == OBJECT(type_repr) &&
                is_written_in_c(how, object, NAME(str)) && is_written_in_c(how, object, NAME(format));
     }
     return how->plainness >= PLAIN_COMPARABLE && check_identity(how, object);

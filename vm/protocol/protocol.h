@@ -7,6 +7,7 @@
 #include "vm/executor.h"
 #include "vm/native.h"
 #include "vm/objects.h"
+#include "vm/recursion.h"
 
 #define RECORDER(executor, method, ...) ((executor)->recorder->methods->method((executor)->recorder, __VA_ARGS__))
 
@@ -98,15 +99,29 @@ static inline Outcome outcome_truth(Executor *executor, bool truth) {
     return outcome_borrowed(executor, truth ? Py_True : Py_False);
 }
 
+/* The path depends on what the class is called. Works without a recorder, as does the next. */
+void guard_class_name(Executor *executor, PyTypeObject *type);
+/* For a pending exception whose message may name the classes of these objects. */
+Outcome raised_about(Executor *executor, PyObject *const *objects, Py_ssize_t count);
+
 /* For a call that is known to run none of the program's code and to reach into nothing unread. */
 static inline Outcome call_directly(Executor *executor, const Call *call) {
-    return outcome_of(executor, call_run(call));
+    PyObject *result = call_run(call);
+    return result != NULL ? outcome_of(executor, result) : raised_about(executor, call->arguments, call_size(call));
 }
 
 /* The same for a call that only computes from plain values, some of which may be variables. */
 static inline Outcome compute(Executor *executor, const Call *call) {
     PyObject *result = call_run(call);
+    if (result == NULL) {
+        raised_about(executor, call->arguments, call_size(call));
+    }
     return executor->recorder->has_variables ? RECORDER(executor, derive, call, result) : outcome_of(executor, result);
+}
+
+/* Whether one more frame would be past it. Needs no recorder. */
+static inline bool reaches_the_recursion_limit(const Executor *executor) {
+    return executor->frame->depth + 1 >= recursion_left(executor->thread).frames;
 }
 
 /* The C function behind a slot wrapper such as `object.__getattribute__`, or NULL for any other object. */
@@ -163,6 +178,11 @@ PyObject *open_container(Executor *executor, PyObject *container, Opening openin
 /* A builtin iterator made in this segment, which therefore draws only on containers that have been opened. */
 bool is_plain_iterator(Executor *executor, PyObject *object);
 int plain_iterators_initialize(void);
+
+/* One of the prelude's, which does the work of a builtin iterator that would run Python code. Needs no recorder. */
+static inline bool is_stand_in_iterator(PyObject *object) {
+    return PyObject_TypeCheck(object, (PyTypeObject *)PRELUDE(StandIn));
+}
 
 /* calls.c */
 

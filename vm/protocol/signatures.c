@@ -9,6 +9,7 @@ typedef struct {
     Executor *executor;
     bool computes; /* The call only reads plain values, so variables stay variables. */
     bool logged;   /* It changes an outside container, so what it consumes is copied for the replay. */
+    bool merges;   /* Its first argument is a dict with keys, to which those of another may be compared. */
 } Fitting;
 
 static Fit fit_if(bool condition) {
@@ -93,6 +94,9 @@ static Fit fit_argument(const Fitting *fitting, char letter, PyObject **argument
         if (!PyDict_CheckExact(*argument) || replace(argument, open_container(executor, *argument, OPEN_VIEW)) != FIT) {
             return UNFIT;
         }
+        if (fitting->merges && fit_items(fitting, *argument, PLAIN_KEY) != FIT) {
+            return UNFIT;
+        }
         return fitting->logged ? replace(argument, PyDict_Copy(*argument)) : FIT;
     default:
         return fit_iterable(fitting, letter, argument);
@@ -123,7 +127,8 @@ static Outcome fit_and_call(Executor *executor, const Call *call, const char *si
     }
     char keyword_letter = signature[letters] == ':' ? signature[letters + 1] : 'v';
     bool changes = call->count > 0 && (signature[0] == 'w' || signature[0] == 'u');
-    Fitting fitting = {executor, only_computes(signature), changes && is_outside(executor, arguments[0])};
+    Fitting fitting = {executor, only_computes(signature), changes && is_outside(executor, arguments[0]),
+                       call->count > 1 && PyDict_Check(arguments[0]) && PyDict_GET_SIZE(arguments[0]) > 0};
     for (Py_ssize_t i = 0; i < call_size(call); i++) {
         char letter = i < call->count ? signature[Py_MIN((size_t)i, letters - 1)] : keyword_letter;
         Fit fit = fit_argument(&fitting, letter, &arguments[i]);

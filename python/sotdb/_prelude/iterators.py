@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 from sotdb._prelude.base import BUILTINS, MISSING, Function
 
 if TYPE_CHECKING:
-    from sotdb._prelude.intrinsics import class_attribute
+    from sotdb._prelude.intrinsics import class_attribute, pull
 
 globals()["__builtins__"] = BUILTINS
 
@@ -83,7 +83,7 @@ class Enumerate(StandIn):
         self.source, self.count = source, count
 
     def __next__(self) -> Any:
-        item = next(self.source)
+        item = pull(self.source)
         self.count += 1
         return self.count - 1, item
 
@@ -100,7 +100,7 @@ class Zip(StandIn):
     def __next__(self) -> Any:
         items: list[Any] = []
         for source in self.sources:
-            item = next(source, MISSING) if self.strict else next(source)
+            item = pull(source, MISSING) if self.strict else pull(source)
             if item is MISSING:
                 self.check_ends(len(items))
                 raise StopIteration
@@ -109,7 +109,7 @@ class Zip(StandIn):
 
     def check_ends(self, ended: int) -> None:
         for position in range(max(ended, 1), len(self.sources)):
-            if ended or next(self.sources[position], MISSING) is not MISSING:
+            if ended or pull(self.sources[position], MISSING) is not MISSING:
                 others = "argument 1" if position == 1 else f"arguments 1-{position}"
                 name, how = self.builtin.__name__, "shorter" if ended else "longer"
                 raise ValueError(f"{name}() argument {position + 1} is {how} than {others}")
@@ -139,7 +139,7 @@ class Filter(StandIn):
 
     def __next__(self) -> Any:
         while True:
-            item = next(self.source)
+            item = pull(self.source)
             if item if self.function is None else self.function(item):
                 return item
 
@@ -151,7 +151,7 @@ class StarMap(Map):
     builtin = itertools.starmap
 
     def __next__(self) -> Any:
-        return self.function(*tuple(next(self.sources[0])))
+        return self.function(*tuple(pull(self.sources[0])))
 
     def __reduce__(self) -> Any:
         return self.builtin(self.function, *self.sources).__reduce__()
@@ -168,11 +168,11 @@ class Chain(StandIn):
         while True:
             if self.source is None:
                 try:
-                    self.source = iter(next(self.iterables))
+                    self.source = iter(pull(self.iterables))
                 except BaseException:
                     self.iterables = iter(())
                     raise
-            item = next(self.source, MISSING)
+            item = pull(self.source, MISSING)
             if item is not MISSING:
                 return item
             self.source = None
@@ -192,11 +192,11 @@ class Slice(StandIn):
         # Whatever stops it once, an error too, stops it for good.
         source, self.source = self.source, iter(())
         for _ in range(self.skip):
-            next(source)
+            pull(source)
         left = None if self.left is None else self.left - self.skip - 1
         if left is not None and left < 0:
             raise StopIteration
-        item = next(source)
+        item = pull(source)
         self.source, self.left, self.skip = source, left, self.step - 1 if left is None else min(self.step - 1, left)
         return item
 
@@ -213,7 +213,7 @@ class Accumulate(StandIn):
     def __next__(self) -> Any:
         item, self.initial = self.initial, None
         if item is None:
-            item = next(self.source)
+            item = pull(self.source)
         self.total = item if self.total is MISSING else self.function(self.total, item)
         return self.total
 
