@@ -191,7 +191,7 @@ static PyObject *look(int (*run)(const char *), PyObject *arguments, PyObject *k
         return NULL;
     }
     PyObject *words = length_of(values) == 1 && length_of(item_at(values, 0)) > 0 ? item_at(values, 0) : values;
-    OWNED_TEXT line = text_copy(text_join(words, " "));
+    const char *line = text_join(words, " ");
     size_t start = console_divert();
     int status = control_look(run, line);
     OWNED text = console_collect(start);

@@ -185,7 +185,7 @@ static int count_folder(Census *census, const char *path) {
     }
     FOR_EACH(name, names) {
         TEXT_SCOPE;
-        OWNED_TEXT inner = text_copy(text_format("%s%s%s", path, text_ends(path, "/") ? "" : "/", bytes_of(name)));
+        const char *inner = text_format("%s%s%s", path, text_ends(path, "/") ? "" : "/", bytes_of(name));
         if (belongs_to_census(inner) && count_path(census, inner) < 0) {
             return -1;
         }

@@ -49,7 +49,7 @@ static void list_choices(PyObject *choices) {
 static unsigned char complete_holding_gil(void) {
     TEXT_SCOPE;
     const LineInfo *line = el_line(editor);
-    OWNED_TEXT typed = text_copy(text_format("%.*s", (int)(line->cursor - line->buffer), line->buffer));
+    const char *typed = text_format("%.*s", (int)(line->cursor - line->buffer), line->buffer);
     size_t start;
     OWNED choices = complete_line(typed, &start);
     OWNED common = length_of(choices) > 0 ? call_python("os.path", "commonprefix", "O", choices) : NULL;

@@ -32,7 +32,7 @@ PyObject *repl_next_line(void) {
 /* Returns whether the line succeeded. */
 static bool run_script_line(PyObject *line) {
     TEXT_SCOPE;
-    OWNED_TEXT text = text_copy(bytes_of(item_at(line, LINE_TEXT)));
+    const char *text = bytes_of(item_at(line, LINE_TEXT));
     console_log_command(text);
     current_line = line;
     int status = command_execute(text, NULL);

@@ -93,7 +93,7 @@ PyObject *script_read(const char *path, int depth) {
     if (text == NULL) {
         return NULL;
     }
-    OWNED_TEXT name = text_copy(strcmp(path, "-") == 0 ? "<stdin>" : path);
+    const char *name = strcmp(path, "-") == 0 ? "<stdin>" : path;
     bool has_only_breakpoints = breakpoint_file_is_json(text) || text_starts(text, "# sotdb breakpoints,");
     protect_file(strcmp(path, "-") == 0 ? "/dev/stdin" : path,
                  has_only_breakpoints ? BREAKPOINT_FILE_ROLE : SCRIPT_ROLE);

@@ -99,8 +99,8 @@ int command_execute(const char *line, const Command **found) {
     if (found != NULL) {
         *found = command;
     }
-    OWNED_TEXT arguments = text_copy(
-        command->flags & COMMAND_RAW ? line : text_trim(text_format("%.*s", (int)length_before_comment(line), line)));
+    const char *arguments =
+        command->flags & COMMAND_RAW ? line : text_trim(text_format("%.*s", (int)length_before_comment(line), line));
     if (command->arguments == NULL && arguments[0] != '\0') {
         return fail("'%s' takes no arguments", command->name);
     }

@@ -159,8 +159,8 @@ static int export_selected(const char *name, const char *format, const char *pat
 int run_sir(const char *arguments) {
     PyObject *words[SIR_WORD_COUNT] = {0};
     int status = read_sir_arguments(arguments, words);
-    OWNED_TEXT format = words[SIR_FORMAT] ? text_copy(bytes_of(words[SIR_FORMAT])) : NULL;
-    OWNED_TEXT path = words[SIR_PATH] ? text_copy(bytes_of(words[SIR_PATH])) : NULL;
+    const char *format = words[SIR_FORMAT] ? bytes_of(words[SIR_FORMAT]) : NULL;
+    const char *path = words[SIR_PATH] ? bytes_of(words[SIR_PATH]) : NULL;
     OWNED_TEXT name = text_copy(words[SIR_GRAPH] ? bytes_of(words[SIR_GRAPH]) : "");
     for (int kind = 0; kind < SIR_WORD_COUNT; kind++) {
         Py_XDECREF(words[kind]);

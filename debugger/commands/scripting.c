@@ -12,13 +12,13 @@
 #include <sys/stat.h>
 
 int run_source(const char *arguments) {
-    OWNED_TEXT path = text_copy(take_path(arguments));
+    const char *path = take_path(arguments);
     OWNED lines = path ? script_read(path, repl_depth() + 1) : NULL;
     return lines ? script_queue_first(lines) : -1;
 }
 
 int run_save_breakpoints(const char *arguments) {
-    OWNED_TEXT path = text_copy(take_path(arguments));
+    const char *path = take_path(arguments);
     if (path == NULL) {
         return -1;
     }

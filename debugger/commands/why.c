@@ -160,7 +160,7 @@ int run_explain(const char *arguments) {
     const char *name = arguments[0] == '\0' || arguments[0] == '-' ? "text" : take_word(&arguments);
     const ReportFormat *format = name ? report_format_named(report_formats, name) : NULL;
     bool has_path = format != NULL && take_keyword(&arguments, "-o");
-    OWNED_TEXT path = has_path ? text_copy(take_word(&arguments)) : NULL;
+    const char *path = has_path ? take_word(&arguments) : NULL;
     if (format == NULL || (has_path && path == NULL)) {
         return -1;
     }
@@ -178,7 +178,8 @@ int run_info_events(const char *arguments) {
     }
     PyObject *events = journal_events();
     for (Py_ssize_t index = Py_MAX(length_of(events) - limit, 0); index < length_of(events);) {
-        OWNED_TEXT summary = text_copy(event_summary(item_at(events, index)));
+        TEXT_SCOPE;
+        const char *summary = event_summary(item_at(events, index));
         Py_ssize_t end = index + 1;
         while (end < length_of(events) && strcmp(event_summary(item_at(events, end)), summary) == 0) {
             end++;

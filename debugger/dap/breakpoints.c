@@ -106,7 +106,7 @@ bool breakpoint_passes(long number) {
     if (field_is_true(server.launch, "noDebug") || (rule && !hit_counts(rule, breakpoints_find(number)->hits))) {
         return true;
     }
-    OWNED_TEXT message = text_copy(bytes_of(item_at(rule, 2)));
+    const char *message = bytes_of(item_at(rule, 2));
     if (message[0] != '\0') {
         say_log_message(message);
     }

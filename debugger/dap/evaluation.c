@@ -30,7 +30,7 @@ static bool is_command(const char *text) {
     while (Py_ISALNUM(text[length]) || text[length] == '_') {
         length++;
     }
-    OWNED_TEXT word = text_copy(text_format("%.*s", (int)length, text));
+    const char *word = text_format("%.*s", (int)length, text);
     const char *rest = text_format("%.*s", (int)strcspn(text, "\n"), text);
     const Command *command = command_find(&rest, command_table);
     PyErr_Clear();
@@ -95,7 +95,7 @@ PyObject *answer_evaluate(PyObject *arguments) {
     if (level < 0) {
         return NULL;
     }
-    OWNED_TEXT text = text_copy(text_trim(bytes_of(field(arguments, "expression"))));
+    const char *text = text_trim(bytes_of(field(arguments, "expression")));
     if (is_console && (text[0] == '\0' || text[0] == COMMAND_MARK || is_command(text))) {
         return run_commands_in(text + (text[0] == COMMAND_MARK));
     }
@@ -106,7 +106,7 @@ PyObject *answer_evaluate(PyObject *arguments) {
 
 /* Adds what may end `typed`, when it is read as if it followed `prefix`. */
 static int add_completions(PyObject *targets, const char *prefix, const char *typed, const char *type) {
-    OWNED_TEXT line = text_copy(text_format("%s%s", prefix, typed));
+    const char *line = text_format("%s%s", prefix, typed);
     size_t start;
     OWNED choices = complete_line(line + (line[0] == COMMAND_MARK), &start);
     start += line[0] == COMMAND_MARK;

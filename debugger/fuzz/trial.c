@@ -84,6 +84,7 @@ static char *run_captured(PyObject *code, double seconds, Outcome *outcome, long
 
 /* At each moment the verdict is the one that stands if the process ends there. */
 static void judge(const char *program, double seconds, Outcome *outcome) {
+    TEXT_SCOPE;
     outcome->verdict = VERDICT_UNUSABLE;
     limit_time(seconds);
     PyObject *code = Py_CompileString(program, PROGRAM_FILE, Py_file_input);

@@ -89,6 +89,7 @@ static int write_steps(Trace *trace) {
     StepTotals *totals = playback_step_totals(playback);
     int status = 0;
     for (uint32_t index = 0; status == 0 && index < playback->steps.count; index++) {
+        TEXT_SCOPE;
         const RecordedStep *step = &playback->steps.items[index];
         OWNED row = playback_step(playback, index, &totals[index]);
         OWNED name = row ? string_from(text_format("step %u%s%s", index + 1, field(row, "function") ? ": " : "",

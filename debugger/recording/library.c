@@ -194,7 +194,7 @@ static EventText *text_of_event(Playback *playback, uint32_t index) {
         return text;
     }
     const RecordedCall *call = &playback->calls.items[playback->items.items[event->item].call];
-    OWNED_TEXT translator = text_copy(text_of(name_at(playback, call->translator)));
+    const char *translator = text_of(name_at(playback, call->translator));
     return read_event_text(playback, text, translator) < 0 ? NULL : text;
 }
 

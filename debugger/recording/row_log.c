@@ -222,6 +222,7 @@ static PyObject *row_text(Bytes bytes) {
 
 /* None if it is empty. */
 static PyObject *expanded(RowLog *log, Bytes form, PyObject *own) {
+    TEXT_SCOPE;
     Buffer text = {0};
     const char *source = bytes_of(own);
     expand(log, form, (Bytes){(const uint8_t *)source, (const uint8_t *)source + strlen(source)}, NOWHERE, &text);

@@ -82,7 +82,7 @@ static int play_bundle(const char *path, bool with_init) {
     if (field(bundle, "recording") == NULL) {
         bundle_show(bundle);
     } else {
-        OWNED_TEXT recording = text_copy(bytes_of(field(bundle, "recording")));
+        const char *recording = bytes_of(field(bundle, "recording"));
         status = play(recording, -1, field(bundle, "position"), with_init);
     }
     bundle_close(bundle);

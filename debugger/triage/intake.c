@@ -28,7 +28,7 @@ static int rank_in(Slice name, Slice *before) {
 /* The files of a run's ranks differ only in their rank, so the run is what precedes that. */
 static int note_names(PyObject *intake, const char *path, bool is_stream) {
     OWNED normal = call_python("os.path", "normpath", "N", string_from(path));
-    OWNED_TEXT text = text_copy(strcmp(path, "-") == 0 ? "stdin" : bytes_of(normal));
+    const char *text = strcmp(path, "-") == 0 ? "stdin" : bytes_of(normal);
     Slice run = slice_of(text), name = slice_of(path_basename(text)), parts[PARTS_LIMIT], before = {name.start, 0};
     Slice folder = {text, run.length - name.length - (run.length > name.length)};
     int rank = is_stream ? -1 : rank_in(name, &before);
@@ -178,7 +178,7 @@ static int walk_folder(const Walk *walk, const char *folder, int depth) {
     }
     bool is_stream = false;
     FOR_EACH(name, names) {
-        OWNED_TEXT path = text_copy(text_format("%s%s%s", folder, text_ends(folder, "/") ? "" : "/", bytes_of(name)));
+        const char *path = text_format("%s%s%s", folder, text_ends(folder, "/") ? "" : "/", bytes_of(name));
         struct stat status;
         is_stream |= is_slice(bytes_of(name));
         if (is_slice(bytes_of(name)) || is_passed_over(bytes_of(name)) || lstat(path, &status) < 0) {
@@ -198,7 +198,7 @@ int intake_each(const char *path, IntakeVisitor visit, void *context) {
     struct stat status;
     bool exists = strcmp(path, "-") != 0 && stat(path, &status) == 0;
     if (exists && is_slice(path_basename(path))) {
-        OWNED_TEXT stream = text_copy(text_format("%.*s.", (int)(path_basename(path) - path), path));
+        const char *stream = text_format("%.*s.", (int)(path_basename(path) - path), path);
         return take(&walk, stream, true, intake_read_stream);
     }
     return exists && S_ISDIR(status.st_mode) ? walk_folder(&walk, path, 0) : take(&walk, path, true, read_file);
@@ -208,7 +208,7 @@ bool intake_extends(PyObject *intake, long size, PyObject *hash) {
     if (field_is_true(intake, "recorded")) {
         return strcmp(field_text(intake, "hash"), text_of(hash)) == 0;
     }
-    OWNED_TEXT path = text_copy(bytes_of(field(intake, "path")));
+    const char *path = bytes_of(field(intake, "path"));
     struct stat status;
     if (strcmp(path, "-") == 0 || stat(path, &status) < 0 || !S_ISREG(status.st_mode)) {
         return false;

@@ -157,7 +157,7 @@ static void show_one(PyObject *row) {
     if (excerpt != NULL) {
         say("\nThe record%s:\n",
             field_is_true(excerpt, "is_cut") ? text_format(", cut from %ld bytes", field_number(excerpt, "size")) : "");
-        OWNED_TEXT text = text_copy(bytes_of(field(excerpt, "text")));
+        const char *text = bytes_of(field(excerpt, "text"));
         for (Slice rest = slice_trim(slice_of(text)); rest.length > 0;) {
             Slice line = slice_take_line(&rest);
             say("%s%s\n", line.length > 0 ? "  " : "", slice_text(line));

@@ -74,7 +74,7 @@ static int say_imported(PyObject *intake, const char *path) {
 static int import_one(PyObject *intake, void *context) {
     Request *request = context;
     const char *given = field_text(intake, "path");
-    OWNED_TEXT path = text_copy(strcmp(given, "-") == 0 ? "standard input" : given);
+    const char *path = strcmp(given, "-") == 0 ? "standard input" : given;
     request->files++;
     if (field(intake, "error") != NULL) {
         complain("sotdb: %s", field_text(intake, "error"));
@@ -247,12 +247,10 @@ static int check_filters(Request *request) {
         OWNED moment = call_python("datetime", "datetime", "iii", 1, 1, 1);
         OWNED parsed = moment ? PyObject_CallMethod(moment, "fromisoformat", "N", string_from(request->since)) : NULL;
         OWNED text = parsed ? PyObject_CallMethod(parsed, "strftime", "s", "%Y-%m-%dT%H:%M:%S") : NULL;
-        static char since[sizeof "2000-01-01T00:00:00"];
         if (text == NULL) {
             return fail("--since must be a date such as 2026-03-01, with or without a time, not '%s'", request->since);
         }
-        (void)snprintf(since, sizeof since, "%s", bytes_of(text));
-        request->since = since;
+        request->since = bytes_of(text);
     }
     return request->rank ? parse_number(request->rank, "--rank", 0, &request->rank_number) : 0;
 }

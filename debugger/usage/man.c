@@ -64,7 +64,7 @@ static void show_commands(const char *prefix, const Command *table) {
         if (table->topic != NULL) {
             say(".SS \"%s\"\n", roff(table->topic));
         }
-        OWNED_TEXT name = text_copy(text_trim(text_format("%s %s", prefix, table->name)));
+        const char *name = text_trim(text_format("%s %s", prefix, table->name));
         if (table->subcommands != NULL) {
             show_commands(name, table->subcommands);
         } else {

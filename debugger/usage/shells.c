@@ -73,7 +73,7 @@ static void offer_keywords(const char *typed, const char *usage) {
 static void offer_options(const char *typed, const Option *options) {
     const Option *named = strchr(typed, '=') ? option_named(options, typed) : NULL;
     if (named != NULL && named->value != NULL) {
-        OWNED_TEXT prefix = text_copy(text_format("%.*s=", (int)strcspn(typed, "="), typed));
+        const char *prefix = text_format("%.*s=", (int)strcspn(typed, "="), typed);
         offer_values(typed, prefix, named);
     }
     for (; options->name != NULL; options++) {

@@ -233,7 +233,7 @@ static int announce_operations(Tracing *tracing) {
     Target target = tracing_target(tracing);
     int status = 0;
     for (Py_ssize_t index = 0; status == 0 && index < length_of(names); index++) {
-        OWNED_TEXT name = text_copy(text_of(item_at(names, index)));
+        const char *name = text_of(item_at(names, index));
         WITHOUT_CLOCK(tracing, scribe_operation(&target, name); status = debugger_operation(&target, name, NULL));
     }
     return status;
