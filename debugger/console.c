@@ -1,5 +1,7 @@
 #include "debugger/console.h"
 
+#include "debugger/support/secrets.h"
+
 #include <fcntl.h>
 #include <poll.h>
 #include <sys/ioctl.h>
@@ -85,8 +87,10 @@ static const char *without_colour(const char *text, size_t length) {
 
 static void log_text(const char *text) {
     if (log_descriptor >= 0) {
-        const char *plain = without_colour(text, strlen(text));
-        write_all(log_descriptor, plain, strlen(plain));
+        Buffer storage = {0};
+        Slice masked = secrets_mask(slice_of(without_colour(text, strlen(text))), TEXT_IS_PROSE, &storage);
+        write_all(log_descriptor, masked.start, masked.length);
+        free(storage.bytes);
     }
 }
 

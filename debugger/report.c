@@ -2,6 +2,8 @@
 
 #include "debugger/console.h"
 #include "debugger/html/html.h"
+#include "debugger/masked_source.h"
+#include "debugger/support/secrets.h"
 #include "debugger/triage/input.h"
 #include "debugger/triage/listing.h"
 #include "debugger/triage/sarif.h"
@@ -28,7 +30,7 @@ static PyObject *consequence_rows(PyObject *totals) {
             return NULL;
         }
     }
-    return Py_XNewRef(rows);
+    return secrets_mask_data(rows);
 }
 
 PyObject *report_cause_row(PyObject *totals, PyObject *occurrences) {
@@ -36,7 +38,16 @@ PyObject *report_cause_row(PyObject *totals, PyObject *occurrences) {
     static const char *const copied[] = {"event",   "reason", "translator", "file",      "line",       "function",
                                          "message", "hint",   "detail",     "end_line",  "column",     "end_column",
                                          "source",  "old",    "new",        "dimension", "at_function"};
-    PyObject *first = field(totals, "first"), *frames = field(first, "stack");
+    PyObject *first = field(totals, "first");
+    SourceFile *file = field(first, "file") ? source_named(field(first, "file")) : NULL;
+    if (file != NULL) {
+        source_learn_secrets(file);
+    }
+    /* More secrets may be known than when the event happened. The timeline finds the row by this same record. */
+    OWNED masked = secrets_mask_data(first);
+    if (masked == NULL || (masked != first && PyDict_Update(first, masked) < 0)) {
+        return NULL;
+    }
     OWNED row = Py_BuildValue("{sOsOsOsd}", "signature", Py_None, "count", field(totals, "count"), "cached_count",
                               field(totals, "cached"), "seconds", field_real(totals, "seconds"));
     for (size_t index = 0; index < COUNT_OF(copied); index++) {
@@ -45,13 +56,12 @@ PyObject *report_cause_row(PyObject *totals, PyObject *occurrences) {
         }
     }
     OWNED stack = PyList_New(0);
-    FOR_EACH(frame, frames) {
+    FOR_EACH(frame, field(first, "stack")) {
         if (list_add(stack, Py_BuildValue("{sOsOsO}", "function", item_at(frame, 0), "file", item_at(frame, 1), "line",
                                           item_at(frame, 2))) < 0) {
             return NULL;
         }
     }
-    SourceFile *file = field(row, "file") ? source_named(field(row, "file")) : NULL;
     return field_set(row, "stack", Py_XNewRef(stack)) < 0 ||
                    cause_note_statement(row, file && source_line_count(file) > 0 ? file->lines : NULL, occurrences) <
                        0 ||
@@ -106,6 +116,7 @@ static PyObject *ranked_causes(const Ledger *ledger) {
 }
 
 PyObject *report_build(const Ledger *ledger) {
+    secrets_learn_main();
     long operations = ledger->dropped_operations;
     double seconds = ledger->dropped_seconds;
     OWNED graphs = ledger->graphs ? PySequence_List(ledger->graphs) : NULL;

@@ -79,9 +79,10 @@ PyObject *source_raw_line(SourceFile *file, int line) {
 
 const char *source_line(SourceFile *file, int line) {
     PyObject *raw = source_raw_line(file, line);
-    if (raw == NULL) {
-        return NULL;
-    }
+    return raw ? source_line_as_shown(raw) : NULL;
+}
+
+const char *source_line_as_shown(PyObject *raw) {
     const char *bytes = bytes_of(raw);
     return text_cut(text_escape(bytes, strcspn(bytes, "\r\n"), "\t"), 400);
 }

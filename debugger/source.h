@@ -35,6 +35,9 @@ const char *source_line(SourceFile *file, int line);
 /* The same line as a borrowed str, with its end and nothing escaped. */
 PyObject *source_raw_line(SourceFile *file, int line);
 
+/* What source_line() makes of such a str. */
+const char *source_line_as_shown(PyObject *raw);
+
 /* The name to show, as temporary text: relative to the current folder if the file is beneath it. */
 const char *source_short_name(PyObject *name);
 

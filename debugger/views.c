@@ -59,7 +59,7 @@ void show_span(SourceFile *file, Span span) {
     if (masked == NULL) {
         return;
     }
-    const char *line = bytes_of(masked), *shown = text_cut(text_escape(line, strcspn(line, "\r\n"), "\t"), 400);
+    const char *line = bytes_of(masked), *shown = source_line_as_shown(masked);
     show_numbered_line(span.line, shown, "");
     if (span.column < 0 || span.end_column < 0) {
         return;

@@ -4,6 +4,7 @@
 #include "debugger/export/export.h"
 
 #include "debugger/support/protected.h"
+#include "debugger/support/secrets.h"
 #include "debugger/views.h"
 
 /* Weights are scaled and vectors are positive, so that a deep model stays finite. 0 and 1 suit most indices. */
@@ -170,6 +171,16 @@ static void add_examples(Buffer *output, PyObject *source) {
     buffer_add(output, "    ]\n");
 }
 
+/* The file has no guards, but they give the names that tell which of its constants are secrets. */
+static void mask_constants(Buffer *output, PyObject *entry) {
+    Py_XDECREF(PyErr_Occurred() ? NULL : graph_entry_part(entry, GRAPH_GUARDS));
+    Buffer storage = {0};
+    if (secrets_mask(slice_in(output), TEXT_IS_SOURCE, &storage).start != output->bytes) {
+        buffer_set(output, slice_in(&storage));
+    }
+    free(storage.bytes);
+}
+
 int export_python(Buffer *output, PyObject *entries) {
     if (length_of(entries) != 1) {
         return fail("a Python file holds one graph; name one of those that 'info graphs' lists");
@@ -205,5 +216,6 @@ int export_python(Buffer *output, PyObject *entries) {
     add_kernels(output, field(source, "kernels"));
     add_examples(output, source);
     buffer_format(output, "\n\n%s", ending);
+    mask_constants(output, entry);
     return PyErr_Occurred() ? -1 : 0;
 }

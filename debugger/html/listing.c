@@ -1,7 +1,9 @@
 #include "debugger/html/listing.h"
 
 #include "debugger/html/pool.h"
+#include "debugger/masked_source.h"
 #include "debugger/routine.h"
+#include "debugger/support/secrets.h"
 
 enum { LONGEST_LINE = 1000 };
 
@@ -97,10 +99,11 @@ static PyObject *describe_routine(Routine *routine, PyObject *pool) {
         const RoutineInstruction *instruction = &routine->instructions[index];
         Span span = instruction->span;
         last = Py_MAX(last, span.end_line);
-        if (list_add(rows,
-                     Py_BuildValue("{sisssNsisisisi}", "offset", instruction->offset, "opname", instruction->opname,
-                                   "operand", string_from(instruction->operand), "line", span.line, "end_line",
-                                   span.end_line, "column", span.column, "end_column", span.end_column)) < 0) {
+        OWNED operand = string_from(instruction->operand);
+        if (list_add(rows, Py_BuildValue("{sisssNsisisisi}", "offset", instruction->offset, "opname",
+                                         instruction->opname, "operand", secrets_mask_string(operand, TEXT_IS_PROSE),
+                                         "line", span.line, "end_line", span.end_line, "column", span.column,
+                                         "end_column", span.end_column)) < 0) {
             return NULL;
         }
     }
@@ -120,9 +123,9 @@ static void mark_lines(bool *shown, SourceFile *file, long first, long last) {
 static PyObject *shown_lines(const bool *shown, SourceFile *file) {
     OWNED lines = PyList_New(0);
     for (int line = 1; line <= source_line_count(file); line++) {
-        if (shown[line] &&
-            list_add(lines, Py_BuildValue("(iN)", line,
-                                          PyUnicode_Substring(source_raw_line(file, line), 0, LONGEST_LINE))) < 0) {
+        OWNED masked = shown[line] ? source_masked_line(file, line) : NULL;
+        if (masked != NULL &&
+            list_add(lines, Py_BuildValue("(iN)", line, PyUnicode_Substring(masked, 0, LONGEST_LINE))) < 0) {
             return NULL;
         }
     }
@@ -166,6 +169,7 @@ static PyObject *describe_file(PyObject *name, PyObject *place_set, PyObject *co
     if (living == NULL) {
         return NULL;
     }
+    source_learn_secrets(file);
     bool *shown = allocate(source_line_count(file) + 1, sizeof *shown);
     OWNED routines = describe_routines(file, places, living, pool, shown);
     OWNED lines = routines ? shown_lines(shown, file) : NULL;

@@ -2,6 +2,7 @@
 
 #include "debugger/console.h"
 #include "debugger/options.h"
+#include "debugger/recording/masking.h"
 #include "debugger/recording/reader.h"
 #include "debugger/support/protected.h"
 
@@ -48,6 +49,10 @@ int export_progress(const Playback *playback, uint64_t done, uint64_t total) {
 Playback *export_open(PyObject *stream) {
     end_progress();
     Playback *playback = playback_open(bytes_of(stream));
+    if (playback != NULL && playback_hide_secrets(playback) < 0) {
+        playback_close(playback);
+        return NULL;
+    }
     if (playback != NULL) {
         playback_check(playback);
         FOR_EACH(problem, playback->problems) {

@@ -2,6 +2,7 @@
  * an earlier export made of it. */
 #include "debugger/recording/export.h"
 #include "debugger/recording/reader.h"
+#include "debugger/support/secrets.h"
 #include "debugger/values.h"
 
 #include <sqlite3.h>
@@ -315,6 +316,11 @@ static int write_piece(Export *export, const Item *item) {
 
 /* ---- The rest ---- */
 
+static PyObject *masked_part(const Export *export, PyObject *view, GraphPart part) {
+    OWNED data = graph_view_part(view, part);
+    return export->playback->hides_secrets ? secrets_mask_data(data) : Py_XNewRef(data);
+}
+
 static int write_graph(Export *export, uint32_t index) {
     TEXT_SCOPE;
     static const struct {
@@ -323,12 +329,12 @@ static int write_graph(Export *export, uint32_t index) {
     } parts[] = {{GRAPH_STATEMENTS, TABLE_STATEMENTS}, {GRAPH_GUARDS, TABLE_GUARDS}, {GRAPH_EFFECTS, TABLE_EFFECTS}};
     RecordedGraph *graph = &export->playback->graphs.items[index];
     OWNED view = graph_view(export->playback, index, NOWHERE, 0);
-    int status = view ? insert_dict(export, TABLE_GRAPHS, graph_view_part(view, GRAPH_SUMMARY),
+    int status = view ? insert_dict(export, TABLE_GRAPHS, masked_part(export, view, GRAPH_SUMMARY),
                                     Py_BuildValue("{sLsL}", "graph", numbered(index), "step",
                                                   numbered(export->playback->calls.items[graph->call].step)))
                       : -1;
     for (size_t each = 0; status == 0 && each < COUNT_OF(parts); each++) {
-        OWNED rows = graph_view_part(view, parts[each].part);
+        OWNED rows = masked_part(export, view, parts[each].part);
         if (rows == NULL && !PyErr_ExceptionMatches(PyExc_NotImplementedError)) {
             return -1;
         }

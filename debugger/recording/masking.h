@@ -5,6 +5,7 @@
 #pragma once
 
 #include "debugger/recording/format.h"
+#include "debugger/recording/playback.h"
 #include "debugger/support/secrets.h"
 #include "vm/table.h"
 
@@ -20,10 +21,21 @@ Slice mask_row_field(Slice field, Buffer *storage);
 /* The contents of a value that has no items. */
 Slice mask_leaf(ValueKind kind, Slice contents, Buffer *storage);
 
+/* ---- masked_playback.c ---- */
+
+/* False for a stream that an earlier release wrote, or whose process did not live to clean it. */
+bool playback_is_clean(const Playback *playback);
+
+/* Makes a playback that may not be clean give its values, sources, constants, names and command line masked. */
+int playback_hide_secrets(Playback *playback);
+
 /* ---- secret_survey.c and clean_copy.c. Both take memory that follows the largest scene, and not the stream. ---- */
 
 /* What becomes of an entry that belongs to the environment, by its place among all the stream's entries, from 1. */
 typedef enum { ENTRY_IS_KEPT, ENTRY_IS_DROPPED, ENTRY_LOSES_ITEMS } EntryFate;
+
+/* A new dict of those entries that have a string for a key, from keys and values in turn. */
+PyObject *dict_of_items(PyObject *items);
 
 /* Learns the secrets in a stream. `fates`, unless it is NULL, gets each EntryFate that is not ENTRY_IS_KEPT. */
 int stream_learn_secrets(const char *stream, WordTable *fates);

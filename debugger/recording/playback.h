@@ -31,11 +31,11 @@ Playback *playback_open_at(const char *stream, RecordedPosition *position);
 void playback_close(Playback *playback);
 
 /* {"format": int, "path", "sotdb", "python", "platform", "host", "pid": int, "rank": int or None, "world_size": int or
- *  None, "argv": [str], "folder", "packages": {name: version}, "began": float, "ended": float (the last time known),
- *  "instructions": int, "events": int, "steps": int, "bytes": int,
- *  "cut_off": bool (the process did not close it), "unknown_records": int, "dropped_instructions": int (by the cap),
- *  "problems": [a sentence for each thing that is cut off, damaged, missing or dropped],
- *  "kernel": None, or {"name", "library", place, "time", "instruction"} for a native kernel that never returned} */
+ *  None, "argv": [str], "folder", "masked", "packages": {name: version}, "began": float, "ended": float (the last time
+ * known), "instructions": int, "events": int, "steps": int, "bytes": int, "cut_off": bool (the process did not close
+ * it), "unknown_records": int, "dropped_instructions": int (by the cap), "problems": [a sentence for each thing that is
+ * cut off, damaged, missing or dropped], "kernel": None, or {"name", "library", place, "time", "instruction"} for a
+ * native kernel that never returned} */
 PyObject *playback_facts(Playback *playback);
 
 /* The rows of a report (debugger/report.h), ranked and without signatures. Each also has "rank", "last_time", the

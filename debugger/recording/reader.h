@@ -244,6 +244,7 @@ struct Playback {
     uint64_t began, ended, instructions, unknown_records, dropped_instructions;
     uint32_t omitted_steps, omitted_events; /* By a sparse catalog. */
     bool is_closed, is_cut_off;
+    bool hides_secrets; /* See playback_hide_secrets(). */
     Scene scenes[SCENES_KEPT];
     uint64_t scene_uses;
     /* The place that the target shows. */

@@ -85,7 +85,7 @@ static PyObject *read_leaf(ValueKind kind, Bytes contents) {
                : PyBytes_FromStringAndSize((const char *)contents.at, (Py_ssize_t)bytes_left(contents));
 }
 
-static PyObject *dict_of(PyObject *items) {
+PyObject *dict_of_items(PyObject *items) {
     PyObject *dict = PyDict_New();
     for (Py_ssize_t index = 0; dict != NULL && index + 1 < length_of(items); index += 2) {
         PyObject *key = item_at(items, index);
@@ -103,7 +103,9 @@ static SurveyedValue read_container(SecretSurvey *survey, ValueKind kind, Bytes 
     for (Bytes rest = body; bytes_left(rest) > 0 && length_of(items) < MOST_ITEMS;) {
         (void)list_add(items, Py_NewRef(object_at(survey, take_number(&rest))));
     }
-    SurveyedValue value = {kind == VALUE_DICT ? dict_of(items) : kind == VALUE_INSTANCE ? NULL : Py_XNewRef(items)};
+    SurveyedValue value = {kind == VALUE_DICT       ? dict_of_items(items)
+                           : kind == VALUE_INSTANCE ? NULL
+                                                    : Py_XNewRef(items)};
     value.items = kind == VALUE_DICT ? Py_XNewRef(items) : NULL;
     value.is_environment = value.object != NULL && is_environment(value.object);
     if (value.is_environment) {

@@ -2,6 +2,7 @@
  * debugger to show. Their classes are in python/sotdb/_recorded.py. */
 #include "debugger/recording/reader.h"
 
+#include "debugger/recording/masking.h"
 #include "translator/constants.h"
 
 /* Deeper than `print` shows. */
@@ -58,6 +59,12 @@ static PyObject *make_symbolic(const Maker *maker, Bytes bytes, bool is_array) {
 }
 
 static PyObject *make_leaf(const Maker *maker, ValueKind kind, Bytes bytes) {
+    if (maker->playback->hides_secrets) {
+        Buffer storage = {0};
+        Slice masked = mask_leaf(kind, slice_of_bytes(bytes), &storage);
+        (void)text_scope_adopt(storage.bytes);
+        bytes = (Bytes){(const uint8_t *)masked.start, (const uint8_t *)masked.start + masked.length};
+    }
     const char *start = (const char *)bytes.at;
     Py_ssize_t length = (Py_ssize_t)bytes_left(bytes);
     switch (kind) {
@@ -90,6 +97,10 @@ static PyObject *make_container(const Maker *maker, const uint64_t *cells, int d
         if (list_add(items, make(maker, cells[CELL_ITEMS + index], is_fields ? depth : depth - 1)) < 0) {
             return NULL;
         }
+    }
+    OWNED entries = kind == VALUE_DICT && maker->playback->hides_secrets ? dict_of_items(items) : NULL;
+    if (entries != NULL && is_environment(entries)) {
+        Py_SETREF(items, PyList_New(0));
     }
     if (items != NULL && kind == VALUE_TUPLE && cells[CELL_CLASS] == REFERENCE_UNBOUND &&
         cells[CELL_LENGTH] == (uint64_t)length_of(items)) {

@@ -1,5 +1,6 @@
 #include "debugger/support/draft.h"
 
+#include <fcntl.h>
 #include <sys/stat.h>
 
 static int cannot_write(const char *path) {
@@ -23,7 +24,12 @@ bool path_is_descriptor(const char *path) {
     return text_starts(path, "/dev/std") || text_starts(path, "/dev/fd/") || text_starts(path, "/proc/");
 }
 
-int draft_begin(Draft *draft, const char *path) {
+static FILE *open_for_writing(const char *path, int flags, mode_t mode) {
+    int descriptor = open(path, O_WRONLY | O_CREAT | O_CLOEXEC | flags, mode);
+    return descriptor < 0 ? NULL : fdopen(descriptor, "w");
+}
+
+static int begin(Draft *draft, const char *path, bool is_private) {
     *draft = (Draft){0};
     if (check_writable(path) < 0) {
         return -1;
@@ -35,14 +41,24 @@ int draft_begin(Draft *draft, const char *path) {
     draft->name = text_copy(path);
     draft->path = resolved ? resolved : text_copy(path);
     const char *temporary = is_replaced ? text_format("%s.%d.tmp", draft->path, (int)getpid()) : NULL;
-    draft->file = temporary ? fopen(temporary, "wxe") : fopen(path, "we");
+    mode_t mode = is_private ? 0600 : 0666;
+    draft->file = temporary ? open_for_writing(temporary, O_EXCL, mode) : open_for_writing(path, O_TRUNC, mode);
     draft->temporary = draft->file ? text_copy(temporary) : NULL;
-    if (draft->file == NULL || (exists && is_replaced && fchmod(fileno(draft->file), status.st_mode & 0777) < 0)) {
+    if (draft->file == NULL ||
+        (exists && is_replaced && !is_private && fchmod(fileno(draft->file), status.st_mode & 0777) < 0)) {
         (void)cannot_write(path);
         draft_abandon(draft);
         return -1;
     }
     return 0;
+}
+
+int draft_begin(Draft *draft, const char *path) {
+    return begin(draft, path, false);
+}
+
+int draft_begin_private(Draft *draft, const char *path) {
+    return begin(draft, path, true);
 }
 
 void draft_abandon(Draft *draft) {

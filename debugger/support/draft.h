@@ -15,6 +15,9 @@ typedef struct {
 
 int draft_begin(Draft *draft, const char *path);
 
+/* The same, for a file that only its owner may read, even if others could read the one that it replaces. */
+int draft_begin_private(Draft *draft, const char *path);
+
 /* Puts the file in place if every write succeeded. */
 int draft_finish(Draft *draft);
 

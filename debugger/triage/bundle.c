@@ -9,8 +9,6 @@
 #include <sys/stat.h>
 #include <sys/statvfs.h>
 
-#define MANIFEST "manifest.json"
-
 enum { BUNDLE_FORMAT_VERSION = 1, BLOCK = 512, MEMBERS_LIMIT = 100000, DEPTH_LIMIT = 16, LINES_AROUND = 5 };
 enum { GIGABYTES_LIMIT = 16, COMPRESSION_LEVEL = 6 };
 
@@ -22,7 +20,7 @@ bool bundle_is_at(const char *path) {
 }
 
 bool bundle_starts(Slice head) {
-    return head.length >= BLOCK && memcmp(head.start, MANIFEST, sizeof MANIFEST) == 0 &&
+    return head.length >= BLOCK && memcmp(head.start, BUNDLE_MANIFEST, sizeof BUNDLE_MANIFEST) == 0 &&
            slice_starts(slice_from(head, 257), "ustar");
 }
 
@@ -34,9 +32,11 @@ static int add_member(PyObject *archive, PyObject *name, PyObject *content) {
     OWNED size = file ? PyObject_CallMethod(file, "seek", "ii", 0, SEEK_END) : NULL;
     OWNED start = size ? PyObject_CallMethod(file, "seek", "i", 0) : NULL;
     OWNED header = start ? call_python("tarfile", "TarInfo", "O", name) : NULL;
-    OWNED now = header ? PyLong_FromLongLong(time(NULL)) : NULL;
+    OWNED mode = header ? PyLong_FromLong(S_IRUSR | S_IWUSR) : NULL;
+    OWNED now = mode ? PyLong_FromLongLong(time(NULL)) : NULL;
     OWNED added = now == NULL || PyObject_SetAttrString(header, "size", size) < 0 ||
-                          PyObject_SetAttrString(header, "mtime", now) < 0
+                          PyObject_SetAttrString(header, "mtime", now) < 0 ||
+                          PyObject_SetAttrString(header, "mode", mode) < 0
                       ? NULL
                       : PyObject_CallMethod(archive, "addfile", "OO", header, file);
     PyObject *pending = PyErr_GetRaisedException();
@@ -53,7 +53,7 @@ static int write_archive(PyObject *file, PyObject *manifest, PyObject *members) 
                                          python_attribute("tarfile", "USTAR_FORMAT"))
                            : NULL;
     OWNED pairs = archive ? PyDict_Items(members) : NULL;
-    OWNED first = pairs ? Py_BuildValue("(sN)", MANIFEST, PyUnicode_AsASCIIString(text)) : NULL;
+    OWNED first = pairs ? Py_BuildValue("(sN)", BUNDLE_MANIFEST, PyUnicode_AsASCIIString(text)) : NULL;
     int status = first ? PyList_Insert(pairs, 0, first) : -1;
     FOR_EACH(pair, pairs) {
         status = status < 0 ? -1 : add_member(archive, item_at(pair, 0), item_at(pair, 1));
@@ -71,7 +71,7 @@ static int write_archive(PyObject *file, PyObject *manifest, PyObject *members) 
 
 int bundle_write(const char *path, PyObject *manifest, PyObject *members) {
     Draft draft;
-    if (draft_begin(&draft, path) < 0) {
+    if (draft_begin_private(&draft, path) < 0) {
         return -1;
     }
     OWNED file =
@@ -154,7 +154,7 @@ PyObject *bundle_manifest(Input *input, const char *path) {
     if (status < 0 || input_peek(input, Py_MIN(member.size, LINE_LIMIT), &text) < 0) {
         return NULL;
     }
-    OWNED manifest = json_parse(text, text_format("%s: " MANIFEST, path));
+    OWNED manifest = json_parse(text, text_format("%s: " BUNDLE_MANIFEST, path));
     return checked_manifest(manifest, path);
 }
 
@@ -219,9 +219,9 @@ static int unpack(Input *input, const char *path, const char *folder) {
 }
 
 static int describe(PyObject *bundle, const char *path, const char *folder) {
-    OWNED_TEXT file = text_copy(text_format("%s/" MANIFEST, folder));
+    OWNED_TEXT file = text_copy(text_format("%s/" BUNDLE_MANIFEST, folder));
     if (access(file, F_OK) < 0) {
-        return fail("%s is not a bundle: it has no " MANIFEST, path);
+        return fail("%s is not a bundle: it has no " BUNDLE_MANIFEST, path);
     }
     OWNED read = json_file_read(file, path, "a bundle", BUNDLE_FORMAT_VERSION);
     OWNED manifest = checked_manifest(read, path);

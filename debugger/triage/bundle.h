@@ -32,4 +32,5 @@ PyObject *bundle_manifest(Input *input, const char *path);
  * path (str) of the file to copy. Returns -1 with an error set, and leaves what was at `path`. */
 int bundle_write(const char *path, PyObject *manifest, PyObject *members);
 
+#define BUNDLE_MANIFEST "manifest.json"
 #define BUNDLE_RECORDING "recording"

@@ -1,5 +1,6 @@
 #include "debugger/triage/cause.h"
 
+#include "debugger/support/secrets.h"
 #include "debugger/triage/noise.h"
 
 enum { NESTING_LIMIT = 32 };
@@ -101,7 +102,7 @@ PyObject *cause_from(PyObject *row) {
                    field_set(cause, "consequences",
                              copy_rows(field(row, "consequences"), consequence_keys, CONSEQUENCES_LIMIT)) < 0
                ? NULL
-               : Py_NewRef(cause);
+               : secrets_mask_data(cause);
 }
 
 /* Empty if it is no str, or has bytes that are not UTF-8. */
@@ -170,7 +171,7 @@ int cause_note_statement(PyObject *cause, PyObject *lines, PyObject *occurrences
         counts = fresh ? PyDict_SetDefault(occurrences, file, fresh) : NULL;
     }
     statement.length = Py_MIN(statement.length, FIELD_LIMIT);
-    return counts == NULL || field_set(cause, "statement", slice_string(statement)) < 0
+    return counts == NULL || field_set(cause, "statement", secrets_mask_statement(statement)) < 0
                ? -1
                : field_set(cause, "occurrence", Py_NewRef(or_none(item_at(counts, index))));
 }

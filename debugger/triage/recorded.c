@@ -1,4 +1,5 @@
 /* debugger/triage/recorded.c: the causes in one stream of a recording. */
+#include "debugger/recording/masking.h"
 #include "debugger/recording/playback.h"
 #include "debugger/triage/input.h"
 #include "debugger/triage/intake.h"
@@ -48,9 +49,27 @@ static int add_kernel(Playback *playback, PyObject *intake, PyObject *kernel, lo
     return add_row(intake, row, rank);
 }
 
+/* Only the rest of a stream may tell that a string which a cause quotes is a secret. */
+static bool quotes_a_string(PyObject *rows) {
+    static const char *const keys[] = {"detail", "old", "new", "statement"};
+    FOR_EACH(row, rows) {
+        TEXT_SCOPE;
+        for (size_t index = 0; index < COUNT_OF(keys); index++) {
+            if (strpbrk(bytes_of(field(row, keys[index])), "'\"") != NULL) {
+                return true;
+            }
+        }
+    }
+    return false;
+}
+
 static int read_playback(Playback *playback, PyObject *intake) {
     OWNED facts = playback_facts(playback);
     OWNED rows = facts ? playback_causes(playback) : NULL;
+    if (!playback_is_clean(playback) && quotes_a_string(rows) &&
+        stream_learn_secrets(bytes_of(field(facts, "path")), NULL) < 0) {
+        return -1;
+    }
     long rank = field_number(facts, "rank");
     FOR_EACH(row, rows) {
         if (add_row(intake, row, rank) < 0) {

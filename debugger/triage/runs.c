@@ -1,5 +1,6 @@
 #include "debugger/triage/runs.h"
 
+#include "debugger/support/secrets.h"
 #include "debugger/triage/input.h"
 #include "debugger/triage/intake.h"
 #include "debugger/triage/signature.h"
@@ -64,16 +65,25 @@ static long suggested_run(Store *store, PyObject *intake, PyObject *path) {
     return run;
 }
 
+/* The size stays that of the text plus what was cut from it, so that a mask does not read as a cut. */
+static long store_excerpt(Store *store, PyObject *sighting) {
+    PyObject *excerpt = field(sighting, "excerpt");
+    OWNED masked = secrets_mask_string(excerpt, TEXT_IS_PROSE);
+    long growth = masked == excerpt ? 0 : (long)strlen(bytes_of(masked)) - (long)strlen(bytes_of(excerpt));
+    return store_text(store, masked, field_number(sighting, "excerpt_size") + growth);
+}
+
 /* Ranks share their causes and excerpts, so `ids` remembers each cause's pair of texts by its address. */
 static int add_sighting(Store *store, long input, PyObject *sighting, PyObject *ids) {
     TEXT_SCOPE;
     OWNED address = PyLong_FromVoidPtr(field(sighting, "cause"));
     PyObject *pair = address ? PyDict_GetItem(ids, address) : NULL;
     if (address != NULL && pair == NULL) {
-        OWNED text = json_text(field(sighting, "cause"), false);
+        secrets_learn_data(field(sighting, "excerpt"));
+        OWNED masked = secrets_mask_data(field(sighting, "cause"));
+        OWNED text = json_text(masked, false);
         long cause = store_text(store, text, -1);
-        long excerpt =
-            cause < 0 ? -1 : store_text(store, field(sighting, "excerpt"), field_number(sighting, "excerpt_size"));
+        long excerpt = cause < 0 ? -1 : store_excerpt(store, sighting);
         OWNED fresh = PyErr_Occurred() ? NULL : Py_BuildValue("(ll)", cause, excerpt);
         pair = fresh ? PyDict_SetDefault(ids, address, fresh) : NULL;
     }
@@ -191,8 +201,8 @@ PyObject *runs_excerpt(Store *store, PyObject *sighting) {
     if (row == NULL) {
         return rows ? Py_NewRef(Py_None) : NULL;
     }
-    return Py_BuildValue("{sOsOsN}", "text", item_at(row, 0), "size", item_at(row, 1), "is_cut",
-                         PyBool_FromLong(number_of(item_at(row, 2)) > 0));
+    return Py_BuildValue("{sNsOsN}", "text", secrets_mask_string(item_at(row, 0), TEXT_IS_PROSE), "size",
+                         item_at(row, 1), "is_cut", PyBool_FromLong(number_of(item_at(row, 2)) > 0));
 }
 
 /* A suffix is a dot and letters, so "job_2.10.log.gz" has two. */

@@ -72,6 +72,7 @@ def begin_stream(recording: str) -> tuple[str, str]:
         "rank": rank,
         "world_size": _number_in("WORLD_SIZE", "PADDLE_TRAINERS_NUM", "OMPI_COMM_WORLD_SIZE", "SLURM_NTASKS"),
         "argv": [word[:200] for word in mask_arguments([str(word) for word in sys.argv])[:40]],
+        "masked": True,
         "folder": os.path.realpath("/proc/self/cwd") if os.path.exists("/proc/self/cwd") else None,
         "packages": {name: str(version) for name, version in versions.items() if version is not None},
     }

@@ -16,6 +16,7 @@ FACTS = {
     "rank": int,
     "world_size": int,
     "folder": str,
+    "masked": bool,
 }
 
 

@@ -114,8 +114,10 @@ static bool is_value_after_comma(Name name, Slice word, Slice value) {
     if (name.is_option) {
         return !slice_starts(value, "-");
     }
-    return secrecy_of_name(value, true) == NAME_IS_ORDINARY &&
-           (is_secret_under(NAME_MAY_BE_TOKEN, value) || (is_in_capitals(word) && !is_in_capitals(value)));
+    if (is_secret_under(NAME_MAY_BE_TOKEN, value)) {
+        return true;
+    }
+    return is_in_capitals(word) && !is_in_capitals(value) && secrecy_of_name(value, true) == NAME_IS_ORDINARY;
 }
 
 /* Returns how far it has read. */
@@ -128,19 +130,23 @@ static size_t take_assignment(Scan *scan, Name name) {
     }
     /* In `print("Password:", x, "!")`, the quote after the separator closes a string. */
     bool may_close = !name.is_quoted && scan->kind != TEXT_IS_VALUE && scan_is_quoted(scan, name.start) &&
-                     character_at(text, value.start) == scan->opener;
+                     !scan->is_triple && character_at(text, value.start) == scan->opener;
     bool is_literal = !may_close && find_literal(text, value.start, &value);
     if (!is_literal) {
         value.end = end_of_unquoted(text, value.start);
     }
     Slice contents = slice_between(text, value.start, value.end);
+    if (is_its_own_name(word, contents)) {
+        return name.end;
+    }
     bool is_setting = name.is_option || (is_in_capitals(word) && (!is_literal || name.is_quoted));
     if (!is_secret_under(secrecy_of_name(word, is_setting), contents) ||
         (separator == ',' && !(is_literal && is_value_after_comma(name, word, contents))) ||
         (!is_literal && !is_value_and_not_code(scan, name, separator, value))) {
         return name.end;
     }
-    if (is_literal || !is_plain_word(contents)) { /* A bare word may be prose: "pass --token instead". */
+    /* A bare word may be prose, as in "pass --token instead", and a telling word is often the name of a field. */
+    if ((is_literal || !is_plain_word(contents)) && !is_made_of_telling_words(contents)) {
         remember_secret(contents);
     }
     scan_add(scan, value.start, value.end);

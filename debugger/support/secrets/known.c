@@ -70,16 +70,22 @@ static bool is_whole_string(const Scan *scan, size_t start, size_t end) {
 
 static bool is_telling(Scan *scan, size_t start, size_t end, bool is_whole) {
     Slice match = slice_between(scan->text, start, end);
-    if (match.length >= SHORTEST_CERTAIN) {
+    if (!is_whole && is_made_of_telling_words(match)) {
+        return false;
+    }
+    if (match.length >= SHORTEST_CERTAIN && (!reads_as_code(match) || (is_whole && scan->kind != TEXT_IS_SOURCE))) {
         return true;
     }
     if (!is_whole) {
         return has_digit(match) || (match.length >= SHORTEST_PLAIN_PIECE && scan_is_quoted(scan, start));
     }
+    char before = character_at(scan->text, start - 1), after = character_at(scan->text, end);
+    bool is_a_word = !Py_ISALNUM(before) && !Py_ISALNUM(after);
     if (match.length >= SHORTEST_WITHIN_WORD) {
-        return !is_plain_word(match) || scan_is_quoted(scan, start);
+        bool may_be_code =
+            scan->kind == TEXT_IS_SOURCE || !is_a_word || is_one_of(before, "._") || is_one_of(after, "_=(");
+        return !is_plain_word(match) || !may_be_code || scan_is_quoted(scan, start);
     }
-    bool is_a_word = !Py_ISALNUM(character_at(scan->text, start - 1)) && !Py_ISALNUM(character_at(scan->text, end));
     return is_whole_string(scan, start, end) ||
            (match.length >= SHORTEST_WITHIN_TEXT && is_a_word && scan_is_quoted(scan, start));
 }

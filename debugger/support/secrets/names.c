@@ -9,27 +9,29 @@ enum { MOST_WORDS = 16, LONGEST_WORD = 24 };
 enum { SHORTEST_TOKEN = 8, LONGEST_VOCABULARY_WORD = 19, SHORTEST_RANDOM_RUN = 12, UUID_LENGTH = 36 };
 
 typedef enum {
-    WORD_SECRET = 1 << 0,     /* Makes a name secret. */
-    WORD_KEY = 1 << 1,        /* Makes it secret after a WORD_ACCESS, and otherwise doubtful. */
-    WORD_TOKEN = 1 << 2,      /* Likewise. */
-    WORD_PLURAL = 1 << 3,     /* Makes it secret after a WORD_ACCESS, and otherwise says nothing. */
-    WORD_ACCESS = 1 << 4,     /* Says that the next word is about access to something. */
-    WORD_MODELLING = 1 << 5,  /* Says that the next word is about a model or a table. */
-    WORD_DESCRIBING = 1 << 6, /* As the last word, says that the value only describes or locates a secret. */
+    WORD_SECRET = 1 << 0,         /* Makes a name secret. */
+    WORD_KEY = 1 << 1,            /* Makes it secret after a WORD_ACCESS, and otherwise doubtful. */
+    WORD_TOKEN = 1 << 2,          /* Likewise. */
+    WORD_PLURAL = 1 << 3,         /* Makes it secret after a WORD_ACCESS, and otherwise says nothing. */
+    WORD_ACCESS = 1 << 4,         /* Says that the next word is about access to something. */
+    WORD_MODELLING = 1 << 5,      /* Says that the next word is about a model or a table. */
+    WORD_DESCRIBING = 1 << 6,     /* As the last word, says that the value only describes or locates a secret. */
+    WORD_SECRET_IF_LAST = 1 << 7, /* Makes it secret as its last word, and otherwise doubtful. */
 } WordRole;
 
 static const struct {
     WordRole role;
     const char *words;
 } vocabulary[] = {
-    {WORD_SECRET, "secret secrets password passwords passwd passphrase credential credentials creds auth authorization "
-                  "cookie cookies bearer jwt apikey apitoken authkey authtoken accesskey accesstoken secretkey "
-                  "privatekey pgpassword dbpassword dbpass sshpass"},
+    {WORD_SECRET, "secret secrets password passwords passwd passphrase apikey apitoken authkey authtoken accesskey "
+                  "accesstoken secretkey privatekey pgpassword dbpassword dbpass sshpass"},
+    {WORD_SECRET_IF_LAST, "credential credentials creds auth authorization cookie cookies bearer jwt"},
     {WORD_KEY, "key sig pat"},
     {WORD_TOKEN, "token pwd"},
     {WORD_PLURAL, "keys tokens pass pw"},
     {WORD_ACCESS,
-     "access account admin anthropic api app aws azure bot client consumer csrf database db deploy encryption ftp gh "
+     "access account auth admin anthropic api app aws azure bot client consumer csrf database db deploy encryption ftp "
+     "gh "
      "github gitlab hf hmac hub huggingface license login mail master mysql oauth openai private proxy redis refresh "
      "root security service session signing slack smtp ssh subscription user vault wandb"},
     {WORD_MODELLING, "added attention attn audio bos cache cls decoder dispatch eod eos eot foreign image mask next "
@@ -37,7 +39,7 @@ static const struct {
     {WORD_DESCRIBING,
      "backend class count dir enabled endpoint env error field file filename format help host id ids idx index kind "
      "len length message method mode msg name names path pattern prefix prompt provider regex required scheme size "
-     "sock timeout type types uri url user username var"},
+     "sock time timeout type types uri url user username var"},
 };
 
 /* The first are in nearly every environment, and a recorded process has the last. */
@@ -99,6 +101,9 @@ static Secrecy secrecy_of_word(unsigned roles, unsigned before) {
     if (roles & WORD_SECRET) {
         return NAME_IS_SECRET;
     }
+    if (roles & WORD_SECRET_IF_LAST) {
+        return NAME_MAY_BE_TOKEN;
+    }
     if (!(roles & (WORD_KEY | WORD_TOKEN | WORD_PLURAL)) || (before & WORD_MODELLING)) {
         return NAME_IS_ORDINARY;
     }
@@ -122,6 +127,9 @@ Secrecy secrecy_of_name(Slice name, bool is_setting) {
     }
     if (last & WORD_DESCRIBING) {
         return NAME_IS_ORDINARY;
+    }
+    if (last & WORD_SECRET_IF_LAST) {
+        return NAME_IS_SECRET;
     }
     if (is_setting && of_last != NAME_IS_ORDINARY) {
         bool may_name_a_column = of_last == NAME_MAY_BE_KEY && count > 1 && is_lower_case; /* --label-key */
@@ -153,7 +161,7 @@ bool is_plain_word(Slice text) {
 bool is_placeholder(Slice value) {
     Slice parts[PARTS_LIMIT];
     size_t filler = 0;
-    while (is_one_of(character_at(value, filler), "*. ")) {
+    while (is_one_of(character_at(value, filler), "*. {}")) {
         filler++;
     }
     return filler == value.length || is_among_words(placeholders, value, true) || slice_is(value, "%s") ||
@@ -193,9 +201,40 @@ static bool looks_random(Slice value) {
     return value.length == UUID_LENGTH && dashes == 4 && hexadecimal == UUID_LENGTH - 4;
 }
 
+bool reads_as_code(Slice text) {
+    size_t run = 0, joints = 0;
+    for (size_t index = 0; index < text.length; index++) {
+        bool is_joint = is_one_of(text.start[index], "_.");
+        joints += is_joint;
+        run = is_joint ? 0 : run + 1;
+        if (run > LONGEST_VOCABULARY_WORD || !(is_joint || Py_ISALNUM(text.start[index]))) {
+            return false;
+        }
+        if (Py_ISDIGIT(text.start[index]) && Py_ISDIGIT(character_at(text, index - 2))) { /* Beyond a layer's number. */
+            return false;
+        }
+    }
+    return joints > 0 && !looks_random(text);
+}
+
+bool is_made_of_telling_words(Slice text) {
+    if (!is_plain_word(text)) {
+        return false;
+    }
+    for (Slice word; (word = take_word_of_name(&text)).length > 0;) {
+        if (roles_of(word) == 0) {
+            return false;
+        }
+    }
+    return true;
+}
+
 static bool could_be_in_a_vocabulary(Slice value) {
+    if (reads_as_code(value)) {
+        return true;
+    }
     for (size_t index = 0; index < value.length; index++) {
-        if (is_one_of(value.start[index], " \n<[") || (uint8_t)value.start[index] > '~') {
+        if (is_one_of(value.start[index], " \n<[\\") || (uint8_t)value.start[index] > '~') {
             return true;
         }
     }

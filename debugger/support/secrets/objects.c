@@ -39,10 +39,8 @@ static Slice last_name(Slice expression) {
     return end == 0 ? slice_of("") : slice_between(expression, start, end);
 }
 
-/* `password = "password"` hides nothing, and the word must stay readable. */
 static void learn_under(Secrecy secrecy, Slice name, Slice value) {
-    bool is_its_name = name.length == value.length && strncasecmp(name.start, value.start, name.length) == 0;
-    if (is_secret_under(secrecy, value) && !is_its_name) {
+    if (is_secret_under(secrecy, value) && !is_its_own_name(name, value)) {
         remember_secret(value);
     }
 }

@@ -43,6 +43,17 @@ bool is_secret_under(Secrecy secrecy, Slice value);
 /* Whether it stands for a value and is none: "", "true", "${TOKEN}", or a mask. */
 bool is_placeholder(Slice value);
 
+/* `API_KEY = "api_key"` hides nothing, and the word must stay readable. */
+static inline bool is_its_own_name(Slice name, Slice value) {
+    return name.length == value.length && strncasecmp(name.start, value.start, name.length) == 0;
+}
+
+/* Short words joined by dots or underscores, as in "layers.11.embed_tokens". */
+bool reads_as_code(Slice text);
+
+/* Whether it has only words of the table of names, as "refresh_token" has. */
+bool is_made_of_telling_words(Slice text);
+
 bool has_digit(Slice text);
 bool is_in_capitals(Slice name);
 

@@ -112,6 +112,23 @@ static void add_cause(Collection *collection) {
     collection_add(collection, "cause.txt", "the cause", console_collect(start), NULL);
 }
 
+/* For whoever is about to hand the bundle to others. */
+static void show_contents(const char *output, PyObject *manifest) {
+    PyObject *contents = field(manifest, "contents");
+    say("Wrote %s, with %s, for %s\n", output, text_count(length_of(contents) + 1, "file"),
+        listing_line(field(manifest, "cause")));
+    int width = (int)strlen(BUNDLE_MANIFEST);
+    FOR_EACH(row, contents) {
+        width = Py_MAX(width, (int)strlen(field_text(row, "name")));
+    }
+    say("  %-*s  the cause, and this list\n", width, BUNDLE_MANIFEST);
+    FOR_EACH(row, contents) {
+        say("  %-*s  %s, %s\n", width, field_text(row, "name"), field_text(row, "what"),
+            text_count(field_number(row, "size"), "byte"));
+    }
+    say("Secrets that sotdb recognizes are masked. Your source code and other values are not.\n");
+}
+
 static int fill_and_write(Collection *collection) {
     void (*const steps[])(Collection *) = {
         add_cause, field_is_true(collection->intake, "recorded") ? recording_collect : log_collect, add_breakpoints,
@@ -125,10 +142,14 @@ static int fill_and_write(Collection *collection) {
     if (!collection_has(collection, "disassembly.txt") && field(collection->manifest, "source") == NULL) {
         collection_lack(collection, "the disassembly", "there is no source to compile");
     }
-    OWNED text = json_text(collection->manifest, false);
-    OWNED redacted = text ? environment_redact(text) : NULL;
-    OWNED manifest = redacted ? json_parse(slice_of(bytes_of(redacted)), "the manifest") : NULL;
-    return manifest ? bundle_write(collection->output, manifest, collection->members) : -1;
+    OWNED manifest = collection_mask(collection) < 0 ? NULL : secrets_mask_data(collection->manifest);
+    if (manifest == NULL || bundle_write(collection->output, manifest, collection->members) < 0) {
+        return -1;
+    }
+    if (!are_one_file(collection->output, "/dev/stdout")) {
+        show_contents(collection->output, manifest);
+    }
+    return 0;
 }
 
 static int bundle_cause(const Found *found, PyObject *row, PyObject *sighting) {
@@ -147,10 +168,9 @@ static int bundle_cause(const Found *found, PyObject *row, PyObject *sighting) {
     Collection collection = {found->output, searched, intake, sighting, row, manifest, members, versions};
     int status = PyErr_Occurred() ? -1 : fill_and_write(&collection);
     Py_XDECREF(collection.settings);
-    if (status == 0 && !are_one_file(found->output, "/dev/stdout")) {
-        say("Wrote %s, with %s, for %s\n", found->output, text_count(PyDict_GET_SIZE(members) + 1, "file"),
-            listing_line(row));
-    }
+    PyObject *pending = PyErr_GetRaisedException();
+    Py_XDECREF(collection.scratch ? call_python("shutil", "rmtree", "NO", collection.scratch, Py_True) : NULL);
+    PyErr_SetRaisedException(pending);
     return status;
 }
 

@@ -30,8 +30,7 @@ static void note(Collection *collection, const char *name, const char *what, PyO
 
 void collection_add(Collection *collection, const char *name, const char *what, PyObject *content, const char *origin) {
     OWNED owned = content;
-    OWNED text = content && PyUnicode_Check(content) ? environment_redact(content) : NULL;
-    OWNED bytes = text ? PyBytes_FromString(bytes_of(text)) : Py_XNewRef(content);
+    OWNED bytes = content && PyUnicode_Check(content) ? PyBytes_FromString(bytes_of(content)) : Py_XNewRef(content);
     if (PyErr_Occurred() || bytes == NULL) {
         collection_lack(collection, what, NULL);
     } else {
@@ -39,7 +38,7 @@ void collection_add(Collection *collection, const char *name, const char *what, 
     }
 }
 
-void collection_copy(Collection *collection, const char *name, const char *what, const char *path) {
+void collection_copy(Collection *collection, const char *name, const char *what, const char *path, const char *origin) {
     struct stat status;
     if (stat(path, &status) < 0 || access(path, R_OK) < 0) {
         collection_lack(collection, what, text_format("cannot read %s: %s", path, strerror(errno)));
@@ -49,7 +48,35 @@ void collection_copy(Collection *collection, const char *name, const char *what,
         protect_file(path, "the input");
         OWNED content = string_from(path);
         if (content != NULL) {
-            note(collection, name, what, content, status.st_size, path);
+            note(collection, name, what, content, status.st_size, origin);
         }
     }
+}
+
+/* Borrowed: the bytes of the member that a row of the contents names, if they are text to be masked. */
+static PyObject *text_of_member(const Collection *collection, PyObject *row, TextKind *kind) {
+    const char *name = bytes_of(field(row, "name"));
+    PyObject *content = field(collection->members, name);
+    *kind = text_starts(name, "source/") ? TEXT_IS_SOURCE : TEXT_IS_PROSE;
+    return PyBytes_Check(content) && !text_ends(name, ".json") ? content : NULL;
+}
+
+int collection_mask(Collection *collection) {
+    PyObject *contents = field(collection->manifest, "contents");
+    TextKind kind;
+    FOR_EACH(row, contents) {
+        PyObject *text = text_of_member(collection, row, &kind);
+        if (text != NULL) {
+            secrets_learn_text((Slice){PyBytes_AS_STRING(text), PyBytes_GET_SIZE(text)}, kind);
+        }
+    }
+    FOR_EACH(row, contents) {
+        PyObject *text = text_of_member(collection, row, &kind);
+        OWNED masked = secrets_mask_string(text, kind);
+        if (text != NULL && (masked == NULL || PyDict_SetItem(collection->members, field(row, "name"), masked) < 0 ||
+                             field_set(row, "size", PyLong_FromSsize_t(PyBytes_GET_SIZE(masked))) < 0)) {
+            return -1;
+        }
+    }
+    return 0;
 }

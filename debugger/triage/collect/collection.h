@@ -4,6 +4,7 @@
  * leave an error set only when there is no going on, as on Ctrl-C or when the recording itself cannot be included. */
 #pragma once
 
+#include "debugger/support/secrets.h"
 #include "debugger/triage/cause.h"
 
 typedef struct {
@@ -16,13 +17,18 @@ typedef struct {
     PyObject *members;  /* As bundle_write() takes them. */
     PyObject *versions; /* What the log or recording tells of the process that failed. */
     PyObject *settings; /* Likewise; NULL if it tells none. */
+    PyObject *scratch;  /* A temporary folder for the clean copy of a stream, or NULL. */
 } Collection;
 
-/* `content` is stolen: a str of text, from which this process's secrets are removed; bytes; or NULL after a failure. */
+/* `content` is stolen: a str, bytes, or NULL after a failure. */
 void collection_add(Collection *collection, const char *name, const char *what, PyObject *content, const char *origin);
 
-/* A copy of a regular file. */
-void collection_copy(Collection *collection, const char *name, const char *what, const char *path);
+/* A copy of a regular file, which is not masked. */
+void collection_copy(Collection *collection, const char *name, const char *what, const char *path, const char *origin);
+
+/* Masks the secrets in all that has been added, with what any part tells of them. JSON is left as it is, so its data
+ * must be masked before it is added. */
+int collection_mask(Collection *collection);
 
 bool collection_has(const Collection *collection, const char *name);
 
@@ -39,5 +45,3 @@ void recording_collect(Collection *collection);
 
 /* environment.c: versions, settings and variables. */
 void environment_collect(Collection *collection);
-/* A new str, without the values of this process's variables that are named like secrets. */
-PyObject *environment_redact(PyObject *text);

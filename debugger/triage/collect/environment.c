@@ -3,8 +3,6 @@
 
 #include "debugger/triage/input.h"
 
-enum { SHORTEST_SECRET = 8 };
-
 /* Whole names, or prefixes that belong to one framework. */
 static const char *const allowed_variables[] = {"TORCH_LOGS",
                                                 "TORCH_LOGS_FORMAT",
@@ -33,27 +31,8 @@ static const char *const allowed_variables[] = {"TORCH_LOGS",
                                                 "LOCAL_RANK",
                                                 "WORLD_SIZE"};
 
-static const char *const secret_words[] = {"TOKEN", "SECRET", "PASSW", "PASSPHRASE", "CREDENTIAL",
-                                           "AUTH",  "COOKIE", "_KEY",  "APIKEY",     "_PASS"};
-
 static const char *const packages[] = {"sotdb",       "numpy", "torch", "triton", "paddlepaddle", "paddlepaddle-gpu",
                                        "transformers"};
-
-static bool is_secret_name(const char *name) {
-    for (size_t index = 0; index < COUNT_OF(secret_words); index++) {
-        if (strcasestr(name, secret_words[index]) != NULL) {
-            return true;
-        }
-    }
-    return false;
-}
-
-/* A name may be innocent while its value is an address with a password. */
-static bool is_secret(PyObject *name, PyObject *value) {
-    Slice parts[PARTS_LIMIT];
-    return PyUnicode_Check(value) &&
-           (is_secret_name(bytes_of(name)) || slice_match(slice_of(bytes_of(value)), "*://*@*", parts));
-}
 
 static bool is_allowed(PyObject *name) {
     Slice parts[PARTS_LIMIT];
@@ -65,35 +44,32 @@ static bool is_allowed(PyObject *name) {
     return false;
 }
 
-static PyObject *variables(void) {
-    OWNED environment = python_attribute("os", "environ");
-    OWNED pairs = environment ? PyMapping_Items(environment) : NULL;
-    return sorted_list(pairs);
-}
-
-PyObject *environment_redact(PyObject *text) {
-    OWNED pairs = variables();
-    OWNED mark = pairs ? string_from("[removed]") : NULL;
-    OWNED result = mark ? Py_NewRef(text) : NULL;
-    FOR_EACH(pair, pairs) {
-        PyObject *value = item_at(pair, 1);
-        if (result != NULL && is_secret(item_at(pair, 0), value) && PyUnicode_GET_LENGTH(value) >= SHORTEST_SECRET) {
-            Py_SETREF(result, PyUnicode_Replace(result, value, mark, -1));
-        }
-    }
-    return Py_XNewRef(result);
-}
-
-static PyObject *allowed_environment(void) {
-    OWNED pairs = variables();
+/* A new dict without the entries that are, or hold, secrets. */
+static PyObject *without_secrets(PyObject *table) {
+    secrets_learn_environment(table);
+    OWNED pairs = PyDict_Items(table);
     OWNED kept = pairs ? PyDict_New() : NULL;
-    FOR_EACH(pair, pairs) {
-        PyObject *name = item_at(pair, 0), *value = item_at(pair, 1);
-        if (kept == NULL || (is_allowed(name) && !is_secret(name, value) && PyDict_SetItem(kept, name, value) < 0)) {
+    FOR_EACH(pair, kept ? pairs : NULL) {
+        PyObject *value = item_at(pair, 1);
+        OWNED masked = PyUnicode_Check(value) ? secrets_mask_string(value, TEXT_IS_VALUE) : secrets_mask_data(value);
+        if (masked == NULL || (masked == value && PyDict_SetItem(kept, item_at(pair, 0), value) < 0)) {
             return NULL;
         }
     }
     return Py_XNewRef(kept);
+}
+
+static PyObject *allowed_environment(void) {
+    OWNED environment = python_attribute("os", "environ");
+    OWNED items = environment ? PyMapping_Items(environment) : NULL;
+    OWNED pairs = sorted_list(items);
+    OWNED allowed = pairs ? PyDict_New() : NULL;
+    FOR_EACH(pair, allowed ? pairs : NULL) {
+        if (is_allowed(item_at(pair, 0)) && PyDict_SetItem(allowed, item_at(pair, 0), item_at(pair, 1)) < 0) {
+            return NULL;
+        }
+    }
+    return allowed ? without_secrets(allowed) : NULL;
 }
 
 static PyObject *installed_versions(void) {
@@ -107,17 +83,15 @@ static PyObject *installed_versions(void) {
 }
 
 /* `groups` maps a name to a dict of settings. */
-static PyObject *without_secrets(PyObject *groups) {
-    OWNED tables = groups ? PyDict_Values(groups) : NULL;
-    FOR_EACH(table, tables) {
-        OWNED pairs = PyDict_Items(table);
-        FOR_EACH(pair, pairs) {
-            if (is_secret(item_at(pair, 0), item_at(pair, 1)) && PyDict_DelItem(table, item_at(pair, 0)) < 0) {
-                return NULL;
-            }
+static PyObject *settings_text(PyObject *groups) {
+    OWNED pairs = groups ? PyDict_Items(groups) : NULL;
+    OWNED kept = pairs ? PyDict_New() : NULL;
+    FOR_EACH(pair, pairs) {
+        if (field_set(kept, bytes_of(item_at(pair, 0)), without_secrets(item_at(pair, 1))) < 0) {
+            return NULL;
         }
     }
-    return PyErr_Occurred() ? NULL : json_text(groups, true);
+    return json_text(kept, true);
 }
 
 void environment_collect(Collection *collection) {
@@ -133,7 +107,7 @@ void environment_collect(Collection *collection) {
                                           : call_python("sotdb.adapters.settings", "of", "O",
                                                         or_none(field(collection->cause, "translator")));
     if (settings != Py_None) {
-        collection_add(collection, "settings.json", "the framework's settings", without_secrets(settings),
+        collection_add(collection, "settings.json", "the framework's settings", settings_text(settings),
                        collection->settings ? "the log" : here);
     }
 }

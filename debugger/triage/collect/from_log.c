@@ -84,6 +84,7 @@ static void scan_file(Scan *scan, const char *path) {
     long number = 0;
     bool is_open = input_open(&input, path) == 0;
     for (Slice lines; is_open && input_take_lines(&input, &lines) > 0;) {
+        secrets_learn_text(lines, TEXT_IS_PROSE); /* The name of a secret may be far from the cause that quotes it. */
         while (lines.length > 0) {
             LogLine line = {.text = slice_take_line(&lines), .number = ++number, .rank = -1};
             scan_line(scan, &line);

@@ -3,27 +3,53 @@
 
 #include "debugger/console.h"
 #include "debugger/journal.h"
+#include "debugger/recording/masking.h"
 #include "debugger/recording/playback.h"
 #include "debugger/triage/bundle.h"
 #include "debugger/views.h"
 #include "translator/kernels/search.h"
 
+#include <sys/stat.h>
+
 #define ORIGIN "the recording"
 
-static void copy_slices(Collection *collection, const char *stream) {
-    OWNED listed = call_python("os", "listdir", "N", string_from(stream));
+/* A new list of the names of the slices in a folder. */
+static PyObject *slices_in(const char *folder) {
+    OWNED listed = call_python("os", "listdir", "N", string_from(folder));
     OWNED names = sorted_list(listed);
+    OWNED slices = names ? PyList_New(0) : NULL;
     FOR_EACH(name, names) {
         Slice parts[PARTS_LIMIT];
-        if (slice_match(slice_of(bytes_of(name)), "%.slice", parts)) {
-            const char *member = text_format(BUNDLE_RECORDING "/%s", bytes_of(name));
-            collection_copy(collection, member, "a slice of the recording",
-                            text_format("%s/%s", stream, bytes_of(name)));
-            if (!collection_has(collection, member)) {
-                set_error("no bundle was written, as it could not hold the whole of %s", stream);
-                return;
-            }
+        if (slice_match(slice_of(bytes_of(name)), "%.slice", parts) && list_add(slices, Py_NewRef(name)) < 0) {
+            return NULL;
         }
+    }
+    return Py_XNewRef(slices);
+}
+
+/* A reader takes a slice that it cannot open for damage, and goes on. */
+static int check_readable(const char *stream) {
+    OWNED names = slices_in(stream);
+    FOR_EACH(name, names) {
+        const char *path = text_format("%s/%s", stream, bytes_of(name));
+        struct stat status;
+        bool is_there = stat(path, &status) == 0 && access(path, R_OK) == 0;
+        if (!is_there || !S_ISREG(status.st_mode)) {
+            return fail("no bundle was written, as it could not hold the whole of %s: cannot read %s: %s", stream, path,
+                        is_there ? "it is not a regular file" : strerror(errno));
+        }
+    }
+    return names ? 0 : -1;
+}
+
+/* Every stream is cleaned: it may be an earlier release's, or its process may have been killed before it could. */
+static void copy_slices(Collection *collection, const char *stream) {
+    collection->scratch = check_readable(stream) < 0 ? NULL : call_python("tempfile", "mkdtemp", "ss", "", "sotdb-");
+    const char *folder = bytes_of(collection->scratch);
+    OWNED names = collection->scratch && stream_copy_clean(stream, folder) >= 0 ? slices_in(folder) : NULL;
+    FOR_EACH(name, names) {
+        collection_copy(collection, text_format(BUNDLE_RECORDING "/%s", bytes_of(name)), "a slice of the recording",
+                        text_format("%s/%s", folder, bytes_of(name)), stream);
     }
 }
 
@@ -99,7 +125,8 @@ static void collect_kernel(Collection *collection, const char *name) {
     OWNED_TEXT manifest = text_copy(bytes_of(field(kernel, "manifest")));
     OWNED_TEXT library = text_copy(bytes_of(field(kernel, "library")));
     size_t folder = path_basename(manifest) - manifest;
-    collection_copy(collection, text_format("kernel/%s", manifest + folder), "the kernel's manifest", manifest);
+    collection_copy(collection, text_format("kernel/%s", manifest + folder), "the kernel's manifest", manifest,
+                    manifest);
     if (library[0] == '\0') {
         collection_lack(collection, "the kernel's binary",
                         text_format("%s names no shared library that is there", manifest));
@@ -107,7 +134,7 @@ static void collect_kernel(Collection *collection, const char *name) {
         collection_copy(collection,
                         text_format("kernel/%s", strncmp(library, manifest, folder) == 0 ? library + folder
                                                                                          : path_basename(library)),
-                        "the kernel's binary", library);
+                        "the kernel's binary", library, library);
     }
 }
 

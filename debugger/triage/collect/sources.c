@@ -2,6 +2,7 @@
 #include "debugger/triage/collect/collection.h"
 
 #include "debugger/console.h"
+#include "debugger/support/protected.h"
 #include "debugger/triage/noise.h"
 #include "debugger/views.h"
 
@@ -110,7 +111,10 @@ static void examine(Collection *collection, const char *name, PyObject *bytes) {
         number = line.start ? number : 0;
     }
     const char *statement = bytes_of(field(collection->cause, "statement"));
-    if (!slice_starts(statement_bare(line), statement)) {
+    secrets_learn_text((Slice){PyBytes_AS_STRING(bytes), PyBytes_GET_SIZE(bytes)}, TEXT_IS_SOURCE);
+    OWNED present = secrets_mask_statement(statement_bare(line));
+    OWNED past = secrets_mask_statement(slice_of(statement));
+    if (!text_starts(bytes_of(present), bytes_of(past))) {
         collection_lack(
             collection, "the source as it was",
             text_format("line %ld of %s is no longer: %s", field_number(collection->cause, "line"), name, statement));
@@ -147,11 +151,8 @@ static void collect_file(Collection *collection, PyObject *file, PyObject *recor
     }
     OWNED location = found ? call_python("pathlib", "Path", "N", string_from(found)) : NULL;
     OWNED bytes = location ? PyObject_CallMethod(location, "read_bytes", NULL) : PyBytes_FromString(bytes_of(text));
-    if (found != NULL && bytes != NULL) {
-        collection_copy(collection, name, what, found);
-    } else {
-        collection_add(collection, name, what, Py_XNewRef(bytes), "the recording");
-    }
+    protect_file(found, "the input");
+    collection_add(collection, name, what, Py_XNewRef(bytes), found ? found : "the recording");
     if (is_main && bytes != NULL && !PyErr_Occurred()) {
         examine(collection, name, bytes);
     }

@@ -1,9 +1,14 @@
 #include "debugger/triage/logs/log.h"
 
+#include "debugger/support/secrets.h"
 #include "debugger/triage/logs/parsers.h"
 
 /* Past either limit, every open record is ended early. A closed record keeps a small buffer for the next. */
 enum { VOICES_LIMIT = 16384, OPEN_BYTES_LIMIT = 24 << 20, KEPT_BYTES = 1 << 14, FEW_VOICES = 64 };
+
+/* A job prints its settings at its start, and a cause may later quote one of its secrets with no name. Searching all of
+ * a log for secrets would take several times as long as reading its causes. */
+enum { SETTINGS_LENGTH = 256 << 10 };
 
 static const char *const kind_names[] = {
     [LOG_TORCH_LOGS] = "TORCH_LOGS",           [LOG_TORCH_TRACE] = "TORCH_TRACE",    [LOG_PADDLE] = "Paddle SOT log",
@@ -185,7 +190,10 @@ int log_read(Input *input, int rank, PyObject *intake) {
     }
     Log log = {.numbers = numbers, .ranks = ranks, .last_rank = -1, .voices = allocate(VOICES_LIMIT, sizeof(Voice *))};
     long number = 0;
+    size_t unsearched = SETTINGS_LENGTH;
     for (Slice lines; !PyErr_Occurred() && input_take_lines(input, &lines) > 0;) {
+        secrets_learn_text((Slice){lines.start, Py_MIN(lines.length, unsearched)}, TEXT_IS_PROSE);
+        unsearched -= Py_MIN(lines.length, unsearched);
         bool ends_cut = input->ended && !slice_ends(lines, "\n");
         while (lines.length > 0) {
             LogLine line = {.text = slice_take_line(&lines), .number = ++number, .rank = rank};

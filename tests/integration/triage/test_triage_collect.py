@@ -111,7 +111,7 @@ def test_no_secret_gets_in(tmp_path):
     }
     _, files = collect(tmp_path, "job.log", **variables)
     assert json.loads(files["environment.json"])["TORCH_LOGS"] == "recompiles"
-    assert manifest(files)["cause"]["message"] == "OSError: [removed] is bad"
+    assert manifest(files)["cause"]["message"] == "OSError: <secret 1> is bad"
     for secret in ("private-key-text", "hf_abcdefgh", "hunter2", "swordfish", "unlisted-value", "later-output"):
         assert secret not in "".join(files.values())
 
