@@ -16,6 +16,7 @@
 #include "debugger/support/secrets.h"
 #include "debugger/targets/adapter/adapter.h"
 #include "debugger/targets/native.h"
+#include "debugger/trial/tracing.h"
 #include "debugger/usage/usage.h"
 #include "translator/inspect.h"
 #include "vm/access.h"
@@ -142,7 +143,7 @@ int debugger_initialize(PyObject *module) {
     if (PyModule_AddObjectRef(module, "CommandError", command_error()) < 0 ||
         PyModule_AddStringConstant(module, "VERSION", sotdb_version) < 0 ||
         PyModule_AddFunctions(module, functions) < 0 || target_initialize(module) < 0 ||
-        manager_object_initialize(module) < 0 || adapter_initialize(module) < 0) {
+        manager_object_initialize(module) < 0 || adapter_initialize(module) < 0 || tracing_initialize(module) < 0) {
         return -1;
     }
     target_register(&native_target_type);

@@ -69,7 +69,8 @@ static PyObject *in_order(PyObject *holder, PartsKind kind) {
 }
 
 static PyObject *describe_part(PyObject *items, Py_ssize_t index, PartsKind kind, PyObject *whole) {
-    OWNED item = kind == PARTS_ROWS ? PySequence_GetItem(items, index) : Py_XNewRef(item_at(items, index));
+    OWNED item = kind == PARTS_ROWS ? call_python("sotdb._arrays", "row_of", "On", items, index)
+                                    : Py_XNewRef(item_at(items, index));
     if (item == NULL) {
         if (!PyErr_Occurred()) {
             set_error("another thread has changed the value");

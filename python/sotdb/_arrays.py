@@ -1,10 +1,15 @@
-"""How the debugger reads and copies each library's arrays and random state. It imports none of the libraries."""
+"""How the debugger reads and copies each library's arrays. It imports none of the libraries."""
 
+import contextlib
+import functools
 import math
+import operator
 import sys
 import zlib
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
+
+_Result = TypeVar("_Result")
 
 
 class Library(NamedTuple):
@@ -43,13 +48,11 @@ LIBRARIES = {
     "paddle": Library(("Tensor",), _paddle_copy, _paddle_elements),
 }
 
-# module: (read its global generator's state, write it)
-RANDOM_STATES = {
-    "random": ("getstate", "setstate"),
-    "numpy.random": ("get_state", "set_state"),
-    "torch": ("get_rng_state", "set_rng_state"),
-    "paddle": ("get_rng_state", "set_rng_state"),
-}
+
+def copy_of(value: Any) -> Any:
+    """A copy of an array, and any other value as it is."""
+    library = library_of(value)
+    return unobserved(library.copy, value) if library else value
 
 
 def library_of(value: object) -> Library | None:
@@ -60,9 +63,29 @@ def library_of(value: object) -> Library | None:
     return None
 
 
+def unobserved(function: Callable[..., _Result], *arguments: Any) -> _Result:
+    """Makes a call that no `__torch_function__`, and none of the program's modes, hears of."""
+    if "torch.autograd" not in sys.modules:  # PyTorch is absent, or only partly imported.
+        return function(*arguments)
+    native = sys.modules["torch"]._C
+    with native.DisableTorchFunction(), contextlib.ExitStack() as stack:
+        for _ in range(native._len_torch_dispatch_stack()):
+            stack.callback(native._push_on_torch_dispatch_stack, native._pop_torch_dispatch_stack(None))
+        return function(*arguments)
+
+
+def _looks(function: Callable[[object], _Result]) -> Callable[[object], _Result]:
+    return functools.wraps(function)(lambda value: unobserved(function, value))
+
+
+@_looks
 def elements_of(value: object) -> Any:
     library = library_of(value)
     return library.elements(value) if library else None
+
+
+def row_of(elements: Any, index: int) -> Any:
+    return unobserved(operator.getitem, elements, index)
 
 
 def _count_non_finite(elements: Any) -> tuple[int, int]:
@@ -72,6 +95,7 @@ def _count_non_finite(elements: Any) -> tuple[int, int]:
     return int(functions.isnan(elements).sum()), int(functions.isinf(elements).sum())
 
 
+@_looks
 def non_finite(value: object) -> tuple[bool, bool]:
     """Whether an array, or a tuple or list of them, holds a NaN; and whether an infinity."""
     arrays = value if isinstance(value, (tuple, list)) else [value]
@@ -84,6 +108,7 @@ def _number(scalar: Any) -> str:
     return str(value) if isinstance(value, int) else format(value, ".6g")
 
 
+@_looks
 def summarise(array: object) -> str:
     """The range of an array's elements, in words."""
     elements = elements_of(array)
@@ -104,12 +129,22 @@ def summarise(array: object) -> str:
     return text + f", {nans} NaN" * (nans > 0) + f", {infinities} infinite" * (infinities > 0)
 
 
+@_looks
 def checksum(array: object) -> int:
     elements = elements_of(array)
     if hasattr(elements, "detach"):
         flat = elements.resolve_conj().resolve_neg().reshape(-1).contiguous().cpu()
         elements = flat.view(sys.modules["torch"].uint8).numpy() if flat.numel() else None
     return 0 if elements is None else zlib.crc32(elements.tobytes())
+
+
+# module: (read its global generator's state, write it)
+RANDOM_STATES = {
+    "random": ("getstate", "setstate"),
+    "numpy.random": ("get_state", "set_state"),
+    "torch": ("get_rng_state", "set_rng_state"),
+    "paddle": ("get_rng_state", "set_rng_state"),
+}
 
 
 def save_random_state() -> Callable[[], None]:

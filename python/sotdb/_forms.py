@@ -9,6 +9,7 @@ import types
 from collections.abc import Mapping, MappingView, MutableSequence
 from typing import Any, NamedTuple
 
+from sotdb._attributes import class_member, tables_of
 from sotdb._core import class_version
 
 ITERABLE_AS_THEY_ARE: tuple[type, ...] = (collections.deque, type({}.keys()), type({}.values()), type({}.items()))
@@ -33,13 +34,6 @@ MOST_HELD = 1000
 MOST_CONDUCTS = 1024
 
 
-def _member(kind: type, name: str) -> object:
-    for base in kind.__mro__:
-        if name in base.__dict__:
-            return base.__dict__[name]
-    return None
-
-
 def _unwrapped(member: Any) -> object:
     """What runs when a class's member is read or called."""
     kind = type(member)
@@ -58,7 +52,7 @@ def _answers_quietly(kind: type, asked: tuple[str, ...]) -> bool:
     """Whether these members are the standard library's or in C, and so is each other member that their code names."""
     pending, seen = list(asked), set(asked)
     while pending:
-        member = _unwrapped(_member(kind, pending.pop()))
+        member = _unwrapped(class_member(kind, pending.pop()))
         if type(member) is types.FunctionType:
             if not _is_standard(member):
                 return False
@@ -67,7 +61,7 @@ def _answers_quietly(kind: type, asked: tuple[str, ...]) -> bool:
             seen |= fresh
             pending += fresh
         elif not issubclass(type(member), (*WRITTEN_IN_C, type)):
-            if callable(member) or _member(type(member), "__get__") is not None:
+            if callable(member) or class_member(type(member), "__get__") is not None:
                 return False
     return True
 
@@ -90,9 +84,9 @@ def _conduct_of(kind: type) -> _Conduct:
     if conduct is None:
         conduct = _Conduct(
             _answers_quietly(kind, ASKED_OF_ANY),
-            _member(kind, "__dlpack__") is None and _answers_quietly(kind, ASKED_OF_ANY + ASKED_FOR_TEXT),
-            not issubclass(kind, SHOWN_BY_NAME) and _member(kind, "__repr__") is not object.__repr__,
-            type(_member(kind, "tzinfo")) is types.GetSetDescriptorType,
+            class_member(kind, "__dlpack__") is None and _answers_quietly(kind, ASKED_OF_ANY + ASKED_FOR_TEXT),
+            not issubclass(kind, SHOWN_BY_NAME) and class_member(kind, "__repr__") is not object.__repr__,
+            type(class_member(kind, "tzinfo")) is types.GetSetDescriptorType,
         )
         if len(_conducts) >= MOST_CONDUCTS:
             _conducts.clear()
@@ -140,9 +134,6 @@ def public_fields(value: object) -> dict[str, Any]:
             with contextlib.suppress(AttributeError):
                 if isinstance(slot, types.MemberDescriptorType):
                     fields[name] = slot.__get__(value)
-    with contextlib.suppress(AttributeError):
-        fields |= object.__getattribute__(value, "__dict__")
-    for table in ("_parameters", "_buffers", "_modules", "_sub_layers"):
-        if isinstance(fields.get(table), dict):
-            fields |= fields[table]
+    for table in tables_of(value):
+        fields.update(dict.items(table))
     return {name: field for name, field in fields.items() if not str(name).startswith("_")}

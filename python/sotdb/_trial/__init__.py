@@ -1,0 +1,58 @@
+"""Runs code on the program's real objects, and then undoes what it did.
+
+CPython runs the code, under a tracer that sees the operands of each instruction that could write. There are three
+kinds of object. One that the trial made is free to change. One of the program's is saved before it changes, and put
+back at the end. What cannot be put back, such as an iterator, is never touched: the trial works on a stand-in.
+
+Python code needs no more than that. A native function is called only if a table says what it writes; any other ends
+the trial, before the call, with the reason.
+
+    bytecode    which instructions to watch, and where their operands are
+    tracer      watches them, and sends each call that is not of Python code to the dispatcher
+    dispatch    takes a callable apart, down to Python code or a `call` of a native function
+    natives     the rules for the standard library
+    libraries   the rules for NumPy, PyTorch and Paddle
+    journal     what the trial owns, and how to undo the rest
+"""
+
+import contextvars
+import functools
+import gc
+import sys
+import warnings
+from collections.abc import Callable
+from typing import Any
+
+from sotdb._core import CommandError, call_traced
+from sotdb._trial import libraries
+from sotdb._trial.journal import Journal, Refusal
+from sotdb._trial.tracer import Tracer
+
+
+def _hold_back_side_effects(journal: Journal) -> None:
+    """A finalizer is the program's, and must not be undone. A warning that was shown once would not be shown again."""
+    if gc.isenabled():
+        gc.disable()
+        journal.on_undo(gc.enable)
+    filters: Any = warnings.filters  # catch_warnings() would make the program repeat what it has already shown.
+    ignore = ("ignore", None, Warning, None, 0)
+    filters.insert(0, ignore)
+    journal.on_undo(filters.remove, ignore)
+    libraries.suspend_autograd_effects(journal)
+
+
+def run(function: Callable[[], Any]) -> Any:
+    """The result of a call that leaves no effect. Raises what the call raises, or CommandError if it is refused."""
+    journal = Journal()
+    traced = functools.partial(call_traced, Tracer(journal), function)
+    try:
+        _hold_back_side_effects(journal)
+        result = sys.call_tracing(contextvars.copy_context().run, (traced,))
+        if journal.refusal is None:
+            return journal.keep(result)
+    except (Exception, SystemExit, Refusal):
+        if journal.refusal is None:
+            raise
+    finally:
+        journal.undo()
+    raise CommandError(journal.refusal)

@@ -1,0 +1,189 @@
+"""What a trial owns, and how to undo its changes to everything else."""
+
+import array
+import collections
+import contextlib
+import types
+from collections.abc import Callable
+from typing import Any, NoReturn
+
+from sotdb import _arrays
+from sotdb._attributes import class_member, namespace_of
+
+# Putting these back would change their order, or break a loop of the program's over them.
+COPIED_ON_WRITE = (set, collections.deque, collections.OrderedDict)
+SEQUENCES = (list, bytearray, array.array)
+PLAIN_KEYS = (str, int, float, bytes, bool, types.NoneType)
+ABSENT = object()
+
+
+class Refusal(BaseException):
+    """Unwinds a trial. It is no Exception, so that the code on trial does not take it for a failure of its own."""
+
+
+def _restore_item(mapping: dict[Any, Any], key: object, value: object) -> None:
+    if value is ABSENT:
+        dict.pop(mapping, key, None)
+    else:
+        dict.__setitem__(mapping, key, value)
+
+
+def _restore_items(mapping: dict[Any, Any], items: list[tuple[Any, Any]]) -> None:
+    if [id(key) for key in dict.keys(mapping)] != [id(key) for key, _ in items]:
+        dict.clear(mapping)
+    dict.update(mapping, items)
+
+
+def _restore_class_attribute(kind: type, name: str, value: object) -> None:
+    if value is ABSENT:
+        type.__delattr__(kind, name)
+    else:
+        type.__setattr__(kind, name, value)
+
+
+class Journal:
+    """Each `save_` method is called before a change. The methods run none of the program's code."""
+
+    def __init__(self) -> None:
+        # Addresses alone are enough: an object that takes the place of a dead one is new too.
+        self.made: set[int] = set()
+        self.stand_ins: dict[int, tuple[Any, Any]] = {}  # By address: the original, and what the trial has for it.
+        self.changed: dict[int, Any] = {}
+        self.has_written_arrays = False
+        self.locks: list[Any] = []  # The program's, which the trial has taken.
+        self.refusal: str | None = None
+        self._saved: set[object] = set()
+        self._steps: list[tuple[Callable[..., object], tuple[Any, ...]]] = []
+
+    def refuse(self, reason: str) -> NoReturn:
+        self.refusal = self.refusal or reason
+        raise Refusal
+
+    def on_undo(self, function: Callable[..., object], *arguments: Any) -> None:
+        self._steps.append((function, arguments))
+
+    def undo(self) -> None:
+        while self._steps:
+            function, arguments = self._steps.pop()
+            with contextlib.suppress(Exception):  # As when the change itself was not allowed.
+                function(*arguments)
+        while self.locks:
+            self.locks.pop().release()
+
+    def is_first(self, *key: object) -> bool:
+        """True once for each key, so that a loop saves a thing once."""
+        is_first = key not in self._saved
+        self._saved.add(key)
+        return is_first
+
+    def stand_in_for(self, original: Any, stand_in: Any) -> Any:
+        self.stand_ins[id(original)] = original, stand_in
+        self.made.add(id(stand_in))
+        return stand_in
+
+    def current(self, value: Any) -> Any:
+        while id(value) in self.stand_ins:
+            value = self.stand_ins[id(value)][1]
+        return value
+
+    def save_item(self, mapping: dict[Any, Any], key: object) -> None:
+        """For a key that is about to be added or given another value."""
+        if type(key) not in PLAIN_KEYS:
+            self.writable(mapping)
+        elif id(mapping) not in self.made and self.is_first(id(mapping), key):
+            self.changed[id(mapping)] = mapping
+            self.on_undo(_restore_item, mapping, key, dict.get(mapping, key, ABSENT))
+
+    def writable(self, container: Any) -> Any:
+        """Gives what to write to in place of a container: the container itself, once it is saved, or a stand-in."""
+        kind = type(container)
+        if id(container) in self.made and kind is not memoryview:
+            return container
+        if kind in COPIED_ON_WRITE:
+            return self.stand_in_for(container, container.copy())
+        base: Any = next((base for base in (dict, *SEQUENCES) if issubclass(kind, base)), None)
+        if base is None or issubclass(kind, COPIED_ON_WRITE):
+            self.refuse(f"that would change the program's {kind.__name__}")
+        if self.is_first(id(container)):
+            self.changed[id(container)] = container
+            if base is dict:
+                self.on_undo(_restore_items, container, list(dict.items(container)))
+            else:
+                self.on_undo(base.__setitem__, container, slice(None), base.__getitem__(container, slice(None)))
+        return container
+
+    def save_through(self, descriptor: Any, owner: object) -> None:
+        """For a slot, a cell's contents, or another attribute that a native descriptor keeps."""
+        if self.is_first(id(owner), descriptor):
+            self.changed[id(owner)] = owner
+            try:
+                self.on_undo(descriptor.__set__, owner, descriptor.__get__(owner))
+            except (AttributeError, ValueError):
+                self.on_undo(descriptor.__delete__, owner)
+
+    def save_attribute(self, owner: object, name: str, is_deleted: bool) -> None:
+        if id(owner) in self.made and _arrays.library_of(owner) is None and namespace_of(owner) is not None:
+            self.made.add(id(namespace_of(owner)))
+        descriptor = class_member(type(owner), name)
+        if type(descriptor) in (types.MemberDescriptorType, types.GetSetDescriptorType):
+            # A new object of an array library, such as an array's flags, may be the handle of an old one.
+            if id(owner) not in self.made or type(owner).__module__.partition(".")[0] in _arrays.LIBRARIES:
+                self.save_through(descriptor, owner)
+        elif class_member(type(descriptor), "__set__") is not None:
+            return  # The descriptor's own code is traced.
+        elif issubclass(type(owner), type):
+            if self.is_first(id(owner), name):
+                members = type.__getattribute__(owner, "__dict__")
+                self.on_undo(_restore_class_attribute, owner, name, members.get(name, ABSENT))
+        elif (namespace := namespace_of(owner)) is not None and id(namespace) not in self.made:
+            self.changed[id(owner)] = owner
+            if is_deleted:
+                self.writable(namespace)
+            else:
+                self.save_item(namespace, name)
+
+    def keep(self, result: Any) -> Any:
+        """The result, with a copy in place of each part that the undoing would change."""
+        kept: dict[int, tuple[Any, Any]] = {}
+
+        def keep(value: Any) -> Any:
+            value = self.current(value)
+            if id(value) in kept:
+                return kept[id(value)][1]
+            kind, is_own = type(value), id(value) in self.made
+            if _arrays.library_of(value):
+                is_stale = self.has_written_arrays or id(value) in self.changed
+                return _arrays.copy_of(value) if is_stale else value
+            if not is_own and id(value) not in self.changed:
+                return value
+            if issubclass(kind, tuple):
+                items = list(map(keep, tuple.__iter__(value)))
+                return tuple.__new__(kind, items) if kind is tuple or class_member(kind, "_fields") else value
+            copied = value if is_own else _shallow_copy(value)
+            kept[id(value)] = value, copied
+            if is_own or copied is not value:
+                holder: Any
+                for holder in (copied, namespace_of(copied)):
+                    if issubclass(type(holder), list):
+                        list.__setitem__(holder, slice(None), list(map(keep, list.__iter__(holder))))
+                    elif issubclass(type(holder), dict):
+                        dict.update(holder, [(key, keep(item)) for key, item in dict.items(holder)])
+            return copied
+
+        return keep(result) if self.changed or self.stand_ins or self.has_written_arrays else result
+
+
+def _shallow_copy(value: Any) -> Any:
+    """The value itself if only its own code could copy it."""
+    kind = type(value)
+    if kind in (list, dict, collections.defaultdict, bytearray):
+        return value.copy()
+    namespace = namespace_of(value)
+    if namespace is None or class_member(kind, "__del__") or class_member(kind, "__slots__"):
+        return value
+    try:
+        copied = object.__new__(kind)
+    except TypeError:
+        return value
+    object.__getattribute__(copied, "__dict__").update(namespace)
+    return copied
