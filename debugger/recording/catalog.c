@@ -2,6 +2,8 @@
  * damaged or missing. */
 #include "debugger/recording/catalog.h"
 
+#include "debugger/recording/records.h"
+
 enum { MOST_PROBLEMS = 50, SEARCHED_AT_ONCE = 1 << 16, MOST_ITEMS = 1 << 30 };
 
 /* ---- Problems ---- */
@@ -42,22 +44,6 @@ static void note_missing_slices(Playback *playback) {
 
 /* ---- Going through the stream ---- */
 
-/* A fuzzer could get nowhere past the checks. */
-static bool checks_out(const void *bytes, size_t length, uint32_t check) {
-#ifdef FUZZING_BUILD_MODE_UNSAFE_FOR_PRODUCTION
-    return check != 0;
-#else
-    return check_of_bytes(bytes, length) == check;
-#endif
-}
-
-static bool is_header(const uint8_t *header) {
-    uint64_t checks = load_word(header + 8);
-    return header[0] == RECORD_OPEN_DETAIL
-               ? checks == (CHECK_OF_OPEN_RECORD | (uint64_t)CHECK_OF_OPEN_RECORD << 32)
-               : header[0] != 0 && checks_out(header, HEADER_SIZE - 4, (uint32_t)(checks >> 32));
-}
-
 /* Fails if it cannot be done. */
 static Bytes unpack(Playback *playback, Bytes packed) {
     PyObject *pending = PyErr_GetRaisedException();
@@ -77,7 +63,8 @@ Bytes piece_bytes(Playback *playback, uint32_t index) {
         return (Bytes){.failed = true};
     }
     Bytes bytes = extent_bytes(playback, piece->extent);
-    bytes.failed = !piece->is_checked && !piece->is_open && !checks_out(bytes.at, piece->extent.length, piece->check);
+    bytes.failed =
+        !piece->is_checked && !piece->is_open && !record_checks_out(bytes.at, piece->extent.length, piece->check);
     bytes = piece->is_packed && !bytes.failed ? unpack(playback, bytes) : bytes;
     piece->is_checked = true;
     if (bytes.failed) {
@@ -110,7 +97,7 @@ static uint64_t find_header(Reel *reel, uint64_t offset, uint64_t end, uint64_t 
         size_t length = Py_MIN(end - offset, (uint64_t)SEARCHED_AT_ONCE + HEADER_SIZE);
         const uint8_t *bytes = reel_read(reel, offset, length);
         for (size_t index = 0; index < Py_MIN(length, (size_t)SEARCHED_AT_ONCE); index++) {
-            if (bytes[index] != 0 && index + HEADER_SIZE <= length && is_header(bytes + index)) {
+            if (bytes[index] != 0 && index + HEADER_SIZE <= length && is_record_header(bytes + index)) {
                 return offset + index;
             }
             *first_byte = bytes[index] != 0 ? Py_MIN(*first_byte, offset + index) : *first_byte;
@@ -130,7 +117,7 @@ static void read_record(Catalog *catalog, uint8_t tag, uint32_t count, uint32_t 
         return;
     }
     Bytes fields = extent_bytes(playback, catalog->extent);
-    if (!checks_out(fields.at, catalog->extent.length, check)) {
+    if (!record_checks_out(fields.at, catalog->extent.length, check)) {
         fields.failed = true;
     } else if (!catalog_add_record(catalog, tag, &fields)) {
         playback->unknown_records++;
@@ -161,7 +148,7 @@ static void read_run(Catalog *catalog, uint64_t offset, uint64_t end, bool follo
     catalog->in_scene = false;
     while (end - offset >= HEADER_SIZE && playback->items.count < MOST_ITEMS) {
         const uint8_t *header = reel_read(&playback->reel, offset, HEADER_SIZE);
-        if (!is_header(header)) {
+        if (!is_record_header(header)) {
             uint64_t first_byte, next = find_header(&playback->reel, offset, end, &first_byte);
             bool is_unfinished_record =
                 next == end && (header = reel_read(&playback->reel, offset, 1))[0] == 0 && !playback->is_closed;

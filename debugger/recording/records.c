@@ -9,12 +9,20 @@ typedef struct {
     void *context;
 } Walk;
 
-static bool is_record_header(const uint8_t *header) {
+/* A fuzzer could get nowhere past the checks. */
+bool record_checks_out(const void *bytes, size_t length, uint32_t check) {
+#ifdef FUZZING_BUILD_MODE_UNSAFE_FOR_PRODUCTION
+    return check != 0;
+#else
+    return check_of_bytes(bytes, length) == check;
+#endif
+}
+
+bool is_record_header(const uint8_t *header) {
     uint64_t checks = load_word(header + 8);
-    if (header[0] == RECORD_OPEN_DETAIL) {
-        return checks == (CHECK_OF_OPEN_RECORD | (uint64_t)CHECK_OF_OPEN_RECORD << 32);
-    }
-    return header[0] != 0 && check_of_bytes(header, HEADER_SIZE - 4) == checks >> 32;
+    return header[0] == RECORD_OPEN_DETAIL
+               ? checks == (CHECK_OF_OPEN_RECORD | (uint64_t)CHECK_OF_OPEN_RECORD << 32)
+               : header[0] != 0 && record_checks_out(header, HEADER_SIZE - 4, (uint32_t)(checks >> 32));
 }
 
 /* The entries of a detail that is cut short are given as an open detail, as far as they are whole. */
@@ -46,7 +54,7 @@ static int visit_record(Walk *walk, uint64_t offset, uint64_t end) {
     if (record->length < length) {
         keep_whole_entries(record);
     }
-    record->fields.failed = record->tag != RECORD_OPEN_DETAIL && check_of_bytes(fields, length) != check;
+    record->fields.failed = record->tag != RECORD_OPEN_DETAIL && !record_checks_out(fields, length, check);
     OWNED unpacked = NULL;
     if (record->tag == RECORD_PACKED_DETAIL && !record->fields.failed) {
         unpacked = call_python("sotdb._streams", "unpack", "y#i", fields, (Py_ssize_t)length, LONGEST_PACKED);

@@ -17,6 +17,11 @@ static inline bool record_is_detail(RecordTag tag) {
     return tag == RECORD_DETAIL || tag == RECORD_OPEN_DETAIL || tag == RECORD_PACKED_DETAIL;
 }
 
+bool record_checks_out(const void *bytes, size_t length, uint32_t check);
+
+/* Whether HEADER_SIZE bytes are the header of a record. */
+bool is_record_header(const uint8_t *header);
+
 /* Returns -1 with an error set to end the walk. */
 typedef int RecordVisitor(const StreamRecord *record, void *context);
 

@@ -76,9 +76,9 @@ static PyObject *read_leaf(ValueKind kind, Bytes contents) {
         return NULL;
     }
     secrets_learn_text(slice_of_bytes(contents), kind == VALUE_TEXT ? TEXT_IS_PROSE : TEXT_IS_VALUE);
-    if (kind == VALUE_TEXT) { /* A long string is stored as the start of its repr. */
+    if (kind == VALUE_TEXT) { /* A long string, or one of a subclass, is stored as the start of its repr. */
         Slice parts[PARTS_LIMIT];
-        return slice_match(slice_of_bytes(contents), "'*'... (% long)", parts) ? slice_string(parts[0]) : NULL;
+        return slice_match(slice_of_bytes(contents), "*'*'*", parts) ? slice_string(parts[1]) : NULL;
     }
     return kind == VALUE_STRING
                ? string_of_bytes(contents)

@@ -20,6 +20,7 @@ enum {
 
 static struct {
     WordTable wholes, windows;
+    WordTable openings;          /* The first window of each. */
     uint32_t short_lengths[256]; /* By first character: a bit for the length of each secret that is not certain. */
 } known;
 
@@ -52,6 +53,8 @@ void remember_secret(Slice secret) {
         window = slide(window, secret.start[index]);
         is_kept &= index + 1 < WINDOW || table_put(&known.windows, table_mix(window, 0), true);
     }
+    is_kept &=
+        secret.length < WINDOW || table_put(&known.openings, hash_ignoring_case((Slice){secret.start, WINDOW}), true);
     if (!is_kept) { /* Going on would write the secret. */
         Py_FatalError("sotdb: out of memory");
     }
@@ -68,6 +71,12 @@ static bool is_whole_string(const Scan *scan, size_t start, size_t end) {
            (is_quote(before) && character_at(scan->text, end) == before);
 }
 
+/* People show the start of a key to say which one they mean. The start of a phrase or a URL tells nothing. */
+static bool is_opening(Slice piece) {
+    return table_get(&known.openings, hash_ignoring_case((Slice){piece.start, WINDOW})) != 0 && !is_plain_word(piece) &&
+           !reads_as_code(piece) && !slice_has(piece, " ") && !slice_has(piece, "/");
+}
+
 static bool is_telling(Scan *scan, size_t start, size_t end, bool is_whole) {
     Slice match = slice_between(scan->text, start, end);
     if (!is_whole && is_made_of_telling_words(match)) {
@@ -77,7 +86,8 @@ static bool is_telling(Scan *scan, size_t start, size_t end, bool is_whole) {
         return true;
     }
     if (!is_whole) {
-        return has_digit(match) || (match.length >= SHORTEST_PLAIN_PIECE && scan_is_quoted(scan, start));
+        return has_digit(match) ||
+               ((match.length >= SHORTEST_PLAIN_PIECE || is_opening(match)) && scan_is_quoted(scan, start));
     }
     char before = character_at(scan->text, start - 1), after = character_at(scan->text, end);
     bool is_a_word = !Py_ISALNUM(before) && !Py_ISALNUM(after);

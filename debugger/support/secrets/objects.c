@@ -1,7 +1,7 @@
 /* debugger/support/secrets/objects.c: learns from the program's objects, its environment and its command line. */
 #include "debugger/support/secrets/parts.h"
 
-enum { MOST_ENTRIES = 1000, MOST_ITEMS = 100, MOST_VISITS = 5000, SETTINGS_DEPTH = 3 };
+enum { MOST_VARIABLES = 1000, MOST_ENTRIES = 200, MOST_ITEMS = 100, MOST_VISITS = 5000, SETTINGS_DEPTH = 3 };
 
 Slice bytes_in(PyObject *value, PyObject **holder) {
     if (value == NULL) {
@@ -68,7 +68,7 @@ static void learn_argument(Slice previous, Slice word) {
 }
 
 void learn_arguments(PyObject *words) {
-    for (Py_ssize_t index = 0; index < Py_MIN(length_of(words), MOST_ENTRIES); index++) {
+    for (Py_ssize_t index = 0; index < length_of(words); index++) {
         OWNED previous = NULL;
         OWNED word = NULL;
         learn_argument(bytes_in(index > 0 ? item_at(words, index - 1) : NULL, &previous),
@@ -109,6 +109,17 @@ static bool has_fields(PyObject *value) {
            (type->tp_dictoffset != 0 || (type->tp_flags & Py_TPFLAGS_MANAGED_DICT));
 }
 
+/* Those of a named tuple, or NULL. */
+static PyObject *field_names(PyObject *sequence) {
+    FOR_EACH(base, PyTuple_Check(sequence) && !PyTuple_CheckExact(sequence) ? Py_TYPE(sequence)->tp_mro : NULL) {
+        PyObject *names = field(((PyTypeObject *)base)->tp_dict, "_fields");
+        if (names != NULL) {
+            return Py_NewRef(names);
+        }
+    }
+    return NULL;
+}
+
 /* A repr spells a backslash, a quote or a line's end otherwise, and a guard or a message quotes that spelling. */
 static void learn_string(Secrecy secrecy, Slice name, PyObject *string) {
     OWNED holder = NULL;
@@ -139,6 +150,7 @@ static void learn_value(PyObject *name, PyObject *value, Secrecy inherited, int 
         return;
     }
     if (is_sequence) {
+        OWNED names = field_names(value);
         for (Py_ssize_t index = 0; index < Py_MIN(Py_SIZE(value), MOST_ITEMS); index++) {
             OWNED item = Py_NewRef(item_at(value, index));
             PyObject *previous = index > 0 ? item_at(value, index - 1) : NULL;
@@ -147,7 +159,7 @@ static void learn_value(PyObject *name, PyObject *value, Secrecy inherited, int 
                 OWNED holder = NULL;
                 learn_argument(bytes_in(previous, NULL), bytes_in(item, &holder));
             }
-            learn_value(NULL, item, inherited, depth - 1, visits);
+            learn_value(item_at(names, index), item, inherited, depth - 1, visits);
         }
         return;
     }
@@ -200,16 +212,18 @@ void secrets_learn_environment(PyObject *variables) {
 /* `os.environ` keeps its entries as bytes, which hardly any other dict has under a name in capitals. A copy is told by
  * two of the usual names. */
 bool is_environment(PyObject *value) {
+    enum { ENOUGH_USUAL = 2, MOST_OTHER_VALUES = 8 };
     PyObject *key, *item;
-    Py_ssize_t position = 0;
-    int usual = 0;
-    for (int count = 0; PyDict_Check(value) && count < MOST_ENTRIES && PyDict_Next(value, &position, &key, &item);
-         count++) {
+    int count = 0, usual = 0, others = 0;
+    for (Py_ssize_t position = 0; PyDict_Check(value) && PyDict_Next(value, &position, &key, &item);) {
+        if (++count > MOST_VARIABLES || (!is_string(item) && ++others > MOST_OTHER_VALUES)) {
+            break;
+        }
         OWNED holder = NULL;
         Slice name = is_string(item) ? bytes_in(key, &holder) : (Slice){0};
+        bool is_encoded = PyBytes_Check(key) && PyBytes_Check(item) && name.length > 2;
         usual += name.length > 0 && is_usual_variable(name);
-        if (usual == 2 || (PyBytes_Check(key) && PyBytes_Check(item) && name.length > 2 && is_plain_word(name) &&
-                           is_in_capitals(name))) {
+        if (usual == ENOUGH_USUAL || (is_encoded && is_plain_word(name) && is_in_capitals(name))) {
             return true;
         }
     }

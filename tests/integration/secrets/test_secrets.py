@@ -205,6 +205,26 @@ def test_a_string_that_gets_its_name_after_it_was_written(tmp_path, is_killed):
     assert leaks(tmp_path / "bundle.tar.gz") == leaks(tmp_path / "export.db") == set()
 
 
+def test_secrets_in_containers_and_closures(tmp_path):
+    program = """
+        import collections
+        def fake(kind):
+            return "fake-".upper() + kind
+        def make(secret):
+            @sotdb.capture
+            def step(x, login, **options):
+                return x + 1 if secret else x
+            return step
+        login = collections.namedtuple("Login", "user password")
+        make(fake("cell"))(np.ones(2), login("me", fake("tuple")), auth=("you", fake("pair")), api_keys=[fake("list")],
+                           headers={"X-Api-Key": fake("header")}, private_key=fake("long") * 200,
+                           passwd=fake("é'").encode())
+        """
+    write_program(tmp_path, program)
+    succeed(tmp_path, "explain", "--record", "rec", "--format", "html", "-o", "page.html", "main.py")
+    assert leaks(tmp_path / "rec") == leaks(tmp_path / "page.html") == set()
+
+
 @pytest.mark.parametrize("framework", ["torch", "paddle"])
 def test_other_translators(tmp_path, framework):
     if not importlib.util.find_spec(framework):
