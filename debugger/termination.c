@@ -22,7 +22,8 @@ static struct {
     pid_t process;
     pthread_t main_thread;
     timer_t deadline;
-    volatile sig_atomic_t received; /* The number of the fatal signal, or 0. */
+    PyObject *real_exit, *real_setter; /* os._exit and _signal.signal */
+    volatile sig_atomic_t received;    /* The number of the fatal signal, or 0. */
     volatile sig_atomic_t concluding, concluded;
 } ending;
 
@@ -74,24 +75,47 @@ static PyObject *conclude_for_signal(PyObject *self, PyObject *arguments) {
     Py_RETURN_NONE;
 }
 
-static PyObject *conclude_and_exit(PyObject *real_exit, PyObject *arguments, PyObject *keywords) {
+static PyObject *conclude_and_exit(PyObject *module, PyObject *arguments, PyObject *keywords) {
     TEXT_SCOPE;
     int status;
     return PyArg_ParseTupleAndKeywords(arguments, keywords, "i:_exit", (char *[]){"status", NULL}, &status)
-               ? PyObject_CallFunction(real_exit, "i", termination_conclude(status))
+               ? PyObject_CallFunction(ending.real_exit, "i", termination_conclude(status))
                : NULL;
 }
 
-static int replace_exit(void) {
-    static PyMethodDef definition = {"_exit", AS_METHOD(conclude_and_exit), METH_VARARGS | METH_KEYWORDS};
-    OWNED os = PyImport_ImportModule("os");
-    OWNED real_exit = os ? PyObject_GetAttrString(os, "_exit") : NULL;
-    OWNED ours = real_exit ? PyCFunction_New(&definition, real_exit) : NULL;
-    return ours ? PyObject_SetAttrString(os, "_exit", ours) : -1;
+/* Takes each fatal signal that nobody handles or ignores, as `nohup` does. */
+static void take_default_signals(void) {
+    const struct sigaction ours = {.sa_handler = hear_fatal_signal, .sa_flags = SA_RESTART};
+    for (size_t index = 0; index < COUNT_OF(fatal_signals); index++) {
+        struct sigaction current;
+        if (sigaction(fatal_signals[index], NULL, &current) == 0 && current.sa_handler == SIG_DFL) {
+            sigaction(fatal_signals[index], &ours, NULL);
+        }
+    }
+}
+
+/* A program may put the default back, as a handler does that cleans up and then sends itself the signal again. */
+static PyObject *set_handler(PyObject *module, PyObject *arguments) {
+    PyObject *previous = PyObject_Call(ending.real_setter, arguments, NULL);
+    if (getpid() == ending.process) {
+        take_default_signals();
+    }
+    return previous;
+}
+
+/* Puts `definition` in the place of the module's function of that name, which goes to `*real`. */
+static int wrap_function(const char *module_name, PyMethodDef *definition, PyObject **real) {
+    OWNED module = PyImport_ImportModule(module_name);
+    *real = module ? PyObject_GetAttrString(module, definition->ml_name) : NULL;
+    OWNED name = *real ? string_from(module_name) : NULL;
+    OWNED ours = name ? PyCFunction_NewEx(definition, module, name) : NULL;
+    return ours ? PyObject_SetAttrString(module, definition->ml_name, ours) : -1;
 }
 
 int termination_watch(int (*conclude)(int status)) {
     static PyMethodDef relayed = {"conclude_for_signal", conclude_for_signal, METH_VARARGS};
+    static PyMethodDef setter = {"signal", set_handler, METH_VARARGS};
+    static PyMethodDef exiter = {"_exit", AS_METHOD(conclude_and_exit), METH_VARARGS | METH_KEYWORDS};
     ending.conclude = conclude;
     ending.process = getpid();
     ending.main_thread = pthread_self();
@@ -104,12 +128,7 @@ int termination_watch(int (*conclude)(int status)) {
         return fail("cannot make a timer: %s", strerror(errno));
     }
     sigaction(DEADLINE_SIGNAL, &(struct sigaction){.sa_handler = hear_deadline, .sa_flags = SA_RESTART}, NULL);
-    for (size_t index = 0; index < COUNT_OF(fatal_signals); index++) {
-        struct sigaction current;
-        if (sigaction(fatal_signals[index], NULL, &current) == 0 && current.sa_handler == SIG_DFL) { /* Not nohup's. */
-            sigaction(fatal_signals[index],
-                      &(struct sigaction){.sa_handler = hear_fatal_signal, .sa_flags = SA_RESTART}, NULL);
-        }
-    }
-    return replace_exit();
+    take_default_signals();
+    return wrap_function("_signal", &setter, &ending.real_setter) < 0 ? -1
+                                                                      : wrap_function("os", &exiter, &ending.real_exit);
 }

@@ -106,6 +106,11 @@ def explain(folder, ending, *options):
         ("os.kill(os.getpid(), signal.SIGTERM)", signal.SIGTERM),
         ("os.kill(os.getpid(), signal.SIGHUP)", signal.SIGHUP),
         (
+            "signal.signal(15, lambda *_: (signal.signal(15, signal.SIG_DFL), os.kill(os.getpid(), 15)))\n"
+            "os.kill(os.getpid(), 15)\nprint('went on')",
+            signal.SIGTERM,
+        ),
+        (
             "threading.Timer(0.05, signal.raise_signal, [signal.SIGTERM]).start()\n"
             "try: time.sleep(200)\nfinally: print('went on')",
             signal.SIGTERM,
@@ -138,8 +143,10 @@ def test_a_program_that_is_stuck_in_native_code_still_ends(tmp_path):
 
 def test_an_immediate_exit_is_reported_and_gated(tmp_path):
     write(tmp_path, "b.json", '{"format": 1, "kind": "baseline", "causes": []}')
-    run, report = explain(tmp_path, "os._exit(0)", "--baseline", "b.json", "--format", "json")
-    assert run.returncode == 1 and len(json.loads(report)["causes"]) == 1
+    run, report = explain(
+        tmp_path, "import pickle; pickle.loads(pickle.dumps(os._exit))(0)", "--baseline", "b.json", "--format", "json"
+    )
+    assert run.returncode == 1 and len(json.loads(report)["causes"]) == 1 and "Traceback" not in run.stderr
 
 
 @pytest.mark.parametrize("ending", ["os.kill(os.getpid(), signal.SIGKILL)", "a syntax error"])
