@@ -3,8 +3,8 @@
 #include "debugger/console.h"
 #include "debugger/html/html.h"
 #include "debugger/masked_source.h"
+#include "debugger/support/json.h"
 #include "debugger/support/secrets.h"
-#include "debugger/triage/input.h"
 #include "debugger/triage/listing.h"
 #include "debugger/triage/sarif.h"
 #include "debugger/triage/signature.h"
@@ -175,7 +175,7 @@ int report_show(PyObject *report) {
 }
 
 int report_show_json(PyObject *report) {
-    OWNED text = json_text(report, true);
+    OWNED text = json_text(report, JSON_INDENTED);
     say("%s", bytes_of(text));
     return text ? 0 : -1;
 }

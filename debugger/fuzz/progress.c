@@ -15,15 +15,15 @@ static PyObject *generator_hash(const FuzzOptions *options) {
     return digest_of(slice_of(buffer_temporary(&programs)));
 }
 
-static int find_campaign(Store *store, FuzzOptions *options) {
-    long latest = options->has_seed ? -1 : store_number(store, "SELECT seed FROM campaigns ORDER BY id DESC", "");
+static int find_campaign(Database *store, FuzzOptions *options) {
+    long latest = options->has_seed ? -1 : database_number(store, "SELECT seed FROM campaigns ORDER BY id DESC", "");
     options->seed = latest >= 0 ? (int)Py_MIN(latest, INT_MAX) : options->seed;
     OWNED hash = PyErr_Occurred() ? NULL : generator_hash(options);
-    OWNED rows =
-        store_change(store, "INSERT INTO campaigns VALUES (NULL, ?, ?, ?, ?) ON CONFLICT DO NOTHING", "isiO",
-                     options->seed, options->library, options->first, hash) < 0
-            ? NULL
-            : store_query(store, "SELECT library, first, generator FROM campaigns WHERE seed = ?", "i", options->seed);
+    OWNED rows = database_change(store, "INSERT INTO campaigns VALUES (NULL, ?, ?, ?, ?) ON CONFLICT DO NOTHING",
+                                 "isiO", options->seed, options->library, options->first, hash) < 0
+                     ? NULL
+                     : database_query(store, "SELECT library, first, generator FROM campaigns WHERE seed = ?", "i",
+                                      options->seed);
     PyObject *row = item_at(rows, 0);
     if (row == NULL) {
         return -1;
@@ -40,11 +40,11 @@ static int find_campaign(Store *store, FuzzOptions *options) {
                      options->seed, options->database);
 }
 
-static int read_totals(Store *store, int seed, Totals *totals) {
-    OWNED rows = store_query(store,
-                             "SELECT count(*), sum(verdict = ?), count(reduced), sum(translations), sum(replays),"
-                             " sum(breaks) FROM trials WHERE seed = ?",
-                             "si", verdict_name(VERDICT_UNUSABLE), seed);
+static int read_totals(Database *store, int seed, Totals *totals) {
+    OWNED rows = database_query(store,
+                                "SELECT count(*), sum(verdict = ?), count(reduced), sum(translations), sum(replays),"
+                                " sum(breaks) FROM trials WHERE seed = ?",
+                                "si", verdict_name(VERDICT_UNUSABLE), seed);
     long sums[6];
     for (size_t index = 0; index < COUNT_OF(sums); index++) {
         sums[index] = Py_MAX(number_of(item_at(item_at(rows, 0), (Py_ssize_t)index)), 0);
@@ -57,9 +57,9 @@ int progress_resume(Progress *progress, FuzzOptions *options, Totals *totals) {
     if (options->database == NULL) {
         return 0;
     }
-    Store *store = progress->store = store_open(options->database, true);
-    if (store == NULL || store_begin(store, true) < 0 ||
-        store_end(store, find_campaign(store, options) < 0 ? -1 : read_totals(store, options->seed, totals)) < 0) {
+    Database *store = progress->store = store_open(options->database, true);
+    if (store == NULL || database_begin(store, true) < 0 ||
+        database_end(store, find_campaign(store, options) < 0 ? -1 : read_totals(store, options->seed, totals)) < 0) {
         return -1;
     }
     progress->seed = options->seed;
@@ -84,10 +84,10 @@ static int store_trials(Progress *progress) {
         long program = store_text(progress->store, item_at(trial, 1), -1);
         long reduced =
             program < 0 || item_at(trial, 4) == Py_None ? -1 : store_text(progress->store, item_at(trial, 4), -1);
-        if (store_change(progress->store,
-                         "INSERT INTO trials VALUES (?, ?, ?, ?, ?, nullif(?, -1), ?, ?, ?) ON CONFLICT DO NOTHING",
-                         "iOlOOlOOO", progress->seed, item_at(trial, 0), program, item_at(trial, 2), item_at(trial, 3),
-                         reduced, item_at(trial, 5), item_at(trial, 6), item_at(trial, 7)) < 0) {
+        if (database_change(progress->store,
+                            "INSERT INTO trials VALUES (?, ?, ?, ?, ?, nullif(?, -1), ?, ?, ?) ON CONFLICT DO NOTHING",
+                            "iOlOOlOOO", progress->seed, item_at(trial, 0), program, item_at(trial, 2),
+                            item_at(trial, 3), reduced, item_at(trial, 5), item_at(trial, 6), item_at(trial, 7)) < 0) {
             return -1;
         }
     }
@@ -96,8 +96,8 @@ static int store_trials(Progress *progress) {
 
 int progress_save(Progress *progress) {
     PyObject *pending = PyErr_GetRaisedException();
-    if (length_of(progress->trials) > 0 && store_begin(progress->store, true) == 0 &&
-        store_end(progress->store, store_trials(progress)) == 0) {
+    if (length_of(progress->trials) > 0 && database_begin(progress->store, true) == 0 &&
+        database_end(progress->store, store_trials(progress)) == 0) {
         Py_SETREF(progress->trials, PyList_New(0));
     }
     if (pending != NULL) {
@@ -107,6 +107,6 @@ int progress_save(Progress *progress) {
 }
 
 void progress_close(Progress *progress) {
-    store_close(progress->store);
+    database_close(progress->store);
     Py_XDECREF(progress->trials);
 }

@@ -14,7 +14,7 @@ typedef struct {
 
 /* Start from {0}. */
 typedef struct {
-    Store *store;
+    Database *store;
     int seed;
     PyObject *trials; /* Not yet saved. */
 } Progress;

@@ -3,11 +3,10 @@
 #include "debugger/recording/export.h"
 #include "debugger/recording/reader.h"
 #include "debugger/support/secrets.h"
+#include "debugger/support/sqlite.h"
 #include "debugger/values.h"
 
-#include <sqlite3.h>
-
-enum { EXPORT_FORMAT = 1, APPLICATION_ID = 0x536F5265, BUSY_MILLISECONDS = 60000 };
+enum { EXPORT_FORMAT = 1, APPLICATION_ID = 0x536F5265 };
 
 /* X(id, name, the columns after `stream`). A row is given as a dict with these keys, or else column by column. */
 #define TABLES(X)                                                                                                      \
@@ -44,8 +43,7 @@ typedef enum { TABLES(AS_TABLE) TABLE_COUNT } Table;
 static const struct { const char *name, *columns; } tables[] = {TABLES(AS_TABLE_TEXT)};
 
 typedef struct {
-    const char *path;
-    sqlite3 *database;
+    Database *database;
     sqlite3_stmt *inserts[TABLE_COUNT];
     PyObject *columns[TABLE_COUNT]; /* Lists of str. */
     Playback *playback;
@@ -57,26 +55,6 @@ typedef struct {
 } Export;
 
 /* ---- The database ---- */
-
-static int refuse(const Export *export) {
-    return fail("cannot export to %s: %s", export->path, sqlite3_errmsg(export->database));
-}
-
-static int run(const Export *export, const char *statement) {
-    return sqlite3_exec(export->database, statement, NULL, NULL, NULL) == SQLITE_OK ? 0 : refuse(export);
-}
-
-/* The first column of the first row, or 0 if there is none. `text` may be NULL. */
-static int ask(const Export *export, const char *query, const char *text, sqlite3_int64 *answer) {
-    sqlite3_stmt *statement = NULL;
-    int status = sqlite3_prepare_v2(export->database, query, -1, &statement, NULL);
-    status = status == SQLITE_OK && text ? sqlite3_bind_text(statement, 1, text, -1, SQLITE_STATIC) : status;
-    status = status == SQLITE_OK ? sqlite3_step(statement) : status;
-    *answer = status == SQLITE_ROW ? sqlite3_column_int64(statement, 0) : 0;
-    status = status == SQLITE_ROW || status == SQLITE_DONE ? 0 : refuse(export);
-    sqlite3_finalize(statement);
-    return status;
-}
 
 static int prepare_table(Export *export, Table table, bool creates) {
     OWNED words = string_from(tables[table].columns);
@@ -91,67 +69,54 @@ static int prepare_table(Export *export, Table table, bool creates) {
     const char *create =
         text_format("CREATE TABLE %s (stream INTEGER%s)", tables[table].name, buffer_temporary(&names));
     const char *insert = text_format("INSERT INTO %s VALUES (?%s)", tables[table].name, buffer_temporary(&places));
-    if (creates && run(export, create) < 0) {
+    if (creates && database_execute(export->database, create) < 0) {
         return -1;
     }
-    return sqlite3_prepare_v2(export->database, insert, -1, &export->inserts[table], NULL) == SQLITE_OK
-               ? 0
-               : refuse(export);
+    export->inserts[table] = database_prepare(export->database, insert);
+    return export->inserts[table] ? 0 : -1;
 }
 
-static int open_database(Export *export) {
-    /* A name that starts with "file:" or ":" would otherwise mean something else. */
-    const char *path = export->path[0] == '/' ? export->path : text_format("./%s", export->path);
-    if (sqlite3_open_v2(path, &export->database, SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE | SQLITE_OPEN_NOMUTEX,
-                        NULL) != SQLITE_OK) {
-        return refuse(export);
-    }
-    sqlite3_busy_timeout(export->database, BUSY_MILLISECONDS);
-    sqlite3_int64 application, format, objects;
-    if (run(export, "PRAGMA trusted_schema = OFF; BEGIN IMMEDIATE") < 0 ||
-        ask(export, "PRAGMA application_id", NULL, &application) < 0 ||
-        ask(export, "PRAGMA user_version", NULL, &format) < 0 ||
-        ask(export, "SELECT count(*) FROM sqlite_master", NULL, &objects) < 0) {
+static int prepare_tables(Export *export, const char *path) {
+    DatabaseStamp stamp;
+    if (database_read_stamp(export->database, &stamp) < 0) {
         return -1;
     }
-    if (objects > 0 && application != APPLICATION_ID) {
-        return fail("%s is a database that 'sotdb export' did not make; name a new file", export->path);
+    if (stamp.objects > 0 && stamp.application != APPLICATION_ID) {
+        return fail("%s is a database that 'sotdb export' did not make; name a new file", path);
     }
-    if (objects > 0 && format != EXPORT_FORMAT) {
+    if (stamp.objects > 0 && stamp.version != EXPORT_FORMAT) {
         return fail(
-            "%s is an export of format %lld, and this sotdb writes format %d; use a newer one, or name a new file",
-            export->path, format, EXPORT_FORMAT);
+            "%s is an export of format %ld, and this sotdb writes format %d; use a newer one, or name a new file", path,
+            stamp.version, EXPORT_FORMAT);
     }
     for (Table table = 0; table < TABLE_COUNT; table++) {
-        if (prepare_table(export, table, objects == 0) < 0) {
+        if (prepare_table(export, table, stamp.objects == 0) < 0) {
             return -1;
         }
     }
-    return run(export, objects > 0 ? "COMMIT"
-                                   : text_format("PRAGMA application_id = %d; PRAGMA user_version = %d; COMMIT",
-                                                 APPLICATION_ID, EXPORT_FORMAT));
+    return stamp.objects > 0 ? 0 : database_write_stamp(export->database, APPLICATION_ID, EXPORT_FORMAT);
 }
 
-static void bind_object(sqlite3_stmt *statement, int column, PyObject *value) {
-    if (value != NULL && PyUnicode_Check(value)) {
-        OWNED bytes = PyUnicode_AsEncodedString(value, "utf-8", "backslashreplace");
-        sqlite3_bind_text(statement, column, bytes ? PyBytes_AS_STRING(bytes) : "",
-                          bytes ? (int)PyBytes_GET_SIZE(bytes) : 0, SQLITE_TRANSIENT);
-    } else if (value != NULL && PyFloat_Check(value)) {
-        sqlite3_bind_double(statement, column, PyFloat_AS_DOUBLE(value));
-    } else if (value != NULL && PyLong_Check(value)) {
-        sqlite3_bind_int64(statement, column, PyLong_AsLongLong(value));
-    } else {
-        sqlite3_bind_null(statement, column);
+static int open_database(Export *export, const char *path) {
+    static const DatabaseWords words = {"cannot export to"};
+    export->database = database_open(path, true, &words);
+    if (export->database == NULL || database_begin(export->database, true) < 0) {
+        return -1;
     }
+    return database_end(export->database, prepare_tables(export, path));
+}
+
+/* Other programs read an export, so its text is valid UTF-8. */
+static void bind_object(sqlite3_stmt *statement, int column, PyObject *value) {
+    OWNED bytes =
+        value && PyUnicode_Check(value) ? PyUnicode_AsEncodedString(value, "utf-8", "backslashreplace") : NULL;
+    (void)database_bind(statement, column, bytes ? bytes : value);
     PyErr_Clear();
 }
 
 static int finish_row(const Export *export, sqlite3_stmt *statement) {
     sqlite3_bind_int64(statement, 1, export->stream);
-    int status = sqlite3_step(statement) == SQLITE_DONE ? 0 : refuse(export);
-    sqlite3_reset(statement);
-    return status;
+    return database_run(export->database, statement);
 }
 
 /* Each letter of `kinds` is a column: n a long long, which is NULL if negative; s a C string; O an object; t a time or
@@ -203,9 +168,7 @@ static long long numbered(uint32_t index) {
 
 static const char *value_at_cursor(Export *export, Reference reference) {
     if ((reference & 3) == REFERS_TO_INTEGER) {
-        static char digits[24];
-        (void)snprintf(digits, sizeof digits, "%lld", (long long)unzigzag(reference >> 2));
-        return digits;
+        return text_format("%lld", (long long)unzigzag(reference >> 2));
     }
     OWNED value = reference == REFERENCE_UNBOUND ? NULL : stand_in_for(export->playback, reference);
     PyErr_Clear();
@@ -456,40 +419,44 @@ static int write_rows(Export *export, const char *key) {
 static int write_stream(Export *export) {
     TEXT_SCOPE;
     const Playback *playback = export->playback;
-    OWNED_TEXT key = text_copy(text_format("%s:%s:%llu", field_text(playback->facts, "host"),
-                                           field_text(playback->facts, "pid"), (unsigned long long)playback->began));
-    sqlite3_int64 is_there, last;
-    const char *query = text_format("SELECT count(*) FROM streams WHERE key = ? AND bytes = %llu AND NOT cut_off",
-                                    (unsigned long long)playback->reel.size);
-    if (run(export, "BEGIN IMMEDIATE") < 0 || ask(export, query, key, &is_there) < 0 ||
-        ask(export, "SELECT stream FROM streams WHERE key = ?", key, &export->stream) < 0 ||
-        ask(export, "SELECT max(stream) FROM streams", NULL, &last) < 0) {
-        return -1;
+    Database *database = export->database;
+    const char *key = text_format("%s:%s:%llu", field_text(playback->facts, "host"), field_text(playback->facts, "pid"),
+                                  (unsigned long long)playback->began);
+    long whole = database_number(database, "SELECT count(*) FROM streams WHERE key = ? AND bytes = ? AND NOT cut_off",
+                                 "sK", key, (unsigned long long)playback->reel.size);
+    long earlier = database_number(database, "SELECT stream FROM streams WHERE key = ?", "s", key);
+    long last = database_number(database, "SELECT max(stream) FROM streams", "");
+    if (PyErr_Occurred() || whole > 0) {
+        return PyErr_Occurred() ? -1 : 0;
     }
-    for (Table table = 0; !is_there && export->stream != 0 && table < TABLE_COUNT; table++) {
-        if (run(export, text_format("DELETE FROM %s WHERE stream = %lld", tables[table].name, export->stream)) < 0) {
+    for (Table table = 0; earlier > 0 && table < TABLE_COUNT; table++) {
+        if (database_change(database, text_format("DELETE FROM %s WHERE stream = ?", tables[table].name), "l",
+                            earlier) < 0) {
             return -1;
         }
     }
-    export->stream = export->stream != 0 ? export->stream : Py_MIN(last, INT64_MAX - 1) + 1;
-    return !is_there && write_rows(export, key) < 0 ? -1 : run(export, "COMMIT");
+    export->stream = earlier > 0 ? earlier : Py_MIN(Py_MAX(last, 0), LONG_MAX - 1) + 1;
+    return write_rows(export, key);
+}
+
+static int commit_stream(Export *export) {
+    return database_begin(export->database, true) < 0 ? -1 : database_end(export->database, write_stream(export));
 }
 
 int export_sqlite(PyObject *streams, const char *path) {
-    Export export = {path};
-    int status = open_database(&export);
+    Export export = {0};
+    int status = open_database(&export, path);
     for (Py_ssize_t index = 0; status == 0 && index < length_of(streams); index++) {
         export.playback = export_open(item_at(streams, index));
-        status = export.playback ? write_stream(&export) : export_skip(streams);
+        status = export.playback ? commit_stream(&export) : export_skip(streams);
         PyObject *error = PyErr_GetRaisedException();
         playback_close(export.playback);
         PyErr_SetRaisedException(error);
     }
     for (Table table = 0; table < TABLE_COUNT; table++) {
-        sqlite3_finalize(export.inserts[table]);
         Py_XDECREF(export.columns[table]);
     }
     free(export.frames.items);
-    sqlite3_close(export.database); /* Which rolls back what has not been committed. */
+    database_close(export.database);
     return status;
 }

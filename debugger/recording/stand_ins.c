@@ -71,7 +71,7 @@ static PyObject *make_leaf(const Maker *maker, ValueKind kind, Bytes bytes) {
     case VALUE_STRING: {
         PyObject *string = PyUnicode_DecodeUTF8(start, length, "surrogatepass");
         PyErr_Clear();
-        return string ? string : string_of_bytes(bytes);
+        return string ? string : not_recorded();
     }
     case VALUE_BYTES:
         return PyBytes_FromStringAndSize(start, length);

@@ -47,7 +47,7 @@ static int add_member(PyObject *archive, PyObject *name, PyObject *content) {
 
 static int write_archive(PyObject *file, PyObject *manifest, PyObject *members) {
     OWNED versioned = Py_BuildValue("{si}", "format", BUNDLE_FORMAT_VERSION);
-    OWNED text = versioned && PyDict_Update(versioned, manifest) == 0 ? json_text(versioned, true) : NULL;
+    OWNED text = versioned && PyDict_Update(versioned, manifest) == 0 ? json_text(versioned, JSON_INDENTED) : NULL;
     OWNED packed = text ? call_python("gzip", "GzipFile", "ssiO", "", "wb", COMPRESSION_LEVEL, file) : NULL;
     OWNED archive = packed ? call_python("tarfile", "TarFile", "OsON", Py_None, "w", packed,
                                          python_attribute("tarfile", "USTAR_FORMAT"))
@@ -219,7 +219,7 @@ static int unpack(Input *input, const char *path, const char *folder) {
 }
 
 static int describe(PyObject *bundle, const char *path, const char *folder) {
-    OWNED_TEXT file = text_copy(text_format("%s/" BUNDLE_MANIFEST, folder));
+    const char *file = text_format("%s/" BUNDLE_MANIFEST, folder);
     if (access(file, F_OK) < 0) {
         return fail("%s is not a bundle: it has no " BUNDLE_MANIFEST, path);
     }
@@ -245,7 +245,7 @@ PyObject *bundle_open(const char *path) {
     OWNED_TEXT name = text_copy(path);
     OWNED made = input_open(&input, name) < 0 ? NULL : call_python("tempfile", "mkdtemp", "ss", "", "sotdb-bundle-");
     OWNED bundle = made ? Py_BuildValue("{sO}", "folder", made) : NULL;
-    OWNED_TEXT folder = text_copy(bytes_of(made));
+    const char *folder = bytes_of(made);
     int status = bundle == NULL || unpack(&input, name, folder) < 0 ? -1 : describe(bundle, name, folder);
     input_close(&input);
     if (status < 0) {

@@ -13,8 +13,8 @@ static PyObject *absolute(PyObject *path) {
 
 /* Equal bytes are the same file, unless its name or the user says that they are another rank's or another run's. A file
  * with nothing in it is like many others, so it is known by its path too. */
-static int find_equal(Store *store, PyObject *intake, PyObject *path, const char *name) {
-    OWNED rows = store_query(
+static int find_equal(Database *store, PyObject *intake, PyObject *path, const char *name) {
+    OWNED rows = database_query(
         store,
         "SELECT path, name FROM inputs JOIN runs ON runs.id = run WHERE hash = ?1 AND size >= ?2"
         " AND (rank IS ?3 OR ?3 IS NULL) AND (name = ?4 OR ?4 IS NULL) AND (kinds != '' OR path = ?5) LIMIT 1",
@@ -29,44 +29,47 @@ static int find_equal(Store *store, PyObject *intake, PyObject *path, const char
 }
 
 /* Removes the file as it was when it was shorter, and gives the run that it was in; or -1. */
-static long remove_beginning(Store *store, PyObject *intake, PyObject *path, const char *name) {
-    OWNED rows = store_query(store,
-                             "SELECT inputs.id, run, size, hash FROM inputs JOIN runs ON runs.id = run"
-                             " WHERE (path = ?1 OR hash = ?2) AND size < ?3 AND (name = ?4 OR ?4 IS NULL)"
-                             " ORDER BY inputs.id DESC LIMIT 1",
-                             "OOON", path, field(intake, "hash"), field(intake, "size"), string_from(name));
+static long remove_beginning(Database *store, PyObject *intake, PyObject *path, const char *name) {
+    OWNED rows = database_query(store,
+                                "SELECT inputs.id, run, size, hash FROM inputs JOIN runs ON runs.id = run"
+                                " WHERE (path = ?1 OR hash = ?2) AND size < ?3 AND (name = ?4 OR ?4 IS NULL)"
+                                " ORDER BY inputs.id DESC LIMIT 1",
+                                "OOON", path, field(intake, "hash"), field(intake, "size"), string_from(name));
     PyObject *earlier = item_at(rows, 0);
     return earlier == NULL || !intake_extends(intake, number_of(item_at(earlier, 2)), item_at(earlier, 3)) ||
-                   store_change(store, "DELETE FROM inputs WHERE id = ?", "O", item_at(earlier, 0)) < 0 ||
+                   database_change(store, "DELETE FROM inputs WHERE id = ?", "O", item_at(earlier, 0)) < 0 ||
                    field_set(intake, "grown", Py_NewRef(Py_True)) < 0
                ? -1
                : number_of(item_at(earlier, 1));
 }
 
-static long named_run(Store *store, const char *name) {
-    return store_number(store, "INSERT INTO runs (name) VALUES (?) ON CONFLICT DO UPDATE SET name = name RETURNING id",
-                        "N", string_from(name));
+static long named_run(Database *store, const char *name) {
+    return database_number(store,
+                           "INSERT INTO runs (name) VALUES (?) ON CONFLICT DO UPDATE SET name = name RETURNING id", "N",
+                           string_from(name));
 }
 
 /* A file that has been written over is from another run of the job, which gets the next free name. */
-static long suggested_run(Store *store, PyObject *intake, PyObject *path) {
+static long suggested_run(Database *store, PyObject *intake, PyObject *path) {
     OWNED origin = absolute(field(intake, "run"));
-    long run = store_number(store,
-                            "SELECT id FROM runs WHERE id = (SELECT max(id) FROM runs WHERE origin = ?) AND NOT EXISTS"
-                            " (SELECT 1 FROM inputs WHERE run = runs.id AND path = ?)",
-                            "OO", origin, path);
+    long run =
+        database_number(store,
+                        "SELECT id FROM runs WHERE id = (SELECT max(id) FROM runs WHERE origin = ?) AND NOT EXISTS"
+                        " (SELECT 1 FROM inputs WHERE run = runs.id AND path = ?)",
+                        "OO", origin, path);
     const char *suggested = bytes_of(field(intake, "run"));
-    OWNED_TEXT name = text_copy(strcmp(suggested, ".") == 0 ? path_basename(bytes_of(origin)) : suggested);
-    long taken = store_number(store, "SELECT count(*) FROM runs WHERE origin = ?", "O", origin);
+    const char *name = strcmp(suggested, ".") == 0 ? path_basename(bytes_of(origin)) : suggested;
+    long taken = database_number(store, "SELECT count(*) FROM runs WHERE origin = ?", "O", origin);
     for (long number = taken + 1; run < 0 && !PyErr_Occurred(); number++) {
-        run = store_number(store, "INSERT INTO runs (name, origin) VALUES (?, ?) ON CONFLICT DO NOTHING RETURNING id",
-                           "NO", string_from(number == 1 ? name : text_format("%s#%ld", name, number)), origin);
+        run =
+            database_number(store, "INSERT INTO runs (name, origin) VALUES (?, ?) ON CONFLICT DO NOTHING RETURNING id",
+                            "NO", string_from(number == 1 ? name : text_format("%s#%ld", name, number)), origin);
     }
     return run;
 }
 
 /* The size stays that of the text plus what was cut from it, so that a mask does not read as a cut. */
-static long store_excerpt(Store *store, PyObject *sighting) {
+static long store_excerpt(Database *store, PyObject *sighting) {
     PyObject *excerpt = field(sighting, "excerpt");
     OWNED masked = secrets_mask_string(excerpt, TEXT_IS_PROSE);
     long growth = masked == excerpt ? 0 : (long)strlen(bytes_of(masked)) - (long)strlen(bytes_of(excerpt));
@@ -74,37 +77,37 @@ static long store_excerpt(Store *store, PyObject *sighting) {
 }
 
 /* Ranks share their causes and excerpts, so `ids` remembers each cause's pair of texts by its address. */
-static int add_sighting(Store *store, long input, PyObject *sighting, PyObject *ids) {
+static int add_sighting(Database *store, long input, PyObject *sighting, PyObject *ids) {
     TEXT_SCOPE;
     OWNED address = PyLong_FromVoidPtr(field(sighting, "cause"));
     PyObject *pair = address ? PyDict_GetItem(ids, address) : NULL;
     if (address != NULL && pair == NULL) {
         secrets_learn_data(field(sighting, "excerpt"));
         OWNED masked = secrets_mask_data(field(sighting, "cause"));
-        OWNED text = json_text(masked, false);
+        OWNED text = json_text(masked, JSON_LINE);
         long cause = store_text(store, text, -1);
         long excerpt = cause < 0 ? -1 : store_excerpt(store, sighting);
         OWNED fresh = PyErr_Occurred() ? NULL : Py_BuildValue("(ll)", cause, excerpt);
         pair = fresh ? PyDict_SetDefault(ids, address, fresh) : NULL;
     }
     return pair == NULL ? -1
-                        : store_change(store, "INSERT INTO sightings VALUES (?, ?, ?, ?, ?, ?, ?, nullif(?, -1), ?)",
-                                       "lOOOOOOOO", input, item_at(pair, 0), or_none(field(sighting, "rank")),
-                                       field(sighting, "count"), field(sighting, "first_seen"),
-                                       field(sighting, "last_seen"), or_none(field(sighting, "first_line")),
-                                       item_at(pair, 1), or_none(field(sighting, "steps")));
+                        : database_change(store, "INSERT INTO sightings VALUES (?, ?, ?, ?, ?, ?, ?, nullif(?, -1), ?)",
+                                          "lOOOOOOOO", input, item_at(pair, 0), or_none(field(sighting, "rank")),
+                                          field(sighting, "count"), field(sighting, "first_seen"),
+                                          field(sighting, "last_seen"), or_none(field(sighting, "first_line")),
+                                          item_at(pair, 1), or_none(field(sighting, "steps")));
 }
 
-static int add_input(Store *store, PyObject *intake, PyObject *path, const char *name) {
+static int add_input(Database *store, PyObject *intake, PyObject *path, const char *name) {
     if (find_equal(store, intake, path, name) < 0 || field(intake, "same_as") != NULL) {
         return PyErr_Occurred() ? -1 : 0;
     }
     long run = remove_beginning(store, intake, path, name);
     run = run >= 0 || PyErr_Occurred() ? run : name ? named_run(store, name) : suggested_run(store, intake, path);
-    OWNED names = store_query(store, "SELECT name FROM runs WHERE id = ?", "l", run);
-    long input = store_number(store, "INSERT INTO inputs VALUES (NULL, ?, ?, ?, ?, ?, ?) RETURNING id", "lOOOON", run,
-                              path, field(intake, "hash"), field(intake, "size"), or_none(field(intake, "rank")),
-                              string_from(text_join(field(intake, "kinds"), ", ")));
+    OWNED names = database_query(store, "SELECT name FROM runs WHERE id = ?", "l", run);
+    long input = database_number(store, "INSERT INTO inputs VALUES (NULL, ?, ?, ?, ?, ?, ?) RETURNING id", "lOOOON",
+                                 run, path, field(intake, "hash"), field(intake, "size"),
+                                 or_none(field(intake, "rank")), string_from(text_join(field(intake, "kinds"), ", ")));
     OWNED ids = input < 0 ? NULL : PyDict_New();
     if (ids == NULL || field_set(intake, "run", Py_NewRef(or_none(item_at(item_at(names, 0), 0)))) < 0) {
         return -1;
@@ -114,7 +117,7 @@ static int add_input(Store *store, PyObject *intake, PyObject *path, const char 
         (void)list_add(field(intake, "ranks"), Py_NewRef(field(intake, "rank")));
     }
     FOR_EACH(rank, field(intake, "ranks")) {
-        if (store_change(store, "INSERT INTO ranks VALUES (?, ?)", "lO", input, rank) < 0) {
+        if (database_change(store, "INSERT INTO ranks VALUES (?, ?)", "lO", input, rank) < 0) {
             return -1;
         }
     }
@@ -126,17 +129,18 @@ static int add_input(Store *store, PyObject *intake, PyObject *path, const char 
     return 0;
 }
 
-int runs_add(Store *store, PyObject *intake, const char *name) {
+int runs_add(Database *store, PyObject *intake, const char *name) {
     OWNED path = absolute(field(intake, "path"));
-    return path == NULL || store_begin(store, true) < 0 ? -1 : store_end(store, add_input(store, intake, path, name));
+    return path == NULL || database_begin(store, true) < 0 ? -1
+                                                           : database_end(store, add_input(store, intake, path, name));
 }
 
 /* A new dict of id -> cause. */
-static PyObject *load_causes(Store *store) {
-    OWNED rows = store_query(store, "SELECT id, content FROM texts WHERE id IN (SELECT cause FROM sightings)", "");
+static PyObject *load_causes(Database *store) {
+    OWNED rows = database_query(store, "SELECT id, content FROM texts WHERE id IN (SELECT cause FROM sightings)", "");
     OWNED causes = rows ? PyDict_New() : NULL;
     FOR_EACH(row, rows) {
-        OWNED stored = call_python("json", "loads", "O", item_at(row, 1));
+        OWNED stored = json_data(item_at(row, 1));
         if (!cause_is_valid(stored)) {
             set_error("the store is damaged: text %s is no cause", text_of(item_at(row, 0)));
             return NULL;
@@ -149,17 +153,17 @@ static PyObject *load_causes(Store *store) {
     return Py_XNewRef(causes);
 }
 
-static PyObject *load_sightings(Store *store) {
+static PyObject *load_sightings(Database *store) {
     static const char *const keys[] = {"cause",      "run",       "input",      "path",       "rank", "count",
                                        "first_seen", "last_seen", "first_line", "excerpt_id", "steps"};
     OWNED causes = load_causes(store);
-    OWNED rows =
-        store_query(store,
-                    "SELECT texts.id, CAST(name AS TEXT), inputs.id, path, CAST(sightings.rank AS INTEGER),"
-                    " max(1, min(CAST(count AS INTEGER), 1 << 40)), CAST(first_seen AS TEXT), CAST(last_seen AS TEXT),"
-                    " line, excerpt, steps FROM sightings JOIN inputs ON inputs.id = input JOIN runs ON runs.id = run"
-                    " JOIN texts ON texts.id = cause ORDER BY sightings.rowid",
-                    "");
+    OWNED rows = database_query(
+        store,
+        "SELECT texts.id, CAST(name AS TEXT), inputs.id, path, CAST(sightings.rank AS INTEGER),"
+        " max(1, min(CAST(count AS INTEGER), 1 << 40)), CAST(first_seen AS TEXT), CAST(last_seen AS TEXT),"
+        " line, excerpt, steps FROM sightings JOIN inputs ON inputs.id = input JOIN runs ON runs.id = run"
+        " JOIN texts ON texts.id = cause ORDER BY sightings.rowid",
+        "");
     for (Py_ssize_t index = 0; index < length_of(rows); index++) {
         OWNED sighting = PyDict_New();
         PyObject *row = item_at(rows, index);
@@ -174,18 +178,18 @@ static PyObject *load_sightings(Store *store) {
     return Py_XNewRef(rows);
 }
 
-PyObject *runs_load(Store *store) {
-    if (store_begin(store, false) < 0) {
+PyObject *runs_load(Database *store) {
+    if (database_begin(store, false) < 0) {
         return NULL;
     }
     OWNED sightings = load_sightings(store);
-    OWNED names = store_query(store, "SELECT name FROM runs ORDER BY id", "");
+    OWNED names = database_query(store, "SELECT name FROM runs ORDER BY id", "");
     OWNED ranks =
-        store_query(store,
-                    "SELECT DISTINCT name, CAST(ranks.rank AS INTEGER) FROM ranks JOIN inputs ON inputs.id = input"
-                    " JOIN runs ON runs.id = run ORDER BY runs.id",
-                    "");
-    if (store_end(store, 0) < 0 || signatures_assign(sightings) < 0) {
+        database_query(store,
+                       "SELECT DISTINCT name, CAST(ranks.rank AS INTEGER) FROM ranks JOIN inputs ON inputs.id = input"
+                       " JOIN runs ON runs.id = run ORDER BY runs.id",
+                       "");
+    if (database_end(store, 0) < 0 || signatures_assign(sightings) < 0) {
         return NULL;
     }
     for (Py_ssize_t index = 0; index < length_of(names); index++) {
@@ -194,9 +198,9 @@ PyObject *runs_load(Store *store) {
     return Py_BuildValue("{sOsOsO}", "runs", names, "ranks", ranks, "sightings", sightings);
 }
 
-PyObject *runs_excerpt(Store *store, PyObject *sighting) {
-    OWNED rows = store_query(store, "SELECT content, size, is_cut FROM texts WHERE id = ?", "O",
-                             or_none(field(sighting, "excerpt_id")));
+PyObject *runs_excerpt(Database *store, PyObject *sighting) {
+    OWNED rows = database_query(store, "SELECT content, size, is_cut FROM texts WHERE id = ?", "O",
+                                or_none(field(sighting, "excerpt_id")));
     PyObject *row = item_at(rows, 0);
     if (row == NULL) {
         return rows ? Py_NewRef(Py_None) : NULL;
@@ -220,7 +224,7 @@ static bool ends_but_for_suffixes(Slice name, const char *tail) {
 
 PyObject *runs_find(PyObject *names, const char *typed) {
     OWNED normal = call_python("os.path", "normpath", "N", string_from(typed));
-    OWNED_TEXT tail = text_copy(text_format("/%s", bytes_of(normal)));
+    const char *tail = text_format("/%s", bytes_of(normal));
     OWNED found = normal ? PyList_New(0) : NULL;
     FOR_EACH(name, names) {
         const char *text = text_format("/%s", bytes_of(name));

@@ -6,14 +6,14 @@
 /* Stores all of an intake (intake.h) or none of it, under the run `name`, or one that its path suggests if that is
  * NULL. Sets the intake's "run", and either its "same_as", the path of an equal file that is there already, in which
  * case nothing changes, or its "grown", if it takes the place of its own beginning. */
-int runs_add(Store *store, PyObject *intake, const char *name);
+int runs_add(Database *store, PyObject *intake, const char *name);
 
 /* A new dict of all that there is: "runs", their names in order; "ranks", each (run, rank); and "sightings", signed,
  * each with its "run", "input", "path", "first_line" and "excerpt_id". */
-PyObject *runs_load(Store *store);
+PyObject *runs_load(Database *store);
 
 /* A new dict of a sighting's "text", "size" and "is_cut"; None if it has no excerpt. */
-PyObject *runs_excerpt(Store *store, PyObject *sighting);
+PyObject *runs_excerpt(Database *store, PyObject *sighting);
 
 /* The one of `names` that the user means by `typed`: itself, its last components, or those without a suffix. Borrowed.
  */

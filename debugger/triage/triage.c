@@ -18,7 +18,7 @@ typedef struct {
     int rank_number; /* -1 for any. */
     char **operands;
     int count;
-    Store *store;
+    Database *store;
     PyObject *all; /* As runs_load() gives it, and folded. */
     int status;
     long files;
@@ -290,7 +290,7 @@ static int carry_out(Request *request, const Action *action) {
         (void)field_set(request->all = all, "sightings", summary_fold(field(all, "sightings")));
     }
     OWNED report = PyErr_Occurred() ? NULL : action->run(request);
-    store_close(request->store);
+    database_close(request->store);
     if (report == NULL || (!imports && (baseline_mark(&request->baseline, report) < 0 ||
                                         report_write(report, request->format, request->output) < 0))) {
         return baseline_conclude(&request->baseline, NULL, triage_failure());

@@ -102,8 +102,8 @@ static void add_breakpoints(Collection *collection) {
                          : Py_BuildValue("{sis[{sNsO}]s[]}", "format", 1, "breakpoints", "file",
                                          string_from(path_basename(field_text(place, "file"))), "line",
                                          field(place, "line"), "events");
-    collection_add(collection, "breakpoints.json", "stops at the fault, with `sotdb run -x`", json_text(document, true),
-                   NULL);
+    collection_add(collection, "breakpoints.json", "stops at the fault, with `sotdb run -x`",
+                   json_text(document, JSON_INDENTED), NULL);
 }
 
 static void add_cause(Collection *collection) {

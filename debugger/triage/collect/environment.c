@@ -91,15 +91,16 @@ static PyObject *settings_text(PyObject *groups) {
             return NULL;
         }
     }
-    return json_text(kept, true);
+    return json_text(kept, JSON_INDENTED);
 }
 
 void environment_collect(Collection *collection) {
     static const char here[] = "the process that collected the bundle";
     OWNED versions = Py_BuildValue("{sOsN}", "failed", collection->versions, "collector", installed_versions());
-    collection_add(collection, "versions.json", "versions", json_text(versions, true), NULL);
+    collection_add(collection, "versions.json", "versions", json_text(versions, JSON_INDENTED), NULL);
     OWNED environment = PyErr_Occurred() ? NULL : allowed_environment();
-    collection_add(collection, "environment.json", "environment variables", json_text(environment, true), here);
+    collection_add(collection, "environment.json", "environment variables", json_text(environment, JSON_INDENTED),
+                   here);
     if (PyErr_Occurred()) {
         return;
     }

@@ -133,7 +133,7 @@ static void add_piece(Collection *collection, const Buffer *piece, const char *n
 
 void log_collect(Collection *collection) {
     PyObject *sighting = collection->sighting;
-    OWNED_TEXT path = text_copy(bytes_of(field(collection->intake, "path")));
+    const char *path = bytes_of(field(collection->intake, "path"));
     Scan scan = {.first_line = field_number(sighting, "first_line"),
                  .last_line = field_number(sighting, "last_line"),
                  .rank = (int)field_number(sighting, "rank"),

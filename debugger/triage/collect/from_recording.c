@@ -116,14 +116,14 @@ static void note_source(Playback *playback, PyObject *texts, PyObject *file) {
 
 /* The binary keeps its place relative to the manifest, so that the pair can be loaded by whoever trusts it. */
 static void collect_kernel(Collection *collection, const char *name) {
-    OWNED_TEXT what = text_copy(text_format("the manifest and binary of the kernel %s", name));
+    const char *what = text_format("the manifest and binary of the kernel %s", name);
     OWNED kernel = kernel_find(name);
     if (field(kernel, "manifest") == NULL) {
         collection_lack(collection, what, kernel ? "no manifest on SOTDB_KERNEL_PATH has it" : NULL);
         return;
     }
-    OWNED_TEXT manifest = text_copy(bytes_of(field(kernel, "manifest")));
-    OWNED_TEXT library = text_copy(bytes_of(field(kernel, "library")));
+    const char *manifest = bytes_of(field(kernel, "manifest"));
+    const char *library = bytes_of(field(kernel, "library"));
     size_t folder = path_basename(manifest) - manifest;
     collection_copy(collection, text_format("kernel/%s", manifest + folder), "the kernel's manifest", manifest,
                     manifest);

@@ -137,9 +137,9 @@ static const char *free_name(const Collection *collection, const char *path) {
 }
 
 static void collect_file(Collection *collection, PyObject *file, PyObject *recorded, bool is_main) {
-    OWNED_TEXT path = text_copy(bytes_of(file));
-    OWNED_TEXT name = text_copy(free_name(collection, path));
-    OWNED_TEXT what = text_copy(text_format("the source of %s", path));
+    const char *path = bytes_of(file);
+    const char *name = free_name(collection, path);
+    const char *what = text_format("the source of %s", path);
     PyObject *text = recorded ? PyDict_GetItem(recorded, file) : NULL;
     const char *searched = find_in_searched(collection, path);
     OWNED_TEXT found = text_copy(searched || text ? searched : find_elsewhere(collection, path));
