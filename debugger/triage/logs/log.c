@@ -130,7 +130,6 @@ static Voice *plain_voice(Log *log, int rank) {
 }
 
 static void read_line(Log *log, LogLine *line) {
-    TEXT_SCOPE;
     if (log->open_bytes > OPEN_BYTES_LIMIT) {
         end_voices(log);
     }
@@ -192,6 +191,7 @@ int log_read(Input *input, int rank, PyObject *intake) {
     long number = 0;
     size_t unsearched = SETTINGS_LENGTH;
     for (Slice lines; !PyErr_Occurred() && input_take_lines(input, &lines) > 0;) {
+        TEXT_SCOPE;
         secrets_learn_text((Slice){lines.start, Py_MIN(lines.length, unsearched)}, TEXT_IS_PROSE);
         unsearched -= Py_MIN(lines.length, unsearched);
         bool ends_cut = input->ended && !slice_ends(lines, "\n");
