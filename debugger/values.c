@@ -290,6 +290,12 @@ PyObject *value_fingerprint(PyObject *value) {
     return string_from(value_describe(NULL, value, DETAIL_FULL));
 }
 
+bool value_is_unknown(PyObject *value) {
+    OWNED class = target_is_placeholder(value) ? python_attribute("sotdb._unknown", "Unknown") : NULL;
+    PyErr_Clear();
+    return class == (PyObject *)Py_TYPE(value);
+}
+
 int value_non_finite(PyObject *value) {
     OWNED found = call_python("sotdb._arrays", "non_finite", "O", value);
     PyErr_Clear();

@@ -23,6 +23,9 @@ PyObject *value_entries(PyObject *dict);
 /* A new object that compares equal to an earlier one if the value has not visibly changed. */
 PyObject *value_fingerprint(PyObject *value);
 
+/* Whether it stands for a value that a recording did not keep of a cache hit. */
+bool value_is_unknown(PyObject *value);
+
 enum { VALUE_HAS_NAN = 1, VALUE_HAS_INFINITY = 2 };
 
 /* What an array, or a tuple or list of them, holds. */

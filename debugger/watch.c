@@ -4,7 +4,7 @@
 #include "debugger/values.h"
 
 /* Breakpoint.snapshots maps (thread, depth), or None for a global, to (serial, fingerprint, description), and "change"
- * to the last (old description, new description). */
+ * to the last (old description, new description). It has "unknown" once the user has been told that the value was. */
 
 static const char unbound[] = "<unbound>";
 
@@ -44,6 +44,14 @@ static bool has_changed(long number, Target *target, int level, const TargetFram
         return false;
     }
     OWNED snapshots = Py_NewRef(watchpoint->snapshots);
+    if (value != NULL && value_is_unknown(value)) {
+        if (field(snapshots, "unknown") == NULL) {
+            complain("Watchpoint %ld cannot see %s in a cache hit that did not keep it, and may miss a change there.",
+                     number, watchpoint->request.name);
+        }
+        (void)field_set(snapshots, "unknown", Py_NewRef(Py_True));
+        return false;
+    }
     OWNED old = Py_XNewRef(PyDict_GetItem(snapshots, key));
     unsigned long long serial = length_of(key) == 2 ? frame->serial : 0;
     bool comparable = old != NULL && PyLong_AsUnsignedLongLong(item_at(old, 0)) == serial;

@@ -75,6 +75,12 @@ bool observer_watches(const Segment *segment) {
     if (follower != NULL && !follower->knows((PyObject *)segment)) {
         return true;
     }
+    if (OBSERVES(catches) && segment->ending == END_PAUSE && segment->pause.kind == PAUSE_EVENT) {
+        PyObject *pending = enter_observer();
+        if (leave_observer(pending, observer->catches(segment->pause.reason))) {
+            return true;
+        }
+    }
     for (uint32_t i = 0; OBSERVES(watches) && i < segment->codes.count; i++) {
         PyObject *pending = enter_observer();
         if (leave_observer(pending, observer->watches(segment->codes.items[i]))) {

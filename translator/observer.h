@@ -29,6 +29,8 @@ typedef struct {
     /* Asked for each code object that a cached segment ran. If any answer is true, the executor runs that path again
      * in place of the replay loop, so the callbacks below see it. The cache and the guards end up the same. */
     bool (*watches)(Code *code);
+    /* The same, for a cached segment that ends in an event of this reason. */
+    bool (*catches)(Reason reason);
     /* Before each instruction outside the prelude, while `observer_wants_instructions` is true. */
     int (*instruction)(Translation *translation, Frame *frame);
     /* After an array operation has run and entered the graph, with its frames still in place. `result` is borrowed. */

@@ -291,10 +291,16 @@ static void read_hit(Catalog *catalog, Bytes *fields) {
     uint32_t call = take_call(catalog, fields);
     uint64_t time = take_time(catalog, fields);
     uint32_t graph = index_in(&catalog->graphs, take_number(fields));
-    playback->threads.items[playback->calls.items[call].thread].hit = graph;
+    uint32_t length = (uint32_t)bytes_left(*fields);
+    Extent values = {catalog->extent.offset + catalog->extent.length - length, length};
+    RecordedThread *thread = &playback->threads.items[playback->calls.items[call].thread];
+    thread->hit = graph;
+    thread->hit_values = values;
     uint64_t instructions = graph == NOWHERE ? 0 : playback->graphs.items[graph].instructions;
     if (catalog->sparse == NULL || sparse_meets_instructions(catalog, instructions, graph)) {
         add_item(catalog, ITEM_HIT, call, graph, time);
+        *GROW(playback->hit_values) = values;
+        playback->items.items[playback->items.count - 1].values = playback->hit_values.count;
     }
     if (graph != NOWHERE) {
         playback->graphs.items[graph].is_replayed = true;
@@ -328,6 +334,8 @@ static void read_event(Catalog *catalog, Bytes *fields) {
     uint32_t hit = playback->threads.items[playback->calls.items[call].thread].hit;
     if (state == STATE_OF_HIT && hit != NOWHERE) {
         event.piece = playback->graphs.items[hit].last;
+        event.is_in_hit = true;
+        event.hit_values = playback->threads.items[playback->calls.items[call].thread].hit_values;
     } else if (state == STATE_OF_SCENE && catalog->in_scene && catalog->scene_piece != NOWHERE) {
         event.piece = playback->pieces.count - 1;
     }

@@ -2,6 +2,21 @@
  * pieces of the graph that it replayed. */
 #include "debugger/recording/reader.h"
 
+/* When a segment ends, its frames get back the real numbers of the call that recorded it, which a hit must not show. So
+ * the hit's last event has the frames of the step before. */
+static const Moment *before_end(Playback *playback, const Scene *scene, const Moment *end) {
+    const Moment *step = end;
+    while (step > scene->moments.items && step->kind != MOMENT_STEP) {
+        step--;
+    }
+    playback->hit_end = *end;
+    playback->hit_end.frame = step->kind == MOMENT_STEP ? step->frame : NOWHERE;
+    playback->hit_end.top = step->top;
+    playback->hit_end.index = step->index;
+    playback->hit_end.changes = step->changes;
+    return &playback->hit_end;
+}
+
 const Moment *cursor_moment(Playback *playback, Scene **scene) {
     if (cursor_item(playback) == NULL || playback->cursor.piece == NOWHERE) {
         return NULL;
@@ -13,7 +28,12 @@ const Moment *cursor_moment(Playback *playback, Scene **scene) {
     }
     const uint32_t *starts = &(*scene)->starts.items[playback->cursor.piece - (*scene)->first];
     const Moment *last = starts[1] > starts[0] ? &(*scene)->moments.items[starts[1] - 1] : NULL;
-    return last != NULL && last->kind == MOMENT_END ? last : NULL;
+    if (last == NULL || last->kind != MOMENT_END) {
+        return NULL;
+    }
+    Extent values;
+    return cursor_hit(playback, &values) && hit_has_scalars(playback, values) ? before_end(playback, *scene, last)
+                                                                              : last;
 }
 
 const RecordedEvent *cursor_event(const Playback *playback) {

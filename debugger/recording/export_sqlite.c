@@ -224,7 +224,7 @@ static int write_changes(Export *export, Scene *scene, const Moment *moment, uin
         }
         PyObject *names = recorded_routine(export->playback, frame->routine)->local_names;
         long long slot = change->place - frame->base;
-        Reference value = scene->stores[IN_SLOTS].items[change->place];
+        Reference value = scene_slot(scene, change->place);
         if (value != REFERENCE_UNBOUND || !moment->entering) {
             status = insert(export, TABLE_CHANGES, "nnOns", (long long)export->instruction, (long long)depth,
                             item_at(names, slot), slot - length_of(names), value_at_cursor(export, value));
@@ -315,6 +315,21 @@ static void forget_graph(Playback *playback, uint32_t index) {
     playback->graphs.items[index].log = NULL;
 }
 
+/* A hit's symbolic scalars, and the types of its arrays where they are not those in its graph's rows. */
+static int write_hit_values(Export *export, const Item *item, HitValueKind kind) {
+    Playback *playback = export->playback;
+    OWNED values = hit_values_by_symbol(playback, playback->hit_values.items[item->values - 1], item->index, kind);
+    int status = values ? 0 : -1;
+    PyObject *symbol, *texts;
+    for (Py_ssize_t position = 0; status == 0 && PyDict_Next(values, &position, &symbol, &texts);) {
+        OWNED value = kind == HIT_ARRAY ? Py_NewRef(item_at(texts, 1))
+                                        : call_python("sotdb._recorded_hits", "scalar", "O", item_at(texts, 1));
+        status =
+            value ? insert(export, TABLE_CHANGES, "nnOnO", (long long)item->before + 1, -1LL, symbol, -1LL, value) : -1;
+    }
+    return status;
+}
+
 static int write_item(Export *export, const Item *item) {
     TEXT_SCOPE;
     Playback *playback = export->playback;
@@ -325,6 +340,10 @@ static int write_item(Export *export, const Item *item) {
             forget_graph(playback, piece->graph);
         }
         return status;
+    }
+    if (item->kind == ITEM_HIT &&
+        (write_hit_values(export, item, HIT_SCALAR) < 0 || write_hit_values(export, item, HIT_ARRAY) < 0)) {
+        return -1;
     }
     if (item->kind == ITEM_HIT || item->kind == ITEM_REPEAT) {
         return insert(export, TABLE_HITS, "nnnnt", (long long)item->before + 1, numbered(item->call),

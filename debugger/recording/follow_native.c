@@ -33,7 +33,7 @@ static void take_row(const Row *row) {
     scribe_extend_scene(spool_unpacked_size() - size);
 }
 
-static const RowTaker taker = {take_row, summary_refresh};
+static const RowTaker taker = {take_row, native_follow_guard};
 
 static void begin_graph(Take *take, bool is_whole) {
     take->graph = ++scribe.graph_count;
@@ -194,14 +194,26 @@ static void on_segment_ended(Translation *translation, PyObject *graph) {
         write_segment(take, translation->recording->segment, cached);
         if (cached != NULL && take->is_whole && number_in_note(cached) == 0) {
             cached->follower_note = (uint64_t)scribe.generation << 32 | (uint32_t)take->graph;
+            const Segment *followed = translation->recording->segment;
+            if (followed->nodes.count == cached->nodes.count) { /* Else a hit's registers are not those written. */
+                hits_note_graph(take->graph, followed);
+            }
         }
         scribe_leave();
     }
     PyErr_SetRaisedException(raised);
 }
 
+/* If the answer is yes, a replay may follow. */
 static bool knows(PyObject *graph) {
-    return number_in_note((Segment *)graph) != 0 || scribe.takes == NULL || scribe.dropping;
+    TEXT_SCOPE;
+    bool is_known = number_in_note((Segment *)graph) != 0;
+    Take *take = is_known ? scribe_enter(this_thread.current) : NULL;
+    if (take != NULL) {
+        hits_note_entry(take);
+        scribe_leave();
+    }
+    return is_known || scribe.takes == NULL || scribe.dropping;
 }
 
 static void on_replayed(Translation *translation, PyObject *graph, PyObject *values) {
@@ -210,7 +222,7 @@ static void on_replayed(Translation *translation, PyObject *graph, PyObject *val
     if (take == NULL) {
         return;
     }
-    write_hit(take, number_in_note((Segment *)graph));
+    hits_write(take, number_in_note((Segment *)graph), (Segment *)graph, values);
     Frame *frame = frame_visible(translation_frame(translation));
     if (frame != NULL && ((Segment *)graph)->pause.kind != PAUSE_CUT) {
         frame->follower_instruction = frame->current;

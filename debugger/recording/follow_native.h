@@ -74,3 +74,28 @@ void mirror_refresh_touched(Mirror *mirror, const Frame *frame, bool has_ended);
 
 /* Follower.hidden_write */
 void native_hidden_write(Executor *executor, PyObject *target);
+
+/* ---- hit_facts.c ---- */
+
+/* Whether a slot that still holds what it did on entry may hold something else in a cache hit. */
+bool slot_may_differ(const Frame *frame, int slot, bool is_first_segment);
+
+/* As summarise(), for a value that is about to be written to this slot. */
+Reference summarise_slot(const Frame *frame, int slot);
+
+/* RowTaker.guard */
+void native_follow_guard(const Segment *segment, uint32_t index);
+
+/* For a write to `target`, at a `place` that may be NULL. */
+void native_follow_write(const Recording *recording, PyObject *target, const Access *place);
+
+/* ---- hit_values.c ---- */
+
+/* To be called with the segment whose instructions the hits of `graph` will refer to, once it has ended. */
+void hits_note_graph(uint64_t graph, const Segment *segment);
+
+/* To be called before a replay, while the frames are as they were on entry. */
+void hits_note_entry(Take *take);
+
+/* `given` is as for Follower.replayed. */
+void hits_write(Take *take, uint64_t graph, const Segment *segment, PyObject *given);

@@ -88,6 +88,12 @@ typedef enum {
     ENTRY_VALUE = 0x40,
     ENTRY_ROW,
     ENTRY_GRAPH_NAME,
+    /* These say how far the values hold for a cache hit; see hits.c. A register is the translator's. */
+    ENTRY_ORIGIN,    /* slot, origin: the next value put in this slot is what a slot held on entry */
+    ENTRY_REGISTER,  /* value, register: as it is now defined, the value is a symbolic scalar or a result */
+    ENTRY_OUTSIDE,   /* value, register: in all of the scene, the value is an object from outside the graph */
+    ENTRY_NAMESPACE, /* routine, value: the dict of the routine's globals */
+    ENTRY_FACT, /* the register of a holder or 0 for the frames, a key, the register of what is there, a FactSort */
     ENTRY_STEP =
         0x80, /* With the number of values popped in the next three bits, and of those pushed in the last four. */
 } EntryTag;
@@ -99,12 +105,26 @@ enum { LONGEST_STEP = 2 + (MOST_STEP_PUSHES + 1) * LONGEST_NUMBER }; /* With a J
  * source. */
 enum { WORD_SAME_START = 3 };
 
+typedef enum { FACT_CHECKED, FACT_WRITTEN, FACT_WITHDRAWN } FactSort;
+
+/* The key of a fact is an origin; an integer, as a Reference; a fact_key_of_string(); or one of these. */
+enum {
+    FACT_OF_ALL = 2,       /* All of a container's items, or the identity of anything else. */
+    FACT_OF_ANY_PLACE = 6, /* For a write whose place is not known. */
+};
+
+/* The register of a value that depends on the call, in a way that no hit keeps. */
+enum { REGISTER_NOT_KEPT = INT32_MAX };
+
+/* The key of one of a hit's values is four times a register, or an origin, plus one of these. */
+typedef enum { HIT_SCALAR, HIT_SLOT, HIT_ARRAY } HitValueKind;
+
 typedef enum { FINITE = 0, HAS_NAN = 1, HAS_INFINITY = 2, NOT_EXAMINED = 4 } Finiteness;
 
 /* A value in a slot or a container. Its two lowest bits say whether the rest is the number of a VALUE entry, a small
  * integer, or one of the constants below. */
 typedef uint64_t Reference;
-enum { REFERS_TO_VALUE, REFERS_TO_INTEGER, REFERS_TO_CONSTANT, REFERS_TO_SLOT /* Only in a PLAN. */ };
+enum { REFERS_TO_VALUE, REFERS_TO_INTEGER, REFERS_TO_CONSTANT, REFERS_TO_SLOT /* On disk, only in a PLAN. */ };
 enum { REFERENCE_UNBOUND = 2, REFERENCE_NONE = 6, REFERENCE_FALSE = 10, REFERENCE_TRUE = 14, REFERENCE_UNKNOWN = 18 };
 enum { PLAN_NOTHING = 22 };
 
@@ -173,6 +193,10 @@ uint64_t hash_of_bytes(const void *bytes, size_t length);
 
 static inline uint32_t check_of_bytes(const void *bytes, size_t length) {
     return (uint32_t)(hash_of_bytes(bytes, length) >> 32);
+}
+
+static inline uint64_t fact_key_of_string(const void *bytes, size_t length) {
+    return (uint64_t)check_of_bytes(bytes, length) << 2;
 }
 
 /* ---- Writing the fields of a record ---- */

@@ -123,14 +123,18 @@ void mirror_refresh_touched(Mirror *mirror, const Frame *frame, bool has_ended) 
 /* A call's operands need not show what it changes, as in `map(table.pop, keys)` or `row.append(*items)`. Any other
  * instruction of the program's has been seen by mirror_touch(). */
 void native_hidden_write(Executor *executor, PyObject *target) {
+    const Recording *recording = ((Translation *)executor)->recording;
     bool is_hidden = executor->frame->code->hidden || is_a_call(frame_instruction(executor->frame));
-    bool is_in_scene =
-        is_hidden && scribe.take != NULL && scribe.take->target.handle == executor && summary_is_mutable(target);
-    Take *take = is_in_scene ? scribe_enter(executor) : NULL;
-    if (take != NULL) {
-        if (scribe.take == take && native_enter_scene(take)) {
+    Take *take = scribe.dropping ? NULL : scribe_enter(executor);
+    if (take != NULL && native_enter_scene(take)) {
+        if (recording != NULL) {
+            native_follow_write(recording, target, NULL);
+        }
+        if (is_hidden && summary_is_mutable(target)) {
             summary_refresh(target);
         }
+    }
+    if (take != NULL) {
         scribe_leave();
     }
 }

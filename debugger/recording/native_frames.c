@@ -8,7 +8,7 @@ uint32_t mirror_write_changed(Mirror *mirror, Frame *frame, int left) {
     int slot = first_changed(frame);
     uint32_t pops = mirror->count - count_below(slot);
     for (; slot < frame->top - left; slot++, pops = 0) {
-        mirror_write_slots(pops, &(Slot){.reference = summarise(frame->slots[slot], SLOT_DEPTH)}, 1);
+        mirror_write_slots(pops, &(Slot){.reference = summarise_slot(frame, slot)}, 1);
     }
     mirror->count = count_below(slot);
     frame->unchanged = slot;

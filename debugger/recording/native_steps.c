@@ -51,7 +51,7 @@ bool is_a_call(const Instruction *instruction) {
 
 static void write_local(const Frame *frame, int index) {
     scribe_learn(item_at(frame->code->local_names, index), frame->slots[SLOT_FIRST_LOCAL + index], 0);
-    spool_entry(ENTRY_SET, 2, index, summarise(frame->slots[SLOT_FIRST_LOCAL + index], SLOT_DEPTH), 0);
+    spool_entry(ENTRY_SET, 2, index, summarise_slot(frame, SLOT_FIRST_LOCAL + index), 0);
 }
 
 static Reference plan_of(const Instruction *instruction) {
@@ -82,7 +82,7 @@ static void write_step(Mirror *mirror, Frame *frame, bool entering) {
     uint32_t pops = mirror_write_changed(mirror, frame, MOST_STEP_PUSHES);
     int first = first_changed(frame), count = frame->top - first;
     for (int index = 0; index < count; index++) {
-        pushed[index].reference = summarise(frame->slots[first + index], SLOT_DEPTH);
+        pushed[index].reference = summarise_slot(frame, first + index);
     }
     mirror_write_step(mirror, pops, pushed, count, frame->current, entering);
 }

@@ -113,6 +113,7 @@ void playback_release(Playback *playback) {
     }
     for (uint32_t index = 0; index < playback->graphs.count; index++) {
         row_log_free(playback->graphs.items[index].log);
+        fact_log_free(playback->graphs.items[index].facts);
     }
     for (uint32_t index = 0; index < playback->texts.count; index++) {
         Py_XDECREF(playback->texts.items[index].record);
@@ -124,15 +125,16 @@ void playback_release(Playback *playback) {
     for (uint32_t index = 0; index < playback->causes.count; index++) {
         free(playback->causes.items[index].history.steps.items);
     }
-    void *arrays[] = {playback->items.items,   playback->pieces.items,   playback->graphs.items,
-                      playback->calls.items,   playback->steps.items,    playback->events.items,
-                      playback->texts.items,   playback->causes.items,   playback->kernels.items,
-                      playback->threads.items, playback->routines.items, playback->changed_causes.items};
+    void *arrays[] = {playback->items.items,         playback->pieces.items,   playback->graphs.items,
+                      playback->calls.items,         playback->steps.items,    playback->events.items,
+                      playback->texts.items,         playback->causes.items,   playback->kernels.items,
+                      playback->threads.items,       playback->routines.items, playback->hit_values.items,
+                      playback->changed_causes.items};
     for (size_t index = 0; index < COUNT_OF(arrays); index++) {
         free(arrays[index]);
     }
-    PyObject *objects[] = {playback->facts, playback->problems,     playback->sources,
-                           playback->names, playback->name_numbers, playback->unpacked};
+    PyObject *objects[] = {playback->facts,        playback->problems, playback->sources, playback->names,
+                           playback->name_numbers, playback->unpacked, playback->read_hit};
     for (size_t index = 0; index < COUNT_OF(objects); index++) {
         Py_XDECREF(objects[index]);
     }

@@ -62,6 +62,7 @@ typedef struct {
 } Piece;
 
 typedef struct RowLog RowLog;
+typedef struct FactLog FactLog;
 
 typedef struct {
     uint64_t number;      /* In the stream. */
@@ -74,6 +75,7 @@ typedef struct {
     bool is_replayed;  /* So it has all of its pieces. */
     uint64_t quiet_in; /* The debugger_generation in which nothing in it was of interest. */
     RowLog *log;
+    FactLog *facts;
     PyObject *view; /* Of the whole of it, or NULL. */
 } RecordedGraph;
 
@@ -99,6 +101,8 @@ typedef struct {
     uint32_t text, cause, item;
     uint32_t piece, graph; /* At whose end its frames are; and the graph that it is about. Or NOWHERE. */
     bool is_consequence, is_cached;
+    bool is_in_hit; /* Its frames are those at the end of a hit, which has these values. */
+    Extent hit_values;
 } RecordedEvent;
 
 typedef struct {
@@ -138,6 +142,7 @@ typedef struct {
     uint32_t name;
     uint32_t step, kernel, hit; /* Its latest step, running kernel and replayed graph, or NOWHERE. */
     uint16_t nesting;
+    Extent hit_values; /* Of that hit. */
 } RecordedThread;
 
 typedef struct {
@@ -154,6 +159,7 @@ typedef struct {
     uint64_t time;        /* For a charge, its length. */
     uint32_t call, index; /* Of a piece, a graph (or NOWHERE), an event or a cause. */
     uint8_t kind;
+    uint32_t values; /* For a hit: one more than an index in `hit_values`. */
 } Item;
 
 /* ---- scene.c ---- */
@@ -188,13 +194,19 @@ typedef struct {
 } Change;
 
 /* The cells of a value, from the one that IN_VALUES gives for its number. A leaf's bytes are in the scene's. */
-enum { CELL_KIND, CELL_START, CELL_SIZE, LEAF_CELLS };
+enum { CELL_KIND, CELL_START, CELL_SIZE, CELL_REGISTER, LEAF_CELLS };
 enum { CELL_CLASS = 1, CELL_LENGTH, CELL_COUNT, CELL_CAPACITY, CELL_ITEMS };
 
 typedef struct {
     uint32_t routine, moment;
     Reference name, value;
 } SceneGlobal;
+
+/* A value that a slot held on entry. In the slots, a reference of the sort REFERS_TO_SLOT is the index of one. */
+typedef struct {
+    uint32_t origin;
+    Reference value;
+} EntryValue;
 
 typedef struct {
     uint32_t first, count; /* Its pieces. There are none if it is not in use. */
@@ -204,6 +216,9 @@ typedef struct {
     VECTOR(Moment) moments;
     VECTOR(SceneFrame) frames;
     VECTOR(SceneGlobal) globals;
+    VECTOR(EntryValue) entry_values;
+    WordTable outside;    /* One more than a value's number -> the register of that object from outside the graph. */
+    WordTable namespaces; /* One more than a routine's index -> one more than the number of the dict of its globals. */
     VECTOR(Change) changes;
     VECTOR(uint64_t) stores[STORE_COUNT];
     uint32_t made; /* How many of the changes the stores show. */
@@ -240,6 +255,7 @@ struct Playback {
     VECTOR(RecordedKernel) kernels;
     VECTOR(RecordedThread) threads;
     VECTOR(RoutineText) routines;
+    VECTOR(Extent) hit_values;
     WordTable routine_numbers, open_calls; /* A number in the stream -> one more than an index. */
     uint64_t began, ended, instructions, unknown_records, dropped_instructions;
     uint32_t omitted_steps, omitted_events; /* By a sparse catalog. */
@@ -251,6 +267,9 @@ struct Playback {
     Cursor cursor;
     uint32_t activations[COUNTED_DEPTHS]; /* How often a frame's start has been passed, by its depth. */
     PyObject *stand_ins, *symbols;        /* What has been made there: number -> (depth, value); address -> symbol. */
+    Moment hit_end;                       /* See cursor_moment(). */
+    PyObject *read_hit;                   /* The values of the hit that was read last, or NULL. */
+    uint64_t read_hit_offset;
     /* See tally.c. */
     Ledger ledger;
     PyObject *journal;
@@ -284,6 +303,18 @@ void scene_clear(Scene *scene);
 
 /* Makes the stores show a moment. */
 void scene_go_to(Scene *scene, const Moment *moment);
+
+/* NULL unless a slot's reference is to such a value. */
+static inline const EntryValue *scene_entry_value(const Scene *scene, Reference reference) {
+    bool is_one = (reference & 3) == REFERS_TO_SLOT && reference >> 2 < scene->entry_values.count;
+    return is_one ? &scene->entry_values.items[reference >> 2] : NULL;
+}
+
+/* What a slot held in the call that was recorded. */
+static inline Reference scene_slot(const Scene *scene, uint32_t slot) {
+    Reference reference = scene->stores[IN_SLOTS].items[slot];
+    return scene_entry_value(scene, reference) ? scene_entry_value(scene, reference)->value : reference;
+}
 
 /* The cells of the value that `reference` names at present, or NULL. */
 const uint64_t *scene_value(const Scene *scene, Reference reference);
@@ -330,10 +361,35 @@ PyObject *recorded_event(Playback *playback, uint32_t index, PyObject **key);
 /* Its reason. */
 const char *recorded_reason(Playback *playback, uint32_t index);
 
+/* ---- hits.c ---- */
+
+/* Whether the cursor is in a cache hit, or at the event that ends one. `values` is empty if the hit kept none. */
+bool cursor_hit(const Playback *playback, Extent *values);
+
+/* Whether the graph at the cursor makes sure of a place. If so, `number` is the register of what is there, or 0. */
+bool hit_knows_place(Playback *playback, const Moment *moment, uint32_t holder, uint64_t key, uint32_t *number);
+void fact_log_free(FactLog *log);
+
+/* Both are a str or None, and are borrowed until another hit is read. See python/sotdb/_recorded_hits.py. */
+typedef struct {
+    PyObject *old_type, *text;
+} HitValue;
+
+/* Returns whether the hit has a value for this register or origin. */
+bool hit_value(Playback *playback, Extent extent, HitValueKind kind, uint32_t number, HitValue *value);
+bool hit_has_scalars(Playback *playback, Extent extent);
+
+/* A new dict from symbol to (old_type, text). */
+PyObject *hit_values_by_symbol(Playback *playback, Extent extent, uint32_t graph, HitValueKind kind);
+
 /* ---- stand_ins.c ---- */
 
 /* A new object that the debugger shows as it would have shown the value at the cursor. */
 PyObject *stand_in_for(Playback *playback, Reference reference);
+
+/* The same for a local's slot, or the contents of the cell in it. NULL with no error set if it is unbound. */
+PyObject *stand_in_for_local(Playback *playback, Reference reference);
+PyObject *stand_in_for_global(Playback *playback, const SceneGlobal *global);
 
 /* To be called when the cursor has moved. */
 void stand_ins_forget(Playback *playback);
@@ -342,6 +398,8 @@ void stand_ins_forget(Playback *playback);
 
 /* A graph, as it was at a place in one of its pieces; or all of it, if `piece` is NOWHERE. */
 PyObject *graph_view(Playback *playback, uint32_t index, uint32_t piece, uint32_t offset);
+/* The same, with the sizes of the hit that has these values. */
+PyObject *graph_view_in_hit(Playback *playback, uint32_t index, uint32_t piece, uint32_t offset, Extent values);
 PyObject *graph_view_part(PyObject *capsule, GraphPart part);
 
 /* A text with references to the sources of the graph's guards, as a str. */

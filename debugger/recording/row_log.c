@@ -32,6 +32,8 @@ struct RowLog {
 typedef struct {
     Playback *playback;
     uint32_t graph, piece, offset;
+    bool is_in_hit;
+    Extent hit_values;
 } View;
 
 static void add_row(RowLog *log, WordTable *guards, LoggedRow row) {
@@ -252,12 +254,18 @@ static PyObject *guard_row(RowLog *log, RowKind kind, uint32_t key, const RowFie
                   : NULL;
 }
 
+static PyObject *input_row(RowLog *log, const Bytes *fields) {
+    OWNED row = Py_BuildValue("{sNsNsN}", "symbol", never_none(expanded(log, fields[1], NULL)), "source",
+                              expanded(log, fields[0], NULL), "type", expanded(log, fields[2], NULL));
+    bool has_sizes = row != NULL && bytes_left(fields[3]) > 0;
+    return has_sizes && field_set(row, "sizes", string_of_bytes(fields[3])) < 0 ? NULL : Py_XNewRef(row);
+}
+
 static PyObject *row_dict(RowLog *log, RowKind kind, uint32_t key, const RowFields *row) {
     const Bytes *fields = row->fields;
     switch (kind) {
     case ROW_INPUT:
-        return Py_BuildValue("{sNsNsN}", "symbol", never_none(expanded(log, fields[1], NULL)), "source",
-                             expanded(log, fields[0], NULL), "type", expanded(log, fields[2], NULL));
+        return input_row(log, fields);
     case ROW_STATEMENT:
         return Py_BuildValue("{sNsNsNsNsNsO}", "symbol", expanded(log, fields[2], NULL), "type",
                              expanded(log, fields[3], NULL), "name", never_none(expanded(log, fields[1], NULL)), "text",
@@ -290,8 +298,21 @@ static PyObject *add_kind(const View *view, RowKind kind, PyObject *rows) {
     return rows;
 }
 
+/* Gives the inputs or the statements the sizes of the view's hit. */
+static int resize_rows(const View *view, RowKind kind, PyObject *rows) {
+    OWNED changes = view->hit_values.length > 0
+                        ? hit_values_by_symbol(view->playback, view->hit_values, view->graph, HIT_ARRAY)
+                        : Py_NewRef(Py_None);
+    const char *function = kind == ROW_INPUT ? "resize_inputs" : "resize_statements";
+    OWNED done = changes ? call_python("sotdb._recorded_hits", function, "OO", rows, changes) : NULL;
+    return done ? 0 : -1;
+}
+
 static PyObject *rows_of(const View *view, RowKind kind) {
     PyObject *rows = add_kind(view, kind, PyList_New(0));
+    if (rows != NULL && view->is_in_hit && kind <= ROW_STATEMENT && resize_rows(view, kind, rows) < 0) {
+        Py_CLEAR(rows);
+    }
     return kind == ROW_GUARD ? add_kind(view, ROW_CHECK, rows) : rows;
 }
 
@@ -411,21 +432,29 @@ static void release_view(PyObject *capsule) {
     free(view);
 }
 
-PyObject *graph_view(Playback *playback, uint32_t index, uint32_t piece, uint32_t offset) {
-    RecordedGraph *graph = &playback->graphs.items[index];
-    if (piece == NOWHERE && graph->view != NULL) {
-        return Py_NewRef(graph->view);
-    }
+static PyObject *capsule_of(View contents) {
     View *view = allocate(1, sizeof *view);
-    *view = (View){playback, index, piece, offset};
+    *view = contents;
     PyObject *capsule = PyCapsule_New(view, NULL, release_view);
     if (capsule == NULL) {
         free(view);
         return NULL;
     }
-    playback->references++;
-    if (piece == NOWHERE) {
-        graph->view = Py_NewRef(capsule);
-    }
+    view->playback->references++;
     return capsule;
+}
+
+PyObject *graph_view(Playback *playback, uint32_t index, uint32_t piece, uint32_t offset) {
+    RecordedGraph *graph = &playback->graphs.items[index];
+    if (piece != NOWHERE) {
+        return capsule_of((View){playback, index, piece, offset});
+    }
+    if (graph->view == NULL) {
+        graph->view = capsule_of((View){playback, index, NOWHERE});
+    }
+    return Py_XNewRef(graph->view);
+}
+
+PyObject *graph_view_in_hit(Playback *playback, uint32_t index, uint32_t piece, uint32_t offset, Extent values) {
+    return capsule_of((View){playback, index, piece, offset, true, values});
 }

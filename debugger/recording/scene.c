@@ -23,7 +23,8 @@ typedef struct {
     Moment now;
     int jump; /* The index of the next step, or -1. */
     VECTOR(Progress) frames;
-    WordTable plans; /* plan_key() -> one more than what the instruction pushes. */
+    WordTable origins; /* One more than a slot -> the origin of the next value that is put in it. */
+    WordTable plans;   /* plan_key() -> one more than what the instruction pushes. */
 } Decoder;
 
 static inline void swap(Scene *scene, Change *change) {
@@ -87,6 +88,7 @@ static bool read_value(Decoder *decoder, Bytes body) {
     if (kind < VALUE_TUPLE) {
         add_cell(scene, (uint64_t)(body.at - (const uint8_t *)scene->bytes.bytes));
         add_cell(scene, bytes_left(body));
+        add_cell(scene, 0);
     } else {
         add_cell(scene, take_number(&body));
         add_cell(scene, take_number(&body));
@@ -131,7 +133,36 @@ static bool set_item(Scene *scene, uint64_t number, uint64_t place, Reference va
     return true;
 }
 
+/* An entry that ties a value to the translator's registers; see hits.c. */
+static bool read_link(Decoder *decoder, const DetailEntry *entry) {
+    Scene *scene = decoder->scene;
+    Bytes body = entry->body;
+    uint32_t subject = (uint32_t)take_number(&body), number = (uint32_t)take_number(&body);
+    const uint64_t *cells = scene_value(scene, (Reference)subject << 2);
+    if (entry->tag == ENTRY_ORIGIN && decoder->now.frame != NOWHERE) {
+        (void)table_put(&decoder->origins, scene->frames.items[decoder->now.frame].base + 1UL + subject, number);
+    } else if (entry->tag == ENTRY_REGISTER && cells != NULL && cells[CELL_KIND] < VALUE_TUPLE) {
+        scene->stores[IN_CELLS].items[cells - scene->stores[IN_CELLS].items + CELL_REGISTER] = number;
+    } else if (entry->tag == ENTRY_OUTSIDE) {
+        (void)table_put(&scene->outside, subject + 1UL, number);
+    } else if (entry->tag == ENTRY_NAMESPACE) {
+        (void)table_put(&scene->namespaces, catalog_routine(decoder->playback, subject) + 1UL, number + 1UL);
+    }
+    return !body.failed;
+}
+
 /* ---- Frames and moments ---- */
+
+static inline void fill_slot(Decoder *decoder, uint32_t slot, Reference value) {
+    Scene *scene = decoder->scene;
+    uint32_t origin = (uint32_t)table_get(&decoder->origins, slot + 1UL);
+    if (origin != 0) {
+        table_remove(&decoder->origins, slot + 1UL);
+        *GROW(scene->entry_values) = (EntryValue){origin, value};
+        value = (Reference)(scene->entry_values.count - 1) << 2 | REFERS_TO_SLOT;
+    }
+    change(scene, IN_SLOTS, slot, value);
+}
 
 static int index_from(uint64_t number) {
     return (int)Py_MIN(number, INT_MAX / 2);
@@ -166,7 +197,7 @@ static inline bool move_slots(Decoder *decoder, uint64_t pops, const Reference *
     }
     decoder->now.top -= (uint32_t)pops;
     for (int index = 0; index < count; index++) {
-        change(decoder->scene, IN_SLOTS, decoder->now.top++, pushed[index]);
+        fill_slot(decoder, decoder->now.top++, pushed[index]);
     }
     return true;
 }
@@ -194,7 +225,7 @@ static inline uintptr_t plan_key(const Decoder *decoder, int index) {
 static inline bool set_slot(Decoder *decoder, uint64_t slot, Reference value) {
     uint32_t base = decoder->scene->frames.items[decoder->now.frame].base;
     if (slot < decoder->now.top - base) {
-        change(decoder->scene, IN_SLOTS, base + (uint32_t)slot, value);
+        fill_slot(decoder, base + (uint32_t)slot, value);
     }
     return slot < decoder->now.top - base;
 }
@@ -284,8 +315,14 @@ static inline bool apply(Decoder *decoder, const DetailEntry *entry, bool is_fir
         return enter(decoder, (const uint64_t[]){numbers[0], numbers[1], numbers[2], 0, 0});
     case ENTRY_ROW:
     case ENTRY_LIKE:
-    case ENTRY_GRAPH_NAME: /* These are for row_log.c. */
+    case ENTRY_GRAPH_NAME:
+    case ENTRY_FACT: /* These are for row_log.c and hits.c. */
         return true;
+    case ENTRY_ORIGIN:
+    case ENTRY_REGISTER:
+    case ENTRY_OUTSIDE:
+    case ENTRY_NAMESPACE:
+        return read_link(decoder, entry);
     case ENTRY_VALUE:
         return read_value(decoder, entry->body);
     case ENTRY_ITEM:
@@ -318,9 +355,10 @@ static inline bool apply(Decoder *decoder, const DetailEntry *entry, bool is_fir
 
 static bool is_within_limits(const Decoder *decoder) {
     const Scene *scene = decoder->scene;
-    return decoder->plans.count < MOST_MOMENTS && scene->changes.count < MOST_CELLS &&
-           scene->stores[IN_CELLS].count < MOST_CELLS && scene->moments.count < MOST_MOMENTS &&
-           scene->frames.count + scene->globals.count < MOST_MOMENTS;
+    return decoder->plans.count + decoder->origins.count + scene->outside.count + scene->namespaces.count <
+               MOST_MOMENTS &&
+           scene->changes.count < MOST_CELLS && scene->stores[IN_CELLS].count < MOST_CELLS &&
+           scene->moments.count < MOST_MOMENTS && scene->frames.count + scene->globals.count < MOST_MOMENTS;
 }
 
 /* Returns whether all of it could be read. */
@@ -356,7 +394,9 @@ static void read_scene(Playback *playback, Scene *scene, uint32_t first) {
     scene->first = first;
     scene->count = scene->starts.count = scene->moments.count = scene->frames.count = scene->globals.count =
         scene->changes.count = 0;
-    scene->bytes.length = 0;
+    scene->bytes.length = scene->entry_values.count = 0;
+    table_clear(&scene->outside);
+    table_clear(&scene->namespaces);
     for (int store = 0; store < STORE_COUNT; store++) {
         scene->stores[store].count = 0;
     }
@@ -372,6 +412,7 @@ static void read_scene(Playback *playback, Scene *scene, uint32_t first) {
     scene->made = scene->changes.count;
     free(decoder.frames.items);
     table_clear(&decoder.plans);
+    table_clear(&decoder.origins);
 }
 
 Scene *scene_of(Playback *playback, uint32_t piece) {
@@ -396,13 +437,15 @@ Scene *scene_of(Playback *playback, uint32_t piece) {
 }
 
 void scene_clear(Scene *scene) {
-    void *arrays[] = {scene->bytes.bytes,  scene->starts.items,  scene->moments.items,
-                      scene->frames.items, scene->globals.items, scene->changes.items};
+    void *arrays[] = {scene->bytes.bytes,   scene->starts.items,  scene->moments.items,     scene->frames.items,
+                      scene->globals.items, scene->changes.items, scene->entry_values.items};
     for (size_t index = 0; index < COUNT_OF(arrays); index++) {
         free(arrays[index]);
     }
     for (int store = 0; store < STORE_COUNT; store++) {
         free(scene->stores[store].items);
     }
+    table_clear(&scene->outside);
+    table_clear(&scene->namespaces);
     *scene = (Scene){0};
 }

@@ -76,6 +76,7 @@ void open_stream(void) {
     field_put_number(&scribe.fields, scribe_time());
     field_put_string(&scribe.fields, item_at(made, 1));
     spool_record(RECORD_STREAM, &scribe.fields);
+    scribe_close_at_any_exit();
 }
 
 /* Once the stream is full, one record at its end is written over and over. */

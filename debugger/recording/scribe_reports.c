@@ -79,6 +79,7 @@ void scribe_ended(Target *target) {
     *link_to_take(target->handle) = take->next;
     row_progress_clear(&take->rows);
     Py_XDECREF(take->parts);
+    free(take->hit_values.fields.bytes);
     free(take);
     scribe_leave();
 }

@@ -174,13 +174,17 @@ void write_graph(Take *take, const GraphFacts *facts) {
     }
 }
 
-void write_hit(Take *take, uint64_t graph) {
+void write_hit(Take *take, uint64_t graph, const HitValues *values) {
     if (scribe.take == take) {
         scribe_end_scene();
     }
     take->after_hit = true;
     if (scribe_has_room()) {
         PUT_NUMBERS(take->number, scribe_time(), graph);
+        if (values != NULL && values->fields.length < LONGEST_RECORD / 2) {
+            field_put_number(&scribe.fields, values->count);
+            buffer_append(&scribe.fields, values->count > 0 ? values->fields.bytes : "", values->fields.length);
+        }
         spool_record(RECORD_HIT, &scribe.fields);
     }
 }

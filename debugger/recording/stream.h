@@ -25,7 +25,7 @@ extern ScribeSettings scribe_settings;
 
 typedef struct {
     bool open, full;
-    unsigned long writer; /* The thread that made the scribe busy, unless it did so for an ordinary step. */
+    unsigned long writer; /* The thread that made the scribe busy. */
     uint64_t epoch, calls, events, definitions_end, dropped_calls, dropped_events, dropped_written;
     size_t last_dropped; /* The length of the DROPPED record, if that is the last. */
     WordTable event_texts, threads;
@@ -43,3 +43,6 @@ void write_dropped(void);
 void discard_history(void);
 bool take_turn(void);
 Take **link_to_take(const void *handle);
+
+/* scribe_exit.c: for a stream on disk that has just been opened. */
+void scribe_close_at_any_exit(void);

@@ -12,6 +12,17 @@ static uintptr_t key_of_slice(const PySliceObject *slice) {
     return (uintptr_t)table_mix(bounds, constant_hash(slice->step)) << 3 | KEY_DEFINITION;
 }
 
+static Reference summarise_slice(PyObject *value) {
+    const PySliceObject *slice = (PySliceObject *)value;
+    if (register_in_segment(slice->start) || register_in_segment(slice->stop) || register_in_segment(slice->step)) {
+        Reference reference = summary_described(value, true);
+        write_link(ENTRY_REGISTER, reference >> 2, REGISTER_NOT_KEPT);
+        return reference;
+    }
+    return is_constant(value) ? summary_described_once(value, key_of_slice(slice), NULL)
+                              : summary_described(value, false);
+}
+
 /* Whether it is bound to nothing that the program could see die. */
 static bool is_module_function(PyObject *builtin) {
     PyObject *self = ((PyCFunctionObject *)builtin)->m_self;
@@ -67,11 +78,11 @@ static Reference read_value(PyObject *value, int depth, Encounter encounter) {
     if (PyBytes_CheckExact(value) && PyBytes_GET_SIZE(value) <= LONGEST_STRING) {
         return summary_shared(VALUE_BYTES, PyBytes_AS_STRING(value), PyBytes_GET_SIZE(value));
     }
-    if (PySlice_Check(value) && is_constant(value)) {
-        return summary_described_once(value, key_of_slice((PySliceObject *)value), NULL);
-    }
-    if (PyBytes_CheckExact(value) || PySlice_Check(value)) {
+    if (PyBytes_CheckExact(value)) {
         return summary_described(value, false);
+    }
+    if (PySlice_Check(value)) {
+        return summarise_slice(value);
     }
     return summarise_by_class(value, depth, encounter);
 }
@@ -81,8 +92,8 @@ static bool still_stands(const Summary *summary, PyObject *value, int depth) {
     if (summary->lasts) {
         return summary->depth >= depth;
     }
-    return summary->kind == VALUE_ARRAY && summary->array_register != 0 &&
-           heap.recording->segment->nodes.items[summary->array_register].object == value;
+    return summary->kind == VALUE_ARRAY && summary->linked_register != 0 &&
+           heap.recording->segment->nodes.items[summary->linked_register].object == value;
 }
 
 Reference summarise(PyObject *value, int depth) {
@@ -107,7 +118,8 @@ Reference summarise(PyObject *value, int depth) {
 
 bool summary_is_mutable(PyObject *value) {
     const Summary *summary = summary_under((uintptr_t)value);
-    return summary != NULL && (summary->kind > VALUE_TUPLE || (summary->kind == VALUE_TEXT && !summary->lasts));
+    return summary != NULL && summary->is_written &&
+           (summary->kind > VALUE_TUPLE || (summary->kind == VALUE_TEXT && !summary->lasts));
 }
 
 void summary_refresh(PyObject *value) {
@@ -117,6 +129,11 @@ void summary_refresh(PyObject *value) {
 }
 
 void summarise_globals(Routine *routine, PyObject *globals) {
+    if (heap.recording != NULL) { /* The dict gets a number, by which the graph's facts on its entries are found. */
+        Summary *summary = summary_under_or_new((uintptr_t)globals);
+        summary_link(summary, globals);
+        write_link(ENTRY_NAMESPACE, routine->recorded_as, number_of_summary(summary));
+    }
     FOR_EACH(name, routine->code->co_names) {
         OWNED value = PyDict_Check(globals) ? Py_XNewRef(PyDict_GetItem(globals, name)) : NULL;
         if (value != NULL) {

@@ -35,10 +35,10 @@ typedef struct {
     uintptr_t key;
     uint8_t kind;
     bool is_written;
-    bool lasts;   /* Its object keeps its address until the scene ends, so it need not be read again. */
-    int8_t depth; /* How far its items have been followed. */
-    Register array_register;
-    uint64_t hash; /* Of a leaf's bytes. */
+    bool lasts;               /* Its object keeps its address until the scene ends, so it need not be read again. */
+    int8_t depth;             /* How far its items have been followed. */
+    Register linked_register; /* As the reader has been told; see summary_link(). */
+    uint64_t hash;            /* Of a leaf's bytes. */
     /* A container's: */
     Reference class;
     uint64_t length;
@@ -86,6 +86,14 @@ Reference summary_write(Summary *summary, ValueKind kind, const void *bytes, siz
 
 /* For a value that is known by what it says, and so never changes. */
 Reference summary_shared(ValueKind kind, const void *bytes, size_t length);
+
+/* ---- hit_facts.c ---- */
+
+/* Tells the reader the register of the object that a summary belongs to, if it has one. */
+void summary_link(Summary *summary, PyObject *value);
+
+/* For ENTRY_ORIGIN and the three after it. */
+void write_link(EntryTag tag, uint64_t subject, uint64_t number);
 
 /* ---- summary_leaves.c ---- */
 

@@ -244,6 +244,7 @@ static Reference summarise_under(uintptr_t key, PyObject *value, int manner, int
     summarise_items(&contents, depth, encounter);
     Summary *summary = &heap.summaries.items[number];
     bring_up_to_date(summary, &contents);
+    summary_link(summary, value);
     summary->depth = (int8_t)(contents.length == 0 ? ANY_DEPTH : depth);
     if (!summary->lasts && heap.target != NULL) {
         summaries_keep(value);
@@ -264,7 +265,11 @@ static uintptr_t key_of_view(const PyObject *dict, const PyTypeObject *class) {
 static Reference summarise_view(PyObject *view, int depth) {
     PyObject *dict = referent_at(view, 0);
     (void)summarise(dict, 0); /* Only what has a summary is watched for changes. */
-    return summarise_under(key_of_view(dict, Py_TYPE(view)), view, AS_VIEW, depth, SEEN_AGAIN);
+    Reference reference = summarise_under(key_of_view(dict, Py_TYPE(view)), view, AS_VIEW, depth, SEEN_AGAIN);
+    if (heap.recording != NULL && node_at(heap.recording, register_in_segment(dict))->kind == NODE_OUTSIDE) {
+        write_link(ENTRY_OUTSIDE, reference >> 2, REGISTER_NOT_KEPT);
+    }
+    return reference;
 }
 
 static void refresh_views(PyObject *dict) {

@@ -9,8 +9,9 @@ static Reference own_leaf(PyObject *value, ValueKind kind, const void *bytes, si
     Summary *summary = summary_under_or_new((uintptr_t)value);
     bool is_same = summary->is_written && summary->kind == kind && summary->hash == hash;
     summary->hash = hash;
-    summary->array_register = 0;
-    return is_same ? reference_to(summary) : summary_write(summary, kind, bytes, length);
+    Reference reference = is_same ? reference_to(summary) : summary_write(summary, kind, bytes, length);
+    summary_link(summary, value);
+    return reference;
 }
 
 Reference summarise_text(const char *text) {
@@ -43,10 +44,25 @@ Reference summary_described_once(PyObject *value, uintptr_t key, PyObject *ancho
         return reference_to(summary);
     }
     const char *text = value_describe(NULL, value, DETAIL_BRIEF);
-    return summary_write(summary_for_good(key, anchor), VALUE_TEXT, text, strlen(text));
+    summary = summary_for_good(key, anchor);
+    (void)summary_write(summary, VALUE_TEXT, text, strlen(text));
+    if (key == (uintptr_t)value) {
+        summary_link(summary, value);
+    }
+    return reference_to(summary);
+}
+
+static bool is_symbolic(PyObject *value) {
+    return heap.recording != NULL && node_at(heap.recording, register_in_segment(value))->kind == NODE_VARIABLE;
 }
 
 Reference summarise_string(PyObject *value) {
+    if (is_symbolic(value)) {
+        OWNED bytes = PyUnicode_AsEncodedString(value, "utf-8", "surrogatepass");
+        return bytes && PyUnicode_GET_LENGTH(value) <= LONGEST_STRING
+                   ? own_leaf(value, VALUE_STRING, PyBytes_AS_STRING(bytes), PyBytes_GET_SIZE(bytes))
+                   : summary_described(value, true);
+    }
     if (PyUnicode_GET_LENGTH(value) > LONGEST_STRING) {
         return summary_described(value, false);
     }
@@ -86,8 +102,8 @@ static void spell_symbol(PyObject *value, Register number) {
 Reference summarise_number(PyObject *value) {
     int overflow = 0;
     long long integer = PyLong_CheckExact(value) ? PyLong_AsLongLongAndOverflow(value, &overflow) : 0;
-    Register number = heap.recording && heap.recording->recorder.has_variables ? register_in_segment(value) : 0;
-    if (number != 0 && node_at(heap.recording, number)->kind == NODE_VARIABLE) {
+    Register number = register_in_segment(value);
+    if (is_symbolic(value)) {
         OWNED text = PyFloat_CheckExact(value) ? PyObject_Repr(value) : PyNumber_ToBase(value, 16);
         spell_symbol(value, number);
         spell(&heap.words, text ? "%U" : "", text);
@@ -100,13 +116,17 @@ Reference summarise_number(PyObject *value) {
         return heap.target ? summary_shared(VALUE_FLOAT, &bits, sizeof bits)
                            : own_leaf(value, VALUE_FLOAT, &bits, sizeof bits);
     }
-    if (overflow == 0 && zigzag(integer) >> 62 == 0) {
+    if (overflow == 0 && zigzag(integer) >> 62 == 0 && number == 0) {
         return zigzag(integer) << 2 | REFERS_TO_INTEGER;
     }
     OWNED text = PyNumber_ToBase(value, 16);
-    return text == NULL || PyUnicode_GET_LENGTH(text) > LONGEST_INTEGER / 4
-               ? summary_described(value, false)
-               : summary_shared(VALUE_INTEGER, PyUnicode_DATA(text), PyUnicode_GET_LENGTH(text));
+    if (text == NULL || PyUnicode_GET_LENGTH(text) > LONGEST_INTEGER / 4) {
+        return summary_described(value, false);
+    }
+    if (number != 0) { /* An id(), which differs from call to call. */
+        return own_leaf(value, VALUE_INTEGER, PyUnicode_DATA(text), PyUnicode_GET_LENGTH(text));
+    }
+    return summary_shared(VALUE_INTEGER, PyUnicode_DATA(text), PyUnicode_GET_LENGTH(text));
 }
 
 Reference summarise_array(PyObject *value) {
@@ -117,10 +137,7 @@ Reference summarise_array(PyObject *value) {
     }
     spell_symbol(value, number);
     spell_metadata(&heap.words, metadata, 0, 0);
-    Reference reference =
-        own_leaf(value, VALUE_ARRAY, heap.words.bytes, Py_MIN(heap.words.length, 2UL * LONGEST_ROW_FIELD));
-    heap.summaries.items[reference >> 2].array_register = number;
-    return reference;
+    return own_leaf(value, VALUE_ARRAY, heap.words.bytes, Py_MIN(heap.words.length, 2UL * LONGEST_ROW_FIELD));
 }
 
 /* An adapter's array has its sizes on this call after its type, in which they may be symbols. */

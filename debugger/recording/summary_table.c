@@ -37,6 +37,7 @@ Reference summary_write(Summary *summary, ValueKind kind, const void *bytes, siz
     uint8_t *at = put_number(spool_begin_entry(ENTRY_VALUE, length + 1 + LONGEST_NUMBER), number_of_summary(summary));
     *at++ = summary->kind = kind;
     summary->is_written = true;
+    summary->linked_register = 0;
     if (length > 0) {
         memcpy(at, bytes, length);
     }

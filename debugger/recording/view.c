@@ -78,18 +78,16 @@ static PyObject *replay_locals(Target *target, int level) {
     PyObject *names = recorded_routine(playback, spot.frame->routine)->local_names;
     OWNED locals = PyDict_New();
     for (uint32_t index = 0; locals != NULL && index < Py_MIN(length_of(names), spot.top - spot.frame->base); index++) {
-        Reference reference = spot.scene->stores[IN_SLOTS].items[spot.frame->base + index];
-        const uint64_t *cells = scene_value(spot.scene, reference);
-        if (cells != NULL && cells[CELL_KIND] == VALUE_CELL) {
-            reference = cells[CELL_COUNT] > 0 ? cells[CELL_ITEMS] : REFERENCE_UNKNOWN;
-        }
-        OWNED value = reference == REFERENCE_UNBOUND ? NULL : stand_in_for(playback, reference);
-        if (reference != REFERENCE_UNBOUND &&
-            (value == NULL || PyDict_SetItem(locals, item_at(names, index), value) < 0)) {
+        OWNED value = stand_in_for_local(playback, spot.scene->stores[IN_SLOTS].items[spot.frame->base + index]);
+        if (value == NULL ? PyErr_Occurred() != NULL : PyDict_SetItem(locals, item_at(names, index), value) < 0) {
             return NULL;
         }
     }
     return Py_XNewRef(locals);
+}
+
+static uint32_t moment_number(const Playback *playback, const Spot *spot) {
+    return spot->moment == &playback->hit_end ? spot->scene->moments.count : spot->moment - spot->scene->moments.items;
 }
 
 /* Those that the routines of the frame's file have named so far in the scene. */
@@ -99,15 +97,16 @@ static PyObject *replay_globals(Target *target, int level) {
     OWNED globals = PyDict_New();
     for (uint32_t index = spot.frame ? spot.scene->globals.count : 0; globals != NULL && index-- > 0;) {
         const SceneGlobal *global = &spot.scene->globals.items[index];
-        if (global->moment > spot.moment - spot.scene->moments.items || global->routine == NOWHERE ||
+        if (global->moment > moment_number(playback, &spot) || global->routine == NOWHERE ||
             recorded_routine(playback, global->routine)->file !=
                 recorded_routine(playback, spot.frame->routine)->file) {
             continue;
         }
-        OWNED name = stand_in_for(playback, global->name);
+        scene_go_to(spot.scene, spot.moment);
+        OWNED name = string_of_bytes(scene_leaf(spot.scene, global->name));
         bool is_wanted = name != NULL && PyUnicode_CheckExact(name) && !text_starts(bytes_of(name), "__builtins__") &&
                          PyDict_GetItem(globals, name) == NULL;
-        OWNED value = is_wanted ? stand_in_for(playback, global->value) : NULL;
+        OWNED value = is_wanted ? stand_in_for_global(playback, global) : NULL;
         if (name == NULL || (is_wanted && (value == NULL || PyDict_SetItem(globals, name, value) < 0))) {
             return NULL;
         }
@@ -144,14 +143,18 @@ static PyObject *replay_graph(Target *target) {
     Scene *scene;
     const Moment *moment = cursor_moment(playback, &scene);
     uint32_t graph = moment ? playback->pieces.items[playback->cursor.piece].graph : NOWHERE;
+    bool is_finished = event != NULL && graph != NOWHERE && playback->graphs.items[graph].item <= event->item;
     if (event != NULL && event->graph != NOWHERE) {
-        return graph_view(playback, event->graph, NOWHERE, 0);
+        graph = event->graph;
+        is_finished = true;
     }
     if (graph == NOWHERE) {
         Py_RETURN_NONE;
     }
-    bool is_finished = event != NULL && playback->graphs.items[graph].item <= event->item;
-    return graph_view(playback, graph, is_finished ? NOWHERE : playback->cursor.piece, moment->offset);
+    uint32_t piece = is_finished ? NOWHERE : playback->cursor.piece, offset = moment ? moment->offset : 0;
+    Extent values;
+    return cursor_hit(playback, &values) ? graph_view_in_hit(playback, graph, piece, offset, values)
+                                         : graph_view(playback, graph, piece, offset);
 }
 
 static PyObject *replay_origin(Target *target, PyObject *value) {

@@ -43,6 +43,12 @@ typedef struct {
     PyObject *glance;
 } Mirror;
 
+/* The fields that follow a HIT record's graph and their count; see hit_values.c. */
+typedef struct {
+    uint64_t count;
+    Buffer fields;
+} HitValues;
+
 /* One translation in progress. */
 typedef struct Take {
     struct Take *next;
@@ -54,6 +60,7 @@ typedef struct Take {
     bool after_hit;         /* The latest that happened was a replay. */
     bool is_named;          /* The graph's name has been written. */
     RowProgress rows;       /* For our own translator. */
+    HitValues hit_values;   /* The same: those of the replay that is under way. */
     PyObject *parts;        /* For another: the graph's rows as last written. */
     bool has_changed_array; /* One of those has changed in a way that the callers' variables may show. */
 } Take;
@@ -136,7 +143,8 @@ typedef struct {
 } GraphFacts;
 
 void write_graph(Take *take, const GraphFacts *facts);
-void write_hit(Take *take, uint64_t graph);
+/* `values` is NULL if they are not known. */
+void write_hit(Take *take, uint64_t graph, const HitValues *values);
 
 /* Whether there is still room for calls, events and the summaries of graphs. */
 bool scribe_has_room(void);

@@ -1,5 +1,6 @@
 #include "debugger/targets/native.h"
 
+#include "debugger/breakpoints.h"
 #include "debugger/recording/scribe.h"
 #include "debugger/support/text.h"
 #include "translator/backends/settings.h"
@@ -159,6 +160,16 @@ static bool watches_code(Code *code) {
     return routine != NULL && debugger_watches(routine);
 }
 
+/* A stop at a break shows the graph's sizes, which only the executor finds out for this call. */
+static bool catches_reason(Reason reason) {
+    TEXT_SCOPE;
+    const ReasonDescription *description = &reason_descriptions[reason];
+    OWNED numbers = breakpoints_enabled_count(BREAKPOINT_EVENT) > 0
+                        ? breakpoints_matching_event(description->kind, description->name)
+                        : NULL;
+    return numbers != NULL;
+}
+
 static int report_step(Translation *translation, Frame *frame) {
     TargetStep step = {.previous_offset = frame->observer_instruction, .previous_line = frame->observer_line};
     if (view_frame(frame, &step.frame) < 0) {
@@ -278,6 +289,7 @@ static void native_attend(Attention attention) {
     stepping_generation++;
     observer = (Observer){
         .watches = attention.instructions || attention.operations || attention.exceptions ? watches_code : NULL,
+        .catches = attention.events ? catches_reason : NULL,
         .instruction = attention.instructions ? on_instruction : NULL,
         .operation = attention.operations ? on_operation : NULL,
         .event = attention.events ? on_event : NULL,

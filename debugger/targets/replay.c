@@ -17,8 +17,7 @@ static struct {
     TargetType type;
     Target target;
     Py_ssize_t problems_said;
-    int64_t remarked_hit; /* The item whose values the user has been warned about. */
-    bool said_unexamined;
+    int64_t remarked_hit; /* The item that the user has been told is a hit. */
     /* For the past of a live stop: */
     unsigned long visitor; /* The thread, or 0 for a recording. */
     uint32_t first_item, thread;
@@ -34,6 +33,7 @@ static struct {
     bool needs_detail;
     uint32_t quiet_graph; /* That of the hit being passed through, while nothing in it has matched; or NOWHERE. */
     uint32_t non_finite_call;
+    bool said_unexamined;
     int non_finite; /* The kinds of value that `catch nan` has stopped for in that call. */
 } walk;
 
@@ -76,8 +76,11 @@ static void on_stopped(Target *target) {
         replay.remarked_hit = here.item;
         OWNED outline = graph_outline(playback, item->index);
         PyErr_Clear();
-        say_styled(STYLE_FAINT, "[a cache hit: the values are those of the call that recorded %s]",
-                   field_text(outline, "name"));
+        Extent values;
+        (void)cursor_hit(playback, &values);
+        say_styled(STYLE_FAINT, "[a cache hit of %s: %s]", field_text(outline, "name"),
+                   values.length > 0 ? "what the graph did not read may be unknown"
+                                     : "this recording does not have its values");
         say("\n");
     }
 }
@@ -138,11 +141,24 @@ static bool is_in_bounds(Playback *playback, const Item *item) {
            (item - playback->items.items >= replay.first_item && call_of(item)->thread == replay.thread);
 }
 
+/* Tells the user, once in a walk, that `catch nan` has passed over results. */
+static void say_unexamined(const char *which) {
+    if (!walk.said_unexamined && breakpoints_enabled_count(BREAKPOINT_NAN) > 0) {
+        walk.said_unexamined = true;
+        complain("sotdb: the results of %s were not examined for NaNs, so 'catch nan' cannot see them. To examine them "
+                 "all, record our own translator with SOTDB_RECORD_NAN=1.",
+                 which);
+    }
+}
+
 static bool is_worth_entering(Playback *playback, const Item *item) {
     TEXT_SCOPE;
     if (walk.quiet_graph != NOWHERE) {
         playback->graphs.items[walk.quiet_graph].quiet_in = debugger_generation;
         walk.quiet_graph = NOWHERE;
+    }
+    if (item->kind == ITEM_HIT && is_in_bounds(playback, item)) {
+        say_unexamined("cache hits");
     }
     if (!is_in_bounds(playback, item) || item->kind == ITEM_EVENT || walk.motion->kind != MOTION_NONE) {
         return is_in_bounds(playback, item);
@@ -198,10 +214,9 @@ static bool at_step(const Item *item, const Scene *scene, const Moment *moment) 
 /* Later operations mostly pass a NaN on, so going forwards each kind of value stops once in a call. */
 static bool at_non_finite(const Item *item, const char *name, int finiteness) {
     OWNED numbers = breakpoints_of_kind(BREAKPOINT_NAN);
-    if (numbers != NULL && finiteness == NOT_EXAMINED && !replay.said_unexamined) {
-        replay.said_unexamined = true;
-        complain("sotdb: the results of some operations were not examined for NaNs. To examine them all, record our "
-                 "own translator with SOTDB_RECORD_NAN=1.");
+    if (item->kind == ITEM_HIT || finiteness == NOT_EXAMINED) { /* A hit's finiteness is another call's. */
+        say_unexamined(item->kind == ITEM_HIT ? "cache hits" : "some operations");
+        return false;
     }
     walk.non_finite = walk.non_finite_call == item->call && walk.direction > 0 ? walk.non_finite : 0;
     walk.non_finite_call = item->call;
@@ -307,7 +322,7 @@ static void begin_walk(void) {
     walk.direction = walk.motion->backwards ? -1 : 1;
     walk.call = item ? item->call : NOWHERE;
     walk.quiet_graph = NOWHERE;
-    walk.needs_detail = false;
+    walk.needs_detail = walk.said_unexamined = false;
     for (size_t index = 0; index < COUNT_OF(in_detail); index++) {
         walk.needs_detail |= breakpoints_enabled_count(in_detail[index]) > 0;
     }

@@ -14,7 +14,7 @@ import types
 from collections.abc import Iterator
 from typing import Any
 
-from sotdb import _arrays
+from sotdb import _arrays, _unknown
 from sotdb._core import BreakpointManager, CommandError
 
 # The C code uses these at stops, where a first import would be a change that the program could see.
@@ -172,18 +172,40 @@ class Isolate(ast.NodeTransformer):
         return node
 
 
+class RequireKnown(ast.NodeTransformer):
+    """Routes the operands of comparisons and calls through `__known__`, which refuses a recording's unknown values."""
+
+    def through(self, node: ast.expr) -> ast.expr:
+        if isinstance(node, (ast.Starred, ast.Constant, ast.GeneratorExp)):
+            return node
+        return ast.Call(ast.Name("__known__", ast.Load()), [node], [])
+
+    def visit_Compare(self, node: ast.Compare) -> ast.Compare:
+        self.generic_visit(node)
+        node.left, *node.comparators = map(self.through, (node.left, *node.comparators))
+        return node
+
+    def visit_Call(self, node: ast.Call) -> ast.Call:
+        self.generic_visit(node)
+        is_ours = isinstance(node.func, ast.Attribute) and getattr(node.func.value, "id", None) == "__copier__"
+        node.args = node.args if is_ours else list(map(self.through, node.args))
+        return node
+
+
 @functools.lru_cache(maxsize=1024)
 def prepare(text: str) -> tuple[types.CodeType, bool]:
     """The expression's code, and whether it makes any call."""
     tree = ast.parse(text.strip(), "<expression>", "eval")
     calls = any(isinstance(node, ast.Call) for node in ast.walk(tree))
-    return compile(ast.fix_missing_locations(Isolate().visit(tree)), "<expression>", "eval"), calls
+    tree = RequireKnown().visit(Isolate().visit(tree))
+    return compile(ast.fix_missing_locations(tree), "<expression>", "eval"), calls
 
 
 def evaluate(text: str, globals_: dict[str, Any], locals_: dict[str, Any]) -> Any:
     code, calls = prepare(text)
     # One namespace, so that comprehensions and lambdas see the locals too.
     names = {"__builtins__": builtins, "locals": locals_.copy, **globals_, **locals_, "__copier__": Copier()}
+    names["__known__"] = _unknown.known
     restore = _arrays.save_random_state() if calls else None
     try:
         return eval(code, names)

@@ -1,22 +1,17 @@
 """Objects that stand in for the values in a recording.
 
 Everything that is passed in comes from a file, so no name in it is ever imported, and no text run.
-Imports are much of the time that a first look at a value takes, so this makes as few as it can.
 """
-
-from __future__ import annotations
 
 import builtins
 import functools
 import re
+from collections.abc import Iterator
+from typing import Any, NoReturn
 
 from sotdb._core import CommandError, Placeholder
 from sotdb._traced_array import TracedArray
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Iterator
-    from typing import Any, NoReturn
+from sotdb._unknown import Unknown, refuse
 
 DTYPES = {"f": "float", "bf": "bfloat", "c": "complex", "u": "uint", "i": "int"}
 BASES: dict[str, Any] = {"tuple": tuple, "list": list, "set": set, "frozenset": frozenset, "dict": dict}
@@ -53,9 +48,9 @@ def array(symbol: str | None, text: str) -> TracedArray:
     type_text, *sizes = text.split("\n")
     dtype, _, dimensions = type_text.removesuffix("]").rpartition("[")
     sizes = sizes or (dimensions.split(",") if dimensions else [])
-    shape = tuple(int(size) if re.fullmatch("[0-9]{1,19}", size) else Shown("?") for size in sizes)
+    shape = tuple(int(size) if re.fullmatch("[0-9]{1,19}", size) else Unknown("?") for size in sizes)
     dtype = re.sub(r"^(bf|[fcui])(?=\d)", lambda short: DTYPES[short[0]], dtype)
-    return RecordedArray(symbol, type_text, shape=shape, dtype=dtype)
+    return RecordedArray(symbol, type_text, shape=shape, dtype=Unknown() if dtype == "?" else dtype)
 
 
 def number(text: str | None) -> int | float | Shown:
@@ -107,6 +102,37 @@ def _indices(key: Any, length: int) -> list[int]:
     return [-1] if (key.start or 0) < 0 or (key.stop or 0) < 0 else [*taken[:1], *taken[-1:]]
 
 
+class Unmeasured(dict[Any, Any]):
+    """A dict in a cache hit, whose graph made sure of some entries only. A last entry stands for the others."""
+
+    recorded: dict[Any, Any]  # All of the recorded call's keys, which serve as the names of an instance's fields.
+
+    def __missing__(self, key: object) -> Unknown:
+        return Unknown()
+
+    def __contains__(self, key: object) -> bool:
+        return super().__contains__(key) or refuse()
+
+    def get(self, key: Any, default: Any = None) -> Any:
+        return self[key]
+
+    def __deepcopy__(self, memo: object) -> "Unmeasured":
+        return self
+
+    def __copy__(self) -> "Unmeasured":
+        return self
+
+    __len__ = __iter__ = __reversed__ = __eq__ = __ne__ = keys = values = items = copy = refuse
+
+
+def unmeasured_dict(name: str | None, items: list[Any]) -> Unmeasured:
+    recorded = dict(zip(map(_key, items[::2]), items[1::2]))
+    known = {key: value for key, value in recorded.items() if type(value) is not Unknown}
+    made: Unmeasured = _class(name or "", Unmeasured)(known | {Unknown(): Unknown()})
+    made.recorded = recorded
+    return made
+
+
 class Instance:
     def __getattr__(self, name: str) -> Any:
         for table in map(vars(self).get, MODULE_TABLES):
@@ -148,7 +174,8 @@ def container(kind: str, name: str | None, items: list[Any], length: int) -> Any
         return _exception((name or "").split("\n"), items + left_out)
     if kind not in BASES:
         instance = _class(name or kind, Instance)()
-        fields = dict.items(items[0]) if items and isinstance(items[0], dict) else ()
+        table = getattr(items[0], "recorded", items[0]) if items else None
+        fields = dict.items(table) if isinstance(table, dict) else ()
         vars(instance).update((key, field) for key, field in fields if type(key) is str and not key.startswith("__"))
         return instance
     base = BASES[kind]

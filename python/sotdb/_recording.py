@@ -7,7 +7,7 @@ import re
 import sys
 import zlib  # noqa: F401 (The C code uses this and the next, and must not import in the middle of a translation.)
 
-from sotdb import _arrays, _forms, _operands  # noqa: F401
+from sotdb import _arrays, _forms, _operands, _recording_exit  # noqa: F401
 from sotdb._core import VERSION, CommandError, mask_arguments
 
 UNITS = {"": 1, "k": 1 << 10, "m": 1 << 20, "g": 1 << 30, "t": 1 << 40}

@@ -1,12 +1,8 @@
 """What stands for an array that has no contents, under Dynamo or Paddle SOT and in a replay."""
 
-from __future__ import annotations
+from typing import Any, NoReturn
 
 from sotdb._core import CommandError, Placeholder
-
-TYPE_CHECKING = False  # See _recorded.py.
-if TYPE_CHECKING:
-    from typing import Any, NoReturn
 
 
 class TracedArray(Placeholder):
@@ -16,7 +12,7 @@ class TracedArray(Placeholder):
     shape: Any
     absence = "while it is being traced, only a shape and a dtype; --native has them"
 
-    def __new__(cls, symbol: str | None, type_text: str, **metadata: Any) -> TracedArray:
+    def __new__(cls, symbol: str | None, type_text: str, **metadata: Any) -> "TracedArray":
         self = super().__new__(cls, f"{symbol}: {type_text}" if symbol else type_text)
         vars(self).update(metadata, symbol=symbol, ndim=len(metadata["shape"]))
         return self

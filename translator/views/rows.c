@@ -3,7 +3,7 @@
 #include "translator/translation.h"
 #include "translator/views/spelling.h"
 
-enum { IS_LABELLED = 0x80 };
+enum { IS_LABELLED = 0x80, IS_PLACED = 0x40 };
 
 static bool has_part(const Segment *segment, const Statement *statement, PartKind kind) {
     for (uint32_t i = 0; i < statement->part_count; i++) {
@@ -36,6 +36,16 @@ static void end_field(Row *row) {
     row->ends[row->field_count++] = row->words.length;
 }
 
+static void spell_symbolic_sizes(Words *words, const Guard *guard, int first_symbol) {
+    PyObject *shape = PyTuple_GET_ITEM(guard->expected, 1);
+    for (int i = 0, symbol = first_symbol; i < 31; i++) {
+        if (guard->other >> i & 1) {
+            spell(words, symbol == first_symbol ? "s%d = %V" : ", s%d = %V", symbol, PyTuple_GET_ITEM(shape, i));
+            symbol++;
+        }
+    }
+}
+
 bool row_of_input(Row *row, uint32_t index) {
     const Segment *segment = row->words.segment;
     const Guard *guard = &segment->guards.items[index];
@@ -53,6 +63,10 @@ bool row_of_input(Row *row, uint32_t index) {
         spell_metadata(&row->words, guard->expected, guard->other, segment->notes.items[index].first_symbol);
     }
     end_field(row);
+    if (!is_variable && guard->other != 0) {
+        spell_symbolic_sizes(&row->words, guard, segment->notes.items[index].first_symbol);
+        end_field(row);
+    }
     return true;
 }
 
@@ -114,7 +128,8 @@ static void give_input(Row *row, uint32_t index, bool is_revised, const RowTaker
 }
 
 static uint8_t state_of_guard(const Segment *segment, uint32_t index) {
-    return segment->guards.items[index].check | (segment->notes.items[index].label != NULL ? IS_LABELLED : 0);
+    const GuardNote *note = &segment->notes.items[index];
+    return segment->guards.items[index].check | (note->label ? IS_LABELLED : 0) | (note->site.code ? IS_PLACED : 0);
 }
 
 static void give_revised_guards(const Segment *segment, RowProgress *progress, const RowTaker *taker) {
@@ -123,6 +138,7 @@ static void give_revised_guards(const Segment *segment, RowProgress *progress, c
             progress->guards.items[i] = state_of_guard(segment, i);
             give_guard(&progress->row, i, taker);
             give_input(&progress->row, i, true, taker);
+            taker->guard(segment, i);
         }
     }
 }
@@ -145,10 +161,7 @@ static void give_new_guards(Segment *segment, RowProgress *progress, const RowTa
         progress->guards.items[i] = state_of_guard(segment, i);
         give_guard(&progress->row, i, taker);
         give_input(&progress->row, i, false, taker);
-        const Node *target = &segment->nodes.items[segment->guards.items[i].target];
-        if (target->is_array && target->object != NULL) {
-            taker->name(target->object);
-        }
+        taker->guard(segment, i);
     }
     segment->settled_guards = progress->guards.count = count;
 }

@@ -5,7 +5,7 @@
 #include "translator/views/words.h"
 
 typedef enum {
-    ROW_INPUT,     /* source, symbol, type */
+    ROW_INPUT,     /* source, symbol, type, and the values of its symbolic sizes if it has any: "s0 = 12" */
     ROW_STATEMENT, /* text, name, symbol, type, and a fifth field if the result is a constant */
     ROW_GUARD,     /* source, text */
     ROW_CHECK,     /* source, text: a guard that is checked in place */
@@ -34,8 +34,8 @@ typedef struct {
 
 typedef struct {
     void (*take)(const Row *row);
-    /* The graph has read an array, which now has a symbol. */
-    void (*name)(PyObject *array);
+    /* The guard with this index is new, or has been revised. */
+    void (*guard)(const Segment *segment, uint32_t index);
 } RowTaker;
 
 void row_progress_restart(RowProgress *progress);

@@ -109,9 +109,9 @@ def test_commands_answer_as_they_do_live(steps, commands):
     assert plain(replay(steps, *commands)) == plain(session("run", "steps.py", commands))
 
 
-def test_a_breakpoint_fires_in_a_cache_hit_and_says_whose_values_those_are(steps):
+def test_a_breakpoint_fires_in_a_cache_hit_and_says_so(steps):
     *_, stop, where = replay(steps, "break steps.py:14", "ignore 1 1", "run", "info recording")
-    assert stop.startswith("[a cache hit: the values are those of the call that recorded SIR_0]\nBreakpoint 1, attend")
+    assert stop.startswith("[a cache hit of SIR_0: what the graph did not read may be unknown]\nBreakpoint 1, attend")
     assert where.endswith("in step 2.\n")
 
 
