@@ -59,6 +59,7 @@ int termination_conclude(int status) {
     console_flush();
     ending.concluded = true;
     if (ending.received != 0) {
+        scribe_clean();
         scribe_close();
         die_by(ending.received);
     }

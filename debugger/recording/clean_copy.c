@@ -85,7 +85,7 @@ static void copy_entry_with_length(Copy *copy, DetailEntry *entry, EntryFate fat
     } else if (entry->tag == ENTRY_ROW) {
         bool is_statement = copy_number(&entry->body, &copy->body) == ROW_STATEMENT;
         copy_fields(copy, is_statement ? "nnnnrrrrr" : "nnnrrrrr", &entry->body, &copy->body);
-    } else if (entry->tag == ENTRY_GRAPH_NAME) {
+    } else if (entry->tag <= ENTRY_FACT) {
         copy_rest(&entry->body, &copy->body);
     } else {
         copy_unknown(copy, &entry->body, &copy->body);
@@ -165,6 +165,28 @@ static void copy_routine(Copy *copy, Bytes *from) {
     }
 }
 
+/* A string among a hit's values is stored after a quote. */
+static void copy_hit(Copy *copy, Bytes *from) {
+    copy_fields(copy, "nnn", from, &copy->fields);
+    uint64_t count = bytes_left(*from) > 0 ? copy_number(from, &copy->fields) : 0;
+    for (; count > 0 && bytes_left(*from) > 0; count--) {
+        bool is_array = (copy_number(from, &copy->fields) & 3) == HIT_ARRAY;
+        copy_fields(copy, is_array ? "rk" : "r", from, &copy->fields);
+        Bytes ahead = *from;
+        Slice text = slice_of_bytes(take_field(&ahead));
+        if (!slice_take(&text, "'")) {
+            copy_fields(copy, "k", from, &copy->fields);
+            continue;
+        }
+        Slice masked = secrets_mask(text, TEXT_IS_VALUE, &copy->storage);
+        copy->has_masked |= masked.start != text.start;
+        field_put_number(&copy->fields, 1 + strlen("'") + masked.length);
+        buffer_add(&copy->fields, "'");
+        buffer_add_slice(&copy->fields, masked);
+        *from = ahead;
+    }
+}
+
 /* Makes `copy->fields`. */
 static int clean_record(Copy *copy, RecordTag tag, Bytes from) {
     static const char *const layouts[] = {[RECORD_END] = "*",
@@ -174,7 +196,6 @@ static int clean_record(Copy *copy, RecordTag tag, Bytes from) {
                                           [RECORD_RETURN] = "*",
                                           [RECORD_SCENE] = "*",
                                           [RECORD_GRAPH] = "nnnnnnnnnnnnkt",
-                                          [RECORD_HIT] = "nnn",
                                           [RECORD_EVENT_TEXT] = "nnnnnnnnnktttkkttt*",
                                           [RECORD_EVENT] = "*",
                                           [RECORD_CHARGE] = "*",
@@ -189,6 +210,8 @@ static int clean_record(Copy *copy, RecordTag tag, Bytes from) {
         status = copy_stream(copy, &from);
     } else if (tag == RECORD_SOURCE) {
         status = copy_source(copy, &from);
+    } else if (tag == RECORD_HIT) {
+        copy_hit(copy, &from);
     } else if (tag == RECORD_ROUTINE) {
         copy_routine(copy, &from);
     } else if (tag < COUNT_OF(layouts) && layouts[tag] != NULL) {

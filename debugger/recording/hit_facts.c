@@ -52,7 +52,10 @@ static uint64_t key_of_index(long long index) {
 /* The key of a fact on a dict's entry, or FACT_OF_ANY_PLACE for one that a reader could not match. */
 static uint64_t key_of_entry(PyObject *key) {
     if (key != NULL && PyUnicode_CheckExact(key) && PyUnicode_IS_ASCII(key)) {
-        return fact_key_of_string(PyUnicode_DATA(key), PyUnicode_GET_LENGTH(key));
+        Slice text = {PyUnicode_DATA(key),
+                      PyUnicode_GET_LENGTH(key)}; /* A short secret could be guessed from its hash. */
+        bool is_secret = secrets_count() > 0 && scribe_mask(text, TEXT_IS_VALUE).start != text.start;
+        return is_secret ? FACT_OF_ANY_PLACE : fact_key_of_string(text.start, text.length);
     }
     int overflow = 1;
     long long index = key != NULL && PyLong_CheckExact(key) ? PyLong_AsLongLongAndOverflow(key, &overflow) : 0;

@@ -3,7 +3,7 @@
 
 #include "debugger/recording/reader.h"
 
-bool playback_is_clean(const Playback *playback) {
+bool playback_was_masked(const Playback *playback) {
     return field_is_true(playback->facts, "masked") && playback->is_closed;
 }
 
@@ -32,9 +32,6 @@ static void mask_operands(Routine *routine) {
 }
 
 int playback_hide_secrets(Playback *playback) {
-    if (playback_is_clean(playback)) {
-        return 0;
-    }
     if (stream_learn_secrets(playback->reel.folder, NULL) < 0 || mask_items(playback->names, TEXT_IS_PROSE) < 0 ||
         field_set(playback->facts, "argv", secrets_mask_arguments(field(playback->facts, "argv"))) < 0) {
         return -1;

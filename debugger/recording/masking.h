@@ -23,10 +23,10 @@ Slice mask_leaf(ValueKind kind, Slice contents, Buffer *storage);
 
 /* ---- masked_playback.c ---- */
 
-/* False for a stream that an earlier release wrote, or whose process did not live to clean it. */
-bool playback_is_clean(const Playback *playback);
+/* False for a stream that an earlier release wrote, or whose process was killed. */
+bool playback_was_masked(const Playback *playback);
 
-/* Makes a playback that may not be clean give its values, sources, constants, names and command line masked. */
+/* Makes a playback give its values, sources, constants, names and command line masked. */
 int playback_hide_secrets(Playback *playback);
 
 /* ---- secret_survey.c and clean_copy.c. Both take memory that follows the largest scene, and not the stream. ---- */

@@ -19,10 +19,13 @@ Reference summarise_text(const char *text) {
 }
 
 Reference summary_described(PyObject *value, bool can_change) {
-    /* A description is cut short, so a long string is masked first. */
-    OWNED shown = scribe_masks() ? secrets_mask_string(value, TEXT_IS_VALUE) : NULL;
-    scribe_absorb();
-    const char *text = value_describe(NULL, shown ? shown : value, DETAIL_BRIEF);
+    const char *text = value_describe(NULL, value, DETAIL_BRIEF);
+    /* Two long secrets may start alike, so a string whose start shows a secret is masked whole before it is cut. */
+    if (scribe_mask(slice_of(text), TEXT_IS_PROSE).start != text) {
+        OWNED masked = secrets_mask_string(value, TEXT_IS_VALUE);
+        scribe_absorb();
+        text = masked ? value_describe(NULL, masked, DETAIL_BRIEF) : text;
+    }
     return can_change && heap.target == NULL ? own_leaf(value, VALUE_TEXT, text, strlen(text))
                                              : summary_shared(VALUE_TEXT, text, strlen(text));
 }

@@ -66,7 +66,7 @@ static bool quotes_a_string(PyObject *rows) {
 static int read_playback(Playback *playback, PyObject *intake) {
     OWNED facts = playback_facts(playback);
     OWNED rows = facts ? playback_causes(playback) : NULL;
-    if (!playback_is_clean(playback) && quotes_a_string(rows) &&
+    if (!playback_was_masked(playback) && quotes_a_string(rows) &&
         stream_learn_secrets(bytes_of(field(facts, "path")), NULL) < 0) {
         return -1;
     }

@@ -205,6 +205,29 @@ def test_a_string_that_gets_its_name_after_it_was_written(tmp_path, is_killed):
     assert leaks(tmp_path / "bundle.tar.gz") == leaks(tmp_path / "export.db") == set()
 
 
+def test_the_strings_that_cache_hits_keep(tmp_path):
+    """`label` is recorded as it is, and is known for a secret only where the bundle is made."""
+    program = """
+        class Client:
+            @sotdb.capture
+            def step(self, x, label):
+                header = "Token " + self.api_token + label
+                return x if x.sum() > 0 else -x
+        client = Client()
+        for turn in range(6):
+            client.api_token = "fake".upper() + f"-{turn}-" + str(turn) * 9
+            client.step(np.ones(2), f"plain-{turn}" if turn < 5 else "hidden-label")
+        """
+    write_program(tmp_path, program)
+    succeed(tmp_path, "run", "--batch", "--record", "rec", "main.py")
+    assert leaks(tmp_path / "rec") == set()
+    succeed(tmp_path, "collect", "rec", "-o", "bundle.tar.gz", LABEL_PASSWORD="hidden-label")
+    assert b"hidden-label" in contents(tmp_path / "rec") and b"hidden-label" not in contents(tmp_path / "bundle.tar.gz")
+    script = commands("break main.py:8", "goto end", *["reverse-continue", "print label"] * 2)
+    shown = succeed(tmp_path, "replay", "bundle.tar.gz", *script)
+    assert re.search(r"'<secret \d+>'\n(.*\n)*.*'plain-4'", shown), shown
+
+
 def test_secrets_in_containers_and_closures(tmp_path):
     program = """
         import collections
