@@ -96,8 +96,7 @@ static void offer_variables(Choices *choices) {
     const char *dot = strrchr(choices->word, '.');
     if (dot != NULL) {
         OWNED_TEXT owner = text_copy(text_format("%.*s", (int)(dot - choices->word), choices->word));
-        OWNED value = expression_evaluate(owner);
-        offer_all(choices, text_format("%s.", owner), value ? PyObject_Dir(value) : NULL);
+        offer_all(choices, text_format("%s.", owner), expression_attribute_names(owner));
         return;
     }
     Stop *stop = control_stop();

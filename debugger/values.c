@@ -311,7 +311,8 @@ int expression_check(const char *text) {
     return 0;
 }
 
-static PyObject *evaluate(const char *text, bool as_truth) {
+/* Calls a function of sotdb._expressions with the text, and the variables of the selected frame. */
+static PyObject *evaluate(const char *text, const char *function) {
     Stop *stop = control_stop();
     Target *target = stop ? stop->target : NULL;
     TargetFrame frame;
@@ -333,8 +334,7 @@ static PyObject *evaluate(const char *text, bool as_truth) {
     if (evaluating != NULL) {
         evaluating(target, true);
     }
-    PyObject *value =
-        call_python("sotdb._expressions", as_truth ? "holds" : "evaluate", "NOO", string_from(text), globals, locals);
+    PyObject *value = call_python("sotdb._expressions", function, "NOO", string_from(text), globals, locals);
     if (evaluating != NULL) {
         PyObject *error = PyErr_GetRaisedException();
         evaluating(target, false);
@@ -344,10 +344,18 @@ static PyObject *evaluate(const char *text, bool as_truth) {
 }
 
 PyObject *expression_evaluate(const char *text) {
-    return evaluate(text, false);
+    return evaluate(text, "evaluate");
+}
+
+PyObject *expression_copied_arguments(const char *text) {
+    return evaluate(text, "copied_arguments");
+}
+
+PyObject *expression_attribute_names(const char *dotted_name) {
+    return evaluate(dotted_name, "attribute_names");
 }
 
 int expression_holds(const char *text) {
-    OWNED truth = evaluate(text, true);
+    OWNED truth = evaluate(text, "holds");
     return truth ? truth == Py_True : -1;
 }

@@ -22,7 +22,7 @@ static PyObject *read_watched(const char *name, Target *target, int level, const
         return NULL;
     }
     for (Py_ssize_t index = 1; *value != NULL && index < length_of(parts); index++) {
-        Py_SETREF(*value, PyObject_GetAttr(*value, item_at(parts, index)));
+        Py_SETREF(*value, call_python("sotdb._expressions", "watched_attribute", "OO", *value, item_at(parts, index)));
     }
     PyErr_Clear();
     return is_local ? Py_BuildValue("(ki)", PyThread_get_thread_ident(), frame->depth)

@@ -63,15 +63,9 @@ int run_call(const char *arguments) {
         return fail("give a kernel and its arguments, as in 'call smooth(x, 0.5)'; 'info kernels' lists the kernels");
     }
     OWNED_TEXT name = text_copy(text_trim(text_format("%.*s", (int)(parenthesis - arguments), arguments)));
-    /* An expression hands copies to whatever it calls. */
-    OWNED_TEXT gathering = text_copy(text_format("(lambda *positional, **named: (positional, named))%s", parenthesis));
     OWNED kernel = expression_check(arguments) < 0 ? NULL : kernel_meant(name);
-    OWNED given = kernel ? expression_evaluate(gathering) : NULL;
+    OWNED given = kernel ? expression_copied_arguments(parenthesis) : NULL;
     PyObject *positional = item_at(given, 0), *named = item_at(given, 1);
-    if (given != NULL && (!text_ends(text_trim(arguments), ")") || length_of(given) != 2 ||
-                          !PyTuple_Check(positional) || !PyDict_Check(named))) {
-        return fail("'call' takes one call and nothing after it; use 'print' for other expressions");
-    }
     console_flush();
     OWNED result = given ? PyObject_Call(kernel, positional, named) : NULL;
     if (result == NULL) {

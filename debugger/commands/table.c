@@ -325,8 +325,8 @@ const Command command_table[] = {
      .arguments = "EXPRESSION",
      .summary = "Evaluate a Python expression in the selected frame.",
      .details = "An array is shown as its symbol, dtype, shape and range; `.tolist()` gives its elements. An object is "
-                "shown by its public fields; `repr()` asks the object. Whatever is passed to a call is copied first, "
-                "and random state is put back, so `print x.add_(1)` changes nothing.",
+                "shown by its public fields; `repr()` asks the object. Whatever the expression changes is put back, "
+                "so `print x.add_(1)` changes nothing; what could not be put back is refused.",
      .completion = COMPLETE_EXPRESSION,
      .run = run_print},
     {.name = "call",

@@ -136,24 +136,3 @@ def checksum(array: object) -> int:
         flat = elements.resolve_conj().resolve_neg().reshape(-1).contiguous().cpu()
         elements = flat.view(sys.modules["torch"].uint8).numpy() if flat.numel() else None
     return 0 if elements is None else zlib.crc32(elements.tobytes())
-
-
-# module: (read its global generator's state, write it)
-RANDOM_STATES = {
-    "random": ("getstate", "setstate"),
-    "numpy.random": ("get_state", "set_state"),
-    "torch": ("get_rng_state", "set_rng_state"),
-    "paddle": ("get_rng_state", "set_rng_state"),
-}
-
-
-def save_random_state() -> Callable[[], None]:
-    """Returns the function that puts back the state of every global generator that is loaded."""
-    modules = [(vars(sys.modules[name]), names) for name, names in RANDOM_STATES.items() if name in sys.modules]
-    saved = [(module[write], module[read]()) for module, (read, write) in modules if write in module]
-
-    def restore() -> None:
-        for write_state, state in saved:
-            write_state(state)
-
-    return restore

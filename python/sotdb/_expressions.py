@@ -1,21 +1,15 @@
-"""Evaluates the user's expressions so that they cannot change the program's values.
-
-Names, attributes, items and operators read the real objects. Only a call can write, so whatever reaches one, as its
-receiver or as an argument, is replaced by a copy.
-"""
+"""Evaluates the user's expressions, each as a trial run, so that they cannot change the program."""
 
 import ast
 import builtins
-import collections
-import copy
 import functools
 import importlib
 import types
-from collections.abc import Iterator
 from typing import Any
 
-from sotdb import _arrays, _unknown
-from sotdb._core import BreakpointManager, CommandError
+from sotdb import _arrays, _attributes, _trial, _unknown
+from sotdb._core import CommandError, Placeholder
+from sotdb._trial.natives import EXPRESSION_FILE
 
 # The C code uses these at stops, where a first import would be a change that the program could see.
 for _name in (
@@ -32,144 +26,7 @@ for _name in (
 ):
     importlib.import_module(_name)
 
-# Builtins that only look, and for which a copy would be waste or give another answer.
-READERS = frozenset({"callable", "dir", "getattr", "hasattr", "id", "isinstance", "issubclass", "len", "type", "vars"})
-
-SHARED = (
-    type,
-    types.ModuleType,
-    types.FunctionType,
-    types.CodeType,
-    types.NoneType,
-    BreakpointManager,
-    int,
-    float,
-    complex,
-    str,
-    bytes,
-    range,
-)
-
-
-class Untouchable(Iterator[Any]):
-    """Stands for an iterator that cannot be copied."""
-
-    def __init__(self, kind: str) -> None:
-        self.kind = kind
-
-    def __next__(self) -> Any:
-        raise CommandError(f"that would use up the program's {self.kind}")
-
-
-class Copier:
-    """Copies values deeply, keeping the aliases between them. What cannot be copied is shared."""
-
-    def __init__(self) -> None:
-        self.copies: dict[int, tuple[Any, Any]] = {}
-
-    def __call__(self, value: Any) -> Any:
-        if id(value) not in self.copies:
-            self.remember(value, self.make(value))
-        return self.copies[id(value)][1]
-
-    def remember(self, value: Any, copied: Any) -> Any:
-        self.copies[id(value)] = value, copied
-        self.copies[id(copied)] = copied, copied
-        return copied
-
-    def make(self, value: Any) -> Any:
-        kind = type(value)
-        if library := _arrays.library_of(value):
-            return library.copy(value)
-        if kind in (types.MethodType, types.BuiltinMethodType, types.MethodWrapperType):
-            return self.rebind(value)
-        if issubclass(kind, SHARED):
-            return value
-        if issubclass(kind, tuple):
-            items = list(map(self, value))
-            return value._make(items) if hasattr(kind, "_make") else kind(items)
-        try:
-            has_parts = issubclass(kind, (list, dict, collections.deque)) or hasattr(value, "__dict__")
-            copied = copy.copy(value) if has_parts and kind is not functools.partial else copy.deepcopy(value)
-        except Exception:
-            return Untouchable(kind.__name__) if issubclass(kind, Iterator) else value
-        return self.fill(self.remember(value, copied)) if has_parts and copied is not value else copied
-
-    def rebind(self, method: Any) -> Any:
-        owner = self(method.__self__)
-        if owner is method.__self__:
-            return method
-        if isinstance(owner, Untouchable):
-            return lambda *arguments: next(owner)
-        if isinstance(method, types.MethodType):
-            return types.MethodType(method.__func__, owner)
-        return getattr(owner, method.__name__)
-
-    def fill(self, copied: Any) -> Any:
-        if isinstance(copied, dict):
-            for key, item in list(dict.items(copied)):
-                dict.__setitem__(copied, key, self(item))
-        elif isinstance(copied, (list, collections.deque)):
-            for index, item in enumerate(list(copied)):
-                copied[index] = self(item)
-        fields = getattr(copied, "__dict__", {})
-        fields.update({name: self(item) for name, item in fields.items()})
-        return copied
-
-    def made_here(self, value: Any) -> Any:
-        """For the result of a call. An iterator is the expression's own; anything else may be the program's."""
-        return value if isinstance(value, Iterator) else self(value)
-
-    def iterated(self, value: Any) -> Any:
-        return self(value) if isinstance(value, Iterator) else value
-
-    def indexed(self, value: Any) -> Any:
-        return copy.copy(value) if isinstance(value, collections.defaultdict) else value
-
-
-class Isolate(ast.NodeTransformer):
-    """Routes operands through the Copier named `__copier__`."""
-
-    def through(self, method: str, node: ast.expr) -> ast.expr:
-        if isinstance(node, ast.Starred):
-            return ast.Starred(self.through(method, node.value), ast.Load())
-        if isinstance(node, (ast.Call, ast.GeneratorExp)):
-            method = "made_here" if method == "__call__" else ""
-        copier = ast.Attribute(ast.Name("__copier__", ast.Load()), method, ast.Load())
-        return ast.Call(copier, [node], []) if method else node
-
-    def visit_Call(self, node: ast.Call) -> ast.Call:
-        self.generic_visit(node)
-        if isinstance(node.func, ast.Name) and node.func.id in READERS:
-            return node
-        node.func = self.through("__call__", node.func)
-        node.args = [self.through("__call__", argument) for argument in node.args]
-        for keyword in node.keywords:
-            keyword.value = self.through("__call__", keyword.value)
-        return node
-
-    def visit_comprehension(self, node: ast.comprehension) -> ast.comprehension:
-        self.generic_visit(node)
-        node.iter = self.through("iterated", node.iter)
-        return node
-
-    def visit_Starred(self, node: ast.Starred) -> ast.Starred:
-        self.generic_visit(node)
-        node.value = self.through("iterated", node.value) if isinstance(node.ctx, ast.Load) else node.value
-        return node
-
-    def visit_Compare(self, node: ast.Compare) -> ast.Compare:
-        self.generic_visit(node)
-        node.comparators = [
-            self.through("iterated", operand) if isinstance(operator, (ast.In, ast.NotIn)) else operand
-            for operator, operand in zip(node.ops, node.comparators)
-        ]
-        return node
-
-    def visit_Subscript(self, node: ast.Subscript) -> ast.Subscript:
-        self.generic_visit(node)
-        node.value = self.through("indexed", node.value)
-        return node
+SCALARS = (int, float, bool, str, types.NoneType)
 
 
 class RequireKnown(ast.NodeTransformer):
@@ -187,32 +44,64 @@ class RequireKnown(ast.NodeTransformer):
 
     def visit_Call(self, node: ast.Call) -> ast.Call:
         self.generic_visit(node)
-        is_ours = isinstance(node.func, ast.Attribute) and getattr(node.func.value, "id", None) == "__copier__"
-        node.args = node.args if is_ours else list(map(self.through, node.args))
+        node.args = list(map(self.through, node.args))
         return node
 
 
 @functools.lru_cache(maxsize=1024)
-def prepare(text: str) -> tuple[types.CodeType, bool]:
-    """The expression's code, and whether it makes any call."""
-    tree = ast.parse(text.strip(), "<expression>", "eval")
-    calls = any(isinstance(node, ast.Call) for node in ast.walk(tree))
-    tree = RequireKnown().visit(Isolate().visit(tree))
-    return compile(ast.fix_missing_locations(tree), "<expression>", "eval"), calls
+def prepare(text: str) -> types.CodeType:
+    tree = RequireKnown().visit(ast.parse(text.strip(), EXPRESSION_FILE, "eval"))
+    return compile(ast.fix_missing_locations(tree), EXPRESSION_FILE, "eval", dont_inherit=True)
+
+
+def _namespace(globals_: dict[str, Any], locals_: dict[str, Any]) -> dict[str, Any]:
+    """One for both, so that comprehensions and lambdas see the locals too."""
+    return {"__builtins__": builtins, "locals": locals_.copy, **globals_, **locals_, "__known__": _unknown.known}
 
 
 def evaluate(text: str, globals_: dict[str, Any], locals_: dict[str, Any]) -> Any:
-    code, calls = prepare(text)
-    # One namespace, so that comprehensions and lambdas see the locals too.
-    names = {"__builtins__": builtins, "locals": locals_.copy, **globals_, **locals_, "__copier__": Copier()}
-    names["__known__"] = _unknown.known
-    restore = _arrays.save_random_state() if calls else None
-    try:
-        return eval(code, names)
-    finally:
-        if restore:
-            restore()
+    return _trial.run(functools.partial(eval, prepare(text), _namespace(globals_, locals_)))
+
+
+def _reads_only_scalars(code: types.CodeType, names: dict[str, Any]) -> bool:
+    """Then a condition, such as `step == 14`, needs no trial."""
+    has_functions = any(type(constant) is types.CodeType for constant in code.co_consts)
+    read = (names.get(name, code) for name in code.co_names if name != "__known__")
+    return not has_functions and all(type(value) in SCALARS for value in read)
 
 
 def holds(text: str, globals_: dict[str, Any], locals_: dict[str, Any]) -> bool:
-    return bool(evaluate(text, globals_, locals_))
+    code, names = prepare(text), _namespace(globals_, locals_)
+    if _reads_only_scalars(code, names):
+        return bool(eval(code, names))
+    return bool(_trial.run(lambda: bool(eval(code, names))))
+
+
+def copied_arguments(text: str, globals_: dict[str, Any], locals_: dict[str, Any]) -> Any:
+    """For `(ARGUMENT, ...)`: the positional arguments and the keywords, with a copy of each array."""
+    given = evaluate(f"(lambda *positional, **named: (positional, named)){text}", globals_, locals_)
+    if not text.rstrip().endswith(")") or type(given) is not tuple or list(map(type, given)) != [tuple, dict]:
+        raise CommandError("'call' takes one call and nothing after it; use 'print' for other expressions")
+    positional, named = given
+    return tuple(map(_arrays.copy_of, positional)), {name: _arrays.copy_of(value) for name, value in named.items()}
+
+
+def attribute_names(text: str, globals_: dict[str, Any], locals_: dict[str, Any]) -> list[str]:
+    """Those of a dotted name, for completion. There are none if the program's code would have to run to find it."""
+    first, *rest = text.split(".")
+    value = (vars(builtins) | globals_ | locals_).get(first, _attributes.ABSENT)
+    for name in rest:
+        value = _attributes.stored_attribute(value, name)
+    return [] if value is _attributes.ABSENT else _attributes.attribute_names(value)
+
+
+def watched_attribute(owner: object, name: str) -> Any:
+    """As getattr(), but quick for a stored attribute, since a watchpoint asks at each instruction."""
+    reader = _attributes.class_member(type(owner), "__getattribute__")
+    value = _attributes.stored_attribute(owner, name)
+    if value is not _attributes.ABSENT and type(reader) is types.WrapperDescriptorType:
+        return value
+    try:
+        return _trial.run(lambda: getattr(owner, name))
+    except CommandError as refusal:
+        return Placeholder(f"<{refusal}>")

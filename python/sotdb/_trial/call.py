@@ -17,6 +17,7 @@ class NativeCall:
     module: str
     name: str
     is_method: bool
+    is_held_back: bool = False
     afterwards: list[Callable[[], None]] = dataclasses.field(default_factory=list)
 
     @property
@@ -30,6 +31,8 @@ class NativeCall:
         self.keywords = {name: replacement(value) for name, value in self.keywords.items()}
 
     def hold_back(self, result: object = None) -> None:
+        """Gives `result` without making the call."""
+        self.is_held_back = True
         self.function = lambda *arguments, **keywords: result
 
 

@@ -3,6 +3,8 @@
 import _random
 import _thread
 import collections
+import io
+import sys
 import types
 from collections.abc import Iterator
 from typing import Any, NoReturn
@@ -74,7 +76,7 @@ NEVER = _names(
 INSPECTORS = _names(
     """__contains__ __delattr__ __delitem__ __get__ __getattribute__ __getitem__ __setattr__ __setitem__ add append
     appendleft ascii callable dir fileno format get getrefcount getsizeof getvalue hash id insert is_ is_not isatty
-    isinstance issubclass len partial pop ref repr setdefault str tell type"""
+    isinstance issubclass len partial pop print ref repr setdefault str tell type"""
 )
 
 # These call what they are given: a keyword such as `key`, and the argument at this position.
@@ -84,6 +86,7 @@ CALLERS = {
     **dict.fromkeys(_names("accumulate apply_ groupby sub subn"), 1),
 }
 
+EXPRESSION_FILE = "<expression>"
 LOCKS = (_thread.LockType, _thread.RLock)
 OPENING_FLAGS = "wax+"
 
@@ -139,6 +142,24 @@ def _prepare_opening(journal: Journal, call: NativeCall) -> None:
         journal.refuse("that would write to a file")
 
 
+def _is_console(file: object) -> bool:
+    return any(file is stream for stream in (sys.stdout, sys.stderr, sys.__stdout__, sys.__stderr__))
+
+
+def _prepare_print(journal: Journal, call: NativeCall) -> None:
+    """A `print()` that the user has typed is output that the user wants. One in the program's code is dropped."""
+    caller = sys._getframe()
+    while caller.f_back and caller.f_globals.get("__package__") == __package__:
+        caller = caller.f_back
+    file = call.keywords.get("file")
+    is_typed = caller.f_code.co_filename == EXPRESSION_FILE and file is None and type(sys.stdout) is io.TextIOWrapper
+    if is_typed or id(file) in journal.made:
+        return
+    if file is not None and not _is_console(file):
+        journal.refuse("that would write to a file")
+    call.hold_back()
+
+
 def _prepare_write(journal: Journal, call: NativeCall) -> None:
     target = call.arguments[0]
     is_plain_dict = issubclass(type(target), dict) and not issubclass(type(target), collections.OrderedDict)
@@ -170,11 +191,10 @@ def prepare(journal: Journal, call: NativeCall) -> None:
             journal.on_undo(_random.Random.setstate, receiver, _random.Random.getstate(receiver))
     elif name == "open" and package in ("io", "_io"):
         _prepare_opening(journal, call)
-    elif package == "_warnings":
+    elif package == "_warnings" or (name in ("write", "flush") and receiver is not None and _is_console(receiver)):
         call.hold_back()
     elif name == "print" and package == "builtins":
-        if id(call.keywords.get("file")) not in journal.made:
-            journal.refuse("that would write to the program's output")
+        _prepare_print(journal, call)
     elif name in NEVER and package != "_contextvars":
         _refuse_call(journal, call)
     elif package == "sotdb":
@@ -193,7 +213,7 @@ def _refuse_call(journal: Journal, call: NativeCall) -> NoReturn:
 
 def protect_operands(journal: Journal, call: NativeCall) -> None:
     """Keeps a call from using up an iterator, or from filling a defaultdict, that it is given."""
-    if call.name in INSPECTORS:
+    if call.name in INSPECTORS or call.is_held_back:
         return
     for operand in call.arguments[call.is_method :]:
         if issubclass(type(operand), collections.defaultdict) and call.name in (
