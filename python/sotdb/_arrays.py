@@ -1,4 +1,4 @@
-"""How the debugger reads and copies each library's arrays. It imports none of the libraries."""
+"""How the debugger reads and copies each library's arrays and random state. It imports none of the libraries."""
 
 import contextlib
 import functools
@@ -136,3 +136,35 @@ def checksum(array: object) -> int:
         flat = elements.resolve_conj().resolve_neg().reshape(-1).contiguous().cpu()
         elements = flat.view(sys.modules["torch"].uint8).numpy() if flat.numel() else None
     return 0 if elements is None else zlib.crc32(elements.tobytes())
+
+
+# module: (read its global generator's state, write it)
+RANDOM_STATES = {
+    "random": ("getstate", "setstate"),
+    "numpy.random": ("get_state", "set_state"),
+    "torch": ("get_rng_state", "set_rng_state"),
+    "paddle": ("get_rng_state", "set_rng_state"),
+}
+
+
+def device_generators(torch: Any) -> list[Any]:
+    """PyTorch's default generators for the accelerators in use. Asking one that is not would initialise it."""
+    devices: list[Any] = [
+        vars(torch).get(name) for name in ("cuda", "xpu", "mtia", torch._C._get_privateuse1_backend_name())
+    ]
+    in_use = [device for device in devices if hasattr(device, "is_initialized") and device.is_initialized()]
+    return [generator for device in in_use for generator in getattr(device, "default_generators", ())]
+
+
+def save_random_state() -> Callable[[], None]:
+    """Returns the function that puts back the state of every global generator that is loaded."""
+    modules = [(vars(sys.modules[name]), names) for name, names in RANDOM_STATES.items() if name in sys.modules]
+    saved = [(module[write], module[read]()) for module, (read, write) in modules if write in module]
+    if "torch" in sys.modules:
+        saved += [(each.set_state, each.get_state()) for each in device_generators(sys.modules["torch"])]
+
+    def restore() -> None:
+        for write_state, state in saved:
+            write_state(state)
+
+    return restore

@@ -211,13 +211,10 @@ def _save_tensor(journal: Journal, tensor: Any) -> Any:
 
 
 def torch_generators(torch: Any, call: NativeCall) -> list[Any]:
-    """The generators that a call may draw from. Asking a device that is not in use would initialise it."""
+    """The generators that a call may draw from."""
     operands = [*call.arguments, *call.keywords.values()]
     generators = [torch.default_generator, *(each for each in operands if issubclass(type(each), torch.Generator))]
-    for name in ("cuda", "xpu", "mtia", torch._C._get_privateuse1_backend_name()):
-        device = vars(torch).get(name)
-        if hasattr(device, "is_initialized") and device.is_initialized():
-            generators += getattr(device, "default_generators", ())
+    generators += _arrays.device_generators(torch)
     devices = [each.device if issubclass(type(each), torch.Tensor) else each for each in operands]
     if any(type(each) in (str, torch.device) and str(each).partition(":")[0] == "mps" for each in devices):
         generators.append(torch.mps._get_default_mps_generator())

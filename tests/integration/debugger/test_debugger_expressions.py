@@ -238,7 +238,8 @@ TORCH = """
         y.sum().backward()
         return repr([
             x, y, y._version, spare, w.grad, w.requires_grad, model.state_dict(), model.training, model[0].bias.grad,
-            torch.rand(1), torch.rand(1, generator=generator), torch.is_grad_enabled(), torch.is_autocast_cache_enabled(),
+            torch.rand(1), torch.rand(1, generator=generator), torch.is_grad_enabled(),
+            torch.is_autocast_cache_enabled(),
         ])
 """
 TORCH_VALUES = [
@@ -288,7 +289,8 @@ PADDLE = """
 
     def state():
         y.sum().backward()
-        return repr([x, y, y.inplace_version, w.grad, list(model.state_dict().values()), model.training, paddle.rand([1])])
+        weights = list(model.state_dict().values())
+        return repr([x, y, y.inplace_version, w.grad, weights, model.training, paddle.rand([1])])
 """
 PADDLE_VALUES = [
     *("x.shape", "x.astype('float64').mean()", "(y * w).tolist()", "repr(x)", "model(x).tolist()", "x[0, 1].item()"),
@@ -450,7 +452,7 @@ CHECKPOINT = """
     def block(x):
         y = (x @ w).sin()
         return y.exp()
-    saved = functools.partial(create_selective_checkpoint_contexts, [torch.ops.aten.mm.default, torch.ops.aten.min.default])
+    saved = functools.partial(create_selective_checkpoint_contexts, [torch.ops.aten.mm.default])
     for options in ({}, {"context_fn": saved}):
         with FlopCounterMode(display=False) as counter:
             checkpoint(block, torch.eye(3), use_reentrant=False, **options).sum().backward()
