@@ -140,6 +140,8 @@ class Dynamo(Reader):
         yield Hook(f"{tracer}.step", port.hook_step)
         yield Hook(f"{tracer}.log_graph_break", port.hook, (self.break_accepted,))
         yield Hook("guards.CheckFunctionManager.__init__", port.hook, (None, self.guards_built))
+        yield Hook("side_effects.SideEffects.mutation", port.hook, (self.history.note_change,))
+        yield Hook("side_effects.SideEffects.store_attr", port.hook, (self.history.note_change,))
         yield Hook("variables.tensor.TensorVariable.set_name_hint", port.hook, (self.history.note_name,))
         yield Hook("output_graph.SubgraphTracer.create_node", port.hook, (None, self.node_created))
 

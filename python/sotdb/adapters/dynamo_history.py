@@ -60,7 +60,7 @@ class History:
 
     def forget(self) -> None:
         self.tensors: dict[Any, KnownTensor] = {}  # By their nodes.
-        self.executor: Any = None  # The latest whose locals were read.
+        self.values: RecordedValues | None = None  # Remembers each variable, until anything is written or computed.
         self.locals: dict[str, Any] = {}
         self.fx_graph: Any = None
         self.guards: Any = None
@@ -73,10 +73,19 @@ class History:
         self.renamed: list[Any] = []  # The nodes that may have got another name since the last look.
 
     def frame(self, executor: Any, operands: list[Any], afresh: bool) -> tuple[dict[str, Any], list[Any]]:
-        values = RecordedValues(executor, self.symbols, self.tensors)
-        if afresh or executor is not self.executor:
-            self.executor, self.locals = executor, bound(values.of_locals())
+        values = self.values
+        if values is None or values.effects is not executor.output.side_effects:
+            values = self.values = RecordedValues(executor, self.symbols, self.tensors)
+            afresh = True
+        if afresh or executor is not values.executor:
+            values.executor = executor
+            self.locals = bound(values.of_locals())
         return self.locals, list(map(values.of, operands))
+
+    def note_change(self, effects: Any, variable: Any, *rest: Any, **named: Any) -> None:
+        """An iterator shows as its class alone, so its progress changes no value."""
+        if not type(variable).__name__.endswith("IteratorVariable"):
+            self.values = None
 
     def note_name(self, variable: Any, *rest: Any, **named: Any) -> None:
         """Dynamo names a node after the first variable that it is stored in."""
@@ -91,6 +100,8 @@ class History:
         if is_same_graph and sizes == had and not self.renamed:
             return self.shown
         self.fx_graph, self.guards, self.sizes = fx_graph, guards, sizes
+        if not is_same_graph or sizes[0] != had[0] or self.renamed:
+            self.values = None
         kept: Kept = {}
         if is_same_graph and all(now >= before for now, before in zip(sizes, had)) and self.add_nodes(kept):
             self.follow_renamings(kept)

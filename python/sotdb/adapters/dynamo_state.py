@@ -111,6 +111,7 @@ class Values:
         self.effects = executor.output.side_effects
         self.symbols = symbols
         self.known: dict[int, Any] = {}
+        self.met: list[Any] = []  # The variables in `known`, so that their ids stay their own.
 
     def of_locals(self) -> dict[str, Any]:
         return {name: self.local(variable) for name, variable in self.executor.symbolic_locals.items()}
@@ -123,13 +124,10 @@ class Values:
         return bound({**self.executor.f_globals, **written}) if written else dict(self.executor.f_globals)
 
     def local(self, variable: Any) -> Any:
-        if "CellVariable" in kinds_of(variable):
+        kinds = kinds_of(variable)
+        if "CellVariable" in kinds:
             variable = self.contents(variable)
-        return (
-            UNBOUND
-            if variable is None or variable is UNBOUND or "NullVariable" in kinds_of(variable)
-            else self.of(variable)
-        )
+        return UNBOUND if variable is None or variable is UNBOUND or "NullVariable" in kinds else self.of(variable)
 
     def contents(self, cell: Any) -> Any:
         """The variable in a cell, or UNBOUND."""
@@ -148,6 +146,7 @@ class Values:
             return self.unread(cache.value, depth) if cache.vt is None else self.of(cache.vt, depth)
         known, key = self.known, id(variable)
         if key not in known:
+            self.met.append(variable)
             known[key] = ELLIPSIS  # For a container that holds itself.
             if depth < DEPTH_LIMIT:
                 known[key] = convert(self, variable, depth)
