@@ -73,6 +73,7 @@ static void cache_free(Cache *cache) {
     }
     PyMem_RawFree(cache->entries.items);
     table_clear(&cache->by_stack);
+    table_clear(&cache->interferences);
     cache_type.tp_free(cache);
 }
 

@@ -36,7 +36,8 @@ typedef struct {
 typedef struct {
     PyObject_HEAD WordTable by_stack;
     VECTOR(Entry *) entries;
-    bool full; /* It has reached MOST_ENTRIES, and said so. */
+    bool full;               /* It has reached MOST_ENTRIES, and said so. */
+    WordTable interferences; /* Statement.stack -> how often other code has changed state beneath that statement. */
     /* After a call has run into a cap half-way, this many calls run natively before the cache is tried again. */
     unsigned native_calls, penalty;
 } Cache;
@@ -46,6 +47,19 @@ extern PyTypeObject cache_type;
 /* The entry for the stack whose innermost frame is `frame`, made if need be. NULL, with no exception set, when the
  * cache is full or memory runs out. */
 Entry *cache_entry(Cache *cache, Frame *frame);
+
+/* Where other code keeps changing what the next epoch reads, a segment ends after the statement, so that the reads
+ * become the next segment's guards. Once is taken for chance, such as a signal. */
+enum { INTERFERENCES_BEFORE_A_CUT = 2 };
+
+static inline bool cache_cuts_after(const Cache *cache, uint64_t stack) {
+    return table_get(&cache->interferences, stack) >= INTERFERENCES_BEFORE_A_CUT;
+}
+
+/* It is not counted if memory has run out. */
+static inline void cache_count_interference(Cache *cache, uint64_t stack, unsigned times) {
+    (void)table_put(&cache->interferences, stack, table_get(&cache->interferences, stack) + times);
+}
 
 /* The innermost visible instruction. */
 static inline Py_ALWAYS_INLINE Site site_of(Frame *frame) {

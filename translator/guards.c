@@ -1,7 +1,10 @@
 #include "translator/guards.h"
 
 #include "translator/constants.h"
+#include "translator/places.h"
+#include "translator/rechecks.h"
 #include "translator/record/recording.h"
+#include "vm/references.h"
 
 static bool has_shape(const Guard *guard, PyObject *shape) {
     PyObject *wanted = PyTuple_GET_ITEM(guard->expected, 1);
@@ -78,10 +81,26 @@ static PyObject *operand_or_null(const Segment *segment, PyObject *const *regist
     return operand == 0 ? NULL : operand_value(segment, registers, operand);
 }
 
+static inline Access access_of(const Segment *segment, const Guard *guard, PyObject *const *registers) {
+    bool has_index =
+        guard->source == ACCESS_INDEX || guard->source == ACCESS_REFERENT || guard->source == ACCESS_FINALIZER;
+    return (Access){guard->source, operand_or_null(segment, registers, guard->owner),
+                    operand_or_null(segment, registers, guard->key), operand_or_null(segment, registers, guard->extra),
+                    has_index ? guard->index : 0};
+}
+
 static PyObject *load_by_access(const Segment *segment, const Guard *guard, PyObject *const *registers) {
-    return access_fetch(&(Access){guard->source, operand_or_null(segment, registers, guard->owner),
-                                  operand_or_null(segment, registers, guard->key),
-                                  operand_or_null(segment, registers, guard->extra), guard->index});
+    Access access = access_of(segment, guard, registers);
+    return access_fetch(&access);
+}
+
+bool guard_reads_a_changing_place(const Segment *segment, const Guard *guard, PyObject *const *registers,
+                                  Access *access) {
+    if (guard->source >= ACCESS_COUNT || guard->check == CHECK_STATE) {
+        return false;
+    }
+    *access = access_of(segment, guard, registers);
+    return access->owner != NULL && place_can_change(access);
 }
 
 /* A class that has not changed gives what it gave last time. */
@@ -144,6 +163,9 @@ static inline PyObject *load(const Segment *segment, Guard *guard, Executor *exe
 
 static bool written_objects_are_distinct(const Segment *segment, PyObject *const *registers) {
     enum { FILTER_BITS = 1024 };
+    if (segment->peers.count < 2) {
+        return true;
+    }
     uint64_t filter[FILTER_BITS / 64] = {0};
     for (uint32_t i = 0; i < segment->written.count; i++) {
         size_t bit = ((uintptr_t)registers[segment->written.items[i]] >> 6) % FILTER_BITS;
@@ -161,31 +183,74 @@ static bool written_objects_are_distinct(const Segment *segment, PyObject *const
     return true;
 }
 
-int guards_check(Segment *segment, Executor *executor, PyObject **registers, int statements_run, PyObject **found) {
+/* Steals `value`, unless the guard fails. */
+static inline bool accept(const Guard *guard, PyObject *value, PyObject **registers) {
+    if (!passes(guard, value, registers)) {
+        return false;
+    }
+    if (guard->target != 0) {
+        registers[guard->target] = value;
+    } else {
+        Py_XDECREF(value);
+    }
+    return true;
+}
+
+int guards_check(Segment *segment, Executor *executor, PyObject **registers, PyObject **found) {
     Guard *first = segment->guards.items, *end = first + segment->guards.count;
     for (Guard *guard = first; guard < end; guard++) {
-        if (statements_run > 0 && guard->check >= CHECK_ARRAY &&
-            segment->notes.items[guard - first].position < (uint32_t)statements_run) {
-            continue;
-        }
         if (guard->check == CHECK_SIZE && guard->other == 0 && container_length(registers[guard->owner]) == 0) {
             continue; /* Every layer of a model has several empty dicts, for its hooks. */
         }
         PyObject *value = load(segment, guard, executor, registers);
-        if (!passes(guard, value, registers)) {
-            if (found != NULL) {
-                *found = value;
-            } else {
-                Py_XDECREF(value);
-            }
-            return (int)(guard - first);
+        if (accept(guard, value, registers)) {
+            continue;
         }
-        if (guard->target != 0) {
-            registers[guard->target] = value;
+        if (found != NULL) {
+            *found = value;
         } else {
             Py_XDECREF(value);
         }
+        return (int)(guard - first);
     }
-    bool distinct = segment->peers.count < 2 || written_objects_are_distinct(segment, registers);
-    return distinct ? GUARDS_HOLD : (int)segment->guards.count;
+    return written_objects_are_distinct(segment, registers) ? GUARDS_HOLD : (int)segment->guards.count;
+}
+
+bool guards_hold_after(Segment *segment, Executor *executor, PyObject **registers, uint32_t statements_run,
+                       const ReadLog *log) {
+    for (uint32_t i = 0; i < segment->guards.count; i++) {
+        Guard *guard = &segment->guards.items[i];
+        bool is_past = segment->notes.items[i].position < statements_run;
+        if (is_past && guard->check >= CHECK_ARRAY) {
+            continue;
+        }
+        Access access;
+        PyObject *value = NULL;
+        bool can_change = guard_reads_a_changing_place(segment, guard, registers, &access);
+        if (can_change && read_log_find(log, &access, &value)) {
+            Py_XINCREF(value);
+        } else if (can_change && is_past) {
+            return false; /* What was there at the time is not known. */
+        } else {
+            value = load(segment, guard, executor, registers);
+        }
+        if (!accept(guard, value, registers)) {
+            Py_XDECREF(value);
+            return false;
+        }
+    }
+    return written_objects_are_distinct(segment, registers);
+}
+
+bool guards_on_class_still_hold(Segment *segment, PyObject *const *registers, Register class) {
+    for (Guard *guard = segment->guards.items; guard < segment->guards.items + segment->guards.count; guard++) {
+        if (guard->owner != class || (guard->source != ACCESS_CLASS_ITEM && guard->source != ACCESS_SUBTYPE)) {
+            continue;
+        }
+        OWNED value = load_by_access(segment, guard, registers);
+        if (guard->target != 0 ? !is_same_value(registers[guard->target], value) : !passes(guard, value, registers)) {
+            return false;
+        }
+    }
+    return true;
 }

@@ -2,7 +2,7 @@
 
 #include "translator/backends/backends.h"
 #include "translator/guards.h"
-#include "translator/memoized.h"
+#include "translator/rechecks.h"
 #include "vm/generator.h"
 #include "vm/references.h"
 
@@ -32,7 +32,7 @@ int replay_check(Segment *segment, Executor *executor, PyObject **found) {
     if (!registers_open(&registers, segment)) {
         return (int)segment->guards.count;
     }
-    int failed = guards_check(segment, executor, registers.slots, 0, found);
+    int failed = guards_check(segment, executor, registers.slots, found);
     registers_close(&registers);
     return failed;
 }
@@ -46,7 +46,6 @@ static PyObject *make_sequence(const Segment *segment, const Statement *statemen
     return sequence;
 }
 
-/* NULL with no exception set if the call is for the executor to make. */
 static inline Py_ALWAYS_INLINE PyObject *make_call(const Segment *segment, const Statement *statement,
                                                    PyObject *const *registers) {
     const Operand *operands = segment->operands.items + statement->first_operand;
@@ -62,12 +61,9 @@ static inline Py_ALWAYS_INLINE PyObject *make_call(const Segment *segment, const
     PyObject *keywords = segment->constants.items[~statement->keywords];
     Call call = {operand_value(segment, registers, statement->callable), arguments,
                  count - (keywords == NULL ? 0 : PyTuple_GET_SIZE(keywords)), keywords};
-    PyObject *result = NULL;
-    if (statement->kind != STATEMENT_ACTION || !memoized_call_would_run(&call)) {
-        result = statement->globals > 0 ? native_call_at(statement->site.code, statement->site.instruction,
-                                                         registers[statement->globals], &call)
-                                        : call_run(&call);
-    }
+    PyObject *result = statement->globals > 0 ? native_call_at(statement->site.code, statement->site.instruction,
+                                                               registers[statement->globals], &call)
+                                              : call_run(&call);
     if (arguments != few) {
         PyMem_Free(arguments);
     }
@@ -196,42 +192,92 @@ static PyObject *reassemble(const Segment *segment, const Part **cursor, PyObjec
     return items;
 }
 
-/* Statement `index` gave `result`, or raised `exception`, or was not made. Steals whichever is not NULL. */
+/* The results of the library's statements before `index`, and then `last` if it is one too. */
+static PyObject *results_so_far(const Segment *segment, PyObject **registers, uint32_t index, PyObject *last) {
+    OWNED results = PyList_New(0);
+    for (uint32_t i = 0; results != NULL && i < index + (last != NULL); i++) {
+        const Statement *statement = &segment->statements.items[i];
+        const Part *cursor = segment->parts.items + statement->first_part;
+        if (reaches_a_library(statement->kind)) {
+            OWNED value = i == index ? Py_NewRef(last) : reassemble(segment, &cursor, registers);
+            if (value == NULL || PyList_Append(results, value) < 0) {
+                return NULL;
+            }
+        }
+    }
+    return Py_XNewRef(results);
+}
+
+/* Gives the handover the objects that the effects so far have made. */
+static bool collect_made_objects(Replay *replay, PyObject *const *registers) {
+    const Segment *segment = replay->segment;
+    Handover *handover = &replay->handover;
+    bool is_done = (handover->published = PyList_New(0)) != NULL && (handover->tokens = PyList_New(0)) != NULL;
+    for (uint32_t i = 0; is_done && i < segment->published.count; i++) {
+        PyObject *object = registers[segment->published.items[i]];
+        is_done = PyList_Append(handover->published, object != NULL ? object : Py_None) == 0;
+    }
+    for (uint32_t i = 0; is_done && i < replay->effects_done; i++) {
+        const Statement *effect = &segment->exit.items[i];
+        is_done = effect->kind != STATEMENT_EFFECT || effect->target == 0 ||
+                  PyList_Append(handover->tokens, registers[effect->target]) == 0;
+    }
+    return is_done;
+}
+
+/* See Handover.reclassed. NULL with an exception set on failure. */
+static PyObject *reclassed_inputs(const Segment *segment, PyObject *const *registers) {
+    OWNED pairs = PyList_New(0);
+    for (uint32_t i = 0; pairs != NULL && i < segment->guards.count; i++) {
+        const Guard *guard = &segment->guards.items[i];
+        PyObject *input =
+            guard->check == CHECK_TYPE && segment->notes.items[i].heap_type ? registers[guard->target] : NULL;
+        if (input != NULL && (PyObject *)Py_TYPE(input) != guard->expected && !class_is_frozen(Py_TYPE(input))) {
+            OWNED pair = PyTuple_Pack(2, input, guard->expected);
+            if (pair == NULL || PyList_Append(pairs, pair) < 0) {
+                return NULL;
+            }
+        }
+    }
+    return Py_XNewRef(pairs);
+}
+
+/* Statement `index` gave `result`, or raised `exception`, or was not reached. Steals whichever is not NULL. */
 static ReplayOutcome hand_over(Replay *replay, PyObject **registers, uint32_t index, PyObject *result,
                                PyObject *exception) {
     const Segment *segment = replay->segment;
-    replay->is_on_its_path = result == NULL && exception == NULL;
-    PyObject *results = PyList_New(0);
-    for (uint32_t i = 0; results != NULL && i <= index; i++) {
-        const Statement *statement = &segment->statements.items[i];
-        const Part *cursor = segment->parts.items + statement->first_part;
-        if (!reaches_a_library(statement->kind) || (i == index && result == NULL)) {
-            continue;
-        }
-        PyObject *value = i == index ? Py_NewRef(result) : reassemble(segment, &cursor, registers);
-        if (value == NULL || PyList_Append(results, value) < 0) {
-            Py_CLEAR(results);
-        }
-        Py_XDECREF(value);
-    }
-    if (results == NULL || !reaches_a_library(segment->statements.items[index].kind)) {
-        Py_CLEAR(exception); /* The executor computes a scalar itself, and so raises for itself. */
-    }
     replay->failed_statement = index;
     replay->failed_result = result;
-    replay->handover = (Handover){results == NULL ? NULL : (Segment *)Py_NewRef(segment), results, exception};
-    return results == NULL ? REPLAY_BROKEN : REPLAY_HANDED_OVER;
+    replay->handover = (Handover){(Segment *)Py_NewRef(segment), results_so_far(segment, registers, index, result),
+                                  exception, .was_interfered_with = result == NULL && exception == NULL};
+    if (exception != NULL && !reaches_a_library(segment->statements.items[index].kind)) {
+        Py_CLEAR(replay->handover.exception); /* The executor computes a scalar itself, and so raises for itself. */
+    }
+    if (replay->handover.results != NULL &&
+        (replay->handover.reclassed = reclassed_inputs(segment, registers)) != NULL &&
+        collect_made_objects(replay, registers) && read_log_fill(&replay->handover.log, segment, registers)) {
+        return REPLAY_HANDED_OVER;
+    }
+    handover_clear(&replay->handover);
+    PyErr_NoMemory();
+    return REPLAY_BROKEN;
 }
 
 static bool shares_the_path(const Segment *segment, const Segment *other, uint32_t index) {
     return other != segment && other->obstacle == NULL && index < other->statements.count &&
            other->statements.items[index].approach == segment->statements.items[index].approach &&
-           other->statements.items[index].lifetimes == segment->statements.items[index].lifetimes;
+           other->statements.items[index].lifetimes == segment->statements.items[index].lifetimes &&
+           other->statements.items[index].effects_end == segment->statements.items[index].effects_end;
 }
 
 /* Gives `other` the results of the statements before `index`, which the two have in common. */
 static void carry_over(const Segment *segment, PyObject *const *from, const Segment *other, PyObject **to,
                        uint32_t index) {
+    for (uint32_t i = 0; i < segment->statements.items[index].effects_end; i++) {
+        if (segment->exit.items[i].target != 0 && other->exit.items[i].target != 0) {
+            to[other->exit.items[i].target] = Py_XNewRef(from[segment->exit.items[i].target]);
+        }
+    }
     for (uint32_t i = 0; i <= index; i++) {
         const Statement *mine = &segment->statements.items[i], *theirs = &other->statements.items[i];
         release_before(other, theirs, to);
@@ -247,40 +293,53 @@ static void carry_over(const Segment *segment, PyObject *const *from, const Segm
     }
 }
 
-/* Looks for a segment that took the same path as far as statement `index`, and there got `result`. */
-static bool turn(Replay *replay, Registers *registers, uint32_t index, PyObject *result) {
+/* Goes on in `other`, if its guards held too and its statement `index` gave `result`. */
+static bool turn_to(Replay *replay, Registers *registers, Segment *other, const ReadLog *log, PyObject *result) {
+    uint32_t index = replay->failed_statement;
+    Registers theirs = {PyMem_Calloc(other->nodes.count, sizeof(PyObject *)), other->nodes.count};
+    if (theirs.slots == NULL) {
+        return false;
+    }
+    bool fits = guards_hold_after(other, replay->executor, theirs.slots, index + 1, log);
+    if (fits) {
+        carry_over(replay->segment, registers->slots, other, theirs.slots, index);
+        fits = replay_matches(other, &other->statements.items[index], result, theirs.slots);
+    }
+    if (!fits) {
+        registers_close(&theirs);
+        return false;
+    }
+    registers_close(registers);
+    registers->slots = theirs.slots;
+    registers->count = theirs.count;
+    take_loans(other, replay->executor);
+    Py_SETREF(replay->segment, (Segment *)Py_NewRef(other));
+    replay->rechecks_done = other->statements.items[index].rechecks_end;
+    if (replay->values != NULL) {
+        PyDict_Clear(replay->values);
+        report_all_values(replay, registers);
+    }
+    return true;
+}
+
+/* Looks for a segment that took the same path as far as the failed statement, and there got `result`. */
+static bool turn(Replay *replay, Registers *registers, PyObject *result) {
     PyObject *segments = replay->entry->segments;
-    for (Py_ssize_t i = 0; i < PyList_GET_SIZE(segments); i++) {
-        Segment *other = (Segment *)PyList_GET_ITEM(segments, i);
-        PyObject **theirs = shares_the_path(replay->segment, other, index)
-                                ? PyMem_Calloc(other->nodes.count, sizeof(PyObject *))
-                                : NULL;
-        if (theirs == NULL) {
+    OWNED own = Py_NewRef(replay->segment); /* The log borrows from it. */
+    ReadLog log = {0};
+    bool has_turned = false;
+    for (Py_ssize_t i = 0; !has_turned && i < PyList_GET_SIZE(segments); i++) {
+        OWNED other = Py_NewRef(PyList_GET_ITEM(segments, i));
+        if (!shares_the_path(replay->segment, (Segment *)other, replay->failed_statement)) {
             continue;
         }
-        Py_INCREF(other);
-        Registers loser = {theirs, other->nodes.count};
-        bool fits = guards_check(other, replay->executor, theirs, (int)index + 1, NULL) == GUARDS_HOLD;
-        if (fits) {
-            carry_over(replay->segment, registers->slots, other, theirs, index);
-            fits = replay_matches(other, &other->statements.items[index], result, theirs);
+        if (log.reads == NULL && !read_log_fill(&log, replay->segment, registers->slots)) {
+            break;
         }
-        if (fits) {
-            registers_close(registers);
-            registers->slots = theirs;
-            registers->count = other->nodes.count;
-            take_loans(other, replay->executor);
-            Py_SETREF(replay->segment, other);
-            if (replay->values != NULL) {
-                PyDict_Clear(replay->values);
-                report_all_values(replay, registers);
-            }
-            return true;
-        }
-        registers_close(&loser);
-        Py_DECREF(other);
+        has_turned = turn_to(replay, registers, (Segment *)other, &log, result);
     }
-    return false;
+    read_log_clear(&log);
+    return has_turned;
 }
 
 ReplayOutcome replay_recover(Replay *replay, Registers *registers, uint32_t index, PyObject *result, bool may_turn) {
@@ -291,11 +350,43 @@ ReplayOutcome replay_recover(Replay *replay, Registers *registers, uint32_t inde
         Py_XDECREF(result);
         return REPLAY_BROKEN;
     }
-    if (result != NULL && may_turn && turn(replay, registers, index, result)) {
+    replay->failed_statement = index;
+    if (result != NULL && may_turn && turn(replay, registers, result)) {
         Py_DECREF(result);
         return REPLAY_FINISHED;
     }
     return hand_over(replay, registers->slots, index, result, exception);
+}
+
+static bool apply_effects(Replay *replay, PyObject **registers, uint32_t end);
+
+ReplayOutcome replay_approach(Replay *replay, Registers *registers, uint32_t index) {
+    Segment *segment = replay->segment;
+    const Statement *statement = index < segment->statements.count ? &segment->statements.items[index] : NULL;
+    uint32_t rechecks_end = statement != NULL ? statement->rechecks_end : segment->schedule.count;
+    if (!rechecks_hold(segment, registers->slots, replay->rechecks_done, rechecks_end, true)) {
+        return replay_recover(replay, registers, index, NULL, false);
+    }
+    for (uint32_t i = replay->rechecks_done; replay->values != NULL && i < rechecks_end; i++) {
+        const Recheck *recheck = &segment->rechecks.items[segment->schedule.items[i]];
+        report_value(replay, registers->slots, recheck->reloads ? recheck->expected : 0);
+    }
+    replay->rechecks_done = Py_MAX(replay->rechecks_done, rechecks_end);
+    if (statement == NULL || statement->effects_end <= replay->effects_done) {
+        return REPLAY_FINISHED;
+    }
+    uint32_t first = replay->effects_done;
+    if (!apply_effects(replay, registers->slots, statement->effects_end)) {
+        return_loans(segment, replay->executor, registers->slots);
+        return REPLAY_BROKEN;
+    }
+    for (uint32_t i = first; i < statement->effects_end; i++) { /* What only served to build the stored objects. */
+        const Node *node = &segment->nodes.items[segment->exit.items[i].target];
+        if (node->kind == NODE_TEMPORARY && !node->published) {
+            Py_CLEAR(registers->slots[segment->exit.items[i].target]);
+        }
+    }
+    return REPLAY_FINISHED;
 }
 
 static inline ReplayOutcome run_statements(Replay *replay, Registers *registers, uint32_t first, uint32_t end) {
@@ -303,6 +394,12 @@ static inline ReplayOutcome run_statements(Replay *replay, Registers *registers,
     for (uint32_t i = first; i < end && i < replay->segment->statements.count; i++) {
         const Segment *segment = replay->segment;
         const Statement *statement = &segment->statements.items[i];
+        bool is_ready =
+            statement->rechecks_end <= replay->rechecks_done && statement->effects_end <= replay->effects_done;
+        ReplayOutcome outcome = is_ready ? REPLAY_FINISHED : replay_approach(replay, registers, i);
+        if (outcome != REPLAY_FINISHED) {
+            return outcome;
+        }
         release_before(segment, statement, registers->slots);
         PyObject *result = evaluate(segment, statement, registers->slots);
         if (result != NULL && statement->target != 0) {
@@ -317,9 +414,13 @@ static inline ReplayOutcome run_statements(Replay *replay, Registers *registers,
                 report_result(replay, statement, registers->slots);
             }
             Py_DECREF(result);
+            if (sabotage.handover_period != 0 && reaches_a_library(statement->kind) &&
+                ++sabotage.replayed_statements % sabotage.handover_period == 0) {
+                return replay_recover(replay, registers, i + 1, NULL, false);
+            }
             continue;
         }
-        ReplayOutcome outcome = replay_recover(replay, registers, i, result, true);
+        outcome = replay_recover(replay, registers, i, result, true);
         if (outcome != REPLAY_FINISHED) {
             return outcome;
         }
@@ -373,10 +474,11 @@ static PyObject *build_generator(const Replay *replay, const Statement *statemen
                          operand_value(segment, registers, names[1]), replay->executor->owner, image->started);
 }
 
-static bool run_exit(const Replay *replay, PyObject **registers) {
+/* Runs the exit's statements from where it has come up to `end`. */
+static bool apply_effects(Replay *replay, PyObject **registers, uint32_t end) {
     const Segment *segment = replay->segment;
-    for (uint32_t i = 0; i < segment->exit.count; i++) {
-        const Statement *statement = &segment->exit.items[i];
+    while (replay->effects_done < end) {
+        const Statement *statement = &segment->exit.items[replay->effects_done++];
         PyObject *result = statement->kind == STATEMENT_GENERATOR ? build_generator(replay, statement, registers)
                                                                   : replay_evaluate(segment, statement, registers);
         if (result == NULL) {
@@ -416,7 +518,7 @@ static bool leave_frames(const Replay *replay, PyObject *const *registers) {
 static ReplayOutcome conclude(Replay *replay, PyObject **registers) {
     const Segment *segment = replay->segment;
     Executor *executor = replay->executor;
-    if (!run_exit(replay, registers) || !leave_frames(replay, registers)) {
+    if (!apply_effects(replay, registers, segment->exit.count) || !leave_frames(replay, registers)) {
         return REPLAY_BROKEN;
     }
     if (segment->ending == END_PAUSE) {
@@ -430,18 +532,27 @@ static ReplayOutcome conclude(Replay *replay, PyObject **registers) {
     return REPLAY_FINISHED;
 }
 
+static inline ReplayOutcome run_body(Replay *replay, Registers *registers) {
+    rechecks_begin(replay->segment, registers->slots);
+    report_all_values(replay, registers);
+    take_loans(replay->segment, replay->executor);
+    ReplayOutcome outcome =
+        replay->has_backend ? backend_replay(replay, registers) : run_statements(replay, registers, 0, UINT32_MAX);
+    if (outcome == REPLAY_FINISHED && replay->rechecks_done < replay->segment->schedule.count) {
+        outcome = replay_approach(replay, registers, replay->segment->statements.count);
+    }
+    return outcome == REPLAY_FINISHED ? conclude(replay, registers->slots) : outcome;
+}
+
 ReplayOutcome replay_run(Replay *replay) {
     Registers registers;
     if (!registers_open(&registers, replay->segment)) {
         return REPLAY_MISSED;
     }
-    ReplayOutcome outcome = REPLAY_MISSED;
-    if (guards_check(replay->segment, replay->executor, registers.slots, 0, NULL) == GUARDS_HOLD) {
-        report_all_values(replay, &registers);
-        take_loans(replay->segment, replay->executor);
-        outcome = replay->has_backend ? backend_replay(replay, &registers)
-                                      : run_statements(replay, &registers, 0, UINT32_MAX);
-        outcome = outcome == REPLAY_FINISHED ? conclude(replay, registers.slots) : outcome;
+    int missed = guards_check(replay->segment, replay->executor, registers.slots, NULL);
+    ReplayOutcome outcome = missed == GUARDS_HOLD ? run_body(replay, &registers) : REPLAY_MISSED;
+    if (missed != GUARDS_HOLD) {
+        replay->segment->last_miss = (uint32_t)missed;
     }
     registers_close(&registers);
     if (outcome == REPLAY_FINISHED && replay->status == RUN_RAISED) {

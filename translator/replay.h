@@ -1,12 +1,14 @@
 /* translator/replay.h: runs a segment with no bytecode.
  *
- * A statement can raise, or give a result that differs from the recorded one, after others have had their effect on
- * arrays. The replay then turns to another segment that shares the path so far. Failing that it hands over: the
- * executor starts again from the entry, where Python's heap still stands, and is given the results obtained so far in
- * place of making those calls. Arrays that have died on the way are stood in for by empty ones, which die again. So no
- * operation runs twice, and no snapshot of the frames is ever taken.
+ * A replay can find half-way that it is on the wrong path: a statement raises or gives another result than the recorded
+ * one, or a recheck finds that other code has changed what the next epoch reads. By then it has made operations and
+ * side effects, which must not happen twice.
  *
- * It also hands over before a memoizing function that has forgotten its answer, and so must see the stores so far. */
+ * After a differing result the replay looks for another segment that shares the path so far, and *turns* to it.
+ * Otherwise it *hands over*. The executor starts again from the entry, only to rebuild its frames: it is given the
+ * results that the replay obtained and the values that the replay read, and it writes nothing. From the replay's last
+ * result on it runs for real; see record/retrace.c. Arrays that have died on the way are stood in for by empty ones,
+ * which die again. So no snapshot of the frames is ever taken, and recording does no work for the sake of a failure. */
 #pragma once
 
 #include "translator/record/recording.h"
@@ -25,8 +27,8 @@ typedef struct {
     RunStatus status;
     Handover handover;
     uint32_t failed_statement;
-    PyObject *failed_result; /* What that statement gave, unless it raised. Owned. */
-    bool is_on_its_path;     /* Nothing differed: that statement is one for the executor to make. */
+    PyObject *failed_result;              /* What that statement gave, unless it raised. Owned. */
+    uint32_t rechecks_done, effects_done; /* How far it has come in the segment's `schedule` and `exit`. */
     bool has_backend;
     PyObject *values; /* A dict to fill in for Follower.replayed, or NULL. Borrowed. */
 } Replay;
@@ -49,11 +51,15 @@ typedef struct {
 /* Runs the statements from `first` up to `end`. REPLAY_FINISHED means that the replay goes on. */
 ReplayOutcome replay_stretch(Replay *replay, Registers *registers, uint32_t first, uint32_t end);
 
-/* A statement's result, or NULL. An exception is then set, unless the statement is one for the executor to make. */
+/* Makes the rechecks and applies the effects that come before statement `index`, or before the exit if there is none.
+ * REPLAY_FINISHED means that the replay goes on. */
+ReplayOutcome replay_approach(Replay *replay, Registers *registers, uint32_t index);
+
+/* A statement's result, or NULL with an exception set. */
 PyObject *replay_evaluate(const Segment *segment, const Statement *statement, PyObject *const *registers);
 
 /* Checks a result against the statement's parts, and fills their registers. */
 bool replay_matches(const Segment *segment, const Statement *statement, PyObject *value, PyObject **registers);
 
-/* Leaves the segment at statement `index`, which gave `result` (stolen) or else NULL. */
+/* Leaves the segment at statement `index`, which gave `result` (stolen) or else has raised. */
 ReplayOutcome replay_recover(Replay *replay, Registers *registers, uint32_t index, PyObject *result, bool may_turn);

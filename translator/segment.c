@@ -43,10 +43,25 @@ static void segment_free(Segment *segment) {
     segment_drop_parts(segment, 0);
     pause_clear(&segment->pause);
     table_clear(&segment->symbolic);
-    void *vectors[] = {segment->constants.items, segment->nodes.items, segment->guards.items,     segment->notes.items,
-                       segment->written.items,   segment->peers.items, segment->statements.items, segment->exit.items,
-                       segment->operands.items,  segment->parts.items, segment->releases.items,   segment->loans.items,
-                       segment->images.items,    segment->codes.items};
+    void *vectors[] = {segment->constants.items,
+                       segment->nodes.items,
+                       segment->guards.items,
+                       segment->notes.items,
+                       segment->written.items,
+                       segment->peers.items,
+                       segment->statements.items,
+                       segment->exit.items,
+                       segment->operands.items,
+                       segment->parts.items,
+                       segment->releases.items,
+                       segment->loans.items,
+                       segment->images.items,
+                       segment->codes.items,
+                       segment->rechecks.items,
+                       segment->schedule.items,
+                       segment->rechecked_classes.items,
+                       segment->listed.items,
+                       segment->published.items};
     for (size_t i = 0; i < COUNT_OF(vectors); i++) {
         PyMem_RawFree(vectors[i]);
     }

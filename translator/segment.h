@@ -1,9 +1,13 @@
 /* translator/segment.h: one recorded path, and the graph (SIR) in it.
  *
  * A replay checks the guards, which also load the inputs into registers; runs the statements; and then runs the exit:
- * it builds the objects that outlive the segment, applies the side effects, and leaves the frames as the executor
- * would have. Nothing in Python's heap changes before the exit, which is what lets the executor take over from a
- * replay that fails half-way (see translator/replay.h). */
+ * it builds the objects that outlive the segment, and leaves the frames as the executor would have.
+ *
+ * Other code can run beneath any statement that reaches a library: a hook, a callback, a signal handler, another
+ * thread. So reads and writes of Python's heap keep their order with those statements. The stretch after each such
+ * statement is an *epoch*. The guards on entry only predict what a later epoch will read, and a *recheck* confirms it
+ * at its place. An epoch's side effects are applied at its end, after its rechecks, with nothing between that lets
+ * other code run. translator/replay.h says what happens when a recheck fails. */
 #pragma once
 
 #include "translator/libraries/libraries.h"
@@ -76,6 +80,22 @@ typedef struct {
     bool heap_type;       /* For CHECK_TYPE, the class can die. */
 } GuardNote;
 
+/* The kinds of recheck besides those of vm/access.h. */
+enum {
+    RECHECK_CLASS = ACCESS_COUNT, /* Every guard on the class `owner`, unless it still has the version `expected`. */
+    RECHECK_ITEMS,                /* The length of the tuple `expected`, and `count` of its items from `index` on. */
+    RECHECK_LISTED_ITEMS,         /* All the items: the `count` operands from `index` on in `listed`. */
+};
+
+/* A read that is made in its epoch, and must give the operand `expected`. A length must exceed that by `count`. */
+typedef struct {
+    uint8_t kind;
+    bool reloads; /* Nothing has used the symbolic scalar `expected` yet, so it takes whatever value is there. */
+    Operand owner, key, extra, expected;
+    int32_t index, count;
+    uint32_t epoch; /* The last one that it was scheduled in. */
+} Recheck;
+
 typedef enum {
     /* These reach into an array library. They never run twice: the executor is handed their results. */
     STATEMENT_OPERATION,
@@ -111,12 +131,14 @@ typedef struct {
     uint32_t first_operand, operand_count;
     uint32_t first_part, part_count;
     uint32_t first_release, release_count; /* Registers that are dead before it runs. */
+    uint32_t rechecks_end, effects_end;    /* How much of `schedule`, and then of `exit`, is done before it runs. */
     uint32_t image;
     Site site;
     const char *name;
     uint64_t approach;  /* A hash of the path up to here, without this result; */
     uint64_t departure; /* with it; */
     uint64_t lifetimes; /* and of which arrays have died. */
+    uint64_t stack;     /* For those that reach a library, a hash of the frames' instructions. */
 } Statement;
 
 /* A frame as the exit leaves it. */
@@ -144,11 +166,14 @@ typedef struct {
                         */
     bool opened : 1;   /* A container's items are all fixed, so the real one can be used freely. */
     bool known : 1;    /* An array that was made from constants alone. */
+    bool published : 1;   /* The segment has made it, and stored it where other code can reach it. */
     uint16_t chain_marks; /* A bit for the hash of each visit in the chain. */
     uint32_t last_visit;
     int32_t maker;  /* The guard or statement that fills it. */
     int32_t symbol; /* N of vN or sN. */
     uint32_t last_whole_effect;
+    uint32_t recheck; /* One more than the index of the latest recheck of a class, or of all of a container's items. */
+    uint32_t shadow;  /* One more than the index of a container's shadow; see record/shadows.c. */
     uint32_t holds;   /* How many times it is among the `contents` of other nodes. */
     uint64_t path;    /* Identifies the same source in another recording. */
     PyObject *object; /* Owned, except an array that `weak` watches. */
@@ -173,7 +198,12 @@ typedef struct {
     VECTOR(Register) written; /* Or otherwise `distinct`. Each must differ from the rest of `peers`. */
     VECTOR(Register) peers;
     VECTOR(Statement) statements;
-    VECTOR(Statement) exit;
+    VECTOR(Statement) exit; /* Side effects and what builds their values. Each statement has some before it. */
+    VECTOR(Recheck) rechecks;
+    VECTOR(uint32_t) schedule;          /* The rechecks in order, by index. One may come many times. */
+    VECTOR(uint32_t) rechecked_classes; /* The rechecks of that kind, by index. */
+    VECTOR(Operand) listed;
+    VECTOR(Register) published; /* Those whose identity matters, in order. */
     VECTOR(Operand) operands;
     VECTOR(Part) parts;
     VECTOR(Register) releases;
@@ -192,6 +222,9 @@ typedef struct {
     uint64_t signature;
     int number, operation_count, array_symbols, scalar_symbols;
     uint64_t replays;
+    uint32_t last_miss; /* The guard that failed most recently. */
+    uint8_t
+        executor_runs; /* So many calls are to be run by the executor, which can record the paths that branch off. */
     double seconds;
     struct RunStart *run_starts; /* A backend's, one for each statement; or NULL. */
     uint32_t settled_guards;     /* The guards before this one have not changed since their rows were given out. */
@@ -208,11 +241,19 @@ static inline bool is_latest_result(const Segment *segment, const Node *node) {
     return node->from_statement && node->maker + 1U == segment->statements.count;
 }
 
-/* The operands from here on are those of the exit and of the frames that it leaves. */
+/* The operands from here on are those of the last effects, and of the frames that the exit leaves. */
 static inline uint32_t segment_exit_operands(const Segment *segment) {
     const Statement *last =
         segment->statements.count == 0 ? NULL : &segment->statements.items[segment->statements.count - 1];
     return last == NULL ? 0 : last->first_operand + last->operand_count;
+}
+
+/* The last statement before the one at `index` that reaches a library, or NULL. */
+static inline const Statement *epoch_opener(const Segment *segment, uint32_t index) {
+    while (index > 0 && !reaches_a_library(segment->statements.items[index - 1].kind)) {
+        index--;
+    }
+    return index == 0 ? NULL : &segment->statements.items[index - 1];
 }
 
 /* The exact type of the array in a register. Borrowed. */

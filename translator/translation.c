@@ -1,11 +1,15 @@
 #include "translator/translation.h"
 
 #include "translator/guards.h"
+#include "translator/rechecks.h"
 #include "translator/replay.h"
 
 #include <time.h>
 
 enum { FIRST_PENALTY = 16, LONGEST_PENALTY = 4096 };
+
+/* When a path could not be recorded after a handover, the executor waits for it in this many calls. */
+enum { EXECUTOR_RUNS = 8 };
 
 static double now(void) {
     struct timespec time;
@@ -55,15 +59,27 @@ static bool caps(Entry *entry) {
     return is_news;
 }
 
-static void forget_segment(Entry *entry, Segment *segment) {
+/* Says whether the segment was still there. */
+static bool forget_segment(Entry *entry, Segment *segment) {
     for (Py_ssize_t i = 0; i < PyList_GET_SIZE(entry->segments); i++) {
         if (PyList_GET_ITEM(entry->segments, i) == (PyObject *)segment) {
             PyObject *raised = PyErr_GetRaisedException();
             PySequence_DelItem(entry->segments, i);
             PyErr_SetRaisedException(raised);
-            entry->discarded++;
-            return;
+            return true;
         }
+    }
+    return false;
+}
+
+/* Other code has changed state before statement `index`. If that keeps happening, the path is recorded again in two. */
+static void count_interference(Cache *cache, Entry *entry, Segment *segment, uint32_t index, unsigned times) {
+    const Statement *opener = epoch_opener(segment, index);
+    if (opener != NULL) {
+        cache_count_interference(cache, opener->stack, times);
+    }
+    if (opener != NULL && cache_cuts_after(cache, opener->stack)) {
+        forget_segment(entry, segment);
     }
 }
 
@@ -77,7 +93,7 @@ static Py_NO_INLINE RunStatus cross(Translation *translation, Entry *entry, Segm
     RunStatus status = pause->kind == PAUSE_CUT ? RUN_GOING : executor_step(executor);
     pause_clear(pause);
     if (segment->provisional && unwindings == executor->unwindings) {
-        forget_segment(entry, segment);
+        entry->discarded += forget_segment(entry, segment);
     }
     return status;
 }
@@ -99,6 +115,33 @@ static Segment *cached_twin(const Recording *recording) {
     return NULL;
 }
 
+/* Whether the guard that failed on entry was met after all, once the new recording came to its place. */
+static bool came_true_later(const Segment *missed, const Segment *recorded) {
+    uint32_t index = missed->last_miss;
+    if (missed->signature != recorded->signature || index >= Py_MIN(missed->guards.count, recorded->guards.count)) {
+        return false;
+    }
+    const Guard *before = &missed->guards.items[index], *now = &recorded->guards.items[index];
+    return before->source < ACCESS_COUNT && before->source == now->source && before->check == now->check &&
+           before->check != CHECK_STATE && before->other == now->other &&
+           is_same_value(before->expected, now->expected) &&
+           epoch_opener(missed, missed->notes.items[index].position) != NULL;
+}
+
+/* Whether the recording only repeats a cached path that reads what code beneath its own operations has written. */
+static bool repeats_a_mispredicted_path(const Recording *recording) {
+    PyObject *segments = recording->entry->segments;
+    for (Py_ssize_t i = 0; recording->first_guide == NULL && i < PyList_GET_SIZE(segments); i++) {
+        Segment *missed = (Segment *)PyList_GET_ITEM(segments, i);
+        if (recording->handover.segment == NULL && came_true_later(missed, recording->segment)) {
+            count_interference(recording->translation->cache, recording->entry, missed,
+                               missed->notes.items[missed->last_miss].position, INTERFERENCES_BEFORE_A_CUT);
+            return true;
+        }
+    }
+    return false;
+}
+
 /* Puts a complete recording into the cache, if it belongs there. Returns whether it is new. */
 static bool keep(Recording *recording, bool wanted) {
     Entry *entry = recording->entry;
@@ -109,12 +152,22 @@ static bool keep(Recording *recording, bool wanted) {
         counters.replays += twin->obstacle == NULL;
         return false;
     }
-    if (!wanted || entry->capped != REASON_NONE) {
+    if (!wanted || entry->capped != REASON_NONE || repeats_a_mispredicted_path(recording)) {
         return false;
+    }
+    if (recording->has_lost_track) {
+        recording->handover.segment->executor_runs = EXECUTOR_RUNS;
+        return false;
+    }
+    if (recording->first_guide != NULL) {
+        recording->first_guide->executor_runs = 0;
+    }
+    if (recording->interfered_at != 0) {
+        cache_count_interference(recording->translation->cache, recording->interfered_at, 1);
     }
     bool kept = !recording->disturbed && PyList_Insert(entry->segments, 0, (PyObject *)segment) == 0;
     PyErr_Clear();
-    entry->discarded += !kept;
+    entry->discarded += !kept && recording->interfered_at == 0;
     counters.translations++;
     counters.ops += segment->operation_count;
     return true;
@@ -129,16 +182,15 @@ static int report_failure(Translation *translation, Recording *recording) {
     } else {
         recording->entry->discarded++;
     }
-    if (recording->diverged) {
-        Py_XSETREF(recording->failure_detail, PyUnicode_FromString("state changed beneath a replay that then failed"));
-        event = event_here(translation, REASON_RECORDER_FAULT, recording->failure_detail);
-    }
-    int status = translation_report(translation, &event);
-    if (recording->diverged && status == 0) {
-        event_raise(&event); /* Operations have run that the program may no longer want. There is no right result. */
+    if (recording->diverged && recording->failure == REASON_OUT_OF_MEMORY) {
+        PyErr_NoMemory(); /* The frames cannot be brought to where the replay was. */
         return -1;
     }
-    return status;
+    if (recording->diverged) {
+        Py_XSETREF(recording->failure_detail, PyUnicode_FromString("the executor left the path of a replay"));
+        event = event_here(translation, REASON_RECORDER_FAULT, recording->failure_detail);
+    }
+    return translation_report(translation, &event);
 }
 
 /* An exception has arisen after the run ended as `status`, and takes the place of that. */
@@ -167,9 +219,9 @@ static Py_NO_INLINE RunStatus record(Translation *translation, Entry *entry, Seg
                            .handover = handover,
                            .compiling = translation->captured->options.compiling};
     double started = now();
-    segment->number = guide != NULL              ? guide->number
-                      : handover.finding != NULL ? handover.segment->number
-                                                 : (int)counters.translations;
+    bool repeats = handover.finding != NULL || handover.was_interfered_with;
+    const Segment *namesake = repeats ? handover.segment : guide;
+    segment->number = namesake != NULL ? namesake->number : (int)counters.translations;
     translation->recording = &recording;
     recording_begin(&recording);
     if (follower != NULL) {
@@ -184,7 +236,7 @@ static Py_NO_INLINE RunStatus record(Translation *translation, Entry *entry, Seg
     bool failed = recording.failure != REASON_NONE || recording.diverged;
     /* A call that has raised once is no reason to stop replaying the calls after it. */
     bool has_raised = handover.exception != NULL || (guide != NULL && segment->provisional);
-    bool wanted = !has_raised && handover.finding == NULL;
+    bool wanted = !has_raised && handover.finding == NULL && !handover.was_interfered_with;
     bool is_new = !failed && keep(&recording, wanted && translation->interruption == NULL);
     if (follower != NULL) {
         follower->segment_ended(translation, (PyObject *)(is_new ? segment : failed ? NULL : cached_twin(&recording)));
@@ -227,7 +279,10 @@ static Py_NO_INLINE RunStatus take_over(Translation *translation, Replay *replay
     if (missed && entry->capped != REASON_NONE) {
         back_off(translation);
     }
-    return record(translation, entry, replay->is_on_its_path ? replay->segment : NULL, replay->handover);
+    if (replay->handover.was_interfered_with) {
+        count_interference(translation->cache, entry, replay->segment, replay->failed_statement, 1);
+    }
+    return record(translation, entry, NULL, replay->handover);
 }
 
 /* Returns false if the segment's guards do not hold. */
@@ -236,10 +291,11 @@ static bool try_segment(Translation *translation, Entry *entry, Segment *segment
     Replay replay = {executor, entry, (Segment *)Py_NewRef(segment),
                      .has_backend = translation->captured->options.backend != NULL};
     ReplayOutcome outcome = REPLAY_MISSED;
-    if (segment->obstacle == NULL && !observer_watches(segment)) {
+    if (segment->obstacle == NULL && segment->executor_runs == 0 && !observer_watches(segment)) {
         replay.values = follower != NULL ? PyDict_New() : NULL;
         outcome = replay_run(&replay);
-    } else if (replay_check(segment, executor, NULL) == GUARDS_HOLD) {
+    } else if ((segment->last_miss = replay_check(segment, executor, NULL)) == (uint32_t)GUARDS_HOLD) {
+        segment->executor_runs -= segment->executor_runs > 0;
         *status = record(translation, entry, segment, (Handover){0});
         Py_DECREF(segment);
         return true;

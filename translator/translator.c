@@ -75,17 +75,18 @@ static PyObject *opcode_support(PyObject *module, PyObject *unused) {
 }
 
 static PyObject *testing(PyObject *module, PyObject *arguments, PyObject *keywords) {
-    static char *names[] = {"drop_guard", "fail_allocation", NULL};
+    static char *names[] = {"drop_guard", "fail_allocation", "hand_over_every", NULL};
     static const struct {
         const char *name;
         Check check;
     } kinds[] = {{"value", CHECK_VALUE}, {"type", CHECK_TYPE}, {"absent", CHECK_ABSENT}, {"alias", CHECK_SAME}};
     const char *dropped = NULL;
-    unsigned long long fail_at = 0, allocations = sabotage.allocations;
-    if (!PyArg_ParseTupleAndKeywords(arguments, keywords, "|$zK:_testing", names, &dropped, &fail_at)) {
+    unsigned long long fail_at = 0, handover_period = 0, allocations = sabotage.allocations;
+    if (!PyArg_ParseTupleAndKeywords(arguments, keywords, "|$zKK:_testing", names, &dropped, &fail_at,
+                                     &handover_period)) {
         return NULL;
     }
-    sabotage = (Sabotage){.fail_at = fail_at};
+    sabotage = (Sabotage){.fail_at = fail_at, .handover_period = handover_period};
     for (size_t i = 0; dropped != NULL && i < COUNT_OF(kinds); i++) {
         sabotage.dropped_checks |= strcmp(dropped, kinds[i].name) == 0 ? 1U << kinds[i].check : 0;
     }
@@ -106,7 +107,8 @@ static PyMethodDef functions[] = {
     {"_opcode_support", opcode_support, METH_NOARGS, "Each opcode's name -> None, or the reason for refusing it."},
     {"_library_role", library_describe, METH_O, "(role, why) of an array library's function, or None."},
     {"_testing", AS_METHOD(testing), METH_VARARGS | METH_KEYWORDS,
-     "Leave out a kind of guard, or fail the recorder's Nth allocation. Returns the allocations since the last call."},
+     "Leave out a kind of guard, fail the recorder's Nth allocation, or hand over after each Nth replayed statement.\n"
+     "Returns the allocations since the last call."},
     {NULL},
 };
 

@@ -39,6 +39,12 @@ typedef struct {
     Py_ssize_t index;
 } Access;
 
+/* Whether the kind gives the same for as long as its owner lives. It may also be that of a note. */
+static inline bool access_is_fixed(unsigned kind) {
+    return kind == ACCESS_REFERENT || kind == ACCESS_SELF || kind == ACCESS_FUNCTION || kind == ACCESS_GLOBALS ||
+           kind == ACCESS_BUILTINS || kind == ACCESS_CLOSURE || kind == ACCESS_MODULES;
+}
+
 /* A new reference, or NULL with no exception set when there is nothing there. The owner's type must suit the kind. */
 PyObject *access_fetch(const Access *access);
 

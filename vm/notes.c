@@ -28,7 +28,7 @@ bool notes_grow(Notes *notes) {
     }
     for (const Note *note = notes->items; note <= notes->items + notes->mask; note++) {
         if (note_is_taken(notes, note)) {
-            (void)notes_add(&larger, note->stamp - notes->stamp, note->owner, note->key, note->value, note->version);
+            *notes_add(&larger, note_kind(notes, note), note->owner, note->key, NULL, 0) = *note;
         }
     }
     notes_free(notes);

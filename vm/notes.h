@@ -21,6 +21,8 @@ typedef struct {
     PyObject *owner, *key, *value; /* The key of an item of a tuple is its index. */
     uint32_t stamp;                /* The table's, plus the kind. Any other marks a free place. */
     unsigned version;              /* Of the owner, if it is a class or a dict; or 0. */
+    uint32_t epoch;                /* The last in which the recorder has heard of the read. */
+    uint32_t recheck;              /* The recorder's. */
 } Note;
 
 typedef struct {
@@ -36,6 +38,10 @@ bool notes_grow(Notes *notes);
 
 static inline PyObject *note_key(const Access *access) {
     return access->kind == ACCESS_INDEX ? (PyObject *)access->index : access->key; // NOLINT(performance-no-int-to-ptr)
+}
+
+static inline unsigned note_kind(const Notes *notes, const Note *note) {
+    return note->stamp - notes->stamp;
 }
 
 static inline bool note_is_taken(const Notes *notes, const Note *note) {
@@ -59,11 +65,11 @@ static inline Py_ALWAYS_INLINE Note *notes_find(const Notes *notes, unsigned kin
     }
 }
 
-/* Adds a note that is not there yet. False, with no exception set, when memory runs out. */
-static inline Py_ALWAYS_INLINE bool notes_add(Notes *notes, unsigned kind, PyObject *owner, PyObject *key,
-                                              PyObject *value, unsigned version) {
+/* Adds a note that is not there yet. NULL, with no exception set, when memory runs out. */
+static inline Py_ALWAYS_INLINE Note *notes_add(Notes *notes, unsigned kind, PyObject *owner, PyObject *key,
+                                               PyObject *value, unsigned version) {
     if (notes->count >= notes->mask / 2 && !notes_grow(notes)) {
-        return false;
+        return NULL;
     }
     uint32_t i = notes_start(notes, kind, owner, key);
     while (note_is_taken(notes, &notes->items[i])) {
@@ -71,7 +77,7 @@ static inline Py_ALWAYS_INLINE bool notes_add(Notes *notes, unsigned kind, PyObj
     }
     notes->items[i] = (Note){owner, key, value, notes->stamp + kind, version};
     notes->count++;
-    return true;
+    return &notes->items[i];
 }
 
 /* Whether the read would still give what the note says. Unseen code, or the segment itself, may have written there. */
@@ -90,6 +96,8 @@ static inline Py_ALWAYS_INLINE bool note_holds(const Note *note, unsigned kind) 
         return member_of(owner, note->key) == note->value;
     case ACCESS_CELL:
         return PyCell_GET(owner) == note->value;
+    case ACCESS_CODE:
+        return ((PyFunctionObject *)owner)->func_code == note->value;
     case ACCESS_DEFAULTS:
         return ((PyFunctionObject *)owner)->func_defaults == note->value;
     case ACCESS_KEYWORD_DEFAULTS:
@@ -101,11 +109,4 @@ static inline Py_ALWAYS_INLINE bool note_holds(const Note *note, unsigned kind) 
     default:
         return true; /* The rest cannot be assigned inside a segment. */
     }
-}
-
-/* The note of a read, if there is one and it holds; otherwise NULL. */
-static inline Py_ALWAYS_INLINE const Note *notes_recall(const Notes *notes, unsigned kind, PyObject *owner,
-                                                        PyObject *key) {
-    const Note *note = notes_find(notes, kind, owner, key);
-    return note != NULL && note_holds(note, kind) ? note : NULL;
 }

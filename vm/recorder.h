@@ -63,6 +63,8 @@ typedef enum {
     TROUBLE_UNREPEATABLE,
     /* Something else interfered, such as a signal. Another attempt may do better. */
     TROUBLE_DISTURBED,
+    /* C code has looked at the real heap, where a retrace could not show it what was there at the time. */
+    TROUBLE_UNRETRACEABLE,
 } Trouble;
 
 typedef struct {
@@ -75,10 +77,17 @@ typedef struct {
     PyObject *(*read)(Recorder *recorder, const Access *access);
     /* The same for an interned str in an exact dict. The kind is ACCESS_ITEM or ACCESS_MEMBERSHIP. */
     PyObject *(*read_name)(Recorder *recorder, AccessKind kind, PyObject *dictionary, PyObject *name);
-    /* The path depends on this dict's being empty, which it is. */
-    void (*find_empty)(Recorder *recorder, PyObject *dictionary);
+    /* A note of an earlier epoch still holds. False if the read must be made with `read` all the same. */
+    bool (*renew)(Recorder *recorder, Note *note);
+    /* True if the dict is empty, and the path then depends on that. False says nothing. */
+    bool (*is_empty)(Recorder *recorder, PyObject *dictionary);
     /* Reads every item of a builtin container. Returns a new reference to it, or to the copy. */
     PyObject *(*open)(Recorder *recorder, PyObject *container, Opening opening);
+    /* What C code must be given for a container that has been read, or for a view of one. While `retracing` that is a
+     * copy, to be used at once. A new reference. */
+    PyObject *(*visible)(Recorder *recorder, PyObject *object);
+    /* `call`, a container's or a view's __iter__ or __reversed__, has given `iterator`. */
+    void (*iterated)(Recorder *recorder, const Call *call, PyObject *iterator);
     /* The path depends on the value of this variable, or on the identity of this outside object. */
     void (*pin)(Recorder *recorder, PyObject *object);
     /* The path depends on whether these two are one object. The outcome is a bool. */
@@ -93,8 +102,8 @@ typedef struct {
     /* The target is about to change; `place` is the only part that will, or NULL. False means that it must not
      * happen inside a segment. */
     bool (*will_write)(Recorder *recorder, PyObject *target, const Access *place);
-    /* `call` has changed its first argument, which is outside. `result` is borrowed. */
-    void (*wrote)(Recorder *recorder, const Call *call, const Access *place, PyObject *result);
+    /* Makes the call that changes the target, which is outside, and returns its result. */
+    PyObject *(*write)(Recorder *recorder, PyObject *target, const Access *place, const Call *call);
 
     /* A slot of a frame that has `origins` is about to be looked at. */
     void (*use_slot)(Recorder *recorder, Frame *frame, int index);
@@ -135,4 +144,18 @@ struct Recorder {
     WordTable addresses; /* Has every object that is not its own, except the classes that it has yet to meet. */
     bool has_variables;  /* While false, `derive` and the pinning of scalars can be skipped. */
     bool attention;
+    bool retracing; /* The heap has moved on since the reads that the executor is making, so it must not look there. */
+    uint32_t epoch; /* It changes whenever other code may have run. */
 };
+
+/* Whether the read still gives what the note says, and the recorder knows that the path depends on it now. */
+static inline Py_ALWAYS_INLINE bool note_is_usable(Recorder *recorder, Note *note, unsigned kind) {
+    return note_holds(note, kind) && (access_is_fixed(kind) || kind == ACCESS_INDEX || note->epoch == recorder->epoch ||
+                                      recorder->methods->renew(recorder, note));
+}
+
+/* The note of a read, if there is one that is usable; otherwise NULL. */
+static inline Py_ALWAYS_INLINE const Note *recall(Recorder *recorder, unsigned kind, PyObject *owner, PyObject *key) {
+    Note *note = notes_find(&recorder->notes, kind, owner, key);
+    return note != NULL && note_is_usable(recorder, note, kind) ? note : NULL;
+}

@@ -1,6 +1,5 @@
 """Failed allocations, signals, threads, deep recursion and forks."""
 
-import functools
 import os
 import signal
 import sys
@@ -221,22 +220,6 @@ def test_recursion_within_the_limit_succeeds():
         return [sotdb.capture(descend)(numpy.zeros(1), 5000).item() for _ in range(2)]
 
     assert in_child(run) == [5000, 5000]
-
-
-@pytest.mark.parametrize(("misses", "replays"), [(30, 1), (60, 0)])
-def test_a_segment_is_not_cached_once_too_much_has_been_compared_around_memoized_calls(misses, replays):
-    table = dict.fromkeys(range(100_000), 0)  # 400,000 keys and values for each miss, of the 16,777,216 allowed.
-    square = functools.cache(lambda number: number * number)
-
-    @sotdb.capture
-    def add_squares(x):
-        table[0] = 1
-        return x + sum(square(number) for number in range(misses))
-
-    sotdb.reset()
-    results = [add_squares(numpy.zeros(1)).item() for _ in range(2)]
-    assert results == [sum(number * number for number in range(misses))] * 2
-    assert (sotdb.stats()["replays"], sotdb.stats()["inner_errors"]) == (replays, 0)
 
 
 def test_forked_child_goes_on_capturing():

@@ -1,5 +1,6 @@
 /* translator/backends/backends.c: a replay in which each run is done by its compiled code. */
 #include "translator/backends/run.h"
+#include "translator/rechecks.h"
 #include "translator/translation.h"
 #include "translator/views/text.h"
 
@@ -205,6 +206,9 @@ static ReplayOutcome report_mismatch(Progress *progress, uint32_t culprit, PyObj
     Replay *replay = progress->replay;
     const Statement *statement = &progress->segment->statements.items[culprit];
     ReplayOutcome outcome = loop_until(progress, culprit);
+    if (outcome == REPLAY_FINISHED && replay->segment == progress->segment) {
+        outcome = replay_approach(replay, progress->registers, culprit);
+    }
     if (outcome != REPLAY_FINISHED || replay->segment != progress->segment) {
         report(progress, REASON_BACKEND_MISMATCH, culprit, finding);
         return outcome;
@@ -227,10 +231,24 @@ int backend_report_finding(Recording *recording, PyObject *result) {
     return translation_report_aside(recording->translation, NULL, &event);
 }
 
+/* A run has no effect inside it and runs none of the program's code, so all of its reads can be made before it. */
+static bool passes_its_rechecks(const Progress *progress, const Run *run) {
+    return rechecks_hold(progress->segment, progress->registers->slots, progress->replay->rechecks_done,
+                         progress->segment->statements.items[run->end - 1].rechecks_end, false);
+}
+
 static ReplayOutcome advance(Progress *progress) {
+    /* First, since looking for a run lets other threads in, which must not come between a read and its effect. */
+    ReplayOutcome approached =
+        replay_approach(progress->replay, progress->registers, step_last(progress->segment, progress->first));
+    if (approached != REPLAY_FINISHED) {
+        return approached;
+    }
     RunStart *start = &progress->segment->run_starts[progress->first];
     Run *run = find_run(progress, start);
-    OWNED inputs = run != NULL && run->state != CODE_FAILED ? run_inputs(run, progress->registers->slots) : NULL;
+    OWNED inputs = run != NULL && run->state != CODE_FAILED && passes_its_rechecks(progress, run)
+                       ? run_inputs(run, progress->registers->slots)
+                       : NULL;
     if (inputs != NULL && run->state == CODE_WANTED) {
         compile(progress, run, inputs);
     }
@@ -240,6 +258,7 @@ static ReplayOutcome advance(Progress *progress) {
         finding = run_check(progress->segment, run, backend_of(progress), inputs, &culprit);
     } else if (inputs != NULL && run->state == CODE_READY && execute(progress, run, inputs)) {
         progress->next = run->end;
+        progress->replay->rechecks_done = progress->segment->statements.items[run->end - 1].rechecks_end;
         return REPLAY_FINISHED;
     }
     Py_CLEAR(inputs);

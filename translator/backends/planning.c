@@ -251,9 +251,31 @@ static void drop_scalars(KnownScalar *scalars, uint32_t *count, uint32_t kept) {
     }
 }
 
+/* The first statement from `index` on that reaches a library, or NULL. */
+static const Statement *epoch_closer(const Segment *segment, uint32_t index) {
+    while (index < segment->statements.count && !reaches_a_library(segment->statements.items[index].kind)) {
+        index++;
+    }
+    return index < segment->statements.count ? &segment->statements.items[index] : NULL;
+}
+
+/* Whether the epoch that statement `index` is part of has side effects still to come when the run starts. */
+static bool has_effects(const Segment *segment, const Run *run, uint32_t index) {
+    const Statement *closer = epoch_closer(segment, index);
+    uint32_t end = closer != NULL ? closer->effects_end : segment->exit.count;
+    bool is_found = false;
+    for (uint32_t i = main_statement(segment, run->first)->effects_end; !is_found && i < end; i++) {
+        is_found = segment->exit.items[i].kind == STATEMENT_EFFECT;
+    }
+    return is_found;
+}
+
 /* Leaves the run as it was if the step cannot join it. */
 static bool extend(Planner *planner) {
     Run *run = planner->run;
+    if (has_effects(planner->segment, run, run->end)) {
+        return false;
+    }
     uint32_t inputs = run->inputs.count, assumed = run->assumed.count;
     StatementKind kind = main_statement(planner->segment, run->end)->kind;
     if (!(kind == STATEMENT_OPERATION ? plan_operation
@@ -270,7 +292,10 @@ static bool extend(Planner *planner) {
 /* Marks the arrays that something after the run may need. The executor, if it takes over, may need any that is alive.
  */
 static void mark_needed(const Segment *segment, const Run *run, bool *needed) {
-    if (run->end == segment->statements.count) {
+    const Statement *last = &segment->statements.items[run->end - 1], *next = epoch_closer(segment, run->end);
+    /* A recheck that fails may lead the executor to use an array that this path drops. */
+    bool may_hand_over = last->rechecks_end < (next != NULL ? next->rechecks_end : segment->schedule.count);
+    if (run->end == segment->statements.count && !may_hand_over) {
         for (uint32_t i = segment_exit_operands(segment); i < segment->operands.count; i++) {
             needed[Py_MAX(segment->operands.items[i], 0)] = true;
         }
@@ -278,9 +303,9 @@ static void mark_needed(const Segment *segment, const Run *run, bool *needed) {
         return;
     }
     memset(needed, true, segment->nodes.count);
-    const Statement *next = &segment->statements.items[run->end];
+    const Statement *passed = may_hand_over || next != main_statement(segment, run->end) ? last : next;
     for (uint32_t i = segment->statements.items[run->first].first_release;
-         i < next->first_release + next->release_count; i++) {
+         i < passed->first_release + passed->release_count; i++) {
         needed[segment->releases.items[i]] = false;
     }
 }

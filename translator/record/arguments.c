@@ -47,7 +47,7 @@ static bool survey_within(Recording *recording, PyObject *value, Survey *survey,
         return is_class_of_data(value);
     }
     survey->has_container = true;
-    PyObject *items = is_slice ? NULL : access_fetch(&(Access){ACCESS_CONTENTS, value});
+    PyObject *items = is_slice ? NULL : visible_items(recording, value);
     bool fits = is_slice || items != NULL;
     for (Py_ssize_t i = 0; fits && i < (is_slice ? 3 : PyTuple_GET_SIZE(items)); i++) {
         fits =
@@ -159,12 +159,12 @@ static Statement *add_statement(Recording *recording, StatementKind kind, Operan
                              .operand_count = (uint32_t)count,
                              .first_part = segment->parts.count,
                              .first_release = recording->first_release,
-                             .release_count = segment->releases.count - recording->first_release,
+                             .rechecks_end = segment->schedule.count,
+                             .effects_end = segment->exit.count,
                              .site = site,
                              .approach = recording->path,
                              .departure = recording->path,
                              .lifetimes = recording->lifetimes};
-    recording->first_release = segment->releases.count;
     recording->recorder.attention |= segment->statements.count > MOST_STATEMENTS;
     return statement;
 }
@@ -233,7 +233,7 @@ static Operand slice_operand(Recording *recording, PyObject *slice) {
                : add_temporary(recording, STATEMENT_CALL, (PyObject *)&PySlice_Type, parts, 3);
 }
 
-/* By its items, even when it is from outside: a replay applies the segment's writes to it only at the end. */
+/* By its items, even when it is from outside, so that the graph shows what the operation is given. */
 static Operand container_operand(Recording *recording, PyObject *container) {
     PyObject *view = recording_open(&recording->recorder, container, OPEN_VIEW);
     PyObject *items = recording_made(recording, access_fetch(&(Access){ACCESS_CONTENTS, view}));

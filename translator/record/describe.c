@@ -3,6 +3,7 @@
 #include "translator/rebuild.h"
 #include "translator/record/recording.h"
 #include "vm/generator.h"
+#include "vm/references.h"
 
 #include <structmember.h>
 
@@ -15,6 +16,20 @@ static Operand give_up(Description *description, const char *obstacle) {
 
 static bool has_given_up(const Description *description) {
     return description->recording->segment->obstacle != NULL || description->recording->failure != REASON_NONE;
+}
+
+Description description_begin(Recording *recording) {
+    return (Description){recording, .kept = recording_made(recording, PyList_New(0)),
+                         .cells = recording_made(recording, PyList_New(0)),
+                         .iterators = recording_made(recording, PyList_New(0))};
+}
+
+PyObject *description_end(Description *description) {
+    Py_XDECREF(description->cells);
+    Py_XDECREF(description->iterators);
+    table_clear(&description->described);
+    table_clear(&description->filling);
+    return description->kept;
 }
 
 Statement *add_exit_statement(Description *description, StatementKind kind, PyObject *callable, const Operand *operands,
@@ -137,7 +152,7 @@ static void describe_named_fields(Description *description, Operand target, PyOb
 /* The instance's dictionary, its __slots__, and the members of its C bases. */
 static void describe_attributes(Description *description, Operand target, PyObject *object) {
     PyObject *namespace = access_fetch(&(Access){ACCESS_NAMESPACE, object});
-    if (namespace != NULL && (PyDict_GET_SIZE(namespace) > 0 || Py_REFCNT(namespace) > 2)) {
+    if (namespace != NULL && (PyDict_GET_SIZE(namespace) > 0 || Py_REFCNT(namespace) > 2 || description->publishes)) {
         Operand operand = describe(description, namespace);
         DO(description, rebuilders[REBUILD_NAMESPACE], target, operand);
     }
@@ -156,18 +171,22 @@ static void describe_attributes(Description *description, Operand target, PyObje
     }
 }
 
-static bool iterates_alike(PyObject *set, PyObject *other) {
+bool iterates_alike(PyObject *set, PyObject *other) {
     PyObject *first = access_fetch(&(Access){ACCESS_CONTENTS, set});
     PyObject *second = other == NULL ? NULL : access_fetch(&(Access){ACCESS_CONTENTS, other});
-    bool alike = first != NULL && second != NULL;
+    bool alike = first != NULL && second != NULL && PyTuple_GET_SIZE(first) == PyTuple_GET_SIZE(second);
     for (Py_ssize_t i = 0; alike && i < PyTuple_GET_SIZE(first); i++) {
         alike = PyTuple_GET_ITEM(first, i) == PyTuple_GET_ITEM(second, i);
     }
     Py_XDECREF(first);
     Py_XDECREF(second);
-    Py_XDECREF(other);
     PyErr_Clear();
     return alike;
+}
+
+static bool is_remade_alike(PyObject *set, PyObject *items) {
+    OWNED remade = PySet_New(items);
+    return iterates_alike(set, remade);
 }
 
 /* A set's order depends on its history. One of two ways of making it nearly always gives the same. */
@@ -177,11 +196,11 @@ static Operand describe_set_items(Description *description, PyObject *set) {
         return OPERAND_NULL;
     }
     Operand operand;
-    if (!is_constant(items) || iterates_alike(set, PySet_New(items))) {
+    if (!is_constant(items) || is_remade_alike(set, items)) {
         operand = make_from(description, STATEMENT_TUPLE, NULL, items);
     } else {
         PyObject *copy = PySet_New(set);
-        operand = copy != NULL && iterates_alike(set, PySet_New(copy))
+        operand = copy != NULL && is_remade_alike(set, copy)
                       ? constant(description, copy)
                       : give_up(description, "it keeps a set whose order cannot be reproduced");
         Py_XDECREF(copy);
@@ -285,12 +304,23 @@ static Operand describe_generator(Description *description, PyObject *shell) {
 
 /* Whether it has its final contents by the time that an iterator over it is made. */
 static bool is_complete(Description *description, PyObject *dictionary) {
-    const Node *node = node_at(description->recording, register_of(description->recording, dictionary));
+    const Recording *recording = description->recording;
+    const Node *node = node_at(recording, register_of(recording, dictionary));
+    if (node->published) {
+        return node->shadow != 0 && !recording->shadows.items[node->shadow - 1].has_pending_writes;
+    }
     return node->kind == NODE_OUTSIDE ? !node->written : table_get(&description->filling, (uintptr_t)dictionary) == 0;
 }
 
-static Operand describe_view(Description *description, PyObject *dictionary, PyTypeObject *owner, const char *name) {
-    PyObject *method = recording_made(description->recording, PyObject_GetAttrString((PyObject *)owner, name));
+PyObject *method_that_makes(PyObject *view) {
+    const char *name = PyDictKeys_Check(view) ? "keys" : PyDictItems_Check(view) ? "items" : "values";
+    bool is_ordered = Py_TYPE(view)->tp_base != &PyBaseObject_Type;
+    return PyObject_GetAttrString((PyObject *)(is_ordered ? &PyODict_Type : &PyDict_Type), name);
+}
+
+/* Steals `method`, which has just been looked up. */
+static Operand describe_view(Description *description, PyObject *dictionary, PyObject *method) {
+    method = recording_made(description->recording, method);
     Operand operand = describe(description, dictionary);
     operand = MAKE(description, method, operand);
     Py_XDECREF(method);
@@ -309,7 +339,7 @@ static Operand describe_dictionary_iterator(Description *description, PyObject *
     const char *name = Py_IS_TYPE(iterator, &PyDictIterKey_Type)     ? "keys"
                        : Py_IS_TYPE(iterator, &PyDictIterValue_Type) ? "values"
                                                                      : "items";
-    Operand view = describe_view(description, dictionary, &PyDict_Type, name);
+    Operand view = describe_view(description, dictionary, PyObject_GetAttrString((PyObject *)&PyDict_Type, name));
     Operand count = describe_new(description, PyLong_FromSsize_t(PyDict_GET_SIZE(dictionary) - Py_SIZE(remaining)));
     return MAKE(description, rebuilders[REBUILD_SKIPPING], view, count);
 }
@@ -398,9 +428,7 @@ static Operand describe_immutable(Description *description, PyObject *object) {
         return describe_referents(description, (PyObject *)type, referent_at(object, 0), NULL);
     }
     if (is_dictionary_view(object)) {
-        const char *name = PyDictKeys_Check(object) ? "keys" : PyDictItems_Check(object) ? "items" : "values";
-        bool ordered = type != &PyDictKeys_Type && type != &PyDictItems_Type && type != &PyDictValues_Type;
-        return describe_view(description, referent_at(object, 0), ordered ? &PyODict_Type : &PyDict_Type, name);
+        return describe_view(description, referent_at(object, 0), method_that_makes(object));
     }
     PyObject *parts = type == &PyTraceBack_Type ? traceback_parts(object) : NULL;
     if (parts != NULL) {
@@ -416,8 +444,7 @@ static bool is_prelude_namespace(PyObject *object) {
     return PyDict_CheckExact(object) && PyDict_GetItem(object, NAME(builtins)) == PRELUDE(BUILTINS);
 }
 
-/* What belongs to the interpreter or the prelude, and lives as long as they do. */
-static bool is_permanent(PyObject *object) {
+bool is_permanent(PyObject *object) {
     bool is_of_the_prelude = PyFunction_Check(object) && is_prelude_namespace(PyFunction_GET_GLOBALS(object)) &&
                              PyFunction_GET_CLOSURE(object) == NULL;
     is_of_the_prelude |= object == OBJECT(new_object);
@@ -425,6 +452,10 @@ static bool is_permanent(PyObject *object) {
            PyModule_Check(object) || is_field(object) || Py_IS_TYPE(object, &PyMethodDescr_Type) ||
            Py_IS_TYPE(object, &PyWrapperDescr_Type) || Py_IS_TYPE(object, &PyClassMethodDescr_Type) ||
            library_nature(Py_TYPE(object)) == NATURE_VALUE;
+}
+
+bool needs_no_building(PyObject *object) {
+    return is_atom(object) || is_permanent(object) || (PyFrozenSet_CheckExact(object) && is_constant(object));
 }
 
 static bool can_start_empty(PyObject *object) {
@@ -468,7 +499,7 @@ Operand describe(Description *description, PyObject *value) {
     if (number != 0) {
         return number;
     }
-    if (is_atom(value) || is_permanent(value) || (PyFrozenSet_CheckExact(value) && is_constant(value))) {
+    if (needs_no_building(value)) {
         return constant(description, value);
     }
     if (PyType_Check(value)) {

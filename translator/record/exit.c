@@ -1,8 +1,8 @@
-/* translator/record/exit.c: how a segment ends: its side effects, then its result or the frames that it leaves. */
+/* translator/record/exit.c: how a segment ends: its last side effects, then its result or the frames that it leaves. */
 #include "translator/record/recording.h"
 #include "vm/generator.h"
 
-static void describe_effect(Description *description, const Effect *effect) {
+void describe_effect(Description *description, Effect *effect) {
     Recording *recording = description->recording;
     Py_ssize_t count = PyTuple_GET_SIZE(effect->arguments);
     Operand *operands = PyMem_Malloc(count * sizeof(Operand));
@@ -18,6 +18,7 @@ static void describe_effect(Description *description, const Effect *effect) {
     Statement *statement = add_exit_statement(description, STATEMENT_EFFECT, effect->callable, operands, count);
     PyMem_Free(operands);
     if (statement != NULL) {
+        effect->statement = recording->segment->exit.count - 1;
         statement->keywords = keywords;
         statement->site = effect->site;
         statement->target = effect->token;
@@ -70,7 +71,7 @@ static void describe_stack(Description *description) {
 static void describe_ending(Description *description, RunStatus status, PyObject *raised) {
     Recording *recording = description->recording;
     Segment *segment = recording->segment;
-    for (uint32_t i = 0; i < recording->effects.count; i++) {
+    for (uint32_t i = recording->flushed_effects; i < recording->effects.count; i++) {
         describe_effect(description, &recording->effects.items[i]);
     }
     if (status == RUN_PAUSED) {
@@ -91,8 +92,9 @@ static void list_aliases(Recording *recording) {
     WordTable written_types = {0};
     for (Register i = 1; i < (Register)segment->nodes.count && !(sabotage.dropped_checks & 1U << CHECK_SAME); i++) {
         const Node *node = node_at(recording, i);
-        Register *place =
-            (node->written || node->distinct) && node->object != NULL ? APPEND(recording, segment->written) : NULL;
+        Register *place = (node->written || node->distinct) && node->object != NULL && !node->published
+                              ? APPEND(recording, segment->written)
+                              : NULL;
         if (place != NULL) {
             *place = i;
             recording_put(recording, &written_types, (uintptr_t)Py_TYPE(node_at(recording, i)->object), true);
@@ -100,7 +102,7 @@ static void list_aliases(Recording *recording) {
     }
     for (Register i = 1; written_types.count > 0 && i < (Register)segment->nodes.count; i++) {
         const Node *node = node_at(recording, i);
-        bool is_peer = node->kind == NODE_OUTSIDE && node->object != NULL && !node->dead &&
+        bool is_peer = node->kind == NODE_OUTSIDE && node->object != NULL && !node->dead && !node->published &&
                        table_get(&written_types, (uintptr_t)Py_TYPE(node->object));
         Register *place = is_peer ? APPEND(recording, segment->peers) : NULL;
         if (place != NULL) {
@@ -128,19 +130,13 @@ static void list_loans(Recording *recording) {
 }
 
 void describe_exit(Recording *recording, RunStatus status, PyObject *raised) {
-    Description description = {recording, .kept = recording_made(recording, PyList_New(0)),
-                               .cells = recording_made(recording, PyList_New(0)),
-                               .iterators = recording_made(recording, PyList_New(0))};
+    Description description = description_begin(recording);
     if (recording->failure == REASON_NONE) {
         describe_ending(&description, status, raised);
         list_aliases(recording);
         list_loans(recording);
     }
-    recording->escaped = description.kept;
-    Py_XDECREF(description.cells);
-    Py_XDECREF(description.iterators);
-    table_clear(&description.described);
-    table_clear(&description.filling);
+    recording->escaped = description_end(&description);
 }
 
 static PyObject *original_of(Recording *recording, PyObject *value) {
@@ -201,8 +197,9 @@ void restore_originals(Recording *recording) {
         restore_within(recording, PyList_GET_ITEM(recording->escaped, i));
     }
     for (Register i = 1; i < (Register)recording->segment->nodes.count; i++) {
-        if (node_at(recording, i)->written) {
-            restore_within(recording, node_at(recording, i)->object);
+        const Node *node = node_at(recording, i);
+        if ((node->written || node->published) && node->object != NULL) {
+            restore_within(recording, node->object);
         }
     }
 }

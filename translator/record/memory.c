@@ -38,7 +38,7 @@ typedef struct {
 } Spare;
 
 /* X(field): the vectors that grow with the size of a model. */
-#define LARGE_VECTORS(X) X(nodes) X(constants) X(guards) X(notes) X(statements)
+#define LARGE_VECTORS(X) X(nodes) X(constants) X(guards) X(notes) X(statements) X(rechecks) X(schedule)
 
 #define AS_SPARE(field) Spare field;
 static struct {

@@ -17,7 +17,7 @@ static PyObject *array_died(PyObject *capsule, PyObject *reference) {
     table_remove(&recording->watchers, (uintptr_t)reference);
     node->object = NULL;
     Py_CLEAR(node->weak);
-    /* An input that was loaded from the heap stays there until a replay's exit, so its register need not let go. */
+    /* An input that was loaded from the heap keeps its register, since a retrace may need to read it again. */
     node->dead = node->from_statement || recording->segment->guards.items[node->maker].source == SOURCE_SLOT;
     Register *release = node->dead ? APPEND(recording, recording->segment->releases) : NULL;
     if (release != NULL) {
@@ -247,8 +247,8 @@ PyObject *adopt(Recording *recording, Guard guard, uint64_t path, PyObject *valu
         adopt_dictionary(recording, guard, path, value);
     } else if (known == 0) {
         adopt_object(recording, guard, path, value);
-    } else if (known > 0 && node_at(recording, known)->kind != NODE_OUTSIDE) {
-        recording->disturbed = true; /* Code that the recorder did not see has stored one of its values. */
+    } else if (known > 0 && (node_at(recording, known)->kind != NODE_OUTSIDE || node_at(recording, known)->published)) {
+        note_interference(recording); /* Code that the recorder did not see has stored one of its values. */
     } else {
         guard.check = known > 0 ? CHECK_SAME : CHECK_IDENTITY;
         guard.other = known;

@@ -1,12 +1,13 @@
 /* translator/record/reads.c: reads of outside objects become guards.
  *
- * Guards describe the heap on entry, so a read of something that the segment has written is not guarded. */
+ * Guards describe the heap on entry, so a read of something that the segment has written is not guarded; see rereads.c.
+ * Either kind is also rechecked, if a library's statement has come before it; see scheduling.c. */
 #include "translator/record/nodes.h"
 #include "translator/record/visits.h"
 #include "vm/operations.h"
+#include "vm/references.h"
 
-/* An operand that a guard can use for a key, or 0 if there is none. */
-static inline Operand key_operand(Recording *recording, PyObject *key) {
+Operand key_operand(Recording *recording, PyObject *key) {
     if (key == NULL || is_name(key)) {
         return add_constant(recording, key);
     }
@@ -41,7 +42,11 @@ static void check_for_warning_log(Recording *recording, PyObject *container) {
 static void guard_contents(Recording *recording, Register number, PyObject *container, bool may_vary) {
     Node *node = node_at(recording, number);
     uint64_t path = table_mix(node->path, ACCESS_CONTENTS);
-    PyObject *items = node->written ? Py_XNewRef(node->contents) : access_fetch(&(Access){ACCESS_CONTENTS, container});
+    PyObject *items = node->written ? Py_XNewRef(node->contents) : entry_items(recording, container);
+    if (items == NULL && node->written && !is_catching_up(recording)) {
+        note_lost_track(recording); /* A replay wrote to it before anything had read its items. */
+        items = access_fetch(&(Access){ACCESS_CONTENTS, container});
+    }
     PyObject *used = recording_made(recording, items == NULL ? NULL : PySequence_List(items));
     Py_XDECREF(items);
     if (used == NULL) {
@@ -68,6 +73,10 @@ static void guard_contents(Recording *recording, Register number, PyObject *cont
     node = node_at(recording, number);
     Py_XSETREF(node->contents, used);
     node->measured = true;
+    if (is_mutable_container(container) && !node->written) {
+        recording->must_cut |= !can_be_shadowed(container, used);
+        prepare_recheck_of_items(recording, number, tuple, count);
+    }
 }
 
 /* A copy of the container with its variables in place of their values. NULL if it has none, or cannot be copied. */
@@ -93,27 +102,26 @@ static PyObject *view_of(Recording *recording, PyObject *container, PyObject *it
     return view;
 }
 
-/* Another thread, or code beneath an operation, may have changed a container that is taken to be known. */
+/* Another thread may have changed a container that is taken to be known, even within an epoch. */
 static void check_length(Recording *recording, const Node *node, PyObject *container) {
     Py_ssize_t known = node->contents == NULL ? 0 : Py_SIZE(node->contents) / (PyDict_Check(container) ? 2 : 1);
-    recording->disturbed |= !node->written && known != container_length(container);
+    if (!node->written && !is_catching_up(recording) && known != container_length(container)) {
+        note_interference(recording);
+    }
 }
 
-PyObject *recording_open(Recorder *recorder, PyObject *container, Opening opening) {
-    Recording *recording = recording_of(recorder);
-    Register number = register_of(recording, container);
-    if (node_at(recording, number)->kind != NODE_OUTSIDE || recording->failure != REASON_NONE) {
-        return Py_NewRef(container);
-    }
+/* The executor is to use these items: a copy that holds variables, if `may_vary` and there are any; otherwise NULL. */
+static PyObject *open_items(Recording *recording, Register number, PyObject *container, bool may_vary) {
+    Recorder *recorder = &recording->recorder;
     check_for_warning_log(recording, container);
-    bool may_vary = opening == OPEN_VIEW && !node_at(recording, number)->written;
+    may_vary &= !node_at(recording, number)->written;
     if (!node_at(recording, number)->measured) {
         guard_contents(recording, number, container, may_vary);
     }
     Node *node = node_at(recording, number);
     check_length(recording, node, container);
     if (node->opened || !node->measured) {
-        return Py_NewRef(container);
+        return NULL;
     }
     PyObject *items = node->contents;
     PyObject *view = may_vary && recorder->has_variables ? view_of(recording, container, items) : NULL;
@@ -126,15 +134,39 @@ PyObject *recording_open(Recorder *recorder, PyObject *container, Opening openin
         }
     }
     node_at(recording, number)->opened = true;
-    return Py_NewRef(container);
+    return NULL;
+}
+
+/* A set's order depends on its history, which its shadow does not share. */
+static void check_order_of_set(Recording *recording, Register number, PyObject *set) {
+    bool matters = PySet_GET_SIZE(set) > 1 && !recording->must_cut && !is_catching_up(recording);
+    const Shadow *shadow = matters ? shadow_of(recording, number) : NULL;
+    recording->must_cut |= shadow != NULL && !iterates_alike(set, shadow->current);
+}
+
+PyObject *recording_open(Recorder *recorder, PyObject *container, Opening opening) {
+    Recording *recording = recording_of(recorder);
+    Register number = register_of(recording, container);
+    if (node_at(recording, number)->kind != NODE_OUTSIDE || recording->failure != REASON_NONE) {
+        return Py_NewRef(container);
+    }
+    PyObject *view = open_items(recording, number, container, opening == OPEN_VIEW);
+    recheck_items(recording, number);
+    if (PySet_Check(container)) {
+        check_order_of_set(recording, number, container);
+    }
+    if (view != NULL) {
+        return view;
+    }
+    return opening == OPEN_VIEW ? recording_visible(recorder, container) : Py_NewRef(container);
 }
 
 void open_for_good(Recording *recording, PyObject *container) {
-    Py_DECREF(recording_open(&recording->recorder, container, OPEN_REAL));
-}
-
-static bool reads_items(AccessKind kind) {
-    return kind <= ACCESS_CONTENTS;
+    Register number = register_of(recording, container);
+    if (node_at(recording, number)->kind == NODE_OUTSIDE && recording->failure == REASON_NONE) {
+        open_items(recording, number, container, false);
+        recheck_items(recording, number);
+    }
 }
 
 /* Whether what the segment has done to the owner already accounts for this read. */
@@ -142,10 +174,7 @@ static bool is_settled(Recording *recording, Register owner, const Access *acces
     const Node *node = node_at(recording, owner);
     const Node *key = node_at(
         recording, access->key == NULL || !recording->recorder.has_variables ? 0 : register_of(recording, access->key));
-    if (is_new_address(key)) {
-        return true; /* Nothing outside can know of an object that has only just been made. */
-    }
-    if (node->opened && key->kind == NODE_ADDRESS) {
+    if (node->opened && !node->published && key->kind == NODE_ADDRESS) {
         recording_obstacle(recording, "it looks up an id() in a container that it has read in full");
     }
     if (node->opened && reads_items(access->kind)) {
@@ -164,12 +193,6 @@ static bool is_settled(Recording *recording, Register owner, const Access *acces
     bool can_be_written =
         by_key || access->kind == ACCESS_CELL || access->kind == ACCESS_DESCRIPTOR || access->kind == ACCESS_CONTEXT;
     return can_be_written && find_visit(recording, &write, owner) != NULL;
-}
-
-/* Whether reading twice can give two objects although nothing has changed. */
-static bool makes_its_result(const Access *access) {
-    return access->kind == ACCESS_QUERY ||
-           (access->kind == ACCESS_DESCRIPTOR && Py_IS_TYPE(access->key, &PyGetSetDescr_Type));
 }
 
 /* Whether note_holds() can tell that the read still gives what it did. An array's address can be reused. */
@@ -205,18 +228,26 @@ static inline bool can_be_noted(const Access *access) {
     }
 }
 
-static inline unsigned version_for_note(const Access *access) {
-    return is_keyed(access->kind) ? (unsigned)dictionary_version(access->owner)
-           : access->kind == ACCESS_CLASS_ITEM || access->kind == ACCESS_SUBTYPE
-               ? ((PyTypeObject *)access->owner)->tp_version_tag
-               : 0;
+/* A retrace does not read the real heap, so it knows no version. */
+static inline unsigned version_for_note(const Recording *recording, const Access *access) {
+    if (is_catching_up(recording)) {
+        return 0;
+    }
+    if (access->kind == ACCESS_CLASS_ITEM || access->kind == ACCESS_SUBTYPE) {
+        return ((PyTypeObject *)access->owner)->tp_version_tag;
+    }
+    return is_keyed(access->kind) ? (unsigned)dictionary_version(access->owner) : 0;
 }
 
 /* The guard keeps the key alive, and a node the owner. */
 static inline Py_ALWAYS_INLINE void leave_note(Recording *recording, const Access *access, PyObject *value) {
-    if (may_allocate(recording) && !notes_add(&recording->recorder.notes, access->kind, access->owner, note_key(access),
-                                              value, version_for_note(access))) {
+    Note *note = may_allocate(recording) ? notes_add(&recording->recorder.notes, access->kind, access->owner,
+                                                     note_key(access), value, version_for_note(recording, access))
+                                         : NULL;
+    if (note == NULL) {
         recording_fail(recording, REASON_OUT_OF_MEMORY);
+    } else if (recording->epoch > 0) {
+        recheck_note(recording, note);
     }
 }
 
@@ -224,7 +255,7 @@ static PyObject *read_again(Recording *recording, const Visit *visit, PyObject *
     bool same = value == visit->seen || makes_its_result(&visit->access) ||
                 (value != NULL && visit->used != NULL && is_atom(value) && same_constant(visit->used, value));
     if (!same) {
-        recording->disturbed = true;
+        note_interference(recording);
     } else if (visit->used != NULL && visit->used != value) {
         Py_XSETREF(value, Py_NewRef(visit->used));
     }
@@ -236,9 +267,18 @@ static inline bool has_equals(PyObject *value) {
     return value != NULL && is_atom(value) && value != Py_None && !PyBool_Check(value);
 }
 
+/* A read of a place that the segment has not written. */
+typedef struct {
+    Register owner;
+    const Access *entry;   /* The place as the guards see it, */
+    const Access *flushed; /* and as a recheck does. They differ only in a list that has been appended to. */
+    Py_ssize_t growth;     /* See Expectation. */
+} Read;
+
 /* Steals `value`, which was there, and returns a new reference to `used`. */
-static PyObject *remember_read(Recording *recording, Register owner, const Access *access, PyObject *used,
-                               PyObject *value) {
+static PyObject *remember_read(Recording *recording, const Read *read, PyObject *used, PyObject *value) {
+    const Access *access = read->entry;
+    Register owner = read->owner;
     bool is_noted = used == value && can_be_noted(access);
     if (is_noted) {
         leave_note(recording, access, value);
@@ -248,6 +288,9 @@ static PyObject *remember_read(Recording *recording, Register owner, const Acces
         visit->seen = value;
         bool must_keep = used != NULL && (used != value || is_atom(used) || makes_its_result(access));
         visit->used = must_keep ? Py_NewRef(used) : NULL;
+    }
+    if (!is_noted) {
+        recheck_visit(recording, owner, visit, read->flushed, (Expectation){used, true, read->growth});
     }
     Py_XINCREF(used);
     Py_XDECREF(value);
@@ -262,8 +305,10 @@ static void label_cell(Recording *recording) {
     }
 }
 
-static PyObject *read_first(Recording *recording, Register owner, const Access *access, PyObject *value) {
-    Guard source = {access->kind, .owner = owner, .index = (int32_t)Py_MAX(Py_MIN(access->index, INT32_MAX), INT32_MIN),
+static PyObject *read_first(Recording *recording, const Read *read, PyObject *value) {
+    const Access *access = read->entry;
+    Register owner = read->owner;
+    Guard source = {access->kind, .owner = owner, .index = clamped_index(access),
                     .key = key_operand(recording, access->key), .extra = key_operand(recording, access->extra)};
     if (source.key == 0 || source.extra == 0) {
         /* The key was made in this segment. A query about such an object depends on nothing outside. */
@@ -283,43 +328,110 @@ static PyObject *read_first(Recording *recording, Register owner, const Access *
     if (access->kind == ACCESS_CELL) {
         label_cell(recording);
     }
-    return remember_read(recording, owner, access, used, value);
+    return remember_read(recording, read, used, value);
 }
 
 /* Guards on that, if so. An empty dict is then known in full. Every layer of a model has several, for its hooks. */
 static inline Py_ALWAYS_INLINE bool is_still_empty(Recording *recording, Register owner, PyObject *container) {
     Node *node = node_at(recording, owner);
-    if (!node->is_dictionary || node->written || node->contents != NULL || PyDict_GET_SIZE(container) != 0) {
+    if (!node->is_dictionary || node->written || node->contents != NULL) {
+        return false;
+    }
+    OWNED logged = is_catching_up(recording) ? entry_items(recording, container) : NULL;
+    if (is_catching_up(recording) ? logged == NULL || PyTuple_GET_SIZE(logged) != 0 : PyDict_GET_SIZE(container) != 0) {
         return false;
     }
     if (!node->opened) {
         node->measured = node->opened = true;
         append_guard(recording, (Guard){ACCESS_CONTENTS, CHECK_SIZE, .owner = owner}, node->path);
     }
+    recheck_items(recording, owner);
     return true;
+}
+
+/* Steals `value`, which is there now. */
+static PyObject *read_guarded(Recording *recording, const Read *read, PyObject *value) {
+    const Access *access = read->entry;
+    Note *note = can_be_noted(access)
+                     ? notes_find(&recording->recorder.notes, access->kind, access->owner, note_key(access))
+                     : NULL;
+    if (note != NULL && note->value == value) {
+        note->version = version_for_note(recording, access);
+        recheck_note(recording, note);
+        return value;
+    }
+    Visit *visit = find_visit(recording, access, read->owner);
+    if (visit != NULL) {
+        value = read_again(recording, visit, value);
+        recheck_visit(recording, read->owner, visit, read->flushed, (Expectation){value, false, read->growth});
+        return value;
+    }
+    if (note != NULL) {
+        note_interference(recording);
+        return value;
+    }
+    return read_first(recording, read, value);
+}
+
+/* The length or an item of a list that the segment has only appended to. It needs no guard on the other items, so a
+ * call that looks at the end of a long history costs the same however long that is. */
+static PyObject *read_appended(Recording *recording, Register owner, const Access *access, const Shadow *shadow) {
+    Py_ssize_t appended = PyList_GET_SIZE(shadow->current) - shadow->first_length;
+    Py_ssize_t pending = PyList_GET_SIZE(shadow->current) - PyList_GET_SIZE(shadow->flushed);
+    Py_ssize_t entry_length = PyList_GET_SIZE(access->owner) - appended;
+    Access entry = *access, flushed = *access;
+    if (access->kind == ACCESS_LENGTH) {
+        PyObject *length =
+            is_catching_up(recording) ? retrace_read(recording, owner, access) : PyLong_FromSsize_t(entry_length);
+        OWNED before =
+            length ? read_guarded(recording, &(Read){owner, access, access, appended - pending}, length) : NULL;
+        OWNED added = before ? PyLong_FromSsize_t(appended) : NULL;
+        bool is_done = added != NULL && compute(recording->executor, CALL(vm_operators[OPERATOR_ADD].function, before,
+                                                                          added)) == OUTCOME_VALUE;
+        return is_done ? recording->executor->result : NULL;
+    }
+    if (access->index < 0 && -appended <= access->index) {
+        return read_known(recording, owner, access);
+    }
+    entry.index += access->index < 0 ? appended : 0;
+    flushed.index += access->index < 0 ? pending : 0;
+    PyObject *value = NULL;
+    if (is_catching_up(recording)) {
+        value = retrace_read(recording, owner, &entry);
+    } else if (access->index < entry_length) {
+        value = access_fetch(access);
+    }
+    if (value == NULL && access->index >= 0) {
+        open_for_good(recording, access->owner);
+        return read_known(recording, owner, access);
+    }
+    return read_guarded(recording, &(Read){owner, &entry, &flushed}, value);
 }
 
 /* `owner` is 0 for the kinds of access that have none. */
 static Py_NO_INLINE PyObject *read_outside(Recording *recording, Register owner, const Access *access) {
     if (access->kind == ACCESS_LENGTH && is_still_empty(recording, owner, access->owner)) {
-        return access_fetch(access);
+        return PyLong_FromLong(0);
     }
-    PyObject *value = access_fetch(access);
+    const Node *node = node_at(recording, owner);
+    if (node->published && !reads_items(access->kind)) {
+        return access_fetch(access); /* It is not there on entry, so it can have no guard. */
+    }
+    bool is_appended_to = node->written && !node->opened && PyList_Check(access->owner) &&
+                          (access->kind == ACCESS_INDEX || access->kind == ACCESS_LENGTH);
+    const Shadow *shadow = is_appended_to ? shadow_of(recording, owner) : NULL;
+    if (shadow != NULL) {
+        return read_appended(recording, owner, access, shadow);
+    }
+    bool has_variable_key = access->key != NULL && recording->recorder.has_variables;
+    if (owner != 0 && has_variable_key && is_new_address(node_at(recording, register_of(recording, access->key)))) {
+        return access_fetch(access); /* Nothing outside can know of an object that has only just been made. */
+    }
     if (owner != 0 && is_settled(recording, owner, access)) {
-        return value;
+        return read_known(recording, owner, access);
     }
-    const Visit *visit = find_visit(recording, access, owner);
-    Note *note = can_be_noted(access)
-                     ? notes_find(&recording->recorder.notes, access->kind, access->owner, note_key(access))
-                     : NULL;
-    if (note != NULL && note->value == value) {
-        note->version = version_for_note(access);
-        return value;
-    }
-    recording->disturbed |= note != NULL && visit == NULL;
-    return visit != NULL  ? read_again(recording, visit, value)
-           : note != NULL ? value
-                          : read_first(recording, owner, access, value);
+    PyObject *value = is_catching_up(recording) ? retrace_read(recording, owner, access) : access_fetch(access);
+    return read_guarded(recording, &(Read){owner, access, access}, value);
 }
 
 PyObject *recording_read(Recorder *recorder, const Access *access) {
@@ -343,7 +455,10 @@ PyObject *recording_read(Recorder *recorder, const Access *access) {
 PyObject *recording_read_name(Recorder *recorder, AccessKind kind, PyObject *dictionary, PyObject *name) {
     Recording *recording = recording_of(recorder);
     Register owner = register_of(recording, dictionary);
-    PyObject *value = PyDict_GetItemWithError(dictionary, name);
+    PyObject *value = NULL;
+    if (!is_catching_up(recording) || !retrace_entry(recording, dictionary, name, &value)) {
+        value = PyDict_GetItemWithError(dictionary, name);
+    }
     PyObject *answer = kind == ACCESS_MEMBERSHIP && value != NULL ? Py_True : value;
     if (owner == 0 || recording->failure != REASON_NONE) {
         return Py_XNewRef(answer);
@@ -376,20 +491,18 @@ PyObject *recording_read_name(Recorder *recorder, AccessKind kind, PyObject *dic
         return Py_NewRef(answer);
     }
     value = Py_NewRef(is_entry ? value : Py_True);
-    PyObject *used =
-        remember_read(recording, owner, access, adopt(recording, guard, path, value, VARY_IF_SEEN_TO), value);
+    PyObject *used = remember_read(recording, &(Read){owner, access, access},
+                                   adopt(recording, guard, path, value, VARY_IF_SEEN_TO), value);
     if (kind != access->kind) {
         Py_SETREF(used, Py_NewRef(Py_True));
     }
     return used;
 }
 
-void recording_find_empty(Recorder *recorder, PyObject *dictionary) {
+bool recording_is_empty(Recorder *recorder, PyObject *dictionary) {
     Recording *recording = recording_of(recorder);
-    Register owner = register_of(recording, dictionary);
-    if (owner != 0 && !is_still_empty(recording, owner, dictionary)) {
-        Py_XDECREF(recording_read(recorder, &(Access){ACCESS_LENGTH, dictionary}));
-    }
+    Register owner = recording->failure == REASON_NONE ? register_of(recording, dictionary) : 0;
+    return owner == 0 ? PyDict_GET_SIZE(dictionary) == 0 : is_still_empty(recording, owner, dictionary);
 }
 
 /* As a key, an address only says which object it is. So the objects need be no more than distinct on a replay, where
@@ -397,7 +510,7 @@ void recording_find_empty(Recorder *recorder, PyObject *dictionary) {
 void recording_note_address(Recorder *recorder, PyObject *object, PyObject *address) {
     Recording *recording = recording_of(recorder);
     Register subject = register_of(recording, object);
-    bool is_outside = node_at(recording, subject)->kind == NODE_OUTSIDE;
+    bool is_outside = node_at(recording, subject)->kind == NODE_OUTSIDE && !node_at(recording, subject)->published;
     if (PyType_Check(object) || object == Py_None) {
         return;
     }

@@ -37,12 +37,9 @@ void recording_enter_code(Recorder *recorder, Code *code) {
 
 static bool is_outside_object(Recorder *recorder, PyObject *object) {
     Recording *recording = recording_of(recorder);
-    /* After a failure the table is incomplete. Saying yes makes the executor pause, which is safe, except on a path
-     * that a replay has been down already. */
-    if (recording->failure != REASON_NONE) {
-        return !is_catching_up(recording) || library_nature(Py_TYPE(object)) == NATURE_ARRAY;
-    }
-    return node_at(recording, register_of(recording, object))->kind == NODE_OUTSIDE;
+    /* After a failure the table is incomplete. Saying yes makes the executor pause, which is safe. */
+    return recording->failure != REASON_NONE ||
+           node_at(recording, register_of(recording, object))->kind == NODE_OUTSIDE;
 }
 
 static bool is_written(Recorder *recorder, PyObject *object) {
@@ -60,6 +57,8 @@ static bool is_variable(Recorder *recorder, PyObject *object) {
 static void note_trouble(Recorder *recorder, Trouble trouble, const char *what) {
     if (trouble == TROUBLE_DISTURBED) {
         recording_of(recorder)->disturbed = true;
+    } else if (trouble == TROUBLE_UNRETRACEABLE) {
+        recording_of(recorder)->must_cut = true;
     } else {
         recording_obstacle(recording_of(recorder), what);
     }
@@ -103,14 +102,14 @@ static bool should_cut(Recorder *recorder) {
         label_inputs(recording);
     }
     if (is_catching_up(recording)) {
-        return false;
+        return recording->failure != REASON_NONE;
     }
     if (recording->failure == REASON_NONE &&
         (segment->statements.count > MOST_STATEMENTS || segment->guards.count > MOST_GUARDS ||
          executor->instructions > executor->instruction_limit)) {
         recording->failure = REASON_TRACE_TOO_LONG;
     }
-    if (recording->failure != REASON_NONE || recording->translation->interruption != NULL) {
+    if (recording->failure != REASON_NONE || recording->cuts_now || recording->translation->interruption != NULL) {
         return true;
     }
     /* The program has dropped an object that only the recorder now holds, and its finalizer is due. */
@@ -131,7 +130,10 @@ static const RecorderMethods methods = {
     .is_variable = is_variable,
     .read = recording_read,
     .read_name = recording_read_name,
-    .find_empty = recording_find_empty,
+    .renew = recording_renew,
+    .is_empty = recording_is_empty,
+    .visible = recording_visible,
+    .iterated = recording_iterated,
     .open = recording_open,
     .pin = recording_pin,
     .compare_identity = statements_compare_identity,
@@ -139,7 +141,7 @@ static const RecorderMethods methods = {
     .derive = statements_derive,
     .draw = statements_draw,
     .will_write = recording_will_write,
-    .wrote = recording_wrote,
+    .write = recording_write,
     .use_slot = slots_use,
     .use_handled = slots_use_handled,
     .before_instruction = slots_before_instruction,
@@ -162,6 +164,7 @@ Segment *recording_new_segment(void) {
         if (segment->nodes.items == NULL || segment->constants.items == NULL) {
             Py_CLEAR(segment);
         } else {
+            segment->last_miss = UINT32_MAX;
             segment->nodes.count = segment->nodes.capacity = segment->constants.count = segment->constants.capacity = 1;
         }
     }
@@ -173,6 +176,11 @@ void recording_begin(Recording *recording) {
     Executor *executor = recording->executor;
     static uint64_t serial;
     recording->recorder = (Recorder){&methods, ++serial};
+    const Handover *handover = &recording->handover;
+    if (handover->segment != NULL && (PyList_GET_SIZE(handover->results) > 0 || handover->exception != NULL)) {
+        retrace_begin(recording);
+    }
+    recording->first_instruction = executor->instructions;
     recording->first_guide = (Segment *)Py_XNewRef(recording->guide);
     Py_XINCREF(recording->guide);
     recording->first_serial = executor_last_serial;
@@ -193,7 +201,11 @@ void recording_begin(Recording *recording) {
 void recording_complete(Recording *recording, RunStatus status, PyObject *raised) {
     Segment *segment = recording->segment;
     const Pause *pause = &recording->executor->pause;
-    recording->diverged |= is_catching_up(recording);
+    if (is_catching_up(recording)) {
+        recording->diverged = true;
+        retrace_finish(recording);
+    }
+    loops_recheck(recording);
     segment->ending = status == RUN_PAUSED ? END_PAUSE : status == RUN_RAISED ? END_RAISE : END_RETURN;
     segment->end = site_of(recording->executor->frame);
     if (status == RUN_PAUSED) {
@@ -214,6 +226,10 @@ void handover_clear(Handover *handover) {
     Py_CLEAR(handover->segment);
     Py_CLEAR(handover->results);
     Py_CLEAR(handover->exception);
+    Py_CLEAR(handover->published);
+    Py_CLEAR(handover->tokens);
+    Py_CLEAR(handover->reclassed);
+    read_log_clear(&handover->log);
 }
 
 static void release_nodes(Segment *segment) {
@@ -221,6 +237,7 @@ static void release_nodes(Segment *segment) {
     for (uint32_t i = 0; i < segment->nodes.count; i++) {
         Node *node = &segment->nodes.items[i];
         node->object = node->weak != NULL ? NULL : node->object;
+        node->kind = node->published ? NODE_TEMPORARY : node->kind;
         Py_CLEAR(node->weak);
     }
     for (uint32_t i = 0; i < segment->nodes.count; i++) {
@@ -239,20 +256,30 @@ void recording_end(Recording *recording) {
     }
     table_clear(&recording->watchers);
 
+    for (uint32_t i = 0; i < recording->loops.count; i++) {
+        loop_clear(&recording->loops.items[i]);
+    }
     release_nodes(recording->segment);
+    for (uint32_t i = 0; i < recording->shadows.count; i++) {
+        Py_XDECREF(recording->shadows.items[i].current);
+        Py_XDECREF(recording->shadows.items[i].flushed);
+    }
     for (uint32_t i = 0; i < recording->visits.count; i++) {
         Py_XDECREF(recording->visits.items[i].access.key);
         Py_XDECREF(recording->visits.items[i].used);
     }
     for (uint32_t i = 0; i < recording->effects.count; i++) {
         Py_DECREF(recording->effects.items[i].callable);
-        Py_DECREF(recording->effects.items[i].arguments);
+        Py_XDECREF(recording->effects.items[i].arguments);
         Py_XDECREF(recording->effects.items[i].keywords);
     }
     workspace_return(recording);
     table_clear(&recording->entered);
 
     PyMem_RawFree(recording->effects.items);
+    PyMem_RawFree(recording->shadows.items);
+    PyMem_RawFree(recording->loops.items);
+    PyMem_RawFree(recording->published.items);
     PyMem_RawFree(recording->finalizable.items);
     PyMem_RawFree(recording->glances.items);
     Py_CLEAR(recording->on_death);

@@ -187,8 +187,7 @@ PyObject *bind_result(Recording *recording, PyObject *result, ResultRule rule, b
     uint32_t index = segment->statements.count - 1;
     Site site = segment->statements.items[index].site;
     /* Scalar statements come and go as values become symbolic, so only the others are counted. */
-    recording->library_calls += reaches_a_library(segment->statements.items[index].kind);
-    uint64_t path = table_mix(table_mix((uintptr_t)site.code, site.instruction), recording->library_calls);
+    uint64_t path = table_mix(table_mix((uintptr_t)site.code, site.instruction), recording->epoch);
     Binding binding = {recording, rule, known, earlier, path, segment->parts.count};
     result = bind(&binding, result);
     Statement *statement = &segment->statements.items[index];

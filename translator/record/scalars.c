@@ -13,8 +13,7 @@ static void look_at_items(Recording *recording, PyObject *container, Holdings *f
     if (is_unopened && !node->measured) {
         return; /* The call did not look inside it. */
     }
-    PyObject *items =
-        is_unopened ? PyList_AsTuple(node->contents) : access_fetch(&(Access){ACCESS_CONTENTS, container});
+    PyObject *items = is_unopened ? PyList_AsTuple(node->contents) : visible_items(recording, container);
     items = recording_made(recording, items);
     for (Py_ssize_t i = 0; items != NULL && i < PyTuple_GET_SIZE(items); i++) {
         look_within(recording, PyTuple_GET_ITEM(items, i), found, depth + 1);

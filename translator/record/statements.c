@@ -1,6 +1,5 @@
 /* translator/record/statements.c: which calls enter the graph, and making them. */
 #include "translator/backends/backends.h"
-#include "translator/memoized.h"
 #include "translator/record/recording.h"
 #include "translator/translation.h"
 #include "vm/operations.h"
@@ -16,7 +15,6 @@ typedef struct {
 } Plan;
 
 static Outcome diverge(Recording *recording) {
-    recording->diverged = true;
     recording_fail(recording, REASON_RECORDER_FAULT);
     return executor_boundary(recording->executor);
 }
@@ -66,6 +64,9 @@ static void raise_as_if_here(Recording *recording, PyObject *exception) {
 
 static PyObject *result_of_the_replay(Recording *recording) {
     Handover *handover = &recording->handover;
+    if (handover->next_result + (handover->exception == NULL) == PyList_GET_SIZE(handover->results)) {
+        retrace_finish(recording);
+    }
     if (handover->next_result == PyList_GET_SIZE(handover->results)) {
         raise_as_if_here(recording, handover->exception);
         handover->exception = NULL;
@@ -102,9 +103,44 @@ static void forget_constants(Recording *recording, const Call *call) {
     }
 }
 
+/* Ends the segment before the current instruction, which the next segment starts with. */
+static Outcome cut_before(Recording *recording) {
+    Executor *executor = recording->executor;
+    if (executor->instructions == recording->first_instruction) {
+        return executor_boundary(executor);
+    }
+    executor->frame->retrying = true;
+    executor->pause.kind = PAUSE_CUT;
+    return OUTCOME_PAUSED;
+}
+
+static uint64_t stack_hash(const Frame *frame) {
+    uint64_t hash = 0;
+    for (; frame != NULL; frame = frame->caller) {
+        hash = table_mix(hash, (uintptr_t)frame->code + ((uint64_t)frame->current << 48));
+    }
+    return hash;
+}
+
+/* Other code may run beneath the newest statement, so it ends an epoch. */
+static void end_epoch(Recording *recording) {
+    Segment *segment = recording->segment;
+    flush_before_statement(recording);
+    recording->last_stack = stack_hash(recording->executor->frame);
+    segment->statements.items[segment->statements.count - 1].stack = recording->last_stack;
+    recording->epoch++;
+    if (!is_catching_up(recording)) {
+        recording->recorder.epoch = recording->epoch;
+    }
+}
+
 static Outcome make_statement(Recording *recording, const Call *call, Plan plan, const Survey *survey) {
     Executor *executor = recording->executor;
     Segment *segment = recording->segment;
+    bool replayed = is_catching_up(recording);
+    if (!replayed && keeps_order(recording) && (recording->must_cut || !can_flush(recording))) {
+        return cut_before(recording);
+    }
     /* A warning from the call names the instruction that made it, through a stand-in frame. */
     Frame *frame = plan.kind == STATEMENT_READ ? NULL : frame_visible(executor->frame);
     PyObject *globals = frame == NULL ? NULL : globals_of(executor, frame);
@@ -117,20 +153,16 @@ static Outcome make_statement(Recording *recording, const Call *call, Plan plan,
         statement->name = plan.name;
         Register holder = globals == NULL ? 0 : register_of(recording, globals);
         statement->globals = holder != 0 ? holder : OPERAND_NULL;
+        end_epoch(recording);
     }
-    bool replayed = is_catching_up(recording);
     const Statement *earlier = replayed ? statement_of_the_replay(recording, plan.kind) : NULL;
-    if (replayed && earlier == NULL) {
+    if (replayed && (earlier == NULL || recording->failure != REASON_NONE)) {
         return diverge(recording);
     }
-    bool runs_unseen = plan.kind == STATEMENT_ACTION && !replayed && memoized_call_would_run(call);
-    uint64_t fingerprint = runs_unseen ? unseen_call_begin(recording) : 0;
+    recording->unseen_calls += !replayed && call->callable == OBJECT(memoized_call);
     PyObject *result = replayed        ? result_of_the_replay(recording)
                        : frame != NULL ? native_call_at(frame->code, frame->current, globals, call)
                                        : call_run(call);
-    if (runs_unseen && result != NULL) {
-        unseen_call_end(recording, fingerprint);
-    }
     /* The results before the last were judged when the replayed segment was recorded. */
     Verdict verdict =
         result == NULL || is_catching_up(recording) ? VERDICT_FINE : judge_result(recording, result, plan.rule);
@@ -151,6 +183,9 @@ static Outcome make_statement(Recording *recording, const Call *call, Plan plan,
         segment->statements.items[segment->statements.count - 1].kind = plan.kind = STATEMENT_OPERATION;
     }
     segment->operation_count += plan.kind == STATEMENT_OPERATION;
+    if (!is_catching_up(recording) && cache_cuts_after(recording->translation->cache, recording->last_stack)) {
+        recording->cuts_now = recording->recorder.attention = true;
+    }
     if (replayed ? backend_report_finding(recording, result) < 0
                  : plan.kind == STATEMENT_OPERATION &&
                        translation_report_operation(recording->translation, plan.name, result) < 0) {
@@ -192,9 +227,7 @@ static Outcome record(Recording *recording, const Call *call, Plan plan) {
 Outcome statements_read_data(Recorder *recorder, const Call *call) {
     Recording *recording = recording_of(recorder);
     Survey survey = {0};
-    /* After a failure nothing is known to be constant, but the replay that is being followed did not stop here. */
-    bool is_next = recording->failure != REASON_NONE && is_catching_up(recording);
-    if (!survey_call(recording, call, &survey) || survey.has_container || (survey.has_unknown_array && !is_next)) {
+    if (!survey_call(recording, call, &survey) || survey.has_container || survey.has_unknown_array) {
         return OUTCOME_DECLINED;
     }
     return make_statement(recording, call, (Plan){STATEMENT_READ, RESULT_METADATA}, &survey);
@@ -329,7 +362,8 @@ Outcome statements_compare_identity(Recorder *recorder, PyObject *left, PyObject
         require_same_constant(recording, left);
     }
     const Node *nodes[] = {node_at(recording, first), node_at(recording, second)};
-    bool settled = nodes[0]->pinned && nodes[1]->pinned && !is_builtin_function(left);
+    bool settled = (nodes[0]->pinned && nodes[1]->pinned && !is_builtin_function(left)) || nodes[0]->published ||
+                   nodes[1]->published;
     if (left != right && nodes[0]->kind == NODE_OUTSIDE && nodes[1]->kind == NODE_OUTSIDE && !settled) {
         uint64_t pair = table_mix(table_mix(CHECK_DIFFERENT, first), second);
         if (table_get(&recording->entered, pair) == 0 && recording_put(recording, &recording->entered, pair, true)) {

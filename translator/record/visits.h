@@ -1,32 +1,17 @@
 /* translator/record/visits.h: finds the earlier write of a place, or a read of it that no note stands for. */
 #pragma once
 
+#include "translator/places.h"
 #include "translator/record/recording.h"
 
-/* The kind of a Visit that stands for a write. */
-#define WRITE ACCESS_COUNT
-
-static inline bool is_keyed(AccessKind kind) {
-    return kind == ACCESS_ITEM || kind == ACCESS_MEMBERSHIP || kind == WRITE;
+/* Whether reading twice can give two objects although nothing has changed. */
+static inline bool makes_its_result(const Access *access) {
+    return access->kind == ACCESS_QUERY ||
+           (access->kind == ACCESS_DESCRIPTOR && Py_IS_TYPE(access->key, &PyGetSetDescr_Type));
 }
 
-static inline uint64_t key_hash(const Access *access) {
-    PyObject *key = access->key;
-    if (key != NULL && PyUnicode_CheckExact(key) && ((PyASCIIObject *)key)->hash != -1) {
-        return (uint64_t)((PyASCIIObject *)key)->hash;
-    }
-    bool by_value = key != NULL && (PyUnicode_CheckExact(key) || (is_keyed(access->kind) && is_constant(key)));
-    return by_value ? (uint64_t)PyObject_Hash(key) : (uintptr_t)key;
-}
-
-static inline bool is_same_access(const Access *known, const Access *access) {
-    if (known->kind != access->kind || known->owner != access->owner || known->extra != access->extra ||
-        known->index != access->index) {
-        return false;
-    }
-    return known->key == access->key ||
-           (known->key != NULL && access->key != NULL && is_constant(known->key) && is_constant(access->key) &&
-            PyObject_RichCompareBool(known->key, access->key, Py_EQ) > 0);
+static inline int32_t clamped_index(const Access *access) {
+    return (int32_t)Py_MAX(Py_MIN(access->index, INT32_MAX), INT32_MIN);
 }
 
 /* The first visits to an object are chained to its node, which is far kinder to the processor's cache than a table of
@@ -37,15 +22,10 @@ static inline uint16_t mark_of(uint64_t hash) {
     return 1U << (hash >> 60);
 }
 
-static inline uint64_t visit_hash(const Access *access, Register owner) {
-    return table_mix((uint64_t)owner << 32 ^ (uint64_t)access->index << 8 ^ access->kind,
-                     key_hash(access) ^ (uintptr_t)access->extra);
-}
-
 /* NULL if there has been none. */
 static inline Visit *find_visit(Recording *recording, const Access *access, Register owner) {
     const Node *node = node_at(recording, owner);
-    uint64_t hash = node->chain_length == 0 ? 0 : visit_hash(access, owner);
+    uint64_t hash = node->chain_length == 0 ? 0 : access_hash(access, owner);
     Visit *visits = recording->visits.items;
     for (uint32_t at = node->chain_marks & mark_of(hash) ? node->last_visit : 0; at != 0; at = visits[at - 1].earlier) {
         if (visits[at - 1].hash == (uint32_t)hash && is_same_access(&visits[at - 1].access, access)) {
@@ -67,7 +47,7 @@ static inline Visit *add_visit(Recording *recording, const Access *access, Regis
         return NULL;
     }
     Node *node = node_at(recording, owner);
-    uint64_t hash = visit_hash(access, owner);
+    uint64_t hash = access_hash(access, owner);
     *visit = (Visit){*access, .hash = (uint32_t)hash, .earlier = node->last_visit};
     Py_XINCREF(access->key);
     if (node->chain_length == LONGEST_CHAIN) {
@@ -80,6 +60,12 @@ static inline Visit *add_visit(Recording *recording, const Access *access, Regis
     node->chain_marks |= mark_of(hash);
     node->last_visit = recording->visits.count;
     return visit;
+}
+
+/* NULL after a failure. */
+static inline Visit *find_or_add_visit(Recording *recording, const Access *access, Register owner) {
+    Visit *visit = find_visit(recording, access, owner);
+    return visit != NULL ? visit : add_visit(recording, access, owner);
 }
 
 /* A context variable has one value, whatever default it is asked with. */

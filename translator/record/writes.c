@@ -2,6 +2,7 @@
  *
  * A container keeps its items as they were before its first write, in case the segment goes on to open it. */
 #include "translator/record/visits.h"
+#include "vm/references.h"
 
 bool recording_will_write(Recorder *recorder, PyObject *target, const Access *place) {
     Recording *recording = recording_of(recorder);
@@ -10,12 +11,12 @@ bool recording_will_write(Recorder *recorder, PyObject *target, const Access *pl
         return false;
     }
     /* The value may be a variable, which nothing would then take out of the target again. */
-    if (recording->failure != REASON_NONE && !is_catching_up(recording)) {
+    if (recording->failure != REASON_NONE) {
         executor_boundary(recording->executor);
         return false;
     }
     Register number = register_of(recording, target);
-    if (number == 0 || recording->failure != REASON_NONE) {
+    if (number == 0) {
         return true;
     }
     recording->writes++;
@@ -24,14 +25,20 @@ bool recording_will_write(Recorder *recorder, PyObject *target, const Access *pl
         if (odd_key || node_at(recording, number)->measured) {
             open_for_good(recording, target);
         } else if (!node_at(recording, number)->written) {
-            PyObject *contents = recording_made(recording, access_fetch(&(Access){ACCESS_CONTENTS, target}));
+            PyObject *contents = entry_items(recording, target);
+            contents = contents == NULL && is_catching_up(recording) ? NULL : recording_made(recording, contents);
             node_at(recording, number)->contents = contents;
         }
     }
-    node_at(recording, number)->written = true;
     Access write = place == NULL ? (Access){0} : as_write(place);
-    if (place != NULL && find_visit(recording, &write, number) == NULL) {
-        add_visit(recording, &write, number);
+    bool is_new_place = place != NULL && find_visit(recording, &write, number) == NULL;
+    if (is_mutable_container(target)) {
+        shadow_will_write(recording, number, is_new_place ? place : NULL);
+    }
+    node_at(recording, number)->written = true;
+    if (recording->failure != REASON_NONE && is_catching_up(recording)) {
+        executor_boundary(recording->executor);
+        return false;
     }
     return true;
 }
@@ -44,37 +51,90 @@ static PyObject *arguments_of(Recording *recording, const Call *call) {
     return arguments;
 }
 
-void recording_wrote(Recorder *recorder, const Call *call, const Access *place, PyObject *result) {
-    Recording *recording = recording_of(recorder);
+/* `visit` is that of the place, or NULL if the whole container is changed. */
+static void add_effect(Recording *recording, Register target, Visit *visit, const Call *call, Effect made) {
     PyObject *arguments = arguments_of(recording, call);
     if (arguments == NULL) {
         return;
     }
     recording->writes++;
-    Register target = register_of(recording, place == NULL ? call->arguments[0] : place->owner);
-    Access write = place == NULL ? (Access){0} : as_write(place);
-    Visit *visit = place == NULL ? NULL : find_visit(recording, &write, target);
+    uint32_t settled = Py_MAX(node_at(recording, target)->last_whole_effect, recording->flushed_effects);
     bool is_store = wrapped_function(call->callable) != NULL && call->count == 3;
-    Effect *earlier = visit != NULL && visit->effect > node_at(recording, target)->last_whole_effect
-                          ? &recording->effects.items[visit->effect - 1]
-                          : NULL;
-    /* Only the last of a run of stores to one place is kept, so that the values in between can die. */
+    Effect *earlier = visit != NULL && visit->effect > settled ? &recording->effects.items[visit->effect - 1] : NULL;
+    /* Only the last of an epoch's stores to one place is kept, so that the values in between can die. */
     if (is_store && earlier != NULL && earlier->callable == call->callable) {
         earlier->site = site_of(recording->executor->frame);
-        bool is_first = recording->end_of_replaced == 0;
-        recording->first_replaced = is_first ? visit->effect - 1 : Py_MIN(recording->first_replaced, visit->effect - 1);
-        recording->end_of_replaced = Py_MAX(recording->end_of_replaced, visit->effect);
+        note_replaced_effect(recording, visit->effect - 1);
         PyTuple_SetItem(earlier->arguments, 2, Py_NewRef(call->arguments[2]));
         Py_DECREF(arguments);
         return;
     }
-    Register token = PyContextToken_CheckExact(result) ? add_node(recording, NODE_TOKEN, result, 0) : 0;
     Effect *effect = APPEND(recording, recording->effects);
     if (effect == NULL) {
         Py_DECREF(arguments);
         return;
     }
-    *effect = (Effect){Py_NewRef(call->callable), arguments, Py_XNewRef(call->keywords), token,
-                       site_of(recording->executor->frame)};
+    *effect = (Effect){Py_NewRef(call->callable),
+                       arguments,
+                       Py_XNewRef(call->keywords),
+                       made.token,
+                       made.container,
+                       .site = site_of(recording->executor->frame)};
     *(visit != NULL ? &visit->effect : &node_at(recording, target)->last_whole_effect) = recording->effects.count;
+}
+
+/* A write to a cell, a slot or a context variable. A retrace leaves it out, since the replay has made it. */
+static PyObject *write_field(Recording *recording, const Access *place, const Call *call) {
+    Handover *handover = &recording->handover;
+    if (!is_catching_up(recording)) {
+        PyObject *result = call_run(call);
+        recording->must_cut |= result == NULL;
+        return result;
+    }
+    bool gives_token = place->kind == ACCESS_CONTEXT &&
+                       PyUnicode_CompareWithASCIIString(PyDescr_NAME(call->callable), "set") == 0 &&
+                       handover->next_token < PyList_GET_SIZE(handover->tokens);
+    return Py_NewRef(gives_token ? PyList_GET_ITEM(handover->tokens, handover->next_token++) : Py_None);
+}
+
+/* A token's node has what the variable gave before it was set, which a reset brings back. */
+static void note_reset(Recording *recording, Visit *visit, PyObject *token) {
+    OWNED before = PyObject_GetAttrString(token, "old_value");
+    OWNED missing = PyObject_GetAttrString((PyObject *)&PyContextToken_Type, "MISSING");
+    if (before == NULL || missing == NULL) {
+        recording_made(recording, NULL);
+    }
+    visit->is_unset = before == missing;
+    Py_XSETREF(visit->used, Py_XNewRef(node_at(recording, register_of(recording, token))->contents));
+}
+
+PyObject *recording_write(Recorder *recorder, PyObject *target, const Access *place, const Call *call) {
+    Recording *recording = recording_of(recorder);
+    Register number = register_of(recording, target);
+    bool changes_items = place == NULL || place->kind == ACCESS_ITEM;
+    bool is_context = !changes_items && place->kind == ACCESS_CONTEXT;
+    OWNED before = is_context ? recording_read(recorder, place) : NULL;
+    PyObject *result = changes_items ? shadow_write(recording, number, call) : write_field(recording, place, call);
+    if (result == NULL || number == 0) {
+        return result;
+    }
+    Effect made = {.container = changes_items ? number : 0};
+    if (is_context && result != Py_None && (made.token = add_node(recording, NODE_TOKEN, result, 0)) != 0) {
+        node_at(recording, made.token)->contents = Py_XNewRef(before);
+    }
+    Access write = place == NULL ? (Access){0} : as_write(place);
+    Visit *visit = place == NULL ? NULL : find_or_add_visit(recording, &write, number);
+    add_effect(recording, number, visit, call, made);
+    if (visit == NULL) {
+        return result;
+    }
+    visit->epoch = recording->epoch;
+    if (is_context && result == Py_None) {
+        note_reset(recording, visit, call->arguments[1]);
+    } else if (!changes_items) {
+        bool has_value = call->count == (is_context ? 2 : 3);
+        visit->is_unset = false;
+        Py_XSETREF(visit->used, has_value ? Py_NewRef(call->arguments[call->count - 1]) : NULL);
+    }
+    return result;
 }

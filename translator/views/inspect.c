@@ -150,7 +150,7 @@ PyObject *graph_effects(PyObject *graph) {
     for (uint32_t i = 0; recording != NULL && i < recording->effects.count; i++) {
         append_new(&views, pending_effect_view(recording, &recording->effects.items[i]));
     }
-    for (uint32_t i = 0; segment->obstacle == NULL && i < segment->exit.count; i++) {
+    for (uint32_t i = 0; recording == NULL && segment->obstacle == NULL && i < segment->exit.count; i++) {
         const Statement *effect = &segment->exit.items[i];
         if (effect->kind == STATEMENT_EFFECT) {
             append_new(&views, placed(effect->site, Py_BuildValue("{sN}", "text", effect_text(segment, effect))));
@@ -202,7 +202,7 @@ void graph_count_parts(PyObject *graph, long *guards, long *effects) {
     for (uint32_t i = 0; i < segment->statements.count; i++) {
         *guards += statement_is_checked(segment, &segment->statements.items[i]);
     }
-    for (uint32_t i = 0; i < segment->exit.count; i++) {
+    for (uint32_t i = 0; recording == NULL && i < segment->exit.count; i++) {
         *effects += segment->exit.items[i].kind == STATEMENT_EFFECT;
     }
 }

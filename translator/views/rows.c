@@ -202,7 +202,8 @@ static void give_effects(Row *row, Recording *recording, RowProgress *progress, 
     }
     recording->end_of_replaced = 0;
     progress->writes = recording->writes;
-    for (uint32_t i = 0; segment->obstacle == NULL && i < segment->exit.count; i++) {
+    bool has_exit = segment->ending != END_NOT_YET && segment->obstacle == NULL;
+    for (uint32_t i = 0; has_exit && i < segment->exit.count; i++) {
         if (segment->exit.items[i].kind == STATEMENT_EFFECT) {
             begin_row(row, ROW_EFFECT, count++, segment->exit.items[i].site);
             spell_effect(&row->words, &segment->exit.items[i]);
@@ -226,6 +227,10 @@ static void spell_live_operand(Words *words, const Recording *recording, const c
 }
 
 void spell_pending_effect(Words *words, const Recording *recording, const Effect *effect) {
+    if (effect->arguments == NULL) { /* It has been flushed. */
+        spell_effect(words, &recording->segment->exit.items[effect->statement]);
+        return;
+    }
     PyObject *const *arguments = PySequence_Fast_ITEMS(effect->arguments), *name = PyDescr_NAME(effect->callable);
     Py_ssize_t count = PyTuple_GET_SIZE(effect->arguments);
     bool on_field = name == NAME(set) || name == NAME(delete), on_item = name == NAME(setitem) || name == NAME(delitem);

@@ -380,6 +380,11 @@ static PyObject *outputs_of(const Writer *writer) {
         return status < 0 ? NULL : PyDict_Keys(outputs);
     }
     status = status < 0 || segment->ending == END_PAUSE ? status : add_output(writer, outputs, segment->result);
+    for (const Statement *each = segment->exit.items; each < segment->exit.items + segment->exit.count; each++) {
+        for (uint32_t i = 0; status == 0 && i < each->operand_count; i++) {
+            status = add_output(writer, outputs, segment->operands.items[each->first_operand + i]);
+        }
+    }
     for (uint32_t i = segment_exit_operands(segment); status == 0 && i < segment->operands.count; i++) {
         status = add_output(writer, outputs, segment->operands.items[i]);
     }

@@ -37,7 +37,7 @@ void spell_operand(Words *words, Operand operand, int depth) {
     const Node *node = operand < 0 ? NULL : &segment->nodes.items[operand];
     if (node == NULL) {
         spell_value(words, constant_at(segment, operand));
-    } else if (node->kind == NODE_TEMPORARY && (node->from_statement || node->maker < 0)) {
+    } else if (node->maker < 0 || (node->kind == NODE_TEMPORARY && node->from_statement)) {
         spell_built(words,
                     node->maker < 0 ? &segment->exit.items[-node->maker - 1] : &segment->statements.items[node->maker],
                     depth);
@@ -51,6 +51,8 @@ void spell_register(Words *words, Register number) {
     if (node->kind == NODE_RESULT || node->kind == NODE_VARIABLE) {
         words_add_byte(words, node->kind == NODE_RESULT ? 'v' : 's');
         words_add_number(words, node->symbol);
+    } else if (node->published) {
+        spell_operand(words, number, 0);
     } else if (loader_of(words->segment, number) != NULL) {
         spell_origin(words, number);
     } else {

@@ -1,5 +1,6 @@
 /* vm/instructions/containers.c: displays, comprehensions, unpacking and f-strings. */
 #include "vm/instructions/instructions.h"
+#include "vm/references.h"
 
 /* A new tuple or list of the top `count` entries, which stay where they are. */
 static PyObject *gather(Frame *frame, int count, PyObject *(*make)(Py_ssize_t)) {
@@ -164,12 +165,12 @@ Step execute_merge_keywords(Executor *executor, Frame *frame, const Instruction 
     if (!PyDict_CheckExact(more)) {
         return retry_with(executor, frame, 1, CALL(PRELUDE(keywords_of), function, more));
     }
-    Py_DECREF(items_now(executor, more));
-    if (PyDict_GET_SIZE(more) == 0) {
+    OWNED items = items_now(executor, more);
+    if (PyDict_GET_SIZE(items) == 0) {
         drop(frame, 1);
         return STEP_CONTINUE;
     }
-    for (Py_ssize_t position = 0; PyDict_Next(more, &position, &name, &value);) {
+    for (Py_ssize_t position = 0; PyDict_Next(items, &position, &name, &value);) {
         if (executor->recorder != NULL && !PyUnicode_CheckExact(name)) {
             return finish(executor, frame, executor_boundary(executor), 0, RETURN_PUSH);
         }
@@ -198,18 +199,17 @@ Step execute_unpack(Executor *executor, Frame *frame, const Instruction *instruc
     bool direct = PyList_CheckExact(sequence) ||
                   (PyTuple_Check(sequence) && class_item(executor, Py_TYPE(sequence), NAME(iter)) ==
                                                   class_lookup(&PyTuple_Type, NAME(iter), NULL));
-    if (!direct || Py_SIZE(sequence) < before + after || (!starred && Py_SIZE(sequence) > before)) {
+    OWNED items = direct ? items_now(executor, sequence) : NULL;
+    if (!direct || Py_SIZE(items) < before + after || (!starred && Py_SIZE(items) > before)) {
         PyObject *shape = Py_BuildValue("(ii)", before, starred ? after : -1);
         Step step =
             shape == NULL ? STEP_RAISED : retry_with(executor, frame, 1, CALL(PRELUDE(unpack), sequence, shape));
         Py_XDECREF(shape);
         return step;
     }
-    PyObject *items = items_now(executor, sequence);
     Py_ssize_t tail = Py_SIZE(items) - after;
     PyObject *middle = starred ? PyList_New(tail - before) : NULL;
     if (starred && middle == NULL) {
-        Py_DECREF(items);
         return STEP_RAISED;
     }
     sequence = pop(frame);
@@ -221,7 +221,6 @@ Step execute_unpack(Executor *executor, Frame *frame, const Instruction *instruc
         push(frame, middle);
     }
     push_reversed(frame, items, 0, before);
-    Py_DECREF(items);
     Py_DECREF(sequence);
     return STEP_CONTINUE;
 }

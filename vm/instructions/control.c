@@ -13,7 +13,7 @@ static Step jump(Executor *executor, Frame *frame, const Instruction *instructio
     if (recorder != NULL && executor->instructions > executor->instruction_limit) {
         recorder->attention = true;
     }
-    if (native_give_way(executor) == 0) {
+    if ((recorder != NULL && recorder->retracing) || native_give_way(executor) == 0) {
         return STEP_CONTINUE;
     }
     if (recorder != NULL) {
@@ -50,8 +50,7 @@ static inline Py_ALWAYS_INLINE Step take_truth(Executor *executor, Frame *frame,
     if (*truth >= 0) {
         return STEP_CONTINUE;
     }
-    if (executor->recorder != NULL && is_empty_dictionary(value)) { /* Such as a layer's hooks. */
-        RECORDER(executor, find_empty, value);
+    if (executor->recorder != NULL && is_found_empty(executor, value)) { /* Such as a layer's hooks. */
         *truth = 0;
         return STEP_CONTINUE;
     }

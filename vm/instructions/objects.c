@@ -22,7 +22,7 @@ Step execute_load_attribute(Executor *executor, Frame *frame, const Instruction 
     Outcome outcome = executor->recorder == NULL ? native_call(executor, CALL(OBJECT(getattr), object, name))
                                                  : attribute_get_often(executor, object, name, instruction->flag);
     if (outcome == OUTCOME_MISSING) {
-        outcome = outcome_of(executor, PyObject_GetAttr(object, name));
+        outcome = raise_for_attribute(executor, CALL(OBJECT(getattr), object, name));
     }
     return finish_lookup(executor, frame, outcome, 1, instruction->flag);
 }

@@ -51,6 +51,7 @@ static Outcome field_get(Executor *executor, PyObject *field, PyObject *instance
     pin_scalar(executor, is_atom(instance) ? instance : Py_None);
     PyObject *value = read_access(executor, &access);
     if (value == NULL) { /* Ask again, for the error. */
+        RECORDER(executor, trouble, TROUBLE_UNRETRACEABLE, NULL);
         value = Py_TYPE(field)->tp_descr_get(field, instance, (PyObject *)Py_TYPE(instance));
     }
     return outcome_of(executor, value);
@@ -170,7 +171,11 @@ static PyObject *own_attribute(Executor *executor, PyObject *object, PyObject *n
 
 /* Only an operation can have given a computed array an attribute, so it takes a statement to find out. */
 static Outcome attribute_of_result(Executor *executor, PyObject *array, PyObject *name) {
-    if (RECORDER(executor, operate, CALL(OBJECT(hasattr), array, name)) != OUTCOME_VALUE) {
+    Outcome outcome = RECORDER(executor, operate, CALL(OBJECT(hasattr), array, name));
+    if (outcome == OUTCOME_PAUSED && executor->pause.kind == PAUSE_CUT) {
+        return outcome;
+    }
+    if (outcome != OUTCOME_VALUE) {
         return executor_break(executor, REASON_UNSUPPORTED_OBJECT, (PyObject *)Py_TYPE(array), array);
     }
     Py_DECREF(executor->result);
@@ -226,11 +231,12 @@ static Outcome method_get(Executor *executor, PyObject *method, PyObject *name) 
 /* What `start` inherits from the classes after `class`. A new reference, or NULL. */
 static PyObject *inherited(Executor *executor, PyTypeObject *start, PyObject *class, PyObject *name) {
     Notes *notes = &executor->recorder->notes;
-    const Note *note = notes_find(notes, NOTE_INHERITED, class, name);
-    if (note != NULL && note->value == (PyObject *)start && note->version == start->tp_version_tag) {
+    Note *note = notes_find(notes, NOTE_INHERITED, class, name);
+    if (note != NULL && note->value == (PyObject *)start && note->version == start->tp_version_tag &&
+        note_is_usable(executor->recorder, note, NOTE_INHERITED)) {
         return Py_XNewRef(class_lookup(start, name, class));
     }
-    bool is_new = note == NULL;
+    bool is_new = note == NULL && !executor->recorder->retracing;
     PyObject *attribute = read_access(executor, &(Access){ACCESS_CLASS_ITEM, (PyObject *)start, name, class});
     /* The guard keeps the classes and the name alive. A constant may have a variable in its place. */
     if (is_new && attribute != NULL && !is_constant(attribute) && is_name(name) && !class_is_frozen(start) &&
@@ -349,11 +355,11 @@ static void note_if_ordinary(Executor *executor, PyTypeObject *type, PyObject *n
 
 Outcome attribute_get_often(Executor *executor, PyObject *object, PyObject *name, bool unbound) {
     PyTypeObject *type = Py_TYPE(object);
-    const Note *note = notes_find(&executor->recorder->notes, NOTE_ORDINARY_ATTRIBUTE, (PyObject *)type, name);
-    if (note == NULL) {
+    Note *note = notes_find(&executor->recorder->notes, NOTE_ORDINARY_ATTRIBUTE, (PyObject *)type, name);
+    if (note == NULL && !executor->recorder->retracing) {
         note_if_ordinary(executor, type, name);
     }
-    if (note == NULL || !note_holds(note, NOTE_ORDINARY_ATTRIBUTE)) {
+    if (note == NULL || !note_is_usable(executor->recorder, note, NOTE_ORDINARY_ATTRIBUTE)) {
         return attribute_get(executor, object, name, unbound);
     }
     PyObject *attribute = note->value;
@@ -386,7 +392,7 @@ Outcome builtin_getattribute(Executor *executor, const Call *call) {
         return OUTCOME_DECLINED;
     }
     Outcome outcome = run_getter(executor, call->callable, call->arguments[0], call->arguments[1], false);
-    return outcome == OUTCOME_MISSING ? call_directly(executor, call) : outcome;
+    return outcome == OUTCOME_MISSING ? raise_for_attribute(executor, call) : outcome;
 }
 
 /* getattr() with a default, and hasattr(). Whatever can raise later is left to `careful`, in the prelude. */
@@ -416,7 +422,7 @@ Outcome builtin_getattr(Executor *executor, const Call *call) {
     if (outcome != OUTCOME_MISSING) {
         return outcome;
     }
-    return call->count == 3 ? outcome_borrowed(executor, call->arguments[2]) : call_directly(executor, call);
+    return call->count == 3 ? outcome_borrowed(executor, call->arguments[2]) : raise_for_attribute(executor, call);
 }
 
 Outcome builtin_hasattr(Executor *executor, const Call *call) {

@@ -51,6 +51,10 @@ static PyObject *fail(PyObject *unused, PyObject *const *arguments, Py_ssize_t c
     return outcome == OUTCOME_VALUE ? scratch.result : NULL;
 }
 
+static Outcome record_failure(Executor *executor, const Call *call) {
+    return call_looking(executor, call, EVERY_ARGUMENT);
+}
+
 /* is_plain_iterator(object): natively nothing is recorded, so any iterator will do. */
 static PyObject *any_iterator(PyObject *unused, PyObject *object) {
     Py_RETURN_TRUE;
@@ -121,7 +125,7 @@ int intrinsics_initialize(void) {
         {{"class_attribute", AS_METHOD(class_attribute), METH_FASTCALL}, {.handler = record_class_attribute}},
         {{"special", AS_METHOD(special), WITH_KEYWORDS}, {.handler = record_special}},
         {{"natively", AS_METHOD(natively), WITH_KEYWORDS}, {.handler = record_natively}},
-        {{"fail", AS_METHOD(fail), WITH_KEYWORDS}, {.handler = call_directly}},
+        {{"fail", AS_METHOD(fail), WITH_KEYWORDS}, {.handler = record_failure}},
         {{"is_plain_iterator", any_iterator, METH_O}, {.handler = record_is_plain_iterator}},
         {{"is_sequence_slot", is_sequence_slot, METH_O}, {.handler = call_directly}},
         {{"sorted_positions", AS_METHOD(sorted_positions), METH_FASTCALL}, {.signature = "v"}},

@@ -1,5 +1,6 @@
 /* vm/protocol/items.c: subscripts, membership and length. Containers from outside are read one key at a time. */
 #include "vm/protocol/builtins.h"
+#include "vm/references.h"
 
 /* Sends `container[...]` to the class's special method, or to the array library. */
 static Outcome subscript(Executor *executor, const Call *call, PyObject *name) {
@@ -69,14 +70,47 @@ Outcome builtin_container_length(Executor *executor, const Call *call) {
     return length == NULL ? OUTCOME_DECLINED : outcome_of(executor, length);
 }
 
+/* `list[:stop]` or `list[-count:]` and the like, of a list from outside, by reading only those items. Declines for a
+ * slice whose extent depends on the list's length. */
+static Outcome slice_by_items(Executor *executor, PyObject *list, PySliceObject *slice) {
+    bool has_start = PyLong_CheckExact(slice->start), has_stop = PyLong_CheckExact(slice->stop);
+    if (slice->step != Py_None || (!has_start && slice->start != Py_None) || (!has_stop && slice->stop != Py_None) ||
+        !is_plain(executor, (PyObject *)slice, PLAIN_VALUE, false)) {
+        return OUTCOME_DECLINED;
+    }
+    Py_ssize_t start = has_start ? PyNumber_AsSsize_t(slice->start, NULL) : 0;
+    Py_ssize_t stop = has_stop ? PyNumber_AsSsize_t(slice->stop, NULL) : 0;
+    bool from_the_end = start < 0;
+    if (from_the_end ? has_stop && stop >= 0 : !has_stop || stop < 0) {
+        return OUTCOME_DECLINED;
+    }
+    OWNED items = PyList_New(0);
+    for (Py_ssize_t i = from_the_end ? stop - 1 : start; items != NULL && start <= i && i < stop;
+         i += from_the_end ? -1 : 1) {
+        OWNED item = read_access(executor, &(Access){ACCESS_INDEX, list, .index = i});
+        if (item == NULL) {
+            break;
+        }
+        if (PyList_Append(items, item) < 0) {
+            return OUTCOME_RAISED;
+        }
+    }
+    return items == NULL || (from_the_end && PyList_Reverse(items) < 0) ? OUTCOME_RAISED
+                                                                        : outcome_borrowed(executor, items);
+}
+
 Outcome builtin_sequence_item(Executor *executor, const Call *call) {
+    if (call->count == 2 && PySlice_Check(call->arguments[1]) && PyList_Check(call->arguments[0]) &&
+        is_outside(executor, call->arguments[0])) {
+        return slice_by_items(executor, call->arguments[0], (PySliceObject *)call->arguments[1]);
+    }
     if (call->count != 2 || !PyLong_CheckExact(call->arguments[1])) {
         return OUTCOME_DECLINED;
     }
     pin_scalar(executor, call->arguments[1]);
     Py_ssize_t index = PyNumber_AsSsize_t(call->arguments[1], NULL);
     PyObject *item = read_access(executor, &(Access){ACCESS_INDEX, call->arguments[0], .index = index});
-    return item != NULL ? outcome_of(executor, item) : call_directly(executor, call);
+    return item != NULL ? outcome_of(executor, item) : call_looking(executor, call, 1);
 }
 
 /* Whether the second of `least` to `most` arguments can be looked up without running Python code or raising. */
@@ -111,7 +145,7 @@ Outcome builtin_dictionary_item(Executor *executor, const Call *call) {
         return outcome_of(executor, value);
     }
     PyObject *hook = class_item(executor, Py_TYPE(call->arguments[0]), NAME(missing));
-    return hook == NULL ? call_directly(executor, call) : call_special(executor, &(Call){hook, call->arguments, 2});
+    return hook == NULL ? call_looking(executor, call, 1) : call_special(executor, &(Call){hook, call->arguments, 2});
 }
 
 Outcome builtin_dictionary_get(Executor *executor, const Call *call) {
@@ -153,7 +187,10 @@ Outcome builtin_dictionary_take(Executor *executor, const Call *call) {
     }
     PyObject *before = entry_of(executor, call);
     bool inserts = PyUnicode_CompareWithASCIIString(PyDescr_NAME(call->callable), "setdefault") == 0;
-    Outcome outcome = (before == NULL) == inserts ? change_entry(executor, call) : call_directly(executor, call);
+    if (before != NULL && inserts) {
+        return outcome_of(executor, before);
+    }
+    Outcome outcome = (before == NULL) == inserts ? change_entry(executor, call) : call_looking(executor, call, 1);
     if (before != NULL && outcome == OUTCOME_VALUE && wrapped_function(call->callable) == NULL) {
         Py_SETREF(executor->result, Py_NewRef(before)); /* It may be a variable. */
     }
@@ -167,11 +204,11 @@ Outcome builtin_context_get(Executor *executor, const Call *call) {
     }
     Access access = {ACCESS_CONTEXT, call->arguments[0], call->count == 2 ? Py_NotImplemented : NULL};
     PyObject *value = read_access(executor, &access);
-    if (value != NULL && value != Py_NotImplemented) {
+    if (value != NULL && value != access.key) {
         return outcome_of(executor, value);
     }
     Py_XDECREF(value);
-    return call_directly(executor, call); /* The default, or LookupError. */
+    return call->count == 2 ? outcome_borrowed(executor, call->arguments[1]) : ask_again(executor, call);
 }
 
 /* Whether its items can be taken without running code, which might look at or change the list that they go into. */

@@ -25,7 +25,8 @@ Outcome builtin_iter(Executor *executor, const Call *call) {
     if (is_array(executor, object)) {
         return call_prelude(executor, CALL(PRELUDE(iterate_array), object));
     }
-    if (is_container(object) && container_length(object) > LONGEST_UNROLLED_CONTAINER && is_outside(executor, object)) {
+    bool is_long = is_container(object) && container_length(object) > LONGEST_UNROLLED_CONTAINER;
+    if (is_long && is_outside(executor, object) && !executor->recorder->retracing) {
         return executor_boundary(executor);
     }
     return call_object(executor, CALL(method, object));

@@ -2,22 +2,22 @@
 #include "vm/generator.h"
 #include "vm/protocol/builtins.h"
 
-/* A replay makes its stores last, which is too late for a finalizer that one of them sets off. */
+/* A replay makes its stores at the end of their epoch, which is too late for a finalizer that one of them sets off. */
 static bool replaces_a_finalizer(Executor *executor, const Access *place) {
     if (place == NULL || place->kind == ACCESS_CONTEXT) {
         return false;
     }
     Access question = {ACCESS_FINALIZER, place->owner, place->key, .index = place->kind};
-    PyObject *answer = access_fetch(&question);
+    PyObject *answer = executor->recorder->retracing ? NULL : access_fetch(&question);
     answer = answer != NULL ? answer : read_access(executor, &question); /* Only a "no" needs a guard. */
     Py_XDECREF(answer);
     return answer != NULL;
 }
 
-static bool is_being_looped_over(const Frame *frame, PyObject *dictionary) {
+bool is_being_looped_over(const Frame *frame, PyObject *container) {
     for (; frame != NULL; frame = frame->caller) {
         for (int i = SLOT_FIRST_LOCAL; i < frame->top; i++) {
-            if (frame->slots[i] != NULL && iterator_draws_on(frame->slots[i], dictionary)) {
+            if (frame->slots[i] != NULL && iterator_draws_on(frame->slots[i], container)) {
                 return true;
             }
         }
@@ -34,13 +34,10 @@ Outcome mutate(Executor *executor, PyObject *target, const Access *place, const 
         return OUTCOME_PAUSED;
     }
     Py_ssize_t keys = executor->recorder != NULL && PyDict_Check(target) ? PyDict_GET_SIZE(target) : 0;
-    PyObject *result = call_run(call);
+    PyObject *result = outside ? RECORDER(executor, write, target, place, call) : call_run(call);
     if (keys > 0 && PyDict_GET_SIZE(target) < keys && is_being_looped_over(executor->frame, target)) {
         /* What the loop does next depends on the holes in the dict's table, which no guard can see. */
         RECORDER(executor, trouble, TROUBLE_UNREPEATABLE, "it removes a key from a dict that it is looping over");
-    }
-    if (outside && result != NULL) {
-        RECORDER(executor, wrote, call, place, result);
     }
     if (executor->hooks->follow_write != NULL && result != NULL) {
         executor->hooks->follow_write(executor, target);
@@ -153,7 +150,7 @@ static Outcome run_setter(Executor *executor, setattrofunc function, const Call 
     }
     PyObject *namespace = peek(executor, ACCESS_NAMESPACE, object, NULL);
     if (namespace == NULL || (value == NULL && peek(executor, ACCESS_ITEM, namespace, name) == NULL)) {
-        return call_directly(executor, call);
+        return ask_again(executor, call);
     }
     return store_in_dictionary(executor, namespace, name, value);
 }

@@ -20,8 +20,7 @@ static Outcome truth_of(Executor *executor, OperatorId id, const Call *call) {
     if (nature == NATURE_VALUE) {
         return call_directly(executor, call);
     }
-    if (is_empty_dictionary(object)) {
-        RECORDER(executor, find_empty, object);
+    if (is_found_empty(executor, object)) {
         return outcome_truth(executor, id == OPERATOR_NOT);
     }
     PyObject *method = class_item(executor, Py_TYPE(object), NAME(bool));

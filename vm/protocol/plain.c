@@ -57,7 +57,7 @@ PyObject *open_container(Executor *executor, PyObject *container, Opening openin
         return NULL;
     }
     Py_DECREF(RECORDER(executor, open, mapping, OPEN_REAL));
-    return Py_NewRef(container);
+    return opening == OPEN_VIEW ? RECORDER(executor, visible, container) : Py_NewRef(container);
 }
 
 typedef struct {
@@ -90,7 +90,14 @@ static bool container_type_is_plain(const Check *how, PyObject *object) {
 }
 
 static bool check_items(const Check *how, PyObject *container, int depth) {
-    PyObject *opened = RECORDER(how->executor, open, container, how->keep_variables ? OPEN_VIEW : OPEN_REAL);
+    Executor *executor = how->executor;
+    PyObject *opened = RECORDER(executor, open, container, how->keep_variables ? OPEN_VIEW : OPEN_REAL);
+    if (is_mutable_container(container) && is_outside(executor, container)) {
+        Py_SETREF(opened, RECORDER(executor, visible, opened));
+        if (depth > 0) { /* C code reaches it through what holds it, so no copy can take its place. */
+            RECORDER(executor, trouble, TROUBLE_UNRETRACEABLE, NULL);
+        }
+    }
     PyObject *items = PyTuple_CheckExact(opened) ? Py_NewRef(opened) : access_fetch(&(Access){ACCESS_CONTENTS, opened});
     bool plain = items != NULL;
     for (Py_ssize_t i = 0; plain && i < PyTuple_GET_SIZE(items); i++) {
@@ -159,12 +166,17 @@ static bool check(const Check *how, PyObject *object, int depth) {
         PyObject *mapping = peek(executor, ACCESS_REFERENT, object, NULL);
         if (mapping != NULL && PyDictKeys_Check(object)) {
             Py_DECREF(RECORDER(executor, open, mapping, OPEN_REAL));
-            PyObject *keys = PyDict_Keys(mapping);
+            if (depth > 0 && is_outside(executor, mapping)) {
+                RECORDER(executor, trouble, TROUBLE_UNRETRACEABLE, NULL);
+            }
+            PyObject *visible = RECORDER(executor, visible, mapping), *keys = PyDict_Keys(visible);
+            Py_DECREF(visible);
             bool plain = keys != NULL && check_items(how, keys, depth);
             Py_XDECREF(keys);
             return plain;
         }
-        return mapping != NULL && check(&(Check){executor, how->plainness, false}, mapping, depth + 1);
+        return mapping != NULL &&
+               check(&(Check){executor, how->plainness, false}, mapping, depth + !PyDict_Check(mapping));
     }
     if (PySlice_Check(object)) {
         return check_slice(how, object, depth);

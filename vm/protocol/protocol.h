@@ -48,8 +48,7 @@ static inline Py_ALWAYS_INLINE PyObject *read_access(Executor *executor, const A
     if (recorder == NULL) {
         return access_fetch(access);
     }
-    const Note *note =
-        access->extra == NULL ? notes_recall(&recorder->notes, access->kind, access->owner, note_key(access)) : NULL;
+    const Note *note = access->extra == NULL ? recall(recorder, access->kind, access->owner, note_key(access)) : NULL;
     return note != NULL ? Py_XNewRef(note->value) : read_afresh(executor, access);
 }
 
@@ -57,7 +56,7 @@ PyObject *peek_afresh(Executor *executor, AccessKind kind, PyObject *owner, PyOb
 
 /* For what its owner keeps alive: borrowed, or NULL when absent. */
 static inline Py_ALWAYS_INLINE PyObject *peek(Executor *executor, AccessKind kind, PyObject *owner, PyObject *key) {
-    const Note *note = executor->recorder == NULL ? NULL : notes_recall(&executor->recorder->notes, kind, owner, key);
+    const Note *note = executor->recorder == NULL ? NULL : recall(executor->recorder, kind, owner, key);
     return note != NULL ? note->value : peek_afresh(executor, kind, owner, key);
 }
 
@@ -77,8 +76,11 @@ static inline bool is_bare_dictionary(PyObject *object) {
     return PyODict_CheckExact(object) || PyDict_CheckExact(object);
 }
 
-static inline bool is_empty_dictionary(PyObject *object) {
-    return is_bare_dictionary(object) && PyDict_GET_SIZE(object) == 0;
+/* True if it is an empty dict, on which the path then depends. False says nothing. */
+static inline bool is_found_empty(Executor *executor, PyObject *object) {
+    Recorder *recorder = executor->recorder;
+    return is_bare_dictionary(object) && (PyDict_GET_SIZE(object) == 0 || recorder->retracing) &&
+           recorder->methods->is_empty(recorder, object);
 }
 
 static inline bool is_outside(Executor *executor, PyObject *object) {
@@ -110,9 +112,26 @@ static inline Outcome call_directly(Executor *executor, const Call *call) {
     return result != NULL ? outcome_of(executor, result) : raised_about(executor, call->arguments, call_size(call));
 }
 
+/* visible.c */
+
+#define EVERY_ARGUMENT UINT64_MAX
+
+/* call_run(), with the recorder's `visible` in place of each argument that has its bit in `looked_at`. */
+PyObject *call_on_copies(Executor *executor, const Call *call, uint64_t looked_at);
+/* Makes a call that is known to raise, for the sake of CPython's own error. */
+Outcome ask_again(Executor *executor, const Call *call);
+/* The same for a call whose arguments are an object and the name of an attribute that it lacks. */
+Outcome raise_for_attribute(Executor *executor, const Call *call);
+
+/* Like call_directly(), for a call that looks into those of its arguments that have a bit in `looked_at`. */
+static inline Outcome call_looking(Executor *executor, const Call *call, uint64_t looked_at) {
+    PyObject *result = executor->recorder->retracing ? call_on_copies(executor, call, looked_at) : call_run(call);
+    return result != NULL ? outcome_of(executor, result) : raised_about(executor, call->arguments, call_size(call));
+}
+
 /* The same for a call that only computes from plain values, some of which may be variables. */
 static inline Outcome compute(Executor *executor, const Call *call) {
-    PyObject *result = call_run(call);
+    PyObject *result = executor->recorder->retracing ? call_on_copies(executor, call, EVERY_ARGUMENT) : call_run(call);
     if (result == NULL) {
         raised_about(executor, call->arguments, call_size(call));
     }
@@ -165,6 +184,10 @@ static inline Py_ALWAYS_INLINE bool is_constant(PyObject *object) {
 /* A tuple, list, dict, set, frozenset or deque, or an instance of a subclass. Needs no recorder. */
 bool is_container(PyObject *object);
 
+static inline bool is_mutable_container(PyObject *object) {
+    return PyDict_Check(object) || (is_container(object) && !PyTuple_Check(object) && !PyFrozenSet_Check(object));
+}
+
 /* A dict's keys, values or items, or a mappingproxy. Needs no recorder. */
 bool is_dictionary_view(PyObject *object);
 
@@ -215,6 +238,8 @@ bool is_field(PyObject *attribute);
 Outcome attribute_set(Executor *executor, const Call *call);
 /* Whatever a setter returns, the builtin that called it returns None. */
 Outcome returning_none(Executor *executor, Outcome outcome);
+/* Whether an iterator in the frame, or in one of its callers, draws on the container. */
+bool is_being_looped_over(const Frame *frame, PyObject *container);
 Outcome mutate(Executor *executor, PyObject *target, const Access *place, const Call *call);
 Outcome store_in_dictionary(Executor *executor, PyObject *dictionary, PyObject *key, PyObject *value);
 Outcome store_in_cell(Executor *executor, PyObject *cell, PyObject *value);
@@ -230,7 +255,7 @@ Outcome identity_test(Executor *executor, PyObject *left, PyObject *right);
 /* items.c */
 /* `key in container`, for a dict or a set and a key that has been found plain. */
 static inline Py_ALWAYS_INLINE bool has_member(Executor *executor, PyObject *container, PyObject *key) {
-    const Note *entry = notes_recall(&executor->recorder->notes, ACCESS_ITEM, container, key);
+    const Note *entry = recall(executor->recorder, ACCESS_ITEM, container, key);
     return (entry != NULL ? entry->value : peek(executor, ACCESS_MEMBERSHIP, container, key)) != NULL;
 }
 

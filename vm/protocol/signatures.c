@@ -54,6 +54,10 @@ static Fit fit_iterable(const Fitting *fitting, char letter, PyObject **argument
     if (!iterates_in_c(executor, *argument)) {
         return letter == 'i' ? UNFIT : FIT_AS_LIST;
     }
+    PyObject *source = is_dictionary_view(*argument) ? referent_at(*argument, 0) : *argument;
+    if (letter == 'i' && !PyTuple_Check(source) && is_outside(executor, source)) {
+        return UNFIT; /* The recorder must see the iterator being made, so the prelude makes it. */
+    }
     Fit fit = replace(argument, open_container(executor, *argument, letter == 'i' ? OPEN_REAL : OPEN_VIEW));
     if (fit == FIT && (letter == 'h' || letter == 'j')) {
         fit = fit_items(fitting, *argument, letter == 'h' ? PLAIN_KEY : PLAIN_VALUE);
@@ -129,8 +133,10 @@ static Outcome fit_and_call(Executor *executor, const Call *call, const char *si
     bool changes = call->count > 0 && (signature[0] == 'w' || signature[0] == 'u');
     Fitting fitting = {executor, only_computes(signature), changes && is_outside(executor, arguments[0]),
                        call->count > 1 && PyDict_Check(arguments[0]) && PyDict_GET_SIZE(arguments[0]) > 0};
+    uint64_t looked_at = 0;
     for (Py_ssize_t i = 0; i < call_size(call); i++) {
         char letter = i < call->count ? signature[Py_MIN((size_t)i, letters - 1)] : keyword_letter;
+        looked_at |= (uint64_t)(letter != 'e') << Py_MIN(i, 63);
         Fit fit = fit_argument(&fitting, letter, &arguments[i]);
         if (fit != FIT) {
             return fit == FIT_AS_LIST && i < call->count ? call_with_list(executor, call, i) : OUTCOME_DECLINED;
@@ -140,7 +146,12 @@ static Outcome fit_and_call(Executor *executor, const Call *call, const char *si
     if (changes) {
         return mutate(executor, arguments[0], NULL, &fitted);
     }
-    return fitting.computes ? compute(executor, &fitted) : call_directly(executor, &fitted);
+    Outcome outcome = fitting.computes ? compute(executor, &fitted) : call_looking(executor, &fitted, looked_at);
+    if (outcome == OUTCOME_VALUE && signature[0] == 'r' && call->count == 1 &&
+        is_plain_iterator(executor, executor->result)) {
+        RECORDER(executor, iterated, &fitted, executor->result);
+    }
+    return outcome;
 }
 
 Outcome signature_call(Executor *executor, const Call *call, const char *signature) {

@@ -1,0 +1,164 @@
+/* translator/record/loops.c: follows the builtin iterators that the segment makes over outside containers.
+ *
+ * Such an iterator reads its container in C, where the recorder hears nothing. So before each of a library's statements
+ * the recorder looks at how far each has come, and rechecks the items that it has given since the last look. */
+#include "translator/rechecks.h"
+#include "translator/record/recording.h"
+#include "vm/generator.h"
+#include "vm/references.h"
+
+#include <string.h>
+
+/* A container of up to this many items is rechecked whole, which also covers their order. */
+enum { FEW_ITEMS = 32 };
+
+static size_t body_size(PyObject *object) {
+    return Py_TYPE(object)->tp_basicsize - sizeof(PyObject);
+}
+
+/* It changes whenever the iterator moves or ends. */
+static uint64_t state_of(PyObject *iterator) {
+    uint64_t state = 0, word = 0;
+    for (size_t offset = 0; offset + sizeof word <= body_size(iterator); offset += sizeof word) {
+        memcpy(&word, (char *)(iterator + 1) + offset, sizeof word);
+        state = table_mix(state, word);
+    }
+    return state;
+}
+
+static void recheck_progress(Recording *recording, Loop *loop) {
+    const Node *node = node_at(recording, loop->container);
+    Py_ssize_t stride = node->is_dictionary ? 2 : 1;
+    Py_ssize_t length = node->contents == NULL ? 0 : Py_SIZE(node->contents) / stride;
+    Py_ssize_t before = Py_MIN(loop->remaining, length);
+    Py_ssize_t after = length <= FEW_ITEMS ? -1 : PyObject_LengthHint(loop->iterator, -1);
+    if (after < 0 || after > before) {
+        PyErr_Clear();
+        recheck_items(recording, loop->container);
+        return;
+    }
+    loop->remaining = after;
+    bool is_reversed = PyDescr_NAME(loop->method) != NAME(iter);
+    Py_ssize_t first = is_reversed ? after : length - before;
+    recheck_some_items(recording, loop->container, first * stride, (first + before - after) * stride);
+}
+
+void loop_clear(Loop *loop) {
+    Py_CLEAR(loop->iterator);
+    Py_CLEAR(loop->method);
+    Py_CLEAR(loop->source);
+    Py_CLEAR(loop->copy);
+}
+
+void loops_recheck(Recording *recording) {
+    uint32_t kept = 0;
+    for (uint32_t i = 0; i < recording->loops.count; i++) {
+        Loop loop = recording->loops.items[i];
+        uint64_t state = state_of(loop.iterator);
+        bool is_over = Py_REFCNT(loop.iterator) == 1; /* Finding the end need not change an iterator. */
+        if (state != loop.state || is_over) {
+            loop.state = state;
+            recheck_progress(recording, &loop);
+        }
+        if (is_over) {
+            loop_clear(&loop);
+        } else {
+            recording->loops.items[kept++] = loop;
+        }
+    }
+    recording->loops.count = kept;
+}
+
+void recording_iterated(Recorder *recorder, const Call *call, PyObject *iterator) {
+    Recording *recording = recording_of(recorder);
+    Register number = keeps_order(recording) ? mutable_source_of(recording, call->arguments[0]) : 0;
+    if (number == 0) {
+        return;
+    }
+    if (recording->loops.count == recording->loops.capacity) {
+        loops_recheck(recording); /* This drops the loops that are over. */
+    }
+    Loop *loop = APPEND(recording, recording->loops);
+    if (loop != NULL) {
+        *loop = (Loop){.iterator = Py_NewRef(iterator),
+                       .method = Py_NewRef(call->callable),
+                       .source = Py_NewRef(call->arguments[0]),
+                       .copy = recorder->retracing ? Py_XNewRef(referent_at(iterator, 0)) : NULL,
+                       .container = number,
+                       .remaining = PY_SSIZE_T_MAX,
+                       .state = state_of(iterator)};
+    }
+}
+
+/* Takes up to `most` items, and says how many there were; -1, with no exception set, if the iterator raised. */
+static Py_ssize_t consume(PyObject *iterator, Py_ssize_t most) {
+    Py_ssize_t count = 0;
+    for (PyObject *item; count < most && (item = PyIter_Next(iterator)) != NULL; count++) {
+        Py_DECREF(item);
+    }
+    return PyErr_Occurred() ? (PyErr_Clear(), -1) : count;
+}
+
+/* Both are of one builtin type, with nothing in them that points at themselves. */
+static void exchange_bodies(PyObject *first, PyObject *second) {
+    for (size_t offset = 0; offset < body_size(first); offset++) {
+        char *mine = (char *)(first + 1) + offset, *theirs = (char *)(second + 1) + offset, held = *mine;
+        *mine = *theirs;
+        *theirs = held;
+    }
+}
+
+/* Whether CPython's iterator would refuse to go on: a dict or a set has changed size, an OrderedDict has other keys or
+ * another order, or a deque's items have moved. A deque may have an item replaced, which moves nothing. */
+static bool is_restructured(PyObject *container, PyObject *copy) {
+    if (PyList_Check(container) || container_length(container) != container_length(copy)) {
+        return !PyList_Check(container);
+    }
+    bool is_ordered = PyODict_Check(container);
+    if (!is_ordered && !PyObject_TypeCheck(container, TYPE(deque))) {
+        return false;
+    }
+    OWNED now = access_fetch(&(Access){ACCESS_CONTENTS, container});
+    OWNED before = access_fetch(&(Access){ACCESS_CONTENTS, copy});
+    Py_ssize_t differences = 0;
+    for (Py_ssize_t i = 0; now && before && i < Py_MIN(Py_SIZE(now), Py_SIZE(before)); i += is_ordered ? 2 : 1) {
+        differences += !is_same_value(PyTuple_GET_ITEM(before, i), PyTuple_GET_ITEM(now, i));
+    }
+    return differences > (is_ordered ? 0 : 1);
+}
+
+static void move_to_the_real_container(Recording *recording, const Loop *loop) {
+    PyObject *container = node_at(recording, loop->container)->object;
+    Py_ssize_t length = container_length(loop->copy);
+    if (is_restructured(container, loop->copy)) {
+        /* The loop must fail, and it does so with CPython's own error if the copy changes too. */
+        OWNED removed = PyObject_CallMethod(loop->copy, PyDict_Check(container) ? "popitem" : "pop", NULL);
+        PyErr_Clear();
+        note_interference(recording);
+        return;
+    }
+    OWNED fresh = recording_made(recording, PyObject_CallOneArg(loop->method, loop->source));
+    if (fresh == NULL || !Py_IS_TYPE(fresh, Py_TYPE(loop->iterator))) {
+        return;
+    }
+    Py_ssize_t remaining = consume(loop->iterator, PY_SSIZE_T_MAX);
+    if (remaining < 0) {
+        return;
+    }
+    if (PyList_Check(container) && PyDescr_NAME(loop->method) != NAME(iter)) {
+        consume(fresh, container_length(container) - remaining); /* Its place counts from the front. */
+    } else {
+        consume(fresh, length - remaining);
+    }
+    exchange_bodies(loop->iterator, fresh);
+}
+
+void loops_leave_copies(Recording *recording) {
+    for (Loop *loop = recording->loops.items; loop < recording->loops.items + recording->loops.count; loop++) {
+        if (loop->copy != NULL && iterator_draws_on(loop->iterator, loop->copy)) {
+            move_to_the_real_container(recording, loop);
+        }
+        Py_CLEAR(loop->copy);
+        loop->state = state_of(loop->iterator);
+    }
+}

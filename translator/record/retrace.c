@@ -1,0 +1,254 @@
+/* translator/record/retrace.c: the executor's second trip along the path of a replay that has handed over.
+ *
+ * The replay has made its operations and its effects, and other code may have run since, so the retrace leaves the real
+ * heap alone. It takes reads from the replay's log, and writes to shadows. When it has used up the replay's last result
+ * it returns to the real heap: its loops move to the real containers, and each object that the replay had published
+ * takes the place of the copy that the executor has made of it. */
+#include "translator/rebuild.h"
+#include "translator/record/visits.h"
+#include "vm/generator.h"
+#include "vm/references.h"
+
+PyObject *entry_items(Recording *recording, PyObject *container) {
+    Access access = {ACCESS_CONTENTS, container};
+    PyObject *items = NULL;
+    if (!is_catching_up(recording) || !is_mutable_container(container)) {
+        return access_fetch(&access);
+    }
+    return read_log_find(&recording->handover.log, &access, &items) ? Py_XNewRef(items) : NULL;
+}
+
+PyObject *retrace_read(Recording *recording, Register owner, const Access *access) {
+    PyObject *value = NULL;
+    if (!place_can_change(access)) {
+        return access_fetch(access);
+    }
+    if (read_log_find(&recording->handover.log, access, &value) || access->kind == ACCESS_FINALIZER) {
+        return Py_XNewRef(value);
+    }
+    /* The replay knew this item from having read them all. */
+    OWNED items = reads_items(access->kind) ? entry_items(recording, access->owner) : NULL;
+    const Shadow *shadow = items != NULL && !PyList_Check(access->owner) ? shadow_of(recording, owner) : NULL;
+    Access same = *access;
+    same.owner = shadow != NULL ? shadow->current : items != NULL && PyList_Check(access->owner) ? items : same.owner;
+    return access_fetch(&same);
+}
+
+bool retrace_entry(const Recording *recording, PyObject *dictionary, PyObject *key, PyObject **value) {
+    return read_log_find(&recording->handover.log, &(Access){ACCESS_ITEM, dictionary, key}, value) ||
+           read_log_find(&recording->handover.log, &(Access){ACCESS_MEMBERSHIP, dictionary, key}, value);
+}
+
+/* Gives each instance the class that is listed with it, and lists the one that it had. The executor takes an object's
+ * class from the object itself, so this is the one change to the real heap that a retrace makes, and it is undone. */
+static void exchange_classes(PyObject *reclassed) {
+    for (Py_ssize_t i = 0; i < PyList_GET_SIZE(reclassed); i++) {
+        PyObject **pair = PySequence_Fast_ITEMS(PyList_GET_ITEM(reclassed, i)), *class = pair[1];
+        pair[1] = (PyObject *)Py_TYPE(pair[0]);
+        Py_SET_TYPE(pair[0], (PyTypeObject *)class);
+    }
+}
+
+void retrace_begin(Recording *recording) {
+    recording->recorder.retracing = true;
+    recording->recorder.epoch = UINT32_MAX; /* No note is of this epoch, so each read comes to the recorder. */
+    exchange_classes(recording->handover.reclassed);
+}
+
+/* ---- Putting published objects in the place of their copies ---- */
+
+typedef struct {
+    Recording *recording;
+    WordTable originals; /* The address of a copy -> the published object. */
+    WordTable seen;
+    PyObject *pending; /* A list of the segment's own objects that may hold a copy. */
+} Exchange;
+
+static PyObject *original_of(const Exchange *exchange, PyObject *object) {
+    return (PyObject *)table_get(&exchange->originals, (uintptr_t)object); // NOLINT(performance-no-int-to-ptr)
+}
+
+/* A visitproc. Objects from outside are passed over, since the retrace has stored nothing in them. */
+static int search_later(PyObject *object, void *context) {
+    Exchange *exchange = context;
+    Recording *recording = exchange->recording;
+    const Node *node = node_at(recording, register_of(recording, object));
+    bool is_own = node->kind == NODE_TEMPORARY && PyObject_IS_GC(object) && !PyType_Check(object) &&
+                  !PyFrame_Check(object) && !is_permanent(object);
+    if (is_own && table_get(&exchange->seen, (uintptr_t)object) == 0 &&
+        recording_put(recording, &exchange->seen, (uintptr_t)object, true) &&
+        PyList_Append(exchange->pending, object) < 0) {
+        recording_made(recording, NULL);
+    }
+    return 0;
+}
+
+static void exchange_at(Exchange *exchange, PyObject **place) {
+    PyObject *original = *place == NULL ? NULL : original_of(exchange, *place);
+    if (original != NULL) {
+        Py_SETREF(*place, Py_NewRef(original));
+    } else if (*place != NULL) {
+        search_later(*place, exchange);
+    }
+}
+
+static void exchange_in_frame(Exchange *exchange, Frame *frame) {
+    for (int i = 0; i < frame->top; i++) {
+        if (frame->origins == NULL || frame->origins[i] == 0) {
+            exchange_at(exchange, frame_slot(frame, i));
+        }
+    }
+}
+
+/* A key that is exchanged has another hash, and the dict must keep its order. */
+static bool refill(Exchange *exchange, PyObject *dictionary, PyObject *contents) {
+    for (Py_ssize_t i = 0; i < PyTuple_GET_SIZE(contents); i++) {
+        exchange_at(exchange, &PySequence_Fast_ITEMS(contents)[i]);
+    }
+    OWNED cleared =
+        PyObject_CallMethod((PyObject *)class_builtin_base(Py_TYPE(dictionary)), "clear", "(O)", dictionary);
+    OWNED filled = cleared ? PyObject_CallFunctionObjArgs(rebuilders[REBUILD_FILL], dictionary, contents, NULL) : NULL;
+    return filled != NULL;
+}
+
+/* A dict, a set or a deque. */
+static bool exchange_items(Exchange *exchange, PyObject *container) {
+    OWNED contents = access_fetch(&(Access){ACCESS_CONTENTS, container});
+    bool is_done = contents != NULL;
+    for (Py_ssize_t i = 0; is_done && i < PyTuple_GET_SIZE(contents); i++) {
+        PyObject *item = PyTuple_GET_ITEM(contents, i), *original = original_of(exchange, item);
+        if (original == NULL) {
+            search_later(item, exchange);
+        } else if (PySet_Check(container)) {
+            is_done = PySet_Discard(container, item) >= 0 && PySet_Add(container, original) == 0;
+        } else if (!PyDict_Check(container)) {
+            is_done = TYPE(deque)->tp_as_sequence->sq_ass_item(container, i, original) == 0;
+        } else if (i % 2 == 1) {
+            is_done = PyDict_SetItem(container, PyTuple_GET_ITEM(contents, i - 1), original) == 0;
+        } else {
+            return refill(exchange, container, contents);
+        }
+    }
+    return is_done;
+}
+
+/* A cell, a bound method, a view, an instance's slots: whatever keeps its references in its own fixed part. */
+static void exchange_fields(Exchange *exchange, PyObject *holder) {
+    PyObject **end = (PyObject **)((char *)holder + Py_TYPE(holder)->tp_basicsize);
+    for (PyObject **field = (PyObject **)(holder + 1); field + 1 <= end; field++) {
+        PyObject *original = *field == NULL ? NULL : original_of(exchange, *field);
+        /* Other iterators than a list's point into their container's table; see loops_leave_copies(). */
+        if (original != NULL && (PyList_Check(original) || !iterator_draws_on(holder, *field))) {
+            Py_SETREF(*field, Py_NewRef(original));
+        }
+    }
+}
+
+static void exchange_within(Exchange *exchange, PyObject *holder) {
+    Generator *generator = generator_of(holder);
+    if (generator != NULL) {
+        exchange_in_frame(exchange, generator_frame(generator));
+        return;
+    }
+    if (PyList_Check(holder) || PyTuple_Check(holder)) {
+        for (Py_ssize_t i = 0; i < Py_SIZE(holder); i++) {
+            exchange_at(exchange, &PySequence_Fast_ITEMS(holder)[i]);
+        }
+    } else if (is_mutable_container(holder)) {
+        if (!exchange_items(exchange, holder)) {
+            recording_made(exchange->recording, NULL);
+        }
+    } else if (!PyFrozenSet_Check(holder)) {
+        exchange_fields(exchange, holder);
+        Py_TYPE(holder)->tp_traverse(holder, search_later, exchange);
+    }
+    OWNED namespace = has_a_namespace(Py_TYPE(holder)) ? access_fetch(&(Access){ACCESS_NAMESPACE, holder}) : NULL;
+    if (namespace != NULL) {
+        search_later(namespace, exchange);
+    }
+}
+
+/* Finds the replay's object for each copy that is still in use, and gives it the copy's register. The list `copies`
+ * keeps them alive meanwhile. */
+static void pair_published(Exchange *exchange, PyObject *copies) {
+    Recording *recording = exchange->recording;
+    const Segment *segment = recording->segment;
+    PyObject *originals = recording->handover.published;
+    for (uint32_t i = 0; i < segment->published.count && i < PyList_GET_SIZE(originals); i++) {
+        Register number = segment->published.items[i];
+        PyObject *copy = node_at(recording, number)->object, *original = PyList_GET_ITEM(originals, i);
+        if (copy == NULL || !Py_IS_TYPE(original, Py_TYPE(copy))) {
+            continue;
+        }
+        if (PyList_Append(copies, copy) < 0) {
+            recording_made(recording, NULL);
+        }
+        if (!recording_put(recording, &exchange->originals, (uintptr_t)copy, (uintptr_t)original) ||
+            !recording_put(recording, &exchange->seen, (uintptr_t)copy, true) ||
+            !recording_put(recording, &recording->recorder.addresses, (uintptr_t)original, number)) {
+            return;
+        }
+        table_remove(&recording->recorder.addresses, (uintptr_t)copy);
+        table_put(&exchange->seen, (uintptr_t)original, true);
+        Py_SETREF(node_at(recording, number)->object, Py_NewRef(original));
+    }
+}
+
+static void exchange_in_the_recorder(Exchange *exchange) {
+    Recording *recording = exchange->recording;
+    for (uint32_t i = 0; i < recording->shadows.count; i++) {
+        exchange_at(exchange, &recording->shadows.items[i].current);
+        exchange_at(exchange, &recording->shadows.items[i].flushed);
+    }
+    for (uint32_t i = 0; i < recording->loops.count; i++) {
+        exchange_at(exchange, &recording->loops.items[i].source);
+    }
+    for (Visit *visit = recording->visits.items; visit < recording->visits.items + recording->visits.count; visit++) {
+        PyObject *owner = visit->access.owner == NULL ? NULL : original_of(exchange, visit->access.owner);
+        visit->access.owner = owner != NULL ? owner : visit->access.owner;
+        if (visit->access.kind == WRITE) {
+            exchange_at(exchange, &visit->used);
+        }
+    }
+    for (Register i = 1; i < (Register)recording->segment->nodes.count; i++) {
+        if (node_at(recording, i)->kind == NODE_TOKEN) {
+            exchange_at(exchange, &node_at(recording, i)->contents);
+        }
+    }
+}
+
+static void exchange_published(Recording *recording) {
+    OWNED copies = recording_made(recording, PyList_New(0));
+    OWNED pending = recording_made(recording, PyList_New(0));
+    Exchange exchange = {recording, .pending = pending};
+    if (copies != NULL && pending != NULL) {
+        pair_published(&exchange, copies);
+    }
+    if (exchange.originals.count > 0) {
+        exchange_in_the_recorder(&exchange);
+        for (Frame *frame = recording->executor->frame; frame != NULL; frame = frame->caller) {
+            exchange_in_frame(&exchange, frame);
+        }
+        for (Py_ssize_t i = 0; i < PyList_GET_SIZE(pending); i++) {
+            exchange_within(&exchange, PyList_GET_ITEM(pending, i));
+        }
+    }
+    table_clear(&exchange.originals);
+    table_clear(&exchange.seen);
+    /* The instruction that is under way may have borrowed a copy. */
+    Py_XSETREF(recording->handover.published, Py_XNewRef(copies));
+}
+
+void retrace_finish(Recording *recording) {
+    PyObject *raised = PyErr_GetRaisedException();
+    if (recording->segment->published.count > 0) {
+        exchange_published(recording);
+    }
+    loops_leave_copies(recording);
+    exchange_classes(recording->handover.reclassed);
+    recording->recorder.retracing = false;
+    recording->recorder.epoch = recording->epoch;
+    recording->has_retraced_writes = recording->effects.count > 0;
+    read_log_clear(&recording->handover.log);
+    PyErr_SetRaisedException(raised);
+}
