@@ -48,8 +48,19 @@ static PyObject *symbol_of(const Describer *describer, PyObject *value) {
     return symbol;
 }
 
+static PyObject *read_array_type(PyObject *self, PyObject *value) {
+    return target_array_type(value);
+}
+
+PyObject *value_array_type(PyObject *value) {
+    static PyMethodDef reader = {"read_array_type", read_array_type, METH_O};
+    return library_nature(Py_TYPE(value)) != NATURE_ARRAY
+               ? target_array_type(value)
+               : call_python("sotdb._arrays", "unobserved", "NO", PyCFunction_New(&reader, NULL), value);
+}
+
 static bool describe_array(Describer *describer, PyObject *value, int depth) {
-    OWNED type = target_array_type(value);
+    OWNED type = value_array_type(value);
     PyErr_Clear();
     if (type == NULL || type == Py_None) {
         return false;
@@ -282,7 +293,7 @@ const char *value_describe(Target *target, PyObject *value, Detail detail) {
 }
 
 PyObject *value_fingerprint(PyObject *value) {
-    OWNED type = target_array_type(value);
+    OWNED type = value_array_type(value);
     if (type != NULL && type != Py_None) {
         return Py_BuildValue("(ON)", type, call_python("sotdb._arrays", "checksum", "O", value));
     }

@@ -13,6 +13,9 @@ typedef enum {
  * gives the symbols, and may be NULL. */
 const char *value_describe(Target *target, PyObject *value, Detail detail);
 
+/* Like target_array_type(), but a torch function mode of the program's does not hear of the reads. */
+PyObject *value_array_type(PyObject *value);
+
 /* Whether an OrderedDict can be asked for its order, which it finds by looking each key up. */
 bool value_has_plain_keys(PyObject *dict);
 

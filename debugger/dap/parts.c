@@ -18,7 +18,7 @@ static PyObject *holder_of(PyObject *value, PartsKind *kind) {
         PyType_Check(value) || PyModule_Check(value) || PyFunction_Check(value)) {
         return NULL;
     }
-    OWNED type = target_array_type(value);
+    OWNED type = value_array_type(value);
     PyErr_Clear();
     *kind = type != NULL && type != Py_None ? PARTS_ROWS : PARTS_FIELDS;
     OWNED holder = *kind == PARTS_ROWS ? call_python("sotdb._arrays", "elements_of", "O", value)

@@ -452,11 +452,16 @@ CHECKPOINT = """
     def block(x):
         y = (x @ w).sin()
         return y.exp()
+    class Listener(torch.overrides.TorchFunctionMode):
+        calls = 0
+        def __torch_function__(self, function, types, arguments=(), named=None):
+            self.calls += 1
+            return function(*arguments, **named or {})
     saved = functools.partial(create_selective_checkpoint_contexts, [torch.ops.aten.mm.default])
     for options in ({}, {"context_fn": saved}):
-        with FlopCounterMode(display=False) as counter:
+        with FlopCounterMode(display=False) as counter, Listener() as listener:
             checkpoint(block, torch.eye(3), use_reentrant=False, **options).sum().backward()
-        print("RESULT", w.grad.tolist(), counter.get_total_flops())
+        print("RESULT", w.grad.tolist(), counter.get_total_flops(), listener.calls)
 """
 
 
