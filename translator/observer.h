@@ -56,7 +56,7 @@ typedef struct {
 typedef struct {
     /* ExecutorHooks.follow, also while the executor retraces a replay. An executor is the start of its translation. */
     void (*instruction)(Executor *executor, Frame *frame);
-    void (*hidden_write)(Executor *executor, PyObject *target); /* ExecutorHooks.follow_write */
+    void (*hidden_write)(Executor *executor, PyObject *target, const Access *place); /* ExecutorHooks.follow_write */
     void (*operation)(Translation *translation, const char *name, PyObject *result);
     /* Around the executor's work on a segment. `cached` is what the cache holds for that path, or NULL. */
     void (*segment_began)(Translation *translation);

@@ -36,7 +36,7 @@ typedef struct {
      */
     void (*follow)(Executor *executor, Frame *frame);
     /* For the same one: mutate() has just written to `target`. This is all that it hears of the prelude. */
-    void (*follow_write)(Executor *executor, PyObject *target);
+    void (*follow_write)(Executor *executor, PyObject *target, const Access *place);
     int (*exception)(Executor *executor, Frame *frame, PyObject *exception);
 } ExecutorHooks;
 

@@ -73,7 +73,7 @@ void mirror_touch_by_call(Mirror *mirror, const Frame *frame);
 void mirror_refresh_touched(Mirror *mirror, const Frame *frame, bool has_ended);
 
 /* Follower.hidden_write */
-void native_hidden_write(Executor *executor, PyObject *target);
+void native_hidden_write(Executor *executor, PyObject *target, const Access *place);
 
 /* ---- hit_facts.c ---- */
 

@@ -122,13 +122,13 @@ void mirror_refresh_touched(Mirror *mirror, const Frame *frame, bool has_ended) 
 
 /* A call's operands need not show what it changes, as in `map(table.pop, keys)` or `row.append(*items)`. Any other
  * instruction of the program's has been seen by mirror_touch(). */
-void native_hidden_write(Executor *executor, PyObject *target) {
+void native_hidden_write(Executor *executor, PyObject *target, const Access *place) {
     const Recording *recording = ((Translation *)executor)->recording;
     bool is_hidden = executor->frame->code->hidden || is_a_call(frame_instruction(executor->frame));
     Take *take = scribe.dropping ? NULL : scribe_enter(executor);
     if (take != NULL && native_enter_scene(take)) {
         if (recording != NULL) {
-            native_follow_write(recording, target, NULL);
+            native_follow_write(recording, target, place);
         }
         if (is_hidden && summary_is_mutable(target)) {
             summary_refresh(target);

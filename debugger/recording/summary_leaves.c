@@ -132,9 +132,23 @@ Reference summarise_number(PyObject *value) {
     return summary_shared(VALUE_INTEGER, PyUnicode_DATA(text), PyUnicode_GET_LENGTH(text));
 }
 
+/* While the executor retraces a replay, a result that has died is an empty placeholder. Its statement has its type. */
+static PyObject *metadata_of(PyObject *array, Register number) {
+    const Node *node = number != 0 && is_catching_up(heap.recording) ? node_at(heap.recording, number) : NULL;
+    if (node != NULL && node->from_statement) {
+        const Segment *segment = heap.recording->segment;
+        for (uint32_t index = segment->parts.count; index-- > segment->statements.items[node->maker].first_part;) {
+            if (segment->parts.items[index].metadata != NULL && segment->parts.items[index].number == number) {
+                return Py_NewRef(segment->parts.items[index].metadata);
+            }
+        }
+    }
+    return array_metadata(array);
+}
+
 Reference summarise_array(PyObject *value) {
     Register number = register_in_segment(value);
-    OWNED metadata = array_metadata(value);
+    OWNED metadata = metadata_of(value, number);
     if (heap.target != NULL) {
         summaries_keep(value);
     }

@@ -166,13 +166,23 @@ static PyObject *row_field(const Row *row, int index) {
                : PyUnicode_DecodeUTF8(row->words.bytes + start, (Py_ssize_t)(row->ends[index] - start), WORDS_ERRORS);
 }
 
+static PyObject *input_view(const Row *row) {
+    PyObject *view =
+        Py_BuildValue("{sNsNsN}", "symbol", row_field(row, 1), "source", row_field(row, 0), "type", row_field(row, 2));
+    PyObject *sizes = view != NULL && row->field_count > 3 ? row_field(row, 3) : NULL;
+    if (PyErr_Occurred() || (sizes != NULL && PyDict_SetItemString(view, "sizes", sizes) < 0)) {
+        Py_CLEAR(view);
+    }
+    Py_XDECREF(sizes);
+    return view;
+}
+
 static PyObject *inputs_of(const Segment *segment) {
     PyObject *views = PyList_New(0);
     for (uint32_t i = 0; i < guard_count(segment); i++) {
         Row row = {.words = {segment}};
         if (row_of_input(&row, i)) {
-            append_new(&views, Py_BuildValue("{sNsNsN}", "symbol", row_field(&row, 1), "source", row_field(&row, 0),
-                                             "type", row_field(&row, 2)));
+            append_new(&views, input_view(&row));
         }
         PyMem_RawFree(row.words.bytes);
     }
@@ -224,16 +234,22 @@ static PyObject *field(PyObject *view, const char *key) {
 }
 
 static PyObject *header_of(PyObject *name, PyObject *inputs) {
-    PyObject *texts = PyList_New(0);
+    PyObject *texts = PyList_New(0), *sizes = PyList_New(0);
     for (Py_ssize_t i = 0; texts != NULL && i < PyList_GET_SIZE(inputs); i++) {
         PyObject *input = PyList_GET_ITEM(inputs, i);
         bool is_renamed =
             PyUnicode_Compare(PyDict_GetItemString(input, "symbol"), PyDict_GetItemString(input, "source")) != 0;
         PyObject *text = compose("%U: %U", field(input, "symbol"), field(input, "type"));
         append_new(&texts, is_renamed ? compose("%U = %U", text, field(input, "source")) : text);
+        if (PyDict_GetItemString(input, "sizes") != NULL) {
+            append_new(&sizes, field(input, "sizes"));
+        }
     }
     bool is_short = texts != NULL && PyList_GET_SIZE(texts) <= INPUTS_ON_ONE_LINE;
-    return compose(is_short ? "%U(%U)" : "%U(\n    %U)", Py_NewRef(name), join_new(is_short ? ", " : ",\n    ", texts));
+    bool has_sizes = sizes != NULL && PyList_GET_SIZE(sizes) > 0;
+    PyObject *header =
+        compose(is_short ? "%U(%U)" : "%U(\n    %U)", Py_NewRef(name), join_new(is_short ? ", " : ",\n    ", texts));
+    return compose(has_sizes ? "%U  where %U" : "%U%U", header, join_new(", ", sizes));
 }
 
 /* Steals `text`, and pads it to the widest so far, within reason. */

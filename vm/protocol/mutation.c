@@ -40,7 +40,7 @@ Outcome mutate(Executor *executor, PyObject *target, const Access *place, const 
         RECORDER(executor, trouble, TROUBLE_UNREPEATABLE, "it removes a key from a dict that it is looping over");
     }
     if (executor->hooks->follow_write != NULL && result != NULL) {
-        executor->hooks->follow_write(executor, target);
+        executor->hooks->follow_write(executor, target, place);
     }
     return outcome_of(executor, result);
 }

@@ -7,7 +7,7 @@ import sqlite3
 import pytest
 
 from support.debugging import sotdb, write
-from support.recordings import FIXTURES, PROGRAMS, instructions_in, record, replay, views
+from support.recordings import FIXTURES, PROGRAMS, instructions_in, record, replay, session, views
 
 SCALING = """
     import numpy as np, sotdb
@@ -65,9 +65,34 @@ def test_no_instruction_shows_a_value_of_another_call(hits):
             assert re.fullmatch(pattern, real_line), f"instruction {number}"
 
 
+def test_a_hit_has_what_its_graph_read_and_wrote_and_no_more(hits):
+    known = ["self.count", "self.gain", "self.busy", "self.options['rate']", "x.shape", "scales", "label", "title"]
+    unknown = ["self.unread", "self.seen", "self.options['note']"]
+    stop = [f"break hits.py:{line_of('return low')} if rows == 16", "run"]
+    commands = [*stop, *(f"print {each}" for each in known + unknown), "up", "print passed", "print offset"]
+    shown, live = replay(hits, *commands, "print epoch", "print spare"), session("run", "hits.py", commands)
+    assert "cache hit" in shown[1] and shown[2:10] == live[2:10]
+    assert shown[10:13] + shown[-2:] == ["<unknown>\n"] * 5
+    assert shown[14:16] == live[14:16] == ["1600\n", "6\n"]
+
+
 def test_a_field_is_unknown_until_the_graph_writes_it(hits):
     shown = replay(hits, "break forward if x.shape[0] == 16", "run", "print self.busy", "print self.count")
     assert shown[2:] == ["<unknown>\n", "6\n"]
+
+
+def test_a_cached_break_shows_the_sizes_and_scalars_of_its_own_call(hits):
+    commands = ["catch BreakGraphError", "ignore 1 6", "run", "sir", "print step", "print kept.shape"]
+    shown, live = replay(hits, *commands), session("run", "hits.py", commands)
+    assert shown[3:] == live[3:] and "16" in shown[4]
+    assert re.search(r"x: f64\[(s\d+),4\].*where \1 = 16", shown[3], re.S) and "(f64[15,2], f64[15,2])" in shown[3]
+
+
+def test_a_watchpoint_follows_a_hits_own_values_and_says_what_it_cannot_see(hits):
+    start = ["tbreak forward if x.shape[0] == 16", "run"]
+    assert "old: 6\n  new: s" in replay(hits, *start, "watch self.count", "continue")[3]
+    shown, errors = batch(hits, *start, "watch self.unread", "continue")
+    assert errors.count("Watchpoint 2 cannot see self.unread") == 1 and "changed" not in shown
 
 
 def test_an_export_has_each_hits_scalars_and_sizes(hits, tmp_path):
@@ -90,6 +115,11 @@ def test_catch_nan_says_that_it_cannot_see_into_a_hit(tmp_path):
 def test_the_hits_of_a_recording_that_kept_no_values_are_unknown(name):
     _, _, stop, variables, graph = replay(FIXTURES / name, "break steps.py:15", "ignore 1 3", "run", "args", "sir")
     assert "does not have its values" in stop and variables == "q = <unknown>\nk = <unknown>\n" and "[?,?]" in graph
+
+
+def test_the_fixture_with_values_has_them():
+    shown = replay(FIXTURES / "format-2-hits", "break forward if x.shape[0] == 16", "run", "print self.count")
+    assert "cache hit" in shown[1] and shown[2] == "6\n"
 
 
 def test_a_secret_that_varies_is_masked_in_a_hit(tmp_path):
