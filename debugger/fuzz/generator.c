@@ -108,6 +108,7 @@ char *generate_program(uint64_t seed, uint64_t index, bool with_torch) {
     Place place = {.context = NO_ERROR_BOUND | (with_torch ? WITH_TORCH : WITH_NUMPY)};
     place.context |= random_below(&generator, 2) ? MAY_BREAK : 0;
     place.context |= random_below(&generator, 3) ? 0 : MAY_RAISE;
+    place.context |= random_below(&generator, 4) ? 0 : HAS_HOOKS;
     expand_text(&generator, "$program\n", place);
     return buffer_take(&generator.output);
 }

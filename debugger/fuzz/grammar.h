@@ -7,6 +7,8 @@
  *     x y X   arrays        n m N M   ints       r R   floats       s S   strings      ts TS   lists of arrays
  *     a b A B boxes         xs ys XS  int lists  d D   dicts        i     the index of the enclosing loop
  *
+ * `_IDS` and `_RANKS` are keyed by the addresses of what `_HELD` keeps alive; no address is ever observed.
+ *
  * Every program ends: loops are bounded, functions call only lower levels, and what could double is cut back. */
 #pragma once
 
@@ -29,6 +31,7 @@ typedef enum {
     /* No exception is in a variable. A traceback that is kept, as `locals()` would keep it, keeps its frames' later
      * values alive in plain Python only; docs/exactness.md lists that difference, so programs stay clear of it. */
     NO_ERROR_BOUND = 1 << 12,
+    HAS_HOOKS = 1 << 13, /* Chosen per program: its own code runs beneath operations. */
 } Context;
 
 typedef struct {

@@ -41,7 +41,13 @@ static const char helpers[] =
     "    try:\n"
     "        yield saved\n"
     "    finally:\n"
-    "        M = note(saved)";
+    "        M = note(saved)\n"
+    "@contextlib.contextmanager\n"
+    "def hooked_warnings():\n"
+    "    with warnings.catch_warnings():\n"
+    "        show = warnings.showwarning\n"
+    "        warnings.showwarning = lambda *details: hook(show(*details))\n"
+    "        yield";
 
 static const char classes[] =
     "class Failure(Exception):\n"
@@ -149,6 +155,8 @@ static const char state[] =
     "FUNCTION, COUNTER, STREAM = lambda i: i + 1, make_counter(0), iter(range(50))\n"
     "SPACE, MODULE = types.SimpleNamespace(n=1), types.ModuleType('settings')\n"
     "MODULE.n = 2\n"
+    "GAPS, _HELD = {math.nan: 1, 0.5: 2}, [a, xs, x]\n"
+    "_IDS, _RANKS = set(map(id, _HELD)), {(id(each), 0): k for k, each in enumerate(_HELD)}\n"
     "def resize(size):\n"
     "    global x, y, X\n"
     "    x, y, X, ts[:], TS[:] = "
@@ -157,11 +165,12 @@ static const char state[] =
 
 static const char program[] =
     "$helpers\n$classes\n$state\n"
+    "def hook(value=None, *details):\n    $globals\n    $hook_step\n    $hook_step\n    return value\n"
     "$level_0\n$level_1\n$entry\n"
     "_entry = $captured\n"
     "def call():\n"
     "    try:\n"
-    "        observe($invocation)\n"
+    "        $observation\n"
     "    except Exception as error:\n"
     "        observe(error)\n"
     "    LOG.clear()\n"
@@ -198,6 +207,19 @@ const Symbol program_symbols[] = {
     {"captured", RULES({12, "capture(entry)"}, {1, "capture(functools.partial(entry))"},
                        {1, "capture(lambda *arguments, **keywords: entry(*arguments, **keywords))"},
                        {1, "capture(entry)\narray_0, generator_0 = capture(array_0), capture(generator_0)"})},
+    {"observation", RULES({1, "observe($invocation)"}, {9, "with $hooks:\n    observe($invocation)", HAS_HOOKS})},
+    /* Each makes `hook` run beneath the operations of "trigger". */
+    {"hooks", RULES({1, "xp.errstate(all='call', call=hook)", WITH_NUMPY}, {1, "hooked_warnings()", WITH_NUMPY},
+                    {1, "xp.autograd.graph.saved_tensors_hooks(hook, lambda saved: saved)", WITH_TORCH})},
+    {"trigger", RULES({1, "xp.log($array_place * 0)", WITH_NUMPY}, {1, "xp.ones(1) / 0", WITH_NUMPY},
+                      {1, "xp.ones(1, requires_grad=True).sin()", WITH_TORCH})},
+    /* A hook uses no array, so it cannot set itself off. */
+    {"hook_step", RULES({4, "note($hook_place)"}, {6, "$hook_place = ($hook_place + $small) % 50"},
+                        {1, "XS.append($hook_place)\ndel XS[:-4]"}, {1, "FLAG = not FLAG"}, {1, "A, B = B, A"},
+                        {1, "D['extra'] = $hook_place"}, {1, "note(D.pop('extra', None))"},
+                        {1, "if $hook_place % 3 == 0:\n    raise Failure(N)", MAY_RAISE})},
+    {"hook_place", RULES({3, "N"}, {2, "M"}, {2, "a.n"}, {1, "A.n"}, {1, "xs[0]"}, {1, "D['k']"}, {1, "SLOTS.n"},
+                         {1, "Box.scale"}), 50},
     {"invocation", RULES({4, "_entry(x, y, n, m, r, s, a, b, xs, ys, d, ts)"},
                          {1, "_entry(x, y, n, m, r, s, a, b, d=d, ts=ts, ys=ys, xs=xs)"})},
 
@@ -212,6 +234,7 @@ const Symbol program_symbols[] = {
             "    call()"})},
     {"unusual_int", RULES({6, "$small"}, {2, "0"}, {1, "$edge_int"}, {1, "True"})},
     {"drift", RULES({6, "$int_place = i"}, {1, "n = m = N = i"}, {2, "$float_place = i / 4"},
+                    {1, "$float_place = [0.5, math.nan, i / 4, float('nan')][i % 4]"},
                     {1, "$str_place = str(i)"}, {1, "$list_place[1:] = range(i % 5)"},
                     {1, "x = vector(i % 9, len(X)) * i"})},
     {"change", RULES({8, "$new_value"}, {5, "$new_alias"}, {3, "$new_type"}, {5, "$new_definition"}, {3, "$mutation"},
@@ -221,7 +244,7 @@ const Symbol program_symbols[] = {
                         {1, "$array_place[:] = 0"}, {1, "FLAG = not FLAG"}, {1, "CAUGHT = $error"})},
     {"new_alias", RULES({3, "$box_place = $box_place"}, {2, "b = a"}, {3, "$list_place = $list_place"}, {2, "ys = xs"},
                         {3, "$array_place = $array_place"}, {1, "y = x[:]"}, {1, "d = D"}, {1, "d = dict(D)"},
-                        {1, "ts = TS"}, {2, "$box_place = Box(1, vector(7, len(X)))"},
+                        {1, "ts = TS"}, {1, "$new_addresses"}, {2, "$box_place = Box(1, vector(7, len(X)))"},
                         {2, "$list_place = list($list_place)"}, {1, "b.__dict__ = a.__dict__"},
                         {1, "$dict_place = vars(a)\na.k = a.j = 1"})},
     {"new_type", RULES({2, "$int_place = True"}, {2, "$int_place = float($int_place)"}, {2, "$float_place = $small"},

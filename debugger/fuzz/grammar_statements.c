@@ -25,7 +25,17 @@ const Symbol statement_symbols[] = {
         {1, "FUNCTION = lambda i: $leaf_int"},
         {1, "COUNTER = make_counter($int)"},
         {1, "STREAM = iter($iterable)"},
+        {1, "$new_addresses"},
+        {1, "GAPS[$float] = $int"},
         {1, "a += $int"}), 35},
+    {"new_addresses", RULES({2, "_HELD = [$object, $object, $object]\n_IDS = {id(each) for each in _HELD}\n_RANKS = {}"},
+                            {1, "_HELD = [$object, $object]\n_IDS = frozenset(map(id, _HELD))\n"
+                                "_RANKS = {(id(each), 0): k for k, each in enumerate(_HELD)}"})},
+    /* The hook's state is written before the operation, or read before and after it. */
+    {"interleaving", RULES({2, "$trigger"}, {2, "$hook_place = $int\n$trigger\n$hook_place = $int"},
+                           {2, "note($hook_place)\n$trigger\nnote($hook_place)"},
+                           {1, "$hook_place += 1\n$trigger\n$hook_place += 1"},
+                           {1, "with $hooks:\n    $simple\n    $trigger"})},
     {"mutation", RULES(
         {4, "$list_place.append($int)"},
         {1, "$list_place.extend($iterable)"},
@@ -76,7 +86,8 @@ const Symbol statement_symbols[] = {
                            {1, "class Local(Box):\n    scale = $small\nb = Local(n, x)"}),
      40},
     {"simple", RULES({10, "$assignment"}, {6, "$mutation"}, {3, "note($value)"}, {1, "KEPT = $value"},
-                     {3, "$interruption", MAY_BREAK}, {1, "assert $bool, $int", MAY_RAISE},
+                     {3, "$interruption", MAY_BREAK}, {6, "$interleaving", HAS_HOOKS},
+                     {1, "assert $bool, $int", MAY_RAISE},
                      {6, "yield $int", IN_GENERATOR}, {1, "note((yield $int))", IN_GENERATOR},
                      {2, "note((yield from $iterable))", IN_GENERATOR})},
     {"manager", RULES({3, "$box"}, {1, "$box as b"}, {3, "scope($int)"}, {2, "scope($int) as m, $box"},
@@ -115,7 +126,8 @@ const Symbol statement_symbols[] = {
                          {2, "STREAM = running"}, {1, "note(list(running))"},
                          {2, "with contextlib.suppress(StopIteration):\n    note(running.send($int))"},
                          {2, "with contextlib.suppress(Exception):\n    note(running.throw($error($int)))"})},
-    {"globals", RULES({1, "global X, N, M, R, S, A, B, XS, D, FLAG, FUNCTION, COUNTER, STREAM, KEPT"})},
+    {"globals", RULES({1, "global X, N, M, R, S, A, B, XS, D, FLAG, FUNCTION, COUNTER, STREAM, KEPT, "
+                         "_HELD, _IDS, _RANKS"})},
     {"block", RULES({5, "$statement"}, {4, "$statement\n$statement"}, {1, "$statement\n$statement\n$statement"})},
     {"loop_block", RULES({1, "$block"}), .grants = IN_LOOP | HAS_INDEX},
     {"risky_block", RULES({2, "$block"}, {2, "$block\nif $bool:\n    raise $error($int)\n$simple"},
