@@ -1,5 +1,6 @@
 #include "translator/constants.h"
 
+#include "translator/libraries/libraries.h"
 #include "vm/access.h"
 #include "vm/table.h"
 
@@ -34,7 +35,8 @@ static PyObject *parts_of(PyObject *value) {
 }
 
 bool same_constant(PyObject *expected, PyObject *value) {
-    if (expected == value || Py_TYPE(expected) != Py_TYPE(value)) {
+    if (expected == value || Py_TYPE(expected) != Py_TYPE(value) || is_nan(value) ||
+        library_tells_apart(Py_TYPE(value))) {
         return expected == value;
     }
     if (PyFloat_CheckExact(value)) {
@@ -55,10 +57,20 @@ bool same_constant(PyObject *expected, PyObject *value) {
     return same;
 }
 
+bool same_dtype(PyObject *expected, PyObject *value) {
+    bool equal = expected == value ||
+                 (Py_IS_TYPE(value, Py_TYPE(expected)) && PyObject_RichCompareBool(expected, value, Py_EQ) > 0);
+    if (!equal) {
+        PyErr_Clear();
+    }
+    return equal;
+}
+
 uint64_t constant_hash(PyObject *value) {
-    uint64_t hash = PyFloat_CheckExact(value)  ? bits_of(PyFloat_AS_DOUBLE(value))
-                    : PyLong_CheckExact(value) ? PyLong_AsUnsignedLongLongMask(value)
-                                               : (uint64_t)PyObject_Hash(value);
+    uint64_t hash = is_nan(value)               ? (uintptr_t)value
+                    : PyFloat_CheckExact(value) ? bits_of(PyFloat_AS_DOUBLE(value))
+                    : PyLong_CheckExact(value)  ? PyLong_AsUnsignedLongLongMask(value)
+                                                : (uint64_t)PyObject_Hash(value);
     if (hash == (uint64_t)-1) {
         PyErr_Clear();
     }
@@ -72,6 +84,9 @@ bool can_vary(PyObject *value) {
 }
 
 PyObject *twin_of(PyObject *value) {
+    if (is_nan(value) || library_is_unshared(value)) {
+        return Py_NewRef(value);
+    }
     if (PyFloat_CheckExact(value)) {
         return PyFloat_FromDouble(PyFloat_AS_DOUBLE(value));
     }

@@ -23,7 +23,7 @@ static bool has_shape(const Guard *guard, PyObject *shape) {
 
 static bool has_metadata(const Guard *guard, PyObject *array) {
     PyObject *dtype = array_dtype(array), *shape = array_shape(array);
-    bool fits = dtype != NULL && same_constant(PyTuple_GET_ITEM(guard->expected, 0), dtype) && has_shape(guard, shape);
+    bool fits = dtype != NULL && same_dtype(PyTuple_GET_ITEM(guard->expected, 0), dtype) && has_shape(guard, shape);
     Py_XDECREF(dtype);
     Py_XDECREF(shape);
     return fits;

@@ -69,11 +69,16 @@ static PyObject *skipping(PyObject *unused, PyObject *const *arguments, Py_ssize
     return iterator;
 }
 
+static PyObject *number(PyObject *unused, PyObject *const *arguments, Py_ssize_t count) {
+    return PyFloat_Check(arguments[0]) ? PyFloat_FromDouble(PyFloat_AS_DOUBLE(arguments[0]))
+                                       : PyComplex_FromCComplex(PyComplex_AsCComplex(arguments[0]));
+}
+
 int rebuilders_initialize(void) {
 #define ROW(id, function) [REBUILD_##id] = { #function, AS_METHOD(function), METH_FASTCALL }
     static PyMethodDef definitions[REBUILD_COUNT] = {
         ROW(EMPTY, empty), ROW(FILL, fill),       ROW(CONTAINER, container), ROW(NAMESPACE, namespace),
-        ROW(FIELD, field), ROW(BINDING, binding), ROW(SKIPPING, skipping)};
+        ROW(FIELD, field), ROW(BINDING, binding), ROW(SKIPPING, skipping),   ROW(NUMBER, number)};
     for (int i = 0; i < REBUILD_COUNT; i++) {
         if ((rebuilders[i] = PyCFunction_New(&definitions[i], NULL)) == NULL) {
             return -1;

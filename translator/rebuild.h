@@ -11,6 +11,7 @@ typedef enum {
     REBUILD_FIELD,     /* (descriptor, instance, value) */
     REBUILD_BINDING,   /* (descriptor, instance): a bound builtin method. */
     REBUILD_SKIPPING,  /* (iterable, count): an iterator that has given so many items. */
+    REBUILD_NUMBER,    /* (float or complex): a new object with the same bits. */
     REBUILD_COUNT,
 } Rebuilder;
 

@@ -98,7 +98,8 @@ static bool match(const Part **cursor, PyObject *value, PyObject **registers) {
     }
     default:
         Py_XSETREF(registers[part->number], Py_NewRef(value));
-        return (PyObject *)Py_TYPE(value) == part->expected;
+        return (PyObject *)Py_TYPE(value) == part->expected &&
+               (part->kind == PART_ARRAY || !library_tells_apart(Py_TYPE(value)) || library_is_unshared(value));
     }
 }
 

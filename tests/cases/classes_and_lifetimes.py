@@ -35,7 +35,7 @@ def case_messages_that_name_a_renamed_class(capture, xp):
         pass
 
     attempts = [
-        lambda x: getattr(x, "absent" * 1),
+        lambda x: x.absent,
         lambda x: x + 1,
         len,
         lambda x: [*x],

@@ -98,3 +98,102 @@ def case_error_state_and_buffer_size_set_in_the_function(capture, xp):
 
     divide = capture(divide)
     return [divide(xp.zeros(1)) for _ in range(3)], xp.getbufsize()
+
+
+def case_string_dtype_of_an_input(capture, xp):
+    """only: numpy"""
+    same = capture(lambda x: xp.asarray(x, dtype=x.dtype) is x)
+    return [same(xp.array(["p", "q"], dtype="T")) for _ in range(3)]
+
+
+def case_missing_marker_of_a_string_dtype(capture, xp):
+    """only: numpy"""
+
+    class Missing:
+        pass
+
+    dtype = xp.dtypes.StringDType(na_object=Missing(), coerce=False)
+    make = capture(lambda dtype: xp.array(["p", dtype.na_object], dtype=dtype).shape)
+    return [outcome(make, dtype) for _ in range(3)]
+
+
+def case_dtype_that_each_array_has_its_own_of(capture, xp):
+    """only: numpy"""
+    makers = [
+        lambda: xp.array(["abc"]),
+        lambda: xp.zeros(1, "M8[s]"),
+        lambda: xp.zeros(1, ">f8"),
+        lambda: xp.zeros(1, [("a", "f4")]),
+        lambda: pickle.loads(pickle.dumps(xp.ones(1))),
+        lambda: xp.ones(1),
+    ]
+    of_array = capture(lambda x: (xp.asarray(x, dtype=x.dtype) is x, x.dtype))
+    given = capture(lambda x, dtype: (xp.asarray(x, dtype=dtype) is x, dtype))
+    arrays = [make() for make in makers for _ in range(3)]
+    return [(same, dtype is x.dtype) for x in arrays for same, dtype in (of_array(x), given(x, x.dtype))]
+
+
+def case_dtype_of_an_unpickled_array_is_no_break(capture, xp):
+    """expect: breaks==0 translations==1
+    only: numpy"""
+    pad = capture(lambda x: xp.zeros(2, x.dtype) + x if x.dtype == xp.float32 and x.dtype.kind == "f" else None)
+    return [pad(pickle.loads(pickle.dumps(xp.ones(2, "f4")))) for _ in range(20)]
+
+
+def case_metadata_of_a_dtype(capture, xp):
+    """only: numpy"""
+    units = ["m"]
+    notes = [None, None, {"unit": "m"}, {"unit": "s"}, {"unit": units}, None]
+    dtypes = [xp.dtype("f8") if note is None else xp.dtype("f8", metadata=note) for note in notes]
+
+    def unit(dtype):
+        return dtype.metadata and dtype.metadata["unit"][:]
+
+    functions = [
+        lambda x, dtype: unit(dtype),
+        lambda x, dtype: unit(x.dtype),
+        lambda x, dtype: unit(xp.zeros(1, dtype).dtype),
+        lambda x, dtype: unit(x.dtype.newbyteorder()),
+    ]
+    functions, seen = list(map(capture, functions)), []
+    for _ in range(2):
+        seen.append([function(xp.zeros(1, dtype), dtype) for function in functions for dtype in dtypes])
+        units.append("kg")
+    return seen
+
+
+def case_fields_renamed_in_place(capture, xp):
+    """only: numpy"""
+    x, names, seen = xp.zeros(1, [("a", "f4")]), capture(lambda x: x.dtype.names), []
+    for name in "aab":
+        x.dtype.names = (name,)
+        seen.append(names(x))
+    return seen
+
+
+def case_warning_from_making_a_dtype(capture, xp):
+    """only: numpy"""
+    uses = [
+        lambda: xp.dtype("a4").itemsize,
+        lambda: xp.dtype("f4,(2)f4").itemsize,
+        lambda: xp.result_type("a4").itemsize,
+        lambda: xp.can_cast("a4", "U4"),
+        lambda: xp.dtype("f4") == "a4",
+    ]
+    with warnings.catch_warnings(record=True, action="always") as caught:
+        results = [outcome(use) for use in map(capture, uses) for _ in range(3)]
+    return results, [(each.lineno, str(each.message)) for each in caught]
+
+
+def case_own_dtype_and_then_the_usual_one(capture, xp):
+    """only: numpy"""
+
+    def of_argument(dtype, size):
+        return dtype.kind, len(xp.ones(size).nonzero()[0]), hasattr(dtype, "na_object"), getattr(dtype, "fields", 0)
+
+    def of_result(name, size):
+        return of_argument(xp.dtype(name), size)
+
+    of_argument, of_result = capture(of_argument), capture(of_result)
+    calls = list(enumerate([">f4", ">f8", ">i4", ">f4", "<f4", ">f4", "T", "T"]))
+    return [(of_argument(xp.dtype(name), size), of_result(name, size)) for size, name in calls]

@@ -89,6 +89,21 @@ const Library *library_of_type(PyTypeObject *type) {
     return type_entry(type) == NULL ? NULL : type_entry(type)->library;
 }
 
+bool library_tells_apart(PyTypeObject *type) {
+    return library_nature(type) == NATURE_VALUE && library_of_type(type)->table->single != NULL;
+}
+
+bool library_is_unshared(PyObject *value) {
+    if (!library_tells_apart(Py_TYPE(value))) {
+        return false;
+    }
+    PyObject *mark = PyObject_GetAttrString(value, library_of_type(Py_TYPE(value))->table->single);
+    bool is_single = mark != NULL && PyLong_AsLong(mark) == 1;
+    Py_XDECREF(mark);
+    PyErr_Clear();
+    return !is_single;
+}
+
 bool library_is_shared(PyObject *object) {
     return table_get(&shared, (uintptr_t)object) != 0;
 }

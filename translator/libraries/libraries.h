@@ -40,6 +40,9 @@ typedef struct {
     const char *modes;    /* The same, but while one is true every operation is a break. */
     const char *shared;   /* Objects that operations read, so that a write to one cannot wait for a segment's end. */
     const char *boxed;    /* An attribute of a dtype that is true when the elements are Python objects. */
+    /* An attribute of a value that is 1 for the library's own single instance. Any other instance may carry state that
+     * == passes over, and operations tell it from its equals. */
+    const char *single;
     const char *plumbing; /* Dictionaries that a module's attributes live in, left out of the names of inputs. */
     const char *registry; /* The module named by C functions that the library makes on demand, all operations. */
     bool folds; /* Data that comes from constants alone may be read without a break, as in int(prod(shape)). */
@@ -88,6 +91,9 @@ static inline Nature library_nature(PyTypeObject *type) {
 const Library *library_of_array(PyObject *array);
 const Library *library_of_type(PyTypeObject *type); /* NULL if it is no library's. */
 const Library *library_numbered(int number);
+/* Whether it is a type of values that has the attribute `single`; and whether this is such a value but not the one. */
+bool library_tells_apart(PyTypeObject *type);
+bool library_is_unshared(PyObject *value);
 bool library_is_shared(PyObject *object);
 bool library_is_plumbing(PyObject *name);
 

@@ -16,12 +16,13 @@ static const LibraryRule rules[] = {
      ROLE_DATA, .python = true},
     {ARRAYS, "shape ndim size dtype itemsize nbytes strides device __len__", ROLE_METADATA},
     {"numpy",
-     "shape ndim size result_type promote_types can_cast min_scalar_type common_type mintypecode issubdtype "
+     "dtype shape ndim size result_type promote_types can_cast min_scalar_type common_type mintypecode issubdtype "
      "isdtype isscalar iscomplexobj isrealobj isfortran iterable broadcast_shapes may_share_memory "
      "shares_memory einsum_path datetime_data typename",
      ROLE_METADATA},
     {ARRAYS, "resize", ROLE_EXCLUDED, "it counts the references to the array"},
     {ARRAYS, "base ctypes data flags flat", ROLE_EXCLUDED, "it exposes the array's memory"},
+    {"numpy.dtype", "__setstate__", ROLE_EXCLUDED, "it changes a dtype in place"},
     {ARRAYS, "dump tofile", ROLE_EXCLUDED, "it writes a file"},
     {"numpy",
      "load loadtxt genfromtxt fromfile fromregex save savez savez_compressed savetxt info show_config "
@@ -46,7 +47,6 @@ static const LibraryRule rules[] = {
 };
 
 static const BuiltinRule builtins[] = {
-    {"numpy", "dtype", "c"},
     {"numpy", "finfo", .handler = builtin_consult},
 };
 
@@ -57,6 +57,7 @@ const LibraryTable numpy_table = {
     .handle_types = "numpy.ufunc " GENERATORS,
     .shared = "numpy._core.umath._extobj_contextvar numpy._core.arrayprint.format_options",
     .boxed = "hasobject",
+    .single = "isbuiltin",
     .folds = true,
     .rules = rules,
     .rule_count = COUNT_OF(rules),

@@ -264,8 +264,9 @@ static Operand argument_operand(Recording *recording, PyObject *value) {
         return number;
     }
     if (is_atom(value) || library_nature(Py_TYPE(value)) == NATURE_VALUE) {
-        bool varies =
-            (node->kind == NODE_VARIABLE && !node->pinned) || (node->kind == NODE_ADDRESS && !is_new_address(node));
+        bool varies = (node->kind == NODE_OUTSIDE && !is_atom(value)) ||
+                      (node->kind == NODE_VARIABLE && !node->pinned) ||
+                      (node->kind == NODE_ADDRESS && !is_new_address(node));
         return varies ? number : add_constant(recording, node->original != NULL ? node->original : value);
     }
     if (PySlice_Check(value)) {

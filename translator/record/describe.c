@@ -196,7 +196,7 @@ static Operand describe_set_items(Description *description, PyObject *set) {
         return OPERAND_NULL;
     }
     Operand operand;
-    if (!is_constant(items) || is_remade_alike(set, items)) {
+    if (!is_constant(items) || differs_at_each_replay(description->recording, items) || is_remade_alike(set, items)) {
         operand = make_from(description, STATEMENT_TUPLE, NULL, items);
     } else {
         PyObject *copy = PySet_New(set);
@@ -403,6 +403,9 @@ static Operand describe_bound(Description *description, PyObject *object) {
 /* What can only be made once its parts exist. */
 static Operand describe_immutable(Description *description, PyObject *object) {
     PyTypeObject *type = Py_TYPE(object);
+    if (is_nan(object)) {
+        return MAKE(description, rebuilders[REBUILD_NUMBER], constant(description, object));
+    }
     if (PyTuple_Check(object)) {
         Operand items = describe_items(description, object);
         if (type == &PyTuple_Type) {
@@ -454,8 +457,9 @@ bool is_permanent(PyObject *object) {
            library_nature(Py_TYPE(object)) == NATURE_VALUE;
 }
 
-bool needs_no_building(PyObject *object) {
-    return is_atom(object) || is_permanent(object) || (PyFrozenSet_CheckExact(object) && is_constant(object));
+bool needs_no_building(const Recording *recording, PyObject *object) {
+    bool is_a_value = is_atom(object) || (PyFrozenSet_CheckExact(object) && is_constant(object));
+    return is_a_value ? !differs_at_each_replay(recording, object) : is_permanent(object);
 }
 
 static bool can_start_empty(PyObject *object) {
@@ -493,13 +497,16 @@ Operand describe(Description *description, PyObject *value) {
     if (node->kind == NODE_TOKEN && !node->from_statement) {
         return give_up(description, "it stores a context variable's token");
     }
+    if (is_address_of_a_constant(node) && register_of(recording, node->contents) == 0) {
+        return give_up(description, "it keeps the id() of a value that is guarded only to be equal");
+    }
     if (is_new_address(node)) {
         return MAKE(description, OBJECT(id), describe(description, node->contents));
     }
     if (number != 0) {
         return number;
     }
-    if (needs_no_building(value)) {
+    if (needs_no_building(recording, value)) {
         return constant(description, value);
     }
     if (PyType_Check(value)) {

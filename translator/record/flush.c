@@ -43,7 +43,8 @@ static int find_unpublishable(PyObject *object, void *context) {
     if (number != 0) {
         return is_new_address(node_at(recording, number));
     }
-    if (needs_no_building(object) || PyType_Check(object) || table_get(&publishing->seen, (uintptr_t)object) != 0) {
+    if (needs_no_building(recording, object) || PyType_Check(object) ||
+        table_get(&publishing->seen, (uintptr_t)object) != 0) {
         return 0;
     }
     if (publishing->depth > DEEPEST_PUBLISHED || !is_of_a_publishable_kind(recording, object) ||

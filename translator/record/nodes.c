@@ -2,6 +2,7 @@
 #include "translator/record/nodes.h"
 
 #include "vm/generator.h"
+#include "vm/references.h"
 
 /* A value becomes symbolic with its third distinct value; with its second, once something else has. */
 enum { VALUES_BEFORE_SYMBOLIC = 3, MOST_WATCHED_FINALIZERS = 64 };
@@ -214,7 +215,8 @@ static void adopt_object(Recording *recording, Guard guard, uint64_t path, PyObj
 static PyObject *adopt_constant(Recording *recording, Guard guard, uint64_t path, PyObject *value,
                                 Variation variation) {
     if (variation != VARY_NEVER && can_vary(value) &&
-        (variation == VARY_AT_ONCE || has_come_to_vary(recording, path, value))) {
+        (variation == VARY_AT_ONCE || has_come_to_vary(recording, path, value)) &&
+        !(is_nan(value) && is_guarded_as_a_constant(recording, value))) {
         guard.check = CHECK_TYPE;
         guard.expected = (PyObject *)Py_TYPE(value);
         guard.target = add_variable(recording, value, path);
@@ -230,6 +232,41 @@ static PyObject *adopt_constant(Recording *recording, Guard guard, uint64_t path
     return value;
 }
 
+/* The single instance of its type would be a constant, of which the executor asks nothing in place. */
+static void adopt_unshared(Recording *recording, Guard guard, uint64_t path, PyObject *value) {
+    adopt_object(recording, guard, path, value);
+    const char *name = library_of_type(Py_TYPE(value))->table->single;
+    OWNED field = recording_made(recording, PyObject_GetAttrString((PyObject *)Py_TYPE(value), name));
+    OWNED mark = field ? recording_read(&recording->recorder, &(Access){ACCESS_DESCRIPTOR, value, field}) : NULL;
+    if (mark != NULL) {
+        recording_pin(&recording->recorder, mark);
+    }
+}
+
+/* For an unshared dtype, or a NaN that is in a register: the object itself is what the executor uses. */
+static void adopt_without_twin(Recording *recording, Guard guard, uint64_t path, PyObject *value) {
+    Register known = register_of(recording, value);
+    if (known == 0) {
+        adopt_unshared(recording, guard, path, value);
+    } else if (!node_at(recording, known)->from_statement) {
+        guard.check = CHECK_SAME;
+        guard.other = known;
+        add_guard(recording, guard, table_mix(path, known));
+    } else if (is_nan(value)) {
+        recording_pin(&recording->recorder, value);
+        adopt_constant(recording, guard, path, value, VARY_NEVER);
+    } else {
+        /* No guard can name a statement's result. So the two get a register each, and are compared in place. */
+        Statement *comparison = add_call(recording, STATEMENT_SCALAR, CALL(OBJECT(is), value, value));
+        if (comparison != NULL) {
+            uint32_t second = comparison->first_operand + 1;
+            Py_DECREF(bind_result(recording, Py_NewRef(Py_True), RESULT_FIXED, false, NULL));
+            adopt_unshared(recording, guard, path, value);
+            recording->segment->operands.items[second] = register_of(recording, value);
+        }
+    }
+}
+
 PyObject *adopt(Recording *recording, Guard guard, uint64_t path, PyObject *value, Variation variation) {
     if (recording->failure != REASON_NONE) {
         return value;
@@ -238,6 +275,10 @@ PyObject *adopt(Recording *recording, Guard guard, uint64_t path, PyObject *valu
         guard.check = CHECK_ABSENT;
         add_guard(recording, guard, path);
         return NULL;
+    }
+    if (library_is_unshared(value) || (is_nan(value) && register_of(recording, value) != 0)) {
+        adopt_without_twin(recording, guard, path, value);
+        return value;
     }
     if (!PyDict_Check(value) && (is_constant(value) || library_nature(Py_TYPE(value)) == NATURE_VALUE)) {
         return adopt_constant(recording, guard, path, value, variation);
@@ -284,7 +325,8 @@ static void pin_identity(Recording *recording, Register number, PyObject *object
 void recording_pin(Recorder *recorder, PyObject *object) {
     Recording *recording = recording_of(recorder);
     Register number = register_of(recording, object);
-    if (number == 0 || recording->failure != REASON_NONE || node_at(recording, number)->pinned) {
+    if (number == 0 || recording->failure != REASON_NONE || node_at(recording, number)->pinned ||
+        library_nature(Py_TYPE(object)) == NATURE_VALUE) {
         return;
     }
     Node *node = node_at(recording, number);

@@ -424,7 +424,8 @@ static Py_NO_INLINE PyObject *read_outside(Recording *recording, Register owner,
         return read_appended(recording, owner, access, shadow);
     }
     bool has_variable_key = access->key != NULL && recording->recorder.has_variables;
-    if (owner != 0 && has_variable_key && is_new_address(node_at(recording, register_of(recording, access->key)))) {
+    const Node *key = node_at(recording, has_variable_key ? register_of(recording, access->key) : 0);
+    if (owner != 0 && is_new_address(key) && !is_address_of_a_constant(key)) {
         return access_fetch(access); /* Nothing outside can know of an object that has only just been made. */
     }
     if (owner != 0 && is_settled(recording, owner, access)) {
@@ -518,7 +519,7 @@ void recording_note_address(Recorder *recorder, PyObject *object, PyObject *addr
         recording_obstacle(recording, "it takes the id() of an array that it computes");
     }
     Register number = add_node(recording, NODE_ADDRESS, address, node_at(recording, subject)->path);
-    recorder->has_variables = true;
+    recorder->has_variables = recording->takes_addresses = true;
     if (number != 0 && is_outside) {
         node_at(recording, subject)->distinct = true;
         Guard load = {ACCESS_QUERY, CHECK_PRESENT, number, add_constant(recording, OBJECT(id)), subject};

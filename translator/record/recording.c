@@ -217,6 +217,7 @@ void recording_complete(Recording *recording, RunStatus status, PyObject *raised
         recording_enter_code(&recording->recorder, segment->pause.refused);
     }
     describe_exit(recording, status, raised);
+    fix_compared_addresses(recording);
     uint64_t end = table_mix((uintptr_t)segment->end.code + segment->ending, segment->end.instruction);
     segment->signature = table_mix(table_mix(recording->path, recording->guard_path), end);
 }

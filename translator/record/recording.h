@@ -108,9 +108,10 @@ typedef struct {
     bool cuts_now;            /* See INTERFERENCES_BEFORE_A_CUT. */
     bool has_retraced_writes; /* So the heap has the replay's values where it would have the executor's. */
     bool has_lost_track;      /* And some of those could not be matched. */
-    bool is_first;            /* It starts at the first instruction of the root. */
-    bool is_first_attempt;    /* At this entry. */
-    bool diverged;            /* The executor did not follow the path of the replay that it took over from. */
+    bool takes_addresses;
+    bool is_first;         /* It starts at the first instruction of the root. */
+    bool is_first_attempt; /* At this entry. */
+    bool diverged;         /* The executor did not follow the path of the replay that it took over from. */
     Reason failure;
     PyObject *failure_detail;
     /* The cached segment whose guards hold, when the executor is running that path again. */
@@ -264,6 +265,17 @@ void open_for_good(Recording *recording, PyObject *container);
 /* An operand that a guard or a recheck can use for a key, or 0 if there is none. */
 Operand key_operand(Recording *recording, PyObject *key);
 void recording_note_address(Recorder *recorder, PyObject *object, PyObject *address);
+
+/* identities.c */
+
+void note_new_nan(Recording *recording, PyObject *nan);
+/* Whether a constant is, or holds, an id() or a NaN that the segment has made. */
+bool differs_at_each_replay(const Recording *recording, PyObject *constant);
+bool is_guarded_as_a_constant(const Recording *recording, PyObject *nan);
+/* A replay may have an equal constant at another address. */
+bool is_address_of_a_constant(const Node *node);
+/* Guards on each id(), if the segment has a fixed int that could be one. */
+void fix_compared_addresses(Recording *recording);
 
 /* writes.c */
 
@@ -437,7 +449,7 @@ void describe_effect(Description *description, Effect *effect);
 /* What belongs to the interpreter or the prelude, and lives as long as they do. */
 bool is_permanent(PyObject *object);
 /* Whether describe() makes a constant of an object that has no register. */
-bool needs_no_building(PyObject *object);
+bool needs_no_building(const Recording *recording, PyObject *object);
 /* Whether two sets give the same objects in the same order. `other` may be NULL. */
 bool iterates_alike(PyObject *set, PyObject *other);
 /* The method of dict or OrderedDict that makes such a view. A new reference. */

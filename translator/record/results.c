@@ -135,14 +135,22 @@ static PyObject *bind(const Binding *binding, PyObject *value) {
     uint32_t position = recording->segment->parts.count - binding->first_part;
     uint64_t path = table_mix(binding->path, position);
     Nature nature = library_nature(Py_TYPE(value));
-    bool is_scalar = is_atom(value) && can_vary(value);
+    /* A NaN has no twin. One that a pure call has only handed on is known elsewhere as a constant. */
+    bool is_handed_on =
+        is_nan(value) && Py_REFCNT(value) > 1 &&
+        recording->segment->statements.items[recording->segment->statements.count - 1].kind == STATEMENT_SCALAR;
+    bool is_scalar = is_atom(value) && can_vary(value) && !is_handed_on;
     if (recording->failure != REASON_NONE) {
         return value;
     }
     if (nature == NATURE_ARRAY) {
         bind_array(binding, value, path, position);
-    } else if (is_scalar && (binding->rule >= RESULT_SCALAR ||
-                             (binding->rule == RESULT_METADATA && has_come_to_vary(recording, path, value)))) {
+    } else if (((is_nan(value) && binding->rule != RESULT_FIXED) || nature == NATURE_VALUE) &&
+               register_of(recording, value) != 0) {
+        add_part(binding, PART_SAME, register_of(recording, value), NULL);
+    } else if (library_is_unshared(value) ||
+               (is_scalar && (binding->rule >= RESULT_SCALAR ||
+                              (binding->rule == RESULT_METADATA && has_come_to_vary(recording, path, value))))) {
         Register number = add_variable(recording, value, path);
         mark_as_result(binding, number);
         node_at(recording, number)->random = number != 0 && binding->rule == RESULT_RANDOM;

@@ -62,6 +62,9 @@ Outcome statements_derive(Recorder *recorder, const Call *call, PyObject *result
         return outcome_of(executor,
                           bind_result(recording, result, found.random ? RESULT_RANDOM : RESULT_SCALAR, false, NULL));
     }
+    if (result != NULL && is_nan(result) && Py_REFCNT(result) == 1) {
+        note_new_nan(recording, result);
+    }
     /* What came of it has no place in a register, so the values that it came from are fixed. */
     if (found.address) {
         recording_obstacle(recording, "it computes with an id()");

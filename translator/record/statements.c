@@ -134,6 +134,15 @@ static void end_epoch(Recording *recording) {
     }
 }
 
+/* Only then can a read warn, as for a dtype's old name. */
+static bool may_parse_text(const Call *call, const Survey *survey) {
+    bool has_text = survey->has_container;
+    for (Py_ssize_t i = 0; i < call_size(call); i++) {
+        has_text |= PyUnicode_CheckExact(call->arguments[i]);
+    }
+    return has_text && call->callable != OBJECT(getattr) && call->callable != OBJECT(hasattr);
+}
+
 static Outcome make_statement(Recording *recording, const Call *call, Plan plan, const Survey *survey) {
     Executor *executor = recording->executor;
     Segment *segment = recording->segment;
@@ -142,7 +151,7 @@ static Outcome make_statement(Recording *recording, const Call *call, Plan plan,
         return cut_before(recording);
     }
     /* A warning from the call names the instruction that made it, through a stand-in frame. */
-    Frame *frame = plan.kind == STATEMENT_READ ? NULL : frame_visible(executor->frame);
+    Frame *frame = plan.kind == STATEMENT_READ && !may_parse_text(call, survey) ? NULL : frame_visible(executor->frame);
     PyObject *globals = frame == NULL ? NULL : globals_of(executor, frame);
     uint32_t first = segment->statements.count;
     Statement *statement = add_call(recording, plan.kind, call);
@@ -230,7 +239,8 @@ Outcome statements_read_data(Recorder *recorder, const Call *call) {
     if (!survey_call(recording, call, &survey) || survey.has_container || survey.has_unknown_array) {
         return OUTCOME_DECLINED;
     }
-    return make_statement(recording, call, (Plan){STATEMENT_READ, RESULT_METADATA}, &survey);
+    const char *field = call->callable == OBJECT(getattr) ? PyUnicode_AsUTF8(call->arguments[1]) : NULL;
+    return make_statement(recording, call, (Plan){STATEMENT_READ, RESULT_METADATA, NULL, field}, &survey);
 }
 
 static Outcome ask_about_dispatch(Recording *recording, const Call *call, const Library *library) {

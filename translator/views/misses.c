@@ -25,7 +25,7 @@ static PyObject *shape_text(PyObject *shape) {
 static void describe_array_change(Event *event, const Guard *guard, PyObject *source, PyObject *array) {
     PyObject *metadata = array_metadata(array);
     PyObject *old_shape = PyTuple_GET_ITEM(guard->expected, 1), *old_dtype = PyTuple_GET_ITEM(guard->expected, 0);
-    if (metadata == NULL || !same_constant(old_dtype, PyTuple_GET_ITEM(metadata, 0))) {
+    if (metadata == NULL || !same_dtype(old_dtype, PyTuple_GET_ITEM(metadata, 0))) {
         PyObject *dtype = array_dtype(array);
         event->reason = REASON_DTYPE_CHANGED;
         say(event, compose("%U.dtype", source), PyObject_Str(old_dtype), PyObject_Str(dtype));

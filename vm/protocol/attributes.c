@@ -44,6 +44,8 @@ static Outcome field_get(Executor *executor, PyObject *field, PyObject *instance
         Outcome outcome = RECORDER(executor, operate, CALL(field, instance));
         return outcome != OUTCOME_DECLINED ? outcome
                                            : executor_break(executor, REASON_UNRECORDED_OPERATION, field, instance);
+    } else if (is_unshared_value(executor, instance)) {
+        return RECORDER(executor, read_data, CALL(OBJECT(getattr), instance, PyDescr_NAME(field)));
     } else if (computed && nature != NATURE_VALUE && !has_readable_fields(PyDescr_TYPE(field))) {
         Reason reason = PyFrame_Check(instance) ? REASON_FRAME_INSPECTION : REASON_UNSUPPORTED_OBJECT;
         return executor_break(executor, reason, field, instance);
@@ -398,7 +400,8 @@ Outcome builtin_getattribute(Executor *executor, const Call *call) {
 /* getattr() with a default, and hasattr(). Whatever can raise later is left to `careful`, in the prelude. */
 static Outcome attribute_if_any(Executor *executor, const Call *call, PyObject *careful) {
     PyObject *object = call->arguments[0], *name = call->arguments[1];
-    PyObject *attribute = is_array(executor, object) ? class_item(executor, Py_TYPE(object), name) : NULL;
+    bool has_statements_for_fields = is_array(executor, object) || is_unshared_value(executor, object);
+    PyObject *attribute = has_statements_for_fields ? class_item(executor, Py_TYPE(object), name) : NULL;
     if (attribute == NULL || !is_data_descriptor(executor, attribute)) {
         Outcome outcome = attribute_get(executor, object, name, false);
         if (outcome == OUTCOME_RAISED && PyErr_ExceptionMatches(PyExc_AttributeError)) {

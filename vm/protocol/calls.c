@@ -135,7 +135,9 @@ Outcome call_special(Executor *executor, const Call *call) {
 static Outcome call_method_of_value(Executor *executor, const Call *call) {
     PyObject *name = PyDescr_NAME(call->callable);
     bool is_context = PyUnicode_Compare(name, NAME(enter)) == 0 || PyUnicode_Compare(name, NAME(exit)) == 0;
-    return is_context ? OUTCOME_DECLINED : signature_call(executor, call, "c");
+    return is_context                                        ? OUTCOME_DECLINED
+           : is_unshared_value(executor, call->arguments[0]) ? RECORDER(executor, read_data, call)
+                                                             : signature_call(executor, call, "c");
 }
 
 static Outcome call_descriptor(Executor *executor, const Call *call) {
@@ -282,7 +284,8 @@ Outcome builtin_query(Executor *executor, const Call *call) {
 
 Outcome builtin_consult(Executor *executor, const Call *call) {
     for (Py_ssize_t i = 1; i < call_size(call); i++) {
-        if (!is_plain(executor, call->arguments[i], PLAIN_COMPARABLE, false)) {
+        if (!is_unshared_value(executor, call->arguments[i]) &&
+            !is_plain(executor, call->arguments[i], PLAIN_COMPARABLE, false)) {
             return OUTCOME_DECLINED;
         }
     }

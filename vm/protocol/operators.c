@@ -59,9 +59,21 @@ static bool is_compared_by_value(Executor *executor, PyObject *object) {
            nature_of(executor, object) == NATURE_VALUE;
 }
 
+/* Comparing a library's value with a str parses the str, which may warn. */
+static bool is_asked_in_place(Executor *executor, PyObject *value, PyObject *other) {
+    return nature_of(executor, value) == NATURE_VALUE && !is_array(executor, other) &&
+           (is_unshared_value(executor, value) || PyUnicode_CheckExact(other));
+}
+
 static Outcome comparison(Executor *executor, OperatorId id, const Call *call) {
     PyObject *left = call->arguments[0], *right = call->arguments[1];
     Plainness needed = id == OPERATOR_EQUAL || id == OPERATOR_NOT_EQUAL ? PLAIN_COMPARABLE : PLAIN_VALUE;
+    Outcome outcome = is_asked_in_place(executor, left, right) || is_asked_in_place(executor, right, left)
+                          ? RECORDER(executor, read_data, call)
+                          : OUTCOME_DECLINED;
+    if (outcome != OUTCOME_DECLINED) {
+        return outcome;
+    }
     if (is_compared_by_value(executor, left) && is_compared_by_value(executor, right) &&
         is_plain(executor, left, needed, true) && is_plain(executor, right, needed, true)) {
         return compute(executor, call);
@@ -158,6 +170,9 @@ Outcome identity_test(Executor *executor, PyObject *left, PyObject *right) {
     if (Py_TYPE(left) != Py_TYPE(right) || is_singleton || (left == right && is_shared_integer(left))) {
         return outcome_truth(executor, left == right);
     }
+    if (is_unshared_value(executor, left) || is_unshared_value(executor, right)) {
+        return RECORDER(executor, read_data, CALL(OBJECT(is), left, right));
+    }
     if (left == right || (!is_atom(left) && !(is_constant(left) && is_constant(right)))) {
         return RECORDER(executor, compare_identity, left, right);
     }
@@ -165,8 +180,7 @@ Outcome identity_test(Executor *executor, PyObject *left, PyObject *right) {
     is_plain(executor, left, PLAIN_VALUE, false);
     is_plain(executor, right, PLAIN_VALUE, false);
     int equal = PyObject_RichCompareBool(left, right, Py_EQ);
-    bool is_nan = PyFloat_CheckExact(left) && Py_IS_NAN(PyFloat_AS_DOUBLE(left));
-    if ((equal == 0 && !is_nan) || is_shared_integer(left)) {
+    if (equal == 0 || is_shared_integer(left)) {
         return outcome_truth(executor, equal > 0);
     }
     return equal < 0 ? OUTCOME_RAISED : executor_boundary(executor);

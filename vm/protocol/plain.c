@@ -143,7 +143,7 @@ static bool check(const Check *how, PyObject *object, int depth) {
     }
     Nature nature = nature_of(executor, object);
     if (nature == NATURE_VALUE || depth > DEEPEST_PLAIN_VALUE) {
-        return nature == NATURE_VALUE;
+        return nature == NATURE_VALUE && !is_unshared_value(executor, object);
     }
     if (nature == NATURE_ARRAY) {
         /* A framework's tensors say in Python that they hash by identity. NumPy's scalars hash by their data. */

@@ -24,6 +24,12 @@ static inline bool is_unknown(const Recorder *recorder, PyObject *object) {
     return table_get(&recorder->addresses, (uintptr_t)object) == 0;
 }
 
+/* A library's value that is one object among equal ones, such as the dtype of an array of strings, and may carry state.
+ * It is in a register, and whatever is asked of it is a statement. */
+static inline bool is_unshared_value(Executor *executor, PyObject *object) {
+    return nature_of(executor, object) == NATURE_VALUE && !is_unknown(executor->recorder, object);
+}
+
 static inline bool is_name(PyObject *key) {
     return PyUnicode_CheckExact(key) && PyUnicode_CHECK_INTERNED(key);
 }
@@ -129,13 +135,21 @@ static inline Outcome call_looking(Executor *executor, const Call *call, uint64_
     return result != NULL ? outcome_of(executor, result) : raised_about(executor, call->arguments, call_size(call));
 }
 
-/* The same for a call that only computes from plain values, some of which may be variables. */
+/* An exact float or complex that is not equal to itself. Needs no recorder. */
+static inline bool is_nan(PyObject *object) {
+    return PyFloat_CheckExact(object) ? isnan(PyFloat_AS_DOUBLE(object))
+                                      : PyComplex_CheckExact(object) && (isnan(PyComplex_RealAsDouble(object)) ||
+                                                                         isnan(PyComplex_ImagAsDouble(object)));
+}
+
+/* As call_directly(), for a call that only computes from plain values, some of which may be variables. */
 static inline Outcome compute(Executor *executor, const Call *call) {
     PyObject *result = executor->recorder->retracing ? call_on_copies(executor, call, EVERY_ARGUMENT) : call_run(call);
     if (result == NULL) {
         raised_about(executor, call->arguments, call_size(call));
     }
-    return executor->recorder->has_variables ? RECORDER(executor, derive, call, result) : outcome_of(executor, result);
+    bool is_of_note = executor->recorder->has_variables || (result != NULL && is_nan(result));
+    return is_of_note ? RECORDER(executor, derive, call, result) : outcome_of(executor, result);
 }
 
 /* Whether one more frame would be past it. Needs no recorder. */
