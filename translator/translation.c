@@ -292,7 +292,8 @@ static bool try_segment(Translation *translation, Entry *entry, Segment *segment
                      .has_backend = translation->captured->options.backend != NULL};
     ReplayOutcome outcome = REPLAY_MISSED;
     if (segment->obstacle == NULL && segment->executor_runs == 0 && !observer_watches(segment)) {
-        replay.values = follower != NULL ? PyDict_New() : NULL;
+        bool may_show_sizes = observer != NULL && observer->recorded != NULL && segment->scalar_symbols > 0;
+        replay.values = follower != NULL || may_show_sizes ? PyDict_New() : NULL;
         outcome = replay_run(&replay);
     } else if ((segment->last_miss = replay_check(segment, executor, NULL)) == (uint32_t)GUARDS_HOLD) {
         segment->executor_runs -= segment->executor_runs > 0;
@@ -315,6 +316,7 @@ static bool try_segment(Translation *translation, Entry *entry, Segment *segment
             *status = raised ? raise_here(translation) : cross(translation, entry, replay.segment);
         }
     } else if (outcome == REPLAY_HANDED_OVER) {
+        replay.handover.shapes = Py_XNewRef(replay.values);
         *status = take_over(translation, &replay);
     } else if (outcome == REPLAY_BROKEN) {
         Py_XDECREF(replay.failed_result);

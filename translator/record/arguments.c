@@ -107,7 +107,9 @@ bool guard_library(Recording *recording, const Library *library) {
 static void guard_metadata(Recording *recording, Register number, PyObject *array) {
     const Guard *earlier = guard_of_the_replay(recording, CHECK_ARRAY);
     Guard guard = {SOURCE_REGISTER, CHECK_ARRAY, .owner = number};
-    guard.expected = recording_made(recording, earlier != NULL ? Py_NewRef(earlier->expected) : array_metadata(array));
+    PyObject *metadata = earlier != NULL ? handover_metadata(&recording->handover, earlier->owner, earlier->expected)
+                                         : array_metadata(array);
+    guard.expected = recording_made(recording, metadata);
     if (guard.expected == NULL) {
         return;
     }

@@ -222,7 +222,17 @@ void recording_complete(Recording *recording, RunStatus status, PyObject *raised
     segment->signature = table_mix(table_mix(recording->path, recording->guard_path), end);
 }
 
+PyObject *handover_metadata(const Handover *handover, Register number, PyObject *metadata) {
+    PyObject *key = handover->shapes != NULL && metadata != NULL ? PyLong_FromLong(number) : NULL;
+    PyObject *shape = key ? PyDict_GetItem(handover->shapes, key) : NULL;
+    Py_XDECREF(key);
+    PyObject *recorded = shape ? PyTuple_GET_ITEM(metadata, 1) : NULL;
+    bool fits = shape != NULL && PyTuple_Check(shape) && PyTuple_Check(recorded) && Py_SIZE(shape) == Py_SIZE(recorded);
+    return fits ? PyTuple_Pack(2, PyTuple_GET_ITEM(metadata, 0), shape) : Py_XNewRef(metadata);
+}
+
 void handover_clear(Handover *handover) {
+    Py_CLEAR(handover->shapes);
     Py_CLEAR(handover->finding);
     Py_CLEAR(handover->segment);
     Py_CLEAR(handover->results);

@@ -16,6 +16,7 @@ typedef struct {
     PyObject *exception;      /* Raised by the statement after those, or NULL. */
     PyObject *finding;        /* How a backend's result for the last of them differed, or NULL. Owned. */
     bool was_interfered_with; /* A recheck failed. */
+    PyObject *shapes;         /* Replay.values, from which a debugger learns the sizes of this call; or NULL. Owned. */
     ReadLog log;
     PyObject *published; /* A list of what the replay has in Segment.published, with None for what is not there. */
     PyObject *tokens;    /* A list of what it got from setting context variables. */
@@ -131,6 +132,10 @@ void recording_complete(Recording *recording, RunStatus status, PyObject *raised
 /* Lets go of the program's objects. The segment stays, for the caller to release. */
 void recording_end(Recording *recording);
 void handover_clear(Handover *handover);
+
+/* A new reference to `metadata`, which the replayed segment has for this register, with the sizes of this call if they
+ * are known. NULL gives NULL. */
+PyObject *handover_metadata(const Handover *handover, Register number, PyObject *metadata);
 
 static inline Recording *recording_of(Recorder *recorder) {
     return (Recording *)recorder;

@@ -79,7 +79,7 @@ static PyObject *metadata_for(const Binding *binding, PyObject *array, uint32_t 
     const Statement *earlier = binding->earlier;
     if (earlier != NULL && position < earlier->part_count) {
         const Part *part = &binding->recording->handover.segment->parts.items[earlier->first_part + position];
-        return Py_XNewRef(part->metadata);
+        return handover_metadata(&binding->recording->handover, part->number, part->metadata);
     }
     return array_metadata(array);
 }

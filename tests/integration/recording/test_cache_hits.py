@@ -88,6 +88,28 @@ def test_a_cached_break_shows_the_sizes_and_scalars_of_its_own_call(hits):
     assert re.search(r"x: f64\[(s\d+),4\].*where \1 = 16", shown[3], re.S) and "(f64[15,2], f64[15,2])" in shown[3]
 
 
+def test_a_replay_that_hands_over_shows_the_sizes_of_its_own_call(tmp_path):
+    source = """
+        import numpy as np, sotdb
+
+        @sotdb.capture
+        def f(x, n):
+            doubled = x * 2
+            column = doubled[:, :1] + 1
+            del doubled
+            return column - 1 if n > 14 else column
+
+        for n in range(10, 16):
+            f(np.ones((n, 3)), n)
+        """
+    program = write(tmp_path, "turn.py", source)
+    graph = session("run", program, ["run", "sir 3"])[1]
+    assert re.findall(r"f64\[(\d+),", graph) == ["15"] * 4 and "where s0 = 15" in graph
+    recording = record(program, tmp_path / "recording")
+    shown = replay(recording, "break f if n == 15", "run", "next", "print doubled.shape", "goto end", "sir 3")
+    assert shown[3::2] == ["(15, 3)\n", graph]
+
+
 def test_a_watchpoint_follows_a_hits_own_values_and_says_what_it_cannot_see(hits):
     start = ["tbreak forward if x.shape[0] == 16", "run"]
     assert "old: 6\n  new: s" in replay(hits, *start, "watch self.count", "continue")[3]
