@@ -114,17 +114,9 @@ static inline PyObject *load_from_class(const Segment *segment, Guard *guard, Py
     return guard->cached;
 }
 
-/* So does a dict. Borrowed. */
 static inline PyObject *load_from_dictionary(const Segment *segment, Guard *guard, PyObject *const *registers) {
-    uint64_t version = guard->key < 0 ? dictionary_version(registers[guard->owner]) : 0;
-    if (version == 0 || version != guard->version) {
-        guard->cached = PyDict_GetItemWithError(registers[guard->owner], operand_value(segment, registers, guard->key));
-        guard->version = version;
-        if (guard->cached == NULL && PyErr_Occurred()) {
-            PyErr_Clear();
-        }
-    }
-    return guard->cached;
+    return dictionary_entry(registers[guard->owner], operand_value(segment, registers, guard->key), guard->key < 0,
+                            &guard->version, &guard->cached);
 }
 
 /* A new reference, or NULL. */

@@ -23,6 +23,20 @@ bool guards_on_class_still_hold(Segment *segment, PyObject *const *registers, Re
 bool guard_reads_a_changing_place(const Segment *segment, const Guard *guard, PyObject *const *registers,
                                   Access *access);
 
+/* A dict's entry, borrowed, or NULL. With a key that `is_fixed`, a dict that still has `*version` gives `*cached`. */
+static inline PyObject *dictionary_entry(PyObject *dictionary, PyObject *key, bool is_fixed, uint64_t *version,
+                                         PyObject **cached) {
+    uint64_t now = is_fixed ? dictionary_version(dictionary) : 0;
+    if (now == 0 || now != *version) {
+        *cached = PyDict_GetItemWithError(dictionary, key);
+        *version = now;
+        if (*cached == NULL && PyErr_Occurred()) {
+            PyErr_Clear();
+        }
+    }
+    return *cached;
+}
+
 /* The frame at `depth` in the executor's stack. */
 static inline Frame *frame_at(const Executor *executor, int depth) {
     Frame *frame = executor->frame;

@@ -99,11 +99,16 @@ static bool reload(const Segment *segment, const Recheck *recheck, PyObject **re
     return true;
 }
 
-static inline bool holds(Segment *segment, const Recheck *recheck, PyObject **registers, bool may_reload) {
+static inline bool holds(Segment *segment, Recheck *recheck, PyObject **registers, bool may_reload) {
     PyObject *owner = operand_value(segment, registers, recheck->owner);
     PyObject *key = operand_value(segment, registers, recheck->key);
     PyObject *expected = operand_value(segment, registers, recheck->expected);
     switch (recheck->kind) {
+    case ACCESS_ITEM:
+        if (dictionary_entry(owner, key, recheck->key < 0, &recheck->version, &recheck->cached) == expected) {
+            return true;
+        }
+        break;
     case RECHECK_CLASS:
         return class_is_unchanged(segment, recheck, registers);
     case RECHECK_ITEMS:

@@ -93,7 +93,9 @@ typedef struct {
     bool reloads; /* Nothing has used the symbolic scalar `expected` yet, so it takes whatever value is there. */
     Operand owner, key, extra, expected;
     int32_t index, count;
-    uint32_t epoch; /* The last one that it was scheduled in. */
+    uint32_t epoch;   /* The last one that it was scheduled in. */
+    uint64_t version; /* Of a dict, when `cached` was found in it. */
+    PyObject *cached; /* Borrowed. */
 } Recheck;
 
 typedef enum {
