@@ -1,9 +1,9 @@
 #include "debugger/manager_object.h"
 
-#include "debugger/breakpoints.h"
 #include "debugger/commands/commands.h"
-#include "debugger/console.h"
-#include "debugger/control.h"
+#include "debugger/session/breakpoints.h"
+#include "debugger/session/session.h"
+#include "debugger/support/console.h"
 
 /* ---- Breakpoints and events ---- */
 

@@ -1,8 +1,8 @@
 /* translator/translator.c: the translator's functions in the extension module. */
 #include "translator/backends/backends.h"
+#include "translator/capture/translation.h"
+#include "translator/graph/rebuild.h"
 #include "translator/kernels/kernel.h"
-#include "translator/rebuild.h"
-#include "translator/translation.h"
 #include "vm/generator.h"
 #include "vm/operations.h"
 

@@ -22,7 +22,7 @@ typedef struct {
 /* The rest, kept apart so that instructions take little of the processor's cache. */
 typedef struct {
     Position position;
-    PyObject *stand_in;  /* See vm/native.h. Made on first use. */
+    PyObject *stand_in;  /* See vm/stand_in_frame.h. Made on first use. */
     int offset;          /* In bytes, as `dis` shows it. */
     int handler;         /* The instruction that handles an exception raised here, or -1. */
     int handler_depth;   /* The stack depth that it expects. */

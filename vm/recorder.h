@@ -11,7 +11,7 @@
 #pragma once
 
 #include "vm/frame.h"
-#include "vm/notes.h"
+#include "vm/read_cache.h"
 #include "vm/table.h"
 
 typedef struct Executor Executor;

@@ -1,9 +1,9 @@
 /* debugger/commands/data.c: commands that show values. */
 #include "debugger/commands/commands.h"
-#include "debugger/console.h"
-#include "debugger/control.h"
-#include "debugger/values.h"
-#include "debugger/views.h"
+#include "debugger/session/session.h"
+#include "debugger/support/console.h"
+#include "debugger/target/describe_value.h"
+#include "debugger/target/show.h"
 
 static PyObject *displays; /* A list of (number, expression). */
 static int last_display;

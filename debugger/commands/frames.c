@@ -1,10 +1,10 @@
 /* debugger/commands/frames.c: commands that show frames, source and bytecode. */
-#include "debugger/breakpoints.h"
 #include "debugger/commands/commands.h"
-#include "debugger/console.h"
-#include "debugger/control.h"
-#include "debugger/targets/replay.h"
-#include "debugger/views.h"
+#include "debugger/session/breakpoints.h"
+#include "debugger/session/session.h"
+#include "debugger/support/console.h"
+#include "debugger/target/show.h"
+#include "debugger/targets/playback/walk.h"
 
 enum { FOLD_PERIOD_LIMIT = 16, FOLD_MINIMUM_REPEATS = 3, LISTING_LENGTH = 10, DEFAULT_RANGE = 5 };
 

@@ -1,11 +1,11 @@
 /* debugger/commands/graphs.c: commands that show what translation has made. */
 #include "debugger/commands/commands.h"
-#include "debugger/console.h"
-#include "debugger/control.h"
-#include "debugger/export/export.h"
-#include "debugger/journal.h"
-#include "debugger/opcodes.h"
-#include "debugger/views.h"
+#include "debugger/reports/graphs/export.h"
+#include "debugger/reports/opcode_counts.h"
+#include "debugger/session/session.h"
+#include "debugger/support/console.h"
+#include "debugger/target/journal.h"
+#include "debugger/target/show.h"
 
 /* The entry of the graph being recorded at this stop; None if there is none. */
 static PyObject *current_graph(void) {

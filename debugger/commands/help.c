@@ -1,6 +1,6 @@
 /* debugger/commands/help.c: the command table as help at the prompt, and as the manual. */
 #include "debugger/commands/commands.h"
-#include "debugger/console.h"
+#include "debugger/support/console.h"
 
 enum { HELP_WIDTH = 100, MANUAL_WIDTH = 120 };
 

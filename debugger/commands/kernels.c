@@ -1,8 +1,8 @@
 /* debugger/commands/kernels.c: commands for native kernels. */
 #include "debugger/commands/commands.h"
-#include "debugger/console.h"
-#include "debugger/control.h"
-#include "debugger/values.h"
+#include "debugger/session/session.h"
+#include "debugger/support/console.h"
+#include "debugger/target/describe_value.h"
 #include "translator/kernels/kernel.h"
 #include "translator/kernels/search.h"
 

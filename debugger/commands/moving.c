@@ -1,9 +1,9 @@
 /* debugger/commands/moving.c: commands that let the program go on. */
 #include "debugger/commands/commands.h"
-#include "debugger/console.h"
-#include "debugger/control.h"
-#include "debugger/restart.h"
-#include "debugger/targets/replay.h"
+#include "debugger/commands/restart.h"
+#include "debugger/session/session.h"
+#include "debugger/support/console.h"
+#include "debugger/targets/playback/walk.h"
 
 static int refuse_while_running(void) {
     return session.phase == PROGRAM_RUNNING && !replay_is_open()

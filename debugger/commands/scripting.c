@@ -1,13 +1,13 @@
 /* debugger/commands/scripting.c: commands for scripts, and settings. */
-#include "debugger/breakpoints.h"
 #include "debugger/commands/commands.h"
-#include "debugger/completion.h"
-#include "debugger/console.h"
-#include "debugger/repl.h"
-#include "debugger/report.h"
-#include "debugger/script.h"
-#include "debugger/targets/replay.h"
-#include "debugger/values.h"
+#include "debugger/commands/completion.h"
+#include "debugger/commands/repl.h"
+#include "debugger/commands/script.h"
+#include "debugger/reports/report.h"
+#include "debugger/session/breakpoints.h"
+#include "debugger/support/console.h"
+#include "debugger/target/describe_value.h"
+#include "debugger/targets/playback/walk.h"
 
 #include <sys/stat.h>
 

@@ -1,10 +1,10 @@
 /* debugger/commands/stopping.c: commands that set and manage breakpoints. */
 #include "debugger/commands/commands.h"
-#include "debugger/console.h"
-#include "debugger/control.h"
-#include "debugger/repl.h"
-#include "debugger/script.h"
-#include "debugger/watch.h"
+#include "debugger/commands/repl.h"
+#include "debugger/commands/script.h"
+#include "debugger/session/session.h"
+#include "debugger/session/watch.h"
+#include "debugger/support/console.h"
 
 static const TargetFrame *frame_if_stopped(TargetFrame *frame) {
     int status = control_stop() ? control_selected_frame(frame) : -1;

@@ -3,7 +3,7 @@
  *     python -c "import sotdb._core as core; print(core.commands_manual(), end='')" > docs/commands.md
  */
 #include "debugger/commands/commands.h"
-#include "debugger/targets/replay.h"
+#include "debugger/targets/playback/walk.h"
 
 static const Command info_commands[] = {
     {.name = "breakpoints",

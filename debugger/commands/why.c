@@ -1,12 +1,12 @@
 /* debugger/commands/why.c: commands that explain events and values. */
-#include "debugger/breakpoints.h"
+#include "debugger/cli/run.h"
 #include "debugger/commands/commands.h"
-#include "debugger/console.h"
-#include "debugger/control.h"
-#include "debugger/html/html.h"
-#include "debugger/program.h"
-#include "debugger/values.h"
-#include "debugger/views.h"
+#include "debugger/reports/html/html.h"
+#include "debugger/session/breakpoints.h"
+#include "debugger/session/session.h"
+#include "debugger/support/console.h"
+#include "debugger/target/describe_value.h"
+#include "debugger/target/show.h"
 
 enum { CHAIN_LIMIT = 12 };
 

@@ -2,15 +2,15 @@
  *
  * Each request replaces one whole set: those of a file, of functions, of instructions, of variables or of events. One
  * that is asked for again, unchanged, stays as it is, with its number, its hits and its commands. */
-#include "debugger/breakpoints.h"
+#include "debugger/session/breakpoints.h"
 
-#include "debugger/console.h"
 #include "debugger/dap/bytecode.h"
 #include "debugger/dap/handles.h"
 #include "debugger/dap/places.h"
 #include "debugger/dap/requests.h"
 #include "debugger/dap/server.h"
-#include "debugger/values.h"
+#include "debugger/support/console.h"
+#include "debugger/target/describe_value.h"
 
 /* The name of a set -> {what was asked for, as a tuple -> its number}. A file's set is named by its SourceFile. */
 static PyObject *sets;

@@ -2,7 +2,7 @@
  * is given 2^32 addresses for the rest of the session, with its bytecode in the middle. */
 #pragma once
 
-#include "debugger/routine.h"
+#include "debugger/code/routine.h"
 
 /* A new str. */
 PyObject *address_describe(Routine *routine, long offset);

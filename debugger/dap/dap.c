@@ -1,10 +1,10 @@
 #include "debugger/dap/dap.h"
 
-#include "debugger/console.h"
 #include "debugger/dap/processes.h"
 #include "debugger/dap/relay.h"
 #include "debugger/dap/server.h"
-#include "debugger/options.h"
+#include "debugger/support/console.h"
+#include "debugger/support/options.h"
 
 #include <fcntl.h>
 #include <sys/socket.h>

@@ -1,14 +1,14 @@
 /* debugger/dap/evaluation.c: watches, hovers, and the console, which takes both expressions and our commands. */
-#include "debugger/breakpoints.h"
 #include "debugger/commands/commands.h"
-#include "debugger/completion.h"
+#include "debugger/commands/completion.h"
+#include "debugger/commands/repl.h"
+#include "debugger/commands/script.h"
 #include "debugger/dap/handles.h"
 #include "debugger/dap/places.h"
 #include "debugger/dap/requests.h"
 #include "debugger/dap/server.h"
-#include "debugger/repl.h"
-#include "debugger/script.h"
-#include "debugger/values.h"
+#include "debugger/session/breakpoints.h"
+#include "debugger/target/describe_value.h"
 
 #define COMMAND_MARK '`'
 

@@ -1,13 +1,13 @@
 /* debugger/dap/launch.c: requests that begin and end a session. A launch becomes a command line of `sotdb run` or
  * `sotdb replay`, so the editor and the terminal start a program in the same way. */
-#include "debugger/breakpoints.h"
-#include "debugger/cli.h"
+#include "debugger/cli/cli.h"
 #include "debugger/commands/commands.h"
-#include "debugger/console.h"
+#include "debugger/commands/repl.h"
+#include "debugger/commands/script.h"
 #include "debugger/dap/requests.h"
 #include "debugger/dap/server.h"
-#include "debugger/repl.h"
-#include "debugger/script.h"
+#include "debugger/session/breakpoints.h"
+#include "debugger/support/console.h"
 
 static const char *const capabilities[] = {
     "supportsCompletionsRequest",

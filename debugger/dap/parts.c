@@ -1,6 +1,6 @@
 #include "debugger/dap/parts.h"
 
-#include "debugger/values.h"
+#include "debugger/target/describe_value.h"
 
 typedef enum { PARTS_NONE, PARTS_ITEMS, PARTS_MEMBERS, PARTS_ENTRIES, PARTS_FIELDS, PARTS_ROWS } PartsKind;
 
@@ -21,8 +21,8 @@ static PyObject *holder_of(PyObject *value, PartsKind *kind) {
     OWNED type = value_array_type(value);
     PyErr_Clear();
     *kind = type != NULL && type != Py_None ? PARTS_ROWS : PARTS_FIELDS;
-    OWNED holder = *kind == PARTS_ROWS ? call_python("sotdb._arrays", "elements_of", "O", value)
-                                       : call_python("sotdb._forms", "public_fields", "O", value);
+    OWNED holder = *kind == PARTS_ROWS ? call_python("sotdb._debugger.arrays", "elements_of", "O", value)
+                                       : call_python("sotdb._debugger.safe_repr", "public_fields", "O", value);
     PyErr_Clear();
     return holder == Py_None ? NULL : Py_XNewRef(holder);
 }
@@ -69,7 +69,7 @@ static PyObject *in_order(PyObject *holder, PartsKind kind) {
 }
 
 static PyObject *describe_part(PyObject *items, Py_ssize_t index, PartsKind kind, PyObject *whole) {
-    OWNED item = kind == PARTS_ROWS ? call_python("sotdb._arrays", "row_of", "On", items, index)
+    OWNED item = kind == PARTS_ROWS ? call_python("sotdb._debugger.arrays", "row_of", "On", items, index)
                                     : Py_XNewRef(item_at(items, index));
     if (item == NULL) {
         if (!PyErr_Occurred()) {

@@ -1,7 +1,7 @@
 /* debugger/dap/places.h: files, lines and columns as the client counts them. */
 #pragma once
 
-#include "debugger/routine.h"
+#include "debugger/code/routine.h"
 
 /* A Source. It has a path if the file on disk is what is being debugged; otherwise a reference, by which the client
  * asks us for the text. */

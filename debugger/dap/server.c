@@ -1,9 +1,9 @@
 #include "debugger/dap/server.h"
 
-#include "debugger/console.h"
 #include "debugger/dap/channel.h"
 #include "debugger/dap/handles.h"
 #include "debugger/dap/requests.h"
+#include "debugger/support/console.h"
 
 #include <poll.h>
 #include <signal.h>

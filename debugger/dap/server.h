@@ -4,8 +4,8 @@
  * runs, a thread of our own that Python's `threading` never hears of. So requests are answered one at a time. */
 #pragma once
 
-#include "debugger/control.h"
 #include "debugger/dap/wire.h"
+#include "debugger/session/session.h"
 
 typedef struct {
     int channel;

@@ -1,11 +1,11 @@
 /* debugger/dap/stops.c: why the program has stopped, and the requests that move it. Each is one of our commands. */
-#include "debugger/breakpoints.h"
 #include "debugger/commands/commands.h"
-#include "debugger/console.h"
 #include "debugger/dap/requests.h"
 #include "debugger/dap/server.h"
-#include "debugger/values.h"
-#include "debugger/views.h"
+#include "debugger/session/breakpoints.h"
+#include "debugger/support/console.h"
+#include "debugger/target/describe_value.h"
+#include "debugger/target/show.h"
 
 static const char *breakpoint_reason(const Breakpoint *breakpoint) {
     static const char *const reasons[BREAKPOINT_KIND_COUNT] = {

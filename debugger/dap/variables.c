@@ -3,9 +3,9 @@
 #include "debugger/dap/parts.h"
 #include "debugger/dap/requests.h"
 #include "debugger/dap/server.h"
-#include "debugger/journal.h"
-#include "debugger/values.h"
-#include "debugger/views.h"
+#include "debugger/target/describe_value.h"
+#include "debugger/target/journal.h"
+#include "debugger/target/show.h"
 
 enum {
     PAGED_ABOVE = 100, /* More parts than this are offered to the client in pages. */

@@ -1,12 +1,12 @@
 #include "debugger/fuzz/fuzz.h"
 
-#include "debugger/console.h"
 #include "debugger/fuzz/findings.h"
 #include "debugger/fuzz/generator.h"
 #include "debugger/fuzz/options.h"
 #include "debugger/fuzz/progress.h"
 #include "debugger/fuzz/reducer.h"
 #include "debugger/fuzz/trial.h"
+#include "debugger/support/console.h"
 
 enum { BATCH_SIZE = 40, SECONDS_BETWEEN_LOGGED_LINES = 10 };
 enum { STATUS_CLEAN, STATUS_FOUND, STATUS_INTERRUPTED = 130 };

@@ -1,7 +1,7 @@
 /* debugger/fuzz/options.h: the command line of `sotdb fuzz`. */
 #pragma once
 
-#include "debugger/options.h"
+#include "debugger/support/options.h"
 
 typedef struct {
     int seed, first, count, jobs, max_findings;

@@ -1,7 +1,7 @@
 #include "debugger/fuzz/progress.h"
 
 #include "debugger/fuzz/generator.h"
-#include "debugger/triage/input.h"
+#include "debugger/support/input.h"
 
 enum { SAMPLED_PROGRAMS = 50 };
 

@@ -2,7 +2,7 @@
  * error set. */
 #pragma once
 
-#include "debugger/triage/slice.h"
+#include "debugger/support/string_view.h"
 
 typedef enum {
     JSON_LINE,     /* On one line, in ASCII. */

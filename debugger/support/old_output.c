@@ -1,6 +1,6 @@
 #include "debugger/support/old_output.h"
 
-#include "debugger/support/draft.h"
+#include "debugger/support/atomic_file.h"
 
 #include <fcntl.h>
 #include <sys/stat.h>

@@ -15,7 +15,7 @@
  * Every call needs the GIL. None runs the program's code. Those that return no object set no exception. */
 #pragma once
 
-#include "debugger/triage/slice.h"
+#include "debugger/support/string_view.h"
 
 typedef enum {
     TEXT_IS_VALUE,  /* The contents of one of the program's strings. */

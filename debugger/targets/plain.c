@@ -1,6 +1,6 @@
 #include "debugger/targets/plain.h"
 
-#include "debugger/control.h"
+#include "debugger/session/session.h"
 #include "debugger/support/text.h"
 
 #include <frameobject.h>

@@ -1,9 +1,9 @@
 #include "debugger/triage/bundle.h"
 
-#include "debugger/console.h"
-#include "debugger/support/draft.h"
-#include "debugger/triage/cause.h"
-#include "debugger/triage/listing.h"
+#include "debugger/reports/cause.h"
+#include "debugger/reports/listing.h"
+#include "debugger/support/atomic_file.h"
+#include "debugger/support/console.h"
 
 #include <fcntl.h>
 #include <sys/stat.h>

@@ -2,7 +2,7 @@
  * loaded. */
 #pragma once
 
-#include "debugger/triage/input.h"
+#include "debugger/support/input.h"
 
 /* Whether `path` is a regular file that starts as a gzip file does. */
 bool bundle_is_at(const char *path);

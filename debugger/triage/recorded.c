@@ -1,8 +1,8 @@
 /* debugger/triage/recorded.c: the causes in one stream of a recording. */
-#include "debugger/recording/masking.h"
-#include "debugger/recording/playback.h"
-#include "debugger/triage/input.h"
-#include "debugger/triage/intake.h"
+#include "debugger/support/input.h"
+#include "debugger/trace/read/masking.h"
+#include "debugger/trace/read/playback.h"
+#include "debugger/triage/import.h"
 
 /* A time from a file may be any float. */
 static time_t seconds_in(PyObject *dict, const char *key) {

@@ -1,9 +1,9 @@
 #include "debugger/triage/runs.h"
 
+#include "debugger/reports/signature.h"
+#include "debugger/support/input.h"
 #include "debugger/support/secrets.h"
-#include "debugger/triage/input.h"
-#include "debugger/triage/intake.h"
-#include "debugger/triage/signature.h"
+#include "debugger/triage/import.h"
 
 enum { NAMES_SHOWN = 10 };
 

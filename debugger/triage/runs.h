@@ -3,7 +3,7 @@
 
 #include "debugger/triage/store.h"
 
-/* Stores all of an intake (intake.h) or none of it, under the run `name`, or one that its path suggests if that is
+/* Stores all of an intake (import.h) or none of it, under the run `name`, or one that its path suggests if that is
  * NULL. Sets the intake's "run", and either its "same_as", the path of an equal file that is there already, in which
  * case nothing changes, or its "grown", if it takes the place of its own beginning. */
 int runs_add(Database *store, PyObject *intake, const char *name);

@@ -1,6 +1,6 @@
 #include "debugger/triage/summary.h"
 
-#include "debugger/triage/signature.h"
+#include "debugger/reports/signature.h"
 
 static bool is_failure(PyObject *cause) {
     return field_is_true(cause, "fatal") || event_is_error(field_text(cause, "event"));

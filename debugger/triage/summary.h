@@ -1,7 +1,7 @@
 /* debugger/triage/summary.h: from signed sightings to the rows of a report. Each gives a new list, or NULL. */
 #pragma once
 
-#include "debugger/triage/cause.h"
+#include "debugger/reports/cause.h"
 
 /* The sightings without the incidental ones that another failure of their run explains. Those are added to the
  * "led_to" of that failure's sighting. */

@@ -1,12 +1,12 @@
 #include "debugger/triage/triage.h"
 
-#include "debugger/console.h"
-#include "debugger/html/html.h"
-#include "debugger/report.h"
-#include "debugger/triage/baseline.h"
-#include "debugger/triage/intake.h"
+#include "debugger/reports/baseline.h"
+#include "debugger/reports/html/html.h"
+#include "debugger/reports/report.h"
+#include "debugger/reports/signature.h"
+#include "debugger/support/console.h"
+#include "debugger/triage/import.h"
 #include "debugger/triage/runs.h"
-#include "debugger/triage/signature.h"
 #include "debugger/triage/summary.h"
 
 #include <signal.h>

@@ -1,7 +1,7 @@
 /* Bundles and baselines. An input is opened as each, and then as the manifest of a bundle, which gets past the
  * checksums of an archive. */
-#include "debugger/console.h"
-#include "debugger/triage/baseline.h"
+#include "debugger/reports/baseline.h"
+#include "debugger/support/console.h"
 #include "debugger/triage/bundle.h"
 #include "tests/libfuzzer/harness.h"
 

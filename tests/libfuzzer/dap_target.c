@@ -1,10 +1,10 @@
 /* The client's bytes, through the relay's reader and the channel, to the server at a stop in a real translation. */
-#include "debugger/breakpoints.h"
-#include "debugger/console.h"
 #include "debugger/dap/channel.h"
 #include "debugger/dap/handles.h"
 #include "debugger/dap/requests.h"
 #include "debugger/dap/server.h"
+#include "debugger/session/breakpoints.h"
+#include "debugger/support/console.h"
 #include "tests/libfuzzer/harness.h"
 
 static const char program[] = "import sotdb\n"

@@ -1,9 +1,9 @@
 /* Logs and reports: each is read, signed, summed up, and shown as text and as SARIF. */
-#include "debugger/console.h"
-#include "debugger/report.h"
-#include "debugger/triage/intake.h"
-#include "debugger/triage/sarif.h"
-#include "debugger/triage/signature.h"
+#include "debugger/reports/report.h"
+#include "debugger/reports/sarif.h"
+#include "debugger/reports/signature.h"
+#include "debugger/support/console.h"
+#include "debugger/triage/import.h"
 #include "debugger/triage/summary.h"
 #include "tests/libfuzzer/harness.h"
 

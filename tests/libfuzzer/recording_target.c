@@ -1,9 +1,9 @@
 /* A stream of one slice: it is opened, summed up, walked both ways with every value and graph looked at, and exported.
  */
-#include "debugger/console.h"
-#include "debugger/recording/export.h"
-#include "debugger/recording/reader.h"
-#include "debugger/values.h"
+#include "debugger/reports/traces/export.h"
+#include "debugger/support/console.h"
+#include "debugger/target/describe_value.h"
+#include "debugger/trace/read/reader.h"
 #include "tests/libfuzzer/harness.h"
 
 #include <sys/stat.h>

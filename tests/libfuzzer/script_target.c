@@ -1,8 +1,8 @@
 /* Command scripts and JSON breakpoint files: each is read, and its breakpoints are set, saved and deleted. */
-#include "debugger/breakpoints.h"
 #include "debugger/commands/commands.h"
-#include "debugger/console.h"
-#include "debugger/script.h"
+#include "debugger/commands/script.h"
+#include "debugger/session/breakpoints.h"
+#include "debugger/support/console.h"
 #include "tests/libfuzzer/harness.h"
 
 /* The other commands evaluate code, write files or read standard input, so they are only looked up. */

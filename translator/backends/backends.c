@@ -1,8 +1,8 @@
 /* translator/backends/backends.c: a replay in which each run is done by its compiled code. */
 #include "translator/backends/run.h"
-#include "translator/rechecks.h"
-#include "translator/translation.h"
-#include "translator/views/text.h"
+#include "translator/capture/translation.h"
+#include "translator/replay/rechecks.h"
+#include "translator/text/text.h"
 
 BackendSettings backend_settings;
 

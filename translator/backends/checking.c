@@ -5,8 +5,8 @@
  * compiler from fusing, which may hide the fault. Then probes return only what the rest of the run reads, and bisection
  * finds an operation that turns a right prefix into a wrong one. */
 #include "translator/backends/run.h"
-#include "translator/translation.h"
-#include "translator/views/text.h"
+#include "translator/capture/translation.h"
+#include "translator/text/text.h"
 
 /* None, or how the prefix differs. NULL with an exception set. */
 static PyObject *probe(const Run *run, PyObject *backend, PyObject *inputs, uint32_t count, bool returns_everything) {

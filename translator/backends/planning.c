@@ -5,7 +5,7 @@
  * tensors, and must give what was recorded; so the run needs no check inside it. */
 #include "translator/backends/run.h"
 #include "translator/kernels/kernel.h"
-#include "translator/views/text.h"
+#include "translator/text/text.h"
 
 /* What follows from the dtypes, shapes, strides and devices of a run's inputs. */
 #define STATIC_METADATA                                                                                                \

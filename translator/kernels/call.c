@@ -1,7 +1,7 @@
 /* translator/kernels/call.c: checks a kernel's arguments, and only then calls it through libffi. */
+#include "translator/capture/translation.h"
 #include "translator/kernels/arrays.h"
 #include "translator/kernels/kernel.h"
-#include "translator/translation.h"
 
 #include <math.h>
 

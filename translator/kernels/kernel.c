@@ -3,7 +3,7 @@
 
 #include "translator/kernels/search.h"
 #include "translator/libraries/libraries.h"
-#include "translator/views/text.h"
+#include "translator/text/text.h"
 
 #include <dlfcn.h>
 

@@ -1,5 +1,5 @@
-#include "translator/rebuild.h"
-#include "translator/record/recording.h"
+#include "translator/graph/rebuild.h"
+#include "translator/record/builder.h"
 
 enum { DEEPEST_ARGUMENT = 32, MOST_SYMBOLIC_DIMENSIONS = 31 };
 

@@ -1,5 +1,5 @@
 /* translator/record/exit.c: how a segment ends: its last side effects, then its result or the frames that it leaves. */
-#include "translator/record/recording.h"
+#include "translator/record/builder.h"
 #include "vm/generator.h"
 
 void describe_effect(Description *description, Effect *effect) {

@@ -3,7 +3,7 @@
  * An object of the segment's own that such an effect stores is *published*: a replay builds it there, from what it then
  * holds, and from then on the recorder treats it as one from outside, since other code can reach it. What cannot be
  * published, such as a generator, ends the segment before the statement. */
-#include "translator/record/recording.h"
+#include "translator/record/builder.h"
 #include "vm/generator.h"
 #include "vm/references.h"
 

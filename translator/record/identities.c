@@ -5,7 +5,7 @@
  *
  * A NaN equals nothing, yet a container finds it as itself. So guards compare NaNs by identity, and one that the
  * segment has made must be a new object at each replay. */
-#include "translator/record/recording.h"
+#include "translator/record/builder.h"
 #include "vm/references.h"
 
 enum { LOWEST_ADDRESS = 1 << 22 };

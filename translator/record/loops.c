@@ -2,8 +2,8 @@
  *
  * Such an iterator reads its container in C, where the recorder hears nothing. So before each of a library's statements
  * the recorder looks at how far each has come, and rechecks the items that it has given since the last look. */
-#include "translator/rechecks.h"
-#include "translator/record/recording.h"
+#include "translator/record/builder.h"
+#include "translator/replay/rechecks.h"
 #include "vm/generator.h"
 #include "vm/references.h"
 

@@ -1,4 +1,4 @@
-#include "translator/record/recording.h"
+#include "translator/record/builder.h"
 
 #include <string.h>
 

@@ -1,7 +1,7 @@
 /* translator/record/nodes.h: the parts of nodes.c that a model's thousands of reads go through, to be inlined. */
 #pragma once
 
-#include "translator/record/recording.h"
+#include "translator/record/builder.h"
 
 /* Takes out a check that a test has asked to be dropped. */
 void sabotage_guard(Guard *guard);

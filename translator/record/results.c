@@ -1,6 +1,6 @@
 /* translator/record/results.c: what a statement gave, as the parts that a replay's result must match. */
-#include "translator/record/recording.h"
-#include "translator/translation.h"
+#include "translator/capture/translation.h"
+#include "translator/record/builder.h"
 
 enum { DEEPEST_RESULT = 8 };
 

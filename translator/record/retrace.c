@@ -4,7 +4,7 @@
  * heap alone. It takes reads from the replay's log, and writes to shadows. When it has used up the replay's last result
  * it returns to the real heap: its loops move to the real containers, and each object that the replay had published
  * takes the place of the copy that the executor has made of it. */
-#include "translator/rebuild.h"
+#include "translator/graph/rebuild.h"
 #include "translator/record/visits.h"
 #include "vm/generator.h"
 #include "vm/references.h"

@@ -1,5 +1,5 @@
 /* translator/record/scalars.c: pure Python calls on variables become statements, so that the variables stay so. */
-#include "translator/record/recording.h"
+#include "translator/record/builder.h"
 
 typedef struct {
     bool variable, random, address;

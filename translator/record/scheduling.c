@@ -2,8 +2,8 @@
  *
  * A place is rechecked once in each epoch that reads it. A replay makes an epoch's rechecks before that epoch's
  * effects, so a recheck describes the place as the last flush left it. */
-#include "translator/rechecks.h"
 #include "translator/record/visits.h"
+#include "translator/replay/rechecks.h"
 #include "vm/references.h"
 
 /* Past this many items of written containers, the segment ends: listing them in each epoch is quadratic. */

@@ -3,9 +3,9 @@
  * A shadow holds what its container would if nothing but the segment touched it. While recording, each write goes to
  * both, and a difference between them shows that other code has interfered. While retracing, the real container has
  * already been written by the replay, and perhaps by others since, so the executor works on the shadow alone. */
-#include "translator/rebuild.h"
-#include "translator/rechecks.h"
+#include "translator/graph/rebuild.h"
 #include "translator/record/visits.h"
+#include "translator/replay/rechecks.h"
 #include "vm/references.h"
 
 enum { DEEPEST_KEY = 8 };

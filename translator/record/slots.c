@@ -1,7 +1,7 @@
 /* A frame that was there on entry has an `origins` array beside its slots. Each says which entry slot the value came
  * from, or is 0 once the value has been looked at or was made in the segment. Instructions that only move a value
  * move its origin, so a loop counter that merely crosses a segment costs no guard. */
-#include "translator/record/recording.h"
+#include "translator/record/builder.h"
 #include "vm/operations.h"
 
 #include <string.h>

@@ -1,7 +1,7 @@
 /* translator/record/statements.c: which calls enter the graph, and making them. */
 #include "translator/backends/backends.h"
-#include "translator/record/recording.h"
-#include "translator/translation.h"
+#include "translator/capture/translation.h"
+#include "translator/record/builder.h"
 #include "vm/operations.h"
 
 enum { LONGEST_CONTEXT_CHAIN = 100 };

@@ -1,8 +1,8 @@
 /* translator/record/visits.h: finds the earlier write of a place, or a read of it that no note stands for. */
 #pragma once
 
-#include "translator/places.h"
-#include "translator/record/recording.h"
+#include "translator/graph/places.h"
+#include "translator/record/builder.h"
 
 /* Whether reading twice can give two objects although nothing has changed. */
 static inline bool makes_its_result(const Access *access) {

@@ -5,9 +5,9 @@
 #pragma once
 
 #include "vm/executor.h"
-#include "vm/native.h"
 #include "vm/objects.h"
 #include "vm/recursion.h"
+#include "vm/stand_in_frame.h"
 
 #define RECORDER(executor, method, ...) ((executor)->recorder->methods->method((executor)->recorder, __VA_ARGS__))
 

@@ -9,7 +9,7 @@
 #pragma once
 
 #include "debugger/support/text.h"
-#include "debugger/target.h"
+#include "debugger/target/target.h"
 
 typedef struct {
     PyObject ob_base;

@@ -3,10 +3,10 @@
  * These translators meet one cause many times. A break restarts the frame, each function that was being inlined is then
  * translated as a frame of its own and breaks again, and the rest of each is translated as one more function. All of
  * that time is charged to the break, unless a guard miss made it necessary to do it again. */
-#include "debugger/breakpoints.h"
-#include "debugger/console.h"
-#include "debugger/recording/scribe.h"
+#include "debugger/session/breakpoints.h"
+#include "debugger/support/console.h"
 #include "debugger/targets/adapter/adapter.h"
+#include "debugger/trace/write/trace_writer.h"
 
 #include <time.h>
 

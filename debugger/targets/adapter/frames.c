@@ -1,7 +1,7 @@
 /* debugger/targets/adapter/frames.c: follows a translator's steps, and answers for its frames and values. */
-#include "debugger/console.h"
-#include "debugger/recording/scribe.h"
+#include "debugger/support/console.h"
 #include "debugger/targets/adapter/adapter.h"
+#include "debugger/trace/write/trace_writer.h"
 
 /* As Role in python/sotdb/adapters/_common.py. */
 enum { ROLE_ROOT, ROLE_CALLEE, ROLE_LOOP };

@@ -1,8 +1,8 @@
 /* debugger/targets/adapter/graphs.c: answers for graphs, which an adapter gives as plain data (see Graph in
  * python/sotdb/adapters/_common.py). So a finished graph keeps none of the program's objects alive. */
-#include "debugger/console.h"
+#include "debugger/support/console.h"
+#include "debugger/target/show.h"
 #include "debugger/targets/adapter/adapter.h"
-#include "debugger/views.h"
 
 static PyObject *adapter_graph(Target *target) {
     const Tracing *tracing = target->handle;

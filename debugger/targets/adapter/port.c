@@ -1,6 +1,6 @@
 /* debugger/targets/adapter/port.c: `_core.Port`, through which an adapter speaks to the debugger. */
-#include "debugger/console.h"
-#include "debugger/control.h"
+#include "debugger/session/session.h"
+#include "debugger/support/console.h"
 #include "debugger/targets/adapter/adapter.h"
 
 Attention adapter_attention;

@@ -1,13 +1,13 @@
 /* debugger/triage/collect/collect.c: `sotdb collect`. */
 #include "debugger/triage/collect/collection.h"
 
-#include "debugger/console.h"
-#include "debugger/options.h"
-#include "debugger/support/draft.h"
+#include "debugger/reports/listing.h"
+#include "debugger/reports/signature.h"
+#include "debugger/support/atomic_file.h"
+#include "debugger/support/console.h"
+#include "debugger/support/options.h"
 #include "debugger/triage/bundle.h"
-#include "debugger/triage/intake.h"
-#include "debugger/triage/listing.h"
-#include "debugger/triage/signature.h"
+#include "debugger/triage/import.h"
 #include "debugger/triage/summary.h"
 #include "debugger/triage/triage.h"
 

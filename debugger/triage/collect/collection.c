@@ -1,7 +1,7 @@
 #include "debugger/triage/collect/collection.h"
 
-#include "debugger/console.h"
-#include "debugger/support/draft.h"
+#include "debugger/support/atomic_file.h"
+#include "debugger/support/console.h"
 
 #include <sys/stat.h>
 

@@ -4,8 +4,8 @@
  * leave an error set only when there is no going on, as on Ctrl-C or when the recording itself cannot be included. */
 #pragma once
 
+#include "debugger/reports/cause.h"
 #include "debugger/support/secrets.h"
-#include "debugger/triage/cause.h"
 
 typedef struct {
     const char *output;

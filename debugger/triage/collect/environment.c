@@ -1,7 +1,7 @@
 /* debugger/triage/collect/environment.c: versions, settings and environment variables, and no secret among them. */
 #include "debugger/triage/collect/collection.h"
 
-#include "debugger/triage/input.h"
+#include "debugger/support/input.h"
 
 /* Whole names, or prefixes that belong to one framework. */
 static const char *const allowed_variables[] = {"TORCH_LOGS",

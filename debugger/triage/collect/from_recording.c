@@ -1,12 +1,12 @@
 /* debugger/triage/collect/from_recording.c: the stream that has a cause, and what it shows at the fault. */
 #include "debugger/triage/collect/collection.h"
 
-#include "debugger/console.h"
-#include "debugger/journal.h"
-#include "debugger/recording/masking.h"
-#include "debugger/recording/playback.h"
+#include "debugger/support/console.h"
+#include "debugger/target/journal.h"
+#include "debugger/target/show.h"
+#include "debugger/trace/read/masking.h"
+#include "debugger/trace/read/playback.h"
 #include "debugger/triage/bundle.h"
-#include "debugger/views.h"
 #include "translator/kernels/search.h"
 
 #include <sys/stat.h>

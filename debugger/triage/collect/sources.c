@@ -1,10 +1,10 @@
 /* debugger/triage/collect/sources.c: finds the source files of a cause, and disassembles its function. */
 #include "debugger/triage/collect/collection.h"
 
-#include "debugger/console.h"
+#include "debugger/reports/normalize.h"
+#include "debugger/support/console.h"
 #include "debugger/support/protected.h"
-#include "debugger/triage/noise.h"
-#include "debugger/views.h"
+#include "debugger/target/show.h"
 
 #include <sys/stat.h>
 

@@ -1,7 +1,7 @@
 /* debugger/triage/logs/crash.c: what a process leaves behind when native code ends it. */
 #include "debugger/triage/logs/parsers.h"
 
-#include "debugger/triage/noise.h"
+#include "debugger/reports/normalize.h"
 
 enum { IDLE_LIMIT = 20, CLASSING_FRAMES = 5, PYTHON_FRAMES_LIMIT = 12 };
 

@@ -3,7 +3,7 @@
  * Reasons are named as python/sotdb/adapters/dynamo.py names them, so that a log and a live run give one signature. */
 #include "debugger/triage/logs/parsers.h"
 
-#include "debugger/triage/noise.h"
+#include "debugger/reports/normalize.h"
 
 #define CHAINED "*** While handling this graph break, another graph break occurred: ***"
 #define ITEM_BREAK "Unsupported Tensor.item() call with capture_scalar_outputs=False"

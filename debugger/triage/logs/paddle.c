@@ -4,7 +4,7 @@
  * instruction, from which places are taken. Reasons are named as python/sotdb/adapters/paddle_sot.py names them. */
 #include "debugger/triage/logs/parsers.h"
 
-#include "debugger/triage/noise.h"
+#include "debugger/reports/normalize.h"
 
 #define BRANCH_MESSAGE "OpcodeInlineExecutor want break graph when simulate control flow."
 

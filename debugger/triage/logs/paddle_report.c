@@ -3,8 +3,8 @@
  * They repeat what a log of a high enough level has told with more detail, and are then passed over. */
 #include "debugger/triage/logs/parsers.h"
 
+#include "debugger/reports/normalize.h"
 #include "debugger/support/json.h"
-#include "debugger/triage/noise.h"
 
 #define BREAKS "BreakGraphReasonInfo (breakgraph_reason):"
 #define COMPILES "CompileCountInfo (compile_count):"

@@ -4,7 +4,7 @@
  * begun. A parser's `_line` returns whether the line was its own, and its `_finish` counts the open record, if any. */
 #pragma once
 
-#include "debugger/triage/logs/tally.h"
+#include "debugger/triage/logs/cause_counts.h"
 
 enum { EXECUTORS_LIMIT = 32, CHAIN_LIMIT = 16 };
 

@@ -1,7 +1,7 @@
 /* debugger/triage/logs/traceback.c: Python's tracebacks. */
 #include "debugger/triage/logs/parsers.h"
 
-#include "debugger/triage/noise.h"
+#include "debugger/reports/normalize.h"
 
 #define OPENING "Traceback (most recent call last):"
 #define CAUSED "The above exception was the direct cause of the following exception:"

@@ -15,7 +15,7 @@ from torch._subclasses.fake_tensor import FakeTensorMode
 from torch.fx.experimental.symbolic_shapes import ShapeEnv
 from torch.fx.node import map_aggregate
 
-from sotdb import _arrays
+from sotdb._debugger import arrays
 from sotdb._fx import checking
 from sotdb._fx.gradients import Differentiable
 from sotdb._fx.stages import Stage, chained, split
@@ -50,7 +50,7 @@ def _compile(backend: str | Function, module: torch.fx.GraphModule, inputs: Tens
     settings = torch._functorch.config.patch(force_non_lazy_backward_lowering=True, donated_buffer=False)
     context = torch._guards.TracingContext(FakeTensorMode(shape_env=ShapeEnv(), static_shapes=True))
     with _compiling, settings, torch._guards.tracing(context):
-        restore_random_state = _arrays.save_random_state()
+        restore_random_state = arrays.save_random_state()
         try:
             compiled: Function = compiler_of(backend)(module, list(inputs))
         finally:

@@ -13,8 +13,8 @@ import types
 from collections.abc import Callable
 from typing import Any
 
-from sotdb import _arrays
-from sotdb._attributes import class_member
+from sotdb._debugger import arrays
+from sotdb._debugger.attributes import class_member
 from sotdb._trial.bytecode import IN_PLACE_OPERATORS
 from sotdb._trial.call import NativeCall
 from sotdb._trial.journal import Journal
@@ -36,8 +36,8 @@ RESTORABLE_ATTRIBUTES = {
 
 
 def _library_name(value: object) -> str | None:
-    library = _arrays.library_of(value)
-    return next((name for name, each in _arrays.LIBRARIES.items() if each is library), None)
+    library = arrays.library_of(value)
+    return next((name for name, each in arrays.LIBRARIES.items() if each is library), None)
 
 
 def save_attribute(journal: Journal, owner: object, name: str, is_deleted: bool) -> None:
@@ -61,7 +61,7 @@ def writable(journal: Journal, value: Any) -> Any:
         return value
     journal.has_written_arrays = True
     journal.on_undo(id, value)  # Keeps its address from being used again.
-    alias = _arrays.unobserved(SAVERS[library], journal, value)
+    alias = arrays.unobserved(SAVERS[library], journal, value)
     if alias is not value:
         journal.is_first("array", id(journal.stand_in_for(value, alias)))
     return alias
@@ -82,7 +82,7 @@ def _write_arguments(journal: Journal, call: NativeCall) -> None:
 
 def _save_generator(journal: Journal, generator: Any) -> None:
     if journal.is_first("generator", id(generator)):
-        journal.on_undo(generator.set_state, _arrays.unobserved(generator.get_state))
+        journal.on_undo(generator.set_state, arrays.unobserved(generator.get_state))
 
 
 # ---- NumPy ----
@@ -147,7 +147,7 @@ def _prepare_numpy(journal: Journal, call: NativeCall) -> bool:
         _save_numpy_random(journal, call)
         if call.name == "shuffle":
             shuffled = call.keywords.get("x", call.arguments[-1])
-            if _arrays.library_of(shuffled):
+            if arrays.library_of(shuffled):
                 written.append(shuffled)
             else:
                 call.replace(lambda given: journal.writable(given) if given is shuffled else given)
@@ -158,7 +158,7 @@ def _prepare_numpy(journal: Journal, call: NativeCall) -> bool:
     elif call.name in NUMPY_WRITERS and call.arguments:
         target = call.arguments[0]
         written.append(target.base if type(target) is numpy.flatiter else target)
-        if not _arrays.library_of(written[-1]):
+        if not arrays.library_of(written[-1]):
             return False
     else:
         for argument in call.arguments[1:]:
@@ -206,7 +206,7 @@ def _save_tensor(journal: Journal, tensor: Any) -> Any:
         journal.refuse(f"that would write to a {type(tensor).__name__} whose contents could not be put back")
     saved = tensor.data.clone()
     _restore_tensor(tensor.data, saved)  # Fails now if it would later, as for an expanded tensor.
-    journal.on_undo(_arrays.unobserved, _restore_tensor, tensor.data, saved)
+    journal.on_undo(arrays.unobserved, _restore_tensor, tensor.data, saved)
     return tensor.data
 
 
@@ -214,7 +214,7 @@ def torch_generators(torch: Any, call: NativeCall) -> list[Any]:
     """The generators that a call may draw from."""
     operands = [*call.arguments, *call.keywords.values()]
     generators = [torch.default_generator, *(each for each in operands if issubclass(type(each), torch.Generator))]
-    generators += _arrays.device_generators(torch)
+    generators += arrays.device_generators(torch)
     devices = [each.device if issubclass(type(each), torch.Tensor) else each for each in operands]
     if any(type(each) in (str, torch.device) and str(each).partition(":")[0] == "mps" for each in devices):
         generators.append(torch.mps._get_default_mps_generator())
@@ -240,7 +240,7 @@ def _prepare_torch(journal: Journal, call: NativeCall) -> bool:
     elif TORCH_NEVER.match(call.name) or issubclass(receiver, torch._C.StorageBase):
         return call.name in ("nbytes", "data_ptr", "element_size", "size")
     elif issubclass(receiver, torch.Tensor) or TORCH_OPERATION_MODULES.match(call.module) or call.name == "__new__":
-        for generator in _arrays.unobserved(torch_generators, torch, call):
+        for generator in arrays.unobserved(torch_generators, torch, call):
             _save_generator(journal, generator)
         _write_arguments(journal, call)
     else:

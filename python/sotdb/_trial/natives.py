@@ -9,9 +9,9 @@ import types
 from collections.abc import Iterator
 from typing import Any, NoReturn
 
-from sotdb import _arrays
-from sotdb._attributes import class_member
 from sotdb._core import Kernel
+from sotdb._debugger import arrays
+from sotdb._debugger.attributes import class_member
 from sotdb._trial import libraries
 from sotdb._trial.bytecode import IN_PLACE_OPERATORS
 from sotdb._trial.call import NativeCall
@@ -171,7 +171,7 @@ def _prepare_write(journal: Journal, call: NativeCall) -> None:
 
 def _prepare_own_function(journal: Journal, call: NativeCall) -> None:
     if type(call.function) is Kernel:
-        call.replace(lambda value: libraries.writable(journal, value) if _arrays.library_of(value) else value)
+        call.replace(lambda value: libraries.writable(journal, value) if arrays.library_of(value) else value)
 
 
 def prepare(journal: Journal, call: NativeCall) -> None:

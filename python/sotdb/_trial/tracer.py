@@ -7,9 +7,9 @@ import sys
 import types
 from typing import Any
 
-from sotdb import _arrays, _attributes
-from sotdb._attributes import class_member
 from sotdb._core import claim_slot, read_slot, write_slot
+from sotdb._debugger import arrays, attributes
+from sotdb._debugger.attributes import class_member
 from sotdb._trial import natives
 from sotdb._trial.bytecode import IN_PLACE_OPERATORS, Action, Step, local_count, plan_of
 from sotdb._trial.call import UNBOUND
@@ -42,7 +42,7 @@ for _name in IN_PLACE_OPERATORS.values():
 
 
 def _is_ours(frame: types.FrameType) -> bool:
-    return frame.f_code.co_filename.startswith(FOLDER) or frame.f_globals is vars(_attributes)
+    return frame.f_code.co_filename.startswith(FOLDER) or frame.f_globals is vars(attributes)
 
 
 def _is_signal_handler(frame: types.FrameType) -> bool:
@@ -90,14 +90,14 @@ class Tracer:
 
     def _claim_if_blank(self, instance: object) -> None:
         """For an instance that a native function is making."""
-        if (namespace := _attributes.namespace_of(instance)) == {}:
+        if (namespace := attributes.namespace_of(instance)) == {}:
             self.journal.made.update((id(instance), id(namespace)))
 
     def _check_import(self, module: str) -> None:
         """The libraries import their own parts on first use. The program's modules could do anything."""
         package = module.partition(".")[0]
         is_library = package in sys.stdlib_module_names or (
-            package in (*_arrays.LIBRARIES, "sotdb") and package in sys.modules
+            package in (*arrays.LIBRARIES, "sotdb") and package in sys.modules
         )
         if module not in sys.modules and not is_library:
             self.journal.refuse(f"that would import {module}, which the program has not")

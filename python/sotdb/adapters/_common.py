@@ -14,9 +14,9 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from types import CodeType, ModuleType
 from typing import Any, NamedTuple
 
-from sotdb import _operands  # noqa: F401 (The C code uses it, and must not import in the middle of a translation.)
 from sotdb._core import Placeholder, Port
-from sotdb._traced_array import TracedArray
+from sotdb._debugger import opcode_operands  # noqa: F401 (The C code uses it, and must not import in the middle of a translation.)
+from sotdb._debugger.traced_array import TracedArray
 
 # "event" and "reason"; then any of "message", "hint", "detail", "source", "old", "new", "dimension", and a place.
 # Without a place it is at the current instruction. If "incidental", it is a cause only when nothing else explains it.

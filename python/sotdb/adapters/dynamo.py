@@ -11,7 +11,7 @@ from typing import Any
 import torch
 
 from sotdb import _core, _imports
-from sotdb._traced_array import TracedArray
+from sotdb._debugger.traced_array import TracedArray
 from sotdb.adapters import dynamo_history, dynamo_state
 from sotdb.adapters._common import (
     Event,

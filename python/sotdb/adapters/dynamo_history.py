@@ -6,11 +6,11 @@ from typing import Any, NamedTuple
 
 import torch
 
-from sotdb._traced_array import TracedArray
+from sotdb._debugger.traced_array import TracedArray
 from sotdb.adapters import dynamo_state
 from sotdb.adapters._common import Excerpt, Graph, bound
 
-MOST_ITEMS = 100  # As in debugger/recording/summary.h.
+MOST_ITEMS = 100  # As in debugger/trace/write/value_snapshot.h.
 
 # For each list of the graph that has changed, how many of its first rows have not.
 Kept = dict[str, int]

@@ -14,7 +14,7 @@ from typing import Any
 import torch
 
 from sotdb._core import Placeholder
-from sotdb._traced_array import TracedArray
+from sotdb._debugger.traced_array import TracedArray
 from sotdb.adapters._common import (
     DEPTH_LIMIT,
     NULL,

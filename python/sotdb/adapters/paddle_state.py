@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from sotdb._core import Placeholder
-from sotdb._traced_array import TracedArray
+from sotdb._debugger.traced_array import TracedArray
 from sotdb.adapters._common import (
     DEPTH_LIMIT,
     NULL,

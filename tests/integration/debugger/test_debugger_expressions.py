@@ -11,7 +11,8 @@ import warnings
 import pytest
 
 import sotdb
-from sotdb import _expressions, _trial
+from sotdb import _trial
+from sotdb._debugger import expressions
 from sotdb._trial import libraries
 from sotdb._trial.call import native_call
 from support.debugging import output_of, write
@@ -327,7 +328,7 @@ def load(tmp_path, monkeypatch):
 def test_an_expression_has_its_plain_value_and_no_effect(load, library, text):
     untouched = load(library)["state"]()
     program = load(library)
-    value = repr(_expressions.evaluate(text, program, {}))
+    value = repr(expressions.evaluate(text, program, {}))
     assert program["state"]() == untouched
     program = load(library)
     with contextlib.ExitStack() as settings:  # The plain evaluation does have its effects.
@@ -347,14 +348,14 @@ def test_what_could_not_be_undone_is_refused(load, library, text, reason, capfd)
     program = load(library)
     capfd.readouterr()
     with pytest.raises(sotdb.CommandError, match=reason):
-        _expressions.evaluate(text, program, {})
+        expressions.evaluate(text, program, {})
     assert capfd.readouterr() == ("", "") and program["state"]() == untouched
 
 
 def test_an_expression_that_raises_is_undone(load):
     program = load("numpy")
     with pytest.raises(KeyError, match="late"):
-        _expressions.evaluate("fail_late()", program, {})
+        expressions.evaluate("fail_late()", program, {})
     assert (program["log"], program["table"]) == ([], {"a": 1, "b": 2})
 
 

@@ -128,7 +128,7 @@ def test_recordings_and_bundles_are_for_their_owner_alone(trained, tmp_path):
 
 @pytest.mark.parametrize("name", ["format-1", "format-2", "format-2-dynamo"])
 def test_a_cleaned_recording_replays_as_it_did(tmp_path, name):
-    recording = HERE.parent / "recording" / "fixtures" / name
+    recording = HERE.parent / "trace" / "fixtures" / name
     succeed(tmp_path, "collect", recording, "-o", "bundle.tar.gz")
     with tarfile.open(tmp_path / "bundle.tar.gz") as archive:
         (tmp_path / "0.slice").write_bytes(archive.extractfile("recording/0.slice").read())

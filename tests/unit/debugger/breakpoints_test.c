@@ -1,5 +1,5 @@
-#include "debugger/breakpoints.h"
-#include "debugger/script.h"
+#include "debugger/commands/script.h"
+#include "debugger/session/breakpoints.h"
 #include "tests/unit/support.h"
 
 TestSuite(breakpoints, .init = python_start, .fini = python_stop);

@@ -1,5 +1,5 @@
 #include "tests/unit/support.h"
-#include "translator/constants.h"
+#include "translator/graph/constants.h"
 
 TestSuite(constants, .init = python_start, .fini = python_stop);
 

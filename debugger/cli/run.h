@@ -1,0 +1,28 @@
+/* debugger/cli/run.h: the subcommands that run the user's program in this process. */
+#pragma once
+
+#include "debugger/reports/report.h"
+
+int run_main(int argc, char **argv);
+int explain_main(int argc, char **argv);
+
+/* The options that give commands, which `sotdb replay` has too. */
+// clang-format off
+#define COMMAND_OPTIONS(no_init)                                                                                       \
+    {"-x", "FILE", "Run the commands in a file, or load a JSON breakpoint file; - is standard input.",                 \
+     .take = program_add_script},                                                                                      \
+    {"-ex", "COMMAND", "Run one command. Both may be repeated, and run in the order given.",                           \
+     .take = program_add_command},                                                                                     \
+    {"--batch", NULL, "Never prompt. When the commands are used up, the program runs to its end.",                     \
+     .flag = &session.batch},                                                                                          \
+    {"-nx", NULL, "Do not read the init file.", .flag = &(no_init)}
+// clang-format on
+
+int program_add_script(const char *path);
+int program_add_command(const char *command);
+
+/* Queues them, after the init file and SOTDB_BREAKPOINTS. If there are none, it greets the user with `advice`. */
+int program_queue_commands(bool with_init, const char *advice);
+
+/* A new report of the session so far, with all that `format` can show. */
+PyObject *program_report(const ReportFormat *format);

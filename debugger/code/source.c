@@ -1,0 +1,324 @@
+#include "debugger/code/source.h"
+
+#include "debugger/support/text.h"
+
+#include <sys/stat.h>
+
+enum { LINE_IN_FUNCTION = 1, LINE_AT_TOP_LEVEL = 2, LINE_OPENS_FUNCTION = 4 };
+
+static PyObject *files;  /* name -> the address of its SourceFile */
+static PyObject *loaded; /* basename, as bytes -> the set of names of loaded files that have it */
+static SourceFile *script;
+
+const char *path_basename(const char *path) {
+    const char *slash = strrchr(path, '/');
+    return slash ? slash + 1 : path;
+}
+
+SourceFile *source_named(PyObject *name) {
+    if (files == NULL && (files = PyDict_New()) == NULL) {
+        return NULL;
+    }
+    PyObject *known = PyDict_GetItemWithError(files, name);
+    if (known != NULL || PyErr_Occurred()) {
+        return known ? PyLong_AsVoidPtr(known) : NULL;
+    }
+    SourceFile *file = allocate(1, sizeof *file);
+    OWNED address = PyLong_FromVoidPtr(file);
+    if (address == NULL || PyDict_SetItem(files, name, address) < 0) {
+        free(file);
+        return NULL;
+    }
+    file->name = Py_NewRef(name);
+    file->path = text_copy(bytes_of(name));
+    file->real_path = realpath(file->path, NULL);
+    return file;
+}
+
+/* Borrowed. It reads the dictionary, because a lazy module's `__getattr__` may import. */
+static PyObject *file_of_module(PyObject *module) {
+    PyObject *name = module && PyModule_Check(module) ? field(PyModule_GetDict(module), "__file__") : NULL;
+    return name && PyUnicode_Check(name) ? name : NULL;
+}
+
+/* The globals of the module that was loaded from `name`, or None. Borrowed. Its loader may have the source. */
+static PyObject *globals_of_module(PyObject *name) {
+    PyObject *module;
+    for (Py_ssize_t position = 0; PyDict_Next(PyImport_GetModuleDict(), &position, NULL, &module);) {
+        PyObject *loaded_from = file_of_module(module);
+        if (loaded_from != NULL && PyUnicode_Compare(loaded_from, name) == 0) {
+            return PyModule_GetDict(module);
+        }
+    }
+    return Py_None;
+}
+
+/* A new list, or NULL. A pipe or a device is not read, since that may block. */
+static PyObject *read_lines(SourceFile *file) {
+    struct stat status;
+    if (stat(file->path, &status) == 0) {
+        return S_ISREG(status.st_mode) ? list_from(call_python("linecache", "getlines", "O", file->name)) : NULL;
+    }
+    return errno == ENOTDIR
+               ? call_python("sotdb._archives", "source_lines", "O", file->name)
+               : list_from(call_python("linecache", "getlines", "OO", file->name, globals_of_module(file->name)));
+}
+
+int source_line_count(SourceFile *file) {
+    if (file->lines == NULL) {
+        PyObject *lines = read_lines(file);
+        PyErr_Clear();
+        Py_XSETREF(file->lines, lines ? lines : PyList_New(0));
+    }
+    return file->lines ? (int)PyList_GET_SIZE(file->lines) : 0;
+}
+
+PyObject *source_raw_line(SourceFile *file, int line) {
+    return line >= 1 && line <= source_line_count(file) ? PyList_GET_ITEM(file->lines, line - 1) : NULL;
+}
+
+const char *source_line(SourceFile *file, int line) {
+    PyObject *raw = source_raw_line(file, line);
+    return raw ? source_line_as_shown(raw) : NULL;
+}
+
+const char *source_line_as_shown(PyObject *raw) {
+    const char *bytes = bytes_of(raw);
+    return text_cut(text_escape(bytes, strcspn(bytes, "\r\n"), "\t"), 400);
+}
+
+const char *source_short_name(PyObject *name) {
+    const char *path = bytes_of(name);
+    char folder[PATH_MAX];
+    if (getcwd(folder, sizeof folder) != NULL && text_starts(path, folder) && path[strlen(folder)] == '/') {
+        path += strlen(folder) + 1;
+    }
+    return text_escape(path, strlen(path), "");
+}
+
+const char *source_library_name(PyObject *name) {
+    static const char *const folders[] = {"/site-packages/", "/dist-packages/", "/lib/python3."};
+    const char *path = text_of(name);
+    for (size_t index = 0; index < COUNT_OF(folders); index++) {
+        const char *found = strstr(path, folders[index]);
+        const char *end = found ? strchr(found + strlen(folders[index]) - 1, '/') : NULL;
+        if (end != NULL) {
+            return end + 1;
+        }
+    }
+    return NULL;
+}
+
+const char *source_brief_name(PyObject *name) {
+    const char *in_library = source_library_name(name);
+    return in_library ? in_library : source_short_name(name);
+}
+
+static bool ends_with_components(const char *path, const char *tail) {
+    if (path == NULL || !text_ends(path, tail)) {
+        return false;
+    }
+    size_t start = strlen(path) - strlen(tail);
+    return start == 0 || (path[start - 1] == '/' && tail[0] != '/');
+}
+
+bool source_matches(const SourceFile *file, const char *pattern, const char *real_pattern) {
+    return (real_pattern != NULL && file->real_path != NULL && strcmp(real_pattern, file->real_path) == 0) ||
+           ends_with_components(file->path, pattern) || ends_with_components(file->real_path, pattern);
+}
+
+bool source_is_in_module(const SourceFile *file, const char *module) {
+    PyObject *name = file_of_module(field(PyImport_GetModuleDict(), module));
+    if ((name != NULL && strcmp(bytes_of(name), file->path) == 0) || (file == script && !strcmp(module, "__main__"))) {
+        return true;
+    }
+    OWNED_TEXT path = text_copy(module);
+    for (char *dot = strchr(path, '.'); dot != NULL; dot = strchr(dot, '.')) {
+        *dot = '/';
+    }
+    if (name != NULL && !text_ends(bytes_of(name), "/__init__.py")) { /* It is known not to be a package. */
+        return ends_with_components(file->path, text_format("%s.py", path));
+    }
+    return ends_with_components(file->path, text_format("%s.py", path)) ||
+           strstr(file->path, text_format("/%s/", path)) != NULL;
+}
+
+static void note_loaded(PyObject *name) {
+    OWNED key = PyBytes_FromString(path_basename(bytes_of(name)));
+    OWNED empty = PySet_New(NULL);
+    PyObject *names = key && empty ? PyDict_SetDefault(loaded, key, empty) : NULL;
+    if (names == NULL || PySet_Add(names, name) < 0) {
+        PyErr_Clear();
+    }
+}
+
+/* Brings `loaded` up to date. Returns false if there is no memory for it. */
+static bool index_loaded(void) {
+    static Py_ssize_t modules_seen = -1;
+    if (loaded == NULL && (loaded = PyDict_New()) == NULL) {
+        PyErr_Clear();
+        return false;
+    }
+    if (PyDict_GET_SIZE(PyImport_GetModuleDict()) != modules_seen) {
+        modules_seen = PyDict_GET_SIZE(PyImport_GetModuleDict());
+        OWNED modules = PyDict_Values(PyImport_GetModuleDict());
+        FOR_EACH(module, modules) {
+            PyObject *name = file_of_module(module);
+            if (name != NULL) {
+                note_loaded(name);
+            }
+        }
+    }
+    return true;
+}
+
+SourceFile *source_find_loaded(const char *pattern, const char *real_pattern) {
+    if (script != NULL && source_matches(script, pattern, real_pattern)) {
+        return script;
+    }
+    OWNED key = index_loaded() ? PyBytes_FromString(path_basename(pattern)) : NULL;
+    PyObject *known = key ? PyDict_GetItem(loaded, key) : NULL;
+    OWNED names = known ? PySequence_List(known) : NULL;
+    if (names != NULL && PyList_Sort(names) == 0) {
+        FOR_EACH(name, names) {
+            SourceFile *file = source_named(name);
+            if (file != NULL && source_matches(file, pattern, real_pattern)) {
+                return file;
+            }
+        }
+    }
+    PyErr_Clear();
+    return NULL;
+}
+
+SourceFile *source_find(const char *text) {
+    OWNED_TEXT real = text_ends(text, ".py") ? realpath(text, NULL) : NULL;
+    SourceFile *file = source_find_loaded(text, real);
+    if (file == NULL) {
+        OWNED name = real ? string_from(real) : Py_XNewRef(file_of_module(field(PyImport_GetModuleDict(), text)));
+        file = name ? source_named(name) : NULL;
+        PyErr_Clear();
+    }
+    return file == NULL && script != NULL && source_is_in_module(script, text) ? script : file;
+}
+
+PyObject *source_loaded_names(void) {
+    PyObject *all = PyList_New(0);
+    OWNED groups = index_loaded() ? PyDict_Values(loaded) : NULL;
+    FOR_EACH(names, groups) {
+        if (all != NULL && PyList_SetSlice(all, PY_SSIZE_T_MAX, PY_SSIZE_T_MAX, names) < 0) {
+            Py_CLEAR(all);
+        }
+    }
+    return all;
+}
+
+void source_set_script(SourceFile *file) {
+    script = file;
+    if (index_loaded()) {
+        note_loaded(file->name);
+    }
+}
+
+SourceFile *source_script(void) {
+    return script;
+}
+
+PyObject *source_compile(PyObject *text, PyObject *name) {
+    /* warnings.catch_warnings() would make the program repeat the warnings that it has already shown once. */
+    OWNED filters = python_attribute("warnings", "filters");
+    OWNED ignore = Py_BuildValue("(sOOOi)", "ignore", Py_None, PyExc_Warning, Py_None, 0);
+    if (filters == NULL || ignore == NULL || PyList_Insert(filters, 0, ignore) < 0) {
+        return NULL;
+    }
+    PyObject *code = call_python("builtins", "compile", "OOsii", text, name, "exec", 0, 1);
+    if (PyList_GET_SIZE(filters) > 0 && PyList_GET_ITEM(filters, 0) == ignore) {
+        (void)PyList_SetSlice(filters, 0, 1, NULL);
+    }
+    return code;
+}
+
+PyObject *source_nested_code(PyObject *code) {
+    OWNED all = Py_BuildValue("[O]", code);
+    FOR_EACH(outer, all) {
+        PyObject *constants = ((PyCodeObject *)outer)->co_consts;
+        FOR_EACH(constant, constants) {
+            if (PyCode_Check(constant) && PyList_Append(all, constant) < 0) {
+                return NULL;
+            }
+        }
+    }
+    return Py_XNewRef(all);
+}
+
+PyObject *source_code_objects(SourceFile *file) {
+    OWNED nothing = PyUnicode_FromString("");
+    OWNED text = nothing && source_line_count(file) > 0 ? PyUnicode_Join(nothing, file->lines) : NULL;
+    OWNED code = text ? source_compile(text, file->name) : NULL;
+    PyErr_Clear();
+    return code ? source_nested_code(code) : PyList_New(0);
+}
+
+/* The offset just past the RESUME that ends a function's prologue. */
+static long body_offset(PyCodeObject *code) {
+    OWNED opcodes = python_attribute("opcode", "opmap");
+    OWNED bytes = opcodes ? PyCode_GetCode(code) : NULL;
+    long resume = bytes ? field_number(opcodes, "RESUME") : -1;
+    for (Py_ssize_t offset = 0; bytes != NULL && offset < PyBytes_GET_SIZE(bytes); offset += 2) {
+        if ((unsigned char)PyBytes_AS_STRING(bytes)[offset] == resume) {
+            return offset + 2;
+        }
+    }
+    return 0;
+}
+
+static void classify_lines(PyCodeObject *code, uint8_t *kinds, int count) {
+    bool is_function = code->co_flags & CO_OPTIMIZED;
+    long body = body_offset(code), first_of_body = LONG_MAX;
+    OWNED ranges = list_from(PyObject_CallMethod((PyObject *)code, "co_lines", NULL));
+    FOR_EACH(range, ranges) {
+        long line = number_of(PyTuple_GET_ITEM(range, 2));
+        if (line >= 1 && line <= count && number_of(PyTuple_GET_ITEM(range, 1)) > body) {
+            kinds[line] |= is_function ? LINE_IN_FUNCTION : LINE_AT_TOP_LEVEL;
+            first_of_body = Py_MIN(first_of_body, line);
+        }
+    }
+    for (long line = code->co_firstlineno; is_function && first_of_body <= count && line < first_of_body; line++) {
+        kinds[line] |= LINE_OPENS_FUNCTION;
+    }
+}
+
+/* Indexed by line. NULL if the file has no source that compiles. */
+static const uint8_t *line_kinds(SourceFile *file) {
+    if (file->line_kinds == NULL) {
+        int count = source_line_count(file);
+        uint8_t *kinds = allocate(count + 1, 1);
+        OWNED codes = source_code_objects(file);
+        FOR_EACH(code, codes) {
+            classify_lines((PyCodeObject *)code, kinds, count);
+        }
+        PyErr_Clear();
+        kinds[0] = length_of(codes) > 0;
+        free(file->line_kinds);
+        file->line_kinds = kinds;
+    }
+    return file->line_kinds[0] ? file->line_kinds : NULL;
+}
+
+int source_line_with_code(SourceFile *file, int line) {
+    const uint8_t *kinds = line_kinds(file);
+    if (kinds == NULL) {
+        return line;
+    }
+    for (; line <= source_line_count(file); line++) {
+        if ((kinds[line] & LINE_IN_FUNCTION) || kinds[line] == LINE_AT_TOP_LEVEL) {
+            return line;
+        }
+    }
+    return 0;
+}
+
+bool source_line_is_top_level(SourceFile *file, int line) {
+    const uint8_t *kinds = line_kinds(file);
+    return kinds != NULL && line >= 1 && line <= source_line_count(file) && kinds[line] == LINE_AT_TOP_LEVEL;
+}

@@ -1,7 +1,0 @@
-/* debugger/prompt.h: reading a line from a person, with editing, history and completion. */
-#pragma once
-
-typedef enum { PROMPT_LINE, PROMPT_CANCELLED, PROMPT_END } PromptResult;
-
-/* Asks at console_terminal(), with the GIL released. For PROMPT_LINE, `*line` is the caller's to free. */
-PromptResult prompt_read(const char *prompt, char **line);

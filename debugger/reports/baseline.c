@@ -1,0 +1,140 @@
+#include "debugger/reports/baseline.h"
+
+#include "debugger/reports/cause.h"
+#include "debugger/reports/listing.h"
+#include "debugger/support/atomic_file.h"
+#include "debugger/support/console.h"
+#include "debugger/support/input.h"
+
+enum { BASELINE_FORMAT_VERSION = 1 };
+
+static const char baseline_role[] = "the baseline";
+
+static int read_accepted(Baseline *baseline) {
+    OWNED document = json_file_read(baseline->name, baseline->name, "a baseline", BASELINE_FORMAT_VERSION);
+    PyObject *rows = field(document, "causes");
+    if (rows == NULL || !PyList_Check(rows)) {
+        return document ? fail("%s: its \"causes\" must be a list", baseline->name) : -1;
+    }
+    for (Py_ssize_t index = 0; index < length_of(rows); index++) {
+        PyObject *signature = field(item_at(rows, index), "signature");
+        if (signature == NULL || !PyUnicode_Check(signature)) {
+            return fail("%s: cause %zd has no \"signature\"", baseline->name, index + 1);
+        }
+        if (PySet_Add(baseline->accepted, signature) < 0) {
+            return -1;
+        }
+    }
+    return 0;
+}
+
+int baseline_open(Baseline *baseline) {
+    if (baseline->name == NULL) {
+        return baseline->update ? fail("--update-baseline needs --baseline FILE") : 0;
+    }
+    /* The program may change its folder. */
+    baseline->path = call_python("os.path", "abspath", "N", string_from(baseline->name));
+    baseline->accepted = baseline->path ? PySet_New(NULL) : NULL;
+    if (baseline->accepted == NULL || (baseline->update && check_writable(baseline->name) < 0)) {
+        return -1;
+    }
+    protect_file(baseline->name, baseline_role);
+    if (access(baseline->name, F_OK) < 0) {
+        return baseline->update ? 0
+                                : fail("there is no baseline at %s; add --update-baseline to make it", baseline->name);
+    }
+    return read_accepted(baseline);
+}
+
+static bool is_new(const Baseline *baseline, PyObject *row) {
+    return PySet_Contains(baseline->accepted, field(row, "signature")) == 0;
+}
+
+int baseline_mark(const Baseline *baseline, PyObject *report) {
+    FOR_EACH(row, baseline->name ? field(report, "causes") : NULL) {
+        if (field_set(row, "baseline", string_from(is_new(baseline, row) ? "new" : "unchanged")) < 0) {
+            return -1;
+        }
+    }
+    return report ? 0 : -1;
+}
+
+/* All but the signature is for whoever reviews the file. It has no lines, folders or counts, so it seldom changes. */
+static PyObject *entry_of(PyObject *row) {
+    static const char *const by_line[] = {"signature", "event", "reason", "function", "statement", NULL};
+    static const char *const by_change[] = {"signature", "event", "reason", "dimension", "old", "new", NULL};
+    bool is_change = cause_grouping(field_text(row, "reason")) == GROUP_BY_CHANGE;
+    OWNED entry = PyDict_New();
+    for (const char *const *key = is_change ? by_change : by_line; *key != NULL; key++) {
+        if (field(row, *key) != NULL && field_set(entry, *key, Py_NewRef(field(row, *key))) < 0) {
+            return NULL;
+        }
+    }
+    return !is_change && field(row, "file") != NULL &&
+                   field_set(entry, "file", string_from(path_basename(bytes_of(field(row, "file"))))) < 0
+               ? NULL
+               : Py_XNewRef(entry);
+}
+
+static int write_baseline(const Baseline *baseline, PyObject *rows) {
+    unprotect_file(bytes_of(baseline->path), baseline_role);
+    OWNED by_signature = PyDict_New();
+    FOR_EACH(row, rows) {
+        if (field_set(by_signature, field_text(row, "signature"), entry_of(row)) < 0) {
+            return -1;
+        }
+    }
+    OWNED signatures = sorted_list(by_signature);
+    OWNED entries = PyList_New(0);
+    FOR_EACH(signature, signatures) {
+        (void)list_add(entries, Py_NewRef(PyDict_GetItem(by_signature, signature)));
+    }
+    OWNED document = PyErr_Occurred() ? NULL
+                                      : Py_BuildValue("{sisssO}", "format", BASELINE_FORMAT_VERSION, "kind", "baseline",
+                                                      "causes", entries);
+    OWNED text = json_text(document, JSON_INDENTED);
+    return text ? write_file(bytes_of(baseline->path), text) : -1;
+}
+
+static int conclude(const Baseline *baseline, PyObject *report, int status) {
+    PyObject *rows = field(report, "causes");
+    long fresh = 0;
+    FOR_EACH(row, rows) {
+        if (is_new(baseline, row)) {
+            complain("sotdb: new cause %s", listing_line(row));
+            fresh++;
+        }
+    }
+    long gone = Py_MAX(PySet_GET_SIZE(baseline->accepted) - (length_of(rows) - fresh), 0);
+    if (field_number(report, "calls") == 0 && field_number(report, "graphs") == 0 && length_of(rows) == 0) {
+        complain("sotdb: nothing was captured, so there is nothing to compare with %s", baseline->name);
+        return status != EXIT_SUCCESS ? status : EXIT_FAILURE;
+    }
+    if (!baseline->update) {
+        if (fresh > 0) {
+            complain("sotdb: %s not in %s; --update-baseline accepts %s", text_count(fresh, "cause"), baseline->name,
+                     fresh == 1 ? "it" : "them");
+        } else if (gone > 0 && status == EXIT_SUCCESS) {
+            complain("sotdb: %s of %s did not occur; --update-baseline drops %s", text_count(gone, "cause"),
+                     baseline->name, gone == 1 ? "it" : "them");
+        }
+        return status == EXIT_SUCCESS && fresh > 0 ? EXIT_FAILURE : status;
+    }
+    if (status != EXIT_SUCCESS) {
+        complain("sotdb: the run failed and may not have met every cause, so %s is left as it was", baseline->name);
+    } else if (write_baseline(baseline, rows) < 0) {
+        complain("sotdb: %s", take_error());
+        return EXIT_FAILURE;
+    } else {
+        complain("sotdb: %s now has %s: %ld added, %ld dropped", baseline->name, text_count(length_of(rows), "cause"),
+                 fresh, gone);
+    }
+    return status;
+}
+
+int baseline_conclude(Baseline *baseline, PyObject *report, int status) {
+    status = baseline->accepted && report ? conclude(baseline, report, status) : status;
+    Py_CLEAR(baseline->path);
+    Py_CLEAR(baseline->accepted);
+    return status;
+}

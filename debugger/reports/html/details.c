@@ -1,0 +1,148 @@
+/* debugger/reports/html/details.c: what a page shows besides the causes, taken from a ledger. */
+#include "debugger/reports/html/html.h"
+#include "debugger/reports/html/listing.h"
+#include "debugger/reports/html/pool.h"
+#include "debugger/session/rank.h"
+
+/* Once a page has this many statements, guards and effects, later graphs have only their summaries. */
+enum { ROW_LIMIT = 500000 };
+
+typedef struct {
+    PyObject *pool, *places;
+    Py_ssize_t rows;
+} Gathering;
+
+static const struct {
+    const char *key;
+    GraphPart part;
+    const char *columns[12];
+} tables[] = {
+    {"statements",
+     GRAPH_STATEMENTS,
+     {"symbol", "type", "name", "text", "operands", "results", "file", "line", "function", "offset"}},
+    {"guards", GRAPH_GUARDS, {"text", "file", "line", "function"}},
+    {"effects", GRAPH_EFFECTS, {"text", "file", "line", "function"}},
+};
+
+static PyObject *pack(Gathering *gathering, PyObject *rows, const char *const *columns) {
+    gathering->rows += length_of(rows);
+    return listing_note(gathering->places, rows) < 0 ? NULL : pool_table(gathering->pool, rows, columns);
+}
+
+/* Its summary, and under "tables" those that its translator can give; or no "tables", past the limit. */
+static PyObject *describe_graph(Gathering *gathering, PyObject *entry) {
+    static const char *const input_columns[] = {"symbol", "source", "type", NULL};
+    OWNED summary = graph_entry_part(entry, GRAPH_SUMMARY);
+    OWNED inputs = Py_XNewRef(field(summary, "inputs"));
+    OWNED start = summary ? PyTuple_Pack(1, summary) : NULL;
+    if (start == NULL || field_set(summary, "inputs", PyLong_FromSsize_t(length_of(inputs))) < 0 ||
+        listing_note(gathering->places, start) < 0) {
+        return NULL;
+    }
+    if (gathering->rows >= ROW_LIMIT) {
+        return Py_NewRef(summary);
+    }
+    OWNED packed = Py_BuildValue("{sN}", "inputs", pack(gathering, inputs, input_columns));
+    for (size_t index = 0; packed != NULL && index < COUNT_OF(tables); index++) {
+        OWNED rows = graph_entry_part(entry, tables[index].part);
+        if (rows == NULL && PyErr_ExceptionMatches(command_error())) {
+            PyErr_Clear();
+        } else if (rows == NULL ||
+                   field_set(packed, tables[index].key, pack(gathering, rows, tables[index].columns)) < 0) {
+            return NULL;
+        }
+    }
+    return field_set(summary, "tables", Py_XNewRef(packed)) < 0 ? NULL : Py_NewRef(summary);
+}
+
+static int note_causes(PyObject *places, PyObject *causes) {
+    FOR_EACH(cause, causes) {
+        if (listing_note(places, field(cause, "stack")) < 0 || listing_note(places, field(cause, "consequences")) < 0) {
+            return -1;
+        }
+    }
+    return listing_note(places, causes);
+}
+
+static PyObject *gather(PyObject *report, const Ledger *ledger) {
+    OWNED pool = PyDict_New();
+    OWNED places = pool ? PyDict_New() : NULL;
+    if (places == NULL || note_causes(places, field(report, "causes")) < 0) {
+        return NULL;
+    }
+    Gathering gathering = {pool, places};
+    OWNED entries = ledger->graphs ? PySequence_List(ledger->graphs) : NULL; /* Another thread may add to it. */
+    OWNED graphs = PyList_New(0);
+    FOR_EACH(entry, entries) {
+        if (list_add(graphs, describe_graph(&gathering, entry)) < 0) {
+            return NULL;
+        }
+    }
+    OWNED files = listing_files(places, pool);
+    OWNED folder = files ? call_python("os", "getcwd", "") : NULL;
+    if (files != NULL && folder == NULL) { /* The program has removed it. */
+        PyErr_Clear();
+    }
+    return files ? Py_BuildValue("{sOsOsOsN}", "graphs", graphs, "files", files, "folder", or_none(folder), "values",
+                                 PyDict_Keys(pool))
+                 : NULL;
+}
+
+/* What a cause's row in a report has in common with its first event, and with no other cause's. */
+static PyObject *identity_of(PyObject *event) {
+    static const char *const keys[] = {"translator", "reason", "file", "line", "source", "old", "new", "dimension"};
+    OWNED values = PyList_New(0);
+    for (size_t index = 0; index < COUNT_OF(keys); index++) {
+        if (list_add(values, Py_NewRef(or_none(field(event, keys[index])))) < 0) {
+            return NULL;
+        }
+    }
+    return PyList_AsTuple(values);
+}
+
+/* A new dict from the identity of each cause to its signature. */
+static PyObject *signatures_in(PyObject *report) {
+    PyObject *causes = field(report, "causes");
+    OWNED signatures = PyDict_New();
+    FOR_EACH(cause, causes) {
+        OWNED identity = signatures ? identity_of(cause) : NULL;
+        if (identity == NULL || PyDict_SetItem(signatures, identity, or_none(field(cause, "signature"))) < 0) {
+            return NULL;
+        }
+    }
+    return Py_XNewRef(signatures);
+}
+
+static PyObject *describe_moment(PyObject *moment, const Ledger *ledger, PyObject *signatures) {
+    PyObject *step = item_at(moment, 0), *first = item_at(moment, 1);
+    if (first == Py_None) {
+        long graph = number_of(item_at(moment, 2)) - ledger->dropped_graphs;
+        return Py_BuildValue("{sOsisl}", "step", step, "rank", rank_own(), "graph", Py_MAX(graph, -1));
+    }
+    OWNED identity = identity_of(first);
+    return identity ? Py_BuildValue("{sOsisOsO}", "step", step, "rank", rank_own(), "event", field(first, "event"),
+                                    "signature", or_none(PyDict_GetItem(signatures, identity)))
+                    : NULL;
+}
+
+static PyObject *describe_timeline(PyObject *report, const Ledger *ledger) {
+    OWNED signatures = signatures_in(report);
+    OWNED rows = signatures ? PyList_New(0) : NULL;
+    FOR_EACH(moment, rows ? ledger->timeline : NULL) {
+        if (list_add(rows, describe_moment(moment, ledger, signatures)) < 0) {
+            return NULL;
+        }
+    }
+    return Py_XNewRef(rows);
+}
+
+int html_add_details(PyObject *report, const Ledger *ledger, PyObject *title) {
+    return field_set(report, "title", Py_XNewRef(title)) < 0 ||
+                   field_set(report, "steps", PyLong_FromLong(ledger->steps)) < 0 ||
+                   field_set(report, "timeline_is_cut",
+                             PyBool_FromLong(length_of(ledger->timeline) >= TIMELINE_KEEPS)) < 0 ||
+                   field_set(report, "timeline", describe_timeline(report, ledger)) < 0 ||
+                   field_set(report, "details", gather(report, ledger)) < 0
+               ? -1
+               : 0;
+}

@@ -1,0 +1,37 @@
+/* debugger/reports/report.h: one row per root cause, as data and in each format that `--format` offers. */
+#pragma once
+
+#include "debugger/support/atomic_file.h"
+#include "debugger/target/journal.h"
+
+enum { CAUSES_FORMAT_VERSION = 1 };
+
+/* A new dict in the form of the JSON report, with its causes ranked. */
+PyObject *report_build(const Ledger *ledger);
+
+/* Two parts of that: a new list of the ledger's totals in the report's order, and the row for one of them, which has no
+ * signature yet. `occurrences` is as for cause_note_statement(). */
+PyObject *report_rank(const Ledger *ledger);
+PyObject *report_cause_row(PyObject *totals, PyObject *occurrences);
+
+/* Says a report as text: that of a run, or one of triage's, which has a "kind". */
+int report_show(PyObject *report);
+void report_show_consequences(PyObject *rows);
+
+/* Says any plain data as JSON. */
+int report_show_json(PyObject *report);
+
+typedef struct {
+    const char *name;
+    int (*show)(PyObject *report);
+} ReportFormat;
+
+/* Looks a format up in a table that ends with a NULL name. Returns NULL with an error that lists the known ones. */
+const ReportFormat *report_format_named(const ReportFormat *formats, const char *name);
+
+/* The formats of a report of causes. */
+extern const ReportFormat report_formats[];
+#define REPORT_FORMATS_HELP "text, json, sarif or html."
+
+/* Writes a report to the file at `path`, or to standard output if that is NULL. */
+int report_write(PyObject *report, const ReportFormat *format, const char *path);

@@ -1,0 +1,300 @@
+#include "debugger/reports/signature.h"
+
+#include "debugger/reports/normalize.h"
+#include "debugger/support/input.h"
+
+enum { SIGNATURE_LENGTH = 16, FOLDERS_LIMIT = 32 };
+
+/* What is worked out once for each cause: a tuple of these. An alias is what a less precise cause would have known. */
+enum { TRAIT_KEY, TRAIT_PRECISION, TRAIT_HAS_TWINS, TRAIT_LINE_ALIAS, TRAIT_VAGUE_ALIAS };
+
+static PyObject *value(PyObject *cause, const char *key) {
+    return or_none(field(cause, key));
+}
+
+static PyObject *without_noise(PyObject *text) {
+    Buffer plain = {0};
+    noise_remove(&plain, slice_of(bytes_of(text)));
+    return string_from(buffer_temporary(&plain));
+}
+
+static PyObject *last_components(PyObject *file, int count) {
+    Slice path = slice_of(bytes_of(file));
+    size_t start = path.length;
+    while (start > 0 && (path.start[start - 1] != '/' || --count > 0)) {
+        start--;
+    }
+    return slice_string(slice_from(path, start));
+}
+
+/* Before Python 3.12 a comprehension is a function. */
+static PyObject *function_of(PyObject *cause) {
+    PyObject *name = value(cause, "function");
+    for (int level = 1; text_ends(bytes_of(name), "comp>") && level < length_of(field(cause, "stack")); level++) {
+        name = value(item_at(field(cause, "stack"), level), "function");
+    }
+    return name;
+}
+
+Precision cause_precision(PyObject *cause) {
+    Grouping grouping = cause_grouping(field_text(cause, "reason"));
+    if (field(cause, "identity") != NULL || grouping != GROUP_BY_LINE) {
+        return grouping == GROUP_BY_CHANGE && field(cause, "new") == NULL ? PRECISION_VAGUE : PRECISION_EXACT;
+    }
+    return field_is_true(cause, "at_function") || field(cause, "line") == NULL ? PRECISION_VAGUE
+           : field(cause, "statement") == NULL                                 ? PRECISION_LINE
+                                                                               : PRECISION_EXACT;
+}
+
+static PyObject *traits_of_place(PyObject *cause, PyObject *kind, Precision precision) {
+    PyObject *said = field(cause, "detail") ? field(cause, "detail") : value(cause, "message");
+    OWNED error = event_is_error(field_text(cause, "event")) ? without_noise(said) : Py_NewRef(Py_None);
+    OWNED subject = without_noise(field(cause, "source") ? field(cause, "source") : said);
+    OWNED name = last_components(field(cause, "file"), 1);
+    if (error == NULL || subject == NULL || name == NULL) {
+        return NULL;
+    }
+    OWNED by_line = PyTuple_Pack(4, kind, name, error, value(cause, "line"));
+    OWNED by_function = PyTuple_Pack(4, kind, name, function_of(cause), subject);
+    OWNED by_statement = PyTuple_Pack(5, kind, name, error, function_of(cause), value(cause, "statement"));
+    PyObject *keys[] = {[PRECISION_EXACT] = by_statement, [PRECISION_LINE] = by_line, [PRECISION_VAGUE] = by_function};
+    return Py_BuildValue("(OiOOO)", keys[precision], precision, Py_True, by_line, by_function);
+}
+
+static PyObject *traits_of(PyObject *cause) {
+    TEXT_SCOPE;
+    Precision precision = cause_precision(cause);
+    OWNED kind = PyTuple_Pack(3, value(cause, "translator"), value(cause, "event"), value(cause, "reason"));
+    Grouping grouping = cause_grouping(field_text(cause, "reason"));
+    if (kind == NULL) {
+        return NULL;
+    }
+    if (field(cause, "identity") != NULL) { /* A stack dump's place is only one of its callers. */
+        return Py_BuildValue("((OO)iNOO)", kind, field(cause, "identity"), precision,
+                             PyBool_FromLong(field(cause, "detail") == NULL), Py_None, Py_None);
+    }
+    if (grouping == GROUP_BY_SETTING) {
+        return Py_BuildValue("((ON)iOOO)", kind, string_from(text_trim(bytes_of(field(cause, "source")))), precision,
+                             Py_False, Py_None, Py_None);
+    }
+    if (grouping == GROUP_BY_CHANGE) {
+        PyObject *dimension = value(cause, "dimension"), *old = value(cause, "old");
+        return Py_BuildValue("((OOOO)iOO(OOO))", kind, dimension, old, value(cause, "new"), precision, Py_False,
+                             Py_None, kind, dimension, old);
+    }
+    return traits_of_place(cause, kind, precision);
+}
+
+/* ---- Twins: causes that have one key and are known to be in different places ---- */
+
+static PyObject *cause_value(PyObject *sighting, const char *key) {
+    return value(field(sighting, "cause"), key);
+}
+
+/* Whether `file` and an earlier one under the same key are different files. A log may drop a path's first folders. */
+static bool clashes(PyObject *seen, PyObject *key, PyObject *file) {
+    TEXT_SCOPE;
+    OWNED owned_key = key;
+    PyObject *other = key && file ? PyDict_SetDefault(seen, key, file) : NULL;
+    return other != NULL && other != file && !text_ends(bytes_of(other), text_format("/%s", bytes_of(file))) &&
+           !text_ends(bytes_of(file), text_format("/%s", bytes_of(other))) &&
+           strcmp(bytes_of(file), bytes_of(other)) != 0;
+}
+
+/* How many last components tell their files apart. Two paths may be one file on two machines, unless one process has
+ * both, or both are installed. */
+static int components_needed(PyObject *twins) {
+    for (int count = 1; count < FOLDERS_LIMIT; count++) {
+        OWNED seen = PyDict_New();
+        bool clash = false;
+        FOR_EACH(sighting, twins) {
+            PyObject *file = cause_value(sighting, "file");
+            OWNED tail = seen && !clash ? last_components(file, count) : NULL;
+            OWNED installed = tail ? slice_string(path_within_installation(slice_of(bytes_of(file)))) : NULL;
+            clash |= installed != NULL &&
+                     (clashes(seen, PyTuple_Pack(3, tail, value(sighting, "input"), value(sighting, "rank")), file) ||
+                      (installed != Py_None && clashes(seen, Py_NewRef(tail), installed)));
+        }
+        if (!clash) {
+            return count;
+        }
+    }
+    return FOLDERS_LIMIT;
+}
+
+typedef struct {
+    int components;
+    PyObject *lines;   /* scope -> the set of its lines. A scope is one file in one run, so its lines have not moved. */
+    PyObject *known;   /* (tail, line) -> its occurrence, where the source was read. */
+    PyObject *fullest; /* (tail, line) -> the largest set that has it. */
+    PyObject *numbers; /* scope -> {line: occurrence} */
+} Twins;
+
+static PyObject *scope_of(const Twins *twins, PyObject *sighting) {
+    TEXT_SCOPE;
+    PyObject *file = cause_value(sighting, "file");
+    return Py_BuildValue("(NOO)", last_components(file, twins->components), file, value(sighting, "run"));
+}
+
+static PyObject *line_of(PyObject *sighting) {
+    return PyLong_FromLong(number_of(cause_value(sighting, "line")));
+}
+
+static int survey(Twins *twins, PyObject *sightings) {
+    for (int pass = 0; pass < 2; pass++) {
+        FOR_EACH(sighting, sightings) {
+            OWNED scope = scope_of(twins, sighting);
+            OWNED line = scope ? line_of(sighting) : NULL;
+            OWNED site = line ? PyTuple_Pack(2, item_at(scope, 0), line) : NULL;
+            PyObject *lines = site ? table_entry(twins->lines, scope, new_set) : NULL;
+            PyObject *fullest = lines ? PyDict_GetItem(twins->fullest, site) : NULL;
+            PyObject *occurrence = cause_value(sighting, "occurrence");
+            if (lines == NULL || PySet_Add(lines, line) < 0 ||
+                (occurrence != Py_None && PyDict_SetItem(twins->known, site, occurrence) < 0) ||
+                (pass == 1 && (fullest == NULL || PySet_GET_SIZE(lines) > PySet_GET_SIZE(fullest)) &&
+                 PyDict_SetItem(twins->fullest, site, lines) < 0)) {
+                return -1;
+            }
+        }
+    }
+    return 0;
+}
+
+/* Numbers a scope's lines as the source does if that is known, or else in order, among all that another run saw. */
+static PyObject *number_lines(const Twins *twins, PyObject *scope) {
+    PyObject *own = PyDict_GetItem(twins->lines, scope), *tail = item_at(scope, 0);
+    OWNED lines = sorted_list(own);
+    OWNED numbers = lines ? PyDict_New() : NULL;
+    FOR_EACH(line, lines) {
+        OWNED site = numbers ? PyTuple_Pack(2, tail, line) : NULL;
+        PyObject *known = site ? PyDict_GetItem(twins->known, site) : NULL;
+        if (site == NULL || (known != NULL && PyDict_SetItem(numbers, line, known) < 0)) {
+            return NULL;
+        }
+    }
+    if (numbers == NULL || PyDict_GET_SIZE(numbers) == length_of(lines)) {
+        return Py_XNewRef(numbers);
+    }
+    OWNED first = PyTuple_Pack(2, tail, item_at(lines, 0));
+    PyObject *fullest = first ? PyDict_GetItem(twins->fullest, first) : NULL;
+    OWNED all = fullest ? sorted_list(PyObject_RichCompareBool(own, fullest, Py_LE) > 0 ? fullest : own) : NULL;
+    for (Py_ssize_t index = 0; index < length_of(all); index++) {
+        OWNED number = PyLong_FromSsize_t(index);
+        if (number == NULL || PyDict_SetItem(numbers, item_at(all, index), number) < 0) {
+            return NULL;
+        }
+    }
+    return all ? Py_NewRef(numbers) : NULL;
+}
+
+/* Borrowed. */
+static PyObject *occurrence_of(const Twins *twins, PyObject *sighting, PyObject *scope) {
+    if (cause_value(sighting, "occurrence") != Py_None) {
+        return cause_value(sighting, "occurrence");
+    }
+    PyObject *numbers = PyDict_GetItem(twins->numbers, scope);
+    OWNED fresh = numbers ? NULL : number_lines(twins, scope);
+    numbers = fresh ? PyDict_SetDefault(twins->numbers, scope, fresh) : numbers;
+    OWNED line = numbers ? line_of(sighting) : NULL;
+    return line ? PyDict_GetItem(numbers, line) : NULL;
+}
+
+/* ---- Signing ---- */
+
+/* `key` is stolen. `signatures` remembers those made so far. */
+static int sign(PyObject *sighting, PyObject *key, PyObject *signatures) {
+    TEXT_SCOPE;
+    OWNED owned_key = key;
+    PyObject *known = key ? PyDict_GetItem(signatures, key) : NULL;
+    if (known == NULL) {
+        OWNED text = key ? PyObject_ASCII(key) : NULL;
+        OWNED digest = text ? digest_of(slice_of(bytes_of(text))) : NULL;
+        OWNED signature = digest ? PyUnicode_Substring(digest, 0, SIGNATURE_LENGTH) : NULL;
+        known = signature ? PyDict_SetDefault(signatures, key, signature) : NULL;
+    }
+    return field_set(sighting, "signature", Py_XNewRef(known));
+}
+
+static int sign_group(PyObject *traits, PyObject *sightings) {
+    OWNED signatures = PyDict_New();
+    OWNED tables = Py_BuildValue("({}{}{}{})");
+    bool has_twins = item_at(traits, TRAIT_HAS_TWINS) == Py_True;
+    Twins twins = {has_twins ? components_needed(sightings) : 1, item_at(tables, 0), item_at(tables, 1),
+                   item_at(tables, 2), item_at(tables, 3)};
+    if (PyErr_Occurred() || (has_twins && survey(&twins, sightings) < 0)) {
+        return -1;
+    }
+    FOR_EACH(sighting, sightings) {
+        OWNED scope = has_twins ? scope_of(&twins, sighting) : NULL;
+        PyObject *key = item_at(traits, TRAIT_KEY), *occurrence = scope ? occurrence_of(&twins, sighting, scope) : NULL;
+        if (sign(sighting, has_twins ? Py_BuildValue("(OOO)", key, item_at(scope, 0), occurrence) : Py_NewRef(key),
+                 signatures) < 0) {
+            return -1;
+        }
+    }
+    return 0;
+}
+
+/* `aliases` maps an alias to the signatures of the more precise causes that have it. With one, there is no doubt. */
+static int adopt_and_publish(PyObject *traits, PyObject *sightings, PyObject *aliases) {
+    long precision = number_of(item_at(traits, TRAIT_PRECISION));
+    PyObject *better = precision == PRECISION_EXACT
+                           ? NULL
+                           : PyDict_GetItem(aliases, item_at(traits, precision == PRECISION_LINE ? TRAIT_LINE_ALIAS
+                                                                                                 : TRAIT_VAGUE_ALIAS));
+    OWNED choices = better ? PySequence_List(better) : NULL;
+    PyObject *first = field(item_at(sightings, 0), "signature");
+    bool adopts = length_of(choices) == 1;
+    FOR_EACH(sighting, sightings) {
+        adopts &= field(sighting, "signature") == first; /* Twins stay apart. */
+    }
+    FOR_EACH(sighting, sightings) {
+        if (adopts && field_set(sighting, "signature", Py_NewRef(item_at(choices, 0))) < 0) {
+            return -1;
+        }
+        for (long alias = TRAIT_LINE_ALIAS + precision; alias <= TRAIT_VAGUE_ALIAS; alias++) {
+            PyObject *signatures = table_entry(aliases, item_at(field(sighting, "traits"), alias), new_set);
+            if (signatures == NULL || PySet_Add(signatures, field(sighting, "signature")) < 0) {
+                return -1;
+            }
+        }
+    }
+    return PyErr_Occurred() ? -1 : 0;
+}
+
+/* A new list of lists of the sightings that have one key. Each is given its "traits" meanwhile. */
+static PyObject *group_by_key(PyObject *sightings) {
+    OWNED groups = PyDict_New();
+    OWNED by_cause = groups ? PyDict_New() : NULL;
+    FOR_EACH(sighting, sightings) {
+        OWNED address = by_cause ? PyLong_FromVoidPtr(field(sighting, "cause")) : NULL;
+        PyObject *traits = address ? PyDict_GetItem(by_cause, address) : NULL;
+        OWNED fresh = address && traits == NULL ? traits_of(field(sighting, "cause")) : NULL;
+        traits = fresh ? PyDict_SetDefault(by_cause, address, fresh) : traits;
+        if (field_set(sighting, "traits", Py_XNewRef(traits)) < 0 ||
+            list_add(table_entry(groups, item_at(traits, TRAIT_KEY), new_list), Py_NewRef(sighting)) < 0) {
+            return NULL;
+        }
+    }
+    return groups ? PyDict_Values(groups) : NULL;
+}
+
+int signatures_assign(PyObject *sightings) {
+    OWNED groups = group_by_key(sightings);
+    OWNED aliases = groups ? PyDict_New() : NULL;
+    for (int precision = 0; aliases != NULL && precision < PRECISION_COUNT; precision++) {
+        FOR_EACH(group, groups) {
+            PyObject *traits = field(item_at(group, 0), "traits");
+            if (number_of(item_at(traits, TRAIT_PRECISION)) == precision &&
+                (sign_group(traits, group) < 0 || adopt_and_publish(traits, group, aliases) < 0)) {
+                return -1;
+            }
+        }
+    }
+    FOR_EACH(sighting, sightings) {
+        if (aliases == NULL || PyDict_DelItemString(sighting, "traits") < 0) {
+            return -1;
+        }
+    }
+    return aliases ? 0 : -1;
+}

@@ -1,0 +1,54 @@
+#include "debugger/session/rank.h"
+
+#include "debugger/support/console.h"
+
+static int chosen = -1;
+
+/* -1 unless the variable holds a number. */
+static int number_in(const char *variable) {
+    const char *text = getenv(variable);
+    int number;
+    if (text == NULL || parse_number(text, variable, 0, &number) < 0) {
+        PyErr_Clear();
+        return -1;
+    }
+    return number;
+}
+
+int rank_choose(const char *text) {
+    int rank, size = number_in("RANK") < 0 ? -1 : number_in("WORLD_SIZE");
+    if (parse_number(text, "the rank", 0, &rank) < 0) {
+        return -1;
+    }
+    if (size < 0 && rank > 0) {
+        return fail("--rank needs the RANK and WORLD_SIZE that a launcher sets, as in: "
+                    "torchrun --nproc-per-node 2 -m sotdb run --rank 1 SCRIPT");
+    }
+    if (size > 0 && rank >= size) {
+        return fail("there is no rank %d; the job has %s, from 0", rank, text_count(size, "rank"));
+    }
+    chosen = rank;
+    return 0;
+}
+
+int rank_own(void) {
+    return number_in("WORLD_SIZE") > 1 ? Py_MAX(number_in("RANK"), 0) : 0;
+}
+
+/* It is settled once, since the program may set these variables for processes of its own. */
+bool rank_is_chosen(void) {
+    static int answer = -1;
+    if (answer >= 0) {
+        return answer;
+    }
+    int own = number_in("WORLD_SIZE") > 1 ? number_in("RANK") : -1;
+    const char *named = getenv("SOTDB_RANK");
+    if (own >= 0 && chosen < 0 && named != NULL && rank_choose(named) < 0) {
+        complain("sotdb: SOTDB_RANK: %s", take_error());
+    }
+    if (own > 0 && chosen < 0) {
+        complain("sotdb: rank %d runs without the debugger; --rank or SOTDB_RANK picks another than 0.", own);
+    }
+    answer = own < 0 || own == Py_MAX(chosen, 0);
+    return answer;
+}

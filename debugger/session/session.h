@@ -1,0 +1,113 @@
+/* debugger/session/session.h: the state of the debugging session, and the decision to stop.
+ *
+ * One thread at a time is stopped. Others run on until they too have a reason to stop, and then wait their turn. */
+#pragma once
+
+#include "debugger/session/motion.h"
+
+typedef struct {
+    Target *target;
+    int selected;        /* The level of the selected frame. */
+    PyObject *event;     /* The journal's record, if the stop is at an event. Borrowed, like the next two. */
+    PyObject *subject;   /* The offending value, or NULL. */
+    PyObject *exception; /* The exception being raised, or NULL. */
+    bool arrived;        /* A motion ends here. */
+    PyObject *hits;      /* Once it has stopped: a list of the numbers of the breakpoints that stopped it. */
+    const char *note;    /* Likewise: the line that was said first, or NULL. */
+} Stop;
+
+/* Why a report may turn into a stop. */
+typedef struct {
+    PyObject *numbers;     /* Borrowed: the breakpoints that match, or NULL. */
+    bool certain;          /* It stops whatever their conditions say. */
+    bool with_instruction; /* Show the instruction as well as the line. */
+    const char *note;      /* A line to say first, or NULL. */
+    bool about_operation;  /* Show the statement that has just entered the graph. */
+} Occasion;
+
+/* An editor, which takes the place of the prompt and shows for itself where the program has stopped. */
+typedef struct {
+    void (*converse)(void);      /* Runs commands until `session.resuming`. */
+    bool (*passes)(long number); /* Whether to go on past a breakpoint that has just been hit. */
+} Editor;
+
+typedef enum { PROGRAM_RUNNING, PROGRAM_NOT_STARTED, PROGRAM_ENDED } ProgramPhase;
+
+typedef struct {
+    ProgramPhase phase;
+    bool launched; /* By the `sotdb` command, and not by plain Python. */
+    bool debugs;   /* That command was `sotdb run`. */
+    bool batch;
+    bool resuming;             /* Set by a command that lets the program go on. */
+    unsigned long resumptions; /* How often a command has. */
+    bool quitting;
+    bool forked;          /* This is a child of the debugged process, or another rank of its job, and is left alone. */
+    int status;           /* The exit status, once the program has ended or the user has quit. */
+    PyObject *uncaught;   /* The exception that ended the program, or NULL. */
+    const Editor *editor; /* Or NULL. */
+} Session;
+
+extern Session session;
+
+/* Starts to watch translation. Until it is called, the debugger costs nothing. Returns -1 with an exception set. */
+int control_attach(void);
+
+/* The same where no program will run, so that nothing need be imported before it is used. */
+int control_attach_without_program(void);
+
+/* Makes the other translators targets as the program imports them, as control_attach() does. */
+int control_load_adapters(void);
+
+/* Settles whether the past is kept for the `reverse-` commands, which otherwise depends on whether a stop is likely. */
+void control_keep_history(bool keep);
+
+/* Tells the targets what is wanted of them now. */
+void control_refresh(void);
+
+/* Whether there is a person to prompt. */
+bool control_is_interactive(void);
+
+/* Lets Ctrl-C stop the program, if there is a person to prompt and the program has no handler of its own. */
+void control_take_interrupts(void);
+
+/* Stops the running program as soon as it can, as Ctrl-C does. For a signal's handler; returns -1 if the user quits. */
+int control_interrupt(void);
+
+/* Around commands that run outside a stop. They take the turn, and keep what they run from being reported. */
+void control_enter(void);
+void control_leave(void);
+
+/* This thread's stop, or NULL. */
+Stop *control_stop(void);
+
+/* The same, with an error set in place of NULL that says why there is none. */
+Stop *control_require_stop(void);
+
+/* Fills in the selected frame of this thread's stop, or returns -1 with an error set. */
+int control_selected_frame(TargetFrame *frame);
+
+/* Runs `look` on this thread's stop, or on its translation in progress as if it were stopped. */
+int control_look(int (*look)(const char *), const char *arguments);
+
+/* Stops in the interpreter's own frames, outside any translation. */
+int control_stop_outside(const char *note);
+
+/* Stops in a translation in progress, at no breakpoint or event. */
+int control_stop_in(Target *target, const char *note);
+
+/* For a target that drives itself, between control_enter() and control_leave(): stops if the occasion calls for it,
+ * and returns whether it did. */
+bool control_visit(Stop *stop, Occasion occasion);
+
+/* For the same: this thread's motion, and whether the user has asked to stop. */
+Motion *control_motion(void);
+bool control_is_interrupted(void);
+
+/* Lets the program go on when the current command returns; with a `motion`, only that far. */
+void control_resume(const Motion *motion);
+
+/* Ends the session when the current command returns. */
+void control_quit(int status);
+
+/* What the thread with this identifier is doing, as temporary text. */
+const char *control_thread_state(unsigned long identifier);

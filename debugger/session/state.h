@@ -1,0 +1,52 @@
+/* debugger/session/state.h: what the files that implement debugger/session/session.h share. */
+#pragma once
+
+#include "debugger/session/session.h"
+#include "debugger/support/text.h"
+
+enum { NESTING_LIMIT = 16 };
+
+/* Records are never freed: one is reused when its thread's identifier is. */
+typedef struct Thread {
+    struct Thread *next;
+    unsigned long identifier;
+    int inside;  /* The debugger itself is running on this thread. */
+    int nesting; /* Translations in progress, of which the outermost are in `targets`. */
+    Target targets[NESTING_LIMIT];
+    int looked_at;  /* The selected frame of control_look(), between calls. */
+    int non_finite; /* The kinds of value that `catch nan` has already stopped for in this call. */
+    Motion motion;
+    Stop *stop;
+    bool waiting;
+    const char *kernel; /* The one whose C code is running, or NULL. */
+} Thread;
+
+typedef struct {
+    bool interrupted; /* Ctrl-C is waiting for a place to stop. */
+    bool anyone_stopped;
+    bool history_is_settled; /* Whether to keep the past has been decided. */
+    bool history_is_partial; /* Until then, only that of our own translator is kept. */
+    int translations_in_progress;
+} Control;
+extern Control control;
+
+/* threads.c */
+Thread *current_thread(void);
+bool anyone_moving(void);
+/* Whether reports from this thread are the program's, and anyone wants them. */
+bool is_heard(const Thread *thread);
+/* In the child of a fork. */
+void threads_note_fork(void);
+
+/* attach.c */
+/* Whether there is a debugger, or a report being made, and not just a recording. */
+bool anyone_may_look(void);
+/* False only in a batch run whose commands never do. */
+bool may_go_back(void);
+bool keeps_history_of(const TargetType *type);
+
+/* stopping.c: every report that may stop comes here. -1, with SystemExit set, if the user quits. */
+int consider_stopping(Stop *stop, Occasion occasion);
+
+/* interrupts.c: for Py_AddPendingCall(). */
+int stop_if_still_interrupted(void *unused);

@@ -1,0 +1,148 @@
+/* debugger/session/trial_tracing.c: the only file that reads CPython's internal headers. */
+#define Py_BUILD_CORE_MODULE
+#include "debugger/session/trial_tracing.h"
+
+#include <internal/pycore_frame.h>
+#if PYTHON_AT_LEAST(14)
+#include <internal/pycore_interpframe.h>
+#endif
+
+enum { DEEPEST_CLAIM = 64 };
+
+/* ---- Slots: a frame's locals, then its operand stack ---- */
+
+/* Borrowed, or NULL. */
+static PyObject *slot_value(PyFrameObject *frame, int index) {
+#if PYTHON_AT_LEAST(14)
+    _PyStackRef reference = frame->f_frame->localsplus[index];
+    return PyStackRef_IsNull(reference) || PyStackRef_IsTaggedInt(reference) ? NULL
+                                                                             : PyStackRef_AsPyObjectBorrow(reference);
+#else
+    return frame->f_frame->localsplus[index];
+#endif
+}
+
+static PyObject *read_slot(PyObject *module, PyObject *arguments) {
+    PyFrameObject *frame;
+    int index;
+    if (!PyArg_ParseTuple(arguments, "O!i", &PyFrame_Type, &frame, &index)) {
+        return NULL;
+    }
+    PyObject *value = slot_value(frame, index);
+    return Py_NewRef(value ? value : Py_None);
+}
+
+static PyObject *write_slot(PyObject *module, PyObject *arguments) {
+    PyFrameObject *frame;
+    int index;
+    PyObject *value;
+    if (!PyArg_ParseTuple(arguments, "O!iO", &PyFrame_Type, &frame, &index, &value)) {
+        return NULL;
+    }
+#if PYTHON_AT_LEAST(14)
+    _PyStackRef old = frame->f_frame->localsplus[index];
+    frame->f_frame->localsplus[index] = PyStackRef_FromPyObjectNew(value);
+    PyStackRef_CLOSE(old);
+#else
+    Py_SETREF(frame->f_frame->localsplus[index], Py_NewRef(value));
+#endif
+    Py_RETURN_NONE;
+}
+
+typedef struct {
+    PyObject *addresses;
+    int depth;
+} Claim;
+
+/* An object with one reference belongs to whatever has that reference. Only the builtin containers are looked into,
+ * since another object may be the handle of something that native code holds too. */
+static int claim_object(PyObject *object, void *context) {
+    const Claim *claim = context;
+    if (Py_REFCNT(object) != 1 || PyLong_CheckExact(object) || PyFloat_CheckExact(object) ||
+        PyUnicode_CheckExact(object)) {
+        return 0;
+    }
+    PyObject *address = PyLong_FromVoidPtr(object);
+    int status = address ? PySet_Add(claim->addresses, address) : -1;
+    Py_XDECREF(address);
+    bool is_container = PyList_CheckExact(object) || PyTuple_CheckExact(object) || PyDict_CheckExact(object);
+    return status == 0 && is_container && claim->depth < DEEPEST_CLAIM
+               ? Py_TYPE(object)->tp_traverse(object, claim_object, &(Claim){claim->addresses, claim->depth + 1})
+               : status;
+}
+
+static PyObject *claim_slot(PyObject *module, PyObject *arguments) {
+    PyFrameObject *frame;
+    int index;
+    Claim claim = {0};
+    if (!PyArg_ParseTuple(arguments, "O!iO!", &PyFrame_Type, &frame, &index, &PySet_Type, &claim.addresses)) {
+        return NULL;
+    }
+    PyObject *value = slot_value(frame, index);
+    return value != NULL && claim_object(value, &claim) < 0 ? NULL : Py_NewRef(Py_None);
+}
+
+/* ---- The tracer ---- */
+
+static int trace_opcodes(PyFrameObject *frame, bool on) {
+    return PyObject_SetAttrString((PyObject *)frame, "f_trace_opcodes", on ? Py_True : Py_False);
+}
+
+static int enter_frame(PyObject *tracer, PyFrameObject *frame) {
+    PyObject *plan = PyObject_CallMethod(tracer, "enter", "O", frame);
+    if (plan == NULL) {
+        return -1;
+    }
+    Py_XSETREF(frame->f_trace, plan);
+    return PyDict_Check(plan) && PyDict_GET_SIZE(plan) > 0 ? trace_opcodes(frame, true) : 0;
+}
+
+static int trace(PyObject *tracer, PyFrameObject *frame, int event, PyObject *unused) {
+    if (event == PyTrace_CALL) {
+        return enter_frame(tracer, frame);
+    }
+    if (event != PyTrace_OPCODE || frame->f_trace == NULL || !PyDict_Check(frame->f_trace)) {
+        return 0;
+    }
+    PyObject *offset = PyLong_FromLong(PyFrame_GetLasti(frame));
+    PyObject *step = offset ? PyDict_GetItemWithError(frame->f_trace, offset) : NULL;
+    Py_XDECREF(offset);
+    Py_XDECREF(step ? PyObject_CallMethod(tracer, "step", "OO", frame, step) : NULL);
+    return PyErr_Occurred() ? -1 : 0;
+}
+
+static PyObject *call_traced(PyObject *module, PyObject *arguments) {
+    PyObject *tracer, *function;
+    PyFrameObject *caller = PyEval_GetFrame();
+    /* CPython 3.12 reports opcodes only if some frame has asked for them before the tracer is set. */
+    if (!PyArg_ParseTuple(arguments, "OO", &tracer, &function) ||
+        (caller != NULL && (trace_opcodes(caller, true) < 0 || trace_opcodes(caller, false) < 0))) {
+        return NULL;
+    }
+    const PyThreadState *thread = PyThreadState_Get();
+    Py_tracefunc outer_function = thread->c_tracefunc;
+    PyObject *outer_tracer = Py_XNewRef(thread->c_traceobj);
+    PyEval_SetTrace(trace, tracer);
+    PyObject *result = PyObject_CallNoArgs(function);
+    PyObject *error = PyErr_GetRaisedException();
+    PyEval_SetTrace(outer_function, outer_tracer);
+    Py_XDECREF(outer_tracer);
+    PyErr_SetRaisedException(error);
+    return result;
+}
+
+static PyMethodDef functions[] = {
+    {"call_traced", call_traced, METH_VARARGS,
+     "call_traced(tracer, function): calls the function. tracer.enter(frame) gives each frame a dict of steps by "
+     "offset, "
+     "and tracer.step(frame, step) is called before each instruction that has one."},
+    {"read_slot", read_slot, METH_VARARGS, "read_slot(frame, index): None if it is empty. The slot must be in use."},
+    {"write_slot", write_slot, METH_VARARGS, "write_slot(frame, index, value): replaces what a slot holds."},
+    {"claim_slot", claim_slot, METH_VARARGS,
+     "claim_slot(frame, index, addresses): adds to a set the address of each object that only this slot holds."},
+    {NULL},
+};
+
+int tracing_initialize(PyObject *module) {
+    return PyModule_AddFunctions(module, functions);
+}

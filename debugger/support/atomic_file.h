@@ -1,0 +1,34 @@
+/* debugger/support/atomic_file.h: writes a file so that a failure, or a kill, leaves what was there.
+ *
+ * The bytes go to a temporary file beside the real one, which takes its place only when it is complete. A pipe or a
+ * device is written through, and a link is followed. Those that return an int give -1 with an error set on failure. */
+#pragma once
+
+#include "debugger/support/protected.h"
+
+typedef struct {
+    FILE *file;      /* Write to this, and leave errors to draft_finish(). */
+    char *name;      /* As the user gave it. */
+    char *path;      /* What is replaced. */
+    char *temporary; /* NULL if `file` is the real one. */
+} Draft;
+
+int draft_begin(Draft *draft, const char *path);
+
+/* The same, for a file that only its owner may read, even if others could read the one that it replaces. */
+int draft_begin_private(Draft *draft, const char *path);
+
+/* Puts the file in place if every write succeeded. */
+int draft_finish(Draft *draft);
+
+/* Drops the draft, and leaves a pending error as it is. It does nothing after a finish or a failed beginning. */
+void draft_abandon(Draft *draft);
+
+/* All three steps, for a str. */
+int write_file(const char *path, PyObject *text);
+
+/* Whether the path stands for a file that is already open, and that its owner goes on writing to. */
+bool path_is_descriptor(const char *path);
+
+/* Fails now if writing is sure to fail later, or if the file is protected. Every output passes this check. */
+int check_writable(const char *path);

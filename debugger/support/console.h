@@ -1,0 +1,52 @@
+/* debugger/support/console.h: all that the debugger prints. Each thread gathers its output and writes it in one piece.
+ *
+ * It goes to the process's own standard output and error, whatever the program has done with `sys.stdout`. Control
+ * characters are always escaped, so the program's text cannot drive the terminal. */
+#pragma once
+
+#include "debugger/support/text.h"
+
+typedef enum { STYLE_EVENT, STYLE_PLACE, STYLE_NAME, STYLE_MARK, STYLE_FAINT } Style;
+
+void say(const char *format, ...) PRINTF_LIKE(1);
+
+/* In colour, if the output is a terminal that wants it. */
+void say_styled(Style style, const char *format, ...) PRINTF_LIKE(2);
+
+/* One line on standard error, after what has been said so far. */
+void complain(const char *format, ...) PRINTF_LIKE(1);
+
+/* Writes the program's pending output, then ours. */
+void console_flush(void);
+
+/* The errno of a write to standard output that has failed since the last call, or 0. */
+int console_take_failure(void);
+
+/* As console_flush(), a screenful at a time, for a person at the terminal. */
+void console_page(void);
+
+/* From console_divert() to console_collect(), which gives it as a new str without colour, this thread's output is held
+ * back. Pass the one's result to the other. */
+size_t console_divert(void);
+PyObject *console_collect(size_t start);
+
+/* Is offered all output, in place of standard output and error, and returns whether it took it. */
+typedef bool (*ConsoleSink)(const char *text, bool is_error);
+void console_redirect(ConsoleSink receiver);
+
+typedef struct {
+    bool pagination;
+    bool colour; /* Allowed; it is still used only on a terminal, and not under NO_COLOR. */
+} ConsoleSettings;
+
+extern ConsoleSettings console_settings;
+
+/* Appends commands, output and errors to a file from now on; NULL stops. Returns -1 with an error set on failure. */
+int console_log_to(const char *path);
+const char *console_log_path(void);
+
+/* Adds a command to the log, if there is one. */
+void console_log_command(const char *line);
+
+/* A descriptor of the terminal at which a person can be asked, or -1. It need not be standard input. */
+int console_terminal(void);

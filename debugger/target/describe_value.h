@@ -1,0 +1,51 @@
+/* debugger/target/describe_value.h: describing the program's values, and evaluating the user's expressions, with no
+ * side effect. */
+#pragma once
+
+#include "debugger/target/target.h"
+
+typedef enum {
+    DETAIL_TERSE, /* An array is its symbol and type. For the operand stack. */
+    DETAIL_BRIEF, /* An array has its range too. About one line. */
+    DETAIL_FULL,  /* Objects show their fields, and more of each container is shown. For `print`. */
+} Detail;
+
+/* Temporary text of bounded length. It runs none of the program's code, `__repr__` included, and never fails. `target`
+ * gives the symbols, and may be NULL. */
+const char *value_describe(Target *target, PyObject *value, Detail detail);
+
+/* Like target_array_type(), but a torch function mode of the program's does not hear of the reads. */
+PyObject *value_array_type(PyObject *value);
+
+/* Whether an OrderedDict can be asked for its order, which it finds by looking each key up. */
+bool value_has_plain_keys(PyObject *dict);
+
+/* A new list of a dict's (key, value), or NULL with an exception set. It runs none of the program's code, so an
+ * OrderedDict with a key that is not plain gives them in the order in which they were added. */
+PyObject *value_entries(PyObject *dict);
+
+/* A new object that compares equal to an earlier one if the value has not visibly changed. */
+PyObject *value_fingerprint(PyObject *value);
+
+/* Whether it stands for a value that a recording did not keep of a cache hit. */
+bool value_is_unknown(PyObject *value);
+
+enum { VALUE_HAS_NAN = 1, VALUE_HAS_INFINITY = 2 };
+
+/* What an array, or a tuple or list of them, holds. */
+int value_non_finite(PyObject *value);
+
+/* Returns -1 with an error set unless `text` is a Python expression. */
+int expression_check(const char *text);
+
+/* Evaluates in the selected frame of this thread's stop; without one, in `__main__`. */
+PyObject *expression_evaluate(const char *text);
+
+/* For the text `(ARGUMENT, ...)`: a tuple of the positional arguments and a dict of the rest, with arrays copied. */
+PyObject *expression_copied_arguments(const char *text);
+
+/* A new list of the attributes of a dotted name. It runs none of the program's code. */
+PyObject *expression_attribute_names(const char *dotted_name);
+
+/* 1, 0, or -1 with an exception set. */
+int expression_holds(const char *text);

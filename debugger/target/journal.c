@@ -1,0 +1,274 @@
+#include "debugger/target/journal.h"
+
+#include "debugger/session/session.h"
+#include "debugger/support/secrets.h"
+#include "debugger/support/text.h"
+#include "debugger/trace/write/trace_writer.h"
+
+enum { STACK_LIMIT = 64, LOCALS_DEPTH = 4, GLOBALS_DEPTH = 2 };
+
+Ledger session_ledger;
+
+static PyObject *events;
+static long event_count;
+static PyObject *cause_numbers; /* key -> cause */
+
+void journal_open(Ledger *ledger) {
+    ledger->next = session_ledger.next;
+    session_ledger.next = ledger;
+    control_refresh();
+}
+
+void journal_close(Ledger *ledger) {
+    for (Ledger *before = &session_ledger; before != NULL; before = before->next) {
+        if (before->next == ledger) {
+            before->next = ledger->next;
+        }
+    }
+    control_refresh();
+}
+
+void ledger_clear(Ledger *ledger) {
+    Py_CLEAR(ledger->causes);
+    Py_CLEAR(ledger->graphs);
+    Py_CLEAR(ledger->timeline);
+}
+
+bool journal_is_wanted(void) {
+    return session_ledger.next != NULL;
+}
+
+PyObject *journal_events(void) {
+    return events;
+}
+
+void journal_show(PyObject *records, const Ledger *ledger) {
+    Ledger shown = *ledger;
+    shown.next = session_ledger.next;
+    Py_XINCREF(shown.causes);
+    Py_XINCREF(shown.graphs);
+    Py_XINCREF(shown.timeline);
+    ledger_clear(&session_ledger);
+    session_ledger = shown;
+    Py_XSETREF(events, Py_XNewRef(records));
+}
+
+static PyObject *optional_number(int number) {
+    return number < 0 ? Py_NewRef(Py_None) : PyLong_FromLong(number);
+}
+
+static PyObject *stack_of(Target *target) {
+    PyObject *stack = PyList_New(0);
+    TargetFrame frame;
+    for (int level = 0; level < STACK_LIMIT && target->type->frame(target, level, &frame) > 0; level++) {
+        (void)list_add(stack, Py_BuildValue("(OOi)", frame.routine->name, frame.routine->file->name, frame.line));
+    }
+    PyErr_Clear();
+    return stack;
+}
+
+PyObject *journal_describe(const char *translator, const TargetEvent *event, PyObject *stack) {
+    OWNED record = Py_BuildValue(
+        "{sl ss sN ss sN sN sO sO sN sO sN sN sN sO sO sO sN sO sO sO sO}", "number", event_count + 1, "event",
+        event_kind_names[event->kind], "reason", string_from(event->reason), "translator", translator, "message",
+        string_from(event->message), "hint", string_from(event->hint), "detail", or_none(event->detail), "file",
+        or_none(event->file), "line", optional_number(event->file ? event->span.line : -1), "function",
+        or_none(event->function), "end_line", optional_number(event->span.end_line), "column",
+        optional_number(event->span.column), "end_column", optional_number(event->span.end_column), "source",
+        or_none(event->source), "old", or_none(event->old_value), "new", or_none(event->new_value), "dimension",
+        optional_number(event->dimension), "cached", event->cached ? Py_True : Py_False, "consequence",
+        event->consequence_of != 0 ? Py_True : Py_False, "at_function", event->at_function ? Py_True : Py_False,
+        "stack", stack);
+    return secrets_mask_data(record);
+}
+
+static bool quotes_a_string(PyObject *text) {
+    return text != NULL && strpbrk(bytes_of(text), "'\"") != NULL;
+}
+
+/* An event may quote a secret under an innocent name, while a variable holds it under a telling one. */
+static void learn_secrets_around(Target *target, const TargetEvent *event) {
+    if (event->cached || !(quotes_a_string(event->detail) || quotes_a_string(event->new_value))) {
+        return;
+    }
+    TargetFrame frame;
+    for (int level = 0; level == 0 || (level < STACK_LIMIT && target->type->frame(target, level, &frame) > 0);
+         level++) {
+        OWNED locals = target->type->locals ? target->type->locals(target, level) : NULL;
+        PyErr_Clear();
+        secrets_learn_value(NULL, locals, LOCALS_DEPTH);
+        OWNED globals = target->type->globals && level == 0 ? target->type->globals(target, level) : NULL;
+        PyErr_Clear();
+        secrets_learn_value(NULL, globals, GLOBALS_DEPTH);
+    }
+    PyErr_Clear();
+}
+
+PyObject *journal_cause_key(const char *translator, const TargetEvent *event) {
+    const char *kind = event_kind_names[event->kind];
+    switch (event->grouping) {
+    case GROUP_BY_CHANGE:
+        return Py_BuildValue("(ssNiOO)", translator, kind, string_from(event->reason), event->dimension,
+                             or_none(event->old_value), or_none(event->new_value));
+    case GROUP_BY_SETTING:
+        return Py_BuildValue("(ssNO)", translator, kind, string_from(event->reason), or_none(event->source));
+    default:
+        return Py_BuildValue("(ssNOi)", translator, kind, string_from(event->reason), or_none(event->file),
+                             event->span.line);
+    }
+}
+
+/* Steals `graph`. */
+static void add_moment(Ledger *ledger, PyObject *event, PyObject *graph) {
+    OWNED moment = Py_BuildValue("(lON)", ledger->steps, event, graph);
+    ledger->timeline = ledger->timeline ? ledger->timeline : PyList_New(0);
+    if (length_of(ledger->timeline) < TIMELINE_KEEPS && list_add(ledger->timeline, Py_XNewRef(moment)) < 0) {
+        PyErr_Clear();
+    }
+}
+
+static int count_in(Ledger *ledger, PyObject *cause, PyObject *key, PyObject *record) {
+    if (ledger->causes == NULL && (ledger->causes = PyDict_New()) == NULL) {
+        return -1;
+    }
+    PyObject *row = PyDict_GetItem(ledger->causes, cause);
+    if (row == NULL) {
+        OWNED fresh = Py_BuildValue("{sOsOsisi}", "first", record, "key", key, "count", 0, "cached", 0);
+        if (fresh == NULL || (row = PyDict_SetDefault(ledger->causes, cause, fresh)) == NULL) {
+            return -1;
+        }
+    }
+    if (!field_is_true(record, "cached")) {
+        add_moment(ledger, field(row, "first"), Py_NewRef(Py_None));
+    }
+    if (field_set(row, "count", PyLong_FromLong(field_number(row, "count") + 1)) < 0) {
+        return -1;
+    }
+    return field_set(row, "cached", PyLong_FromLong(field_number(row, "cached") + field_is_true(record, "cached")));
+}
+
+static int count_cause(Target *target, TargetEvent *event, PyObject *record) {
+    if (cause_numbers == NULL && (cause_numbers = PyDict_New()) == NULL) {
+        return -1;
+    }
+    OWNED key = journal_cause_key(target->type->name, event);
+    OWNED next = key ? PyLong_FromSsize_t(PyDict_GET_SIZE(cause_numbers) + 1) : NULL;
+    PyObject *cause = next ? PyDict_SetDefault(cause_numbers, key, next) : NULL;
+    for (Ledger *ledger = &session_ledger; ledger != NULL; ledger = ledger->next) {
+        if (cause == NULL || count_in(ledger, cause, key, record) < 0) {
+            return -1;
+        }
+    }
+    event->cause = number_of(cause);
+    return 0;
+}
+
+/* Lists a consequence in its cause's row, once for each reason and function. */
+static void fold_in(long cause, PyObject *record) {
+    OWNED number = PyLong_FromLong(cause);
+    OWNED key = Py_BuildValue("(OO)", or_none(field(record, "reason")), or_none(field(record, "function")));
+    for (Ledger *ledger = &session_ledger; number && key && ledger != NULL; ledger = ledger->next) {
+        PyObject *row = ledger->causes ? PyDict_GetItem(ledger->causes, number) : NULL;
+        if (row != NULL && (field(row, "consequences") != NULL || field_set(row, "consequences", PyDict_New()) == 0)) {
+            (void)PyDict_SetDefault(field(row, "consequences"), key, record);
+        }
+    }
+    PyErr_Clear();
+}
+
+PyObject *journal_add_event(Target *target, TargetEvent *event) {
+    if (events == NULL && (events = PyList_New(0)) == NULL) {
+        return NULL;
+    }
+    learn_secrets_around(target, event);
+    OWNED stack = stack_of(target);
+    OWNED record = stack ? journal_describe(target->type->name, event, stack) : NULL;
+    event_count++;
+    event->cause = event->consequence_of;
+    if (record == NULL || PyList_Append(events, record) < 0 ||
+        (event->consequence_of == 0 && count_cause(target, event, record) < 0) ||
+        (length_of(events) >= 2L * JOURNAL_KEEPS && PyList_SetSlice(events, 0, JOURNAL_KEEPS, NULL) < 0)) {
+        return NULL;
+    }
+    if (event->consequence_of != 0) {
+        fold_in(event->cause, record);
+    }
+    debugger_charge(event->cause, event->seconds);
+    return Py_NewRef(record);
+}
+
+void debugger_charge(long cause, double seconds) {
+    scribe_charge(cause, seconds);
+    OWNED number = seconds > 0 ? PyLong_FromLong(cause) : NULL;
+    for (Ledger *ledger = &session_ledger; number != NULL && ledger != NULL; ledger = ledger->next) {
+        PyObject *row = ledger->causes ? PyDict_GetItem(ledger->causes, number) : NULL;
+        if (row != NULL && field_set(row, "seconds", PyFloat_FromDouble(field_real(row, "seconds") + seconds)) < 0) {
+            PyErr_Clear();
+        }
+    }
+}
+
+PyObject *graph_entry(const TargetType *type, PyObject *graph) {
+    return Py_BuildValue("(NO)", PyLong_FromVoidPtr((void *)type), graph);
+}
+
+const TargetType *graph_entry_type(PyObject *entry) {
+    return PyLong_AsVoidPtr(item_at(entry, 0));
+}
+
+PyObject *graph_entry_part(PyObject *entry, GraphPart part) {
+    static const char *const names[] = {[GRAPH_SUMMARY] = "graphs",
+                                        [GRAPH_STATEMENTS] = "a graph's statements",
+                                        [GRAPH_GUARDS] = "guards",
+                                        [GRAPH_EFFECTS] = "side effects",
+                                        [GRAPH_TEXT] = "graphs"};
+    const TargetType *type = graph_entry_type(entry);
+    if (type->graph_part != NULL && part != GRAPH_SUMMARY && part != GRAPH_GUARDS) {
+        OWNED guards = type->graph_part(item_at(entry, 1), GRAPH_GUARDS); /* They name the constants of the rest. */
+        PyErr_Clear();
+        secrets_learn_data(guards);
+    }
+    OWNED answer = type->graph_part ? type->graph_part(item_at(entry, 1), part) : NULL;
+    if (answer == NULL && (!PyErr_Occurred() || PyErr_ExceptionMatches(PyExc_NotImplementedError))) {
+        target_cannot(type, names[part]);
+    }
+    return secrets_mask_data(answer);
+}
+
+static void drop_oldest_graphs(Ledger *ledger) {
+    OWNED oldest = PyList_GetSlice(ledger->graphs, 0, JOURNAL_KEEPS);
+    if (oldest == NULL || PyList_SetSlice(ledger->graphs, 0, JOURNAL_KEEPS, NULL) < 0) {
+        return;
+    }
+    FOR_EACH(entry, oldest) {
+        OWNED summary = graph_entry_part(entry, GRAPH_SUMMARY);
+        PyErr_Clear();
+        ledger->dropped_graphs++;
+        ledger->dropped_operations += Py_MAX(field_number(summary, "operations"), 0);
+        ledger->dropped_seconds += field_real(summary, "seconds");
+    }
+}
+
+void journal_add_graph(const TargetType *type, PyObject *graph) {
+    for (Ledger *ledger = &session_ledger; ledger != NULL; ledger = ledger->next) {
+        ledger->graphs = ledger->graphs ? ledger->graphs : PyList_New(0);
+        add_moment(ledger, Py_None, PyLong_FromSsize_t(ledger->dropped_graphs + length_of(ledger->graphs)));
+        (void)list_add(ledger->graphs, graph_entry(type, graph));
+    }
+    if (length_of(session_ledger.graphs) >= 2L * JOURNAL_KEEPS) {
+        drop_oldest_graphs(&session_ledger);
+    }
+    PyErr_Clear();
+}
+
+void journal_add_call(void) {
+    for (Ledger *ledger = &session_ledger; ledger != NULL; ledger = ledger->next) {
+        ledger->calls++;
+    }
+}
+
+void journal_add_step(void) {
+    for (Ledger *ledger = &session_ledger; ledger != NULL; ledger = ledger->next) {
+        ledger->steps++;
+    }
+}

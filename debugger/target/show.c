@@ -1,0 +1,240 @@
+#include "debugger/target/show.h"
+
+#include "debugger/code/masked_source.h"
+#include "debugger/support/console.h"
+#include "debugger/target/journal.h"
+
+enum { ROW_WIDTH_LIMIT = 64 };
+
+static const char *place_of(const char *file, long line) {
+    return line < 0 ? file : text_format("%s:%ld", file, line);
+}
+
+const char *place_text(PyObject *place) {
+    return field(place, "file") ? place_of(source_short_name(field(place, "file")), field_number(place, "line")) : "";
+}
+
+const char *brief_place_text(PyObject *place) {
+    return field(place, "file") ? place_of(source_brief_name(field(place, "file")), field_number(place, "line")) : "";
+}
+
+void show_frame_heading(const TargetFrame *frame) {
+    say_styled(STYLE_NAME, "%s", text_of(frame->routine->name));
+    say(" (");
+    say_styled(STYLE_PLACE, "%s", place_of(source_short_name(frame->routine->file->name), frame->line));
+    say(")");
+}
+
+/* Carets could not line up with tabs. */
+static const char *without_tabs(const char *text) {
+    Buffer spaced = {0};
+    for (; *text != '\0'; text++) {
+        buffer_append(&spaced, *text == '\t' ? "    " : text, *text == '\t' ? 4 : 1);
+    }
+    return buffer_temporary(&spaced);
+}
+
+static void show_numbered_line(int line, const char *text, const char *mark) {
+    if (mark[0] != '\0') {
+        say_styled(STYLE_MARK, "%s", mark);
+    }
+    say_styled(STYLE_FAINT, "%5d |", line);
+    say("%s%s\n", text[0] ? " " : "", without_tabs(text));
+}
+
+bool show_source_line(SourceFile *file, int line, const char *mark) {
+    const char *text = source_line(file, line);
+    if (text != NULL) {
+        show_numbered_line(line, text, mark);
+    }
+    return text != NULL;
+}
+
+static int width_up_to(const char *line, size_t column) {
+    return text_width(without_tabs(text_escape(line, Py_MIN(column, strcspn(line, "\r\n")), "\t")));
+}
+
+void show_span(SourceFile *file, Span span) {
+    OWNED masked = source_masked_line(file, span.line);
+    if (masked == NULL) {
+        return;
+    }
+    const char *line = bytes_of(masked), *shown = source_line_as_shown(masked);
+    show_numbered_line(span.line, shown, "");
+    if (span.column < 0 || span.end_column < 0) {
+        return;
+    }
+    int start = width_up_to(line, span.column);
+    int end = Py_MIN(width_up_to(line, span.end_line == span.line ? (size_t)span.end_column : strlen(line)),
+                     text_width(without_tabs(shown)));
+    if (end > start) {
+        OWNED_TEXT carets = memset(allocate(end - start + 1, 1), '^', end - start);
+        say_styled(STYLE_FAINT, "      |");
+        say(" %*s", start, "");
+        say_styled(STYLE_EVENT, "%s", carets);
+        say("\n");
+    }
+}
+
+void show_instruction(const RoutineInstruction *instruction, bool is_current) {
+    say_styled(STYLE_MARK, "%s", is_current ? "=>" : "  ");
+    say("%5s %2s %5s ", instruction->span.line < 0 ? "" : text_format("%d", instruction->span.line),
+        instruction->is_jump_target ? ">>" : "", text_format("+%d", instruction->offset));
+    say_styled(STYLE_NAME, "%-*s", instruction->operand[0] ? 20 : 0, instruction->opname);
+    say("%s%s\n", instruction->operand[0] ? " " : "", instruction->operand);
+}
+
+int show_frame(Target *target, int level, const char *prefix, bool with_instruction) {
+    TargetFrame frame;
+    int found = target->type->frame(target, level, &frame);
+    if (found <= 0) {
+        say("%sin no frame\n", prefix);
+        return found;
+    }
+    say("%s", prefix);
+    show_frame_heading(&frame);
+    say("\n");
+    if (!show_source_line(frame.routine->file, frame.line, "") || with_instruction) {
+        int index = routine_find(frame.routine, frame.offset);
+        if (index < 0) {
+            return -1;
+        }
+        show_instruction(&frame.routine->instructions[index], true);
+    }
+    return 0;
+}
+
+static bool has_change(PyObject *event) {
+    return field(event, "source") != NULL && field(event, "old") != NULL && field(event, "new") != NULL;
+}
+
+/* What a failed guard read. Other translators name only the array, and not which of its properties. */
+static const char *changed_text(PyObject *event) {
+    const char *source = field_text(event, "source"), *reason = field_text(event, "reason");
+    if (strcmp(field_text(event, "translator"), "sotdb") == 0) {
+        return source;
+    }
+    if (field(event, "dimension") != NULL) {
+        return text_format("%s.shape[%ld]", source, field_number(event, "dimension"));
+    }
+    return text_format("%s%s", source,
+                       strcmp(reason, reason_descriptions[REASON_SHAPE_CHANGED].name) == 0   ? ".ndim"
+                       : strcmp(reason, reason_descriptions[REASON_DTYPE_CHANGED].name) == 0 ? ".dtype"
+                                                                                             : "");
+}
+
+/* For an event in a library, the line of the program's own that led there: the one that its user can change. The frames
+ * of an event are tuples, and those of a cause are dicts. */
+static void show_own_caller(PyObject *event) {
+    static const char *const keys[] = {"function", "file", "line"};
+    const char *in_library = source_library_name(field(event, "file"));
+    OWNED_TEXT library = text_copy(in_library);
+    PyObject *stack = in_library ? field(event, "stack") : NULL;
+    FOR_EACH(frame, stack) {
+        PyObject *parts[COUNT_OF(keys)];
+        for (size_t index = 0; index < COUNT_OF(keys); index++) {
+            parts[index] = PyDict_Check(frame) ? field(frame, keys[index]) : item_at(frame, (Py_ssize_t)index);
+        }
+        if (parts[1] != NULL && !text_starts(text_of(parts[1]), "<frozen ") && source_library_name(parts[1]) == NULL) {
+            say("  inside %.*s, called from ", (int)strcspn(library, "/."), library);
+            say_styled(STYLE_PLACE, "%s", place_of(source_short_name(parts[1]), number_of(parts[2])));
+            say(" in %s\n", text_of(parts[0]));
+            return;
+        }
+    }
+}
+
+void show_event(PyObject *event) {
+    say_styled(STYLE_EVENT, "%s", field_text(event, "event"));
+    say(": %s  ", field_text(event, "message"));
+    say_styled(STYLE_FAINT, "[%s]", field_text(event, "reason"));
+    say("%s\n", field_is_true(event, "cached") ? " (met again in cached code)" : "");
+    SourceFile *file = field(event, "file") ? source_named(field(event, "file")) : NULL;
+    if (file != NULL) {
+        say("  --> ");
+        say_styled(STYLE_PLACE, "%s", place_text(event));
+        say("%s%s\n", field(event, "function") ? " in " : "", field_text(event, "function"));
+        show_span(file, (Span){(int)field_number(event, "line"), (int)field_number(event, "end_line"),
+                               (int)field_number(event, "column"), (int)field_number(event, "end_column")});
+    }
+    PyErr_Clear();
+    show_own_caller(event);
+    if (field(event, "detail") != NULL) {
+        bool is_guard = strcmp(field_text(event, "event"), event_kind_names[EVENT_GUARD_MISS]) == 0;
+        say("  %s: %s\n", is_guard ? "guard" : "culprit", text_cut(field_text(event, "detail"), 400));
+    }
+    if (has_change(event)) {
+        say("  change: %s was %s, and is now %s\n", changed_text(event), text_cut(field_text(event, "old"), 200),
+            text_cut(field_text(event, "new"), 200));
+    }
+    if (field(event, "hint") != NULL) {
+        say("  hint: %s\n", field_text(event, "hint"));
+    }
+}
+
+const char *event_summary(PyObject *event) {
+    Buffer text = {0};
+    buffer_format(&text, "%s [%s]", field_text(event, "event"), field_text(event, "reason"));
+    if (field(event, "file") != NULL) {
+        buffer_format(&text, " at %s in %s", brief_place_text(event), field_text(event, "function"));
+    }
+    if (has_change(event)) {
+        buffer_format(&text, ": %s %s -> %s", changed_text(event), text_cut(field_text(event, "old"), 40),
+                      text_cut(field_text(event, "new"), 40));
+    } else if (field(event, "detail") != NULL) {
+        buffer_format(&text, ": %s", text_cut(field_text(event, "detail"), 80));
+    }
+    buffer_add(&text, field_is_true(event, "cached") ? " (cached)" : "");
+    buffer_add(&text, field_is_true(event, "consequence") ? " (a consequence)" : "");
+    return buffer_temporary(&text);
+}
+
+/* "v1: f32[8,8]", or "" for a row that makes no value. */
+static const char *row_result(PyObject *row) {
+    const char *symbol = field_text(row, "symbol"), *type = field_text(row, "type");
+    return symbol[0] && type[0] ? text_format("%s: %s", symbol, type) : symbol;
+}
+
+static const char *row_text(PyObject *row, int result_width) {
+    const char *result = row_result(row);
+    return text_format("%-*s%s%s%s", result[0] ? result_width : 0, result, result[0] ? " = " : "",
+                       text_cut(field_text(row, "text"), 400),
+                       field_is_true(row, "in_place") ? "  (checked in place)" : "");
+}
+
+/* A few very long rows must not push all the others apart. */
+static int widen(int width, const char *text, int limit) {
+    return text_width(text) <= limit ? Py_MAX(width, text_width(text)) : width;
+}
+
+void show_rows(PyObject *rows) {
+    int result_width = 0, width = 0;
+    FOR_EACH(row, rows) {
+        result_width = widen(result_width, row_result(row), ROW_WIDTH_LIMIT / 2);
+    }
+    FOR_EACH(row, rows) {
+        width = widen(width, row_text(row, result_width), ROW_WIDTH_LIMIT);
+    }
+    FOR_EACH(row, rows) {
+        const char *text = row_text(row, result_width);
+        say("  %s", text);
+        if (field(row, "file") != NULL) {
+            say("%*s  ", Py_MAX(width - text_width(text), 0), "");
+            say_styled(STYLE_PLACE, "%s", brief_place_text(row));
+        }
+        say("\n");
+    }
+}
+
+int show_last_statement(Target *target) {
+    OWNED graph = target->type->graph ? target->type->graph(target) : Py_NewRef(Py_None);
+    if (graph == NULL || graph == Py_None) {
+        return graph ? 0 : -1;
+    }
+    OWNED entry = graph_entry(target->type, graph);
+    OWNED statements = entry ? graph_entry_part(entry, GRAPH_STATEMENTS) : NULL;
+    if (length_of(statements) > 0) {
+        say("  %s\n", row_text(item_at(statements, length_of(statements) - 1), 0));
+    }
+    return statements ? 0 : -1;
+}

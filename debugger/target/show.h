@@ -1,0 +1,43 @@
+/* debugger/target/show.h: the pieces of output that stops, commands and reports share. Those that return an int give -1
+ * with an error set on failure. Text that is returned is temporary. */
+#pragma once
+
+#include "debugger/target/target.h"
+
+/* "model.py:21" for a dict with a place, or "" if it has none. */
+const char *place_text(PyObject *place);
+
+/* The same, with a library's file named from its package on. */
+const char *brief_place_text(PyObject *place);
+
+/* "clip (model.py:21)" */
+void show_frame_heading(const TargetFrame *frame);
+
+/* "   21 |     if scores.max() > limit:", with `mark` before the number. Returns false if there is no such line. */
+bool show_source_line(SourceFile *file, int line, const char *mark);
+
+/* The first line of `span`, and carets beneath it. */
+void show_span(SourceFile *file, Span span);
+
+void show_instruction(const RoutineInstruction *instruction, bool is_current);
+
+/* The heading of the frame at `level` after `prefix`, its line, and its instruction if asked or if it has no source. */
+int show_frame(Target *target, int level, const char *prefix, bool with_instruction);
+
+/* An event of the journal, or a cause of a report: what, where, and the remedy. */
+void show_event(PyObject *event);
+
+/* The same in one line. */
+const char *event_summary(PyObject *event);
+
+/* Lists of dicts, as GRAPH_STATEMENTS and GRAPH_GUARDS give them. Each row is its text, and then its place. */
+void show_rows(PyObject *rows);
+
+/* The statement that last entered the graph. */
+int show_last_statement(Target *target);
+
+/* The expressions of `display`. (debugger/commands/data.c) */
+void show_displays(void);
+
+/* Makes the next bare `list` start from the selected frame again. (debugger/commands/frames.c) */
+void view_forget_listing(void);

@@ -1,0 +1,48 @@
+#include "debugger/target/target.h"
+
+#include "debugger/session/session.h"
+#include "debugger/support/text.h"
+
+enum { TARGET_TYPE_LIMIT = 16 };
+
+static const TargetType *types[TARGET_TYPE_LIMIT + 1];
+static PyObject *placeholder_class;
+
+void target_register(const TargetType *type) {
+    for (int index = 0; index < TARGET_TYPE_LIMIT && types[index] != type; index++) {
+        if (types[index] == NULL) {
+            types[index] = type;
+            control_refresh();
+            return;
+        }
+    }
+}
+
+const TargetType *target_type_at(int index) {
+    return types[index];
+}
+
+PyObject *target_placeholder(PyObject *text) {
+    return PyObject_CallOneArg(placeholder_class, text);
+}
+
+bool target_is_placeholder(PyObject *value) {
+    return PyObject_TypeCheck(value, (PyTypeObject *)placeholder_class);
+}
+
+Grouping target_grouping(Reason reason) {
+    return reason == REASON_SHAPE_CHANGED || reason == REASON_DTYPE_CHANGED ? GROUP_BY_CHANGE
+           : reason == REASON_STATE_CHANGED                                 ? GROUP_BY_SETTING
+                                                                            : GROUP_BY_LINE;
+}
+
+int target_cannot(const TargetType *type, const char *what) {
+    return fail("the %s target cannot show %s", type->name, what);
+}
+
+int target_initialize(PyObject *module) {
+    placeholder_class =
+        PyObject_CallFunction((PyObject *)&PyType_Type, "s(O){ssss}", "Placeholder", &PyUnicode_Type, "__module__",
+                              "sotdb._core", "__doc__", "Text that stands for a value which a target does not have.");
+    return PyModule_AddObjectRef(module, "Placeholder", placeholder_class);
+}

@@ -1,0 +1,210 @@
+/* debugger/target/target.h: what the debugger sees of a translator, and what a translator tells the debugger.
+ *
+ * Commands, the prompt, scripts, the breakpoint manager and reports are written against this file alone. A target has
+ * two halves. It answers questions through a TargetType, and it reports its progress through the debugger_* calls at
+ * the end of this file. Moving needs nothing more: when the debugger decides to stop, it simply does not return from
+ * the report until the user resumes, and it decides by comparing the depth, activation and line of each step.
+ *
+ * Every call needs the GIL. A PyObject that is returned is a new reference, or NULL with an exception set. A "place" in
+ * a dict is the keys "file", "line" and "function", each of which may be None. No answer may change the translation. */
+#pragma once
+
+#include "debugger/code/routine.h"
+#include "vm/reasons.h" /* Only for EventKind: every translator's events are of these four kinds. */
+
+typedef struct TargetType TargetType;
+
+/* One translation in progress on the calling thread. It is borrowed for the length of a report. */
+typedef struct {
+    const TargetType *type;
+    void *handle; /* The target's own. The same in every report from debugger_began() to debugger_ended(). */
+} Target;
+
+typedef struct {
+    Routine *routine;   /* The user's own code, never a generated or resume function. */
+    int offset;         /* Of the instruction about to run, as `dis` shows it; in a caller, of the call. */
+    int line;           /* -1 if the instruction has none. */
+    const char *opname; /* Never NULL. Valid until the report returns. */
+    int depth;          /* Greater in a callee than in its caller. It may skip numbers. */
+    uint64_t serial;    /* Tells one activation from another. */
+} TargetFrame;
+
+/* The parts of a graph. Dicts may have more keys; those after "inputs" in a summary may be missing. */
+typedef enum {
+    GRAPH_SUMMARY,    /* {"name", "operations": int, "inputs": [{"symbol", "source", "type"}], "guards": int,
+                       *  "effects": int, "replays": int, "seconds": float, "finished": bool, "end": str, place} */
+    GRAPH_STATEMENTS, /* [{"symbol": str or None, "type": str or None, "name", "text", "operands": [the symbols that
+                       *   it reads], "results": [those that it gives], "offset": int or None, place}] */
+    GRAPH_GUARDS,     /* [{"text", "source", "in_place": bool, place}] */
+    GRAPH_EFFECTS,    /* [{"text", place}] */
+    GRAPH_TEXT,       /* A str of lines, as `sir` prints them. */
+} GraphPart;
+
+/* What the debugger needs to hear about at present. A target is free to report more. */
+typedef struct {
+    bool events;       /* debugger_event, debugger_graph, debugger_began and debugger_ended. */
+    bool instructions; /* debugger_step, for each routine that debugger_watches(). */
+    bool operations;   /* debugger_operation, even from cached code. */
+    bool exceptions;   /* debugger_exception. */
+    bool history;      /* All that it translates, to debugger/trace/write/trace_writer.h. */
+} Attention;
+
+/* Only `name` and `frame` are required. A command that needs a missing member, or whose member raises
+ * NotImplementedError, tells the user that this translator cannot serve it. Level 0 is the innermost frame. */
+struct TargetType {
+    const char *name; /* "sotdb", "dynamo"...: the `translator` of its events. */
+    /* Its frames can be read between any two of the interpreter's instructions, so Ctrl-C need not wait for a step. */
+    bool stops_anywhere;
+    /* Its cached calls begin no translation, so it reports each call with debugger_called(). */
+    bool reports_calls;
+
+    /* Fills in `frame` and returns 1; returns 0 past the outermost frame, or -1 with an exception set. */
+    int (*frame)(Target *target, int level, TargetFrame *frame);
+    /* Values are the real objects, or target_placeholder() where the target has only a description. At an event with
+     * no frames, `locals` is still asked for level 0, and gives what is known of the call, if anything. */
+    PyObject *(*locals)(Target *target, int level);       /* A new dict of the bound locals, in order. */
+    PyObject *(*globals)(Target *target, int level);      /* A dict, which the debugger does not write to. */
+    PyObject *(*stack)(Target *target, int level);        /* A list of the operands, bottom first. */
+    PyObject *(*symbol)(Target *target, PyObject *value); /* Its name in the current graph, or None. */
+    /* {"source": str or None, "statements": [as GRAPH_STATEMENTS, oldest first], "guards": [as GRAPH_GUARDS]} */
+    PyObject *(*origin)(Target *target, PyObject *value);
+    /* Called with true before the user's expression is evaluated, and with false after it. */
+    void (*evaluating)(Target *target, bool begins);
+    /* Called when the debugger stops in this target, before any command runs. */
+    void (*stopped)(Target *target);
+
+    /* The graph so far as an opaque object, or None. */
+    PyObject *(*graph)(Target *target);
+
+    /* Borrowed: the code, function or other callable whose call is being translated. */
+    PyObject *(*called)(Target *target);
+    /* For the scribe, which asks at every step: (locals, stack), and the graph as the adapters give it. What has not
+     * changed should be the same object as last time. Unless `afresh`, values have only been moved since then. */
+    PyObject *(*glance)(Target *target, int level, bool afresh);
+    PyObject *(*glance_at_graph)(Target *target);
+
+    /* These need no translation in progress. */
+    PyObject *(*graph_part)(PyObject *graph, GraphPart part);
+    /* The graph as Python statements, in the form of graph_source() in translator/text/source.h. */
+    PyObject *(*graph_source)(PyObject *graph);
+    /* [{"function": str, "entries": [{place, "offset": int, "capped": bool, "graphs": [graph]}]}] */
+    PyObject *(*caches)(void);
+    /* [(opname, count)] for the instructions translated so far. */
+    PyObject *(*opcode_counts)(void);
+    /* {reason: the name of its event} for the reasons known in advance. */
+    PyObject *(*reasons)(void);
+    /* Called on registration and whenever the debugger's needs change. */
+    void (*attend)(Attention attention);
+};
+
+/* ---- Registration and helpers (debugger/target/target.c) ---- */
+
+/* Makes a translator known. `type` must live as long as the process. Registering it again does nothing. */
+void target_register(const TargetType *type);
+
+/* The registered types in order, then NULL. */
+const TargetType *target_type_at(int index);
+
+/* A value that is shown as `text`, a str, just as it stands. Python adapters use `sotdb._core.Placeholder(text)`. */
+PyObject *target_placeholder(PyObject *text);
+bool target_is_placeholder(PyObject *value);
+
+/* Sets the error that says that a translator cannot show `what`. Returns -1. */
+int target_cannot(const TargetType *type, const char *what);
+
+/* Adds `Placeholder` to the module. */
+int target_initialize(PyObject *module);
+
+/* "f32[8,64]" for an array of a known library, otherwise None. Every target writes array types this way. */
+PyObject *target_array_type(PyObject *value);
+
+/* ---- Reports (debugger/session/reports.c) ----
+ * No exception may be pending. Those that return an int may stop at the prompt, and release the GIL meanwhile. They
+ * return -1 only when the user quits, with a SystemExit that the target must let through to the program. Reports that
+ * come from code which the debugger itself is running are ignored. */
+
+/* Changes whenever the answer of debugger_watches() may. */
+extern uint64_t debugger_generation;
+
+/* Whether the instructions of `routine` must be reported, even if that means translating cached code again. */
+bool debugger_watches(Routine *routine);
+
+/* True if debugger_watches() is known to be false. It is cheap enough to ask at every instruction. */
+static inline bool debugger_ignores(const Routine *routine) {
+    return routine->ignored_in == debugger_generation;
+}
+
+typedef struct {
+    TargetFrame frame;
+    bool entering;       /* The first instruction of this activation. */
+    int previous_offset; /* The instruction that this activation ran last, or -1 if that is not known. */
+    int previous_line;   /* The last line that it was on, or -1. */
+} TargetStep;
+
+/* Before an instruction. */
+int debugger_step(Target *target, const TargetStep *step);
+
+/* After an array operation has entered the graph. `result` is borrowed, and NULL if there is no real one. */
+int debugger_operation(Target *target, const char *name, PyObject *result);
+
+/* The program's own exception has been raised in the innermost frame (`raised`), or is passing through it. */
+int debugger_exception(Target *target, PyObject *exception, bool raised);
+
+/* The program asks to stop here, as with `psdb.breakpoint()`. */
+int debugger_breakpoint(Target *target);
+
+/* Which events of one reason share a root cause. */
+typedef enum {
+    GROUP_BY_LINE,    /* The same file and line: breaks, fallbacks, guards on values. */
+    GROUP_BY_CHANGE,  /* The same dimension, old value and new value: shapes and dtypes. */
+    GROUP_BY_SETTING, /* The same source: global state. */
+} Grouping;
+
+/* How the events of one of our own reasons are grouped. (debugger/target/target.c) */
+Grouping target_grouping(Reason reason);
+
+/* Everything in it is borrowed. Optional members are NULL. */
+typedef struct {
+    EventKind kind;
+    const char *reason; /* A stable name, in the translator's own words. */
+    const char *message;
+    const char *hint; /* Optional. */
+    PyObject *detail; /* Optional: a short str that names the culprit or the failed guard. */
+    PyObject *file;   /* Optional, with `function` and `span`: the place. For a GuardMiss, where the guard was made. */
+    PyObject *function; /* Both are str. */
+    Span span;
+    bool at_function;  /* The place is only where the function starts, since the translator knows no better. */
+    PyObject *subject; /* Optional: the offending value, for TargetType.origin. */
+    PyObject *source, *old_value, *new_value; /* Optional, all str: what a failed guard read, and how it changed. */
+    int dimension;                            /* Of a shape that changed, otherwise -1. */
+    Grouping grouping;
+    bool cached;    /* Met again in cached code. */
+    double seconds; /* What it is already known to have cost. */
+    /* The `cause` of an earlier event of which this is only a consequence or a repeat, or 0. It is then listed and can
+     * be caught, but is folded into that cause's row and adds only its seconds to it. */
+    long consequence_of;
+    long cause; /* Set by debugger_event(): names the root cause, and is never 0 once it is recorded. */
+} TargetEvent;
+
+/* At the origin of an event. The target may have no frames. */
+int debugger_event(Target *target, TargetEvent *event);
+
+/* Adds to the cost of a cause, for time that is known only later. */
+void debugger_charge(long cause, double seconds);
+
+/* A graph is complete. The debugger keeps a reference, and reads it through TargetType.graph_part. */
+void debugger_graph(const TargetType *type, PyObject *graph);
+
+/* Just before a native kernel's C code runs, and just after, with or without a translation, even from the prompt.
+ * `name` is "MANIFEST.KERNEL", and `library` the path of the binary. Both last as long as the process. */
+void debugger_kernel(const char *name, const char *library, bool enters);
+
+/* The program calls a compiled function, which begins a step. Only for a target with `reports_calls`. */
+void debugger_called(const TargetType *type);
+
+/* Around each translation. They may nest. */
+void debugger_began(Target *target);
+void debugger_ended(Target *target);
+
+/* Tells the user something, such as that a translation has restarted, if they are stepping on this thread. */
+void debugger_remark(const char *text);

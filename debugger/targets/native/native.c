@@ -1,0 +1,325 @@
+#include "debugger/targets/native/native.h"
+
+#include "debugger/session/breakpoints.h"
+#include "debugger/support/text.h"
+#include "debugger/trace/write/trace_writer.h"
+#include "translator/backends/settings.h"
+#include "translator/inspect.h"
+#include "translator/text/source.h"
+#include "translator/translator.h"
+
+static Attention wanted;
+static Observer observer;
+
+/* Recording time is charged to the event that made it necessary. A break is reported before the graph that it ends is
+ * complete, so its own charge waits for the graph after that. */
+static _Thread_local struct { long current, next; } charges;
+
+/* A GuardMiss comes before its frame's current instruction has been announced; every other stop, after. */
+static _Thread_local bool before_instruction;
+
+static Routine *routine_for(Code *code) {
+    if (code->observer_note == 0) {
+        code->observer_note = (uintptr_t)routine_of(code->object);
+    }
+    return (Routine *)(uintptr_t)code->observer_note;
+}
+
+PyObject *native_stand_in(PyObject *callable, bool fullgraph, PyObject *backend) {
+    /* The program's own backend is used only when it is the thing to be checked. */
+    backend = backend_settings.checks && backend_settings.preset == NULL ? backend : NULL;
+    return translator_capture(callable,
+                              (CaptureOptions){.fullgraph = fullgraph, .compiling = true, .backend = backend});
+}
+
+/* ---- Answers ---- */
+
+static Frame *frame_at(Target *target, int level) {
+    Frame *frame = translation_frame(target->handle);
+    for (frame = frame ? frame_visible(frame) : NULL; frame != NULL && level > 0; level--) {
+        frame = frame->caller ? frame_visible(frame->caller) : NULL;
+    }
+    return frame;
+}
+
+static int view_frame(Frame *frame, TargetFrame *view) {
+    *view = (TargetFrame){.routine = routine_for(frame->code),
+                          .offset = frame_annotation(frame)->offset,
+                          .line = frame_annotation(frame)->position.line,
+                          .opname = opcode_name(frame_instruction(frame)->opcode),
+                          .depth = frame->depth,
+                          .serial = frame->serial};
+    return view->routine ? 1 : -1;
+}
+
+static int native_frame(Target *target, int level, TargetFrame *view) {
+    Frame *frame = frame_at(target, level);
+    return frame ? view_frame(frame, view) : 0;
+}
+
+/* A captured method or module is entered through the prelude, whose variables are then all that there is to show. */
+static PyObject *native_locals(Target *target, int level) {
+    Frame *frame = frame_at(target, level);
+    frame = frame ? frame : translation_frame(target->handle);
+    return frame ? frame_locals(frame) : PyDict_New();
+}
+
+static PyObject *native_globals(Target *target, int level) {
+    Frame *frame = frame_at(target, level);
+    return frame ? Py_NewRef(frame_globals(frame)) : PyDict_New();
+}
+
+static PyObject *native_stack(Target *target, int level) {
+    Frame *frame = frame_at(target, level);
+    OWNED stack = PyList_New(0);
+    OWNED empty = PyUnicode_FromString("NULL");
+    for (int slot = frame ? frame_stack_base(frame) : 0; frame != NULL && slot < frame->top; slot++) {
+        if (list_add(stack, frame->slots[slot] ? Py_NewRef(frame->slots[slot]) : target_placeholder(empty)) < 0) {
+            return NULL;
+        }
+    }
+    return Py_XNewRef(stack);
+}
+
+static PyObject *native_symbol(Target *target, PyObject *value) {
+    return translation_symbol(target->handle, value);
+}
+
+static PyObject *native_origin(Target *target, PyObject *value) {
+    return translation_origin(target->handle, value);
+}
+
+static PyObject *native_called(Target *target) {
+    return translation_callable(target->handle);
+}
+
+static PyObject *native_graph(Target *target) {
+    return translation_graph(target->handle);
+}
+
+static PyObject *native_graph_part(PyObject *graph, GraphPart part) {
+    static PyObject *(*const readers[])(PyObject *) = {
+        [GRAPH_SUMMARY] = graph_summary, [GRAPH_STATEMENTS] = graph_statements,
+        [GRAPH_GUARDS] = graph_guards,   [GRAPH_EFFECTS] = graph_effects,
+        [GRAPH_TEXT] = graph_text,
+    };
+    return readers[part](graph);
+}
+
+static PyObject *native_opcode_counts(void) {
+    const uint64_t *counts = translator_opcode_counts();
+    OWNED rows = PyList_New(0);
+    for (int opcode = 0; opcode <= UINT8_MAX; opcode++) {
+        if (counts[opcode] > 0 &&
+            list_add(rows, Py_BuildValue("(sK)", opcode_name(opcode), (unsigned long long)counts[opcode])) < 0) {
+            return NULL;
+        }
+    }
+    return Py_XNewRef(rows);
+}
+
+static PyObject *native_reasons(void) {
+    OWNED reasons = PyDict_New();
+    for (int reason = REASON_NONE + 1; reason < REASON_COUNT; reason++) {
+        const ReasonDescription *description = &reason_descriptions[reason];
+        if (field_set(reasons, description->name, string_from(event_kind_names[description->kind])) < 0) {
+            return NULL;
+        }
+    }
+    return Py_NewRef(reasons);
+}
+
+PyObject *target_array_type(PyObject *value) {
+    return array_type_text(value);
+}
+
+static void remember_position(Frame *frame) {
+    const Annotation *annotation = frame_annotation(frame);
+    frame->observer_instruction = annotation->offset;
+    if (annotation->position.line >= 0) {
+        frame->observer_line = annotation->position.line;
+    }
+}
+
+/* Frames that were not being watched have not kept track of where they are. */
+static void native_stopped(Target *target) {
+    Frame *frame = translation_frame(target->handle);
+    for (frame = frame && before_instruction ? frame->caller : frame; frame != NULL; frame = frame->caller) {
+        remember_position(frame);
+    }
+}
+
+/* ---- Reports ---- */
+
+static bool watches_code(Code *code) {
+    if (code->hidden || wanted.operations || wanted.exceptions) {
+        return !code->hidden;
+    }
+    Routine *routine = routine_for(code);
+    PyErr_Clear();
+    return routine != NULL && debugger_watches(routine);
+}
+
+/* A stop at a break shows the graph's sizes, which only the executor finds out for this call. */
+static bool catches_reason(Reason reason) {
+    TEXT_SCOPE;
+    const ReasonDescription *description = &reason_descriptions[reason];
+    OWNED numbers = breakpoints_enabled_count(BREAKPOINT_EVENT) > 0
+                        ? breakpoints_matching_event(description->kind, description->name)
+                        : NULL;
+    return numbers != NULL;
+}
+
+static int report_step(Translation *translation, Frame *frame) {
+    TargetStep step = {.previous_offset = frame->observer_instruction, .previous_line = frame->observer_line};
+    if (view_frame(frame, &step.frame) < 0) {
+        PyErr_Clear();
+        return 0;
+    }
+    if (frame->current < frame->code->body) {
+        return 0;
+    }
+    if (step.previous_offset < 0) {
+        step.entering = frame->current == frame->code->body;
+        step.previous_line = step.entering ? -1 : frame->code->annotations[frame->current - 1].position.line;
+    }
+    remember_position(frame);
+    return debugger_step(&(Target){&native_target_type, translation}, &step);
+}
+
+static int on_instruction(Translation *translation, Frame *frame) {
+    const Routine *routine = (const Routine *)(uintptr_t)frame->code->observer_note;
+    if (routine != NULL && debugger_ignores(routine)) {
+        /* From now on the executor does not even ask. */
+        frame->code->ignored_in = stepping_generation;
+        return 0;
+    }
+    return report_step(translation, frame);
+}
+
+static int on_operation(Translation *translation, const char *name, PyObject *result) {
+    return debugger_operation(&(Target){&native_target_type, translation}, name, result);
+}
+
+static int on_exception(Translation *translation, Frame *frame, PyObject *exception) {
+    /* An exception passes from callee to caller; the addresses are only compared. */
+    static _Thread_local struct {
+        const void *exception;
+        uint64_t caller;
+    } passing;
+    bool raised = passing.exception != exception || passing.caller != frame->serial;
+    passing.exception = exception;
+    passing.caller = frame->caller ? frame->caller->serial : 0;
+    if (frame->code->hidden) { /* The prelude may yet catch it, so it counts as raised when it leaves. */
+        passing.exception = raised ? NULL : exception;
+        return 0;
+    }
+    return debugger_exception(&(Target){&native_target_type, translation}, exception, raised);
+}
+
+static int on_breakpoint(Translation *translation) {
+    return debugger_breakpoint(&(Target){&native_target_type, translation});
+}
+
+static Span span_at(const Code *code, int index) {
+    Position position = code->annotations[index].position;
+    return (Span){position.line, position.end_line, position.column, position.end_column};
+}
+
+static Span span_of(const Code *code, int index) {
+    Span span = span_at(code, index);
+    if (span.line < 0) {
+        span.line = code->object->co_firstlineno;
+    } else if (index > 0 && strstr(opcode_name(code->instructions[index].opcode), "JUMP") != NULL) {
+        span = span_of_test(span, span_at(code, index - 1));
+    }
+    return span;
+}
+
+static int on_event(Translation *translation, const Event *event) {
+    const ReasonDescription *description = &reason_descriptions[event->reason];
+    TargetEvent report = {
+        .kind = description->kind,
+        .reason = description->name,
+        .message = description->message,
+        .hint = description->hint,
+        .detail = event->detail,
+        .file = event->code ? event->code->object->co_filename : NULL,
+        .function = event->code ? event->code->object->co_name : NULL,
+        .span = event->code ? span_of(event->code, event->instruction) : (Span){-1, -1, -1, -1},
+        .subject = event->subject,
+        .source = event->source,
+        .old_value = event->old_value,
+        .new_value = event->new_value,
+        .dimension = event->dimension,
+        .grouping = target_grouping(event->reason),
+        .cached = event->cached,
+    };
+    before_instruction = report.kind == EVENT_GUARD_MISS;
+    int status = debugger_event(&(Target){&native_target_type, translation}, &report);
+    before_instruction = false;
+    *(report.kind == EVENT_GUARD_MISS || report.cached ? &charges.current : &charges.next) = report.cause;
+    return status;
+}
+
+static void on_recorded(Translation *translation, PyObject *graph) {
+    debugger_graph(&native_target_type, graph);
+    if (charges.current != 0) {
+        OWNED summary = graph_summary(graph);
+        PyErr_Clear();
+        debugger_charge(charges.current, field_real(summary, "seconds"));
+    }
+    charges.current = charges.next;
+    charges.next = 0;
+}
+
+static void on_began(Translation *translation) {
+    charges.current = charges.next = 0;
+    debugger_began(&(Target){&native_target_type, translation});
+}
+
+static void on_ended(Translation *translation) {
+    debugger_ended(&(Target){&native_target_type, translation});
+}
+
+/* Each callback costs the translator something, so only those that are needed are set. The one for psdb.breakpoint()
+ * costs nothing, and is always there. */
+static void native_attend(Attention attention) {
+    wanted = attention;
+    stepping_generation++;
+    observer = (Observer){
+        .watches = attention.instructions || attention.operations || attention.exceptions ? watches_code : NULL,
+        .catches = attention.events ? catches_reason : NULL,
+        .instruction = attention.instructions ? on_instruction : NULL,
+        .operation = attention.operations ? on_operation : NULL,
+        .event = attention.events ? on_event : NULL,
+        .exception = attention.exceptions || attention.history ? on_exception : NULL,
+        .breakpoint = on_breakpoint,
+        .recorded = attention.events ? on_recorded : NULL,
+        .began = attention.events ? on_began : NULL,
+        .ended = attention.events ? on_ended : NULL,
+        .kernel = attention.events ? debugger_kernel : NULL,
+    };
+    translator_observe(&observer);
+    scribe_follow_native(attention.history);
+    observer_wants_instructions = attention.instructions;
+}
+
+const TargetType native_target_type = {
+    .name = "sotdb",
+    .frame = native_frame,
+    .locals = native_locals,
+    .globals = native_globals,
+    .stack = native_stack,
+    .symbol = native_symbol,
+    .origin = native_origin,
+    .stopped = native_stopped,
+    .graph = native_graph,
+    .called = native_called,
+    .graph_part = native_graph_part,
+    .graph_source = graph_source,
+    .caches = translator_caches,
+    .opcode_counts = native_opcode_counts,
+    .reasons = native_reasons,
+    .attend = native_attend,
+};

@@ -1,0 +1,9 @@
+/* debugger/targets/native/native.h: sotdb's own translator as a target. */
+#pragma once
+
+#include "debugger/target/target.h"
+
+extern const TargetType native_target_type;
+
+/* Captures `callable` for `--native`, so that its framework believes that it is being compiled. */
+PyObject *native_stand_in(PyObject *callable, bool fullgraph, PyObject *backend);

@@ -1,0 +1,185 @@
+/* debugger/targets/playback/frames.c: answers the debugger's questions for the place where a playback's cursor is. */
+#include "debugger/trace/read/reader.h"
+
+#include "debugger/targets/adapter/adapter.h"
+
+/* A frame of the cursor's moment. */
+typedef struct {
+    Scene *scene;
+    const Moment *moment;
+    const SceneFrame *frame; /* NULL if there is none. */
+    int index;
+    uint32_t top;
+} Spot;
+
+static Spot spot_at(Playback *playback, int level) {
+    Spot spot = {0};
+    if ((spot.moment = cursor_moment(playback, &spot.scene)) == NULL) {
+        return spot;
+    }
+    spot.index = spot.moment->index;
+    spot.top = spot.moment->top;
+    uint32_t frame = spot.moment->frame;
+    for (; frame != NOWHERE && level > 0; level--) {
+        const SceneFrame *callee = &spot.scene->frames.items[frame];
+        spot.index = callee->caller_index;
+        spot.top = callee->base;
+        frame = callee->caller;
+    }
+    spot.frame = frame == NOWHERE ? NULL : &spot.scene->frames.items[frame];
+    return spot;
+}
+
+/* A call that runs beneath another counts as deeper than all of that one's frames. */
+static void fill_frame(Playback *playback, const SceneFrame *frame, int index, TargetFrame *view) {
+    Routine *routine = recorded_routine(playback, frame->routine);
+    const RoutineInstruction *instruction = index < routine->instruction_count ? &routine->instructions[index] : NULL;
+    uint32_t call = cursor_item(playback)->call;
+    *view = (TargetFrame){.routine = routine,
+                          .offset = instruction ? instruction->offset : 0,
+                          .line = instruction ? instruction->span.line : -1,
+                          .opname = instruction ? instruction->opname : "<lost>",
+                          .depth = playback->calls.items[call].nesting * MOST_FRAMES + (int)frame->depth,
+                          .serial = table_mix((uint64_t)call << 32 | frame->routine,
+                                              playback->activations[frame->depth % COUNTED_DEPTHS])};
+}
+
+void view_step(Playback *playback, const Scene *scene, const Moment *moment, TargetStep *step) {
+    fill_frame(playback, &scene->frames.items[moment->frame], moment->index, &step->frame);
+    const Routine *routine = step->frame.routine;
+    bool has_previous = moment->previous >= 0 && moment->previous < routine->instruction_count;
+    step->entering = moment->entering;
+    step->previous_offset = has_previous ? routine->instructions[moment->previous].offset : -1;
+    step->previous_line = moment->previous_line;
+}
+
+static int replay_frame(Target *target, int level, TargetFrame *view) {
+    Spot spot = spot_at(target->handle, level);
+    if (spot.frame != NULL) {
+        fill_frame(target->handle, spot.frame, spot.index, view);
+    }
+    return spot.frame != NULL;
+}
+
+static PyObject *arguments_without_frame(Playback *playback, const Spot *spot) {
+    bool has_them = spot->moment != NULL && spot->moment->kind == MOMENT_END;
+    OWNED arguments = has_them ? stand_in_for(playback, spot->moment->other) : NULL;
+    PyErr_Clear();
+    return arguments && PyDict_CheckExact(arguments) ? PyDict_Copy(arguments) : PyDict_New();
+}
+
+static PyObject *replay_locals(Target *target, int level) {
+    Playback *playback = target->handle;
+    Spot spot = spot_at(playback, level);
+    if (spot.frame == NULL) {
+        return arguments_without_frame(playback, &spot);
+    }
+    scene_go_to(spot.scene, spot.moment);
+    PyObject *names = recorded_routine(playback, spot.frame->routine)->local_names;
+    OWNED locals = PyDict_New();
+    for (uint32_t index = 0; locals != NULL && index < Py_MIN(length_of(names), spot.top - spot.frame->base); index++) {
+        OWNED value = stand_in_for_local(playback, spot.scene->stores[IN_SLOTS].items[spot.frame->base + index]);
+        if (value == NULL ? PyErr_Occurred() != NULL : PyDict_SetItem(locals, item_at(names, index), value) < 0) {
+            return NULL;
+        }
+    }
+    return Py_XNewRef(locals);
+}
+
+static uint32_t moment_number(const Playback *playback, const Spot *spot) {
+    return spot->moment == &playback->hit_end ? spot->scene->moments.count : spot->moment - spot->scene->moments.items;
+}
+
+/* Those that the routines of the frame's file have named so far in the scene. */
+static PyObject *replay_globals(Target *target, int level) {
+    Playback *playback = target->handle;
+    Spot spot = spot_at(playback, level);
+    OWNED globals = PyDict_New();
+    for (uint32_t index = spot.frame ? spot.scene->globals.count : 0; globals != NULL && index-- > 0;) {
+        const SceneGlobal *global = &spot.scene->globals.items[index];
+        if (global->moment > moment_number(playback, &spot) || global->routine == NOWHERE ||
+            recorded_routine(playback, global->routine)->file !=
+                recorded_routine(playback, spot.frame->routine)->file) {
+            continue;
+        }
+        scene_go_to(spot.scene, spot.moment);
+        OWNED name = string_of_bytes(scene_leaf(spot.scene, global->name));
+        bool is_wanted = name != NULL && PyUnicode_CheckExact(name) && !text_starts(bytes_of(name), "__builtins__") &&
+                         PyDict_GetItem(globals, name) == NULL;
+        OWNED value = is_wanted ? stand_in_for_global(playback, global) : NULL;
+        if (name == NULL || (is_wanted && (value == NULL || PyDict_SetItem(globals, name, value) < 0))) {
+            return NULL;
+        }
+    }
+    return Py_XNewRef(globals);
+}
+
+static PyObject *replay_stack(Target *target, int level) {
+    Playback *playback = target->handle;
+    Spot spot = spot_at(playback, level);
+    OWNED stack = PyList_New(0);
+    if (spot.frame == NULL) {
+        return Py_XNewRef(stack);
+    }
+    scene_go_to(spot.scene, spot.moment);
+    Py_ssize_t local_count = length_of(recorded_routine(playback, spot.frame->routine)->local_names);
+    for (Py_ssize_t slot = spot.frame->base + local_count; slot < spot.top; slot++) {
+        if (list_add(stack, stand_in_for(playback, spot.scene->stores[IN_SLOTS].items[slot])) < 0) {
+            return NULL;
+        }
+    }
+    return Py_XNewRef(stack);
+}
+
+static PyObject *replay_symbol(Target *target, PyObject *value) {
+    PyObject *symbols = ((Playback *)target->handle)->symbols;
+    OWNED address = symbols ? PyLong_FromVoidPtr(value) : NULL;
+    return Py_NewRef(or_none(item_at(address ? PyDict_GetItem(symbols, address) : NULL, 0)));
+}
+
+static PyObject *replay_graph(Target *target) {
+    Playback *playback = target->handle;
+    const RecordedEvent *event = cursor_event(playback);
+    Scene *scene;
+    const Moment *moment = cursor_moment(playback, &scene);
+    uint32_t graph = moment ? playback->pieces.items[playback->cursor.piece].graph : NOWHERE;
+    bool is_finished = event != NULL && graph != NOWHERE && playback->graphs.items[graph].item <= event->item;
+    if (event != NULL && event->graph != NOWHERE) {
+        graph = event->graph;
+        is_finished = true;
+    }
+    if (graph == NOWHERE) {
+        Py_RETURN_NONE;
+    }
+    uint32_t piece = is_finished ? NOWHERE : playback->cursor.piece, offset = moment ? moment->offset : 0;
+    Extent values;
+    return cursor_hit(playback, &values) ? graph_view_in_hit(playback, graph, piece, offset, values)
+                                         : graph_view(playback, graph, piece, offset);
+}
+
+static PyObject *replay_origin(Target *target, PyObject *value) {
+    OWNED symbol = replay_symbol(target, value);
+    OWNED graph = symbol != Py_None ? replay_graph(target) : Py_NewRef(Py_None);
+    if (graph == Py_None) {
+        target_cannot(target->type, "the origin of a value that is not in the graph");
+        return NULL;
+    }
+    OWNED parts = graph ? graph_view_part(graph, GRAPH_SUMMARY) : NULL;
+    if (parts == NULL || field_set(parts, "statements", graph_view_part(graph, GRAPH_STATEMENTS)) < 0 ||
+        field_set(parts, "guards", graph_view_part(graph, GRAPH_GUARDS)) < 0) {
+        return NULL;
+    }
+    return plain_graph_origin(parts, symbol);
+}
+
+const TargetType replay_view_type = {
+    .name = "replay",
+    .frame = replay_frame,
+    .locals = replay_locals,
+    .globals = replay_globals,
+    .stack = replay_stack,
+    .symbol = replay_symbol,
+    .origin = replay_origin,
+    .graph = replay_graph,
+    .graph_part = graph_view_part,
+};

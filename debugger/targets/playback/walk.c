@@ -1,0 +1,575 @@
+#include "debugger/targets/playback/walk.h"
+
+#include "debugger/session/breakpoints.h"
+#include "debugger/session/watch.h"
+#include "debugger/support/console.h"
+#include "debugger/target/describe_value.h"
+#include "debugger/target/show.h"
+#include "debugger/trace/read/reader.h"
+#include "debugger/trace/write/trace_writer.h"
+
+#include <signal.h>
+
+enum { MOMENTS_BETWEEN_SIGNALS = 1 << 14 };
+
+static struct {
+    Playback *playback;
+    TargetType type;
+    Target target;
+    Py_ssize_t problems_said;
+    int64_t remarked_hit; /* The item that the user has been told is a hit. */
+    /* For the past of a live stop: */
+    unsigned long visitor; /* The thread, or 0 for a recording. */
+    uint32_t first_item, thread;
+    Cursor present;
+    long first_event; /* What the journal calls the playback's first, less one. */
+} replay;
+
+/* One stretch between two stops. */
+static struct {
+    Motion *motion;
+    int direction;
+    uint32_t call; /* In which the motion began, or NOWHERE. */
+    bool needs_detail;
+    uint32_t quiet_graph; /* That of the hit being passed through, while nothing in it has matched; or NOWHERE. */
+    uint32_t non_finite_call;
+    bool said_unexamined;
+    int non_finite; /* The kinds of value that `catch nan` has stopped for in that call. */
+} walk;
+
+Playback *replay_playback(void) {
+    return replay.playback;
+}
+
+bool replay_is_open(void) {
+    return replay.playback != NULL && replay.visitor == 0;
+}
+
+bool replay_is_wanted(void) {
+    return replay.visitor == PyThread_get_thread_ident();
+}
+
+/* ---- Stops ---- */
+
+static void say_new_problems(void) {
+    for (; replay.visitor == 0 && replay.problems_said < length_of(replay.playback->problems); replay.problems_said++) {
+        complain("sotdb: %s", text_of(item_at(replay.playback->problems, replay.problems_said)));
+    }
+}
+
+/* Has the journal show what had happened after `count` items. */
+static void show_journal(uint32_t count) {
+    if (replay.visitor == 0 && tally_to(replay.playback, count) == 0) {
+        journal_show(replay.playback->journal, &replay.playback->ledger);
+    }
+    PyErr_Clear();
+}
+
+static void on_stopped(Target *target) {
+    Playback *playback = replay.playback;
+    const Item *item = cursor_item(playback);
+    const RecordedEvent *event = cursor_event(playback);
+    Cursor here = playback->cursor;
+    show_journal(cursor_is_last(playback) ? playback->items.count : (uint32_t)here.item + (event != NULL));
+    say_new_problems();
+    if (item != NULL && item->kind == ITEM_HIT && replay.remarked_hit != here.item) {
+        replay.remarked_hit = here.item;
+        OWNED outline = graph_outline(playback, item->index);
+        PyErr_Clear();
+        Extent values;
+        (void)cursor_hit(playback, &values);
+        say_styled(STYLE_FAINT, "[a cache hit of %s: %s]", field_text(outline, "name"),
+                   values.length > 0 ? "what the graph did not read may be unknown"
+                                     : "this recording does not have its values");
+        say("\n");
+    }
+}
+
+static void start_watching(Target *target) {
+    Breakpoint *breakpoint;
+    for (int index = 0; (breakpoint = breakpoints_at_index(index)) != NULL; index++) {
+        if (breakpoint->request.kind == BREAKPOINT_WATCH) {
+            Py_CLEAR(breakpoint->snapshots);
+            watch_begin(breakpoint, target, 0);
+        }
+    }
+}
+
+/* NULL if there is none. */
+static PyObject *value_of_moment(Reference reference) {
+    PyObject *value = reference == REFERENCE_UNBOUND ? NULL : stand_in_for(replay.playback, reference);
+    PyErr_Clear();
+    return value;
+}
+
+/* Returns whether it stopped. */
+static bool visit(Occasion occasion, bool arrived) {
+    Playback *playback = replay.playback;
+    Scene *scene;
+    const Moment *moment = cursor_moment(playback, &scene);
+    const Item *item = cursor_item(playback);
+    bool is_exception = moment != NULL && moment->kind == MOMENT_EXCEPTION;
+    OWNED_TEXT note = text_copy(occasion.note);
+    OWNED value = moment != NULL && moment->kind != MOMENT_STEP ? value_of_moment(moment->value) : NULL;
+    OWNED event = item->kind == ITEM_EVENT ? recorded_event(playback, item->index, NULL) : NULL;
+    if (event != NULL) {
+        (void)field_set(event, "number", PyLong_FromLong(replay.first_event + item->index + 1));
+    }
+    PyErr_Clear();
+    occasion.note = note;
+    Stop stop = {&replay.target, .event = event, .subject = is_exception ? NULL : value,
+                 .exception = is_exception && value != NULL && PyExceptionInstance_Check(value) ? value : NULL,
+                 .arrived = arrived};
+    return control_visit(&stop, occasion);
+}
+
+/* Stops where the cursor has been put, at no breakpoint. */
+static void stop_here(const char *note, bool with_instruction) {
+    OWNED_TEXT kept = text_copy(note);
+    start_watching(&replay.target);
+    (void)visit((Occasion){.certain = true, .with_instruction = with_instruction, .note = kept}, true);
+}
+
+/* ---- What stops a walk ---- */
+
+static const RecordedCall *call_of(const Item *item) {
+    return &replay.playback->calls.items[item->call];
+}
+
+static bool is_in_bounds(Playback *playback, const Item *item) {
+    return replay.visitor == 0 ||
+           (item - playback->items.items >= replay.first_item && call_of(item)->thread == replay.thread);
+}
+
+/* Tells the user, once in a walk, that `catch nan` has passed over results. */
+static void say_unexamined(const char *which) {
+    if (!walk.said_unexamined && breakpoints_enabled_count(BREAKPOINT_NAN) > 0) {
+        walk.said_unexamined = true;
+        complain("sotdb: the results of %s were not examined for NaNs, so 'catch nan' cannot see them. To examine them "
+                 "all, record our own translator with SOTDB_RECORD_NAN=1.",
+                 which);
+    }
+}
+
+static bool is_worth_entering(Playback *playback, const Item *item) {
+    TEXT_SCOPE;
+    if (walk.quiet_graph != NOWHERE) {
+        playback->graphs.items[walk.quiet_graph].quiet_in = debugger_generation;
+        walk.quiet_graph = NOWHERE;
+    }
+    if (item->kind == ITEM_HIT && is_in_bounds(playback, item)) {
+        say_unexamined("cache hits");
+    }
+    if (!is_in_bounds(playback, item) || item->kind == ITEM_EVENT || walk.motion->kind != MOTION_NONE) {
+        return is_in_bounds(playback, item);
+    }
+    if (item->kind == ITEM_HIT && item->index != NOWHERE && walk.needs_detail &&
+        breakpoints_enabled_count(BREAKPOINT_WATCH) == 0) {
+        walk.quiet_graph = item->index;
+        return playback->graphs.items[item->index].quiet_in != debugger_generation;
+    }
+    return walk.needs_detail;
+}
+
+/* A motion belongs to the thread on which it began, and outlives the call. */
+static bool motion_applies(const Item *item) {
+    if (walk.motion->kind == MOTION_NONE || walk.call == NOWHERE) {
+        return walk.motion->kind != MOTION_NONE;
+    }
+    const RecordedCall *anchor = &replay.playback->calls.items[walk.call];
+    if (call_of(item)->thread != anchor->thread) {
+        return false;
+    }
+    if (item->call != walk.call && call_of(item)->nesting <= anchor->nesting && walk.motion->handle != NULL) {
+        say_styled(STYLE_FAINT, walk.direction > 0 ? "The translation has ended; running on to the next."
+                                                   : "The translation began here; going back to the one before.");
+        say("\n");
+        motion_outlive(walk.motion);
+    }
+    walk.call = walk.motion->handle == NULL ? item->call : walk.call;
+    return true;
+}
+
+static bool at_step(const Item *item, const Scene *scene, const Moment *moment) {
+    if (debugger_ignores(recorded_routine(replay.playback, scene->frames.items[moment->frame].routine))) {
+        return false;
+    }
+    TargetStep step;
+    view_step(replay.playback, scene, moment, &step);
+    if (!debugger_watches(step.frame.routine)) {
+        return false;
+    }
+    OWNED numbers = breakpoints_matching_step(&step);
+    TargetStep watched = step;
+    watched.previous_offset = walk.direction > 0 ? step.previous_offset : -1; /* It is this one that has been undone. */
+    watch_collect_changes(&replay.target, &watched, &numbers);
+    bool arrived = motion_applies(item) && motion_arrives(walk.motion, &replay.target, &step);
+    walk.quiet_graph = numbers ? NOWHERE : walk.quiet_graph;
+    return (arrived || numbers != NULL) &&
+           visit((Occasion){numbers, arrived, arrived && motion_is_by_instruction(walk.motion),
+                            arrived ? walk.motion->note : NULL},
+                 arrived);
+}
+
+/* Later operations mostly pass a NaN on, so going forwards each kind of value stops once in a call. */
+static bool at_non_finite(const Item *item, const char *name, int finiteness) {
+    OWNED numbers = breakpoints_of_kind(BREAKPOINT_NAN);
+    if (item->kind == ITEM_HIT || finiteness == NOT_EXAMINED) { /* A hit's finiteness is another call's. */
+        say_unexamined(item->kind == ITEM_HIT ? "cache hits" : "some operations");
+        return false;
+    }
+    walk.non_finite = walk.non_finite_call == item->call && walk.direction > 0 ? walk.non_finite : 0;
+    walk.non_finite_call = item->call;
+    int found = numbers ? finiteness & (HAS_NAN | HAS_INFINITY) : 0;
+    walk.quiet_graph = found ? NOWHERE : walk.quiet_graph;
+    if ((found &= ~walk.non_finite) == 0) {
+        return false;
+    }
+    walk.non_finite |= found;
+    return visit((Occasion){numbers,
+                            .note = text_format("%s made %s.", name, found & HAS_NAN ? "a NaN" : "an infinity"),
+                            .about_operation = true},
+                 false);
+}
+
+static bool at_operation(const Item *item, Scene *scene, const Moment *moment) {
+    if (breakpoints_enabled_count(BREAKPOINT_OPERATION) + breakpoints_enabled_count(BREAKPOINT_NAN) == 0) {
+        return false;
+    }
+    scene_go_to(scene, moment);
+    OWNED string = string_of_bytes(scene_leaf(scene, moment->other));
+    OWNED_TEXT name = text_copy(text_of(string));
+    OWNED numbers = breakpoints_matching_operation(name);
+    int finiteness = moment->finiteness;
+    walk.quiet_graph = numbers ? NOWHERE : walk.quiet_graph;
+    return (numbers != NULL && visit((Occasion){numbers, .about_operation = true}, false)) ||
+           at_non_finite(item, name, finiteness);
+}
+
+static void remark(const char *text) {
+    say_styled(STYLE_FAINT, "%s", text);
+    say("\n");
+}
+
+static bool at_exception(const Item *item, const Moment *moment) {
+    bool is_stepping = motion_applies(item) && motion_is_in(walk.motion, &replay.target);
+    OWNED exception =
+        is_stepping || breakpoints_enabled_count(BREAKPOINT_EXCEPTION) > 0 ? value_of_moment(moment->value) : NULL;
+    OWNED numbers = exception ? breakpoints_matching_exception(exception) : NULL;
+    const char *note =
+        exception ? text_format("Raised %s", value_describe(&replay.target, exception, DETAIL_BRIEF)) : NULL;
+    if (numbers == NULL && note != NULL && is_stepping) {
+        remark(note);
+    }
+    walk.quiet_graph = numbers ? NOWHERE : walk.quiet_graph;
+    return numbers != NULL && visit((Occasion){numbers, .note = note}, false);
+}
+
+static bool at_event(const Item *item) {
+    Playback *playback = replay.playback;
+    EventKind kind = playback->texts.items[playback->events.items[item->index].text].kind;
+    OWNED numbers = breakpoints_enabled_count(BREAKPOINT_EVENT) > 0
+                        ? breakpoints_matching_event(kind, recorded_reason(playback, item->index))
+                        : NULL;
+    if (numbers == NULL && motion_applies(item) && motion_is_in(walk.motion, &replay.target)) {
+        OWNED record = recorded_event(playback, item->index, NULL);
+        PyErr_Clear();
+        remark(event_summary(record));
+    }
+    return numbers != NULL && visit((Occasion){numbers}, false);
+}
+
+/* Returns whether it stopped. */
+static bool consider_moment(void) {
+    TEXT_SCOPE;
+    const Item *item = cursor_item(replay.playback);
+    Scene *scene;
+    const Moment *moment = item->kind == ITEM_EVENT ? NULL : cursor_moment(replay.playback, &scene);
+    return moment == NULL                     ? item->kind == ITEM_EVENT && at_event(item)
+           : moment->kind == MOMENT_STEP      ? at_step(item, scene, moment)
+           : moment->kind == MOMENT_OPERATION ? at_operation(item, scene, moment)
+                                              : at_exception(item, moment);
+}
+
+/* ---- Walking ---- */
+
+static bool is_at_present(void) {
+    const Cursor *cursor = &replay.playback->cursor;
+    return replay.visitor != 0 && cursor->item == replay.present.item &&
+           (cursor_event(replay.playback) != NULL ||
+            (cursor->piece == replay.present.piece && cursor->moment == replay.present.moment));
+}
+
+static bool stops_for_signal(void) {
+    bool is_raised = PyErr_CheckSignals() < 0;
+    PyErr_Clear();
+    if (is_raised && !control_is_interactive()) {
+        control_quit(128 + SIGINT);
+    } else if (is_raised || control_is_interrupted()) {
+        stop_here("Interrupted.", true);
+    } else {
+        return false;
+    }
+    return true;
+}
+
+static void begin_walk(void) {
+    static const BreakpointKind in_detail[] = {BREAKPOINT_LINE,      BREAKPOINT_FUNCTION, BREAKPOINT_OPCODE,
+                                               BREAKPOINT_OPERATION, BREAKPOINT_WATCH,    BREAKPOINT_NAN,
+                                               BREAKPOINT_EXCEPTION};
+    const Item *item = cursor_item(replay.playback);
+    walk.motion = control_motion();
+    walk.direction = walk.motion->backwards ? -1 : 1;
+    walk.call = item ? item->call : NOWHERE;
+    walk.quiet_graph = NOWHERE;
+    walk.needs_detail = walk.said_unexamined = false;
+    for (size_t index = 0; index < COUNT_OF(in_detail); index++) {
+        walk.needs_detail |= breakpoints_enabled_count(in_detail[index]) > 0;
+    }
+}
+
+static const char *note_at_end(void) {
+    OWNED kernel = playback_running_kernel(replay.playback);
+    PyErr_Clear();
+    if (kernel != NULL && kernel != Py_None) {
+        return text_format("This is the end of the recording. The process died in the native kernel %s (%s)%s%s.",
+                           field_text(kernel, "name"), field_text(kernel, "library"),
+                           field(kernel, "file") ? ", called at " : "", place_text(kernel));
+    }
+    return replay.playback->is_cut_off ? "This is the end of the recording, which is cut off."
+                                       : "This is the end of the recording.";
+}
+
+/* Returns false if there is nothing to stop at. */
+static bool stop_at_edge(int direction) {
+    playback_check(replay.playback); /* It may have passed over some of it unread. */
+    const char *note = direction > 0    ? note_at_end()
+                       : replay.visitor ? "This is the start of the translation's history."
+                                        : "This is the start of the recording.";
+    OWNED_TEXT kept = text_copy(note);
+    if (!cursor_move(replay.playback, -direction, is_in_bounds)) {
+        return false;
+    }
+    stop_here(kept, false);
+    return true;
+}
+
+typedef enum { WALK_STOPPED, WALK_ENDED } WalkResult;
+
+/* Carries out what the last command asked for, up to the next stop and through it. It has ended at the present, or at
+ * the end of a recording from which no command has gone on. */
+static WalkResult walk_on(void) {
+    TEXT_SCOPE;
+    Playback *playback = replay.playback;
+    begin_walk();
+    if (walk.motion->kind == MOTION_JUMP) {
+        RecordedPosition position = {walk.motion->instruction, walk.motion->event};
+        bool is_end = position.instruction == 0 && position.event == 0;
+        if (cursor_seek(playback, position) < 0 || is_at_present() || (is_end && replay.visitor != 0)) {
+            PyErr_Clear();
+            return WALK_ENDED;
+        }
+        stop_here(is_end ? note_at_end() : NULL, true);
+        return WALK_STOPPED;
+    }
+    if (walk.motion->from_start) {
+        playback->cursor.item = -1;
+        walk.non_finite = 0;
+    }
+    for (unsigned count = 1; cursor_move(playback, walk.direction, is_worth_entering); count++) {
+        if (walk.direction > 0 && is_at_present()) {
+            return WALK_ENDED;
+        }
+        if (consider_moment() || (count % MOMENTS_BETWEEN_SIGNALS == 0 && stops_for_signal())) {
+            return WALK_STOPPED;
+        }
+    }
+    unsigned long resumptions = session.resumptions;
+    bool goes_on = (walk.direction < 0 || replay.visitor == 0) && stop_at_edge(walk.direction);
+    return goes_on && (walk.direction < 0 || session.resumptions != resumptions) ? WALK_STOPPED : WALK_ENDED;
+}
+
+static void begin_showing(Playback *playback) {
+    replay.playback = playback;
+    replay.type = replay_view_type;
+    replay.type.stopped = on_stopped;
+    replay.type.caches = replay_caches;
+    replay.type.opcode_counts = replay_opcode_counts;
+    replay.type.reasons = replay_reasons;
+    replay.target = (Target){&replay.type, playback};
+    replay.remarked_hit = -1;
+    replay.problems_said = replay.first_event = 0;
+    walk.non_finite = 0;
+}
+
+void replay_close(void) {
+    Playback *playback = replay.playback;
+    if (replay_is_open()) {
+        journal_show(NULL, &(Ledger){0});
+    }
+    replay.playback = NULL;
+    replay.visitor = 0;
+    playback_close(playback);
+}
+
+/* ---- A recording ---- */
+
+/* Its files count as loaded, and the first of them as the script unless the process's arguments name another. */
+static void load_files(Playback *playback) {
+    OWNED names = PyDict_Keys(playback->sources);
+    OWNED_TEXT script = text_copy(path_basename(bytes_of(item_at(field(playback->facts, "argv"), 0))));
+    SourceFile *chosen = NULL;
+    FOR_EACH(name, names) {
+        SourceFile *file = recorded_file(playback, name);
+        if (file != NULL) {
+            source_set_script(file);
+            chosen = chosen == NULL || strcmp(path_basename(file->path), script) == 0 ? file : chosen;
+        }
+    }
+    if (chosen != NULL) {
+        source_set_script(chosen);
+    }
+    PyErr_Clear();
+}
+
+int replay_open(const char *stream) {
+    Playback *playback = playback_open(stream);
+    if (playback == NULL) {
+        return -1;
+    }
+    begin_showing(playback);
+    target_register(&replay.type);
+    load_files(playback);
+    show_journal(playback->items.count);
+    say_new_problems();
+    return 0;
+}
+
+void replay_play(void) {
+    session.phase = PROGRAM_RUNNING;
+    control_take_interrupts();
+    while (!session.quitting && walk_on() == WALK_STOPPED) {
+    }
+    say_new_problems();
+    if (replay.playback->unknown_records > 0) {
+        complain("sotdb: skipped %s of kinds that this sotdb does not know.",
+                 text_count((long)replay.playback->unknown_records, "record"));
+    }
+}
+
+/* ---- The past of a live stop ---- */
+
+static void leave_past(void) {
+    replay_close();
+    scribe_release();
+}
+
+static int open_past(Target *live) {
+    uint64_t number = scribe_hold(live);
+    Playback *playback = number == 0 ? NULL : playback_open_live();
+    if (playback == NULL) {
+        PyObject *error = PyErr_GetRaisedException();
+        if (number != 0) {
+            scribe_release();
+        }
+        PyErr_SetRaisedException(error);
+        return -1;
+    }
+    begin_showing(playback);
+    replay.visitor = PyThread_get_thread_ident();
+    uint32_t call = (uint32_t)table_get(&playback->open_calls, number) - 1;
+    replay.thread = call == NOWHERE ? NOWHERE : playback->calls.items[call].thread;
+    for (replay.first_item = 0;
+         replay.first_item < playback->items.count && playback->items.items[replay.first_item].call != call;) {
+        replay.first_item++;
+    }
+    PyObject *events = journal_events();
+    replay.first_event =
+        Py_MAX(field_number(item_at(events, length_of(events) - 1), "number"), 0) - playback->events.count;
+    playback->cursor.item = playback->items.count;
+    if (!cursor_move(playback, -1, is_in_bounds)) {
+        leave_past();
+        return fail("this translation has no history yet; 'set history on' keeps each from its start");
+    }
+    replay.present = playback->cursor;
+    return 0;
+}
+
+static int check_position(RecordedPosition *position) {
+    Playback *playback = replay.playback;
+    Cursor here = playback->cursor;
+    long event = position->event;
+    position->event -= event > 0 ? replay.first_event : 0;
+    int status = event > 0 && position->event <= 0 ? 0 : cursor_seek(playback, *position);
+    bool is_outside =
+        (event > 0 && position->event <= 0) || (status == 0 && !is_in_bounds(playback, cursor_item(playback)));
+    playback->cursor = here;
+    stand_ins_forget(playback);
+    return is_outside || (status < 0 && replay.visitor != 0)
+               ? fail("that is not in the past of this translation; 'info recording' says what is")
+               : status;
+}
+
+int replay_prepare(RecordedPosition *position) {
+    bool opens = replay.playback == NULL;
+    if (opens && (control_require_stop() == NULL || open_past(control_stop()->target) < 0)) {
+        return -1;
+    }
+    if (position != NULL && check_position(position) < 0) {
+        PyObject *error = PyErr_GetRaisedException();
+        if (opens) {
+            leave_past();
+        }
+        PyErr_SetRaisedException(error);
+        return -1;
+    }
+    return 0;
+}
+
+int replay_find_step(int step, RecordedPosition *position) {
+    if (!replay_is_open()) {
+        return fail("only a recording has other steps to go to");
+    }
+    StepTotals *totals = playback_step_totals(replay.playback);
+    uint32_t count = replay.playback->steps.count;
+    position->instruction = (uint32_t)step <= count ? (long)totals[step - 1].first_instruction : 0;
+    free(totals);
+    return (uint32_t)step > count ? fail("there is no step %d; the recording has %s", step, text_count(count, "step"))
+           : position->instruction == 0 ? fail("step %d has no instructions in the recording", step)
+                                        : 0;
+}
+
+int replay_show_position(void) {
+    bool opens = replay.playback == NULL;
+    if (replay_prepare(NULL) < 0) {
+        return -1;
+    }
+    Playback *playback = replay.playback;
+    const Item *item = cursor_item(playback);
+    if (item != NULL) {
+        say("At instruction %llu", (unsigned long long)cursor_instruction(playback));
+        say("%s", item->kind == ITEM_EVENT ? text_format(", event %ld", replay.first_event + item->index + 1) : "");
+        if (replay.visitor == 0) {
+            say(" of %llu, in step %u.\n", (unsigned long long)playback->instructions, call_of(item)->step + 1);
+        } else {
+            say("; this translation's history runs from %llu to %llu.\n",
+                (unsigned long long)playback->items.items[replay.first_item].before + 1,
+                (unsigned long long)playback->instructions);
+        }
+    }
+    if (opens) {
+        leave_past();
+    }
+    return 0;
+}
+
+void replay_visit_past(Target *live) {
+    Motion *motion = control_motion();
+    motion_begin(motion, &replay.target, motion->level);
+    start_watching(&replay.target);
+    while (!session.quitting && walk_on() == WALK_STOPPED) {
+    }
+    motion_clear(control_motion());
+    leave_past();
+    start_watching(live);
+}

@@ -1,0 +1,322 @@
+#include "debugger/trace/read/catalog.h"
+
+#include "debugger/reports/report.h"
+#include "debugger/trace/write/slice_writer.h"
+
+#include <dirent.h>
+#include <sys/stat.h>
+
+/* ---- Finding streams ---- */
+
+static bool holds_slices(const char *folder) {
+    DIR *entries = opendir(folder);
+    bool found = false;
+    uint64_t number;
+    for (const struct dirent *entry; entries != NULL && !found && (entry = readdir(entries)) != NULL;) {
+        found = is_slice_name(entry->d_name, &number);
+    }
+    if (entries != NULL) {
+        closedir(entries);
+    }
+    return found;
+}
+
+static PyObject *find_streams(const char *path) {
+    uint64_t number;
+    struct stat status;
+    const char *name = path_basename(path);
+    if (stat(path, &status) < 0) {
+        set_error("cannot open %s: %s", path, strerror(errno));
+        return NULL;
+    }
+    if (S_ISREG(status.st_mode) && is_slice_name(name, &number)) {
+        return Py_BuildValue(
+            "[N]", string_from(name == path ? "." : text_format("%.*s", (int)Py_MAX(name - path - 1, 1), path)));
+    }
+    if (holds_slices(path)) {
+        return Py_BuildValue("[N]", string_from(path));
+    }
+    DIR *entries = opendir(path);
+    if (entries == NULL) {
+        set_error("cannot open %s: %s", path,
+                  errno == ENOTDIR ? "it is not a recording, which is a folder" : strerror(errno));
+        return NULL;
+    }
+    PyObject *streams = PyList_New(0);
+    for (const struct dirent *entry; (entry = readdir(entries)) != NULL;) {
+        const char *inner = text_format("%s%s%s", path, text_ends(path, "/") ? "" : "/", entry->d_name);
+        if (entry->d_name[0] != '.' && holds_slices(inner)) {
+            (void)list_add(streams, string_from(inner));
+        }
+    }
+    closedir(entries);
+    return streams;
+}
+
+PyObject *playback_streams(const char *path) {
+    OWNED streams = find_streams(path);
+    if (streams != NULL && length_of(streams) == 0) {
+        set_error("%s holds no recording; a process starts one with its first captured call", path);
+        return NULL;
+    }
+    return streams ? call_python("sotdb._trace.streams", "in_order", "O", streams) : NULL;
+}
+
+/* ---- Opening ---- */
+
+static Playback *open_reel(const char *folder, bool is_live, Sparse *sparse) {
+    Playback *playback = allocate(1, sizeof *playback);
+    *playback = (Playback){.references = 1,
+                           .is_live = is_live,
+                           .problems = PyList_New(0),
+                           .sources = PyDict_New(),
+                           .names = Py_BuildValue("[O]", Py_None),
+                           .name_numbers = PyDict_New(),
+                           .cursor = {-1}};
+    playback->facts = call_python("sotdb._trace.streams", "facts_from", "s", "{}");
+    playback->reel = (Reel){.memory = spool.window, .size = spool_size()};
+    if (!playback->problems || !playback->sources || !playback->names || !playback->name_numbers || !playback->facts ||
+        (folder != NULL && reel_open(&playback->reel, folder) < 0) || catalog_read(playback, sparse) < 0) {
+        playback_close(playback);
+        return NULL;
+    }
+    return playback;
+}
+
+Playback *playback_open(const char *stream) {
+    return open_reel(stream, false, NULL);
+}
+
+Playback *playback_open_live(void) {
+    return open_reel(spool.folder, true, NULL);
+}
+
+Playback *playback_open_causes(const char *stream, int most_steps) {
+    return open_reel(stream, false, &(Sparse){.most_steps = most_steps});
+}
+
+Playback *playback_open_at(const char *stream, RecordedPosition *position) {
+    Sparse sparse = {*position};
+    Playback *search = open_reel(stream, false, &sparse);
+    if (search == NULL) {
+        return NULL;
+    }
+    playback_close(search);
+    Playback *playback = open_reel(stream, false, &sparse);
+    position->event = sparse.kept_event != 0 ? sparse.kept_event : position->event;
+    return playback;
+}
+
+void playback_release(Playback *playback) {
+    if (--playback->references > 0) {
+        return;
+    }
+    for (uint32_t index = 0; index < playback->graphs.count; index++) {
+        row_log_free(playback->graphs.items[index].log);
+        fact_log_free(playback->graphs.items[index].facts);
+    }
+    for (uint32_t index = 0; index < playback->texts.count; index++) {
+        Py_XDECREF(playback->texts.items[index].record);
+        Py_XDECREF(playback->texts.items[index].reason);
+    }
+    for (uint32_t index = 0; index < playback->routines.count; index++) {
+        routine_free(playback->routines.items[index].routine);
+    }
+    for (uint32_t index = 0; index < playback->causes.count; index++) {
+        free(playback->causes.items[index].history.steps.items);
+    }
+    void *arrays[] = {playback->items.items,         playback->pieces.items,   playback->graphs.items,
+                      playback->calls.items,         playback->steps.items,    playback->events.items,
+                      playback->texts.items,         playback->causes.items,   playback->kernels.items,
+                      playback->threads.items,       playback->routines.items, playback->hit_values.items,
+                      playback->changed_causes.items};
+    for (size_t index = 0; index < COUNT_OF(arrays); index++) {
+        free(arrays[index]);
+    }
+    PyObject *objects[] = {playback->facts,        playback->problems, playback->sources, playback->names,
+                           playback->name_numbers, playback->unpacked, playback->read_hit};
+    for (size_t index = 0; index < COUNT_OF(objects); index++) {
+        Py_XDECREF(objects[index]);
+    }
+    table_clear(&playback->routine_numbers);
+    table_clear(&playback->open_calls);
+    reel_close(&playback->reel);
+    free(playback);
+}
+
+/* The views of graphs that the caller has kept hold on to the rest. */
+void playback_close(Playback *playback) {
+    if (playback == NULL) {
+        return;
+    }
+    ledger_clear(&playback->ledger);
+    Py_CLEAR(playback->journal);
+    stand_ins_forget(playback);
+    for (int index = 0; index < SCENES_KEPT; index++) {
+        scene_clear(&playback->scenes[index]);
+    }
+    for (uint32_t index = 0; index < playback->graphs.count; index++) {
+        Py_CLEAR(playback->graphs.items[index].view);
+    }
+    playback_release(playback);
+}
+
+void playback_check(Playback *playback) {
+    for (uint32_t index = 0; index < playback->pieces.count; index++) {
+        if (!playback->pieces.items[index].is_checked) {
+            (void)piece_bytes(playback, index);
+        }
+    }
+}
+
+/* ---- Answers ---- */
+
+/* Steals `more`. */
+static int add_fields(PyObject *dict, PyObject *more) {
+    OWNED owned = more;
+    return dict == NULL || owned == NULL ? -1 : PyDict_Update(dict, owned);
+}
+
+PyObject *playback_running_kernel(Playback *playback) {
+    for (uint32_t index = playback->is_closed ? 0 : playback->kernels.count; index-- > 0;) {
+        const RecordedKernel *kernel = &playback->kernels.items[index];
+        if (kernel->ended == 0) {
+            OWNED row = Py_BuildValue("{sOsOsdsK}", "name", name_at(playback, kernel->name), "library",
+                                      name_at(playback, kernel->library), "time", seconds_of(kernel->began),
+                                      "instruction", (unsigned long long)kernel->instruction);
+            return row == NULL || recorded_place(playback, row, kernel->place, kernel->line) < 0 ? NULL
+                                                                                                 : Py_NewRef(row);
+        }
+    }
+    Py_RETURN_NONE;
+}
+
+PyObject *playback_facts(Playback *playback) {
+    playback_check(playback);
+    OWNED facts = PyDict_Copy(playback->facts);
+    int status = add_fields(
+        facts,
+        Py_BuildValue("{si sN sd sd sK sI sI sK sO sK sK sN sN}", "format", playback->format, "path",
+                      string_from(playback->reel.folder), "began", seconds_of(playback->began), "ended",
+                      seconds_of(playback->ended), "instructions", (unsigned long long)playback->instructions, "events",
+                      playback->events.count + playback->omitted_events, "steps",
+                      playback->steps.count + playback->omitted_steps, "bytes", (unsigned long long)playback->reel.size,
+                      "cut_off", playback->is_cut_off ? Py_True : Py_False, "unknown_records",
+                      (unsigned long long)playback->unknown_records, "dropped_instructions",
+                      (unsigned long long)playback->dropped_instructions, "problems",
+                      PySequence_List(playback->problems), "kernel", playback_running_kernel(playback)));
+    return status < 0 ? NULL : Py_NewRef(facts);
+}
+
+static int add_whereabouts(Playback *playback, PyObject *row, uint32_t index) {
+    const Item *item = &playback->items.items[playback->events.items[index].item];
+    const RecordedCall *call = &playback->calls.items[item->call];
+    return add_fields(row, Py_BuildValue("{sdsOslslsKsl}", "time", seconds_of(item->time), "rank",
+                                         or_none(field(playback->facts, "rank")), "thread", call->thread + 1L, "step",
+                                         call->step + 1L, "instruction", (unsigned long long)item->before, "number",
+                                         index + 1L));
+}
+
+PyObject *playback_event(Playback *playback, uint32_t index) {
+    OWNED record = recorded_event(playback, index, NULL);
+    return add_whereabouts(playback, record, index) < 0 ||
+                   field_set(record, "cause", PyLong_FromLong(playback->events.items[index].cause + 1L)) < 0
+               ? NULL
+               : Py_NewRef(record);
+}
+
+static PyObject *steps_of(const CauseHistory *history) {
+    OWNED steps = PyList_New(0);
+    for (uint32_t index = 0; index < history->steps.count; index++) {
+        const StepCount *counted = &history->steps.items[index];
+        if (list_add(steps, Py_BuildValue("(lI)", counted->step + 1L, counted->count)) < 0) {
+            return NULL;
+        }
+    }
+    return Py_XNewRef(steps);
+}
+
+static PyObject *describe_cause(Playback *playback, PyObject *totals, PyObject *occurrences) {
+    TEXT_SCOPE;
+    uint32_t first = (uint32_t)field_number(field(totals, "first"), "number") - 1;
+    const CauseHistory *history = &playback->causes.items[playback->events.items[first].cause].history;
+    OWNED row = report_cause_row(totals, occurrences);
+    if (row == NULL || add_whereabouts(playback, row, first) < 0 ||
+        add_fields(row, Py_BuildValue("{sIsdsN}", "number", history->first_number, "last_time",
+                                      seconds_of(history->last_time), "steps", steps_of(history))) < 0) {
+        return NULL;
+    }
+    return Py_NewRef(row);
+}
+
+PyObject *playback_causes(Playback *playback) {
+    OWNED ranked = tally_to(playback, playback->items.count) < 0 ? NULL : report_rank(&playback->ledger);
+    OWNED occurrences = ranked ? PyDict_New() : NULL;
+    OWNED rows = occurrences ? PyList_New(0) : NULL;
+    FOR_EACH(totals, rows ? ranked : NULL) {
+        if (list_add(rows, describe_cause(playback, totals, occurrences)) < 0) {
+            return NULL;
+        }
+    }
+    return Py_XNewRef(rows);
+}
+
+StepTotals *playback_step_totals(Playback *playback) {
+    StepTotals *all = allocate(playback->steps.count + 1UL, sizeof *all);
+    for (uint32_t index = 0; index < playback->items.count; index++) {
+        const Item *item = &playback->items.items[index];
+        StepTotals *totals = &all[playback->calls.items[item->call].step];
+        uint64_t count = (index + 1 < playback->items.count ? item[1].before : playback->instructions) - item->before;
+        const RecordedEvent *event = item->kind == ITEM_EVENT ? &playback->events.items[item->index] : NULL;
+        int kind = event && !event->is_consequence ? playback->texts.items[event->text].kind : -1;
+        totals->first_instruction =
+            totals->first_instruction == 0 && count > 0 ? item->before + 1 : totals->first_instruction;
+        totals->instructions += count;
+        totals->graphs += item->kind == ITEM_GRAPH;
+        totals->hits += item->kind == ITEM_HIT || item->kind == ITEM_REPEAT;
+        totals->breaks += kind == EVENT_BREAK;
+        totals->fallbacks += kind == EVENT_FALLBACK;
+        totals->misses += kind == EVENT_GUARD_MISS;
+    }
+    return all;
+}
+
+PyObject *playback_call_name(Playback *playback, const RecordedCall *call) {
+    return call->routine == NOWHERE ? name_at(playback, call->name) : recorded_routine(playback, call->routine)->name;
+}
+
+PyObject *playback_step(Playback *playback, uint32_t index, const StepTotals *totals) {
+    const RecordedStep *step = &playback->steps.items[index];
+    const RecordedCall *call = step->call == NOWHERE ? NULL : &playback->calls.items[step->call];
+    uint32_t routine = call ? call->routine : NOWHERE;
+    OWNED row = Py_BuildValue(
+        "{sl sO sl sd sN sO sN sK sl sl sl sl sl}", "step", index + 1L, "translator",
+        name_at(playback, step->translator), "thread", step->thread + 1L, "time", seconds_of(step->began), "seconds",
+        step->ended ? PyFloat_FromDouble(seconds_of(step->ended - step->began)) : Py_NewRef(Py_None), "finished",
+        step->is_finished ? Py_True : Py_False, "first_instruction",
+        totals->instructions ? PyLong_FromUnsignedLongLong(totals->first_instruction) : Py_NewRef(Py_None),
+        "instructions", (unsigned long long)totals->instructions, "graphs", totals->graphs, "hits", totals->hits,
+        "breaks", totals->breaks, "fallbacks", totals->fallbacks, "misses", totals->misses);
+    if (row == NULL ||
+        recorded_place(playback, row, routine,
+                       routine == NOWHERE ? -1 : recorded_routine(playback, routine)->first_line) < 0 ||
+        field_set(row, "function", Py_NewRef(call ? playback_call_name(playback, call) : Py_None)) < 0) {
+        return NULL;
+    }
+    return Py_NewRef(row);
+}
+
+PyObject *playback_graphs(Playback *playback) {
+    return tally_to(playback, playback->items.count) < 0 ? NULL : PySequence_List(playback->ledger.graphs);
+}
+
+int playback_seek(Playback *playback, RecordedPosition position, Target *target) {
+    for (uint32_t index = 0; index < playback->routines.count;
+         index++) { /* Another playback may have been shown since. */
+        if (playback->routines.items[index].routine != NULL) {
+            (void)recorded_file(playback, playback->routines.items[index].routine->file->name);
+        }
+    }
+    *target = (Target){&replay_view_type, playback};
+    return cursor_seek(playback, position);
+}

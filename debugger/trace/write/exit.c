@@ -1,0 +1,53 @@
+/* debugger/trace/write/exit.c: closes the stream of a process that ends normally, but not by Python's own exit.
+ * python/sotdb/_trace/recording_exit.py says which do. A stream that is not closed reads as that of a crash. */
+#include "debugger/trace/write/stream.h"
+
+#include <signal.h>
+
+static struct {
+    pid_t process, dismisser;
+    struct sigaction previous;
+} worker;
+
+static PyObject *close_stream(PyObject *self, PyObject *unused) {
+    scribe_clean();
+    if (take_turn()) {
+        scribe_close();
+        scribe_leave();
+    }
+    Py_RETURN_NONE;
+}
+
+/* A worker that is in a captured call has been killed, whoever did it. The signal then takes its former course. */
+static void hear_termination(int number, siginfo_t *about, void *context) {
+    bool is_idle = scribe.takes == NULL && !scribe.busy;
+    if (getpid() == worker.process && about->si_pid == worker.dismisser && is_idle) {
+        scribe_close();
+    }
+    (void)sigaction(number, &worker.previous, NULL);
+    if (worker.previous.sa_flags & SA_SIGINFO) {
+        worker.previous.sa_sigaction(number, about, context);
+    } else {
+        (void)raise(number);
+    }
+}
+
+void scribe_close_at_any_exit(void) {
+    static PyMethodDef definition = {"close_stream", close_stream, METH_NOARGS};
+    static bool has_replaced_exit;
+    if (!has_replaced_exit) {
+        has_replaced_exit = true;
+        Py_XDECREF(
+            call_python("sotdb._trace.recording_exit", "close_before_exit", "N", PyCFunction_New(&definition, NULL)));
+    }
+    OWNED dismisser = PyErr_Occurred() ? NULL : call_python("sotdb._trace.recording_exit", "dismisser", "");
+    scribe_absorb();
+    struct sigaction current;
+    if (number_of(dismisser) > 0 && sigaction(SIGTERM, NULL, &current) == 0 && current.sa_handler != SIG_IGN &&
+        current.sa_sigaction != hear_termination) {
+        worker.process = getpid();
+        worker.dismisser = (pid_t)number_of(dismisser);
+        (void)sigaction(SIGTERM, &(struct sigaction){.sa_sigaction = hear_termination, .sa_flags = SA_SIGINFO},
+                        &worker.previous);
+    }
+}

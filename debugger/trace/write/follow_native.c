@@ -1,0 +1,239 @@
+/* debugger/trace/write/follow_native.c: follows our own translator's graphs, operations and segments. */
+#include "debugger/trace/write/follow_native.h"
+
+#include "debugger/session/breakpoints.h"
+#include "debugger/target/describe_value.h"
+#include "translator/inspect.h"
+
+#include <math.h>
+
+enum { MOST_EXAMINED_BYTES = 64 << 10 };
+
+static uint64_t place_of_site(Site site) {
+    Routine *routine = site.code ? routine_for(site.code) : NULL;
+    return routine ? routine_number(routine) : 0;
+}
+
+/* A segment's note is its graph's number in the stream that the upper half names. */
+static uint64_t number_in_note(const Segment *segment) {
+    return segment->follower_note >> 32 == scribe.generation ? (uint32_t)segment->follower_note : 0;
+}
+
+/* ---- The graph ---- */
+
+static RowPlace row_place(Site site) {
+    return site.code ? (RowPlace){place_of_site(site), site_line(site), site.code->annotations[site.instruction].offset}
+                     : (RowPlace){0, -1, -1};
+}
+
+static void take_row(const Row *row) {
+    RowPlace place = row_place(row->site);
+    uint64_t size = spool_unpacked_size();
+    write_row(row->kind, row->key, place, row->words.bytes, row->ends, row->field_count);
+    scribe_extend_scene(spool_unpacked_size() - size);
+}
+
+static const RowTaker taker = {take_row, native_follow_guard};
+
+static void begin_graph(Take *take, bool is_whole) {
+    take->graph = ++scribe.graph_count;
+    take->is_whole = is_whole;
+    take->is_named = false;
+    row_progress_restart(&take->rows);
+}
+
+bool native_enter_scene(Take *take) {
+    const Recording *recording = ((Translation *)take->target.handle)->recording;
+    if (recording != NULL && take->graph == 0) {
+        begin_graph(take, false);
+    }
+    /* A call that has run the program's code unseen may have changed any value that the scene has. */
+    if (recording != NULL && scribe.take == take && scribe.unseen_calls != recording->unseen_calls) {
+        scribe_end_scene();
+    }
+    if (!scribe_scene(take, recording ? take->graph : 0)) {
+        return false;
+    }
+    summaries_begin(recording, NULL);
+    if (recording == NULL) {
+        return true;
+    }
+    scribe.unseen_calls = recording->unseen_calls;
+    if (!take->is_named) {
+        const Segment *segment = recording->segment;
+        uint64_t place = place_of_site(segment->start);
+        write_graph_name(text_format("SIR_%d", segment->number), place, place ? site_line(segment->start) : -1);
+        take->is_named = true;
+    }
+    rows_advance(take->target.handle, &take->rows, &taker);
+    return true;
+}
+
+uint64_t native_graph_of_event(Take *take) {
+    const Translation *translation = take->target.handle;
+    return translation->graph != NULL && translation->recording == NULL ? number_in_note(translation->graph) : 0;
+}
+
+/* ---- Operations and segments ---- */
+
+/* Looking at a small NumPy array costs less than making it did. */
+static Finiteness examine_buffer(PyObject *array) {
+    Py_buffer view;
+    if (!PyObject_CheckBuffer(array) || PyObject_GetBuffer(array, &view, PyBUF_ANY_CONTIGUOUS | PyBUF_FORMAT) < 0) {
+        PyErr_Clear();
+        return NOT_EXAMINED;
+    }
+    bool is_float = strcmp(view.format, "f") == 0, is_double = strcmp(view.format, "d") == 0;
+    int found = is_float || is_double                  ? (view.len > MOST_EXAMINED_BYTES ? NOT_EXAMINED : FINITE)
+                : strpbrk(view.format, "efdg") != NULL ? NOT_EXAMINED
+                                                       : FINITE;
+    for (Py_ssize_t start = 0; (is_float || is_double) && found != NOT_EXAMINED && start < view.len;
+         start += view.itemsize) {
+        union {
+            float narrow;
+            double wide;
+        } element;
+        if (is_float) {
+            memcpy(&element.narrow, (char *)view.buf + start, sizeof(float));
+        } else {
+            memcpy(&element.wide, (char *)view.buf + start, sizeof(double));
+        }
+        double number = is_float ? element.narrow : element.wide;
+        if (!isfinite(number)) {
+            found |= isnan(number) ? HAS_NAN : HAS_INFINITY;
+        }
+    }
+    PyBuffer_Release(&view);
+    return found;
+}
+
+static Finiteness examine(const char *name, PyObject *result) {
+    if (result == Py_None || (name != NULL && strstr(name, "empty") != NULL)) { /* Whose memory is not initialised. */
+        return FINITE;
+    }
+    Finiteness found = examine_buffer(result);
+    if (found != NOT_EXAMINED || (!scribe_wants_operations() && breakpoints_enabled_count(BREAKPOINT_NAN) == 0)) {
+        return found;
+    }
+    int kinds = value_non_finite(result);
+    return (kinds & VALUE_HAS_NAN ? HAS_NAN : 0) | (kinds & VALUE_HAS_INFINITY ? HAS_INFINITY : 0);
+}
+
+static void refresh_if_older(const Segment *segment, Register number) {
+    const Node *node = &segment->nodes.items[number];
+    if (node->is_array && node->object != NULL && !is_latest_result(segment, node)) {
+        summary_refresh(node->object);
+    }
+}
+
+/* An operation in place may change an array's shape or dtype. It returns that array, or several; or it returns nothing,
+ * as `array.shape = ...` does. */
+static void refresh_arrays_written(const Recording *recording, PyObject *result) {
+    const Segment *segment = recording->segment;
+    if (PyTuple_Check(result)) {
+        for (Py_ssize_t index = 0; index < PyTuple_GET_SIZE(result); index++) {
+            refresh_if_older(segment, register_of(recording, PyTuple_GET_ITEM(result, index)));
+        }
+    } else if (result != Py_None) {
+        refresh_if_older(segment, register_of(recording, result));
+    } else if (recording->failure == REASON_NONE) {
+        const Statement *statement = &segment->statements.items[segment->statements.count - 1];
+        Operand first = statement->operand_count > 0 ? segment->operands.items[statement->first_operand] : 0;
+        refresh_if_older(segment, Py_MAX(first, 0));
+    }
+}
+
+static void on_operation(Translation *translation, const char *name, PyObject *result) {
+    TEXT_SCOPE;
+    Take *take = scribe_enter(translation);
+    if (take != NULL) {
+        if (native_catch_up(take)) {
+            refresh_arrays_written(translation->recording, result);
+            write_operation(name, summarise(result, SLOT_DEPTH), examine(name, result));
+        }
+        scribe_leave();
+    }
+}
+
+static void on_segment_began(Translation *translation) {
+    TEXT_SCOPE;
+    Take *take = scribe_enter(translation);
+    if (take != NULL) {
+        begin_graph(take, true);
+        take->after_hit = false;
+        if (scribe.take == take) {
+            scribe_end_scene();
+        }
+        scribe_leave();
+    }
+}
+
+static void write_segment(Take *take, Segment *segment, Segment *cached) {
+    OWNED end = graph_ending((PyObject *)segment);
+    GraphFacts facts = {.place = row_place(scribe.dropping ? (Site){0} : segment->start),
+                        .operations = segment->operation_count,
+                        .seconds = segment->seconds,
+                        .is_new = cached == segment,
+                        .repeats = cached == NULL || cached == segment ? 0 : number_in_note(cached)};
+    graph_count_parts((PyObject *)segment, &facts.guards, &facts.effects);
+    facts.name = text_format("SIR_%d", segment->number);
+    facts.end = bytes_of(end);
+    write_graph(take, &facts);
+}
+
+static void on_segment_ended(Translation *translation, PyObject *graph) {
+    TEXT_SCOPE;
+    PyObject *raised = PyErr_GetRaisedException();
+    Take *take = scribe_enter(translation);
+    if (take != NULL) {
+        Segment *cached = (Segment *)graph;
+        if (take->graph == 0) {
+            begin_graph(take, false);
+        }
+        native_end_frames(take);
+        write_segment(take, translation->recording->segment, cached);
+        if (cached != NULL && take->is_whole && number_in_note(cached) == 0) {
+            cached->follower_note = (uint64_t)scribe.generation << 32 | (uint32_t)take->graph;
+            const Segment *followed = translation->recording->segment;
+            if (followed->nodes.count == cached->nodes.count) { /* Else a hit's registers are not those written. */
+                hits_note_graph(take->graph, followed);
+            }
+        }
+        scribe_leave();
+    }
+    PyErr_SetRaisedException(raised);
+}
+
+/* If the answer is yes, a replay may follow. */
+static bool knows(PyObject *graph) {
+    TEXT_SCOPE;
+    bool is_known = number_in_note((Segment *)graph) != 0;
+    Take *take = is_known ? scribe_enter(this_thread.current) : NULL;
+    if (take != NULL) {
+        hits_note_entry(take);
+        scribe_leave();
+    }
+    return is_known || scribe.takes == NULL || scribe.dropping;
+}
+
+static void on_replayed(Translation *translation, PyObject *graph, PyObject *values) {
+    TEXT_SCOPE;
+    Take *take = scribe_enter(translation);
+    if (take == NULL) {
+        return;
+    }
+    hits_write(take, number_in_note((Segment *)graph), (Segment *)graph, values);
+    Frame *frame = frame_visible(translation_frame(translation));
+    if (frame != NULL && ((Segment *)graph)->pause.kind != PAUSE_CUT) {
+        frame->follower_instruction = frame->current;
+        frame->follower_line = -1;
+    }
+    scribe_leave();
+}
+
+void scribe_follow_native(bool follow) {
+    static const Follower follower_of_ours = {
+        native_step, native_hidden_write, on_operation, on_segment_began, on_segment_ended, knows, on_replayed};
+    native_steps_initialize();
+    translator_follow(follow ? &follower_of_ours : NULL);
+}

@@ -1,0 +1,417 @@
+/* debugger/trace/write/follow_target.c: follows any translator through debugger/target/target.h. */
+#include "debugger/trace/write/writer.h"
+
+#include "translator/translator.h"
+
+/* What an instruction may have changed, besides the top of the stack. */
+typedef enum { CHANGED_NOTHING, CHANGED_FRAME, CHANGED_OPERANDS, CHANGED_ANYTHING } Reach;
+
+static Reach reach_of(const RoutineInstruction *instruction) {
+    static const char *const harmless[] = {"LOAD_FAST", "LOAD_CONST", "LOAD_SMALL_INT", "PUSH_NULL",    "PRECALL",
+                                           "KW_NAMES",  "NOP",        "NOT_TAKEN",      "JUMP_FORWARD", "JUMP_BACKWARD",
+                                           "POP_TOP",   "COPY",       "SWAP",           "EXTENDED_ARG"};
+    static const char *const stores[] = {"STORE_SUBSCR", "DELETE_SUBSCR", "STORE_SLICE", "STORE_ATTR", "STORE_DEREF"};
+    const char *name = instruction->opname;
+    for (size_t index = 0; index < COUNT_OF(harmless); index++) {
+        if (text_starts(name, harmless[index]) && !text_ends(name, "_AND_CLEAR")) {
+            return CHANGED_NOTHING;
+        }
+    }
+    for (size_t index = 0; index < COUNT_OF(stores); index++) {
+        if (strcmp(name, stores[index]) == 0) {
+            return CHANGED_ANYTHING;
+        }
+    }
+    return text_starts(name, "CALL") || strstr(instruction->operand, "=)") != NULL ? CHANGED_OPERANDS : CHANGED_FRAME;
+}
+
+/* ---- The graph ---- */
+
+/* `Take.parts` is a list: the rows of each kind as they were written, and then the graph that they are from. */
+enum { PART_GRAPH = ROW_GUARD + 1 };
+
+/* As bytes_of() for a field, but mostly with no copy, so it lasts no longer than the row. */
+static const char *field_bytes(PyObject *row, const char *name) {
+    PyObject *string = field(row, name);
+    return string && PyUnicode_Check(string) && PyUnicode_IS_ASCII(string) ? PyUnicode_DATA(string) : bytes_of(string);
+}
+
+/* The sources of guards are long, and mostly start alike. A guard's text mostly holds its source. */
+static void add_guard_fields(Buffer *bytes, size_t *ends, PyObject *row, PyObject *previous_source) {
+    const char *source = field_bytes(row, "source"), *earlier = bytes_of(previous_source);
+    const char *text = field_bytes(row, "text");
+    size_t shared = 0, length = strlen(source);
+    while (shared < LONGEST_ROW_FIELD / 2 && source[shared] != '\0' && source[shared] == earlier[shared]) {
+        shared++;
+    }
+    if (shared > 0) {
+        buffer_append(bytes, (char[]){WORD_SAME_START}, 1);
+        field_put_number(bytes, shared);
+    }
+    buffer_append(bytes, source + shared, length - shared);
+    ends[0] = bytes->length;
+    for (const char *found; length > 1 && (found = strstr(text, source)) != NULL; text = found + length) {
+        buffer_append(bytes, text, found - text);
+        buffer_append(bytes, (char[]){WORD_OWN_SOURCE}, 1);
+    }
+    buffer_add(bytes, text);
+    ends[1] = bytes->length;
+}
+
+static void write_dict_row(RowKind kind, PyObject *rows, Py_ssize_t index) {
+    static const char *const fields[][MOST_ROW_FIELDS] = {
+        [ROW_INPUT] = {"source", "symbol", "type"}, [ROW_STATEMENT] = {"text", "name", "symbol", "type"}};
+    static Buffer bytes;
+    OWNED row = secrets_mask_data(item_at(rows, index));
+    size_t ends[MOST_ROW_FIELDS];
+    int count = 0;
+    RowPlace place = {place_number(field(row, "file"), field(row, "function")), (int)field_number(row, "line"),
+                      kind == ROW_STATEMENT ? (int)field_number(row, "offset") : -1};
+    bytes.length = 0;
+    if (row != NULL && kind == ROW_GUARD) {
+        OWNED previous = secrets_mask_data(field(item_at(rows, index - 1), "source"));
+        add_guard_fields(&bytes, ends, row, previous);
+        count = 2;
+    }
+    for (; row != NULL && kind != ROW_GUARD && fields[kind][count] != NULL; ends[count++] = bytes.length) {
+        buffer_add(&bytes, field_bytes(row, fields[kind][count]));
+    }
+    scribe_absorb();
+    write_row(kind, (uint32_t)index, place, bytes.bytes, ends, count);
+}
+
+static bool is_equal(PyObject *one, PyObject *other) {
+    return one == other || (one != NULL && other != NULL && PyObject_RichCompareBool(one, other, Py_EQ) == 1);
+}
+
+/* Whether a changed row gives an array another type, or renames one that is older than the innermost frame. */
+static bool may_show_in_a_caller(RowKind kind, Py_ssize_t key, PyObject *row, PyObject *old) {
+    bool is_older = kind == ROW_STATEMENT && scribe.top != NULL && key < scribe.top->older_statements;
+    return !is_equal(field(row, "type"), field(old, "type")) ||
+           (is_older && !is_equal(field(row, "symbol"), field(old, "symbol")));
+}
+
+/* A row may have more fields than are written, or have fewer than the same row of the finished graph. */
+static bool is_written_alike(PyObject *row, PyObject *old) {
+    static const char *const names[] = {"text",   "symbol", "type",     "source", "name",
+                                        "offset", "line",   "function", "file"};
+    if (row == old || row == NULL || old == NULL) {
+        return row == old;
+    }
+    for (size_t index = 0; index < COUNT_OF(names); index++) {
+        if (!is_equal(field(row, names[index]), field(old, names[index]))) {
+            return false;
+        }
+    }
+    return true;
+}
+
+/* The first `kept` rows are known to be as they were written. A guard is written again when the source of the one
+ * before it changes, since its own may start as that one did. */
+static void write_changed_rows(Take *take, RowKind kind, PyObject *rows, Py_ssize_t kept) {
+    PyObject *written = item_at(take->parts, kind);
+    Py_ssize_t count = length_of(rows), had = length_of(written), key = Py_MIN(kept, Py_MIN(count, had));
+    if (key == count && key == had) {
+        return;
+    }
+    for (bool follows_change = false; key < Py_MAX(count, had); key++) {
+        PyObject *row = item_at(rows, key), *old = item_at(written, key);
+        bool is_changed = !is_written_alike(row, old);
+        if (is_changed || follows_change) {
+            write_dict_row(kind, rows, key);
+        }
+        take->has_changed_array |= is_changed && row && old && may_show_in_a_caller(kind, key, row, old);
+        follows_change =
+            is_changed && kind == ROW_GUARD && key + 1 < had && !is_equal(field(row, "source"), field(old, "source"));
+        if (row != NULL && row != old) {
+            (void)(old ? PyList_SetItem(written, key, Py_NewRef(row)) : PyList_Append(written, row));
+        }
+    }
+    (void)PyList_SetSlice(written, count, PY_SSIZE_T_MAX, NULL);
+    scribe_absorb();
+}
+
+/* `graph` is plain data. Its lists may change afterwards, if it then comes as another dict; its rows do not. For
+ * "kept", see Reader.glance_at_graph in python/sotdb/adapters/_common.py. */
+static void follow_graph(Take *take, PyObject *graph) {
+    static const char *const names[PART_GRAPH] = {
+        [ROW_INPUT] = "inputs", [ROW_STATEMENT] = "statements", [ROW_GUARD] = "guards"};
+    PyObject *last = item_at(take->parts, PART_GRAPH);
+    if (graph == NULL || graph == last || !PyDict_Check(graph)) {
+        return;
+    }
+    if (take->parts == NULL && (take->parts = Py_BuildValue("[[][][]O]", Py_None)) == NULL) {
+        scribe_absorb();
+        return;
+    }
+    uint64_t size = spool_unpacked_size();
+    PyObject *kept = last != NULL ? field(graph, "kept") : NULL;
+    if (kept == NULL && !is_equal(field(graph, "name"), field(last, "name"))) {
+        uint64_t place = place_number(field(graph, "file"), field(graph, "function"));
+        write_graph_name(bytes_of(field(graph, "name")), place, (int)field_number(graph, "line"));
+    }
+    for (RowKind kind = 0; kind < COUNT_OF(names); kind++) {
+        PyObject *count = field(kept, names[kind]);
+        if (kept == NULL || count != NULL) {
+            write_changed_rows(take, kind, field(graph, names[kind]), Py_MAX(number_of(count), 0));
+        }
+    }
+    (void)PyList_SetItem(take->parts, PART_GRAPH, Py_NewRef(graph));
+    scribe_extend_scene(spool_unpacked_size() - size);
+}
+
+static bool enter_scene(Take *take) {
+    take->graph = take->graph ? take->graph : ++scribe.graph_count;
+    bool is_new = scribe.take != take;
+    if (!scribe_scene(take, take->graph)) {
+        return false;
+    }
+    if (is_new) { /* It tells arrays from other objects. */
+        Py_XDECREF(target_array_type(Py_None));
+        (void)libraries_refresh();
+        scribe_absorb();
+    }
+    summaries_begin(NULL, &take->target);
+    return true;
+}
+
+static void follow_current_graph(Take *take) {
+    Target *target = &take->target;
+    OWNED graph = target->type->glance_at_graph ? target->type->glance_at_graph(target) : NULL;
+    scribe_absorb();
+    follow_graph(take, graph);
+}
+
+/* ---- Frames ---- */
+
+static PyObject *glance_at(Target *target, const Code *code, int level, bool afresh) {
+    PyObject *glance = code ? target->type->glance(target, level, afresh) : NULL;
+    scribe_absorb();
+    return glance;
+}
+
+/* Borrowed, or NULL. */
+static PyObject *value_in_slot(PyObject *glance, const Code *code, uint32_t index) {
+    PyObject *locals = item_at(glance, 0);
+    return index >= (uint32_t)code->local_count ? item_at(item_at(glance, 1), index - code->local_count)
+           : locals != NULL                     ? PyDict_GetItem(locals, item_at(code->local_names, index))
+                                                : NULL;
+}
+
+/* A real array stays the same object when it gets a symbol. */
+static bool is_as_written(const Slot *slot, PyObject *value, bool may_be_renamed) {
+    return slot->object == value &&
+           (!may_be_renamed || value == NULL || library_nature(Py_TYPE(value)) != NATURE_ARRAY);
+}
+
+/* Mirrors the frame at `level`, writes its changed locals, and returns how many of its slots are as they were. */
+static uint32_t follow_values(Target *target, int level, bool afresh) {
+    Mirror *mirror = scribe.top;
+    const Code *code = code_of(mirror->routine->code);
+    OWNED glance = glance_at(target, code, level, afresh);
+    uint32_t local_count = code ? (uint32_t)code->local_count : 0, had = mirror->count;
+    uint32_t count = code ? local_count + (uint32_t)length_of(item_at(glance, 1)) : 0, kept = Py_MIN(had, count);
+    if (count > mirror->capacity) {
+        mirror->capacity = count + 32;
+        mirror->slots = reallocate(mirror->slots, mirror->capacity, sizeof(Slot));
+    }
+    scribe_learn(NULL, item_at(glance, 0), 1);
+    for (uint32_t index = 0; index < count; index++) {
+        Slot *slot = &mirror->slots[index];
+        PyObject *value = value_in_slot(glance, code, index);
+        bool is_same = index < had && is_as_written(slot, value, afresh);
+        Reference reference = is_same ? slot->reference : summarise(value, SLOT_DEPTH);
+        if (index < kept && reference != slot->reference && index < local_count) {
+            spool_entry(ENTRY_SET, 2, index, reference, 0);
+        } else if (index < kept && reference != slot->reference) {
+            kept = index;
+        }
+        *slot = (Slot){value, reference};
+    }
+    mirror->count = count;
+    Py_XSETREF(mirror->glance, Py_XNewRef(glance));
+    return kept;
+}
+
+static int index_of(const TargetFrame *frame, int offset) {
+    int index = offset < 0 ? -1 : routine_find(frame->routine, offset);
+    scribe_absorb();
+    return index;
+}
+
+static int current_index(const TargetFrame *frame) {
+    int index = index_of(frame, frame->offset);
+    return index < 0 ? 0 : index;
+}
+
+static void mirror_as_it_is(Target *target, int level, const TargetFrame *frame) {
+    uint32_t had = scribe.top->count, kept = follow_values(target, level, true);
+    mirror_write_slots(had - kept, scribe.top->slots + kept, scribe.top->count - kept);
+    mirror_move(current_index(frame));
+}
+
+/* Makes the innermost mirror that of the frame at `level`, which is NULL if there is none. Returns whether it already
+ * was. */
+static bool mirror_frames(Target *target, int level, const TargetStep *step) {
+    const TargetFrame *frame = step ? &step->frame : NULL;
+    int had = scribe.mirror_count;
+    while (scribe.top != NULL &&
+           (frame == NULL || (scribe.top->depth >= frame->depth && scribe.top->serial != frame->serial))) {
+        mirror_leave();
+    }
+    if (frame == NULL || (scribe.top != NULL && scribe.top->serial == frame->serial)) {
+        return had == scribe.mirror_count;
+    }
+    TargetStep caller = {0};
+    bool has_caller = level < MOST_FRAMES - 1 && target->type->frame(target, level + 1, &caller.frame) > 0;
+    scribe_absorb();
+    caller.previous_offset = caller.frame.offset;
+    caller.previous_line = caller.frame.line;
+    (void)mirror_frames(target, level + 1, has_caller ? &caller : NULL);
+    if (has_caller) {
+        mirror_as_it_is(target, level + 1, &caller.frame);
+    }
+    bool is_new = !scene_has_routine(frame->routine);
+    (void)mirror_enter(frame->routine, frame->serial, frame->depth, current_index(frame),
+                       index_of(frame, step->previous_offset), step->previous_line);
+    scribe.top->older_statements = (uint32_t)length_of(item_at(scribe.take->parts, ROW_STATEMENT));
+    if (is_new) {
+        OWNED globals = target->type->globals(target, level);
+        scribe_absorb();
+        summarise_globals(frame->routine, or_none(globals));
+    }
+    return false;
+}
+
+/* Whether the frame's last instruction was a call of something that is bound to a container, or an operator on one. */
+static bool may_have_changed_a_container(const Mirror *mirror) {
+    PyObject *stack = item_at(mirror->glance, 1);
+    const RoutineInstruction *last = &mirror->routine->instructions[mirror->last];
+    static const char *const changers[] = {"append", "extend",     "insert", "pop",     "remove", "clear",
+                                           "update", "setdefault", "add",    "discard", "sort",   "reverse"};
+    FOR_EACH(operand, stack) {
+        bool is_attribute = target_is_placeholder(operand) && PyUnicode_IS_ASCII(operand) &&
+                            text_starts(PyUnicode_DATA(operand), "<attribute ");
+        for (size_t index = 0; is_attribute && index < COUNT_OF(changers); index++) {
+            if (text_starts((const char *)PyUnicode_DATA(operand) + strlen("<attribute "), changers[index])) {
+                return true;
+            }
+        }
+    }
+    return text_starts(last->opname, "BINARY_OP") && PyList_Check(or_none(item_at(stack, length_of(stack) - 2)));
+}
+
+static bool holds_a_container(const Mirror *mirror) {
+    for (uint32_t index = 0; index < mirror->count; index++) {
+        PyObject *value = or_none(mirror->slots[index].object);
+        if (PyList_Check(value) || PyDict_Check(value) || PySet_Check(value) || PyTuple_Check(value)) {
+            return true;
+        }
+    }
+    return false;
+}
+
+static bool is_up_to_date(Target *target, int level) {
+    const Mirror *mirror = scribe.top - level;
+    const Code *code = code_of(mirror->routine->code);
+    OWNED glance = glance_at(target, code, level, true);
+    bool is_same = glance != NULL && mirror->count == code->local_count + length_of(item_at(glance, 1));
+    for (uint32_t index = 0; is_same && index < mirror->count; index++) {
+        const Slot *slot = &mirror->slots[index];
+        PyObject *value = value_in_slot(glance, code, index);
+        is_same = is_as_written(slot, value, true) || summarise(value, SLOT_DEPTH) == slot->reference;
+    }
+    return is_same;
+}
+
+/* A change in place shows in the callers' variables too. They are looked at from the first that holds a container,
+ * unless an array has changed. One that has changed is written by leaving the frames above it, and entering them again.
+ */
+static void leave_down_to_changed_caller(Target *target, bool has_changed_array) {
+    int level = scribe.mirror_count - 1;
+    while (level > 0 && !has_changed_array && !holds_a_container(scribe.top - level)) {
+        level--;
+    }
+    while (level > 0 && is_up_to_date(target, level)) {
+        level--;
+    }
+    for (; level > 0; level--) {
+        mirror_leave();
+    }
+}
+
+void scribe_step(Target *target, const TargetStep *step) {
+    Take *take = scribe.dropping ? NULL : scribe_enter(target->handle);
+    if (take == NULL || !enter_scene(take)) {
+        scribe.dropped_instructions += scribe.dropping;
+        if (take != NULL) {
+            scribe_leave();
+        }
+        return;
+    }
+    bool goes_on = scribe.top != NULL && scribe.top->serial == step->frame.serial;
+    Reach reach = CHANGED_FRAME;
+    if (goes_on && scribe.top->last >= 0) {
+        reach = reach_of(&scribe.top->routine->instructions[scribe.top->last]);
+    }
+    if (reach != CHANGED_NOTHING) {
+        follow_current_graph(take);
+    }
+    if ((goes_on && take->has_changed_array) || reach == CHANGED_ANYTHING ||
+        (reach == CHANGED_OPERANDS && may_have_changed_a_container(scribe.top))) {
+        leave_down_to_changed_caller(target, take->has_changed_array);
+        take->has_changed_array = false;
+    }
+    (void)mirror_frames(target, 0, step);
+    uint32_t had = scribe.top->count, kept = follow_values(target, 0, reach != CHANGED_NOTHING);
+    mirror_write_step(scribe.top, had - kept, scribe.top->slots + kept, scribe.top->count - kept,
+                      current_index(&step->frame), step->entering);
+    scribe_leave();
+}
+
+bool target_catch_up(Take *take) {
+    Target *target = &take->target;
+    if (!enter_scene(take)) {
+        return false;
+    }
+    TargetStep step = {.previous_offset = -1, .previous_line = -1};
+    bool has_frame = target->type->frame(target, 0, &step.frame) > 0;
+    scribe_absorb();
+    follow_current_graph(take);
+    (void)mirror_frames(target, 0, has_frame ? &step : NULL);
+    if (has_frame) {
+        mirror_as_it_is(target, 0, &step.frame);
+    }
+    return true;
+}
+
+void scribe_operation(Target *target, const char *name) {
+    Take *take = scribe_enter(target->handle);
+    if (take != NULL) {
+        if (target_catch_up(take)) {
+            write_operation(name, REFERENCE_UNBOUND, NOT_EXAMINED);
+        }
+        scribe_leave();
+    }
+}
+
+void scribe_graph(Target *target, PyObject *graph) {
+    Take *take = scribe_enter(target->handle);
+    if (take == NULL) {
+        return;
+    }
+    if (enter_scene(take)) {
+        follow_graph(take, graph);
+    }
+    GraphFacts facts = {.place = {scribe.dropping ? 0 : place_number(field(graph, "file"), field(graph, "function")),
+                                  (int)field_number(graph, "line"), 0},
+                        .operations = length_of(field(graph, "statements")),
+                        .guards = length_of(field(graph, "guards")),
+                        .effects = -1,
+                        .seconds = field_real(graph, "seconds"),
+                        .is_new = true};
+    facts.name = bytes_of(field(graph, "name"));
+    facts.end = bytes_of(field(graph, "end"));
+    write_graph(take, &facts);
+    scribe_leave();
+}

@@ -1,0 +1,133 @@
+/* debugger/trace/write/hit_facts.c: writes how far the values of a graph's scenes hold for its cache hits. hits.c,
+ * which reads these entries, explains them. */
+#include "debugger/trace/write/follow_native.h"
+
+#include "debugger/trace/write/value_snapshot.h"
+#include "translator/text/format.h"
+
+static void write_numbers(EntryTag tag, const uint64_t *numbers, int count) {
+    uint8_t *at = spool_begin_entry(tag, (size_t)count * LONGEST_NUMBER);
+    for (int index = 0; index < count; index++) {
+        at = put_number(at, numbers[index]);
+    }
+    spool_end_entry(at);
+}
+
+void write_link(EntryTag tag, uint64_t subject, uint64_t number) {
+    write_numbers(tag, (const uint64_t[]){subject, number}, 2);
+}
+
+static void write_fact(Register holder, uint64_t key, Register number, FactSort sort) {
+    write_numbers(ENTRY_FACT, (const uint64_t[]){holder, key, number, sort}, 4);
+    spool.count |= COUNT_HAS_ROWS;
+}
+
+void summary_link(Summary *summary, PyObject *value) {
+    Register number = register_in_segment(value);
+    NodeKind kind = number == 0 ? NODE_TEMPORARY : node_at(heap.recording, number)->kind;
+    if (kind != NODE_TEMPORARY && summary->linked_register != number) {
+        summary->linked_register = number;
+        write_link(kind == NODE_OUTSIDE ? ENTRY_OUTSIDE : ENTRY_REGISTER, number_of_summary(summary), number);
+    }
+}
+
+/* A first segment's locals are bound alike in every call, and so are the operands of any. */
+bool slot_may_differ(const Frame *frame, int slot, bool is_first_segment) {
+    return frame->slots[slot] != NULL || (!is_first_segment && slot < frame_stack_base(frame));
+}
+
+Reference summarise_slot(const Frame *frame, int slot) {
+    Reference reference = summarise(frame->slots[slot], SLOT_DEPTH);
+    uint32_t origin = frame->origins != NULL && heap.recording != NULL ? frame->origins[slot] : 0;
+    if (origin != 0 && slot_may_differ(frame, slot, heap.recording->is_first)) {
+        write_link(ENTRY_ORIGIN, slot - SLOT_FIRST_LOCAL, origin);
+    }
+    return reference;
+}
+
+static uint64_t key_of_index(long long index) {
+    return zigzag(index) << 2 | REFERS_TO_INTEGER;
+}
+
+/* The key of a fact on a dict's entry, or FACT_OF_ANY_PLACE for one that a reader could not match. */
+static uint64_t key_of_entry(PyObject *key) {
+    if (key != NULL && PyUnicode_CheckExact(key) && PyUnicode_IS_ASCII(key)) {
+        Slice text = {PyUnicode_DATA(key),
+                      PyUnicode_GET_LENGTH(key)}; /* A short secret could be guessed from its hash. */
+        bool is_secret = secrets_count() > 0 && scribe_mask(text, TEXT_IS_VALUE).start != text.start;
+        return is_secret ? FACT_OF_ANY_PLACE : fact_key_of_string(text.start, text.length);
+    }
+    int overflow = 1;
+    long long index = key != NULL && PyLong_CheckExact(key) ? PyLong_AsLongLongAndOverflow(key, &overflow) : 0;
+    return overflow == 0 ? key_of_index(index) : FACT_OF_ANY_PLACE;
+}
+
+/* For a guard that checks the value in a place, or loads it into the register `number`. */
+static void write_checked_place(const Segment *segment, const Guard *guard, Register number) {
+    const Guard *contents = guard->source == ACCESS_INDEX ? loader_of(segment, guard->owner) : NULL;
+    Register holder = contents != NULL && contents->source == ACCESS_CONTENTS ? contents->owner : guard->owner;
+    uint64_t key = FACT_OF_ANY_PLACE;
+    if (guard->source == SOURCE_SLOT) {
+        holder = 0;
+        key = origin_of(guard->owner, guard->index);
+    } else if (holder <= 0) {
+        return;
+    } else if (guard->source == ACCESS_CELL) {
+        key = key_of_index(0);
+    } else if (guard->source == ACCESS_INDEX && !segment->nodes.items[holder].is_dictionary) {
+        key = key_of_index(guard->index);
+    } else if (guard->source == ACCESS_INDEX || guard->source == ACCESS_ITEM) {
+        key = key_of_entry(constant_at(segment, guard->key));
+    }
+    if (key != FACT_OF_ANY_PLACE || holder == 0) {
+        write_fact(holder, key, number, FACT_CHECKED);
+    } else if (segment->nodes.items[number].original != NULL) { /* A variable that a reader could not find. */
+        write_fact(holder, FACT_OF_ANY_PLACE, REGISTER_NOT_KEPT, FACT_CHECKED);
+    }
+}
+
+/* The register of an object of which the guard makes sure as a whole, or 0. */
+static Register settled_by(const Segment *segment, const Guard *guard) {
+    if (guard->source == ACCESS_CONTENTS || guard->source == ACCESS_CODE || guard->source == ACCESS_FUNCTION) {
+        return Py_MAX(guard->owner, 0);
+    }
+    Register number = guard->source == SOURCE_REGISTER && guard->owner > 0 ? guard->owner : guard->target;
+    const Node *node = &segment->nodes.items[number];
+    bool is_tuple = node->object != NULL && PyTuple_Check(node->object);
+    return node->pinned && node->object != NULL && (is_tuple || !is_container(node->object)) ? number : 0;
+}
+
+void native_follow_guard(const Segment *segment, uint32_t index) {
+    const Guard *guard = &segment->guards.items[index];
+    const Node *target = &segment->nodes.items[guard->target];
+    Summary *summary = target->object == NULL ? NULL : summary_under((uintptr_t)target->object);
+    if (summary != NULL && target->is_array) {
+        summary_refresh(target->object); /* It now has a symbol. */
+    } else if (summary != NULL) {
+        summary_link(summary, target->object);
+    }
+    Register settled = settled_by(segment, guard);
+    if (settled != 0) {
+        write_fact(settled, FACT_OF_ALL, 0, FACT_CHECKED);
+    }
+    bool is_bare = guard->check == CHECK_NOTHING || guard->check == CHECK_PRESENT || guard->check == CHECK_NO_FINALIZER;
+    if (guard->source == SOURCE_SLOT && guard->check == CHECK_TYPE && guard->target == 0) {
+        write_fact(0, origin_of(guard->owner, guard->index), 0, FACT_WITHDRAWN); /* See slots_forget_glances(). */
+    } else if (!is_bare && guard->check != CHECK_ABSENT) {
+        write_checked_place(segment, guard, guard->check == CHECK_SAME ? Py_MAX(guard->other, 0) : guard->target);
+    }
+}
+
+void native_follow_write(const Recording *recording, PyObject *target, const Access *place) {
+    Register holder = register_of(recording, target);
+    if (holder == 0 || node_at(recording, holder)->kind != NODE_OUTSIDE) {
+        return;
+    }
+    uint64_t key = FACT_OF_ANY_PLACE;
+    if (place != NULL && place->kind == ACCESS_CELL) {
+        key = key_of_index(0);
+    } else if (place != NULL && place->kind == ACCESS_ITEM && PyDict_Check(target)) {
+        key = key_of_entry(place->key);
+    }
+    write_fact(holder, key, 0, FACT_WRITTEN);
+}

@@ -1,0 +1,140 @@
+/* debugger/trace/write/native_changes.c: finds what an instruction of our own translator's changes in place. */
+#include "debugger/trace/write/follow_native.h"
+
+/* Whether a C function is known to leave its first operand as it is. */
+static bool only_reads(const char *name) {
+    static const char *const readers[] = {"len",     "isinstance",   "hasattr", "getattr", "callable",
+                                          "id",      "iter",         "get",     "keys",    "values",
+                                          "items",   "copy",         "index",   "count",   "__getattribute__",
+                                          "__len__", "__contains__", "__iter__"};
+    for (size_t index = 0; index < COUNT_OF(readers); index++) {
+        if (strcmp(name, readers[index]) == 0) {
+            return true;
+        }
+    }
+    return false;
+}
+
+static bool slot_only_reads(PyObject *descriptor) {
+    return only_reads(((PyWrapperDescrObject *)descriptor)->d_base->name);
+}
+
+/* What a C function changes is the object that it is bound to, or else its first argument. */
+static PyObject *receiver_of_call(PyObject *callable, PyObject *first) {
+    if (is_builtin_function(callable)) {
+        PyObject *self = ((PyCFunctionObject *)callable)->m_self;
+        return only_reads(((PyCFunctionObject *)callable)->m_ml->ml_name) ? NULL
+               : self && !PyModule_Check(self) && !PyType_Check(self)     ? self
+                                                                          : first;
+    }
+    if (Py_IS_TYPE(callable, &PyMethodDescr_Type)) {
+        return only_reads(((PyMethodDescrObject *)callable)->d_method->ml_name) ? NULL : first;
+    }
+    if (PyMethod_Check(callable)) {
+        return PyFunction_Check(PyMethod_GET_FUNCTION(callable)) ? NULL : PyMethod_GET_SELF(callable);
+    }
+    if (Py_IS_TYPE(callable, TYPE(method_wrapper))) { /* Such as super().__setattr__. */
+        return slot_only_reads(referent_at(callable, 0)) ? NULL : referent_at(callable, 1);
+    }
+    return Py_IS_TYPE(callable, &PyWrapperDescr_Type) && !slot_only_reads(callable) ? first : NULL;
+}
+
+/* `+=` and its like may; and so may a subscript, which adds to a defaultdict. */
+static bool operator_may_change(int kind, PyObject *left) {
+    if (kind == OPERATOR_SUBSCRIPT) {
+        return PyDict_Check(left) && !PyDict_CheckExact(left);
+    }
+    return kind >= OPERATOR_ADD_IN_PLACE && kind < OPERATOR_SUBSCRIPT && !is_atom(left);
+}
+
+/* The object that any other instruction may change in place, or NULL. */
+static PyObject *receiver_of(const Frame *frame, const Instruction *instruction) {
+    PyObject *const *end = frame->slots + frame->top;
+    switch (instruction->operation) {
+    case OPERATION_STORE_ATTRIBUTE:
+    case OPERATION_DELETE_ATTRIBUTE:
+        return end[-1];
+    case OPERATION_BINARY:
+        return operator_may_change(instruction->argument, end[-2]) ? end[-2] : NULL;
+    case OPERATION_STORE_ITEM:
+    case OPERATION_DELETE_ITEM:
+        return end[-2];
+    case OPERATION_STORE_SLICE:
+        return end[-3];
+    case OPERATION_LIST_APPEND:
+    case OPERATION_SET_ADD:
+    case OPERATION_LIST_EXTEND:
+    case OPERATION_SET_UPDATE:
+    case OPERATION_MAP_UPDATE:
+    case OPERATION_MERGE_KEYWORDS:
+        return end[-1 - instruction->argument];
+    case OPERATION_MAP_ADD:
+        return end[-2 - instruction->argument];
+    case OPERATION_STORE_CELL:
+    case OPERATION_DELETE_CELL:
+        return frame->slots[SLOT_FIRST_LOCAL + instruction->argument];
+    default:
+        return NULL;
+    }
+}
+
+/* The instruction itself keeps its operand alive until it ends, so holding it until the next begins changes nothing
+ * that the program can see. But the translator counts the references to an object that has a finalizer. */
+static void touch(Mirror *mirror, PyObject *receiver) {
+    if (receiver != NULL && summary_is_mutable(receiver)) {
+        mirror->touched = receiver;
+        mirror->holds_touched = Py_REFCNT(receiver) > 1 && Py_TYPE(receiver)->tp_finalize == NULL;
+        if (mirror->holds_touched) {
+            Py_INCREF(receiver);
+        }
+    }
+}
+
+void mirror_touch(Mirror *mirror, const Frame *frame) {
+    touch(mirror, receiver_of(frame, frame_instruction(frame)));
+}
+
+void mirror_touch_by_call(Mirror *mirror, const Frame *frame) {
+    PyObject *const *operand = frame->slots + frame->unchanged, *const *end = frame->slots + frame->top;
+    operand += operand < end && *operand == NULL;
+    PyObject *callable = operand < end ? *operand++ : NULL;
+    if (callable != NULL && !PyFunction_Check(callable) && !PyType_Check(callable)) {
+        operand += operand < end && *operand == NULL;
+        touch(mirror, receiver_of_call(callable, operand < end ? *operand : NULL));
+    }
+}
+
+void mirror_refresh_touched(Mirror *mirror, const Frame *frame, bool has_ended) {
+    bool is_alive = mirror->holds_touched;
+    for (int slot = SLOT_FIRST_LOCAL; !is_alive && slot < frame->top; slot++) {
+        is_alive = frame->slots[slot] == mirror->touched;
+    }
+    if (is_alive) {
+        summary_refresh(mirror->touched);
+    }
+    if (has_ended) {
+        PyObject *held = mirror->holds_touched ? mirror->touched : NULL;
+        mirror->touched = NULL;
+        mirror->holds_touched = false;
+        Py_XDECREF(held);
+    }
+}
+
+/* A call's operands need not show what it changes, as in `map(table.pop, keys)` or `row.append(*items)`. Any other
+ * instruction of the program's has been seen by mirror_touch(). */
+void native_hidden_write(Executor *executor, PyObject *target, const Access *place) {
+    const Recording *recording = ((Translation *)executor)->recording;
+    bool is_hidden = executor->frame->code->hidden || is_a_call(frame_instruction(executor->frame));
+    Take *take = scribe.dropping ? NULL : scribe_enter(executor);
+    if (take != NULL && native_enter_scene(take)) {
+        if (recording != NULL) {
+            native_follow_write(recording, target, place);
+        }
+        if (is_hidden && summary_is_mutable(target)) {
+            summary_refresh(target);
+        }
+    }
+    if (take != NULL) {
+        scribe_leave();
+    }
+}

@@ -1,0 +1,190 @@
+/* debugger/trace/write/native_steps.c: writes the steps of our own translator.
+ *
+ * Nothing is kept of a frame's slots but their number. Before an instruction runs, a table says which of them it may
+ * replace, and those are written once it has. What only loads a local or a constant, the reader repeats for itself. */
+#include "debugger/trace/write/follow_native.h"
+
+#include "translator/inspect.h"
+
+typedef struct {
+    uint8_t operands, per_argument; /* How many it may replace, as in vm/operations.h. */
+    Doing doing;
+} Reach;
+
+/* The operations that do more than replace the operands that they look at, or less. */
+#define REACHES(X)                                                                                                     \
+    X(NOTHING, 0, 0, DOES_PUSH)                                                                                        \
+    X(LOAD_CONSTANT, 0, 0, DOES_PUSH)                                                                                  \
+    X(LOAD_LOCAL, 0, 0, DOES_PUSH)                                                                                     \
+    X(SWAP, 0, 1, DOES_NO_MORE)                                                                                        \
+    X(NEXT_ITEM, 0, 0, DOES_NO_MORE)                                                                                   \
+    X(STORE_LOCAL, 0, 0, DOES_STORE)                                                                                   \
+    X(DELETE_LOCAL, 0, 0, DOES_WRITE_LOCAL)                                                                            \
+    X(TAKE_LOCAL, 0, 0, DOES_WRITE_LOCAL)                                                                              \
+    X(MAKE_CELL, 0, 0, DOES_WRITE_LOCAL)                                                                               \
+    X(STORE_LOAD_LOCALS, 1, 0, DOES_WRITE_LOCALS)                                                                      \
+    X(STORE_STORE_LOCALS, 0, 0, DOES_WRITE_LOCALS)                                                                     \
+    X(STORE_GLOBAL, 1, 0, DOES_WRITE_GLOBAL)                                                                           \
+    X(LIST_APPEND, 1, 0, DOES_NO_MORE)                                                                                 \
+    X(SET_ADD, 1, 0, DOES_NO_MORE)                                                                                     \
+    X(MAP_ADD, 2, 0, DOES_NO_MORE)                                                                                     \
+    X(LIST_EXTEND, 1, 0, DOES_NO_MORE)                                                                                 \
+    X(SET_UPDATE, 1, 0, DOES_NO_MORE)                                                                                  \
+    X(MAP_UPDATE, 1, 0, DOES_NO_MORE)                                                                                  \
+    X(MERGE_KEYWORDS, 1, 0, DOES_NO_MORE)                                                                              \
+    X(CALL, 2, 1, DOES_CALL)                                                                                           \
+    X(CALL_WITH_KEYWORDS, 3, 1, DOES_CALL)                                                                             \
+    X(CALL_UNPACKED, 3, 1, DOES_CALL)
+
+static Reach reaches[OPERATION_COUNT];
+
+void native_steps_initialize(void) {
+#define AS_USUAL_REACH(id, handler, operands, per_argument) reaches[OPERATION_##id] = (Reach){operands, per_argument};
+#define AS_REACH(id, ...) reaches[OPERATION_##id] = (Reach){__VA_ARGS__};
+    OPERATIONS(AS_USUAL_REACH)
+    REACHES(AS_REACH)
+}
+
+bool is_a_call(const Instruction *instruction) {
+    return reaches[instruction->operation].doing == DOES_CALL;
+}
+
+static void write_local(const Frame *frame, int index) {
+    scribe_learn(item_at(frame->code->local_names, index), frame->slots[SLOT_FIRST_LOCAL + index], 0);
+    spool_entry(ENTRY_SET, 2, index, summarise_slot(frame, SLOT_FIRST_LOCAL + index), 0);
+}
+
+static Reference plan_of(const Instruction *instruction) {
+    switch (instruction->operation) {
+    case OPERATION_LOAD_LOCAL:
+        return (Reference)instruction->argument << 2 | REFERS_TO_SLOT;
+    case OPERATION_LOAD_CONSTANT:
+        return summarise(instruction->constant, SLOT_DEPTH);
+    default:
+        return PLAN_NOTHING;
+    }
+}
+
+/* Writes a step after an instruction that has gone by its plan. The routine's hints say which plans the scene has. */
+static void write_planned_step(Mirror *mirror, const Instruction *done) {
+    if (!mirror->routine->hints[mirror->index]) {
+        mirror->routine->hints[mirror->index] = true;
+        spool_entry(ENTRY_PLAN, 2, mirror->index, plan_of(done), 0);
+    }
+    spool_entry(ENTRY_RUN | 1, 0, 0, 0, 0);
+    spool.count++;
+    mirror->index = ++mirror->last;
+}
+
+/* Writes a step, with the slots that have changed. */
+static void write_step(Mirror *mirror, Frame *frame, bool entering) {
+    Slot pushed[MOST_STEP_PUSHES];
+    uint32_t pops = mirror_write_changed(mirror, frame, MOST_STEP_PUSHES);
+    int first = first_changed(frame), count = frame->top - first;
+    for (int index = 0; index < count; index++) {
+        pushed[index].reference = summarise_slot(frame, first + index);
+    }
+    mirror_write_step(mirror, pops, pushed, count, frame->current, entering);
+}
+
+/* A value that has just been loaded from an attribute, or is about to be stored, has a name that tells whether it is a
+ * secret. */
+static void learn_from_operands(const Frame *frame, const Instruction *done) {
+    const Instruction *next = frame_instruction(frame);
+    int count = frame->top - frame_stack_base(frame);
+    PyObject *const *end = frame->slots + frame->top;
+    if (count > 0 && done->operation == OPERATION_LOAD_ATTRIBUTE) {
+        scribe_learn(done->constant, end[-1], 0);
+    }
+    if (count > 0 && (next->operation == OPERATION_STORE_LOCAL || next->operation == OPERATION_STORE_CELL)) {
+        scribe_learn(item_at(frame->code->local_names, next->argument), end[-1], 0);
+    } else if (count > 0 && next->operation == OPERATION_STORE_GLOBAL) {
+        scribe_learn(next->constant, end[-1], 0);
+    } else if (count > 0 && next->operation == OPERATION_LOAD_LOCAL && frame->current + 1 < frame->code->count &&
+               next[1].operation == OPERATION_STORE_ATTRIBUTE) {
+        scribe_learn(next[1].constant, end[-1], 0);
+    }
+}
+
+/* Writes what the frame's last instruction has done, and the step to its current one. An instruction that has raised,
+ * or whose slots the translator has replaced, is not taken at its word. */
+static void write_outcome(Mirror *mirror, Frame *frame) {
+    const Instruction *done = &frame->code->instructions[mirror->index];
+    int had = SLOT_FIRST_LOCAL + (int)mirror->count;
+    bool is_undisturbed = frame->unchanged == had;
+    learn_from_operands(frame, done);
+    if (mirror->touched != NULL) {
+        mirror_refresh_touched(mirror, frame, true);
+    }
+    switch (mirror->doing) {
+    case DOES_PUSH:
+        if (is_undisturbed && frame->current == mirror->last + 1 &&
+            frame->top == had + (done->operation != OPERATION_NOTHING)) {
+            write_planned_step(mirror, done);
+            return;
+        }
+        break;
+    case DOES_STORE:
+        if (is_undisturbed && frame->top == had - 1) {
+            spool_entry(ENTRY_STORE, 1, done->argument, 0, 0);
+            mirror->count--;
+            break;
+        }
+        /* FALLTHROUGH */
+    case DOES_WRITE_LOCAL:
+        write_local(frame, done->argument);
+        break;
+    case DOES_WRITE_LOCALS:
+        write_local(frame, FIRST_OF_PAIR(done->argument));
+        write_local(frame, SECOND_OF_PAIR(done->argument));
+        break;
+    case DOES_WRITE_GLOBAL:
+        summarise_globals(mirror->routine, frame_globals(frame));
+        break;
+    case DOES_CALL: /* Its callee has run unseen. */
+        for (int slot = SLOT_FIRST_LOCAL; slot < frame_stack_base(frame); slot++) {
+            (void)summarise(frame->slots[slot], SLOT_DEPTH);
+        }
+        break;
+    case DOES_ANYTHING:
+        frame->unchanged = SLOT_FIRST_LOCAL;
+        break;
+    case DOES_NO_MORE:
+        break;
+    }
+    write_step(mirror, frame, mirror->doing == DOES_ANYTHING && is_beginning(frame));
+}
+
+/* Notes what the current instruction, which is about to run, may change. */
+static void expect(Mirror *mirror, Frame *frame) {
+    const Instruction *instruction = frame_instruction(frame);
+    Reach reach = reaches[instruction->operation];
+    int replaced = reach.operands + reach.per_argument * instruction->argument;
+    if (!instruction->has_line) {
+        frame->follower_line = last_line_of(frame);
+    }
+    frame->follower_instruction = frame->current;
+    frame->unchanged = Py_MAX(frame->top - replaced, frame_stack_base(frame));
+    mirror->count = count_below(frame->top);
+    mirror->doing = reach.doing;
+    if (reach.doing != DOES_CALL) {
+        mirror_touch(mirror, frame);
+    } else if (scribe.graph == 0) {
+        mirror_touch_by_call(mirror, frame);
+    } else {
+        mirror->doing = DOES_NO_MORE; /* In a segment, a callee's writes are reported. */
+    }
+}
+
+void native_step(Executor *executor, Frame *frame) {
+    Take *take = scribe.dropping ? NULL : scribe_enter(executor);
+    Mirror *mirror = take != NULL && native_enter_scene(take) ? mirror_frames_to(frame, true) : NULL;
+    if (mirror != NULL) {
+        write_outcome(mirror, frame);
+        expect(mirror, frame);
+    }
+    scribe.dropped_instructions += scribe.dropping;
+    if (take != NULL) {
+        scribe_leave();
+    }
+}

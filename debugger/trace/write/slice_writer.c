@@ -1,0 +1,274 @@
+#include "debugger/trace/write/slice_writer.h"
+
+#include "debugger/support/console.h"
+
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <sys/uio.h>
+
+enum {
+    LEAST_GROWTH = 64 << 10,
+    MOST_GROWTH = 256 << 10,
+    SPARE_ROOM = 2 << 10,
+    PAGE_OF_ZEROES = 4096,
+    LEAST_PACKED = 256,
+    PACKING_LEVEL = 5,
+    LONGEST_DETAIL = 64 << 10, /* So that it is still in the processor's cache when it is checked. */
+    LAST_WORDS = 160,          /* Always mapped beyond the room that is given out, for the END record. */
+};
+
+Spool spool;
+
+static void slice_path(char path[PATH_MAX], uint64_t number) {
+    (void)snprintf(path, PATH_MAX, "%s/%llu" SLICE_SUFFIX, spool.folder, (unsigned long long)number);
+}
+
+/* Reserves the file up to `end`, and returns 0 or an error number. Zeroes that are written come into memory in large
+ * pieces, at a third of what a fault for each page costs. */
+static int extend_file(int file, off_t end) {
+    static const char zeroes[PAGE_OF_ZEROES];
+    struct stat status;
+    if (fstat(file, &status) < 0) {
+        return errno;
+    }
+    struct iovec parts[MOST_GROWTH / PAGE_OF_ZEROES];
+    for (off_t size = status.st_size; size < end;) {
+        int count = 0;
+        for (off_t left = end - size; left > 0 && count < (int)COUNT_OF(parts); left -= PAGE_OF_ZEROES) {
+            parts[count++] = (struct iovec){(void *)zeroes, Py_MIN(left, PAGE_OF_ZEROES)};
+        }
+        ssize_t written = pwritev(file, parts, count, size);
+        if (written <= 0 && errno != EINTR) {
+            return written == 0 ? ENOSPC : errno;
+        }
+        size += Py_MAX(written, 0);
+    }
+    return 0;
+}
+
+/* Maps the part of one slice that starts at this offset in the stream. Returns its length, or 0 with errno set. */
+static size_t map_piece(uint8_t *place, uint64_t offset, size_t length) {
+    char path[PATH_MAX];
+    slice_path(path, offset / spool.slice_size);
+    off_t start = (off_t)(offset % spool.slice_size);
+    length = Py_MIN(length, spool.slice_size - start);
+    int file = open(path, O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW, S_IRUSR | S_IWUSR);
+    if (file < 0) {
+        return 0;
+    }
+    int error = extend_file(file, start + (off_t)length);
+    while (error == 0 && (error = posix_fallocate(file, start, (off_t)length)) == EINTR) {
+        error = 0;
+    }
+    if (error == 0 && mmap(place, length, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED, file, start) == MAP_FAILED) {
+        error = errno;
+    }
+    close(file);
+    errno = error;
+    return error == 0 ? length : 0;
+}
+
+/* The slices lie side by side in the mapping, so a record can span them. NULL with errno set on failure. */
+static uint8_t *map_window(uint64_t start, size_t size) {
+    uint8_t *window = mmap(NULL, size, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    for (size_t done = 0, piece; window != MAP_FAILED && done < size; done += piece) {
+        if ((piece = map_piece(window + done, start + done, size - done)) == 0) {
+            int error = errno;
+            munmap(window, size);
+            errno = error;
+            return NULL;
+        }
+    }
+#ifdef MADV_POPULATE_WRITE
+    if (window != MAP_FAILED) { /* One call costs much less than a fault for each page. */
+        (void)madvise(window, size, MADV_POPULATE_WRITE);
+    }
+#endif
+    return window == MAP_FAILED ? NULL : window;
+}
+
+static void release_window(void) {
+    if (spool.folder != NULL && !spool.failed && spool.window != NULL) {
+        munmap(spool.window, spool.window_end - spool.window);
+    } else {
+        free(spool.window);
+    }
+    spool.window = spool.window_end = spool.at = spool.end = spool.header = NULL;
+}
+
+/* Moves the window so that `size` more bytes fit. No record is open. */
+static bool move_window(size_t size) {
+    uint64_t offset = spool_size();
+    uint64_t page = (uint64_t)sysconf(_SC_PAGESIZE), start = spool.folder ? offset / page * page : 0;
+    uint64_t end = offset + size + LAST_WORDS;
+    if (end > spool.limit) {
+        errno = EDQUOT;
+        return false;
+    }
+    uint64_t growth = spool.folder ? Py_MIN(Py_MAX(offset, LEAST_GROWTH), MOST_GROWTH) : offset + LEAST_GROWTH;
+    uint8_t *window = NULL;
+    size_t length = 0;
+    for (int attempt = 0; attempt < 2 && window == NULL; attempt++, growth = 0) {
+        length = (Py_MIN(end + growth, spool.limit) - start + page - 1) / page * page;
+        window = spool.folder ? map_window(start, length) : realloc(spool.window, length);
+    }
+    if (window == NULL) {
+        return false;
+    }
+    if (spool.folder != NULL) {
+        release_window();
+    }
+    spool.window = window;
+    spool.window_end = window + length;
+    spool.window_start = start;
+    spool.end = spool.at = window + (offset - start);
+    return true;
+}
+
+/* The first word is what makes a record exist, so it comes last. */
+static void put_header(uint8_t *header, RecordTag tag, size_t length, uint32_t count) {
+    uint8_t made[HEADER_SIZE];
+    uint64_t check = check_of_bytes(header + HEADER_SIZE, length);
+    store_word(made, tag | (uint64_t)length << 8 | (uint64_t)count << 32);
+    store_word(made + 8, check);
+    store_word(header + 8, check | (uint64_t)check_of_bytes(made, HEADER_SIZE - 4) << 32);
+    __atomic_signal_fence(__ATOMIC_RELEASE);
+    memcpy(header, made, 8);
+}
+
+/* Puts the open record's entries, compressed, in their place; or returns false. Only SIGKILL in the microseconds that
+ * the copy takes can lose them. */
+static bool seal_packed(void) {
+    uint8_t *fields = spool.header + HEADER_SIZE;
+    Py_ssize_t length = spool.at - fields;
+    if (length < LEAST_PACKED || length > LONGEST_PACKED) {
+        return false;
+    }
+    PyObject *pending = PyErr_GetRaisedException();
+    OWNED packed = call_python("zlib", "compress", "y#i", fields, length, PACKING_LEVEL);
+    PyErr_SetRaisedException(pending);
+    if (packed == NULL || PyBytes_GET_SIZE(packed) >= length) {
+        return false;
+    }
+    store_word(spool.header, RECORD_OPEN_DETAIL);
+    __atomic_signal_fence(__ATOMIC_RELEASE);
+    memset(fields, 0, length);
+    memcpy(fields, PyBytes_AS_STRING(packed), PyBytes_GET_SIZE(packed));
+    put_header(spool.header, RECORD_PACKED_DETAIL, PyBytes_GET_SIZE(packed), spool.count);
+    spool.at = fields + PyBytes_GET_SIZE(packed);
+    spool.saved += length - PyBytes_GET_SIZE(packed);
+    return true;
+}
+
+void spool_seal(void) {
+    if (spool.header != NULL) { /* The last entry may have scribbled where a reader will look for the next header. */
+        memset(spool.at, 0, HEADER_SIZE);
+    }
+    if (spool.header != NULL && !spool.failed && !(spool.packs && seal_packed())) {
+        put_header(spool.header, RECORD_DETAIL, spool.at - spool.header - HEADER_SIZE, spool.count);
+    }
+    spool.header = NULL;
+    spool.end = spool.at;
+}
+
+static void end_stream(uint64_t time, const char *cause) {
+    spool.packs = false;
+    spool_seal();
+    if (spool.window != NULL) {
+        size_t length = strnlen(cause, LAST_WORDS - HEADER_SIZE - 2 * LONGEST_NUMBER);
+        uint8_t *text = put_number(put_number(spool.at + HEADER_SIZE, time), length + 1);
+        memcpy(text, cause, length);
+        put_header(spool.at, RECORD_END, text + length - spool.at - HEADER_SIZE, 0);
+        spool.at = text + length;
+    }
+    if (spool.folder == NULL) {
+        return;
+    }
+    uint64_t size = spool_size(), last = size == 0 ? 0 : (size - 1) / spool.slice_size;
+    char path[PATH_MAX];
+    slice_path(path, last);
+    if (truncate(path, (off_t)(size - last * spool.slice_size)) == 0) {
+        do {
+            slice_path(path, ++last);
+        } while (unlink(path) == 0);
+    }
+}
+
+/* Afterwards there is room for `size` bytes, if only in memory that nobody will read. */
+static void find_room(size_t size) {
+    if (!spool.failed && ((size_t)(spool.window_end - spool.at) >= size + LAST_WORDS || move_window(size))) {
+        return;
+    }
+    if (!spool.failed) {
+        const char *cause =
+            errno == EDQUOT && spool_size() + size + LAST_WORDS > spool.limit ? "it reached its cap" : strerror(errno);
+        if (spool.folder != NULL) {
+            complain("sotdb: the recording in %s stops here: %s. The program runs on.", spool.folder, cause);
+        }
+        end_stream(0, cause);
+        release_window();
+        spool.failed = true;
+    }
+    spool.at = spool.window = reallocate(spool.window, size + LAST_WORDS + LEAST_GROWTH, 1);
+    spool.window_end = spool.window + size + LAST_WORDS + LEAST_GROWTH;
+    spool.header = NULL;
+}
+
+void spool_make_room(size_t size) {
+    bool must_move = (size_t)(spool.window_end - spool.at) < HEADER_SIZE + size + LAST_WORDS;
+    if (spool.header != NULL && (must_move || spool.at - spool.header + size > LONGEST_DETAIL)) {
+        spool_seal();
+    }
+    find_room(HEADER_SIZE + size);
+    if (spool.header == NULL) {
+        spool.header = spool.at;
+        spool.at += HEADER_SIZE;
+        spool.count = 0;
+        store_word(spool.header + 8, CHECK_OF_OPEN_RECORD | (uint64_t)CHECK_OF_OPEN_RECORD << 32);
+        spool_commit();
+    }
+    size_t room = (size_t)(spool.window_end - spool.at) - LAST_WORDS;
+    spool.end = spool.at + Py_MIN(room, size + SPARE_ROOM);
+}
+
+void spool_record(RecordTag tag, Buffer *fields) {
+    size_t length = fields->length;
+    fields->length = 0;
+    spool_seal();
+    if (length > LONGEST_RECORD) {
+        return;
+    }
+    find_room(HEADER_SIZE + length);
+    memcpy(spool.at + HEADER_SIZE, fields->bytes, length);
+    put_header(spool.at, tag, length, 0);
+    spool.end = spool.at += HEADER_SIZE + length;
+}
+
+void spool_take_back(size_t length) {
+    if (!spool.failed) {
+        spool.end = spool.at -= HEADER_SIZE + length;
+    }
+}
+
+void spool_open(const char *folder, uint64_t slice_size, uint64_t limit) {
+    uint64_t page = (uint64_t)sysconf(_SC_PAGESIZE);
+    spool = (Spool){.folder = text_copy(folder), .slice_size = (slice_size + page - 1) / page * page, .limit = limit};
+    find_room(SIGNATURE_SIZE);
+    store_word(spool.at, load_word(STREAM_MAGIC));
+    store_word(spool.at + 8, RECORDING_FORMAT | (uint64_t)(uint16_t)~RECORDING_FORMAT << 16 | spool.slice_size << 32);
+    spool.end = spool.at += SIGNATURE_SIZE;
+}
+
+void spool_close(uint64_t time) {
+    if (spool.window != NULL && !spool.failed) {
+        end_stream(time, "");
+    }
+    spool_forget();
+}
+
+void spool_forget(void) {
+    release_window();
+    free(spool.folder);
+    spool = (Spool){0};
+}

@@ -1,0 +1,301 @@
+/* debugger/trace/write/snapshot_containers.c: containers and instances.
+ *
+ * A container's first items are taken hold of, since summarising one may run Python code. Each item is then summarised,
+ * because its entry must come first. Last, the container is written, unless a reader has it so already. */
+#include "debugger/trace/write/value_snapshot.h"
+
+enum { MOST_CHANGES = 3 }; /* With more, the whole container is written again. */
+
+typedef struct {
+    int manner;
+    ValueKind kind;
+    Reference class; /* REFERENCE_UNBOUND for the builtin class of its kind. */
+    uint64_t length;
+    bool are_pairs; /* The items are those of a dict's items(), which are made for the occasion. */
+    uint32_t count;
+    PyObject *objects[2 * MOST_ITEMS]; /* Owned, or NULL. */
+    WrittenItem items[2 * MOST_ITEMS];
+} Contents;
+
+/* ---- Reading, which runs none of the program's code ---- */
+
+/* Steals `item`. */
+static void add_item(Contents *contents, PyObject *item) {
+    uintptr_t address = (uintptr_t)item;
+    if (contents->are_pairs) {
+        address = table_mix((uintptr_t)item_at(item, 0), (uintptr_t)item_at(item, 1));
+    }
+    contents->objects[contents->count] = item;
+    contents->items[contents->count++] = (WrittenItem){address, REFERENCE_UNKNOWN};
+}
+
+/* Steals `iterator`. */
+static void read_iterated(Contents *contents, PyObject *iterator, uint32_t limit, bool splits) {
+    PyObject *item;
+    for (uint32_t index = 0; iterator != NULL && index < limit && (item = PyIter_Next(iterator)) != NULL; index++) {
+        add_item(contents, splits ? Py_XNewRef(item_at(item, 0)) : Py_NewRef(item));
+        if (splits) {
+            add_item(contents, Py_XNewRef(item_at(item, 1)));
+        }
+        Py_DECREF(item);
+    }
+    Py_XDECREF(iterator);
+    scribe_absorb();
+}
+
+static void read_sequence(Contents *contents, PyObject *sequence, uint32_t limit) {
+    contents->length = sequence == NULL ? 0 : (uint64_t)Py_SIZE(sequence);
+    while (contents->count < Py_MIN(contents->length, limit)) {
+        add_item(contents, Py_XNewRef(PySequence_Fast_ITEMS(sequence)[contents->count]));
+    }
+}
+
+/* A private field that holds an empty dict or set. Each layer of a model has a dozen, for its hooks. */
+static bool is_idle_field(PyObject *name, PyObject *value) {
+    bool is_empty =
+        PyDict_Check(value) ? PyDict_GET_SIZE(value) == 0 : PySet_CheckExact(value) && PySet_GET_SIZE(value) == 0;
+    return is_empty && PyUnicode_CheckExact(name) && PyUnicode_READ_CHAR(name, 0) == '_';
+}
+
+static void read_dict(Contents *contents, PyObject *dict, uint32_t limit, Encounter encounter) {
+    contents->length = (uint64_t)PyDict_GET_SIZE(dict);
+    if (limit > 0 && scribe_masks() && is_environment(dict)) { /* An entry is written where the code reads it. */
+        return;
+    }
+    bool has_own_order = !PyDict_CheckExact(dict) && contents->length > 1 && PyODict_Check(dict);
+    if (limit > 0 && has_own_order && contents->length <= MOST_ITEMS && value_has_plain_keys(dict)) {
+        OWNED items = PyObject_CallMethod((PyObject *)&PyODict_Type, "items", "O", dict);
+        read_iterated(contents, items ? PyObject_GetIter(items) : NULL, limit, true);
+        return;
+    }
+    bool skips_idle_fields = heap.target != NULL && (encounter & SEEN_FIELDS);
+    PyObject *key, *item;
+    for (Py_ssize_t position = 0; contents->count < 2 * limit && PyDict_Next(dict, &position, &key, &item);) {
+        if (!skips_idle_fields || !is_idle_field(key, item)) {
+            add_item(contents, Py_NewRef(key));
+            add_item(contents, Py_NewRef(item));
+        }
+    }
+}
+
+static ValueKind kind_of_manner(int manner) {
+    return manner == AS_VIEW ? VALUE_LIST : manner == AS_OPAQUE ? VALUE_INSTANCE : manner;
+}
+
+/* Takes the first `limit` items, or entries. An instance's one item is its dictionary. */
+static void read_contents(Contents *contents, PyObject *value, int manner, uint32_t limit, Encounter encounter) {
+    bool is_builtin = PyDict_CheckExact(value) || PyTuple_CheckExact(value) || PyList_CheckExact(value) ||
+                      PySet_CheckExact(value) || PyCell_Check(value);
+    contents->manner = manner;
+    contents->kind = kind_of_manner(manner);
+    contents->class = is_builtin ? REFERENCE_UNBOUND : reference_to(summary_of_class(value));
+    contents->length = manner != AS_OPAQUE;
+    contents->are_pairs = manner == AS_VIEW && PyDictItems_Check(value);
+    contents->count = 0;
+    if (limit > 0 && manner != VALUE_INSTANCE) {
+        scribe_learn(NULL, value, 1);
+    }
+    if (manner == VALUE_TUPLE || manner == VALUE_LIST || manner == VALUE_EXCEPTION) {
+        read_sequence(contents, manner == VALUE_EXCEPTION ? ((PyBaseExceptionObject *)value)->args : value, limit);
+    } else if (manner == VALUE_DICT) {
+        read_dict(contents, value, limit, encounter);
+    } else if (manner == VALUE_SET || manner == VALUE_FROZEN_SET || manner == AS_VIEW) {
+        PyTypeObject *base = manner == AS_VIEW ? Py_TYPE(value) : &PyFrozenSet_Type;
+        contents->length = (uint64_t)base->tp_as_sequence->sq_length(value);
+        if (limit > 0 && contents->length > 0) {
+            read_iterated(contents, base->tp_iter(value), limit, false);
+        }
+    } else if (manner == VALUE_CELL && limit > 0) {
+        add_item(contents, Py_XNewRef(PyCell_GET(value)));
+    } else if (manner == VALUE_INSTANCE && limit > 0) {
+        add_item(contents, PyObject_GenericGetDict(value, NULL));
+        PyErr_Clear();
+    }
+}
+
+/* How many items, or entries, a summary has. */
+static uint32_t limit_at(int depth, Encounter encounter) {
+    if (depth <= 0) {
+        return 0;
+    }
+    return depth >= SLOT_DEPTH || (encounter & SEEN_FIELDS) ? MOST_ITEMS : MOST_NESTED_ITEMS;
+}
+
+/* ---- Writing ---- */
+
+static Reference summarise_by_contents(PyObject *value, int manner, int depth, Encounter encounter);
+
+/* For an item, which may be NULL, of a container that is followed to this depth. */
+static Reference summarise_item(const Contents *contents, PyObject *item, int depth, Encounter encounter) {
+    if (item == NULL) {
+        return REFERENCE_UNBOUND;
+    }
+    if (contents->are_pairs) {
+        return summarise_by_contents(item, VALUE_TUPLE, Py_MAX(depth - 1, 1), SEEN_AGAIN);
+    }
+    if (contents->manner == VALUE_INSTANCE && PyDict_CheckExact(item)) {
+        return summarise_container(item, VALUE_DICT, depth, encounter | SEEN_FIELDS);
+    }
+    return summarise(item, contents->manner == VALUE_CELL && !PyCell_Check(item) ? depth : depth - 1);
+}
+
+/* Gives a reference to each item that has none, and lets go of the objects. */
+static void summarise_items(Contents *contents, int depth, Encounter encounter) {
+    for (uint32_t index = 0; index < contents->count; index++) {
+        if (contents->items[index].reference == REFERENCE_UNKNOWN) {
+            contents->items[index].reference = summarise_item(contents, contents->objects[index], depth, encounter);
+        }
+    }
+    for (uint32_t index = 0; index < contents->count; index++) {
+        Py_XDECREF(contents->objects[index]);
+    }
+}
+
+/* Writes a container under this summary; or, if that is NULL, under the one for all that have these contents. */
+static Reference write_whole(Summary *summary, const Contents *contents) {
+    uint8_t bytes[(2 * MOST_ITEMS + 2) * LONGEST_NUMBER];
+    uint8_t *end = put_number(put_number(bytes, contents->class), contents->length);
+    for (uint32_t index = 0; index < contents->count; index++) {
+        end = put_number(end, contents->items[index].reference);
+    }
+    return summary ? summary_write(summary, contents->kind, bytes, end - bytes)
+                   : summary_shared(contents->kind, bytes, end - bytes);
+}
+
+/* Writes the items that differ from a summary's. Returns false, and writes nothing, if too much differs. */
+static bool write_changes(const Summary *old, const Contents *contents) {
+    if (old->kind != contents->kind || old->class != contents->class || old->count > contents->count) {
+        return false;
+    }
+    uint32_t changed[MOST_CHANGES], count = 0;
+    for (uint32_t index = 0; index < contents->count; index++) {
+        if (index < old->count && old->items[index].reference == contents->items[index].reference) {
+            continue;
+        }
+        if (count == MOST_CHANGES) {
+            return false;
+        }
+        changed[count++] = index;
+    }
+    for (uint32_t each = 0; each < count; each++) {
+        spool_entry(ENTRY_ITEM, 3, number_of_summary(old), changed[each], contents->items[changed[each]].reference);
+    }
+    if (old->length != contents->length) {
+        spool_entry(ENTRY_LENGTH, 2, number_of_summary(old), contents->length, 0);
+    }
+    return true;
+}
+
+static void bring_up_to_date(Summary *summary, const Contents *contents) {
+    if (!write_changes(summary, contents)) {
+        (void)write_whole(summary, contents);
+    }
+    if (contents->count > summary->count) {
+        summary->items = reallocate(summary->items, contents->count, sizeof *summary->items);
+    }
+    for (uint32_t index = 0; index < contents->count; index++) {
+        summary->items[index] = contents->items[index];
+    }
+    summary->class = contents->class;
+    summary->length = contents->length;
+    summary->count = contents->count;
+}
+
+static Reference summarise_by_contents(PyObject *value, int manner, int depth, Encounter encounter) {
+    Contents contents;
+    PyObject *held = manner == AS_EXCERPT ? PyTuple_GET_ITEM(value, 0) : value;
+    read_contents(&contents, held, held == value ? manner : summary_of_class(held)->depth, limit_at(depth, encounter),
+                  encounter);
+    if (manner == AS_EXCERPT) {
+        contents.length = (uint64_t)number_of(PyTuple_GET_ITEM(value, 1));
+    }
+    summarise_items(&contents, depth, SEEN_AGAIN);
+    return write_whole(NULL, &contents);
+}
+
+/* Gives each item that has kept its place the reference that it had. Returns whether all have. */
+static bool reuse_references(Contents *contents, const Summary *old) {
+    uint32_t reused = 0;
+    for (uint32_t index = 0; index < Py_MIN(old->count, contents->count); index++) {
+        if (old->items[index].address == contents->items[index].address) {
+            contents->items[index].reference = old->items[index].reference;
+            reused++;
+        }
+    }
+    return reused == contents->count;
+}
+
+/* What is known of a container is not given up because it has turned up deeper inside another. Where its items are too
+ * deep to be followed, those that were written stand for as long as they are the same objects. */
+static Reference summarise_under(uintptr_t key, PyObject *value, int manner, int depth, Encounter encounter) {
+    uint32_t number = number_of_summary(summary_under_or_new(key));
+    const Summary *old = &heap.summaries.items[number];
+    uint32_t had = old->kind == kind_of_manner(manner) ? old->count >> (manner == VALUE_DICT) : 0;
+    Contents contents;
+    read_contents(&contents, value, manner, Py_MAX(limit_at(depth, encounter), had), encounter);
+    old = &heap.summaries.items[number];
+    if (depth <= 0 && !reuse_references(&contents, old)) {
+        while (contents.count > 0) {
+            Py_XDECREF(contents.objects[--contents.count]);
+        }
+    } else if ((encounter & SEEN_CHANGED) && had > 0 && manner != VALUE_INSTANCE && old->depth >= depth) {
+        (void)reuse_references(&contents, old);
+    }
+    summarise_items(&contents, depth, encounter);
+    Summary *summary = &heap.summaries.items[number];
+    bring_up_to_date(summary, &contents);
+    summary_link(summary, value);
+    summary->depth = (int8_t)(contents.length == 0 ? ANY_DEPTH : depth);
+    if (!summary->lasts && heap.target != NULL) {
+        summaries_keep(value);
+    }
+    summary->lasts |= heap.target != NULL || (!(encounter & SEEN_CHANGED) && register_in_segment(value) != 0);
+    return reference_to(summary);
+}
+
+/* ---- Views ----
+ *
+ * A view changes with its dict, from which there is no finding it. So its summary belongs to the dict's address, and is
+ * shared by all of its class. */
+
+static uintptr_t key_of_view(const PyObject *dict, const PyTypeObject *class) {
+    return (uintptr_t)table_mix((uintptr_t)dict, (uintptr_t) class) << 3 | KEY_VIEW;
+}
+
+static Reference summarise_view(PyObject *view, int depth) {
+    PyObject *dict = referent_at(view, 0);
+    (void)summarise(dict, 0); /* Only what has a summary is watched for changes. */
+    Reference reference = summarise_under(key_of_view(dict, Py_TYPE(view)), view, AS_VIEW, depth, SEEN_AGAIN);
+    if (heap.recording != NULL && node_at(heap.recording, register_in_segment(dict))->kind == NODE_OUTSIDE) {
+        write_link(ENTRY_OUTSIDE, reference >> 2, REGISTER_NOT_KEPT);
+    }
+    return reference;
+}
+
+static void refresh_views(PyObject *dict) {
+    const struct {
+        PyTypeObject *class;
+        const char *maker;
+    } views[] = {{&PyDictKeys_Type, "keys"}, {&PyDictValues_Type, "values"}, {&PyDictItems_Type, "items"}};
+    for (size_t index = 0; index < COUNT_OF(views); index++) {
+        if (summary_under(key_of_view(dict, views[index].class)) != NULL) {
+            OWNED view = PyObject_CallMethod((PyObject *)&PyDict_Type, views[index].maker, "O", dict);
+            scribe_absorb();
+            (void)summarise(view, SLOT_DEPTH);
+        }
+    }
+}
+
+Reference summarise_container(PyObject *value, int manner, int depth, Encounter encounter) {
+    if (manner == AS_OPAQUE || (heap.target != NULL && manner != VALUE_INSTANCE)) {
+        return summarise_by_contents(value, manner, depth, encounter);
+    }
+    if (manner == AS_VIEW && is_dictionary_view(value)) {
+        return summarise_view(value, depth);
+    }
+    Reference reference = summarise_under((uintptr_t)value, value, manner, depth, encounter);
+    if (manner == VALUE_DICT && (encounter & SEEN_CHANGED)) {
+        refresh_views(value);
+    }
+    return reference;
+}

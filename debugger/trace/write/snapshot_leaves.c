@@ -1,0 +1,270 @@
+/* debugger/trace/write/snapshot_leaves.c: values without parts, and classes. */
+#include "debugger/trace/write/value_snapshot.h"
+
+/* ---- Leaves ---- */
+
+/* A leaf that belongs to the address of `value`, and is written again if it has changed. */
+static Reference own_leaf(PyObject *value, ValueKind kind, const void *bytes, size_t length) {
+    uint64_t hash = hash_of_bytes(bytes, length);
+    Summary *summary = summary_under_or_new((uintptr_t)value);
+    bool is_same = summary->is_written && summary->kind == kind && summary->hash == hash;
+    summary->hash = hash;
+    Reference reference = is_same ? reference_to(summary) : summary_write(summary, kind, bytes, length);
+    summary_link(summary, value);
+    return reference;
+}
+
+Reference summarise_text(const char *text) {
+    return summary_shared(VALUE_STRING, text, strnlen(text, LONGEST_STRING));
+}
+
+Reference summary_described(PyObject *value, bool can_change) {
+    const char *text = value_describe(NULL, value, DETAIL_BRIEF);
+    /* Two long secrets may start alike, so a string whose start shows a secret is masked whole before it is cut. */
+    if (scribe_mask(slice_of(text), TEXT_IS_PROSE).start != text) {
+        OWNED masked = secrets_mask_string(value, TEXT_IS_VALUE);
+        scribe_absorb();
+        text = masked ? value_describe(NULL, masked, DETAIL_BRIEF) : text;
+    }
+    return can_change && heap.target == NULL ? own_leaf(value, VALUE_TEXT, text, strlen(text))
+                                             : summary_shared(VALUE_TEXT, text, strlen(text));
+}
+
+static Summary *summary_for_good(uintptr_t key, PyObject *anchor) {
+    if (anchor != NULL) {
+        summaries_keep(anchor);
+    }
+    Summary *summary = summary_under_or_new(key);
+    summary->depth = ANY_DEPTH;
+    summary->lasts = true;
+    return summary;
+}
+
+/* The description of `value` is decided by `key`, which lasts as long as `anchor` does, or for ever if that is NULL. */
+Reference summary_described_once(PyObject *value, uintptr_t key, PyObject *anchor) {
+    Summary *summary = summary_under(key);
+    if (summary != NULL && summary->lasts) {
+        return reference_to(summary);
+    }
+    const char *text = value_describe(NULL, value, DETAIL_BRIEF);
+    summary = summary_for_good(key, anchor);
+    (void)summary_write(summary, VALUE_TEXT, text, strlen(text));
+    if (key == (uintptr_t)value) {
+        summary_link(summary, value);
+    }
+    return reference_to(summary);
+}
+
+static bool is_symbolic(PyObject *value) {
+    return heap.recording != NULL && node_at(heap.recording, register_in_segment(value))->kind == NODE_VARIABLE;
+}
+
+Reference summarise_string(PyObject *value) {
+    if (is_symbolic(value)) {
+        OWNED bytes = PyUnicode_AsEncodedString(value, "utf-8", "surrogatepass");
+        return bytes && PyUnicode_GET_LENGTH(value) <= LONGEST_STRING
+                   ? own_leaf(value, VALUE_STRING, PyBytes_AS_STRING(bytes), PyBytes_GET_SIZE(bytes))
+                   : summary_described(value, true);
+    }
+    if (PyUnicode_GET_LENGTH(value) > LONGEST_STRING) {
+        return summary_described(value, false);
+    }
+    if (!PyUnicode_IS_ASCII(value)) {
+        OWNED bytes = PyUnicode_AsEncodedString(value, "utf-8", "surrogatepass");
+        return bytes ? summary_shared(VALUE_STRING, PyBytes_AS_STRING(bytes), PyBytes_GET_SIZE(bytes))
+                     : REFERENCE_UNKNOWN;
+    }
+    if (!PyUnicode_CHECK_INTERNED(value)) {
+        return summary_shared(VALUE_STRING, PyUnicode_DATA(value), PyUnicode_GET_LENGTH(value));
+    }
+    /* A name turns up again and again, and is then found by its address. */
+    return summary_write(summary_for_good((uintptr_t)value, value), VALUE_STRING, PyUnicode_DATA(value),
+                         PyUnicode_GET_LENGTH(value));
+}
+
+/* Starts `heap.words` with a field: the value's symbol, if it has one. */
+static void spell_symbol(PyObject *value, Register number) {
+    Words *words = &heap.words;
+    const Node *node = number == 0 ? NULL : node_at(heap.recording, number);
+    OWNED symbol = heap.target && heap.target->type->symbol ? heap.target->type->symbol(heap.target, value) : NULL;
+    if (heap.target != NULL) {
+        scribe_absorb();
+    }
+    words->length = 0;
+    spell(words, symbol != NULL && PyUnicode_Check(symbol) ? "  %U" : "  ", symbol);
+    if (node != NULL && (node->is_array || node->kind == NODE_VARIABLE)) {
+        spell_register(words, number);
+    }
+    if (words->length >= 2) { /* Its length always takes two bytes. */
+        words->length = Py_MIN(words->length, (size_t)LONGEST_ROW_FIELD);
+        words->bytes[0] = (char)((words->length - 1) | 128);
+        words->bytes[1] = (char)((words->length - 1) >> 7);
+    }
+}
+
+Reference summarise_number(PyObject *value) {
+    int overflow = 0;
+    long long integer = PyLong_CheckExact(value) ? PyLong_AsLongLongAndOverflow(value, &overflow) : 0;
+    Register number = register_in_segment(value);
+    if (is_symbolic(value)) {
+        OWNED text = PyFloat_CheckExact(value) ? PyObject_Repr(value) : PyNumber_ToBase(value, 16);
+        spell_symbol(value, number);
+        spell(&heap.words, text ? "%U" : "", text);
+        return own_leaf(value, VALUE_SYMBOLIC, heap.words.bytes, Py_MIN(heap.words.length, (size_t)LONGEST_INTEGER));
+    }
+    if (PyFloat_CheckExact(value)) {
+        uint64_t bits;
+        memcpy(&bits, &((PyFloatObject *)value)->ob_fval, sizeof bits);
+        bits = little_endian(bits);
+        return heap.target ? summary_shared(VALUE_FLOAT, &bits, sizeof bits)
+                           : own_leaf(value, VALUE_FLOAT, &bits, sizeof bits);
+    }
+    if (overflow == 0 && zigzag(integer) >> 62 == 0 && number == 0) {
+        return zigzag(integer) << 2 | REFERS_TO_INTEGER;
+    }
+    OWNED text = PyNumber_ToBase(value, 16);
+    if (text == NULL || PyUnicode_GET_LENGTH(text) > LONGEST_INTEGER / 4) {
+        return summary_described(value, false);
+    }
+    if (number != 0) { /* An id(), which differs from call to call. */
+        return own_leaf(value, VALUE_INTEGER, PyUnicode_DATA(text), PyUnicode_GET_LENGTH(text));
+    }
+    return summary_shared(VALUE_INTEGER, PyUnicode_DATA(text), PyUnicode_GET_LENGTH(text));
+}
+
+/* While the executor retraces a replay, a result that has died is an empty placeholder. Its statement has its type. */
+static PyObject *metadata_of(PyObject *array, Register number) {
+    const Node *node = number != 0 && is_catching_up(heap.recording) ? node_at(heap.recording, number) : NULL;
+    if (node != NULL && node->from_statement) {
+        const Segment *segment = heap.recording->segment;
+        for (uint32_t index = segment->parts.count; index-- > segment->statements.items[node->maker].first_part;) {
+            if (segment->parts.items[index].metadata != NULL && segment->parts.items[index].number == number) {
+                return Py_NewRef(segment->parts.items[index].metadata);
+            }
+        }
+    }
+    return array_metadata(array);
+}
+
+Reference summarise_array(PyObject *value) {
+    Register number = register_in_segment(value);
+    OWNED metadata = metadata_of(value, number);
+    if (heap.target != NULL) {
+        summaries_keep(value);
+    }
+    spell_symbol(value, number);
+    spell_metadata(&heap.words, metadata, 0, 0);
+    return own_leaf(value, VALUE_ARRAY, heap.words.bytes, Py_MIN(heap.words.length, 2UL * LONGEST_ROW_FIELD));
+}
+
+/* An adapter's array has its sizes on this call after its type, in which they may be symbols. */
+Reference summarise_placeholder(PyObject *value) {
+    OWNED attributes = PyObject_GenericGetDict(value, NULL);
+    PyErr_Clear();
+    PyObject *shape = attributes && PyDict_GET_SIZE(attributes) > 0 ? field(attributes, "shape") : NULL;
+    const char *text = PyUnicode_IS_ASCII(value) ? PyUnicode_DATA(value) : bytes_of(value), *type = strstr(text, ": ");
+    if (shape == NULL) {
+        return summary_shared(VALUE_TEXT, text, strnlen(text, LONGEST_STRING));
+    }
+    static Buffer fields;
+    fields.length = 0;
+    field_put_bytes(&fields, text, type ? type - text : 0);
+    buffer_add(&fields, type ? type + 2 : text);
+    if (strpbrk(strchr(fields.bytes + 1, '[') ? strchr(fields.bytes + 1, '[') : "", "s~?") != NULL) {
+        FOR_EACH(size, shape) {
+            buffer_format(&fields, "\n%ld", PyLong_CheckExact(size) ? number_of(size) : -1);
+        }
+    }
+    return summary_shared(VALUE_ARRAY, fields.bytes, Py_MIN(fields.length, 2UL * LONGEST_ROW_FIELD));
+}
+
+/* ---- Classes ---- */
+
+static bool is_listed(const char *name, const char *const *names, size_t count) {
+    for (size_t index = 0; index < count; index++) {
+        if (strcmp(name, names[index]) == 0) {
+            return true;
+        }
+    }
+    return false;
+}
+
+/* A repr is asked for only where it is known to be short, to show no other object, and not to change unseen as an
+ * iterator's does. */
+static int manner_by_name(PyTypeObject *type) {
+    static const char *const fixed[] = {"ellipsis",
+                                        "NotImplementedType",
+                                        "method_descriptor",
+                                        "wrapper_descriptor",
+                                        "getset_descriptor",
+                                        "member_descriptor",
+                                        "module",
+                                        "code",
+                                        "Enum",
+                                        "Flag"};
+    static const char *const shown[] = {
+        "range",      "complex",     "bytearray",          "generator",      "decimal.Decimal",
+        "Fraction",   "PurePath",    "datetime.date",      "datetime.time",  "datetime.timedelta",
+        "re.Pattern", "numpy.ufunc", "types.GenericAlias", "types.UnionType"};
+    static const char *const views[] = {"collections.deque", "dict_keys", "dict_values", "dict_items"};
+    if (is_listed(type->tp_name, views, COUNT_OF(views))) {
+        return AS_VIEW;
+    }
+    FOR_EACH(base, type->tp_mro) {
+        const char *name = ((PyTypeObject *)base)->tp_name;
+        if (is_listed(name, fixed, COUNT_OF(fixed)) || is_listed(name, shown, COUNT_OF(shown))) {
+            return is_listed(name, fixed, COUNT_OF(fixed)) ? AS_FIXED : AS_DESCRIBED;
+        }
+    }
+    bool has_dict = type->tp_dictoffset != 0 || (type->tp_flags & Py_TPFLAGS_MANAGED_DICT);
+    return has_dict ? VALUE_INSTANCE : AS_OPAQUE;
+}
+
+/* See Excerpt in python/sotdb/adapters/_common.py. */
+static bool is_excerpt(PyObject *value) {
+    OWNED class = heap.target && PyTuple_Check(value) ? python_attribute("sotdb.adapters._common", "Excerpt") : NULL;
+    scribe_absorb();
+    return class == (PyObject *)Py_TYPE(value);
+}
+
+static int manner_of(PyObject *value) {
+    Nature nature = library_nature(Py_TYPE(value));
+    return target_is_placeholder(value)       ? AS_PLACEHOLDER
+           : is_excerpt(value)                ? AS_EXCERPT
+           : PyTuple_Check(value)             ? VALUE_TUPLE
+           : PyList_Check(value)              ? VALUE_LIST
+           : PySet_Check(value)               ? VALUE_SET
+           : PyFrozenSet_Check(value)         ? VALUE_FROZEN_SET
+           : PyDict_Check(value)              ? VALUE_DICT
+           : PyExceptionInstance_Check(value) ? VALUE_EXCEPTION
+           : PyCell_Check(value)              ? VALUE_CELL
+           : nature == NATURE_ARRAY           ? VALUE_ARRAY
+           : nature == NATURE_VALUE           ? AS_FIXED
+           : PyType_Check(value)              ? AS_FIXED
+           : extends_an_atom(value)           ? (manner_by_name(Py_TYPE(value)) == AS_FIXED ? AS_FIXED : AS_DESCRIBED)
+                                              : manner_by_name(Py_TYPE(value));
+}
+
+/* An exception's class has the names of its bases too, for `catch exception`. */
+Summary *summary_of_class(PyObject *value) {
+    PyTypeObject *type = Py_TYPE(value);
+    Summary *summary = summary_under((uintptr_t)type | KEY_CLASS);
+    if (summary != NULL) {
+        return summary;
+    }
+    int manner = manner_of(value);
+    Buffer names = {0};
+    FOR_EACH(base, type->tp_mro) {
+        if (names.length == 0 || (manner == VALUE_EXCEPTION && base != (PyObject *)&PyBaseObject_Type)) {
+            const char *name = ((PyTypeObject *)base)->tp_name, *dot = strrchr(name, '.');
+            buffer_add(&names, names.length > 0 ? "\n" : "");
+            buffer_add(&names, dot ? dot + 1 : name);
+        }
+    }
+    summaries_keep((PyObject *)type);
+    summary = summary_under_or_new((uintptr_t)type | KEY_CLASS);
+    summary->depth = (int8_t)manner;
+    (void)summary_write(summary, VALUE_STRING, names.bytes, Py_MIN(names.length, (size_t)LONGEST_STRING));
+    free(names.bytes);
+    return summary;
+}

@@ -1,0 +1,31 @@
+/* debugger/triage/import.h: reads files of every kind that triage knows, and tells which kind each is.
+ *
+ * An *intake* is a dict of what one file, or one stream of a recording, holds:
+ *   "path"       as it was given or found
+ *   "named"      whether it was given itself, and not found in a folder
+ *   "run"        the run that its name suggests; "rank" likewise, or None
+ *   "hash", "size"  of its bytes, uncompressed
+ *   "kinds"      [str]; empty if nothing was recognised
+ *   "ranks"      [int]: those that it has anything from
+ *   "sightings"  see cause.h
+ *   "problems"   [str]: what could not be read
+ *   "recorded"   whether it is a stream
+ *   "error"      str: why nothing could be read; otherwise missing */
+#pragma once
+
+#include "debugger/reports/cause.h"
+
+typedef int (*IntakeVisitor)(PyObject *intake, void *context);
+
+/* Gives `visit` the file at `path`, standard input for "-", or each file in and beneath a folder, in order of name.
+ * Hidden entries and stores are passed over. It stops with -1 and an error set if `visit` does, or on Ctrl-C. */
+int intake_each(const char *path, IntakeVisitor visit, void *context);
+
+/* Whether the intake is an earlier one, of this size and hash, that has grown since. */
+bool intake_extends(PyObject *intake, long size, PyObject *hash);
+
+/* Fills in an intake from a stream. Returns -1 with an error set. (recorded.c) */
+int intake_read_stream(const char *stream, PyObject *intake);
+
+/* Adds the sighting of a report's row, and gives it, borrowed. NULL with no error set if the row is not valid. */
+PyObject *intake_add_row(PyObject *intake, PyObject *row, long rank, time_t first_seen, time_t last_seen);

@@ -1,0 +1,314 @@
+#include "debugger/triage/logs/cause_counts.h"
+
+#include "debugger/reports/normalize.h"
+
+/* Once the excerpts of a log fill their budget, the rest are short. */
+enum { EXCERPT_LIMIT = 16 << 10, EXCERPT_BUDGET = 16 << 20, SHORT_EXCERPT_LIMIT = 256 };
+enum { ALL_STEPS_LIMIT = 1 << 20 };
+
+struct Sighting {
+    long cause, counts[WITNESS_COUNT], first_line, last_line;
+    int rank;
+    Moment first, last;
+    struct {
+        int step, count;
+    } * steps;
+    int step_count;
+};
+
+bool frames_next(Slice *frames, Place *place) {
+    Slice parts[PARTS_LIMIT];
+    while (frames->length > 0) {
+        if (!slice_match(slice_trim(slice_take_line(frames)), "File \"*\", line %*", parts)) {
+            continue;
+        }
+        *place = (Place){.file = parts[0], .line = slice_number(parts[1]), .function = slice_after(parts[2], " in ")};
+        Slice rest = *frames, next = slice_take_line(&rest);
+        if (slice_starts(next, "   ") && !slice_starts(slice_trim(next), "File \"")) {
+            place->statement = next;
+        }
+        return true;
+    }
+    return false;
+}
+
+Place frames_last(Slice frames) {
+    Place place = {0};
+    for (size_t end = frames.length; end > 0 && place.file.start == NULL;) {
+        const char *previous = memrchr(frames.start, '\n', end);
+        size_t start = previous ? (size_t)(previous + 1 - frames.start) : 0;
+        Slice line = {frames.start + start, end - start}, rest = slice_from(frames, start);
+        if (frames_next(&line, &place)) {
+            (void)frames_next(&rest, &place); /* With its statement. */
+        }
+        end = start - (start > 0);
+    }
+    return place;
+}
+
+static PyObject *short_string(Slice text) {
+    return slice_string((Slice){text.length > 0 ? text.start : NULL, Py_MIN(text.length, FIELD_LIMIT)});
+}
+
+static PyObject *number_or_none(int number, int least) {
+    return number >= least ? PyLong_FromLong(number) : Py_NewRef(Py_None);
+}
+
+static PyObject *place_row(Place place) {
+    return Py_BuildValue("{sNsNsN}", "function", short_string(function_original(place.function)), "file",
+                         short_string(place.file), "line", number_or_none(place.line, 1));
+}
+
+static PyObject *stack_rows(const Finding *finding) {
+    Place places[STACK_LIMIT], place;
+    size_t count = 0;
+    for (Slice frames = finding->frames;
+         !(finding->innermost_first && count == STACK_LIMIT) && frames_next(&frames, &place);) {
+        places[count++ % STACK_LIMIT] = place;
+    }
+    OWNED stack = PyList_New(0);
+    for (size_t level = 0; level < Py_MIN(count, STACK_LIMIT); level++) {
+        if (list_add(stack, place_row(places[finding->innermost_first ? level : (count - 1 - level) % STACK_LIMIT])) <
+            0) {
+            return NULL;
+        }
+    }
+    return Py_XNewRef(stack);
+}
+
+static PyObject *cause_of(const Finding *finding) {
+    OWNED place = place_row(finding->place);
+    OWNED row = Py_BuildValue(
+        "{ss sz ss sN sN sN sN sN sN sN sN sN sN sN sN sN}", "event", finding->event, "translator", finding->translator,
+        "reason", finding->reason, "message", short_string(finding->message), "hint", short_string(finding->hint),
+        "detail", short_string(finding->detail), "source", short_string(finding->source), "old",
+        short_string(finding->old_value), "new", short_string(finding->new_value), "dimension",
+        number_or_none(slice_number(finding->dimension), 0), "identity", short_string(finding->identity), "statement",
+        short_string(statement_bare(finding->place.statement)), "at_function", PyBool_FromLong(finding->at_function),
+        "fatal", PyBool_FromLong(finding->fatal), "incidental", PyBool_FromLong(finding->incidental), "stack",
+        stack_rows(finding));
+    return row == NULL || place == NULL || PyDict_Update(row, place) < 0 ? NULL : cause_from(row);
+}
+
+static PyObject *entry_of(Tally *tally, const Record *record, const Finding *finding) {
+    size_t limit = tally->excerpt_bytes < EXCERPT_BUDGET ? EXCERPT_LIMIT : SHORT_EXCERPT_LIMIT;
+    Slice excerpt = {record->text.bytes, Py_MIN(record->text.length, limit)};
+    tally->excerpt_bytes += excerpt.length;
+    return Py_BuildValue("(NNnN)", cause_of(finding), slice_string(excerpt), (Py_ssize_t)record->size,
+                         PyBool_FromLong(statement_bare(finding->place.statement).length > 0));
+}
+
+static void add_to_key(Tally *tally, Slice text) {
+    buffer_add_slice(&tally->key, (Slice){text.start, Py_MIN(text.length, FIELD_LIMIT)});
+    buffer_append(&tally->key, "", 1);
+}
+
+static void begin_key(Tally *tally, char kind, long first, long second) {
+    const long numbers[] = {kind, first, second};
+    buffer_set(&tally->key, (Slice){(const char *)numbers, sizeof numbers});
+}
+
+/* The number under the key. If there is none it gets `fresh`, unless that is -1. */
+static long number_of_key(Tally *tally, long fresh) {
+    tally->numbers = tally->numbers ? tally->numbers : PyDict_New();
+    OWNED key = tally->numbers ? PyBytes_FromStringAndSize(tally->key.bytes, (Py_ssize_t)tally->key.length) : NULL;
+    PyObject *known = key ? PyDict_GetItem(tally->numbers, key) : NULL;
+    OWNED number = key != NULL && known == NULL && fresh >= 0 ? PyLong_FromLong(fresh) : NULL;
+    return number ? number_of(PyDict_SetDefault(tally->numbers, key, number)) : number_of(known);
+}
+
+static void add_change_to_key(Tally *tally, const Finding *finding) {
+    add_to_key(tally, finding->dimension);
+    add_to_key(tally, finding->old_value);
+    add_to_key(tally, finding->new_value);
+}
+
+/* It tells apart all that a signature does (signature.c), and places too. */
+static void make_cause_key(Tally *tally, const Finding *finding) {
+    begin_key(tally, 'c', finding->place.line, finding->at_function);
+    add_to_key(tally, slice_of(finding->translator));
+    add_to_key(tally, slice_of(finding->event));
+    add_to_key(tally, slice_of(finding->reason));
+    add_to_key(tally, finding->place.file);
+    add_to_key(tally, finding->identity);
+    Grouping grouping = cause_grouping(finding->reason);
+    if (grouping == GROUP_BY_CHANGE) {
+        add_change_to_key(tally, finding);
+    } else if (grouping == GROUP_BY_SETTING) {
+        add_to_key(tally, finding->source);
+    } else if (finding->at_function || finding->place.line == 0 || event_is_error(finding->event)) {
+        Slice subject = finding->source.length > 0   ? finding->source
+                        : finding->detail.length > 0 ? finding->detail
+                                                     : finding->message;
+        noise_remove(&tally->key, (Slice){subject.start, Py_MIN(subject.length, FIELD_LIMIT)});
+    }
+}
+
+static long find_cause(Tally *tally, const Record *record, const Finding *finding) {
+    long count = length_of(tally->causes);
+    make_cause_key(tally, finding);
+    long cause = number_of_key(tally, count < CAUSES_LIMIT ? count : -1);
+    if (cause == count) {
+        tally->causes = tally->causes ? tally->causes : PyList_New(0);
+        return list_add(tally->causes, entry_of(tally, record, finding)) < 0 ? -1 : cause;
+    }
+    PyObject *known = item_at(item_at(tally->causes, cause), 0);
+    if (known != NULL && item_at(item_at(tally->causes, cause), 3) == Py_False &&
+        statement_bare(finding->place.statement).length > 0) {
+        PyObject *fuller = entry_of(tally, record, finding);
+        if (fuller == NULL ||
+            field_set(item_at(fuller, 0), "consequences", Py_NewRef(field(known, "consequences"))) < 0) {
+            Py_XDECREF(fuller);
+            return -1;
+        }
+        (void)PyList_SetItem(tally->causes, cause, fuller);
+    }
+    return known ? cause : -1;
+}
+
+static bool is_credible(Tally *tally, const Finding *finding) {
+    if (finding->new_value.length == 0 || length_of(tally->causes) >= CAUSES_LIMIT) {
+        return !finding->is_doubtful;
+    }
+    begin_key(tally, 'd', 0, 0);
+    add_change_to_key(tally, finding);
+    return number_of_key(tally, finding->is_doubtful ? -1 : 0) == 0;
+}
+
+static void count_step(Tally *tally, struct Sighting *sighting, int step) {
+    int count = sighting->step_count;
+    if (count > 0 && sighting->steps[count - 1].step == step) {
+        sighting->steps[count - 1].count += sighting->steps[count - 1].count < INT_MAX;
+    } else if (count < STEPS_LIMIT && tally->step_count < ALL_STEPS_LIMIT) {
+        sighting->steps = reallocate(sighting->steps, ++sighting->step_count, sizeof *sighting->steps);
+        sighting->steps[count].step = step;
+        sighting->steps[count].count = 1;
+        tally->step_count++;
+    }
+}
+
+static PyObject *steps_string(const struct Sighting *sighting) {
+    Buffer text = {0};
+    for (int index = 0; index < sighting->step_count; index++) {
+        buffer_format(&text, "%s%d:%d", index > 0 ? " " : "", sighting->steps[index].step,
+                      sighting->steps[index].count);
+    }
+    return string_from(buffer_temporary(&text));
+}
+
+long tally_add(Tally *tally, const Record *record, const Finding *finding) {
+    if (PyErr_Occurred() || !is_credible(tally, finding)) {
+        tally_skip(tally, record);
+        return -1;
+    }
+    long cause = find_cause(tally, record, finding), count = tally->sighting_count;
+    begin_key(tally, 's', cause, record->first.rank);
+    long number = cause < 0 ? -1 : number_of_key(tally, count < SIGHTINGS_LIMIT ? count : -1);
+    if (number < 0) {
+        tally->dropped++;
+        return -1;
+    }
+    Moment moment = record->first.moment;
+    if (number == count) {
+        if ((count & (count - 1)) == 0) {
+            tally->sightings = reallocate(tally->sightings, 2 * count, sizeof *tally->sightings);
+        }
+        tally->sightings[tally->sighting_count++] = (struct Sighting){.cause = cause,
+                                                                      .rank = record->first.rank,
+                                                                      .first_line = record->first.number,
+                                                                      .last_line = record->last_line,
+                                                                      .first = moment};
+    }
+    struct Sighting *sighting = &tally->sightings[number];
+    sighting->counts[finding->witness] += 1 + finding->repeats;
+    if (record->first.step > 0 && finding->witness == WITNESS_RECORD) {
+        count_step(tally, sighting, record->first.step);
+    }
+    sighting->last = moment ? moment : sighting->last;
+    return cause;
+}
+
+void tally_add_consequence(Tally *tally, long cause, const Finding *finding) {
+    PyObject *row = PyErr_Occurred() ? NULL : item_at(item_at(tally->causes, cause), 0);
+    PyObject *consequences = field(row, "consequences");
+    if (consequences == NULL || length_of(consequences) >= CONSEQUENCES_LIMIT) {
+        return;
+    }
+    begin_key(tally, 'q', cause, 0);
+    add_to_key(tally, slice_of(finding->reason));
+    add_to_key(tally, function_original(finding->place.function));
+    if (number_of_key(tally, length_of(consequences)) == length_of(consequences)) {
+        OWNED whole = cause_of(finding);
+        (void)list_add(consequences, whole ? consequence_from(whole) : NULL);
+    }
+}
+
+void tally_skip(Tally *tally, const Record *record) {
+    if (tally->unreadable++ == 0) {
+        tally->unreadable_line = record->first.number;
+    }
+}
+
+static int compare_lines(const void *left, const void *right) {
+    const struct Sighting *first = left, *second = right;
+    return first->first_line != second->first_line ? (first->first_line > second->first_line ? 1 : -1)
+                                                   : (first->cause > second->cause) - (first->cause < second->cause);
+}
+
+PyObject *tally_sightings(const Tally *tally, time_t written) {
+    OWNED rows = PyList_New(0);
+    if (tally->sighting_count > 0) {
+        qsort(tally->sightings, tally->sighting_count, sizeof *tally->sightings, compare_lines);
+    }
+    for (long index = 0; index < tally->sighting_count; index++) {
+        const struct Sighting *sighting = &tally->sightings[index];
+        PyObject *entry = item_at(tally->causes, sighting->cause);
+        long count = 0;
+        for (int witness = 0; witness < WITNESS_COUNT; witness++) {
+            count = Py_MAX(count, sighting->counts[witness]);
+        }
+        PyObject *row = sighting_new(item_at(entry, 0), sighting->rank, count, moment_string(sighting->first, written),
+                                     moment_string(sighting->last, written));
+        if (list_add(rows, row) < 0 || field_set(row, "excerpt", Py_NewRef(item_at(entry, 1))) < 0 ||
+            field_set(row, "excerpt_size", Py_NewRef(item_at(entry, 2))) < 0 ||
+            field_set(row, "steps", steps_string(sighting)) < 0 ||
+            field_set(row, "first_line", PyLong_FromLong(sighting->first_line)) < 0 ||
+            field_set(row, "last_line", PyLong_FromLong(sighting->last_line)) < 0) {
+            return NULL;
+        }
+    }
+    return Py_XNewRef(rows);
+}
+
+void tally_clear(Tally *tally) {
+    Py_XDECREF(tally->numbers);
+    Py_XDECREF(tally->causes);
+    for (long index = 0; index < tally->sighting_count; index++) {
+        free(tally->sightings[index].steps);
+    }
+    free(tally->sightings);
+    free(tally->key.bytes);
+    *tally = (Tally){0};
+}
+
+Finding finding_of_guard(const GuardPattern *patterns, Slice guard, const char *translator) {
+    Finding finding = {.event = event_kind_names[EVENT_GUARD_MISS], .translator = translator, .detail = guard};
+    Slice parts[PARTS_LIMIT];
+    while (patterns->pattern != NULL && !slice_match(guard, patterns->pattern, parts)) {
+        patterns++;
+    }
+    if (patterns->pattern == NULL) {
+        finding.reason = "guard_failed";
+        finding.message = slice_of("a guard failed");
+        return finding;
+    }
+    finding.reason = reason_descriptions[patterns->reason].name;
+    for (const char *role = patterns->roles; *role != '\0'; role++) {
+        Slice part = parts[role - patterns->roles];
+        *(*role == 's'   ? &finding.source
+          : *role == 'd' ? &finding.dimension
+          : *role == 'o' ? &finding.old_value
+                         : &finding.new_value) = *role == 'n' ? slice_before(slice_before(part, " "), ".") : part;
+    }
+    return finding;
+}

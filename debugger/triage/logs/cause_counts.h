@@ -1,0 +1,74 @@
+/* debugger/triage/logs/cause_counts.h: counts what the parsers find in one log, in memory that does not grow with its
+ * size. */
+#pragma once
+
+#include "debugger/reports/cause.h"
+#include "debugger/triage/logs/line_prefix.h"
+
+enum { RECORD_LIMIT = 1 << 20, CAUSES_LIMIT = 20000, SIGHTINGS_LIMIT = 500000 };
+
+/* The lines of one record of a log, without their margins. */
+typedef struct {
+    Buffer text;
+    size_t size; /* What `text` would hold if it had no limit. 0 if the record is closed. */
+    LogLine first;
+    long last_line;
+} Record;
+
+typedef struct {
+    Slice file, function, statement;
+    int line; /* 0 if it is not known. */
+} Place;
+
+/* A log may tell of one event in several ways. Each way is counted alone, and the greatest count is the answer. */
+typedef enum { WITNESS_RECORD, WITNESS_WARNING, WITNESS_ERROR, WITNESS_SUMMARY, WITNESS_COUNT } Witness;
+
+/* The members mean what the keys of a cause do (cause.h). */
+typedef struct {
+    const char *event, *translator, *reason;
+    Slice message, hint, detail, source, old_value, new_value, dimension, identity;
+    Place place;
+    Slice frames; /* Text that holds the stack as a traceback does. */
+    bool innermost_first, at_function, fatal, incidental;
+    bool is_doubtful; /* It was read from a line that is cut off, so it counts only if its change is known already. */
+    Witness witness;
+    long repeats; /* How many more than one it stands for. */
+} Finding;
+
+typedef struct {
+    PyObject *numbers; /* The key of a cause, a sighting, a consequence or a change -> its number. */
+    PyObject *causes;  /* A list of (cause, excerpt, the excerpt's whole size, whether its statement is known). */
+    struct Sighting *sightings;
+    long sighting_count, step_count;
+    size_t excerpt_bytes;
+    long dropped;                     /* Findings past the limits. */
+    long unreadable, unreadable_line; /* Records that gave nothing, and where the first is. */
+    Buffer key;
+} Tally;
+
+/* Returns the number of the cause, or -1 if it was not counted. Only lack of memory leaves an error set. */
+long tally_add(Tally *tally, const Record *record, const Finding *finding);
+
+/* Lists something that the cause led to, once. It does nothing for -1. */
+void tally_add_consequence(Tally *tally, long cause, const Finding *finding);
+
+void tally_skip(Tally *tally, const Record *record);
+
+/* A new list of sightings (cause.h), in the order of the log. `written` is when the log last changed. */
+PyObject *tally_sightings(const Tally *tally, time_t written);
+
+void tally_clear(Tally *tally);
+
+/* Takes the next `File "...", line N, in NAME` out of a traceback's text, with its statement. False at the end. */
+bool frames_next(Slice *frames, Place *place);
+
+/* The last of them; {0} if there is none. */
+Place frames_last(Slice frames);
+
+typedef struct {
+    const char *pattern, *roles; /* A letter for each wildcard: s(ource), d(imension), o(ld) or n(ew). */
+    Reason reason;
+} GuardPattern;
+
+/* A GuardMiss with no place, by the first of `patterns` that matches the guard. They end with a NULL pattern. */
+Finding finding_of_guard(const GuardPattern *patterns, Slice guard, const char *translator);

@@ -1,0 +1,1 @@
+"""What writing and reading a recording need of Python."""

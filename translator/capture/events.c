@@ -1,0 +1,278 @@
+/* translator/capture/events.c: counting events, telling the observer, and raising the ones that are forbidden. */
+#include "translator/capture/translation.h"
+#include "translator/replay/guards.h"
+#include "translator/replay/replay.h"
+#include "translator/text/text.h"
+
+Counters counters = {.generation = 1};
+_Thread_local ThreadState this_thread;
+const Observer *observer;
+const Follower *follower;
+volatile _Atomic bool observer_wants_instructions;
+PyObject *event_classes[EVENT_KIND_COUNT];
+
+void translator_observe(const Observer *new_observer) {
+    observer = new_observer;
+}
+
+void translator_follow(const Follower *new_follower) {
+    follower = new_follower;
+    observer_hooks.follow = follower != NULL ? follower->instruction : NULL;
+    observer_hooks.follow_write = follower != NULL ? follower->hidden_write : NULL;
+}
+
+#define OBSERVES(callback) (observer != NULL && observer->callback != NULL)
+
+static PyObject *enter_observer(void) {
+    this_thread.observing++;
+    return PyErr_GetRaisedException();
+}
+
+static int leave_observer(PyObject *pending, int status) {
+    this_thread.observing--;
+    if (status < 0) {
+        Py_XDECREF(pending);
+    } else {
+        PyErr_SetRaisedException(pending);
+    }
+    return status;
+}
+
+/* The executor is the first member of its translation. */
+static Translation *translation_of(Executor *executor) {
+    return (Translation *)executor;
+}
+
+/* While the executor retraces a replay, its frames hold placeholders and the past is not worth stopping in. */
+static bool is_in_the_past(const Translation *translation) {
+    return translation->recording != NULL && is_catching_up(translation->recording);
+}
+
+static int on_instruction(Executor *executor, Frame *frame) {
+    Translation *translation = translation_of(executor);
+    if (!OBSERVES(instruction) || is_in_the_past(translation)) {
+        return 0;
+    }
+    PyObject *pending = enter_observer();
+    int status = leave_observer(pending, observer->instruction(translation, frame));
+    if (status < 0 && translation->recording != NULL) {
+        translation->recording->disturbed = true;
+    }
+    return status;
+}
+
+static int on_exception(Executor *executor, Frame *frame, PyObject *exception) {
+    if (!OBSERVES(exception) || is_in_the_past(translation_of(executor))) {
+        return 0;
+    }
+    PyObject *pending = enter_observer();
+    return leave_observer(pending, observer->exception(translation_of(executor), frame, exception));
+}
+
+ExecutorHooks observer_hooks = {.instruction = on_instruction, .exception = on_exception};
+
+bool observer_watches(const Segment *segment) {
+    if (follower != NULL && !follower->knows((PyObject *)segment)) {
+        return true;
+    }
+    if (OBSERVES(catches) && segment->ending == END_PAUSE && segment->pause.kind == PAUSE_EVENT) {
+        PyObject *pending = enter_observer();
+        if (leave_observer(pending, observer->catches(segment->pause.reason))) {
+            return true;
+        }
+    }
+    for (uint32_t i = 0; OBSERVES(watches) && i < segment->codes.count; i++) {
+        PyObject *pending = enter_observer();
+        if (leave_observer(pending, observer->watches(segment->codes.items[i]))) {
+            return true;
+        }
+    }
+    return false;
+}
+
+int translation_report_operation(Translation *translation, const char *name, PyObject *result) {
+    if (follower != NULL) {
+        follower->operation(translation, name, result);
+    }
+    if (!OBSERVES(operation)) {
+        return 0;
+    }
+    PyObject *pending = enter_observer();
+    return leave_observer(pending, observer->operation(translation, name, result));
+}
+
+int translation_report_breakpoint(Translation *translation) {
+    if (!OBSERVES(breakpoint) || is_in_the_past(translation)) {
+        return 0;
+    }
+    PyObject *pending = enter_observer();
+    return leave_observer(pending, observer->breakpoint(translation));
+}
+
+void translation_report_graph(Translation *translation, Segment *segment) {
+    if (OBSERVES(recorded)) {
+        PyObject *pending = enter_observer();
+        observer->recorded(translation, (PyObject *)segment);
+        leave_observer(pending, 0);
+    }
+}
+
+void translation_report_boundary(Translation *translation, bool begins) {
+    PyObject *pending = enter_observer();
+    (begins ? observer->began : observer->ended)(translation);
+    leave_observer(pending, 0);
+}
+
+void event_raise(const Event *event) {
+    const ReasonDescription *reason = &reason_descriptions[event->reason];
+    PyObject *place = site_place((Site){event->code, event->instruction});
+    PyObject *where = site_text((Site){event->code, event->instruction});
+    PyObject *error = place == NULL || where == NULL
+                          ? NULL
+                          : PyObject_CallFunction(event_classes[reason->kind], "N",
+                                                  PyUnicode_FromFormat("%s%s%V [%s] at %U\nhint: %s", reason->message,
+                                                                       event->detail ? ": " : "", event->detail, "",
+                                                                       reason->name, where, reason->hint));
+    PyObject *attributes = error == NULL ? NULL : PyObject_GenericGetDict(error, NULL);
+    PyObject *more = attributes == NULL ? NULL : Py_BuildValue("{ssss}", "reason", reason->name, "hint", reason->hint);
+    if (more != NULL && PyDict_Update(attributes, place) == 0 && PyDict_Update(attributes, more) == 0) {
+        PyErr_SetObject(event_classes[reason->kind], error);
+    }
+    Py_XDECREF(place);
+    Py_XDECREF(where);
+    Py_XDECREF(error);
+    Py_XDECREF(attributes);
+    Py_XDECREF(more);
+}
+
+static void count(const Event *event, EventKind kind) {
+    counters.inner_errors += kind == EVENT_INNER_ERROR;
+    if (kind != EVENT_BREAK && kind != EVENT_FALLBACK) {
+        return;
+    }
+    static uint32_t of_no_code[EVENT_KIND_COUNT];
+    uint32_t *counted_in = event->code == NULL   ? &of_no_code[kind]
+                           : kind == EVENT_BREAK ? &event->code->annotations[event->instruction].counted_in
+                                                 : &event->code->counted_in;
+    *(kind == EVENT_BREAK ? &counters.breaks : &counters.fallbacks) += *counted_in != counters.generation;
+    *counted_in = counters.generation;
+}
+
+static bool is_forbidden(const Translation *translation, const Event *event, EventKind kind) {
+    bool forbidden = translation->captured->options.fullgraph && (kind == EVENT_BREAK || kind == EVENT_FALLBACK);
+    for (const Frame *frame = translation->executor.frame; frame != NULL; frame = frame->caller) {
+        forbidden |= frame->code->forbidden >> kind & 1;
+    }
+    return forbidden || (event->code != NULL && event->code->forbidden >> kind & 1);
+}
+
+int translation_report(Translation *translation, Event *event) {
+    EventKind kind = reason_descriptions[event->reason].kind;
+    count(event, kind);
+    if (OBSERVES(event)) {
+        PyObject *pending = enter_observer();
+        if (leave_observer(pending, observer->event(translation, event)) < 0) {
+            return -1;
+        }
+    }
+    if (!is_forbidden(translation, event, kind)) {
+        return 0;
+    }
+    /* It unwinds the program's own handlers, which run untranslated so that they cannot raise another. */
+    event_raise(event);
+    PyObject *error = PyErr_GetRaisedException();
+    Py_XSETREF(translation->violation, Py_NewRef(error));
+    translation->translating = false;
+    PyErr_SetRaisedException(error);
+    return -1;
+}
+
+static int report_about(Translation *translation, Segment *segment, Event *event) {
+    translation->graph = segment;
+    int status = translation_report(translation, event);
+    translation->graph = NULL;
+    return status;
+}
+
+int translation_report_aside(Translation *translation, Segment *segment, const Event *event) {
+    if (!OBSERVES(event)) {
+        return 0;
+    }
+    translation->graph = segment;
+    PyObject *pending = enter_observer();
+    int status = leave_observer(pending, observer->event(translation, event));
+    translation->graph = NULL;
+    return status;
+}
+
+int translation_report_pause(Translation *translation, Segment *segment, bool cached) {
+    const Pause *pause = &translation->executor.pause;
+    Site site = pause->refused != NULL ? (Site){pause->refused, pause->refused->refused_at}
+                                       : site_of(translation->executor.frame);
+    Event event = {pause->reason, pause->detail, site.code, site.instruction, cached, pause->subject, .dimension = -1};
+    return report_about(translation, segment, &event);
+}
+
+/* Steals the texts of the event. */
+static int report_miss(Translation *translation, Segment *segment, Event *event) {
+    int status = 0;
+    if (PyErr_Occurred()) {
+        PyErr_Clear(); /* The event is lost with its description, but the program goes on. */
+    } else {
+        status = report_about(translation, segment, event);
+    }
+    Py_XDECREF(event->detail);
+    Py_XDECREF(event->source);
+    Py_XDECREF(event->old_value);
+    Py_XDECREF(event->new_value);
+    return status;
+}
+
+int translation_report_guard(Translation *translation, Segment *segment) {
+    if (!OBSERVES(event)) {
+        return 0;
+    }
+    PyObject *found = NULL;
+    Py_INCREF(segment);
+    int failed = replay_check(segment, &translation->executor, &found), status = 0;
+    if (failed != GUARDS_HOLD) {
+        Event event = miss_of_guard(segment, (uint32_t)failed, found);
+        Py_XDECREF(found);
+        status = report_miss(translation, segment, &event);
+    }
+    Py_DECREF(segment);
+    return status;
+}
+
+void translation_report_check(Translation *translation, Segment *segment, uint32_t statement, PyObject *result) {
+    if (!OBSERVES(event)) {
+        return;
+    }
+    Event event = miss_of_statement(segment, statement, result);
+    if (report_miss(translation, segment, &event) < 0) {
+        Py_XSETREF(translation->interruption, PyErr_GetRaisedException());
+        if (translation->recording != NULL) {
+            translation->recording->recorder.attention = true;
+        }
+    }
+}
+
+int events_initialize(PyObject *module) {
+    static const char *const descriptions[EVENT_KIND_COUNT] = {
+        [EVENT_BREAK] = "An instruction cannot be recorded. Raised only under fullgraph=True or a psdb check.",
+        [EVENT_FALLBACK] = "Code cannot be translated. Raised only under fullgraph=True or a psdb check.",
+        [EVENT_INNER_ERROR] = "A fault in sotdb itself.",
+    };
+    for (int kind = 0; kind < EVENT_KIND_COUNT; kind++) {
+        char name[64];
+        (void)snprintf(name, sizeof name, "sotdb.%s", event_kind_names[kind]);
+        if (descriptions[kind] == NULL) {
+            continue;
+        }
+        event_classes[kind] = PyErr_NewExceptionWithDoc(name, descriptions[kind], PyExc_RuntimeError, NULL);
+        if (PyModule_AddObjectRef(module, event_kind_names[kind], event_classes[kind]) < 0) {
+            return -1;
+        }
+    }
+    return 0;
+}

@@ -1,0 +1,469 @@
+/* translator/record/builder.h: the recorder of vm/recorder.h, which fills in one segment.
+ *
+ * No function here sets an exception. After a failure each does nothing, and the executor is asked to stop. */
+#pragma once
+
+#include "translator/graph/cache.h"
+#include "translator/graph/constants.h"
+#include "translator/observer.h"
+#include "translator/replay/read_log.h"
+#include "vm/protocol/protocol.h"
+
+/* The results that a failed replay had already obtained, for the executor to use on its way to the same point. */
+typedef struct {
+    Segment *segment;         /* Owned. NULL when there is no such replay. */
+    PyObject *results;        /* A list, one for each statement that reached a library. */
+    PyObject *exception;      /* Raised by the statement after those, or NULL. */
+    PyObject *finding;        /* How a backend's result for the last of them differed, or NULL. Owned. */
+    bool was_interfered_with; /* A recheck failed. */
+    PyObject *shapes;         /* Replay.values, from which a debugger learns the sizes of this call; or NULL. Owned. */
+    ReadLog log;
+    PyObject *published; /* A list of what the replay has in Segment.published, with None for what is not there. */
+    PyObject *tokens;    /* A list of what it got from setting context variables. */
+    PyObject *reclassed; /* A list of (instance, class on entry), for those whose __class__ has been assigned since. */
+    Py_ssize_t next_result, next_token;
+    uint32_t next_statement, next_guard;
+} Handover;
+
+/* A write to an outside object, or a read that a note (vm/read_cache.h) cannot stand for, so that it is guarded once.
+ */
+typedef struct {
+    Access access;  /* Its key is owned; the rest only identifies. */
+    PyObject *seen; /* What was there. It only identifies, unless `used` is set. */
+    /* What the executor was given, where nothing else keeps it alive or it is not `seen`. For a write to a cell, a slot
+     * or a context variable: what is there now. Owned. */
+    PyObject *used;
+    uint32_t effect; /* For a write: one more than the effect that last stored there. */
+    uint32_t epoch;  /* The last in which the place was written; for a read, rechecked. */
+    bool is_unset;   /* A context variable has no value, and `used` is its default. */
+    uint32_t hash;
+    uint32_t earlier; /* One more than the index of the visit before it in its owner's chain. */
+} Visit;
+
+typedef struct {
+    PyObject *callable, *arguments, *keywords; /* Owned. The arguments are NULL once it has been flushed. */
+    Register token;
+    Register container; /* The one that it changes, or 0. */
+    uint32_t statement; /* Its place in the segment's exit, once it has one. */
+    Site site;
+} Effect;
+
+/* See shadows.c. Both copies are owned, and are one object until the container is written. */
+typedef struct {
+    PyObject *current; /* With all of the segment's writes. */
+    PyObject *flushed; /* With those of earlier epochs, as a replay's rechecks will find the container. */
+    Py_ssize_t first_length;
+    bool is_partial; /* It was made in a retrace, and has only what the segment has written. */
+    bool has_pending_writes, has_counted_holds; /* Both since the last flush. */
+} Shadow;
+
+/* See loops.c. All are owned. */
+typedef struct {
+    PyObject *iterator, *method, *source; /* The iterator is `method(source)`. The source may be a view. */
+    PyObject *copy;                       /* What it goes through in a retrace, or NULL. */
+    Register container;
+    Py_ssize_t remaining; /* These two are as at the last look. */
+    uint64_t state;
+} Loop;
+
+/* An entry slot that the current instruction has looked at. */
+typedef struct {
+    int slot;
+    uint32_t origin, guard;
+} Glance;
+
+typedef struct {
+    Recorder recorder; /* Its `addresses` give registers. */
+    Executor *executor;
+    Translation *translation;
+    Entry *entry;
+    Segment *segment;
+    WordTable watchers; /* Weak reference to an array -> register. */
+    WordTable visited;  /* Hash of an access -> one more than its index in `visits`, past a chain. */
+    WordTable entered;  /* The Code in `segment->codes`, and what has been guarded about slots and pairs. */
+    VECTOR(Visit) visits;
+    VECTOR(Effect) effects;
+    uint32_t flushed_effects; /* Those before this one are in the segment's exit. */
+    VECTOR(Shadow) shadows;
+    VECTOR(Loop) loops;
+    VECTOR(Register) published; /* Those that are still in use, */
+    uint32_t published_in_use;  /* and how many were at the last look. */
+    VECTOR(Register) finalizable;
+    VECTOR(Glance) glances;
+    Frame *glanced_frame;
+    uint64_t glanced_at; /* The executor's count of instructions then. */
+    PyObject *on_death;  /* The callback of the weak references. */
+    PyObject *escaped;   /* A list of its own objects that outlive it, once it is complete. */
+    /* For the follower: how many writes to outside objects have begun or ended; how many calls have run the program's
+     * code natively; and the range of the effects that have been replaced since their rows were given out. */
+    uint32_t writes, unseen_calls, first_replaced, end_of_replaced;
+    uint32_t first_release;               /* Of the next statement. */
+    uint32_t root_guards;                 /* How many were made before the first visible frame. */
+    uint32_t returned_origin;             /* Of what the root is about to return. */
+    uint64_t path, lifetimes, guard_path; /* Running hashes; see Statement. */
+    uint32_t epoch;                       /* The number of statements so far that reach a library. */
+    uint64_t last_stack, interfered_at;   /* Statement.stack of the last of them; of the one before an interference. */
+    uint64_t first_serial, first_instruction;
+    unsigned libraries_guarded, libraries_in_a_mode; /* A bit for each. */
+    bool handled_used, labelled, disturbed, compiling;
+    bool must_cut;            /* A retrace could not repeat this epoch, so no statement may follow it. */
+    bool cuts_now;            /* See INTERFERENCES_BEFORE_A_CUT. */
+    bool has_retraced_writes; /* So the heap has the replay's values where it would have the executor's. */
+    bool has_lost_track;      /* And some of those could not be matched. */
+    bool takes_addresses;
+    bool is_first;         /* It starts at the first instruction of the root. */
+    bool is_first_attempt; /* At this entry. */
+    bool diverged;         /* The executor did not follow the path of the replay that it took over from. */
+    Reason failure;
+    PyObject *failure_detail;
+    /* The cached segment whose guards hold, when the executor is running that path again. */
+    Segment *guide, *first_guide;
+    Handover handover;
+} Recording;
+
+/* builder.c */
+
+/* An empty segment, or NULL if memory has run out. */
+Segment *recording_new_segment(void);
+/* Starts at the executor's current instruction and makes itself its recorder. The caller has set the executor, the
+ * translation, the entry, the segment, `compiling`, and perhaps a guide (borrowed) and a handover (owned). */
+void recording_begin(Recording *recording);
+/* Completes the segment, given how the run ended. The frames are left as they are. */
+void recording_complete(Recording *recording, RunStatus status, PyObject *raised);
+/* Lets go of the program's objects. The segment stays, for the caller to release. */
+void recording_end(Recording *recording);
+void handover_clear(Handover *handover);
+
+/* A new reference to `metadata`, which the replayed segment has for this register, with the sizes of this call if they
+ * are known. NULL gives NULL. */
+PyObject *handover_metadata(const Handover *handover, Register number, PyObject *metadata);
+
+static inline Recording *recording_of(Recorder *recorder) {
+    return (Recording *)recorder;
+}
+
+static inline Node *node_at(const Recording *recording, Register number) {
+    return &recording->segment->nodes.items[number];
+}
+
+static inline Py_ALWAYS_INLINE Register register_of(const Recording *recording, PyObject *object) {
+    return (Register)table_get(&recording->recorder.addresses, (uintptr_t)object);
+}
+
+/* The id() of a constant or of an object made in the segment, which `contents` holds. No register has it. */
+static inline bool is_new_address(const Node *node) {
+    return node->kind == NODE_ADDRESS && node->contents != NULL;
+}
+
+/* Whether the executor is retracing a replay; see retrace.c. */
+static inline bool is_catching_up(const Recording *recording) {
+    return recording->recorder.retracing;
+}
+
+/* False once the segment is sure never to be replayed, so that the order of its reads and writes needs no record. */
+static inline bool keeps_order(const Recording *recording) {
+    return recording->failure == REASON_NONE &&
+           (is_catching_up(recording) || (recording->segment->obstacle == NULL && !recording->disturbed));
+}
+
+/* The reads of the first epoch are made by the guards. */
+static inline bool needs_rechecks(const Recording *recording) {
+    return recording->epoch > 0 && keeps_order(recording);
+}
+
+/* Whether the executor must leave the real container alone. */
+static inline bool is_only_shadowed(const Recording *recording, Register number) {
+    return is_catching_up(recording) && !node_at(recording, number)->published;
+}
+
+/* The segment is not cached, but the executor will record this path from its start when it next comes. */
+static inline void note_lost_track(Recording *recording) {
+    recording->has_lost_track = recording->disturbed = true;
+}
+
+/* Notes the pending exception, if any, and clears it. */
+void recording_fail(Recording *recording, Reason reason);
+void recording_obstacle(Recording *recording, const char *obstacle);
+void recording_enter_code(Recorder *recorder, Code *code);
+
+/* memory.c: every allocation of the recorder's, so that a failure is handled, and can be injected, in one place. */
+
+/* Faults on purpose, for the tests that show that they are noticed. A retrace is spared, since it can only give up with
+ * a MemoryError. */
+typedef struct {
+    uint64_t allocations, fail_at;
+    uint64_t replayed_statements, handover_period;
+    unsigned dropped_checks; /* A bit for each Check that is not recorded. */
+} Sabotage;
+extern Sabotage sabotage;
+
+static inline Py_ALWAYS_INLINE bool may_allocate(Recording *recording) {
+    if (!is_catching_up(recording) && ++sabotage.allocations == sabotage.fail_at) {
+        recording_fail(recording, REASON_OUT_OF_MEMORY);
+    }
+    return recording->failure == REASON_NONE;
+}
+
+/* Room for one more item, which the caller fills in, or NULL. It is good until the vector next grows. */
+#define APPEND(recording, vector)                                                                                      \
+    (may_allocate(recording) &&                                                                                        \
+             ((vector).count < (vector).capacity ||                                                                    \
+              recording_grow((recording), (void **)&(vector).items, &(vector).capacity, sizeof *(vector).items))       \
+         ? &(vector).items[(vector).count++]                                                                           \
+         : NULL)
+bool recording_grow(Recording *recording, void **items, uint32_t *capacity, size_t size);
+
+static inline Py_ALWAYS_INLINE bool recording_put(Recording *recording, WordTable *table, uintptr_t key,
+                                                  uintptr_t value) {
+    if (may_allocate(recording) && !table_put(table, key, value)) {
+        recording_fail(recording, REASON_OUT_OF_MEMORY);
+    }
+    return recording->failure == REASON_NONE;
+}
+
+/* Passes on an object that the recorder has just made, or NULL. */
+PyObject *recording_made(Recording *recording, PyObject *object);
+
+/* Growing a model's vectors and tables from nothing costs a tenth of its first call. So a recording works in the
+ * memory that the one before it used, and its segment gets copies of just the right size. */
+void workspace_take(Recording *recording);
+void workspace_settle(Segment *segment);
+void workspace_return(Recording *recording);
+
+/* nodes.c */
+
+Register add_node(Recording *recording, NodeKind kind, PyObject *object, uint64_t path);
+
+static inline Py_ALWAYS_INLINE Operand add_constant(Recording *recording, PyObject *constant) {
+    PyObject **place = constant == NULL ? NULL : APPEND(recording, recording->segment->constants);
+    if (place == NULL) {
+        return OPERAND_NULL;
+    }
+    *place = Py_NewRef(constant);
+    return ~(Operand)(place - recording->segment->constants.items);
+}
+
+/* Takes over what `guard` expects. Returns the stored guard, which is good until the next is added, or NULL. */
+Guard *add_guard(Recording *recording, Guard guard, uint64_t path);
+/* Names the newest guard with this source after a local of `code`, if the number is that of one. */
+void label_newest_guard(Recording *recording, int source, const Code *code, int local);
+typedef enum { VARY_NEVER, VARY_IF_SEEN_TO, VARY_AT_ONCE } Variation;
+/* Guards on `value`, which `guard` loads, and returns what the executor should use for it. Borrowed. */
+PyObject *adopt(Recording *recording, Guard guard, uint64_t path, PyObject *value, Variation variation);
+/* An operand for an object that the segment relies on by identity, such as a class. */
+Operand fixed_object(Recording *recording, PyObject *object);
+/* Readies the entry's history for has_come_to_vary(). */
+void recall_history(Recording *recording);
+/* Counts `value` among those that `path` has had, and says whether the path is now symbolic. */
+bool has_come_to_vary(Recording *recording, uint64_t path, PyObject *value);
+/* Makes a variable for `value`, and returns its register. */
+Register add_variable(Recording *recording, PyObject *value, uint64_t path);
+void recording_pin(Recorder *recorder, PyObject *object);
+bool has_finalizer(PyObject *object);
+
+/* reads.c */
+PyObject *recording_read(Recorder *recorder, const Access *access);
+PyObject *recording_read_name(Recorder *recorder, AccessKind kind, PyObject *dictionary, PyObject *name);
+bool recording_is_empty(Recorder *recorder, PyObject *dictionary);
+PyObject *recording_open(Recorder *recorder, PyObject *container, Opening opening);
+/* Fixes every item of a container, so that it can be used freely from now on. */
+void open_for_good(Recording *recording, PyObject *container);
+/* An operand that a guard or a recheck can use for a key, or 0 if there is none. */
+Operand key_operand(Recording *recording, PyObject *key);
+void recording_note_address(Recorder *recorder, PyObject *object, PyObject *address);
+
+/* identities.c */
+
+void note_new_nan(Recording *recording, PyObject *nan);
+/* Whether a constant is, or holds, an id() or a NaN that the segment has made. */
+bool differs_at_each_replay(const Recording *recording, PyObject *constant);
+bool is_guarded_as_a_constant(const Recording *recording, PyObject *nan);
+/* A replay may have an equal constant at another address. */
+bool is_address_of_a_constant(const Node *node);
+/* Guards on each id(), if the segment has a fixed int that could be one. */
+void fix_compared_addresses(Recording *recording);
+
+/* writes.c */
+
+/* The effect now reads differently, so the follower must be given its row again. */
+static inline void note_replaced_effect(Recording *recording, uint32_t index) {
+    recording->first_replaced = recording->end_of_replaced == 0 ? index : Py_MIN(recording->first_replaced, index);
+    recording->end_of_replaced = Py_MAX(recording->end_of_replaced, index + 1);
+    recording->writes++;
+}
+
+bool recording_will_write(Recorder *recorder, PyObject *target, const Access *place);
+PyObject *recording_write(Recorder *recorder, PyObject *target, const Access *place, const Call *call);
+
+/* rereads.c: reads of what the segment has written or has read in full, which need no new guard. */
+PyObject *read_known(Recording *recording, Register owner, const Access *access);
+
+/* scheduling.c */
+
+typedef struct {
+    PyObject *value;   /* As the executor was given it. NULL for nothing. */
+    bool is_first;     /* The place has just got its guard. */
+    Py_ssize_t growth; /* Of a list's length, since it was `value`. */
+} Expectation;
+
+/* Schedules a new recheck if one is needed, and then returns one more than its index. */
+uint32_t recheck_read(Recording *recording, Register owner, const Access *access, Expectation expectation);
+/* These two do so once in each epoch. `visit` may be NULL. */
+void recheck_visit(Recording *recording, Register owner, Visit *visit, const Access *access, Expectation expectation);
+void recheck_note(Recording *recording, Note *note);
+bool recording_renew(Recorder *recorder, Note *note);
+/* The guards have loaded the `count` items of an unwritten container into `tuple`. */
+void prepare_recheck_of_items(Recording *recording, Register number, Register tuple, Py_ssize_t count);
+/* The path depends on all the items of a container that has been measured, or on those from `first` up to `end`. */
+void recheck_items(Recording *recording, Register number);
+void recheck_some_items(Recording *recording, Register number, Py_ssize_t first, Py_ssize_t end);
+bool items_are_rechecked(const Recording *recording, Register number);
+/* Other code has changed what the segment had read or written, so this recording is not cached. */
+void note_interference(Recording *recording);
+
+/* shadows.c */
+
+/* Made if need be. NULL unless keeps_order(). It is good until the next is made. */
+Shadow *shadow_of(Recording *recording, Register number);
+void shadow_drop(Recording *recording, Register number);
+/* Whether a copy can be given these items, a list or a tuple, without running the program's code. */
+bool can_be_shadowed(PyObject *container, PyObject *items);
+/* `new_place` is the entry that is written for the first time, or NULL. */
+void shadow_will_write(Recording *recording, Register number, const Access *new_place);
+/* Makes a call that changes the container, and keeps its shadow in step. */
+PyObject *shadow_write(Recording *recording, Register number, const Call *call);
+void shadow_flush(Recording *recording, Register number, const Call *call);
+/* These compare the real heap with what the recorder expects. The first steals `value`, and returns what to use. */
+PyObject *reconcile(Recording *recording, Register number, PyObject *expected, PyObject *value);
+bool shadow_agrees(Recording *recording, Register number);
+/* The outside container that can change and that `object` is, or is a view of; otherwise 0. */
+Register mutable_source_of(const Recording *recording, PyObject *object);
+PyObject *recording_visible(Recorder *recorder, PyObject *object);
+/* A tuple of the items of any container, as the executor is to see them. It adds no guard. */
+PyObject *visible_items(Recording *recording, PyObject *container);
+
+/* loops.c */
+void recording_iterated(Recorder *recorder, const Call *call, PyObject *iterator);
+void loops_recheck(Recording *recording);
+/* At the end of a retrace, makes each loop go on over the real container. */
+void loops_leave_copies(Recording *recording);
+void loop_clear(Loop *loop);
+
+/* flush.c */
+
+/* Whether a replay could apply the pending effects before a further statement. */
+bool can_flush(Recording *recording);
+/* Gives the newest statement, which reaches a library, the rechecks, effects and releases that come before it. */
+void flush_before_statement(Recording *recording);
+
+/* retrace.c */
+
+/* A tuple of the items that an unwritten container has. NULL if, in a retrace, the replay had not read them all. */
+PyObject *entry_items(Recording *recording, PyObject *container);
+/* access_fetch(), for a place that the segment has not written, as the replay found it. */
+PyObject *retrace_read(Recording *recording, Register owner, const Access *access);
+/* Whether the replay has looked for `key`. If so, `*value` is borrowed, or NULL. Where the replay only asked whether
+ * the key was there, its value was a constant, and another constant stands for it. */
+bool retrace_entry(const Recording *recording, PyObject *dictionary, PyObject *key, PyObject **value);
+void retrace_begin(Recording *recording);
+void retrace_finish(Recording *recording);
+
+/* slots.c: what was in the frames on entry is guarded only once it is looked at. */
+bool slots_mark(Recording *recording);
+void slots_use(Recorder *recorder, Frame *frame, int index);
+void slots_use_handled(Recorder *recorder);
+void slots_before_instruction(Recorder *recorder, Frame *frame);
+void slots_before_unwinding(Recorder *recorder, Frame *frame, int top);
+/* The current instruction has paused, so the values that it only looked at need no guard. */
+void slots_forget_glances(Recording *recording);
+/* An operand for what was in the entry slot that `origin` names. */
+Operand slots_pass_through(Recording *recording, uint32_t origin);
+/* The origin of a slot that still holds what it did on entry. */
+static inline uint32_t origin_of(int depth, int slot) {
+    return ((uint32_t)depth << 20 | (uint32_t)slot) + 1;
+}
+
+/* statements.c */
+Outcome statements_intercept(Recorder *recorder, const Call *call);
+Outcome statements_operate(Recorder *recorder, const Call *call);
+Outcome statements_read_data(Recorder *recorder, const Call *call);
+Outcome statements_consult(Recorder *recorder, const Call *call);
+Outcome statements_compare_identity(Recorder *recorder, PyObject *left, PyObject *right);
+Outcome statements_draw(Recorder *recorder, const Call *call);
+Outcome statements_derive(Recorder *recorder, const Call *call, PyObject *result);
+
+/* arguments.c: the operands of a statement. */
+
+typedef struct {
+    const Library *library; /* Of the first array. */
+    unsigned libraries;     /* A bit for each whose arrays are among them. */
+    bool has_variable, has_unknown_array, has_container;
+} Survey;
+
+/* Whether an array library can be given this without running the program's code. Records nothing. */
+bool survey_argument(Recording *recording, PyObject *value, Survey *survey);
+bool survey_call(Recording *recording, const Call *call, Survey *survey);
+/* Adds statements that build the call's containers, then one for the call, which it returns. NULL on failure, or if
+ * an argument cannot be described; the segment is then as it was. */
+Statement *add_call(Recording *recording, StatementKind kind, const Call *call);
+/* Takes back the statements from `first` on. */
+void retract_statements(Recording *recording, uint32_t first);
+/* Guards on the library's settings, once. False if one of its modes is on. */
+bool guard_library(Recording *recording, const Library *library);
+
+/* results.c */
+
+/* What may be in a result besides arrays, and what becomes of it. */
+typedef enum {
+    RESULT_ARRAYS,   /* Nothing. */
+    RESULT_METADATA, /* Constants, until they have been seen to vary. */
+    RESULT_FIXED,    /* Anything, which must then be the same every time. */
+    RESULT_SCALAR,   /* Variables. */
+    RESULT_RANDOM,   /* Variables on which no path may depend. */
+} ResultRule;
+typedef enum { VERDICT_FINE, VERDICT_DATA, VERDICT_FOREIGN, VERDICT_SHARED_SCALAR } Verdict;
+
+Verdict judge_result(Recording *recording, PyObject *result, ResultRule rule);
+/* Gives the last statement its parts. Steals `result`, and returns what the executor should use. `earlier` is the
+ * statement of the replay whose result this is, if any. */
+PyObject *bind_result(Recording *recording, PyObject *result, ResultRule rule, bool known, const Statement *earlier);
+
+/* exit.c */
+void describe_exit(Recording *recording, RunStatus status, PyObject *raised);
+/* Puts the real objects back in place of variables, in what the program can reach at once. */
+void restore_originals(Recording *recording);
+
+/* escaping_objects.c: operands that rebuild what outlives the segment. */
+
+typedef struct {
+    Recording *recording;
+    WordTable described; /* Object -> operand, for its own objects. */
+    PyObject *kept;      /* A list, which keeps those addresses from being reused. */
+    PyObject *cells;     /* A list of the cells still to be filled. */
+    PyObject *iterators; /* A list of (iterator, state), to be positioned once the effects are applied. */
+    WordTable filling;   /* The objects whose contents are being described. */
+    Py_ssize_t filled_cells;
+    int depth;
+    bool publishes; /* The objects will be used, and perhaps changed, after they are built. */
+} Description;
+
+Description description_begin(Recording *recording);
+/* Returns `kept`, for the caller to release. */
+PyObject *description_end(Description *description);
+Operand describe(Description *description, PyObject *value);
+void describe_effect(Description *description, Effect *effect);
+/* What belongs to the interpreter or the prelude, and lives as long as they do. */
+bool is_permanent(PyObject *object);
+/* Whether describe() makes a constant of an object that has no register. */
+bool needs_no_building(const Recording *recording, PyObject *object);
+/* Whether two sets give the same objects in the same order. `other` may be NULL. */
+bool iterates_alike(PyObject *set, PyObject *other);
+/* The method of dict or OrderedDict that makes such a view. A new reference. */
+PyObject *method_that_makes(PyObject *view);
+/* Adds a statement to the exit. */
+Statement *add_exit_statement(Description *description, StatementKind kind, PyObject *callable, const Operand *operands,
+                              size_t count);
+/* Describes the slots of a frame. */
+FrameImage describe_frame(Description *description, Frame *frame);
+void describe_cells(Description *description);
+void describe_positions(Description *description);

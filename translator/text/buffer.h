@@ -1,0 +1,54 @@
+/* translator/text/buffer.h: a segment in words, written into a buffer. Nothing here runs the program's code.
+ *
+ * A recording spells out every guard of a first call, so this makes no Python object where it can do without. The
+ * same texts as str are in translator/text/text.h. */
+#pragma once
+
+#include "translator/graph/segment.h"
+
+/* The error handler with which words are both encoded and decoded, here and when a recording is read. It fails on no
+ * str and on no bytes, and what it writes is valid UTF-8. */
+#define WORDS_ERRORS "backslashreplace"
+
+/* What stands for a guard's source in a text with references. */
+enum {
+    WORD_OWN_SOURCE = 1, /* That of the guard which is being described. */
+    WORD_SOURCE_OF = 2,  /* That of the guard whose index follows, seven bits to a byte, lowest first. */
+};
+
+/* Start from {.segment = ...}, and free `bytes` with PyMem_RawFree(). */
+typedef struct {
+    const Segment *segment;
+    uint32_t referable; /* The sources of the guards before this index are referred to, and not written out. */
+    bool failed;        /* Something is missing, for lack of memory. No exception is left set. */
+    char *bytes;        /* UTF-8, with no NUL at its end. */
+    size_t length, capacity;
+} Words;
+
+/* Adds `format`, in which %s is a C string, %d an int, %U a str, %V any value (see value_text), %A an operand as a
+ * statement shows it, %O an operand by where it was loaded from, and %S the source of the guard with that index. */
+void spell(Words *words, const char *format, ...);
+
+/* The text so far as a new str, or NULL with an exception set. The buffer is freed. */
+PyObject *words_finish(Words *words);
+
+/* "f32", and "f32[8,s0]" from (dtype, shape). `symbolic` has a bit for each dimension that is named, from
+ * `first_symbol` on. */
+void spell_dtype(Words *words, PyObject *dtype);
+void spell_metadata(Words *words, PyObject *metadata, int symbolic, int first_symbol);
+
+/* An entry of the dictionary `owner`, as the program would have written it: "self.gain", "options['bias']". */
+void spell_named_entry(Words *words, Operand owner, PyObject *name);
+
+/* Each is described with its namesake in translator/text/text.h. */
+void spell_site(Words *words, Site site);
+void spell_register(Words *words, Register number);
+void spell_source(Words *words, uint32_t index);
+void spell_guard(Words *words, uint32_t index);
+void spell_statement_name(Words *words, const Statement *statement);
+void spell_statement(Words *words, const Statement *statement);
+void spell_result(Words *words, const Statement *statement, bool as_types);
+void spell_effect(Words *words, const Statement *effect);
+
+/* The prologue of a function has no line of its own, and counts as its first. */
+int site_line(Site site);

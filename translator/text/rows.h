@@ -1,0 +1,56 @@
+/* translator/text/rows.h: a graph as rows of text, given out as they are made, for an observer that keeps a record. */
+#pragma once
+
+#include "translator/record/builder.h"
+#include "translator/text/buffer.h"
+
+typedef enum {
+    ROW_INPUT,     /* source, symbol, type, and the values of its symbolic sizes if it has any: "s0 = 12" */
+    ROW_STATEMENT, /* text, name, symbol, type, and a fifth field if the result is a constant */
+    ROW_GUARD,     /* source, text */
+    ROW_CHECK,     /* source, text: a guard that is checked in place */
+    ROW_EFFECT,    /* text */
+    ROW_KIND_COUNT,
+} RowKind;
+
+enum { MOST_ROW_FIELDS = 5 };
+
+/* Its fields lie one after the other in `words`, and may refer to the sources of guards (translator/text/buffer.h). */
+typedef struct {
+    RowKind kind;
+    uint32_t key; /* Orders the rows of a kind. A row replaces an earlier one with its key. */
+    Site site;
+    int field_count; /* 0 removes the row. */
+    size_t ends[MOST_ROW_FIELDS];
+    Words words;
+} Row;
+
+/* What has been given out of one segment. Start from {0}, and restart it for each segment. */
+typedef struct {
+    uint32_t statements, effects, writes;
+    VECTOR(uint8_t) guards; /* For each, what its row depends on that may yet change. */
+    Row row;
+} RowProgress;
+
+typedef struct {
+    void (*take)(const Row *row);
+    /* The guard with this index is new, or has been revised. */
+    void (*guard)(const Segment *segment, uint32_t index);
+} RowTaker;
+
+void row_progress_restart(RowProgress *progress);
+
+/* Gives out each row that is new or has changed in the segment that `translation` is recording. */
+void rows_advance(Translation *translation, RowProgress *progress, const RowTaker *taker);
+
+void row_progress_clear(RowProgress *progress);
+
+/* Adds the fields of an input's row. Returns false if the guard is not on an input. */
+bool row_of_input(Row *row, uint32_t guard);
+
+/* Until the segment ends, an effect holds the program's objects and not operands. */
+void spell_pending_effect(Words *words, const Recording *recording, const Effect *effect);
+
+/* Reads that only confirm what was recorded are shown among the guards, as checks. */
+bool statement_is_shown(const Segment *segment, const Statement *statement);
+bool statement_is_checked(const Segment *segment, const Statement *statement);
