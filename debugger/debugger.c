@@ -52,15 +52,15 @@ static PyObject *version_of_class(PyObject *module, PyObject *class) {
 static PyObject *record_to(PyObject *module, PyObject *folder) {
     TEXT_SCOPE;
     OWNED_TEXT path = text_copy(bytes_of(folder));
-    if (scribe_record_to(path) < 0) {
+    if (writer_record_to(path) < 0) {
         complain("sotdb: %s. The program runs on.", take_error());
     }
     Py_RETURN_NONE;
 }
 
-static PyObject *describe_graphs(const Ledger *ledger) {
+static PyObject *describe_graphs(const CauseTotals *cause_totals) {
     OWNED graphs = PyList_New(0);
-    FOR_EACH(entry, ledger->graphs) {
+    FOR_EACH(entry, cause_totals->graphs) {
         OWNED summary = graph_entry_part(entry, GRAPH_SUMMARY);
         if (summary == NULL || field_set(summary, "text", graph_entry_part(entry, GRAPH_TEXT)) < 0 ||
             field_set(summary, "export", export_function(entry)) < 0 || list_add(graphs, Py_NewRef(summary)) < 0) {
@@ -70,16 +70,16 @@ static PyObject *describe_graphs(const Ledger *ledger) {
     return Py_XNewRef(graphs);
 }
 
-static PyObject *conclude(const Ledger *ledger, PyObject *result) {
-    OWNED report = report_build(ledger);
+static PyObject *conclude(const CauseTotals *cause_totals, PyObject *result) {
+    OWNED report = report_build(cause_totals);
     if (report == NULL) {
         return NULL;
     }
     size_t start = console_divert();
     (void)report_show(report);
     OWNED text = console_collect(start);
-    OWNED page = text ? html_deferred(report, ledger) : NULL;
-    return page ? Py_BuildValue("(OONOO)", result, report, describe_graphs(ledger), text, page) : NULL;
+    OWNED page = text ? html_deferred(report, cause_totals) : NULL;
+    return page ? Py_BuildValue("(OONOO)", result, report, describe_graphs(cause_totals), text, page) : NULL;
 }
 
 static PyObject *explain_call(PyObject *module, PyObject *arguments) {
@@ -88,14 +88,14 @@ static PyObject *explain_call(PyObject *module, PyObject *arguments) {
     if (!PyArg_ParseTuple(arguments, "OO!O!", &callable, &PyTuple_Type, &positional, &PyDict_Type, &keywords)) {
         return NULL;
     }
-    Ledger ledger = {0};
-    journal_open(&ledger);
+    CauseTotals cause_totals = {0};
+    journal_open(&cause_totals);
     OWNED result = PyObject_Call(callable, positional, keywords);
     PyObject *error = PyErr_GetRaisedException();
-    journal_close(&ledger);
+    journal_close(&cause_totals);
     PyErr_SetRaisedException(error);
-    PyObject *answer = result ? conclude(&ledger, result) : NULL;
-    ledger_clear(&ledger);
+    PyObject *answer = result ? conclude(&cause_totals, result) : NULL;
+    cause_totals_clear(&cause_totals);
     return answer;
 }
 

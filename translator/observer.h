@@ -66,10 +66,10 @@ typedef struct {
     /* `values` is a dict from register number to this call's value: a symbolic scalar itself, or the shape of an array
      * as a tuple. What a backend's compiled code kept to itself is missing. */
     void (*replayed)(Translation *translation, PyObject *graph, PyObject *values);
-} Follower;
+} TraceHooks;
 
 /* As translator_observe(). */
-void translator_follow(const Follower *follower);
+void translator_set_trace_hooks(const TraceHooks *trace_hooks);
 
 /* The process has at most one observer, which must outlive its use. NULL removes it. */
 void translator_observe(const Observer *observer);

@@ -6,7 +6,7 @@
 
 uint64_t executor_opcode_counts[256];
 uint64_t executor_last_serial;
-bool recorder_sieve[SIEVE_SIZE];
+bool library_filter[LIBRARY_FILTER_SIZE];
 
 int vm_initialize(void) {
     static bool ready;

@@ -13,8 +13,8 @@ Frame *frame_new(Code *code) {
                      .top = base,
                      .observer_line = -1,
                      .observer_instruction = -1,
-                     .follower_line = -1,
-                     .follower_instruction = -1};
+                     .trace_line = -1,
+                     .trace_instruction = -1};
     memset(frame->slots, 0, base * sizeof(PyObject *));
     Py_INCREF(code->object); /* The function may be given other code while this frame runs. */
     return frame;

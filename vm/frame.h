@@ -40,9 +40,10 @@ typedef struct Frame {
     _PyErr_StackItem handling; /* Links SLOT_HANDLED into the thread's stack of handled exceptions. */
     int observer_line; /* The observer's, to remember the last line and instruction seen here. Both start at -1. */
     int observer_instruction;
-    /* The same for the follower, which counts instructions by index. The line serves if that instruction has none. */
-    int follower_line, follower_instruction;
-    int unchanged;     /* The follower's: how many slots it need not look at again. See frame_note_change(). */
+    /* The same for the trace writer, which counts instructions by index. The line serves if that instruction has none.
+     */
+    int trace_line, trace_instruction;
+    int unchanged;     /* The trace writer's: how many slots it need not look at again. See frame_note_change(). */
     PyObject *slots[]; /* Each is owned or NULL: the slots above, the locals, then the operand stack. */
 } Frame;
 

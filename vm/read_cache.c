@@ -3,35 +3,36 @@
 enum { FIRST_CAPACITY = 64, GROWTH = 2 };
 
 /* The table of those who have no memory yet. Its one place stays free. */
-static Note nowhere;
+static CachedRead nowhere;
 
-void notes_free(Notes *notes) {
-    if (notes->items != &nowhere) {
-        PyMem_RawFree(notes->items);
+void read_cache_free(ReadCache *read_cache) {
+    if (read_cache->items != &nowhere) {
+        PyMem_RawFree(read_cache->items);
     }
-    *notes = (Notes){&nowhere, .stamp = NOTE_KIND_LIMIT};
+    *read_cache = (ReadCache){&nowhere, .stamp = CACHED_KIND_LIMIT};
 }
 
-void notes_reset(Notes *notes) {
-    notes->count = 0;
-    notes->stamp += NOTE_KIND_LIMIT;
-    if (notes->items == NULL || notes->stamp == 0) {
-        notes_free(notes);
+void read_cache_reset(ReadCache *read_cache) {
+    read_cache->count = 0;
+    read_cache->stamp += CACHED_KIND_LIMIT;
+    if (read_cache->items == NULL || read_cache->stamp == 0) {
+        read_cache_free(read_cache);
     }
 }
 
-bool notes_grow(Notes *notes) {
-    uint32_t capacity = Py_MAX((notes->mask + 1) * GROWTH, (uint32_t)FIRST_CAPACITY);
-    Notes larger = {PyMem_RawCalloc(capacity, sizeof(Note)), capacity - 1, .stamp = notes->stamp};
+bool read_cache_grow(ReadCache *read_cache) {
+    uint32_t capacity = Py_MAX((read_cache->mask + 1) * GROWTH, (uint32_t)FIRST_CAPACITY);
+    ReadCache larger = {PyMem_RawCalloc(capacity, sizeof(CachedRead)), capacity - 1, .stamp = read_cache->stamp};
     if (larger.items == NULL) {
         return false;
     }
-    for (const Note *note = notes->items; note <= notes->items + notes->mask; note++) {
-        if (note_is_taken(notes, note)) {
-            *notes_add(&larger, note_kind(notes, note), note->owner, note->key, NULL, 0) = *note;
+    for (const CachedRead *cached = read_cache->items; cached <= read_cache->items + read_cache->mask; cached++) {
+        if (cached_read_is_taken(read_cache, cached)) {
+            *read_cache_add(&larger, cached_read_kind(read_cache, cached), cached->owner, cached->key, NULL, 0) =
+                *cached;
         }
     }
-    notes_free(notes);
-    *notes = larger;
+    read_cache_free(read_cache);
+    *read_cache = larger;
     return true;
 }

@@ -9,11 +9,11 @@
 enum {
     /* Instances of `owner` find `key` in their own dictionary, or else as the class's attribute `value`, which may be
        NULL. */
-    NOTE_ORDINARY_ATTRIBUTE = ACCESS_COUNT,
+    CACHED_ORDINARY_ATTRIBUTE = ACCESS_COUNT,
     /* What follows `owner` in the MRO of the class `value` has been guarded for `key`. This has the version of `value`.
      */
-    NOTE_INHERITED,
-    NOTE_KIND_LIMIT = 32,
+    CACHED_INHERITED,
+    CACHED_KIND_LIMIT = 32,
 };
 
 /* Everything is borrowed: whoever leaves a note keeps its owner and its key alive. */
@@ -23,89 +23,92 @@ typedef struct {
     unsigned version;              /* Of the owner, if it is a class or a dict; or 0. */
     uint32_t epoch;                /* The last in which the recorder has heard of the read. */
     uint32_t recheck;              /* The recorder's. */
-} Note;
+} CachedRead;
 
 typedef struct {
-    Note *items;
+    CachedRead *items;
     uint32_t mask, count;
-    uint32_t stamp; /* A multiple of NOTE_KIND_LIMIT. */
-} Notes;
+    uint32_t stamp; /* A multiple of CACHED_KIND_LIMIT. */
+} ReadCache;
 
 /* Empties the table, which may be all zeroes, and keeps its memory. It cannot fail. */
-void notes_reset(Notes *notes);
-void notes_free(Notes *notes);
-bool notes_grow(Notes *notes);
+void read_cache_reset(ReadCache *read_cache);
+void read_cache_free(ReadCache *read_cache);
+bool read_cache_grow(ReadCache *read_cache);
 
-static inline PyObject *note_key(const Access *access) {
+static inline PyObject *cached_read_key(const Access *access) {
     return access->kind == ACCESS_INDEX ? (PyObject *)access->index : access->key; // NOLINT(performance-no-int-to-ptr)
 }
 
-static inline unsigned note_kind(const Notes *notes, const Note *note) {
-    return note->stamp - notes->stamp;
+static inline unsigned cached_read_kind(const ReadCache *read_cache, const CachedRead *cached) {
+    return cached->stamp - read_cache->stamp;
 }
 
-static inline bool note_is_taken(const Notes *notes, const Note *note) {
-    return (note->stamp ^ notes->stamp) < NOTE_KIND_LIMIT;
+static inline bool cached_read_is_taken(const ReadCache *read_cache, const CachedRead *cached) {
+    return (cached->stamp ^ read_cache->stamp) < CACHED_KIND_LIMIT;
 }
 
-static inline uint32_t notes_start(const Notes *notes, unsigned kind, const PyObject *owner, const PyObject *key) {
-    return (uint32_t)(((uintptr_t)owner + ((uintptr_t)key << 17) + kind) * 0x9E3779B97F4A7C15U >> 42) & notes->mask;
+static inline uint32_t read_cache_start(const ReadCache *read_cache, unsigned kind, const PyObject *owner,
+                                        const PyObject *key) {
+    return (uint32_t)(((uintptr_t)owner + ((uintptr_t)key << 17) + kind) * 0x9E3779B97F4A7C15U >> 42) &
+           read_cache->mask;
 }
 
 /* NULL if there is none. */
-static inline Py_ALWAYS_INLINE Note *notes_find(const Notes *notes, unsigned kind, PyObject *owner, PyObject *key) {
-    for (uint32_t i = notes_start(notes, kind, owner, key);; i = (i + 1) & notes->mask) {
-        Note *note = &notes->items[i];
-        if (note->stamp == notes->stamp + kind && note->owner == owner && note->key == key) {
-            return note;
+static inline Py_ALWAYS_INLINE CachedRead *read_cache_find(const ReadCache *read_cache, unsigned kind, PyObject *owner,
+                                                           PyObject *key) {
+    for (uint32_t i = read_cache_start(read_cache, kind, owner, key);; i = (i + 1) & read_cache->mask) {
+        CachedRead *cached = &read_cache->items[i];
+        if (cached->stamp == read_cache->stamp + kind && cached->owner == owner && cached->key == key) {
+            return cached;
         }
-        if (!note_is_taken(notes, note)) {
+        if (!cached_read_is_taken(read_cache, cached)) {
             return NULL;
         }
     }
 }
 
 /* Adds a note that is not there yet. NULL, with no exception set, when memory runs out. */
-static inline Py_ALWAYS_INLINE Note *notes_add(Notes *notes, unsigned kind, PyObject *owner, PyObject *key,
-                                               PyObject *value, unsigned version) {
-    if (notes->count >= notes->mask / 2 && !notes_grow(notes)) {
+static inline Py_ALWAYS_INLINE CachedRead *read_cache_add(ReadCache *read_cache, unsigned kind, PyObject *owner,
+                                                          PyObject *key, PyObject *value, unsigned version) {
+    if (read_cache->count >= read_cache->mask / 2 && !read_cache_grow(read_cache)) {
         return NULL;
     }
-    uint32_t i = notes_start(notes, kind, owner, key);
-    while (note_is_taken(notes, &notes->items[i])) {
-        i = (i + 1) & notes->mask;
+    uint32_t i = read_cache_start(read_cache, kind, owner, key);
+    while (cached_read_is_taken(read_cache, &read_cache->items[i])) {
+        i = (i + 1) & read_cache->mask;
     }
-    notes->items[i] = (Note){owner, key, value, notes->stamp + kind, version};
-    notes->count++;
-    return &notes->items[i];
+    read_cache->items[i] = (CachedRead){owner, key, value, read_cache->stamp + kind, version};
+    read_cache->count++;
+    return &read_cache->items[i];
 }
 
 /* Whether the read would still give what the note says. Unseen code, or the segment itself, may have written there. */
-static inline Py_ALWAYS_INLINE bool note_holds(const Note *note, unsigned kind) {
-    PyObject *owner = note->owner;
+static inline Py_ALWAYS_INLINE bool cached_read_holds(const CachedRead *cached, unsigned kind) {
+    PyObject *owner = cached->owner;
     switch (kind) {
     case ACCESS_ITEM:
     case ACCESS_MEMBERSHIP: {
-        if (note->version != 0 && (unsigned)dictionary_version(owner) == note->version) {
+        if (cached->version != 0 && (unsigned)dictionary_version(owner) == cached->version) {
             return true;
         }
-        PyObject *entry = PyDict_GetItemWithError(owner, note->key);
-        return kind == ACCESS_ITEM ? entry == note->value : (entry == NULL) == (note->value == NULL);
+        PyObject *entry = PyDict_GetItemWithError(owner, cached->key);
+        return kind == ACCESS_ITEM ? entry == cached->value : (entry == NULL) == (cached->value == NULL);
     }
     case ACCESS_DESCRIPTOR:
-        return member_of(owner, note->key) == note->value;
+        return member_of(owner, cached->key) == cached->value;
     case ACCESS_CELL:
-        return PyCell_GET(owner) == note->value;
+        return PyCell_GET(owner) == cached->value;
     case ACCESS_CODE:
-        return ((PyFunctionObject *)owner)->func_code == note->value;
+        return ((PyFunctionObject *)owner)->func_code == cached->value;
     case ACCESS_DEFAULTS:
-        return ((PyFunctionObject *)owner)->func_defaults == note->value;
+        return ((PyFunctionObject *)owner)->func_defaults == cached->value;
     case ACCESS_KEYWORD_DEFAULTS:
-        return ((PyFunctionObject *)owner)->func_kwdefaults == note->value;
+        return ((PyFunctionObject *)owner)->func_kwdefaults == cached->value;
     case ACCESS_CLASS_ITEM:
     case ACCESS_SUBTYPE:
-    case NOTE_ORDINARY_ATTRIBUTE:
-        return note->version != 0 && ((PyTypeObject *)owner)->tp_version_tag == note->version;
+    case CACHED_ORDINARY_ATTRIBUTE:
+        return cached->version != 0 && ((PyTypeObject *)owner)->tp_version_tag == cached->version;
     default:
         return true; /* The rest cannot be assigned inside a segment. */
     }

@@ -78,7 +78,7 @@ typedef struct {
     /* The same for an interned str in an exact dict. The kind is ACCESS_ITEM or ACCESS_MEMBERSHIP. */
     PyObject *(*read_name)(Recorder *recorder, AccessKind kind, PyObject *dictionary, PyObject *name);
     /* A note of an earlier epoch still holds. False if the read must be made with `read` all the same. */
-    bool (*renew)(Recorder *recorder, Note *note);
+    bool (*renew)(Recorder *recorder, CachedRead *cached);
     /* True if the dict is empty, and the path then depends on that. False says nothing. */
     bool (*is_empty)(Recorder *recorder, PyObject *dictionary);
     /* Reads every item of a builtin container. Returns a new reference to it, or to the copy. */
@@ -128,19 +128,19 @@ typedef struct {
     bool (*should_cut)(Recorder *recorder);
 } RecorderMethods;
 
-/* A sieve on addresses, in which the array libraries mark their types and their Python functions. Most objects are
+/* A filter on addresses, in which the array libraries mark their types and their Python functions. Most objects are
  * none of theirs, and that is then known without a call. */
-enum { SIEVE_SIZE = 8192 };
-extern bool recorder_sieve[SIEVE_SIZE];
+enum { LIBRARY_FILTER_SIZE = 8192 };
+extern bool library_filter[LIBRARY_FILTER_SIZE];
 
-static inline bool *sieve_mark(const void *object) {
-    return &recorder_sieve[((uintptr_t)object >> 4) % SIEVE_SIZE];
+static inline bool *library_filter_mark(const void *object) {
+    return &library_filter[((uintptr_t)object >> 4) % LIBRARY_FILTER_SIZE];
 }
 
 struct Recorder {
     const RecorderMethods *methods;
     uint64_t serial; /* No other recorder has it. Never 0. */
-    Notes notes;
+    ReadCache read_cache;
     WordTable addresses; /* Has every object that is not its own, except the classes that it has yet to meet. */
     bool has_variables;  /* While false, `derive` and the pinning of scalars can be skipped. */
     bool attention;
@@ -149,13 +149,15 @@ struct Recorder {
 };
 
 /* Whether the read still gives what the note says, and the recorder knows that the path depends on it now. */
-static inline Py_ALWAYS_INLINE bool note_is_usable(Recorder *recorder, Note *note, unsigned kind) {
-    return note_holds(note, kind) && (access_is_fixed(kind) || kind == ACCESS_INDEX || note->epoch == recorder->epoch ||
-                                      recorder->methods->renew(recorder, note));
+static inline Py_ALWAYS_INLINE bool cached_read_is_usable(Recorder *recorder, CachedRead *cached, unsigned kind) {
+    return cached_read_holds(cached, kind) &&
+           (access_is_fixed(kind) || kind == ACCESS_INDEX || cached->epoch == recorder->epoch ||
+            recorder->methods->renew(recorder, cached));
 }
 
 /* The note of a read, if there is one that is usable; otherwise NULL. */
-static inline Py_ALWAYS_INLINE const Note *recall(Recorder *recorder, unsigned kind, PyObject *owner, PyObject *key) {
-    Note *note = notes_find(&recorder->notes, kind, owner, key);
-    return note != NULL && note_is_usable(recorder, note, kind) ? note : NULL;
+static inline Py_ALWAYS_INLINE const CachedRead *recall(Recorder *recorder, unsigned kind, PyObject *owner,
+                                                        PyObject *key) {
+    CachedRead *cached = read_cache_find(&recorder->read_cache, kind, owner, key);
+    return cached != NULL && cached_read_is_usable(recorder, cached, kind) ? cached : NULL;
 }

@@ -22,7 +22,7 @@ int backend_tolerance(const char *number) {
 /* Each once more and in full, since the program's own output may have buried it. */
 static void show_mismatches(void) {
     PyObject *row;
-    for (Py_ssize_t position = 0; session_ledger.causes && PyDict_Next(session_ledger.causes, &position, NULL, &row);) {
+    for (Py_ssize_t position = 0; session_totals.causes && PyDict_Next(session_totals.causes, &position, NULL, &row);) {
         PyObject *event = field(row, "first");
         if (strcmp(field_text(event, "reason"), reason_descriptions[REASON_BACKEND_MISMATCH].name) == 0) {
             size_t start = console_divert();

@@ -89,7 +89,7 @@ static int prepare(int count, char **operands) {
     session.launched = true;
     session.phase = PROGRAM_NOT_STARTED;
     OWNED prepared = arguments == NULL || control_attach() < 0 ||
-                             (record != NULL && record[0] != '\0' && scribe_record_to(record) < 0)
+                             (record != NULL && record[0] != '\0' && writer_record_to(record) < 0)
                          ? NULL
                          : call_python("sotdb._launch", "prepare", "NOOO", string_from(program.module), arguments,
                                        or_none(program.captures), program.native ? Py_True : Py_False);
@@ -238,7 +238,7 @@ int run_main(int argc, char **argv) {
         return session.forked ? session.status : status_after_quitting();
     }
     breakpoints_report_unreached();
-    if (session_ledger.calls == 0 && length_of(session_ledger.graphs) == 0) {
+    if (session_totals.calls == 0 && length_of(session_totals.graphs) == 0) {
         complain("sotdb: nothing was captured; use --capture FILE:QUALNAME, @sotdb.capture or --native.");
     }
     if (control_is_interactive()) {
@@ -259,9 +259,9 @@ static int set_output_aside(void) {
 }
 
 PyObject *program_report(const ReportFormat *format) {
-    OWNED report = report_build(&session_ledger);
+    OWNED report = report_build(&session_totals);
     bool needs_details = report != NULL && format->show == html_show;
-    return needs_details && html_add_details(report, &session_ledger, or_none(program.name)) < 0 ? NULL
+    return needs_details && html_add_details(report, &session_totals, or_none(program.name)) < 0 ? NULL
                                                                                                  : Py_XNewRef(report);
 }
 

@@ -15,7 +15,7 @@ void source_learn_secrets(SourceFile *file) {
     FOR_EACH(line, file->lines) {
         buffer_add(&text, bytes_of(line));
     }
-    secrets_learn_text(slice_in(&text), TEXT_IS_SOURCE);
+    secrets_learn_text(view_in(&text), TEXT_IS_SOURCE);
     free(text.bytes);
 }
 

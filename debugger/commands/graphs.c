@@ -44,7 +44,7 @@ static PyObject *all_graphs(void) {
     if (current == NULL) {
         return NULL;
     }
-    FOR_EACH(entry, session_ledger.graphs) {
+    FOR_EACH(entry, session_totals.graphs) {
         add_if_new(entries, seen, entry);
     }
     for (int index = 0; !session.launched && target_type_at(index) != NULL; index++) {

@@ -120,12 +120,12 @@ static void count_piece(Playback *playback, uint32_t piece, uint32_t end, uint64
     const Scene *scene = scene_of(playback, piece);
     const uint32_t *starts = &scene->starts.items[piece - scene->first];
     for (uint32_t index = starts[0]; index < Py_MIN(starts[1], end); index++) {
-        const Moment *moment = &scene->moments.items[index];
-        uint32_t routine = moment->kind == MOMENT_STEP ? scene->frames.items[moment->frame].routine : 0;
+        const StopPoint *point = &scene->points.items[index];
+        uint32_t routine = point->kind == POINT_STEP ? scene->frames.items[point->frame].routine : 0;
         int count = recorded_routine(playback, routine)->instruction_count;
-        if (moment->index < count) {
+        if (point->index < count) {
             counts[routine] = counts[routine] ? counts[routine] : allocate(count, sizeof **counts);
-            counts[routine][moment->index]++;
+            counts[routine][point->index]++;
         }
     }
 }
@@ -141,7 +141,7 @@ PyObject *replay_opcode_counts(void) {
         if (playback->items.items[index].kind == ITEM_PIECE &&
             (index < playback->tallied || index == playback->cursor.item)) {
             count_piece(playback, playback->items.items[index].index,
-                        index < playback->tallied ? NOWHERE : playback->cursor.moment, counts);
+                        index < playback->tallied ? NOWHERE : playback->cursor.point, counts);
         }
     }
     for (uint32_t routine = 0; routine < playback->routines.count; routine++) {

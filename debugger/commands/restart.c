@@ -64,8 +64,8 @@ int restart_request(void) {
 }
 
 void restart_or_exit(int status) {
-    scribe_clean();
-    scribe_close();
+    writer_clean();
+    writer_close();
     start_again();
     _exit(status);
 }

@@ -12,7 +12,7 @@ static PyObject *generator_hash(const FuzzOptions *options) {
         OWNED_TEXT program = generate_program((uint64_t)options->seed, index, strcmp(options->library, "torch") == 0);
         buffer_add(&programs, program);
     }
-    return digest_of(slice_of(buffer_temporary(&programs)));
+    return digest_of(view_of(buffer_temporary(&programs)));
 }
 
 static int find_campaign(Database *store, FuzzOptions *options) {

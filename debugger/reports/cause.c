@@ -106,17 +106,17 @@ PyObject *cause_from(PyObject *row) {
 }
 
 /* Empty if it is no str, or has bytes that are not UTF-8. */
-static Slice line_at(PyObject *lines, Py_ssize_t index) {
+static StringView line_at(PyObject *lines, Py_ssize_t index) {
     PyObject *line = item_at(lines, index);
     const char *text = line && PyUnicode_Check(line) ? PyUnicode_AsUTF8(line) : NULL;
     PyErr_Clear();
-    return slice_of(text ? text : "");
+    return view_of(text ? text : "");
 }
 
 /* The functions that enclose a line, by indentation. */
 typedef struct {
     struct {
-        Slice name;
+        StringView name;
         size_t indentation;
     } open[NESTING_LIMIT];
     int depth;
@@ -124,16 +124,16 @@ typedef struct {
 
 /* Moves on to a line, and gives the function that it is in. The line that ends a long list of parameters is no more
  * indented than its `def`. */
-static Slice enter_line(Nesting *nesting, Slice line, Slice bare) {
+static StringView enter_line(Nesting *nesting, StringView line, StringView bare) {
     size_t indentation = strspn(line.start, " \t");
-    while (bare.length > 0 && !slice_starts(bare, ")") && nesting->depth > 0 &&
+    while (bare.length > 0 && !view_starts(bare, ")") && nesting->depth > 0 &&
            nesting->open[nesting->depth - 1].indentation >= indentation) {
         nesting->depth--;
     }
-    Slice function = nesting->depth > 0 ? nesting->open[nesting->depth - 1].name : (Slice){0};
-    (void)slice_take(&bare, "async ");
-    if (slice_take(&bare, "def ") && nesting->depth < NESTING_LIMIT) {
-        nesting->open[nesting->depth].name = slice_before(bare, "(");
+    StringView function = nesting->depth > 0 ? nesting->open[nesting->depth - 1].name : (StringView){0};
+    (void)view_take(&bare, "async ");
+    if (view_take(&bare, "def ") && nesting->depth < NESTING_LIMIT) {
+        nesting->open[nesting->depth].name = view_before(bare, "(");
         nesting->open[nesting->depth++].indentation = indentation;
     }
     return function;
@@ -145,8 +145,8 @@ static PyObject *count_occurrences(PyObject *lines) {
     OWNED counts = seen ? PyList_New(0) : NULL;
     Nesting nesting = {0};
     for (Py_ssize_t index = 0; counts != NULL && index < length_of(lines); index++) {
-        Slice line = line_at(lines, index), bare = statement_bare(line);
-        Slice function = enter_line(&nesting, line, bare);
+        StringView line = line_at(lines, index), bare = statement_bare(line);
+        StringView function = enter_line(&nesting, line, bare);
         OWNED key = Py_BuildValue("(y#y#)", function.start ? function.start : "", (Py_ssize_t)function.length,
                                   bare.start, (Py_ssize_t)bare.length);
         OWNED count = key ? PyLong_FromLong(number_of(PyDict_GetItem(seen, key)) + 1) : NULL;
@@ -159,7 +159,7 @@ static PyObject *count_occurrences(PyObject *lines) {
 
 int cause_note_statement(PyObject *cause, PyObject *lines, PyObject *occurrences) {
     Py_ssize_t index = field_number(cause, "line") - 1;
-    Slice statement = statement_bare(line_at(lines, index));
+    StringView statement = statement_bare(line_at(lines, index));
     if (statement.length == 0 || field_is_true(cause, "at_function")) {
         return field_set(cause, "statement", Py_NewRef(Py_None)) < 0
                    ? -1

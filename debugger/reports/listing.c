@@ -158,9 +158,9 @@ static void show_one(PyObject *row) {
         say("\nThe record%s:\n",
             field_is_true(excerpt, "is_cut") ? text_format(", cut from %ld bytes", field_number(excerpt, "size")) : "");
         const char *text = bytes_of(field(excerpt, "text"));
-        for (Slice rest = slice_trim(slice_of(text)); rest.length > 0;) {
-            Slice line = slice_take_line(&rest);
-            say("%s%s\n", line.length > 0 ? "  " : "", slice_text(line));
+        for (StringView rest = view_trim(view_of(text)); rest.length > 0;) {
+            StringView line = view_take_line(&rest);
+            say("%s%s\n", line.length > 0 ? "  " : "", view_text(line));
         }
     }
 }

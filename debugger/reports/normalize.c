@@ -10,20 +10,20 @@ static bool is_word_character(char character) {
     return Py_ISALNUM(character) || character == '_';
 }
 
-static bool is_id(Slice word) {
+static bool is_id(StringView word) {
     size_t digits = 0, hexadecimal = 0;
     for (size_t index = 0; index < word.length; index++) {
         digits += Py_ISDIGIT(word.start[index]) != 0;
         hexadecimal += Py_ISXDIGIT(word.start[index]) != 0;
     }
     return (hexadecimal == word.length && word.length >= SHORTEST_ID && digits > 0) ||
-           (slice_starts(word, "tmp") && word.length >= SHORTEST_ID + 2);
+           (view_starts(word, "tmp") && word.length >= SHORTEST_ID + 2);
 }
 
-static bool is_numbered_name(Slice word) {
+static bool is_numbered_name(StringView word) {
     for (size_t index = 0; index < COUNT_OF(numbered_names); index++) {
-        Slice rest = word;
-        if (slice_take(&rest, numbered_names[index]) && slice_take_number(&rest) >= 0 && rest.length == 0) {
+        StringView rest = word;
+        if (view_take(&rest, numbered_names[index]) && view_take_number(&rest) >= 0 && rest.length == 0) {
             return true;
         }
     }
@@ -31,21 +31,21 @@ static bool is_numbered_name(Slice word) {
 }
 
 /* Each part between underscores is judged alone, so `add_12` loses its number and `float32` keeps it. */
-static void add_word(Buffer *into, Slice word) {
+static void add_word(Buffer *into, StringView word) {
     if (is_numbered_name(word) || is_id(word)) {
         buffer_add(into, "#");
         return;
     }
     while (word.length > 0) {
-        Slice part = slice_before(word, "_");
+        StringView part = view_before(word, "_");
         bool is_noise = part.length > 0 && (Py_ISDIGIT(part.start[0]) || is_id(part) || is_numbered_name(part));
-        buffer_add_slice(into, is_noise ? slice_of("#") : part);
-        word = slice_from(word, part.length);
-        buffer_add(into, slice_take(&word, "_") ? "_" : "");
+        buffer_add_slice(into, is_noise ? view_of("#") : part);
+        word = view_from(word, part.length);
+        buffer_add(into, view_take(&word, "_") ? "_" : "");
     }
 }
 
-static bool starts_with_uuid(Slice text) {
+static bool starts_with_uuid(StringView text) {
     static const char shape[] = "xxxxxxxx-xxxx-xxxx-xxxx-xxxxxxxxxxxx";
     for (size_t index = 0; shape[index] != '\0'; index++) {
         if (index >= text.length ||
@@ -57,7 +57,7 @@ static bool starts_with_uuid(Slice text) {
 }
 
 /* The length of the folders of an absolute path. */
-static size_t folders_length(Slice text) {
+static size_t folders_length(StringView text) {
     size_t length = 0;
     for (size_t index = 0; index < text.length && strchr(" \t\n'\"`,:;()[]", text.start[index]) == NULL; index++) {
         length = text.start[index] == '/' ? index + 1 : length;
@@ -65,7 +65,7 @@ static size_t folders_length(Slice text) {
     return length;
 }
 
-void noise_remove(Buffer *into, Slice message) {
+void normalize_text(Buffer *into, StringView message) {
     bool after_word = false;
     buffer_add(into, "");
     while (message.length > 0) {
@@ -78,41 +78,41 @@ void noise_remove(Buffer *into, Slice message) {
             length = sizeof "xxxxxxxx-xxxx-xxxx-xxxx-xxxxxxxxxxxx" - 1;
             buffer_add(into, "#");
         } else if (is_word) {
-            add_word(into, (Slice){message.start, length});
+            add_word(into, (StringView){message.start, length});
         } else if (message.start[0] == '/' && !after_word) {
             length = folders_length(message);
         } else {
             buffer_append(into, message.start, length = 1);
         }
-        if (slice_ends(slice_in(into), "#.#")) { /* A fraction, a version or a network address is one number. */
+        if (view_ends(view_in(into), "#.#")) { /* A fraction, a version or a network address is one number. */
             into->bytes[into->length -= 2] = '\0';
         }
         after_word = is_word;
-        message = slice_from(message, length);
+        message = view_from(message, length);
     }
 }
 
-Slice function_original(Slice name) {
-    Slice parts[PARTS_LIMIT];
-    for (int depth = 0; depth < 8 && slice_match(name, "torch_dynamo_resume_in_*_at_%", parts); depth++) {
+StringView function_original(StringView name) {
+    StringView parts[PARTS_LIMIT];
+    for (int depth = 0; depth < 8 && view_match(name, "torch_dynamo_resume_in_*_at_%", parts); depth++) {
         name = parts[0];
     }
-    if (slice_starts(name, "$resume_") || slice_starts(name, "#")) {
-        name = slice_has(name, "@") ? slice_after_last(name, "@") : slice_from(name, 1);
-        name.length -= slice_after_last(name, "_").length == PADDLE_HASH_LENGTH ? PADDLE_HASH_LENGTH + 1 : 0;
+    if (view_starts(name, "$resume_") || view_starts(name, "#")) {
+        name = view_has(name, "@") ? view_after_last(name, "@") : view_from(name, 1);
+        name.length -= view_after_last(name, "_").length == PADDLE_HASH_LENGTH ? PADDLE_HASH_LENGTH + 1 : 0;
     }
     return name;
 }
 
-Slice path_within_installation(Slice path) {
-    Slice parts[PARTS_LIMIT];
-    if (slice_has(path, "site-packages/") || slice_has(path, "dist-packages/")) {
-        return slice_after_last(path, "-packages/");
+StringView path_within_installation(StringView path) {
+    StringView parts[PARTS_LIMIT];
+    if (view_has(path, "site-packages/") || view_has(path, "dist-packages/")) {
+        return view_after_last(path, "-packages/");
     }
-    return slice_match(path, "*/python3.%/*", parts) ? parts[2] : slice_starts(path, "<frozen ") ? path : (Slice){0};
+    return view_match(path, "*/python3.%/*", parts) ? parts[2] : view_starts(path, "<frozen ") ? path : (StringView){0};
 }
 
-Slice statement_bare(Slice line) {
+StringView statement_bare(StringView line) {
     char quote = 0;
     for (size_t index = 0; index < line.length; index++) {
         char character = line.start[index];
@@ -125,10 +125,10 @@ Slice statement_bare(Slice line) {
             quote = character;
         }
     }
-    return slice_trim(line);
+    return view_trim(line);
 }
 
-const char *reason_from(Slice words) {
+const char *reason_from(StringView words) {
     char name[REASON_LIMIT + 2];
     size_t length = 0;
     for (size_t index = 0; index < words.length && length < REASON_LIMIT; index++) {
@@ -143,5 +143,5 @@ const char *reason_from(Slice words) {
         }
         name[length++] = (char)Py_TOLOWER(character);
     }
-    return length > 0 ? slice_text((Slice){name, length}) : "unknown";
+    return length > 0 ? view_text((StringView){name, length}) : "unknown";
 }

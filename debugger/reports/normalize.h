@@ -4,16 +4,16 @@
 #include "debugger/support/string_view.h"
 
 /* Adds a message without its numbers, addresses, ids, folders and generated names. */
-void noise_remove(Buffer *into, Slice message);
+void normalize_text(Buffer *into, StringView message);
 
 /* The user's name for a function that a translator has generated from it; any other name as it is. */
-Slice function_original(Slice name);
+StringView function_original(StringView name);
 
 /* What follows site-packages or the standard library's folder in a path; absent for the user's own files. */
-Slice path_within_installation(Slice path);
+StringView path_within_installation(StringView path);
 
 /* A line of source without its indentation or its comment. */
-Slice statement_bare(Slice line);
+StringView statement_bare(StringView line);
 
 /* A translator's words as the name of a reason, as `reason_from` of the adapters spells it. Temporary. */
-const char *reason_from(Slice words);
+const char *reason_from(StringView words);

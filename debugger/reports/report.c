@@ -84,8 +84,8 @@ static int sign_rows(PyObject *rows) {
     return status;
 }
 
-PyObject *report_rank(const Ledger *ledger) {
-    OWNED all = ledger->causes ? PyDict_Values(ledger->causes) : PyList_New(0);
+PyObject *report_rank(const CauseTotals *cause_totals) {
+    OWNED all = cause_totals->causes ? PyDict_Values(cause_totals->causes) : PyList_New(0);
     OWNED ranked = PyList_New(0);
     FOR_EACH(totals, all) {
         long cost = (long)(field_real(totals, "seconds") / COST_RESOLUTION);
@@ -103,8 +103,8 @@ PyObject *report_rank(const Ledger *ledger) {
     return Py_NewRef(ranked);
 }
 
-static PyObject *ranked_causes(const Ledger *ledger) {
-    OWNED ranked = report_rank(ledger);
+static PyObject *ranked_causes(const CauseTotals *cause_totals) {
+    OWNED ranked = report_rank(cause_totals);
     OWNED occurrences = ranked ? PyDict_New() : NULL;
     OWNED rows = occurrences ? PyList_New(0) : NULL;
     FOR_EACH(totals, rows ? ranked : NULL) {
@@ -115,11 +115,11 @@ static PyObject *ranked_causes(const Ledger *ledger) {
     return rows == NULL || sign_rows(rows) < 0 ? NULL : Py_NewRef(rows);
 }
 
-PyObject *report_build(const Ledger *ledger) {
+PyObject *report_build(const CauseTotals *cause_totals) {
     secrets_learn_main();
-    long operations = ledger->dropped_operations;
-    double seconds = ledger->dropped_seconds;
-    OWNED graphs = ledger->graphs ? PySequence_List(ledger->graphs) : NULL;
+    long operations = cause_totals->dropped_operations;
+    double seconds = cause_totals->dropped_seconds;
+    OWNED graphs = cause_totals->graphs ? PySequence_List(cause_totals->graphs) : NULL;
     FOR_EACH(entry, graphs) {
         OWNED summary = graph_entry_part(entry, GRAPH_SUMMARY);
         if (summary == NULL) {
@@ -128,9 +128,9 @@ PyObject *report_build(const Ledger *ledger) {
         operations += Py_MAX(field_number(summary, "operations"), 0);
         seconds += field_real(summary, "seconds");
     }
-    return Py_BuildValue("{sislslslsdsN}", "format", CAUSES_FORMAT_VERSION, "calls", ledger->calls, "graphs",
-                         ledger->dropped_graphs + (long)length_of(graphs), "operations", operations, "seconds", seconds,
-                         "causes", ranked_causes(ledger));
+    return Py_BuildValue("{sislslslsdsN}", "format", CAUSES_FORMAT_VERSION, "calls", cause_totals->calls, "graphs",
+                         cause_totals->dropped_graphs + (long)length_of(graphs), "operations", operations, "seconds",
+                         seconds, "causes", ranked_causes(cause_totals));
 }
 
 static const char *duration_text(double seconds) {

@@ -7,11 +7,11 @@
 enum { CAUSES_FORMAT_VERSION = 1 };
 
 /* A new dict in the form of the JSON report, with its causes ranked. */
-PyObject *report_build(const Ledger *ledger);
+PyObject *report_build(const CauseTotals *cause_totals);
 
 /* Two parts of that: a new list of the ledger's totals in the report's order, and the row for one of them, which has no
  * signature yet. `occurrences` is as for cause_note_statement(). */
-PyObject *report_rank(const Ledger *ledger);
+PyObject *report_rank(const CauseTotals *cause_totals);
 PyObject *report_cause_row(PyObject *totals, PyObject *occurrences);
 
 /* Says a report as text: that of a run, or one of triage's, which has a "kind". */

@@ -33,10 +33,10 @@ static const char *root_folder(void) {
 }
 
 static PyObject *artifact_of(PyObject *file) {
-    Slice path = slice_of(bytes_of(file));
-    return slice_take(&path, root_folder()) || !slice_starts(path, "/")
-               ? Py_BuildValue("{sNss}", "uri", uri_of(slice_text(path)), "uriBaseId", ROOT)
-               : Py_BuildValue("{sN}", "uri", uri_of(slice_text(path)));
+    StringView path = view_of(bytes_of(file));
+    return view_take(&path, root_folder()) || !view_starts(path, "/")
+               ? Py_BuildValue("{sNss}", "uri", uri_of(view_text(path)), "uriBaseId", ROOT)
+               : Py_BuildValue("{sN}", "uri", uri_of(view_text(path)));
 }
 
 /* From Python's UTF-8 bytes to UTF-16 units that count from 1; 0 if the line is not to be had. */

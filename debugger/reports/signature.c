@@ -14,17 +14,17 @@ static PyObject *value(PyObject *cause, const char *key) {
 
 static PyObject *without_noise(PyObject *text) {
     Buffer plain = {0};
-    noise_remove(&plain, slice_of(bytes_of(text)));
+    normalize_text(&plain, view_of(bytes_of(text)));
     return string_from(buffer_temporary(&plain));
 }
 
 static PyObject *last_components(PyObject *file, int count) {
-    Slice path = slice_of(bytes_of(file));
+    StringView path = view_of(bytes_of(file));
     size_t start = path.length;
     while (start > 0 && (path.start[start - 1] != '/' || --count > 0)) {
         start--;
     }
-    return slice_string(slice_from(path, start));
+    return view_string(view_from(path, start));
 }
 
 /* Before Python 3.12 a comprehension is a function. */
@@ -110,7 +110,7 @@ static int components_needed(PyObject *twins) {
         FOR_EACH(sighting, twins) {
             PyObject *file = cause_value(sighting, "file");
             OWNED tail = seen && !clash ? last_components(file, count) : NULL;
-            OWNED installed = tail ? slice_string(path_within_installation(slice_of(bytes_of(file)))) : NULL;
+            OWNED installed = tail ? view_string(path_within_installation(view_of(bytes_of(file)))) : NULL;
             clash |= installed != NULL &&
                      (clashes(seen, PyTuple_Pack(3, tail, value(sighting, "input"), value(sighting, "rank")), file) ||
                       (installed != Py_None && clashes(seen, Py_NewRef(tail), installed)));
@@ -208,7 +208,7 @@ static int sign(PyObject *sighting, PyObject *key, PyObject *signatures) {
     PyObject *known = key ? PyDict_GetItem(signatures, key) : NULL;
     if (known == NULL) {
         OWNED text = key ? PyObject_ASCII(key) : NULL;
-        OWNED digest = text ? digest_of(slice_of(bytes_of(text))) : NULL;
+        OWNED digest = text ? digest_of(view_of(bytes_of(text))) : NULL;
         OWNED signature = digest ? PyUnicode_Substring(digest, 0, SIGNATURE_LENGTH) : NULL;
         known = signature ? PyDict_SetDefault(signatures, key, signature) : NULL;
     }

@@ -24,7 +24,7 @@ static bool any_enabled(BreakpointKind first, BreakpointKind second) {
 void control_keep_history(bool keep) {
     control.history_is_settled = true;
     control.history_is_partial = false;
-    scribe_keep_history(keep);
+    writer_keep_history(keep);
     control_refresh();
 }
 
@@ -33,7 +33,7 @@ bool may_go_back(void) {
 }
 
 bool keeps_history_of(const TargetType *type) {
-    return scribe_is_on && (!control.history_is_partial || type == &native_target_type || scribe_is_recording());
+    return writer_is_on && (!control.history_is_partial || type == &native_target_type || writer_is_recording());
 }
 
 /* Keeping the past adds milliseconds to our own translations, but much of a minute to a framework's. So if all the
@@ -47,7 +47,7 @@ static void choose_history(void) {
         control_keep_history(true);
     } else if (!control.history_is_partial && (breakpoints_count() > 0 || control_is_interactive())) {
         control.history_is_partial = true;
-        scribe_keep_history(true);
+        writer_keep_history(true);
     }
 }
 
@@ -67,8 +67,8 @@ void control_refresh(void) {
         attention.operations = any_enabled(BREAKPOINT_OPERATION, BREAKPOINT_NAN);
         attention.exceptions = anyone_moving() || breakpoints_enabled_count(BREAKPOINT_EXCEPTION) > 0;
     }
-    attention.events |= scribe_is_on;
-    attention.operations |= scribe_wants_operations();
+    attention.events |= writer_is_on;
+    attention.operations |= writer_wants_operations();
     debugger_generation++;
     const TargetType *type;
     for (int index = 0; (type = target_type_at(index)) != NULL; index++) {

@@ -30,15 +30,15 @@ int debugger_step(Target *target, const TargetStep *step) {
     }
     if (control.history_is_partial && !keeps_history_of(target->type)) {
         control_keep_history(true);
-        scribe_began(target);
-        scribe_step(target, step);
+        writer_began(target);
+        writer_step(target, step);
     }
     thread->inside++;
     OWNED numbers = breakpoints_matching_step(step);
     watch_collect_changes(target, step, &numbers);
     bool arrived = motion_arrives(&thread->motion, target, step);
     thread->inside--;
-    Occasion occasion = {
+    StopReason stop_reason = {
         .numbers = numbers,
         .certain = arrived || control.interrupted,
         .with_instruction = control.interrupted || (arrived && motion_is_by_instruction(&thread->motion)),
@@ -46,7 +46,7 @@ int debugger_step(Target *target, const TargetStep *step) {
                 : arrived           ? thread->motion.note
                                     : NULL,
     };
-    return consider_stopping(&(Stop){target, .arrived = arrived}, occasion);
+    return consider_stopping(&(Stop){target, .arrived = arrived}, stop_reason);
 }
 
 /* Later operations mostly pass a NaN on, so each kind of value stops once in a call. */
@@ -64,7 +64,7 @@ static int check_finite(Target *target, Thread *thread, const char *name, PyObje
     thread->non_finite |= found;
     const char *note = text_format("%s made %s.", name, found & VALUE_HAS_NAN ? "a NaN" : "an infinity");
     return consider_stopping(&(Stop){target, .subject = result},
-                             (Occasion){numbers, .note = note, .about_operation = true});
+                             (StopReason){numbers, .note = note, .about_operation = true});
 }
 
 int debugger_operation(Target *target, const char *name, PyObject *result) {
@@ -74,7 +74,7 @@ int debugger_operation(Target *target, const char *name, PyObject *result) {
         return 0;
     }
     OWNED numbers = breakpoints_matching_operation(name);
-    if (consider_stopping(&(Stop){target, .subject = result}, (Occasion){numbers, .about_operation = true}) < 0) {
+    if (consider_stopping(&(Stop){target, .subject = result}, (StopReason){numbers, .about_operation = true}) < 0) {
         return -1;
     }
     return check_finite(target, thread, name, result);
@@ -86,7 +86,7 @@ int debugger_exception(Target *target, PyObject *exception, bool raised) {
     if (!raised || !is_heard(thread)) {
         return 0;
     }
-    scribe_exception(target, exception);
+    writer_exception(target, exception);
     OWNED numbers = breakpoints_matching_exception(exception);
     bool stepping = motion_is_in(&thread->motion, target);
     if (numbers == NULL && !stepping) {
@@ -96,7 +96,7 @@ int debugger_exception(Target *target, PyObject *exception, bool raised) {
     if (numbers == NULL) {
         debugger_remark(note);
     }
-    return consider_stopping(&(Stop){target, .exception = exception}, (Occasion){numbers, .note = note});
+    return consider_stopping(&(Stop){target, .exception = exception}, (StopReason){numbers, .note = note});
 }
 
 int debugger_breakpoint(Target *target) {
@@ -108,7 +108,7 @@ int debugger_breakpoint(Target *target) {
         complain("sotdb: %s", take_error());
         return 0;
     }
-    return consider_stopping(&(Stop){target}, (Occasion){.certain = true, .note = "Stopped by psdb.breakpoint()."});
+    return consider_stopping(&(Stop){target}, (StopReason){.certain = true, .note = "Stopped by psdb.breakpoint()."});
 }
 
 int debugger_event(Target *target, TargetEvent *event) {
@@ -122,12 +122,12 @@ int debugger_event(Target *target, TargetEvent *event) {
         PyErr_Clear();
         return 0;
     }
-    scribe_event(target, event, record);
+    writer_event(target, event, record);
     OWNED numbers = breakpoints_matching_event(event->kind, event->reason);
     if (numbers == NULL && motion_is_in(&thread->motion, target)) {
         debugger_remark(event_summary(record));
     }
-    return consider_stopping(&(Stop){target, .event = record, .subject = event->subject}, (Occasion){numbers});
+    return consider_stopping(&(Stop){target, .event = record, .subject = event->subject}, (StopReason){numbers});
 }
 
 void debugger_graph(const TargetType *type, PyObject *graph) {
@@ -140,14 +140,14 @@ void debugger_graph(const TargetType *type, PyObject *graph) {
 void debugger_kernel(const char *name, const char *library, bool enters) {
     TEXT_SCOPE;
     current_thread()->kernel = enters ? name : NULL;
-    scribe_kernel(name, library, enters);
+    writer_kernel(name, library, enters);
 }
 
 void debugger_called(const TargetType *type) {
     TEXT_SCOPE;
     if (is_heard(current_thread()) && current_thread()->nesting == 0) {
         journal_add_step();
-        scribe_called(type);
+        writer_called(type);
     }
 }
 
@@ -163,7 +163,7 @@ void debugger_began(Target *target) {
     control.translations_in_progress++;
     journal_add_call();
     if (keeps_history_of(target->type) && is_heard(thread)) {
-        scribe_began(target);
+        writer_began(target);
     }
     if (thread->nesting == 1 && !target->type->reports_calls) {
         journal_add_step();
@@ -173,7 +173,7 @@ void debugger_began(Target *target) {
 void debugger_ended(Target *target) {
     TEXT_SCOPE;
     Thread *thread = current_thread();
-    scribe_ended(target);
+    writer_ended(target);
     /* The debugger may have been attached after this translation began. */
     if (thread->nesting > 0) {
         thread->nesting--;

@@ -23,7 +23,7 @@ typedef struct {
     bool with_instruction; /* Show the instruction as well as the line. */
     const char *note;      /* A line to say first, or NULL. */
     bool about_operation;  /* Show the statement that has just entered the graph. */
-} Occasion;
+} StopReason;
 
 /* An editor, which takes the place of the prompt and shows for itself where the program has stopped. */
 typedef struct {
@@ -97,7 +97,7 @@ int control_stop_in(Target *target, const char *note);
 
 /* For a target that drives itself, between control_enter() and control_leave(): stops if the occasion calls for it,
  * and returns whether it did. */
-bool control_visit(Stop *stop, Occasion occasion);
+bool control_visit(Stop *stop, StopReason stop_reason);
 
 /* For the same: this thread's motion, and whether the user has asked to stop. */
 Motion *control_motion(void);

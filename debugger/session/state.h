@@ -46,7 +46,7 @@ bool may_go_back(void);
 bool keeps_history_of(const TargetType *type);
 
 /* stopping.c: every report that may stop comes here. -1, with SystemExit set, if the user quits. */
-int consider_stopping(Stop *stop, Occasion occasion);
+int consider_stopping(Stop *stop, StopReason stop_reason);
 
 /* interrupts.c: for Py_AddPendingCall(). */
 int stop_if_still_interrupted(void *unused);

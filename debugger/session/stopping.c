@@ -60,18 +60,18 @@ static bool triggers(long number) {
     return holds < 0 || session.editor == NULL || !session.editor->passes(number);
 }
 
-static void announce(const Stop *stop, const Occasion *occasion, PyObject *hits) {
+static void announce(const Stop *stop, const StopReason *stop_reason, PyObject *hits) {
     if (session.editor == NULL && !is_main_thread()) {
         OWNED thread = call_python("threading", "current_thread", "");
         OWNED name = thread ? PyObject_GetAttrString(thread, "name") : NULL;
         PyErr_Clear();
         say("[Thread %s]\n", text_of(name));
     }
-    if (occasion->note != NULL) {
-        say("%s\n", occasion->note);
+    if (stop_reason->note != NULL) {
+        say("%s\n", stop_reason->note);
     }
     Buffer titles = {0};
-    bool with_instruction = occasion->with_instruction;
+    bool with_instruction = stop_reason->with_instruction;
     FOR_EACH(number, hits) {
         const Breakpoint *breakpoint = breakpoints_find(number_of(number));
         if (breakpoint != NULL) {
@@ -84,7 +84,7 @@ static void announce(const Stop *stop, const Occasion *occasion, PyObject *hits)
     if (stop->event != NULL) {
         show_event(stop->event);
     } else if ((session.editor == NULL && show_frame(stop->target, 0, prefix, with_instruction) < 0) ||
-               (occasion->about_operation && show_last_statement(stop->target) < 0)) {
+               (stop_reason->about_operation && show_last_statement(stop->target) < 0)) {
         complain("%s", take_error());
     }
     show_displays();
@@ -104,20 +104,20 @@ static PyObject *gather_commands(PyObject *hits, bool *silent) {
     return lists;
 }
 
-static void stop_at(Thread *thread, Stop *stop, const Occasion *occasion, PyObject *hits) {
+static void stop_at(Thread *thread, Stop *stop, const StopReason *stop_reason, PyObject *hits) {
     control.interrupted = false;
     control.anyone_stopped = true;
     stop->hits = hits;
-    stop->note = occasion->note;
+    stop->note = stop_reason->note;
     motion_clear(&thread->motion);
     if (stop->target->type->stopped != NULL) {
         stop->target->type->stopped(stop->target);
     }
-    bool silent = !occasion->certain;
+    bool silent = !stop_reason->certain;
     OWNED lists = gather_commands(hits, &silent);
     view_forget_listing();
     if (!silent) {
-        announce(stop, occasion, hits);
+        announce(stop, stop_reason, hits);
     }
     FOR_EACH(number, hits) {
         Breakpoint *breakpoint = breakpoints_find(number_of(number));
@@ -129,46 +129,46 @@ static void stop_at(Thread *thread, Stop *stop, const Occasion *occasion, PyObje
     control.anyone_stopped = false;
 }
 
-bool control_visit(Stop *stop, Occasion occasion) {
+bool control_visit(Stop *stop, StopReason stop_reason) {
     TEXT_SCOPE;
     Thread *thread = current_thread();
-    OWNED_TEXT note = text_copy(occasion.note);
-    occasion.note = note;
+    OWNED_TEXT note = text_copy(stop_reason.note);
+    stop_reason.note = note;
     thread->stop = stop;
     OWNED hits = PyList_New(0);
-    FOR_EACH(number, occasion.numbers) {
+    FOR_EACH(number, stop_reason.numbers) {
         if (!session.quitting && triggers(number_of(number))) {
             (void)list_add(hits, Py_NewRef(number));
         }
     }
-    bool stops = !session.quitting && (occasion.certain || length_of(hits) > 0);
+    bool stops = !session.quitting && (stop_reason.certain || length_of(hits) > 0);
     if (stops) {
-        stop_at(thread, stop, &occasion, hits);
+        stop_at(thread, stop, &stop_reason, hits);
     }
     PyErr_Clear();
     thread->stop = NULL;
     return stops;
 }
 
-int consider_stopping(Stop *stop, Occasion occasion) {
-    if (session.forked || (!occasion.certain && occasion.numbers == NULL)) {
+int consider_stopping(Stop *stop, StopReason stop_reason) {
+    if (session.forked || (!stop_reason.certain && stop_reason.numbers == NULL)) {
         return 0;
     }
-    OWNED_TEXT note = text_copy(occasion.note);
-    occasion.note = note;
+    OWNED_TEXT note = text_copy(stop_reason.note);
+    stop_reason.note = note;
     control_enter();
-    bool stops = control_visit(stop, occasion);
+    bool stops = control_visit(stop, stop_reason);
     while (replay_is_wanted()) {
         replay_visit_past(stop->target);
         stop->selected = 0;
         stop->arrived = true;
-        (void)control_visit(stop, (Occasion){.certain = true, .note = "Back at the present."});
+        (void)control_visit(stop, (StopReason){.certain = true, .note = "Back at the present."});
     }
     if (stops && !control.history_is_settled && may_go_back()) {
         control_keep_history(true);
     }
     if (stops && current_thread()->nesting > 0) { /* Its history may have to start here. */
-        scribe_began(stop->target);
+        writer_began(stop->target);
     }
     int status = stops && session.quitting ? leave_program() : 0;
     control_leave();
@@ -176,7 +176,7 @@ int consider_stopping(Stop *stop, Occasion occasion) {
 }
 
 int control_stop_in(Target *target, const char *note) {
-    return is_heard(current_thread()) ? consider_stopping(&(Stop){target}, (Occasion){.certain = true, .note = note})
+    return is_heard(current_thread()) ? consider_stopping(&(Stop){target}, (StopReason){.certain = true, .note = note})
                                       : 0;
 }
 

@@ -41,7 +41,7 @@ bool anyone_moving(void) {
 }
 
 bool is_heard(const Thread *thread) {
-    return thread->inside == 0 && !session.quitting && (!session.forked || journal_is_wanted() || scribe_is_on);
+    return thread->inside == 0 && !session.quitting && (!session.forked || journal_is_wanted() || writer_is_on);
 }
 
 void threads_note_fork(void) {

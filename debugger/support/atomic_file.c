@@ -29,8 +29,8 @@ static FILE *open_for_writing(const char *path, int flags, mode_t mode) {
     return descriptor < 0 ? NULL : fdopen(descriptor, "w");
 }
 
-static int begin(Draft *draft, const char *path, bool is_private) {
-    *draft = (Draft){0};
+static int begin(AtomicFile *atomic_file, const char *path, bool is_private) {
+    *atomic_file = (AtomicFile){0};
     if (check_writable(path) < 0) {
         return -1;
     }
@@ -38,66 +38,67 @@ static int begin(Draft *draft, const char *path, bool is_private) {
     bool exists = lstat(path, &status) == 0;
     bool is_replaced = !exists || (stat(path, &status) == 0 && S_ISREG(status.st_mode) && !path_is_descriptor(path));
     char *resolved = exists && is_replaced ? realpath(path, NULL) : NULL;
-    draft->name = text_copy(path);
-    draft->path = resolved ? resolved : text_copy(path);
-    const char *temporary = is_replaced ? text_format("%s.%d.tmp", draft->path, (int)getpid()) : NULL;
+    atomic_file->name = text_copy(path);
+    atomic_file->path = resolved ? resolved : text_copy(path);
+    const char *temporary = is_replaced ? text_format("%s.%d.tmp", atomic_file->path, (int)getpid()) : NULL;
     mode_t mode = is_private ? 0600 : 0666;
-    draft->file = temporary ? open_for_writing(temporary, O_EXCL, mode) : open_for_writing(path, O_TRUNC, mode);
-    draft->temporary = draft->file ? text_copy(temporary) : NULL;
-    if (draft->file == NULL ||
-        (exists && is_replaced && !is_private && fchmod(fileno(draft->file), status.st_mode & 0777) < 0)) {
+    atomic_file->file = temporary ? open_for_writing(temporary, O_EXCL, mode) : open_for_writing(path, O_TRUNC, mode);
+    atomic_file->temporary = atomic_file->file ? text_copy(temporary) : NULL;
+    if (atomic_file->file == NULL ||
+        (exists && is_replaced && !is_private && fchmod(fileno(atomic_file->file), status.st_mode & 0777) < 0)) {
         (void)cannot_write(path);
-        draft_abandon(draft);
+        atomic_file_abandon(atomic_file);
         return -1;
     }
     return 0;
 }
 
-int draft_begin(Draft *draft, const char *path) {
-    return begin(draft, path, false);
+int atomic_file_begin(AtomicFile *atomic_file, const char *path) {
+    return begin(atomic_file, path, false);
 }
 
-int draft_begin_private(Draft *draft, const char *path) {
-    return begin(draft, path, true);
+int atomic_file_begin_private(AtomicFile *atomic_file, const char *path) {
+    return begin(atomic_file, path, true);
 }
 
-void draft_abandon(Draft *draft) {
-    if (draft->file != NULL) {
-        (void)fclose(draft->file);
+void atomic_file_abandon(AtomicFile *atomic_file) {
+    if (atomic_file->file != NULL) {
+        (void)fclose(atomic_file->file);
     }
-    if (draft->temporary != NULL) {
-        (void)unlink(draft->temporary);
+    if (atomic_file->temporary != NULL) {
+        (void)unlink(atomic_file->temporary);
     }
-    free(draft->name);
-    free(draft->path);
-    free(draft->temporary);
-    *draft = (Draft){0};
+    free(atomic_file->name);
+    free(atomic_file->path);
+    free(atomic_file->temporary);
+    *atomic_file = (AtomicFile){0};
 }
 
-int draft_finish(Draft *draft) {
-    bool written = fflush(draft->file) == 0 && !ferror(draft->file);
-    written = fclose(draft->file) == 0 && written;
-    draft->file = NULL;
-    if (written && check_unprotected(draft->path, draft->name) < 0) { /* More may have been read since the beginning. */
-        draft_abandon(draft);
+int atomic_file_finish(AtomicFile *atomic_file) {
+    bool written = fflush(atomic_file->file) == 0 && !ferror(atomic_file->file);
+    written = fclose(atomic_file->file) == 0 && written;
+    atomic_file->file = NULL;
+    if (written && check_unprotected(atomic_file->path, atomic_file->name) <
+                       0) { /* More may have been read since the beginning. */
+        atomic_file_abandon(atomic_file);
         return -1;
     }
-    if (!written || (draft->temporary != NULL && rename(draft->temporary, draft->path) < 0)) {
-        (void)cannot_write(draft->name);
-        draft_abandon(draft);
+    if (!written || (atomic_file->temporary != NULL && rename(atomic_file->temporary, atomic_file->path) < 0)) {
+        (void)cannot_write(atomic_file->name);
+        atomic_file_abandon(atomic_file);
         return -1;
     }
-    free(draft->temporary);
-    draft->temporary = NULL;
-    draft_abandon(draft);
+    free(atomic_file->temporary);
+    atomic_file->temporary = NULL;
+    atomic_file_abandon(atomic_file);
     return 0;
 }
 
 int write_file(const char *path, PyObject *text) {
-    Draft draft;
-    if (draft_begin(&draft, path) < 0) {
+    AtomicFile atomic_file;
+    if (atomic_file_begin(&atomic_file, path) < 0) {
         return -1;
     }
-    (void)fputs(bytes_of(text), draft.file);
-    return draft_finish(&draft);
+    (void)fputs(bytes_of(text), atomic_file.file);
+    return atomic_file_finish(&atomic_file);
 }

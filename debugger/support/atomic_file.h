@@ -7,22 +7,22 @@
 #include "debugger/support/protected.h"
 
 typedef struct {
-    FILE *file;      /* Write to this, and leave errors to draft_finish(). */
+    FILE *file;      /* Write to this, and leave errors to atomic_file_finish(). */
     char *name;      /* As the user gave it. */
     char *path;      /* What is replaced. */
     char *temporary; /* NULL if `file` is the real one. */
-} Draft;
+} AtomicFile;
 
-int draft_begin(Draft *draft, const char *path);
+int atomic_file_begin(AtomicFile *atomic_file, const char *path);
 
 /* The same, for a file that only its owner may read, even if others could read the one that it replaces. */
-int draft_begin_private(Draft *draft, const char *path);
+int atomic_file_begin_private(AtomicFile *atomic_file, const char *path);
 
 /* Puts the file in place if every write succeeded. */
-int draft_finish(Draft *draft);
+int atomic_file_finish(AtomicFile *atomic_file);
 
 /* Drops the draft, and leaves a pending error as it is. It does nothing after a finish or a failed beginning. */
-void draft_abandon(Draft *draft);
+void atomic_file_abandon(AtomicFile *atomic_file);
 
 /* All three steps, for a str. */
 int write_file(const char *path, PyObject *text);

@@ -88,7 +88,7 @@ static const char *without_colour(const char *text, size_t length) {
 static void log_text(const char *text) {
     if (log_descriptor >= 0) {
         Buffer storage = {0};
-        Slice masked = secrets_mask(slice_of(without_colour(text, strlen(text))), TEXT_IS_PROSE, &storage);
+        StringView masked = secrets_mask(view_of(without_colour(text, strlen(text))), TEXT_IS_PROSE, &storage);
         write_all(log_descriptor, masked.start, masked.length);
         free(storage.bytes);
     }

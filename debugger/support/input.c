@@ -112,13 +112,13 @@ static int fill(Input *input) {
     return hashed ? 0 : -1;
 }
 
-int input_peek(Input *input, size_t length, Slice *bytes) {
+int input_peek(Input *input, size_t length, StringView *bytes) {
     while (input->end - input->start < length && !input->ended) {
         if (fill(input) < 0) {
             return -1;
         }
     }
-    *bytes = (Slice){input->bytes + input->start, Py_MIN(length, input->end - input->start)};
+    *bytes = (StringView){input->bytes + input->start, Py_MIN(length, input->end - input->start)};
     return 0;
 }
 
@@ -160,7 +160,7 @@ static size_t remove_all(char *text, size_t length, char dirt) {
     return kept ? (size_t)(kept - text) : length;
 }
 
-int input_take_lines(Input *input, Slice *lines) {
+int input_take_lines(Input *input, StringView *lines) {
     size_t searched = 0, length;
     for (;;) {
         size_t available = input->end - input->start;
@@ -179,7 +179,7 @@ int input_take_lines(Input *input, Slice *lines) {
     }
     char *text = input->bytes + input->start;
     input->start += length;
-    *lines = (Slice){text, remove_all(text, remove_all(text, remove_all(text, length, '\0'), '\033'), '\r')};
+    *lines = (StringView){text, remove_all(text, remove_all(text, remove_all(text, length, '\0'), '\033'), '\r')};
     return length > 0;
 }
 
@@ -187,14 +187,14 @@ PyObject *input_digest(Input *input) {
     return PyObject_CallMethod(input->hash, "hexdigest", NULL);
 }
 
-PyObject *digest_of(Slice bytes) {
+PyObject *digest_of(StringView bytes) {
     OWNED hash = call_python("hashlib", "sha256", "y#", bytes.start ? bytes.start : "", (Py_ssize_t)bytes.length);
     return hash ? PyObject_CallMethod(hash, "hexdigest", NULL) : NULL;
 }
 
 PyObject *input_json(Input *input, const char *name) {
     Buffer whole = {0};
-    Slice block;
+    StringView block;
     while (whole.length <= JSON_LIMIT && input_peek(input, BLOCK_SIZE, &block) == 0 && block.length > 0) {
         buffer_add_slice(&whole, block);
         input_skip(input, block.length);
@@ -204,7 +204,7 @@ PyObject *input_json(Input *input, const char *name) {
     if (length > JSON_LIMIT) {
         set_error("%s: JSON must be smaller than %d MB", name, JSON_LIMIT >> 20);
     }
-    return PyErr_Occurred() ? NULL : json_parse((Slice){bytes, length}, name);
+    return PyErr_Occurred() ? NULL : json_parse((StringView){bytes, length}, name);
 }
 
 PyObject *json_file_read(const char *path, const char *name, const char *what, int newest) {

@@ -26,7 +26,7 @@ int input_open(Input *input, const char *path);
 void input_close(Input *input);
 
 /* Shows the next `length` bytes, at most LINE_LIMIT, without taking them; fewer only at the end. */
-int input_peek(Input *input, size_t length, Slice *bytes);
+int input_peek(Input *input, size_t length, StringView *bytes);
 
 static inline void input_skip(Input *input, size_t length) {
     input->start += length;
@@ -34,13 +34,13 @@ static inline void input_skip(Input *input, size_t length) {
 
 /* Takes some whole lines, without their terminal escapes and NULs and with "\n" for every kind of line end. Only the
  * last of an input can lack its end. Returns 1, or 0 when there are no more. They are valid until the next call. */
-int input_take_lines(Input *input, Slice *lines);
+int input_take_lines(Input *input, StringView *lines);
 
 /* A new str: the SHA-256 of what has been read. */
 PyObject *input_digest(Input *input);
 
 /* The same, of any bytes. */
-PyObject *digest_of(Slice bytes);
+PyObject *digest_of(StringView bytes);
 
 /* Reads the rest of an input as JSON. Errors start with `name`. */
 PyObject *input_json(Input *input, const char *name);

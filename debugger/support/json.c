@@ -24,8 +24,8 @@ PyObject *json_data(PyObject *text) {
     return text ? call_python("json", "loads", "O", text) : NULL;
 }
 
-PyObject *json_parse(Slice text, const char *name) {
-    OWNED string = slice_string(text);
+PyObject *json_parse(StringView text, const char *name) {
+    OWNED string = view_string(text);
     PyObject *document = json_data(string);
     if (document == NULL && PyErr_ExceptionMatches(PyExc_RecursionError)) {
         set_error("%s: its JSON nests too deeply", name);
@@ -37,7 +37,7 @@ PyObject *json_parse(Slice text, const char *name) {
 }
 
 int json_check_format(PyObject *document, const char *name, const char *what, int newest) {
-    int format = slice_number(slice_of(field_text(document, "format"))); /* Tools rewrite 1 as 1.0 or "1". */
+    int format = view_number(view_of(field_text(document, "format"))); /* Tools rewrite 1 as 1.0 or "1". */
     if (format < 1) {
         return fail("%s: this is not %s, since it has no \"format\" number", name, what);
     }

@@ -18,7 +18,7 @@ PyObject *json_text(PyObject *data, JsonStyle style);
 PyObject *json_data(PyObject *text);
 
 /* The same for a user's file, with an error that starts with `name`. */
-PyObject *json_parse(Slice text, const char *name);
+PyObject *json_parse(StringView text, const char *name);
 
 /* Fails unless `document` is an object with a "format" no newer than `newest`. `what` names its kind: "a report". */
 int json_check_format(PyObject *document, const char *name, const char *what, int newest);

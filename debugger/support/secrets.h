@@ -26,7 +26,7 @@ typedef enum {
 /* ---- Learning ---- */
 
 /* A `name` may be a whole expression, such as "self.config['api_key']"; its last name counts. */
-bool secrets_may_be_under(Slice name);
+bool secrets_may_be_under(StringView name);
 
 /* Learns from the value itself, and from the entries and fields that lie up to `depth` levels within it. `name` is a
  * str or bytes, or else is ignored. Both may be NULL. */
@@ -38,7 +38,7 @@ void secrets_learn_main(void);
 /* Learns from a dict of environment variables, whose keys and values are str or bytes. */
 void secrets_learn_environment(PyObject *variables);
 
-void secrets_learn_text(Slice text, TextKind kind);
+void secrets_learn_text(StringView text, TextKind kind);
 
 /* Learns from the prose in plain data: dicts, lists and tuples of str. */
 void secrets_learn_data(PyObject *data);
@@ -49,7 +49,7 @@ size_t secrets_count(void);
 /* ---- Masking ---- */
 
 /* Gives `text` itself if it has no secret, and otherwise the masked text, which replaces the contents of `storage`. */
-Slice secrets_mask(Slice text, TextKind kind, Buffer *storage);
+StringView secrets_mask(StringView text, TextKind kind, Buffer *storage);
 
 /* A new reference to a str or bytes, masked; to anything else, as it is. NULL gives NULL. */
 PyObject *secrets_mask_string(PyObject *string, TextKind kind);
@@ -61,10 +61,10 @@ PyObject *secrets_mask_data(PyObject *data);
 PyObject *secrets_mask_arguments(PyObject *words);
 
 /* A new str: a line of source whose masks do not tell the length of a long secret, for a cause's signature. */
-PyObject *secrets_mask_statement(Slice line);
+PyObject *secrets_mask_statement(StringView line);
 
 /* Whether a text has a numbered mask in it. */
-bool secrets_are_masked_in(Slice text);
+bool secrets_are_masked_in(StringView text);
 
 /* ---- The environment, of which only the entries that the code reads may be written ---- */
 

@@ -59,8 +59,8 @@ int termination_conclude(int status) {
     console_flush();
     ending.concluded = true;
     if (ending.received != 0) {
-        scribe_clean();
-        scribe_close();
+        writer_clean();
+        writer_close();
         die_by(ending.received);
     }
     return status;

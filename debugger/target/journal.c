@@ -7,49 +7,49 @@
 
 enum { STACK_LIMIT = 64, LOCALS_DEPTH = 4, GLOBALS_DEPTH = 2 };
 
-Ledger session_ledger;
+CauseTotals session_totals;
 
 static PyObject *events;
 static long event_count;
 static PyObject *cause_numbers; /* key -> cause */
 
-void journal_open(Ledger *ledger) {
-    ledger->next = session_ledger.next;
-    session_ledger.next = ledger;
+void journal_open(CauseTotals *cause_totals) {
+    cause_totals->next = session_totals.next;
+    session_totals.next = cause_totals;
     control_refresh();
 }
 
-void journal_close(Ledger *ledger) {
-    for (Ledger *before = &session_ledger; before != NULL; before = before->next) {
-        if (before->next == ledger) {
-            before->next = ledger->next;
+void journal_close(CauseTotals *cause_totals) {
+    for (CauseTotals *before = &session_totals; before != NULL; before = before->next) {
+        if (before->next == cause_totals) {
+            before->next = cause_totals->next;
         }
     }
     control_refresh();
 }
 
-void ledger_clear(Ledger *ledger) {
-    Py_CLEAR(ledger->causes);
-    Py_CLEAR(ledger->graphs);
-    Py_CLEAR(ledger->timeline);
+void cause_totals_clear(CauseTotals *cause_totals) {
+    Py_CLEAR(cause_totals->causes);
+    Py_CLEAR(cause_totals->graphs);
+    Py_CLEAR(cause_totals->timeline);
 }
 
 bool journal_is_wanted(void) {
-    return session_ledger.next != NULL;
+    return session_totals.next != NULL;
 }
 
 PyObject *journal_events(void) {
     return events;
 }
 
-void journal_show(PyObject *records, const Ledger *ledger) {
-    Ledger shown = *ledger;
-    shown.next = session_ledger.next;
+void journal_show(PyObject *records, const CauseTotals *cause_totals) {
+    CauseTotals shown = *cause_totals;
+    shown.next = session_totals.next;
     Py_XINCREF(shown.causes);
     Py_XINCREF(shown.graphs);
     Py_XINCREF(shown.timeline);
-    ledger_clear(&session_ledger);
-    session_ledger = shown;
+    cause_totals_clear(&session_totals);
+    session_totals = shown;
     Py_XSETREF(events, Py_XNewRef(records));
 }
 
@@ -119,27 +119,28 @@ PyObject *journal_cause_key(const char *translator, const TargetEvent *event) {
 }
 
 /* Steals `graph`. */
-static void add_moment(Ledger *ledger, PyObject *event, PyObject *graph) {
-    OWNED moment = Py_BuildValue("(lON)", ledger->steps, event, graph);
-    ledger->timeline = ledger->timeline ? ledger->timeline : PyList_New(0);
-    if (length_of(ledger->timeline) < TIMELINE_KEEPS && list_add(ledger->timeline, Py_XNewRef(moment)) < 0) {
+static void add_moment(CauseTotals *cause_totals, PyObject *event, PyObject *graph) {
+    OWNED moment = Py_BuildValue("(lON)", cause_totals->steps, event, graph);
+    cause_totals->timeline = cause_totals->timeline ? cause_totals->timeline : PyList_New(0);
+    if (length_of(cause_totals->timeline) < TIMELINE_KEEPS &&
+        list_add(cause_totals->timeline, Py_XNewRef(moment)) < 0) {
         PyErr_Clear();
     }
 }
 
-static int count_in(Ledger *ledger, PyObject *cause, PyObject *key, PyObject *record) {
-    if (ledger->causes == NULL && (ledger->causes = PyDict_New()) == NULL) {
+static int count_in(CauseTotals *cause_totals, PyObject *cause, PyObject *key, PyObject *record) {
+    if (cause_totals->causes == NULL && (cause_totals->causes = PyDict_New()) == NULL) {
         return -1;
     }
-    PyObject *row = PyDict_GetItem(ledger->causes, cause);
+    PyObject *row = PyDict_GetItem(cause_totals->causes, cause);
     if (row == NULL) {
         OWNED fresh = Py_BuildValue("{sOsOsisi}", "first", record, "key", key, "count", 0, "cached", 0);
-        if (fresh == NULL || (row = PyDict_SetDefault(ledger->causes, cause, fresh)) == NULL) {
+        if (fresh == NULL || (row = PyDict_SetDefault(cause_totals->causes, cause, fresh)) == NULL) {
             return -1;
         }
     }
     if (!field_is_true(record, "cached")) {
-        add_moment(ledger, field(row, "first"), Py_NewRef(Py_None));
+        add_moment(cause_totals, field(row, "first"), Py_NewRef(Py_None));
     }
     if (field_set(row, "count", PyLong_FromLong(field_number(row, "count") + 1)) < 0) {
         return -1;
@@ -154,8 +155,8 @@ static int count_cause(Target *target, TargetEvent *event, PyObject *record) {
     OWNED key = journal_cause_key(target->type->name, event);
     OWNED next = key ? PyLong_FromSsize_t(PyDict_GET_SIZE(cause_numbers) + 1) : NULL;
     PyObject *cause = next ? PyDict_SetDefault(cause_numbers, key, next) : NULL;
-    for (Ledger *ledger = &session_ledger; ledger != NULL; ledger = ledger->next) {
-        if (cause == NULL || count_in(ledger, cause, key, record) < 0) {
+    for (CauseTotals *cause_totals = &session_totals; cause_totals != NULL; cause_totals = cause_totals->next) {
+        if (cause == NULL || count_in(cause_totals, cause, key, record) < 0) {
             return -1;
         }
     }
@@ -167,8 +168,9 @@ static int count_cause(Target *target, TargetEvent *event, PyObject *record) {
 static void fold_in(long cause, PyObject *record) {
     OWNED number = PyLong_FromLong(cause);
     OWNED key = Py_BuildValue("(OO)", or_none(field(record, "reason")), or_none(field(record, "function")));
-    for (Ledger *ledger = &session_ledger; number && key && ledger != NULL; ledger = ledger->next) {
-        PyObject *row = ledger->causes ? PyDict_GetItem(ledger->causes, number) : NULL;
+    for (CauseTotals *cause_totals = &session_totals; number && key && cause_totals != NULL;
+         cause_totals = cause_totals->next) {
+        PyObject *row = cause_totals->causes ? PyDict_GetItem(cause_totals->causes, number) : NULL;
         if (row != NULL && (field(row, "consequences") != NULL || field_set(row, "consequences", PyDict_New()) == 0)) {
             (void)PyDict_SetDefault(field(row, "consequences"), key, record);
         }
@@ -198,10 +200,11 @@ PyObject *journal_add_event(Target *target, TargetEvent *event) {
 }
 
 void debugger_charge(long cause, double seconds) {
-    scribe_charge(cause, seconds);
+    writer_charge(cause, seconds);
     OWNED number = seconds > 0 ? PyLong_FromLong(cause) : NULL;
-    for (Ledger *ledger = &session_ledger; number != NULL && ledger != NULL; ledger = ledger->next) {
-        PyObject *row = ledger->causes ? PyDict_GetItem(ledger->causes, number) : NULL;
+    for (CauseTotals *cause_totals = &session_totals; number != NULL && cause_totals != NULL;
+         cause_totals = cause_totals->next) {
+        PyObject *row = cause_totals->causes ? PyDict_GetItem(cause_totals->causes, number) : NULL;
         if (row != NULL && field_set(row, "seconds", PyFloat_FromDouble(field_real(row, "seconds") + seconds)) < 0) {
             PyErr_Clear();
         }
@@ -235,40 +238,41 @@ PyObject *graph_entry_part(PyObject *entry, GraphPart part) {
     return secrets_mask_data(answer);
 }
 
-static void drop_oldest_graphs(Ledger *ledger) {
-    OWNED oldest = PyList_GetSlice(ledger->graphs, 0, JOURNAL_KEEPS);
-    if (oldest == NULL || PyList_SetSlice(ledger->graphs, 0, JOURNAL_KEEPS, NULL) < 0) {
+static void drop_oldest_graphs(CauseTotals *cause_totals) {
+    OWNED oldest = PyList_GetSlice(cause_totals->graphs, 0, JOURNAL_KEEPS);
+    if (oldest == NULL || PyList_SetSlice(cause_totals->graphs, 0, JOURNAL_KEEPS, NULL) < 0) {
         return;
     }
     FOR_EACH(entry, oldest) {
         OWNED summary = graph_entry_part(entry, GRAPH_SUMMARY);
         PyErr_Clear();
-        ledger->dropped_graphs++;
-        ledger->dropped_operations += Py_MAX(field_number(summary, "operations"), 0);
-        ledger->dropped_seconds += field_real(summary, "seconds");
+        cause_totals->dropped_graphs++;
+        cause_totals->dropped_operations += Py_MAX(field_number(summary, "operations"), 0);
+        cause_totals->dropped_seconds += field_real(summary, "seconds");
     }
 }
 
 void journal_add_graph(const TargetType *type, PyObject *graph) {
-    for (Ledger *ledger = &session_ledger; ledger != NULL; ledger = ledger->next) {
-        ledger->graphs = ledger->graphs ? ledger->graphs : PyList_New(0);
-        add_moment(ledger, Py_None, PyLong_FromSsize_t(ledger->dropped_graphs + length_of(ledger->graphs)));
-        (void)list_add(ledger->graphs, graph_entry(type, graph));
+    for (CauseTotals *cause_totals = &session_totals; cause_totals != NULL; cause_totals = cause_totals->next) {
+        cause_totals->graphs = cause_totals->graphs ? cause_totals->graphs : PyList_New(0);
+        add_moment(cause_totals, Py_None,
+                   PyLong_FromSsize_t(cause_totals->dropped_graphs + length_of(cause_totals->graphs)));
+        (void)list_add(cause_totals->graphs, graph_entry(type, graph));
     }
-    if (length_of(session_ledger.graphs) >= 2L * JOURNAL_KEEPS) {
-        drop_oldest_graphs(&session_ledger);
+    if (length_of(session_totals.graphs) >= 2L * JOURNAL_KEEPS) {
+        drop_oldest_graphs(&session_totals);
     }
     PyErr_Clear();
 }
 
 void journal_add_call(void) {
-    for (Ledger *ledger = &session_ledger; ledger != NULL; ledger = ledger->next) {
-        ledger->calls++;
+    for (CauseTotals *cause_totals = &session_totals; cause_totals != NULL; cause_totals = cause_totals->next) {
+        cause_totals->calls++;
     }
 }
 
 void journal_add_step(void) {
-    for (Ledger *ledger = &session_ledger; ledger != NULL; ledger = ledger->next) {
-        ledger->steps++;
+    for (CauseTotals *cause_totals = &session_totals; cause_totals != NULL; cause_totals = cause_totals->next) {
+        cause_totals->steps++;
     }
 }

@@ -10,8 +10,8 @@ enum { JOURNAL_KEEPS = 1000 };
 enum { TIMELINE_KEEPS = 100000 };
 
 /* Totals over some stretch of the program. Start from {0}. */
-typedef struct Ledger {
-    struct Ledger *next;
+typedef struct CauseTotals {
+    struct CauseTotals *next;
     PyObject *causes; /* cause -> {"first": its first event, "key": tuple, "count", "cached", "seconds"}; or NULL. */
     PyObject *graphs; /* A list of graph entries, or NULL. */
     /* [(step, its cause's first event, None) or (step, None, a graph's number)], without cached events; or NULL. */
@@ -20,15 +20,15 @@ typedef struct Ledger {
     long calls; /* Translations begun. */
     long dropped_graphs, dropped_operations;
     double dropped_seconds;
-} Ledger;
+} CauseTotals;
 
 /* Covers the whole session. */
-extern Ledger session_ledger;
+extern CauseTotals session_totals;
 
 /* Adds to another ledger as well, between the two calls. */
-void journal_open(Ledger *ledger);
-void journal_close(Ledger *ledger);
-void ledger_clear(Ledger *ledger);
+void journal_open(CauseTotals *cause_totals);
+void journal_close(CauseTotals *cause_totals);
+void cause_totals_clear(CauseTotals *cause_totals);
 
 /* Whether such a ledger is open. */
 bool journal_is_wanted(void);
@@ -45,7 +45,7 @@ void journal_add_step(void);
  * and a way to put its records and totals in place of the session's. */
 PyObject *journal_describe(const char *translator, const TargetEvent *event, PyObject *stack);
 PyObject *journal_cause_key(const char *translator, const TargetEvent *event);
-void journal_show(PyObject *records, const Ledger *ledger);
+void journal_show(PyObject *records, const CauseTotals *cause_totals);
 
 /* A borrowed list of records, oldest first; or NULL. */
 PyObject *journal_events(void);

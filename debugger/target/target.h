@@ -78,10 +78,10 @@ struct TargetType {
 
     /* Borrowed: the code, function or other callable whose call is being translated. */
     PyObject *(*called)(Target *target);
-    /* For the scribe, which asks at every step: (locals, stack), and the graph as the adapters give it. What has not
-     * changed should be the same object as last time. Unless `afresh`, values have only been moved since then. */
-    PyObject *(*glance)(Target *target, int level, bool afresh);
-    PyObject *(*glance_at_graph)(Target *target);
+    /* For the trace writer, which asks at every step: (locals, stack), and the graph as the adapters give it. What has
+     * not changed should be the same object as last time. Unless `afresh`, values have only been moved since then. */
+    PyObject *(*snapshot_frame)(Target *target, int level, bool afresh);
+    PyObject *(*snapshot_graph)(Target *target);
 
     /* These need no translation in progress. */
     PyObject *(*graph_part)(PyObject *graph, GraphPart part);

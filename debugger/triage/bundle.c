@@ -19,9 +19,9 @@ bool bundle_is_at(const char *path) {
     return file != NULL && fclose(file) == 0 && is_gzip;
 }
 
-bool bundle_starts(Slice head) {
+bool bundle_starts(StringView head) {
     return head.length >= BLOCK && memcmp(head.start, BUNDLE_MANIFEST, sizeof BUNDLE_MANIFEST) == 0 &&
-           slice_starts(slice_from(head, 257), "ustar");
+           view_starts(view_from(head, 257), "ustar");
 }
 
 /* ---- Writing ---- */
@@ -70,16 +70,16 @@ static int write_archive(PyObject *file, PyObject *manifest, PyObject *members) 
 }
 
 int bundle_write(const char *path, PyObject *manifest, PyObject *members) {
-    Draft draft;
-    if (draft_begin_private(&draft, path) < 0) {
+    AtomicFile atomic_file;
+    if (atomic_file_begin_private(&atomic_file, path) < 0) {
         return -1;
     }
     OWNED file =
-        call_python("io", "open", "isiOOOO", fileno(draft.file), "wb", -1, Py_None, Py_None, Py_None, Py_False);
+        call_python("io", "open", "isiOOOO", fileno(atomic_file.file), "wb", -1, Py_None, Py_None, Py_None, Py_False);
     if (file != NULL && write_archive(file, manifest, members) == 0) {
-        return draft_finish(&draft);
+        return atomic_file_finish(&atomic_file);
     }
-    draft_abandon(&draft);
+    atomic_file_abandon(&atomic_file);
     return PyErr_ExceptionMatches(PyExc_Exception) ? fail("cannot write %s: %s", path, take_error()) : -1;
 }
 
@@ -94,7 +94,7 @@ typedef struct {
 /* Returns 1, or 0 at the end. The caller frees the name. */
 static int next_member(Input *input, const char *path, Member *member) {
     static const char zeros[BLOCK];
-    Slice block;
+    StringView block;
     if (input_peek(input, BLOCK, &block) < 0) {
         return -1;
     }
@@ -120,7 +120,7 @@ static int next_member(Input *input, const char *path, Member *member) {
 /* Takes a member's bytes and its padding. They go to `file` unless that is NULL. */
 static int copy_member(Input *input, const char *path, long size, FILE *file) {
     for (long left = (size + BLOCK - 1) / BLOCK * BLOCK; left > 0;) {
-        Slice bytes;
+        StringView bytes;
         if (input_peek(input, Py_MIN(left, LINE_LIMIT / 16), &bytes) < 0 || bytes.length == 0) {
             return PyErr_Occurred() ? -1 : fail("%s is damaged or cut off", path);
         }
@@ -148,7 +148,7 @@ static PyObject *checked_manifest(PyObject *manifest, const char *path) {
 
 PyObject *bundle_manifest(Input *input, const char *path) {
     Member member = {0};
-    Slice text;
+    StringView text;
     int status = next_member(input, path, &member);
     free(member.name);
     if (status < 0 || input_peek(input, Py_MIN(member.size, LINE_LIMIT), &text) < 0) {
@@ -271,13 +271,13 @@ static void show_source(PyObject *bundle) {
     Input input;
     int status = input_open(&input, text_format("%s/%s", bytes_of(field(bundle, "folder")), name));
     say("\n");
-    for (Slice lines; status == 0 && number < wanted + LINES_AROUND && input_take_lines(&input, &lines) > 0;) {
+    for (StringView lines; status == 0 && number < wanted + LINES_AROUND && input_take_lines(&input, &lines) > 0;) {
         while (lines.length > 0) {
-            Slice line = slice_take_line(&lines);
+            StringView line = view_take_line(&lines);
             if (labs(++number - wanted) <= LINES_AROUND) {
                 say_styled(STYLE_MARK, "%s", number == wanted ? "=>" : "  ");
                 say_styled(STYLE_FAINT, "%5ld |", number);
-                say("%s%s\n", line.length > 0 ? " " : "", text_cut(slice_text(line), 400));
+                say("%s%s\n", line.length > 0 ? " " : "", text_cut(view_text(line), 400));
             }
         }
     }

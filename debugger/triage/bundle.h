@@ -23,7 +23,7 @@ void bundle_close(PyObject *bundle);
 void bundle_show(PyObject *bundle);
 
 /* Whether uncompressed bytes start as a bundle's do. */
-bool bundle_starts(Slice head);
+bool bundle_starts(StringView head);
 
 /* Reads just the manifest, which comes first. NULL with an error set. */
 PyObject *bundle_manifest(Input *input, const char *path);

@@ -12,72 +12,72 @@ enum { HEAD_LENGTH = 4096, DEPTH_LIMIT = 64 };
 /* ---- What a name says ---- */
 
 /* The number in "rank3", "rank_3" or Paddle's "workerlog.3", or -1. `before` gets what precedes the word. */
-static int rank_in(Slice name, Slice *before) {
+static int rank_in(StringView name, StringView *before) {
     static const char *const words[] = {"rank", "workerlog"};
     for (size_t index = 0; index < COUNT_OF(words); index++) {
-        Slice rest = slice_after_last(name, words[index]);
-        *before = (Slice){name.start, rest.start ? name.length - rest.length - strlen(words[index]) : 0};
-        rest = slice_from(rest, rest.length > 0 && strchr("_-=.", rest.start[0]) != NULL);
-        if (slice_number(rest) >= 0 && (before->length == 0 || !Py_ISALPHA(before->start[before->length - 1]))) {
-            return slice_number(rest);
+        StringView rest = view_after_last(name, words[index]);
+        *before = (StringView){name.start, rest.start ? name.length - rest.length - strlen(words[index]) : 0};
+        rest = view_from(rest, rest.length > 0 && strchr("_-=.", rest.start[0]) != NULL);
+        if (view_number(rest) >= 0 && (before->length == 0 || !Py_ISALPHA(before->start[before->length - 1]))) {
+            return view_number(rest);
         }
     }
     return -1;
 }
 
 /* The files of a run's ranks differ only in their rank, so the run is what precedes that. */
-static int note_names(PyObject *intake, const char *path, bool is_stream) {
+static int note_names(PyObject *imported, const char *path, bool is_stream) {
     OWNED normal = call_python("os.path", "normpath", "N", string_from(path));
     const char *text = strcmp(path, "-") == 0 ? "stdin" : bytes_of(normal);
-    Slice run = slice_of(text), name = slice_of(path_basename(text)), parts[PARTS_LIMIT], before = {name.start, 0};
-    Slice folder = {text, run.length - name.length - (run.length > name.length)};
+    StringView run = view_of(text), name = view_of(path_basename(text)), parts[PARTS_LIMIT], before = {name.start, 0};
+    StringView folder = {text, run.length - name.length - (run.length > name.length)};
     int rank = is_stream ? -1 : rank_in(name, &before);
     if (!is_stream && rank < 0) {
-        rank = rank_in(slice_has(folder, "/") ? slice_after_last(folder, "/") : folder, &before);
+        rank = rank_in(view_has(folder, "/") ? view_after_last(folder, "/") : folder, &before);
     }
     if (is_stream || rank >= 0) {
-        (void)slice_drop(&before, "dedicated_log_torch_trace_");
+        (void)view_drop(&before, "dedicated_log_torch_trace_");
         run.length = before.start + before.length - text;
         while (run.length > 0 && strchr("/_-.", text[run.length - 1]) != NULL) {
             run.length--;
         }
-    } else if (slice_match(run, "*attempt_%/%/*", parts)) { /* torchrun's --log-dir. */
-        rank = slice_number(parts[2]);
+    } else if (view_match(run, "*attempt_%/%/*", parts)) { /* torchrun's --log-dir. */
+        rank = view_number(parts[2]);
         run.length = parts[2].start - 1 - text;
     }
-    return normal == NULL || field_set(intake, "run", slice_string(run.length > 0 ? run : slice_of("."))) < 0
+    return normal == NULL || field_set(imported, "run", view_string(run.length > 0 ? run : view_of("."))) < 0
                ? -1
-               : field_set(intake, "rank", rank < 0 ? Py_NewRef(Py_None) : PyLong_FromLong(rank));
+               : field_set(imported, "rank", rank < 0 ? Py_NewRef(Py_None) : PyLong_FromLong(rank));
 }
 
 /* ---- Reports and bundles ---- */
 
-PyObject *intake_add_row(PyObject *intake, PyObject *row, long rank, time_t first_seen, time_t last_seen) {
+PyObject *import_add_row(PyObject *imported, PyObject *row, long rank, time_t first_seen, time_t last_seen) {
     OWNED cause = cause_is_valid(row) ? cause_from(row) : NULL;
     long count = Py_MIN(Py_MAX(field_number(row, "count"), 1), INT_MAX);
     OWNED sighting =
         cause ? sighting_new(cause, rank, count, moment_string(0, first_seen), moment_string(0, last_seen)) : NULL;
-    return list_add(field(intake, "sightings"), Py_XNewRef(sighting)) < 0 ? NULL : sighting;
+    return list_add(field(imported, "sightings"), Py_XNewRef(sighting)) < 0 ? NULL : sighting;
 }
 
-static int add_rows(PyObject *intake, PyObject *rows, const char *kind, time_t written) {
+static int add_rows(PyObject *imported, PyObject *rows, const char *kind, time_t written) {
     long invalid = 0;
     if (length_of(rows) > CAUSES_LIMIT) {
-        return fail("%s: a report may have %d causes", field_text(intake, "path"), CAUSES_LIMIT);
+        return fail("%s: a report may have %d causes", field_text(imported, "path"), CAUSES_LIMIT);
     }
     FOR_EACH(row, rows) {
-        invalid += intake_add_row(intake, row, field_number(intake, "rank"), written, written) == NULL;
+        invalid += import_add_row(imported, row, field_number(imported, "rank"), written, written) == NULL;
         if (PyErr_Occurred()) {
             return -1;
         }
     }
     const char *problem = text_format("passed over %s with no known event or no reason", text_count(invalid, "row"));
-    return invalid > 0 && list_add(field(intake, "problems"), string_from(problem)) < 0
+    return invalid > 0 && list_add(field(imported, "problems"), string_from(problem)) < 0
                ? -1
-               : list_add(field(intake, "kinds"), string_from(kind));
+               : list_add(field(imported, "kinds"), string_from(kind));
 }
 
-static int read_report(Input *input, const char *path, PyObject *intake) {
+static int read_report(Input *input, const char *path, PyObject *imported) {
     OWNED report = input_json(input, path);
     if (report == NULL || json_check_format(report, path, "a report", CAUSES_FORMAT_VERSION) < 0) {
         return -1;
@@ -86,78 +86,78 @@ static int read_report(Input *input, const char *path, PyObject *intake) {
         return fail("%s: its \"causes\" must be a list", path);
     }
     bool is_baseline = strcmp(field_text(report, "kind"), "baseline") == 0; /* It tells of no run. */
-    return is_baseline ? 0 : add_rows(intake, field(report, "causes"), "report", input->modified);
+    return is_baseline ? 0 : add_rows(imported, field(report, "causes"), "report", input->modified);
 }
 
-static int read_bundle(Input *input, const char *path, PyObject *intake) {
+static int read_bundle(Input *input, const char *path, PyObject *imported) {
     OWNED manifest = bundle_manifest(input, path);
     OWNED rows = manifest ? PyTuple_Pack(1, or_none(field(manifest, "cause"))) : NULL;
-    return rows ? add_rows(intake, rows, "bundle", input->modified) : -1;
+    return rows ? add_rows(imported, rows, "bundle", input->modified) : -1;
 }
 
 /* ---- Files ---- */
 
-static bool is_report(Slice head) {
-    head = slice_trim(head);
-    Slice first_line = slice_first_line(head);
-    return slice_starts(head, "{") && slice_has(head, "\"causes\"") &&
-           (!slice_ends(first_line, "}") || first_line.length == head.length);
+static bool is_report(StringView head) {
+    head = view_trim(head);
+    StringView first_line = view_first_line(head);
+    return view_starts(head, "{") && view_has(head, "\"causes\"") &&
+           (!view_ends(first_line, "}") || first_line.length == head.length);
 }
 
-static int read_input(Input *input, const char *path, PyObject *intake) {
-    Slice head;
+static int read_input(Input *input, const char *path, PyObject *imported) {
+    StringView head;
     if (input_peek(input, HEAD_LENGTH, &head) < 0) {
         return -1;
     }
-    int status = slice_starts(head, "SQLite format 3") ? 0
-                 : is_report(head)                     ? read_report(input, path, intake)
-                 : bundle_starts(head)                 ? read_bundle(input, path, intake)
-                                                       : log_read(input, (int)field_number(intake, "rank"), intake);
+    int status = view_starts(head, "SQLite format 3") ? 0
+                 : is_report(head)                    ? read_report(input, path, imported)
+                 : bundle_starts(head)                ? read_bundle(input, path, imported)
+                                                      : log_read(input, (int)field_number(imported, "rank"), imported);
     if (status == 0 && input->damage != NULL) {
         status = list_add(
-            field(intake, "problems"),
+            field(imported, "problems"),
             string_from(text_format("it could be read only up to byte %lld (%s)", input->size, input->damage)));
     }
-    return status < 0 || field_set(intake, "hash", input_digest(input)) < 0
+    return status < 0 || field_set(imported, "hash", input_digest(input)) < 0
                ? -1
-               : field_set(intake, "size", PyLong_FromLongLong(input->size));
+               : field_set(imported, "size", PyLong_FromLongLong(input->size));
 }
 
-static int read_file(const char *path, PyObject *intake) {
+static int read_file(const char *path, PyObject *imported) {
     Input input;
-    int status = input_open(&input, path) < 0 ? -1 : read_input(&input, path, intake);
+    int status = input_open(&input, path) < 0 ? -1 : read_input(&input, path, imported);
     input_close(&input);
     return status;
 }
 
 typedef struct {
-    IntakeVisitor visit;
+    ImportVisitor visit;
     void *context;
 } Walk;
 
-static int refuse(const char *path, PyObject *intake) {
+static int refuse(const char *path, PyObject *imported) {
     return fail("cannot read %s: %s", path, errno == ELOOP ? "folders nest too deeply" : strerror(errno));
 }
 
 static int take(const Walk *walk, const char *path, bool named, int (*read)(const char *, PyObject *)) {
     TEXT_SCOPE;
     int cause = errno;
-    OWNED intake = Py_BuildValue("{sNsNs[]s[]s[]s[]}", "path", string_from(path), "named", PyBool_FromLong(named),
-                                 "kinds", "ranks", "sightings", "problems");
-    if (intake == NULL || note_names(intake, path, read == intake_read_stream) < 0) {
+    OWNED imported = Py_BuildValue("{sNsNs[]s[]s[]s[]}", "path", string_from(path), "named", PyBool_FromLong(named),
+                                   "kinds", "ranks", "sightings", "problems");
+    if (imported == NULL || note_names(imported, path, read == import_read_stream) < 0) {
         return -1;
     }
     errno = cause;
-    if (read(path, intake) < 0 &&
-        (!PyErr_ExceptionMatches(PyExc_Exception) || field_set(intake, "error", string_from(take_error())) < 0)) {
+    if (read(path, imported) < 0 &&
+        (!PyErr_ExceptionMatches(PyExc_Exception) || field_set(imported, "error", string_from(take_error())) < 0)) {
         return -1;
     }
-    return walk->visit(intake, walk->context);
+    return walk->visit(imported, walk->context);
 }
 
 static bool is_slice(const char *name) {
-    Slice parts[PARTS_LIMIT];
-    return slice_match(slice_of(name), "%.slice", parts);
+    StringView parts[PARTS_LIMIT];
+    return view_match(view_of(name), "%.slice", parts);
 }
 
 static bool is_passed_over(const char *name) {
@@ -190,25 +190,25 @@ static int walk_folder(const Walk *walk, const char *folder, int depth) {
             return -1;
         }
     }
-    return is_stream ? take(walk, folder, true, intake_read_stream) : 0;
+    return is_stream ? take(walk, folder, true, import_read_stream) : 0;
 }
 
-int intake_each(const char *path, IntakeVisitor visit, void *context) {
+int import_each(const char *path, ImportVisitor visit, void *context) {
     const Walk walk = {visit, context};
     struct stat status;
     bool exists = strcmp(path, "-") != 0 && stat(path, &status) == 0;
     if (exists && is_slice(path_basename(path))) {
         const char *stream = text_format("%.*s.", (int)(path_basename(path) - path), path);
-        return take(&walk, stream, true, intake_read_stream);
+        return take(&walk, stream, true, import_read_stream);
     }
     return exists && S_ISDIR(status.st_mode) ? walk_folder(&walk, path, 0) : take(&walk, path, true, read_file);
 }
 
-bool intake_extends(PyObject *intake, long size, PyObject *hash) {
-    if (field_is_true(intake, "recorded")) {
-        return strcmp(field_text(intake, "hash"), text_of(hash)) == 0;
+bool import_extends(PyObject *imported, long size, PyObject *hash) {
+    if (field_is_true(imported, "recorded")) {
+        return strcmp(field_text(imported, "hash"), text_of(hash)) == 0;
     }
-    const char *path = bytes_of(field(intake, "path"));
+    const char *path = bytes_of(field(imported, "path"));
     struct stat status;
     if (strcmp(path, "-") == 0 || stat(path, &status) < 0 || !S_ISREG(status.st_mode)) {
         return false;
@@ -216,7 +216,7 @@ bool intake_extends(PyObject *intake, long size, PyObject *hash) {
     Input input;
     bool is_open = input_open(&input, path) == 0;
     input.limit = size;
-    for (Slice block; is_open && input_peek(&input, HEAD_LENGTH, &block) == 0 && block.length > 0;) {
+    for (StringView block; is_open && input_peek(&input, HEAD_LENGTH, &block) == 0 && block.length > 0;) {
         input_skip(&input, input.end - input.start);
     }
     OWNED digest = PyErr_Occurred() ? NULL : input_digest(&input);

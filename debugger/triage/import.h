@@ -15,17 +15,17 @@
 
 #include "debugger/reports/cause.h"
 
-typedef int (*IntakeVisitor)(PyObject *intake, void *context);
+typedef int (*ImportVisitor)(PyObject *imported, void *context);
 
 /* Gives `visit` the file at `path`, standard input for "-", or each file in and beneath a folder, in order of name.
  * Hidden entries and stores are passed over. It stops with -1 and an error set if `visit` does, or on Ctrl-C. */
-int intake_each(const char *path, IntakeVisitor visit, void *context);
+int import_each(const char *path, ImportVisitor visit, void *context);
 
 /* Whether the intake is an earlier one, of this size and hash, that has grown since. */
-bool intake_extends(PyObject *intake, long size, PyObject *hash);
+bool import_extends(PyObject *imported, long size, PyObject *hash);
 
 /* Fills in an intake from a stream. Returns -1 with an error set. (recorded.c) */
-int intake_read_stream(const char *stream, PyObject *intake);
+int import_read_stream(const char *stream, PyObject *imported);
 
 /* Adds the sighting of a report's row, and gives it, borrowed. NULL with no error set if the row is not valid. */
-PyObject *intake_add_row(PyObject *intake, PyObject *row, long rank, time_t first_seen, time_t last_seen);
+PyObject *import_add_row(PyObject *imported, PyObject *row, long rank, time_t first_seen, time_t last_seen);

@@ -19,9 +19,9 @@ static PyObject *steps_text(PyObject *steps) {
     return string_from(buffer_temporary(&text));
 }
 
-static int add_row(PyObject *intake, PyObject *row, long rank) {
+static int add_row(PyObject *imported, PyObject *row, long rank) {
     TEXT_SCOPE;
-    PyObject *sighting = intake_add_row(intake, row, rank, seconds_in(row, "time"),
+    PyObject *sighting = import_add_row(imported, row, rank, seconds_in(row, "time"),
                                         seconds_in(row, field(row, "last_time") ? "last_time" : "time"));
     if (sighting == NULL) {
         return PyErr_Occurred() ? -1 : 0;
@@ -35,7 +35,7 @@ static int add_row(PyObject *intake, PyObject *row, long rank) {
                                    Py_MAX(field_number(row, "number"), 0)));
 }
 
-static int add_kernel(Playback *playback, PyObject *intake, PyObject *kernel, long rank) {
+static int add_kernel(Playback *playback, PyObject *imported, PyObject *kernel, long rank) {
     const char *message = text_format("the process ended inside the native kernel %s", field_text(kernel, "name"));
     OWNED row = Py_BuildValue("{sssssssNsOsOsO}", "event", CRASH_EVENT, "reason", "native_kernel", "translator",
                               "sotdb", "message", string_from(message), "source", or_none(field(kernel, "name")),
@@ -46,7 +46,7 @@ static int add_kernel(Playback *playback, PyObject *intake, PyObject *kernel, lo
         cause_note_statement(row, lines, occurrences) < 0) {
         return -1;
     }
-    return add_row(intake, row, rank);
+    return add_row(imported, row, rank);
 }
 
 /* Only the rest of a stream may tell that a string which a cause quotes is a secret. */
@@ -63,7 +63,7 @@ static bool quotes_a_string(PyObject *rows) {
     return false;
 }
 
-static int read_playback(Playback *playback, PyObject *intake) {
+static int read_playback(Playback *playback, PyObject *imported) {
     OWNED facts = playback_facts(playback);
     OWNED rows = facts ? playback_causes(playback) : NULL;
     if (!playback_was_masked(playback) && quotes_a_string(rows) &&
@@ -72,30 +72,30 @@ static int read_playback(Playback *playback, PyObject *intake) {
     }
     long rank = field_number(facts, "rank");
     FOR_EACH(row, rows) {
-        if (add_row(intake, row, rank) < 0) {
+        if (add_row(imported, row, rank) < 0) {
             return -1;
         }
     }
     if (rows == NULL ||
-        (field(facts, "kernel") != NULL && add_kernel(playback, intake, field(facts, "kernel"), rank) < 0)) {
+        (field(facts, "kernel") != NULL && add_kernel(playback, imported, field(facts, "kernel"), rank) < 0)) {
         return -1;
     }
     /* A stream is known by its process, so that it is still the same one when it has grown. */
     const char *process =
         text_format("%s %ld %f", field_text(facts, "host"), field_number(facts, "pid"), field_real(facts, "began"));
     OWNED found =
-        Py_BuildValue("{sNsls[s]sNsNsO}", "hash", digest_of(slice_of(process)), "size", field_number(facts, "bytes"),
+        Py_BuildValue("{sNsls[s]sNsNsO}", "hash", digest_of(view_of(process)), "size", field_number(facts, "bytes"),
                       "kinds", "recording", "ranks", rank < 0 ? PyList_New(0) : Py_BuildValue("[l]", rank), "problems",
                       PySequence_List(field(facts, "problems")), "recorded", Py_True);
-    return found ? PyDict_Update(intake, found) : -1;
+    return found ? PyDict_Update(imported, found) : -1;
 }
 
-int intake_read_stream(const char *stream, PyObject *intake) {
+int import_read_stream(const char *stream, PyObject *imported) {
     Playback *playback = playback_open_causes(stream, STEPS_LIMIT);
     if (playback == NULL) {
         return -1;
     }
-    int status = read_playback(playback, intake);
+    int status = read_playback(playback, imported);
     playback_close(playback);
     return status;
 }

@@ -13,32 +13,33 @@ static PyObject *absolute(PyObject *path) {
 
 /* Equal bytes are the same file, unless its name or the user says that they are another rank's or another run's. A file
  * with nothing in it is like many others, so it is known by its path too. */
-static int find_equal(Database *store, PyObject *intake, PyObject *path, const char *name) {
+static int find_equal(Database *store, PyObject *imported, PyObject *path, const char *name) {
     OWNED rows = database_query(
         store,
         "SELECT path, name FROM inputs JOIN runs ON runs.id = run WHERE hash = ?1 AND size >= ?2"
         " AND (rank IS ?3 OR ?3 IS NULL) AND (name = ?4 OR ?4 IS NULL) AND (kinds != '' OR path = ?5) LIMIT 1",
-        "OOONO", field(intake, "hash"), field(intake, "size"), or_none(field(intake, "rank")), string_from(name), path);
+        "OOONO", field(imported, "hash"), field(imported, "size"), or_none(field(imported, "rank")), string_from(name),
+        path);
     PyObject *equal = item_at(rows, 0);
     if (equal == NULL) {
         return rows ? 0 : -1;
     }
-    return field_set(intake, "same_as", Py_NewRef(item_at(equal, 0))) < 0
+    return field_set(imported, "same_as", Py_NewRef(item_at(equal, 0))) < 0
                ? -1
-               : field_set(intake, "run", Py_NewRef(item_at(equal, 1)));
+               : field_set(imported, "run", Py_NewRef(item_at(equal, 1)));
 }
 
 /* Removes the file as it was when it was shorter, and gives the run that it was in; or -1. */
-static long remove_beginning(Database *store, PyObject *intake, PyObject *path, const char *name) {
+static long remove_beginning(Database *store, PyObject *imported, PyObject *path, const char *name) {
     OWNED rows = database_query(store,
                                 "SELECT inputs.id, run, size, hash FROM inputs JOIN runs ON runs.id = run"
                                 " WHERE (path = ?1 OR hash = ?2) AND size < ?3 AND (name = ?4 OR ?4 IS NULL)"
                                 " ORDER BY inputs.id DESC LIMIT 1",
-                                "OOON", path, field(intake, "hash"), field(intake, "size"), string_from(name));
+                                "OOON", path, field(imported, "hash"), field(imported, "size"), string_from(name));
     PyObject *earlier = item_at(rows, 0);
-    return earlier == NULL || !intake_extends(intake, number_of(item_at(earlier, 2)), item_at(earlier, 3)) ||
+    return earlier == NULL || !import_extends(imported, number_of(item_at(earlier, 2)), item_at(earlier, 3)) ||
                    database_change(store, "DELETE FROM inputs WHERE id = ?", "O", item_at(earlier, 0)) < 0 ||
-                   field_set(intake, "grown", Py_NewRef(Py_True)) < 0
+                   field_set(imported, "grown", Py_NewRef(Py_True)) < 0
                ? -1
                : number_of(item_at(earlier, 1));
 }
@@ -50,14 +51,14 @@ static long named_run(Database *store, const char *name) {
 }
 
 /* A file that has been written over is from another run of the job, which gets the next free name. */
-static long suggested_run(Database *store, PyObject *intake, PyObject *path) {
-    OWNED origin = absolute(field(intake, "run"));
+static long suggested_run(Database *store, PyObject *imported, PyObject *path) {
+    OWNED origin = absolute(field(imported, "run"));
     long run =
         database_number(store,
                         "SELECT id FROM runs WHERE id = (SELECT max(id) FROM runs WHERE origin = ?) AND NOT EXISTS"
                         " (SELECT 1 FROM inputs WHERE run = runs.id AND path = ?)",
                         "OO", origin, path);
-    const char *suggested = bytes_of(field(intake, "run"));
+    const char *suggested = bytes_of(field(imported, "run"));
     const char *name = strcmp(suggested, ".") == 0 ? path_basename(bytes_of(origin)) : suggested;
     long taken = database_number(store, "SELECT count(*) FROM runs WHERE origin = ?", "O", origin);
     for (long number = taken + 1; run < 0 && !PyErr_Occurred(); number++) {
@@ -98,30 +99,31 @@ static int add_sighting(Database *store, long input, PyObject *sighting, PyObjec
                                           item_at(pair, 1), or_none(field(sighting, "steps")));
 }
 
-static int add_input(Database *store, PyObject *intake, PyObject *path, const char *name) {
-    if (find_equal(store, intake, path, name) < 0 || field(intake, "same_as") != NULL) {
+static int add_input(Database *store, PyObject *imported, PyObject *path, const char *name) {
+    if (find_equal(store, imported, path, name) < 0 || field(imported, "same_as") != NULL) {
         return PyErr_Occurred() ? -1 : 0;
     }
-    long run = remove_beginning(store, intake, path, name);
-    run = run >= 0 || PyErr_Occurred() ? run : name ? named_run(store, name) : suggested_run(store, intake, path);
+    long run = remove_beginning(store, imported, path, name);
+    run = run >= 0 || PyErr_Occurred() ? run : name ? named_run(store, name) : suggested_run(store, imported, path);
     OWNED names = database_query(store, "SELECT name FROM runs WHERE id = ?", "l", run);
-    long input = database_number(store, "INSERT INTO inputs VALUES (NULL, ?, ?, ?, ?, ?, ?) RETURNING id", "lOOOON",
-                                 run, path, field(intake, "hash"), field(intake, "size"),
-                                 or_none(field(intake, "rank")), string_from(text_join(field(intake, "kinds"), ", ")));
+    long input =
+        database_number(store, "INSERT INTO inputs VALUES (NULL, ?, ?, ?, ?, ?, ?) RETURNING id", "lOOOON", run, path,
+                        field(imported, "hash"), field(imported, "size"), or_none(field(imported, "rank")),
+                        string_from(text_join(field(imported, "kinds"), ", ")));
     OWNED ids = input < 0 ? NULL : PyDict_New();
-    if (ids == NULL || field_set(intake, "run", Py_NewRef(or_none(item_at(item_at(names, 0), 0)))) < 0) {
+    if (ids == NULL || field_set(imported, "run", Py_NewRef(or_none(item_at(item_at(names, 0), 0)))) < 0) {
         return -1;
     }
     /* A rank that has nothing to say differs from the rest too. */
-    if (length_of(field(intake, "ranks")) == 0 && field(intake, "rank") != NULL) {
-        (void)list_add(field(intake, "ranks"), Py_NewRef(field(intake, "rank")));
+    if (length_of(field(imported, "ranks")) == 0 && field(imported, "rank") != NULL) {
+        (void)list_add(field(imported, "ranks"), Py_NewRef(field(imported, "rank")));
     }
-    FOR_EACH(rank, field(intake, "ranks")) {
+    FOR_EACH(rank, field(imported, "ranks")) {
         if (database_change(store, "INSERT INTO ranks VALUES (?, ?)", "lO", input, rank) < 0) {
             return -1;
         }
     }
-    FOR_EACH(sighting, field(intake, "sightings")) {
+    FOR_EACH(sighting, field(imported, "sightings")) {
         if (add_sighting(store, input, sighting, ids) < 0 || PyErr_CheckSignals() < 0) {
             return -1;
         }
@@ -129,10 +131,11 @@ static int add_input(Database *store, PyObject *intake, PyObject *path, const ch
     return 0;
 }
 
-int runs_add(Database *store, PyObject *intake, const char *name) {
-    OWNED path = absolute(field(intake, "path"));
-    return path == NULL || database_begin(store, true) < 0 ? -1
-                                                           : database_end(store, add_input(store, intake, path, name));
+int runs_add(Database *store, PyObject *imported, const char *name) {
+    OWNED path = absolute(field(imported, "path"));
+    return path == NULL || database_begin(store, true) < 0
+               ? -1
+               : database_end(store, add_input(store, imported, path, name));
 }
 
 /* A new dict of id -> cause. */
@@ -210,12 +213,12 @@ PyObject *runs_excerpt(Database *store, PyObject *sighting) {
 }
 
 /* A suffix is a dot and letters, so "job_2.10.log.gz" has two. */
-static bool ends_but_for_suffixes(Slice name, const char *tail) {
-    while (!slice_ends(name, tail)) {
+static bool ends_but_for_suffixes(StringView name, const char *tail) {
+    while (!view_ends(name, tail)) {
         while (name.length > 0 && Py_ISALPHA(name.start[name.length - 1])) {
             name.length--;
         }
-        if (!slice_drop(&name, ".")) {
+        if (!view_drop(&name, ".")) {
             return false;
         }
     }
@@ -231,7 +234,7 @@ PyObject *runs_find(PyObject *names, const char *typed) {
         if (strcmp(text + 1, typed) == 0 || strcmp(text, tail) == 0) {
             return name;
         }
-        if (ends_but_for_suffixes(slice_of(text), tail) && list_add(found, Py_NewRef(name)) < 0) {
+        if (ends_but_for_suffixes(view_of(text), tail) && list_add(found, Py_NewRef(name)) < 0) {
             return NULL;
         }
     }

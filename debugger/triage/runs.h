@@ -6,7 +6,7 @@
 /* Stores all of an intake (import.h) or none of it, under the run `name`, or one that its path suggests if that is
  * NULL. Sets the intake's "run", and either its "same_as", the path of an equal file that is there already, in which
  * case nothing changes, or its "grown", if it takes the place of its own beginning. */
-int runs_add(Database *store, PyObject *intake, const char *name);
+int runs_add(Database *store, PyObject *imported, const char *name);
 
 /* A new dict of all that there is: "runs", their names in order; "ranks", each (run, rank); and "sightings", signed,
  * each with its "run", "input", "path", "first_line" and "excerpt_id". */

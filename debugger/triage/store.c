@@ -66,7 +66,7 @@ long store_text(Database *store, PyObject *text, long size) {
     if (text == NULL) {
         return -1;
     }
-    Slice bytes = slice_of(bytes_of(text));
+    StringView bytes = view_of(bytes_of(text));
     OWNED hash = digest_of(bytes);
     size = Py_MAX(size, (long)bytes.length);
     long id = hash ? database_number(store, "SELECT id FROM texts WHERE hash = ? AND size = ?", "Ol", hash, size) : -1;

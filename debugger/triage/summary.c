@@ -152,13 +152,12 @@ PyObject *summary_timeline(PyObject *sightings, PyObject *rows) {
     OWNED timeline = shown ? PyList_New(0) : NULL;
     FOR_EACH(sighting, timeline ? sightings : NULL) {
         bool is_shown = PySet_Contains(shown, field(sighting, "signature")) > 0;
-        Slice steps = slice_of(is_shown ? bytes_of(field(sighting, "steps")) : NULL);
-        for (int step; (step = slice_take_number(&steps)) >= 0 && slice_take(&steps, ":");
-             (void)slice_take(&steps, " ")) {
+        StringView steps = view_of(is_shown ? bytes_of(field(sighting, "steps")) : NULL);
+        for (int step; (step = view_take_number(&steps)) >= 0 && view_take(&steps, ":"); (void)view_take(&steps, " ")) {
             if (list_add(timeline, Py_BuildValue("{sOsOsisOsOsi}", "run", or_none(field(sighting, "run")), "rank",
                                                  or_none(field(sighting, "rank")), "step", step, "event",
                                                  field(field(sighting, "cause"), "event"), "signature",
-                                                 field(sighting, "signature"), "count", slice_take_number(&steps))) <
+                                                 field(sighting, "signature"), "count", view_take_number(&steps))) <
                 0) {
                 return NULL;
             }

@@ -50,8 +50,8 @@ static PyObject *without_ranks(PyObject *sightings) {
     return by_cause ? PyDict_Values(by_cause) : NULL;
 }
 
-static int say_imported(PyObject *intake, const char *path) {
-    OWNED sightings = without_ranks(field(intake, "sightings"));
+static int say_imported(PyObject *imported, const char *path) {
+    OWNED sightings = without_ranks(field(imported, "sightings"));
     OWNED folded = sightings == NULL || signatures_assign(sightings) < 0 ? NULL : summary_fold(sightings);
     OWNED signatures = folded ? PySet_New(NULL) : NULL;
     long events = 0;
@@ -64,37 +64,38 @@ static int say_imported(PyObject *intake, const char *path) {
     if (signatures == NULL) {
         return -1;
     }
-    say("%s: %s; %s of %s%s%s\n", path, text_join(field(intake, "kinds"), ", "), text_count(events, "event"),
+    say("%s: %s; %s of %s%s%s\n", path, text_join(field(imported, "kinds"), ", "), text_count(events, "event"),
         text_count(PySet_GET_SIZE(signatures), "cause"),
-        strcmp(path, field_text(intake, "run")) ? text_format("; run %s", field_text(intake, "run")) : "",
-        field(intake, "grown") ? "; it has grown since it was last imported" : "");
+        strcmp(path, field_text(imported, "run")) ? text_format("; run %s", field_text(imported, "run")) : "",
+        field(imported, "grown") ? "; it has grown since it was last imported" : "");
     return 0;
 }
 
-static int import_one(PyObject *intake, void *context) {
+static int import_one(PyObject *imported, void *context) {
     Request *request = context;
-    const char *given = field_text(intake, "path");
+    const char *given = field_text(imported, "path");
     const char *path = strcmp(given, "-") == 0 ? "standard input" : given;
     request->files++;
-    if (field(intake, "error") != NULL) {
-        complain("sotdb: %s", field_text(intake, "error"));
+    if (field(imported, "error") != NULL) {
+        complain("sotdb: %s", field_text(imported, "error"));
         request->status = EXIT_FAILURE;
         return 0;
     }
-    FOR_EACH(problem, field(intake, "problems")) {
+    FOR_EACH(problem, field(imported, "problems")) {
         complain("sotdb: %s: %s", path, text_of(problem));
     }
     /* A log with no failure still stands for a run or a rank; a stray file in a folder does not. */
-    bool is_recognised = length_of(field(intake, "kinds")) > 0;
-    if ((is_recognised || field_is_true(intake, "named") || field(intake, "rank") != NULL || request->run != NULL) &&
-        runs_add(request->store, intake, request->run) < 0) {
+    bool is_recognised = length_of(field(imported, "kinds")) > 0;
+    if ((is_recognised || field_is_true(imported, "named") || field(imported, "rank") != NULL ||
+         request->run != NULL) &&
+        runs_add(request->store, imported, request->run) < 0) {
         return -1;
     }
     if (!is_recognised) {
         complain("sotdb: %s: nothing was recognised", path);
-    } else if (field(intake, "same_as") != NULL) {
-        say("%s: already imported, in run %s\n", path, field_text(intake, "run"));
-    } else if (say_imported(intake, path) < 0) {
+    } else if (field(imported, "same_as") != NULL) {
+        say("%s: already imported, in run %s\n", path, field_text(imported, "run"));
+    } else if (say_imported(imported, path) < 0) {
         return -1;
     }
     console_flush();
@@ -105,7 +106,7 @@ static PyObject *import_all(Request *request) {
     for (int index = 0; index < Py_MAX(request->count, 1); index++) {
         const char *path = request->count > 0 ? request->operands[index] : "-";
         long before = request->files;
-        if (intake_each(path, import_one, request) < 0) {
+        if (import_each(path, import_one, request) < 0) {
             return NULL;
         }
         if (request->files == before) {

@@ -7,12 +7,12 @@
 #include "debugger/triage/summary.h"
 #include "tests/libfuzzer/harness.h"
 
-static int show(PyObject *intake, void *context) {
-    PyObject *sightings = field(intake, "sightings");
-    if (field(intake, "error") != NULL) {
+static int show(PyObject *imported, void *context) {
+    PyObject *sightings = field(imported, "sightings");
+    if (field(imported, "error") != NULL) {
         /* Input is refused with a message that starts with its name; anything else is an exception that escaped. */
-        if (!text_starts(field_text(intake, "error"), "input")) {
-            PyErr_SetObject(PyExc_AssertionError, field(intake, "error"));
+        if (!text_starts(field_text(imported, "error"), "input")) {
+            PyErr_SetObject(PyExc_AssertionError, field(imported, "error"));
         }
         return -1;
     }
@@ -29,5 +29,5 @@ static int show(PyObject *intake, void *context) {
 }
 
 void fuzz_input(const char *bytes, size_t length) {
-    (void)intake_each(fuzz_file("input", bytes, length), show, NULL);
+    (void)import_each(fuzz_file("input", bytes, length), show, NULL);
 }

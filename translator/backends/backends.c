@@ -221,14 +221,14 @@ static ReplayOutcome report_mismatch(Progress *progress, uint32_t culprit, PyObj
     return outcome;
 }
 
-int backend_report_finding(Recording *recording, PyObject *result) {
-    if (recording->handover.finding == NULL || is_catching_up(recording)) {
+int backend_report_finding(SegmentBuilder *builder, PyObject *result) {
+    if (builder->handover.finding == NULL || is_retracing(builder)) {
         return 0;
     }
-    Site site = site_of(recording->executor->frame);
-    Event event = {REASON_BACKEND_MISMATCH, recording->handover.finding, site.code,
-                   site.instruction,        .subject = result,           .dimension = -1};
-    return translation_report_aside(recording->translation, NULL, &event);
+    Site site = site_of(builder->executor->frame);
+    Event event = {REASON_BACKEND_MISMATCH, builder->handover.finding, site.code,
+                   site.instruction,        .subject = result,         .dimension = -1};
+    return translation_report_aside(builder->translation, NULL, &event);
 }
 
 /* A run has no effect inside it and runs none of the program's code, so all of its reads can be made before it. */

@@ -17,6 +17,6 @@ int backend_choose(PyObject **backend);
 ReplayOutcome backend_replay(Replay *replay, Registers *registers);
 
 /* The executor has retraced a statement, which gave `result`. Reports the Handover's `finding` if that was the last. */
-int backend_report_finding(Recording *recording, PyObject *result);
+int backend_report_finding(SegmentBuilder *builder, PyObject *result);
 
 void backend_forget(Segment *segment);

@@ -7,7 +7,7 @@
 Counters counters = {.generation = 1};
 _Thread_local ThreadState this_thread;
 const Observer *observer;
-const Follower *follower;
+const TraceHooks *trace_hooks;
 volatile _Atomic bool observer_wants_instructions;
 PyObject *event_classes[EVENT_KIND_COUNT];
 
@@ -15,10 +15,10 @@ void translator_observe(const Observer *new_observer) {
     observer = new_observer;
 }
 
-void translator_follow(const Follower *new_follower) {
-    follower = new_follower;
-    observer_hooks.follow = follower != NULL ? follower->instruction : NULL;
-    observer_hooks.follow_write = follower != NULL ? follower->hidden_write : NULL;
+void translator_set_trace_hooks(const TraceHooks *new_hooks) {
+    trace_hooks = new_hooks;
+    observer_hooks.follow = trace_hooks != NULL ? trace_hooks->instruction : NULL;
+    observer_hooks.follow_write = trace_hooks != NULL ? trace_hooks->hidden_write : NULL;
 }
 
 #define OBSERVES(callback) (observer != NULL && observer->callback != NULL)
@@ -45,7 +45,7 @@ static Translation *translation_of(Executor *executor) {
 
 /* While the executor retraces a replay, its frames hold placeholders and the past is not worth stopping in. */
 static bool is_in_the_past(const Translation *translation) {
-    return translation->recording != NULL && is_catching_up(translation->recording);
+    return translation->builder != NULL && is_retracing(translation->builder);
 }
 
 static int on_instruction(Executor *executor, Frame *frame) {
@@ -55,8 +55,8 @@ static int on_instruction(Executor *executor, Frame *frame) {
     }
     PyObject *pending = enter_observer();
     int status = leave_observer(pending, observer->instruction(translation, frame));
-    if (status < 0 && translation->recording != NULL) {
-        translation->recording->disturbed = true;
+    if (status < 0 && translation->builder != NULL) {
+        translation->builder->disturbed = true;
     }
     return status;
 }
@@ -72,7 +72,7 @@ static int on_exception(Executor *executor, Frame *frame, PyObject *exception) {
 ExecutorHooks observer_hooks = {.instruction = on_instruction, .exception = on_exception};
 
 bool observer_watches(const Segment *segment) {
-    if (follower != NULL && !follower->knows((PyObject *)segment)) {
+    if (trace_hooks != NULL && !trace_hooks->knows((PyObject *)segment)) {
         return true;
     }
     if (OBSERVES(catches) && segment->ending == END_PAUSE && segment->pause.kind == PAUSE_EVENT) {
@@ -91,8 +91,8 @@ bool observer_watches(const Segment *segment) {
 }
 
 int translation_report_operation(Translation *translation, const char *name, PyObject *result) {
-    if (follower != NULL) {
-        follower->operation(translation, name, result);
+    if (trace_hooks != NULL) {
+        trace_hooks->operation(translation, name, result);
     }
     if (!OBSERVES(operation)) {
         return 0;
@@ -251,8 +251,8 @@ void translation_report_check(Translation *translation, Segment *segment, uint32
     Event event = miss_of_statement(segment, statement, result);
     if (report_miss(translation, segment, &event) < 0) {
         Py_XSETREF(translation->interruption, PyErr_GetRaisedException());
-        if (translation->recording != NULL) {
-            translation->recording->recorder.attention = true;
+        if (translation->builder != NULL) {
+            translation->builder->recorder.attention = true;
         }
     }
 }

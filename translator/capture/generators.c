@@ -2,29 +2,29 @@
 #include "translator/capture/translation.h"
 #include "vm/recursion.h"
 
-static Recording *recording_beneath(void) {
-    return this_thread.observing > 0 || this_thread.current == NULL ? NULL : this_thread.current->recording;
+static SegmentBuilder *builder_beneath(void) {
+    return this_thread.observing > 0 || this_thread.current == NULL ? NULL : this_thread.current->builder;
 }
 
-static bool was_made_in(const Recording *recording, const Frame *frame) {
-    return frame->serial > recording->first_serial;
+static bool was_made_in(const SegmentBuilder *builder, const Frame *frame) {
+    return frame->serial > builder->first_serial;
 }
 
 /* Code is about to run that the recording beneath it will not see. */
 static void warn_of_unseen_code(const Frame *frame) {
-    Recording *recording = recording_beneath();
-    if (recording != NULL && was_made_in(recording, frame)) {
-        recording_obstacle(recording, "it drops a generator whose cleanup cannot be recorded");
-    } else if (recording != NULL) {
-        recording->disturbed = true;
+    SegmentBuilder *builder = builder_beneath();
+    if (builder != NULL && was_made_in(builder, frame)) {
+        builder_obstacle(builder, "it drops a generator whose cleanup cannot be recorded");
+    } else if (builder != NULL) {
+        builder->disturbed = true;
     }
 }
 
 /* A loop has left a generator early, and its `finally` or `except` runs from the destructor. That happens at the same
  * point whenever the path is taken, so it can be part of the segment, so long as the segment need not end inside it. */
-static RunStatus record_cleanup(Recording *recording, const Resumption *resumption, PyObject **result) {
-    Executor *executor = recording->executor;
-    slots_use_handled(&recording->recorder);
+static RunStatus record_cleanup(SegmentBuilder *builder, const Resumption *resumption, PyObject **result) {
+    Executor *executor = builder->executor;
+    slots_use_handled(&builder->recorder);
     Executor outer = *executor;
     executor->frame = NULL;
     executor->result_self = executor->thrown = NULL;
@@ -33,7 +33,7 @@ static RunStatus record_cleanup(Recording *recording, const Resumption *resumpti
     status = status == RUN_GOING ? executor_run(executor) : status;
     bool is_quiet = status == RUN_RETURNED || (status == RUN_RAISED && PyErr_ExceptionMatches(PyExc_GeneratorExit));
     if (!is_quiet) {
-        recording_obstacle(recording, "it drops a generator whose cleanup cannot be recorded");
+        builder_obstacle(builder, "it drops a generator whose cleanup cannot be recorded");
     }
     if (status == RUN_PAUSED) {
         executor->recorder = NULL;
@@ -63,10 +63,10 @@ static RunStatus run_untranslated(const Resumption *resumption, PyObject **resul
 }
 
 static RunStatus run_generator(const Resumption *resumption, PyObject **result) {
-    Recording *recording = recording_beneath();
-    if (recording != NULL && resumption->dropped && was_made_in(recording, resumption->frame) &&
-        recording->executor->recorder != NULL && recording->segment->ending == END_NOT_YET) {
-        return record_cleanup(recording, resumption, result);
+    SegmentBuilder *builder = builder_beneath();
+    if (builder != NULL && resumption->dropped && was_made_in(builder, resumption->frame) &&
+        builder->executor->recorder != NULL && builder->segment->ending == END_NOT_YET) {
+        return record_cleanup(builder, resumption, result);
     }
     warn_of_unseen_code(resumption->frame);
     return recursion_is_tight(PyThreadState_Get()) ? run_untranslated(resumption, result)

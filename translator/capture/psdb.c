@@ -47,10 +47,10 @@ static PyObject *check_no_fallback(PyObject *module, PyObject *callable) {
 }
 
 static Outcome stop_here(Executor *executor, const Call *call) {
-    Recording *recording = recording_of(executor->recorder);
-    recording_obstacle(recording, "it calls psdb.breakpoint()");
-    if (translation_report_breakpoint(recording->translation) < 0) {
-        recording->disturbed = true;
+    SegmentBuilder *builder = builder_of(executor->recorder);
+    builder_obstacle(builder, "it calls psdb.breakpoint()");
+    if (translation_report_breakpoint(builder->translation) < 0) {
+        builder->disturbed = true;
         return OUTCOME_RAISED;
     }
     return call_directly(executor, call);

@@ -98,16 +98,16 @@ static Py_NO_INLINE RunStatus cross(Translation *translation, Entry *entry, Segm
     return status;
 }
 
-static Segment *cached_twin(const Recording *recording) {
-    const Segment *segment = recording->segment, *guide = recording->guide;
-    if (guide != NULL && guide == recording->first_guide && guide->statements.count == segment->statements.count &&
+static Segment *cached_twin(const SegmentBuilder *builder) {
+    const Segment *segment = builder->segment, *guide = builder->guide;
+    if (guide != NULL && guide == builder->first_guide && guide->statements.count == segment->statements.count &&
         guide->ending == segment->ending && guide->provisional == segment->provisional &&
         guide->end.code == segment->end.code && guide->end.instruction == segment->end.instruction) {
-        return recording->guide;
+        return builder->guide;
     }
     /* With no cached path to go by, equal hashes are not enough: they leave out the identity of objects. */
-    PyObject *segments = recording->entry->segments;
-    for (Py_ssize_t i = 0; recording->first_guide != NULL && i < PyList_GET_SIZE(segments); i++) {
+    PyObject *segments = builder->entry->segments;
+    for (Py_ssize_t i = 0; builder->first_guide != NULL && i < PyList_GET_SIZE(segments); i++) {
         if (((Segment *)PyList_GET_ITEM(segments, i))->signature == segment->signature) {
             return (Segment *)PyList_GET_ITEM(segments, i);
         }
@@ -129,12 +129,12 @@ static bool came_true_later(const Segment *missed, const Segment *recorded) {
 }
 
 /* Whether the recording only repeats a cached path that reads what code beneath its own operations has written. */
-static bool repeats_a_mispredicted_path(const Recording *recording) {
-    PyObject *segments = recording->entry->segments;
-    for (Py_ssize_t i = 0; recording->first_guide == NULL && i < PyList_GET_SIZE(segments); i++) {
+static bool repeats_a_mispredicted_path(const SegmentBuilder *builder) {
+    PyObject *segments = builder->entry->segments;
+    for (Py_ssize_t i = 0; builder->first_guide == NULL && i < PyList_GET_SIZE(segments); i++) {
         Segment *missed = (Segment *)PyList_GET_ITEM(segments, i);
-        if (recording->handover.segment == NULL && came_true_later(missed, recording->segment)) {
-            count_interference(recording->translation->cache, recording->entry, missed,
+        if (builder->handover.segment == NULL && came_true_later(missed, builder->segment)) {
+            count_interference(builder->translation->cache, builder->entry, missed,
                                missed->notes.items[missed->last_miss].position, INTERFERENCES_BEFORE_A_CUT);
             return true;
         }
@@ -143,52 +143,52 @@ static bool repeats_a_mispredicted_path(const Recording *recording) {
 }
 
 /* Puts a complete recording into the cache, if it belongs there. Returns whether it is new. */
-static bool keep(Recording *recording, bool wanted) {
-    Entry *entry = recording->entry;
-    Segment *segment = recording->segment, *twin = cached_twin(recording);
+static bool keep(SegmentBuilder *builder, bool wanted) {
+    Entry *entry = builder->entry;
+    Segment *segment = builder->segment, *twin = cached_twin(builder);
     if (twin != NULL) {
         segment->number = twin->number;
         twin->replays += twin->obstacle == NULL;
         counters.replays += twin->obstacle == NULL;
         return false;
     }
-    if (!wanted || entry->capped != REASON_NONE || repeats_a_mispredicted_path(recording)) {
+    if (!wanted || entry->capped != REASON_NONE || repeats_a_mispredicted_path(builder)) {
         return false;
     }
-    if (recording->has_lost_track) {
-        recording->handover.segment->executor_runs = EXECUTOR_RUNS;
+    if (builder->has_lost_track) {
+        builder->handover.segment->executor_runs = EXECUTOR_RUNS;
         return false;
     }
-    if (recording->first_guide != NULL) {
-        recording->first_guide->executor_runs = 0;
+    if (builder->first_guide != NULL) {
+        builder->first_guide->executor_runs = 0;
     }
-    if (recording->interfered_at != 0) {
-        cache_count_interference(recording->translation->cache, recording->interfered_at, 1);
+    if (builder->interfered_at != 0) {
+        cache_count_interference(builder->translation->cache, builder->interfered_at, 1);
     }
-    bool kept = !recording->disturbed && PyList_Insert(entry->segments, 0, (PyObject *)segment) == 0;
+    bool kept = !builder->disturbed && PyList_Insert(entry->segments, 0, (PyObject *)segment) == 0;
     PyErr_Clear();
-    entry->discarded += !kept && recording->interfered_at == 0;
+    entry->discarded += !kept && builder->interfered_at == 0;
     counters.translations++;
     counters.ops += segment->operation_count;
     return true;
 }
 
 /* The recorder has given up. The executor has not, and finishes the call by itself. */
-static int report_failure(Translation *translation, Recording *recording) {
-    Event event = event_here(translation, recording->failure, recording->failure_detail);
+static int report_failure(Translation *translation, SegmentBuilder *builder) {
+    Event event = event_here(translation, builder->failure, builder->failure_detail);
     translation->translating = false;
-    if (recording->failure == REASON_TRACE_TOO_LONG) {
-        recording->entry->capped = REASON_TRACE_TOO_LONG;
+    if (builder->failure == REASON_TRACE_TOO_LONG) {
+        builder->entry->capped = REASON_TRACE_TOO_LONG;
     } else {
-        recording->entry->discarded++;
+        builder->entry->discarded++;
     }
-    if (recording->diverged && recording->failure == REASON_OUT_OF_MEMORY) {
+    if (builder->diverged && builder->failure == REASON_OUT_OF_MEMORY) {
         PyErr_NoMemory(); /* The frames cannot be brought to where the replay was. */
         return -1;
     }
-    if (recording->diverged) {
-        Py_XSETREF(recording->failure_detail, PyUnicode_FromString("the executor left the path of a replay"));
-        event = event_here(translation, REASON_RECORDER_FAULT, recording->failure_detail);
+    if (builder->diverged) {
+        Py_XSETREF(builder->failure_detail, PyUnicode_FromString("the executor left the path of a replay"));
+        event = event_here(translation, REASON_RECORDER_FAULT, builder->failure_detail);
     }
     return translation_report(translation, &event);
 }
@@ -204,50 +204,50 @@ static Py_NO_INLINE RunStatus overrule(Translation *translation, RunStatus statu
 
 static Py_NO_INLINE RunStatus record(Translation *translation, Entry *entry, Segment *guide, Handover handover) {
     Executor *executor = &translation->executor;
-    Segment *segment = recording_new_segment();
+    Segment *segment = builder_new_segment();
     if (segment == NULL) {
         bool was_replayed = handover.segment != NULL;
         handover_clear(&handover);
         return was_replayed ? (PyErr_NoMemory(), raise_here(translation))
                             : stop_translating(translation, REASON_OUT_OF_MEMORY, true);
     }
-    Recording recording = {.executor = executor,
-                           .translation = translation,
-                           .entry = entry,
-                           .segment = segment,
-                           .guide = guide,
-                           .handover = handover,
-                           .compiling = translation->captured->options.compiling};
+    SegmentBuilder builder = {.executor = executor,
+                              .translation = translation,
+                              .entry = entry,
+                              .segment = segment,
+                              .guide = guide,
+                              .handover = handover,
+                              .compiling = translation->captured->options.compiling};
     double started = now();
     bool repeats = handover.finding != NULL || handover.was_interfered_with;
     const Segment *namesake = repeats ? handover.segment : guide;
     segment->number = namesake != NULL ? namesake->number : (int)counters.translations;
-    translation->recording = &recording;
-    recording_begin(&recording);
-    if (follower != NULL) {
-        follower->segment_began(translation);
+    translation->builder = &builder;
+    builder_begin(&builder);
+    if (trace_hooks != NULL) {
+        trace_hooks->segment_began(translation);
     }
     RunStatus status = executor_run(executor);
     PyObject *raised = PyErr_GetRaisedException();
-    recording_complete(&recording, status, raised);
+    builder_complete(&builder, status, raised);
     workspace_settle(segment); /* Before it is cached: another thread could be replaying it from then on. */
     segment->seconds = now() - started;
     segment->number = (int)counters.translations;
-    bool failed = recording.failure != REASON_NONE || recording.diverged;
+    bool failed = builder.failure != REASON_NONE || builder.diverged;
     /* A call that has raised once is no reason to stop replaying the calls after it. */
     bool has_raised = handover.exception != NULL || (guide != NULL && segment->provisional);
     bool wanted = !has_raised && handover.finding == NULL && !handover.was_interfered_with;
-    bool is_new = !failed && keep(&recording, wanted && translation->interruption == NULL);
-    if (follower != NULL) {
-        follower->segment_ended(translation, (PyObject *)(is_new ? segment : failed ? NULL : cached_twin(&recording)));
+    bool is_new = !failed && keep(&builder, wanted && translation->interruption == NULL);
+    if (trace_hooks != NULL) {
+        trace_hooks->segment_ended(translation, (PyObject *)(is_new ? segment : failed ? NULL : cached_twin(&builder)));
     }
-    int verdict = failed ? report_failure(translation, &recording) : 0;
+    int verdict = failed ? report_failure(translation, &builder) : 0;
     if (verdict == 0 && status == RUN_PAUSED && executor->pause.kind == PAUSE_EVENT) {
         verdict = translation_report_pause(translation, segment, !is_new && guide != NULL);
     }
     PyObject *overruling = verdict < 0 ? PyErr_GetRaisedException() : NULL;
-    translation->recording = NULL;
-    recording_end(&recording);
+    translation->builder = NULL;
+    builder_end(&builder);
     if (is_new) {
         translation_report_graph(translation, segment);
     }
@@ -293,7 +293,7 @@ static bool try_segment(Translation *translation, Entry *entry, Segment *segment
     ReplayOutcome outcome = REPLAY_MISSED;
     if (segment->obstacle == NULL && segment->executor_runs == 0 && !observer_watches(segment)) {
         bool may_show_sizes = observer != NULL && observer->recorded != NULL && segment->scalar_symbols > 0;
-        replay.values = follower != NULL || may_show_sizes ? PyDict_New() : NULL;
+        replay.values = trace_hooks != NULL || may_show_sizes ? PyDict_New() : NULL;
         outcome = replay_run(&replay);
     } else if ((segment->last_miss = replay_check(segment, executor, NULL)) == (uint32_t)GUARDS_HOLD) {
         segment->executor_runs -= segment->executor_runs > 0;
@@ -305,9 +305,9 @@ static bool try_segment(Translation *translation, Entry *entry, Segment *segment
         counters.replays++;
         replay.segment->replays++;
         *status = replay.status;
-        if (follower != NULL && replay.values != NULL) {
+        if (trace_hooks != NULL && replay.values != NULL) {
             PyObject *raised = PyErr_GetRaisedException();
-            follower->replayed(translation, (PyObject *)replay.segment, replay.values);
+            trace_hooks->replayed(translation, (PyObject *)replay.segment, replay.values);
             PyErr_SetRaisedException(raised);
         }
         if (*status == RUN_PAUSED) {

@@ -27,7 +27,7 @@ struct Translation {
     Executor executor;
     Captured *captured;
     Cache *cache; /* Owned. NULL when the executor is only running code. */
-    Recording *recording;
+    SegmentBuilder *builder;
     Segment *graph;         /* Borrowed, during an event: the segment that it ends or rejects. */
     bool translating;       /* False after a fallback, for the rest of the call. */
     bool declined;          /* Nothing has run, and the callable is to be called natively. */
@@ -60,7 +60,7 @@ typedef struct {
 } ThreadState;
 extern _Thread_local ThreadState this_thread;
 extern const Observer *observer;
-extern const Follower *follower;
+extern const TraceHooks *trace_hooks;
 extern ExecutorHooks observer_hooks;
 extern PyObject *event_classes[EVENT_KIND_COUNT];
 

@@ -230,7 +230,7 @@ typedef struct {
     double seconds;
     struct RunStart *run_starts; /* A backend's, one for each statement; or NULL. */
     uint32_t settled_guards;     /* The guards before this one have not changed since their rows were given out. */
-    uint64_t follower_note;      /* The follower's, to remember something about this segment. Starts at 0. */
+    uint64_t trace_note;         /* The trace writer's, to remember something about this segment. Starts at 0. */
 } Segment;
 
 extern PyTypeObject segment_type;

@@ -42,7 +42,7 @@ int libraries_add(const Library *library, const LibraryRule *rule, PyObject *cal
     }
     *function = (LibraryFunction){library, rule, Py_NewRef(callable)};
     memcpy(function->name, name, size);
-    *sieve_mark(callable) |= PyFunction_Check(callable);
+    *library_filter_mark(callable) |= PyFunction_Check(callable);
     return 0;
 }
 
@@ -265,7 +265,7 @@ static int add_type(const Loading *loading, PyObject *object, bool with_subclass
         return -1;
     }
     *entry = (LibraryType){type, loading->nature, loading->library};
-    *sieve_mark(type) = true;
+    *library_filter_mark(type) = true;
     if (loading->nature == NATURE_ARRAY &&
         (find_field(object, "dtype", &entry->dtype) < 0 || find_field(object, "shape", &entry->shape) < 0)) {
         return -1;

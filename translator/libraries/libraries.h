@@ -86,7 +86,7 @@ const LibraryFunction *library_function(PyObject *callable);
 const LibraryFunction *library_discover(PyObject *callable);
 Nature library_listed_nature(PyTypeObject *type);
 static inline Nature library_nature(PyTypeObject *type) {
-    return *sieve_mark(type) ? library_listed_nature(type) : NATURE_OTHER;
+    return *library_filter_mark(type) ? library_listed_nature(type) : NATURE_OTHER;
 }
 const Library *library_of_array(PyObject *array);
 const Library *library_of_type(PyTypeObject *type); /* NULL if it is no library's. */

@@ -4,31 +4,31 @@
 
 enum { LABELLING_INSTRUCTIONS = 300 };
 
-void recording_fail(Recording *recording, Reason reason) {
+void builder_fail(SegmentBuilder *builder, Reason reason) {
     PyObject *exception = PyErr_GetRaisedException();
-    if (recording->failure == REASON_NONE) {
-        recording->failure = reason;
-        recording->failure_detail = exception == NULL ? NULL : PyObject_Repr(exception);
+    if (builder->failure == REASON_NONE) {
+        builder->failure = reason;
+        builder->failure_detail = exception == NULL ? NULL : PyObject_Repr(exception);
         PyErr_Clear();
     }
-    recording->recorder.attention = true;
+    builder->recorder.attention = true;
     Py_XDECREF(exception);
 }
 
-void recording_obstacle(Recording *recording, const char *obstacle) {
-    if (recording->segment->obstacle == NULL) {
-        recording->segment->obstacle = obstacle;
+void builder_obstacle(SegmentBuilder *builder, const char *obstacle) {
+    if (builder->segment->obstacle == NULL) {
+        builder->segment->obstacle = obstacle;
     }
 }
 
-void recording_enter_code(Recorder *recorder, Code *code) {
-    Recording *recording = recording_of(recorder);
+void builder_enter_code(Recorder *recorder, Code *code) {
+    SegmentBuilder *builder = builder_of(recorder);
     code->entered_by = recorder->serial;
-    if (table_get(&recording->entered, (uintptr_t)code) != 0 ||
-        !recording_put(recording, &recording->entered, (uintptr_t)code, true)) {
+    if (table_get(&builder->entered, (uintptr_t)code) != 0 ||
+        !builder_put(builder, &builder->entered, (uintptr_t)code, true)) {
         return;
     }
-    Code **place = APPEND(recording, recording->segment->codes);
+    Code **place = APPEND(builder, builder->segment->codes);
     if (place != NULL) {
         *place = code;
         Py_INCREF(code->object);
@@ -36,50 +36,48 @@ void recording_enter_code(Recorder *recorder, Code *code) {
 }
 
 static bool is_outside_object(Recorder *recorder, PyObject *object) {
-    Recording *recording = recording_of(recorder);
+    SegmentBuilder *builder = builder_of(recorder);
     /* After a failure the table is incomplete. Saying yes makes the executor pause, which is safe. */
-    return recording->failure != REASON_NONE ||
-           node_at(recording, register_of(recording, object))->kind == NODE_OUTSIDE;
+    return builder->failure != REASON_NONE || node_at(builder, register_of(builder, object))->kind == NODE_OUTSIDE;
 }
 
 static bool is_written(Recorder *recorder, PyObject *object) {
-    const Recording *recording = recording_of(recorder);
-    return node_at(recording, register_of(recording, object))->written;
+    const SegmentBuilder *builder = builder_of(recorder);
+    return node_at(builder, register_of(builder, object))->written;
 }
 
 static bool is_variable(Recorder *recorder, PyObject *object) {
-    const Recording *recording = recording_of(recorder);
-    const Node *node = node_at(recording, register_of(recording, object));
+    const SegmentBuilder *builder = builder_of(recorder);
+    const Node *node = node_at(builder, register_of(builder, object));
     /* A value may have become a variable since the replay that is being followed was recorded. */
-    return node->kind == NODE_VARIABLE && !node->pinned && !is_catching_up(recording);
+    return node->kind == NODE_VARIABLE && !node->pinned && !is_retracing(builder);
 }
 
 static void note_trouble(Recorder *recorder, Trouble trouble, const char *what) {
     if (trouble == TROUBLE_DISTURBED) {
-        recording_of(recorder)->disturbed = true;
+        builder_of(recorder)->disturbed = true;
     } else if (trouble == TROUBLE_UNRETRACEABLE) {
-        recording_of(recorder)->must_cut = true;
+        builder_of(recorder)->must_cut = true;
     } else {
-        recording_obstacle(recording_of(recorder), what);
+        builder_obstacle(builder_of(recorder), what);
     }
 }
 
 /* When a module or a method is captured, the root is a frame of the prelude, which knows its inputs only as
  * `args[0]` and so on. Each takes the name and the place of the first parameter of the program's that it is bound to.
  */
-static void label_inputs(Recording *recording) {
-    Frame *frame = recording->executor->frame;
-    Segment *segment = recording->segment;
-    recording->labelled =
-        recording->executor->instructions > LABELLING_INSTRUCTIONS || recording->failure != REASON_NONE;
-    if (recording->labelled || frame->code->hidden || frame->current != 0) {
+static void label_inputs(SegmentBuilder *builder) {
+    Frame *frame = builder->executor->frame;
+    Segment *segment = builder->segment;
+    builder->labelled = builder->executor->instructions > LABELLING_INSTRUCTIONS || builder->failure != REASON_NONE;
+    if (builder->labelled || frame->code->hidden || frame->current != 0) {
         return;
     }
-    recording->root_guards = recording->root_guards != 0 ? recording->root_guards : segment->guards.count;
+    builder->root_guards = builder->root_guards != 0 ? builder->root_guards : segment->guards.count;
     for (int i = 0; i < frame->code->object->co_argcount + frame->code->object->co_kwonlyargcount; i++) {
         PyObject *value = frame->slots[SLOT_FIRST_LOCAL + i];
-        Register number = register_of(recording, value);
-        for (uint32_t j = 0; j < recording->root_guards; j++) {
+        Register number = register_of(builder, value);
+        for (uint32_t j = 0; j < builder->root_guards; j++) {
             const Guard *guard = &segment->guards.items[j];
             GuardNote *note = &segment->notes.items[j];
             bool loads_it =
@@ -95,31 +93,31 @@ static void label_inputs(Recording *recording) {
 }
 
 static bool should_cut(Recorder *recorder) {
-    Recording *recording = recording_of(recorder);
-    const Segment *segment = recording->segment;
-    const Executor *executor = recording->executor;
-    if (!recording->labelled) {
-        label_inputs(recording);
+    SegmentBuilder *builder = builder_of(recorder);
+    const Segment *segment = builder->segment;
+    const Executor *executor = builder->executor;
+    if (!builder->labelled) {
+        label_inputs(builder);
     }
-    if (is_catching_up(recording)) {
-        return recording->failure != REASON_NONE;
+    if (is_retracing(builder)) {
+        return builder->failure != REASON_NONE;
     }
-    if (recording->failure == REASON_NONE &&
+    if (builder->failure == REASON_NONE &&
         (segment->statements.count > MOST_STATEMENTS || segment->guards.count > MOST_GUARDS ||
          executor->instructions > executor->instruction_limit)) {
-        recording->failure = REASON_TRACE_TOO_LONG;
+        builder->failure = REASON_TRACE_TOO_LONG;
     }
-    if (recording->failure != REASON_NONE || recording->cuts_now || recording->translation->interruption != NULL) {
+    if (builder->failure != REASON_NONE || builder->cuts_now || builder->translation->interruption != NULL) {
         return true;
     }
     /* The program has dropped an object that only the recorder now holds, and its finalizer is due. */
-    for (uint32_t i = 0; i < recording->finalizable.count; i++) {
-        const Node *node = node_at(recording, recording->finalizable.items[i]);
+    for (uint32_t i = 0; i < builder->finalizable.count; i++) {
+        const Node *node = node_at(builder, builder->finalizable.items[i]);
         if (Py_REFCNT(node->object) <= 1 + (Py_ssize_t)node->holds) {
             return true;
         }
     }
-    recorder->attention = recording->finalizable.count > 0 || !recording->labelled;
+    recorder->attention = builder->finalizable.count > 0 || !builder->labelled;
     return false;
 }
 
@@ -128,25 +126,25 @@ static const RecorderMethods methods = {
     .is_outside = is_outside_object,
     .is_written = is_written,
     .is_variable = is_variable,
-    .read = recording_read,
-    .read_name = recording_read_name,
-    .renew = recording_renew,
-    .is_empty = recording_is_empty,
-    .visible = recording_visible,
-    .iterated = recording_iterated,
-    .open = recording_open,
-    .pin = recording_pin,
+    .read = builder_read,
+    .read_name = builder_read_name,
+    .renew = builder_renew,
+    .is_empty = builder_is_empty,
+    .visible = builder_visible,
+    .iterated = builder_iterated,
+    .open = builder_open,
+    .pin = builder_pin,
     .compare_identity = statements_compare_identity,
-    .note_address = recording_note_address,
+    .note_address = builder_note_address,
     .derive = statements_derive,
     .draw = statements_draw,
-    .will_write = recording_will_write,
-    .write = recording_write,
+    .will_write = builder_will_write,
+    .write = builder_write,
     .use_slot = slots_use,
     .use_handled = slots_use_handled,
     .before_instruction = slots_before_instruction,
     .before_unwinding = slots_before_unwinding,
-    .enter_code = recording_enter_code,
+    .enter_code = builder_enter_code,
     .trouble = note_trouble,
     .intercept = statements_intercept,
     .operate = statements_operate,
@@ -155,7 +153,7 @@ static const RecorderMethods methods = {
     .should_cut = should_cut,
 };
 
-Segment *recording_new_segment(void) {
+Segment *builder_new_segment(void) {
     Segment *segment = (Segment *)segment_type.tp_alloc(&segment_type, 0);
     if (segment != NULL) {
         /* Register 0 and the NULL constant are there from the start, for whatever has failed to get its own. */
@@ -172,54 +170,54 @@ Segment *recording_new_segment(void) {
     return segment;
 }
 
-void recording_begin(Recording *recording) {
-    Executor *executor = recording->executor;
+void builder_begin(SegmentBuilder *builder) {
+    Executor *executor = builder->executor;
     static uint64_t serial;
-    recording->recorder = (Recorder){&methods, ++serial};
-    const Handover *handover = &recording->handover;
+    builder->recorder = (Recorder){&methods, ++serial};
+    const Handover *handover = &builder->handover;
     if (handover->segment != NULL && (PyList_GET_SIZE(handover->results) > 0 || handover->exception != NULL)) {
-        retrace_begin(recording);
+        retrace_begin(builder);
     }
-    recording->first_instruction = executor->instructions;
-    recording->first_guide = (Segment *)Py_XNewRef(recording->guide);
-    Py_XINCREF(recording->guide);
-    recording->first_serial = executor_last_serial;
-    recording->labelled = executor->instructions > 0 || !executor->frame->code->hidden;
-    recording->recorder.attention = !recording->labelled;
-    recording->segment->start = site_of(executor->frame);
-    recording->is_first = executor->frame->caller == NULL && executor->frame->current == 0;
-    executor->recorder = &recording->recorder;
+    builder->first_instruction = executor->instructions;
+    builder->first_guide = (Segment *)Py_XNewRef(builder->guide);
+    Py_XINCREF(builder->guide);
+    builder->first_serial = executor_last_serial;
+    builder->labelled = executor->instructions > 0 || !executor->frame->code->hidden;
+    builder->recorder.attention = !builder->labelled;
+    builder->segment->start = site_of(executor->frame);
+    builder->is_first = executor->frame->caller == NULL && executor->frame->current == 0;
+    executor->recorder = &builder->recorder;
     executor->instruction_limit = executor->instructions + MOST_INSTRUCTIONS;
-    workspace_take(recording);
+    workspace_take(builder);
     if (libraries_refresh() < 0) {
-        recording_made(recording, NULL);
+        builder_made(builder, NULL);
     }
-    recall_history(recording);
-    slots_mark(recording);
+    recall_history(builder);
+    slots_mark(builder);
 }
 
-void recording_complete(Recording *recording, RunStatus status, PyObject *raised) {
-    Segment *segment = recording->segment;
-    const Pause *pause = &recording->executor->pause;
-    if (is_catching_up(recording)) {
-        recording->diverged = true;
-        retrace_finish(recording);
+void builder_complete(SegmentBuilder *builder, RunStatus status, PyObject *raised) {
+    Segment *segment = builder->segment;
+    const Pause *pause = &builder->executor->pause;
+    if (is_retracing(builder)) {
+        builder->diverged = true;
+        retrace_finish(builder);
     }
-    loops_recheck(recording);
+    loops_recheck(builder);
     segment->ending = status == RUN_PAUSED ? END_PAUSE : status == RUN_RAISED ? END_RAISE : END_RETURN;
-    segment->end = site_of(recording->executor->frame);
+    segment->end = site_of(builder->executor->frame);
     if (status == RUN_PAUSED) {
         segment->pause = (Pause){pause->kind, pause->reason, pause->refused, Py_XNewRef(pause->detail)};
         segment->provisional = pause->early_exception != NULL;
-        slots_forget_glances(recording);
+        slots_forget_operands(builder);
     }
     if (segment->pause.refused != NULL) {
-        recording_enter_code(&recording->recorder, segment->pause.refused);
+        builder_enter_code(&builder->recorder, segment->pause.refused);
     }
-    describe_exit(recording, status, raised);
-    fix_compared_addresses(recording);
+    describe_exit(builder, status, raised);
+    fix_compared_addresses(builder);
     uint64_t end = table_mix((uintptr_t)segment->end.code + segment->ending, segment->end.instruction);
-    segment->signature = table_mix(table_mix(recording->path, recording->guard_path), end);
+    segment->signature = table_mix(table_mix(builder->path, builder->guard_path), end);
 }
 
 PyObject *handover_metadata(const Handover *handover, Register number, PyObject *metadata) {
@@ -258,45 +256,45 @@ static void release_nodes(Segment *segment) {
     }
 }
 
-void recording_end(Recording *recording) {
-    restore_originals(recording);
-    recording->executor->recorder = NULL;
-    for (Frame *frame = recording->executor->frame; frame != NULL; frame = frame->caller) {
+void builder_end(SegmentBuilder *builder) {
+    restore_originals(builder);
+    builder->executor->recorder = NULL;
+    for (Frame *frame = builder->executor->frame; frame != NULL; frame = frame->caller) {
         PyMem_Free(frame->origins);
         frame->origins = NULL;
     }
-    table_clear(&recording->watchers);
+    table_clear(&builder->watchers);
 
-    for (uint32_t i = 0; i < recording->loops.count; i++) {
-        loop_clear(&recording->loops.items[i]);
+    for (uint32_t i = 0; i < builder->loops.count; i++) {
+        loop_clear(&builder->loops.items[i]);
     }
-    release_nodes(recording->segment);
-    for (uint32_t i = 0; i < recording->shadows.count; i++) {
-        Py_XDECREF(recording->shadows.items[i].current);
-        Py_XDECREF(recording->shadows.items[i].flushed);
+    release_nodes(builder->segment);
+    for (uint32_t i = 0; i < builder->shadows.count; i++) {
+        Py_XDECREF(builder->shadows.items[i].current);
+        Py_XDECREF(builder->shadows.items[i].flushed);
     }
-    for (uint32_t i = 0; i < recording->visits.count; i++) {
-        Py_XDECREF(recording->visits.items[i].access.key);
-        Py_XDECREF(recording->visits.items[i].used);
+    for (uint32_t i = 0; i < builder->visits.count; i++) {
+        Py_XDECREF(builder->visits.items[i].access.key);
+        Py_XDECREF(builder->visits.items[i].used);
     }
-    for (uint32_t i = 0; i < recording->effects.count; i++) {
-        Py_DECREF(recording->effects.items[i].callable);
-        Py_XDECREF(recording->effects.items[i].arguments);
-        Py_XDECREF(recording->effects.items[i].keywords);
+    for (uint32_t i = 0; i < builder->effects.count; i++) {
+        Py_DECREF(builder->effects.items[i].callable);
+        Py_XDECREF(builder->effects.items[i].arguments);
+        Py_XDECREF(builder->effects.items[i].keywords);
     }
-    workspace_return(recording);
-    table_clear(&recording->entered);
+    workspace_return(builder);
+    table_clear(&builder->entered);
 
-    PyMem_RawFree(recording->effects.items);
-    PyMem_RawFree(recording->shadows.items);
-    PyMem_RawFree(recording->loops.items);
-    PyMem_RawFree(recording->published.items);
-    PyMem_RawFree(recording->finalizable.items);
-    PyMem_RawFree(recording->glances.items);
-    Py_CLEAR(recording->on_death);
-    Py_CLEAR(recording->escaped);
-    Py_CLEAR(recording->failure_detail);
-    Py_CLEAR(recording->guide);
-    Py_CLEAR(recording->first_guide);
-    handover_clear(&recording->handover);
+    PyMem_RawFree(builder->effects.items);
+    PyMem_RawFree(builder->shadows.items);
+    PyMem_RawFree(builder->loops.items);
+    PyMem_RawFree(builder->published.items);
+    PyMem_RawFree(builder->finalizable.items);
+    PyMem_RawFree(builder->operand_slots.items);
+    Py_CLEAR(builder->on_death);
+    Py_CLEAR(builder->escaped);
+    Py_CLEAR(builder->failure_detail);
+    Py_CLEAR(builder->guide);
+    Py_CLEAR(builder->first_guide);
+    handover_clear(&builder->handover);
 }

@@ -70,7 +70,7 @@ typedef struct {
 typedef struct {
     int slot;
     uint32_t origin, guard;
-} Glance;
+} OperandSlot;
 
 typedef struct {
     Recorder recorder; /* Its `addresses` give registers. */
@@ -89,13 +89,13 @@ typedef struct {
     VECTOR(Register) published; /* Those that are still in use, */
     uint32_t published_in_use;  /* and how many were at the last look. */
     VECTOR(Register) finalizable;
-    VECTOR(Glance) glances;
-    Frame *glanced_frame;
-    uint64_t glanced_at; /* The executor's count of instructions then. */
-    PyObject *on_death;  /* The callback of the weak references. */
-    PyObject *escaped;   /* A list of its own objects that outlive it, once it is complete. */
-    /* For the follower: how many writes to outside objects have begun or ended; how many calls have run the program's
-     * code natively; and the range of the effects that have been replaced since their rows were given out. */
+    VECTOR(OperandSlot) operand_slots;
+    Frame *operands_frame;
+    uint64_t operands_instruction; /* The executor's count of instructions then. */
+    PyObject *on_death;            /* The callback of the weak references. */
+    PyObject *escaped;             /* A list of its own objects that outlive it, once it is complete. */
+    /* For the trace writer: how many writes to outside objects have begun or ended; how many calls have run the
+     * program's code natively; and the range of the effects that have been replaced since their rows were given out. */
     uint32_t writes, unseen_calls, first_replaced, end_of_replaced;
     uint32_t first_release;               /* Of the next statement. */
     uint32_t root_guards;                 /* How many were made before the first visible frame. */
@@ -119,35 +119,35 @@ typedef struct {
     /* The cached segment whose guards hold, when the executor is running that path again. */
     Segment *guide, *first_guide;
     Handover handover;
-} Recording;
+} SegmentBuilder;
 
 /* builder.c */
 
 /* An empty segment, or NULL if memory has run out. */
-Segment *recording_new_segment(void);
+Segment *builder_new_segment(void);
 /* Starts at the executor's current instruction and makes itself its recorder. The caller has set the executor, the
  * translation, the entry, the segment, `compiling`, and perhaps a guide (borrowed) and a handover (owned). */
-void recording_begin(Recording *recording);
+void builder_begin(SegmentBuilder *builder);
 /* Completes the segment, given how the run ended. The frames are left as they are. */
-void recording_complete(Recording *recording, RunStatus status, PyObject *raised);
+void builder_complete(SegmentBuilder *builder, RunStatus status, PyObject *raised);
 /* Lets go of the program's objects. The segment stays, for the caller to release. */
-void recording_end(Recording *recording);
+void builder_end(SegmentBuilder *builder);
 void handover_clear(Handover *handover);
 
 /* A new reference to `metadata`, which the replayed segment has for this register, with the sizes of this call if they
  * are known. NULL gives NULL. */
 PyObject *handover_metadata(const Handover *handover, Register number, PyObject *metadata);
 
-static inline Recording *recording_of(Recorder *recorder) {
-    return (Recording *)recorder;
+static inline SegmentBuilder *builder_of(Recorder *recorder) {
+    return (SegmentBuilder *)recorder;
 }
 
-static inline Node *node_at(const Recording *recording, Register number) {
-    return &recording->segment->nodes.items[number];
+static inline Node *node_at(const SegmentBuilder *builder, Register number) {
+    return &builder->segment->nodes.items[number];
 }
 
-static inline Py_ALWAYS_INLINE Register register_of(const Recording *recording, PyObject *object) {
-    return (Register)table_get(&recording->recorder.addresses, (uintptr_t)object);
+static inline Py_ALWAYS_INLINE Register register_of(const SegmentBuilder *builder, PyObject *object) {
+    return (Register)table_get(&builder->recorder.addresses, (uintptr_t)object);
 }
 
 /* The id() of a constant or of an object made in the segment, which `contents` holds. No register has it. */
@@ -156,35 +156,35 @@ static inline bool is_new_address(const Node *node) {
 }
 
 /* Whether the executor is retracing a replay; see retrace.c. */
-static inline bool is_catching_up(const Recording *recording) {
-    return recording->recorder.retracing;
+static inline bool is_retracing(const SegmentBuilder *builder) {
+    return builder->recorder.retracing;
 }
 
 /* False once the segment is sure never to be replayed, so that the order of its reads and writes needs no record. */
-static inline bool keeps_order(const Recording *recording) {
-    return recording->failure == REASON_NONE &&
-           (is_catching_up(recording) || (recording->segment->obstacle == NULL && !recording->disturbed));
+static inline bool keeps_order(const SegmentBuilder *builder) {
+    return builder->failure == REASON_NONE &&
+           (is_retracing(builder) || (builder->segment->obstacle == NULL && !builder->disturbed));
 }
 
 /* The reads of the first epoch are made by the guards. */
-static inline bool needs_rechecks(const Recording *recording) {
-    return recording->epoch > 0 && keeps_order(recording);
+static inline bool needs_rechecks(const SegmentBuilder *builder) {
+    return builder->epoch > 0 && keeps_order(builder);
 }
 
 /* Whether the executor must leave the real container alone. */
-static inline bool is_only_shadowed(const Recording *recording, Register number) {
-    return is_catching_up(recording) && !node_at(recording, number)->published;
+static inline bool is_only_shadowed(const SegmentBuilder *builder, Register number) {
+    return is_retracing(builder) && !node_at(builder, number)->published;
 }
 
 /* The segment is not cached, but the executor will record this path from its start when it next comes. */
-static inline void note_lost_track(Recording *recording) {
-    recording->has_lost_track = recording->disturbed = true;
+static inline void note_lost_track(SegmentBuilder *builder) {
+    builder->has_lost_track = builder->disturbed = true;
 }
 
 /* Notes the pending exception, if any, and clears it. */
-void recording_fail(Recording *recording, Reason reason);
-void recording_obstacle(Recording *recording, const char *obstacle);
-void recording_enter_code(Recorder *recorder, Code *code);
+void builder_fail(SegmentBuilder *builder, Reason reason);
+void builder_obstacle(SegmentBuilder *builder, const char *obstacle);
+void builder_enter_code(Recorder *recorder, Code *code);
 
 /* memory.c: every allocation of the recorder's, so that a failure is handled, and can be injected, in one place. */
 
@@ -197,106 +197,106 @@ typedef struct {
 } Sabotage;
 extern Sabotage sabotage;
 
-static inline Py_ALWAYS_INLINE bool may_allocate(Recording *recording) {
-    if (!is_catching_up(recording) && ++sabotage.allocations == sabotage.fail_at) {
-        recording_fail(recording, REASON_OUT_OF_MEMORY);
+static inline Py_ALWAYS_INLINE bool may_allocate(SegmentBuilder *builder) {
+    if (!is_retracing(builder) && ++sabotage.allocations == sabotage.fail_at) {
+        builder_fail(builder, REASON_OUT_OF_MEMORY);
     }
-    return recording->failure == REASON_NONE;
+    return builder->failure == REASON_NONE;
 }
 
 /* Room for one more item, which the caller fills in, or NULL. It is good until the vector next grows. */
-#define APPEND(recording, vector)                                                                                      \
-    (may_allocate(recording) &&                                                                                        \
+#define APPEND(builder, vector)                                                                                        \
+    (may_allocate(builder) &&                                                                                          \
              ((vector).count < (vector).capacity ||                                                                    \
-              recording_grow((recording), (void **)&(vector).items, &(vector).capacity, sizeof *(vector).items))       \
+              builder_grow((builder), (void **)&(vector).items, &(vector).capacity, sizeof *(vector).items))           \
          ? &(vector).items[(vector).count++]                                                                           \
          : NULL)
-bool recording_grow(Recording *recording, void **items, uint32_t *capacity, size_t size);
+bool builder_grow(SegmentBuilder *builder, void **items, uint32_t *capacity, size_t size);
 
-static inline Py_ALWAYS_INLINE bool recording_put(Recording *recording, WordTable *table, uintptr_t key,
-                                                  uintptr_t value) {
-    if (may_allocate(recording) && !table_put(table, key, value)) {
-        recording_fail(recording, REASON_OUT_OF_MEMORY);
+static inline Py_ALWAYS_INLINE bool builder_put(SegmentBuilder *builder, WordTable *table, uintptr_t key,
+                                                uintptr_t value) {
+    if (may_allocate(builder) && !table_put(table, key, value)) {
+        builder_fail(builder, REASON_OUT_OF_MEMORY);
     }
-    return recording->failure == REASON_NONE;
+    return builder->failure == REASON_NONE;
 }
 
 /* Passes on an object that the recorder has just made, or NULL. */
-PyObject *recording_made(Recording *recording, PyObject *object);
+PyObject *builder_made(SegmentBuilder *builder, PyObject *object);
 
 /* Growing a model's vectors and tables from nothing costs a tenth of its first call. So a recording works in the
  * memory that the one before it used, and its segment gets copies of just the right size. */
-void workspace_take(Recording *recording);
+void workspace_take(SegmentBuilder *builder);
 void workspace_settle(Segment *segment);
-void workspace_return(Recording *recording);
+void workspace_return(SegmentBuilder *builder);
 
 /* nodes.c */
 
-Register add_node(Recording *recording, NodeKind kind, PyObject *object, uint64_t path);
+Register add_node(SegmentBuilder *builder, NodeKind kind, PyObject *object, uint64_t path);
 
-static inline Py_ALWAYS_INLINE Operand add_constant(Recording *recording, PyObject *constant) {
-    PyObject **place = constant == NULL ? NULL : APPEND(recording, recording->segment->constants);
+static inline Py_ALWAYS_INLINE Operand add_constant(SegmentBuilder *builder, PyObject *constant) {
+    PyObject **place = constant == NULL ? NULL : APPEND(builder, builder->segment->constants);
     if (place == NULL) {
         return OPERAND_NULL;
     }
     *place = Py_NewRef(constant);
-    return ~(Operand)(place - recording->segment->constants.items);
+    return ~(Operand)(place - builder->segment->constants.items);
 }
 
 /* Takes over what `guard` expects. Returns the stored guard, which is good until the next is added, or NULL. */
-Guard *add_guard(Recording *recording, Guard guard, uint64_t path);
+Guard *add_guard(SegmentBuilder *builder, Guard guard, uint64_t path);
 /* Names the newest guard with this source after a local of `code`, if the number is that of one. */
-void label_newest_guard(Recording *recording, int source, const Code *code, int local);
+void label_newest_guard(SegmentBuilder *builder, int source, const Code *code, int local);
 typedef enum { VARY_NEVER, VARY_IF_SEEN_TO, VARY_AT_ONCE } Variation;
 /* Guards on `value`, which `guard` loads, and returns what the executor should use for it. Borrowed. */
-PyObject *adopt(Recording *recording, Guard guard, uint64_t path, PyObject *value, Variation variation);
+PyObject *adopt(SegmentBuilder *builder, Guard guard, uint64_t path, PyObject *value, Variation variation);
 /* An operand for an object that the segment relies on by identity, such as a class. */
-Operand fixed_object(Recording *recording, PyObject *object);
+Operand fixed_object(SegmentBuilder *builder, PyObject *object);
 /* Readies the entry's history for has_come_to_vary(). */
-void recall_history(Recording *recording);
+void recall_history(SegmentBuilder *builder);
 /* Counts `value` among those that `path` has had, and says whether the path is now symbolic. */
-bool has_come_to_vary(Recording *recording, uint64_t path, PyObject *value);
+bool has_come_to_vary(SegmentBuilder *builder, uint64_t path, PyObject *value);
 /* Makes a variable for `value`, and returns its register. */
-Register add_variable(Recording *recording, PyObject *value, uint64_t path);
-void recording_pin(Recorder *recorder, PyObject *object);
+Register add_variable(SegmentBuilder *builder, PyObject *value, uint64_t path);
+void builder_pin(Recorder *recorder, PyObject *object);
 bool has_finalizer(PyObject *object);
 
 /* reads.c */
-PyObject *recording_read(Recorder *recorder, const Access *access);
-PyObject *recording_read_name(Recorder *recorder, AccessKind kind, PyObject *dictionary, PyObject *name);
-bool recording_is_empty(Recorder *recorder, PyObject *dictionary);
-PyObject *recording_open(Recorder *recorder, PyObject *container, Opening opening);
+PyObject *builder_read(Recorder *recorder, const Access *access);
+PyObject *builder_read_name(Recorder *recorder, AccessKind kind, PyObject *dictionary, PyObject *name);
+bool builder_is_empty(Recorder *recorder, PyObject *dictionary);
+PyObject *builder_open(Recorder *recorder, PyObject *container, Opening opening);
 /* Fixes every item of a container, so that it can be used freely from now on. */
-void open_for_good(Recording *recording, PyObject *container);
+void open_for_good(SegmentBuilder *builder, PyObject *container);
 /* An operand that a guard or a recheck can use for a key, or 0 if there is none. */
-Operand key_operand(Recording *recording, PyObject *key);
-void recording_note_address(Recorder *recorder, PyObject *object, PyObject *address);
+Operand key_operand(SegmentBuilder *builder, PyObject *key);
+void builder_note_address(Recorder *recorder, PyObject *object, PyObject *address);
 
 /* identities.c */
 
-void note_new_nan(Recording *recording, PyObject *nan);
+void note_new_nan(SegmentBuilder *builder, PyObject *nan);
 /* Whether a constant is, or holds, an id() or a NaN that the segment has made. */
-bool differs_at_each_replay(const Recording *recording, PyObject *constant);
-bool is_guarded_as_a_constant(const Recording *recording, PyObject *nan);
+bool differs_at_each_replay(const SegmentBuilder *builder, PyObject *constant);
+bool is_guarded_as_a_constant(const SegmentBuilder *builder, PyObject *nan);
 /* A replay may have an equal constant at another address. */
 bool is_address_of_a_constant(const Node *node);
 /* Guards on each id(), if the segment has a fixed int that could be one. */
-void fix_compared_addresses(Recording *recording);
+void fix_compared_addresses(SegmentBuilder *builder);
 
 /* writes.c */
 
-/* The effect now reads differently, so the follower must be given its row again. */
-static inline void note_replaced_effect(Recording *recording, uint32_t index) {
-    recording->first_replaced = recording->end_of_replaced == 0 ? index : Py_MIN(recording->first_replaced, index);
-    recording->end_of_replaced = Py_MAX(recording->end_of_replaced, index + 1);
-    recording->writes++;
+/* The effect now reads differently, so the trace writer must be given its row again. */
+static inline void note_replaced_effect(SegmentBuilder *builder, uint32_t index) {
+    builder->first_replaced = builder->end_of_replaced == 0 ? index : Py_MIN(builder->first_replaced, index);
+    builder->end_of_replaced = Py_MAX(builder->end_of_replaced, index + 1);
+    builder->writes++;
 }
 
-bool recording_will_write(Recorder *recorder, PyObject *target, const Access *place);
-PyObject *recording_write(Recorder *recorder, PyObject *target, const Access *place, const Call *call);
+bool builder_will_write(Recorder *recorder, PyObject *target, const Access *place);
+PyObject *builder_write(Recorder *recorder, PyObject *target, const Access *place, const Call *call);
 
 /* rereads.c: reads of what the segment has written or has read in full, which need no new guard. */
-PyObject *read_known(Recording *recording, Register owner, const Access *access);
+PyObject *read_known(SegmentBuilder *builder, Register owner, const Access *access);
 
 /* scheduling.c */
 
@@ -307,77 +307,78 @@ typedef struct {
 } Expectation;
 
 /* Schedules a new recheck if one is needed, and then returns one more than its index. */
-uint32_t recheck_read(Recording *recording, Register owner, const Access *access, Expectation expectation);
+uint32_t recheck_read(SegmentBuilder *builder, Register owner, const Access *access, Expectation expectation);
 /* These two do so once in each epoch. `visit` may be NULL. */
-void recheck_visit(Recording *recording, Register owner, Visit *visit, const Access *access, Expectation expectation);
-void recheck_note(Recording *recording, Note *note);
-bool recording_renew(Recorder *recorder, Note *note);
+void recheck_visit(SegmentBuilder *builder, Register owner, Visit *visit, const Access *access,
+                   Expectation expectation);
+void recheck_cached_read(SegmentBuilder *builder, CachedRead *cached);
+bool builder_renew(Recorder *recorder, CachedRead *cached);
 /* The guards have loaded the `count` items of an unwritten container into `tuple`. */
-void prepare_recheck_of_items(Recording *recording, Register number, Register tuple, Py_ssize_t count);
+void prepare_recheck_of_items(SegmentBuilder *builder, Register number, Register tuple, Py_ssize_t count);
 /* The path depends on all the items of a container that has been measured, or on those from `first` up to `end`. */
-void recheck_items(Recording *recording, Register number);
-void recheck_some_items(Recording *recording, Register number, Py_ssize_t first, Py_ssize_t end);
-bool items_are_rechecked(const Recording *recording, Register number);
+void recheck_items(SegmentBuilder *builder, Register number);
+void recheck_some_items(SegmentBuilder *builder, Register number, Py_ssize_t first, Py_ssize_t end);
+bool items_are_rechecked(const SegmentBuilder *builder, Register number);
 /* Other code has changed what the segment had read or written, so this recording is not cached. */
-void note_interference(Recording *recording);
+void note_interference(SegmentBuilder *builder);
 
 /* shadows.c */
 
 /* Made if need be. NULL unless keeps_order(). It is good until the next is made. */
-Shadow *shadow_of(Recording *recording, Register number);
-void shadow_drop(Recording *recording, Register number);
+Shadow *shadow_of(SegmentBuilder *builder, Register number);
+void shadow_drop(SegmentBuilder *builder, Register number);
 /* Whether a copy can be given these items, a list or a tuple, without running the program's code. */
 bool can_be_shadowed(PyObject *container, PyObject *items);
 /* `new_place` is the entry that is written for the first time, or NULL. */
-void shadow_will_write(Recording *recording, Register number, const Access *new_place);
+void shadow_will_write(SegmentBuilder *builder, Register number, const Access *new_place);
 /* Makes a call that changes the container, and keeps its shadow in step. */
-PyObject *shadow_write(Recording *recording, Register number, const Call *call);
-void shadow_flush(Recording *recording, Register number, const Call *call);
+PyObject *shadow_write(SegmentBuilder *builder, Register number, const Call *call);
+void shadow_flush(SegmentBuilder *builder, Register number, const Call *call);
 /* These compare the real heap with what the recorder expects. The first steals `value`, and returns what to use. */
-PyObject *reconcile(Recording *recording, Register number, PyObject *expected, PyObject *value);
-bool shadow_agrees(Recording *recording, Register number);
+PyObject *reconcile(SegmentBuilder *builder, Register number, PyObject *expected, PyObject *value);
+bool shadow_agrees(SegmentBuilder *builder, Register number);
 /* The outside container that can change and that `object` is, or is a view of; otherwise 0. */
-Register mutable_source_of(const Recording *recording, PyObject *object);
-PyObject *recording_visible(Recorder *recorder, PyObject *object);
+Register mutable_source_of(const SegmentBuilder *builder, PyObject *object);
+PyObject *builder_visible(Recorder *recorder, PyObject *object);
 /* A tuple of the items of any container, as the executor is to see them. It adds no guard. */
-PyObject *visible_items(Recording *recording, PyObject *container);
+PyObject *visible_items(SegmentBuilder *builder, PyObject *container);
 
 /* loops.c */
-void recording_iterated(Recorder *recorder, const Call *call, PyObject *iterator);
-void loops_recheck(Recording *recording);
+void builder_iterated(Recorder *recorder, const Call *call, PyObject *iterator);
+void loops_recheck(SegmentBuilder *builder);
 /* At the end of a retrace, makes each loop go on over the real container. */
-void loops_leave_copies(Recording *recording);
+void loops_leave_copies(SegmentBuilder *builder);
 void loop_clear(Loop *loop);
 
 /* flush.c */
 
 /* Whether a replay could apply the pending effects before a further statement. */
-bool can_flush(Recording *recording);
+bool can_flush(SegmentBuilder *builder);
 /* Gives the newest statement, which reaches a library, the rechecks, effects and releases that come before it. */
-void flush_before_statement(Recording *recording);
+void flush_before_statement(SegmentBuilder *builder);
 
 /* retrace.c */
 
 /* A tuple of the items that an unwritten container has. NULL if, in a retrace, the replay had not read them all. */
-PyObject *entry_items(Recording *recording, PyObject *container);
+PyObject *entry_items(SegmentBuilder *builder, PyObject *container);
 /* access_fetch(), for a place that the segment has not written, as the replay found it. */
-PyObject *retrace_read(Recording *recording, Register owner, const Access *access);
+PyObject *retrace_read(SegmentBuilder *builder, Register owner, const Access *access);
 /* Whether the replay has looked for `key`. If so, `*value` is borrowed, or NULL. Where the replay only asked whether
  * the key was there, its value was a constant, and another constant stands for it. */
-bool retrace_entry(const Recording *recording, PyObject *dictionary, PyObject *key, PyObject **value);
-void retrace_begin(Recording *recording);
-void retrace_finish(Recording *recording);
+bool retrace_entry(const SegmentBuilder *builder, PyObject *dictionary, PyObject *key, PyObject **value);
+void retrace_begin(SegmentBuilder *builder);
+void retrace_finish(SegmentBuilder *builder);
 
 /* slots.c: what was in the frames on entry is guarded only once it is looked at. */
-bool slots_mark(Recording *recording);
+bool slots_mark(SegmentBuilder *builder);
 void slots_use(Recorder *recorder, Frame *frame, int index);
 void slots_use_handled(Recorder *recorder);
 void slots_before_instruction(Recorder *recorder, Frame *frame);
 void slots_before_unwinding(Recorder *recorder, Frame *frame, int top);
 /* The current instruction has paused, so the values that it only looked at need no guard. */
-void slots_forget_glances(Recording *recording);
+void slots_forget_operands(SegmentBuilder *builder);
 /* An operand for what was in the entry slot that `origin` names. */
-Operand slots_pass_through(Recording *recording, uint32_t origin);
+Operand slots_pass_through(SegmentBuilder *builder, uint32_t origin);
 /* The origin of a slot that still holds what it did on entry. */
 static inline uint32_t origin_of(int depth, int slot) {
     return ((uint32_t)depth << 20 | (uint32_t)slot) + 1;
@@ -401,15 +402,15 @@ typedef struct {
 } Survey;
 
 /* Whether an array library can be given this without running the program's code. Records nothing. */
-bool survey_argument(Recording *recording, PyObject *value, Survey *survey);
-bool survey_call(Recording *recording, const Call *call, Survey *survey);
+bool survey_argument(SegmentBuilder *builder, PyObject *value, Survey *survey);
+bool survey_call(SegmentBuilder *builder, const Call *call, Survey *survey);
 /* Adds statements that build the call's containers, then one for the call, which it returns. NULL on failure, or if
  * an argument cannot be described; the segment is then as it was. */
-Statement *add_call(Recording *recording, StatementKind kind, const Call *call);
+Statement *add_call(SegmentBuilder *builder, StatementKind kind, const Call *call);
 /* Takes back the statements from `first` on. */
-void retract_statements(Recording *recording, uint32_t first);
+void retract_statements(SegmentBuilder *builder, uint32_t first);
 /* Guards on the library's settings, once. False if one of its modes is on. */
-bool guard_library(Recording *recording, const Library *library);
+bool guard_library(SegmentBuilder *builder, const Library *library);
 
 /* results.c */
 
@@ -423,20 +424,20 @@ typedef enum {
 } ResultRule;
 typedef enum { VERDICT_FINE, VERDICT_DATA, VERDICT_FOREIGN, VERDICT_SHARED_SCALAR } Verdict;
 
-Verdict judge_result(Recording *recording, PyObject *result, ResultRule rule);
+Verdict judge_result(SegmentBuilder *builder, PyObject *result, ResultRule rule);
 /* Gives the last statement its parts. Steals `result`, and returns what the executor should use. `earlier` is the
  * statement of the replay whose result this is, if any. */
-PyObject *bind_result(Recording *recording, PyObject *result, ResultRule rule, bool known, const Statement *earlier);
+PyObject *bind_result(SegmentBuilder *builder, PyObject *result, ResultRule rule, bool known, const Statement *earlier);
 
 /* exit.c */
-void describe_exit(Recording *recording, RunStatus status, PyObject *raised);
+void describe_exit(SegmentBuilder *builder, RunStatus status, PyObject *raised);
 /* Puts the real objects back in place of variables, in what the program can reach at once. */
-void restore_originals(Recording *recording);
+void restore_originals(SegmentBuilder *builder);
 
 /* escaping_objects.c: operands that rebuild what outlives the segment. */
 
 typedef struct {
-    Recording *recording;
+    SegmentBuilder *builder;
     WordTable described; /* Object -> operand, for its own objects. */
     PyObject *kept;      /* A list, which keeps those addresses from being reused. */
     PyObject *cells;     /* A list of the cells still to be filled. */
@@ -447,7 +448,7 @@ typedef struct {
     bool publishes; /* The objects will be used, and perhaps changed, after they are built. */
 } Description;
 
-Description description_begin(Recording *recording);
+Description description_begin(SegmentBuilder *builder);
 /* Returns `kept`, for the caller to release. */
 PyObject *description_end(Description *description);
 Operand describe(Description *description, PyObject *value);
@@ -455,7 +456,7 @@ void describe_effect(Description *description, Effect *effect);
 /* What belongs to the interpreter or the prelude, and lives as long as they do. */
 bool is_permanent(PyObject *object);
 /* Whether describe() makes a constant of an object that has no register. */
-bool needs_no_building(const Recording *recording, PyObject *object);
+bool needs_no_building(const SegmentBuilder *builder, PyObject *object);
 /* Whether two sets give the same objects in the same order. `other` may be NULL. */
 bool iterates_alike(PyObject *set, PyObject *other);
 /* The method of dict or OrderedDict that makes such a view. A new reference. */

@@ -10,18 +10,18 @@
 enum { DEEPEST_DESCRIPTION = 200, IN_PROGRESS = INT32_MAX };
 
 static Operand give_up(Description *description, const char *obstacle) {
-    recording_obstacle(description->recording, obstacle);
+    builder_obstacle(description->builder, obstacle);
     return OPERAND_NULL;
 }
 
 static bool has_given_up(const Description *description) {
-    return description->recording->segment->obstacle != NULL || description->recording->failure != REASON_NONE;
+    return description->builder->segment->obstacle != NULL || description->builder->failure != REASON_NONE;
 }
 
-Description description_begin(Recording *recording) {
-    return (Description){recording, .kept = recording_made(recording, PyList_New(0)),
-                         .cells = recording_made(recording, PyList_New(0)),
-                         .iterators = recording_made(recording, PyList_New(0))};
+Description description_begin(SegmentBuilder *builder) {
+    return (Description){builder, .kept = builder_made(builder, PyList_New(0)),
+                         .cells = builder_made(builder, PyList_New(0)),
+                         .iterators = builder_made(builder, PyList_New(0))};
 }
 
 PyObject *description_end(Description *description) {
@@ -34,17 +34,17 @@ PyObject *description_end(Description *description) {
 
 Statement *add_exit_statement(Description *description, StatementKind kind, PyObject *callable, const Operand *operands,
                               size_t count) {
-    Recording *recording = description->recording;
-    Segment *segment = recording->segment;
-    Statement made = {kind, .callable = add_constant(recording, callable), .keywords = OPERAND_NULL,
+    SegmentBuilder *builder = description->builder;
+    Segment *segment = builder->segment;
+    Statement made = {kind, .callable = add_constant(builder, callable), .keywords = OPERAND_NULL,
                       .first_operand = segment->operands.count, .operand_count = (uint32_t)count};
     for (size_t i = 0; i < count; i++) {
-        Operand *place = APPEND(recording, segment->operands);
+        Operand *place = APPEND(builder, segment->operands);
         if (place != NULL) {
             *place = operands[i];
         }
     }
-    Statement *statement = APPEND(recording, segment->exit);
+    Statement *statement = APPEND(builder, segment->exit);
     if (statement != NULL) {
         *statement = made;
     }
@@ -53,12 +53,12 @@ Statement *add_exit_statement(Description *description, StatementKind kind, PyOb
 
 static Operand make(Description *description, StatementKind kind, PyObject *callable, const Operand *operands,
                     size_t count) {
-    Register target = add_node(description->recording, NODE_TEMPORARY, NULL, 0);
+    Register target = add_node(description->builder, NODE_TEMPORARY, NULL, 0);
     Statement *statement = add_exit_statement(description, kind, callable, operands, count);
     if (statement == NULL) {
         return OPERAND_NULL;
     }
-    node_at(description->recording, target)->maker = -(int32_t)description->recording->segment->exit.count;
+    node_at(description->builder, target)->maker = -(int32_t)description->builder->segment->exit.count;
     return statement->target = target;
 }
 
@@ -69,18 +69,18 @@ static Operand make(Description *description, StatementKind kind, PyObject *call
 
 static void remember(Description *description, PyObject *object, Operand operand) {
     if (PyList_Append(description->kept, object) < 0) {
-        recording_made(description->recording, NULL);
+        builder_made(description->builder, NULL);
     }
-    recording_put(description->recording, &description->described, (uintptr_t)object, (uint32_t)operand);
+    builder_put(description->builder, &description->described, (uintptr_t)object, (uint32_t)operand);
 }
 
 static Operand constant(Description *description, PyObject *value) {
-    return add_constant(description->recording, value);
+    return add_constant(description->builder, value);
 }
 
 /* Steals `value`, which has just been made. */
 static Operand describe_new(Description *description, PyObject *value) {
-    if (recording_made(description->recording, value) == NULL) {
+    if (builder_made(description->builder, value) == NULL) {
         return OPERAND_NULL;
     }
     Operand operand = describe(description, value);
@@ -93,7 +93,7 @@ static Operand make_from(Description *description, StatementKind kind, PyObject 
     Py_ssize_t count = items == NULL ? 0 : PyTuple_GET_SIZE(items);
     Operand *operands = items == NULL ? NULL : PyMem_Malloc((count + 1) * sizeof(Operand));
     if (operands == NULL) {
-        recording_made(description->recording, NULL);
+        builder_made(description->builder, NULL);
         return OPERAND_NULL;
     }
     bool is_fixed = kind == STATEMENT_TUPLE;
@@ -118,7 +118,7 @@ static Operand describe_items(Description *description, PyObject *container) {
 }
 
 static Operand class_of(Description *description, PyObject *object) {
-    return fixed_object(description->recording, (PyObject *)Py_TYPE(object));
+    return fixed_object(description->builder, (PyObject *)Py_TYPE(object));
 }
 
 static void describe_field(Description *description, Operand target, PyObject *object, PyObject *field) {
@@ -131,7 +131,7 @@ static void describe_field(Description *description, Operand target, PyObject *o
         /* The descriptor of a slot would keep its class alive. */
         PyTypeObject *owner = PyDescr_TYPE(field);
         Access lookup = {ACCESS_CLASS_ITEM, (PyObject *)owner, PyDescr_NAME(field)};
-        Py_XDECREF(class_is_frozen(owner) ? NULL : recording_read(&description->recording->recorder, &lookup));
+        Py_XDECREF(class_is_frozen(owner) ? NULL : builder_read(&description->builder->recorder, &lookup));
         Operand descriptor = describe(description, field);
         DO(description, rebuilders[REBUILD_FIELD], descriptor, target, operand);
     }
@@ -142,7 +142,7 @@ static void describe_named_fields(Description *description, Operand target, PyOb
                                   const char *const *names, size_t count) {
     for (size_t i = 0; i < count; i++) {
         PyObject *field = PyObject_GetAttrString((PyObject *)owner, names[i]);
-        if (recording_made(description->recording, field) != NULL) {
+        if (builder_made(description->builder, field) != NULL) {
             describe_field(description, target, object, field);
             Py_DECREF(field);
         }
@@ -191,12 +191,12 @@ static bool is_remade_alike(PyObject *set, PyObject *items) {
 
 /* A set's order depends on its history. One of two ways of making it nearly always gives the same. */
 static Operand describe_set_items(Description *description, PyObject *set) {
-    PyObject *items = recording_made(description->recording, access_fetch(&(Access){ACCESS_CONTENTS, set}));
+    PyObject *items = builder_made(description->builder, access_fetch(&(Access){ACCESS_CONTENTS, set}));
     if (items == NULL) {
         return OPERAND_NULL;
     }
     Operand operand;
-    if (!is_constant(items) || differs_at_each_replay(description->recording, items) || is_remade_alike(set, items)) {
+    if (!is_constant(items) || differs_at_each_replay(description->builder, items) || is_remade_alike(set, items)) {
         operand = make_from(description, STATEMENT_TUPLE, NULL, items);
     } else {
         PyObject *copy = PySet_New(set);
@@ -260,7 +260,7 @@ static Operand describe_function(Description *description, PyObject *object) {
 }
 
 FrameImage describe_frame(Description *description, Frame *frame) {
-    Recording *recording = description->recording;
+    SegmentBuilder *builder = description->builder;
     FrameImage image = {frame->code,          frame->current,   frame->next,
                         frame->top,           frame->on_return, frame->retry_depth,
                         frame->returns_none,  frame->retrying,  .generator = OPERAND_NULL,
@@ -270,14 +270,14 @@ FrameImage describe_frame(Description *description, Frame *frame) {
         uint32_t origin = frame->origins == NULL ? 0 : frame->origins[i];
         bool is_owner = i == SLOT_SUBJECT && frame->resumed;
         slots[i] = origin == origin_of(frame->depth, i) ? OPERAND_KEEP
-                   : origin != 0                        ? slots_pass_through(recording, origin)
+                   : origin != 0                        ? slots_pass_through(builder, origin)
                    : is_owner                           ? OPERAND_NULL
                                                         : describe(description, *frame_slot(frame, i));
     }
-    image.first_operand = recording->segment->operands.count;
+    image.first_operand = builder->segment->operands.count;
     for (int i = 0; i < frame->top; i++) {
-        Operand *place = slots == NULL ? (Operand *)recording_made(recording, NULL)
-                                       : APPEND(recording, recording->segment->operands);
+        Operand *place =
+            slots == NULL ? (Operand *)builder_made(builder, NULL) : APPEND(builder, builder->segment->operands);
         if (place != NULL) {
             *place = slots[i];
         }
@@ -287,27 +287,27 @@ FrameImage describe_frame(Description *description, Frame *frame) {
 }
 
 static Operand describe_generator(Description *description, PyObject *shell) {
-    Recording *recording = description->recording;
+    SegmentBuilder *builder = description->builder;
     Generator *generator = generator_of(shell);
     FrameImage image = generator == NULL ? (FrameImage){0} : describe_frame(description, generator_frame(generator));
     image.started = generator != NULL && generator_has_started(generator);
     PyObject *names =
         Py_BuildValue("(NN)", PyObject_GetAttr(shell, NAME(name)), PyObject_GetAttr(shell, NAME(qualname)));
     Operand target = make_from_new(description, STATEMENT_GENERATOR, NULL, names);
-    FrameImage *stored = APPEND(recording, recording->segment->images);
+    FrameImage *stored = APPEND(builder, builder->segment->images);
     if (stored != NULL) {
         *stored = image;
-        recording->segment->exit.items[recording->segment->exit.count - 1].image = recording->segment->images.count - 1;
+        builder->segment->exit.items[builder->segment->exit.count - 1].image = builder->segment->images.count - 1;
     }
     return target;
 }
 
 /* Whether it has its final contents by the time that an iterator over it is made. */
 static bool is_complete(Description *description, PyObject *dictionary) {
-    const Recording *recording = description->recording;
-    const Node *node = node_at(recording, register_of(recording, dictionary));
+    const SegmentBuilder *builder = description->builder;
+    const Node *node = node_at(builder, register_of(builder, dictionary));
     if (node->published) {
-        return node->shadow != 0 && !recording->shadows.items[node->shadow - 1].has_pending_writes;
+        return node->shadow != 0 && !builder->shadows.items[node->shadow - 1].has_pending_writes;
     }
     return node->kind == NODE_OUTSIDE ? !node->written : table_get(&description->filling, (uintptr_t)dictionary) == 0;
 }
@@ -320,7 +320,7 @@ PyObject *method_that_makes(PyObject *view) {
 
 /* Steals `method`, which has just been looked up. */
 static Operand describe_view(Description *description, PyObject *dictionary, PyObject *method) {
-    method = recording_made(description->recording, method);
+    method = builder_made(description->builder, method);
     Operand operand = describe(description, dictionary);
     operand = MAKE(description, method, operand);
     Py_XDECREF(method);
@@ -368,7 +368,7 @@ static Operand describe_reduced(Description *description, PyObject *object) {
     if (PyTuple_GET_SIZE(recipe) > 2 && PyTuple_GET_ITEM(recipe, 2) != Py_None) {
         PyObject *pending = PyTuple_Pack(2, object, PyTuple_GET_ITEM(recipe, 2));
         if (pending == NULL || PyList_Append(description->iterators, pending) < 0) {
-            recording_made(description->recording, NULL);
+            builder_made(description->builder, NULL);
         }
         Py_XDECREF(pending);
     }
@@ -457,9 +457,9 @@ bool is_permanent(PyObject *object) {
            library_nature(Py_TYPE(object)) == NATURE_VALUE;
 }
 
-bool needs_no_building(const Recording *recording, PyObject *object) {
+bool needs_no_building(const SegmentBuilder *builder, PyObject *object) {
     bool is_a_value = is_atom(object) || (PyFrozenSet_CheckExact(object) && is_constant(object));
-    return is_a_value ? !differs_at_each_replay(recording, object) : is_permanent(object);
+    return is_a_value ? !differs_at_each_replay(builder, object) : is_permanent(object);
 }
 
 static bool can_start_empty(PyObject *object) {
@@ -473,7 +473,7 @@ static Operand describe_own(Description *description, PyObject *object) {
         /* A function that calls itself is in its own cell, so cells are filled last. */
         Operand target = make(description, STATEMENT_CALL, (PyObject *)&PyCell_Type, NULL, 0);
         if (PyList_Append(description->cells, object) < 0) {
-            recording_made(description->recording, NULL);
+            builder_made(description->builder, NULL);
         }
         return target;
     }
@@ -481,23 +481,23 @@ static Operand describe_own(Description *description, PyObject *object) {
         remember(description, object, IN_PROGRESS);
         return describe_immutable(description, object);
     }
-    recording_put(description->recording, &description->filling, (uintptr_t)object, true);
+    builder_put(description->builder, &description->filling, (uintptr_t)object, true);
     Operand target = describe_mutable(description, object);
     table_remove(&description->filling, (uintptr_t)object);
     return target;
 }
 
 Operand describe(Description *description, PyObject *value) {
-    Recording *recording = description->recording;
+    SegmentBuilder *builder = description->builder;
     if (value == NULL || has_given_up(description)) {
         return OPERAND_NULL;
     }
-    Register number = register_of(recording, value);
-    const Node *node = node_at(recording, number);
+    Register number = register_of(builder, value);
+    const Node *node = node_at(builder, number);
     if (node->kind == NODE_TOKEN && !node->from_statement) {
         return give_up(description, "it stores a context variable's token");
     }
-    if (is_address_of_a_constant(node) && register_of(recording, node->contents) == 0) {
+    if (is_address_of_a_constant(node) && register_of(builder, node->contents) == 0) {
         return give_up(description, "it keeps the id() of a value that is guarded only to be equal");
     }
     if (is_new_address(node)) {
@@ -506,11 +506,11 @@ Operand describe(Description *description, PyObject *value) {
     if (number != 0) {
         return number;
     }
-    if (needs_no_building(recording, value)) {
+    if (needs_no_building(builder, value)) {
         return constant(description, value);
     }
     if (PyType_Check(value)) {
-        return fixed_object(recording, value);
+        return fixed_object(builder, value);
     }
     Operand operand = (Operand)table_get(&description->described, (uintptr_t)value);
     if (operand == IN_PROGRESS || description->depth > DEEPEST_DESCRIPTION) {
@@ -540,8 +540,8 @@ void describe_positions(Description *description) {
     for (Py_ssize_t i = 0; i < PyList_GET_SIZE(description->iterators); i++) {
         PyObject *pending = PyList_GET_ITEM(description->iterators, i), *iterator = PyTuple_GET_ITEM(pending, 0);
         Operand state = describe(description, PyTuple_GET_ITEM(pending, 1));
-        PyObject *method = recording_made(description->recording,
-                                          PyObject_GetAttrString((PyObject *)Py_TYPE(iterator), "__setstate__"));
+        PyObject *method =
+            builder_made(description->builder, PyObject_GetAttrString((PyObject *)Py_TYPE(iterator), "__setstate__"));
         DO(description, method, describe(description, iterator), state);
         Py_XDECREF(method);
     }

@@ -11,7 +11,7 @@
 enum { FEW_PUBLISHED = 32, DEEPEST_PUBLISHED = 32 };
 
 typedef struct {
-    Recording *recording;
+    SegmentBuilder *builder;
     WordTable seen;
     int depth;
 } Publishing;
@@ -26,10 +26,10 @@ static bool has_slots(PyTypeObject *type) {
 }
 
 /* Whether all that can change in the object is in containers, which the recorder can follow. */
-static bool is_of_a_publishable_kind(const Recording *recording, PyObject *object) {
+static bool is_of_a_publishable_kind(const SegmentBuilder *builder, PyObject *object) {
     PyTypeObject *base = class_builtin_base(Py_TYPE(object));
     if (PyList_Check(object) || PyDict_Check(object)) {
-        return !has_slots(Py_TYPE(object)) && !is_being_looped_over(recording->executor->frame, object);
+        return !has_slots(Py_TYPE(object)) && !is_being_looped_over(builder->executor->frame, object);
     }
     return PyTuple_Check(object) || PySlice_Check(object) || PyMethod_Check(object) ||
            ((base == &PyBaseObject_Type || base == TYPE(namespace)) && !has_slots(Py_TYPE(object)));
@@ -38,17 +38,17 @@ static bool is_of_a_publishable_kind(const Recording *recording, PyObject *objec
 /* As a visitproc: not 0 if the object, or one that it holds, cannot be published. */
 static int find_unpublishable(PyObject *object, void *context) {
     Publishing *publishing = context;
-    Recording *recording = publishing->recording;
-    Register number = register_of(recording, object);
+    SegmentBuilder *builder = publishing->builder;
+    Register number = register_of(builder, object);
     if (number != 0) {
-        return is_new_address(node_at(recording, number));
+        return is_new_address(node_at(builder, number));
     }
-    if (needs_no_building(recording, object) || PyType_Check(object) ||
+    if (needs_no_building(builder, object) || PyType_Check(object) ||
         table_get(&publishing->seen, (uintptr_t)object) != 0) {
         return 0;
     }
-    if (publishing->depth > DEEPEST_PUBLISHED || !is_of_a_publishable_kind(recording, object) ||
-        !recording_put(recording, &publishing->seen, (uintptr_t)object, true)) {
+    if (publishing->depth > DEEPEST_PUBLISHED || !is_of_a_publishable_kind(builder, object) ||
+        !builder_put(builder, &publishing->seen, (uintptr_t)object, true)) {
         return 1;
     }
     publishing->depth++;
@@ -57,11 +57,11 @@ static int find_unpublishable(PyObject *object, void *context) {
     return found;
 }
 
-bool can_flush(Recording *recording) {
-    Publishing publishing = {recording};
+bool can_flush(SegmentBuilder *builder) {
+    Publishing publishing = {builder};
     bool can = true;
-    for (uint32_t i = recording->flushed_effects; can && i < recording->effects.count; i++) {
-        PyObject *arguments = recording->effects.items[i].arguments;
+    for (uint32_t i = builder->flushed_effects; can && i < builder->effects.count; i++) {
+        PyObject *arguments = builder->effects.items[i].arguments;
         can = PyTuple_Type.tp_traverse(arguments, find_unpublishable, &publishing) == 0;
     }
     table_clear(&publishing.seen);
@@ -69,95 +69,95 @@ bool can_flush(Recording *recording) {
 }
 
 /* `number` is the register in which a replay builds the object. */
-static void publish(Recording *recording, PyObject *object, Register number) {
-    Register *live = APPEND(recording, recording->published);
+static void publish(SegmentBuilder *builder, PyObject *object, Register number) {
+    Register *live = APPEND(builder, builder->published);
     if (live == NULL) {
         return;
     }
     *live = number;
-    if (!recording_put(recording, &recording->recorder.addresses, (uintptr_t)object, number)) {
+    if (!builder_put(builder, &builder->recorder.addresses, (uintptr_t)object, number)) {
         return;
     }
-    Node *node = node_at(recording, number);
+    Node *node = node_at(builder, number);
     node->object = Py_NewRef(object);
     node->published = node->pinned = true;
     if (is_mutable_container(object)) {
         node->kind = NODE_OUTSIDE;
         node->written = node->measured = node->opened = true;
         node->is_dictionary = PyDict_Check(object);
-        shadow_of(recording, number);
+        shadow_of(builder, number);
     }
     bool has_identity = !PyTuple_Check(object) && !PySlice_Check(object) && !PyMethod_Check(object);
-    Register *place = has_identity ? APPEND(recording, recording->segment->published) : NULL;
+    Register *place = has_identity ? APPEND(builder, builder->segment->published) : NULL;
     if (place != NULL) {
         *place = number;
     }
 }
 
-static void flush_effects(Recording *recording) {
-    Description description = description_begin(recording);
+static void flush_effects(SegmentBuilder *builder) {
+    Description description = description_begin(builder);
     description.publishes = true;
-    Effect *first = recording->effects.items + recording->flushed_effects;
-    Effect *end = recording->effects.items + recording->effects.count;
-    for (Effect *effect = first; effect < end && recording->failure == REASON_NONE; effect++) {
+    Effect *first = builder->effects.items + builder->flushed_effects;
+    Effect *end = builder->effects.items + builder->effects.count;
+    for (Effect *effect = first; effect < end && builder->failure == REASON_NONE; effect++) {
         describe_effect(&description, effect);
         if (effect->container != 0) {
             Py_ssize_t named = effect->keywords == NULL ? 0 : PyTuple_GET_SIZE(effect->keywords);
-            shadow_flush(recording, effect->container,
+            shadow_flush(builder, effect->container,
                          &(Call){effect->callable, PySequence_Fast_ITEMS(effect->arguments),
                                  PyTuple_GET_SIZE(effect->arguments) - named, effect->keywords});
         }
     }
-    bool is_whole = recording->failure == REASON_NONE && recording->segment->obstacle == NULL;
+    bool is_whole = builder->failure == REASON_NONE && builder->segment->obstacle == NULL;
     for (Py_ssize_t i = 0; is_whole && i < PyList_GET_SIZE(description.kept); i++) {
         PyObject *object = PyList_GET_ITEM(description.kept, i);
         Operand operand = (Operand)table_get(&description.described, (uintptr_t)object);
-        if (operand > 0 && register_of(recording, object) == 0) {
-            publish(recording, object, operand);
+        if (operand > 0 && register_of(builder, object) == 0) {
+            publish(builder, object, operand);
         }
     }
     for (Effect *effect = first; is_whole && effect < end; effect++) {
         Py_CLEAR(effect->arguments);
-        note_replaced_effect(recording, recording->flushed_effects++);
+        note_replaced_effect(builder, builder->flushed_effects++);
     }
     Py_XDECREF(description_end(&description));
 }
 
 /* A published object that only the recorder holds has been dropped by the program, and a replay drops it too. */
-static void release_unused(Recording *recording) {
-    uint32_t count = recording->published.count, kept = 0;
-    if (count > FEW_PUBLISHED && count < 2 * recording->published_in_use) {
+static void release_unused(SegmentBuilder *builder) {
+    uint32_t count = builder->published.count, kept = 0;
+    if (count > FEW_PUBLISHED && count < 2 * builder->published_in_use) {
         return;
     }
     for (uint32_t i = 0; i < count; i++) {
-        Register number = recording->published.items[i];
-        PyObject *object = node_at(recording, number)->object;
+        Register number = builder->published.items[i];
+        PyObject *object = node_at(builder, number)->object;
         Register *release =
-            object != NULL && Py_REFCNT(object) == 1 ? APPEND(recording, recording->segment->releases) : NULL;
+            object != NULL && Py_REFCNT(object) == 1 ? APPEND(builder, builder->segment->releases) : NULL;
         if (release == NULL) {
-            recording->published.items[kept++] = number;
+            builder->published.items[kept++] = number;
             continue;
         }
         *release = number;
-        table_remove(&recording->recorder.addresses, (uintptr_t)object);
-        shadow_drop(recording, number);
-        Py_CLEAR(node_at(recording, number)->object);
+        table_remove(&builder->recorder.addresses, (uintptr_t)object);
+        shadow_drop(builder, number);
+        Py_CLEAR(node_at(builder, number)->object);
     }
-    recording->published.count = recording->published_in_use = kept;
+    builder->published.count = builder->published_in_use = kept;
 }
 
-void flush_before_statement(Recording *recording) {
-    Segment *segment = recording->segment;
+void flush_before_statement(SegmentBuilder *builder) {
+    Segment *segment = builder->segment;
     uint32_t index = segment->statements.count - 1;
-    loops_recheck(recording);
+    loops_recheck(builder);
     segment->statements.items[index].rechecks_end = segment->schedule.count;
-    if (keeps_order(recording) && recording->flushed_effects < recording->effects.count) {
-        flush_effects(recording);
+    if (keeps_order(builder) && builder->flushed_effects < builder->effects.count) {
+        flush_effects(builder);
     }
-    release_unused(recording);
+    release_unused(builder);
     Statement *statement = &segment->statements.items[index];
     statement->effects_end = segment->exit.count;
     statement->release_count = segment->releases.count - statement->first_release;
-    statement->lifetimes = recording->lifetimes;
-    recording->first_release = segment->releases.count;
+    statement->lifetimes = builder->lifetimes;
+    builder->first_release = segment->releases.count;
 }

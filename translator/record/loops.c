@@ -26,21 +26,21 @@ static uint64_t state_of(PyObject *iterator) {
     return state;
 }
 
-static void recheck_progress(Recording *recording, Loop *loop) {
-    const Node *node = node_at(recording, loop->container);
+static void recheck_progress(SegmentBuilder *builder, Loop *loop) {
+    const Node *node = node_at(builder, loop->container);
     Py_ssize_t stride = node->is_dictionary ? 2 : 1;
     Py_ssize_t length = node->contents == NULL ? 0 : Py_SIZE(node->contents) / stride;
     Py_ssize_t before = Py_MIN(loop->remaining, length);
     Py_ssize_t after = length <= FEW_ITEMS ? -1 : PyObject_LengthHint(loop->iterator, -1);
     if (after < 0 || after > before) {
         PyErr_Clear();
-        recheck_items(recording, loop->container);
+        recheck_items(builder, loop->container);
         return;
     }
     loop->remaining = after;
     bool is_reversed = PyDescr_NAME(loop->method) != NAME(iter);
     Py_ssize_t first = is_reversed ? after : length - before;
-    recheck_some_items(recording, loop->container, first * stride, (first + before - after) * stride);
+    recheck_some_items(builder, loop->container, first * stride, (first + before - after) * stride);
 }
 
 void loop_clear(Loop *loop) {
@@ -50,35 +50,35 @@ void loop_clear(Loop *loop) {
     Py_CLEAR(loop->copy);
 }
 
-void loops_recheck(Recording *recording) {
+void loops_recheck(SegmentBuilder *builder) {
     uint32_t kept = 0;
-    for (uint32_t i = 0; i < recording->loops.count; i++) {
-        Loop loop = recording->loops.items[i];
+    for (uint32_t i = 0; i < builder->loops.count; i++) {
+        Loop loop = builder->loops.items[i];
         uint64_t state = state_of(loop.iterator);
         bool is_over = Py_REFCNT(loop.iterator) == 1; /* Finding the end need not change an iterator. */
         if (state != loop.state || is_over) {
             loop.state = state;
-            recheck_progress(recording, &loop);
+            recheck_progress(builder, &loop);
         }
         if (is_over) {
             loop_clear(&loop);
         } else {
-            recording->loops.items[kept++] = loop;
+            builder->loops.items[kept++] = loop;
         }
     }
-    recording->loops.count = kept;
+    builder->loops.count = kept;
 }
 
-void recording_iterated(Recorder *recorder, const Call *call, PyObject *iterator) {
-    Recording *recording = recording_of(recorder);
-    Register number = keeps_order(recording) ? mutable_source_of(recording, call->arguments[0]) : 0;
+void builder_iterated(Recorder *recorder, const Call *call, PyObject *iterator) {
+    SegmentBuilder *builder = builder_of(recorder);
+    Register number = keeps_order(builder) ? mutable_source_of(builder, call->arguments[0]) : 0;
     if (number == 0) {
         return;
     }
-    if (recording->loops.count == recording->loops.capacity) {
-        loops_recheck(recording); /* This drops the loops that are over. */
+    if (builder->loops.count == builder->loops.capacity) {
+        loops_recheck(builder); /* This drops the loops that are over. */
     }
-    Loop *loop = APPEND(recording, recording->loops);
+    Loop *loop = APPEND(builder, builder->loops);
     if (loop != NULL) {
         *loop = (Loop){.iterator = Py_NewRef(iterator),
                        .method = Py_NewRef(call->callable),
@@ -127,17 +127,17 @@ static bool is_restructured(PyObject *container, PyObject *copy) {
     return differences > (is_ordered ? 0 : 1);
 }
 
-static void move_to_the_real_container(Recording *recording, const Loop *loop) {
-    PyObject *container = node_at(recording, loop->container)->object;
+static void move_to_the_real_container(SegmentBuilder *builder, const Loop *loop) {
+    PyObject *container = node_at(builder, loop->container)->object;
     Py_ssize_t length = container_length(loop->copy);
     if (is_restructured(container, loop->copy)) {
         /* The loop must fail, and it does so with CPython's own error if the copy changes too. */
         OWNED removed = PyObject_CallMethod(loop->copy, PyDict_Check(container) ? "popitem" : "pop", NULL);
         PyErr_Clear();
-        note_interference(recording);
+        note_interference(builder);
         return;
     }
-    OWNED fresh = recording_made(recording, PyObject_CallOneArg(loop->method, loop->source));
+    OWNED fresh = builder_made(builder, PyObject_CallOneArg(loop->method, loop->source));
     if (fresh == NULL || !Py_IS_TYPE(fresh, Py_TYPE(loop->iterator))) {
         return;
     }
@@ -153,10 +153,10 @@ static void move_to_the_real_container(Recording *recording, const Loop *loop) {
     exchange_bodies(loop->iterator, fresh);
 }
 
-void loops_leave_copies(Recording *recording) {
-    for (Loop *loop = recording->loops.items; loop < recording->loops.items + recording->loops.count; loop++) {
+void loops_leave_copies(SegmentBuilder *builder) {
+    for (Loop *loop = builder->loops.items; loop < builder->loops.items + builder->loops.count; loop++) {
         if (loop->copy != NULL && iterator_draws_on(loop->iterator, loop->copy)) {
-            move_to_the_real_container(recording, loop);
+            move_to_the_real_container(builder, loop);
         }
         Py_CLEAR(loop->copy);
         loop->state = state_of(loop->iterator);

@@ -10,11 +10,11 @@ enum { LARGEST_COPY = 32 << 10 };
 
 Sabotage sabotage;
 
-bool recording_grow(Recording *recording, void **items, uint32_t *capacity, size_t size) {
+bool builder_grow(SegmentBuilder *builder, void **items, uint32_t *capacity, size_t size) {
     uint32_t larger = *capacity * 2 + 8;
     void *moved = PyMem_RawRealloc(*items, larger * size);
     if (moved == NULL) {
-        recording_fail(recording, REASON_OUT_OF_MEMORY);
+        builder_fail(builder, REASON_OUT_OF_MEMORY);
         return false;
     }
     *items = moved;
@@ -22,11 +22,11 @@ bool recording_grow(Recording *recording, void **items, uint32_t *capacity, size
     return true;
 }
 
-PyObject *recording_made(Recording *recording, PyObject *object) {
+PyObject *builder_made(SegmentBuilder *builder, PyObject *object) {
     if (object == NULL) {
         bool out_of_memory = !PyErr_Occurred() || PyErr_ExceptionMatches(PyExc_MemoryError);
-        recording_fail(recording, out_of_memory ? REASON_OUT_OF_MEMORY : REASON_RECORDER_FAULT);
-    } else if (!may_allocate(recording)) {
+        builder_fail(builder, out_of_memory ? REASON_OUT_OF_MEMORY : REASON_RECORDER_FAULT);
+    } else if (!may_allocate(builder)) {
         Py_CLEAR(object);
     }
     return object;
@@ -45,7 +45,7 @@ static struct {
     LARGE_VECTORS(AS_SPARE)
     Spare visits;
     WordTable addresses, visited;
-    Notes recalled;
+    ReadCache recalled;
 } workspace;
 
 static void take(Spare *spare, void **items, uint32_t count, uint32_t *capacity, size_t size) {
@@ -83,16 +83,16 @@ static void give_back(Spare *spare, void **items, uint32_t count, uint32_t *capa
 
 #define PARTS_OF(vector) (void **)&(vector).items, (vector).count, &(vector).capacity, sizeof *(vector).items
 
-void workspace_take(Recording *recording) {
-#define TAKE(field) take(&workspace.field, PARTS_OF(recording->segment->field));
+void workspace_take(SegmentBuilder *builder) {
+#define TAKE(field) take(&workspace.field, PARTS_OF(builder->segment->field));
     LARGE_VECTORS(TAKE)
-    take(&workspace.visits, PARTS_OF(recording->visits));
-    recording->recorder.addresses = workspace.addresses;
-    recording->visited = workspace.visited;
+    take(&workspace.visits, PARTS_OF(builder->visits));
+    builder->recorder.addresses = workspace.addresses;
+    builder->visited = workspace.visited;
     workspace.addresses = workspace.visited = (WordTable){0};
-    recording->recorder.notes = workspace.recalled;
-    workspace.recalled = (Notes){0};
-    notes_reset(&recording->recorder.notes);
+    builder->recorder.read_cache = workspace.recalled;
+    workspace.recalled = (ReadCache){0};
+    read_cache_reset(&builder->recorder.read_cache);
 }
 
 /* Emptying a table that is far larger than its use would cost each small segment more than the table saves. */
@@ -110,17 +110,17 @@ void workspace_settle(Segment *segment) {
     LARGE_VECTORS(GIVE_BACK)
 }
 
-void workspace_return(Recording *recording) {
-    recording->visits.count = 0;
-    give_back(&workspace.visits, PARTS_OF(recording->visits));
-    PyMem_RawFree(recording->visits.items);
-    give_back_table(&workspace.addresses, &recording->recorder.addresses);
-    give_back_table(&workspace.visited, &recording->visited);
-    Notes *notes = &recording->recorder.notes;
+void workspace_return(SegmentBuilder *builder) {
+    builder->visits.count = 0;
+    give_back(&workspace.visits, PARTS_OF(builder->visits));
+    PyMem_RawFree(builder->visits.items);
+    give_back_table(&workspace.addresses, &builder->recorder.addresses);
+    give_back_table(&workspace.visited, &builder->visited);
+    ReadCache *notes = &builder->recorder.read_cache;
     if (notes->mask >= workspace.recalled.mask && notes->count <= LARGEST_KEPT_WORKSPACE) {
-        notes_free(&workspace.recalled);
+        read_cache_free(&workspace.recalled);
         workspace.recalled = *notes;
     } else {
-        notes_free(notes);
+        read_cache_free(notes);
     }
 }

@@ -8,10 +8,10 @@ static bool is_sequence(PyObject *value) {
     return PyTuple_Check(value) || PyList_Check(value);
 }
 
-static Verdict judge_array(Recording *recording, PyObject *array) {
+static Verdict judge_array(SegmentBuilder *builder, PyObject *array) {
     /* NumPy has one True and one False. Meeting one twice says nothing about a replay, where the two may differ. */
     if (!PyType_SUPPORTS_WEAKREFS(Py_TYPE(array))) {
-        return register_of(recording, array) != 0 ? VERDICT_SHARED_SCALAR : VERDICT_FINE;
+        return register_of(builder, array) != 0 ? VERDICT_SHARED_SCALAR : VERDICT_FINE;
     }
     if (library_of_array(array)->table->boxed == NULL) {
         return VERDICT_FINE;
@@ -21,10 +21,10 @@ static Verdict judge_array(Recording *recording, PyObject *array) {
     return metadata != NULL ? VERDICT_FINE : VERDICT_FOREIGN;
 }
 
-static Verdict judge(Recording *recording, PyObject *value, ResultRule rule, int depth) {
+static Verdict judge(SegmentBuilder *builder, PyObject *value, ResultRule rule, int depth) {
     Nature nature = library_nature(Py_TYPE(value));
     if (nature == NATURE_ARRAY) {
-        return judge_array(recording, value);
+        return judge_array(builder, value);
     }
     if (value == Py_None || value == Py_NotImplemented || nature == NATURE_VALUE || rule == RESULT_FIXED) {
         return VERDICT_FINE;
@@ -38,17 +38,17 @@ static Verdict judge(Recording *recording, PyObject *value, ResultRule rule, int
     }
     Verdict verdict = VERDICT_FINE;
     for (Py_ssize_t i = 0; verdict == VERDICT_FINE && i < Py_SIZE(value); i++) {
-        verdict = judge(recording, PySequence_Fast_ITEMS(value)[i], rule, depth + 1);
+        verdict = judge(builder, PySequence_Fast_ITEMS(value)[i], rule, depth + 1);
     }
     return verdict;
 }
 
-Verdict judge_result(Recording *recording, PyObject *result, ResultRule rule) {
-    return judge(recording, result, rule, 0);
+Verdict judge_result(SegmentBuilder *builder, PyObject *result, ResultRule rule) {
+    return judge(builder, result, rule, 0);
 }
 
 typedef struct {
-    Recording *recording;
+    SegmentBuilder *builder;
     ResultRule rule;
     bool known;
     const Statement *earlier;
@@ -57,49 +57,49 @@ typedef struct {
 } Binding;
 
 static Part *add_part(const Binding *binding, PartKind kind, int32_t number, PyObject *expected) {
-    Recording *recording = binding->recording;
-    Part *part = APPEND(recording, recording->segment->parts);
+    SegmentBuilder *builder = binding->builder;
+    Part *part = APPEND(builder, builder->segment->parts);
     if (part != NULL) {
         *part = (Part){kind, number, Py_XNewRef(expected)};
         uint64_t hash = kind == PART_CONSTANT ? constant_hash(expected) : (uintptr_t)expected;
-        hash += kind == PART_SEQUENCE ? (uint64_t)number : kind == PART_SAME ? node_at(recording, number)->path : 0;
-        recording->path = table_mix(recording->path, hash + kind);
+        hash += kind == PART_SEQUENCE ? (uint64_t)number : kind == PART_SAME ? node_at(builder, number)->path : 0;
+        builder->path = table_mix(builder->path, hash + kind);
     }
     return part;
 }
 
 static void mark_as_result(const Binding *binding, Register number) {
-    Node *node = node_at(binding->recording, number);
+    Node *node = node_at(binding->builder, number);
     node->from_statement = number != 0;
-    node->maker = (int32_t)binding->recording->segment->statements.count - 1;
+    node->maker = (int32_t)binding->builder->segment->statements.count - 1;
 }
 
 /* A placeholder knows nothing of the array that it stands for. */
 static PyObject *metadata_for(const Binding *binding, PyObject *array, uint32_t position) {
     const Statement *earlier = binding->earlier;
     if (earlier != NULL && position < earlier->part_count) {
-        const Part *part = &binding->recording->handover.segment->parts.items[earlier->first_part + position];
-        return handover_metadata(&binding->recording->handover, part->number, part->metadata);
+        const Part *part = &binding->builder->handover.segment->parts.items[earlier->first_part + position];
+        return handover_metadata(&binding->builder->handover, part->number, part->metadata);
     }
     return array_metadata(array);
 }
 
 static void bind_array(const Binding *binding, PyObject *array, uint64_t path, uint32_t position) {
-    Recording *recording = binding->recording;
-    Register number = register_of(recording, array);
+    SegmentBuilder *builder = binding->builder;
+    Register number = register_of(builder, array);
     Part *part = NULL;
     if (number != 0) {
-        node_at(recording, number)->known &= binding->known;
+        node_at(builder, number)->known &= binding->known;
         part = add_part(binding, PART_SAME, number, NULL);
-    } else if ((number = add_node(recording, NODE_RESULT, array, path)) != 0) {
+    } else if ((number = add_node(builder, NODE_RESULT, array, path)) != 0) {
         mark_as_result(binding, number);
-        node_at(recording, number)->known = binding->known;
-        node_at(recording, number)->symbol = recording->segment->array_symbols++;
+        node_at(builder, number)->known = binding->known;
+        node_at(builder, number)->symbol = builder->segment->array_symbols++;
         part = add_part(binding, PART_ARRAY, number, (PyObject *)Py_TYPE(array));
     }
     if (part != NULL) {
         PyObject *metadata = metadata_for(binding, array, position);
-        recording->segment->parts.items[binding->first_part + position].metadata = metadata;
+        builder->segment->parts.items[binding->first_part + position].metadata = metadata;
     }
 }
 
@@ -107,14 +107,14 @@ static PyObject *bind(const Binding *binding, PyObject *value);
 
 /* Steals the sequence, and returns it or a copy that holds variables. */
 static PyObject *bind_sequence(const Binding *binding, PyObject *sequence) {
-    Recording *recording = binding->recording;
+    SegmentBuilder *builder = binding->builder;
     add_part(binding, PART_SEQUENCE, (int32_t)Py_SIZE(sequence), (PyObject *)Py_TYPE(sequence));
     PyObject *items = NULL;
     for (Py_ssize_t i = 0; i < Py_SIZE(sequence); i++) {
         PyObject *item = PySequence_Fast_ITEMS(sequence)[i];
         PyObject *used = bind(binding, Py_NewRef(item));
         if (used != item && items == NULL) {
-            items = recording_made(recording, PySequence_List(sequence));
+            items = builder_made(builder, PySequence_List(sequence));
         }
         if (items != NULL) {
             PyList_SetItem(items, i, used);
@@ -122,7 +122,7 @@ static PyObject *bind_sequence(const Binding *binding, PyObject *sequence) {
             Py_DECREF(used);
         }
     }
-    PyObject *copy = items == NULL ? NULL : recording_made(recording, sequence_like(Py_TYPE(sequence), items));
+    PyObject *copy = items == NULL ? NULL : builder_made(builder, sequence_like(Py_TYPE(sequence), items));
     Py_XDECREF(items);
     if (copy != NULL) {
         Py_SETREF(sequence, copy);
@@ -131,31 +131,31 @@ static PyObject *bind_sequence(const Binding *binding, PyObject *sequence) {
 }
 
 static PyObject *bind(const Binding *binding, PyObject *value) {
-    Recording *recording = binding->recording;
-    uint32_t position = recording->segment->parts.count - binding->first_part;
+    SegmentBuilder *builder = binding->builder;
+    uint32_t position = builder->segment->parts.count - binding->first_part;
     uint64_t path = table_mix(binding->path, position);
     Nature nature = library_nature(Py_TYPE(value));
     /* A NaN has no twin. One that a pure call has only handed on is known elsewhere as a constant. */
     bool is_handed_on =
         is_nan(value) && Py_REFCNT(value) > 1 &&
-        recording->segment->statements.items[recording->segment->statements.count - 1].kind == STATEMENT_SCALAR;
+        builder->segment->statements.items[builder->segment->statements.count - 1].kind == STATEMENT_SCALAR;
     bool is_scalar = is_atom(value) && can_vary(value) && !is_handed_on;
-    if (recording->failure != REASON_NONE) {
+    if (builder->failure != REASON_NONE) {
         return value;
     }
     if (nature == NATURE_ARRAY) {
         bind_array(binding, value, path, position);
     } else if (((is_nan(value) && binding->rule != RESULT_FIXED) || nature == NATURE_VALUE) &&
-               register_of(recording, value) != 0) {
-        add_part(binding, PART_SAME, register_of(recording, value), NULL);
+               register_of(builder, value) != 0) {
+        add_part(binding, PART_SAME, register_of(builder, value), NULL);
     } else if (library_is_unshared(value) ||
                (is_scalar && (binding->rule >= RESULT_SCALAR ||
-                              (binding->rule == RESULT_METADATA && has_come_to_vary(recording, path, value))))) {
-        Register number = add_variable(recording, value, path);
+                              (binding->rule == RESULT_METADATA && has_come_to_vary(builder, path, value))))) {
+        Register number = add_variable(builder, value, path);
         mark_as_result(binding, number);
-        node_at(recording, number)->random = number != 0 && binding->rule == RESULT_RANDOM;
+        node_at(builder, number)->random = number != 0 && binding->rule == RESULT_RANDOM;
         if (add_part(binding, PART_VARIABLE, number, (PyObject *)Py_TYPE(value)) != NULL) {
-            Py_SETREF(value, Py_NewRef(node_at(recording, number)->object));
+            Py_SETREF(value, Py_NewRef(node_at(builder, number)->object));
         }
     } else if (is_sequence(value) && binding->rule != RESULT_FIXED) {
         return bind_sequence(binding, value);
@@ -163,7 +163,7 @@ static PyObject *bind(const Binding *binding, PyObject *value) {
                (PyType_Check(value) && class_is_frozen((PyTypeObject *)value))) {
         add_part(binding, PART_CONSTANT, 0, value);
     } else {
-        add_part(binding, PART_SAME, fixed_object(recording, value), NULL);
+        add_part(binding, PART_SAME, fixed_object(builder, value), NULL);
     }
     return value;
 }
@@ -173,35 +173,36 @@ static bool goes_the_same_way(const Segment *segment, uint32_t index, uint64_t d
 }
 
 /* When a cached path is being run again, this is where a replay would have turned to another segment, or missed. */
-static void follow_guide(Recording *recording, uint32_t index, PyObject *result) {
-    if (recording->guide == NULL || goes_the_same_way(recording->guide, index, recording->path)) {
+static void follow_guide(SegmentBuilder *builder, uint32_t index, PyObject *result) {
+    if (builder->guide == NULL || goes_the_same_way(builder->guide, index, builder->path)) {
         return;
     }
-    Segment *left = recording->guide, *other = NULL;
-    PyObject *segments = recording->entry->segments;
+    Segment *left = builder->guide, *other = NULL;
+    PyObject *segments = builder->entry->segments;
     for (Py_ssize_t i = 0; other == NULL && i < PyList_GET_SIZE(segments); i++) {
         Segment *candidate = (Segment *)PyList_GET_ITEM(segments, i);
-        other = goes_the_same_way(candidate, index, recording->path) ? candidate : NULL;
+        other = goes_the_same_way(candidate, index, builder->path) ? candidate : NULL;
     }
-    recording->guide = (Segment *)Py_XNewRef(other);
+    builder->guide = (Segment *)Py_XNewRef(other);
     if (other == NULL && index < left->statements.count) {
-        translation_report_check(recording->translation, left, index, result);
+        translation_report_check(builder->translation, left, index, result);
     }
     Py_DECREF(left);
 }
 
-PyObject *bind_result(Recording *recording, PyObject *result, ResultRule rule, bool known, const Statement *earlier) {
-    Segment *segment = recording->segment;
+PyObject *bind_result(SegmentBuilder *builder, PyObject *result, ResultRule rule, bool known,
+                      const Statement *earlier) {
+    Segment *segment = builder->segment;
     uint32_t index = segment->statements.count - 1;
     Site site = segment->statements.items[index].site;
     /* Scalar statements come and go as values become symbolic, so only the others are counted. */
-    uint64_t path = table_mix(table_mix((uintptr_t)site.code, site.instruction), recording->epoch);
-    Binding binding = {recording, rule, known, earlier, path, segment->parts.count};
+    uint64_t path = table_mix(table_mix((uintptr_t)site.code, site.instruction), builder->epoch);
+    Binding binding = {builder, rule, known, earlier, path, segment->parts.count};
     result = bind(&binding, result);
     Statement *statement = &segment->statements.items[index];
     statement->first_part = binding.first_part;
     statement->part_count = segment->parts.count - binding.first_part;
-    statement->departure = recording->path;
-    follow_guide(recording, index, result);
+    statement->departure = builder->path;
+    follow_guide(builder, index, result);
     return result;
 }

@@ -9,34 +9,34 @@
 #include "vm/generator.h"
 #include "vm/references.h"
 
-PyObject *entry_items(Recording *recording, PyObject *container) {
+PyObject *entry_items(SegmentBuilder *builder, PyObject *container) {
     Access access = {ACCESS_CONTENTS, container};
     PyObject *items = NULL;
-    if (!is_catching_up(recording) || !is_mutable_container(container)) {
+    if (!is_retracing(builder) || !is_mutable_container(container)) {
         return access_fetch(&access);
     }
-    return read_log_find(&recording->handover.log, &access, &items) ? Py_XNewRef(items) : NULL;
+    return read_log_find(&builder->handover.log, &access, &items) ? Py_XNewRef(items) : NULL;
 }
 
-PyObject *retrace_read(Recording *recording, Register owner, const Access *access) {
+PyObject *retrace_read(SegmentBuilder *builder, Register owner, const Access *access) {
     PyObject *value = NULL;
     if (!place_can_change(access)) {
         return access_fetch(access);
     }
-    if (read_log_find(&recording->handover.log, access, &value) || access->kind == ACCESS_FINALIZER) {
+    if (read_log_find(&builder->handover.log, access, &value) || access->kind == ACCESS_FINALIZER) {
         return Py_XNewRef(value);
     }
     /* The replay knew this item from having read them all. */
-    OWNED items = reads_items(access->kind) ? entry_items(recording, access->owner) : NULL;
-    const Shadow *shadow = items != NULL && !PyList_Check(access->owner) ? shadow_of(recording, owner) : NULL;
+    OWNED items = reads_items(access->kind) ? entry_items(builder, access->owner) : NULL;
+    const Shadow *shadow = items != NULL && !PyList_Check(access->owner) ? shadow_of(builder, owner) : NULL;
     Access same = *access;
     same.owner = shadow != NULL ? shadow->current : items != NULL && PyList_Check(access->owner) ? items : same.owner;
     return access_fetch(&same);
 }
 
-bool retrace_entry(const Recording *recording, PyObject *dictionary, PyObject *key, PyObject **value) {
-    return read_log_find(&recording->handover.log, &(Access){ACCESS_ITEM, dictionary, key}, value) ||
-           read_log_find(&recording->handover.log, &(Access){ACCESS_MEMBERSHIP, dictionary, key}, value);
+bool retrace_entry(const SegmentBuilder *builder, PyObject *dictionary, PyObject *key, PyObject **value) {
+    return read_log_find(&builder->handover.log, &(Access){ACCESS_ITEM, dictionary, key}, value) ||
+           read_log_find(&builder->handover.log, &(Access){ACCESS_MEMBERSHIP, dictionary, key}, value);
 }
 
 /* Gives each instance the class that is listed with it, and lists the one that it had. The executor takes an object's
@@ -49,16 +49,16 @@ static void exchange_classes(PyObject *reclassed) {
     }
 }
 
-void retrace_begin(Recording *recording) {
-    recording->recorder.retracing = true;
-    recording->recorder.epoch = UINT32_MAX; /* No note is of this epoch, so each read comes to the recorder. */
-    exchange_classes(recording->handover.reclassed);
+void retrace_begin(SegmentBuilder *builder) {
+    builder->recorder.retracing = true;
+    builder->recorder.epoch = UINT32_MAX; /* No note is of this epoch, so each read comes to the recorder. */
+    exchange_classes(builder->handover.reclassed);
 }
 
 /* ---- Putting published objects in the place of their copies ---- */
 
 typedef struct {
-    Recording *recording;
+    SegmentBuilder *builder;
     WordTable originals; /* The address of a copy -> the published object. */
     WordTable seen;
     PyObject *pending; /* A list of the segment's own objects that may hold a copy. */
@@ -71,14 +71,14 @@ static PyObject *original_of(const Exchange *exchange, PyObject *object) {
 /* A visitproc. Objects from outside are passed over, since the retrace has stored nothing in them. */
 static int search_later(PyObject *object, void *context) {
     Exchange *exchange = context;
-    Recording *recording = exchange->recording;
-    const Node *node = node_at(recording, register_of(recording, object));
+    SegmentBuilder *builder = exchange->builder;
+    const Node *node = node_at(builder, register_of(builder, object));
     bool is_own = node->kind == NODE_TEMPORARY && PyObject_IS_GC(object) && !PyType_Check(object) &&
                   !PyFrame_Check(object) && !is_permanent(object);
     if (is_own && table_get(&exchange->seen, (uintptr_t)object) == 0 &&
-        recording_put(recording, &exchange->seen, (uintptr_t)object, true) &&
+        builder_put(builder, &exchange->seen, (uintptr_t)object, true) &&
         PyList_Append(exchange->pending, object) < 0) {
-        recording_made(recording, NULL);
+        builder_made(builder, NULL);
     }
     return 0;
 }
@@ -156,7 +156,7 @@ static void exchange_within(Exchange *exchange, PyObject *holder) {
         }
     } else if (is_mutable_container(holder)) {
         if (!exchange_items(exchange, holder)) {
-            recording_made(exchange->recording, NULL);
+            builder_made(exchange->builder, NULL);
         }
     } else if (!PyFrozenSet_Check(holder)) {
         exchange_fields(exchange, holder);
@@ -171,62 +171,62 @@ static void exchange_within(Exchange *exchange, PyObject *holder) {
 /* Finds the replay's object for each copy that is still in use, and gives it the copy's register. The list `copies`
  * keeps them alive meanwhile. */
 static void pair_published(Exchange *exchange, PyObject *copies) {
-    Recording *recording = exchange->recording;
-    const Segment *segment = recording->segment;
-    PyObject *originals = recording->handover.published;
+    SegmentBuilder *builder = exchange->builder;
+    const Segment *segment = builder->segment;
+    PyObject *originals = builder->handover.published;
     for (uint32_t i = 0; i < segment->published.count && i < PyList_GET_SIZE(originals); i++) {
         Register number = segment->published.items[i];
-        PyObject *copy = node_at(recording, number)->object, *original = PyList_GET_ITEM(originals, i);
+        PyObject *copy = node_at(builder, number)->object, *original = PyList_GET_ITEM(originals, i);
         if (copy == NULL || !Py_IS_TYPE(original, Py_TYPE(copy))) {
             continue;
         }
         if (PyList_Append(copies, copy) < 0) {
-            recording_made(recording, NULL);
+            builder_made(builder, NULL);
         }
-        if (!recording_put(recording, &exchange->originals, (uintptr_t)copy, (uintptr_t)original) ||
-            !recording_put(recording, &exchange->seen, (uintptr_t)copy, true) ||
-            !recording_put(recording, &recording->recorder.addresses, (uintptr_t)original, number)) {
+        if (!builder_put(builder, &exchange->originals, (uintptr_t)copy, (uintptr_t)original) ||
+            !builder_put(builder, &exchange->seen, (uintptr_t)copy, true) ||
+            !builder_put(builder, &builder->recorder.addresses, (uintptr_t)original, number)) {
             return;
         }
-        table_remove(&recording->recorder.addresses, (uintptr_t)copy);
+        table_remove(&builder->recorder.addresses, (uintptr_t)copy);
         table_put(&exchange->seen, (uintptr_t)original, true);
-        Py_SETREF(node_at(recording, number)->object, Py_NewRef(original));
+        Py_SETREF(node_at(builder, number)->object, Py_NewRef(original));
     }
 }
 
 static void exchange_in_the_recorder(Exchange *exchange) {
-    Recording *recording = exchange->recording;
-    for (uint32_t i = 0; i < recording->shadows.count; i++) {
-        exchange_at(exchange, &recording->shadows.items[i].current);
-        exchange_at(exchange, &recording->shadows.items[i].flushed);
+    SegmentBuilder *builder = exchange->builder;
+    for (uint32_t i = 0; i < builder->shadows.count; i++) {
+        exchange_at(exchange, &builder->shadows.items[i].current);
+        exchange_at(exchange, &builder->shadows.items[i].flushed);
     }
-    for (uint32_t i = 0; i < recording->loops.count; i++) {
-        exchange_at(exchange, &recording->loops.items[i].source);
+    for (uint32_t i = 0; i < builder->loops.count; i++) {
+        exchange_at(exchange, &builder->loops.items[i].source);
     }
-    for (Visit *visit = recording->visits.items; visit < recording->visits.items + recording->visits.count; visit++) {
+    for (Visit *visit = builder->visits.items; visit < builder->visits.items + builder->visits.count; visit++) {
         PyObject *owner = visit->access.owner == NULL ? NULL : original_of(exchange, visit->access.owner);
         visit->access.owner = owner != NULL ? owner : visit->access.owner;
         if (visit->access.kind == WRITE) {
             exchange_at(exchange, &visit->used);
         }
     }
-    for (Register i = 1; i < (Register)recording->segment->nodes.count; i++) {
-        if (node_at(recording, i)->kind == NODE_TOKEN) {
-            exchange_at(exchange, &node_at(recording, i)->contents);
+    for (Register i = 1; i < (Register)builder->segment->nodes.count; i++) {
+        if (node_at(builder, i)->kind == NODE_TOKEN) {
+            exchange_at(exchange, &node_at(builder, i)->contents);
         }
     }
 }
 
-static void exchange_published(Recording *recording) {
-    OWNED copies = recording_made(recording, PyList_New(0));
-    OWNED pending = recording_made(recording, PyList_New(0));
-    Exchange exchange = {recording, .pending = pending};
+static void exchange_published(SegmentBuilder *builder) {
+    OWNED copies = builder_made(builder, PyList_New(0));
+    OWNED pending = builder_made(builder, PyList_New(0));
+    Exchange exchange = {builder, .pending = pending};
     if (copies != NULL && pending != NULL) {
         pair_published(&exchange, copies);
     }
     if (exchange.originals.count > 0) {
         exchange_in_the_recorder(&exchange);
-        for (Frame *frame = recording->executor->frame; frame != NULL; frame = frame->caller) {
+        for (Frame *frame = builder->executor->frame; frame != NULL; frame = frame->caller) {
             exchange_in_frame(&exchange, frame);
         }
         for (Py_ssize_t i = 0; i < PyList_GET_SIZE(pending); i++) {
@@ -236,19 +236,19 @@ static void exchange_published(Recording *recording) {
     table_clear(&exchange.originals);
     table_clear(&exchange.seen);
     /* The instruction that is under way may have borrowed a copy. */
-    Py_XSETREF(recording->handover.published, Py_XNewRef(copies));
+    Py_XSETREF(builder->handover.published, Py_XNewRef(copies));
 }
 
-void retrace_finish(Recording *recording) {
+void retrace_finish(SegmentBuilder *builder) {
     PyObject *raised = PyErr_GetRaisedException();
-    if (recording->segment->published.count > 0) {
-        exchange_published(recording);
+    if (builder->segment->published.count > 0) {
+        exchange_published(builder);
     }
-    loops_leave_copies(recording);
-    exchange_classes(recording->handover.reclassed);
-    recording->recorder.retracing = false;
-    recording->recorder.epoch = recording->epoch;
-    recording->has_retraced_writes = recording->effects.count > 0;
-    read_log_clear(&recording->handover.log);
+    loops_leave_copies(builder);
+    exchange_classes(builder->handover.reclassed);
+    builder->recorder.retracing = false;
+    builder->recorder.epoch = builder->epoch;
+    builder->has_retraced_writes = builder->effects.count > 0;
+    read_log_clear(&builder->handover.log);
     PyErr_SetRaisedException(raised);
 }

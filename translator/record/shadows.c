@@ -54,103 +54,103 @@ static PyObject *container_like(PyObject *container, PyObject *items) {
     return Py_XNewRef(copy);
 }
 
-static PyObject *copy_of(Recording *recording, PyObject *container) {
+static PyObject *copy_of(SegmentBuilder *builder, PyObject *container) {
     OWNED items = access_fetch(&(Access){ACCESS_CONTENTS, container});
-    return recording_made(recording, items ? container_like(container, items) : NULL);
+    return builder_made(builder, items ? container_like(container, items) : NULL);
 }
 
 /* The items that the guards have found in an unwritten container, with no variables among them. */
-static PyObject *guarded_items(const Recording *recording, const Node *node) {
+static PyObject *guarded_items(const SegmentBuilder *builder, const Node *node) {
     PyObject *items = PyTuple_New(node->contents == NULL ? 0 : Py_SIZE(node->contents));
     for (Py_ssize_t i = 0; items != NULL && i < PyTuple_GET_SIZE(items); i++) {
         PyObject *item = PySequence_Fast_ITEMS(node->contents)[i];
-        PyObject *original = node_at(recording, register_of(recording, item))->original;
+        PyObject *original = node_at(builder, register_of(builder, item))->original;
         PyTuple_SET_ITEM(items, i, Py_NewRef(original != NULL ? original : item));
     }
     return items;
 }
 
-static Shadow *add_shadow(Recording *recording, Register number) {
-    const Node *node = node_at(recording, number);
+static Shadow *add_shadow(SegmentBuilder *builder, Register number) {
+    const Node *node = node_at(builder, number);
     PyObject *container = node->object;
-    OWNED known = node->measured && !node->published ? guarded_items(recording, node)
+    OWNED known = node->measured && !node->published ? guarded_items(builder, node)
                   : node->published                  ? access_fetch(&(Access){ACCESS_CONTENTS, container})
-                                                     : entry_items(recording, container);
-    bool is_partial = known == NULL && is_catching_up(recording);
-    OWNED items = recording_made(recording, is_partial ? PyTuple_New(0) : Py_XNewRef(known));
+                                                     : entry_items(builder, container);
+    bool is_partial = known == NULL && is_retracing(builder);
+    OWNED items = builder_made(builder, is_partial ? PyTuple_New(0) : Py_XNewRef(known));
     if (items != NULL && !can_be_shadowed(container, items)) {
-        recording_obstacle(recording, "it changes a dict or a set whose keys are hashed by the program's code");
+        builder_obstacle(builder, "it changes a dict or a set whose keys are hashed by the program's code");
         return NULL;
     }
-    PyObject *current = items ? recording_made(recording, container_like(container, items)) : NULL;
-    Shadow *shadow = current != NULL ? APPEND(recording, recording->shadows) : NULL;
+    PyObject *current = items ? builder_made(builder, container_like(container, items)) : NULL;
+    Shadow *shadow = current != NULL ? APPEND(builder, builder->shadows) : NULL;
     if (shadow == NULL) {
         Py_XDECREF(current);
         return NULL;
     }
     *shadow = (Shadow){current, Py_NewRef(current), container_length(current), .is_partial = is_partial};
-    node_at(recording, number)->shadow = recording->shadows.count;
+    node_at(builder, number)->shadow = builder->shadows.count;
     return shadow;
 }
 
-Shadow *shadow_of(Recording *recording, Register number) {
-    uint32_t shadow = node_at(recording, number)->shadow;
-    if (!keeps_order(recording)) {
+Shadow *shadow_of(SegmentBuilder *builder, Register number) {
+    uint32_t shadow = node_at(builder, number)->shadow;
+    if (!keeps_order(builder)) {
         return NULL;
     }
-    return shadow != 0 ? &recording->shadows.items[shadow - 1] : add_shadow(recording, number);
+    return shadow != 0 ? &builder->shadows.items[shadow - 1] : add_shadow(builder, number);
 }
 
-void shadow_drop(Recording *recording, Register number) {
-    uint32_t index = node_at(recording, number)->shadow;
-    node_at(recording, number)->shadow = 0;
+void shadow_drop(SegmentBuilder *builder, Register number) {
+    uint32_t index = node_at(builder, number)->shadow;
+    node_at(builder, number)->shadow = 0;
     if (index != 0) {
-        Py_CLEAR(recording->shadows.items[index - 1].current);
-        Py_CLEAR(recording->shadows.items[index - 1].flushed);
+        Py_CLEAR(builder->shadows.items[index - 1].current);
+        Py_CLEAR(builder->shadows.items[index - 1].flushed);
     }
 }
 
 /* A partial shadow is given an entry when the segment first writes there, since the write may be its removal. */
-static void add_logged_entry(Recording *recording, const Shadow *shadow, const Access *place) {
+static void add_logged_entry(SegmentBuilder *builder, const Shadow *shadow, const Access *place) {
     PyObject *value = NULL;
-    if (!retrace_entry(recording, place->owner, place->key, &value) || value == NULL) {
+    if (!retrace_entry(builder, place->owner, place->key, &value) || value == NULL) {
         return;
     }
     if (PyObject_SetItem(shadow->current, place->key, value) < 0 ||
         PyObject_SetItem(shadow->flushed, place->key, value) < 0) {
-        recording_made(recording, NULL);
+        builder_made(builder, NULL);
     }
 }
 
 /* The write may drop an object whose finalizer is then due, which `flushed` must not hide. The count of such holds
  * stays right because the segment ends before `flushed` next changes. */
-static void count_held_finalizers(Recording *recording, const Shadow *shadow) {
-    OWNED items = recording_made(recording, access_fetch(&(Access){ACCESS_CONTENTS, shadow->flushed}));
+static void count_held_finalizers(SegmentBuilder *builder, const Shadow *shadow) {
+    OWNED items = builder_made(builder, access_fetch(&(Access){ACCESS_CONTENTS, shadow->flushed}));
     for (Py_ssize_t i = 0; items != NULL && i < PyTuple_GET_SIZE(items); i++) {
-        Register number = register_of(recording, PyTuple_GET_ITEM(items, i));
+        Register number = register_of(builder, PyTuple_GET_ITEM(items, i));
         if (number != 0 && has_finalizer(PyTuple_GET_ITEM(items, i))) {
-            node_at(recording, number)->holds++;
-            recording->must_cut = true;
+            node_at(builder, number)->holds++;
+            builder->must_cut = true;
         }
     }
 }
 
-void shadow_will_write(Recording *recording, Register number, const Access *new_place) {
-    Shadow *shadow = shadow_of(recording, number);
+void shadow_will_write(SegmentBuilder *builder, Register number, const Access *new_place) {
+    Shadow *shadow = shadow_of(builder, number);
     if (shadow == NULL) {
         return;
     }
-    PyObject *copy = shadow->flushed == shadow->current ? copy_of(recording, shadow->current) : NULL;
+    PyObject *copy = shadow->flushed == shadow->current ? copy_of(builder, shadow->current) : NULL;
     if (copy != NULL) {
         Py_SETREF(shadow->flushed, copy);
     }
     shadow->has_pending_writes = true;
-    if (recording->finalizable.count > 0 && node_at(recording, number)->opened && !shadow->has_counted_holds) {
-        count_held_finalizers(recording, shadow);
+    if (builder->finalizable.count > 0 && node_at(builder, number)->opened && !shadow->has_counted_holds) {
+        count_held_finalizers(builder, shadow);
         shadow->has_counted_holds = true;
     }
-    if (shadow->is_partial && new_place != NULL && new_place->kind == ACCESS_ITEM && is_catching_up(recording)) {
-        add_logged_entry(recording, shadow, new_place);
+    if (shadow->is_partial && new_place != NULL && new_place->kind == ACCESS_ITEM && is_retracing(builder)) {
+        add_logged_entry(builder, shadow, new_place);
     }
 }
 
@@ -172,9 +172,9 @@ static PyObject *call_on(PyObject *container, const Call *call) {
     return result;
 }
 
-PyObject *shadow_write(Recording *recording, Register number, const Call *call) {
-    Shadow *shadow = shadow_of(recording, number);
-    if (shadow != NULL && is_only_shadowed(recording, number)) {
+PyObject *shadow_write(SegmentBuilder *builder, Register number, const Call *call) {
+    Shadow *shadow = shadow_of(builder, number);
+    if (shadow != NULL && is_only_shadowed(builder, number)) {
         return call_on(shadow->current, call);
     }
     PyObject *result = call_run(call);
@@ -185,19 +185,19 @@ PyObject *shadow_write(Recording *recording, Register number, const Call *call) 
     PyErr_Clear();
     if (PySet_Check(shadow->current) && echo != NULL && echo != result) {
         /* Which item set.pop() takes depends on the set's history, so no retrace could repeat it. */
-        PyObject *copy = copy_of(recording, call->arguments[0]);
+        PyObject *copy = copy_of(builder, call->arguments[0]);
         if (copy != NULL) {
             Py_SETREF(shadow->current, copy);
         }
-        recording->must_cut = true;
+        builder->must_cut = true;
     } else if (echo == NULL && !shadow->is_partial) {
-        note_interference(recording);
+        note_interference(builder);
     }
     return result;
 }
 
-void shadow_flush(Recording *recording, Register number, const Call *call) {
-    Shadow *shadow = shadow_of(recording, number);
+void shadow_flush(SegmentBuilder *builder, Register number, const Call *call) {
+    Shadow *shadow = shadow_of(builder, number);
     if (shadow != NULL) {
         Py_XDECREF(call_on(shadow->flushed, call));
         PyErr_Clear(); /* A partial shadow may lack what the write removes. */
@@ -206,8 +206,8 @@ void shadow_flush(Recording *recording, Register number, const Call *call) {
 }
 
 /* Whether the executor can go on with `value` as if it were `expected`. A variable must be its very object. */
-static bool is_as_expected(const Recording *recording, PyObject *expected, PyObject *value) {
-    return value == expected || (register_of(recording, expected) == 0 && is_same_value(expected, value));
+static bool is_as_expected(const SegmentBuilder *builder, PyObject *expected, PyObject *value) {
+    return value == expected || (register_of(builder, expected) == 0 && is_same_value(expected, value));
 }
 
 static bool is_equivalent(PyObject *expected, PyObject *value, int depth) {
@@ -223,41 +223,41 @@ static bool is_equivalent(PyObject *expected, PyObject *value, int depth) {
 }
 
 /* What a replay stored before it handed over is only a copy of what the executor then made. */
-static void note_difference(Recording *recording, Register number) {
-    if (recording->has_retraced_writes && node_at(recording, number)->written) {
-        note_lost_track(recording);
+static void note_difference(SegmentBuilder *builder, Register number) {
+    if (builder->has_retraced_writes && node_at(builder, number)->written) {
+        note_lost_track(builder);
     } else {
-        note_interference(recording);
+        note_interference(builder);
     }
 }
 
-PyObject *reconcile(Recording *recording, Register number, PyObject *expected, PyObject *value) {
-    if (expected == NULL ? value == NULL : is_as_expected(recording, expected, value)) {
+PyObject *reconcile(SegmentBuilder *builder, Register number, PyObject *expected, PyObject *value) {
+    if (expected == NULL ? value == NULL : is_as_expected(builder, expected, value)) {
         return value;
     }
-    if (recording->has_retraced_writes && is_equivalent(expected, value, 0)) {
+    if (builder->has_retraced_writes && is_equivalent(expected, value, 0)) {
         Py_SETREF(value, Py_NewRef(expected));
     } else {
-        note_difference(recording, number);
+        note_difference(builder, number);
     }
     return value;
 }
 
-bool shadow_agrees(Recording *recording, Register number) {
-    const Shadow *shadow = shadow_of(recording, number);
-    if (shadow == NULL || is_catching_up(recording)) {
+bool shadow_agrees(SegmentBuilder *builder, Register number) {
+    const Shadow *shadow = shadow_of(builder, number);
+    if (shadow == NULL || is_retracing(builder)) {
         return shadow != NULL;
     }
-    PyObject *container = node_at(recording, number)->object;
+    PyObject *container = node_at(builder, number)->object;
     OWNED expected = access_fetch(&(Access){ACCESS_CONTENTS, shadow->current});
     OWNED items = access_fetch(&(Access){ACCESS_CONTENTS, container});
     Py_ssize_t count = expected ? PyTuple_GET_SIZE(expected) : 0;
     bool agrees = expected && items && container_has_items(container, PySequence_Fast_ITEMS(expected), count, 0, count);
     for (Py_ssize_t i = 0; agrees && !PySet_Check(container) && i < count; i++) {
-        agrees = is_as_expected(recording, PyTuple_GET_ITEM(expected, i), PyTuple_GET_ITEM(items, i));
+        agrees = is_as_expected(builder, PyTuple_GET_ITEM(expected, i), PyTuple_GET_ITEM(items, i));
     }
     if (!agrees) {
-        note_difference(recording, number);
+        note_difference(builder, number);
     }
     return agrees;
 }
@@ -271,27 +271,27 @@ static PyObject *view_like(PyObject *view, PyObject *mapping) {
     return method ? PyObject_CallOneArg(method, mapping) : NULL;
 }
 
-Register mutable_source_of(const Recording *recording, PyObject *object) {
+Register mutable_source_of(const SegmentBuilder *builder, PyObject *object) {
     PyObject *container = is_dictionary_view(object) ? referent_at(object, 0) : object;
-    Register number = container == NULL ? 0 : register_of(recording, container);
-    return node_at(recording, number)->kind == NODE_OUTSIDE && is_mutable_container(container) ? number : 0;
+    Register number = container == NULL ? 0 : register_of(builder, container);
+    return node_at(builder, number)->kind == NODE_OUTSIDE && is_mutable_container(container) ? number : 0;
 }
 
-PyObject *recording_visible(Recorder *recorder, PyObject *object) {
-    Recording *recording = recording_of(recorder);
-    Register number = recorder->retracing ? mutable_source_of(recording, object) : 0;
-    const Shadow *shadow = number != 0 && is_only_shadowed(recording, number) ? shadow_of(recording, number) : NULL;
+PyObject *builder_visible(Recorder *recorder, PyObject *object) {
+    SegmentBuilder *builder = builder_of(recorder);
+    Register number = recorder->retracing ? mutable_source_of(builder, object) : 0;
+    const Shadow *shadow = number != 0 && is_only_shadowed(builder, number) ? shadow_of(builder, number) : NULL;
     if (shadow == NULL) {
         return Py_NewRef(object);
     }
     if (!is_dictionary_view(object)) {
         return Py_NewRef(shadow->current);
     }
-    PyObject *view = recording_made(recording, view_like(object, shadow->current));
+    PyObject *view = builder_made(builder, view_like(object, shadow->current));
     return view != NULL ? view : Py_NewRef(object);
 }
 
-PyObject *visible_items(Recording *recording, PyObject *container) {
-    OWNED visible = recording_visible(&recording->recorder, container);
+PyObject *visible_items(SegmentBuilder *builder, PyObject *container) {
+    OWNED visible = builder_visible(&builder->recorder, container);
     return access_fetch(&(Access){ACCESS_CONTENTS, visible});
 }

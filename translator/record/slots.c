@@ -10,11 +10,11 @@ static int capacity_of(const Frame *frame) {
     return frame_stack_base(frame) + frame->code->object->co_stacksize + 2;
 }
 
-bool slots_mark(Recording *recording) {
-    for (Frame *frame = recording->executor->frame; frame != NULL; frame = frame->caller) {
-        recording_enter_code(&recording->recorder, frame->code);
+bool slots_mark(SegmentBuilder *builder) {
+    for (Frame *frame = builder->executor->frame; frame != NULL; frame = frame->caller) {
+        builder_enter_code(&builder->recorder, frame->code);
         if ((frame->origins = PyMem_Calloc(capacity_of(frame), sizeof(uint32_t))) == NULL) {
-            recording_fail(recording, REASON_OUT_OF_MEMORY);
+            builder_fail(builder, REASON_OUT_OF_MEMORY);
             return false;
         }
         for (int i = 0; i < frame->top; i++) {
@@ -29,13 +29,13 @@ static Guard source_of(uint32_t origin) {
 }
 
 /* Names the newest guard after the variable that it loads. */
-static void label_guard(Recording *recording, uint32_t origin) {
+static void label_guard(SegmentBuilder *builder, uint32_t origin) {
     Guard source = source_of(origin);
-    label_newest_guard(recording, SOURCE_SLOT, recording->entry->frames[source.owner].code,
+    label_newest_guard(builder, SOURCE_SLOT, builder->entry->frames[source.owner].code,
                        source.index - SLOT_FIRST_LOCAL);
 }
 
-static void use_slot(Recording *recording, Frame *frame, int index, Variation variation) {
+static void use_slot(SegmentBuilder *builder, Frame *frame, int index, Variation variation) {
     uint32_t origin = frame->origins[index];
     if (origin == 0) {
         return;
@@ -44,44 +44,44 @@ static void use_slot(Recording *recording, Frame *frame, int index, Variation va
     PyObject **slot = frame_slot(frame, index);
     /* Each copy of one slot must become the same variable. */
     uint64_t path = table_mix(SOURCE_SLOT, origin);
-    Register variable = (Register)table_get(&recording->entered, path);
-    PyObject *used = node_at(recording, variable)->object;
+    Register variable = (Register)table_get(&builder->entered, path);
+    PyObject *used = node_at(builder, variable)->object;
     if (variable == 0) {
-        used = adopt(recording, source_of(origin), path, *slot, variation);
-        label_guard(recording, origin);
+        used = adopt(builder, source_of(origin), path, *slot, variation);
+        label_guard(builder, origin);
     }
     if (used != *slot) {
-        recording_put(recording, &recording->entered, path, register_of(recording, used));
+        builder_put(builder, &builder->entered, path, register_of(builder, used));
         Py_SETREF(*slot, Py_NewRef(used));
         frame_note_change(frame, index);
     }
 }
 
 void slots_use(Recorder *recorder, Frame *frame, int index) {
-    use_slot(recording_of(recorder), frame, index, VARY_IF_SEEN_TO);
+    use_slot(builder_of(recorder), frame, index, VARY_IF_SEEN_TO);
 }
 
-Operand slots_pass_through(Recording *recording, uint32_t origin) {
+Operand slots_pass_through(SegmentBuilder *builder, uint32_t origin) {
     Guard guard = source_of(origin);
-    guard.target = add_node(recording, NODE_TEMPORARY, NULL, origin);
-    add_guard(recording, guard, origin);
-    label_guard(recording, origin);
+    guard.target = add_node(builder, NODE_TEMPORARY, NULL, origin);
+    add_guard(builder, guard, origin);
+    label_guard(builder, origin);
     return guard.target;
 }
 
 void slots_use_handled(Recorder *recorder) {
-    Recording *recording = recording_of(recorder);
-    if (recording->handled_used) {
+    SegmentBuilder *builder = builder_of(recorder);
+    if (builder->handled_used) {
         return;
     }
-    recording->handled_used = true;
-    frames_settle_handled(recording->executor->frame);
-    for (Frame *frame = recording->executor->frame; frame != NULL; frame = frame->caller) {
+    builder->handled_used = true;
+    frames_settle_handled(builder->executor->frame);
+    for (Frame *frame = builder->executor->frame; frame != NULL; frame = frame->caller) {
         if (frame->origins != NULL && frame_handles_exceptions(frame)) {
             slots_use(recorder, frame, SLOT_HANDLED);
         }
     }
-    adopt(recording, (Guard){SOURCE_OUTER_EXCEPTION}, SOURCE_OUTER_EXCEPTION, outer_exception(recording->executor),
+    adopt(builder, (Guard){SOURCE_OUTER_EXCEPTION}, SOURCE_OUTER_EXCEPTION, outer_exception(builder->executor),
           VARY_NEVER);
 }
 
@@ -91,15 +91,15 @@ static void discard(Recorder *recorder, Frame *frame, int index) {
     bool matters = value != NULL && frame->origins[index] != 0 &&
                    (library_nature(Py_TYPE(value)) == NATURE_ARRAY ? PyType_SUPPORTS_WEAKREFS(Py_TYPE(value))
                                                                    : has_finalizer(value));
-    Recording *recording = recording_of(recorder);
+    SegmentBuilder *builder = builder_of(recorder);
     if (matters) {
         slots_use(recorder, frame, index);
-    } else if (frame->origins[index] != 0 && !recording->is_first) {
+    } else if (frame->origins[index] != 0 && !builder->is_first) {
         /* A replay drops it at its end, which is too late for a value that has a finalizer. */
         Guard guard = source_of(frame->origins[index]);
         guard.check = CHECK_NO_FINALIZER;
-        add_guard(recording, guard, frame->origins[index]);
-        label_guard(recording, frame->origins[index]);
+        add_guard(builder, guard, frame->origins[index]);
+        label_guard(builder, frame->origins[index]);
     }
     frame->origins[index] = 0;
 }
@@ -115,23 +115,23 @@ void slots_before_unwinding(Recorder *recorder, Frame *frame, int top) {
 }
 
 /* Whether a local is bound decides the path, even if its value is only passed on. */
-static void require_binding(Recording *recording, Frame *frame, int index) {
+static void require_binding(SegmentBuilder *builder, Frame *frame, int index) {
     uint32_t origin = frame->origins[index];
     uint64_t seen = table_mix(CHECK_PRESENT, origin);
-    if (origin == 0 || table_get(&recording->entered, seen) != 0) {
+    if (origin == 0 || table_get(&builder->entered, seen) != 0) {
         return;
     }
     Guard guard = source_of(origin);
     guard.check = frame->slots[index] == NULL ? CHECK_ABSENT : CHECK_PRESENT;
     /* In a root that has not started, the arguments are bound and nothing else is. */
-    if (!recording->is_first && recording_put(recording, &recording->entered, seen, true)) {
-        add_guard(recording, guard, seen);
-        label_guard(recording, origin);
+    if (!builder->is_first && builder_put(builder, &builder->entered, seen, true)) {
+        add_guard(builder, guard, seen);
+        label_guard(builder, origin);
     }
 }
 
-static void load(Recording *recording, Frame *frame, int local, int top) {
-    require_binding(recording, frame, SLOT_FIRST_LOCAL + local);
+static void load(SegmentBuilder *builder, Frame *frame, int local, int top) {
+    require_binding(builder, frame, SLOT_FIRST_LOCAL + local);
     frame->origins[top] = frame->slots[SLOT_FIRST_LOCAL + local] == NULL ? 0 : frame->origins[SLOT_FIRST_LOCAL + local];
 }
 
@@ -141,57 +141,57 @@ static void store(Recorder *recorder, Frame *frame, int local, int from) {
     frame->origins[from] = 0;
 }
 
-static void glance_at(Recording *recording, Frame *frame, int index) {
+static void use_operand(SegmentBuilder *builder, Frame *frame, int index) {
     uint32_t origin = frame->origins[index];
     if (origin == 0) {
         return;
     }
-    uint32_t guard = recording->segment->guards.count;
+    uint32_t guard = builder->segment->guards.count;
     /* What a break has read, such as a loss, is often only put away. */
     Operation operation = frame_instruction(frame)->operation;
     bool only_stores =
         operation == OPERATION_BUILD_TUPLE || operation == OPERATION_BUILD_LIST || operation == OPERATION_LIST_APPEND;
     bool is_number = frame->slots[index] != NULL &&
                      (PyFloat_CheckExact(frame->slots[index]) || PyLong_CheckExact(frame->slots[index]));
-    use_slot(recording, frame, index,
-             only_stores && is_number && !recording->is_first ? VARY_AT_ONCE : VARY_IF_SEEN_TO);
+    use_slot(builder, frame, index, only_stores && is_number && !builder->is_first ? VARY_AT_ONCE : VARY_IF_SEEN_TO);
     PyObject *value = frame->slots[index];
-    Glance *glance = value != NULL && is_constant(value) ? APPEND(recording, recording->glances) : NULL;
-    if (glance != NULL) {
-        *glance = (Glance){index, origin, guard};
+    OperandSlot *operand_slot = value != NULL && is_constant(value) ? APPEND(builder, builder->operand_slots) : NULL;
+    if (operand_slot != NULL) {
+        *operand_slot = (OperandSlot){index, origin, guard};
     }
 }
 
-void slots_forget_glances(Recording *recording) {
-    Frame *frame = recording->executor->frame;
-    bool is_current = frame == recording->glanced_frame && recording->glanced_at == recording->executor->instructions;
-    for (uint32_t i = 0; is_current && recording->failure == REASON_NONE && i < recording->glances.count; i++) {
-        Glance glance = recording->glances.items[i];
-        Guard *guard = &recording->segment->guards.items[glance.guard];
+void slots_forget_operands(SegmentBuilder *builder) {
+    Frame *frame = builder->executor->frame;
+    bool is_current =
+        frame == builder->operands_frame && builder->operands_instruction == builder->executor->instructions;
+    for (uint32_t i = 0; is_current && builder->failure == REASON_NONE && i < builder->operand_slots.count; i++) {
+        OperandSlot operand_slot = builder->operand_slots.items[i];
+        Guard *guard = &builder->segment->guards.items[operand_slot.guard];
         if (guard->check == CHECK_VALUE && guard->target == 0) {
             PyObject *type = (PyObject *)Py_TYPE(guard->expected);
-            segment_revise(recording->segment, guard);
+            segment_revise(builder->segment, guard);
             guard_clear(guard);
             guard->check = CHECK_TYPE;
             guard->expected = type;
-            frame->origins[glance.slot] = glance.origin;
+            frame->origins[operand_slot.slot] = operand_slot.origin;
         }
     }
 }
 
-static void before_return(Recording *recording, Frame *frame, bool returns_top) {
+static void before_return(SegmentBuilder *builder, Frame *frame, bool returns_top) {
     if (returns_top && frame->caller == NULL) {
-        recording->returned_origin = frame->origins[frame->top - 1];
+        builder->returned_origin = frame->origins[frame->top - 1];
     } else if (returns_top) {
-        slots_use(&recording->recorder, frame, frame->top - 1);
+        slots_use(&builder->recorder, frame, frame->top - 1);
     }
     if (frame->caller != NULL) {
-        discard_from(&recording->recorder, frame, SLOT_FIRST_LOCAL);
+        discard_from(&builder->recorder, frame, SLOT_FIRST_LOCAL);
     }
 }
 
 void slots_before_instruction(Recorder *recorder, Frame *frame) {
-    Recording *recording = recording_of(recorder);
+    SegmentBuilder *builder = builder_of(recorder);
     const Instruction *instruction = frame_instruction(frame);
     uint32_t *origins = frame->origins, moved;
     int top = frame->top, argument = instruction->argument;
@@ -202,16 +202,16 @@ void slots_before_instruction(Recorder *recorder, Frame *frame) {
     if (origins[SLOT_SUBJECT] != 0 && frame->caller != NULL && !frame->resumed) {
         slots_use(recorder, frame, SLOT_SUBJECT);
     }
-    recording->glances.count = 0;
-    recording->glanced_frame = frame;
-    recording->glanced_at = recording->executor->instructions;
+    builder->operand_slots.count = 0;
+    builder->operands_frame = frame;
+    builder->operands_instruction = builder->executor->instructions;
     switch (instruction->operation) {
     case OPERATION_LOAD_LOCAL:
-        load(recording, frame, argument, top);
+        load(builder, frame, argument, top);
         break;
     case OPERATION_LOAD_LOAD_LOCALS:
-        load(recording, frame, FIRST_OF_PAIR(argument), top);
-        load(recording, frame, SECOND_OF_PAIR(argument), top + 1);
+        load(builder, frame, FIRST_OF_PAIR(argument), top);
+        load(builder, frame, SECOND_OF_PAIR(argument), top + 1);
         break;
     case OPERATION_STORE_LOCAL:
         store(recorder, frame, argument, top - 1);
@@ -225,7 +225,7 @@ void slots_before_instruction(Recorder *recorder, Frame *frame) {
         store(recorder, frame, SECOND_OF_PAIR(argument), top - 2);
         break;
     case OPERATION_DELETE_LOCAL:
-        require_binding(recording, frame, SLOT_FIRST_LOCAL + argument);
+        require_binding(builder, frame, SLOT_FIRST_LOCAL + argument);
         discard(recorder, frame, SLOT_FIRST_LOCAL + argument);
         break;
     case OPERATION_TAKE_LOCAL:
@@ -248,11 +248,11 @@ void slots_before_instruction(Recorder *recorder, Frame *frame) {
         break;
     case OPERATION_RETURN:
     case OPERATION_RETURN_CONSTANT:
-        before_return(recording, frame, instruction->operation == OPERATION_RETURN);
+        before_return(builder, frame, instruction->operation == OPERATION_RETURN);
         break;
     default:
         for (int i = Py_MAX(top - instruction_operand_count(instruction), frame_stack_base(frame)); i < top; i++) {
-            glance_at(recording, frame, i);
+            use_operand(builder, frame, i);
         }
     }
 }

@@ -14,9 +14,9 @@ typedef struct {
     bool unpredictable;
 } Plan;
 
-static Outcome diverge(Recording *recording) {
-    recording_fail(recording, REASON_RECORDER_FAULT);
-    return executor_boundary(recording->executor);
+static Outcome diverge(SegmentBuilder *builder) {
+    builder_fail(builder, REASON_RECORDER_FAULT);
+    return executor_boundary(builder->executor);
 }
 
 /* The next statement of the replay that reached a library, which this one must be. */
@@ -29,24 +29,24 @@ static const Statement *next_of_the_replay(Handover *handover) {
 }
 
 /* Moves past it. NULL if it is another. */
-static const Statement *statement_of_the_replay(Recording *recording, StatementKind kind) {
-    const Statement *earlier = next_of_the_replay(&recording->handover);
-    recording->handover.next_statement++;
-    Site site = site_of(recording->executor->frame);
+static const Statement *statement_of_the_replay(SegmentBuilder *builder, StatementKind kind) {
+    const Statement *earlier = next_of_the_replay(&builder->handover);
+    builder->handover.next_statement++;
+    Site site = site_of(builder->executor->frame);
     bool same = earlier->site.code == site.code && earlier->site.instruction == site.instruction &&
                 (earlier->kind == STATEMENT_ACTION) == (kind == STATEMENT_ACTION);
     return same ? earlier : NULL;
 }
 
 /* Steals it. The replay was not inside the program's handlers, so the context that they give is added now. */
-static void raise_as_if_here(Recording *recording, PyObject *exception) {
-    PyObject *outer = outer_exception(recording->executor), *handled = PyErr_GetHandledException();
+static void raise_as_if_here(SegmentBuilder *builder, PyObject *exception) {
+    PyObject *outer = outer_exception(builder->executor), *handled = PyErr_GetHandledException();
     PyObject *first = Py_NewRef(exception), *context = NULL;
     bool is_end = false; /* Whether `context` is what was being handled when the replay began. */
     for (int i = 0; i < LONGEST_CONTEXT_CHAIN; i++) {
         context = PyException_GetContext(first);
         is_end = context == NULL || context == outer || context == handled ||
-                 node_at(recording, register_of(recording, context))->kind == NODE_OUTSIDE;
+                 node_at(builder, register_of(builder, context))->kind == NODE_OUTSIDE;
         if (is_end) {
             break;
         }
@@ -62,13 +62,13 @@ static void raise_as_if_here(Recording *recording, PyObject *exception) {
     PyErr_SetRaisedException(exception);
 }
 
-static PyObject *result_of_the_replay(Recording *recording) {
-    Handover *handover = &recording->handover;
+static PyObject *result_of_the_replay(SegmentBuilder *builder) {
+    Handover *handover = &builder->handover;
     if (handover->next_result + (handover->exception == NULL) == PyList_GET_SIZE(handover->results)) {
-        retrace_finish(recording);
+        retrace_finish(builder);
     }
     if (handover->next_result == PyList_GET_SIZE(handover->results)) {
-        raise_as_if_here(recording, handover->exception);
+        raise_as_if_here(builder, handover->exception);
         handover->exception = NULL;
         return NULL;
     }
@@ -79,8 +79,8 @@ static PyObject *result_of_the_replay(Recording *recording) {
 
 /* The call has been made and cannot be recorded, so the segment ends before it and the instruction takes its outcome.
  */
-static Outcome pause_after_all(Recording *recording, const Call *call, PyObject *result, Verdict verdict) {
-    Executor *executor = recording->executor;
+static Outcome pause_after_all(SegmentBuilder *builder, const Call *call, PyObject *result, Verdict verdict) {
+    Executor *executor = builder->executor;
     if (result == NULL) {
         executor->pause.early_exception = PyErr_GetRaisedException();
         return executor_boundary(executor);
@@ -97,16 +97,16 @@ static Outcome pause_after_all(Recording *recording, const Call *call, PyObject 
     return executor_break(executor, reason, call->callable, subject);
 }
 
-static void forget_constants(Recording *recording, const Call *call) {
+static void forget_constants(SegmentBuilder *builder, const Call *call) {
     for (Py_ssize_t i = 0; i < call_size(call); i++) {
-        node_at(recording, register_of(recording, call->arguments[i]))->known = false;
+        node_at(builder, register_of(builder, call->arguments[i]))->known = false;
     }
 }
 
 /* Ends the segment before the current instruction, which the next segment starts with. */
-static Outcome cut_before(Recording *recording) {
-    Executor *executor = recording->executor;
-    if (executor->instructions == recording->first_instruction) {
+static Outcome cut_before(SegmentBuilder *builder) {
+    Executor *executor = builder->executor;
+    if (executor->instructions == builder->first_instruction) {
         return executor_boundary(executor);
     }
     executor->frame->retrying = true;
@@ -123,14 +123,14 @@ static uint64_t stack_hash(const Frame *frame) {
 }
 
 /* Other code may run beneath the newest statement, so it ends an epoch. */
-static void end_epoch(Recording *recording) {
-    Segment *segment = recording->segment;
-    flush_before_statement(recording);
-    recording->last_stack = stack_hash(recording->executor->frame);
-    segment->statements.items[segment->statements.count - 1].stack = recording->last_stack;
-    recording->epoch++;
-    if (!is_catching_up(recording)) {
-        recording->recorder.epoch = recording->epoch;
+static void end_epoch(SegmentBuilder *builder) {
+    Segment *segment = builder->segment;
+    flush_before_statement(builder);
+    builder->last_stack = stack_hash(builder->executor->frame);
+    segment->statements.items[segment->statements.count - 1].stack = builder->last_stack;
+    builder->epoch++;
+    if (!is_retracing(builder)) {
+        builder->recorder.epoch = builder->epoch;
     }
 }
 
@@ -143,122 +143,121 @@ static bool may_parse_text(const Call *call, const Survey *survey) {
     return has_text && call->callable != OBJECT(getattr) && call->callable != OBJECT(hasattr);
 }
 
-static Outcome make_statement(Recording *recording, const Call *call, Plan plan, const Survey *survey) {
-    Executor *executor = recording->executor;
-    Segment *segment = recording->segment;
-    bool replayed = is_catching_up(recording);
-    if (!replayed && keeps_order(recording) && (recording->must_cut || !can_flush(recording))) {
-        return cut_before(recording);
+static Outcome make_statement(SegmentBuilder *builder, const Call *call, Plan plan, const Survey *survey) {
+    Executor *executor = builder->executor;
+    Segment *segment = builder->segment;
+    bool replayed = is_retracing(builder);
+    if (!replayed && keeps_order(builder) && (builder->must_cut || !can_flush(builder))) {
+        return cut_before(builder);
     }
     /* A warning from the call names the instruction that made it, through a stand-in frame. */
     Frame *frame = plan.kind == STATEMENT_READ && !may_parse_text(call, survey) ? NULL : frame_visible(executor->frame);
     PyObject *globals = frame == NULL ? NULL : globals_of(executor, frame);
     uint32_t first = segment->statements.count;
-    Statement *statement = add_call(recording, plan.kind, call);
-    if (statement == NULL && recording->failure == REASON_NONE) {
+    Statement *statement = add_call(builder, plan.kind, call);
+    if (statement == NULL && builder->failure == REASON_NONE) {
         return OUTCOME_DECLINED;
     }
     if (statement != NULL) {
         statement->name = plan.name;
-        Register holder = globals == NULL ? 0 : register_of(recording, globals);
+        Register holder = globals == NULL ? 0 : register_of(builder, globals);
         statement->globals = holder != 0 ? holder : OPERAND_NULL;
-        end_epoch(recording);
+        end_epoch(builder);
     }
-    const Statement *earlier = replayed ? statement_of_the_replay(recording, plan.kind) : NULL;
-    if (replayed && (earlier == NULL || recording->failure != REASON_NONE)) {
-        return diverge(recording);
+    const Statement *earlier = replayed ? statement_of_the_replay(builder, plan.kind) : NULL;
+    if (replayed && (earlier == NULL || builder->failure != REASON_NONE)) {
+        return diverge(builder);
     }
-    recording->unseen_calls += !replayed && call->callable == OBJECT(memoized_call);
-    PyObject *result = replayed        ? result_of_the_replay(recording)
+    builder->unseen_calls += !replayed && call->callable == OBJECT(memoized_call);
+    PyObject *result = replayed        ? result_of_the_replay(builder)
                        : frame != NULL ? native_call_at(frame->code, frame->current, globals, call)
                                        : call_run(call);
     /* The results before the last were judged when the replayed segment was recorded. */
-    Verdict verdict =
-        result == NULL || is_catching_up(recording) ? VERDICT_FINE : judge_result(recording, result, plan.rule);
+    Verdict verdict = result == NULL || is_retracing(builder) ? VERDICT_FINE : judge_result(builder, result, plan.rule);
     if (result == NULL || verdict != VERDICT_FINE) {
-        retract_statements(recording, first);
-        return pause_after_all(recording, call, result, verdict);
+        retract_statements(builder, first);
+        return pause_after_all(builder, call, result, verdict);
     }
-    if (recording->failure != REASON_NONE) {
+    if (builder->failure != REASON_NONE) {
         return outcome_of(executor, result);
     }
     bool known =
         plan.library != NULL && plan.library->table->folds && !plan.unpredictable && !survey->has_unknown_array;
     if (!known && plan.kind == STATEMENT_OPERATION && (result == Py_None || plan.rule == RESULT_SCALAR)) {
-        forget_constants(recording, call);
+        forget_constants(builder, call);
     }
-    result = bind_result(recording, result, plan.rule, known, is_catching_up(recording) ? earlier : NULL);
+    result = bind_result(builder, result, plan.rule, known, is_retracing(builder) ? earlier : NULL);
     if (plan.kind == STATEMENT_READ && is_array(executor, result)) { /* Such as x.type(dtype). */
         segment->statements.items[segment->statements.count - 1].kind = plan.kind = STATEMENT_OPERATION;
     }
     segment->operation_count += plan.kind == STATEMENT_OPERATION;
-    if (!is_catching_up(recording) && cache_cuts_after(recording->translation->cache, recording->last_stack)) {
-        recording->cuts_now = recording->recorder.attention = true;
+    if (!is_retracing(builder) && cache_cuts_after(builder->translation->cache, builder->last_stack)) {
+        builder->cuts_now = builder->recorder.attention = true;
     }
-    if (replayed ? backend_report_finding(recording, result) < 0
+    if (replayed ? backend_report_finding(builder, result) < 0
                  : plan.kind == STATEMENT_OPERATION &&
-                       translation_report_operation(recording->translation, plan.name, result) < 0) {
-        recording->disturbed = true;
+                       translation_report_operation(builder->translation, plan.name, result) < 0) {
+        builder->disturbed = true;
         Py_CLEAR(result);
     }
     return outcome_of(executor, result);
 }
 
-bool survey_call(Recording *recording, const Call *call, Survey *survey) {
+bool survey_call(SegmentBuilder *builder, const Call *call, Survey *survey) {
     for (Py_ssize_t i = 0; i < call_size(call); i++) {
-        if (!survey_argument(recording, call->arguments[i], survey)) {
+        if (!survey_argument(builder, call->arguments[i], survey)) {
             return false;
         }
     }
     return true;
 }
 
-static bool guard_libraries(Recording *recording, const Library *library, const Survey *survey) {
-    bool free_of_modes = library == NULL || guard_library(recording, library);
+static bool guard_libraries(SegmentBuilder *builder, const Library *library, const Survey *survey) {
+    bool free_of_modes = library == NULL || guard_library(builder, library);
     for (int i = 0; survey->libraries >> i != 0; i++) {
-        free_of_modes &= !(survey->libraries >> i & 1) || guard_library(recording, library_numbered(i));
+        free_of_modes &= !(survey->libraries >> i & 1) || guard_library(builder, library_numbered(i));
     }
     return free_of_modes;
 }
 
-static Outcome record(Recording *recording, const Call *call, Plan plan) {
+static Outcome record(SegmentBuilder *builder, const Call *call, Plan plan) {
     Survey survey = {0};
-    if (!survey_call(recording, call, &survey)) {
+    if (!survey_call(builder, call, &survey)) {
         return OUTCOME_DECLINED;
     }
     plan.library = plan.library != NULL ? plan.library : survey.library;
-    if (!guard_libraries(recording, plan.library, &survey)) {
-        return executor_break(recording->executor, REASON_ARRAY_MODE, call->callable, NULL);
+    if (!guard_libraries(builder, plan.library, &survey)) {
+        return executor_break(builder->executor, REASON_ARRAY_MODE, call->callable, NULL);
     }
-    return make_statement(recording, call, plan, &survey);
+    return make_statement(builder, call, plan, &survey);
 }
 
 Outcome statements_read_data(Recorder *recorder, const Call *call) {
-    Recording *recording = recording_of(recorder);
+    SegmentBuilder *builder = builder_of(recorder);
     Survey survey = {0};
-    if (!survey_call(recording, call, &survey) || survey.has_container || survey.has_unknown_array) {
+    if (!survey_call(builder, call, &survey) || survey.has_container || survey.has_unknown_array) {
         return OUTCOME_DECLINED;
     }
     const char *field = call->callable == OBJECT(getattr) ? PyUnicode_AsUTF8(call->arguments[1]) : NULL;
-    return make_statement(recording, call, (Plan){STATEMENT_READ, RESULT_METADATA, NULL, field}, &survey);
+    return make_statement(builder, call, (Plan){STATEMENT_READ, RESULT_METADATA, NULL, field}, &survey);
 }
 
-static Outcome ask_about_dispatch(Recording *recording, const Call *call, const Library *library) {
+static Outcome ask_about_dispatch(SegmentBuilder *builder, const Call *call, const Library *library) {
     Survey survey = {0};
-    if (!survey_call(recording, call, &survey)) {
+    if (!survey_call(builder, call, &survey)) {
         return OUTCOME_DECLINED;
     }
     for (Py_ssize_t i = 0; i < call->count; i++) {
         if (is_container(call->arguments[i])) {
-            Py_DECREF(recording_open(&recording->recorder, call->arguments[i], OPEN_VIEW));
+            Py_DECREF(builder_open(&builder->recorder, call->arguments[i], OPEN_VIEW));
         }
     }
-    guard_library(recording, library);
-    return call_directly(recording->executor, call);
+    guard_library(builder, library);
+    return call_directly(builder->executor, call);
 }
 
-static Outcome call_by_role(Recording *recording, const Call *call, const LibraryFunction *function) {
-    Executor *executor = recording->executor;
+static Outcome call_by_role(SegmentBuilder *builder, const Call *call, const LibraryFunction *function) {
+    Executor *executor = builder->executor;
     Role role = function->rule->role;
     Plan plan = {STATEMENT_OPERATION, RESULT_ARRAYS, function->library, function->name, role == ROLE_UNPREDICTABLE};
     switch (role) {
@@ -269,20 +268,20 @@ static Outcome call_by_role(Recording *recording, const Call *call, const Librar
                              function->rule->reason != REASON_NONE ? function->rule->reason
                                                                    : REASON_UNRECORDED_OPERATION);
     case ROLE_DISPATCH:
-        return ask_about_dispatch(recording, call, function->library);
+        return ask_about_dispatch(builder, call, function->library);
     case ROLE_COMPILING:
-        return recording->compiling ? outcome_truth(executor, true) : OUTCOME_DECLINED;
+        return builder->compiling ? outcome_truth(executor, true) : OUTCOME_DECLINED;
     case ROLE_METADATA:
     case ROLE_ACTION:
         plan.kind = role == ROLE_ACTION ? STATEMENT_ACTION : STATEMENT_READ;
         plan.rule = RESULT_METADATA;
-        return record(recording, call, plan);
+        return record(builder, call, plan);
     case ROLE_OPERATION:
     case ROLE_UNPREDICTABLE:
         plan.rule = plan.unpredictable ? RESULT_RANDOM : RESULT_ARRAYS;
-        return record(recording, call, plan);
+        return record(builder, call, plan);
     case ROLE_KERNEL:
-        return record(recording, call, (Plan){STATEMENT_OPERATION, RESULT_SCALAR, NULL, function->name, true});
+        return record(builder, call, (Plan){STATEMENT_OPERATION, RESULT_SCALAR, NULL, function->name, true});
     default:
         return OUTCOME_DECLINED;
     }
@@ -293,67 +292,67 @@ Outcome statements_intercept(Recorder *recorder, const Call *call) {
     if (function == NULL || function->rule->role == ROLE_NONE) {
         return OUTCOME_DECLINED;
     }
-    recording_pin(recorder, call->callable);
-    Outcome outcome = call_by_role(recording_of(recorder), call, function);
+    builder_pin(recorder, call->callable);
+    Outcome outcome = call_by_role(builder_of(recorder), call, function);
     /* Python code that cannot be an operation with these arguments can still be inlined. */
     return outcome != OUTCOME_DECLINED || PyFunction_Check(call->callable)
                ? outcome
-               : break_at_call(recording_of(recorder)->executor, call, REASON_UNSUPPORTED_ARGUMENT);
+               : break_at_call(builder_of(recorder)->executor, call, REASON_UNSUPPORTED_ARGUMENT);
 }
 
 /* Only an instruction's own operand is a temporary. An argument of a function such as operator.add may be borrowed. */
-static PyObject *reusing_a_temporary(Recording *recording, const Call *call) {
-    Operation operation = frame_instruction(recording->executor->frame)->operation;
+static PyObject *reusing_a_temporary(SegmentBuilder *builder, const Call *call) {
+    Operation operation = frame_instruction(builder->executor->frame)->operation;
     return operation == OPERATION_BINARY || operation == OPERATION_UNARY ? numpy_reusing_temporaries(call) : NULL;
 }
 
-static Outcome apply_operator(Recording *recording, const Call *call) {
+static Outcome apply_operator(SegmentBuilder *builder, const Call *call) {
     if (call->callable == OBJECT(hasattr)) {
-        return record(recording, call, (Plan){STATEMENT_READ, RESULT_METADATA});
+        return record(builder, call, (Plan){STATEMENT_READ, RESULT_METADATA});
     }
     Plan plan = {STATEMENT_OPERATION, RESULT_ARRAYS, NULL, ((PyCFunctionObject *)call->callable)->m_ml->ml_name};
     /* A result that a replay has obtained must be recorded with the function that gave it. */
-    const Statement *earlier = is_catching_up(recording) ? next_of_the_replay(&recording->handover) : NULL;
-    PyObject *function = earlier == NULL ? reusing_a_temporary(recording, call)
+    const Statement *earlier = is_retracing(builder) ? next_of_the_replay(&builder->handover) : NULL;
+    PyObject *function = earlier == NULL ? reusing_a_temporary(builder, call)
                          : earlier->name == plan.name && earlier->callable < 0
-                             ? Py_NewRef(operand_value(recording->handover.segment, NULL, earlier->callable))
+                             ? Py_NewRef(operand_value(builder->handover.segment, NULL, earlier->callable))
                              : NULL;
     Outcome outcome =
-        record(recording, &(Call){function != NULL ? function : call->callable, call->arguments, call->count}, plan);
+        record(builder, &(Call){function != NULL ? function : call->callable, call->arguments, call->count}, plan);
     Py_XDECREF(function);
     return outcome;
 }
 
 Outcome statements_operate(Recorder *recorder, const Call *call) {
-    Recording *recording = recording_of(recorder);
+    SegmentBuilder *builder = builder_of(recorder);
     if (!is_field(call->callable)) {
-        return apply_operator(recording, call);
+        return apply_operator(builder, call);
     }
     const LibraryFunction *function = library_function(call->callable);
     return function == NULL
                ? OUTCOME_DECLINED
-               : call_by_role(recording, CALL(OBJECT(getattr), call->arguments[0], PyDescr_NAME(call->callable)),
+               : call_by_role(builder, CALL(OBJECT(getattr), call->arguments[0], PyDescr_NAME(call->callable)),
                               function);
 }
 
 Outcome statements_consult(Recorder *recorder, const Call *call) {
     for (Py_ssize_t i = 0; i < call->count; i++) {
-        recording_pin(recorder, call->arguments[i]);
+        builder_pin(recorder, call->arguments[i]);
     }
-    return make_statement(recording_of(recorder), call, (Plan){STATEMENT_ACTION, RESULT_FIXED}, &(Survey){0});
+    return make_statement(builder_of(recorder), call, (Plan){STATEMENT_ACTION, RESULT_FIXED}, &(Survey){0});
 }
 
 Outcome statements_draw(Recorder *recorder, const Call *call) {
-    return make_statement(recording_of(recorder), call, (Plan){STATEMENT_ACTION, RESULT_RANDOM}, &(Survey){0});
+    return make_statement(builder_of(recorder), call, (Plan){STATEMENT_ACTION, RESULT_RANDOM}, &(Survey){0});
 }
 
 /* Two sources gave one constant. Being equal on a replay would not make them one object, so each must be this one. */
-static void require_same_constant(Recording *recording, PyObject *constant) {
-    Guard *first = NULL, *guards = recording->segment->guards.items;
-    for (Guard *guard = guards; guard < guards + recording->segment->guards.count; guard++) {
+static void require_same_constant(SegmentBuilder *builder, PyObject *constant) {
+    Guard *first = NULL, *guards = builder->segment->guards.items;
+    for (Guard *guard = guards; guard < guards + builder->segment->guards.count; guard++) {
         if (guard->expected == constant && (guard->check == CHECK_VALUE || guard->check == CHECK_IDENTITY)) {
             if (first != NULL) {
-                segment_revise(recording->segment, first);
+                segment_revise(builder->segment, first);
                 first->check = guard->check = CHECK_IDENTITY;
             }
             first = guard;
@@ -362,23 +361,23 @@ static void require_same_constant(Recording *recording, PyObject *constant) {
 }
 
 Outcome statements_compare_identity(Recorder *recorder, PyObject *left, PyObject *right) {
-    Recording *recording = recording_of(recorder);
+    SegmentBuilder *builder = builder_of(recorder);
     if (library_nature(Py_TYPE(left)) == NATURE_ARRAY) {
-        Outcome outcome = record(recording, CALL(OBJECT(is), left, right), (Plan){STATEMENT_READ, RESULT_METADATA});
-        return outcome != OUTCOME_DECLINED ? outcome : executor_boundary(recording->executor);
+        Outcome outcome = record(builder, CALL(OBJECT(is), left, right), (Plan){STATEMENT_READ, RESULT_METADATA});
+        return outcome != OUTCOME_DECLINED ? outcome : executor_boundary(builder->executor);
     }
-    Register first = register_of(recording, left), second = register_of(recording, right);
+    Register first = register_of(builder, left), second = register_of(builder, right);
     if (left == right && first == 0 && is_constant(left)) {
-        require_same_constant(recording, left);
+        require_same_constant(builder, left);
     }
-    const Node *nodes[] = {node_at(recording, first), node_at(recording, second)};
+    const Node *nodes[] = {node_at(builder, first), node_at(builder, second)};
     bool settled = (nodes[0]->pinned && nodes[1]->pinned && !is_builtin_function(left)) || nodes[0]->published ||
                    nodes[1]->published;
     if (left != right && nodes[0]->kind == NODE_OUTSIDE && nodes[1]->kind == NODE_OUTSIDE && !settled) {
         uint64_t pair = table_mix(table_mix(CHECK_DIFFERENT, first), second);
-        if (table_get(&recording->entered, pair) == 0 && recording_put(recording, &recording->entered, pair, true)) {
-            add_guard(recording, (Guard){SOURCE_REGISTER, CHECK_DIFFERENT, .owner = first, .other = second}, pair);
+        if (table_get(&builder->entered, pair) == 0 && builder_put(builder, &builder->entered, pair, true)) {
+            add_guard(builder, (Guard){SOURCE_REGISTER, CHECK_DIFFERENT, .owner = first, .other = second}, pair);
         }
     }
-    return outcome_truth(recording->executor, left == right);
+    return outcome_truth(builder->executor, left == right);
 }

@@ -23,16 +23,16 @@ static inline uint16_t mark_of(uint64_t hash) {
 }
 
 /* NULL if there has been none. */
-static inline Visit *find_visit(Recording *recording, const Access *access, Register owner) {
-    const Node *node = node_at(recording, owner);
+static inline Visit *find_visit(SegmentBuilder *builder, const Access *access, Register owner) {
+    const Node *node = node_at(builder, owner);
     uint64_t hash = node->chain_length == 0 ? 0 : access_hash(access, owner);
-    Visit *visits = recording->visits.items;
+    Visit *visits = builder->visits.items;
     for (uint32_t at = node->chain_marks & mark_of(hash) ? node->last_visit : 0; at != 0; at = visits[at - 1].earlier) {
         if (visits[at - 1].hash == (uint32_t)hash && is_same_access(&visits[at - 1].access, access)) {
             return &visits[at - 1];
         }
     }
-    for (uintptr_t at; node->chain_length == LONGEST_CHAIN && (at = table_get(&recording->visited, hash)) != 0;
+    for (uintptr_t at; node->chain_length == LONGEST_CHAIN && (at = table_get(&builder->visited, hash)) != 0;
          hash = table_mix(hash, 1)) {
         if (is_same_access(&visits[at - 1].access, access)) {
             return &visits[at - 1];
@@ -41,31 +41,31 @@ static inline Visit *find_visit(Recording *recording, const Access *access, Regi
     return NULL;
 }
 
-static inline Visit *add_visit(Recording *recording, const Access *access, Register owner) {
-    Visit *visit = APPEND(recording, recording->visits);
+static inline Visit *add_visit(SegmentBuilder *builder, const Access *access, Register owner) {
+    Visit *visit = APPEND(builder, builder->visits);
     if (visit == NULL) {
         return NULL;
     }
-    Node *node = node_at(recording, owner);
+    Node *node = node_at(builder, owner);
     uint64_t hash = access_hash(access, owner);
     *visit = (Visit){*access, .hash = (uint32_t)hash, .earlier = node->last_visit};
     Py_XINCREF(access->key);
     if (node->chain_length == LONGEST_CHAIN) {
-        while (table_get(&recording->visited, hash) != 0) {
+        while (table_get(&builder->visited, hash) != 0) {
             hash = table_mix(hash, 1);
         }
-        return recording_put(recording, &recording->visited, hash, recording->visits.count) ? visit : NULL;
+        return builder_put(builder, &builder->visited, hash, builder->visits.count) ? visit : NULL;
     }
     node->chain_length++;
     node->chain_marks |= mark_of(hash);
-    node->last_visit = recording->visits.count;
+    node->last_visit = builder->visits.count;
     return visit;
 }
 
 /* NULL after a failure. */
-static inline Visit *find_or_add_visit(Recording *recording, const Access *access, Register owner) {
-    Visit *visit = find_visit(recording, access, owner);
-    return visit != NULL ? visit : add_visit(recording, access, owner);
+static inline Visit *find_or_add_visit(SegmentBuilder *builder, const Access *access, Register owner) {
+    Visit *visit = find_visit(builder, access, owner);
+    return visit != NULL ? visit : add_visit(builder, access, owner);
 }
 
 /* A context variable has one value, whatever default it is asked with. */

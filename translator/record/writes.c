@@ -4,47 +4,47 @@
 #include "translator/record/visits.h"
 #include "vm/references.h"
 
-bool recording_will_write(Recorder *recorder, PyObject *target, const Access *place) {
-    Recording *recording = recording_of(recorder);
+bool builder_will_write(Recorder *recorder, PyObject *target, const Access *place) {
+    SegmentBuilder *builder = builder_of(recorder);
     if (library_is_shared(target)) {
-        executor_break(recording->executor, REASON_SHARED_STATE_WRITE, NULL, NULL);
+        executor_break(builder->executor, REASON_SHARED_STATE_WRITE, NULL, NULL);
         return false;
     }
     /* The value may be a variable, which nothing would then take out of the target again. */
-    if (recording->failure != REASON_NONE) {
-        executor_boundary(recording->executor);
+    if (builder->failure != REASON_NONE) {
+        executor_boundary(builder->executor);
         return false;
     }
-    Register number = register_of(recording, target);
+    Register number = register_of(builder, target);
     if (number == 0) {
         return true;
     }
-    recording->writes++;
-    if (is_container(target) && !node_at(recording, number)->opened) {
+    builder->writes++;
+    if (is_container(target) && !node_at(builder, number)->opened) {
         bool odd_key = place != NULL && place->kind == ACCESS_ITEM && !is_constant(place->key);
-        if (odd_key || node_at(recording, number)->measured) {
-            open_for_good(recording, target);
-        } else if (!node_at(recording, number)->written) {
-            PyObject *contents = entry_items(recording, target);
-            contents = contents == NULL && is_catching_up(recording) ? NULL : recording_made(recording, contents);
-            node_at(recording, number)->contents = contents;
+        if (odd_key || node_at(builder, number)->measured) {
+            open_for_good(builder, target);
+        } else if (!node_at(builder, number)->written) {
+            PyObject *contents = entry_items(builder, target);
+            contents = contents == NULL && is_retracing(builder) ? NULL : builder_made(builder, contents);
+            node_at(builder, number)->contents = contents;
         }
     }
     Access write = place == NULL ? (Access){0} : as_write(place);
-    bool is_new_place = place != NULL && find_visit(recording, &write, number) == NULL;
+    bool is_new_place = place != NULL && find_visit(builder, &write, number) == NULL;
     if (is_mutable_container(target)) {
-        shadow_will_write(recording, number, is_new_place ? place : NULL);
+        shadow_will_write(builder, number, is_new_place ? place : NULL);
     }
-    node_at(recording, number)->written = true;
-    if (recording->failure != REASON_NONE && is_catching_up(recording)) {
-        executor_boundary(recording->executor);
+    node_at(builder, number)->written = true;
+    if (builder->failure != REASON_NONE && is_retracing(builder)) {
+        executor_boundary(builder->executor);
         return false;
     }
     return true;
 }
 
-static PyObject *arguments_of(Recording *recording, const Call *call) {
-    PyObject *arguments = recording_made(recording, PyTuple_New(call_size(call)));
+static PyObject *arguments_of(SegmentBuilder *builder, const Call *call) {
+    PyObject *arguments = builder_made(builder, PyTuple_New(call_size(call)));
     for (Py_ssize_t i = 0; arguments != NULL && i < call_size(call); i++) {
         PyTuple_SET_ITEM(arguments, i, Py_NewRef(call->arguments[i]));
     }
@@ -52,24 +52,24 @@ static PyObject *arguments_of(Recording *recording, const Call *call) {
 }
 
 /* `visit` is that of the place, or NULL if the whole container is changed. */
-static void add_effect(Recording *recording, Register target, Visit *visit, const Call *call, Effect made) {
-    PyObject *arguments = arguments_of(recording, call);
+static void add_effect(SegmentBuilder *builder, Register target, Visit *visit, const Call *call, Effect made) {
+    PyObject *arguments = arguments_of(builder, call);
     if (arguments == NULL) {
         return;
     }
-    recording->writes++;
-    uint32_t settled = Py_MAX(node_at(recording, target)->last_whole_effect, recording->flushed_effects);
+    builder->writes++;
+    uint32_t settled = Py_MAX(node_at(builder, target)->last_whole_effect, builder->flushed_effects);
     bool is_store = wrapped_function(call->callable) != NULL && call->count == 3;
-    Effect *earlier = visit != NULL && visit->effect > settled ? &recording->effects.items[visit->effect - 1] : NULL;
+    Effect *earlier = visit != NULL && visit->effect > settled ? &builder->effects.items[visit->effect - 1] : NULL;
     /* Only the last of an epoch's stores to one place is kept, so that the values in between can die. */
     if (is_store && earlier != NULL && earlier->callable == call->callable) {
-        earlier->site = site_of(recording->executor->frame);
-        note_replaced_effect(recording, visit->effect - 1);
+        earlier->site = site_of(builder->executor->frame);
+        note_replaced_effect(builder, visit->effect - 1);
         PyTuple_SetItem(earlier->arguments, 2, Py_NewRef(call->arguments[2]));
         Py_DECREF(arguments);
         return;
     }
-    Effect *effect = APPEND(recording, recording->effects);
+    Effect *effect = APPEND(builder, builder->effects);
     if (effect == NULL) {
         Py_DECREF(arguments);
         return;
@@ -79,16 +79,16 @@ static void add_effect(Recording *recording, Register target, Visit *visit, cons
                        Py_XNewRef(call->keywords),
                        made.token,
                        made.container,
-                       .site = site_of(recording->executor->frame)};
-    *(visit != NULL ? &visit->effect : &node_at(recording, target)->last_whole_effect) = recording->effects.count;
+                       .site = site_of(builder->executor->frame)};
+    *(visit != NULL ? &visit->effect : &node_at(builder, target)->last_whole_effect) = builder->effects.count;
 }
 
 /* A write to a cell, a slot or a context variable. A retrace leaves it out, since the replay has made it. */
-static PyObject *write_field(Recording *recording, const Access *place, const Call *call) {
-    Handover *handover = &recording->handover;
-    if (!is_catching_up(recording)) {
+static PyObject *write_field(SegmentBuilder *builder, const Access *place, const Call *call) {
+    Handover *handover = &builder->handover;
+    if (!is_retracing(builder)) {
         PyObject *result = call_run(call);
-        recording->must_cut |= result == NULL;
+        builder->must_cut |= result == NULL;
         return result;
     }
     bool gives_token = place->kind == ACCESS_CONTEXT &&
@@ -98,39 +98,39 @@ static PyObject *write_field(Recording *recording, const Access *place, const Ca
 }
 
 /* A token's node has what the variable gave before it was set, which a reset brings back. */
-static void note_reset(Recording *recording, Visit *visit, PyObject *token) {
+static void note_reset(SegmentBuilder *builder, Visit *visit, PyObject *token) {
     OWNED before = PyObject_GetAttrString(token, "old_value");
     OWNED missing = PyObject_GetAttrString((PyObject *)&PyContextToken_Type, "MISSING");
     if (before == NULL || missing == NULL) {
-        recording_made(recording, NULL);
+        builder_made(builder, NULL);
     }
     visit->is_unset = before == missing;
-    Py_XSETREF(visit->used, Py_XNewRef(node_at(recording, register_of(recording, token))->contents));
+    Py_XSETREF(visit->used, Py_XNewRef(node_at(builder, register_of(builder, token))->contents));
 }
 
-PyObject *recording_write(Recorder *recorder, PyObject *target, const Access *place, const Call *call) {
-    Recording *recording = recording_of(recorder);
-    Register number = register_of(recording, target);
+PyObject *builder_write(Recorder *recorder, PyObject *target, const Access *place, const Call *call) {
+    SegmentBuilder *builder = builder_of(recorder);
+    Register number = register_of(builder, target);
     bool changes_items = place == NULL || place->kind == ACCESS_ITEM;
     bool is_context = !changes_items && place->kind == ACCESS_CONTEXT;
-    OWNED before = is_context ? recording_read(recorder, place) : NULL;
-    PyObject *result = changes_items ? shadow_write(recording, number, call) : write_field(recording, place, call);
+    OWNED before = is_context ? builder_read(recorder, place) : NULL;
+    PyObject *result = changes_items ? shadow_write(builder, number, call) : write_field(builder, place, call);
     if (result == NULL || number == 0) {
         return result;
     }
     Effect made = {.container = changes_items ? number : 0};
-    if (is_context && result != Py_None && (made.token = add_node(recording, NODE_TOKEN, result, 0)) != 0) {
-        node_at(recording, made.token)->contents = Py_XNewRef(before);
+    if (is_context && result != Py_None && (made.token = add_node(builder, NODE_TOKEN, result, 0)) != 0) {
+        node_at(builder, made.token)->contents = Py_XNewRef(before);
     }
     Access write = place == NULL ? (Access){0} : as_write(place);
-    Visit *visit = place == NULL ? NULL : find_or_add_visit(recording, &write, number);
-    add_effect(recording, number, visit, call, made);
+    Visit *visit = place == NULL ? NULL : find_or_add_visit(builder, &write, number);
+    add_effect(builder, number, visit, call, made);
     if (visit == NULL) {
         return result;
     }
-    visit->epoch = recording->epoch;
+    visit->epoch = builder->epoch;
     if (is_context && result == Py_None) {
-        note_reset(recording, visit, call->arguments[1]);
+        note_reset(builder, visit, call->arguments[1]);
     } else if (!changes_items) {
         bool has_value = call->count == (is_context ? 2 : 3);
         visit->is_unset = false;

@@ -23,32 +23,32 @@ typedef struct {
     bool failed;        /* Something is missing, for lack of memory. No exception is left set. */
     char *bytes;        /* UTF-8, with no NUL at its end. */
     size_t length, capacity;
-} Words;
+} TextBuffer;
 
 /* Adds `format`, in which %s is a C string, %d an int, %U a str, %V any value (see value_text), %A an operand as a
  * statement shows it, %O an operand by where it was loaded from, and %S the source of the guard with that index. */
-void spell(Words *words, const char *format, ...);
+void format_into(TextBuffer *buffer, const char *format, ...);
 
 /* The text so far as a new str, or NULL with an exception set. The buffer is freed. */
-PyObject *words_finish(Words *words);
+PyObject *text_buffer_finish(TextBuffer *buffer);
 
 /* "f32", and "f32[8,s0]" from (dtype, shape). `symbolic` has a bit for each dimension that is named, from
  * `first_symbol` on. */
-void spell_dtype(Words *words, PyObject *dtype);
-void spell_metadata(Words *words, PyObject *metadata, int symbolic, int first_symbol);
+void format_dtype(TextBuffer *buffer, PyObject *dtype);
+void format_metadata(TextBuffer *buffer, PyObject *metadata, int symbolic, int first_symbol);
 
 /* An entry of the dictionary `owner`, as the program would have written it: "self.gain", "options['bias']". */
-void spell_named_entry(Words *words, Operand owner, PyObject *name);
+void format_named_entry(TextBuffer *buffer, Operand owner, PyObject *name);
 
 /* Each is described with its namesake in translator/text/text.h. */
-void spell_site(Words *words, Site site);
-void spell_register(Words *words, Register number);
-void spell_source(Words *words, uint32_t index);
-void spell_guard(Words *words, uint32_t index);
-void spell_statement_name(Words *words, const Statement *statement);
-void spell_statement(Words *words, const Statement *statement);
-void spell_result(Words *words, const Statement *statement, bool as_types);
-void spell_effect(Words *words, const Statement *effect);
+void format_site(TextBuffer *buffer, Site site);
+void format_register(TextBuffer *buffer, Register number);
+void format_source(TextBuffer *buffer, uint32_t index);
+void format_guard(TextBuffer *buffer, uint32_t index);
+void format_statement_name(TextBuffer *buffer, const Statement *statement);
+void format_statement(TextBuffer *buffer, const Statement *statement);
+void format_result(TextBuffer *buffer, const Statement *statement, bool as_types);
+void format_effect(TextBuffer *buffer, const Statement *effect);
 
 /* The prologue of a function has no line of its own, and counts as its first. */
 int site_line(Site site);

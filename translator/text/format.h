@@ -25,40 +25,40 @@ static inline const Guard *loader_of(const Segment *segment, Operand operand) {
 }
 
 /* buffer.c */
-bool words_grow(Words *words, size_t length);
+bool text_buffer_grow(TextBuffer *buffer, size_t length);
 
-static inline void words_add_byte(Words *words, char byte) {
-    if (words->length < words->capacity || words_grow(words, 1)) {
-        words->bytes[words->length++] = byte;
+static inline void text_buffer_add_byte(TextBuffer *buffer, char byte) {
+    if (buffer->length < buffer->capacity || text_buffer_grow(buffer, 1)) {
+        buffer->bytes[buffer->length++] = byte;
     }
 }
 
-static inline void words_add_bytes(Words *words, const char *bytes, size_t length) {
-    if (words->length + length < words->capacity || words_grow(words, length)) {
-        memcpy(words->bytes + words->length, bytes, length);
-        words->length += length;
+static inline void text_buffer_add_bytes(TextBuffer *buffer, const char *bytes, size_t length) {
+    if (buffer->length + length < buffer->capacity || text_buffer_grow(buffer, length)) {
+        memcpy(buffer->bytes + buffer->length, bytes, length);
+        buffer->length += length;
     }
 }
 
-static inline void words_add_text(Words *words, const char *text) {
-    words_add_bytes(words, text, strlen(text));
+static inline void text_buffer_add_text(TextBuffer *buffer, const char *text) {
+    text_buffer_add_bytes(buffer, text, strlen(text));
 }
 
-void words_add_number(Words *words, long long number);
+void text_buffer_add_number(TextBuffer *buffer, long long number);
 /* A str, or what str() makes of anything else. */
-void words_add_name(Words *words, PyObject *name);
-void words_add_new(Words *words, PyObject *string);
-void refer_to_source(Words *words, uint32_t index);
+void text_buffer_add_name(TextBuffer *buffer, PyObject *name);
+void text_buffer_add_new(TextBuffer *buffer, PyObject *string);
+void refer_to_source(TextBuffer *buffer, uint32_t index);
 
 /* format_values.c */
-void spell_value(Words *words, PyObject *value);
+void format_value(TextBuffer *buffer, PyObject *value);
 
 /* format_guards.c */
 
 bool is_builtin_method(PyObject *callable);
-void spell_field(Words *words, Operand owner, Operand operand);
-void spell_origin(Words *words, Operand operand);
-void spell_entry(Words *words, Operand owner, Operand key);
+void format_field(TextBuffer *buffer, Operand owner, Operand operand);
+void format_origin(TextBuffer *buffer, Operand operand);
+void format_entry(TextBuffer *buffer, Operand owner, Operand key);
 
 /* format_statements.c */
-void spell_operand(Words *words, Operand operand, int depth);
+void format_operand(TextBuffer *buffer, Operand operand, int depth);

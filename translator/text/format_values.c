@@ -8,15 +8,15 @@ int site_line(Site site) {
     return line > 0 ? line : site.code->object->co_firstlineno;
 }
 
-void spell_site(Words *words, Site site) {
+void format_site(TextBuffer *buffer, Site site) {
     if (site.code == NULL) {
-        words_add_text(words, "<the captured callable>");
+        text_buffer_add_text(buffer, "<the captured callable>");
         return;
     }
     PyObject *path = site.code->object->co_filename;
     Py_ssize_t length = PyUnicode_GET_LENGTH(path);
-    words_add_new(words, PyUnicode_Substring(path, PyUnicode_FindChar(path, '/', 0, length, -1) + 1, length));
-    spell(words, ":%d", site_line(site));
+    text_buffer_add_new(buffer, PyUnicode_Substring(path, PyUnicode_FindChar(path, '/', 0, length, -1) + 1, length));
+    format_into(buffer, ":%d", site_line(site));
 }
 
 static PyObject *dtype_name(PyObject *dtype) {
@@ -41,12 +41,12 @@ static PyObject *dtype_name(PyObject *dtype) {
 }
 
 /* NumPy writes a dtype's name in Python, which takes microseconds. */
-void spell_dtype(Words *words, PyObject *dtype) {
+void format_dtype(TextBuffer *buffer, PyObject *dtype) {
     static struct { PyObject *dtype, *name; } remembered[REMEMBERED_DTYPES];
     static unsigned oldest;
     for (int i = 0; i < REMEMBERED_DTYPES; i++) {
         if (remembered[i].dtype == dtype) {
-            words_add_name(words, remembered[i].name);
+            text_buffer_add_name(buffer, remembered[i].name);
             return;
         }
     }
@@ -56,31 +56,31 @@ void spell_dtype(Words *words, PyObject *dtype) {
         Py_XSETREF(remembered[place].name, Py_NewRef(name));
         Py_XSETREF(remembered[place].dtype, Py_NewRef(dtype));
     }
-    words_add_new(words, name);
+    text_buffer_add_new(buffer, name);
 }
 
-void spell_metadata(Words *words, PyObject *metadata, int symbolic, int first_symbol) {
+void format_metadata(TextBuffer *buffer, PyObject *metadata, int symbolic, int first_symbol) {
     if (metadata == NULL) {
-        words_add_text(words, "array");
+        text_buffer_add_text(buffer, "array");
         return;
     }
     PyObject *shape = PyTuple_GET_ITEM(metadata, 1);
-    spell_dtype(words, PyTuple_GET_ITEM(metadata, 0));
-    words_add_byte(words, '[');
+    format_dtype(buffer, PyTuple_GET_ITEM(metadata, 0));
+    text_buffer_add_byte(buffer, '[');
     for (int i = 0; shape != Py_None && i < PyTuple_GET_SIZE(shape); i++) {
         PyObject *size = PyTuple_GET_ITEM(shape, i);
         if (i > 0) {
-            words_add_byte(words, ',');
+            text_buffer_add_byte(buffer, ',');
         }
         if (i < 31 && symbolic >> i & 1) {
-            spell(words, "s%d", first_symbol++);
+            format_into(buffer, "s%d", first_symbol++);
         } else if (PyLong_CheckExact(size)) {
-            words_add_number(words, PyLong_AsLongLong(size));
+            text_buffer_add_number(buffer, PyLong_AsLongLong(size));
         } else {
-            words_add_new(words, PyObject_Repr(size));
+            text_buffer_add_new(buffer, PyObject_Repr(size));
         }
     }
-    words_add_byte(words, ']');
+    text_buffer_add_byte(buffer, ']');
 }
 
 static bool is_printable(PyObject *value, int depth) {
@@ -104,42 +104,42 @@ void note_guarded_value(const Segment *segment, uint32_t index, PyObject *value)
     }
 }
 
-static void spell_repr(Words *words, PyObject *value) {
+static void format_repr(TextBuffer *buffer, PyObject *value) {
     PyObject *text = is_printable(value, 0) ? PyObject_Repr(value) : NULL;
     if (text != NULL && is_censored(value)) {
         Py_SETREF(text, translator_censor->mask(text));
     }
     if (text == NULL) {
         PyErr_Clear(); /* An int can be too long to print. */
-        spell(words, "<%s>", Py_TYPE(value)->tp_name);
+        format_into(buffer, "<%s>", Py_TYPE(value)->tp_name);
     } else if (PyUnicode_GET_LENGTH(text) > LONGEST_VALUE) {
-        words_add_new(words, PyUnicode_Substring(text, 0, LONGEST_VALUE - 3));
-        words_add_text(words, "...");
+        text_buffer_add_new(buffer, PyUnicode_Substring(text, 0, LONGEST_VALUE - 3));
+        text_buffer_add_text(buffer, "...");
         Py_DECREF(text);
     } else {
-        words_add_new(words, text);
+        text_buffer_add_new(buffer, text);
     }
 }
 
-void spell_value(Words *words, PyObject *value) {
+void format_value(TextBuffer *buffer, PyObject *value) {
     if (value == NULL) {
-        words_add_text(words, "absent");
+        text_buffer_add_text(buffer, "absent");
     } else if (PyType_Check(value)) {
-        words_add_text(words, ((PyTypeObject *)value)->tp_name);
+        text_buffer_add_text(buffer, ((PyTypeObject *)value)->tp_name);
     } else if (PyCode_Check(value)) {
-        spell(words, "<code %U>", ((PyCodeObject *)value)->co_qualname);
+        format_into(buffer, "<code %U>", ((PyCodeObject *)value)->co_qualname);
     } else if (PyFunction_Check(value) || is_builtin_function(value) || is_field(value) ||
                Py_TYPE(value)->tp_flags & Py_TPFLAGS_METHOD_DESCRIPTOR) {
-        words_add_new(words, callable_name(value));
+        text_buffer_add_new(buffer, callable_name(value));
     } else if (is_kernel(value)) {
-        spell(words, "<kernel %U>", ((Kernel *)value)->signature->name);
+        format_into(buffer, "<kernel %U>", ((Kernel *)value)->signature->name);
     } else if (PyModule_Check(value) && PyDict_GetItem(PyModule_GetDict(value), NAME(name)) != NULL) {
-        spell(words, "<module %V>", PyDict_GetItem(PyModule_GetDict(value), NAME(name)));
+        format_into(buffer, "<module %V>", PyDict_GetItem(PyModule_GetDict(value), NAME(name)));
     } else if (library_nature(Py_TYPE(value)) == NATURE_ARRAY) {
         PyObject *metadata = array_metadata(value);
-        spell_metadata(words, metadata, 0, 0);
+        format_metadata(buffer, metadata, 0, 0);
         Py_XDECREF(metadata);
     } else {
-        spell_repr(words, value);
+        format_repr(buffer, value);
     }
 }

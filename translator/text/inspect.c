@@ -16,7 +16,7 @@ PyObject *translation_callable(Translation *translation) {
 
 PyObject *translation_graph(Translation *translation) {
     Segment *graph = translation->graph;
-    graph = graph == NULL && translation->recording != NULL ? translation->recording->segment : graph;
+    graph = graph == NULL && translation->builder != NULL ? translation->builder->segment : graph;
     return Py_NewRef(graph == NULL ? Py_None : (PyObject *)graph);
 }
 
@@ -128,29 +128,29 @@ PyObject *graph_guards(PyObject *graph) {
     return views;
 }
 
-static Recording *recording_for(const Segment *segment) {
+static SegmentBuilder *builder_for(const Segment *segment) {
     for (Translation *running = this_thread.current; running != NULL; running = running->outer) {
-        if (running->recording != NULL && running->recording->segment == segment) {
-            return running->recording;
+        if (running->builder != NULL && running->builder->segment == segment) {
+            return running->builder;
         }
     }
     return NULL;
 }
 
-static PyObject *pending_effect_view(const Recording *recording, const Effect *effect) {
-    Words words = {recording->segment};
-    spell_pending_effect(&words, recording, effect);
-    return placed(effect->site, Py_BuildValue("{sN}", "text", words_finish(&words)));
+static PyObject *pending_effect_view(const SegmentBuilder *builder, const Effect *effect) {
+    TextBuffer buffer = {builder->segment};
+    format_pending_effect(&buffer, builder, effect);
+    return placed(effect->site, Py_BuildValue("{sN}", "text", text_buffer_finish(&buffer)));
 }
 
 PyObject *graph_effects(PyObject *graph) {
     const Segment *segment = (Segment *)graph;
-    const Recording *recording = segment->ending == END_NOT_YET ? recording_for(segment) : NULL;
+    const SegmentBuilder *builder = segment->ending == END_NOT_YET ? builder_for(segment) : NULL;
     PyObject *views = PyList_New(0);
-    for (uint32_t i = 0; recording != NULL && i < recording->effects.count; i++) {
-        append_new(&views, pending_effect_view(recording, &recording->effects.items[i]));
+    for (uint32_t i = 0; builder != NULL && i < builder->effects.count; i++) {
+        append_new(&views, pending_effect_view(builder, &builder->effects.items[i]));
     }
-    for (uint32_t i = 0; recording == NULL && segment->obstacle == NULL && i < segment->exit.count; i++) {
+    for (uint32_t i = 0; builder == NULL && segment->obstacle == NULL && i < segment->exit.count; i++) {
         const Statement *effect = &segment->exit.items[i];
         if (effect->kind == STATEMENT_EFFECT) {
             append_new(&views, placed(effect->site, Py_BuildValue("{sN}", "text", effect_text(segment, effect))));
@@ -161,9 +161,9 @@ PyObject *graph_effects(PyObject *graph) {
 
 static PyObject *row_field(const Row *row, int index) {
     size_t start = index == 0 ? 0 : row->ends[index - 1];
-    return row->words.failed
+    return row->buffer.failed
                ? PyErr_NoMemory()
-               : PyUnicode_DecodeUTF8(row->words.bytes + start, (Py_ssize_t)(row->ends[index] - start), WORDS_ERRORS);
+               : PyUnicode_DecodeUTF8(row->buffer.bytes + start, (Py_ssize_t)(row->ends[index] - start), WORDS_ERRORS);
 }
 
 static PyObject *input_view(const Row *row) {
@@ -180,11 +180,11 @@ static PyObject *input_view(const Row *row) {
 static PyObject *inputs_of(const Segment *segment) {
     PyObject *views = PyList_New(0);
     for (uint32_t i = 0; i < guard_count(segment); i++) {
-        Row row = {.words = {segment}};
+        Row row = {.buffer = {segment}};
         if (row_of_input(&row, i)) {
             append_new(&views, input_view(&row));
         }
-        PyMem_RawFree(row.words.bytes);
+        PyMem_RawFree(row.buffer.bytes);
     }
     return views;
 }
@@ -203,16 +203,16 @@ PyObject *graph_ending(PyObject *graph) {
 
 void graph_count_parts(PyObject *graph, long *guards, long *effects) {
     const Segment *segment = (Segment *)graph;
-    const Recording *recording = segment->ending == END_NOT_YET ? recording_for(segment) : NULL;
+    const SegmentBuilder *builder = segment->ending == END_NOT_YET ? builder_for(segment) : NULL;
     *guards = 0;
-    *effects = recording == NULL ? 0 : recording->effects.count;
+    *effects = builder == NULL ? 0 : builder->effects.count;
     for (uint32_t i = 0; i < guard_count(segment); i++) {
         *guards += segment->guards.items[i].check != CHECK_NOTHING;
     }
     for (uint32_t i = 0; i < segment->statements.count; i++) {
         *guards += statement_is_checked(segment, &segment->statements.items[i]);
     }
-    for (uint32_t i = 0; recording == NULL && i < segment->exit.count; i++) {
+    for (uint32_t i = 0; builder == NULL && i < segment->exit.count; i++) {
         *effects += segment->exit.items[i].kind == STATEMENT_EFFECT;
     }
 }
@@ -311,14 +311,14 @@ PyObject *graph_text(PyObject *graph) {
 }
 
 static Register live_register(Translation *translation, PyObject *value) {
-    return translation->recording == NULL ? 0 : register_of(translation->recording, value);
+    return translation->builder == NULL ? 0 : register_of(translation->builder, value);
 }
 
 PyObject *translation_symbol(Translation *translation, PyObject *value) {
     Register number = live_register(translation, value);
-    const Node *node = number == 0 ? NULL : node_at(translation->recording, number);
+    const Node *node = number == 0 ? NULL : node_at(translation->builder, number);
     return node != NULL && (node->is_array || node->kind == NODE_VARIABLE)
-               ? register_text(translation->recording->segment, number)
+               ? register_text(translation->builder->segment, number)
                : Py_NewRef(Py_None);
 }
 
@@ -396,10 +396,10 @@ static PyObject *guards_on(const Segment *segment, const bool *marked, int also)
 }
 
 PyObject *translation_origin(Translation *translation, PyObject *value) {
-    if (translation->recording == NULL) {
+    if (translation->builder == NULL) {
         return Py_BuildValue("{sOs[]s[]}", "source", Py_None, "statements", "guards");
     }
-    const Segment *segment = translation->recording->segment;
+    const Segment *segment = translation->builder->segment;
     Register number = live_register(translation, value);
     const Node *node = &segment->nodes.items[number];
     bool *marked = PyMem_Calloc(segment->nodes.count, sizeof(bool));

@@ -29,59 +29,59 @@ static void begin_row(Row *row, RowKind kind, uint32_t key, Site site) {
     row->key = key;
     row->site = site;
     row->field_count = 0;
-    row->words.length = 0;
+    row->buffer.length = 0;
 }
 
 static void end_field(Row *row) {
-    row->ends[row->field_count++] = row->words.length;
+    row->ends[row->field_count++] = row->buffer.length;
 }
 
-static void spell_symbolic_sizes(Words *words, const Guard *guard, int first_symbol) {
+static void format_symbolic_sizes(TextBuffer *buffer, const Guard *guard, int first_symbol) {
     PyObject *shape = PyTuple_GET_ITEM(guard->expected, 1);
     for (int i = 0, symbol = first_symbol; i < 31; i++) {
         if (guard->other >> i & 1) {
-            spell(words, symbol == first_symbol ? "s%d = %V" : ", s%d = %V", symbol, PyTuple_GET_ITEM(shape, i));
+            format_into(buffer, symbol == first_symbol ? "s%d = %V" : ", s%d = %V", symbol, PyTuple_GET_ITEM(shape, i));
             symbol++;
         }
     }
 }
 
 bool row_of_input(Row *row, uint32_t index) {
-    const Segment *segment = row->words.segment;
+    const Segment *segment = row->buffer.segment;
     const Guard *guard = &segment->guards.items[index];
     bool is_variable = guard->check == CHECK_TYPE && segment->nodes.items[guard->target].kind == NODE_VARIABLE;
     if (guard->check != CHECK_ARRAY && !is_variable) {
         return false;
     }
-    spell(&row->words, "%S", index);
+    format_into(&row->buffer, "%S", index);
     end_field(row);
-    spell_register(&row->words, is_variable ? guard->target : guard->owner);
+    format_register(&row->buffer, is_variable ? guard->target : guard->owner);
     end_field(row);
     if (is_variable) {
-        spell(&row->words, "%V", guard->expected);
+        format_into(&row->buffer, "%V", guard->expected);
     } else {
-        spell_metadata(&row->words, guard->expected, guard->other, segment->notes.items[index].first_symbol);
+        format_metadata(&row->buffer, guard->expected, guard->other, segment->notes.items[index].first_symbol);
     }
     end_field(row);
     if (!is_variable && guard->other != 0) {
-        spell_symbolic_sizes(&row->words, guard, segment->notes.items[index].first_symbol);
+        format_symbolic_sizes(&row->buffer, guard, segment->notes.items[index].first_symbol);
         end_field(row);
     }
     return true;
 }
 
 static bool row_of_statement(Row *row, const Statement *statement) {
-    if (!statement_is_shown(row->words.segment, statement)) {
+    if (!statement_is_shown(row->buffer.segment, statement)) {
         return false;
     }
-    const Part *part = &row->words.segment->parts.items[statement->first_part];
-    spell_statement(&row->words, statement);
+    const Part *part = &row->buffer.segment->parts.items[statement->first_part];
+    format_statement(&row->buffer, statement);
     end_field(row);
-    spell_statement_name(&row->words, statement);
+    format_statement_name(&row->buffer, statement);
     end_field(row);
     for (int as_types = 0; as_types < 2; as_types++) {
         if (part->kind != PART_CONSTANT || part->expected != Py_None) {
-            spell_result(&row->words, statement, as_types);
+            format_result(&row->buffer, statement, as_types);
         }
         end_field(row);
     }
@@ -92,34 +92,34 @@ static bool row_of_statement(Row *row, const Statement *statement) {
 }
 
 static bool row_of_check(Row *row, const Statement *statement) {
-    if (!statement_is_checked(row->words.segment, statement)) {
+    if (!statement_is_checked(row->buffer.segment, statement)) {
         return false;
     }
-    spell_statement(&row->words, statement);
+    format_statement(&row->buffer, statement);
     end_field(row);
-    spell(&row->words, "%s == ", (const char[]){WORD_OWN_SOURCE, '\0'});
-    spell_result(&row->words, statement, false);
+    format_into(&row->buffer, "%s == ", (const char[]){WORD_OWN_SOURCE, '\0'});
+    format_result(&row->buffer, statement, false);
     end_field(row);
     return true;
 }
 
 /* A guard that checks nothing has an empty text, since others may refer to its source. */
 static void give_guard(Row *row, uint32_t index, const RowTaker *taker) {
-    const Segment *segment = row->words.segment;
+    const Segment *segment = row->buffer.segment;
     begin_row(row, ROW_GUARD, index, segment->notes.items[index].site);
-    row->words.referable = index;
-    spell_source(&row->words, index);
+    row->buffer.referable = index;
+    format_source(&row->buffer, index);
     end_field(row);
-    row->words.referable = UINT32_MAX;
+    row->buffer.referable = UINT32_MAX;
     if (segment->guards.items[index].check != CHECK_NOTHING) {
-        spell_guard(&row->words, index);
+        format_guard(&row->buffer, index);
     }
     end_field(row);
     taker->take(row);
 }
 
 static void give_input(Row *row, uint32_t index, bool is_revised, const RowTaker *taker) {
-    const Segment *segment = row->words.segment;
+    const Segment *segment = row->buffer.segment;
     begin_row(row, ROW_INPUT, index, segment->notes.items[index].site);
     if (row_of_input(row, index) ||
         (is_revised && segment->nodes.items[segment->guards.items[index].target].kind == NODE_VARIABLE)) {
@@ -181,32 +181,32 @@ static void give_statements(Row *row, const Segment *segment, RowProgress *progr
     progress->statements = segment->statements.count;
 }
 
-static void give_pending_effects(Row *row, const Recording *recording, uint32_t first, uint32_t end,
+static void give_pending_effects(Row *row, const SegmentBuilder *builder, uint32_t first, uint32_t end,
                                  const RowTaker *taker) {
     for (uint32_t index = first; index < end; index++) {
-        begin_row(row, ROW_EFFECT, index, recording->effects.items[index].site);
-        spell_pending_effect(&row->words, recording, &recording->effects.items[index]);
+        begin_row(row, ROW_EFFECT, index, builder->effects.items[index].site);
+        format_pending_effect(&row->buffer, builder, &builder->effects.items[index]);
         end_field(row);
         taker->take(row);
     }
 }
 
 /* At the end, the exit's own effects take the place of those that were pending. */
-static void give_effects(Row *row, Recording *recording, RowProgress *progress, const RowTaker *taker) {
-    const Segment *segment = recording->segment;
+static void give_effects(Row *row, SegmentBuilder *builder, RowProgress *progress, const RowTaker *taker) {
+    const Segment *segment = builder->segment;
     uint32_t count = 0;
     if (segment->ending == END_NOT_YET) {
-        give_pending_effects(row, recording, recording->first_replaced,
-                             Py_MIN(recording->end_of_replaced, progress->effects), taker);
-        give_pending_effects(row, recording, progress->effects, count = recording->effects.count, taker);
+        give_pending_effects(row, builder, builder->first_replaced, Py_MIN(builder->end_of_replaced, progress->effects),
+                             taker);
+        give_pending_effects(row, builder, progress->effects, count = builder->effects.count, taker);
     }
-    recording->end_of_replaced = 0;
-    progress->writes = recording->writes;
+    builder->end_of_replaced = 0;
+    progress->writes = builder->writes;
     bool has_exit = segment->ending != END_NOT_YET && segment->obstacle == NULL;
     for (uint32_t i = 0; has_exit && i < segment->exit.count; i++) {
         if (segment->exit.items[i].kind == STATEMENT_EFFECT) {
             begin_row(row, ROW_EFFECT, count++, segment->exit.items[i].site);
-            spell_effect(&row->words, &segment->exit.items[i]);
+            format_effect(&row->buffer, &segment->exit.items[i]);
             end_field(row);
             taker->take(row);
         }
@@ -218,53 +218,54 @@ static void give_effects(Row *row, Recording *recording, RowProgress *progress, 
     progress->effects = count;
 }
 
-static void spell_live_operand(Words *words, const Recording *recording, const char *before, PyObject *value) {
-    Register number = register_of(recording, value);
-    spell(words, number != 0 ? "%s" : "%s%V", before, value);
+static void format_live_operand(TextBuffer *buffer, const SegmentBuilder *builder, const char *before,
+                                PyObject *value) {
+    Register number = register_of(builder, value);
+    format_into(buffer, number != 0 ? "%s" : "%s%V", before, value);
     if (number != 0) {
-        spell_register(words, number);
+        format_register(buffer, number);
     }
 }
 
-void spell_pending_effect(Words *words, const Recording *recording, const Effect *effect) {
+void format_pending_effect(TextBuffer *buffer, const SegmentBuilder *builder, const Effect *effect) {
     if (effect->arguments == NULL) { /* It has been flushed. */
-        spell_effect(words, &recording->segment->exit.items[effect->statement]);
+        format_effect(buffer, &builder->segment->exit.items[effect->statement]);
         return;
     }
     PyObject *const *arguments = PySequence_Fast_ITEMS(effect->arguments), *name = PyDescr_NAME(effect->callable);
     Py_ssize_t count = PyTuple_GET_SIZE(effect->arguments);
     bool on_field = name == NAME(set) || name == NAME(delete), on_item = name == NAME(setitem) || name == NAME(delitem);
-    spell(words, (on_field || on_item) && count == 2 ? "del " : "");
+    format_into(buffer, (on_field || on_item) && count == 2 ? "del " : "");
     if (on_item && is_constant(arguments[1])) {
-        spell_named_entry(words, register_of(recording, arguments[0]), arguments[1]);
+        format_named_entry(buffer, register_of(builder, arguments[0]), arguments[1]);
     } else if (on_item) {
-        spell_live_operand(words, recording, "", arguments[0]);
-        spell_live_operand(words, recording, "[", arguments[1]);
-        spell(words, "]");
+        format_live_operand(buffer, builder, "", arguments[0]);
+        format_live_operand(buffer, builder, "[", arguments[1]);
+        format_into(buffer, "]");
     } else {
-        spell_live_operand(words, recording, "", arguments[on_field]);
-        spell(words, on_field ? ".%U" : ".%U(", on_field ? PyDescr_NAME(arguments[0]) : name);
+        format_live_operand(buffer, builder, "", arguments[on_field]);
+        format_into(buffer, on_field ? ".%U" : ".%U(", on_field ? PyDescr_NAME(arguments[0]) : name);
     }
     for (Py_ssize_t i = on_field || on_item ? 2 : 1; i < count; i++) {
-        spell_live_operand(words, recording, on_field || on_item ? " = " : i > 1 ? ", " : "", arguments[i]);
+        format_live_operand(buffer, builder, on_field || on_item ? " = " : i > 1 ? ", " : "", arguments[i]);
     }
-    spell(words, on_field || on_item ? "" : ")");
+    format_into(buffer, on_field || on_item ? "" : ")");
 }
 
 void rows_advance(Translation *translation, RowProgress *progress, const RowTaker *taker) {
-    Recording *recording = translation->recording;
+    SegmentBuilder *builder = translation->builder;
     Row *row = &progress->row;
-    row->words.segment = recording->segment;
-    row->words.referable = UINT32_MAX;
-    if (recording->segment->settled_guards < progress->guards.count) {
-        give_revised_guards(recording->segment, progress, taker);
+    row->buffer.segment = builder->segment;
+    row->buffer.referable = UINT32_MAX;
+    if (builder->segment->settled_guards < progress->guards.count) {
+        give_revised_guards(builder->segment, progress, taker);
     }
-    give_new_guards(recording->segment, progress, taker);
-    if (progress->statements != recording->segment->statements.count) {
-        give_statements(row, recording->segment, progress, taker);
+    give_new_guards(builder->segment, progress, taker);
+    if (progress->statements != builder->segment->statements.count) {
+        give_statements(row, builder->segment, progress, taker);
     }
-    if (progress->writes != recording->writes || recording->segment->ending != END_NOT_YET) {
-        give_effects(row, recording, progress, taker);
+    if (progress->writes != builder->writes || builder->segment->ending != END_NOT_YET) {
+        give_effects(row, builder, progress, taker);
     }
 }
 
@@ -274,6 +275,6 @@ void row_progress_restart(RowProgress *progress) {
 
 void row_progress_clear(RowProgress *progress) {
     PyMem_RawFree(progress->guards.items);
-    PyMem_RawFree(progress->row.words.bytes);
+    PyMem_RawFree(progress->row.buffer.bytes);
     *progress = (RowProgress){0};
 }

@@ -15,14 +15,14 @@ typedef enum {
 
 enum { MOST_ROW_FIELDS = 5 };
 
-/* Its fields lie one after the other in `words`, and may refer to the sources of guards (translator/text/buffer.h). */
+/* Its fields lie one after the other in `buffer`, and may refer to the sources of guards (translator/text/buffer.h). */
 typedef struct {
     RowKind kind;
     uint32_t key; /* Orders the rows of a kind. A row replaces an earlier one with its key. */
     Site site;
     int field_count; /* 0 removes the row. */
     size_t ends[MOST_ROW_FIELDS];
-    Words words;
+    TextBuffer buffer;
 } Row;
 
 /* What has been given out of one segment. Start from {0}, and restart it for each segment. */
@@ -49,7 +49,7 @@ void row_progress_clear(RowProgress *progress);
 bool row_of_input(Row *row, uint32_t guard);
 
 /* Until the segment ends, an effect holds the program's objects and not operands. */
-void spell_pending_effect(Words *words, const Recording *recording, const Effect *effect);
+void format_pending_effect(TextBuffer *buffer, const SegmentBuilder *builder, const Effect *effect);
 
 /* Reads that only confirm what was recorded are shown among the guards, as checks. */
 bool statement_is_shown(const Segment *segment, const Statement *statement);

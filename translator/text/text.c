@@ -44,52 +44,52 @@ PyObject *site_place(Site site) {
                          site.code->object->co_name);
 }
 
-/* The str that `statement` writes into `words`. */
+/* The str that `statement` writes into `buffer`. */
 #define RETURN_SPELLED(segment, statement)                                                                             \
-    Words words = {segment};                                                                                           \
+    TextBuffer buffer = {segment};                                                                                     \
     statement;                                                                                                         \
-    return words_finish(&words)
+    return text_buffer_finish(&buffer)
 
 PyObject *site_text(Site site) {
-    RETURN_SPELLED(NULL, spell_site(&words, site));
+    RETURN_SPELLED(NULL, format_site(&buffer, site));
 }
 
 PyObject *value_text(PyObject *value) {
-    RETURN_SPELLED(NULL, spell(&words, "%V", value));
+    RETURN_SPELLED(NULL, format_into(&buffer, "%V", value));
 }
 
 PyObject *metadata_text(PyObject *metadata, int symbolic, int first_symbol) {
-    RETURN_SPELLED(NULL, spell_metadata(&words, metadata, symbolic, first_symbol));
+    RETURN_SPELLED(NULL, format_metadata(&buffer, metadata, symbolic, first_symbol));
 }
 
 PyObject *register_text(const Segment *segment, Register number) {
-    RETURN_SPELLED(segment, spell_register(&words, number));
+    RETURN_SPELLED(segment, format_register(&buffer, number));
 }
 
 PyObject *operand_text(const Segment *segment, Operand operand) {
-    RETURN_SPELLED(segment, spell(&words, "%A", operand));
+    RETURN_SPELLED(segment, format_into(&buffer, "%A", operand));
 }
 
 PyObject *source_text(const Segment *segment, uint32_t index) {
-    RETURN_SPELLED(segment, spell_source(&words, index));
+    RETURN_SPELLED(segment, format_source(&buffer, index));
 }
 
 PyObject *guard_text(const Segment *segment, uint32_t index) {
-    RETURN_SPELLED(segment, spell_guard(&words, index));
+    RETURN_SPELLED(segment, format_guard(&buffer, index));
 }
 
 PyObject *statement_name(const Segment *segment, const Statement *statement) {
-    RETURN_SPELLED(segment, spell_statement_name(&words, statement));
+    RETURN_SPELLED(segment, format_statement_name(&buffer, statement));
 }
 
 PyObject *statement_text(const Segment *segment, const Statement *statement) {
-    RETURN_SPELLED(segment, spell_statement(&words, statement));
+    RETURN_SPELLED(segment, format_statement(&buffer, statement));
 }
 
 PyObject *result_text(const Segment *segment, const Statement *statement, bool as_types) {
-    RETURN_SPELLED(segment, spell_result(&words, statement, as_types));
+    RETURN_SPELLED(segment, format_result(&buffer, statement, as_types));
 }
 
 PyObject *effect_text(const Segment *segment, const Statement *effect) {
-    RETURN_SPELLED(segment, spell_effect(&words, effect));
+    RETURN_SPELLED(segment, format_effect(&buffer, effect));
 }

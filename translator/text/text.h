@@ -21,7 +21,7 @@ PyObject *site_text(Site site);  /* "model.py:12" */
 /* A constant by its repr, cut short; any other object by its kind. NULL is "absent". */
 PyObject *value_text(PyObject *value);
 
-/* "f32[8,s0]": see spell_metadata() in translator/text/buffer.h. */
+/* "f32[8,s0]": see format_metadata() in translator/text/buffer.h. */
 PyObject *metadata_text(PyObject *metadata, int symbolic, int first_symbol);
 
 /* How a register is written in a statement: "v3", "s0", "self.weight". */

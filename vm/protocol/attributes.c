@@ -232,18 +232,18 @@ static Outcome method_get(Executor *executor, PyObject *method, PyObject *name) 
 
 /* What `start` inherits from the classes after `class`. A new reference, or NULL. */
 static PyObject *inherited(Executor *executor, PyTypeObject *start, PyObject *class, PyObject *name) {
-    Notes *notes = &executor->recorder->notes;
-    Note *note = notes_find(notes, NOTE_INHERITED, class, name);
-    if (note != NULL && note->value == (PyObject *)start && note->version == start->tp_version_tag &&
-        note_is_usable(executor->recorder, note, NOTE_INHERITED)) {
+    ReadCache *read_cache = &executor->recorder->read_cache;
+    CachedRead *cached = read_cache_find(read_cache, CACHED_INHERITED, class, name);
+    if (cached != NULL && cached->value == (PyObject *)start && cached->version == start->tp_version_tag &&
+        cached_read_is_usable(executor->recorder, cached, CACHED_INHERITED)) {
         return Py_XNewRef(class_lookup(start, name, class));
     }
-    bool is_new = note == NULL && !executor->recorder->retracing;
+    bool is_new = cached == NULL && !executor->recorder->retracing;
     PyObject *attribute = read_access(executor, &(Access){ACCESS_CLASS_ITEM, (PyObject *)start, name, class});
     /* The guard keeps the classes and the name alive. A constant may have a variable in its place. */
     if (is_new && attribute != NULL && !is_constant(attribute) && is_name(name) && !class_is_frozen(start) &&
         start->tp_version_tag != 0) {
-        (void)notes_add(notes, NOTE_INHERITED, class, name, (PyObject *)start, start->tp_version_tag);
+        (void)read_cache_add(read_cache, CACHED_INHERITED, class, name, (PyObject *)start, start->tp_version_tag);
     }
     return attribute;
 }
@@ -339,7 +339,7 @@ static inline bool binds_as_a_method(PyObject *attribute) {
 
 /* Leaves a note if the class has no say in the lookup beyond its attribute. It looks at what attribute_get() is about
  * to guard. */
-static void note_if_ordinary(Executor *executor, PyTypeObject *type, PyObject *name) {
+static void cache_if_ordinary(Executor *executor, PyTypeObject *type, PyObject *name) {
     void *getter = wrapped_function(class_lookup(type, NAME(getattribute), NULL));
     PyObject *attribute = class_lookup(type, name, NULL);
     bool is_generic = getter == (void *)PyObject_GenericGetAttr || getter == (void *)PyModule_Type.tp_getattro;
@@ -350,21 +350,22 @@ static void note_if_ordinary(Executor *executor, PyTypeObject *type, PyObject *n
         (class_is_frozen(kind) && kind->tp_descr_get == NULL && kind->tp_descr_set == NULL && !is_constant(attribute));
     bool is_namespace = name == NAME(dict) && is_the_namespace_field(attribute) &&
                         PyType_IsSubtype(type, PyDescr_TYPE(attribute)) && !PyType_IsSubtype(type, &PyType_Type);
-    bool is_ordinary = is_generic && (gives_way || is_namespace) && !*sieve_mark(type);
-    (void)notes_add(&executor->recorder->notes, NOTE_ORDINARY_ATTRIBUTE, (PyObject *)type, name, attribute,
-                    is_ordinary ? class_version(type) : 0);
+    bool is_ordinary = is_generic && (gives_way || is_namespace) && !*library_filter_mark(type);
+    (void)read_cache_add(&executor->recorder->read_cache, CACHED_ORDINARY_ATTRIBUTE, (PyObject *)type, name, attribute,
+                         is_ordinary ? class_version(type) : 0);
 }
 
 Outcome attribute_get_often(Executor *executor, PyObject *object, PyObject *name, bool unbound) {
     PyTypeObject *type = Py_TYPE(object);
-    Note *note = notes_find(&executor->recorder->notes, NOTE_ORDINARY_ATTRIBUTE, (PyObject *)type, name);
-    if (note == NULL && !executor->recorder->retracing) {
-        note_if_ordinary(executor, type, name);
+    CachedRead *cached =
+        read_cache_find(&executor->recorder->read_cache, CACHED_ORDINARY_ATTRIBUTE, (PyObject *)type, name);
+    if (cached == NULL && !executor->recorder->retracing) {
+        cache_if_ordinary(executor, type, name);
     }
-    if (note == NULL || !note_is_usable(executor->recorder, note, NOTE_ORDINARY_ATTRIBUTE)) {
+    if (cached == NULL || !cached_read_is_usable(executor->recorder, cached, CACHED_ORDINARY_ATTRIBUTE)) {
         return attribute_get(executor, object, name, unbound);
     }
-    PyObject *attribute = note->value;
+    PyObject *attribute = cached->value;
     PyObject *namespace = namespace_of(executor, object);
     PyObject *own = namespace == NULL || (name == NAME(dict) && is_the_namespace_field(attribute))
                         ? Py_XNewRef(namespace)

@@ -263,7 +263,7 @@ Outcome call_object(Executor *executor, const Call *call) {
     if (executor->recorder == NULL) {
         return native_call(executor, call);
     }
-    bool is_ordinary = PyFunction_Check(call->callable) && !*sieve_mark(call->callable);
+    bool is_ordinary = PyFunction_Check(call->callable) && !*library_filter_mark(call->callable);
     Outcome outcome = is_ordinary ? call_function(executor, call) : dispatch(executor, call);
     return outcome == OUTCOME_DECLINED ? break_at_call(executor, call, REASON_UNKNOWN_FUNCTION) : outcome;
 }

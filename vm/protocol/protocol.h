@@ -12,7 +12,7 @@
 #define RECORDER(executor, method, ...) ((executor)->recorder->methods->method((executor)->recorder, __VA_ARGS__))
 
 static inline Py_ALWAYS_INLINE Nature nature_of(Executor *executor, PyObject *object) {
-    return *sieve_mark(Py_TYPE(object)) ? executor->recorder->methods->nature(Py_TYPE(object)) : NATURE_OTHER;
+    return *library_filter_mark(Py_TYPE(object)) ? executor->recorder->methods->nature(Py_TYPE(object)) : NATURE_OTHER;
 }
 
 static inline bool is_array(Executor *executor, PyObject *object) {
@@ -54,16 +54,17 @@ static inline Py_ALWAYS_INLINE PyObject *read_access(Executor *executor, const A
     if (recorder == NULL) {
         return access_fetch(access);
     }
-    const Note *note = access->extra == NULL ? recall(recorder, access->kind, access->owner, note_key(access)) : NULL;
-    return note != NULL ? Py_XNewRef(note->value) : read_afresh(executor, access);
+    const CachedRead *cached =
+        access->extra == NULL ? recall(recorder, access->kind, access->owner, cached_read_key(access)) : NULL;
+    return cached != NULL ? Py_XNewRef(cached->value) : read_afresh(executor, access);
 }
 
 PyObject *peek_afresh(Executor *executor, AccessKind kind, PyObject *owner, PyObject *key);
 
 /* For what its owner keeps alive: borrowed, or NULL when absent. */
 static inline Py_ALWAYS_INLINE PyObject *peek(Executor *executor, AccessKind kind, PyObject *owner, PyObject *key) {
-    const Note *note = executor->recorder == NULL ? NULL : recall(executor->recorder, kind, owner, key);
-    return note != NULL ? note->value : peek_afresh(executor, kind, owner, key);
+    const CachedRead *cached = executor->recorder == NULL ? NULL : recall(executor->recorder, kind, owner, key);
+    return cached != NULL ? cached->value : peek_afresh(executor, kind, owner, key);
 }
 
 static inline PyObject *globals_of(Executor *executor, Frame *frame) {
@@ -269,7 +270,7 @@ Outcome identity_test(Executor *executor, PyObject *left, PyObject *right);
 /* items.c */
 /* `key in container`, for a dict or a set and a key that has been found plain. */
 static inline Py_ALWAYS_INLINE bool has_member(Executor *executor, PyObject *container, PyObject *key) {
-    const Note *entry = recall(executor->recorder, ACCESS_ITEM, container, key);
+    const CachedRead *entry = recall(executor->recorder, ACCESS_ITEM, container, key);
     return (entry != NULL ? entry->value : peek(executor, ACCESS_MEMBERSHIP, container, key)) != NULL;
 }
 

@@ -176,8 +176,8 @@ static void add_examples(Buffer *output, PyObject *source) {
 static void mask_constants(Buffer *output, PyObject *entry) {
     Py_XDECREF(PyErr_Occurred() ? NULL : graph_entry_part(entry, GRAPH_GUARDS));
     Buffer storage = {0};
-    if (secrets_mask(slice_in(output), TEXT_IS_SOURCE, &storage).start != output->bytes) {
-        buffer_set(output, slice_in(&storage));
+    if (secrets_mask(view_in(output), TEXT_IS_SOURCE, &storage).start != output->bytes) {
+        buffer_set(output, view_in(&storage));
     }
     free(storage.bytes);
 }

@@ -64,14 +64,15 @@ static int note_causes(PyObject *places, PyObject *causes) {
     return listing_note(places, causes);
 }
 
-static PyObject *gather(PyObject *report, const Ledger *ledger) {
+static PyObject *gather(PyObject *report, const CauseTotals *cause_totals) {
     OWNED pool = PyDict_New();
     OWNED places = pool ? PyDict_New() : NULL;
     if (places == NULL || note_causes(places, field(report, "causes")) < 0) {
         return NULL;
     }
     Gathering gathering = {pool, places};
-    OWNED entries = ledger->graphs ? PySequence_List(ledger->graphs) : NULL; /* Another thread may add to it. */
+    OWNED entries =
+        cause_totals->graphs ? PySequence_List(cause_totals->graphs) : NULL; /* Another thread may add to it. */
     OWNED graphs = PyList_New(0);
     FOR_EACH(entry, entries) {
         if (list_add(graphs, describe_graph(&gathering, entry)) < 0) {
@@ -113,10 +114,10 @@ static PyObject *signatures_in(PyObject *report) {
     return Py_XNewRef(signatures);
 }
 
-static PyObject *describe_moment(PyObject *moment, const Ledger *ledger, PyObject *signatures) {
+static PyObject *describe_moment(PyObject *moment, const CauseTotals *cause_totals, PyObject *signatures) {
     PyObject *step = item_at(moment, 0), *first = item_at(moment, 1);
     if (first == Py_None) {
-        long graph = number_of(item_at(moment, 2)) - ledger->dropped_graphs;
+        long graph = number_of(item_at(moment, 2)) - cause_totals->dropped_graphs;
         return Py_BuildValue("{sOsisl}", "step", step, "rank", rank_own(), "graph", Py_MAX(graph, -1));
     }
     OWNED identity = identity_of(first);
@@ -125,24 +126,24 @@ static PyObject *describe_moment(PyObject *moment, const Ledger *ledger, PyObjec
                     : NULL;
 }
 
-static PyObject *describe_timeline(PyObject *report, const Ledger *ledger) {
+static PyObject *describe_timeline(PyObject *report, const CauseTotals *cause_totals) {
     OWNED signatures = signatures_in(report);
     OWNED rows = signatures ? PyList_New(0) : NULL;
-    FOR_EACH(moment, rows ? ledger->timeline : NULL) {
-        if (list_add(rows, describe_moment(moment, ledger, signatures)) < 0) {
+    FOR_EACH(moment, rows ? cause_totals->timeline : NULL) {
+        if (list_add(rows, describe_moment(moment, cause_totals, signatures)) < 0) {
             return NULL;
         }
     }
     return Py_XNewRef(rows);
 }
 
-int html_add_details(PyObject *report, const Ledger *ledger, PyObject *title) {
+int html_add_details(PyObject *report, const CauseTotals *cause_totals, PyObject *title) {
     return field_set(report, "title", Py_XNewRef(title)) < 0 ||
-                   field_set(report, "steps", PyLong_FromLong(ledger->steps)) < 0 ||
+                   field_set(report, "steps", PyLong_FromLong(cause_totals->steps)) < 0 ||
                    field_set(report, "timeline_is_cut",
-                             PyBool_FromLong(length_of(ledger->timeline) >= TIMELINE_KEEPS)) < 0 ||
-                   field_set(report, "timeline", describe_timeline(report, ledger)) < 0 ||
-                   field_set(report, "details", gather(report, ledger)) < 0
+                             PyBool_FromLong(length_of(cause_totals->timeline) >= TIMELINE_KEEPS)) < 0 ||
+                   field_set(report, "timeline", describe_timeline(report, cause_totals)) < 0 ||
+                   field_set(report, "details", gather(report, cause_totals)) < 0
                ? -1
                : 0;
 }

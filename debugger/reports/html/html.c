@@ -31,12 +31,12 @@ int html_check_destination(const ReportFormat *format, const char *path) {
 static PyObject *make_page(PyObject *kept, PyObject *title) {
     TEXT_SCOPE;
     PyObject *original;
-    Ledger ledger = {0};
-    if (!PyArg_ParseTuple(kept, "OOOl", &original, &ledger.graphs, &ledger.timeline, &ledger.steps)) {
+    CauseTotals cause_totals = {0};
+    if (!PyArg_ParseTuple(kept, "OOOl", &original, &cause_totals.graphs, &cause_totals.timeline, &cause_totals.steps)) {
         return NULL;
     }
     OWNED report = PyDict_Copy(original);
-    if (report == NULL || html_add_details(report, &ledger, title) < 0) {
+    if (report == NULL || html_add_details(report, &cause_totals, title) < 0) {
         return NULL;
     }
     size_t start = console_divert();
@@ -49,9 +49,9 @@ static PyObject *list_or_empty(PyObject *list) {
     return list ? Py_NewRef(list) : PyList_New(0);
 }
 
-PyObject *html_deferred(PyObject *report, const Ledger *ledger) {
+PyObject *html_deferred(PyObject *report, const CauseTotals *cause_totals) {
     static PyMethodDef definition = {"page", make_page, METH_O, "The report as a web page."};
-    OWNED kept =
-        Py_BuildValue("(ONNl)", report, list_or_empty(ledger->graphs), list_or_empty(ledger->timeline), ledger->steps);
+    OWNED kept = Py_BuildValue("(ONNl)", report, list_or_empty(cause_totals->graphs),
+                               list_or_empty(cause_totals->timeline), cause_totals->steps);
     return kept ? PyCFunction_New(&definition, kept) : NULL;
 }

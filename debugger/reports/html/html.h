@@ -12,9 +12,9 @@ int html_show(PyObject *report);
 /* Fails if `format` is this one and it would be written to a terminal, for want of a `path`. */
 int html_check_destination(const ReportFormat *format, const char *path);
 
-/* Adds a title, a timeline and details (graphs, source and bytecode) to a report that was built from `ledger`. */
-int html_add_details(PyObject *report, const Ledger *ledger, PyObject *title);
+/* Adds a title, a timeline and details (graphs, source and bytecode) to a report that was built from `cause_totals`. */
+int html_add_details(PyObject *report, const CauseTotals *cause_totals, PyObject *title);
 
 /* A new callable that takes a title and gives the whole page as a str. The work is put off until it is called, and
- * `ledger` need not last until then. */
-PyObject *html_deferred(PyObject *report, const Ledger *ledger);
+ * `cause_totals` need not last until then. */
+PyObject *html_deferred(PyObject *report, const CauseTotals *cause_totals);

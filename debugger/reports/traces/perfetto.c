@@ -171,25 +171,25 @@ static uint64_t find_origin(PyObject *streams) {
 }
 
 int export_perfetto(PyObject *streams, const char *path) {
-    Draft draft;
-    if (draft_begin(&draft, path) < 0) {
+    AtomicFile atomic_file;
+    if (atomic_file_begin(&atomic_file, path) < 0) {
         return -1;
     }
-    Trace trace = {draft.file, .origin = find_origin(streams)};
-    (void)fprintf(draft.file,
+    Trace trace = {atomic_file.file, .origin = find_origin(streams)};
+    (void)fprintf(atomic_file.file,
                   "{\"otherData\":{\"sotdb_format\":%d,\"began\":%.6f},\"displayTimeUnit\":\"ms\",\"traceEvents\":[",
                   TRACE_FORMAT, seconds_of(trace.origin));
     int status = 0;
-    for (Py_ssize_t index = 0; status == 0 && index < length_of(streams) && !ferror(draft.file); index++) {
+    for (Py_ssize_t index = 0; status == 0 && index < length_of(streams) && !ferror(atomic_file.file); index++) {
         trace.process++;
         trace.playback = export_open(item_at(streams, index));
         status = trace.playback ? write_stream(&trace) : export_skip(streams);
         playback_close(trace.playback);
     }
-    (void)fputs("\n]}\n", draft.file);
+    (void)fputs("\n]}\n", atomic_file.file);
     if (status < 0) {
-        draft_abandon(&draft);
+        atomic_file_abandon(&atomic_file);
         return -1;
     }
-    return draft_finish(&draft);
+    return atomic_file_finish(&atomic_file);
 }

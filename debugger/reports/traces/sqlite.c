@@ -170,7 +170,7 @@ static const char *value_at_cursor(Export *export, Reference reference) {
     if ((reference & 3) == REFERS_TO_INTEGER) {
         return text_format("%lld", (long long)unzigzag(reference >> 2));
     }
-    OWNED value = reference == REFERENCE_UNBOUND ? NULL : stand_in_for(export->playback, reference);
+    OWNED value = reference == REFERENCE_UNBOUND ? NULL : recorded_value_for(export->playback, reference);
     PyErr_Clear();
     return value ? value_describe(&(Target){&replay_view_type, export->playback}, value, DETAIL_TERSE) : NULL;
 }
@@ -186,14 +186,14 @@ static int leave_frames(Export *export, uint32_t kept) {
 }
 
 /* A frame is entered at its first instruction and left after its last. Returns the depth of the innermost, or -1. */
-static int follow_frames(Export *export, uint32_t call, const Scene *scene, const Moment *moment) {
+static int follow_frames(Export *export, uint32_t call, const Scene *scene, const StopPoint *point) {
     const SceneFrame *chain[MOST_FRAMES];
     uint32_t count = 0, kept = 0;
-    for (uint32_t frame = moment->frame; frame != NOWHERE && count < MOST_FRAMES;
+    for (uint32_t frame = point->frame; frame != NOWHERE && count < MOST_FRAMES;
          frame = scene->frames.items[frame].caller) {
         chain[count++] = &scene->frames.items[frame];
     }
-    while (call == export->frames_call && kept < Py_MIN(count - moment->entering, export->frames.count) &&
+    while (call == export->frames_call && kept < Py_MIN(count - point->entering, export->frames.count) &&
            export->frames.items[kept].routine == chain[count - 1 - kept]->routine) {
         kept++;
     }
@@ -209,23 +209,23 @@ static int follow_frames(Export *export, uint32_t call, const Scene *scene, cons
 }
 
 /* The slots that have been written since the instruction before. */
-static int write_changes(Export *export, Scene *scene, const Moment *moment, uint32_t first) {
+static int write_changes(Export *export, Scene *scene, const StopPoint *point, uint32_t first) {
     int status = 0;
-    scene_go_to(scene, moment);
-    for (uint32_t index = first; status == 0 && index < moment->changes; index++) {
+    scene_go_to(scene, point);
+    for (uint32_t index = first; status == 0 && index < point->changes; index++) {
         const Change *change = &scene->changes.items[index];
         uint32_t depth = export->frames.count - 1;
-        if (change->store != IN_SLOTS || change->place >= moment->top) {
+        if (change->store != IN_SLOTS || change->place >= point->top) {
             continue;
         }
-        const SceneFrame *frame = &scene->frames.items[moment->frame];
+        const SceneFrame *frame = &scene->frames.items[point->frame];
         for (; frame->base > change->place && frame->caller != NOWHERE; depth--) {
             frame = &scene->frames.items[frame->caller];
         }
         PyObject *names = recorded_routine(export->playback, frame->routine)->local_names;
         long long slot = change->place - frame->base;
         Reference value = scene_slot(scene, change->place);
-        if (value != REFERENCE_UNBOUND || !moment->entering) {
+        if (value != REFERENCE_UNBOUND || !point->entering) {
             status = insert(export, TABLE_CHANGES, "nnOns", (long long)export->instruction, (long long)depth,
                             item_at(names, slot), slot - length_of(names), value_at_cursor(export, value));
         }
@@ -233,18 +233,19 @@ static int write_changes(Export *export, Scene *scene, const Moment *moment, uin
     return status;
 }
 
-static int write_step(Export *export, const Item *item, Scene *scene, const Moment *moment, uint32_t first_change) {
+static int write_step(Export *export, const Item *item, Scene *scene, const StopPoint *point, uint32_t first_change) {
     TargetStep step;
-    view_step(export->playback, scene, moment, &step);
-    const SceneFrame *frame = &scene->frames.items[moment->frame];
-    int depth = follow_frames(export, item->call, scene, moment);
+    view_step(export->playback, scene, point, &step);
+    const SceneFrame *frame = &scene->frames.items[point->frame];
+    int depth = follow_frames(export, item->call, scene, point);
     return depth < 0 ||
                    insert(export, TABLE_INSTRUCTIONS, "nnnnnnnsn", (long long)export->instruction, numbered(item->call),
-                          numbered(export->playback->pieces.items[item->index].graph), (long long)frame->routine,
-                          (long long)depth, (long long)step.frame.offset, (long long)step.frame.line, step.frame.opname,
-                          (long long)(moment->top - frame->base) - length_of(step.frame.routine->local_names)) < 0
+                          numbered(export->playback->detail_records.items[item->index].graph),
+                          (long long)frame->routine, (long long)depth, (long long)step.frame.offset,
+                          (long long)step.frame.line, step.frame.opname,
+                          (long long)(point->top - frame->base) - length_of(step.frame.routine->local_names)) < 0
                ? -1
-               : write_changes(export, scene, moment, first_change);
+               : write_changes(export, scene, point, first_change);
 }
 
 static int write_piece(Export *export, const Item *item) {
@@ -253,25 +254,25 @@ static int write_piece(Export *export, const Item *item) {
     const uint32_t *starts = &scene->starts.items[item->index - scene->first];
     uint32_t first_change = 0;
     for (uint32_t index = starts[0]; index-- > 0 && first_change == 0;) {
-        first_change = scene->moments.items[index].kind == MOMENT_STEP ? scene->moments.items[index].changes : 0;
+        first_change = scene->points.items[index].kind == POINT_STEP ? scene->points.items[index].changes : 0;
     }
     int status = 0;
     for (uint32_t index = starts[0]; status == 0 && index < starts[1]; index++) {
         TEXT_SCOPE;
-        const Moment *moment = &scene->moments.items[index];
+        const StopPoint *point = &scene->points.items[index];
         playback->cursor = (Cursor){item - playback->items.items, item->index, index};
-        stand_ins_forget(playback);
-        if (moment->kind == MOMENT_STEP) {
-            status = write_step(export, item, scene, moment, first_change);
-            first_change = moment->changes;
-        } else if (moment->kind == MOMENT_OPERATION) {
-            scene_go_to(scene, moment);
-            OWNED name = string_of_bytes(scene_leaf(scene, moment->other));
+        recorded_values_forget(playback);
+        if (point->kind == POINT_STEP) {
+            status = write_step(export, item, scene, point, first_change);
+            first_change = point->changes;
+        } else if (point->kind == POINT_OPERATION) {
+            scene_go_to(scene, point);
+            OWNED name = string_of_bytes(scene_leaf(scene, point->other));
             status = insert(export, TABLE_OPERATIONS, "nOs", (long long)cursor_instruction(playback), name,
-                            value_at_cursor(export, moment->value));
-        } else if (moment->kind == MOMENT_EXCEPTION) {
+                            value_at_cursor(export, point->value));
+        } else if (point->kind == POINT_EXCEPTION) {
             status = insert(export, TABLE_EXCEPTIONS, "ns", (long long)cursor_instruction(playback),
-                            value_at_cursor(export, moment->value));
+                            value_at_cursor(export, point->value));
         }
     }
     return status;
@@ -334,7 +335,7 @@ static int write_item(Export *export, const Item *item) {
     TEXT_SCOPE;
     Playback *playback = export->playback;
     if (item->kind == ITEM_PIECE) {
-        const Piece *piece = &playback->pieces.items[item->index];
+        const DetailRecord *piece = &playback->detail_records.items[item->index];
         int status = write_piece(export, item);
         if (piece->graph != NOWHERE && piece->next == NOWHERE) {
             forget_graph(playback, piece->graph);
@@ -442,7 +443,7 @@ static int write_stream(Export *export) {
     const char *key = text_format("%s:%s:%llu", field_text(playback->facts, "host"), field_text(playback->facts, "pid"),
                                   (unsigned long long)playback->began);
     long whole = database_number(database, "SELECT count(*) FROM streams WHERE key = ? AND bytes = ? AND NOT cut_off",
-                                 "sK", key, (unsigned long long)playback->reel.size);
+                                 "sK", key, (unsigned long long)playback->slice_reader.size);
     long earlier = database_number(database, "SELECT stream FROM streams WHERE key = ?", "s", key);
     long last = database_number(database, "SELECT max(stream) FROM streams", "");
     if (PyErr_Occurred() || whole > 0) {

@@ -13,20 +13,20 @@ typedef struct {
     bool is_option, is_quoted;
 } Name;
 
-static size_t skip(Slice text, size_t position, const char *characters) {
+static size_t skip(StringView text, size_t position, const char *characters) {
     while (is_one_of(character_at(text, position), characters)) {
         position++;
     }
     return position;
 }
 
-static bool has_at(Slice text, size_t position, const char *piece) {
-    return position <= text.length && slice_starts(slice_from(text, position), piece);
+static bool has_at(StringView text, size_t position, const char *piece) {
+    return position <= text.length && view_starts(view_from(text, position), piece);
 }
 
 /* Finds the contents of the string literal at `position`. JSON within JSON has a backslash before each quote. A
  * literal that was cut short ends with its line. */
-static bool find_literal(Slice text, size_t position, Stretch *contents) {
+static bool find_literal(StringView text, size_t position, Stretch *contents) {
     size_t opening = skip(text, position, "bBrRuUfF");
     size_t escapes = skip(text, opening, "\\") - opening;
     char quote = character_at(text, opening + escapes);
@@ -34,18 +34,18 @@ static bool find_literal(Slice text, size_t position, Stretch *contents) {
         return false;
     }
     bool is_triple = character_at(text, opening + 1) == quote && character_at(text, opening + 2) == quote;
-    Slice closer = slice_between(text, opening, opening + (is_triple ? 3 : escapes + 1));
+    StringView closer = slice_between(text, opening, opening + (is_triple ? 3 : escapes + 1));
     size_t start = opening + closer.length, end = start;
     while (end < text.length && end - start < LONGEST_LITERAL && (is_triple || text.start[end] != '\n') &&
-           !(end + closer.length <= text.length && slice_same(slice_between(text, end, end + closer.length), closer))) {
+           !(end + closer.length <= text.length && view_same(slice_between(text, end, end + closer.length), closer))) {
         end += text.start[end] == '\\' && end + 1 < text.length ? 2 : 1;
     }
     *contents = (Stretch){start, end};
-    Slice prefix = slice_between(text, position, opening);
-    return !(slice_has(prefix, "f") && slice_has(slice_between(text, start, end), "{"));
+    StringView prefix = slice_between(text, position, opening);
+    return !(view_has(prefix, "f") && view_has(slice_between(text, start, end), "{"));
 }
 
-static size_t end_of_unquoted(Slice text, size_t position) {
+static size_t end_of_unquoted(StringView text, size_t position) {
     while (position < text.length && (uint8_t)text.start[position] > ' ' &&
            !is_one_of(text.start[position], "'\"`,;&()[]<>\\")) {
         position++;
@@ -55,13 +55,13 @@ static size_t end_of_unquoted(Slice text, size_t position) {
 
 /* `separator` is ' ' after an option. */
 static bool is_value_and_not_code(Scan *scan, Name name, char separator, Stretch value) {
-    Slice text = scan->text, word = slice_between(text, value.start, value.end);
-    if (is_one_of(character_at(text, value.end), "([<") || slice_starts(word, "$") ||
+    StringView text = scan->text, word = slice_between(text, value.start, value.end);
+    if (is_one_of(character_at(text, value.end), "([<") || view_starts(word, "$") ||
         (scan->kind == TEXT_IS_SOURCE && !scan_is_quoted(scan, name.start))) {
         return false;
     }
     if (separator == ' ') {
-        return !slice_starts(word, "-") && (word.length >= SHORTEST_UNQUOTED || !is_plain_word(word));
+        return !view_starts(word, "-") && (word.length >= SHORTEST_UNQUOTED || !is_plain_word(word));
     }
     bool is_tight = separator == '=' && value.start == name.end + 1;
     bool is_argument = is_one_of(character_at(text, value.end), ",)") && !name.is_option;
@@ -71,7 +71,7 @@ static bool is_value_and_not_code(Scan *scan, Name name, char separator, Stretch
 }
 
 /* The place after the `=` of "name: annotation = ", or `position` if there is no such thing. */
-static size_t skip_annotation(Slice text, size_t position) {
+static size_t skip_annotation(StringView text, size_t position) {
     size_t end = position;
     while (end - position < LONGEST_ANNOTATION &&
            (is_name_character(character_at(text, end)) || is_one_of(character_at(text, end), " .[]|"))) {
@@ -81,15 +81,15 @@ static size_t skip_annotation(Slice text, size_t position) {
 }
 
 /* The place after the `default=` of an `add_argument()` whose first argument ends at `position`; or `position`. */
-static size_t skip_to_default(Slice text, size_t position) {
-    Slice rest = slice_from(text, position);
+static size_t skip_to_default(StringView text, size_t position) {
+    StringView rest = view_from(text, position);
     rest.length = Py_MIN(rest.length, (size_t)LONGEST_NAME);
-    Slice value = slice_after(slice_before(rest, ")"), "default=");
+    StringView value = view_after(view_before(rest, ")"), "default=");
     return value.start != NULL ? (size_t)(value.start - text.start) : position;
 }
 
 /* Gives the separator that follows a name, or NUL, and where the value starts. */
-static char find_separator(Slice text, Name name, size_t *value) {
+static char find_separator(StringView text, Name name, size_t *value) {
     size_t position = skip(text, skip(text, name.end, name.is_quoted ? "\\'\"])" : ""), " ");
     char separator = character_at(text, position);
     if (separator == '=' || has_at(text, position, "!=") || has_at(text, position, ":=")) {
@@ -110,9 +110,9 @@ static char find_separator(Slice text, Name name, size_t *value) {
 }
 
 /* ("password", "secret", "token") lists names, where getenv("PASSWORD", "x") and ["--password", "x"] give values. */
-static bool is_value_after_comma(Name name, Slice word, Slice value) {
+static bool is_value_after_comma(Name name, StringView word, StringView value) {
     if (name.is_option) {
-        return !slice_starts(value, "-");
+        return !view_starts(value, "-");
     }
     if (is_secret_under(NAME_MAY_BE_TOKEN, value)) {
         return true;
@@ -122,7 +122,7 @@ static bool is_value_after_comma(Name name, Slice word, Slice value) {
 
 /* Returns how far it has read. */
 static size_t take_assignment(Scan *scan, Name name) {
-    Slice text = scan->text, word = slice_between(text, name.start, name.end);
+    StringView text = scan->text, word = slice_between(text, name.start, name.end);
     Stretch value;
     char separator = find_separator(text, name, &value.start);
     if (separator == '\0' || secrecy_of_name(word, true) == NAME_IS_ORDINARY) {
@@ -135,7 +135,7 @@ static size_t take_assignment(Scan *scan, Name name) {
     if (!is_literal) {
         value.end = end_of_unquoted(text, value.start);
     }
-    Slice contents = slice_between(text, value.start, value.end);
+    StringView contents = slice_between(text, value.start, value.end);
     if (is_its_own_name(word, contents)) {
         return name.end;
     }
@@ -154,7 +154,7 @@ static size_t take_assignment(Scan *scan, Name name) {
 }
 
 void find_assignments(Scan *scan) {
-    Slice text = scan->text;
+    StringView text = scan->text;
     for (size_t position = 0; position < text.length;) {
         if (!is_name_character(text.start[position])) {
             position++;

@@ -19,14 +19,14 @@ static bool holds_a_name(PyObject *key) {
     return false;
 }
 
-PyObject *string_of_masked(Slice text) {
+PyObject *string_of_masked(StringView text) {
     return PyUnicode_DecodeUTF8(text.length > 0 ? text.start : "", (Py_ssize_t)text.length, "surrogateescape");
 }
 
 PyObject *secrets_mask_string(PyObject *string, TextKind kind) {
     OWNED holder = NULL;
     Buffer storage = {0};
-    Slice text = bytes_in(string, &holder), masked = secrets_mask(text, kind, &storage);
+    StringView text = bytes_in(string, &holder), masked = secrets_mask(text, kind, &storage);
     if (masked.start == text.start) {
         free(storage.bytes);
         return Py_XNewRef(string);
@@ -52,16 +52,16 @@ PyObject *secrets_mask_arguments(PyObject *words) {
 static void learn_change(PyObject *row) {
     static const char *const sides[] = {"old", "new"};
     OWNED holder = NULL;
-    Slice source = bytes_in(field(row, "source"), &holder);
+    StringView source = bytes_in(field(row, "source"), &holder);
     for (size_t side = 0; source.start != NULL && side < COUNT_OF(sides); side++) {
         OWNED value_holder = NULL;
-        Slice value = bytes_in(field(row, sides[side]), &value_holder);
+        StringView value = bytes_in(field(row, sides[side]), &value_holder);
         if (value.start != NULL) {
             Buffer comparison = {0};
             buffer_add_slice(&comparison, source);
             buffer_add(&comparison, " == ");
             buffer_add_slice(&comparison, value);
-            secrets_learn_text(slice_in(&comparison), TEXT_IS_PROSE);
+            secrets_learn_text(view_in(&comparison), TEXT_IS_PROSE);
             free(comparison.bytes);
         }
     }

@@ -24,7 +24,7 @@ static struct {
     uint32_t short_lengths[256]; /* By first character: a bit for the length of each secret that is not certain. */
 } known;
 
-static uint64_t hash_ignoring_case(Slice text) {
+static uint64_t hash_ignoring_case(StringView text) {
     uint64_t hash = 0;
     for (size_t index = 0; index < text.length; index++) {
         hash = (hash ^ (uint8_t)Py_TOLOWER(text.start[index])) * 0x100000001B3U + 1;
@@ -40,9 +40,9 @@ size_t secrets_count(void) {
     return known.wholes.count;
 }
 
-void remember_secret(Slice secret) {
+void remember_secret(StringView secret) {
     uint64_t hash = hash_ignoring_case(secret), window = 0;
-    if (secret.length == 0 || table_get(&known.wholes, hash) != 0 || slice_has(secret, MASK_OPENING)) {
+    if (secret.length == 0 || table_get(&known.wholes, hash) != 0 || view_has(secret, MASK_OPENING)) {
         return;
     }
     bool is_kept = table_put(&known.wholes, hash, true);
@@ -53,14 +53,14 @@ void remember_secret(Slice secret) {
         window = slide(window, secret.start[index]);
         is_kept &= index + 1 < WINDOW || table_put(&known.windows, table_mix(window, 0), true);
     }
-    is_kept &=
-        secret.length < WINDOW || table_put(&known.openings, hash_ignoring_case((Slice){secret.start, WINDOW}), true);
+    is_kept &= secret.length < WINDOW ||
+               table_put(&known.openings, hash_ignoring_case((StringView){secret.start, WINDOW}), true);
     if (!is_kept) { /* Going on would write the secret. */
         Py_FatalError("sotdb: out of memory");
     }
 }
 
-static bool is_whole_secret(Slice text) {
+static bool is_whole_secret(StringView text) {
     return table_get(&known.wholes, hash_ignoring_case(text)) != 0;
 }
 
@@ -72,13 +72,13 @@ static bool is_whole_string(const Scan *scan, size_t start, size_t end) {
 }
 
 /* People show the start of a key to say which one they mean. The start of a phrase or a URL tells nothing. */
-static bool is_opening(Slice piece) {
-    return table_get(&known.openings, hash_ignoring_case((Slice){piece.start, WINDOW})) != 0 && !is_plain_word(piece) &&
-           !reads_as_code(piece) && !slice_has(piece, " ") && !slice_has(piece, "/");
+static bool is_opening(StringView piece) {
+    return table_get(&known.openings, hash_ignoring_case((StringView){piece.start, WINDOW})) != 0 &&
+           !is_plain_word(piece) && !reads_as_code(piece) && !view_has(piece, " ") && !view_has(piece, "/");
 }
 
 static bool is_telling(Scan *scan, size_t start, size_t end, bool is_whole) {
-    Slice match = slice_between(scan->text, start, end);
+    StringView match = slice_between(scan->text, start, end);
     if (!is_whole && is_made_of_telling_words(match)) {
         return false;
     }

@@ -57,23 +57,23 @@ bool scan_is_quoted(Scan *scan, size_t position) {
 /* ---- Masks ---- */
 
 /* The length of the mask that `text` starts with, or 0. `number` gets its number, or -1 if it is one of source. */
-static size_t mask_length(Slice text, int *number) {
-    Slice rest = text;
-    if (!slice_take(&rest, MASK_OPENING)) {
+static size_t mask_length(StringView text, int *number) {
+    StringView rest = text;
+    if (!view_take(&rest, MASK_OPENING)) {
         return 0;
     }
-    *number = slice_take(&rest, " ") ? slice_take_number(&rest) : -1;
-    while (slice_take(&rest, "_")) {
+    *number = view_take(&rest, " ") ? view_take_number(&rest) : -1;
+    while (view_take(&rest, "_")) {
     }
-    return slice_take(&rest, ">") ? text.length - rest.length : 0;
+    return view_take(&rest, ">") ? text.length - rest.length : 0;
 }
 
 /* The next mask at or after `position`, which is empty at the end of the text if there is none. */
-static Stretch next_mask(Slice text, size_t position, int *number) {
+static Stretch next_mask(StringView text, size_t position, int *number) {
     for (const char *found;
          position < text.length && (found = memchr(text.start + position, '<', text.length - position));) {
         position = (size_t)(found - text.start);
-        size_t length = mask_length(slice_from(text, position), number);
+        size_t length = mask_length(view_from(text, position), number);
         if (length > 0) {
             return (Stretch){position, position + length};
         }
@@ -83,7 +83,7 @@ static Stretch next_mask(Slice text, size_t position, int *number) {
 }
 
 /* The highest number of a mask in the text, or -1. */
-static int highest_number(Slice text) {
+static int highest_number(StringView text) {
     int highest = -1, number = -1;
     for (Stretch mask = {0}; (mask = next_mask(text, mask.end, &number)).start < text.length;) {
         highest = Py_MAX(highest, number);
@@ -91,11 +91,11 @@ static int highest_number(Slice text) {
     return highest;
 }
 
-bool secrets_are_masked_in(Slice text) {
+bool secrets_are_masked_in(StringView text) {
     return highest_number(text) >= 0;
 }
 
-static void add_numbered_mask(Buffer *masked, Slice secret) {
+static void add_numbered_mask(Buffer *masked, StringView secret) {
     uint64_t hash = table_mix(0, secret.length);
     for (size_t index = 0; index < secret.length; index++) {
         hash = table_mix(hash, (uint8_t)secret.start[index]);
@@ -108,7 +108,7 @@ static void add_numbered_mask(Buffer *masked, Slice secret) {
 }
 
 /* Each line of the secret becomes `<secret___>`, or stars if it is too short for that. */
-static void add_mask_of_same_length(Buffer *masked, Slice secret) {
+static void add_mask_of_same_length(Buffer *masked, StringView secret) {
     for (size_t start = 0, end; start < secret.length; start = end + 1) {
         for (end = start; end < secret.length && !is_one_of(secret.start[end], "\r\n"); end++) {
         }
@@ -147,11 +147,11 @@ static void write_masked(Scan *scan, Buffer *masked) {
                                       : add_numbered_mask)(masked, slice_between(scan->text, secret.start, secret.end));
         done = secret.end;
     }
-    buffer_add_slice(masked, slice_from(scan->text, done));
+    buffer_add_slice(masked, view_from(scan->text, done));
 }
 
 /* The caller frees `found`. The masks of another process keep their numbers, so ours start above those. */
-static Scan scan_and_learn(Slice text, TextKind kind) {
+static Scan scan_and_learn(StringView text, TextKind kind) {
     Scan scan = {text, kind};
     last_number = Py_MAX(last_number, (uintptr_t)Py_MAX(highest_number(text), 0));
     find_assignments(&scan);
@@ -159,11 +159,11 @@ static Scan scan_and_learn(Slice text, TextKind kind) {
     return scan;
 }
 
-void secrets_learn_text(Slice text, TextKind kind) {
+void secrets_learn_text(StringView text, TextKind kind) {
     free(scan_and_learn(text, kind).found);
 }
 
-Slice secrets_mask(Slice text, TextKind kind, Buffer *storage) {
+StringView secrets_mask(StringView text, TextKind kind, Buffer *storage) {
     if (text.length == 0) {
         return text;
     }
@@ -176,12 +176,12 @@ Slice secrets_mask(Slice text, TextKind kind, Buffer *storage) {
     storage->length = 0;
     write_masked(&scan, storage);
     free(scan.found);
-    return slice_same(slice_in(storage), text) ? text : slice_in(storage);
+    return view_same(view_in(storage), text) ? text : view_in(storage);
 }
 
-PyObject *secrets_mask_statement(Slice line) {
+PyObject *secrets_mask_statement(StringView line) {
     Buffer storage = {0}, statement = {0};
-    Slice masked = secrets_mask(line, TEXT_IS_SOURCE, &storage);
+    StringView masked = secrets_mask(line, TEXT_IS_SOURCE, &storage);
     int number;
     for (size_t done = 0; done < masked.length;) {
         Stretch mask = next_mask(masked, done, &number);
@@ -189,7 +189,7 @@ PyObject *secrets_mask_statement(Slice line) {
         buffer_add(&statement, mask.start < mask.end ? MASK_OPENING ">" : "");
         done = mask.end;
     }
-    PyObject *string = string_of_masked(slice_in(&statement));
+    PyObject *string = string_of_masked(view_in(&statement));
     free(storage.bytes);
     free(statement.bytes);
     return string;

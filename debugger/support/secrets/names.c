@@ -50,7 +50,7 @@ static const char usual_variables[] =
 static const char placeholders[] = "0 1 true false yes no on off none null absent";
 
 /* `words` are separated by spaces. */
-static bool is_among_words(const char *words, Slice word, bool ignores_case) {
+static bool is_among_words(const char *words, StringView word, bool ignores_case) {
     for (size_t length; *words != '\0'; words += length + (words[length] == ' ')) {
         length = strcspn(words, " ");
         if (length == word.length && (ignores_case ? strncasecmp : strncmp)(words, word.start, length) == 0) {
@@ -60,7 +60,7 @@ static bool is_among_words(const char *words, Slice word, bool ignores_case) {
     return false;
 }
 
-static uintptr_t key_of_word(Slice word) {
+static uintptr_t key_of_word(StringView word) {
     uint64_t hash = word.length;
     for (size_t index = 0; index < word.length; index++) {
         hash = table_mix(hash, (uint8_t)Py_TOLOWER(word.start[index]));
@@ -68,11 +68,11 @@ static uintptr_t key_of_word(Slice word) {
     return hash;
 }
 
-static unsigned roles_of(Slice word) {
+static unsigned roles_of(StringView word) {
     static WordTable roles;
     for (size_t row = roles.count == 0 ? 0 : COUNT_OF(vocabulary); row < COUNT_OF(vocabulary); row++) {
-        for (Slice rest = slice_of(vocabulary[row].words); rest.length > 0; rest = slice_after(rest, " ")) {
-            uintptr_t key = key_of_word(slice_before(rest, " "));
+        for (StringView rest = view_of(vocabulary[row].words); rest.length > 0; rest = view_after(rest, " ")) {
+            uintptr_t key = key_of_word(view_before(rest, " "));
             (void)table_put(&roles, key, table_get(&roles, key) | vocabulary[row].role);
         }
     }
@@ -80,7 +80,7 @@ static unsigned roles_of(Slice word) {
 }
 
 /* Takes the next run of letters, which a capital may end, as in `apiKey` and `APIKey`. */
-static Slice take_word_of_name(Slice *name) {
+static StringView take_word_of_name(StringView *name) {
     size_t start = 0;
     while (start < name->length && !Py_ISALPHA(name->start[start])) {
         start++;
@@ -92,8 +92,8 @@ static Slice take_word_of_name(Slice *name) {
             break;
         }
     }
-    Slice word = slice_between(*name, start, end);
-    *name = slice_from(*name, end);
+    StringView word = slice_between(*name, start, end);
+    *name = view_from(*name, end);
     return word;
 }
 
@@ -113,12 +113,12 @@ static Secrecy secrecy_of_word(unsigned roles, unsigned before) {
     return roles & WORD_TOKEN ? NAME_MAY_BE_TOKEN : roles & WORD_KEY ? NAME_MAY_BE_KEY : NAME_IS_ORDINARY;
 }
 
-Secrecy secrecy_of_name(Slice name, bool is_setting) {
+Secrecy secrecy_of_name(StringView name, bool is_setting) {
     Secrecy secrecy = NAME_IS_ORDINARY, of_last = NAME_IS_ORDINARY;
     unsigned last = 0;
     int count = 0;
     bool is_lower_case = false;
-    for (Slice word; count < MOST_WORDS && (word = take_word_of_name(&name)).length > 0; count++) {
+    for (StringView word; count < MOST_WORDS && (word = take_word_of_name(&name)).length > 0; count++) {
         unsigned roles = roles_of(word);
         of_last = secrecy_of_word(roles, last);
         secrecy = Py_MAX(secrecy, of_last);
@@ -140,7 +140,7 @@ Secrecy secrecy_of_name(Slice name, bool is_setting) {
 
 /* ---- Values ---- */
 
-bool has_digit(Slice text) {
+bool has_digit(StringView text) {
     for (size_t index = 0; index < text.length; index++) {
         if (Py_ISDIGIT(text.start[index])) {
             return true;
@@ -149,7 +149,7 @@ bool has_digit(Slice text) {
     return false;
 }
 
-bool is_plain_word(Slice text) {
+bool is_plain_word(StringView text) {
     for (size_t index = 0; index < text.length; index++) {
         if (!Py_ISALPHA(text.start[index]) && text.start[index] != '_') {
             return false;
@@ -158,31 +158,30 @@ bool is_plain_word(Slice text) {
     return true;
 }
 
-bool is_placeholder(Slice value) {
-    Slice parts[PARTS_LIMIT];
+bool is_placeholder(StringView value) {
+    StringView parts[PARTS_LIMIT];
     size_t filler = 0;
     while (is_one_of(character_at(value, filler), "*. {}")) {
         filler++;
     }
-    return filler == value.length || is_among_words(placeholders, value, true) || slice_is(value, "%s") ||
-           slice_match(value, MASK_OPENING " %>", parts) || slice_starts(value, MASK_OPENING "_") ||
-           slice_is(value, MASK_OPENING ">") ||
-           ((slice_starts(value, "{") || slice_starts(value, "${")) && slice_ends(value, "}") &&
-            !slice_has(value, ":"));
+    return filler == value.length || is_among_words(placeholders, value, true) || view_is(value, "%s") ||
+           view_match(value, MASK_OPENING " %>", parts) || view_starts(value, MASK_OPENING "_") ||
+           view_is(value, MASK_OPENING ">") ||
+           ((view_starts(value, "{") || view_starts(value, "${")) && view_ends(value, "}") && !view_has(value, ":"));
 }
 
 /* GOOGLE_APPLICATION_CREDENTIALS and PWD hold paths, whose folders must stay readable elsewhere. */
-static bool is_path(Slice value) {
-    if (!(slice_starts(value, "/") || slice_starts(value, "./") || slice_starts(value, "~/"))) {
+static bool is_path(StringView value) {
+    if (!(view_starts(value, "/") || view_starts(value, "./") || view_starts(value, "~/"))) {
         return false;
     }
     OWNED_TEXT path = strndup(value.start, value.length);
-    return slice_has(value, ".") || (path != NULL && access(path, F_OK) == 0);
+    return view_has(value, ".") || (path != NULL && access(path, F_OK) == 0);
 }
 
 /* A generated key has a long run in which digits and letters, or the two cases, alternate often; or it is a UUID.
  * The name of a parameter, such as "layers.11.Conv2d_4a_3x3.weight", has neither. */
-static bool looks_random(Slice value) {
+static bool looks_random(StringView value) {
     size_t run = 0, digits = 0, humps = 0, dashes = 0, hexadecimal = 0;
     for (size_t index = 0; index < value.length; index++) {
         char character = value.start[index];
@@ -201,7 +200,7 @@ static bool looks_random(Slice value) {
     return value.length == UUID_LENGTH && dashes == 4 && hexadecimal == UUID_LENGTH - 4;
 }
 
-bool reads_as_code(Slice text) {
+bool reads_as_code(StringView text) {
     size_t run = 0, joints = 0;
     for (size_t index = 0; index < text.length; index++) {
         bool is_joint = is_one_of(text.start[index], "_.");
@@ -217,11 +216,11 @@ bool reads_as_code(Slice text) {
     return joints > 0 && !looks_random(text);
 }
 
-bool is_made_of_telling_words(Slice text) {
+bool is_made_of_telling_words(StringView text) {
     if (!is_plain_word(text)) {
         return false;
     }
-    for (Slice word; (word = take_word_of_name(&text)).length > 0;) {
+    for (StringView word; (word = take_word_of_name(&text)).length > 0;) {
         if (roles_of(word) == 0) {
             return false;
         }
@@ -229,7 +228,7 @@ bool is_made_of_telling_words(Slice text) {
     return true;
 }
 
-static bool could_be_in_a_vocabulary(Slice value) {
+static bool could_be_in_a_vocabulary(StringView value) {
     if (reads_as_code(value)) {
         return true;
     }
@@ -239,20 +238,20 @@ static bool could_be_in_a_vocabulary(Slice value) {
         }
     }
     return value.length < SHORTEST_TOKEN || (value.length <= LONGEST_VOCABULARY_WORD && !has_digit(value) &&
-                                             !(slice_has(value, "-") && value.length >= SHORTEST_RANDOM_RUN));
+                                             !(view_has(value, "-") && value.length >= SHORTEST_RANDOM_RUN));
 }
 
-bool is_secret_under(Secrecy secrecy, Slice value) {
+bool is_secret_under(Secrecy secrecy, StringView value) {
     if (secrecy == NAME_IS_ORDINARY || is_placeholder(value) || is_path(value)) {
         return false;
     }
     return secrecy == NAME_IS_SECRET || (secrecy == NAME_MAY_BE_TOKEN && !could_be_in_a_vocabulary(value)) ||
-           (looks_random(value) && !slice_has(value, " "));
+           (looks_random(value) && !view_has(value, " "));
 }
 
 /* ---- The environment ---- */
 
-bool is_in_capitals(Slice name) {
+bool is_in_capitals(StringView name) {
     for (size_t index = 0; index < name.length; index++) {
         if (Py_ISLOWER(name.start[index])) {
             return false;
@@ -261,6 +260,6 @@ bool is_in_capitals(Slice name) {
     return true;
 }
 
-bool is_usual_variable(Slice name) {
+bool is_usual_variable(StringView name) {
     return is_in_capitals(name) && is_among_words(usual_variables, name, false);
 }

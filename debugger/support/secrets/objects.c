@@ -3,15 +3,15 @@
 
 enum { MOST_VARIABLES = 1000, MOST_ENTRIES = 200, MOST_ITEMS = 100, MOST_VISITS = 5000, SETTINGS_DEPTH = 3 };
 
-Slice bytes_in(PyObject *value, PyObject **holder) {
+StringView bytes_in(PyObject *value, PyObject **holder) {
     if (value == NULL) {
-        return (Slice){0};
+        return (StringView){0};
     }
     if (PyByteArray_Check(value)) {
-        return (Slice){PyByteArray_AS_STRING(value), PyByteArray_GET_SIZE(value)};
+        return (StringView){PyByteArray_AS_STRING(value), PyByteArray_GET_SIZE(value)};
     }
     if (PyUnicode_Check(value) && PyUnicode_IS_ASCII(value)) {
-        return (Slice){PyUnicode_DATA(value), PyUnicode_GET_LENGTH(value)};
+        return (StringView){PyUnicode_DATA(value), PyUnicode_GET_LENGTH(value)};
     }
     if (PyUnicode_Check(value)) {
         PyObject *pending = PyErr_GetRaisedException();
@@ -23,11 +23,12 @@ Slice bytes_in(PyObject *value, PyObject **holder) {
         value = *holder;
         PyErr_SetRaisedException(pending);
     }
-    return value && PyBytes_Check(value) ? (Slice){PyBytes_AS_STRING(value), PyBytes_GET_SIZE(value)} : (Slice){0};
+    return value && PyBytes_Check(value) ? (StringView){PyBytes_AS_STRING(value), PyBytes_GET_SIZE(value)}
+                                         : (StringView){0};
 }
 
 /* "api_key" of "self.config['api_key']", and "passwords" of "passwords[0]". */
-static Slice last_name(Slice expression) {
+static StringView last_name(StringView expression) {
     size_t end = expression.length;
     while (end > 0 && !Py_ISALPHA(expression.start[end - 1])) {
         end--;
@@ -36,33 +37,33 @@ static Slice last_name(Slice expression) {
     while (start > 0 && (is_name_character(expression.start[start - 1]) || expression.start[start - 1] == '-')) {
         start--;
     }
-    return end == 0 ? slice_of("") : slice_between(expression, start, end);
+    return end == 0 ? view_of("") : slice_between(expression, start, end);
 }
 
-static void learn_under(Secrecy secrecy, Slice name, Slice value) {
+static void learn_under(Secrecy secrecy, StringView name, StringView value) {
     if (is_secret_under(secrecy, value) && !is_its_own_name(name, value)) {
         remember_secret(value);
     }
 }
 
-bool secrets_may_be_under(Slice name) {
+bool secrets_may_be_under(StringView name) {
     return secrecy_of_name(last_name(name), false) != NAME_IS_ORDINARY;
 }
 
 /* ---- Command lines ---- */
 
-static void learn_setting(Slice name, Slice value) {
-    learn_under(secrecy_of_name(last_name(name), true), slice_of(""), value);
+static void learn_setting(StringView name, StringView value) {
+    learn_under(secrecy_of_name(last_name(name), true), view_of(""), value);
 }
 
 /* "--token=X", "TOKEN=X", "db.password=X", "--env=TOKEN=X"; and "X" after "--token". */
-static void learn_argument(Slice previous, Slice word) {
-    if (slice_starts(previous, "-") && !slice_has(previous, "=") && !slice_starts(word, "--")) {
+static void learn_argument(StringView previous, StringView word) {
+    if (view_starts(previous, "-") && !view_has(previous, "=") && !view_starts(word, "--")) {
         learn_setting(previous, word);
     }
-    Slice value = slice_after(word, "=");
+    StringView value = view_after(word, "=");
     if (value.start != NULL) {
-        learn_setting(slice_before(word, "="), value);
+        learn_setting(view_before(word, "="), value);
     }
     secrets_learn_text(word, TEXT_IS_VALUE);
 }
@@ -85,8 +86,8 @@ void learn_from_process(void) {
         addresses = addresses * 31 + (uintptr_t)*entry;
     }
     for (char **entry = environ; addresses != learned_environment && entry != NULL && *entry != NULL; entry++) {
-        Slice value = slice_after(slice_of(*entry), "=");
-        learn_setting(slice_before(slice_of(*entry), "="), value);
+        StringView value = view_after(view_of(*entry), "=");
+        learn_setting(view_before(view_of(*entry), "="), value);
         secrets_learn_text(value, TEXT_IS_VALUE);
     }
     learned_environment = addresses;
@@ -121,15 +122,15 @@ static PyObject *field_names(PyObject *sequence) {
 }
 
 /* A repr spells a backslash, a quote or a line's end otherwise, and a guard or a message quotes that spelling. */
-static void learn_string(Secrecy secrecy, Slice name, PyObject *string) {
+static void learn_string(Secrecy secrecy, StringView name, PyObject *string) {
     OWNED holder = NULL;
-    Slice value = bytes_in(string, &holder);
+    StringView value = bytes_in(string, &holder);
     size_t count = secrets_count();
     learn_under(secrecy, name, value);
     if (secrets_count() > count && (PyUnicode_CheckExact(string) || PyBytes_CheckExact(string))) {
         OWNED spelling = PyObject_Repr(string);
         OWNED spelling_holder = NULL;
-        Slice quoted = bytes_in(spelling, &spelling_holder);
+        StringView quoted = bytes_in(spelling, &spelling_holder);
         remember_secret(spelling ? slice_between(quoted, 1 + PyBytes_Check(string), quoted.length - 1) : value);
     }
 }
@@ -139,7 +140,7 @@ static void learn_value(PyObject *name, PyObject *value, Secrecy inherited, int 
     bool is_sequence = PyList_Check(value) || PyTuple_Check(value);
     if (is_string(value) || (is_sequence && Py_SIZE(value) > 0)) {
         OWNED holder = NULL;
-        Slice word = last_name(bytes_in(name, &holder));
+        StringView word = last_name(bytes_in(name, &holder));
         Secrecy own = secrecy_of_name(word, false);
         inherited = Py_MAX(own, inherited);
         if (!is_sequence && inherited != NAME_IS_ORDINARY) {
@@ -155,7 +156,7 @@ static void learn_value(PyObject *name, PyObject *value, Secrecy inherited, int 
             OWNED item = Py_NewRef(item_at(value, index));
             PyObject *previous = index > 0 ? item_at(value, index - 1) : NULL;
             if (previous != NULL && PyUnicode_Check(previous) && PyUnicode_Check(item) &&
-                PyUnicode_IS_ASCII(previous) && slice_starts(bytes_in(previous, NULL), "--")) {
+                PyUnicode_IS_ASCII(previous) && view_starts(bytes_in(previous, NULL), "--")) {
                 OWNED holder = NULL;
                 learn_argument(bytes_in(previous, NULL), bytes_in(item, &holder));
             }
@@ -220,7 +221,7 @@ bool is_environment(PyObject *value) {
             break;
         }
         OWNED holder = NULL;
-        Slice name = is_string(item) ? bytes_in(key, &holder) : (Slice){0};
+        StringView name = is_string(item) ? bytes_in(key, &holder) : (StringView){0};
         bool is_encoded = PyBytes_Check(key) && PyBytes_Check(item) && name.length > 2;
         usual += name.length > 0 && is_usual_variable(name);
         if (usual == ENOUGH_USUAL || (is_encoded && is_plain_word(name) && is_in_capitals(name))) {

@@ -18,12 +18,12 @@ static inline bool is_one_of(char character, const char *characters) {
 }
 
 /* NUL outside the text. An index that has gone below 0 is outside too. */
-static inline char character_at(Slice text, size_t index) {
+static inline char character_at(StringView text, size_t index) {
     return index < text.length ? text.start[index] : '\0';
 }
 
-static inline Slice slice_between(Slice text, size_t start, size_t end) {
-    return (Slice){text.start + start, end - start};
+static inline StringView slice_between(StringView text, size_t start, size_t end) {
+    return (StringView){text.start + start, end - start};
 }
 
 /* ---- names.c ---- */
@@ -37,31 +37,31 @@ typedef enum {
 } Secrecy;
 
 /* A setting is an environment variable or an option, where `token` is no word of a vocabulary. */
-Secrecy secrecy_of_name(Slice name, bool is_setting);
-bool is_secret_under(Secrecy secrecy, Slice value);
+Secrecy secrecy_of_name(StringView name, bool is_setting);
+bool is_secret_under(Secrecy secrecy, StringView value);
 
 /* Whether it stands for a value and is none: "", "true", "${TOKEN}", or a mask. */
-bool is_placeholder(Slice value);
+bool is_placeholder(StringView value);
 
 /* `API_KEY = "api_key"` hides nothing, and the word must stay readable. */
-static inline bool is_its_own_name(Slice name, Slice value) {
+static inline bool is_its_own_name(StringView name, StringView value) {
     return name.length == value.length && strncasecmp(name.start, value.start, name.length) == 0;
 }
 
 /* Short words joined by dots or underscores, as in "layers.11.embed_tokens". */
-bool reads_as_code(Slice text);
+bool reads_as_code(StringView text);
 
 /* Whether it has only words of the table of names, as "refresh_token" has. */
-bool is_made_of_telling_words(Slice text);
+bool is_made_of_telling_words(StringView text);
 
-bool has_digit(Slice text);
-bool is_in_capitals(Slice name);
+bool has_digit(StringView text);
+bool is_in_capitals(StringView name);
 
 /* Whether most environments have a variable of this name. */
-bool is_usual_variable(Slice name);
+bool is_usual_variable(StringView name);
 
 /* Only letters and underscores, so that the same characters may well be a name in the code. */
-bool is_plain_word(Slice text);
+bool is_plain_word(StringView text);
 
 /* ---- One pass over a text (mask.c) ---- */
 
@@ -70,7 +70,7 @@ typedef struct {
 } Stretch;
 
 typedef struct {
-    Slice text;
+    StringView text;
     TextKind kind;
     Stretch *found; /* In no order, and they may overlap. */
     size_t count, capacity;
@@ -92,7 +92,7 @@ void find_known(Scan *scan);       /* known.c */
 
 /* ---- known.c ---- */
 
-void remember_secret(Slice secret);
+void remember_secret(StringView secret);
 
 /* ---- objects.c ---- */
 
@@ -103,8 +103,8 @@ void learn_arguments(PyObject *words);
 
 /* The bytes of a str, bytes or bytearray; absent for anything else. A str that is not ASCII leaves its encoding in
  * `*holder`, which the caller releases. */
-Slice bytes_in(PyObject *value, PyObject **holder);
+StringView bytes_in(PyObject *value, PyObject **holder);
 
 /* ---- data.c ---- */
 
-PyObject *string_of_masked(Slice text);
+PyObject *string_of_masked(StringView text);

@@ -79,10 +79,10 @@ static size_t take_shape(Scan *scan, size_t start, const Shape *shape) {
 
 /* The lines of a PEM block are masked one by one, since source code may have quotes between them. */
 static size_t take_private_key(Scan *scan, size_t start) {
-    Slice rest = slice_from(scan->text, start + strlen("-----BEGIN "));
+    StringView rest = view_from(scan->text, start + strlen("-----BEGIN "));
     rest.length = Py_MIN(rest.length, (size_t)LONGEST_KEY_BLOCK);
-    Slice label = slice_before(rest, "-----"), block = slice_before(slice_after(rest, "-----"), "-----");
-    if (!slice_has(label, "PRIVATE KEY") || block.start == NULL) {
+    StringView label = view_before(rest, "-----"), block = view_before(view_after(rest, "-----"), "-----");
+    if (!view_has(label, "PRIVATE KEY") || block.start == NULL) {
         return start;
     }
     size_t position = (size_t)(block.start - scan->text.start), end = position + block.length;
@@ -113,8 +113,8 @@ static size_t take_user_information(Scan *scan, size_t start) {
         char character = character_at(scan->text, position);
         bool may_be_password = colon != 0 && at == 0;
         if (may_be_password && character == '/') {
-            Slice port = slice_between(scan->text, colon + 1, position);
-            may_be_password = slice_take_number(&port) < 0 || port.length > 0;
+            StringView port = slice_between(scan->text, colon + 1, position);
+            may_be_password = view_take_number(&port) < 0 || port.length > 0;
         }
         if (character == '\0' || Py_ISSPACE(character) || is_quote(character) ||
             (is_one_of(character, "/?#,[") && !may_be_password)) {
@@ -137,7 +137,7 @@ static size_t take_user_information(Scan *scan, size_t start) {
 }
 
 /* In a repr, a word may follow the escape of a line's end. */
-static bool begins_a_word(Slice text, size_t position) {
+static bool begins_a_word(StringView text, size_t position) {
     return !Py_ISALNUM(character_at(text, position - 1)) || character_at(text, position - 2) == '\\';
 }
 
@@ -147,20 +147,20 @@ void find_shapes(Scan *scan) {
         may_begin[(uint8_t)shapes[row].prefix[0]][(uint8_t)shapes[row].prefix[1]] = true;
     }
     may_begin[':']['/'] = may_begin['-']['-'] = true;
-    Slice text = scan->text;
+    StringView text = scan->text;
     for (size_t position = 0; position + 1 < text.length; position++) {
         if (!may_begin[(uint8_t)text.start[position]][(uint8_t)text.start[position + 1]]) {
             continue;
         }
-        Slice rest = slice_from(text, position);
+        StringView rest = view_from(text, position);
         size_t end = position;
-        if (slice_starts(rest, "://")) {
+        if (view_starts(rest, "://")) {
             end = take_user_information(scan, position + strlen("://"));
-        } else if (slice_starts(rest, "-----BEGIN ")) {
+        } else if (view_starts(rest, "-----BEGIN ")) {
             end = take_private_key(scan, position);
         }
         for (size_t row = 0; end == position && row < COUNT_OF(shapes) && begins_a_word(text, position); row++) {
-            end = slice_starts(rest, shapes[row].prefix) ? take_shape(scan, position, &shapes[row]) : end;
+            end = view_starts(rest, shapes[row].prefix) ? take_shape(scan, position, &shapes[row]) : end;
         }
         position = end > position ? end - 1 : position;
     }

@@ -14,9 +14,9 @@
 typedef struct {
     PyObject ob_base;
     TargetType type;
-    PyObject *reader;                   /* The adapter: see Reader in python/sotdb/adapters/_common.py. */
-    PyObject *position;                 /* Its method of that name, which is called at every step. */
-    PyObject *glance, *glance_at_graph; /* The same, while the past is being kept. */
+    PyObject *reader;                          /* The adapter: see Reader in python/sotdb/adapters/_common.py. */
+    PyObject *position;                        /* Its method of that name, which is called at every step. */
+    PyObject *snapshot_frame, *snapshot_graph; /* The same, while the past is being kept. */
     PyObject *broken;  /* function -> (cause, its place, whether the function was being inlined), of its last break. */
     PyObject *missed;  /* function -> the cause of its last GuardMiss. */
     bool has_faulted;  /* The user has been told. */

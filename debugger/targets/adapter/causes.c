@@ -117,7 +117,7 @@ static void hand_over_graph(Tracing *tracing) {
     if (field_set(tracing->graph, "end", string_from(end)) == 0 &&
         field_set(tracing->graph, "seconds", PyFloat_FromDouble(tracing_clock(tracing) - tracing->began)) == 0) {
         Target target = tracing_target(tracing);
-        scribe_graph(&target, tracing->graph);
+        writer_graph(&target, tracing->graph);
         debugger_graph(&tracing->port->type, tracing->graph);
     }
     PyErr_Clear();

@@ -167,7 +167,7 @@ static int announce_instruction(Tracing *tracing, Activation *activation) {
     remember_position(activation, instruction);
     Target target = tracing_target(tracing);
     int status;
-    WITHOUT_CLOCK(tracing, scribe_step(&target, &step); status = debugger_step(&target, &step));
+    WITHOUT_CLOCK(tracing, writer_step(&target, &step); status = debugger_step(&target, &step));
     return status;
 }
 
@@ -234,7 +234,7 @@ static int announce_operations(Tracing *tracing) {
     int status = 0;
     for (Py_ssize_t index = 0; status == 0 && index < length_of(names); index++) {
         const char *name = text_of(item_at(names, index));
-        WITHOUT_CLOCK(tracing, scribe_operation(&target, name); status = debugger_operation(&target, name, NULL));
+        WITHOUT_CLOCK(tracing, writer_operation(&target, name); status = debugger_operation(&target, name, NULL));
     }
     return status;
 }
@@ -320,13 +320,13 @@ static PyObject *adapter_stack(Target *target, int level) {
 }
 
 /* A loop that runs as a function has its variables in two executors. */
-static PyObject *adapter_glance(Target *target, int level, bool afresh) {
+static PyObject *adapter_snapshot_frame(Target *target, int level, bool afresh) {
     Activation *activation = activation_at(target, level);
     if (activation == NULL || activation != activation->owner || activation->operands == NULL) {
         return Py_BuildValue("(NN)", adapter_locals(target, level), adapter_stack(target, level));
     }
     PyObject *arguments[] = {activation->executor, activation->operands, afresh ? Py_True : Py_False};
-    return PyObject_Vectorcall(port_of(target)->glance, arguments, COUNT_OF(arguments), NULL);
+    return PyObject_Vectorcall(port_of(target)->snapshot_frame, arguments, COUNT_OF(arguments), NULL);
 }
 
 static PyObject *adapter_called(Target *target) {
@@ -362,7 +362,7 @@ void frames_serve(TargetType *type) {
     type->locals = adapter_locals;
     type->globals = adapter_globals;
     type->stack = adapter_stack;
-    type->glance = adapter_glance;
+    type->snapshot_frame = adapter_snapshot_frame;
     type->called = adapter_called;
     type->evaluating = adapter_evaluating;
     type->stopped = adapter_stopped;

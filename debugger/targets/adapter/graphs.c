@@ -112,15 +112,15 @@ static PyObject *adapter_origin(Target *target, PyObject *value) {
     return graph ? plain_graph_origin(graph, symbol) : NULL;
 }
 
-static PyObject *adapter_glance_at_graph(Target *target) {
+static PyObject *adapter_snapshot_graph(Target *target) {
     const Tracing *tracing = target->handle;
     const Activation *activation = tracing_innermost(tracing);
-    return activation ? PyObject_CallOneArg(tracing->port->glance_at_graph, activation->executor) : Py_NewRef(Py_None);
+    return activation ? PyObject_CallOneArg(tracing->port->snapshot_graph, activation->executor) : Py_NewRef(Py_None);
 }
 
 void graphs_serve(TargetType *type) {
     type->graph = adapter_graph;
-    type->glance_at_graph = adapter_glance_at_graph;
+    type->snapshot_graph = adapter_snapshot_graph;
     type->graph_part = adapter_graph_part;
     type->symbol = adapter_symbol;
     type->origin = adapter_origin;

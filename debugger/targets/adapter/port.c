@@ -143,8 +143,8 @@ static PyObject *port_new(PyTypeObject *class, PyObject *arguments, PyObject *ke
     OWNED self = PyArg_ParseTuple(arguments, "sO", &name, &reader) ? class->tp_alloc(class, 0) : NULL;
     Port *port = (Port *)self;
     if (port == NULL || (port->broken = PyDict_New()) == NULL || (port->missed = PyDict_New()) == NULL ||
-        (port->glance = PyObject_GetAttrString(reader, "glance")) == NULL ||
-        (port->glance_at_graph = PyObject_GetAttrString(reader, "glance_at_graph")) == NULL ||
+        (port->snapshot_frame = PyObject_GetAttrString(reader, "snapshot_frame")) == NULL ||
+        (port->snapshot_graph = PyObject_GetAttrString(reader, "snapshot_graph")) == NULL ||
         (port->position = PyObject_GetAttrString(reader, "position")) == NULL) {
         return NULL;
     }

@@ -301,7 +301,7 @@ static void native_attend(Attention attention) {
         .kernel = attention.events ? debugger_kernel : NULL,
     };
     translator_observe(&observer);
-    scribe_follow_native(attention.history);
+    writer_follow_native(attention.history);
     observer_wants_instructions = attention.instructions;
 }
 

@@ -6,7 +6,7 @@
 /* A frame of the cursor's moment. */
 typedef struct {
     Scene *scene;
-    const Moment *moment;
+    const StopPoint *point;
     const SceneFrame *frame; /* NULL if there is none. */
     int index;
     uint32_t top;
@@ -14,12 +14,12 @@ typedef struct {
 
 static Spot spot_at(Playback *playback, int level) {
     Spot spot = {0};
-    if ((spot.moment = cursor_moment(playback, &spot.scene)) == NULL) {
+    if ((spot.point = cursor_point(playback, &spot.scene)) == NULL) {
         return spot;
     }
-    spot.index = spot.moment->index;
-    spot.top = spot.moment->top;
-    uint32_t frame = spot.moment->frame;
+    spot.index = spot.point->index;
+    spot.top = spot.point->top;
+    uint32_t frame = spot.point->frame;
     for (; frame != NOWHERE && level > 0; level--) {
         const SceneFrame *callee = &spot.scene->frames.items[frame];
         spot.index = callee->caller_index;
@@ -44,13 +44,13 @@ static void fill_frame(Playback *playback, const SceneFrame *frame, int index, T
                                               playback->activations[frame->depth % COUNTED_DEPTHS])};
 }
 
-void view_step(Playback *playback, const Scene *scene, const Moment *moment, TargetStep *step) {
-    fill_frame(playback, &scene->frames.items[moment->frame], moment->index, &step->frame);
+void view_step(Playback *playback, const Scene *scene, const StopPoint *point, TargetStep *step) {
+    fill_frame(playback, &scene->frames.items[point->frame], point->index, &step->frame);
     const Routine *routine = step->frame.routine;
-    bool has_previous = moment->previous >= 0 && moment->previous < routine->instruction_count;
-    step->entering = moment->entering;
-    step->previous_offset = has_previous ? routine->instructions[moment->previous].offset : -1;
-    step->previous_line = moment->previous_line;
+    bool has_previous = point->previous >= 0 && point->previous < routine->instruction_count;
+    step->entering = point->entering;
+    step->previous_offset = has_previous ? routine->instructions[point->previous].offset : -1;
+    step->previous_line = point->previous_line;
 }
 
 static int replay_frame(Target *target, int level, TargetFrame *view) {
@@ -62,8 +62,8 @@ static int replay_frame(Target *target, int level, TargetFrame *view) {
 }
 
 static PyObject *arguments_without_frame(Playback *playback, const Spot *spot) {
-    bool has_them = spot->moment != NULL && spot->moment->kind == MOMENT_END;
-    OWNED arguments = has_them ? stand_in_for(playback, spot->moment->other) : NULL;
+    bool has_them = spot->point != NULL && spot->point->kind == POINT_END;
+    OWNED arguments = has_them ? recorded_value_for(playback, spot->point->other) : NULL;
     PyErr_Clear();
     return arguments && PyDict_CheckExact(arguments) ? PyDict_Copy(arguments) : PyDict_New();
 }
@@ -74,11 +74,11 @@ static PyObject *replay_locals(Target *target, int level) {
     if (spot.frame == NULL) {
         return arguments_without_frame(playback, &spot);
     }
-    scene_go_to(spot.scene, spot.moment);
+    scene_go_to(spot.scene, spot.point);
     PyObject *names = recorded_routine(playback, spot.frame->routine)->local_names;
     OWNED locals = PyDict_New();
     for (uint32_t index = 0; locals != NULL && index < Py_MIN(length_of(names), spot.top - spot.frame->base); index++) {
-        OWNED value = stand_in_for_local(playback, spot.scene->stores[IN_SLOTS].items[spot.frame->base + index]);
+        OWNED value = recorded_value_for_local(playback, spot.scene->stores[IN_SLOTS].items[spot.frame->base + index]);
         if (value == NULL ? PyErr_Occurred() != NULL : PyDict_SetItem(locals, item_at(names, index), value) < 0) {
             return NULL;
         }
@@ -86,8 +86,8 @@ static PyObject *replay_locals(Target *target, int level) {
     return Py_XNewRef(locals);
 }
 
-static uint32_t moment_number(const Playback *playback, const Spot *spot) {
-    return spot->moment == &playback->hit_end ? spot->scene->moments.count : spot->moment - spot->scene->moments.items;
+static uint32_t point_number(const Playback *playback, const Spot *spot) {
+    return spot->point == &playback->hit_end ? spot->scene->points.count : spot->point - spot->scene->points.items;
 }
 
 /* Those that the routines of the frame's file have named so far in the scene. */
@@ -97,16 +97,16 @@ static PyObject *replay_globals(Target *target, int level) {
     OWNED globals = PyDict_New();
     for (uint32_t index = spot.frame ? spot.scene->globals.count : 0; globals != NULL && index-- > 0;) {
         const SceneGlobal *global = &spot.scene->globals.items[index];
-        if (global->moment > moment_number(playback, &spot) || global->routine == NOWHERE ||
+        if (global->point > point_number(playback, &spot) || global->routine == NOWHERE ||
             recorded_routine(playback, global->routine)->file !=
                 recorded_routine(playback, spot.frame->routine)->file) {
             continue;
         }
-        scene_go_to(spot.scene, spot.moment);
+        scene_go_to(spot.scene, spot.point);
         OWNED name = string_of_bytes(scene_leaf(spot.scene, global->name));
         bool is_wanted = name != NULL && PyUnicode_CheckExact(name) && !text_starts(bytes_of(name), "__builtins__") &&
                          PyDict_GetItem(globals, name) == NULL;
-        OWNED value = is_wanted ? stand_in_for_global(playback, global) : NULL;
+        OWNED value = is_wanted ? recorded_value_for_global(playback, global) : NULL;
         if (name == NULL || (is_wanted && (value == NULL || PyDict_SetItem(globals, name, value) < 0))) {
             return NULL;
         }
@@ -121,10 +121,10 @@ static PyObject *replay_stack(Target *target, int level) {
     if (spot.frame == NULL) {
         return Py_XNewRef(stack);
     }
-    scene_go_to(spot.scene, spot.moment);
+    scene_go_to(spot.scene, spot.point);
     Py_ssize_t local_count = length_of(recorded_routine(playback, spot.frame->routine)->local_names);
     for (Py_ssize_t slot = spot.frame->base + local_count; slot < spot.top; slot++) {
-        if (list_add(stack, stand_in_for(playback, spot.scene->stores[IN_SLOTS].items[slot])) < 0) {
+        if (list_add(stack, recorded_value_for(playback, spot.scene->stores[IN_SLOTS].items[slot])) < 0) {
             return NULL;
         }
     }
@@ -141,8 +141,8 @@ static PyObject *replay_graph(Target *target) {
     Playback *playback = target->handle;
     const RecordedEvent *event = cursor_event(playback);
     Scene *scene;
-    const Moment *moment = cursor_moment(playback, &scene);
-    uint32_t graph = moment ? playback->pieces.items[playback->cursor.piece].graph : NOWHERE;
+    const StopPoint *point = cursor_point(playback, &scene);
+    uint32_t graph = point ? playback->detail_records.items[playback->cursor.detail_record].graph : NOWHERE;
     bool is_finished = event != NULL && graph != NOWHERE && playback->graphs.items[graph].item <= event->item;
     if (event != NULL && event->graph != NOWHERE) {
         graph = event->graph;
@@ -151,10 +151,10 @@ static PyObject *replay_graph(Target *target) {
     if (graph == NOWHERE) {
         Py_RETURN_NONE;
     }
-    uint32_t piece = is_finished ? NOWHERE : playback->cursor.piece, offset = moment ? moment->offset : 0;
+    uint32_t detail_record = is_finished ? NOWHERE : playback->cursor.detail_record, offset = point ? point->offset : 0;
     Extent values;
-    return cursor_hit(playback, &values) ? graph_view_in_hit(playback, graph, piece, offset, values)
-                                         : graph_view(playback, graph, piece, offset);
+    return cursor_hit(playback, &values) ? graph_view_in_hit(playback, graph, detail_record, offset, values)
+                                         : graph_view(playback, graph, detail_record, offset);
 }
 
 static PyObject *replay_origin(Target *target, PyObject *value) {

@@ -59,8 +59,8 @@ static void say_new_problems(void) {
 
 /* Has the journal show what had happened after `count` items. */
 static void show_journal(uint32_t count) {
-    if (replay.visitor == 0 && tally_to(replay.playback, count) == 0) {
-        journal_show(replay.playback->journal, &replay.playback->ledger);
+    if (replay.visitor == 0 && totals_up_to(replay.playback, count) == 0) {
+        journal_show(replay.playback->journal, &replay.playback->cause_totals);
     }
     PyErr_Clear();
 }
@@ -96,38 +96,38 @@ static void start_watching(Target *target) {
 }
 
 /* NULL if there is none. */
-static PyObject *value_of_moment(Reference reference) {
-    PyObject *value = reference == REFERENCE_UNBOUND ? NULL : stand_in_for(replay.playback, reference);
+static PyObject *value_of_point(Reference reference) {
+    PyObject *value = reference == REFERENCE_UNBOUND ? NULL : recorded_value_for(replay.playback, reference);
     PyErr_Clear();
     return value;
 }
 
 /* Returns whether it stopped. */
-static bool visit(Occasion occasion, bool arrived) {
+static bool visit(StopReason stop_reason, bool arrived) {
     Playback *playback = replay.playback;
     Scene *scene;
-    const Moment *moment = cursor_moment(playback, &scene);
+    const StopPoint *point = cursor_point(playback, &scene);
     const Item *item = cursor_item(playback);
-    bool is_exception = moment != NULL && moment->kind == MOMENT_EXCEPTION;
-    OWNED_TEXT note = text_copy(occasion.note);
-    OWNED value = moment != NULL && moment->kind != MOMENT_STEP ? value_of_moment(moment->value) : NULL;
+    bool is_exception = point != NULL && point->kind == POINT_EXCEPTION;
+    OWNED_TEXT note = text_copy(stop_reason.note);
+    OWNED value = point != NULL && point->kind != POINT_STEP ? value_of_point(point->value) : NULL;
     OWNED event = item->kind == ITEM_EVENT ? recorded_event(playback, item->index, NULL) : NULL;
     if (event != NULL) {
         (void)field_set(event, "number", PyLong_FromLong(replay.first_event + item->index + 1));
     }
     PyErr_Clear();
-    occasion.note = note;
+    stop_reason.note = note;
     Stop stop = {&replay.target, .event = event, .subject = is_exception ? NULL : value,
                  .exception = is_exception && value != NULL && PyExceptionInstance_Check(value) ? value : NULL,
                  .arrived = arrived};
-    return control_visit(&stop, occasion);
+    return control_visit(&stop, stop_reason);
 }
 
 /* Stops where the cursor has been put, at no breakpoint. */
 static void stop_here(const char *note, bool with_instruction) {
     OWNED_TEXT kept = text_copy(note);
     start_watching(&replay.target);
-    (void)visit((Occasion){.certain = true, .with_instruction = with_instruction, .note = kept}, true);
+    (void)visit((StopReason){.certain = true, .with_instruction = with_instruction, .note = kept}, true);
 }
 
 /* ---- What stops a walk ---- */
@@ -190,12 +190,12 @@ static bool motion_applies(const Item *item) {
     return true;
 }
 
-static bool at_step(const Item *item, const Scene *scene, const Moment *moment) {
-    if (debugger_ignores(recorded_routine(replay.playback, scene->frames.items[moment->frame].routine))) {
+static bool at_step(const Item *item, const Scene *scene, const StopPoint *point) {
+    if (debugger_ignores(recorded_routine(replay.playback, scene->frames.items[point->frame].routine))) {
         return false;
     }
     TargetStep step;
-    view_step(replay.playback, scene, moment, &step);
+    view_step(replay.playback, scene, point, &step);
     if (!debugger_watches(step.frame.routine)) {
         return false;
     }
@@ -206,8 +206,8 @@ static bool at_step(const Item *item, const Scene *scene, const Moment *moment) 
     bool arrived = motion_applies(item) && motion_arrives(walk.motion, &replay.target, &step);
     walk.quiet_graph = numbers ? NOWHERE : walk.quiet_graph;
     return (arrived || numbers != NULL) &&
-           visit((Occasion){numbers, arrived, arrived && motion_is_by_instruction(walk.motion),
-                            arrived ? walk.motion->note : NULL},
+           visit((StopReason){numbers, arrived, arrived && motion_is_by_instruction(walk.motion),
+                              arrived ? walk.motion->note : NULL},
                  arrived);
 }
 
@@ -226,23 +226,23 @@ static bool at_non_finite(const Item *item, const char *name, int finiteness) {
         return false;
     }
     walk.non_finite |= found;
-    return visit((Occasion){numbers,
-                            .note = text_format("%s made %s.", name, found & HAS_NAN ? "a NaN" : "an infinity"),
-                            .about_operation = true},
+    return visit((StopReason){numbers,
+                              .note = text_format("%s made %s.", name, found & HAS_NAN ? "a NaN" : "an infinity"),
+                              .about_operation = true},
                  false);
 }
 
-static bool at_operation(const Item *item, Scene *scene, const Moment *moment) {
+static bool at_operation(const Item *item, Scene *scene, const StopPoint *point) {
     if (breakpoints_enabled_count(BREAKPOINT_OPERATION) + breakpoints_enabled_count(BREAKPOINT_NAN) == 0) {
         return false;
     }
-    scene_go_to(scene, moment);
-    OWNED string = string_of_bytes(scene_leaf(scene, moment->other));
+    scene_go_to(scene, point);
+    OWNED string = string_of_bytes(scene_leaf(scene, point->other));
     OWNED_TEXT name = text_copy(text_of(string));
     OWNED numbers = breakpoints_matching_operation(name);
-    int finiteness = moment->finiteness;
+    int finiteness = point->finiteness;
     walk.quiet_graph = numbers ? NOWHERE : walk.quiet_graph;
-    return (numbers != NULL && visit((Occasion){numbers, .about_operation = true}, false)) ||
+    return (numbers != NULL && visit((StopReason){numbers, .about_operation = true}, false)) ||
            at_non_finite(item, name, finiteness);
 }
 
@@ -251,10 +251,10 @@ static void remark(const char *text) {
     say("\n");
 }
 
-static bool at_exception(const Item *item, const Moment *moment) {
+static bool at_exception(const Item *item, const StopPoint *point) {
     bool is_stepping = motion_applies(item) && motion_is_in(walk.motion, &replay.target);
     OWNED exception =
-        is_stepping || breakpoints_enabled_count(BREAKPOINT_EXCEPTION) > 0 ? value_of_moment(moment->value) : NULL;
+        is_stepping || breakpoints_enabled_count(BREAKPOINT_EXCEPTION) > 0 ? value_of_point(point->value) : NULL;
     OWNED numbers = exception ? breakpoints_matching_exception(exception) : NULL;
     const char *note =
         exception ? text_format("Raised %s", value_describe(&replay.target, exception, DETAIL_BRIEF)) : NULL;
@@ -262,7 +262,7 @@ static bool at_exception(const Item *item, const Moment *moment) {
         remark(note);
     }
     walk.quiet_graph = numbers ? NOWHERE : walk.quiet_graph;
-    return numbers != NULL && visit((Occasion){numbers, .note = note}, false);
+    return numbers != NULL && visit((StopReason){numbers, .note = note}, false);
 }
 
 static bool at_event(const Item *item) {
@@ -276,19 +276,19 @@ static bool at_event(const Item *item) {
         PyErr_Clear();
         remark(event_summary(record));
     }
-    return numbers != NULL && visit((Occasion){numbers}, false);
+    return numbers != NULL && visit((StopReason){numbers}, false);
 }
 
 /* Returns whether it stopped. */
-static bool consider_moment(void) {
+static bool consider_point(void) {
     TEXT_SCOPE;
     const Item *item = cursor_item(replay.playback);
     Scene *scene;
-    const Moment *moment = item->kind == ITEM_EVENT ? NULL : cursor_moment(replay.playback, &scene);
-    return moment == NULL                     ? item->kind == ITEM_EVENT && at_event(item)
-           : moment->kind == MOMENT_STEP      ? at_step(item, scene, moment)
-           : moment->kind == MOMENT_OPERATION ? at_operation(item, scene, moment)
-                                              : at_exception(item, moment);
+    const StopPoint *point = item->kind == ITEM_EVENT ? NULL : cursor_point(replay.playback, &scene);
+    return point == NULL                    ? item->kind == ITEM_EVENT && at_event(item)
+           : point->kind == POINT_STEP      ? at_step(item, scene, point)
+           : point->kind == POINT_OPERATION ? at_operation(item, scene, point)
+                                            : at_exception(item, point);
 }
 
 /* ---- Walking ---- */
@@ -297,7 +297,7 @@ static bool is_at_present(void) {
     const Cursor *cursor = &replay.playback->cursor;
     return replay.visitor != 0 && cursor->item == replay.present.item &&
            (cursor_event(replay.playback) != NULL ||
-            (cursor->piece == replay.present.piece && cursor->moment == replay.present.moment));
+            (cursor->detail_record == replay.present.detail_record && cursor->point == replay.present.point));
 }
 
 static bool stops_for_signal(void) {
@@ -380,7 +380,7 @@ static WalkResult walk_on(void) {
         if (walk.direction > 0 && is_at_present()) {
             return WALK_ENDED;
         }
-        if (consider_moment() || (count % MOMENTS_BETWEEN_SIGNALS == 0 && stops_for_signal())) {
+        if (consider_point() || (count % MOMENTS_BETWEEN_SIGNALS == 0 && stops_for_signal())) {
             return WALK_STOPPED;
         }
     }
@@ -405,7 +405,7 @@ static void begin_showing(Playback *playback) {
 void replay_close(void) {
     Playback *playback = replay.playback;
     if (replay_is_open()) {
-        journal_show(NULL, &(Ledger){0});
+        journal_show(NULL, &(CauseTotals){0});
     }
     replay.playback = NULL;
     replay.visitor = 0;
@@ -461,16 +461,16 @@ void replay_play(void) {
 
 static void leave_past(void) {
     replay_close();
-    scribe_release();
+    writer_release();
 }
 
 static int open_past(Target *live) {
-    uint64_t number = scribe_hold(live);
+    uint64_t number = writer_hold(live);
     Playback *playback = number == 0 ? NULL : playback_open_live();
     if (playback == NULL) {
         PyObject *error = PyErr_GetRaisedException();
         if (number != 0) {
-            scribe_release();
+            writer_release();
         }
         PyErr_SetRaisedException(error);
         return -1;
@@ -504,7 +504,7 @@ static int check_position(RecordedPosition *position) {
     bool is_outside =
         (event > 0 && position->event <= 0) || (status == 0 && !is_in_bounds(playback, cursor_item(playback)));
     playback->cursor = here;
-    stand_ins_forget(playback);
+    recorded_values_forget(playback);
     return is_outside || (status < 0 && replay.visitor != 0)
                ? fail("that is not in the past of this translation; 'info recording' says what is")
                : status;

@@ -7,7 +7,7 @@ static bool is_reference(uint8_t byte) {
     return byte == WORD_OWN_SOURCE || byte == WORD_SOURCE_OF || byte == WORD_SAME_START;
 }
 
-Slice mask_row_field(Slice field, Buffer *storage) {
+StringView mask_row_field(StringView field, Buffer *storage) {
     Buffer part = {0};
     bool is_masked = false;
     storage->length = 0;
@@ -17,7 +17,7 @@ Slice mask_row_field(Slice field, Buffer *storage) {
         while (rest.at < rest.end && !is_reference(*rest.at)) {
             rest.at++;
         }
-        Slice plain = slice_of_bytes((Bytes){start, rest.at}), masked = secrets_mask(plain, TEXT_IS_PROSE, &part);
+        StringView plain = slice_of_bytes((Bytes){start, rest.at}), masked = secrets_mask(plain, TEXT_IS_PROSE, &part);
         is_masked |= masked.start != plain.start;
         buffer_add_slice(storage, masked);
         start = rest.at;
@@ -27,27 +27,27 @@ Slice mask_row_field(Slice field, Buffer *storage) {
         buffer_add_slice(storage, slice_of_bytes((Bytes){start, rest.at}));
     }
     free(part.bytes);
-    return is_masked ? slice_in(storage) : field;
+    return is_masked ? view_in(storage) : field;
 }
 
 /* An array's symbol may be an expression with a key in it, as in `weights['...']`. */
-static Slice mask_symbol(Slice contents, Buffer *storage) {
+static StringView mask_symbol(StringView contents, Buffer *storage) {
     Bytes rest = {(const uint8_t *)contents.start, (const uint8_t *)contents.start + contents.length};
-    Slice symbol = slice_of_bytes(take_field(&rest));
-    if (!slice_has(symbol, "[")) {
+    StringView symbol = slice_of_bytes(take_field(&rest));
+    if (!view_has(symbol, "[")) {
         return contents;
     }
     Buffer part = {0};
-    Slice masked = mask_row_field(symbol, &part);
+    StringView masked = mask_row_field(symbol, &part);
     storage->length = 0;
     field_put_bytes(storage, masked.start, masked.length);
     buffer_add_slice(storage, slice_of_bytes(rest));
     bool is_masked = masked.start != symbol.start;
     free(part.bytes);
-    return is_masked ? slice_in(storage) : contents;
+    return is_masked ? view_in(storage) : contents;
 }
 
-Slice mask_leaf(ValueKind kind, Slice contents, Buffer *storage) {
+StringView mask_leaf(ValueKind kind, StringView contents, Buffer *storage) {
     switch (kind) {
     case VALUE_STRING:
     case VALUE_BYTES:

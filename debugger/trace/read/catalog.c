@@ -17,15 +17,16 @@ void catalog_add_problem(Playback *playback, const char *text) {
 }
 
 static void catalog_damage(Playback *playback, uint64_t offset) {
-    unsigned long long number = playback->reel.folder ? reel_slice_at(&playback->reel, offset)->number : 0;
+    unsigned long long number =
+        playback->slice_reader.folder ? slice_reader_slice_at(&playback->slice_reader, offset)->number : 0;
     catalog_add_problem(
         playback,
         text_format("Slice %llu" SLICE_SUFFIX " is damaged; the part that cannot be read is left out.", number));
 }
 
 static void note_missing_slices(Playback *playback) {
-    for (uint32_t index = 0; index < playback->reel.slices.count; index++) {
-        const SliceFile *slice = &playback->reel.slices.items[index];
+    for (uint32_t index = 0; index < playback->slice_reader.slices.count; index++) {
+        const SliceFile *slice = &playback->slice_reader.slices.items[index];
         unsigned long long first = index == 0 ? 0 : slice[-1].number + 1, last = slice->number - 1;
         if (slice->number > first) {
             catalog_add_problem(playback, first == last ? text_format("Slice %llu" SLICE_SUFFIX " is missing.", first)
@@ -33,7 +34,7 @@ static void note_missing_slices(Playback *playback) {
                                                                       " are missing.",
                                                                       first, last));
         }
-        if (index + 1 < playback->reel.slices.count && slice->size != playback->slice_size) {
+        if (index + 1 < playback->slice_reader.slices.count && slice->size != playback->slice_size) {
             catalog_add_problem(
                 playback, text_format("Slice %llu" SLICE_SUFFIX " is damaged: it has %llu bytes, and should have %llu.",
                                       (unsigned long long)slice->number, (unsigned long long)slice->size,
@@ -58,28 +59,29 @@ static Bytes unpack(Playback *playback, Bytes packed) {
 }
 
 Bytes piece_bytes(Playback *playback, uint32_t index) {
-    Piece *piece = &playback->pieces.items[index];
-    if (piece->is_damaged) {
+    DetailRecord *detail_record = &playback->detail_records.items[index];
+    if (detail_record->is_damaged) {
         return (Bytes){.failed = true};
     }
-    Bytes bytes = extent_bytes(playback, piece->extent);
-    bytes.failed =
-        !piece->is_checked && !piece->is_open && !record_checks_out(bytes.at, piece->extent.length, piece->check);
-    bytes = piece->is_packed && !bytes.failed ? unpack(playback, bytes) : bytes;
-    piece->is_checked = true;
+    Bytes bytes = extent_bytes(playback, detail_record->extent);
+    bytes.failed = !detail_record->is_checked && !detail_record->is_open &&
+                   !record_checks_out(bytes.at, detail_record->extent.length, detail_record->check);
+    bytes = detail_record->is_packed && !bytes.failed ? unpack(playback, bytes) : bytes;
+    detail_record->is_checked = true;
     if (bytes.failed) {
-        piece->is_damaged = true;
-        catalog_damage_in(playback, piece->extent);
+        detail_record->is_damaged = true;
+        catalog_damage_in(playback, detail_record->extent);
     }
     return bytes.failed ? (Bytes){.failed = true} : bytes;
 }
 
 void catalog_damage_in(Playback *playback, Extent extent) {
     TEXT_SCOPE;
-    const Reel *reel = &playback->reel;
-    unsigned long long first = reel->folder ? reel_slice_at(reel, extent.offset)->number : 0;
-    unsigned long long last =
-        reel->folder && extent.length > 0 ? reel_slice_at(reel, extent.offset + extent.length - 1)->number : first;
+    const SliceReader *slice_reader = &playback->slice_reader;
+    unsigned long long first = slice_reader->folder ? slice_reader_slice_at(slice_reader, extent.offset)->number : 0;
+    unsigned long long last = slice_reader->folder && extent.length > 0
+                                  ? slice_reader_slice_at(slice_reader, extent.offset + extent.length - 1)->number
+                                  : first;
     if (first == last) {
         catalog_damage(playback, extent.offset);
     } else {
@@ -91,11 +93,11 @@ void catalog_damage_in(Playback *playback, Extent extent) {
 
 /* The offset of the next header before `end`, or `end`. Sets `*first_byte` to where the bytes before it first are not
  * 0. */
-static uint64_t find_header(Reel *reel, uint64_t offset, uint64_t end, uint64_t *first_byte) {
+static uint64_t find_header(SliceReader *slice_reader, uint64_t offset, uint64_t end, uint64_t *first_byte) {
     *first_byte = UINT64_MAX;
     while (offset < end) {
         size_t length = Py_MIN(end - offset, (uint64_t)SEARCHED_AT_ONCE + HEADER_SIZE);
-        const uint8_t *bytes = reel_read(reel, offset, length);
+        const uint8_t *bytes = slice_reader_read(slice_reader, offset, length);
         for (size_t index = 0; index < Py_MIN(length, (size_t)SEARCHED_AT_ONCE); index++) {
             if (bytes[index] != 0 && index + HEADER_SIZE <= length && is_record_header(bytes + index)) {
                 return offset + index;
@@ -147,11 +149,12 @@ static void read_run(Catalog *catalog, uint64_t offset, uint64_t end, bool follo
     Playback *playback = catalog->playback;
     catalog->in_scene = false;
     while (end - offset >= HEADER_SIZE && playback->items.count < MOST_ITEMS) {
-        const uint8_t *header = reel_read(&playback->reel, offset, HEADER_SIZE);
+        const uint8_t *header = slice_reader_read(&playback->slice_reader, offset, HEADER_SIZE);
         if (!is_record_header(header)) {
-            uint64_t first_byte, next = find_header(&playback->reel, offset, end, &first_byte);
-            bool is_unfinished_record =
-                next == end && (header = reel_read(&playback->reel, offset, 1))[0] == 0 && !playback->is_closed;
+            uint64_t first_byte, next = find_header(&playback->slice_reader, offset, end, &first_byte);
+            bool is_unfinished_record = next == end &&
+                                        (header = slice_reader_read(&playback->slice_reader, offset, 1))[0] == 0 &&
+                                        !playback->is_closed;
             if (!follows_gap && !is_unfinished_record && (next < end || first_byte < end)) {
                 catalog_damage_in(playback, (Extent){offset, Py_MIN(next - offset, (uint64_t)HEADER_SIZE)});
             }
@@ -176,23 +179,24 @@ static void read_run(Catalog *catalog, uint64_t offset, uint64_t end, bool follo
 
 /* Returns where the records start, or -1 with an error set. */
 static int read_signature(Playback *playback) {
-    Reel *reel = &playback->reel;
+    SliceReader *slice_reader = &playback->slice_reader;
     uint64_t largest = 0;
-    for (uint32_t index = 0; index < reel->slices.count; index++) {
-        largest = Py_MAX(largest, reel->slices.items[index].size);
+    for (uint32_t index = 0; index < slice_reader->slices.count; index++) {
+        largest = Py_MAX(largest, slice_reader->slices.items[index].size);
     }
     playback->format = RECORDING_FORMAT;
     playback->slice_size = largest;
-    if (reel->slices.count > 0 && (reel->slices.items[0].number != 0 || reel->slices.items[0].size < SIGNATURE_SIZE)) {
+    if (slice_reader->slices.count > 0 &&
+        (slice_reader->slices.items[0].number != 0 || slice_reader->slices.items[0].size < SIGNATURE_SIZE)) {
         return 0;
     }
-    const uint8_t *signature = reel_read(reel, 0, SIGNATURE_SIZE);
+    const uint8_t *signature = slice_reader_read(slice_reader, 0, SIGNATURE_SIZE);
     uint64_t word = load_word(signature + 8);
     if (memcmp(signature, STREAM_MAGIC, 8) != 0 || (uint16_t)word != (uint16_t) ~(word >> 16) || word >> 32 < largest) {
         catalog_damage(playback, 0);
     } else if ((uint16_t)word == 0 || (uint16_t)word > RECORDING_FORMAT) {
         return fail("%s is a recording of format %d, and this sotdb reads formats up to %d; use a newer one",
-                    reel->folder, (uint16_t)word, RECORDING_FORMAT);
+                    slice_reader->folder, (uint16_t)word, RECORDING_FORMAT);
     } else {
         playback->format = (uint16_t)word;
         playback->slice_size = word >> 32;
@@ -217,7 +221,8 @@ static void conclude(Catalog *catalog) {
             text_format("The recording is cut off in slice %llu" SLICE_SUFFIX
                         ", and is read up to its last whole record: the process crashed, was killed "
                         "or is still running, or the rest is missing.",
-                        (unsigned long long)playback->reel.slices.items[playback->reel.slices.count - 1].number));
+                        (unsigned long long)playback->slice_reader.slices.items[playback->slice_reader.slices.count - 1]
+                            .number));
     }
     table_clear(&catalog->graphs);
     table_clear(&catalog->texts);
@@ -229,7 +234,7 @@ static void conclude(Catalog *catalog) {
 }
 
 int catalog_read(Playback *playback, Sparse *sparse) {
-    const Reel *reel = &playback->reel;
+    const SliceReader *slice_reader = &playback->slice_reader;
     int start = read_signature(playback);
     if (start < 0) {
         return -1;
@@ -239,18 +244,19 @@ int catalog_read(Playback *playback, Sparse *sparse) {
     note_missing_slices(playback);
     uint64_t offset = (uint64_t)start;
     bool follows_gap = start == 0;
-    for (uint32_t index = 1; index < reel->slices.count; index++) {
-        const SliceFile *slice = &reel->slices.items[index];
+    for (uint32_t index = 1; index < slice_reader->slices.count; index++) {
+        const SliceFile *slice = &slice_reader->slices.items[index];
         if (slice->number != slice[-1].number + 1 || slice[-1].size != playback->slice_size) {
             read_run(&catalog, offset, slice->start, follows_gap);
             offset = slice->start;
             follows_gap = true;
         }
     }
-    read_run(&catalog, offset, reel->size, follows_gap);
+    read_run(&catalog, offset, slice_reader->size, follows_gap);
     conclude(&catalog);
     if (playback->began == 0 && playback->items.count == 0 && !playback->is_live) {
-        return fail("nothing in %s can be read as a recording. %s", reel->folder, text_join(playback->problems, " "));
+        return fail("nothing in %s can be read as a recording. %s", slice_reader->folder,
+                    text_join(playback->problems, " "));
     }
     return 0;
 }

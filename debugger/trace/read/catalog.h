@@ -36,8 +36,8 @@ typedef struct {
 
 /* ---- catalog.c ---- */
 
-/* Reads the records of `playback->reel`. `sparse` may be NULL. Returns -1 with an error set if this is no stream that
- * can be read. */
+/* Reads the records of `playback->slice reader`. `sparse` may be NULL. Returns -1 with an error set if this is no
+ * stream that can be read. */
 int catalog_read(Playback *playback, Sparse *sparse);
 
 /* Each text is kept once, and only so many. */

@@ -228,29 +228,30 @@ static void read_scene(Catalog *catalog, Bytes *fields) {
 
 void catalog_add_piece(Catalog *catalog, uint32_t count, uint32_t check, RecordTag tag) {
     Playback *playback = catalog->playback;
-    uint32_t index = playback->pieces.count;
+    uint32_t index = playback->detail_records.count;
     RecordedGraph *graph = catalog->scene_graph == NOWHERE ? NULL : &playback->graphs.items[catalog->scene_graph];
     graph = graph != NULL && graph->is_replayed ? NULL : graph;
-    Piece *piece = GROW(playback->pieces);
-    *piece = (Piece){catalog->extent,
-                     check,
-                     Py_MIN(count & ~COUNT_HAS_ROWS,
-                            tag == RECORD_PACKED_DETAIL ? LONGEST_PACKED : catalog->extent.length * LONGEST_RUN),
-                     catalog->scene_piece == NOWHERE ? index : catalog->scene_piece,
-                     graph ? catalog->scene_graph : NOWHERE,
-                     graph ? graph->last : NOWHERE,
-                     NOWHERE,
-                     graph ? graph->instructions : 0,
-                     .has_rows = (count & COUNT_HAS_ROWS) != 0,
-                     .is_open = tag == RECORD_OPEN_DETAIL,
-                     .is_packed = tag == RECORD_PACKED_DETAIL};
-    uint32_t instructions = piece->instructions;
+    DetailRecord *detail_record = GROW(playback->detail_records);
+    *detail_record =
+        (DetailRecord){catalog->extent,
+                       check,
+                       Py_MIN(count & ~COUNT_HAS_ROWS,
+                              tag == RECORD_PACKED_DETAIL ? LONGEST_PACKED : catalog->extent.length * LONGEST_RUN),
+                       catalog->scene_piece == NOWHERE ? index : catalog->scene_piece,
+                       graph ? catalog->scene_graph : NOWHERE,
+                       graph ? graph->last : NOWHERE,
+                       NOWHERE,
+                       graph ? graph->instructions : 0,
+                       .has_rows = (count & COUNT_HAS_ROWS) != 0,
+                       .is_open = tag == RECORD_OPEN_DETAIL,
+                       .is_packed = tag == RECORD_PACKED_DETAIL};
+    uint32_t instructions = detail_record->instructions;
     if (catalog->sparse != NULL && !sparse_keeps_piece(catalog, index)) {
-        playback->pieces.count--;
+        playback->detail_records.count--;
     } else {
-        catalog->scene_piece = piece->scene;
+        catalog->scene_piece = detail_record->scene;
         if (graph != NULL) {
-            *(graph->last == NOWHERE ? &graph->first : &playback->pieces.items[graph->last].next) = index;
+            *(graph->last == NOWHERE ? &graph->first : &playback->detail_records.items[graph->last].next) = index;
             graph->last = index;
         }
         add_item(catalog, ITEM_PIECE, catalog->scene_call, index, playback->ended);
@@ -325,7 +326,7 @@ static void read_event(Catalog *catalog, Bytes *fields) {
     uint32_t call = take_call(catalog, fields);
     uint64_t time = take_time(catalog, fields);
     RecordedEvent event = {index_in(&catalog->texts, take_number(fields)), .item = playback->items.count,
-                           .piece = NOWHERE};
+                           .detail_record = NOWHERE};
     event.cause = take_cause(catalog, fields);
     event.is_consequence = take_number(fields) != 0;
     event.is_cached = take_number(fields) != 0;
@@ -333,11 +334,11 @@ static void read_event(Catalog *catalog, Bytes *fields) {
     event.graph = index_in(&catalog->graphs, take_number(fields));
     uint32_t hit = playback->threads.items[playback->calls.items[call].thread].hit;
     if (state == STATE_OF_HIT && hit != NOWHERE) {
-        event.piece = playback->graphs.items[hit].last;
+        event.detail_record = playback->graphs.items[hit].last;
         event.is_in_hit = true;
         event.hit_values = playback->threads.items[playback->calls.items[call].thread].hit_values;
     } else if (state == STATE_OF_SCENE && catalog->in_scene && catalog->scene_piece != NOWHERE) {
-        event.piece = playback->pieces.count - 1;
+        event.detail_record = playback->detail_records.count - 1;
     }
     uint32_t running = state == STATE_OF_HIT ? hit : catalog->scene_graph;
     if (event.text != NOWHERE && !fields->failed &&

@@ -40,7 +40,8 @@ bool sparse_meets_instructions(Catalog *catalog, uint64_t count, uint32_t graph)
 
 bool sparse_keeps_piece(Catalog *catalog, uint32_t index) {
     (void)piece_bytes(catalog->playback, index); /* Damage is to be reported, also in a piece that is left out. */
-    (void)sparse_meets_instructions(catalog, catalog->playback->pieces.items[index].instructions, catalog->scene_graph);
+    (void)sparse_meets_instructions(catalog, catalog->playback->detail_records.items[index].instructions,
+                                    catalog->scene_graph);
     return catalog->scene_offset == catalog->sparse->kept.scene || sparse_keeps_graph(catalog, catalog->scene_graph);
 }
 
@@ -96,7 +97,7 @@ bool sparse_keeps_event(Catalog *catalog, RecordedEvent *event, uint32_t call, u
         catalog->sparse->kept_event = playback->events.count + 1;
         return true;
     }
-    event->piece = event->graph = NOWHERE;
+    event->detail_record = event->graph = NOWHERE;
     if (!is_first) {
         playback->omitted_events++;
         cause->count += !event->is_consequence;

@@ -42,10 +42,10 @@ static void copy_fields(Copy *copy, const char *layout, Bytes *from, Buffer *to)
         } else if (*layout == '*') {
             copy_rest(from, to);
         } else {
-            Slice text = slice_of_bytes(take_field(from));
-            Slice masked = *layout == 'k'   ? text
-                           : *layout == 'r' ? mask_row_field(text, &copy->storage)
-                                            : secrets_mask(text, TEXT_IS_PROSE, &copy->storage);
+            StringView text = slice_of_bytes(take_field(from));
+            StringView masked = *layout == 'k'   ? text
+                                : *layout == 'r' ? mask_row_field(text, &copy->storage)
+                                                 : secrets_mask(text, TEXT_IS_PROSE, &copy->storage);
             copy->has_masked |= masked.start != text.start;
             field_put_bytes(to, masked.start, masked.length);
         }
@@ -54,7 +54,7 @@ static void copy_fields(Copy *copy, const char *layout, Bytes *from, Buffer *to)
 
 /* Bytes of an unknown layout cannot be masked, so they are kept only if no secret shows in them. */
 static void copy_unknown(Copy *copy, Bytes *from, Buffer *to) {
-    Slice bytes = slice_of_bytes(*from);
+    StringView bytes = slice_of_bytes(*from);
     if (secrets_mask(bytes, TEXT_IS_VALUE, &copy->storage).start == bytes.start) {
         copy_rest(from, to);
     } else {
@@ -72,7 +72,7 @@ static void copy_value(Copy *copy, Bytes *from, EntryFate fate) {
     } else if (kind >= VALUE_TUPLE) {
         copy_fields(copy, fate == ENTRY_LOSES_ITEMS ? "nn" : "*", from, &copy->body);
     } else {
-        Slice contents = slice_of_bytes(*from), masked = mask_leaf(kind, contents, &copy->storage);
+        StringView contents = slice_of_bytes(*from), masked = mask_leaf(kind, contents, &copy->storage);
         copy->has_masked |= masked.start != contents.start;
         buffer_add_slice(&copy->body, masked);
     }
@@ -92,7 +92,7 @@ static void copy_entry_with_length(Copy *copy, DetailEntry *entry, EntryFate fat
     }
     buffer_append(&copy->fields, (char[]){(char)entry->tag}, 1);
     field_put_number(&copy->fields, copy->body.length);
-    buffer_add_slice(&copy->fields, slice_in(&copy->body));
+    buffer_add_slice(&copy->fields, view_in(&copy->body));
 }
 
 static void copy_entries(Copy *copy, Bytes from) {
@@ -118,7 +118,7 @@ static void copy_entries(Copy *copy, Bytes from) {
 
 static int copy_stream(Copy *copy, Bytes *from) {
     (void)copy_number(from, &copy->fields);
-    Slice text = slice_of_bytes(take_field(from));
+    StringView text = slice_of_bytes(take_field(from));
     OWNED facts = json_parse(text, "the facts");
     PyErr_Clear();
     PyObject *words = field(facts, "argv");
@@ -173,12 +173,12 @@ static void copy_hit(Copy *copy, Bytes *from) {
         bool is_array = (copy_number(from, &copy->fields) & 3) == HIT_ARRAY;
         copy_fields(copy, is_array ? "rk" : "r", from, &copy->fields);
         Bytes ahead = *from;
-        Slice text = slice_of_bytes(take_field(&ahead));
-        if (!slice_take(&text, "'")) {
+        StringView text = slice_of_bytes(take_field(&ahead));
+        if (!view_take(&text, "'")) {
             copy_fields(copy, "k", from, &copy->fields);
             continue;
         }
-        Slice masked = secrets_mask(text, TEXT_IS_VALUE, &copy->storage);
+        StringView masked = secrets_mask(text, TEXT_IS_VALUE, &copy->storage);
         copy->has_masked |= masked.start != text.start;
         field_put_number(&copy->fields, 1 + strlen("'") + masked.length);
         buffer_add(&copy->fields, "'");
@@ -241,7 +241,7 @@ static int open_slice(Copy *copy) {
     return copy->slice == NULL ? cannot_write(copy) : 0;
 }
 
-static int write_bytes(Copy *copy, Slice bytes) {
+static int write_bytes(Copy *copy, StringView bytes) {
     while (bytes.length > 0) {
         if (copy->size % copy->slice_size == 0 && (close_slice(copy) < 0 || open_slice(copy) < 0)) {
             return -1;
@@ -251,7 +251,7 @@ static int write_bytes(Copy *copy, Slice bytes) {
             return cannot_write(copy);
         }
         copy->size += length;
-        bytes = slice_from(bytes, length);
+        bytes = view_from(bytes, length);
     }
     return 0;
 }
@@ -260,10 +260,10 @@ static int write_words(Copy *copy, uint64_t first, uint64_t second) {
     char bytes[2 * sizeof first];
     store_word(bytes, first);
     store_word(bytes + sizeof first, second);
-    return write_bytes(copy, (Slice){bytes, sizeof bytes});
+    return write_bytes(copy, (StringView){bytes, sizeof bytes});
 }
 
-static int write_record(Copy *copy, RecordTag tag, uint32_t count, Slice fields, bool is_damaged) {
+static int write_record(Copy *copy, RecordTag tag, uint32_t count, StringView fields, bool is_damaged) {
     uint8_t header[HEADER_SIZE];
     uint64_t check = check_of_bytes(fields.start, fields.length) ^ is_damaged;
     store_word(header, tag | (uint64_t)fields.length << 8 | (uint64_t)count << 32);
@@ -293,16 +293,16 @@ static int copy_record(const StreamRecord *record, void *context) {
     }
     if (record->fields.failed || copy->fields.length > LONGEST_RECORD) {
         OWNED_TEXT blank = allocate(record->length + 1, 1); /* The length of a detail bounds its count. */
-        return write_record(copy, record->tag, record->count, (Slice){blank, record->length}, true);
+        return write_record(copy, record->tag, record->count, (StringView){blank, record->length}, true);
     }
     if (record->tag != RECORD_PACKED_DETAIL || copy->fields.length > LONGEST_PACKED) {
         RecordTag tag = record->tag == RECORD_PACKED_DETAIL ? RECORD_DETAIL : record->tag;
-        return write_record(copy, tag, record->count, slice_in(&copy->fields), false);
+        return write_record(copy, tag, record->count, view_in(&copy->fields), false);
     }
     OWNED packed = call_python("zlib", "compress", "y#", copy->fields.length > 0 ? copy->fields.bytes : "",
                                (Py_ssize_t)copy->fields.length);
     return packed ? write_record(copy, record->tag, record->count,
-                                 (Slice){PyBytes_AS_STRING(packed), PyBytes_GET_SIZE(packed)}, false)
+                                 (StringView){PyBytes_AS_STRING(packed), PyBytes_GET_SIZE(packed)}, false)
                   : -1;
 }
 
@@ -321,7 +321,7 @@ int stream_copy_clean(const char *stream, const char *folder) {
 /* The copy and the old stream lie in a hidden folder, which readers pass over. */
 int stream_clean(const char *stream) {
     TEXT_SCOPE;
-    Slice name = slice_after_last(slice_of(stream), "/");
+    StringView name = view_after_last(view_of(stream), "/");
     OWNED_TEXT spare = text_copy(text_format("%.*s.%s.XXXXXX", (int)(name.start - stream), stream, name.start));
     if (mkdtemp(spare) == NULL) {
         return fail("cannot write beside %s: %s", stream, strerror(errno));

@@ -4,31 +4,30 @@
 
 /* When a segment ends, its frames get back the real numbers of the call that recorded it, which a hit must not show. So
  * the hit's last event has the frames of the step before. */
-static const Moment *before_end(Playback *playback, const Scene *scene, const Moment *end) {
-    const Moment *step = end;
-    while (step > scene->moments.items && step->kind != MOMENT_STEP) {
+static const StopPoint *before_end(Playback *playback, const Scene *scene, const StopPoint *end) {
+    const StopPoint *step = end;
+    while (step > scene->points.items && step->kind != POINT_STEP) {
         step--;
     }
     playback->hit_end = *end;
-    playback->hit_end.frame = step->kind == MOMENT_STEP ? step->frame : NOWHERE;
+    playback->hit_end.frame = step->kind == POINT_STEP ? step->frame : NOWHERE;
     playback->hit_end.top = step->top;
     playback->hit_end.index = step->index;
     playback->hit_end.changes = step->changes;
     return &playback->hit_end;
 }
 
-const Moment *cursor_moment(Playback *playback, Scene **scene) {
-    if (cursor_item(playback) == NULL || playback->cursor.piece == NOWHERE) {
+const StopPoint *cursor_point(Playback *playback, Scene **scene) {
+    if (cursor_item(playback) == NULL || playback->cursor.detail_record == NOWHERE) {
         return NULL;
     }
-    *scene = scene_of(playback, playback->cursor.piece);
+    *scene = scene_of(playback, playback->cursor.detail_record);
     if (cursor_item(playback)->kind != ITEM_EVENT) {
-        return playback->cursor.moment < (*scene)->moments.count ? &(*scene)->moments.items[playback->cursor.moment]
-                                                                 : NULL;
+        return playback->cursor.point < (*scene)->points.count ? &(*scene)->points.items[playback->cursor.point] : NULL;
     }
-    const uint32_t *starts = &(*scene)->starts.items[playback->cursor.piece - (*scene)->first];
-    const Moment *last = starts[1] > starts[0] ? &(*scene)->moments.items[starts[1] - 1] : NULL;
-    if (last == NULL || last->kind != MOMENT_END) {
+    const uint32_t *starts = &(*scene)->starts.items[playback->cursor.detail_record - (*scene)->first];
+    const StopPoint *last = starts[1] > starts[0] ? &(*scene)->points.items[starts[1] - 1] : NULL;
+    if (last == NULL || last->kind != POINT_END) {
         return NULL;
     }
     Extent values;
@@ -44,44 +43,46 @@ const RecordedEvent *cursor_event(const Playback *playback) {
 uint64_t cursor_instruction(Playback *playback) {
     const Item *item = cursor_item(playback);
     Scene *scene;
-    const Moment *moment = item != NULL && item->kind != ITEM_EVENT ? cursor_moment(playback, &scene) : NULL;
-    if (moment == NULL) {
+    const StopPoint *point = item != NULL && item->kind != ITEM_EVENT ? cursor_point(playback, &scene) : NULL;
+    if (point == NULL) {
         return item != NULL ? item->before : playback->cursor.item < 0 ? 0 : playback->instructions;
     }
-    return item->before + (item->kind == ITEM_HIT ? playback->pieces.items[playback->cursor.piece].before : 0) +
-           moment->steps;
+    return item->before +
+           (item->kind == ITEM_HIT ? playback->detail_records.items[playback->cursor.detail_record].before : 0) +
+           point->steps;
 }
 
-static void count_activation(Playback *playback, const Scene *scene, const Moment *moment) {
-    if (moment->entering && moment->kind == MOMENT_STEP) {
-        playback->activations[scene->frames.items[moment->frame].depth % COUNTED_DEPTHS]++;
+static void count_activation(Playback *playback, const Scene *scene, const StopPoint *point) {
+    if (point->entering && point->kind == POINT_STEP) {
+        playback->activations[scene->frames.items[point->frame].depth % COUNTED_DEPTHS]++;
     }
 }
 
 /* Moves to the next moment of the cursor's piece, starting from outside it if `arrives`. */
 static bool move_in_piece(Playback *playback, int direction, bool arrives) {
     Cursor *cursor = &playback->cursor;
-    const Scene *scene = scene_of(playback, cursor->piece);
-    const uint32_t *starts = &scene->starts.items[cursor->piece - scene->first];
-    if (!arrives && direction < 0 && cursor->moment < scene->moments.count) {
-        count_activation(playback, scene, &scene->moments.items[cursor->moment]);
+    const Scene *scene = scene_of(playback, cursor->detail_record);
+    const uint32_t *starts = &scene->starts.items[cursor->detail_record - scene->first];
+    if (!arrives && direction < 0 && cursor->point < scene->points.count) {
+        count_activation(playback, scene, &scene->points.items[cursor->point]);
     }
-    int64_t next = !arrives ? (int64_t)cursor->moment + direction : direction > 0 ? starts[0] : (int64_t)starts[1] - 1;
+    int64_t next = !arrives ? (int64_t)cursor->point + direction : direction > 0 ? starts[0] : (int64_t)starts[1] - 1;
     for (; next >= starts[0] && next < starts[1]; next += direction) {
-        if (scene->moments.items[next].kind != MOMENT_END) {
-            cursor->moment = (uint32_t)next;
-            count_activation(playback, scene, &scene->moments.items[next]);
+        if (scene->points.items[next].kind != POINT_END) {
+            cursor->point = (uint32_t)next;
+            count_activation(playback, scene, &scene->points.items[next]);
             return true;
         }
     }
     return false;
 }
 
-/* Goes through the pieces of a hit, from `piece` on. */
-static bool move_in_hit(Playback *playback, uint32_t piece, int direction) {
-    for (; piece != NOWHERE;
-         piece = direction > 0 ? playback->pieces.items[piece].next : playback->pieces.items[piece].previous) {
-        playback->cursor.piece = piece;
+/* Goes through the pieces of a hit, from `detail_record` on. */
+static bool move_in_hit(Playback *playback, uint32_t detail_record, int direction) {
+    for (; detail_record != NOWHERE; detail_record = direction > 0
+                                                         ? playback->detail_records.items[detail_record].next
+                                                         : playback->detail_records.items[detail_record].previous) {
+        playback->cursor.detail_record = detail_record;
         if (move_in_piece(playback, direction, true)) {
             return true;
         }
@@ -94,7 +95,8 @@ static bool move_into_item(Playback *playback, const Item *item, int direction) 
         const RecordedGraph *graph = &playback->graphs.items[item->index];
         return move_in_hit(playback, direction > 0 ? graph->first : graph->last, direction);
     }
-    playback->cursor.piece = item->kind == ITEM_EVENT ? playback->events.items[item->index].piece : item->index;
+    playback->cursor.detail_record =
+        item->kind == ITEM_EVENT ? playback->events.items[item->index].detail_record : item->index;
     return item->kind == ITEM_EVENT || (item->kind == ITEM_PIECE && move_in_piece(playback, direction, true));
 }
 
@@ -102,10 +104,10 @@ static bool move(Playback *playback, int direction, ItemFilter *filter) {
     Cursor *cursor = &playback->cursor;
     const Item *item = cursor_item(playback);
     if (item != NULL && item->kind != ITEM_EVENT) {
-        const Piece *piece = &playback->pieces.items[cursor->piece];
+        const DetailRecord *detail_record = &playback->detail_records.items[cursor->detail_record];
         if (move_in_piece(playback, direction, false) ||
             (item->kind == ITEM_HIT &&
-             move_in_hit(playback, direction > 0 ? piece->next : piece->previous, direction))) {
+             move_in_hit(playback, direction > 0 ? detail_record->next : detail_record->previous, direction))) {
             return true;
         }
     }
@@ -119,7 +121,7 @@ static bool move(Playback *playback, int direction, ItemFilter *filter) {
 }
 
 bool cursor_move(Playback *playback, int direction, ItemFilter *filter) {
-    stand_ins_forget(playback);
+    recorded_values_forget(playback);
     return move(playback, direction, filter);
 }
 
@@ -151,21 +153,22 @@ static bool find_instruction(Playback *playback, uint64_t instruction, Cursor *c
     cursor->item = item_with_instruction(playback, instruction);
     const Item *item = &playback->items.items[cursor->item];
     uint64_t steps = instruction - item->before;
-    cursor->piece = item->kind == ITEM_PIECE                           ? item->index
-                    : item->kind == ITEM_HIT && item->index != NOWHERE ? playback->graphs.items[item->index].first
-                                                                       : NOWHERE;
-    while (item->kind == ITEM_HIT && cursor->piece != NOWHERE &&
-           steps > playback->pieces.items[cursor->piece].instructions) {
-        steps -= playback->pieces.items[cursor->piece].instructions;
-        cursor->piece = playback->pieces.items[cursor->piece].next;
+    cursor->detail_record = item->kind == ITEM_PIECE ? item->index
+                            : item->kind == ITEM_HIT && item->index != NOWHERE
+                                ? playback->graphs.items[item->index].first
+                                : NOWHERE;
+    while (item->kind == ITEM_HIT && cursor->detail_record != NOWHERE &&
+           steps > playback->detail_records.items[cursor->detail_record].instructions) {
+        steps -= playback->detail_records.items[cursor->detail_record].instructions;
+        cursor->detail_record = playback->detail_records.items[cursor->detail_record].next;
     }
-    if (cursor->piece == NOWHERE) {
+    if (cursor->detail_record == NOWHERE) {
         return false;
     }
-    const Scene *scene = scene_of(playback, cursor->piece);
-    const uint32_t *starts = &scene->starts.items[cursor->piece - scene->first];
-    for (cursor->moment = starts[0]; cursor->moment < starts[1]; cursor->moment++) {
-        if (scene->moments.items[cursor->moment].steps == steps) {
+    const Scene *scene = scene_of(playback, cursor->detail_record);
+    const uint32_t *starts = &scene->starts.items[cursor->detail_record - scene->first];
+    for (cursor->point = starts[0]; cursor->point < starts[1]; cursor->point++) {
+        if (scene->points.items[cursor->point].steps == steps) {
             return true;
         }
     }
@@ -180,7 +183,7 @@ int cursor_seek(Playback *playback, RecordedPosition position) {
     }
     if (position.event > 0) {
         const RecordedEvent *event = &playback->events.items[position.event - 1];
-        cursor = (Cursor){event->item, event->piece};
+        cursor = (Cursor){event->item, event->detail_record};
     } else if (position.instruction < 0 || (uint64_t)position.instruction > playback->instructions) {
         return fail("there is no instruction %ld; the recording has %s", position.instruction,
                     text_count((long)playback->instructions, "instruction"));
@@ -194,7 +197,7 @@ int cursor_seek(Playback *playback, RecordedPosition position) {
         playback->cursor = cursor;
         return fail("the recording holds no instruction and no event");
     }
-    stand_ins_forget(playback);
+    recorded_values_forget(playback);
     playback->cursor = cursor;
     return 0;
 }

@@ -12,9 +12,9 @@
 #include "debugger/support/secrets.h"
 
 typedef struct {
-    uint32_t piece, offset; /* Where its entry ends. */
-    uint32_t number;        /* The register that the place's value has, or 0. */
-    uint32_t earlier;       /* One more than the index of the previous fact on the same place, or 0. */
+    uint32_t detail_record, offset; /* Where its entry ends. */
+    uint32_t number;                /* The register that the place's value has, or 0. */
+    uint32_t earlier;               /* One more than the index of the previous fact on the same place, or 0. */
     bool is_write;
 } Fact;
 
@@ -25,9 +25,9 @@ struct FactLog {
 
 /* ---- The graph's facts ---- */
 
-static void add_fact(FactLog *log, Bytes body, uint32_t piece, uint32_t offset) {
+static void add_fact(FactLog *log, Bytes body, uint32_t detail_record, uint32_t offset) {
     uint64_t holder = take_number(&body), place = table_mix(holder, take_number(&body));
-    Fact fact = {piece, offset, (uint32_t)take_number(&body), (uint32_t)table_get(&log->latest, place)};
+    Fact fact = {detail_record, offset, (uint32_t)take_number(&body), (uint32_t)table_get(&log->latest, place)};
     uint64_t sort = take_number(&body);
     fact.is_write = sort == FACT_WRITTEN;
     if (sort == FACT_WITHDRAWN && fact.earlier != 0) {
@@ -47,12 +47,14 @@ static const FactLog *facts_of(Playback *playback, uint32_t index) {
         return graph->facts;
     }
     graph->facts = allocate(1, sizeof *graph->facts);
-    for (uint32_t piece = graph->first; piece != NOWHERE; piece = playback->pieces.items[piece].next) {
-        Bytes bytes = playback->pieces.items[piece].has_rows ? piece_bytes(playback, piece) : (Bytes){0};
+    for (uint32_t detail_record = graph->first; detail_record != NOWHERE;
+         detail_record = playback->detail_records.items[detail_record].next) {
+        Bytes bytes =
+            playback->detail_records.items[detail_record].has_rows ? piece_bytes(playback, detail_record) : (Bytes){0};
         const uint8_t *first = bytes.at;
         for (DetailEntry entry; take_entry(&bytes, &entry);) {
             if (entry.tag == ENTRY_FACT) {
-                add_fact(graph->facts, entry.body, piece, (uint32_t)(bytes.at - first));
+                add_fact(graph->facts, entry.body, detail_record, (uint32_t)(bytes.at - first));
             }
         }
     }
@@ -68,12 +70,14 @@ void fact_log_free(FactLog *log) {
 }
 
 /* What a guard checks has held from the start, unless the graph has written there before. */
-bool hit_knows_place(Playback *playback, const Moment *moment, uint32_t holder, uint64_t key, uint32_t *number) {
-    uint32_t piece = playback->cursor.piece, graph = playback->pieces.items[piece].graph;
+bool hit_knows_place(Playback *playback, const StopPoint *point, uint32_t holder, uint64_t key, uint32_t *number) {
+    uint32_t detail_record = playback->cursor.detail_record,
+             graph = playback->detail_records.items[detail_record].graph;
     const FactLog *log = graph == NOWHERE ? NULL : facts_of(playback, graph);
     for (uintptr_t found = log ? table_get(&log->latest, table_mix(holder, key)) : 0; found != 0;) {
         const Fact *fact = &log->facts.items[found - 1];
-        bool is_past = fact->piece < piece || (fact->piece == piece && fact->offset <= moment->offset);
+        bool is_past = fact->detail_record < detail_record ||
+                       (fact->detail_record == detail_record && fact->offset <= point->offset);
         if (is_past || (fact->earlier == 0 && !fact->is_write)) {
             *number = fact->number;
             return true;

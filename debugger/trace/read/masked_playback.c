@@ -22,17 +22,18 @@ static void mask_operands(Routine *routine) {
     Buffer storage = {0};
     for (int index = 0; index < routine->instruction_count; index++) {
         RoutineInstruction *instruction = &routine->instructions[index];
-        Slice masked = secrets_mask(slice_of(instruction->operand), TEXT_IS_PROSE, &storage);
+        StringView masked = secrets_mask(view_of(instruction->operand), TEXT_IS_PROSE, &storage);
         if (masked.start != instruction->operand) {
             free(instruction->operand);
-            instruction->operand = text_copy(slice_text(masked));
+            instruction->operand = text_copy(view_text(masked));
         }
     }
     free(storage.bytes);
 }
 
 int playback_hide_secrets(Playback *playback) {
-    if (stream_learn_secrets(playback->reel.folder, NULL) < 0 || mask_items(playback->names, TEXT_IS_PROSE) < 0 ||
+    if (stream_learn_secrets(playback->slice_reader.folder, NULL) < 0 ||
+        mask_items(playback->names, TEXT_IS_PROSE) < 0 ||
         field_set(playback->facts, "argv", secrets_mask_arguments(field(playback->facts, "argv"))) < 0) {
         return -1;
     }

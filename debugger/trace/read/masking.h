@@ -9,17 +9,17 @@
 #include "debugger/trace/read/playback.h"
 #include "vm/table.h"
 
-static inline Slice slice_of_bytes(Bytes bytes) {
-    return (Slice){(const char *)bytes.at, bytes_left(bytes)};
+static inline StringView slice_of_bytes(Bytes bytes) {
+    return (StringView){(const char *)bytes.at, bytes_left(bytes)};
 }
 
 /* ---- masked_fields.c. Each gives its text or a masked one, as secrets_mask() does. ---- */
 
 /* A row's field, or a symbol, whose references to the sources of guards are kept. */
-Slice mask_row_field(Slice field, Buffer *storage);
+StringView mask_row_field(StringView field, Buffer *storage);
 
 /* The contents of a value that has no items. */
-Slice mask_leaf(ValueKind kind, Slice contents, Buffer *storage);
+StringView mask_leaf(ValueKind kind, StringView contents, Buffer *storage);
 
 /* ---- masked_playback.c ---- */
 

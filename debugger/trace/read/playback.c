@@ -64,7 +64,7 @@ PyObject *playback_streams(const char *path) {
 
 /* ---- Opening ---- */
 
-static Playback *open_reel(const char *folder, bool is_live, Sparse *sparse) {
+static Playback *open_slices(const char *folder, bool is_live, Sparse *sparse) {
     Playback *playback = allocate(1, sizeof *playback);
     *playback = (Playback){.references = 1,
                            .is_live = is_live,
@@ -74,9 +74,10 @@ static Playback *open_reel(const char *folder, bool is_live, Sparse *sparse) {
                            .name_numbers = PyDict_New(),
                            .cursor = {-1}};
     playback->facts = call_python("sotdb._trace.streams", "facts_from", "s", "{}");
-    playback->reel = (Reel){.memory = spool.window, .size = spool_size()};
+    playback->slice_reader = (SliceReader){.memory = slice_writer.window, .size = slices_size()};
     if (!playback->problems || !playback->sources || !playback->names || !playback->name_numbers || !playback->facts ||
-        (folder != NULL && reel_open(&playback->reel, folder) < 0) || catalog_read(playback, sparse) < 0) {
+        (folder != NULL && slice_reader_open(&playback->slice_reader, folder) < 0) ||
+        catalog_read(playback, sparse) < 0) {
         playback_close(playback);
         return NULL;
     }
@@ -84,25 +85,25 @@ static Playback *open_reel(const char *folder, bool is_live, Sparse *sparse) {
 }
 
 Playback *playback_open(const char *stream) {
-    return open_reel(stream, false, NULL);
+    return open_slices(stream, false, NULL);
 }
 
 Playback *playback_open_live(void) {
-    return open_reel(spool.folder, true, NULL);
+    return open_slices(slice_writer.folder, true, NULL);
 }
 
 Playback *playback_open_causes(const char *stream, int most_steps) {
-    return open_reel(stream, false, &(Sparse){.most_steps = most_steps});
+    return open_slices(stream, false, &(Sparse){.most_steps = most_steps});
 }
 
 Playback *playback_open_at(const char *stream, RecordedPosition *position) {
     Sparse sparse = {*position};
-    Playback *search = open_reel(stream, false, &sparse);
+    Playback *search = open_slices(stream, false, &sparse);
     if (search == NULL) {
         return NULL;
     }
     playback_close(search);
-    Playback *playback = open_reel(stream, false, &sparse);
+    Playback *playback = open_slices(stream, false, &sparse);
     position->event = sparse.kept_event != 0 ? sparse.kept_event : position->event;
     return playback;
 }
@@ -125,10 +126,10 @@ void playback_release(Playback *playback) {
     for (uint32_t index = 0; index < playback->causes.count; index++) {
         free(playback->causes.items[index].history.steps.items);
     }
-    void *arrays[] = {playback->items.items,         playback->pieces.items,   playback->graphs.items,
-                      playback->calls.items,         playback->steps.items,    playback->events.items,
-                      playback->texts.items,         playback->causes.items,   playback->kernels.items,
-                      playback->threads.items,       playback->routines.items, playback->hit_values.items,
+    void *arrays[] = {playback->items.items,         playback->detail_records.items, playback->graphs.items,
+                      playback->calls.items,         playback->steps.items,          playback->events.items,
+                      playback->texts.items,         playback->causes.items,         playback->kernels.items,
+                      playback->threads.items,       playback->routines.items,       playback->hit_values.items,
                       playback->changed_causes.items};
     for (size_t index = 0; index < COUNT_OF(arrays); index++) {
         free(arrays[index]);
@@ -140,7 +141,7 @@ void playback_release(Playback *playback) {
     }
     table_clear(&playback->routine_numbers);
     table_clear(&playback->open_calls);
-    reel_close(&playback->reel);
+    slice_reader_close(&playback->slice_reader);
     free(playback);
 }
 
@@ -149,9 +150,9 @@ void playback_close(Playback *playback) {
     if (playback == NULL) {
         return;
     }
-    ledger_clear(&playback->ledger);
+    cause_totals_clear(&playback->cause_totals);
     Py_CLEAR(playback->journal);
-    stand_ins_forget(playback);
+    recorded_values_forget(playback);
     for (int index = 0; index < SCENES_KEPT; index++) {
         scene_clear(&playback->scenes[index]);
     }
@@ -162,8 +163,8 @@ void playback_close(Playback *playback) {
 }
 
 void playback_check(Playback *playback) {
-    for (uint32_t index = 0; index < playback->pieces.count; index++) {
-        if (!playback->pieces.items[index].is_checked) {
+    for (uint32_t index = 0; index < playback->detail_records.count; index++) {
+        if (!playback->detail_records.items[index].is_checked) {
             (void)piece_bytes(playback, index);
         }
     }
@@ -195,16 +196,16 @@ PyObject *playback_facts(Playback *playback) {
     playback_check(playback);
     OWNED facts = PyDict_Copy(playback->facts);
     int status = add_fields(
-        facts,
-        Py_BuildValue("{si sN sd sd sK sI sI sK sO sK sK sN sN}", "format", playback->format, "path",
-                      string_from(playback->reel.folder), "began", seconds_of(playback->began), "ended",
-                      seconds_of(playback->ended), "instructions", (unsigned long long)playback->instructions, "events",
-                      playback->events.count + playback->omitted_events, "steps",
-                      playback->steps.count + playback->omitted_steps, "bytes", (unsigned long long)playback->reel.size,
-                      "cut_off", playback->is_cut_off ? Py_True : Py_False, "unknown_records",
-                      (unsigned long long)playback->unknown_records, "dropped_instructions",
-                      (unsigned long long)playback->dropped_instructions, "problems",
-                      PySequence_List(playback->problems), "kernel", playback_running_kernel(playback)));
+        facts, Py_BuildValue("{si sN sd sd sK sI sI sK sO sK sK sN sN}", "format", playback->format, "path",
+                             string_from(playback->slice_reader.folder), "began", seconds_of(playback->began), "ended",
+                             seconds_of(playback->ended), "instructions", (unsigned long long)playback->instructions,
+                             "events", playback->events.count + playback->omitted_events, "steps",
+                             playback->steps.count + playback->omitted_steps, "bytes",
+                             (unsigned long long)playback->slice_reader.size, "cut_off",
+                             playback->is_cut_off ? Py_True : Py_False, "unknown_records",
+                             (unsigned long long)playback->unknown_records, "dropped_instructions",
+                             (unsigned long long)playback->dropped_instructions, "problems",
+                             PySequence_List(playback->problems), "kernel", playback_running_kernel(playback)));
     return status < 0 ? NULL : Py_NewRef(facts);
 }
 
@@ -250,7 +251,7 @@ static PyObject *describe_cause(Playback *playback, PyObject *totals, PyObject *
 }
 
 PyObject *playback_causes(Playback *playback) {
-    OWNED ranked = tally_to(playback, playback->items.count) < 0 ? NULL : report_rank(&playback->ledger);
+    OWNED ranked = totals_up_to(playback, playback->items.count) < 0 ? NULL : report_rank(&playback->cause_totals);
     OWNED occurrences = ranked ? PyDict_New() : NULL;
     OWNED rows = occurrences ? PyList_New(0) : NULL;
     FOR_EACH(totals, rows ? ranked : NULL) {
@@ -307,7 +308,7 @@ PyObject *playback_step(Playback *playback, uint32_t index, const StepTotals *to
 }
 
 PyObject *playback_graphs(Playback *playback) {
-    return tally_to(playback, playback->items.count) < 0 ? NULL : PySequence_List(playback->ledger.graphs);
+    return totals_up_to(playback, playback->items.count) < 0 ? NULL : PySequence_List(playback->cause_totals.graphs);
 }
 
 int playback_seek(Playback *playback, RecordedPosition position, Target *target) {

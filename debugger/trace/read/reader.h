@@ -32,15 +32,15 @@ typedef struct {
     uint32_t open_slice;
     Buffer window; /* What was read last. */
     uint64_t window_start;
-} Reel;
+} SliceReader;
 
-int reel_open(Reel *reel, const char *folder);
-void reel_close(Reel *reel);
+int slice_reader_open(SliceReader *slice_reader, const char *folder);
+void slice_reader_close(SliceReader *slice_reader);
 
 /* Valid until the next call. Whatever cannot be read is zeroes. It must lie within the stream. */
-const uint8_t *reel_read(Reel *reel, uint64_t offset, size_t length);
+const uint8_t *slice_reader_read(SliceReader *slice_reader, uint64_t offset, size_t length);
 
-const SliceFile *reel_slice_at(const Reel *reel, uint64_t offset);
+const SliceFile *slice_reader_slice_at(const SliceReader *slice_reader, uint64_t offset);
 
 /* Whether a file has a slice's name, and its number. */
 bool is_slice_name(const char *name, uint64_t *number);
@@ -59,7 +59,7 @@ typedef struct {
     uint32_t previous, next; /* Among that graph's. */
     uint64_t before;         /* The instructions in those before it. */
     bool has_rows, is_open, is_packed, is_checked, is_damaged, is_decoded;
-} Piece;
+} DetailRecord;
 
 typedef struct RowLog RowLog;
 typedef struct FactLog FactLog;
@@ -99,7 +99,7 @@ typedef struct {
 
 typedef struct {
     uint32_t text, cause, item;
-    uint32_t piece, graph; /* At whose end its frames are; and the graph that it is about. Or NOWHERE. */
+    uint32_t detail_record, graph; /* At whose end its frames are; and the graph that it is about. Or NOWHERE. */
     bool is_consequence, is_cached;
     bool is_in_hit; /* Its frames are those at the end of a hit, which has these values. */
     Extent hit_values;
@@ -164,7 +164,7 @@ typedef struct {
 
 /* ---- scene.c ---- */
 
-typedef enum { MOMENT_STEP, MOMENT_OPERATION, MOMENT_EXCEPTION, MOMENT_END } MomentKind;
+typedef enum { POINT_STEP, POINT_OPERATION, POINT_EXCEPTION, POINT_END } StopPointKind;
 
 /* A frame as it was entered. */
 typedef struct {
@@ -183,7 +183,7 @@ typedef struct {
     uint32_t offset;        /* In its piece. */
     uint32_t steps;         /* In its piece, itself included. */
     Reference value, other; /* A result and a name; an exception; or a subject and the arguments. */
-} Moment;
+} StopPoint;
 
 typedef enum { IN_SLOTS, IN_VALUES, IN_CELLS, STORE_COUNT } Store;
 
@@ -198,7 +198,7 @@ enum { CELL_KIND, CELL_START, CELL_SIZE, CELL_REGISTER, LEAF_CELLS };
 enum { CELL_CLASS = 1, CELL_LENGTH, CELL_COUNT, CELL_CAPACITY, CELL_ITEMS };
 
 typedef struct {
-    uint32_t routine, moment;
+    uint32_t routine, point;
     Reference name, value;
 } SceneGlobal;
 
@@ -213,7 +213,7 @@ typedef struct {
     uint64_t used;
     Buffer bytes;
     VECTOR(uint32_t) starts; /* The first moment of each piece, and then their number. */
-    VECTOR(Moment) moments;
+    VECTOR(StopPoint) points;
     VECTOR(SceneFrame) frames;
     VECTOR(SceneGlobal) globals;
     VECTOR(EntryValue) entry_values;
@@ -229,15 +229,15 @@ enum { SCENES_KEPT = 6, COUNTED_DEPTHS = 256 };
 /* ---- cursor.c ---- */
 
 typedef struct {
-    int64_t item;    /* -1 before the first, and their number after the last. */
-    uint32_t piece;  /* NOWHERE at an event that has no frames. */
-    uint32_t moment; /* In the piece's scene. */
+    int64_t item;           /* -1 before the first, and their number after the last. */
+    uint32_t detail_record; /* NOWHERE at an event that has no frames. */
+    uint32_t point;         /* In the piece's scene. */
 } Cursor;
 
 struct Playback {
     int references;
     bool is_live; /* It is this process's own, so its files and routines are known already. */
-    Reel reel;
+    SliceReader slice_reader;
     int format;
     uint64_t slice_size;
     PyObject *facts, *problems;
@@ -245,7 +245,7 @@ struct Playback {
     PyObject *sources;              /* name -> (offset, length) */
     PyObject *names, *name_numbers; /* A list of str, of which the first is None; and bytes -> its index there. */
     VECTOR(Item) items;
-    VECTOR(Piece) pieces;
+    VECTOR(DetailRecord) detail_records;
     VECTOR(RecordedGraph) graphs;
     VECTOR(RecordedCall) calls;
     VECTOR(RecordedStep) steps;
@@ -266,12 +266,12 @@ struct Playback {
     /* The place that the target shows. */
     Cursor cursor;
     uint32_t activations[COUNTED_DEPTHS]; /* How often a frame's start has been passed, by its depth. */
-    PyObject *stand_ins, *symbols;        /* What has been made there: number -> (depth, value); address -> symbol. */
-    Moment hit_end;                       /* See cursor_moment(). */
+    PyObject *recorded_values, *symbols;  /* What has been made there: number -> (depth, value); address -> symbol. */
+    StopPoint hit_end;                    /* See cursor_point(). */
     PyObject *read_hit;                   /* The values of the hit that was read last, or NULL. */
     uint64_t read_hit_offset;
     /* See tally.c. */
-    Ledger ledger;
+    CauseTotals cause_totals;
     PyObject *journal;
     uint32_t tallied, tallied_events;
     VECTOR(uint32_t) changed_causes;
@@ -283,12 +283,12 @@ void catalog_damage_in(Playback *playback, Extent extent);
 /* The index of the routine that has this number in the stream. If it is lost, that of one which says so. */
 uint32_t catalog_routine(const Playback *playback, uint64_t number);
 
-/* The bytes of a piece, valid until the reel or another piece is next read; or nothing, with `failed` set, if it is
- * damaged. */
+/* The bytes of a piece, valid until the slice reader or another piece is next read; or nothing, with `failed` set, if
+ * it is damaged. */
 Bytes piece_bytes(Playback *playback, uint32_t index);
 
 static inline Bytes extent_bytes(Playback *playback, Extent extent) {
-    const uint8_t *bytes = reel_read(&playback->reel, extent.offset, extent.length);
+    const uint8_t *bytes = slice_reader_read(&playback->slice_reader, extent.offset, extent.length);
     return (Bytes){bytes, bytes + extent.length};
 }
 
@@ -298,11 +298,11 @@ static inline PyObject *name_at(const Playback *playback, uint32_t index) {
 }
 
 /* The scene that has this piece. It is good until another is asked for. */
-Scene *scene_of(Playback *playback, uint32_t piece);
+Scene *scene_of(Playback *playback, uint32_t detail_record);
 void scene_clear(Scene *scene);
 
 /* Makes the stores show a moment. */
-void scene_go_to(Scene *scene, const Moment *moment);
+void scene_go_to(Scene *scene, const StopPoint *point);
 
 /* NULL unless a slot's reference is to such a value. */
 static inline const EntryValue *scene_entry_value(const Scene *scene, Reference reference) {
@@ -338,7 +338,7 @@ static inline const Item *cursor_item(const Playback *playback) {
     int64_t item = playback->cursor.item;
     return item >= 0 && item < playback->items.count ? &playback->items.items[item] : NULL;
 }
-const Moment *cursor_moment(Playback *playback, Scene **scene);
+const StopPoint *cursor_point(Playback *playback, Scene **scene);
 const RecordedEvent *cursor_event(const Playback *playback);
 
 /* The number of the instruction that the cursor is at or in. */
@@ -367,7 +367,7 @@ const char *recorded_reason(Playback *playback, uint32_t index);
 bool cursor_hit(const Playback *playback, Extent *values);
 
 /* Whether the graph at the cursor makes sure of a place. If so, `number` is the register of what is there, or 0. */
-bool hit_knows_place(Playback *playback, const Moment *moment, uint32_t holder, uint64_t key, uint32_t *number);
+bool hit_knows_place(Playback *playback, const StopPoint *point, uint32_t holder, uint64_t key, uint32_t *number);
 void fact_log_free(FactLog *log);
 
 /* Both are a str or None, and are borrowed until another hit is read. See python/sotdb/_trace/recorded_hits.py. */
@@ -385,25 +385,25 @@ PyObject *hit_values_by_symbol(Playback *playback, Extent extent, uint32_t graph
 /* ---- recorded_values.c ---- */
 
 /* A new object that the debugger shows as it would have shown the value at the cursor. */
-PyObject *stand_in_for(Playback *playback, Reference reference);
+PyObject *recorded_value_for(Playback *playback, Reference reference);
 
 /* The same for a local's slot, or the contents of the cell in it. NULL with no error set if it is unbound. */
-PyObject *stand_in_for_local(Playback *playback, Reference reference);
-PyObject *stand_in_for_global(Playback *playback, const SceneGlobal *global);
+PyObject *recorded_value_for_local(Playback *playback, Reference reference);
+PyObject *recorded_value_for_global(Playback *playback, const SceneGlobal *global);
 
 /* To be called when the cursor has moved. */
-void stand_ins_forget(Playback *playback);
+void recorded_values_forget(Playback *playback);
 
 /* ---- row_log.c ---- */
 
-/* A graph, as it was at a place in one of its pieces; or all of it, if `piece` is NOWHERE. */
-PyObject *graph_view(Playback *playback, uint32_t index, uint32_t piece, uint32_t offset);
+/* A graph, as it was at a place in one of its pieces; or all of it, if `detail_record` is NOWHERE. */
+PyObject *graph_view(Playback *playback, uint32_t index, uint32_t detail_record, uint32_t offset);
 /* The same, with the sizes of the hit that has these values. */
-PyObject *graph_view_in_hit(Playback *playback, uint32_t index, uint32_t piece, uint32_t offset, Extent values);
+PyObject *graph_view_in_hit(Playback *playback, uint32_t index, uint32_t detail_record, uint32_t offset, Extent values);
 PyObject *graph_view_part(PyObject *capsule, GraphPart part);
 
 /* A text with references to the sources of the graph's guards, as a str. */
-PyObject *graph_expand(Playback *playback, uint32_t graph, uint32_t piece, uint32_t offset, Bytes text);
+PyObject *graph_expand(Playback *playback, uint32_t graph, uint32_t detail_record, uint32_t offset, Bytes text);
 
 /* The summary of a finished graph without its "inputs", which is quick. */
 PyObject *graph_outline(Playback *playback, uint32_t index);
@@ -416,16 +416,16 @@ void row_log_free(RowLog *log);
 extern const TargetType replay_view_type;
 
 /* Fills in the step that the cursor is at. */
-void view_step(Playback *playback, const Scene *scene, const Moment *moment, TargetStep *step);
+void view_step(Playback *playback, const Scene *scene, const StopPoint *point, TargetStep *step);
 
 /* ---- tally.c ---- */
 
-/* Makes `ledger` and `journal` cover the first `count` items. Returns -1 with an error set on failure. */
-int tally_to(Playback *playback, uint32_t count);
+/* Makes `cause_totals` and `journal` cover the first `count` items. Returns -1 with an error set on failure. */
+int totals_up_to(Playback *playback, uint32_t count);
 
 /* ---- playback.c ---- */
 
-/* Opens the stream that the scribe is writing. */
+/* Opens the stream that the trace writer is writing. */
 Playback *playback_open_live(void);
 
 void playback_release(Playback *playback);

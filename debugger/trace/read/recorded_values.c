@@ -14,7 +14,7 @@ enum { DEEPEST_STAND_IN = 5 };
 typedef struct {
     Playback *playback;
     const Scene *scene;
-    const Moment *moment;
+    const StopPoint *point;
     bool is_in_hit;
     Extent hit_values;
 } Maker;
@@ -30,9 +30,9 @@ typedef struct {
 
 static PyObject *make(const Maker *maker, Found found, int depth);
 
-void stand_ins_forget(Playback *playback) {
-    if (playback->stand_ins != NULL) {
-        Py_CLEAR(playback->stand_ins);
+void recorded_values_forget(Playback *playback) {
+    if (playback->recorded_values != NULL) {
+        Py_CLEAR(playback->recorded_values);
         Py_CLEAR(playback->symbols);
     }
 }
@@ -48,7 +48,7 @@ static PyObject *unknown(void) {
 /* ---- Places ---- */
 
 static bool knows(const Maker *maker, uint32_t holder, uint64_t key, uint32_t *number) {
-    return hit_knows_place(maker->playback, maker->moment, holder, key, number ? number : &(uint32_t){0});
+    return hit_knows_place(maker->playback, maker->point, holder, key, number ? number : &(uint32_t){0});
 }
 
 /* In a hit, the register of a value that may differ from what was recorded. Otherwise 0. */
@@ -118,10 +118,10 @@ static Reference index_as_key(uint64_t index) {
 static PyObject *take_symbol(const Maker *maker, Bytes *bytes) {
     Bytes text = take_field(bytes);
     Playback *playback = maker->playback;
-    uint32_t piece = playback->cursor.piece;
-    return bytes_left(text) == 0
-               ? Py_NewRef(Py_None)
-               : graph_expand(playback, playback->pieces.items[piece].graph, piece, maker->moment->offset, text);
+    uint32_t detail_record = playback->cursor.detail_record;
+    return bytes_left(text) == 0 ? Py_NewRef(Py_None)
+                                 : graph_expand(playback, playback->detail_records.items[detail_record].graph,
+                                                detail_record, maker->point->offset, text);
 }
 
 /* Steals `value`. */
@@ -166,7 +166,7 @@ static PyObject *make_leaf(const Maker *maker, ValueKind kind, Bytes bytes, uint
     }
     if (maker->playback->hides_secrets) {
         Buffer storage = {0};
-        Slice masked = mask_leaf(kind, slice_of_bytes(bytes), &storage);
+        StringView masked = mask_leaf(kind, slice_of_bytes(bytes), &storage);
         (void)text_scope_adopt(storage.bytes);
         bytes = (Bytes){(const uint8_t *)masked.start, (const uint8_t *)masked.start + masked.length};
     }
@@ -266,7 +266,7 @@ static PyObject *make(const Maker *maker, Found found, int depth) {
     }
     depth = cells[CELL_KIND] < VALUE_TUPLE ? DEEPEST_STAND_IN : depth;
     OWNED key = PyLong_FromUnsignedLongLong((uint64_t)number << 32 | reference);
-    PyObject *known = key ? PyDict_GetItem(maker->playback->stand_ins, key) : NULL;
+    PyObject *known = key ? PyDict_GetItem(maker->playback->recorded_values, key) : NULL;
     if (known != NULL && number_of(item_at(known, 0)) >= depth) {
         return Py_NewRef(item_at(known, 1));
     }
@@ -277,26 +277,26 @@ static PyObject *make(const Maker *maker, Found found, int depth) {
                       ? make_leaf(maker, (ValueKind)cells[CELL_KIND], scene_leaf(maker->scene, reference), number)
                       : make_container(maker, cells, depth, number);
     OWNED entry = value ? Py_BuildValue("(iO)", depth, value) : NULL;
-    return entry && PyDict_SetItem(maker->playback->stand_ins, key, entry) == 0 ? Py_NewRef(value) : NULL;
+    return entry && PyDict_SetItem(maker->playback->recorded_values, key, entry) == 0 ? Py_NewRef(value) : NULL;
 }
 
 /* Returns false if the cursor is at no moment, or with an error set. */
 static bool begin_making(Playback *playback, Maker *maker) {
     Scene *scene;
-    const Moment *moment = cursor_moment(playback, &scene);
-    if (playback->stand_ins == NULL &&
-        ((playback->symbols = PyDict_New()) == NULL || (playback->stand_ins = PyDict_New()) == NULL)) {
+    const StopPoint *point = cursor_point(playback, &scene);
+    if (playback->recorded_values == NULL &&
+        ((playback->symbols = PyDict_New()) == NULL || (playback->recorded_values = PyDict_New()) == NULL)) {
         return false;
     }
-    if (moment != NULL) {
-        scene_go_to(scene, moment);
-        *maker = (Maker){playback, scene, moment};
+    if (point != NULL) {
+        scene_go_to(scene, point);
+        *maker = (Maker){playback, scene, point};
         maker->is_in_hit = cursor_hit(playback, &maker->hit_values);
     }
-    return moment != NULL;
+    return point != NULL;
 }
 
-PyObject *stand_in_for(Playback *playback, Reference reference) {
+PyObject *recorded_value_for(Playback *playback, Reference reference) {
     Maker maker;
     if (!begin_making(playback, &maker)) {
         return PyErr_Occurred() ? NULL : not_recorded();
@@ -304,7 +304,7 @@ PyObject *stand_in_for(Playback *playback, Reference reference) {
     return make(&maker, found_in_slot(&maker, reference), DEEPEST_STAND_IN);
 }
 
-PyObject *stand_in_for_local(Playback *playback, Reference reference) {
+PyObject *recorded_value_for_local(Playback *playback, Reference reference) {
     Maker maker;
     if (!begin_making(playback, &maker)) {
         return NULL;
@@ -318,7 +318,7 @@ PyObject *stand_in_for_local(Playback *playback, Reference reference) {
     return found.reference == REFERENCE_UNBOUND && !found.is_unknown ? NULL : make(&maker, found, DEEPEST_STAND_IN);
 }
 
-PyObject *stand_in_for_global(Playback *playback, const SceneGlobal *global) {
+PyObject *recorded_value_for_global(Playback *playback, const SceneGlobal *global) {
     Maker maker;
     if (!begin_making(playback, &maker)) {
         return PyErr_Occurred() ? NULL : not_recorded();

@@ -3,7 +3,7 @@
 #include "debugger/trace/read/reader.h"
 
 typedef struct {
-    Reel reel;
+    SliceReader slice_reader;
     StreamRecord record;
     RecordVisitor *visit;
     void *context;
@@ -40,13 +40,13 @@ static void keep_whole_entries(StreamRecord *record) {
 static int visit_record(Walk *walk, uint64_t offset, uint64_t end) {
     TEXT_SCOPE;
     StreamRecord *record = &walk->record;
-    const uint8_t *header = reel_read(&walk->reel, offset, HEADER_SIZE);
+    const uint8_t *header = slice_reader_read(&walk->slice_reader, offset, HEADER_SIZE);
     uint64_t word = load_word(header);
     uint32_t check = (uint32_t)load_word(header + 8), length = (uint32_t)word >> 8;
     record->tag = (uint8_t)word;
     record->count = (uint32_t)(word >> 32);
     record->length = Py_MIN(length, end - offset - HEADER_SIZE);
-    const uint8_t *fields = reel_read(&walk->reel, offset + HEADER_SIZE, record->length);
+    const uint8_t *fields = slice_reader_read(&walk->slice_reader, offset + HEADER_SIZE, record->length);
     record->fields = (Bytes){fields, fields + record->length};
     if (record->length < length && record->tag != RECORD_DETAIL && record->tag != RECORD_OPEN_DETAIL) {
         return 0;
@@ -73,7 +73,7 @@ static int visit_record(Walk *walk, uint64_t offset, uint64_t end) {
 /* Goes through slices that have no gap between them. */
 static int walk_run(Walk *walk, uint64_t offset, uint64_t end) {
     while (offset + HEADER_SIZE <= end) {
-        if (!is_record_header(reel_read(&walk->reel, offset, HEADER_SIZE))) {
+        if (!is_record_header(slice_reader_read(&walk->slice_reader, offset, HEADER_SIZE))) {
             walk->record.follows_gap = true;
             offset++;
         } else if (visit_record(walk, offset, end) < 0) {
@@ -89,15 +89,15 @@ static int walk_run(Walk *walk, uint64_t offset, uint64_t end) {
 /* Returns where the records start. Without a signature, the largest slice tells the size of each. */
 static uint64_t read_signature(Walk *walk) {
     StreamRecord *record = &walk->record;
-    const Reel *reel = &walk->reel;
+    const SliceReader *slice_reader = &walk->slice_reader;
     *record = (StreamRecord){RECORDING_FORMAT, .follows_gap = true};
-    for (uint32_t index = 0; index < reel->slices.count; index++) {
-        record->slice_size = Py_MAX(record->slice_size, reel->slices.items[index].size);
+    for (uint32_t index = 0; index < slice_reader->slices.count; index++) {
+        record->slice_size = Py_MAX(record->slice_size, slice_reader->slices.items[index].size);
     }
-    if (reel->slices.items[0].number != 0 || reel->slices.items[0].size < SIGNATURE_SIZE) {
+    if (slice_reader->slices.items[0].number != 0 || slice_reader->slices.items[0].size < SIGNATURE_SIZE) {
         return 0;
     }
-    const uint8_t *signature = reel_read(&walk->reel, 0, SIGNATURE_SIZE);
+    const uint8_t *signature = slice_reader_read(&walk->slice_reader, 0, SIGNATURE_SIZE);
     uint64_t word = load_word(signature + 8);
     if (memcmp(signature, STREAM_MAGIC, 8) == 0 && (uint16_t)word == (uint16_t) ~(word >> 16) &&
         word >> 32 >= record->slice_size) {
@@ -108,16 +108,16 @@ static uint64_t read_signature(Walk *walk) {
 
 int stream_each_record(const char *stream, RecordVisitor *visit, void *context) {
     Walk walk = {.visit = visit, .context = context};
-    int status = reel_open(&walk.reel, stream);
+    int status = slice_reader_open(&walk.slice_reader, stream);
     uint64_t offset = status < 0 ? 0 : read_signature(&walk);
-    for (uint32_t index = 1; status == 0 && index < walk.reel.slices.count; index++) {
-        const SliceFile *slice = &walk.reel.slices.items[index];
+    for (uint32_t index = 1; status == 0 && index < walk.slice_reader.slices.count; index++) {
+        const SliceFile *slice = &walk.slice_reader.slices.items[index];
         if (slice->number != slice[-1].number + 1 || slice[-1].size != walk.record.slice_size) {
             status = walk_run(&walk, offset, slice->start);
             offset = slice->start;
         }
     }
-    status = status < 0 ? -1 : walk_run(&walk, offset, walk.reel.size);
-    reel_close(&walk.reel);
+    status = status < 0 ? -1 : walk_run(&walk, offset, walk.slice_reader.size);
+    slice_reader_close(&walk.slice_reader);
     return status;
 }

@@ -13,9 +13,9 @@ enum {
 };
 
 typedef struct {
-    uint32_t piece, offset; /* Where it ends. */
-    uint32_t start, length; /* Of what follows its key, in the log's bytes. */
-    uint32_t key, replaced; /* The second is one more than the index of the row that it replaces, or 0. */
+    uint32_t detail_record, offset; /* Where it ends. */
+    uint32_t start, length;         /* Of what follows its key, in the log's bytes. */
+    uint32_t key, replaced;         /* The second is one more than the index of the row that it replaces, or 0. */
     uint32_t origin; /* If it has another guard's bytes: the guard that its source refers to instead. Or NOWHERE. */
     uint8_t kind;
 } LoggedRow;
@@ -31,7 +31,7 @@ struct RowLog {
 
 typedef struct {
     Playback *playback;
-    uint32_t graph, piece, offset;
+    uint32_t graph, detail_record, offset;
     bool is_in_hit;
     Extent hit_values;
 } View;
@@ -44,11 +44,11 @@ static void add_row(RowLog *log, WordTable *guards, LoggedRow row) {
 }
 
 /* `guards` has, under one more than each guard's key, one more than the index of its latest row. */
-static void add_rows(RowLog *log, WordTable *guards, uint32_t piece, Bytes bytes) {
+static void add_rows(RowLog *log, WordTable *guards, uint32_t detail_record, Bytes bytes) {
     const uint8_t *first = bytes.at;
     for (DetailEntry entry;
          log->bytes.length < MOST_LOG_BYTES && log->rows.count < MOST_ROWS && take_entry(&bytes, &entry);) {
-        LoggedRow row = {piece, (uint32_t)(bytes.at - first), .origin = NOWHERE, .kind = ROW_GUARD};
+        LoggedRow row = {detail_record, (uint32_t)(bytes.at - first), .origin = NOWHERE, .kind = ROW_GUARD};
         if (entry.tag == ENTRY_LIKE) {
             const uint64_t *numbers = entry.numbers;
             uintptr_t model = numbers[0] < MOST_KEYS && numbers[1] <= numbers[0] && numbers[2] <= numbers[0]
@@ -83,18 +83,18 @@ static void note_change(RowLog *log, const LoggedRow *row) {
     }
 }
 
-static bool comes_by(const LoggedRow *row, uint32_t piece, uint32_t offset) {
-    return row->piece < piece || (row->piece == piece && row->offset <= offset);
+static bool comes_by(const LoggedRow *row, uint32_t detail_record, uint32_t offset) {
+    return row->detail_record < detail_record || (row->detail_record == detail_record && row->offset <= offset);
 }
 
 /* The log of a graph, with the rows up to a place applied. */
-static RowLog *log_at(Playback *playback, uint32_t index, uint32_t piece, uint32_t offset) {
+static RowLog *log_at(Playback *playback, uint32_t index, uint32_t detail_record, uint32_t offset) {
     RecordedGraph *graph = &playback->graphs.items[index];
     if (graph->log == NULL) {
         graph->log = allocate(1, sizeof *graph->log);
         WordTable guards = {0};
-        for (uint32_t each = graph->first; each != NOWHERE; each = playback->pieces.items[each].next) {
-            if (playback->pieces.items[each].has_rows) {
+        for (uint32_t each = graph->first; each != NOWHERE; each = playback->detail_records.items[each].next) {
+            if (playback->detail_records.items[each].has_rows) {
                 add_rows(graph->log, &guards, each, piece_bytes(playback, each));
             }
         }
@@ -102,7 +102,7 @@ static RowLog *log_at(Playback *playback, uint32_t index, uint32_t piece, uint32
     }
     RowLog *log = graph->log;
     for (LoggedRow *row;
-         log->applied < log->rows.count && comes_by(row = &log->rows.items[log->applied], piece, offset);) {
+         log->applied < log->rows.count && comes_by(row = &log->rows.items[log->applied], detail_record, offset);) {
         while (log->current[row->kind].count <= row->key) {
             (void)GROW(log->current[row->kind]);
         }
@@ -110,7 +110,8 @@ static RowLog *log_at(Playback *playback, uint32_t index, uint32_t piece, uint32
         log->current[row->kind].items[row->key] = ++log->applied;
         note_change(log, row);
     }
-    for (const LoggedRow *row; log->applied > 0 && !comes_by(row = &log->rows.items[log->applied - 1], piece, offset);
+    for (const LoggedRow *row;
+         log->applied > 0 && !comes_by(row = &log->rows.items[log->applied - 1], detail_record, offset);
          log->applied--) {
         log->current[row->kind].items[row->key] = row->replaced;
         note_change(log, row);
@@ -233,9 +234,9 @@ static PyObject *expanded(RowLog *log, Bytes form, PyObject *own) {
     return row_text((Bytes){(const uint8_t *)bytes, (const uint8_t *)bytes + length});
 }
 
-PyObject *graph_expand(Playback *playback, uint32_t graph, uint32_t piece, uint32_t offset, Bytes text) {
+PyObject *graph_expand(Playback *playback, uint32_t graph, uint32_t detail_record, uint32_t offset, Bytes text) {
     bool refers = graph != NOWHERE && memchr(text.at, WORD_SOURCE_OF, bytes_left(text)) != NULL;
-    return expanded(refers ? log_at(playback, graph, piece, offset) : NULL, text, NULL);
+    return expanded(refers ? log_at(playback, graph, detail_record, offset) : NULL, text, NULL);
 }
 
 static PyObject *never_none(PyObject *string) {
@@ -281,7 +282,7 @@ static PyObject *row_dict(RowLog *log, RowKind kind, uint32_t key, const RowFiel
 
 /* Adds the rows of a kind to `rows`, which is stolen and returned. */
 static PyObject *add_kind(const View *view, RowKind kind, PyObject *rows) {
-    RowLog *log = log_at(view->playback, view->graph, view->piece, view->offset);
+    RowLog *log = log_at(view->playback, view->graph, view->detail_record, view->offset);
     for (uint32_t key = 0; rows != NULL && key < log->current[kind].count; key++) {
         RowFields row = fields_of_row(log, kind, key);
         if (row.count == 0 || (kind == ROW_GUARD && bytes_left(row.fields[1]) == 0)) {
@@ -352,7 +353,7 @@ PyObject *graph_outline(Playback *playback, uint32_t index) {
 }
 
 static long count_rows(const View *view, RowKind kind) {
-    const RowLog *log = log_at(view->playback, view->graph, view->piece, view->offset);
+    const RowLog *log = log_at(view->playback, view->graph, view->detail_record, view->offset);
     long count = 0;
     for (uint32_t key = 0; key < log->current[kind].count; key++) {
         RowFields row = fields_of_row(log, kind, key);
@@ -362,7 +363,7 @@ static long count_rows(const View *view, RowKind kind) {
 }
 
 static PyObject *unfinished_summary(const View *view) {
-    Bytes bytes = bytes_of_row(log_at(view->playback, view->graph, view->piece, view->offset), ROW_NAME, 0);
+    Bytes bytes = bytes_of_row(log_at(view->playback, view->graph, view->detail_record, view->offset), ROW_NAME, 0);
     uint32_t routine = catalog_routine(view->playback, take_number(&bytes));
     int line = take_optional(&bytes);
     OWNED summary =
@@ -378,7 +379,7 @@ static PyObject *unfinished_summary(const View *view) {
 }
 
 static PyObject *summary_of(const View *view) {
-    bool is_finished = view->piece == NOWHERE && view->playback->graphs.items[view->graph].item != NOWHERE;
+    bool is_finished = view->detail_record == NOWHERE && view->playback->graphs.items[view->graph].item != NOWHERE;
     OWNED summary = is_finished ? graph_outline(view->playback, view->graph) : unfinished_summary(view);
     return summary == NULL || field_set(summary, "inputs", rows_of(view, ROW_INPUT)) < 0 ? NULL : Py_NewRef(summary);
 }
@@ -444,10 +445,10 @@ static PyObject *capsule_of(View contents) {
     return capsule;
 }
 
-PyObject *graph_view(Playback *playback, uint32_t index, uint32_t piece, uint32_t offset) {
+PyObject *graph_view(Playback *playback, uint32_t index, uint32_t detail_record, uint32_t offset) {
     RecordedGraph *graph = &playback->graphs.items[index];
-    if (piece != NOWHERE) {
-        return capsule_of((View){playback, index, piece, offset});
+    if (detail_record != NOWHERE) {
+        return capsule_of((View){playback, index, detail_record, offset});
     }
     if (graph->view == NULL) {
         graph->view = capsule_of((View){playback, index, NOWHERE});
@@ -455,6 +456,7 @@ PyObject *graph_view(Playback *playback, uint32_t index, uint32_t piece, uint32_
     return Py_XNewRef(graph->view);
 }
 
-PyObject *graph_view_in_hit(Playback *playback, uint32_t index, uint32_t piece, uint32_t offset, Extent values) {
-    return capsule_of((View){playback, index, piece, offset, true, values});
+PyObject *graph_view_in_hit(Playback *playback, uint32_t index, uint32_t detail_record, uint32_t offset,
+                            Extent values) {
+    return capsule_of((View){playback, index, detail_record, offset, true, values});
 }

@@ -20,7 +20,7 @@ typedef struct {
 typedef struct {
     Playback *playback;
     Scene *scene;
-    Moment now;
+    StopPoint now;
     int jump; /* The index of the next step, or -1. */
     VECTOR(Progress) frames;
     WordTable origins; /* One more than a slot -> the origin of the next value that is put in it. */
@@ -43,11 +43,11 @@ static inline void change(Scene *scene, Store store, uint32_t place, uint64_t va
     swap(scene, made);
 }
 
-void scene_go_to(Scene *scene, const Moment *moment) {
-    while (scene->made < moment->changes) {
+void scene_go_to(Scene *scene, const StopPoint *point) {
+    while (scene->made < point->changes) {
         swap(scene, &scene->changes.items[scene->made++]);
     }
-    while (scene->made > moment->changes) {
+    while (scene->made > point->changes) {
         swap(scene, &scene->changes.items[--scene->made]);
     }
 }
@@ -168,15 +168,15 @@ static int index_from(uint64_t number) {
     return (int)Py_MIN(number, INT_MAX / 2);
 }
 
-static void add_moment(Decoder *decoder, MomentKind kind, Reference value, Reference other) {
+static void add_point(Decoder *decoder, StopPointKind kind, Reference value, Reference other) {
     Scene *scene = decoder->scene;
-    Moment *moment = scene->moments.count < scene->moments.capacity ? &scene->moments.items[scene->moments.count++]
-                                                                    : GROW(scene->moments);
-    *moment = decoder->now;
-    moment->kind = kind;
-    moment->changes = scene->changes.count;
-    moment->value = value;
-    moment->other = other;
+    StopPoint *point = scene->points.count < scene->points.capacity ? &scene->points.items[scene->points.count++]
+                                                                    : GROW(scene->points);
+    *point = decoder->now;
+    point->kind = kind;
+    point->changes = scene->changes.count;
+    point->value = value;
+    point->other = other;
 }
 
 static bool enter(Decoder *decoder, const uint64_t *numbers) {
@@ -204,12 +204,12 @@ static inline bool move_slots(Decoder *decoder, uint64_t pops, const Reference *
 
 static inline void step(Decoder *decoder) {
     Progress *progress = &decoder->frames.items[decoder->frames.count - 1];
-    Moment *now = &decoder->now;
+    StopPoint *now = &decoder->now;
     now->previous = progress->last;
     now->previous_line = progress->last_line;
     now->index = progress->last = decoder->jump >= 0 ? decoder->jump : index_from(progress->last + 1);
     now->steps++;
-    add_moment(decoder, MOMENT_STEP, 0, 0);
+    add_point(decoder, POINT_STEP, 0, 0);
     if (now->index < progress->routine->instruction_count &&
         progress->routine->instructions[now->index].span.line >= 0) {
         progress->last_line = progress->routine->instructions[now->index].span.line;
@@ -334,10 +334,10 @@ static inline bool apply(Decoder *decoder, const DetailEntry *entry, bool is_fir
         return true;
     case ENTRY_OPERATION:
         decoder->now.finiteness = (uint8_t)numbers[2];
-        add_moment(decoder, MOMENT_OPERATION, numbers[1], numbers[0]);
+        add_point(decoder, POINT_OPERATION, numbers[1], numbers[0]);
         return true;
     case ENTRY_EXCEPTION:
-        add_moment(decoder, MOMENT_EXCEPTION, numbers[0], 0);
+        add_point(decoder, POINT_EXCEPTION, numbers[0], 0);
         return true;
     case ENTRY_SUBJECT:
         decoder->now.value = numbers[0];
@@ -345,7 +345,7 @@ static inline bool apply(Decoder *decoder, const DetailEntry *entry, bool is_fir
         return true;
     case ENTRY_GLOBAL:
         *GROW(scene->globals) =
-            (SceneGlobal){catalog_routine(decoder->playback, numbers[0]), scene->moments.count, numbers[1], numbers[2]};
+            (SceneGlobal){catalog_routine(decoder->playback, numbers[0]), scene->points.count, numbers[1], numbers[2]};
         return true;
     default:
         decoder->playback->unknown_records += is_first_reading;
@@ -358,14 +358,14 @@ static bool is_within_limits(const Decoder *decoder) {
     return decoder->plans.count + decoder->origins.count + scene->outside.count + scene->namespaces.count <
                MOST_MOMENTS &&
            scene->changes.count < MOST_CELLS && scene->stores[IN_CELLS].count < MOST_CELLS &&
-           scene->moments.count < MOST_MOMENTS && scene->frames.count + scene->globals.count < MOST_MOMENTS;
+           scene->points.count < MOST_MOMENTS && scene->frames.count + scene->globals.count < MOST_MOMENTS;
 }
 
 /* Returns whether all of it could be read. */
 static bool read_piece(Decoder *decoder, uint32_t index) {
     Scene *scene = decoder->scene;
     Bytes bytes = piece_bytes(decoder->playback, index);
-    Piece *piece = &decoder->playback->pieces.items[index];
+    DetailRecord *detail_record = &decoder->playback->detail_records.items[index];
     size_t start = scene->bytes.length;
     if (bytes.failed) {
         return false;
@@ -378,21 +378,21 @@ static bool read_piece(Decoder *decoder, uint32_t index) {
     decoder->now.value = decoder->now.other = REFERENCE_UNBOUND;
     for (DetailEntry entry; is_sound && take_entry(&bytes, &entry);) {
         decoder->now.offset = (uint32_t)(bytes.at - first);
-        is_sound = apply(decoder, &entry, !piece->is_decoded) && is_within_limits(decoder);
+        is_sound = apply(decoder, &entry, !detail_record->is_decoded) && is_within_limits(decoder);
     }
-    piece->is_decoded = true;
-    if (!is_sound || bytes.failed || decoder->now.steps != piece->instructions) {
-        catalog_damage_in(decoder->playback, piece->extent);
+    detail_record->is_decoded = true;
+    if (!is_sound || bytes.failed || decoder->now.steps != detail_record->instructions) {
+        catalog_damage_in(decoder->playback, detail_record->extent);
         return false;
     }
-    add_moment(decoder, MOMENT_END, decoder->now.value, decoder->now.other);
+    add_point(decoder, POINT_END, decoder->now.value, decoder->now.other);
     return true;
 }
 
 /* Each piece builds on those before it, so none is read after one that is damaged. */
 static void read_scene(Playback *playback, Scene *scene, uint32_t first) {
     scene->first = first;
-    scene->count = scene->starts.count = scene->moments.count = scene->frames.count = scene->globals.count =
+    scene->count = scene->starts.count = scene->points.count = scene->frames.count = scene->globals.count =
         scene->changes.count = 0;
     scene->bytes.length = scene->entry_values.count = 0;
     table_clear(&scene->outside);
@@ -403,41 +403,42 @@ static void read_scene(Playback *playback, Scene *scene, uint32_t first) {
     add_cell(scene, 0);
     Decoder decoder = {playback, scene, {.frame = NOWHERE}, -1};
     bool is_sound = true;
-    for (; first + scene->count < playback->pieces.count && playback->pieces.items[first + scene->count].scene == first;
+    for (; first + scene->count < playback->detail_records.count &&
+           playback->detail_records.items[first + scene->count].scene == first;
          scene->count++) {
-        *GROW(scene->starts) = scene->moments.count;
+        *GROW(scene->starts) = scene->points.count;
         is_sound = is_sound && read_piece(&decoder, first + scene->count);
     }
-    *GROW(scene->starts) = scene->moments.count;
+    *GROW(scene->starts) = scene->points.count;
     scene->made = scene->changes.count;
     free(decoder.frames.items);
     table_clear(&decoder.plans);
     table_clear(&decoder.origins);
 }
 
-Scene *scene_of(Playback *playback, uint32_t piece) {
+Scene *scene_of(Playback *playback, uint32_t detail_record) {
     Scene *oldest = playback->scenes;
     for (Scene *scene = playback->scenes; scene < playback->scenes + SCENES_KEPT; scene++) {
-        if (piece - scene->first < scene->count) {
+        if (detail_record - scene->first < scene->count) {
             scene->used = ++playback->scene_uses;
             return scene;
         }
         oldest = scene->used < oldest->used ? scene : oldest;
     }
     for (Scene *scene = playback->scenes; scene < playback->scenes + SCENES_KEPT; scene++) {
-        if (scene->changes.capacity + scene->moments.capacity + scene->bytes.capacity / 8 +
+        if (scene->changes.capacity + scene->points.capacity + scene->bytes.capacity / 8 +
                 scene->stores[IN_CELLS].capacity >
             2UL * ROOMY_SCENE) {
             scene_clear(scene);
         }
     }
-    read_scene(playback, oldest, playback->pieces.items[piece].scene);
+    read_scene(playback, oldest, playback->detail_records.items[detail_record].scene);
     oldest->used = ++playback->scene_uses;
     return oldest;
 }
 
 void scene_clear(Scene *scene) {
-    void *arrays[] = {scene->bytes.bytes,   scene->starts.items,  scene->moments.items,     scene->frames.items,
+    void *arrays[] = {scene->bytes.bytes,   scene->starts.items,  scene->points.items,      scene->frames.items,
                       scene->globals.items, scene->changes.items, scene->entry_values.items};
     for (size_t index = 0; index < COUNT_OF(arrays); index++) {
         free(arrays[index]);

@@ -77,8 +77,8 @@ static PyObject *read_leaf(ValueKind kind, Bytes contents) {
     }
     secrets_learn_text(slice_of_bytes(contents), kind == VALUE_TEXT ? TEXT_IS_PROSE : TEXT_IS_VALUE);
     if (kind == VALUE_TEXT) { /* A long string, or one of a subclass, is stored as the start of its repr. */
-        Slice parts[PARTS_LIMIT];
-        return slice_match(slice_of_bytes(contents), "*'*'*", parts) ? slice_string(parts[1]) : NULL;
+        StringView parts[PARTS_LIMIT];
+        return view_match(slice_of_bytes(contents), "*'*'*", parts) ? view_string(parts[1]) : NULL;
     }
     return kind == VALUE_STRING
                ? string_of_bytes(contents)
@@ -249,12 +249,12 @@ static void read_in_frame(SecretSurvey *survey, SurveyedFrame *frame, const Deta
 /* ---- Rows ---- */
 
 /* Adds a row's field to `text` with its references written out, as far as they can name a value. */
-static void write_out(Buffer *text, Bytes field, Slice source) {
+static void write_out(Buffer *text, Bytes field, StringView source) {
     while (bytes_left(field) > 0) {
         uint8_t byte = *field.at++;
         uint64_t number = byte == WORD_SOURCE_OF || byte == WORD_SAME_START ? take_number(&field) : UINT64_MAX;
         if ((byte == WORD_OWN_SOURCE || byte == WORD_SAME_START) && text->length < 2UL * LONGEST_ROW_FIELD) {
-            buffer_add_slice(text, (Slice){source.start, Py_MIN(number, source.length)});
+            buffer_add_slice(text, (StringView){source.start, Py_MIN(number, source.length)});
         } else {
             buffer_append(text, byte == WORD_SOURCE_OF ? "_" : (const char *)&byte, 1);
         }
@@ -269,10 +269,10 @@ static void read_row(SecretSurvey *survey, Bytes body) {
     Buffer text = {0};
     for (int index = 0; bytes_left(body) > 0; index++) {
         text.length = 0;
-        write_out(&text, take_field(&body), slice_in(&survey->source));
-        secrets_learn_text(slice_in(&text), TEXT_IS_PROSE);
+        write_out(&text, take_field(&body), view_in(&survey->source));
+        secrets_learn_text(view_in(&text), TEXT_IS_PROSE);
         if (index == 0 && (kind == ROW_GUARD || kind == ROW_CHECK)) {
-            buffer_set(&survey->source, slice_in(&text));
+            buffer_set(&survey->source, view_in(&text));
         }
     }
     free(text.bytes);
@@ -363,7 +363,7 @@ static void read_source(Bytes fields) {
     (void)take_field(&fields);
     OWNED bytes = take_source_bytes(&fields, &flags);
     if (bytes != NULL) {
-        secrets_learn_text((Slice){PyBytes_AS_STRING(bytes), PyBytes_GET_SIZE(bytes)}, TEXT_IS_SOURCE);
+        secrets_learn_text((StringView){PyBytes_AS_STRING(bytes), PyBytes_GET_SIZE(bytes)}, TEXT_IS_SOURCE);
     }
 }
 

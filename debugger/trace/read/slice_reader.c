@@ -29,8 +29,8 @@ static int compare_slices(const void *left, const void *right) {
     return (first->number > second->number) - (first->number < second->number);
 }
 
-int reel_open(Reel *reel, const char *folder) {
-    *reel = (Reel){.folder = text_copy(folder), .file = -1};
+int slice_reader_open(SliceReader *slice_reader, const char *folder) {
+    *slice_reader = (SliceReader){.folder = text_copy(folder), .file = -1};
     DIR *entries = opendir(folder);
     if (entries == NULL) {
         return fail("cannot read %s: %s", folder, strerror(errno));
@@ -40,82 +40,83 @@ int reel_open(Reel *reel, const char *folder) {
         struct stat status;
         if (is_slice_name(entry->d_name, &number) && fstatat(dirfd(entries), entry->d_name, &status, 0) == 0 &&
             S_ISREG(status.st_mode)) {
-            *GROW(reel->slices) = (SliceFile){.number = number, .size = (uint64_t)status.st_size};
+            *GROW(slice_reader->slices) = (SliceFile){.number = number, .size = (uint64_t)status.st_size};
             protect_file(text_format("%s/%s", folder, entry->d_name), "the recording's slice");
         }
     }
     closedir(entries);
-    if (reel->slices.count == 0) {
+    if (slice_reader->slices.count == 0) {
         return fail("%s holds no slices of a recording", folder);
     }
-    qsort(reel->slices.items, reel->slices.count, sizeof(SliceFile), compare_slices);
-    for (uint32_t index = 0; index < reel->slices.count; index++) {
-        reel->slices.items[index].start = reel->size;
-        reel->size += reel->slices.items[index].size;
+    qsort(slice_reader->slices.items, slice_reader->slices.count, sizeof(SliceFile), compare_slices);
+    for (uint32_t index = 0; index < slice_reader->slices.count; index++) {
+        slice_reader->slices.items[index].start = slice_reader->size;
+        slice_reader->size += slice_reader->slices.items[index].size;
     }
     return 0;
 }
 
-void reel_close(Reel *reel) {
-    if (reel->folder != NULL && reel->file >= 0) {
-        close(reel->file);
+void slice_reader_close(SliceReader *slice_reader) {
+    if (slice_reader->folder != NULL && slice_reader->file >= 0) {
+        close(slice_reader->file);
     }
-    free(reel->folder);
-    free(reel->slices.items);
-    free(reel->window.bytes);
+    free(slice_reader->folder);
+    free(slice_reader->slices.items);
+    free(slice_reader->window.bytes);
 }
 
-const SliceFile *reel_slice_at(const Reel *reel, uint64_t offset) {
-    uint32_t low = 0, high = reel->slices.count - 1;
+const SliceFile *slice_reader_slice_at(const SliceReader *slice_reader, uint64_t offset) {
+    uint32_t low = 0, high = slice_reader->slices.count - 1;
     while (low < high) {
         uint32_t middle = low + (high - low + 1) / 2;
-        if (reel->slices.items[middle].start <= offset) {
+        if (slice_reader->slices.items[middle].start <= offset) {
             low = middle;
         } else {
             high = middle - 1;
         }
     }
-    return &reel->slices.items[low];
+    return &slice_reader->slices.items[low];
 }
 
 /* Reads up to the end of one slice, and returns how far that is. */
-static size_t read_from_slice(Reel *reel, char *bytes, uint64_t offset, size_t length) {
+static size_t read_from_slice(SliceReader *slice_reader, char *bytes, uint64_t offset, size_t length) {
     TEXT_SCOPE;
-    const SliceFile *slice = reel_slice_at(reel, offset);
-    if (reel->file < 0 || reel->open_slice != slice - reel->slices.items) {
-        if (reel->file >= 0) {
-            close(reel->file);
+    const SliceFile *slice = slice_reader_slice_at(slice_reader, offset);
+    if (slice_reader->file < 0 || slice_reader->open_slice != slice - slice_reader->slices.items) {
+        if (slice_reader->file >= 0) {
+            close(slice_reader->file);
         }
-        const char *path = text_format("%s/%llu" SLICE_SUFFIX, reel->folder, (unsigned long long)slice->number);
-        reel->file = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-        reel->open_slice = (uint32_t)(slice - reel->slices.items);
+        const char *path = text_format("%s/%llu" SLICE_SUFFIX, slice_reader->folder, (unsigned long long)slice->number);
+        slice_reader->file = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+        slice_reader->open_slice = (uint32_t)(slice - slice_reader->slices.items);
     }
     length = Py_MIN(length, slice->start + slice->size - offset);
     size_t done = 0;
     for (ssize_t count = 1; done < length && (count > 0 || (count < 0 && errno == EINTR)); done += Py_MAX(count, 0)) {
-        count = pread(reel->file, bytes + done, length - done, (off_t)(offset - slice->start + done));
+        count = pread(slice_reader->file, bytes + done, length - done, (off_t)(offset - slice->start + done));
     }
     memset(bytes + done, 0, length - done);
     return length;
 }
 
-const uint8_t *reel_read(Reel *reel, uint64_t offset, size_t length) {
-    if (reel->folder == NULL) {
-        return reel->memory + offset;
+const uint8_t *slice_reader_read(SliceReader *slice_reader, uint64_t offset, size_t length) {
+    if (slice_reader->folder == NULL) {
+        return slice_reader->memory + offset;
     }
-    Buffer *window = &reel->window;
-    if (window->bytes == NULL || offset < reel->window_start || offset + length > reel->window_start + window->length) {
+    Buffer *window = &slice_reader->window;
+    if (window->bytes == NULL || offset < slice_reader->window_start ||
+        offset + length > slice_reader->window_start + window->length) {
         /* The catalog reads on from here if it has read on to here, and otherwise is likely to jump again. */
-        bool reads_on = offset >= reel->window_start && offset <= reel->window_start + window->length;
-        window->length = Py_MIN(length + (reads_on ? READ_AHEAD : READ_AHEAD / 32), reel->size - offset);
+        bool reads_on = offset >= slice_reader->window_start && offset <= slice_reader->window_start + window->length;
+        window->length = Py_MIN(length + (reads_on ? READ_AHEAD : READ_AHEAD / 32), slice_reader->size - offset);
         if (window->length >= window->capacity) {
             window->capacity = window->length + 1;
             window->bytes = reallocate(window->bytes, window->capacity, 1);
         }
-        reel->window_start = offset;
+        slice_reader->window_start = offset;
         for (size_t done = 0; done < window->length;) {
-            done += read_from_slice(reel, window->bytes + done, offset + done, window->length - done);
+            done += read_from_slice(slice_reader, window->bytes + done, offset + done, window->length - done);
         }
     }
-    return (uint8_t *)window->bytes + (offset - reel->window_start);
+    return (uint8_t *)window->bytes + (offset - slice_reader->window_start);
 }

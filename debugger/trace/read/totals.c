@@ -3,9 +3,9 @@
 #include "debugger/trace/read/reader.h"
 
 static int add_to_timeline(Playback *playback, const Item *item, PyObject *event, PyObject *graph) {
-    Ledger *ledger = &playback->ledger;
-    OWNED moment = Py_BuildValue("(lOO)", playback->calls.items[item->call].step + 1L, event, graph);
-    return list_add(ledger->timeline, Py_XNewRef(moment));
+    CauseTotals *cause_totals = &playback->cause_totals;
+    OWNED point = Py_BuildValue("(lOO)", playback->calls.items[item->call].step + 1L, event, graph);
+    return list_add(cause_totals->timeline, Py_XNewRef(point));
 }
 
 static int remove_last(PyObject *list) {
@@ -15,7 +15,7 @@ static int remove_last(PyObject *list) {
 /* Borrowed, or NULL. */
 static PyObject *row_of_cause(Playback *playback, uint32_t cause) {
     OWNED number = PyLong_FromLong(cause + 1L);
-    return number ? PyDict_GetItem(playback->ledger.causes, number) : NULL;
+    return number ? PyDict_GetItem(playback->cause_totals.causes, number) : NULL;
 }
 
 /* The totals of a cause, for the caller to change. */
@@ -31,12 +31,12 @@ static RecordedCause *changed_cause(Playback *playback, uint32_t index) {
 static int add_cause(Playback *playback, uint32_t index, int direction) {
     OWNED number = PyLong_FromLong(playback->events.items[index].cause + 1L);
     if (number == NULL || direction < 0) {
-        return number ? PyDict_DelItem(playback->ledger.causes, number) : -1;
+        return number ? PyDict_DelItem(playback->cause_totals.causes, number) : -1;
     }
     PyObject *key;
     OWNED record = recorded_event(playback, index, &key);
     OWNED row = record ? Py_BuildValue("{sOsOs{}}", "first", record, "key", key, "consequences") : NULL;
-    return row ? PyDict_SetItem(playback->ledger.causes, number, row) : -1;
+    return row ? PyDict_SetItem(playback->cause_totals.causes, number, row) : -1;
 }
 
 /* A consequence is listed in its cause's row once for each reason and function. */
@@ -69,19 +69,19 @@ static int count_event(Playback *playback, const Item *item, int direction) {
     if (event->is_cached) {
         return 0;
     }
-    return direction < 0 ? remove_last(playback->ledger.timeline)
+    return direction < 0 ? remove_last(playback->cause_totals.timeline)
                          : add_to_timeline(playback, item,
                                            or_none(field(row_of_cause(playback, event->cause), "first")), Py_None);
 }
 
 static int count_graph(Playback *playback, const Item *item, int direction) {
-    Ledger *ledger = &playback->ledger;
+    CauseTotals *cause_totals = &playback->cause_totals;
     if (direction < 0) {
-        return remove_last(ledger->graphs) < 0 ? -1 : remove_last(ledger->timeline);
+        return remove_last(cause_totals->graphs) < 0 ? -1 : remove_last(cause_totals->timeline);
     }
-    OWNED number = PyLong_FromSsize_t(length_of(ledger->graphs));
+    OWNED number = PyLong_FromSsize_t(length_of(cause_totals->graphs));
     OWNED view = number ? graph_view(playback, item->index, NOWHERE, 0) : NULL;
-    return view == NULL || list_add(ledger->graphs, graph_entry(&replay_view_type, view)) < 0
+    return view == NULL || list_add(cause_totals->graphs, graph_entry(&replay_view_type, view)) < 0
                ? -1
                : add_to_timeline(playback, item, Py_None, number);
 }
@@ -131,11 +131,11 @@ static int settle_causes(Playback *playback) {
     return 0;
 }
 
-int tally_to(Playback *playback, uint32_t count) {
-    Ledger *ledger = &playback->ledger;
+int totals_up_to(Playback *playback, uint32_t count) {
+    CauseTotals *cause_totals = &playback->cause_totals;
     if (playback->journal == NULL &&
-        ((ledger->causes = PyDict_New()) == NULL || (ledger->graphs = PyList_New(0)) == NULL ||
-         (ledger->timeline = PyList_New(0)) == NULL || (playback->journal = PyList_New(0)) == NULL)) {
+        ((cause_totals->causes = PyDict_New()) == NULL || (cause_totals->graphs = PyList_New(0)) == NULL ||
+         (cause_totals->timeline = PyList_New(0)) == NULL || (playback->journal = PyList_New(0)) == NULL)) {
         return -1;
     }
     int status = 0;
@@ -147,7 +147,7 @@ int tally_to(Playback *playback, uint32_t count) {
     }
     bool is_whole = count == playback->items.count;
     uint32_t call = is_whole || count == 0 ? 0 : playback->items.items[count - 1].call;
-    ledger->calls = is_whole ? playback->calls.count : count == 0 ? 0 : call + 1;
-    ledger->steps = is_whole ? playback->steps.count : count == 0 ? 0 : playback->calls.items[call].step + 1;
+    cause_totals->calls = is_whole ? playback->calls.count : count == 0 ? 0 : call + 1;
+    cause_totals->steps = is_whole ? playback->steps.count : count == 0 ? 0 : playback->calls.items[call].step + 1;
     return status < 0 || settle_causes(playback) < 0 ? -1 : settle_journal(playback);
 }

@@ -51,11 +51,13 @@ static PyObject *text_of_file(SourceFile *file, bool *is_decoded) {
 
 /* Beside an adapter's translation, which takes seconds, smaller sources are worth twice the time. */
 static int compression_level(void) {
-    return scribe.takes != NULL && scribe.takes->target.type->glance != NULL ? THOROUGH_LEVEL : QUICK_LEVEL;
+    return trace_writer.open_translations != NULL && trace_writer.open_translations->target.type->snapshot_frame != NULL
+               ? THOROUGH_LEVEL
+               : QUICK_LEVEL;
 }
 
 static void write_source(SourceFile *file) {
-    if (spool.folder == NULL || !prepare_tables() || PySet_Contains(files, file->name) != 0 ||
+    if (slice_writer.folder == NULL || !prepare_tables() || PySet_Contains(files, file->name) != 0 ||
         PySet_Add(files, file->name) < 0) {
         return;
     }
@@ -65,13 +67,13 @@ static void write_source(SourceFile *file) {
     bool compresses = text != NULL && PyBytes_GET_SIZE(text) >= LEAST_COMPRESSED;
     OWNED stored = compresses ? call_python("zlib", "compress", "Oi", text, compression_level()) : Py_XNewRef(text);
     if (stored == NULL || PyBytes_GET_SIZE(text) > LARGEST_SOURCE ||
-        spool_size() + PyBytes_GET_SIZE(stored) > spool.limit - spool.limit / 8) {
+        slices_size() + PyBytes_GET_SIZE(stored) > slice_writer.limit - slice_writer.limit / 8) {
         return;
     }
-    field_put_string(&scribe.fields, file->name);
-    field_put_number(&scribe.fields, (compresses ? SOURCE_IS_COMPRESSED : 0) | (is_decoded ? SOURCE_IS_UTF8 : 0));
-    field_put_bytes(&scribe.fields, PyBytes_AS_STRING(stored), PyBytes_GET_SIZE(stored));
-    spool_record(RECORD_SOURCE, &scribe.fields);
+    field_put_string(&trace_writer.fields, file->name);
+    field_put_number(&trace_writer.fields, (compresses ? SOURCE_IS_COMPRESSED : 0) | (is_decoded ? SOURCE_IS_UTF8 : 0));
+    field_put_bytes(&trace_writer.fields, PyBytes_AS_STRING(stored), PyBytes_GET_SIZE(stored));
+    slices_record(RECORD_SOURCE, &trace_writer.fields);
 }
 
 /* ---- Routines ---- */
@@ -102,8 +104,8 @@ static void put_instructions(Buffer *fields, const Disassembly *listing) {
         at = put_number(at, listing->arguments[index] + 1);
         buffer_append(fields, (char *)bytes, at - bytes);
         OWNED real_meaning = disassembly_meaning(listing, index);
-        OWNED meaning = scribe_masks() ? secrets_mask_string(real_meaning, TEXT_IS_PROSE) : Py_XNewRef(real_meaning);
-        scribe_absorb();
+        OWNED meaning = writer_masks() ? secrets_mask_string(real_meaning, TEXT_IS_PROSE) : Py_XNewRef(real_meaning);
+        writer_absorb();
         put_meaning(fields, meaning);
         if (!is_named[instruction->opcode]) {
             is_named[instruction->opcode] = true;
@@ -130,8 +132,8 @@ static void put_code(Buffer *fields, PyCodeObject *object) {
 
 static void write_routine(uint32_t number, const Routine *routine) {
     write_source(routine->file);
-    scribe_absorb();
-    Buffer *fields = &scribe.fields;
+    writer_absorb();
+    Buffer *fields = &trace_writer.fields;
     field_put_number(fields, number);
     field_put_string(fields, routine->file->name);
     field_put_string(fields, routine->name);
@@ -141,17 +143,17 @@ static void write_routine(uint32_t number, const Routine *routine) {
     if (routine->code != NULL) {
         put_code(fields, routine->code);
     }
-    scribe_absorb();
-    spool_record(RECORD_ROUTINE, fields);
+    writer_absorb();
+    slices_record(RECORD_ROUTINE, fields);
 }
 
 uint64_t routine_number(Routine *routine) {
     if (routine->recorded_in != era) {
-        uint64_t size = spool_unpacked_size();
+        uint64_t size = slices_unpacked_size();
         routine->recorded_in = era;
         routine->recorded_as = routine->recorded_as ? routine->recorded_as : ++routine_count;
         write_routine(routine->recorded_as, routine);
-        scribe_extend_scene(spool_unpacked_size() - size);
+        writer_extend_scene(slices_unpacked_size() - size);
     }
     return routine->recorded_as;
 }
@@ -165,6 +167,6 @@ uint64_t place_number(PyObject *file, PyObject *function) {
     if (source != NULL && number != NULL && PyDict_SetItem(places, key, number) == 0) {
         write_routine(routine_count, &(Routine){.file = source, .name = function, .qualified_name = function});
     }
-    scribe_absorb();
+    writer_absorb();
     return number ? (uint64_t)number_of(number) : 0;
 }

@@ -10,19 +10,19 @@ static struct {
 } worker;
 
 static PyObject *close_stream(PyObject *self, PyObject *unused) {
-    scribe_clean();
+    writer_clean();
     if (take_turn()) {
-        scribe_close();
-        scribe_leave();
+        writer_close();
+        writer_leave();
     }
     Py_RETURN_NONE;
 }
 
 /* A worker that is in a captured call has been killed, whoever did it. The signal then takes its former course. */
 static void hear_termination(int number, siginfo_t *about, void *context) {
-    bool is_idle = scribe.takes == NULL && !scribe.busy;
+    bool is_idle = trace_writer.open_translations == NULL && !trace_writer.busy;
     if (getpid() == worker.process && about->si_pid == worker.dismisser && is_idle) {
-        scribe_close();
+        writer_close();
     }
     (void)sigaction(number, &worker.previous, NULL);
     if (worker.previous.sa_flags & SA_SIGINFO) {
@@ -32,7 +32,7 @@ static void hear_termination(int number, siginfo_t *about, void *context) {
     }
 }
 
-void scribe_close_at_any_exit(void) {
+void writer_close_at_any_exit(void) {
     static PyMethodDef definition = {"close_stream", close_stream, METH_NOARGS};
     static bool has_replaced_exit;
     if (!has_replaced_exit) {
@@ -41,7 +41,7 @@ void scribe_close_at_any_exit(void) {
             call_python("sotdb._trace.recording_exit", "close_before_exit", "N", PyCFunction_New(&definition, NULL)));
     }
     OWNED dismisser = PyErr_Occurred() ? NULL : call_python("sotdb._trace.recording_exit", "dismisser", "");
-    scribe_absorb();
+    writer_absorb();
     struct sigaction current;
     if (number_of(dismisser) > 0 && sigaction(SIGTERM, NULL, &current) == 0 && current.sa_handler != SIG_IGN &&
         current.sa_sigaction != hear_termination) {

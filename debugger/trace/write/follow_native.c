@@ -16,7 +16,7 @@ static uint64_t place_of_site(Site site) {
 
 /* A segment's note is its graph's number in the stream that the upper half names. */
 static uint64_t number_in_note(const Segment *segment) {
-    return segment->follower_note >> 32 == scribe.generation ? (uint32_t)segment->follower_note : 0;
+    return segment->trace_note >> 32 == trace_writer.generation ? (uint32_t)segment->trace_note : 0;
 }
 
 /* ---- The graph ---- */
@@ -28,50 +28,50 @@ static RowPlace row_place(Site site) {
 
 static void take_row(const Row *row) {
     RowPlace place = row_place(row->site);
-    uint64_t size = spool_unpacked_size();
-    write_row(row->kind, row->key, place, row->words.bytes, row->ends, row->field_count);
-    scribe_extend_scene(spool_unpacked_size() - size);
+    uint64_t size = slices_unpacked_size();
+    write_row(row->kind, row->key, place, row->buffer.bytes, row->ends, row->field_count);
+    writer_extend_scene(slices_unpacked_size() - size);
 }
 
 static const RowTaker taker = {take_row, native_follow_guard};
 
-static void begin_graph(Take *take, bool is_whole) {
-    take->graph = ++scribe.graph_count;
-    take->is_whole = is_whole;
-    take->is_named = false;
-    row_progress_restart(&take->rows);
+static void begin_graph(OpenTranslation *ongoing, bool is_whole) {
+    ongoing->graph = ++trace_writer.graph_count;
+    ongoing->is_whole = is_whole;
+    ongoing->is_named = false;
+    row_progress_restart(&ongoing->rows);
 }
 
-bool native_enter_scene(Take *take) {
-    const Recording *recording = ((Translation *)take->target.handle)->recording;
-    if (recording != NULL && take->graph == 0) {
-        begin_graph(take, false);
+bool native_enter_scene(OpenTranslation *ongoing) {
+    const SegmentBuilder *builder = ((Translation *)ongoing->target.handle)->builder;
+    if (builder != NULL && ongoing->graph == 0) {
+        begin_graph(ongoing, false);
     }
     /* A call that has run the program's code unseen may have changed any value that the scene has. */
-    if (recording != NULL && scribe.take == take && scribe.unseen_calls != recording->unseen_calls) {
-        scribe_end_scene();
+    if (builder != NULL && trace_writer.ongoing == ongoing && trace_writer.unseen_calls != builder->unseen_calls) {
+        writer_end_scene();
     }
-    if (!scribe_scene(take, recording ? take->graph : 0)) {
+    if (!writer_scene(ongoing, builder ? ongoing->graph : 0)) {
         return false;
     }
-    summaries_begin(recording, NULL);
-    if (recording == NULL) {
+    snapshots_begin(builder, NULL);
+    if (builder == NULL) {
         return true;
     }
-    scribe.unseen_calls = recording->unseen_calls;
-    if (!take->is_named) {
-        const Segment *segment = recording->segment;
+    trace_writer.unseen_calls = builder->unseen_calls;
+    if (!ongoing->is_named) {
+        const Segment *segment = builder->segment;
         uint64_t place = place_of_site(segment->start);
         write_graph_name(text_format("SIR_%d", segment->number), place, place ? site_line(segment->start) : -1);
-        take->is_named = true;
+        ongoing->is_named = true;
     }
-    rows_advance(take->target.handle, &take->rows, &taker);
+    rows_advance(ongoing->target.handle, &ongoing->rows, &taker);
     return true;
 }
 
-uint64_t native_graph_of_event(Take *take) {
-    const Translation *translation = take->target.handle;
-    return translation->graph != NULL && translation->recording == NULL ? number_in_note(translation->graph) : 0;
+uint64_t native_graph_of_event(OpenTranslation *ongoing) {
+    const Translation *translation = ongoing->target.handle;
+    return translation->graph != NULL && translation->builder == NULL ? number_in_note(translation->graph) : 0;
 }
 
 /* ---- Operations and segments ---- */
@@ -112,7 +112,7 @@ static Finiteness examine(const char *name, PyObject *result) {
         return FINITE;
     }
     Finiteness found = examine_buffer(result);
-    if (found != NOT_EXAMINED || (!scribe_wants_operations() && breakpoints_enabled_count(BREAKPOINT_NAN) == 0)) {
+    if (found != NOT_EXAMINED || (!writer_wants_operations() && breakpoints_enabled_count(BREAKPOINT_NAN) == 0)) {
         return found;
     }
     int kinds = value_non_finite(result);
@@ -122,21 +122,21 @@ static Finiteness examine(const char *name, PyObject *result) {
 static void refresh_if_older(const Segment *segment, Register number) {
     const Node *node = &segment->nodes.items[number];
     if (node->is_array && node->object != NULL && !is_latest_result(segment, node)) {
-        summary_refresh(node->object);
+        value_snapshot_refresh(node->object);
     }
 }
 
 /* An operation in place may change an array's shape or dtype. It returns that array, or several; or it returns nothing,
  * as `array.shape = ...` does. */
-static void refresh_arrays_written(const Recording *recording, PyObject *result) {
-    const Segment *segment = recording->segment;
+static void refresh_arrays_written(const SegmentBuilder *builder, PyObject *result) {
+    const Segment *segment = builder->segment;
     if (PyTuple_Check(result)) {
         for (Py_ssize_t index = 0; index < PyTuple_GET_SIZE(result); index++) {
-            refresh_if_older(segment, register_of(recording, PyTuple_GET_ITEM(result, index)));
+            refresh_if_older(segment, register_of(builder, PyTuple_GET_ITEM(result, index)));
         }
     } else if (result != Py_None) {
-        refresh_if_older(segment, register_of(recording, result));
-    } else if (recording->failure == REASON_NONE) {
+        refresh_if_older(segment, register_of(builder, result));
+    } else if (builder->failure == REASON_NONE) {
         const Statement *statement = &segment->statements.items[segment->statements.count - 1];
         Operand first = statement->operand_count > 0 ? segment->operands.items[statement->first_operand] : 0;
         refresh_if_older(segment, Py_MAX(first, 0));
@@ -145,32 +145,32 @@ static void refresh_arrays_written(const Recording *recording, PyObject *result)
 
 static void on_operation(Translation *translation, const char *name, PyObject *result) {
     TEXT_SCOPE;
-    Take *take = scribe_enter(translation);
-    if (take != NULL) {
-        if (native_catch_up(take)) {
-            refresh_arrays_written(translation->recording, result);
-            write_operation(name, summarise(result, SLOT_DEPTH), examine(name, result));
+    OpenTranslation *ongoing = writer_enter(translation);
+    if (ongoing != NULL) {
+        if (native_catch_up(ongoing)) {
+            refresh_arrays_written(translation->builder, result);
+            write_operation(name, snapshot_value(result, SLOT_DEPTH), examine(name, result));
         }
-        scribe_leave();
+        writer_leave();
     }
 }
 
 static void on_segment_began(Translation *translation) {
     TEXT_SCOPE;
-    Take *take = scribe_enter(translation);
-    if (take != NULL) {
-        begin_graph(take, true);
-        take->after_hit = false;
-        if (scribe.take == take) {
-            scribe_end_scene();
+    OpenTranslation *ongoing = writer_enter(translation);
+    if (ongoing != NULL) {
+        begin_graph(ongoing, true);
+        ongoing->after_hit = false;
+        if (trace_writer.ongoing == ongoing) {
+            writer_end_scene();
         }
-        scribe_leave();
+        writer_leave();
     }
 }
 
-static void write_segment(Take *take, Segment *segment, Segment *cached) {
+static void write_segment(OpenTranslation *ongoing, Segment *segment, Segment *cached) {
     OWNED end = graph_ending((PyObject *)segment);
-    GraphFacts facts = {.place = row_place(scribe.dropping ? (Site){0} : segment->start),
+    GraphFacts facts = {.place = row_place(trace_writer.dropping ? (Site){0} : segment->start),
                         .operations = segment->operation_count,
                         .seconds = segment->seconds,
                         .is_new = cached == segment,
@@ -178,28 +178,28 @@ static void write_segment(Take *take, Segment *segment, Segment *cached) {
     graph_count_parts((PyObject *)segment, &facts.guards, &facts.effects);
     facts.name = text_format("SIR_%d", segment->number);
     facts.end = bytes_of(end);
-    write_graph(take, &facts);
+    write_graph(ongoing, &facts);
 }
 
 static void on_segment_ended(Translation *translation, PyObject *graph) {
     TEXT_SCOPE;
     PyObject *raised = PyErr_GetRaisedException();
-    Take *take = scribe_enter(translation);
-    if (take != NULL) {
+    OpenTranslation *ongoing = writer_enter(translation);
+    if (ongoing != NULL) {
         Segment *cached = (Segment *)graph;
-        if (take->graph == 0) {
-            begin_graph(take, false);
+        if (ongoing->graph == 0) {
+            begin_graph(ongoing, false);
         }
-        native_end_frames(take);
-        write_segment(take, translation->recording->segment, cached);
-        if (cached != NULL && take->is_whole && number_in_note(cached) == 0) {
-            cached->follower_note = (uint64_t)scribe.generation << 32 | (uint32_t)take->graph;
-            const Segment *followed = translation->recording->segment;
+        native_end_frames(ongoing);
+        write_segment(ongoing, translation->builder->segment, cached);
+        if (cached != NULL && ongoing->is_whole && number_in_note(cached) == 0) {
+            cached->trace_note = (uint64_t)trace_writer.generation << 32 | (uint32_t)ongoing->graph;
+            const Segment *followed = translation->builder->segment;
             if (followed->nodes.count == cached->nodes.count) { /* Else a hit's registers are not those written. */
-                hits_note_graph(take->graph, followed);
+                hits_note_graph(ongoing->graph, followed);
             }
         }
-        scribe_leave();
+        writer_leave();
     }
     PyErr_SetRaisedException(raised);
 }
@@ -208,32 +208,32 @@ static void on_segment_ended(Translation *translation, PyObject *graph) {
 static bool knows(PyObject *graph) {
     TEXT_SCOPE;
     bool is_known = number_in_note((Segment *)graph) != 0;
-    Take *take = is_known ? scribe_enter(this_thread.current) : NULL;
-    if (take != NULL) {
-        hits_note_entry(take);
-        scribe_leave();
+    OpenTranslation *ongoing = is_known ? writer_enter(this_thread.current) : NULL;
+    if (ongoing != NULL) {
+        hits_note_entry(ongoing);
+        writer_leave();
     }
-    return is_known || scribe.takes == NULL || scribe.dropping;
+    return is_known || trace_writer.open_translations == NULL || trace_writer.dropping;
 }
 
 static void on_replayed(Translation *translation, PyObject *graph, PyObject *values) {
     TEXT_SCOPE;
-    Take *take = scribe_enter(translation);
-    if (take == NULL) {
+    OpenTranslation *ongoing = writer_enter(translation);
+    if (ongoing == NULL) {
         return;
     }
-    hits_write(take, number_in_note((Segment *)graph), (Segment *)graph, values);
+    hits_write(ongoing, number_in_note((Segment *)graph), (Segment *)graph, values);
     Frame *frame = frame_visible(translation_frame(translation));
     if (frame != NULL && ((Segment *)graph)->pause.kind != PAUSE_CUT) {
-        frame->follower_instruction = frame->current;
-        frame->follower_line = -1;
+        frame->trace_instruction = frame->current;
+        frame->trace_line = -1;
     }
-    scribe_leave();
+    writer_leave();
 }
 
-void scribe_follow_native(bool follow) {
-    static const Follower follower_of_ours = {
+void writer_follow_native(bool follow) {
+    static const TraceHooks native_trace_hooks = {
         native_step, native_hidden_write, on_operation, on_segment_began, on_segment_ended, knows, on_replayed};
     native_steps_initialize();
-    translator_follow(follow ? &follower_of_ours : NULL);
+    translator_set_trace_hooks(follow ? &native_trace_hooks : NULL);
 }

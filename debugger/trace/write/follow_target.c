@@ -4,9 +4,9 @@
 #include "translator/translator.h"
 
 /* What an instruction may have changed, besides the top of the stack. */
-typedef enum { CHANGED_NOTHING, CHANGED_FRAME, CHANGED_OPERANDS, CHANGED_ANYTHING } Reach;
+typedef enum { CHANGED_NOTHING, CHANGED_FRAME, CHANGED_OPERANDS, CHANGED_ANYTHING } ChangedPart;
 
-static Reach reach_of(const RoutineInstruction *instruction) {
+static ChangedPart reach_of(const RoutineInstruction *instruction) {
     static const char *const harmless[] = {"LOAD_FAST", "LOAD_CONST", "LOAD_SMALL_INT", "PUSH_NULL",    "PRECALL",
                                            "KW_NAMES",  "NOP",        "NOT_TAKEN",      "JUMP_FORWARD", "JUMP_BACKWARD",
                                            "POP_TOP",   "COPY",       "SWAP",           "EXTENDED_ARG"};
@@ -27,7 +27,8 @@ static Reach reach_of(const RoutineInstruction *instruction) {
 
 /* ---- The graph ---- */
 
-/* `Take.parts` is a list: the rows of each kind as they were written, and then the graph that they are from. */
+/* `OpenTranslation.parts` is a list: the rows of each kind as they were written, and then the graph that they are from.
+ */
 enum { PART_GRAPH = ROW_GUARD + 1 };
 
 /* As bytes_of() for a field, but mostly with no copy, so it lasts no longer than the row. */
@@ -76,7 +77,7 @@ static void write_dict_row(RowKind kind, PyObject *rows, Py_ssize_t index) {
     for (; row != NULL && kind != ROW_GUARD && fields[kind][count] != NULL; ends[count++] = bytes.length) {
         buffer_add(&bytes, field_bytes(row, fields[kind][count]));
     }
-    scribe_absorb();
+    writer_absorb();
     write_row(kind, (uint32_t)index, place, bytes.bytes, ends, count);
 }
 
@@ -86,7 +87,7 @@ static bool is_equal(PyObject *one, PyObject *other) {
 
 /* Whether a changed row gives an array another type, or renames one that is older than the innermost frame. */
 static bool may_show_in_a_caller(RowKind kind, Py_ssize_t key, PyObject *row, PyObject *old) {
-    bool is_older = kind == ROW_STATEMENT && scribe.top != NULL && key < scribe.top->older_statements;
+    bool is_older = kind == ROW_STATEMENT && trace_writer.top != NULL && key < trace_writer.top->older_statements;
     return !is_equal(field(row, "type"), field(old, "type")) ||
            (is_older && !is_equal(field(row, "symbol"), field(old, "symbol")));
 }
@@ -108,8 +109,8 @@ static bool is_written_alike(PyObject *row, PyObject *old) {
 
 /* The first `kept` rows are known to be as they were written. A guard is written again when the source of the one
  * before it changes, since its own may start as that one did. */
-static void write_changed_rows(Take *take, RowKind kind, PyObject *rows, Py_ssize_t kept) {
-    PyObject *written = item_at(take->parts, kind);
+static void write_changed_rows(OpenTranslation *ongoing, RowKind kind, PyObject *rows, Py_ssize_t kept) {
+    PyObject *written = item_at(ongoing->parts, kind);
     Py_ssize_t count = length_of(rows), had = length_of(written), key = Py_MIN(kept, Py_MIN(count, had));
     if (key == count && key == had) {
         return;
@@ -120,7 +121,7 @@ static void write_changed_rows(Take *take, RowKind kind, PyObject *rows, Py_ssiz
         if (is_changed || follows_change) {
             write_dict_row(kind, rows, key);
         }
-        take->has_changed_array |= is_changed && row && old && may_show_in_a_caller(kind, key, row, old);
+        ongoing->has_changed_array |= is_changed && row && old && may_show_in_a_caller(kind, key, row, old);
         follows_change =
             is_changed && kind == ROW_GUARD && key + 1 < had && !is_equal(field(row, "source"), field(old, "source"));
         if (row != NULL && row != old) {
@@ -128,23 +129,23 @@ static void write_changed_rows(Take *take, RowKind kind, PyObject *rows, Py_ssiz
         }
     }
     (void)PyList_SetSlice(written, count, PY_SSIZE_T_MAX, NULL);
-    scribe_absorb();
+    writer_absorb();
 }
 
 /* `graph` is plain data. Its lists may change afterwards, if it then comes as another dict; its rows do not. For
- * "kept", see Reader.glance_at_graph in python/sotdb/adapters/_common.py. */
-static void follow_graph(Take *take, PyObject *graph) {
+ * "kept", see Reader.snapshot_graph in python/sotdb/adapters/_common.py. */
+static void follow_graph(OpenTranslation *ongoing, PyObject *graph) {
     static const char *const names[PART_GRAPH] = {
         [ROW_INPUT] = "inputs", [ROW_STATEMENT] = "statements", [ROW_GUARD] = "guards"};
-    PyObject *last = item_at(take->parts, PART_GRAPH);
+    PyObject *last = item_at(ongoing->parts, PART_GRAPH);
     if (graph == NULL || graph == last || !PyDict_Check(graph)) {
         return;
     }
-    if (take->parts == NULL && (take->parts = Py_BuildValue("[[][][]O]", Py_None)) == NULL) {
-        scribe_absorb();
+    if (ongoing->parts == NULL && (ongoing->parts = Py_BuildValue("[[][][]O]", Py_None)) == NULL) {
+        writer_absorb();
         return;
     }
-    uint64_t size = spool_unpacked_size();
+    uint64_t size = slices_unpacked_size();
     PyObject *kept = last != NULL ? field(graph, "kept") : NULL;
     if (kept == NULL && !is_equal(field(graph, "name"), field(last, "name"))) {
         uint64_t place = place_number(field(graph, "file"), field(graph, "function"));
@@ -153,47 +154,47 @@ static void follow_graph(Take *take, PyObject *graph) {
     for (RowKind kind = 0; kind < COUNT_OF(names); kind++) {
         PyObject *count = field(kept, names[kind]);
         if (kept == NULL || count != NULL) {
-            write_changed_rows(take, kind, field(graph, names[kind]), Py_MAX(number_of(count), 0));
+            write_changed_rows(ongoing, kind, field(graph, names[kind]), Py_MAX(number_of(count), 0));
         }
     }
-    (void)PyList_SetItem(take->parts, PART_GRAPH, Py_NewRef(graph));
-    scribe_extend_scene(spool_unpacked_size() - size);
+    (void)PyList_SetItem(ongoing->parts, PART_GRAPH, Py_NewRef(graph));
+    writer_extend_scene(slices_unpacked_size() - size);
 }
 
-static bool enter_scene(Take *take) {
-    take->graph = take->graph ? take->graph : ++scribe.graph_count;
-    bool is_new = scribe.take != take;
-    if (!scribe_scene(take, take->graph)) {
+static bool enter_scene(OpenTranslation *ongoing) {
+    ongoing->graph = ongoing->graph ? ongoing->graph : ++trace_writer.graph_count;
+    bool is_new = trace_writer.ongoing != ongoing;
+    if (!writer_scene(ongoing, ongoing->graph)) {
         return false;
     }
     if (is_new) { /* It tells arrays from other objects. */
         Py_XDECREF(target_array_type(Py_None));
         (void)libraries_refresh();
-        scribe_absorb();
+        writer_absorb();
     }
-    summaries_begin(NULL, &take->target);
+    snapshots_begin(NULL, &ongoing->target);
     return true;
 }
 
-static void follow_current_graph(Take *take) {
-    Target *target = &take->target;
-    OWNED graph = target->type->glance_at_graph ? target->type->glance_at_graph(target) : NULL;
-    scribe_absorb();
-    follow_graph(take, graph);
+static void follow_current_graph(OpenTranslation *ongoing) {
+    Target *target = &ongoing->target;
+    OWNED graph = target->type->snapshot_graph ? target->type->snapshot_graph(target) : NULL;
+    writer_absorb();
+    follow_graph(ongoing, graph);
 }
 
 /* ---- Frames ---- */
 
-static PyObject *glance_at(Target *target, const Code *code, int level, bool afresh) {
-    PyObject *glance = code ? target->type->glance(target, level, afresh) : NULL;
-    scribe_absorb();
-    return glance;
+static PyObject *snapshot_frame_at(Target *target, const Code *code, int level, bool afresh) {
+    PyObject *snapshot_frame = code ? target->type->snapshot_frame(target, level, afresh) : NULL;
+    writer_absorb();
+    return snapshot_frame;
 }
 
 /* Borrowed, or NULL. */
-static PyObject *value_in_slot(PyObject *glance, const Code *code, uint32_t index) {
-    PyObject *locals = item_at(glance, 0);
-    return index >= (uint32_t)code->local_count ? item_at(item_at(glance, 1), index - code->local_count)
+static PyObject *value_in_slot(PyObject *snapshot_frame, const Code *code, uint32_t index) {
+    PyObject *locals = item_at(snapshot_frame, 0);
+    return index >= (uint32_t)code->local_count ? item_at(item_at(snapshot_frame, 1), index - code->local_count)
            : locals != NULL                     ? PyDict_GetItem(locals, item_at(code->local_names, index))
                                                 : NULL;
 }
@@ -206,36 +207,37 @@ static bool is_as_written(const Slot *slot, PyObject *value, bool may_be_renamed
 
 /* Mirrors the frame at `level`, writes its changed locals, and returns how many of its slots are as they were. */
 static uint32_t follow_values(Target *target, int level, bool afresh) {
-    Mirror *mirror = scribe.top;
-    const Code *code = code_of(mirror->routine->code);
-    OWNED glance = glance_at(target, code, level, afresh);
-    uint32_t local_count = code ? (uint32_t)code->local_count : 0, had = mirror->count;
-    uint32_t count = code ? local_count + (uint32_t)length_of(item_at(glance, 1)) : 0, kept = Py_MIN(had, count);
-    if (count > mirror->capacity) {
-        mirror->capacity = count + 32;
-        mirror->slots = reallocate(mirror->slots, mirror->capacity, sizeof(Slot));
+    WrittenFrame *written_frame = trace_writer.top;
+    const Code *code = code_of(written_frame->routine->code);
+    OWNED snapshot_frame = snapshot_frame_at(target, code, level, afresh);
+    uint32_t local_count = code ? (uint32_t)code->local_count : 0, had = written_frame->count;
+    uint32_t count = code ? local_count + (uint32_t)length_of(item_at(snapshot_frame, 1)) : 0,
+             kept = Py_MIN(had, count);
+    if (count > written_frame->capacity) {
+        written_frame->capacity = count + 32;
+        written_frame->slots = reallocate(written_frame->slots, written_frame->capacity, sizeof(Slot));
     }
-    scribe_learn(NULL, item_at(glance, 0), 1);
+    writer_learn(NULL, item_at(snapshot_frame, 0), 1);
     for (uint32_t index = 0; index < count; index++) {
-        Slot *slot = &mirror->slots[index];
-        PyObject *value = value_in_slot(glance, code, index);
+        Slot *slot = &written_frame->slots[index];
+        PyObject *value = value_in_slot(snapshot_frame, code, index);
         bool is_same = index < had && is_as_written(slot, value, afresh);
-        Reference reference = is_same ? slot->reference : summarise(value, SLOT_DEPTH);
+        Reference reference = is_same ? slot->reference : snapshot_value(value, SLOT_DEPTH);
         if (index < kept && reference != slot->reference && index < local_count) {
-            spool_entry(ENTRY_SET, 2, index, reference, 0);
+            slices_entry(ENTRY_SET, 2, index, reference, 0);
         } else if (index < kept && reference != slot->reference) {
             kept = index;
         }
         *slot = (Slot){value, reference};
     }
-    mirror->count = count;
-    Py_XSETREF(mirror->glance, Py_XNewRef(glance));
+    written_frame->count = count;
+    Py_XSETREF(written_frame->snapshot_frame, Py_XNewRef(snapshot_frame));
     return kept;
 }
 
 static int index_of(const TargetFrame *frame, int offset) {
     int index = offset < 0 ? -1 : routine_find(frame->routine, offset);
-    scribe_absorb();
+    writer_absorb();
     return index;
 }
 
@@ -244,49 +246,49 @@ static int current_index(const TargetFrame *frame) {
     return index < 0 ? 0 : index;
 }
 
-static void mirror_as_it_is(Target *target, int level, const TargetFrame *frame) {
-    uint32_t had = scribe.top->count, kept = follow_values(target, level, true);
-    mirror_write_slots(had - kept, scribe.top->slots + kept, scribe.top->count - kept);
-    mirror_move(current_index(frame));
+static void written_frame_as_it_is(Target *target, int level, const TargetFrame *frame) {
+    uint32_t had = trace_writer.top->count, kept = follow_values(target, level, true);
+    written_frame_write_slots(had - kept, trace_writer.top->slots + kept, trace_writer.top->count - kept);
+    written_frame_move(current_index(frame));
 }
 
 /* Makes the innermost mirror that of the frame at `level`, which is NULL if there is none. Returns whether it already
  * was. */
-static bool mirror_frames(Target *target, int level, const TargetStep *step) {
+static bool written_frame_frames(Target *target, int level, const TargetStep *step) {
     const TargetFrame *frame = step ? &step->frame : NULL;
-    int had = scribe.mirror_count;
-    while (scribe.top != NULL &&
-           (frame == NULL || (scribe.top->depth >= frame->depth && scribe.top->serial != frame->serial))) {
-        mirror_leave();
+    int had = trace_writer.frame_count;
+    while (trace_writer.top != NULL &&
+           (frame == NULL || (trace_writer.top->depth >= frame->depth && trace_writer.top->serial != frame->serial))) {
+        written_frame_leave();
     }
-    if (frame == NULL || (scribe.top != NULL && scribe.top->serial == frame->serial)) {
-        return had == scribe.mirror_count;
+    if (frame == NULL || (trace_writer.top != NULL && trace_writer.top->serial == frame->serial)) {
+        return had == trace_writer.frame_count;
     }
     TargetStep caller = {0};
     bool has_caller = level < MOST_FRAMES - 1 && target->type->frame(target, level + 1, &caller.frame) > 0;
-    scribe_absorb();
+    writer_absorb();
     caller.previous_offset = caller.frame.offset;
     caller.previous_line = caller.frame.line;
-    (void)mirror_frames(target, level + 1, has_caller ? &caller : NULL);
+    (void)written_frame_frames(target, level + 1, has_caller ? &caller : NULL);
     if (has_caller) {
-        mirror_as_it_is(target, level + 1, &caller.frame);
+        written_frame_as_it_is(target, level + 1, &caller.frame);
     }
     bool is_new = !scene_has_routine(frame->routine);
-    (void)mirror_enter(frame->routine, frame->serial, frame->depth, current_index(frame),
-                       index_of(frame, step->previous_offset), step->previous_line);
-    scribe.top->older_statements = (uint32_t)length_of(item_at(scribe.take->parts, ROW_STATEMENT));
+    (void)written_frame_enter(frame->routine, frame->serial, frame->depth, current_index(frame),
+                              index_of(frame, step->previous_offset), step->previous_line);
+    trace_writer.top->older_statements = (uint32_t)length_of(item_at(trace_writer.ongoing->parts, ROW_STATEMENT));
     if (is_new) {
         OWNED globals = target->type->globals(target, level);
-        scribe_absorb();
-        summarise_globals(frame->routine, or_none(globals));
+        writer_absorb();
+        snapshot_globals(frame->routine, or_none(globals));
     }
     return false;
 }
 
 /* Whether the frame's last instruction was a call of something that is bound to a container, or an operator on one. */
-static bool may_have_changed_a_container(const Mirror *mirror) {
-    PyObject *stack = item_at(mirror->glance, 1);
-    const RoutineInstruction *last = &mirror->routine->instructions[mirror->last];
+static bool may_have_changed_a_container(const WrittenFrame *written_frame) {
+    PyObject *stack = item_at(written_frame->snapshot_frame, 1);
+    const RoutineInstruction *last = &written_frame->routine->instructions[written_frame->last];
     static const char *const changers[] = {"append", "extend",     "insert", "pop",     "remove", "clear",
                                            "update", "setdefault", "add",    "discard", "sort",   "reverse"};
     FOR_EACH(operand, stack) {
@@ -301,9 +303,9 @@ static bool may_have_changed_a_container(const Mirror *mirror) {
     return text_starts(last->opname, "BINARY_OP") && PyList_Check(or_none(item_at(stack, length_of(stack) - 2)));
 }
 
-static bool holds_a_container(const Mirror *mirror) {
-    for (uint32_t index = 0; index < mirror->count; index++) {
-        PyObject *value = or_none(mirror->slots[index].object);
+static bool holds_a_container(const WrittenFrame *written_frame) {
+    for (uint32_t index = 0; index < written_frame->count; index++) {
+        PyObject *value = or_none(written_frame->slots[index].object);
         if (PyList_Check(value) || PyDict_Check(value) || PySet_Check(value) || PyTuple_Check(value)) {
             return true;
         }
@@ -312,14 +314,15 @@ static bool holds_a_container(const Mirror *mirror) {
 }
 
 static bool is_up_to_date(Target *target, int level) {
-    const Mirror *mirror = scribe.top - level;
-    const Code *code = code_of(mirror->routine->code);
-    OWNED glance = glance_at(target, code, level, true);
-    bool is_same = glance != NULL && mirror->count == code->local_count + length_of(item_at(glance, 1));
-    for (uint32_t index = 0; is_same && index < mirror->count; index++) {
-        const Slot *slot = &mirror->slots[index];
-        PyObject *value = value_in_slot(glance, code, index);
-        is_same = is_as_written(slot, value, true) || summarise(value, SLOT_DEPTH) == slot->reference;
+    const WrittenFrame *written_frame = trace_writer.top - level;
+    const Code *code = code_of(written_frame->routine->code);
+    OWNED snapshot_frame = snapshot_frame_at(target, code, level, true);
+    bool is_same =
+        snapshot_frame != NULL && written_frame->count == code->local_count + length_of(item_at(snapshot_frame, 1));
+    for (uint32_t index = 0; is_same && index < written_frame->count; index++) {
+        const Slot *slot = &written_frame->slots[index];
+        PyObject *value = value_in_slot(snapshot_frame, code, index);
+        is_same = is_as_written(slot, value, true) || snapshot_value(value, SLOT_DEPTH) == slot->reference;
     }
     return is_same;
 }
@@ -328,90 +331,91 @@ static bool is_up_to_date(Target *target, int level) {
  * unless an array has changed. One that has changed is written by leaving the frames above it, and entering them again.
  */
 static void leave_down_to_changed_caller(Target *target, bool has_changed_array) {
-    int level = scribe.mirror_count - 1;
-    while (level > 0 && !has_changed_array && !holds_a_container(scribe.top - level)) {
+    int level = trace_writer.frame_count - 1;
+    while (level > 0 && !has_changed_array && !holds_a_container(trace_writer.top - level)) {
         level--;
     }
     while (level > 0 && is_up_to_date(target, level)) {
         level--;
     }
     for (; level > 0; level--) {
-        mirror_leave();
+        written_frame_leave();
     }
 }
 
-void scribe_step(Target *target, const TargetStep *step) {
-    Take *take = scribe.dropping ? NULL : scribe_enter(target->handle);
-    if (take == NULL || !enter_scene(take)) {
-        scribe.dropped_instructions += scribe.dropping;
-        if (take != NULL) {
-            scribe_leave();
+void writer_step(Target *target, const TargetStep *step) {
+    OpenTranslation *ongoing = trace_writer.dropping ? NULL : writer_enter(target->handle);
+    if (ongoing == NULL || !enter_scene(ongoing)) {
+        trace_writer.dropped_instructions += trace_writer.dropping;
+        if (ongoing != NULL) {
+            writer_leave();
         }
         return;
     }
-    bool goes_on = scribe.top != NULL && scribe.top->serial == step->frame.serial;
-    Reach reach = CHANGED_FRAME;
-    if (goes_on && scribe.top->last >= 0) {
-        reach = reach_of(&scribe.top->routine->instructions[scribe.top->last]);
+    bool goes_on = trace_writer.top != NULL && trace_writer.top->serial == step->frame.serial;
+    ChangedPart reach = CHANGED_FRAME;
+    if (goes_on && trace_writer.top->last >= 0) {
+        reach = reach_of(&trace_writer.top->routine->instructions[trace_writer.top->last]);
     }
     if (reach != CHANGED_NOTHING) {
-        follow_current_graph(take);
+        follow_current_graph(ongoing);
     }
-    if ((goes_on && take->has_changed_array) || reach == CHANGED_ANYTHING ||
-        (reach == CHANGED_OPERANDS && may_have_changed_a_container(scribe.top))) {
-        leave_down_to_changed_caller(target, take->has_changed_array);
-        take->has_changed_array = false;
+    if ((goes_on && ongoing->has_changed_array) || reach == CHANGED_ANYTHING ||
+        (reach == CHANGED_OPERANDS && may_have_changed_a_container(trace_writer.top))) {
+        leave_down_to_changed_caller(target, ongoing->has_changed_array);
+        ongoing->has_changed_array = false;
     }
-    (void)mirror_frames(target, 0, step);
-    uint32_t had = scribe.top->count, kept = follow_values(target, 0, reach != CHANGED_NOTHING);
-    mirror_write_step(scribe.top, had - kept, scribe.top->slots + kept, scribe.top->count - kept,
-                      current_index(&step->frame), step->entering);
-    scribe_leave();
+    (void)written_frame_frames(target, 0, step);
+    uint32_t had = trace_writer.top->count, kept = follow_values(target, 0, reach != CHANGED_NOTHING);
+    written_frame_write_step(trace_writer.top, had - kept, trace_writer.top->slots + kept,
+                             trace_writer.top->count - kept, current_index(&step->frame), step->entering);
+    writer_leave();
 }
 
-bool target_catch_up(Take *take) {
-    Target *target = &take->target;
-    if (!enter_scene(take)) {
+bool target_catch_up(OpenTranslation *ongoing) {
+    Target *target = &ongoing->target;
+    if (!enter_scene(ongoing)) {
         return false;
     }
     TargetStep step = {.previous_offset = -1, .previous_line = -1};
     bool has_frame = target->type->frame(target, 0, &step.frame) > 0;
-    scribe_absorb();
-    follow_current_graph(take);
-    (void)mirror_frames(target, 0, has_frame ? &step : NULL);
+    writer_absorb();
+    follow_current_graph(ongoing);
+    (void)written_frame_frames(target, 0, has_frame ? &step : NULL);
     if (has_frame) {
-        mirror_as_it_is(target, 0, &step.frame);
+        written_frame_as_it_is(target, 0, &step.frame);
     }
     return true;
 }
 
-void scribe_operation(Target *target, const char *name) {
-    Take *take = scribe_enter(target->handle);
-    if (take != NULL) {
-        if (target_catch_up(take)) {
+void writer_operation(Target *target, const char *name) {
+    OpenTranslation *ongoing = writer_enter(target->handle);
+    if (ongoing != NULL) {
+        if (target_catch_up(ongoing)) {
             write_operation(name, REFERENCE_UNBOUND, NOT_EXAMINED);
         }
-        scribe_leave();
+        writer_leave();
     }
 }
 
-void scribe_graph(Target *target, PyObject *graph) {
-    Take *take = scribe_enter(target->handle);
-    if (take == NULL) {
+void writer_graph(Target *target, PyObject *graph) {
+    OpenTranslation *ongoing = writer_enter(target->handle);
+    if (ongoing == NULL) {
         return;
     }
-    if (enter_scene(take)) {
-        follow_graph(take, graph);
+    if (enter_scene(ongoing)) {
+        follow_graph(ongoing, graph);
     }
-    GraphFacts facts = {.place = {scribe.dropping ? 0 : place_number(field(graph, "file"), field(graph, "function")),
-                                  (int)field_number(graph, "line"), 0},
-                        .operations = length_of(field(graph, "statements")),
-                        .guards = length_of(field(graph, "guards")),
-                        .effects = -1,
-                        .seconds = field_real(graph, "seconds"),
-                        .is_new = true};
+    GraphFacts facts = {
+        .place = {trace_writer.dropping ? 0 : place_number(field(graph, "file"), field(graph, "function")),
+                  (int)field_number(graph, "line"), 0},
+        .operations = length_of(field(graph, "statements")),
+        .guards = length_of(field(graph, "guards")),
+        .effects = -1,
+        .seconds = field_real(graph, "seconds"),
+        .is_new = true};
     facts.name = bytes_of(field(graph, "name"));
     facts.end = bytes_of(field(graph, "end"));
-    write_graph(take, &facts);
-    scribe_leave();
+    write_graph(ongoing, &facts);
+    writer_leave();
 }

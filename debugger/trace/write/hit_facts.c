@@ -6,11 +6,11 @@
 #include "translator/text/format.h"
 
 static void write_numbers(EntryTag tag, const uint64_t *numbers, int count) {
-    uint8_t *at = spool_begin_entry(tag, (size_t)count * LONGEST_NUMBER);
+    uint8_t *at = slices_begin_entry(tag, (size_t)count * LONGEST_NUMBER);
     for (int index = 0; index < count; index++) {
         at = put_number(at, numbers[index]);
     }
-    spool_end_entry(at);
+    slices_end_entry(at);
 }
 
 void write_link(EntryTag tag, uint64_t subject, uint64_t number) {
@@ -19,15 +19,15 @@ void write_link(EntryTag tag, uint64_t subject, uint64_t number) {
 
 static void write_fact(Register holder, uint64_t key, Register number, FactSort sort) {
     write_numbers(ENTRY_FACT, (const uint64_t[]){holder, key, number, sort}, 4);
-    spool.count |= COUNT_HAS_ROWS;
+    slice_writer.count |= COUNT_HAS_ROWS;
 }
 
-void summary_link(Summary *summary, PyObject *value) {
+void value_snapshot_link(ValueSnapshot *snapshot, PyObject *value) {
     Register number = register_in_segment(value);
-    NodeKind kind = number == 0 ? NODE_TEMPORARY : node_at(heap.recording, number)->kind;
-    if (kind != NODE_TEMPORARY && summary->linked_register != number) {
-        summary->linked_register = number;
-        write_link(kind == NODE_OUTSIDE ? ENTRY_OUTSIDE : ENTRY_REGISTER, number_of_summary(summary), number);
+    NodeKind kind = number == 0 ? NODE_TEMPORARY : node_at(value_table.builder, number)->kind;
+    if (kind != NODE_TEMPORARY && snapshot->linked_register != number) {
+        snapshot->linked_register = number;
+        write_link(kind == NODE_OUTSIDE ? ENTRY_OUTSIDE : ENTRY_REGISTER, number_of_summary(snapshot), number);
     }
 }
 
@@ -36,10 +36,10 @@ bool slot_may_differ(const Frame *frame, int slot, bool is_first_segment) {
     return frame->slots[slot] != NULL || (!is_first_segment && slot < frame_stack_base(frame));
 }
 
-Reference summarise_slot(const Frame *frame, int slot) {
-    Reference reference = summarise(frame->slots[slot], SLOT_DEPTH);
-    uint32_t origin = frame->origins != NULL && heap.recording != NULL ? frame->origins[slot] : 0;
-    if (origin != 0 && slot_may_differ(frame, slot, heap.recording->is_first)) {
+Reference snapshot_slot(const Frame *frame, int slot) {
+    Reference reference = snapshot_value(frame->slots[slot], SLOT_DEPTH);
+    uint32_t origin = frame->origins != NULL && value_table.builder != NULL ? frame->origins[slot] : 0;
+    if (origin != 0 && slot_may_differ(frame, slot, value_table.builder->is_first)) {
         write_link(ENTRY_ORIGIN, slot - SLOT_FIRST_LOCAL, origin);
     }
     return reference;
@@ -52,9 +52,9 @@ static uint64_t key_of_index(long long index) {
 /* The key of a fact on a dict's entry, or FACT_OF_ANY_PLACE for one that a reader could not match. */
 static uint64_t key_of_entry(PyObject *key) {
     if (key != NULL && PyUnicode_CheckExact(key) && PyUnicode_IS_ASCII(key)) {
-        Slice text = {PyUnicode_DATA(key),
-                      PyUnicode_GET_LENGTH(key)}; /* A short secret could be guessed from its hash. */
-        bool is_secret = secrets_count() > 0 && scribe_mask(text, TEXT_IS_VALUE).start != text.start;
+        StringView text = {PyUnicode_DATA(key),
+                           PyUnicode_GET_LENGTH(key)}; /* A short secret could be guessed from its hash. */
+        bool is_secret = secrets_count() > 0 && writer_mask(text, TEXT_IS_VALUE).start != text.start;
         return is_secret ? FACT_OF_ANY_PLACE : fact_key_of_string(text.start, text.length);
     }
     int overflow = 1;
@@ -100,11 +100,11 @@ static Register settled_by(const Segment *segment, const Guard *guard) {
 void native_follow_guard(const Segment *segment, uint32_t index) {
     const Guard *guard = &segment->guards.items[index];
     const Node *target = &segment->nodes.items[guard->target];
-    Summary *summary = target->object == NULL ? NULL : summary_under((uintptr_t)target->object);
-    if (summary != NULL && target->is_array) {
-        summary_refresh(target->object); /* It now has a symbol. */
-    } else if (summary != NULL) {
-        summary_link(summary, target->object);
+    ValueSnapshot *snapshot = target->object == NULL ? NULL : value_snapshot_under((uintptr_t)target->object);
+    if (snapshot != NULL && target->is_array) {
+        value_snapshot_refresh(target->object); /* It now has a symbol. */
+    } else if (snapshot != NULL) {
+        value_snapshot_link(snapshot, target->object);
     }
     Register settled = settled_by(segment, guard);
     if (settled != 0) {
@@ -112,15 +112,15 @@ void native_follow_guard(const Segment *segment, uint32_t index) {
     }
     bool is_bare = guard->check == CHECK_NOTHING || guard->check == CHECK_PRESENT || guard->check == CHECK_NO_FINALIZER;
     if (guard->source == SOURCE_SLOT && guard->check == CHECK_TYPE && guard->target == 0) {
-        write_fact(0, origin_of(guard->owner, guard->index), 0, FACT_WITHDRAWN); /* See slots_forget_glances(). */
+        write_fact(0, origin_of(guard->owner, guard->index), 0, FACT_WITHDRAWN); /* See slots_forget_operands(). */
     } else if (!is_bare && guard->check != CHECK_ABSENT) {
         write_checked_place(segment, guard, guard->check == CHECK_SAME ? Py_MAX(guard->other, 0) : guard->target);
     }
 }
 
-void native_follow_write(const Recording *recording, PyObject *target, const Access *place) {
-    Register holder = register_of(recording, target);
-    if (holder == 0 || node_at(recording, holder)->kind != NODE_OUTSIDE) {
+void native_follow_write(const SegmentBuilder *builder, PyObject *target, const Access *place) {
+    Register holder = register_of(builder, target);
+    if (holder == 0 || node_at(builder, holder)->kind != NODE_OUTSIDE) {
         return;
     }
     uint64_t key = FACT_OF_ANY_PLACE;

@@ -41,21 +41,21 @@ static PyObject *arrays_of(const Segment *segment) {
 }
 
 void hits_note_graph(uint64_t graph, const Segment *segment) {
-    if (followed.arrays == NULL || followed.generation != scribe.generation) {
+    if (followed.arrays == NULL || followed.generation != trace_writer.generation) {
         Py_XSETREF(followed.arrays, PyDict_New());
-        followed.generation = scribe.generation;
+        followed.generation = trace_writer.generation;
     }
     OWNED number = PyLong_FromUnsignedLongLong(graph);
     OWNED arrays = number && followed.arrays ? arrays_of(segment) : NULL;
     if (arrays != NULL) {
         (void)PyDict_SetItem(followed.arrays, number, arrays);
     }
-    scribe_absorb();
+    writer_absorb();
 }
 
 /* ---- A hit's values ---- */
 
-static void begin_value(HitValues *values, HitValueKind kind, uint32_t number, const Words *symbol) {
+static void begin_value(HitValues *values, HitValueKind kind, uint32_t number, const TextBuffer *symbol) {
     values->count++;
     field_put_number(&values->fields, (uint64_t)number << 2 | kind);
     field_put_bytes(&values->fields, symbol ? symbol->bytes : NULL, symbol ? symbol->length : 0);
@@ -69,13 +69,13 @@ static bool is_plain_scalar(PyObject *value) {
 static void put_scalar(HitValues *values, PyObject *value) {
     OWNED text = NULL;
     if (value != NULL && PyUnicode_CheckExact(value)) {
-        OWNED shown = scribe_masks() ? secrets_mask_string(value, TEXT_IS_VALUE) : Py_NewRef(value);
+        OWNED shown = writer_masks() ? secrets_mask_string(value, TEXT_IS_VALUE) : Py_NewRef(value);
         text = shown ? PyUnicode_FromFormat("'%U", shown) : NULL;
     } else if (value != NULL && is_plain_scalar(value)) {
         text = PyLong_CheckExact(value) ? PyNumber_ToBase(value, 16) : PyObject_Repr(value);
     }
     field_put_string(&values->fields, text && PyUnicode_GET_LENGTH(text) <= LONGEST_KEPT_TEXT ? text : NULL);
-    scribe_absorb();
+    writer_absorb();
 }
 
 /* A plain scalar is kept whole, an array as its type, and an instance of the program's as its class. */
@@ -87,18 +87,18 @@ static void add_slot(HitValues *values, uint32_t origin, PyObject *value) {
     }
     bool is_array = library_nature(Py_TYPE(value)) == NATURE_ARRAY;
     if (is_array || !class_is_frozen(Py_TYPE(value))) {
-        Words words = {0};
-        spell(&words, is_array ? "[%V" : "<%V>", is_array ? value : (PyObject *)Py_TYPE(value));
+        TextBuffer words = {0};
+        format_into(&words, is_array ? "[%V" : "<%V>", is_array ? value : (PyObject *)Py_TYPE(value));
         begin_value(values, HIT_SLOT, origin, NULL);
         field_put_bytes(&values->fields, words.bytes, words.length);
         PyMem_RawFree(words.bytes);
     }
 }
 
-void hits_note_entry(Take *take) {
-    const Frame *innermost = ((Translation *)take->target.handle)->executor.frame;
+void hits_note_entry(OpenTranslation *ongoing) {
+    const Frame *innermost = ((Translation *)ongoing->target.handle)->executor.frame;
     bool is_first = innermost->caller == NULL && innermost->current == 0;
-    HitValues *values = &take->hit_values;
+    HitValues *values = &ongoing->hit_values;
     values->count = values->fields.length = 0;
     for (const Frame *frame = innermost; frame != NULL; frame = frame->caller) {
         for (int slot = SLOT_FIRST_LOCAL; !frame->code->hidden && slot < frame->top; slot++) {
@@ -109,28 +109,29 @@ void hits_note_entry(Take *take) {
     }
 }
 
-static void begin_register(HitValues *values, HitValueKind kind, Words *words, Register number) {
+static void begin_register(HitValues *values, HitValueKind kind, TextBuffer *words, Register number) {
     words->length = 0;
-    spell_register(words, number);
+    format_register(words, number);
     begin_value(values, kind, number, words);
 }
 
 /* `dtype` and `shape` are NULL if they are not known. Then the shape has `rank` sizes. */
-static void put_type(HitValues *values, Words *words, PyObject *dtype, PyObject *shape, Py_ssize_t rank) {
+static void put_type(HitValues *values, TextBuffer *words, PyObject *dtype, PyObject *shape, Py_ssize_t rank) {
     words->length = 0;
     if (dtype != NULL) {
-        spell_dtype(words, dtype);
+        format_dtype(words, dtype);
     }
-    spell(words, dtype != NULL ? "[" : "?[");
+    format_into(words, dtype != NULL ? "[" : "?[");
     for (Py_ssize_t index = 0; index < (shape ? length_of(shape) : rank); index++) {
-        spell(words, index > 0 ? "," : "");
-        spell(words, shape ? "%V" : "?", item_at(shape, index));
+        format_into(words, index > 0 ? "," : "");
+        format_into(words, shape ? "%V" : "?", item_at(shape, index));
     }
-    spell(words, "]");
+    format_into(words, "]");
     field_put_bytes(&values->fields, words->bytes, words->length);
 }
 
-static void add_arrays(HitValues *values, Words *words, PyObject *arrays, PyObject *given, bool missing_are_alike) {
+static void add_arrays(HitValues *values, TextBuffer *words, PyObject *arrays, PyObject *given,
+                       bool missing_are_alike) {
     PyObject *number, *metadata;
     for (Py_ssize_t position = 0; PyDict_Next(arrays, &position, &number, &metadata);) {
         PyObject *dtype = item_at(metadata, 0), *old = item_at(metadata, 1), *shape = PyDict_GetItem(given, number);
@@ -148,7 +149,7 @@ static void add_arrays(HitValues *values, Words *words, PyObject *arrays, PyObje
 }
 
 /* The inputs come first, so that a string made from a secret is masked too. */
-static void add_scalars(HitValues *values, Words *words, PyObject *given) {
+static void add_scalars(HitValues *values, TextBuffer *words, PyObject *given) {
     PyObject *number, *value;
     for (Py_ssize_t position = 0; PyDict_Next(given, &position, &number, &value);) {
         const Node *node = &words->segment->nodes.items[number_of(number)];
@@ -157,24 +158,24 @@ static void add_scalars(HitValues *values, Words *words, PyObject *given) {
         }
         OWNED source =
             PyUnicode_Check(value) && !node->from_statement ? source_text(words->segment, node->maker) : NULL;
-        scribe_learn(source, value, 0);
+        writer_learn(source, value, 0);
         begin_register(values, HIT_SCALAR, words, (Register)number_of(number));
         put_scalar(values, value);
     }
 }
 
-void hits_write(Take *take, uint64_t graph, const Segment *segment, PyObject *given) {
+void hits_write(OpenTranslation *ongoing, uint64_t graph, const Segment *segment, PyObject *given) {
     OWNED number =
-        followed.arrays && followed.generation == scribe.generation ? PyLong_FromUnsignedLongLong(graph) : NULL;
+        followed.arrays && followed.generation == trace_writer.generation ? PyLong_FromUnsignedLongLong(graph) : NULL;
     PyObject *arrays = number ? PyDict_GetItem(followed.arrays, number) : NULL;
     if (arrays != NULL) {
         /* A backend's compiled code keeps its intermediate arrays to itself. */
-        bool has_backend = ((Translation *)take->target.handle)->captured->options.backend != NULL;
-        Words words = {segment, .referable = UINT32_MAX};
-        add_scalars(&take->hit_values, &words, given);
-        add_arrays(&take->hit_values, &words, arrays, given, has_backend && segment->scalar_symbols == 0);
+        bool has_backend = ((Translation *)ongoing->target.handle)->captured->options.backend != NULL;
+        TextBuffer words = {segment, .referable = UINT32_MAX};
+        add_scalars(&ongoing->hit_values, &words, given);
+        add_arrays(&ongoing->hit_values, &words, arrays, given, has_backend && segment->scalar_symbols == 0);
         PyMem_RawFree(words.bytes);
     }
-    scribe_absorb();
-    write_hit(take, graph, arrays ? &take->hit_values : NULL);
+    writer_absorb();
+    write_hit(ongoing, graph, arrays ? &ongoing->hit_values : NULL);
 }

@@ -80,61 +80,61 @@ static PyObject *receiver_of(const Frame *frame, const Instruction *instruction)
 
 /* The instruction itself keeps its operand alive until it ends, so holding it until the next begins changes nothing
  * that the program can see. But the translator counts the references to an object that has a finalizer. */
-static void touch(Mirror *mirror, PyObject *receiver) {
-    if (receiver != NULL && summary_is_mutable(receiver)) {
-        mirror->touched = receiver;
-        mirror->holds_touched = Py_REFCNT(receiver) > 1 && Py_TYPE(receiver)->tp_finalize == NULL;
-        if (mirror->holds_touched) {
+static void touch(WrittenFrame *written_frame, PyObject *receiver) {
+    if (receiver != NULL && value_snapshot_is_mutable(receiver)) {
+        written_frame->touched = receiver;
+        written_frame->holds_touched = Py_REFCNT(receiver) > 1 && Py_TYPE(receiver)->tp_finalize == NULL;
+        if (written_frame->holds_touched) {
             Py_INCREF(receiver);
         }
     }
 }
 
-void mirror_touch(Mirror *mirror, const Frame *frame) {
-    touch(mirror, receiver_of(frame, frame_instruction(frame)));
+void written_frame_touch(WrittenFrame *written_frame, const Frame *frame) {
+    touch(written_frame, receiver_of(frame, frame_instruction(frame)));
 }
 
-void mirror_touch_by_call(Mirror *mirror, const Frame *frame) {
+void written_frame_touch_by_call(WrittenFrame *written_frame, const Frame *frame) {
     PyObject *const *operand = frame->slots + frame->unchanged, *const *end = frame->slots + frame->top;
     operand += operand < end && *operand == NULL;
     PyObject *callable = operand < end ? *operand++ : NULL;
     if (callable != NULL && !PyFunction_Check(callable) && !PyType_Check(callable)) {
         operand += operand < end && *operand == NULL;
-        touch(mirror, receiver_of_call(callable, operand < end ? *operand : NULL));
+        touch(written_frame, receiver_of_call(callable, operand < end ? *operand : NULL));
     }
 }
 
-void mirror_refresh_touched(Mirror *mirror, const Frame *frame, bool has_ended) {
-    bool is_alive = mirror->holds_touched;
+void written_frame_refresh_touched(WrittenFrame *written_frame, const Frame *frame, bool has_ended) {
+    bool is_alive = written_frame->holds_touched;
     for (int slot = SLOT_FIRST_LOCAL; !is_alive && slot < frame->top; slot++) {
-        is_alive = frame->slots[slot] == mirror->touched;
+        is_alive = frame->slots[slot] == written_frame->touched;
     }
     if (is_alive) {
-        summary_refresh(mirror->touched);
+        value_snapshot_refresh(written_frame->touched);
     }
     if (has_ended) {
-        PyObject *held = mirror->holds_touched ? mirror->touched : NULL;
-        mirror->touched = NULL;
-        mirror->holds_touched = false;
+        PyObject *held = written_frame->holds_touched ? written_frame->touched : NULL;
+        written_frame->touched = NULL;
+        written_frame->holds_touched = false;
         Py_XDECREF(held);
     }
 }
 
 /* A call's operands need not show what it changes, as in `map(table.pop, keys)` or `row.append(*items)`. Any other
- * instruction of the program's has been seen by mirror_touch(). */
+ * instruction of the program's has been seen by written_frame_touch(). */
 void native_hidden_write(Executor *executor, PyObject *target, const Access *place) {
-    const Recording *recording = ((Translation *)executor)->recording;
+    const SegmentBuilder *builder = ((Translation *)executor)->builder;
     bool is_hidden = executor->frame->code->hidden || is_a_call(frame_instruction(executor->frame));
-    Take *take = scribe.dropping ? NULL : scribe_enter(executor);
-    if (take != NULL && native_enter_scene(take)) {
-        if (recording != NULL) {
-            native_follow_write(recording, target, place);
+    OpenTranslation *ongoing = trace_writer.dropping ? NULL : writer_enter(executor);
+    if (ongoing != NULL && native_enter_scene(ongoing)) {
+        if (builder != NULL) {
+            native_follow_write(builder, target, place);
         }
-        if (is_hidden && summary_is_mutable(target)) {
-            summary_refresh(target);
+        if (is_hidden && value_snapshot_is_mutable(target)) {
+            value_snapshot_refresh(target);
         }
     }
-    if (take != NULL) {
-        scribe_leave();
+    if (ongoing != NULL) {
+        writer_leave();
     }
 }

@@ -8,8 +8,8 @@
 
 typedef struct {
     uint8_t operands, per_argument; /* How many it may replace, as in vm/operations.h. */
-    Doing doing;
-} Reach;
+    InstructionEffect effect;
+} InstructionRule;
 
 /* The operations that do more than replace the operands that they look at, or less. */
 #define REACHES(X)                                                                                                     \
@@ -36,22 +36,23 @@ typedef struct {
     X(CALL_WITH_KEYWORDS, 3, 1, DOES_CALL)                                                                             \
     X(CALL_UNPACKED, 3, 1, DOES_CALL)
 
-static Reach reaches[OPERATION_COUNT];
+static InstructionRule reaches[OPERATION_COUNT];
 
 void native_steps_initialize(void) {
-#define AS_USUAL_REACH(id, handler, operands, per_argument) reaches[OPERATION_##id] = (Reach){operands, per_argument};
-#define AS_REACH(id, ...) reaches[OPERATION_##id] = (Reach){__VA_ARGS__};
+#define AS_USUAL_REACH(id, handler, operands, per_argument)                                                            \
+    reaches[OPERATION_##id] = (InstructionRule){operands, per_argument};
+#define AS_REACH(id, ...) reaches[OPERATION_##id] = (InstructionRule){__VA_ARGS__};
     OPERATIONS(AS_USUAL_REACH)
     REACHES(AS_REACH)
 }
 
 bool is_a_call(const Instruction *instruction) {
-    return reaches[instruction->operation].doing == DOES_CALL;
+    return reaches[instruction->operation].effect == DOES_CALL;
 }
 
 static void write_local(const Frame *frame, int index) {
-    scribe_learn(item_at(frame->code->local_names, index), frame->slots[SLOT_FIRST_LOCAL + index], 0);
-    spool_entry(ENTRY_SET, 2, index, summarise_slot(frame, SLOT_FIRST_LOCAL + index), 0);
+    writer_learn(item_at(frame->code->local_names, index), frame->slots[SLOT_FIRST_LOCAL + index], 0);
+    slices_entry(ENTRY_SET, 2, index, snapshot_slot(frame, SLOT_FIRST_LOCAL + index), 0);
 }
 
 static Reference plan_of(const Instruction *instruction) {
@@ -59,32 +60,32 @@ static Reference plan_of(const Instruction *instruction) {
     case OPERATION_LOAD_LOCAL:
         return (Reference)instruction->argument << 2 | REFERS_TO_SLOT;
     case OPERATION_LOAD_CONSTANT:
-        return summarise(instruction->constant, SLOT_DEPTH);
+        return snapshot_value(instruction->constant, SLOT_DEPTH);
     default:
         return PLAN_NOTHING;
     }
 }
 
 /* Writes a step after an instruction that has gone by its plan. The routine's hints say which plans the scene has. */
-static void write_planned_step(Mirror *mirror, const Instruction *done) {
-    if (!mirror->routine->hints[mirror->index]) {
-        mirror->routine->hints[mirror->index] = true;
-        spool_entry(ENTRY_PLAN, 2, mirror->index, plan_of(done), 0);
+static void write_planned_step(WrittenFrame *written_frame, const Instruction *done) {
+    if (!written_frame->routine->hints[written_frame->index]) {
+        written_frame->routine->hints[written_frame->index] = true;
+        slices_entry(ENTRY_PLAN, 2, written_frame->index, plan_of(done), 0);
     }
-    spool_entry(ENTRY_RUN | 1, 0, 0, 0, 0);
-    spool.count++;
-    mirror->index = ++mirror->last;
+    slices_entry(ENTRY_RUN | 1, 0, 0, 0, 0);
+    slice_writer.count++;
+    written_frame->index = ++written_frame->last;
 }
 
 /* Writes a step, with the slots that have changed. */
-static void write_step(Mirror *mirror, Frame *frame, bool entering) {
+static void write_step(WrittenFrame *written_frame, Frame *frame, bool entering) {
     Slot pushed[MOST_STEP_PUSHES];
-    uint32_t pops = mirror_write_changed(mirror, frame, MOST_STEP_PUSHES);
+    uint32_t pops = written_frame_write_changed(written_frame, frame, MOST_STEP_PUSHES);
     int first = first_changed(frame), count = frame->top - first;
     for (int index = 0; index < count; index++) {
-        pushed[index].reference = summarise_slot(frame, first + index);
+        pushed[index].reference = snapshot_slot(frame, first + index);
     }
-    mirror_write_step(mirror, pops, pushed, count, frame->current, entering);
+    written_frame_write_step(written_frame, pops, pushed, count, frame->current, entering);
 }
 
 /* A value that has just been loaded from an attribute, or is about to be stored, has a name that tells whether it is a
@@ -94,40 +95,40 @@ static void learn_from_operands(const Frame *frame, const Instruction *done) {
     int count = frame->top - frame_stack_base(frame);
     PyObject *const *end = frame->slots + frame->top;
     if (count > 0 && done->operation == OPERATION_LOAD_ATTRIBUTE) {
-        scribe_learn(done->constant, end[-1], 0);
+        writer_learn(done->constant, end[-1], 0);
     }
     if (count > 0 && (next->operation == OPERATION_STORE_LOCAL || next->operation == OPERATION_STORE_CELL)) {
-        scribe_learn(item_at(frame->code->local_names, next->argument), end[-1], 0);
+        writer_learn(item_at(frame->code->local_names, next->argument), end[-1], 0);
     } else if (count > 0 && next->operation == OPERATION_STORE_GLOBAL) {
-        scribe_learn(next->constant, end[-1], 0);
+        writer_learn(next->constant, end[-1], 0);
     } else if (count > 0 && next->operation == OPERATION_LOAD_LOCAL && frame->current + 1 < frame->code->count &&
                next[1].operation == OPERATION_STORE_ATTRIBUTE) {
-        scribe_learn(next[1].constant, end[-1], 0);
+        writer_learn(next[1].constant, end[-1], 0);
     }
 }
 
 /* Writes what the frame's last instruction has done, and the step to its current one. An instruction that has raised,
  * or whose slots the translator has replaced, is not taken at its word. */
-static void write_outcome(Mirror *mirror, Frame *frame) {
-    const Instruction *done = &frame->code->instructions[mirror->index];
-    int had = SLOT_FIRST_LOCAL + (int)mirror->count;
+static void write_outcome(WrittenFrame *written_frame, Frame *frame) {
+    const Instruction *done = &frame->code->instructions[written_frame->index];
+    int had = SLOT_FIRST_LOCAL + (int)written_frame->count;
     bool is_undisturbed = frame->unchanged == had;
     learn_from_operands(frame, done);
-    if (mirror->touched != NULL) {
-        mirror_refresh_touched(mirror, frame, true);
+    if (written_frame->touched != NULL) {
+        written_frame_refresh_touched(written_frame, frame, true);
     }
-    switch (mirror->doing) {
+    switch (written_frame->effect) {
     case DOES_PUSH:
-        if (is_undisturbed && frame->current == mirror->last + 1 &&
+        if (is_undisturbed && frame->current == written_frame->last + 1 &&
             frame->top == had + (done->operation != OPERATION_NOTHING)) {
-            write_planned_step(mirror, done);
+            write_planned_step(written_frame, done);
             return;
         }
         break;
     case DOES_STORE:
         if (is_undisturbed && frame->top == had - 1) {
-            spool_entry(ENTRY_STORE, 1, done->argument, 0, 0);
-            mirror->count--;
+            slices_entry(ENTRY_STORE, 1, done->argument, 0, 0);
+            written_frame->count--;
             break;
         }
         /* FALLTHROUGH */
@@ -139,11 +140,11 @@ static void write_outcome(Mirror *mirror, Frame *frame) {
         write_local(frame, SECOND_OF_PAIR(done->argument));
         break;
     case DOES_WRITE_GLOBAL:
-        summarise_globals(mirror->routine, frame_globals(frame));
+        snapshot_globals(written_frame->routine, frame_globals(frame));
         break;
     case DOES_CALL: /* Its callee has run unseen. */
         for (int slot = SLOT_FIRST_LOCAL; slot < frame_stack_base(frame); slot++) {
-            (void)summarise(frame->slots[slot], SLOT_DEPTH);
+            (void)snapshot_value(frame->slots[slot], SLOT_DEPTH);
         }
         break;
     case DOES_ANYTHING:
@@ -152,39 +153,40 @@ static void write_outcome(Mirror *mirror, Frame *frame) {
     case DOES_NO_MORE:
         break;
     }
-    write_step(mirror, frame, mirror->doing == DOES_ANYTHING && is_beginning(frame));
+    write_step(written_frame, frame, written_frame->effect == DOES_ANYTHING && is_beginning(frame));
 }
 
 /* Notes what the current instruction, which is about to run, may change. */
-static void expect(Mirror *mirror, Frame *frame) {
+static void expect(WrittenFrame *written_frame, Frame *frame) {
     const Instruction *instruction = frame_instruction(frame);
-    Reach reach = reaches[instruction->operation];
+    InstructionRule reach = reaches[instruction->operation];
     int replaced = reach.operands + reach.per_argument * instruction->argument;
     if (!instruction->has_line) {
-        frame->follower_line = last_line_of(frame);
+        frame->trace_line = last_line_of(frame);
     }
-    frame->follower_instruction = frame->current;
+    frame->trace_instruction = frame->current;
     frame->unchanged = Py_MAX(frame->top - replaced, frame_stack_base(frame));
-    mirror->count = count_below(frame->top);
-    mirror->doing = reach.doing;
-    if (reach.doing != DOES_CALL) {
-        mirror_touch(mirror, frame);
-    } else if (scribe.graph == 0) {
-        mirror_touch_by_call(mirror, frame);
+    written_frame->count = count_below(frame->top);
+    written_frame->effect = reach.effect;
+    if (reach.effect != DOES_CALL) {
+        written_frame_touch(written_frame, frame);
+    } else if (trace_writer.graph == 0) {
+        written_frame_touch_by_call(written_frame, frame);
     } else {
-        mirror->doing = DOES_NO_MORE; /* In a segment, a callee's writes are reported. */
+        written_frame->effect = DOES_NO_MORE; /* In a segment, a callee's writes are reported. */
     }
 }
 
 void native_step(Executor *executor, Frame *frame) {
-    Take *take = scribe.dropping ? NULL : scribe_enter(executor);
-    Mirror *mirror = take != NULL && native_enter_scene(take) ? mirror_frames_to(frame, true) : NULL;
-    if (mirror != NULL) {
-        write_outcome(mirror, frame);
-        expect(mirror, frame);
+    OpenTranslation *ongoing = trace_writer.dropping ? NULL : writer_enter(executor);
+    WrittenFrame *written_frame =
+        ongoing != NULL && native_enter_scene(ongoing) ? written_frame_frames_to(frame, true) : NULL;
+    if (written_frame != NULL) {
+        write_outcome(written_frame, frame);
+        expect(written_frame, frame);
     }
-    scribe.dropped_instructions += scribe.dropping;
-    if (take != NULL) {
-        scribe_leave();
+    trace_writer.dropped_instructions += trace_writer.dropping;
+    if (ongoing != NULL) {
+        writer_leave();
     }
 }

@@ -3,89 +3,91 @@
 
 /* Threads are numbered from 1, since their identifiers are long. */
 static uint64_t thread_number(unsigned long thread) {
-    uint64_t number = table_get(&scribe_stream.threads, thread);
-    if (number == 0 && table_put(&scribe_stream.threads, thread, number = scribe_stream.threads.count + 1)) {
+    uint64_t number = table_get(&writer_stream.threads, thread);
+    if (number == 0 && table_put(&writer_stream.threads, thread, number = writer_stream.threads.count + 1)) {
         OWNED active = python_attribute("threading", "_active");
         OWNED key = active && PyDict_Check(active) ? PyLong_FromUnsignedLong(thread) : NULL;
         PyObject *object = key ? PyDict_GetItem(active, key) : NULL;
         OWNED name = object ? PyObject_GetAttrString(object, "_name") : NULL;
-        scribe_absorb();
-        field_put_number(&scribe.fields, number);
+        writer_absorb();
+        field_put_number(&trace_writer.fields, number);
         OWNED masked = secrets_mask_string(name, TEXT_IS_VALUE);
-        field_put_string(&scribe.fields, masked);
-        spool_record(RECORD_THREAD, &scribe.fields);
+        field_put_string(&trace_writer.fields, masked);
+        slices_record(RECORD_THREAD, &trace_writer.fields);
     }
     return number;
 }
 
-static void write_call(Take *take) {
-    Target *target = &take->target;
+static void write_call(OpenTranslation *ongoing) {
+    Target *target = &ongoing->target;
     PyObject *called = target->type->called ? target->type->called(target) : Py_None;
     called = PyMethod_Check(called) ? PyMethod_GET_FUNCTION(called) : called;
     called = PyFunction_Check(called) ? PyFunction_GET_CODE(called) : called;
-    Routine *routine = PyCode_Check(called) && !scribe.dropping ? routine_of((PyCodeObject *)called) : NULL;
-    uint64_t number = routine ? routine_number(routine) : 0, thread = thread_number(take->thread);
+    Routine *routine = PyCode_Check(called) && !trace_writer.dropping ? routine_of((PyCodeObject *)called) : NULL;
+    uint64_t number = routine ? routine_number(routine) : 0, thread = thread_number(ongoing->thread);
     CallRole role = target->type->reports_calls ? CALL_JOINS_A_STEP : CALL_IS_A_STEP;
-    for (const Take *other = take->next; other != NULL; other = other->next) {
-        role = other->thread == take->thread ? CALL_IS_NESTED : role;
+    for (const OpenTranslation *other = ongoing->next; other != NULL; other = other->next) {
+        role = other->thread == ongoing->thread ? CALL_IS_NESTED : role;
     }
-    PUT_NUMBERS(take->number, scribe_time(), thread, role, number);
-    field_put_text(&scribe.fields, target->type->name);
+    PUT_NUMBERS(ongoing->number, writer_time(), thread, role, number);
+    field_put_text(&trace_writer.fields, target->type->name);
     if (PyCode_Check(called)) {
-        field_put_string(&scribe.fields, routine ? NULL : ((PyCodeObject *)called)->co_name);
+        field_put_string(&trace_writer.fields, routine ? NULL : ((PyCodeObject *)called)->co_name);
     } else {
-        field_put_text(&scribe.fields, Py_TYPE(called)->tp_name);
+        field_put_text(&trace_writer.fields, Py_TYPE(called)->tp_name);
     }
-    spool_record(RECORD_CALL, &scribe.fields);
+    slices_record(RECORD_CALL, &trace_writer.fields);
 }
 
-void scribe_began(Target *target) {
-    if (!scribe_is_on || target->handle == NULL || *link_to_take(target->handle) != NULL) {
+void writer_began(Target *target) {
+    if (!writer_is_on || target->handle == NULL || *link_to_take(target->handle) != NULL) {
         return;
     }
-    if (scribe.takes == NULL && scribe_settings.folder == NULL && (spool.failed || spool_size() > HISTORY_KEPT)) {
+    if (trace_writer.open_translations == NULL && writer_settings.folder == NULL &&
+        (slice_writer.failed || slices_size() > HISTORY_KEPT)) {
         discard_history();
     }
     if (!take_turn()) {
         return;
     }
-    if (!scribe_stream.open) {
+    if (!writer_stream.open) {
         open_stream();
     }
-    Take *take = allocate(1, sizeof *take);
-    *take = (Take){scribe.takes, *target, PyThread_get_thread_ident(), ++scribe_stream.calls};
-    scribe.takes = take;
-    if (scribe_has_room()) {
-        write_call(take);
+    OpenTranslation *ongoing = allocate(1, sizeof *ongoing);
+    *ongoing =
+        (OpenTranslation){trace_writer.open_translations, *target, PyThread_get_thread_ident(), ++writer_stream.calls};
+    trace_writer.open_translations = ongoing;
+    if (writer_has_room()) {
+        write_call(ongoing);
     } else {
-        scribe_stream.dropped_calls++;
+        writer_stream.dropped_calls++;
     }
-    scribe_leave();
+    writer_leave();
 }
 
-void scribe_ended(Target *target) {
-    Take *take = scribe_enter(target->handle);
-    if (take == NULL) {
+void writer_ended(Target *target) {
+    OpenTranslation *ongoing = writer_enter(target->handle);
+    if (ongoing == NULL) {
         return;
     }
-    if (scribe.take == take) {
-        scribe_end_scene();
+    if (trace_writer.ongoing == ongoing) {
+        writer_end_scene();
     }
-    if (scribe_has_room()) {
-        PUT_NUMBERS(take->number, scribe_time());
-        spool_record(RECORD_RETURN, &scribe.fields);
+    if (writer_has_room()) {
+        PUT_NUMBERS(ongoing->number, writer_time());
+        slices_record(RECORD_RETURN, &trace_writer.fields);
     }
     write_dropped();
-    *link_to_take(target->handle) = take->next;
-    row_progress_clear(&take->rows);
-    Py_XDECREF(take->parts);
-    free(take->hit_values.fields.bytes);
-    free(take);
-    scribe_leave();
+    *link_to_take(target->handle) = ongoing->next;
+    row_progress_clear(&ongoing->rows);
+    Py_XDECREF(ongoing->parts);
+    free(ongoing->hit_values.fields.bytes);
+    free(ongoing);
+    writer_leave();
 }
 
-static bool catch_up(Take *take) {
-    return take->target.type == &native_target_type ? native_catch_up(take) : target_catch_up(take);
+static bool catch_up(OpenTranslation *ongoing) {
+    return ongoing->target.type == &native_target_type ? native_catch_up(ongoing) : target_catch_up(ongoing);
 }
 
 /* A break in cached code is met at every call, so each distinct event is spelled out once. */
@@ -107,112 +109,114 @@ static uint64_t event_text_number(const TargetEvent *event, PyObject *record) {
         field_put_string(&text, item_at(frame, 1));
         field_put_number(&text, number_of(item_at(frame, 2)) + 1);
     }
-    uint64_t hash = hash_of_bytes(text.bytes, text.length) | 1, number = table_get(&scribe_stream.event_texts, hash);
+    uint64_t hash = hash_of_bytes(text.bytes, text.length) | 1, number = table_get(&writer_stream.event_texts, hash);
     if (number == 0) {
-        if (scribe_stream.event_texts.count >= MOST_EVENT_TEXTS) {
-            table_clear(&scribe_stream.event_texts);
+        if (writer_stream.event_texts.count >= MOST_EVENT_TEXTS) {
+            table_clear(&writer_stream.event_texts);
         }
-        (void)table_put(&scribe_stream.event_texts, hash, number = ++scribe_stream.events);
-        if (event->file != NULL && !scribe.dropping) {
+        (void)table_put(&writer_stream.event_texts, hash, number = ++writer_stream.events);
+        if (event->file != NULL && !trace_writer.dropping) {
             (void)place_number(event->file, event->function);
         }
-        field_put_number(&scribe.fields, number);
-        buffer_append(&scribe.fields, text.bytes, text.length);
-        spool_record(RECORD_EVENT_TEXT, &scribe.fields);
+        field_put_number(&trace_writer.fields, number);
+        buffer_append(&trace_writer.fields, text.bytes, text.length);
+        slices_record(RECORD_EVENT_TEXT, &trace_writer.fields);
     }
     return number;
 }
 
-static void write_subject(Take *take, PyObject *subject) {
-    Target *target = &take->target;
-    OWNED arguments = scribe.top == NULL && target->type->locals ? target->type->locals(target, 0) : NULL;
-    scribe_absorb();
-    Reference reference = summarise(subject, SLOT_DEPTH);
-    spool_entry(ENTRY_SUBJECT, 2, reference, summarise(arguments, SLOT_DEPTH + 1), 0);
+static void write_subject(OpenTranslation *ongoing, PyObject *subject) {
+    Target *target = &ongoing->target;
+    OWNED arguments = trace_writer.top == NULL && target->type->locals ? target->type->locals(target, 0) : NULL;
+    writer_absorb();
+    Reference reference = snapshot_value(subject, SLOT_DEPTH);
+    slices_entry(ENTRY_SUBJECT, 2, reference, snapshot_value(arguments, SLOT_DEPTH + 1), 0);
 }
 
-void scribe_event(Target *target, const TargetEvent *event, PyObject *record) {
-    Take *take = scribe_enter(target->handle);
-    if (take == NULL) {
+void writer_event(Target *target, const TargetEvent *event, PyObject *record) {
+    OpenTranslation *ongoing = writer_enter(target->handle);
+    if (ongoing == NULL) {
         return;
     }
-    EventState state = event->cached && take->after_hit ? STATE_OF_HIT : catch_up(take) ? STATE_OF_SCENE : STATE_NONE;
+    EventState state = event->cached && ongoing->after_hit ? STATE_OF_HIT
+                       : catch_up(ongoing)                 ? STATE_OF_SCENE
+                                                           : STATE_NONE;
     if (state == STATE_OF_SCENE) {
-        write_subject(take, event->subject);
+        write_subject(ongoing, event->subject);
     }
-    if (scribe_has_room()) {
+    if (writer_has_room()) {
         uint64_t text = event_text_number(event, record);
-        PUT_NUMBERS(take->number, scribe_time(), text, (uint64_t)event->cause, event->consequence_of != 0,
-                    event->cached, state, target->type == &native_target_type ? native_graph_of_event(take) : 0);
-        spool_record(RECORD_EVENT, &scribe.fields);
+        PUT_NUMBERS(ongoing->number, writer_time(), text, (uint64_t)event->cause, event->consequence_of != 0,
+                    event->cached, state, target->type == &native_target_type ? native_graph_of_event(ongoing) : 0);
+        slices_record(RECORD_EVENT, &trace_writer.fields);
     } else {
-        scribe_stream.dropped_events++;
+        writer_stream.dropped_events++;
     }
-    scribe_leave();
+    writer_leave();
 }
 
-void scribe_charge(long cause, double seconds) {
-    if (scribe_stream.open && seconds > 0 && cause > 0 && take_turn()) {
-        if (scribe_has_room()) {
+void writer_charge(long cause, double seconds) {
+    if (writer_stream.open && seconds > 0 && cause > 0 && take_turn()) {
+        if (writer_has_room()) {
             PUT_NUMBERS((uint64_t)cause, (uint64_t)(seconds * 1e9));
-            spool_record(RECORD_CHARGE, &scribe.fields);
+            slices_record(RECORD_CHARGE, &trace_writer.fields);
         }
-        scribe_leave();
+        writer_leave();
     }
 }
 
-void scribe_exception(Target *target, PyObject *exception) {
-    Take *take = scribe_enter(target->handle);
-    if (take != NULL) {
-        if (catch_up(take)) {
-            spool_entry(ENTRY_EXCEPTION, 1, summarise(exception, SLOT_DEPTH), 0, 0);
+void writer_exception(Target *target, PyObject *exception) {
+    OpenTranslation *ongoing = writer_enter(target->handle);
+    if (ongoing != NULL) {
+        if (catch_up(ongoing)) {
+            slices_entry(ENTRY_EXCEPTION, 1, snapshot_value(exception, SLOT_DEPTH), 0, 0);
         }
-        scribe_leave();
+        writer_leave();
     }
 }
 
 /* For a report that belongs to no translation, and is of use only in a recording. */
 static bool enter_outside(void) {
-    if (scribe_settings.folder == NULL || !take_turn()) {
+    if (writer_settings.folder == NULL || !take_turn()) {
         return false;
     }
-    if (!scribe_stream.open) {
+    if (!writer_stream.open) {
         open_stream();
     }
     return true;
 }
 
-void scribe_kernel(const char *name, const char *library, bool enters) {
+void writer_kernel(const char *name, const char *library, bool enters) {
     PyObject *pending = PyErr_GetRaisedException();
     if (enter_outside()) {
-        if (scribe_has_room()) {
+        if (writer_has_room()) {
             uint64_t thread = thread_number(PyThread_get_thread_ident());
             PyFrameObject *frame = enters ? PyEval_GetFrame() : NULL;
             OWNED code = frame ? (PyObject *)PyFrame_GetCode(frame) : NULL;
-            uint64_t place = code && !scribe.dropping
+            uint64_t place = code && !trace_writer.dropping
                                  ? place_number(((PyCodeObject *)code)->co_filename, ((PyCodeObject *)code)->co_name)
                                  : 0;
-            PUT_NUMBERS(thread, scribe_time(), place, frame ? PyFrame_GetLineNumber(frame) + 1 : 0);
-            field_put_text(&scribe.fields, enters ? name : NULL);
-            field_put_text(&scribe.fields, enters ? library : NULL);
-            spool_record(RECORD_KERNEL, &scribe.fields);
+            PUT_NUMBERS(thread, writer_time(), place, frame ? PyFrame_GetLineNumber(frame) + 1 : 0);
+            field_put_text(&trace_writer.fields, enters ? name : NULL);
+            field_put_text(&trace_writer.fields, enters ? library : NULL);
+            slices_record(RECORD_KERNEL, &trace_writer.fields);
         }
-        scribe_leave();
+        writer_leave();
     }
     PyErr_SetRaisedException(pending);
 }
 
-void scribe_called(const TargetType *type) {
+void writer_called(const TargetType *type) {
     if (enter_outside()) {
-        if (scribe_has_room()) {
+        if (writer_has_room()) {
             uint64_t thread = thread_number(PyThread_get_thread_ident());
-            PUT_NUMBERS(thread, scribe_time());
-            field_put_text(&scribe.fields, type->name);
-            spool_record(RECORD_STEP, &scribe.fields);
+            PUT_NUMBERS(thread, writer_time());
+            field_put_text(&trace_writer.fields, type->name);
+            slices_record(RECORD_STEP, &trace_writer.fields);
         } else {
-            scribe_stream.dropped_calls++;
+            writer_stream.dropped_calls++;
             write_dropped();
         }
-        scribe_leave();
+        writer_leave();
     }
 }

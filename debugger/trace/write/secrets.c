@@ -7,43 +7,43 @@
 #include "debugger/trace/read/masking.h"
 #include "debugger/trace/write/stream.h"
 
-bool scribe_masks(void) {
-    return spool.folder != NULL;
+bool writer_masks(void) {
+    return slice_writer.folder != NULL;
 }
 
-Slice scribe_mask(Slice text, TextKind kind) {
+StringView writer_mask(StringView text, TextKind kind) {
     static Buffer storage;
-    return scribe_masks() ? secrets_mask(text, kind, &storage) : text;
+    return writer_masks() ? secrets_mask(text, kind, &storage) : text;
 }
 
-void scribe_learn(PyObject *name, PyObject *value, int depth) {
-    if (scribe_masks()) {
+void writer_learn(PyObject *name, PyObject *value, int depth) {
+    if (writer_masks()) {
         secrets_learn_value(name, value, depth);
     }
 }
 
-void scribe_clean(void) {
+void writer_clean(void) {
     TEXT_SCOPE;
-    if (scribe_stream.open && scribe_masks() && take_turn()) {
+    if (writer_stream.open && writer_masks() && take_turn()) {
         secrets_learn_main();
-        OWNED_TEXT folder = text_copy(spool.folder);
-        if (secrets_count() > scribe_stream.first_secrets) {
-            scribe_close();
+        OWNED_TEXT folder = text_copy(slice_writer.folder);
+        if (secrets_count() > writer_stream.first_secrets) {
+            writer_close();
             if (stream_clean(folder) < 0) {
                 complain("sotdb: the recording may hold a secret, which 'sotdb collect' masks: %s", take_error());
             }
         }
-        scribe_leave();
+        writer_leave();
     }
 }
 
 static PyObject *clean_at_exit(PyObject *self, PyObject *unused) {
-    scribe_clean();
+    writer_clean();
     Py_RETURN_NONE;
 }
 
 /* Exit handlers run last to first, so the program's own are still recorded. */
-int scribe_clean_at_exit(void) {
+int writer_clean_at_exit(void) {
     static PyMethodDef definition = {"clean_at_exit", clean_at_exit, METH_NOARGS, NULL};
     OWNED registered = call_python("atexit", "register", "N", PyCFunction_New(&definition, NULL));
     return registered ? 0 : -1;

@@ -18,10 +18,10 @@ enum {
     LAST_WORDS = 160,          /* Always mapped beyond the room that is given out, for the END record. */
 };
 
-Spool spool;
+SliceWriter slice_writer;
 
 static void slice_path(char path[PATH_MAX], uint64_t number) {
-    (void)snprintf(path, PATH_MAX, "%s/%llu" SLICE_SUFFIX, spool.folder, (unsigned long long)number);
+    (void)snprintf(path, PATH_MAX, "%s/%llu" SLICE_SUFFIX, slice_writer.folder, (unsigned long long)number);
 }
 
 /* Reserves the file up to `end`, and returns 0 or an error number. Zeroes that are written come into memory in large
@@ -50,9 +50,9 @@ static int extend_file(int file, off_t end) {
 /* Maps the part of one slice that starts at this offset in the stream. Returns its length, or 0 with errno set. */
 static size_t map_piece(uint8_t *place, uint64_t offset, size_t length) {
     char path[PATH_MAX];
-    slice_path(path, offset / spool.slice_size);
-    off_t start = (off_t)(offset % spool.slice_size);
-    length = Py_MIN(length, spool.slice_size - start);
+    slice_path(path, offset / slice_writer.slice_size);
+    off_t start = (off_t)(offset % slice_writer.slice_size);
+    length = Py_MIN(length, slice_writer.slice_size - start);
     int file = open(path, O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW, S_IRUSR | S_IWUSR);
     if (file < 0) {
         return 0;
@@ -89,40 +89,40 @@ static uint8_t *map_window(uint64_t start, size_t size) {
 }
 
 static void release_window(void) {
-    if (spool.folder != NULL && !spool.failed && spool.window != NULL) {
-        munmap(spool.window, spool.window_end - spool.window);
+    if (slice_writer.folder != NULL && !slice_writer.failed && slice_writer.window != NULL) {
+        munmap(slice_writer.window, slice_writer.window_end - slice_writer.window);
     } else {
-        free(spool.window);
+        free(slice_writer.window);
     }
-    spool.window = spool.window_end = spool.at = spool.end = spool.header = NULL;
+    slice_writer.window = slice_writer.window_end = slice_writer.at = slice_writer.end = slice_writer.header = NULL;
 }
 
 /* Moves the window so that `size` more bytes fit. No record is open. */
 static bool move_window(size_t size) {
-    uint64_t offset = spool_size();
-    uint64_t page = (uint64_t)sysconf(_SC_PAGESIZE), start = spool.folder ? offset / page * page : 0;
+    uint64_t offset = slices_size();
+    uint64_t page = (uint64_t)sysconf(_SC_PAGESIZE), start = slice_writer.folder ? offset / page * page : 0;
     uint64_t end = offset + size + LAST_WORDS;
-    if (end > spool.limit) {
+    if (end > slice_writer.limit) {
         errno = EDQUOT;
         return false;
     }
-    uint64_t growth = spool.folder ? Py_MIN(Py_MAX(offset, LEAST_GROWTH), MOST_GROWTH) : offset + LEAST_GROWTH;
+    uint64_t growth = slice_writer.folder ? Py_MIN(Py_MAX(offset, LEAST_GROWTH), MOST_GROWTH) : offset + LEAST_GROWTH;
     uint8_t *window = NULL;
     size_t length = 0;
     for (int attempt = 0; attempt < 2 && window == NULL; attempt++, growth = 0) {
-        length = (Py_MIN(end + growth, spool.limit) - start + page - 1) / page * page;
-        window = spool.folder ? map_window(start, length) : realloc(spool.window, length);
+        length = (Py_MIN(end + growth, slice_writer.limit) - start + page - 1) / page * page;
+        window = slice_writer.folder ? map_window(start, length) : realloc(slice_writer.window, length);
     }
     if (window == NULL) {
         return false;
     }
-    if (spool.folder != NULL) {
+    if (slice_writer.folder != NULL) {
         release_window();
     }
-    spool.window = window;
-    spool.window_end = window + length;
-    spool.window_start = start;
-    spool.end = spool.at = window + (offset - start);
+    slice_writer.window = window;
+    slice_writer.window_end = window + length;
+    slice_writer.window_start = start;
+    slice_writer.end = slice_writer.at = window + (offset - start);
     return true;
 }
 
@@ -140,8 +140,8 @@ static void put_header(uint8_t *header, RecordTag tag, size_t length, uint32_t c
 /* Puts the open record's entries, compressed, in their place; or returns false. Only SIGKILL in the microseconds that
  * the copy takes can lose them. */
 static bool seal_packed(void) {
-    uint8_t *fields = spool.header + HEADER_SIZE;
-    Py_ssize_t length = spool.at - fields;
+    uint8_t *fields = slice_writer.header + HEADER_SIZE;
+    Py_ssize_t length = slice_writer.at - fields;
     if (length < LEAST_PACKED || length > LONGEST_PACKED) {
         return false;
     }
@@ -151,44 +151,46 @@ static bool seal_packed(void) {
     if (packed == NULL || PyBytes_GET_SIZE(packed) >= length) {
         return false;
     }
-    store_word(spool.header, RECORD_OPEN_DETAIL);
+    store_word(slice_writer.header, RECORD_OPEN_DETAIL);
     __atomic_signal_fence(__ATOMIC_RELEASE);
     memset(fields, 0, length);
     memcpy(fields, PyBytes_AS_STRING(packed), PyBytes_GET_SIZE(packed));
-    put_header(spool.header, RECORD_PACKED_DETAIL, PyBytes_GET_SIZE(packed), spool.count);
-    spool.at = fields + PyBytes_GET_SIZE(packed);
-    spool.saved += length - PyBytes_GET_SIZE(packed);
+    put_header(slice_writer.header, RECORD_PACKED_DETAIL, PyBytes_GET_SIZE(packed), slice_writer.count);
+    slice_writer.at = fields + PyBytes_GET_SIZE(packed);
+    slice_writer.saved += length - PyBytes_GET_SIZE(packed);
     return true;
 }
 
-void spool_seal(void) {
-    if (spool.header != NULL) { /* The last entry may have scribbled where a reader will look for the next header. */
-        memset(spool.at, 0, HEADER_SIZE);
+void slices_seal(void) {
+    if (slice_writer.header !=
+        NULL) { /* The last entry may have scribbled where a reader will look for the next header. */
+        memset(slice_writer.at, 0, HEADER_SIZE);
     }
-    if (spool.header != NULL && !spool.failed && !(spool.packs && seal_packed())) {
-        put_header(spool.header, RECORD_DETAIL, spool.at - spool.header - HEADER_SIZE, spool.count);
+    if (slice_writer.header != NULL && !slice_writer.failed && !(slice_writer.packs && seal_packed())) {
+        put_header(slice_writer.header, RECORD_DETAIL, slice_writer.at - slice_writer.header - HEADER_SIZE,
+                   slice_writer.count);
     }
-    spool.header = NULL;
-    spool.end = spool.at;
+    slice_writer.header = NULL;
+    slice_writer.end = slice_writer.at;
 }
 
 static void end_stream(uint64_t time, const char *cause) {
-    spool.packs = false;
-    spool_seal();
-    if (spool.window != NULL) {
+    slice_writer.packs = false;
+    slices_seal();
+    if (slice_writer.window != NULL) {
         size_t length = strnlen(cause, LAST_WORDS - HEADER_SIZE - 2 * LONGEST_NUMBER);
-        uint8_t *text = put_number(put_number(spool.at + HEADER_SIZE, time), length + 1);
+        uint8_t *text = put_number(put_number(slice_writer.at + HEADER_SIZE, time), length + 1);
         memcpy(text, cause, length);
-        put_header(spool.at, RECORD_END, text + length - spool.at - HEADER_SIZE, 0);
-        spool.at = text + length;
+        put_header(slice_writer.at, RECORD_END, text + length - slice_writer.at - HEADER_SIZE, 0);
+        slice_writer.at = text + length;
     }
-    if (spool.folder == NULL) {
+    if (slice_writer.folder == NULL) {
         return;
     }
-    uint64_t size = spool_size(), last = size == 0 ? 0 : (size - 1) / spool.slice_size;
+    uint64_t size = slices_size(), last = size == 0 ? 0 : (size - 1) / slice_writer.slice_size;
     char path[PATH_MAX];
     slice_path(path, last);
-    if (truncate(path, (off_t)(size - last * spool.slice_size)) == 0) {
+    if (truncate(path, (off_t)(size - last * slice_writer.slice_size)) == 0) {
         do {
             slice_path(path, ++last);
         } while (unlink(path) == 0);
@@ -197,78 +199,82 @@ static void end_stream(uint64_t time, const char *cause) {
 
 /* Afterwards there is room for `size` bytes, if only in memory that nobody will read. */
 static void find_room(size_t size) {
-    if (!spool.failed && ((size_t)(spool.window_end - spool.at) >= size + LAST_WORDS || move_window(size))) {
+    if (!slice_writer.failed &&
+        ((size_t)(slice_writer.window_end - slice_writer.at) >= size + LAST_WORDS || move_window(size))) {
         return;
     }
-    if (!spool.failed) {
-        const char *cause =
-            errno == EDQUOT && spool_size() + size + LAST_WORDS > spool.limit ? "it reached its cap" : strerror(errno);
-        if (spool.folder != NULL) {
-            complain("sotdb: the recording in %s stops here: %s. The program runs on.", spool.folder, cause);
+    if (!slice_writer.failed) {
+        const char *cause = errno == EDQUOT && slices_size() + size + LAST_WORDS > slice_writer.limit
+                                ? "it reached its cap"
+                                : strerror(errno);
+        if (slice_writer.folder != NULL) {
+            complain("sotdb: the recording in %s stops here: %s. The program runs on.", slice_writer.folder, cause);
         }
         end_stream(0, cause);
         release_window();
-        spool.failed = true;
+        slice_writer.failed = true;
     }
-    spool.at = spool.window = reallocate(spool.window, size + LAST_WORDS + LEAST_GROWTH, 1);
-    spool.window_end = spool.window + size + LAST_WORDS + LEAST_GROWTH;
-    spool.header = NULL;
+    slice_writer.at = slice_writer.window = reallocate(slice_writer.window, size + LAST_WORDS + LEAST_GROWTH, 1);
+    slice_writer.window_end = slice_writer.window + size + LAST_WORDS + LEAST_GROWTH;
+    slice_writer.header = NULL;
 }
 
-void spool_make_room(size_t size) {
-    bool must_move = (size_t)(spool.window_end - spool.at) < HEADER_SIZE + size + LAST_WORDS;
-    if (spool.header != NULL && (must_move || spool.at - spool.header + size > LONGEST_DETAIL)) {
-        spool_seal();
+void slices_make_room(size_t size) {
+    bool must_move = (size_t)(slice_writer.window_end - slice_writer.at) < HEADER_SIZE + size + LAST_WORDS;
+    if (slice_writer.header != NULL && (must_move || slice_writer.at - slice_writer.header + size > LONGEST_DETAIL)) {
+        slices_seal();
     }
     find_room(HEADER_SIZE + size);
-    if (spool.header == NULL) {
-        spool.header = spool.at;
-        spool.at += HEADER_SIZE;
-        spool.count = 0;
-        store_word(spool.header + 8, CHECK_OF_OPEN_RECORD | (uint64_t)CHECK_OF_OPEN_RECORD << 32);
-        spool_commit();
+    if (slice_writer.header == NULL) {
+        slice_writer.header = slice_writer.at;
+        slice_writer.at += HEADER_SIZE;
+        slice_writer.count = 0;
+        store_word(slice_writer.header + 8, CHECK_OF_OPEN_RECORD | (uint64_t)CHECK_OF_OPEN_RECORD << 32);
+        slices_commit();
     }
-    size_t room = (size_t)(spool.window_end - spool.at) - LAST_WORDS;
-    spool.end = spool.at + Py_MIN(room, size + SPARE_ROOM);
+    size_t room = (size_t)(slice_writer.window_end - slice_writer.at) - LAST_WORDS;
+    slice_writer.end = slice_writer.at + Py_MIN(room, size + SPARE_ROOM);
 }
 
-void spool_record(RecordTag tag, Buffer *fields) {
+void slices_record(RecordTag tag, Buffer *fields) {
     size_t length = fields->length;
     fields->length = 0;
-    spool_seal();
+    slices_seal();
     if (length > LONGEST_RECORD) {
         return;
     }
     find_room(HEADER_SIZE + length);
-    memcpy(spool.at + HEADER_SIZE, fields->bytes, length);
-    put_header(spool.at, tag, length, 0);
-    spool.end = spool.at += HEADER_SIZE + length;
+    memcpy(slice_writer.at + HEADER_SIZE, fields->bytes, length);
+    put_header(slice_writer.at, tag, length, 0);
+    slice_writer.end = slice_writer.at += HEADER_SIZE + length;
 }
 
-void spool_take_back(size_t length) {
-    if (!spool.failed) {
-        spool.end = spool.at -= HEADER_SIZE + length;
+void slices_take_back(size_t length) {
+    if (!slice_writer.failed) {
+        slice_writer.end = slice_writer.at -= HEADER_SIZE + length;
     }
 }
 
-void spool_open(const char *folder, uint64_t slice_size, uint64_t limit) {
+void slices_open(const char *folder, uint64_t slice_size, uint64_t limit) {
     uint64_t page = (uint64_t)sysconf(_SC_PAGESIZE);
-    spool = (Spool){.folder = text_copy(folder), .slice_size = (slice_size + page - 1) / page * page, .limit = limit};
+    slice_writer =
+        (SliceWriter){.folder = text_copy(folder), .slice_size = (slice_size + page - 1) / page * page, .limit = limit};
     find_room(SIGNATURE_SIZE);
-    store_word(spool.at, load_word(STREAM_MAGIC));
-    store_word(spool.at + 8, RECORDING_FORMAT | (uint64_t)(uint16_t)~RECORDING_FORMAT << 16 | spool.slice_size << 32);
-    spool.end = spool.at += SIGNATURE_SIZE;
+    store_word(slice_writer.at, load_word(STREAM_MAGIC));
+    store_word(slice_writer.at + 8,
+               RECORDING_FORMAT | (uint64_t)(uint16_t)~RECORDING_FORMAT << 16 | slice_writer.slice_size << 32);
+    slice_writer.end = slice_writer.at += SIGNATURE_SIZE;
 }
 
-void spool_close(uint64_t time) {
-    if (spool.window != NULL && !spool.failed) {
+void slices_close(uint64_t time) {
+    if (slice_writer.window != NULL && !slice_writer.failed) {
         end_stream(time, "");
     }
-    spool_forget();
+    slices_forget();
 }
 
-void spool_forget(void) {
+void slices_forget(void) {
     release_window();
-    free(spool.folder);
-    spool = (Spool){0};
+    free(slice_writer.folder);
+    slice_writer = (SliceWriter){0};
 }

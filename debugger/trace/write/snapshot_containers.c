@@ -40,7 +40,7 @@ static void read_iterated(Contents *contents, PyObject *iterator, uint32_t limit
         Py_DECREF(item);
     }
     Py_XDECREF(iterator);
-    scribe_absorb();
+    writer_absorb();
 }
 
 static void read_sequence(Contents *contents, PyObject *sequence, uint32_t limit) {
@@ -59,7 +59,7 @@ static bool is_idle_field(PyObject *name, PyObject *value) {
 
 static void read_dict(Contents *contents, PyObject *dict, uint32_t limit, Encounter encounter) {
     contents->length = (uint64_t)PyDict_GET_SIZE(dict);
-    if (limit > 0 && scribe_masks() && is_environment(dict)) { /* An entry is written where the code reads it. */
+    if (limit > 0 && writer_masks() && is_environment(dict)) { /* An entry is written where the code reads it. */
         return;
     }
     bool has_own_order = !PyDict_CheckExact(dict) && contents->length > 1 && PyODict_Check(dict);
@@ -68,7 +68,7 @@ static void read_dict(Contents *contents, PyObject *dict, uint32_t limit, Encoun
         read_iterated(contents, items ? PyObject_GetIter(items) : NULL, limit, true);
         return;
     }
-    bool skips_idle_fields = heap.target != NULL && (encounter & SEEN_FIELDS);
+    bool skips_idle_fields = value_table.target != NULL && (encounter & SEEN_FIELDS);
     PyObject *key, *item;
     for (Py_ssize_t position = 0; contents->count < 2 * limit && PyDict_Next(dict, &position, &key, &item);) {
         if (!skips_idle_fields || !is_idle_field(key, item)) {
@@ -88,12 +88,12 @@ static void read_contents(Contents *contents, PyObject *value, int manner, uint3
                       PySet_CheckExact(value) || PyCell_Check(value);
     contents->manner = manner;
     contents->kind = kind_of_manner(manner);
-    contents->class = is_builtin ? REFERENCE_UNBOUND : reference_to(summary_of_class(value));
+    contents->class = is_builtin ? REFERENCE_UNBOUND : reference_to(value_snapshot_of_class(value));
     contents->length = manner != AS_OPAQUE;
     contents->are_pairs = manner == AS_VIEW && PyDictItems_Check(value);
     contents->count = 0;
     if (limit > 0 && manner != VALUE_INSTANCE) {
-        scribe_learn(NULL, value, 1);
+        writer_learn(NULL, value, 1);
     }
     if (manner == VALUE_TUPLE || manner == VALUE_LIST || manner == VALUE_EXCEPTION) {
         read_sequence(contents, manner == VALUE_EXCEPTION ? ((PyBaseExceptionObject *)value)->args : value, limit);
@@ -123,27 +123,27 @@ static uint32_t limit_at(int depth, Encounter encounter) {
 
 /* ---- Writing ---- */
 
-static Reference summarise_by_contents(PyObject *value, int manner, int depth, Encounter encounter);
+static Reference snapshot_by_contents(PyObject *value, int manner, int depth, Encounter encounter);
 
 /* For an item, which may be NULL, of a container that is followed to this depth. */
-static Reference summarise_item(const Contents *contents, PyObject *item, int depth, Encounter encounter) {
+static Reference snapshot_item(const Contents *contents, PyObject *item, int depth, Encounter encounter) {
     if (item == NULL) {
         return REFERENCE_UNBOUND;
     }
     if (contents->are_pairs) {
-        return summarise_by_contents(item, VALUE_TUPLE, Py_MAX(depth - 1, 1), SEEN_AGAIN);
+        return snapshot_by_contents(item, VALUE_TUPLE, Py_MAX(depth - 1, 1), SEEN_AGAIN);
     }
     if (contents->manner == VALUE_INSTANCE && PyDict_CheckExact(item)) {
-        return summarise_container(item, VALUE_DICT, depth, encounter | SEEN_FIELDS);
+        return snapshot_container(item, VALUE_DICT, depth, encounter | SEEN_FIELDS);
     }
-    return summarise(item, contents->manner == VALUE_CELL && !PyCell_Check(item) ? depth : depth - 1);
+    return snapshot_value(item, contents->manner == VALUE_CELL && !PyCell_Check(item) ? depth : depth - 1);
 }
 
 /* Gives a reference to each item that has none, and lets go of the objects. */
-static void summarise_items(Contents *contents, int depth, Encounter encounter) {
+static void snapshot_items(Contents *contents, int depth, Encounter encounter) {
     for (uint32_t index = 0; index < contents->count; index++) {
         if (contents->items[index].reference == REFERENCE_UNKNOWN) {
-            contents->items[index].reference = summarise_item(contents, contents->objects[index], depth, encounter);
+            contents->items[index].reference = snapshot_item(contents, contents->objects[index], depth, encounter);
         }
     }
     for (uint32_t index = 0; index < contents->count; index++) {
@@ -152,18 +152,18 @@ static void summarise_items(Contents *contents, int depth, Encounter encounter) 
 }
 
 /* Writes a container under this summary; or, if that is NULL, under the one for all that have these contents. */
-static Reference write_whole(Summary *summary, const Contents *contents) {
+static Reference write_whole(ValueSnapshot *snapshot, const Contents *contents) {
     uint8_t bytes[(2 * MOST_ITEMS + 2) * LONGEST_NUMBER];
     uint8_t *end = put_number(put_number(bytes, contents->class), contents->length);
     for (uint32_t index = 0; index < contents->count; index++) {
         end = put_number(end, contents->items[index].reference);
     }
-    return summary ? summary_write(summary, contents->kind, bytes, end - bytes)
-                   : summary_shared(contents->kind, bytes, end - bytes);
+    return snapshot ? value_snapshot_write(snapshot, contents->kind, bytes, end - bytes)
+                    : value_snapshot_shared(contents->kind, bytes, end - bytes);
 }
 
 /* Writes the items that differ from a summary's. Returns false, and writes nothing, if too much differs. */
-static bool write_changes(const Summary *old, const Contents *contents) {
+static bool write_changes(const ValueSnapshot *old, const Contents *contents) {
     if (old->kind != contents->kind || old->class != contents->class || old->count > contents->count) {
         return false;
     }
@@ -178,43 +178,43 @@ static bool write_changes(const Summary *old, const Contents *contents) {
         changed[count++] = index;
     }
     for (uint32_t each = 0; each < count; each++) {
-        spool_entry(ENTRY_ITEM, 3, number_of_summary(old), changed[each], contents->items[changed[each]].reference);
+        slices_entry(ENTRY_ITEM, 3, number_of_summary(old), changed[each], contents->items[changed[each]].reference);
     }
     if (old->length != contents->length) {
-        spool_entry(ENTRY_LENGTH, 2, number_of_summary(old), contents->length, 0);
+        slices_entry(ENTRY_LENGTH, 2, number_of_summary(old), contents->length, 0);
     }
     return true;
 }
 
-static void bring_up_to_date(Summary *summary, const Contents *contents) {
-    if (!write_changes(summary, contents)) {
-        (void)write_whole(summary, contents);
+static void bring_up_to_date(ValueSnapshot *snapshot, const Contents *contents) {
+    if (!write_changes(snapshot, contents)) {
+        (void)write_whole(snapshot, contents);
     }
-    if (contents->count > summary->count) {
-        summary->items = reallocate(summary->items, contents->count, sizeof *summary->items);
+    if (contents->count > snapshot->count) {
+        snapshot->items = reallocate(snapshot->items, contents->count, sizeof *snapshot->items);
     }
     for (uint32_t index = 0; index < contents->count; index++) {
-        summary->items[index] = contents->items[index];
+        snapshot->items[index] = contents->items[index];
     }
-    summary->class = contents->class;
-    summary->length = contents->length;
-    summary->count = contents->count;
+    snapshot->class = contents->class;
+    snapshot->length = contents->length;
+    snapshot->count = contents->count;
 }
 
-static Reference summarise_by_contents(PyObject *value, int manner, int depth, Encounter encounter) {
+static Reference snapshot_by_contents(PyObject *value, int manner, int depth, Encounter encounter) {
     Contents contents;
     PyObject *held = manner == AS_EXCERPT ? PyTuple_GET_ITEM(value, 0) : value;
-    read_contents(&contents, held, held == value ? manner : summary_of_class(held)->depth, limit_at(depth, encounter),
-                  encounter);
+    read_contents(&contents, held, held == value ? manner : value_snapshot_of_class(held)->depth,
+                  limit_at(depth, encounter), encounter);
     if (manner == AS_EXCERPT) {
         contents.length = (uint64_t)number_of(PyTuple_GET_ITEM(value, 1));
     }
-    summarise_items(&contents, depth, SEEN_AGAIN);
+    snapshot_items(&contents, depth, SEEN_AGAIN);
     return write_whole(NULL, &contents);
 }
 
 /* Gives each item that has kept its place the reference that it had. Returns whether all have. */
-static bool reuse_references(Contents *contents, const Summary *old) {
+static bool reuse_references(Contents *contents, const ValueSnapshot *old) {
     uint32_t reused = 0;
     for (uint32_t index = 0; index < Py_MIN(old->count, contents->count); index++) {
         if (old->items[index].address == contents->items[index].address) {
@@ -227,13 +227,13 @@ static bool reuse_references(Contents *contents, const Summary *old) {
 
 /* What is known of a container is not given up because it has turned up deeper inside another. Where its items are too
  * deep to be followed, those that were written stand for as long as they are the same objects. */
-static Reference summarise_under(uintptr_t key, PyObject *value, int manner, int depth, Encounter encounter) {
-    uint32_t number = number_of_summary(summary_under_or_new(key));
-    const Summary *old = &heap.summaries.items[number];
+static Reference snapshot_under(uintptr_t key, PyObject *value, int manner, int depth, Encounter encounter) {
+    uint32_t number = number_of_summary(value_snapshot_under_or_new(key));
+    const ValueSnapshot *old = &value_table.snapshots.items[number];
     uint32_t had = old->kind == kind_of_manner(manner) ? old->count >> (manner == VALUE_DICT) : 0;
     Contents contents;
     read_contents(&contents, value, manner, Py_MAX(limit_at(depth, encounter), had), encounter);
-    old = &heap.summaries.items[number];
+    old = &value_table.snapshots.items[number];
     if (depth <= 0 && !reuse_references(&contents, old)) {
         while (contents.count > 0) {
             Py_XDECREF(contents.objects[--contents.count]);
@@ -241,16 +241,16 @@ static Reference summarise_under(uintptr_t key, PyObject *value, int manner, int
     } else if ((encounter & SEEN_CHANGED) && had > 0 && manner != VALUE_INSTANCE && old->depth >= depth) {
         (void)reuse_references(&contents, old);
     }
-    summarise_items(&contents, depth, encounter);
-    Summary *summary = &heap.summaries.items[number];
-    bring_up_to_date(summary, &contents);
-    summary_link(summary, value);
-    summary->depth = (int8_t)(contents.length == 0 ? ANY_DEPTH : depth);
-    if (!summary->lasts && heap.target != NULL) {
-        summaries_keep(value);
+    snapshot_items(&contents, depth, encounter);
+    ValueSnapshot *snapshot = &value_table.snapshots.items[number];
+    bring_up_to_date(snapshot, &contents);
+    value_snapshot_link(snapshot, value);
+    snapshot->depth = (int8_t)(contents.length == 0 ? ANY_DEPTH : depth);
+    if (!snapshot->lasts && value_table.target != NULL) {
+        snapshots_keep(value);
     }
-    summary->lasts |= heap.target != NULL || (!(encounter & SEEN_CHANGED) && register_in_segment(value) != 0);
-    return reference_to(summary);
+    snapshot->lasts |= value_table.target != NULL || (!(encounter & SEEN_CHANGED) && register_in_segment(value) != 0);
+    return reference_to(snapshot);
 }
 
 /* ---- Views ----
@@ -262,11 +262,11 @@ static uintptr_t key_of_view(const PyObject *dict, const PyTypeObject *class) {
     return (uintptr_t)table_mix((uintptr_t)dict, (uintptr_t) class) << 3 | KEY_VIEW;
 }
 
-static Reference summarise_view(PyObject *view, int depth) {
+static Reference snapshot_view(PyObject *view, int depth) {
     PyObject *dict = referent_at(view, 0);
-    (void)summarise(dict, 0); /* Only what has a summary is watched for changes. */
-    Reference reference = summarise_under(key_of_view(dict, Py_TYPE(view)), view, AS_VIEW, depth, SEEN_AGAIN);
-    if (heap.recording != NULL && node_at(heap.recording, register_in_segment(dict))->kind == NODE_OUTSIDE) {
+    (void)snapshot_value(dict, 0); /* Only what has a summary is watched for changes. */
+    Reference reference = snapshot_under(key_of_view(dict, Py_TYPE(view)), view, AS_VIEW, depth, SEEN_AGAIN);
+    if (value_table.builder != NULL && node_at(value_table.builder, register_in_segment(dict))->kind == NODE_OUTSIDE) {
         write_link(ENTRY_OUTSIDE, reference >> 2, REGISTER_NOT_KEPT);
     }
     return reference;
@@ -278,22 +278,22 @@ static void refresh_views(PyObject *dict) {
         const char *maker;
     } views[] = {{&PyDictKeys_Type, "keys"}, {&PyDictValues_Type, "values"}, {&PyDictItems_Type, "items"}};
     for (size_t index = 0; index < COUNT_OF(views); index++) {
-        if (summary_under(key_of_view(dict, views[index].class)) != NULL) {
+        if (value_snapshot_under(key_of_view(dict, views[index].class)) != NULL) {
             OWNED view = PyObject_CallMethod((PyObject *)&PyDict_Type, views[index].maker, "O", dict);
-            scribe_absorb();
-            (void)summarise(view, SLOT_DEPTH);
+            writer_absorb();
+            (void)snapshot_value(view, SLOT_DEPTH);
         }
     }
 }
 
-Reference summarise_container(PyObject *value, int manner, int depth, Encounter encounter) {
-    if (manner == AS_OPAQUE || (heap.target != NULL && manner != VALUE_INSTANCE)) {
-        return summarise_by_contents(value, manner, depth, encounter);
+Reference snapshot_container(PyObject *value, int manner, int depth, Encounter encounter) {
+    if (manner == AS_OPAQUE || (value_table.target != NULL && manner != VALUE_INSTANCE)) {
+        return snapshot_by_contents(value, manner, depth, encounter);
     }
     if (manner == AS_VIEW && is_dictionary_view(value)) {
-        return summarise_view(value, depth);
+        return snapshot_view(value, depth);
     }
-    Reference reference = summarise_under((uintptr_t)value, value, manner, depth, encounter);
+    Reference reference = snapshot_under((uintptr_t)value, value, manner, depth, encounter);
     if (manner == VALUE_DICT && (encounter & SEEN_CHANGED)) {
         refresh_views(value);
     }

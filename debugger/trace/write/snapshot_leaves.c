@@ -6,94 +6,97 @@
 /* A leaf that belongs to the address of `value`, and is written again if it has changed. */
 static Reference own_leaf(PyObject *value, ValueKind kind, const void *bytes, size_t length) {
     uint64_t hash = hash_of_bytes(bytes, length);
-    Summary *summary = summary_under_or_new((uintptr_t)value);
-    bool is_same = summary->is_written && summary->kind == kind && summary->hash == hash;
-    summary->hash = hash;
-    Reference reference = is_same ? reference_to(summary) : summary_write(summary, kind, bytes, length);
-    summary_link(summary, value);
+    ValueSnapshot *snapshot = value_snapshot_under_or_new((uintptr_t)value);
+    bool is_same = snapshot->is_written && snapshot->kind == kind && snapshot->hash == hash;
+    snapshot->hash = hash;
+    Reference reference = is_same ? reference_to(snapshot) : value_snapshot_write(snapshot, kind, bytes, length);
+    value_snapshot_link(snapshot, value);
     return reference;
 }
 
-Reference summarise_text(const char *text) {
-    return summary_shared(VALUE_STRING, text, strnlen(text, LONGEST_STRING));
+Reference snapshot_text(const char *text) {
+    return value_snapshot_shared(VALUE_STRING, text, strnlen(text, LONGEST_STRING));
 }
 
-Reference summary_described(PyObject *value, bool can_change) {
+Reference value_snapshot_described(PyObject *value, bool can_change) {
     const char *text = value_describe(NULL, value, DETAIL_BRIEF);
     /* Two long secrets may start alike, so a string whose start shows a secret is masked whole before it is cut. */
-    if (scribe_mask(slice_of(text), TEXT_IS_PROSE).start != text) {
+    if (writer_mask(view_of(text), TEXT_IS_PROSE).start != text) {
         OWNED masked = secrets_mask_string(value, TEXT_IS_VALUE);
-        scribe_absorb();
+        writer_absorb();
         text = masked ? value_describe(NULL, masked, DETAIL_BRIEF) : text;
     }
-    return can_change && heap.target == NULL ? own_leaf(value, VALUE_TEXT, text, strlen(text))
-                                             : summary_shared(VALUE_TEXT, text, strlen(text));
+    return can_change && value_table.target == NULL ? own_leaf(value, VALUE_TEXT, text, strlen(text))
+                                                    : value_snapshot_shared(VALUE_TEXT, text, strlen(text));
 }
 
-static Summary *summary_for_good(uintptr_t key, PyObject *anchor) {
+static ValueSnapshot *value_snapshot_for_good(uintptr_t key, PyObject *anchor) {
     if (anchor != NULL) {
-        summaries_keep(anchor);
+        snapshots_keep(anchor);
     }
-    Summary *summary = summary_under_or_new(key);
-    summary->depth = ANY_DEPTH;
-    summary->lasts = true;
-    return summary;
+    ValueSnapshot *snapshot = value_snapshot_under_or_new(key);
+    snapshot->depth = ANY_DEPTH;
+    snapshot->lasts = true;
+    return snapshot;
 }
 
 /* The description of `value` is decided by `key`, which lasts as long as `anchor` does, or for ever if that is NULL. */
-Reference summary_described_once(PyObject *value, uintptr_t key, PyObject *anchor) {
-    Summary *summary = summary_under(key);
-    if (summary != NULL && summary->lasts) {
-        return reference_to(summary);
+Reference value_snapshot_described_once(PyObject *value, uintptr_t key, PyObject *anchor) {
+    ValueSnapshot *snapshot = value_snapshot_under(key);
+    if (snapshot != NULL && snapshot->lasts) {
+        return reference_to(snapshot);
     }
     const char *text = value_describe(NULL, value, DETAIL_BRIEF);
-    summary = summary_for_good(key, anchor);
-    (void)summary_write(summary, VALUE_TEXT, text, strlen(text));
+    snapshot = value_snapshot_for_good(key, anchor);
+    (void)value_snapshot_write(snapshot, VALUE_TEXT, text, strlen(text));
     if (key == (uintptr_t)value) {
-        summary_link(summary, value);
+        value_snapshot_link(snapshot, value);
     }
-    return reference_to(summary);
+    return reference_to(snapshot);
 }
 
 static bool is_symbolic(PyObject *value) {
-    return heap.recording != NULL && node_at(heap.recording, register_in_segment(value))->kind == NODE_VARIABLE;
+    return value_table.builder != NULL &&
+           node_at(value_table.builder, register_in_segment(value))->kind == NODE_VARIABLE;
 }
 
-Reference summarise_string(PyObject *value) {
+Reference snapshot_string(PyObject *value) {
     if (is_symbolic(value)) {
         OWNED bytes = PyUnicode_AsEncodedString(value, "utf-8", "surrogatepass");
         return bytes && PyUnicode_GET_LENGTH(value) <= LONGEST_STRING
                    ? own_leaf(value, VALUE_STRING, PyBytes_AS_STRING(bytes), PyBytes_GET_SIZE(bytes))
-                   : summary_described(value, true);
+                   : value_snapshot_described(value, true);
     }
     if (PyUnicode_GET_LENGTH(value) > LONGEST_STRING) {
-        return summary_described(value, false);
+        return value_snapshot_described(value, false);
     }
     if (!PyUnicode_IS_ASCII(value)) {
         OWNED bytes = PyUnicode_AsEncodedString(value, "utf-8", "surrogatepass");
-        return bytes ? summary_shared(VALUE_STRING, PyBytes_AS_STRING(bytes), PyBytes_GET_SIZE(bytes))
+        return bytes ? value_snapshot_shared(VALUE_STRING, PyBytes_AS_STRING(bytes), PyBytes_GET_SIZE(bytes))
                      : REFERENCE_UNKNOWN;
     }
     if (!PyUnicode_CHECK_INTERNED(value)) {
-        return summary_shared(VALUE_STRING, PyUnicode_DATA(value), PyUnicode_GET_LENGTH(value));
+        return value_snapshot_shared(VALUE_STRING, PyUnicode_DATA(value), PyUnicode_GET_LENGTH(value));
     }
     /* A name turns up again and again, and is then found by its address. */
-    return summary_write(summary_for_good((uintptr_t)value, value), VALUE_STRING, PyUnicode_DATA(value),
-                         PyUnicode_GET_LENGTH(value));
+    return value_snapshot_write(value_snapshot_for_good((uintptr_t)value, value), VALUE_STRING, PyUnicode_DATA(value),
+                                PyUnicode_GET_LENGTH(value));
 }
 
-/* Starts `heap.words` with a field: the value's symbol, if it has one. */
-static void spell_symbol(PyObject *value, Register number) {
-    Words *words = &heap.words;
-    const Node *node = number == 0 ? NULL : node_at(heap.recording, number);
-    OWNED symbol = heap.target && heap.target->type->symbol ? heap.target->type->symbol(heap.target, value) : NULL;
-    if (heap.target != NULL) {
-        scribe_absorb();
+/* Starts `value_table.words` with a field: the value's symbol, if it has one. */
+static void format_symbol(PyObject *value, Register number) {
+    TextBuffer *words = &value_table.words;
+    const Node *node = number == 0 ? NULL : node_at(value_table.builder, number);
+    OWNED symbol = value_table.target && value_table.target->type->symbol
+                       ? value_table.target->type->symbol(value_table.target, value)
+                       : NULL;
+    if (value_table.target != NULL) {
+        writer_absorb();
     }
     words->length = 0;
-    spell(words, symbol != NULL && PyUnicode_Check(symbol) ? "  %U" : "  ", symbol);
+    format_into(words, symbol != NULL && PyUnicode_Check(symbol) ? "  %U" : "  ", symbol);
     if (node != NULL && (node->is_array || node->kind == NODE_VARIABLE)) {
-        spell_register(words, number);
+        format_register(words, number);
     }
     if (words->length >= 2) { /* Its length always takes two bytes. */
         words->length = Py_MIN(words->length, (size_t)LONGEST_ROW_FIELD);
@@ -102,41 +105,42 @@ static void spell_symbol(PyObject *value, Register number) {
     }
 }
 
-Reference summarise_number(PyObject *value) {
+Reference snapshot_number(PyObject *value) {
     int overflow = 0;
     long long integer = PyLong_CheckExact(value) ? PyLong_AsLongLongAndOverflow(value, &overflow) : 0;
     Register number = register_in_segment(value);
     if (is_symbolic(value)) {
         OWNED text = PyFloat_CheckExact(value) ? PyObject_Repr(value) : PyNumber_ToBase(value, 16);
-        spell_symbol(value, number);
-        spell(&heap.words, text ? "%U" : "", text);
-        return own_leaf(value, VALUE_SYMBOLIC, heap.words.bytes, Py_MIN(heap.words.length, (size_t)LONGEST_INTEGER));
+        format_symbol(value, number);
+        format_into(&value_table.words, text ? "%U" : "", text);
+        return own_leaf(value, VALUE_SYMBOLIC, value_table.words.bytes,
+                        Py_MIN(value_table.words.length, (size_t)LONGEST_INTEGER));
     }
     if (PyFloat_CheckExact(value)) {
         uint64_t bits;
         memcpy(&bits, &((PyFloatObject *)value)->ob_fval, sizeof bits);
         bits = little_endian(bits);
-        return heap.target ? summary_shared(VALUE_FLOAT, &bits, sizeof bits)
-                           : own_leaf(value, VALUE_FLOAT, &bits, sizeof bits);
+        return value_table.target ? value_snapshot_shared(VALUE_FLOAT, &bits, sizeof bits)
+                                  : own_leaf(value, VALUE_FLOAT, &bits, sizeof bits);
     }
     if (overflow == 0 && zigzag(integer) >> 62 == 0 && number == 0) {
         return zigzag(integer) << 2 | REFERS_TO_INTEGER;
     }
     OWNED text = PyNumber_ToBase(value, 16);
     if (text == NULL || PyUnicode_GET_LENGTH(text) > LONGEST_INTEGER / 4) {
-        return summary_described(value, false);
+        return value_snapshot_described(value, false);
     }
     if (number != 0) { /* An id(), which differs from call to call. */
         return own_leaf(value, VALUE_INTEGER, PyUnicode_DATA(text), PyUnicode_GET_LENGTH(text));
     }
-    return summary_shared(VALUE_INTEGER, PyUnicode_DATA(text), PyUnicode_GET_LENGTH(text));
+    return value_snapshot_shared(VALUE_INTEGER, PyUnicode_DATA(text), PyUnicode_GET_LENGTH(text));
 }
 
 /* While the executor retraces a replay, a result that has died is an empty placeholder. Its statement has its type. */
 static PyObject *metadata_of(PyObject *array, Register number) {
-    const Node *node = number != 0 && is_catching_up(heap.recording) ? node_at(heap.recording, number) : NULL;
+    const Node *node = number != 0 && is_retracing(value_table.builder) ? node_at(value_table.builder, number) : NULL;
     if (node != NULL && node->from_statement) {
-        const Segment *segment = heap.recording->segment;
+        const Segment *segment = value_table.builder->segment;
         for (uint32_t index = segment->parts.count; index-- > segment->statements.items[node->maker].first_part;) {
             if (segment->parts.items[index].metadata != NULL && segment->parts.items[index].number == number) {
                 return Py_NewRef(segment->parts.items[index].metadata);
@@ -146,25 +150,26 @@ static PyObject *metadata_of(PyObject *array, Register number) {
     return array_metadata(array);
 }
 
-Reference summarise_array(PyObject *value) {
+Reference snapshot_array(PyObject *value) {
     Register number = register_in_segment(value);
     OWNED metadata = metadata_of(value, number);
-    if (heap.target != NULL) {
-        summaries_keep(value);
+    if (value_table.target != NULL) {
+        snapshots_keep(value);
     }
-    spell_symbol(value, number);
-    spell_metadata(&heap.words, metadata, 0, 0);
-    return own_leaf(value, VALUE_ARRAY, heap.words.bytes, Py_MIN(heap.words.length, 2UL * LONGEST_ROW_FIELD));
+    format_symbol(value, number);
+    format_metadata(&value_table.words, metadata, 0, 0);
+    return own_leaf(value, VALUE_ARRAY, value_table.words.bytes,
+                    Py_MIN(value_table.words.length, 2UL * LONGEST_ROW_FIELD));
 }
 
 /* An adapter's array has its sizes on this call after its type, in which they may be symbols. */
-Reference summarise_placeholder(PyObject *value) {
+Reference snapshot_placeholder(PyObject *value) {
     OWNED attributes = PyObject_GenericGetDict(value, NULL);
     PyErr_Clear();
     PyObject *shape = attributes && PyDict_GET_SIZE(attributes) > 0 ? field(attributes, "shape") : NULL;
     const char *text = PyUnicode_IS_ASCII(value) ? PyUnicode_DATA(value) : bytes_of(value), *type = strstr(text, ": ");
     if (shape == NULL) {
-        return summary_shared(VALUE_TEXT, text, strnlen(text, LONGEST_STRING));
+        return value_snapshot_shared(VALUE_TEXT, text, strnlen(text, LONGEST_STRING));
     }
     static Buffer fields;
     fields.length = 0;
@@ -175,7 +180,7 @@ Reference summarise_placeholder(PyObject *value) {
             buffer_format(&fields, "\n%ld", PyLong_CheckExact(size) ? number_of(size) : -1);
         }
     }
-    return summary_shared(VALUE_ARRAY, fields.bytes, Py_MIN(fields.length, 2UL * LONGEST_ROW_FIELD));
+    return value_snapshot_shared(VALUE_ARRAY, fields.bytes, Py_MIN(fields.length, 2UL * LONGEST_ROW_FIELD));
 }
 
 /* ---- Classes ---- */
@@ -222,8 +227,9 @@ static int manner_by_name(PyTypeObject *type) {
 
 /* See Excerpt in python/sotdb/adapters/_common.py. */
 static bool is_excerpt(PyObject *value) {
-    OWNED class = heap.target && PyTuple_Check(value) ? python_attribute("sotdb.adapters._common", "Excerpt") : NULL;
-    scribe_absorb();
+    OWNED class =
+        value_table.target && PyTuple_Check(value) ? python_attribute("sotdb.adapters._common", "Excerpt") : NULL;
+    writer_absorb();
     return class == (PyObject *)Py_TYPE(value);
 }
 
@@ -246,11 +252,11 @@ static int manner_of(PyObject *value) {
 }
 
 /* An exception's class has the names of its bases too, for `catch exception`. */
-Summary *summary_of_class(PyObject *value) {
+ValueSnapshot *value_snapshot_of_class(PyObject *value) {
     PyTypeObject *type = Py_TYPE(value);
-    Summary *summary = summary_under((uintptr_t)type | KEY_CLASS);
-    if (summary != NULL) {
-        return summary;
+    ValueSnapshot *snapshot = value_snapshot_under((uintptr_t)type | KEY_CLASS);
+    if (snapshot != NULL) {
+        return snapshot;
     }
     int manner = manner_of(value);
     Buffer names = {0};
@@ -261,10 +267,10 @@ Summary *summary_of_class(PyObject *value) {
             buffer_add(&names, dot ? dot + 1 : name);
         }
     }
-    summaries_keep((PyObject *)type);
-    summary = summary_under_or_new((uintptr_t)type | KEY_CLASS);
-    summary->depth = (int8_t)manner;
-    (void)summary_write(summary, VALUE_STRING, names.bytes, Py_MIN(names.length, (size_t)LONGEST_STRING));
+    snapshots_keep((PyObject *)type);
+    snapshot = value_snapshot_under_or_new((uintptr_t)type | KEY_CLASS);
+    snapshot->depth = (int8_t)manner;
+    (void)value_snapshot_write(snapshot, VALUE_STRING, names.bytes, Py_MIN(names.length, (size_t)LONGEST_STRING));
     free(names.bytes);
-    return summary;
+    return snapshot;
 }

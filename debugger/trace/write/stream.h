@@ -1,4 +1,4 @@
-/* debugger/trace/write/stream.h: the state of the stream that the scribe is writing, for its own files. */
+/* debugger/trace/write/stream.h: the state of the stream that the trace writer is writing, for its own files. */
 #pragma once
 
 #include "debugger/trace/write/writer.h"
@@ -20,18 +20,18 @@ typedef struct {
     char *folder;
     uint64_t slice_size, limit;
     bool examines, keeps_history;
-} ScribeSettings;
-extern ScribeSettings scribe_settings;
+} TraceWriterSettings;
+extern TraceWriterSettings writer_settings;
 
 typedef struct {
     bool open, full;
-    unsigned long writer; /* The thread that made the scribe busy. */
+    unsigned long writer; /* The thread that made the trace writer busy. */
     uint64_t epoch, calls, events, definitions_end, dropped_calls, dropped_events, dropped_written;
     size_t last_dropped; /* The length of the DROPPED record, if that is the last. */
     WordTable event_texts, threads;
     size_t first_secrets; /* How many were known before anything was written. */
-} ScribeStream;
-extern ScribeStream scribe_stream;
+} TraceWriterStream;
+extern TraceWriterStream writer_stream;
 
 /* Adds at most twelve numbers to the record being made. */
 void put_numbers(const uint64_t *numbers, size_t count);
@@ -42,7 +42,7 @@ void open_stream(void);
 void write_dropped(void);
 void discard_history(void);
 bool take_turn(void);
-Take **link_to_take(const void *handle);
+OpenTranslation **link_to_take(const void *handle);
 
 /* exit.c: for a stream on disk that has just been opened. */
-void scribe_close_at_any_exit(void);
+void writer_close_at_any_exit(void);

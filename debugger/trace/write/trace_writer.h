@@ -7,52 +7,52 @@
 #include "debugger/target/target.h"
 
 /* Whether anything is being written down. The reports below do nothing otherwise. */
-extern bool scribe_is_on;
+extern bool writer_is_on;
 
 /* Records this process, and those that it starts, beneath `folder`. A stream begins with the process's first
  * translation. Returns -1 with an error set if the folder, or one of the SOTDB_RECORD_ variables, will not do. */
-int scribe_record_to(const char *folder);
+int writer_record_to(const char *folder);
 
 /* Whether that has been done. */
-bool scribe_is_recording(void);
+bool writer_is_recording(void);
 
 /* Starts or stops keeping the latest past in memory. A recording takes its place. */
-void scribe_keep_history(bool keep);
+void writer_keep_history(bool keep);
 
 /* Whether each operation's result must be examined for NaNs, even if that means translating cached code again. */
-bool scribe_wants_operations(void);
+bool writer_wants_operations(void);
 
 /* Ends the stream, as happens by itself when Python exits. It needs no GIL. */
-void scribe_close(void);
+void writer_close(void);
 
 /* Closes the stream and masks what has turned out to be a secret since it was written, if anything has. It needs
  * Python, and is called at exit. */
-void scribe_clean(void);
+void writer_clean(void);
 
-/* Has our own translator report to the scribe, or not. (debugger/trace/write/follow_native.c) */
-void scribe_follow_native(bool follow);
+/* Has our own translator report to the trace writer, or not. (debugger/trace/write/follow_native.c) */
+void writer_follow_native(bool follow);
 
 /* ---- Reports, as in debugger/target/target.h ---- */
 
 /* It may also be called for a translation that is under way, and does nothing if it has been. */
-void scribe_began(Target *target);
-void scribe_ended(Target *target);
+void writer_began(Target *target);
+void writer_ended(Target *target);
 /* `stack` is that of the journal's record. */
-void scribe_event(Target *target, const TargetEvent *event,
+void writer_event(Target *target, const TargetEvent *event,
                   PyObject *record); /* The journal's, whose texts are masked. */
-void scribe_charge(long cause, double seconds);
-void scribe_exception(Target *target, PyObject *exception);
-void scribe_called(const TargetType *type);
-void scribe_kernel(const char *name, const char *library, bool enters);
+void writer_charge(long cause, double seconds);
+void writer_exception(Target *target, PyObject *exception);
+void writer_called(const TargetType *type);
+void writer_kernel(const char *name, const char *library, bool enters);
 
 /* For a translator other than our own. (debugger/trace/write/follow_target.c) */
-void scribe_step(Target *target, const TargetStep *step);
-void scribe_operation(Target *target, const char *name);
-void scribe_graph(Target *target, PyObject *graph);
+void writer_step(Target *target, const TargetStep *step);
+void writer_operation(Target *target, const char *name);
+void writer_graph(Target *target, PyObject *graph);
 
 /* ---- Looking back ---- */
 
 /* Writes down the state of a translation that has stopped, and gives its number in the stream; or 0 with an error set
- * that says why it has no past. Until scribe_release(), the stream does not change, and other threads wait. */
-uint64_t scribe_hold(Target *target);
-void scribe_release(void);
+ * that says why it has no past. Until writer_release(), the stream does not change, and other threads wait. */
+uint64_t writer_hold(Target *target);
+void writer_release(void);

@@ -38,75 +38,75 @@ typedef struct {
     bool is_written;
     bool lasts;               /* Its object keeps its address until the scene ends, so it need not be read again. */
     int8_t depth;             /* How far its items have been followed. */
-    Register linked_register; /* As the reader has been told; see summary_link(). */
+    Register linked_register; /* As the reader has been told; see value_snapshot_link(). */
     uint64_t hash;            /* Of a leaf's bytes. */
     /* A container's: */
     Reference class;
     uint64_t length;
     uint32_t count;
     WrittenItem *items; /* Owned. */
-} Summary;
+} ValueSnapshot;
 
 typedef struct {
-    const Recording *recording;
+    const SegmentBuilder *builder;
     Target *target;
-    VECTOR(Summary) summaries;
+    VECTOR(ValueSnapshot) snapshots;
     WordTable numbers; /* A key -> one more than the number of its summary. */
     PyObject *kept;    /* A list of the objects whose addresses are keys for good. */
-    Words words;
-} SummaryHeap;
-extern SummaryHeap heap;
+    TextBuffer words;
+} ValueTable;
+extern ValueTable value_table;
 
 /* A pointer to a summary lasts only until the next is added. */
-static inline Summary *summary_under(uintptr_t key) {
-    uintptr_t found = table_get(&heap.numbers, key);
-    return found == 0 ? NULL : &heap.summaries.items[found - 1];
+static inline ValueSnapshot *value_snapshot_under(uintptr_t key) {
+    uintptr_t found = table_get(&value_table.numbers, key);
+    return found == 0 ? NULL : &value_table.snapshots.items[found - 1];
 }
 
-static inline uint32_t number_of_summary(const Summary *summary) {
-    return (uint32_t)(summary - heap.summaries.items);
+static inline uint32_t number_of_summary(const ValueSnapshot *snapshot) {
+    return (uint32_t)(snapshot - value_table.snapshots.items);
 }
 
-static inline Reference reference_to(const Summary *summary) {
-    return (Reference)number_of_summary(summary) << 2 | REFERS_TO_VALUE;
+static inline Reference reference_to(const ValueSnapshot *snapshot) {
+    return (Reference)number_of_summary(snapshot) << 2 | REFERS_TO_VALUE;
 }
 
 static inline Register register_in_segment(PyObject *value) {
-    return heap.recording == NULL ? 0 : register_of(heap.recording, value);
+    return value_table.builder == NULL ? 0 : register_of(value_table.builder, value);
 }
 
 /* ---- value_table.c ---- */
 
-Summary *summary_under_or_new(uintptr_t key);
+ValueSnapshot *value_snapshot_under_or_new(uintptr_t key);
 
 /* Keeps an object alive until the scene ends. */
-void summaries_keep(PyObject *object);
+void snapshots_keep(PyObject *object);
 
 /* Writes the entry that defines a value. */
-Reference summary_write(Summary *summary, ValueKind kind, const void *bytes, size_t length);
+Reference value_snapshot_write(ValueSnapshot *snapshot, ValueKind kind, const void *bytes, size_t length);
 
 /* For a value that is known by what it says, and so never changes. */
-Reference summary_shared(ValueKind kind, const void *bytes, size_t length);
+Reference value_snapshot_shared(ValueKind kind, const void *bytes, size_t length);
 
 /* ---- hit_facts.c ---- */
 
 /* Tells the reader the register of the object that a summary belongs to, if it has one. */
-void summary_link(Summary *summary, PyObject *value);
+void value_snapshot_link(ValueSnapshot *snapshot, PyObject *value);
 
 /* For ENTRY_ORIGIN and the three after it. */
 void write_link(EntryTag tag, uint64_t subject, uint64_t number);
 
 /* ---- snapshot_leaves.c ---- */
 
-Reference summary_described(PyObject *value, bool can_change);
-Reference summary_described_once(PyObject *value, uintptr_t key, PyObject *anchor);
-Reference summarise_string(PyObject *value);
-Reference summarise_number(PyObject *value);
-Reference summarise_array(PyObject *value);
-Reference summarise_placeholder(PyObject *value);
+Reference value_snapshot_described(PyObject *value, bool can_change);
+Reference value_snapshot_described_once(PyObject *value, uintptr_t key, PyObject *anchor);
+Reference snapshot_string(PyObject *value);
+Reference snapshot_number(PyObject *value);
+Reference snapshot_array(PyObject *value);
+Reference snapshot_placeholder(PyObject *value);
 
 /* The summary of a class is its name. Its `depth` is the manner of its instances. */
-Summary *summary_of_class(PyObject *value);
+ValueSnapshot *value_snapshot_of_class(PyObject *value);
 
 /* ---- snapshot_containers.c ---- */
 
@@ -118,4 +118,4 @@ enum {
     SEEN_CHANGED = 2, /* It is the same object, and so is each item that has kept its place. */
 };
 
-Reference summarise_container(PyObject *value, int manner, int depth, Encounter encounter);
+Reference snapshot_container(PyObject *value, int manner, int depth, Encounter encounter);

@@ -3,65 +3,67 @@
 
 #include "debugger/trace/read/masking.h"
 
-SummaryHeap heap;
+ValueTable value_table;
 
-Summary *summary_under_or_new(uintptr_t key) {
-    Summary *summary = summary_under(key);
-    if (summary == NULL) {
-        if (heap.summaries.count == heap.summaries.capacity) {
-            heap.summaries.capacity = 2 * heap.summaries.capacity + 256;
-            heap.summaries.items = reallocate(heap.summaries.items, heap.summaries.capacity, sizeof *summary);
+ValueSnapshot *value_snapshot_under_or_new(uintptr_t key) {
+    ValueSnapshot *snapshot = value_snapshot_under(key);
+    if (snapshot == NULL) {
+        if (value_table.snapshots.count == value_table.snapshots.capacity) {
+            value_table.snapshots.capacity = 2 * value_table.snapshots.capacity + 256;
+            value_table.snapshots.items =
+                reallocate(value_table.snapshots.items, value_table.snapshots.capacity, sizeof *snapshot);
         }
-        summary = &heap.summaries.items[heap.summaries.count++];
-        *summary = (Summary){key};
-        (void)table_put(&heap.numbers, key, heap.summaries.count);
+        snapshot = &value_table.snapshots.items[value_table.snapshots.count++];
+        *snapshot = (ValueSnapshot){key};
+        (void)table_put(&value_table.numbers, key, value_table.snapshots.count);
     }
-    return summary;
+    return snapshot;
 }
 
-void summaries_keep(PyObject *object) {
-    heap.kept = heap.kept ? heap.kept : PyList_New(0);
-    if (heap.kept == NULL || PyList_Append(heap.kept, object) < 0) {
+void snapshots_keep(PyObject *object) {
+    value_table.kept = value_table.kept ? value_table.kept : PyList_New(0);
+    if (value_table.kept == NULL || PyList_Append(value_table.kept, object) < 0) {
         Py_INCREF(object);
         PyErr_Clear();
     }
 }
 
-Reference summary_write(Summary *summary, ValueKind kind, const void *bytes, size_t length) {
+Reference value_snapshot_write(ValueSnapshot *snapshot, ValueKind kind, const void *bytes, size_t length) {
     static Buffer storage;
-    if (scribe_masks()) {
-        Slice masked = mask_leaf(kind, (Slice){bytes, length}, &storage);
+    if (writer_masks()) {
+        StringView masked = mask_leaf(kind, (StringView){bytes, length}, &storage);
         bytes = masked.start;
         length = masked.length;
     }
-    uint8_t *at = put_number(spool_begin_entry(ENTRY_VALUE, length + 1 + LONGEST_NUMBER), number_of_summary(summary));
-    *at++ = summary->kind = kind;
-    summary->is_written = true;
-    summary->linked_register = 0;
+    uint8_t *at = put_number(slices_begin_entry(ENTRY_VALUE, length + 1 + LONGEST_NUMBER), number_of_summary(snapshot));
+    *at++ = snapshot->kind = kind;
+    snapshot->is_written = true;
+    snapshot->linked_register = 0;
     if (length > 0) {
         memcpy(at, bytes, length);
     }
-    spool_end_entry(at + length);
-    return reference_to(summary);
+    slices_end_entry(at + length);
+    return reference_to(snapshot);
 }
 
-Reference summary_shared(ValueKind kind, const void *bytes, size_t length) {
-    Summary *summary = summary_under_or_new((uintptr_t)(hash_of_bytes(bytes, length) + kind) << 3 | KEY_CONTENTS);
-    return summary->is_written ? reference_to(summary) : summary_write(summary, kind, bytes, length);
+Reference value_snapshot_shared(ValueKind kind, const void *bytes, size_t length) {
+    ValueSnapshot *snapshot =
+        value_snapshot_under_or_new((uintptr_t)(hash_of_bytes(bytes, length) + kind) << 3 | KEY_CONTENTS);
+    return snapshot->is_written ? reference_to(snapshot) : value_snapshot_write(snapshot, kind, bytes, length);
 }
 
-void summaries_begin(const Recording *recording, Target *target) {
-    heap.recording = recording;
-    heap.target = target;
-    heap.words.segment = recording ? recording->segment : NULL;
-    heap.words.referable = UINT32_MAX;
+void snapshots_begin(const SegmentBuilder *builder, Target *target) {
+    value_table.builder = builder;
+    value_table.target = target;
+    value_table.words.segment = builder ? builder->segment : NULL;
+    value_table.words.referable = UINT32_MAX;
 }
 
-void summaries_end(void) {
-    while (heap.summaries.count > 0) {
-        free(heap.summaries.items[--heap.summaries.count].items);
+void snapshots_end(void) {
+    while (value_table.snapshots.count > 0) {
+        free(value_table.snapshots.items[--value_table.snapshots.count].items);
     }
-    table_clear(&heap.numbers);
-    heap.recording = NULL;
-    Py_CLEAR(heap.kept);
+    table_clear(&value_table.numbers);
+    value_table.builder = NULL;
+    Py_CLEAR(value_table.kept);
 }

@@ -1,7 +1,7 @@
-/* debugger/trace/write/writer.h: what the scribe's own files share.
+/* debugger/trace/write/writer.h: what the trace writer's own files share.
  *
  * A *scene* is a stretch of one translation that can be read by itself: it starts with no frames and no values. The
- * scribe mirrors the frames that a reader of the current scene would have, and writes only what differs. */
+ * trace writer mirrors the frames that a reader of the current scene would have, and writes only what differs. */
 #pragma once
 
 #include "debugger/support/secrets.h"
@@ -24,7 +24,7 @@ typedef enum {
     DOES_WRITE_GLOBAL,
     DOES_CALL,
     DOES_ANYTHING,
-} Doing;
+} InstructionEffect;
 
 typedef struct {
     uint64_t serial;
@@ -35,13 +35,13 @@ typedef struct {
     /* Our own translator's: what the current instruction may change in place, and what else it does. */
     PyObject *touched;
     bool holds_touched;
-    Doing doing;
+    InstructionEffect effect;
     /* Another's: the slots, and what they came from, which it keeps alive. */
     uint32_t capacity;
     uint32_t older_statements; /* How many the graph had when it was entered. */
     Slot *slots;
-    PyObject *glance;
-} Mirror;
+    PyObject *snapshot_frame;
+} WrittenFrame;
 
 /* The fields that follow a HIT record's graph and their count; see hit_values.c. */
 typedef struct {
@@ -50,8 +50,8 @@ typedef struct {
 } HitValues;
 
 /* One translation in progress. */
-typedef struct Take {
-    struct Take *next;
+typedef struct OpenTranslation {
+    struct OpenTranslation *next;
     Target target;
     unsigned long thread;
     uint64_t number;
@@ -63,64 +63,66 @@ typedef struct Take {
     HitValues hit_values;   /* The same: those of the replay that is under way. */
     PyObject *parts;        /* For another: the graph's rows as last written. */
     bool has_changed_array; /* One of those has changed in a way that the callers' variables may show. */
-} Take;
+} OpenTranslation;
 
 typedef struct {
-    Take *takes;
-    Take *take;            /* Whose scene is being written, or NULL. */
-    uint64_t scene;        /* Counts them. */
-    uint64_t graph;        /* That scene's. */
-    uint64_t scene_end;    /* The unpacked size of the stream at which another should begin. */
-    uint32_t unseen_calls; /* The count of the scene's recording, when the scene began. */
-    Mirror *mirrors;
-    Mirror *top; /* The innermost, or NULL. */
-    int mirror_count, mirror_capacity;
+    OpenTranslation *open_translations;
+    OpenTranslation *ongoing; /* Whose scene is being written, or NULL. */
+    uint64_t scene;           /* Counts them. */
+    uint64_t graph;           /* That scene's. */
+    uint64_t scene_end;       /* The unpacked size of the stream at which another should begin. */
+    uint32_t unseen_calls;    /* The count of the scene's recording, when the scene began. */
+    WrittenFrame *written_frames;
+    WrittenFrame *top; /* The innermost, or NULL. */
+    int frame_count, frame_capacity;
     bool busy;           /* A report is being written. It may run Python code, and so lose the GIL. */
     bool dropping;       /* The cap is near, so nothing but calls, events and summaries is written. */
     uint32_t generation; /* Changes with the stream. */
     uint64_t graph_count, dropped_instructions;
     Buffer fields; /* For the record being made. */
-} Scribe;
+} TraceWriter;
 
-extern Scribe scribe;
+extern TraceWriter trace_writer;
 
 /* ---- trace_writer.c and scenes.c ---- */
 
-/* Begins a report. Returns NULL, and needs no scribe_leave(), if there is nothing to write to. */
-Take *scribe_enter(void *handle);
-void scribe_leave(void);
+/* Begins a report. Returns NULL, and needs no writer_leave(), if there is nothing to write to. */
+OpenTranslation *writer_enter(void *handle);
+void writer_leave(void);
 
 /* Clears the pending exception, but keeps a Ctrl-C for the program. */
-void scribe_absorb(void);
+void writer_absorb(void);
 
 /* Nanoseconds since the epoch, on a clock that never goes back. */
-uint64_t scribe_time(void);
+uint64_t writer_time(void);
 
-/* Makes the current scene one of `take` and `graph`, beginning another if it is not, or is long enough. Returns false
- * if such detail is being dropped. */
-bool scribe_scene(Take *take, uint64_t graph);
-void scribe_end_scene(void);
+/* Makes the current scene one of `ongoing` and `graph`, beginning another if it is not, or is long enough. Returns
+ * false if such detail is being dropped. */
+bool writer_scene(OpenTranslation *ongoing, uint64_t graph);
+void writer_end_scene(void);
 
 /* Makes up for what has been written in the scene and is no burden to its reader. */
-void scribe_extend_scene(uint64_t size);
+void writer_extend_scene(uint64_t size);
 
-/* Whether the scene has had a frame of this routine. If not, mirror_enter() is to be followed by summarise_globals().
+/* Whether the scene has had a frame of this routine. If not, written_frame_enter() is to be followed by
+ * snapshot_globals().
  */
 static inline bool scene_has_routine(const Routine *routine) {
-    return routine->scene == scribe.scene;
+    return routine->scene == trace_writer.scene;
 }
 
 /* With `last` at FRAME_BEGINS, the next step is at `index`, and is the first of the activation. */
 enum { FRAME_BEGINS = -2 };
-Mirror *mirror_enter(Routine *routine, uint64_t serial, int depth, int index, int last, int last_line);
-void mirror_leave(void);
-void mirror_move(int index);
+WrittenFrame *written_frame_enter(Routine *routine, uint64_t serial, int depth, int index, int last, int last_line);
+void written_frame_leave(void);
+void written_frame_move(int index);
 
 /* Writes that the innermost frame has lost so many slots, and then gained these. */
-void mirror_write_slots(uint32_t pops, const Slot *pushed, uint32_t count);
+void written_frame_write_slots(uint32_t pops, const Slot *pushed, uint32_t count);
 
-/* The same, and then a step at the instruction `index`. It counts from the next spool_commit(). */
-void mirror_write_step(Mirror *mirror, uint32_t pops, const Slot *pushed, uint32_t count, int index, bool entering);
+/* The same, and then a step at the instruction `index`. It counts from the next slices_commit(). */
+void written_frame_write_step(WrittenFrame *written_frame, uint32_t pops, const Slot *pushed, uint32_t count, int index,
+                              bool entering);
 
 typedef struct {
     uint64_t routine; /* A number from routine_number() or place_number(), or 0. */
@@ -142,32 +144,32 @@ typedef struct {
     uint64_t repeats; /* which is that of this graph, or 0. */
 } GraphFacts;
 
-void write_graph(Take *take, const GraphFacts *facts);
+void write_graph(OpenTranslation *ongoing, const GraphFacts *facts);
 /* `values` is NULL if they are not known. */
-void write_hit(Take *take, uint64_t graph, const HitValues *values);
+void write_hit(OpenTranslation *ongoing, uint64_t graph, const HitValues *values);
 
 /* Whether there is still room for calls, events and the summaries of graphs. */
-bool scribe_has_room(void);
+bool writer_has_room(void);
 
 /* ---- follow_native.c and follow_target.c ---- */
 
 /* Brings the scene up to date with the translator, between its steps. Returns false if detail is being dropped. */
-bool native_catch_up(Take *take);
-bool target_catch_up(Take *take);
+bool native_catch_up(OpenTranslation *ongoing);
+bool target_catch_up(OpenTranslation *ongoing);
 
 /* The number of the graph that an event of our own translator's is about, or 0. */
-uint64_t native_graph_of_event(Take *take);
+uint64_t native_graph_of_event(OpenTranslation *ongoing);
 
 /* ---- secrets.c ---- */
 
 /* False for the past of a live stop, which stays in memory and shows real values. The next two then do nothing. */
-bool scribe_masks(void);
+bool writer_masks(void);
 
 /* As secrets_mask(). The result is valid until the next call. */
-Slice scribe_mask(Slice text, TextKind kind);
-void scribe_learn(PyObject *name, PyObject *value, int depth);
+StringView writer_mask(StringView text, TextKind kind);
+void writer_learn(PyObject *name, PyObject *value, int depth);
 
-int scribe_clean_at_exit(void);
+int writer_clean_at_exit(void);
 
 /* ---- definitions.c ---- */
 
@@ -183,21 +185,21 @@ void definitions_expire(void);
 /* How deep the values in a frame are followed. What a brief description shows is all there. */
 enum { SLOT_DEPTH = 2 };
 
-/* Starts the values of a scene. Symbols come from `recording`, which may be NULL, or else from `target`, whose values
+/* Starts the values of a scene. Symbols come from `builder`, which may be NULL, or else from `target`, whose values
  * never change in place. */
-void summaries_begin(const Recording *recording, Target *target);
-void summaries_end(void);
+void snapshots_begin(const SegmentBuilder *builder, Target *target);
+void snapshots_end(void);
 
 /* Writes whatever a reader does not yet know of a value, which may be NULL. */
-Reference summarise(PyObject *value, int depth);
+Reference snapshot_value(PyObject *value, int depth);
 
 /* Writes what has changed in place in a value, or the symbol that an array has been given, if the scene has it. */
-void summary_refresh(PyObject *value);
+void value_snapshot_refresh(PyObject *value);
 
 /* Whether the scene has this value as one that can change in place. */
-bool summary_is_mutable(PyObject *value);
+bool value_snapshot_is_mutable(PyObject *value);
 
-Reference summarise_text(const char *text);
+Reference snapshot_text(const char *text);
 
 /* Those of `globals` that a routine names. */
-void summarise_globals(Routine *routine, PyObject *globals);
+void snapshot_globals(Routine *routine, PyObject *globals);

@@ -25,35 +25,35 @@ static int add_folder(const char *folder) {
 
 typedef struct {
     const char *output;
-    PyObject *intakes, *sightings;
+    PyObject *imports, *sightings;
     long unread; /* Inputs that could not be read. */
 } Found;
 
-static int gather(PyObject *intake, void *context) {
+static int gather(PyObject *imported, void *context) {
     Found *found = context;
-    const char *path = bytes_of(field(intake, "path"));
-    bool is_bundle = strcmp(text_of(item_at(field(intake, "kinds"), 0)), "bundle") == 0;
-    if (!field_is_true(intake, "named") && is_bundle) { /* Such as the output of an earlier time. */
+    const char *path = bytes_of(field(imported, "path"));
+    bool is_bundle = strcmp(text_of(item_at(field(imported, "kinds"), 0)), "bundle") == 0;
+    if (!field_is_true(imported, "named") && is_bundle) { /* Such as the output of an earlier time. */
         return 0;
     }
-    if (field_is_true(intake, "named") || length_of(field(intake, "kinds")) > 0) {
+    if (field_is_true(imported, "named") || length_of(field(imported, "kinds")) > 0) {
         protect_file(path, "the input");
     }
-    if (field(intake, "error") != NULL) {
-        complain("sotdb: %s", field_text(intake, "error"));
+    if (field(imported, "error") != NULL) {
+        complain("sotdb: %s", field_text(imported, "error"));
         found->unread++;
     }
-    FOR_EACH(problem, field(intake, "problems")) {
-        complain("sotdb: %s: %s", field_text(intake, "path"), text_of(problem));
+    FOR_EACH(problem, field(imported, "problems")) {
+        complain("sotdb: %s: %s", field_text(imported, "path"), text_of(problem));
     }
-    FOR_EACH(sighting, field(intake, "sightings")) {
-        if (field_set(sighting, "input", PyLong_FromSsize_t(length_of(found->intakes))) < 0 ||
-            field_set(sighting, "run", Py_NewRef(field(intake, "run"))) < 0 ||
+    FOR_EACH(sighting, field(imported, "sightings")) {
+        if (field_set(sighting, "input", PyLong_FromSsize_t(length_of(found->imports))) < 0 ||
+            field_set(sighting, "run", Py_NewRef(field(imported, "run"))) < 0 ||
             list_add(found->sightings, Py_NewRef(sighting)) < 0) {
             return -1;
         }
     }
-    return list_add(found->intakes, Py_NewRef(intake));
+    return list_add(found->imports, Py_NewRef(imported));
 }
 
 /* Whether `later` is met before `earlier`, which comes before it in the list. Lines order those of one log. */
@@ -131,7 +131,7 @@ static void show_contents(const char *output, PyObject *manifest) {
 
 static int fill_and_write(Collection *collection) {
     void (*const steps[])(Collection *) = {
-        add_cause, field_is_true(collection->intake, "recorded") ? recording_collect : log_collect, add_breakpoints,
+        add_cause, field_is_true(collection->imported, "recorded") ? recording_collect : log_collect, add_breakpoints,
         environment_collect};
     for (size_t index = 0; index < COUNT_OF(steps); index++) {
         steps[index](collection);
@@ -159,13 +159,13 @@ static int bundle_cause(const Found *found, PyObject *row, PyObject *sighting) {
         field_set(row, "consequences", Py_NewRef(consequences)) < 0) {
         return -1;
     }
-    PyObject *intake = item_at(found->intakes, field_number(sighting, "input"));
+    PyObject *imported = item_at(found->imports, field_number(sighting, "input"));
     OWNED manifest =
-        Py_BuildValue("{sOsOsOsOsOs[]s[]}", "cause", row, "input", field(intake, "path"), "rank",
+        Py_BuildValue("{sOsOsOsOsOs[]s[]}", "cause", row, "input", field(imported, "path"), "rank",
                       or_none(field(sighting, "rank")), "position", Py_None, "source", Py_None, "contents", "missing");
     OWNED members = PyDict_New();
     OWNED versions = PyDict_New();
-    Collection collection = {found->output, searched, intake, sighting, row, manifest, members, versions};
+    Collection collection = {found->output, searched, imported, sighting, row, manifest, members, versions};
     int status = PyErr_Occurred() ? -1 : fill_and_write(&collection);
     Py_XDECREF(collection.settings);
     PyObject *pending = PyErr_GetRaisedException();
@@ -175,11 +175,11 @@ static int bundle_cause(const Found *found, PyObject *row, PyObject *sighting) {
 }
 
 static int collect(const char *path, const char *output, const char *wanted) {
-    OWNED intakes = PyList_New(0);
-    OWNED all = intakes ? PyList_New(0) : NULL;
-    Found found = {output, intakes, all};
+    OWNED imports = PyList_New(0);
+    OWNED all = imports ? PyList_New(0) : NULL;
+    Found found = {output, imports, all};
     OWNED sightings =
-        all == NULL || intake_each(path, gather, &found) < 0 || check_writable(output) < 0 || signatures_assign(all) < 0
+        all == NULL || import_each(path, gather, &found) < 0 || check_writable(output) < 0 || signatures_assign(all) < 0
             ? NULL
             : summary_fold(all);
     if (sightings != NULL && length_of(sightings) == 0) {

@@ -67,7 +67,7 @@ int collection_mask(Collection *collection) {
     FOR_EACH(row, contents) {
         PyObject *text = text_of_member(collection, row, &kind);
         if (text != NULL) {
-            secrets_learn_text((Slice){PyBytes_AS_STRING(text), PyBytes_GET_SIZE(text)}, kind);
+            secrets_learn_text((StringView){PyBytes_AS_STRING(text), PyBytes_GET_SIZE(text)}, kind);
         }
     }
     FOR_EACH(row, contents) {

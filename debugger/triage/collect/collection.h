@@ -10,7 +10,7 @@
 typedef struct {
     const char *output;
     PyObject *folders;  /* Those of --search. */
-    PyObject *intake;   /* Of the file or stream that has the cause. */
+    PyObject *imported; /* Of the file or stream that has the cause. */
     PyObject *sighting; /* The first of the cause. */
     PyObject *cause;    /* Its row. */
     PyObject *manifest;

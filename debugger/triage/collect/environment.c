@@ -35,9 +35,9 @@ static const char *const packages[] = {"sotdb",       "numpy", "torch", "triton"
                                        "transformers"};
 
 static bool is_allowed(PyObject *name) {
-    Slice parts[PARTS_LIMIT];
+    StringView parts[PARTS_LIMIT];
     for (size_t index = 0; index < COUNT_OF(allowed_variables); index++) {
-        if (slice_match(slice_of(bytes_of(name)), allowed_variables[index], parts)) {
+        if (view_match(view_of(bytes_of(name)), allowed_variables[index], parts)) {
             return true;
         }
     }

@@ -34,7 +34,7 @@ typedef struct {
     bool passed; /* Another frame's translation has begun since the cause, so graphs and guards are not its own. */
 } Scan;
 
-static void add_line(Buffer *piece, Slice text) {
+static void add_line(Buffer *piece, StringView text) {
     if (piece->length < PIECE_LIMIT) {
         buffer_add_slice(piece, text);
         buffer_add(piece, "\n");
@@ -42,10 +42,10 @@ static void add_line(Buffer *piece, Slice text) {
 }
 
 static void scan_line(Scan *scan, LogLine *line) {
-    Slice whole = line->text;
+    StringView whole = line->text;
     TorchHeader header = {0};
-    margin_strip(line);
-    bool has_header = margin_take_torch_header(line, &header);
+    line_prefix_strip(line);
+    bool has_header = line_prefix_take_torch_header(line, &header);
     if (line->rank >= 0 && scan->rank >= 0 && line->rank != scan->rank) {
         return;
     }
@@ -53,8 +53,8 @@ static void scan_line(Scan *scan, LogLine *line) {
         add_line(&scan->pieces[PIECE_EXCERPT], whole);
     }
     const char *tag = scan->open >= 0 ? openers[scan->open].tag : NULL;
-    if (scan->open >= 0 && (tag ? slice_is(header.tag, tag)
-                                : !has_header && (slice_take(&line->text, "\t") || slice_starts(line->text, "  ")))) {
+    if (scan->open >= 0 && (tag ? view_is(header.tag, tag)
+                                : !has_header && (view_take(&line->text, "\t") || view_starts(line->text, "  ")))) {
         add_line(&scan->pieces[openers[scan->open].piece], line->text);
         return;
     }
@@ -62,17 +62,17 @@ static void scan_line(Scan *scan, LogLine *line) {
     for (int index = 0; index < (int)COUNT_OF(openers); index++) {
         Piece piece = openers[index].piece;
         bool is_in_reach = piece >= PIECE_VERSION || (line->number >= scan->first_line && !scan->passed);
-        if (is_in_reach && scan->pieces[piece].length == 0 && slice_starts(line->text, openers[index].opening)) {
+        if (is_in_reach && scan->pieces[piece].length == 0 && view_starts(line->text, openers[index].opening)) {
             scan->open = index;
-            if (piece == PIECE_SETTINGS || !slice_starts(line->text, "{")) {
+            if (piece == PIECE_SETTINGS || !view_starts(line->text, "{")) {
                 add_line(&scan->pieces[piece], line->text);
             }
         }
     }
     scan->passed |=
         line->number > scan->last_line &&
-        (slice_starts(line->text, "{\"compilation_metrics\"") || slice_starts(line->text, "Recompiling function") ||
-         slice_starts(line->text, "Graph break") || slice_has(line->text, "start to translate"));
+        (view_starts(line->text, "{\"compilation_metrics\"") || view_starts(line->text, "Recompiling function") ||
+         view_starts(line->text, "Graph break") || view_has(line->text, "start to translate"));
 }
 
 static void scan_file(Scan *scan, const char *path) {
@@ -83,10 +83,10 @@ static void scan_file(Scan *scan, const char *path) {
     Input input;
     long number = 0;
     bool is_open = input_open(&input, path) == 0;
-    for (Slice lines; is_open && input_take_lines(&input, &lines) > 0;) {
+    for (StringView lines; is_open && input_take_lines(&input, &lines) > 0;) {
         secrets_learn_text(lines, TEXT_IS_PROSE); /* The name of a secret may be far from the cause that quotes it. */
         while (lines.length > 0) {
-            LogLine line = {.text = slice_take_line(&lines), .number = ++number, .rank = -1};
+            LogLine line = {.text = view_take_line(&lines), .number = ++number, .rank = -1};
             scan_line(scan, &line);
         }
     }
@@ -95,7 +95,7 @@ static void scan_file(Scan *scan, const char *path) {
 
 /* Borrowed from `*document`, which the caller releases. */
 static PyObject *json_field(const Buffer *text, const char *key, PyObject **document) {
-    *document = text->length > 0 ? json_parse(slice_in(text), "") : NULL;
+    *document = text->length > 0 ? json_parse(view_in(text), "") : NULL;
     PyErr_Clear();
     return field(*document, key);
 }
@@ -113,7 +113,7 @@ static void note_facts(Collection *collection, const Scan *scan) {
     }
     for (size_t index = 0; index < COUNT_OF(groups); index++) {
         OWNED group =
-            field(metrics, groups[index]) ? json_parse(slice_of(bytes_of(field(metrics, groups[index]))), "") : NULL;
+            field(metrics, groups[index]) ? json_parse(view_of(bytes_of(field(metrics, groups[index]))), "") : NULL;
         PyErr_Clear();
         if (group != NULL && PyDict_Check(group)) {
             collection->settings = collection->settings ? collection->settings : PyDict_New();
@@ -125,7 +125,7 @@ static void note_facts(Collection *collection, const Scan *scan) {
 static void add_piece(Collection *collection, const Buffer *piece, const char *name, const char *what,
                       const char *path) {
     if (piece->length > 0) {
-        collection_add(collection, name, what, slice_string(slice_in(piece)), path);
+        collection_add(collection, name, what, view_string(view_in(piece)), path);
     } else {
         collection_lack(collection, what, "the log does not show this for the cause; a recording or TORCH_TRACE does");
     }
@@ -133,7 +133,7 @@ static void add_piece(Collection *collection, const Buffer *piece, const char *n
 
 void log_collect(Collection *collection) {
     PyObject *sighting = collection->sighting;
-    const char *path = bytes_of(field(collection->intake, "path"));
+    const char *path = bytes_of(field(collection->imported, "path"));
     Scan scan = {.first_line = field_number(sighting, "first_line"),
                  .last_line = field_number(sighting, "last_line"),
                  .rank = (int)field_number(sighting, "rank"),

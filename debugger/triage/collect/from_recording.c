@@ -19,8 +19,8 @@ static PyObject *slices_in(const char *folder) {
     OWNED names = sorted_list(listed);
     OWNED slices = names ? PyList_New(0) : NULL;
     FOR_EACH(name, names) {
-        Slice parts[PARTS_LIMIT];
-        if (slice_match(slice_of(bytes_of(name)), "%.slice", parts) && list_add(slices, Py_NewRef(name)) < 0) {
+        StringView parts[PARTS_LIMIT];
+        if (view_match(view_of(bytes_of(name)), "%.slice", parts) && list_add(slices, Py_NewRef(name)) < 0) {
             return NULL;
         }
     }
@@ -107,9 +107,9 @@ static void note_source(Playback *playback, PyObject *texts, PyObject *file) {
     Buffer text = {0};
     FOR_EACH(line, lines) {
         buffer_add(&text, bytes_of(line));
-        buffer_add(&text, slice_ends(slice_in(&text), "\n") && bytes_of(line)[0] != '\0' ? "" : "\n");
+        buffer_add(&text, view_ends(view_in(&text), "\n") && bytes_of(line)[0] != '\0' ? "" : "\n");
     }
-    OWNED whole = text.length > 0 ? slice_string(slice_in(&text)) : NULL;
+    OWNED whole = text.length > 0 ? view_string(view_in(&text)) : NULL;
     (void)(whole != NULL && PyDict_SetItem(texts, file, whole));
     free(text.bytes);
 }
@@ -177,7 +177,7 @@ static void collect_playback(Collection *collection, Playback *playback, Recorde
 }
 
 void recording_collect(Collection *collection) {
-    const char *stream = bytes_of(field(collection->intake, "path"));
+    const char *stream = bytes_of(field(collection->imported, "path"));
     PyObject *place = field(collection->sighting, "position");
     RecordedPosition position = {field_number(place, "instruction"), field_number(place, "event")};
     Playback *playback = playback_open_at(stream, &position);

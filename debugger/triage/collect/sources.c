@@ -55,9 +55,9 @@ static const char *find_elsewhere(const Collection *collection, const char *path
     if (is_source(path)) {
         return path;
     }
-    Slice installed = path_within_installation(slice_of(path));
+    StringView installed = path_within_installation(view_of(path));
     FOR_EACH(folder, installed.start ? PySys_GetObject("path") : NULL) {
-        const char *candidate = text_format("%s/%s", bytes_of(folder), slice_text(installed));
+        const char *candidate = text_format("%s/%s", bytes_of(folder), view_text(installed));
         if (is_source(candidate)) {
             return candidate;
         }
@@ -65,7 +65,7 @@ static const char *find_elsewhere(const Collection *collection, const char *path
     if (installed.start != NULL) {
         return NULL;
     }
-    const char *log = bytes_of(field(collection->intake, "path"));
+    const char *log = bytes_of(field(collection->imported, "path"));
     const char *beside = find_beneath(text_format("%.*s.", (int)(path_basename(log) - log), log), path);
     return beside ? beside : find_beneath(".", path);
 }
@@ -105,15 +105,15 @@ static void disassemble(Collection *collection, PyObject *text) {
 }
 
 static void examine(Collection *collection, const char *name, PyObject *bytes) {
-    Slice text = {PyBytes_AS_STRING(bytes), PyBytes_GET_SIZE(bytes)}, line = {0};
+    StringView text = {PyBytes_AS_STRING(bytes), PyBytes_GET_SIZE(bytes)}, line = {0};
     for (long number = field_number(collection->cause, "line"); number > 0; number--) {
-        line = text.length > 0 ? slice_take_line(&text) : (Slice){0};
+        line = text.length > 0 ? view_take_line(&text) : (StringView){0};
         number = line.start ? number : 0;
     }
     const char *statement = bytes_of(field(collection->cause, "statement"));
-    secrets_learn_text((Slice){PyBytes_AS_STRING(bytes), PyBytes_GET_SIZE(bytes)}, TEXT_IS_SOURCE);
+    secrets_learn_text((StringView){PyBytes_AS_STRING(bytes), PyBytes_GET_SIZE(bytes)}, TEXT_IS_SOURCE);
     OWNED present = secrets_mask_statement(statement_bare(line));
-    OWNED past = secrets_mask_statement(slice_of(statement));
+    OWNED past = secrets_mask_statement(view_of(statement));
     if (!text_starts(bytes_of(present), bytes_of(past))) {
         collection_lack(
             collection, "the source as it was",
@@ -169,7 +169,7 @@ void sources_collect(Collection *collection, PyObject *recorded) {
     }
     FOR_EACH(frame, field(collection->cause, "stack")) {
         PyObject *file = field(frame, "file");
-        if (file != NULL && !PyErr_Occurred() && path_within_installation(slice_of(bytes_of(file))).start == NULL &&
+        if (file != NULL && !PyErr_Occurred() && path_within_installation(view_of(bytes_of(file))).start == NULL &&
             bytes_of(file)[0] != '<' && PySequence_Contains(seen, file) == 0 && list_add(seen, Py_NewRef(file)) == 0) {
             collect_file(collection, file, recorded, false);
         }

@@ -9,22 +9,22 @@ enum { ALL_STEPS_LIMIT = 1 << 20 };
 struct Sighting {
     long cause, counts[WITNESS_COUNT], first_line, last_line;
     int rank;
-    Moment first, last;
+    Timestamp first, last;
     struct {
         int step, count;
     } * steps;
     int step_count;
 };
 
-bool frames_next(Slice *frames, Place *place) {
-    Slice parts[PARTS_LIMIT];
+bool frames_next(StringView *frames, Place *place) {
+    StringView parts[PARTS_LIMIT];
     while (frames->length > 0) {
-        if (!slice_match(slice_trim(slice_take_line(frames)), "File \"*\", line %*", parts)) {
+        if (!view_match(view_trim(view_take_line(frames)), "File \"*\", line %*", parts)) {
             continue;
         }
-        *place = (Place){.file = parts[0], .line = slice_number(parts[1]), .function = slice_after(parts[2], " in ")};
-        Slice rest = *frames, next = slice_take_line(&rest);
-        if (slice_starts(next, "   ") && !slice_starts(slice_trim(next), "File \"")) {
+        *place = (Place){.file = parts[0], .line = view_number(parts[1]), .function = view_after(parts[2], " in ")};
+        StringView rest = *frames, next = view_take_line(&rest);
+        if (view_starts(next, "   ") && !view_starts(view_trim(next), "File \"")) {
             place->statement = next;
         }
         return true;
@@ -32,12 +32,12 @@ bool frames_next(Slice *frames, Place *place) {
     return false;
 }
 
-Place frames_last(Slice frames) {
+Place frames_last(StringView frames) {
     Place place = {0};
     for (size_t end = frames.length; end > 0 && place.file.start == NULL;) {
         const char *previous = memrchr(frames.start, '\n', end);
         size_t start = previous ? (size_t)(previous + 1 - frames.start) : 0;
-        Slice line = {frames.start + start, end - start}, rest = slice_from(frames, start);
+        StringView line = {frames.start + start, end - start}, rest = view_from(frames, start);
         if (frames_next(&line, &place)) {
             (void)frames_next(&rest, &place); /* With its statement. */
         }
@@ -46,8 +46,8 @@ Place frames_last(Slice frames) {
     return place;
 }
 
-static PyObject *short_string(Slice text) {
-    return slice_string((Slice){text.length > 0 ? text.start : NULL, Py_MIN(text.length, FIELD_LIMIT)});
+static PyObject *short_string(StringView text) {
+    return view_string((StringView){text.length > 0 ? text.start : NULL, Py_MIN(text.length, FIELD_LIMIT)});
 }
 
 static PyObject *number_or_none(int number, int least) {
@@ -62,7 +62,7 @@ static PyObject *place_row(Place place) {
 static PyObject *stack_rows(const Finding *finding) {
     Place places[STACK_LIMIT], place;
     size_t count = 0;
-    for (Slice frames = finding->frames;
+    for (StringView frames = finding->frames;
          !(finding->innermost_first && count == STACK_LIMIT) && frames_next(&frames, &place);) {
         places[count++ % STACK_LIMIT] = place;
     }
@@ -83,107 +83,109 @@ static PyObject *cause_of(const Finding *finding) {
         "reason", finding->reason, "message", short_string(finding->message), "hint", short_string(finding->hint),
         "detail", short_string(finding->detail), "source", short_string(finding->source), "old",
         short_string(finding->old_value), "new", short_string(finding->new_value), "dimension",
-        number_or_none(slice_number(finding->dimension), 0), "identity", short_string(finding->identity), "statement",
+        number_or_none(view_number(finding->dimension), 0), "identity", short_string(finding->identity), "statement",
         short_string(statement_bare(finding->place.statement)), "at_function", PyBool_FromLong(finding->at_function),
         "fatal", PyBool_FromLong(finding->fatal), "incidental", PyBool_FromLong(finding->incidental), "stack",
         stack_rows(finding));
     return row == NULL || place == NULL || PyDict_Update(row, place) < 0 ? NULL : cause_from(row);
 }
 
-static PyObject *entry_of(Tally *tally, const Record *record, const Finding *finding) {
-    size_t limit = tally->excerpt_bytes < EXCERPT_BUDGET ? EXCERPT_LIMIT : SHORT_EXCERPT_LIMIT;
-    Slice excerpt = {record->text.bytes, Py_MIN(record->text.length, limit)};
-    tally->excerpt_bytes += excerpt.length;
-    return Py_BuildValue("(NNnN)", cause_of(finding), slice_string(excerpt), (Py_ssize_t)record->size,
+static PyObject *entry_of(CauseCounts *cause_counts, const Record *record, const Finding *finding) {
+    size_t limit = cause_counts->excerpt_bytes < EXCERPT_BUDGET ? EXCERPT_LIMIT : SHORT_EXCERPT_LIMIT;
+    StringView excerpt = {record->text.bytes, Py_MIN(record->text.length, limit)};
+    cause_counts->excerpt_bytes += excerpt.length;
+    return Py_BuildValue("(NNnN)", cause_of(finding), view_string(excerpt), (Py_ssize_t)record->size,
                          PyBool_FromLong(statement_bare(finding->place.statement).length > 0));
 }
 
-static void add_to_key(Tally *tally, Slice text) {
-    buffer_add_slice(&tally->key, (Slice){text.start, Py_MIN(text.length, FIELD_LIMIT)});
-    buffer_append(&tally->key, "", 1);
+static void add_to_key(CauseCounts *cause_counts, StringView text) {
+    buffer_add_slice(&cause_counts->key, (StringView){text.start, Py_MIN(text.length, FIELD_LIMIT)});
+    buffer_append(&cause_counts->key, "", 1);
 }
 
-static void begin_key(Tally *tally, char kind, long first, long second) {
+static void begin_key(CauseCounts *cause_counts, char kind, long first, long second) {
     const long numbers[] = {kind, first, second};
-    buffer_set(&tally->key, (Slice){(const char *)numbers, sizeof numbers});
+    buffer_set(&cause_counts->key, (StringView){(const char *)numbers, sizeof numbers});
 }
 
 /* The number under the key. If there is none it gets `fresh`, unless that is -1. */
-static long number_of_key(Tally *tally, long fresh) {
-    tally->numbers = tally->numbers ? tally->numbers : PyDict_New();
-    OWNED key = tally->numbers ? PyBytes_FromStringAndSize(tally->key.bytes, (Py_ssize_t)tally->key.length) : NULL;
-    PyObject *known = key ? PyDict_GetItem(tally->numbers, key) : NULL;
+static long number_of_key(CauseCounts *cause_counts, long fresh) {
+    cause_counts->numbers = cause_counts->numbers ? cause_counts->numbers : PyDict_New();
+    OWNED key = cause_counts->numbers
+                    ? PyBytes_FromStringAndSize(cause_counts->key.bytes, (Py_ssize_t)cause_counts->key.length)
+                    : NULL;
+    PyObject *known = key ? PyDict_GetItem(cause_counts->numbers, key) : NULL;
     OWNED number = key != NULL && known == NULL && fresh >= 0 ? PyLong_FromLong(fresh) : NULL;
-    return number ? number_of(PyDict_SetDefault(tally->numbers, key, number)) : number_of(known);
+    return number ? number_of(PyDict_SetDefault(cause_counts->numbers, key, number)) : number_of(known);
 }
 
-static void add_change_to_key(Tally *tally, const Finding *finding) {
-    add_to_key(tally, finding->dimension);
-    add_to_key(tally, finding->old_value);
-    add_to_key(tally, finding->new_value);
+static void add_change_to_key(CauseCounts *cause_counts, const Finding *finding) {
+    add_to_key(cause_counts, finding->dimension);
+    add_to_key(cause_counts, finding->old_value);
+    add_to_key(cause_counts, finding->new_value);
 }
 
 /* It tells apart all that a signature does (signature.c), and places too. */
-static void make_cause_key(Tally *tally, const Finding *finding) {
-    begin_key(tally, 'c', finding->place.line, finding->at_function);
-    add_to_key(tally, slice_of(finding->translator));
-    add_to_key(tally, slice_of(finding->event));
-    add_to_key(tally, slice_of(finding->reason));
-    add_to_key(tally, finding->place.file);
-    add_to_key(tally, finding->identity);
+static void make_cause_key(CauseCounts *cause_counts, const Finding *finding) {
+    begin_key(cause_counts, 'c', finding->place.line, finding->at_function);
+    add_to_key(cause_counts, view_of(finding->translator));
+    add_to_key(cause_counts, view_of(finding->event));
+    add_to_key(cause_counts, view_of(finding->reason));
+    add_to_key(cause_counts, finding->place.file);
+    add_to_key(cause_counts, finding->identity);
     Grouping grouping = cause_grouping(finding->reason);
     if (grouping == GROUP_BY_CHANGE) {
-        add_change_to_key(tally, finding);
+        add_change_to_key(cause_counts, finding);
     } else if (grouping == GROUP_BY_SETTING) {
-        add_to_key(tally, finding->source);
+        add_to_key(cause_counts, finding->source);
     } else if (finding->at_function || finding->place.line == 0 || event_is_error(finding->event)) {
-        Slice subject = finding->source.length > 0   ? finding->source
-                        : finding->detail.length > 0 ? finding->detail
-                                                     : finding->message;
-        noise_remove(&tally->key, (Slice){subject.start, Py_MIN(subject.length, FIELD_LIMIT)});
+        StringView subject = finding->source.length > 0   ? finding->source
+                             : finding->detail.length > 0 ? finding->detail
+                                                          : finding->message;
+        normalize_text(&cause_counts->key, (StringView){subject.start, Py_MIN(subject.length, FIELD_LIMIT)});
     }
 }
 
-static long find_cause(Tally *tally, const Record *record, const Finding *finding) {
-    long count = length_of(tally->causes);
-    make_cause_key(tally, finding);
-    long cause = number_of_key(tally, count < CAUSES_LIMIT ? count : -1);
+static long find_cause(CauseCounts *cause_counts, const Record *record, const Finding *finding) {
+    long count = length_of(cause_counts->causes);
+    make_cause_key(cause_counts, finding);
+    long cause = number_of_key(cause_counts, count < CAUSES_LIMIT ? count : -1);
     if (cause == count) {
-        tally->causes = tally->causes ? tally->causes : PyList_New(0);
-        return list_add(tally->causes, entry_of(tally, record, finding)) < 0 ? -1 : cause;
+        cause_counts->causes = cause_counts->causes ? cause_counts->causes : PyList_New(0);
+        return list_add(cause_counts->causes, entry_of(cause_counts, record, finding)) < 0 ? -1 : cause;
     }
-    PyObject *known = item_at(item_at(tally->causes, cause), 0);
-    if (known != NULL && item_at(item_at(tally->causes, cause), 3) == Py_False &&
+    PyObject *known = item_at(item_at(cause_counts->causes, cause), 0);
+    if (known != NULL && item_at(item_at(cause_counts->causes, cause), 3) == Py_False &&
         statement_bare(finding->place.statement).length > 0) {
-        PyObject *fuller = entry_of(tally, record, finding);
+        PyObject *fuller = entry_of(cause_counts, record, finding);
         if (fuller == NULL ||
             field_set(item_at(fuller, 0), "consequences", Py_NewRef(field(known, "consequences"))) < 0) {
             Py_XDECREF(fuller);
             return -1;
         }
-        (void)PyList_SetItem(tally->causes, cause, fuller);
+        (void)PyList_SetItem(cause_counts->causes, cause, fuller);
     }
     return known ? cause : -1;
 }
 
-static bool is_credible(Tally *tally, const Finding *finding) {
-    if (finding->new_value.length == 0 || length_of(tally->causes) >= CAUSES_LIMIT) {
+static bool is_credible(CauseCounts *cause_counts, const Finding *finding) {
+    if (finding->new_value.length == 0 || length_of(cause_counts->causes) >= CAUSES_LIMIT) {
         return !finding->is_doubtful;
     }
-    begin_key(tally, 'd', 0, 0);
-    add_change_to_key(tally, finding);
-    return number_of_key(tally, finding->is_doubtful ? -1 : 0) == 0;
+    begin_key(cause_counts, 'd', 0, 0);
+    add_change_to_key(cause_counts, finding);
+    return number_of_key(cause_counts, finding->is_doubtful ? -1 : 0) == 0;
 }
 
-static void count_step(Tally *tally, struct Sighting *sighting, int step) {
+static void count_step(CauseCounts *cause_counts, struct Sighting *sighting, int step) {
     int count = sighting->step_count;
     if (count > 0 && sighting->steps[count - 1].step == step) {
         sighting->steps[count - 1].count += sighting->steps[count - 1].count < INT_MAX;
-    } else if (count < STEPS_LIMIT && tally->step_count < ALL_STEPS_LIMIT) {
+    } else if (count < STEPS_LIMIT && cause_counts->step_count < ALL_STEPS_LIMIT) {
         sighting->steps = reallocate(sighting->steps, ++sighting->step_count, sizeof *sighting->steps);
         sighting->steps[count].step = step;
         sighting->steps[count].count = 1;
-        tally->step_count++;
+        cause_counts->step_count++;
     }
 }
 
@@ -196,56 +198,56 @@ static PyObject *steps_string(const struct Sighting *sighting) {
     return string_from(buffer_temporary(&text));
 }
 
-long tally_add(Tally *tally, const Record *record, const Finding *finding) {
-    if (PyErr_Occurred() || !is_credible(tally, finding)) {
-        tally_skip(tally, record);
+long counts_add(CauseCounts *cause_counts, const Record *record, const Finding *finding) {
+    if (PyErr_Occurred() || !is_credible(cause_counts, finding)) {
+        counts_skip(cause_counts, record);
         return -1;
     }
-    long cause = find_cause(tally, record, finding), count = tally->sighting_count;
-    begin_key(tally, 's', cause, record->first.rank);
-    long number = cause < 0 ? -1 : number_of_key(tally, count < SIGHTINGS_LIMIT ? count : -1);
+    long cause = find_cause(cause_counts, record, finding), count = cause_counts->sighting_count;
+    begin_key(cause_counts, 's', cause, record->first.rank);
+    long number = cause < 0 ? -1 : number_of_key(cause_counts, count < SIGHTINGS_LIMIT ? count : -1);
     if (number < 0) {
-        tally->dropped++;
+        cause_counts->dropped++;
         return -1;
     }
-    Moment moment = record->first.moment;
+    Timestamp timestamp = record->first.timestamp;
     if (number == count) {
         if ((count & (count - 1)) == 0) {
-            tally->sightings = reallocate(tally->sightings, 2 * count, sizeof *tally->sightings);
+            cause_counts->sightings = reallocate(cause_counts->sightings, 2 * count, sizeof *cause_counts->sightings);
         }
-        tally->sightings[tally->sighting_count++] = (struct Sighting){.cause = cause,
-                                                                      .rank = record->first.rank,
-                                                                      .first_line = record->first.number,
-                                                                      .last_line = record->last_line,
-                                                                      .first = moment};
+        cause_counts->sightings[cause_counts->sighting_count++] = (struct Sighting){.cause = cause,
+                                                                                    .rank = record->first.rank,
+                                                                                    .first_line = record->first.number,
+                                                                                    .last_line = record->last_line,
+                                                                                    .first = timestamp};
     }
-    struct Sighting *sighting = &tally->sightings[number];
+    struct Sighting *sighting = &cause_counts->sightings[number];
     sighting->counts[finding->witness] += 1 + finding->repeats;
     if (record->first.step > 0 && finding->witness == WITNESS_RECORD) {
-        count_step(tally, sighting, record->first.step);
+        count_step(cause_counts, sighting, record->first.step);
     }
-    sighting->last = moment ? moment : sighting->last;
+    sighting->last = timestamp ? timestamp : sighting->last;
     return cause;
 }
 
-void tally_add_consequence(Tally *tally, long cause, const Finding *finding) {
-    PyObject *row = PyErr_Occurred() ? NULL : item_at(item_at(tally->causes, cause), 0);
+void counts_add_consequence(CauseCounts *cause_counts, long cause, const Finding *finding) {
+    PyObject *row = PyErr_Occurred() ? NULL : item_at(item_at(cause_counts->causes, cause), 0);
     PyObject *consequences = field(row, "consequences");
     if (consequences == NULL || length_of(consequences) >= CONSEQUENCES_LIMIT) {
         return;
     }
-    begin_key(tally, 'q', cause, 0);
-    add_to_key(tally, slice_of(finding->reason));
-    add_to_key(tally, function_original(finding->place.function));
-    if (number_of_key(tally, length_of(consequences)) == length_of(consequences)) {
+    begin_key(cause_counts, 'q', cause, 0);
+    add_to_key(cause_counts, view_of(finding->reason));
+    add_to_key(cause_counts, function_original(finding->place.function));
+    if (number_of_key(cause_counts, length_of(consequences)) == length_of(consequences)) {
         OWNED whole = cause_of(finding);
         (void)list_add(consequences, whole ? consequence_from(whole) : NULL);
     }
 }
 
-void tally_skip(Tally *tally, const Record *record) {
-    if (tally->unreadable++ == 0) {
-        tally->unreadable_line = record->first.number;
+void counts_skip(CauseCounts *cause_counts, const Record *record) {
+    if (cause_counts->unreadable++ == 0) {
+        cause_counts->unreadable_line = record->first.number;
     }
 }
 
@@ -255,14 +257,14 @@ static int compare_lines(const void *left, const void *right) {
                                                    : (first->cause > second->cause) - (first->cause < second->cause);
 }
 
-PyObject *tally_sightings(const Tally *tally, time_t written) {
+PyObject *counts_sightings(const CauseCounts *cause_counts, time_t written) {
     OWNED rows = PyList_New(0);
-    if (tally->sighting_count > 0) {
-        qsort(tally->sightings, tally->sighting_count, sizeof *tally->sightings, compare_lines);
+    if (cause_counts->sighting_count > 0) {
+        qsort(cause_counts->sightings, cause_counts->sighting_count, sizeof *cause_counts->sightings, compare_lines);
     }
-    for (long index = 0; index < tally->sighting_count; index++) {
-        const struct Sighting *sighting = &tally->sightings[index];
-        PyObject *entry = item_at(tally->causes, sighting->cause);
+    for (long index = 0; index < cause_counts->sighting_count; index++) {
+        const struct Sighting *sighting = &cause_counts->sightings[index];
+        PyObject *entry = item_at(cause_counts->causes, sighting->cause);
         long count = 0;
         for (int witness = 0; witness < WITNESS_COUNT; witness++) {
             count = Py_MAX(count, sighting->counts[witness]);
@@ -280,35 +282,35 @@ PyObject *tally_sightings(const Tally *tally, time_t written) {
     return Py_XNewRef(rows);
 }
 
-void tally_clear(Tally *tally) {
-    Py_XDECREF(tally->numbers);
-    Py_XDECREF(tally->causes);
-    for (long index = 0; index < tally->sighting_count; index++) {
-        free(tally->sightings[index].steps);
+void counts_clear(CauseCounts *cause_counts) {
+    Py_XDECREF(cause_counts->numbers);
+    Py_XDECREF(cause_counts->causes);
+    for (long index = 0; index < cause_counts->sighting_count; index++) {
+        free(cause_counts->sightings[index].steps);
     }
-    free(tally->sightings);
-    free(tally->key.bytes);
-    *tally = (Tally){0};
+    free(cause_counts->sightings);
+    free(cause_counts->key.bytes);
+    *cause_counts = (CauseCounts){0};
 }
 
-Finding finding_of_guard(const GuardPattern *patterns, Slice guard, const char *translator) {
+Finding finding_of_guard(const GuardPattern *patterns, StringView guard, const char *translator) {
     Finding finding = {.event = event_kind_names[EVENT_GUARD_MISS], .translator = translator, .detail = guard};
-    Slice parts[PARTS_LIMIT];
-    while (patterns->pattern != NULL && !slice_match(guard, patterns->pattern, parts)) {
+    StringView parts[PARTS_LIMIT];
+    while (patterns->pattern != NULL && !view_match(guard, patterns->pattern, parts)) {
         patterns++;
     }
     if (patterns->pattern == NULL) {
         finding.reason = "guard_failed";
-        finding.message = slice_of("a guard failed");
+        finding.message = view_of("a guard failed");
         return finding;
     }
     finding.reason = reason_descriptions[patterns->reason].name;
     for (const char *role = patterns->roles; *role != '\0'; role++) {
-        Slice part = parts[role - patterns->roles];
+        StringView part = parts[role - patterns->roles];
         *(*role == 's'   ? &finding.source
           : *role == 'd' ? &finding.dimension
           : *role == 'o' ? &finding.old_value
-                         : &finding.new_value) = *role == 'n' ? slice_before(slice_before(part, " "), ".") : part;
+                         : &finding.new_value) = *role == 'n' ? view_before(view_before(part, " "), ".") : part;
     }
     return finding;
 }

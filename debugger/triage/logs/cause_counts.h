@@ -16,7 +16,7 @@ typedef struct {
 } Record;
 
 typedef struct {
-    Slice file, function, statement;
+    StringView file, function, statement;
     int line; /* 0 if it is not known. */
 } Place;
 
@@ -26,9 +26,9 @@ typedef enum { WITNESS_RECORD, WITNESS_WARNING, WITNESS_ERROR, WITNESS_SUMMARY, 
 /* The members mean what the keys of a cause do (cause.h). */
 typedef struct {
     const char *event, *translator, *reason;
-    Slice message, hint, detail, source, old_value, new_value, dimension, identity;
+    StringView message, hint, detail, source, old_value, new_value, dimension, identity;
     Place place;
-    Slice frames; /* Text that holds the stack as a traceback does. */
+    StringView frames; /* Text that holds the stack as a traceback does. */
     bool innermost_first, at_function, fatal, incidental;
     bool is_doubtful; /* It was read from a line that is cut off, so it counts only if its change is known already. */
     Witness witness;
@@ -44,26 +44,26 @@ typedef struct {
     long dropped;                     /* Findings past the limits. */
     long unreadable, unreadable_line; /* Records that gave nothing, and where the first is. */
     Buffer key;
-} Tally;
+} CauseCounts;
 
 /* Returns the number of the cause, or -1 if it was not counted. Only lack of memory leaves an error set. */
-long tally_add(Tally *tally, const Record *record, const Finding *finding);
+long counts_add(CauseCounts *cause_counts, const Record *record, const Finding *finding);
 
 /* Lists something that the cause led to, once. It does nothing for -1. */
-void tally_add_consequence(Tally *tally, long cause, const Finding *finding);
+void counts_add_consequence(CauseCounts *cause_counts, long cause, const Finding *finding);
 
-void tally_skip(Tally *tally, const Record *record);
+void counts_skip(CauseCounts *cause_counts, const Record *record);
 
 /* A new list of sightings (cause.h), in the order of the log. `written` is when the log last changed. */
-PyObject *tally_sightings(const Tally *tally, time_t written);
+PyObject *counts_sightings(const CauseCounts *cause_counts, time_t written);
 
-void tally_clear(Tally *tally);
+void counts_clear(CauseCounts *cause_counts);
 
 /* Takes the next `File "...", line N, in NAME` out of a traceback's text, with its statement. False at the end. */
-bool frames_next(Slice *frames, Place *place);
+bool frames_next(StringView *frames, Place *place);
 
 /* The last of them; {0} if there is none. */
-Place frames_last(Slice frames);
+Place frames_last(StringView frames);
 
 typedef struct {
     const char *pattern, *roles; /* A letter for each wildcard: s(ource), d(imension), o(ld) or n(ew). */
@@ -71,4 +71,4 @@ typedef struct {
 } GuardPattern;
 
 /* A GuardMiss with no place, by the first of `patterns` that matches the guard. They end with a NULL pattern. */
-Finding finding_of_guard(const GuardPattern *patterns, Slice guard, const char *translator);
+Finding finding_of_guard(const GuardPattern *patterns, StringView guard, const char *translator);

@@ -63,7 +63,7 @@ static const char *const dying_functions[] = {"PrintStackTrace",
                                               "terminate",
                                               "__cxa_"};
 
-static const Marker *marker_of(Slice line, Slice parts[PARTS_LIMIT]) {
+static const Marker *marker_of(StringView line, StringView parts[PARTS_LIMIT]) {
     if (line.length < strlen("Stack dump:")) {
         return NULL;
     }
@@ -74,11 +74,11 @@ static const Marker *marker_of(Slice line, Slice parts[PARTS_LIMIT]) {
         firsts[(unsigned char)markers[index].pattern[0]] = true;
     }
     is_ready = true;
-    bool has_clue = slice_ends(line, " failed.") || slice_has(line, "Fatal Python") || slice_has(line, "(core dumped)");
+    bool has_clue = view_ends(line, " failed.") || view_has(line, "Fatal Python") || view_has(line, "(core dumped)");
     for (const Marker *marker = markers;
          (has_clue || firsts[(unsigned char)line.start[0]]) && marker < markers + COUNT_OF(markers); marker++) {
         if ((marker->pattern[0] == '*' ? has_clue : marker->pattern[0] == line.start[0]) &&
-            slice_match(line, marker->pattern, parts)) {
+            view_match(line, marker->pattern, parts)) {
             return marker;
         }
     }
@@ -86,40 +86,40 @@ static const Marker *marker_of(Slice line, Slice parts[PARTS_LIMIT]) {
 }
 
 /* The function of a native frame, as LLVM, the sanitizers, gdb, Paddle and glog write one. */
-static bool read_native_frame(Slice line, Slice *function) {
-    Slice parts[PARTS_LIMIT];
-    if (slice_match(line, "#% *", parts) || slice_match(line, "%   *", parts) || slice_match(line, "%  *", parts)) {
-        *function = slice_trim(parts[1]);
-    } else if (slice_match(line, "@ *", parts)) {
-        *function = slice_trim(parts[0]);
+static bool read_native_frame(StringView line, StringView *function) {
+    StringView parts[PARTS_LIMIT];
+    if (view_match(line, "#% *", parts) || view_match(line, "%   *", parts) || view_match(line, "%  *", parts)) {
+        *function = view_trim(parts[1]);
+    } else if (view_match(line, "@ *", parts)) {
+        *function = view_trim(parts[0]);
     } else {
         return false;
     }
-    if (slice_has(*function, "0x")) {
-        *function = slice_trim(slice_after(slice_after(*function, "0x"), " "));
-        (void)slice_take(function, "in ");
+    if (view_has(*function, "0x")) {
+        *function = view_trim(view_after(view_after(*function, "0x"), " "));
+        (void)view_take(function, "in ");
     }
-    (void)slice_take(function, "(anonymous namespace)::");
-    *function = slice_before(slice_before(*function, "("), " ");
+    (void)view_take(function, "(anonymous namespace)::");
+    *function = view_before(view_before(*function, "("), " ");
     return true;
 }
 
-static bool is_dying(Slice function) {
+static bool is_dying(StringView function) {
     for (size_t index = 0; index < COUNT_OF(dying_functions); index++) {
-        if (slice_has(function, dying_functions[index])) {
+        if (view_has(function, dying_functions[index])) {
             return true;
         }
     }
-    return function.length == 0 || slice_starts(function, "/") || slice_is(function, "??");
+    return function.length == 0 || view_starts(function, "/") || view_is(function, "??");
 }
 
 /* Adds the names of the innermost few. */
-static void add_native_frames(Buffer *identity, Slice text) {
-    bool innermost_last = slice_has(text, "C++ Traceback");
-    Slice names[CLASSING_FRAMES], function;
+static void add_native_frames(Buffer *identity, StringView text) {
+    bool innermost_last = view_has(text, "C++ Traceback");
+    StringView names[CLASSING_FRAMES], function;
     size_t count = 0;
     while (text.length > 0 && (innermost_last || count < CLASSING_FRAMES)) {
-        if (read_native_frame(slice_trim(slice_take_line(&text)), &function) && !is_dying(function)) {
+        if (read_native_frame(view_trim(view_take_line(&text)), &function) && !is_dying(function)) {
             names[count++ % CLASSING_FRAMES] = function;
         }
     }
@@ -130,16 +130,16 @@ static void add_native_frames(Buffer *identity, Slice text) {
 }
 
 /* Of the thread that died, which need not come first. */
-static Slice python_frames(Slice text) {
-    Slice frames = slice_after(text, slice_has(text, "Current thread ") ? "Current thread " : "Stack (most recent");
-    return slice_before(frames, "Thread 0x");
+static StringView python_frames(StringView text) {
+    StringView frames = view_after(text, view_has(text, "Current thread ") ? "Current thread " : "Stack (most recent");
+    return view_before(frames, "Thread 0x");
 }
 
 /* The place is the innermost of the user's frames; those of libraries within it class the crash too. */
-static void class_by_stack(Finding *finding, Slice text, Buffer *identity) {
+static void class_by_stack(Finding *finding, StringView text, Buffer *identity) {
     add_native_frames(identity, text);
     bool has_native = identity->length > 0;
-    Slice frames = finding->frames;
+    StringView frames = finding->frames;
     for (int level = 0; level < PYTHON_FRAMES_LIMIT && frames_next(&frames, &finding->place); level++) {
         if (path_within_installation(finding->place.file).start == NULL) {
             break;
@@ -149,55 +149,55 @@ static void class_by_stack(Finding *finding, Slice text, Buffer *identity) {
             buffer_add_slice(identity, finding->place.function);
         }
     }
-    finding->detail = slice_in(identity);
-    finding->identity = has_native ? slice_in(identity) : (Slice){0};
+    finding->detail = view_in(identity);
+    finding->identity = has_native ? view_in(identity) : (StringView){0};
 }
 
 /* "PROGRAM: FILE" from glibc, "TIME THREAD FILE" from glog; "void ns::f(int) [with T = int]" from a C++ compiler. */
 static void tidy_place(Place *place) {
-    place->file = slice_has(place->file, " ") && !slice_has(place->file, ": ") && !slice_starts(place->file, "/")
-                      ? slice_after_last(place->file, " ")
-                  : slice_has(place->file, ": ") ? slice_after_last(place->file, ": ")
-                                                 : place->file;
-    Slice name = slice_before(place->function, "(");
-    place->function = slice_has(name, " ") ? slice_after_last(name, " ") : name;
+    place->file = view_has(place->file, " ") && !view_has(place->file, ": ") && !view_starts(place->file, "/")
+                      ? view_after_last(place->file, " ")
+                  : view_has(place->file, ": ") ? view_after_last(place->file, ": ")
+                                                : place->file;
+    StringView name = view_before(place->function, "(");
+    place->function = view_has(name, " ") ? view_after_last(name, " ") : name;
 }
 
-static void class_by_message(Finding *finding, const Marker *marker, Slice text, Buffer *identity) {
+static void class_by_message(Finding *finding, const Marker *marker, StringView text, Buffer *identity) {
     tidy_place(&finding->place);
-    Slice said = finding->message;
+    StringView said = finding->message;
     if (strcmp(finding->reason, "assertion_failed") == 0) {
-        finding->message = slice_of(text_format("Assertion `%s' failed", slice_text(said)));
-    } else if (slice_has(text, "what():")) {
-        finding->message = said = slice_of(
-            text_format("%s: %s", slice_text(said), slice_text(slice_first_line(slice_after(text, "what():")))));
-    } else if (text_starts(marker->pattern, "UNREACHABLE") && !slice_starts(text, "UNREACHABLE")) {
-        finding->message = said = slice_first_line(text);
+        finding->message = view_of(text_format("Assertion `%s' failed", view_text(said)));
+    } else if (view_has(text, "what():")) {
+        finding->message = said =
+            view_of(text_format("%s: %s", view_text(said), view_text(view_first_line(view_after(text, "what():")))));
+    } else if (text_starts(marker->pattern, "UNREACHABLE") && !view_starts(text, "UNREACHABLE")) {
+        finding->message = said = view_first_line(text);
     } else if (said.length == 0 || text_starts(marker->pattern, "internal")) {
-        finding->message = said = slice_of(text_format("unreachable code was reached%s", slice_text(said)));
+        finding->message = said = view_of(text_format("unreachable code was reached%s", view_text(said)));
     }
-    Slice file = finding->place.file;
-    buffer_format(identity, "%s %s ", slice_text(slice_has(file, "/") ? slice_after_last(file, "/") : file),
-                  slice_text(finding->place.function));
+    StringView file = finding->place.file;
+    buffer_format(identity, "%s %s ", view_text(view_has(file, "/") ? view_after_last(file, "/") : file),
+                  view_text(finding->place.function));
     if (strcmp(finding->reason, "assertion_failed") != 0) {
-        noise_remove(identity, said);
+        normalize_text(identity, said);
     } else { /* An expression is source text, so its numbers matter; glog adds the values. */
-        buffer_add_slice(identity, strstr(marker->pattern, "Check failed") ? slice_before(said, " (") : said);
+        buffer_add_slice(identity, strstr(marker->pattern, "Check failed") ? view_before(said, " (") : said);
     }
-    finding->identity = slice_in(identity);
+    finding->identity = view_in(identity);
 }
 
-static Finding finding_of_marker(const Marker *marker, const Slice parts[PARTS_LIMIT]) {
+static Finding finding_of_marker(const Marker *marker, const StringView parts[PARTS_LIMIT]) {
     Finding finding = {.event = CRASH_EVENT, .fatal = true, .innermost_first = true};
     for (const char *role = marker->roles; *role != '\0'; role++) {
-        Slice part = parts[role - marker->roles];
+        StringView part = parts[role - marker->roles];
         finding.place.file = *role == 'f' ? part : finding.place.file;
-        finding.place.line = *role == 'l' ? slice_number(part) : finding.place.line;
+        finding.place.line = *role == 'l' ? view_number(part) : finding.place.line;
         finding.place.function = *role == 'n' ? part : finding.place.function;
         finding.message = *role == 'm' ? part : finding.message;
     }
-    finding.reason = marker->reason ? marker->reason : reason_from(slice_before(finding.message, ":"));
-    finding.incidental = marker->stage == STAGE_NOTICE || slice_is(finding.message, "Termination signal");
+    finding.reason = marker->reason ? marker->reason : reason_from(view_before(finding.message, ":"));
+    finding.incidental = marker->stage == STAGE_NOTICE || view_is(finding.message, "Termination signal");
     return finding;
 }
 
@@ -208,9 +208,9 @@ void crash_finish(Voice *voice) {
     }
     const Marker *best = NULL;
     Finding finding = {0};
-    Slice text = slice_in(&record->text), parts[PARTS_LIMIT];
-    for (Slice rest = text; rest.length > 0;) {
-        const Marker *marker = marker_of(slice_trim(slice_take_line(&rest)), parts);
+    StringView text = view_in(&record->text), parts[PARTS_LIMIT];
+    for (StringView rest = text; rest.length > 0;) {
+        const Marker *marker = marker_of(view_trim(view_take_line(&rest)), parts);
         if (marker != NULL && (best == NULL || marker < best)) {
             finding = finding_of_marker(best = marker, parts);
         }
@@ -224,9 +224,9 @@ void crash_finish(Voice *voice) {
         } else {
             class_by_stack(&finding, text, &identity);
         }
-        finding.message = finding.message.length > 0 ? finding.message : slice_of("the process crashed");
+        finding.message = finding.message.length > 0 ? finding.message : view_of("the process crashed");
         log_recognise(voice, LOG_CRASH, record->first.rank);
-        (void)tally_add(voice->tally, record, &finding);
+        (void)counts_add(voice->cause_counts, record, &finding);
         free(identity.bytes);
     }
     record_close(voice, record);
@@ -234,21 +234,21 @@ void crash_finish(Voice *voice) {
 }
 
 /* A message is followed by an abort, so another signal is another crash. */
-static bool starts_another(const CrashState *state, const Marker *marker, Slice line) {
-    bool is_other_signal = state->stage == STAGE_MESSAGE && (slice_has(line, "fault") || slice_has(line, "Sanitizer"));
+static bool starts_another(const CrashState *state, const Marker *marker, StringView line) {
+    bool is_other_signal = state->stage == STAGE_MESSAGE && (view_has(line, "fault") || view_has(line, "Sanitizer"));
     return marker->stage == STAGE_MESSAGE || (int)marker->stage < state->stage || is_other_signal ||
            (state->markers & 1U << (marker - markers)) != 0;
 }
 
-static bool belongs_to_dump(Slice line) {
-    Slice function;
-    return slice_starts(line, "File \"") || slice_ends(line, "(most recent call first):") ||
-           slice_starts(line, "what():") || read_native_frame(line, &function);
+static bool belongs_to_dump(StringView line) {
+    StringView function;
+    return view_starts(line, "File \"") || view_ends(line, "(most recent call first):") ||
+           view_starts(line, "what():") || read_native_frame(line, &function);
 }
 
 bool crash_line(Voice *voice, const LogLine *line) {
     CrashState *state = &voice->crash;
-    Slice text = slice_trim(line->text), parts[PARTS_LIMIT];
+    StringView text = view_trim(line->text), parts[PARTS_LIMIT];
     const Marker *marker = marker_of(text, parts);
     if (marker != NULL && !(line->is_cut && marker->stage != STAGE_NOTICE && text_ends(marker->pattern, "*"))) {
         if (starts_another(state, marker, text)) {
@@ -257,7 +257,7 @@ bool crash_line(Voice *voice, const LogLine *line) {
         if (text_starts(marker->pattern, "UNREACHABLE") &&
             state->previous.length > 0) { /* LLVM says the message first. */
             LogLine message = *line;
-            message.text = slice_in(&state->previous);
+            message.text = view_in(&state->previous);
             record_add(voice, &state->record, &message);
         }
         state->stage = marker->stage;
@@ -267,11 +267,11 @@ bool crash_line(Voice *voice, const LogLine *line) {
         record_add(voice, &state->record, line);
         return true;
     }
-    buffer_set(&state->previous, (Slice){text.start, Py_MIN(text.length, FIELD_LIMIT)});
+    buffer_set(&state->previous, (StringView){text.start, Py_MIN(text.length, FIELD_LIMIT)});
     if (!record_is_open(&state->record)) {
         return false;
     }
-    if (slice_ends(text, "Traceback (most recent call last):") || state->idle++ > IDLE_LIMIT) {
+    if (view_ends(text, "Traceback (most recent call last):") || state->idle++ > IDLE_LIMIT) {
         crash_finish(voice);
     } else if (belongs_to_dump(text)) {
         record_add(voice, &state->record, line);

@@ -28,10 +28,10 @@ static const GuardPattern guard_patterns[] = {
 };
 
 /* The text of a record, without a last line that is cut off. */
-static Slice whole_lines(const Record *record) {
-    Slice text = slice_in(&record->text);
-    if (record->first.is_cut && slice_drop(&text, "\n")) {
-        text.length = slice_has(text, "\n") ? text.length - slice_after_last(text, "\n").length : 0;
+static StringView whole_lines(const Record *record) {
+    StringView text = view_in(&record->text);
+    if (record->first.is_cut && view_drop(&text, "\n")) {
+        text.length = view_has(text, "\n") ? text.length - view_after_last(text, "\n").length : 0;
     }
     return text;
 }
@@ -40,7 +40,7 @@ static Finding finding_of(EventKind kind, const char *reason, const char *messag
     return (Finding){.event = event_kind_names[kind],
                      .translator = "dynamo",
                      .reason = reason,
-                     .message = slice_of(message),
+                     .message = view_of(message),
                      .place = place};
 }
 
@@ -49,22 +49,22 @@ static void add_limit(Voice *voice, const Record *record, Place function) {
                                "the recompile limit is reached, so calls that miss the cache run eagerly", function);
     limit.at_function = true;
     if (voice->torch.last_miss < 0) {
-        (void)tally_add(voice->tally, record, &limit);
+        (void)counts_add(voice->cause_counts, record, &limit);
     } else {
-        limit.place.function = function.function.length > 0 ? function.function : slice_in(&voice->torch.last_missed);
-        tally_add_consequence(voice->tally, voice->torch.last_miss, &limit);
+        limit.place.function = function.function.length > 0 ? function.function : view_in(&voice->torch.last_missed);
+        counts_add_consequence(voice->cause_counts, voice->torch.last_miss, &limit);
     }
 }
 
 /* ---- Breaks ---- */
 
-static Finding break_of_type(Slice type) {
+static Finding break_of_type(StringView type) {
     Finding finding = finding_of(EVENT_BREAK, NULL, NULL, (Place){0});
     finding.message = type;
     for (size_t index = 0; index < COUNT_OF(shared_reasons); index++) {
-        if (slice_is(type, shared_reasons[index].type)) {
+        if (view_is(type, shared_reasons[index].type)) {
             finding.reason = reason_descriptions[shared_reasons[index].reason].name;
-            finding.hint = slice_of(reason_descriptions[shared_reasons[index].reason].hint);
+            finding.hint = view_of(reason_descriptions[shared_reasons[index].reason].hint);
         }
     }
     finding.reason = finding.reason ? finding.reason : reason_from(type);
@@ -72,137 +72,138 @@ static Finding break_of_type(Slice type) {
 }
 
 /* The type of a break is the line above its explanation. False if there is none. */
-static bool read_explained(Slice text, Finding *finding) {
-    Slice explanation = slice_after(text, "Explanation: "), parts[PARTS_LIMIT];
+static bool read_explained(StringView text, Finding *finding) {
+    StringView explanation = view_after(text, "Explanation: "), parts[PARTS_LIMIT];
     if (explanation.start == NULL) {
         return false;
     }
-    Slice before = slice_trim((Slice){text.start, text.length - explanation.length - strlen("Explanation: ")});
-    Slice type = slice_trim(slice_has(before, "\n") ? slice_after_last(before, "\n") : before);
-    (void)slice_take(&type, "Graph Break Reason: ");
-    *finding = break_of_type(slice_match(type, "torch._dynamo.exc.*: *", parts) ? parts[1] : type);
-    finding->detail = slice_trim(slice_take_line(&explanation));
+    StringView before = view_trim((StringView){text.start, text.length - explanation.length - strlen("Explanation: ")});
+    StringView type = view_trim(view_has(before, "\n") ? view_after_last(before, "\n") : before);
+    (void)view_take(&type, "Graph Break Reason: ");
+    *finding = break_of_type(view_match(type, "torch._dynamo.exc.*: *", parts) ? parts[1] : type);
+    finding->detail = view_trim(view_take_line(&explanation));
     if (finding->hint.start == NULL) {
-        finding->hint = slice_first_line(slice_after(explanation, "Hint: "));
+        finding->hint = view_first_line(view_after(explanation, "Hint: "));
     }
     return true;
 }
 
 /* Errors of other classes, and older releases, have a sentence for a type. */
-static Finding break_of_sentence(Slice sentence) {
+static Finding break_of_sentence(StringView sentence) {
     Buffer plain = {0};
-    noise_remove(&plain, (Slice){sentence.start, Py_MIN(sentence.length, FIELD_LIMIT)});
-    Finding finding = break_of_type(slice_of(buffer_temporary(&plain)));
+    normalize_text(&plain, (StringView){sentence.start, Py_MIN(sentence.length, FIELD_LIMIT)});
+    Finding finding = break_of_type(view_of(buffer_temporary(&plain)));
     finding.message = sentence;
     return finding;
 }
 
-static void add_skipped_frame(Voice *voice, long cause, Slice text, Place otherwise) {
-    Slice chained = slice_after(text, CHAINED), parts[PARTS_LIMIT];
-    Slice frame = slice_has(text, "skip tracing the frame ") ? slice_after(text, "skip tracing the frame ")
-                                                             : slice_after(chained, "frame skipped: ");
-    Slice obstacle = chained.start ? slice_first_line(chained) : slice_of("Dynamo cannot resume here");
-    if (slice_match(slice_first_line(frame), "* (* line %)*", parts)) {
-        otherwise = (Place){.function = parts[0], .file = parts[1], .line = slice_number(parts[2])};
+static void add_skipped_frame(Voice *voice, long cause, StringView text, Place otherwise) {
+    StringView chained = view_after(text, CHAINED), parts[PARTS_LIMIT];
+    StringView frame = view_has(text, "skip tracing the frame ") ? view_after(text, "skip tracing the frame ")
+                                                                 : view_after(chained, "frame skipped: ");
+    StringView obstacle = chained.start ? view_first_line(chained) : view_of("Dynamo cannot resume here");
+    if (view_match(view_first_line(frame), "* (* line %)*", parts)) {
+        otherwise = (Place){.function = parts[0], .file = parts[1], .line = view_number(parts[2])};
     }
     Finding skipped = finding_of(EVENT_FALLBACK, "frame_skipped",
-                                 text_format("%s, so the whole frame runs eagerly", slice_text(obstacle)), otherwise);
-    tally_add_consequence(voice->tally, cause, &skipped);
+                                 text_format("%s, so the whole frame runs eagerly", view_text(obstacle)), otherwise);
+    counts_add_consequence(voice->cause_counts, cause, &skipped);
 }
 
 /* Under TORCH_TRACE, Dynamo's own traceback follows the user's. */
-static Slice user_frames(Slice text, const char *heading) {
-    return slice_before(slice_after(text, heading), "Traceback (most recent");
+static StringView user_frames(StringView text, const char *heading) {
+    return view_before(view_after(text, heading), "Traceback (most recent");
 }
 
-static void read_skip(Voice *voice, const Record *record, Slice text) {
+static void read_skip(Voice *voice, const Record *record, StringView text) {
     Finding finding;
     if (!read_explained(text, &finding)) {
-        finding = break_of_type(slice_of("Cannot resume from a graph break"));
+        finding = break_of_type(view_of("Cannot resume from a graph break"));
     }
     finding.frames = user_frames(text, "following user code:");
     finding.place = frames_last(finding.frames);
     finding.witness = WITNESS_WARNING;
-    if (slice_is(finding.message, LIMIT_BREAK)) {
+    if (view_is(finding.message, LIMIT_BREAK)) {
         add_limit(voice, record, finding.place);
     } else if (finding.place.line == 0) {
-        tally_skip(voice->tally, record);
+        counts_skip(voice->cause_counts, record);
     } else {
-        add_skipped_frame(voice, tally_add(voice->tally, record, &finding), text, finding.place);
+        add_skipped_frame(voice, counts_add(voice->cause_counts, record, &finding), text, finding.place);
     }
 }
 
 void dynamo_read_break(Voice *voice, Record *record) {
-    Slice text = whole_lines(record), rest = text, parts[PARTS_LIMIT];
-    if (slice_starts(text, "Graph break: ")) {
+    StringView text = whole_lines(record), rest = text, parts[PARTS_LIMIT];
+    if (view_starts(text, "Graph break: ")) {
         read_skip(voice, record, text);
         return;
     }
-    bool has_place = slice_match(slice_trim(slice_take_line(&rest)), "Graph break *user code at *:%", parts);
-    Slice frames = user_frames(rest, "User code traceback:"), reason = slice_first_line(slice_after(rest, "Reason: "));
+    bool has_place = view_match(view_trim(view_take_line(&rest)), "Graph break *user code at *:%", parts);
+    StringView frames = user_frames(rest, "User code traceback:"),
+               reason = view_first_line(view_after(rest, "Reason: "));
     Finding finding;
     if (has_place && read_explained(rest, &finding)) {
         /* This is the usual form. */
-    } else if (has_place && reason.length > 0 && (frames.start != NULL || slice_starts(rest, "Reason: "))) {
-        bool is_wrapper = slice_ends(reason, ":");
-        (void)slice_take(&reason, "Unsupported: ");
+    } else if (has_place && reason.length > 0 && (frames.start != NULL || view_starts(rest, "Reason: "))) {
+        bool is_wrapper = view_ends(reason, ":");
+        (void)view_take(&reason, "Unsupported: ");
         finding =
-            break_of_sentence(is_wrapper ? slice_first_line(slice_after(slice_after(rest, "Reason: "), "\n")) : reason);
+            break_of_sentence(is_wrapper ? view_first_line(view_after(view_after(rest, "Reason: "), "\n")) : reason);
     } else {
-        tally_skip(voice->tally, record);
+        counts_skip(voice->cause_counts, record);
         return;
     }
     Place last = frames_last(frames);
-    finding.place = (Place){.file = parts[1], .line = slice_number(parts[2])};
-    if (last.line == finding.place.line && slice_same(last.file, finding.place.file)) {
+    finding.place = (Place){.file = parts[1], .line = view_number(parts[2])};
+    if (last.line == finding.place.line && view_same(last.file, finding.place.file)) {
         finding.place = last;
         finding.frames = frames;
     }
-    if (slice_is(finding.message, LIMIT_BREAK)) {
+    if (view_is(finding.message, LIMIT_BREAK)) {
         add_limit(voice, record, finding.place);
         return;
     }
-    long cause = tally_add(voice->tally, record, &finding);
-    if (slice_starts(reason, "Failed to handle graph break") || slice_has(reason, "cannot resume")) {
+    long cause = counts_add(voice->cause_counts, record, &finding);
+    if (view_starts(reason, "Failed to handle graph break") || view_has(reason, "cannot resume")) {
         add_skipped_frame(voice, cause, rest, finding.place);
     }
 }
 
 void dynamo_read_item_warning(Voice *voice, Record *record) {
-    Finding finding = break_of_type(slice_of(ITEM_BREAK));
+    Finding finding = break_of_type(view_of(ITEM_BREAK));
     finding.frames = whole_lines(record);
     finding.place = frames_last(finding.frames);
     finding.witness = WITNESS_WARNING;
     finding.is_doubtful = finding.place.line == 0;
-    (void)tally_add(voice->tally, record, &finding);
+    (void)counts_add(voice->cause_counts, record, &finding);
 }
 
 /* ---- Recompiles ---- */
 
 /* "# STATEMENT  # FILE:LINE in NAME", in which the file has lost its first folders. */
-static Place origin_in_comment(Slice comment, Place function) {
-    Slice parts[PARTS_LIMIT], statement = {0};
-    for (Slice rest = comment; rest.start != NULL; rest = slice_after(rest, "  # ")) {
-        if (slice_match(slice_before(rest, "  # "), "*:% in *", parts) && !slice_has(parts[0], " # ")) {
-            Place place = {parts[0], slice_before(parts[2], " "), statement, slice_number(parts[1])};
+static Place origin_in_comment(StringView comment, Place function) {
+    StringView parts[PARTS_LIMIT], statement = {0};
+    for (StringView rest = comment; rest.start != NULL; rest = view_after(rest, "  # ")) {
+        if (view_match(view_before(rest, "  # "), "*:% in *", parts) && !view_has(parts[0], " # ")) {
+            Place place = {parts[0], view_before(parts[2], " "), statement, view_number(parts[1])};
             bool is_same = function.file.length >= place.file.length &&
-                           slice_same(slice_from(function.file, function.file.length - place.file.length), place.file);
+                           view_same(view_from(function.file, function.file.length - place.file.length), place.file);
             place.file = is_same ? function.file : place.file;
             return place;
         }
-        statement = statement.start ? statement : slice_before(rest, "  # ");
+        statement = statement.start ? statement : view_before(rest, "  # ");
     }
     return (Place){0};
 }
 
 /* The innermost frame of the "User stack trace:" beneath a guard, whose lines may start with a dash. */
-static Place origin_in_trace(Slice lines) {
+static Place origin_in_trace(StringView lines) {
     Place place = {0};
     bool follows_frame = false;
     while (lines.length > 0) {
-        Slice line = slice_trim(slice_take_line(&lines)), parts[PARTS_LIMIT];
-        (void)slice_take(&line, "- ");
-        if (slice_match(line, "%/%: *", parts)) {
+        StringView line = view_trim(view_take_line(&lines)), parts[PARTS_LIMIT];
+        (void)view_take(&line, "- ");
+        if (view_match(line, "%/%: *", parts)) {
             break;
         }
         place.statement = follows_frame ? line : place.statement;
@@ -211,17 +212,17 @@ static Place origin_in_trace(Slice lines) {
     return place;
 }
 
-void dynamo_add_miss(Voice *voice, const Record *record, Slice guards, Place function, Witness witness) {
-    Slice line = slice_trim(slice_take_line(&guards)), parts[PARTS_LIMIT];
-    (void)slice_take(&line, "- ");
-    if (slice_match(line, "*/%: *", parts) && !slice_has(parts[0], " ")) {
+void dynamo_add_miss(Voice *voice, const Record *record, StringView guards, Place function, Witness witness) {
+    StringView line = view_trim(view_take_line(&guards)), parts[PARTS_LIMIT];
+    (void)view_take(&line, "- ");
+    if (view_match(line, "*/%: *", parts) && !view_has(parts[0], " ")) {
         line = parts[2];
-    } else if (slice_is(line, "[")) {
+    } else if (view_is(line, "[")) {
         line.length = 0;
     }
-    Finding finding = finding_of_guard(guard_patterns, slice_trim(slice_before(line, "  # ")), "dynamo");
+    Finding finding = finding_of_guard(guard_patterns, view_trim(view_before(line, "  # ")), "dynamo");
     if (cause_grouping(finding.reason) != GROUP_BY_CHANGE) {
-        Place traced = origin_in_trace(guards), noted = origin_in_comment(slice_after(line, "  # "), function);
+        Place traced = origin_in_trace(guards), noted = origin_in_comment(view_after(line, "  # "), function);
         finding.place = traced.line > 0 && (noted.line == 0 || !record->first.is_cut) ? traced : noted;
     }
     if (finding.place.line == 0) {
@@ -229,41 +230,41 @@ void dynamo_add_miss(Voice *voice, const Record *record, Slice guards, Place fun
         finding.at_function = true;
     }
     finding.witness = witness;
-    finding.is_doubtful = line.length == 0 || (record->first.is_cut && slice_trim(guards).length == 0);
+    finding.is_doubtful = line.length == 0 || (record->first.is_cut && view_trim(guards).length == 0);
     buffer_set(&voice->torch.last_missed,
-               (Slice){function.function.start, Py_MIN(function.function.length, FIELD_LIMIT)});
-    voice->torch.last_miss = tally_add(voice->tally, record, &finding);
+               (StringView){function.function.start, Py_MIN(function.function.length, FIELD_LIMIT)});
+    voice->torch.last_miss = counts_add(voice->cause_counts, record, &finding);
 }
 
 void dynamo_read_recompile(Voice *voice, Record *record) {
-    Slice text = slice_in(&record->text), parts[PARTS_LIMIT];
-    if (!slice_match(slice_trim(slice_take_line(&text)), "Recompiling function * in *:%", parts)) {
-        tally_skip(voice->tally, record);
+    StringView text = view_in(&record->text), parts[PARTS_LIMIT];
+    if (!view_match(view_trim(view_take_line(&text)), "Recompiling function * in *:%", parts)) {
+        counts_skip(voice->cause_counts, record);
         return;
     }
-    Place function = {.function = parts[0], .file = parts[1], .line = slice_number(parts[2])};
-    dynamo_add_miss(voice, record, slice_after(text, "- "), function, WITNESS_RECORD);
+    Place function = {.function = parts[0], .file = parts[1], .line = view_number(parts[2])};
+    dynamo_add_miss(voice, record, view_after(text, "- "), function, WITNESS_RECORD);
 }
 
 /* This warning is all there is to see when recompiles are not logged. */
 void dynamo_read_limit(Voice *voice, Record *record) {
-    Slice text = slice_in(&record->text), parts[PARTS_LIMIT];
-    if (!slice_match(slice_first_line(slice_after(text, "function: ")), "'*' (*:%)", parts) ||
-        !slice_has(text, "last reason: ")) {
-        tally_skip(voice->tally, record);
+    StringView text = view_in(&record->text), parts[PARTS_LIMIT];
+    if (!view_match(view_first_line(view_after(text, "function: ")), "'*' (*:%)", parts) ||
+        !view_has(text, "last reason: ")) {
+        counts_skip(voice->cause_counts, record);
         return;
     }
-    Place function = {.function = parts[0], .file = parts[1], .line = slice_number(parts[2])};
-    dynamo_add_miss(voice, record, slice_after(text, "last reason: "), function, WITNESS_WARNING);
+    Place function = {.function = parts[0], .file = parts[1], .line = view_number(parts[2])};
+    dynamo_add_miss(voice, record, view_after(text, "last reason: "), function, WITNESS_WARNING);
     if (voice->torch.last_miss >= 0) {
         add_limit(voice, record, function);
     }
 }
 
-void dynamo_read_metrics(Voice *voice, Slice text) {
-    Slice failure = slice_after(text, "\"fail_type\": \"");
+void dynamo_read_metrics(Voice *voice, StringView text) {
+    StringView failure = view_after(text, "\"fail_type\": \"");
     if (voice->torch.last_miss >= 0 &&
-        (slice_starts(failure, "RecompileLimit") || slice_has(failure, "\"" LIMIT_BREAK))) {
+        (view_starts(failure, "RecompileLimit") || view_has(failure, "\"" LIMIT_BREAK))) {
         add_limit(voice, NULL, (Place){0});
     }
 }
@@ -271,53 +272,53 @@ void dynamo_read_metrics(Voice *voice, Slice text) {
 /* ---- Exceptions ---- */
 
 static Finding inner_error(const Raised *raised) {
-    Slice rest = raised->text, first = slice_trim(slice_take_line(&rest));
-    bool is_backend = slice_starts(first, "backend=") || slice_is(raised_class(raised), "InductorError");
+    StringView rest = raised->text, first = view_trim(view_take_line(&rest));
+    bool is_backend = view_starts(first, "backend=") || view_is(raised_class(raised), "InductorError");
     Finding finding = finding_of(EVENT_INNER_ERROR, reason_from(raised_class(raised)),
                                  is_backend ? "the backend failed" : "Dynamo failed to trace this", (Place){0});
-    Raised explained = {.type = raised->type, .text = slice_after(rest, "Explanation: ")};
-    finding.detail = slice_ends(first, "raised:")               ? traceback_find_exception(rest)
-                     : explained.text.start != NULL             ? raised_summary(&explained)
-                     : slice_has(slice_before(first, " "), ":") ? first
-                                                                : raised_summary(raised);
+    Raised explained = {.type = raised->type, .text = view_after(rest, "Explanation: ")};
+    finding.detail = view_ends(first, "raised:")              ? traceback_find_exception(rest)
+                     : explained.text.start != NULL           ? raised_summary(&explained)
+                     : view_has(view_before(first, " "), ":") ? first
+                                                              : raised_summary(raised);
     return finding;
 }
 
 bool dynamo_add_exception(Voice *voice, const Record *record, const Chain *chain, bool fatal) {
     const Raised *raised = NULL;
     for (int index = 0; index < chain->count; index++) {
-        Slice type = chain->links[index].type;
-        bool is_own = slice_starts(type, "torch._dynamo.exc.") || slice_starts(type, "torch._inductor.exc.");
+        StringView type = chain->links[index].type;
+        bool is_own = view_starts(type, "torch._dynamo.exc.") || view_starts(type, "torch._inductor.exc.");
         raised = is_own ? &chain->links[index] : raised;
     }
     if (raised == NULL) {
         return false;
     }
-    Slice class = raised_class(raised), frames = slice_after(raised->text, "from user code:");
-    if (slice_has(class, "RecompileLimit") || slice_starts(raised->text, LIMIT_BREAK)) {
+    StringView class = raised_class(raised), frames = view_after(raised->text, "from user code:");
+    if (view_has(class, "RecompileLimit") || view_starts(raised->text, LIMIT_BREAK)) {
         add_limit(voice, record, frames_last(frames));
         return true;
     }
     Finding finding;
-    bool is_break = slice_ends(class, "Unsupported") || slice_is(class, "UserError");
+    bool is_break = view_ends(class, "Unsupported") || view_is(class, "UserError");
     if (!is_break) {
         finding = inner_error(raised);
     } else if (read_explained(raised->text, &finding)) {
         /* The program's own output may come between the lines of a traceback, so the first is trusted. */
-        Finding typed = break_of_type(slice_first_line(raised->text));
+        Finding typed = break_of_type(view_first_line(raised->text));
         finding.reason = typed.reason;
         finding.message = typed.message;
         finding.hint = typed.hint.start ? typed.hint : finding.hint;
     } else {
-        finding = break_of_sentence(slice_first_line(raised->text));
+        finding = break_of_sentence(view_first_line(raised->text));
     }
-    finding.reason = is_break && !slice_is(class, "Unsupported") ? reason_from(class) : finding.reason;
+    finding.reason = is_break && !view_is(class, "Unsupported") ? reason_from(class) : finding.reason;
     finding.frames = frames.start || is_break ? frames : raised->frames;
     finding.place = frames_last(finding.frames);
     finding.fatal = fatal;
     finding.witness = fatal ? WITNESS_RECORD : WITNESS_ERROR;
     if (fatal || !is_break || finding.place.line > 0) { /* Otherwise it only repeats a break that has its record. */
-        (void)tally_add(voice->tally, record, &finding);
+        (void)counts_add(voice->cause_counts, record, &finding);
     }
     return true;
 }
@@ -329,15 +330,15 @@ void dynamo_read_error(Voice *voice, Record *record) {
         return;
     }
     if (chain.count == 0) {
-        tally_skip(voice->tally, record);
+        counts_skip(voice->cause_counts, record);
         return;
     }
     const Raised *raised = &chain.links[chain.count - 1];
-    Slice frames = slice_after(raised->text, "from user code:");
+    StringView frames = view_after(raised->text, "from user code:");
     Finding finding = finding_of(EVENT_INNER_ERROR, "internal_torch_dynamo_error", "Dynamo failed to trace this",
                                  frames_last(frames.start ? frames : raised->frames));
     finding.detail = raised_summary(raised);
     finding.frames = frames.start ? frames : raised->frames;
     finding.witness = WITNESS_ERROR;
-    (void)tally_add(voice->tally, record, &finding);
+    (void)counts_add(voice->cause_counts, record, &finding);
 }

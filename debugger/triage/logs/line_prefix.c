@@ -2,11 +2,11 @@
 
 enum { MARGINS_LIMIT = 6, LABEL_LIMIT = 120, SECONDS_IN_TWO_DAYS = 2 * 24 * 3600 };
 
-static const Moment YEAR = 10000000000, DAY = 1000000;
+static const Timestamp YEAR = 10000000000, DAY = 1000000;
 
 /* Takes text of exactly this shape, in which 9 is a digit and ? is anything, and appends its digits to `digits`. */
-ALWAYS_INLINE bool take_shape(Slice *text, const char *shape, Moment *digits) {
-    Moment value = *digits;
+ALWAYS_INLINE bool take_shape(StringView *text, const char *shape, Timestamp *digits) {
+    Timestamp value = *digits;
     size_t index = 0;
     for (; shape[index] != '\0'; index++) {
         if (index == text->length) {
@@ -19,20 +19,20 @@ ALWAYS_INLINE bool take_shape(Slice *text, const char *shape, Moment *digits) {
             return false;
         }
     }
-    *text = slice_from(*text, index);
+    *text = view_from(*text, index);
     *digits = value;
     return true;
 }
 
-ALWAYS_INLINE bool skip_shape(Slice *text, const char *shape) {
-    Moment ignored = 0;
+ALWAYS_INLINE bool skip_shape(StringView *text, const char *shape) {
+    Timestamp ignored = 0;
     return take_shape(text, shape, &ignored);
 }
 
 /* A time of day, with or without a date, a fraction and a zone. Only one with a numeric date gives a moment. */
-static bool take_time(Slice *text, Moment *moment) {
-    Slice rest = *text;
-    Moment value = 0;
+static bool take_time(StringView *text, Timestamp *timestamp) {
+    StringView rest = *text;
+    Timestamp value = 0;
     bool has_date = take_shape(&rest, "9999?99?99?", &value);
     if (!has_date) {
         (void)skip_shape(&rest, "??? ?9 ");
@@ -40,56 +40,55 @@ static bool take_time(Slice *text, Moment *moment) {
     if (!take_shape(&rest, "99:99:99", &value)) {
         return false;
     }
-    if (slice_take(&rest, ".") || slice_take(&rest, ",")) {
-        (void)slice_take_number(&rest);
+    if (view_take(&rest, ".") || view_take(&rest, ",")) {
+        (void)view_take_number(&rest);
     }
-    (void)(slice_take(&rest, "Z") || slice_take(&rest, " UTC") || skip_shape(&rest, "+99:99") ||
+    (void)(view_take(&rest, "Z") || view_take(&rest, " UTC") || skip_shape(&rest, "+99:99") ||
            skip_shape(&rest, "-99:99") || skip_shape(&rest, "+9999") || skip_shape(&rest, "-9999"));
-    *moment = has_date ? value : *moment;
+    *timestamp = has_date ? value : *timestamp;
     *text = rest;
     return true;
 }
 
 /* Kubernetes and GitLab name the stream after the time. */
 static bool strip_time(LogLine *line) {
-    Slice *text = &line->text;
-    if (!take_time(text, &line->moment)) {
+    StringView *text = &line->text;
+    if (!take_time(text, &line->timestamp)) {
         return false;
     }
     (void)(skip_shape(text, " std??? F") || skip_shape(text, " 99O") || skip_shape(text, " 99E"));
-    (void)slice_take(text, " ");
+    (void)view_take(text, " ");
     return true;
 }
 
 /* "[rank3]:" of torch, "[default3]:" of torchrun, "[1,3]<stderr>:" of mpirun, or a time in brackets. */
 static bool strip_bracket(LogLine *line) {
-    Slice rest = slice_from(line->text, 1);
-    if (Py_ISLOWER(rest.start[0]) || !(take_time(&rest, &line->moment) && slice_take(&rest, "]"))) {
-        bool is_mpi = slice_take_number(&rest) >= 0 && slice_take(&rest, ",");
+    StringView rest = view_from(line->text, 1);
+    if (Py_ISLOWER(rest.start[0]) || !(take_time(&rest, &line->timestamp) && view_take(&rest, "]"))) {
+        bool is_mpi = view_take_number(&rest) >= 0 && view_take(&rest, ",");
         while (rest.length > 0 && (Py_ISLOWER(rest.start[0]) || rest.start[0] == '_')) {
-            rest = slice_from(rest, 1);
+            rest = view_from(rest, 1);
         }
-        int rank = slice_take_number(&rest);
-        if (rank < 0 ||
-            !(is_mpi ? skip_shape(&rest, "]<std????") : slice_starts(rest, "]:") && slice_take(&rest, "]"))) {
+        int rank = view_take_number(&rest);
+        if (rank < 0 || !(is_mpi ? skip_shape(&rest, "]<std????") : view_starts(rest, "]:") && view_take(&rest, "]"))) {
             return false;
         }
         line->rank = rank;
     }
-    (void)slice_take(&rest, ":");
-    (void)slice_take(&rest, " ");
+    (void)view_take(&rest, ":");
+    (void)view_take(&rest, " ");
     line->text = rest;
     return true;
 }
 
 /* " 3: " of `srun --label`. */
 static bool strip_task(LogLine *line) {
-    Slice rest = line->text;
+    StringView rest = line->text;
     for (int padding = 0; padding < 3; padding++) {
-        (void)slice_take(&rest, " ");
+        (void)view_take(&rest, " ");
     }
-    int rank = slice_take_number(&rest);
-    if (rank < 0 || !(slice_take(&rest, ": ") || (slice_is(rest, ":") && slice_take(&rest, ":")))) {
+    int rank = view_take_number(&rest);
+    if (rank < 0 || !(view_take(&rest, ": ") || (view_is(rest, ":") && view_take(&rest, ":")))) {
         return false;
     }
     line->rank = rank;
@@ -99,16 +98,16 @@ static bool strip_task(LogLine *line) {
 
 /* "(Worker pid=12, rank=3) " of Ray. */
 static bool strip_actor(LogLine *line) {
-    Slice head = {line->text.start, Py_MIN(line->text.length, LABEL_LIMIT)}, label = slice_before(head, ") ");
-    if (label.length == head.length || !slice_has(label, "pid=")) {
+    StringView head = {line->text.start, Py_MIN(line->text.length, LABEL_LIMIT)}, label = view_before(head, ") ");
+    if (label.length == head.length || !view_has(label, "pid=")) {
         return false;
     }
-    line->rank = slice_has(label, "rank=") ? slice_number(slice_after(label, "rank=")) : line->rank;
-    line->text = slice_from(line->text, label.length + 2);
+    line->rank = view_has(label, "rank=") ? view_number(view_after(label, "rank=")) : line->rank;
+    line->text = view_from(line->text, label.length + 2);
     return true;
 }
 
-void margin_strip(LogLine *line) {
+void line_prefix_strip(LogLine *line) {
     for (int count = 0; count < MARGINS_LIMIT && line->text.length > 1; count++) {
         char first = line->text.start[0];
         bool stripped = first == '['        ? strip_bracket(line)
@@ -122,38 +121,38 @@ void margin_strip(LogLine *line) {
     }
 }
 
-static bool take_header_at(Slice text, LogLine *line, TorchHeader *header) {
-    Slice rest = text;
-    Moment moment = 0;
-    if (!take_shape(&rest, "?9999 99:99:99.", &moment) || slice_take_number(&rest) < 0) {
+static bool take_header_at(StringView text, LogLine *line, TorchHeader *header) {
+    StringView rest = text;
+    Timestamp timestamp = 0;
+    if (!take_shape(&rest, "?9999 99:99:99.", &timestamp) || view_take_number(&rest) < 0) {
         return false;
     }
-    while (slice_take(&rest, " ")) {
+    while (view_take(&rest, " ")) {
     }
-    *header = (TorchHeader){.level = text.start[0], .process = slice_take_number(&rest)};
-    Slice head = {rest.start, Py_MIN(rest.length, PATH_MAX)}, origin = slice_before(head, "]");
+    *header = (TorchHeader){.level = text.start[0], .process = view_take_number(&rest)};
+    StringView head = {rest.start, Py_MIN(rest.length, PATH_MAX)}, origin = view_before(head, "]");
     if (header->process < 0 || origin.length == head.length ||
-        !slice_ends((Slice){origin.start, origin.length - slice_after_last(origin, ":").length}, ".py:")) {
+        !view_ends((StringView){origin.start, origin.length - view_after_last(origin, ":").length}, ".py:")) {
         return false;
     }
-    rest = slice_from(rest, origin.length + 1);
-    if (slice_starts(rest, " [") && rest.length > 2 && strchr("0123456789!-", rest.start[2]) && slice_has(rest, "]")) {
-        header->compilation = slice_before(slice_before(slice_from(rest, 2), "]"), "_");
-        rest = slice_after(rest, "]");
+    rest = view_from(rest, origin.length + 1);
+    if (view_starts(rest, " [") && rest.length > 2 && strchr("0123456789!-", rest.start[2]) && view_has(rest, "]")) {
+        header->compilation = view_before(view_before(view_from(rest, 2), "]"), "_");
+        rest = view_after(rest, "]");
     }
-    if (slice_starts(rest, " [__") && slice_has(rest, "]")) {
-        header->tag = slice_before(slice_from(rest, 4), "]");
-        rest = slice_after(rest, "]");
+    if (view_starts(rest, " [__") && view_has(rest, "]")) {
+        header->tag = view_before(view_from(rest, 4), "]");
+        rest = view_after(rest, "]");
     }
-    header->whole = (Slice){text.start, text.length - rest.length};
-    (void)slice_take(&rest, " ");
+    header->whole = (StringView){text.start, text.length - rest.length};
+    (void)view_take(&rest, " ");
     line->text = rest;
-    line->moment = line->moment >= YEAR ? line->moment : moment;
+    line->timestamp = line->timestamp >= YEAR ? line->timestamp : timestamp;
     return true;
 }
 
-bool margin_take_torch_header(LogLine *line, TorchHeader *header) {
-    Slice text = line->text;
+bool line_prefix_take_torch_header(LogLine *line, TorchHeader *header) {
+    StringView text = line->text;
     if (take_header_at(text, line, header)) {
         return true;
     }
@@ -161,12 +160,12 @@ bool margin_take_torch_header(LogLine *line, TorchHeader *header) {
         return false;
     }
     const size_t colon = sizeof "V1225 04:" - 1;
-    for (Slice rest = slice_after(text, ":"); rest.start != NULL; rest = slice_after(rest, ":")) {
+    for (StringView rest = view_after(text, ":"); rest.start != NULL; rest = view_after(rest, ":")) {
         size_t offset = text.length - rest.length;
-        if (offset > colon && take_header_at(slice_from(text, offset - colon), line, header)) {
-            Slice before = {text.start, offset - colon};
-            line->rank = slice_ends(before, "]:") && slice_has(before, "[rank")
-                             ? slice_number(slice_after_last(before, "[rank"))
+        if (offset > colon && take_header_at(view_from(text, offset - colon), line, header)) {
+            StringView before = {text.start, offset - colon};
+            line->rank = view_ends(before, "]:") && view_has(before, "[rank")
+                             ? view_number(view_after_last(before, "[rank"))
                              : line->rank;
             return true;
         }
@@ -174,7 +173,7 @@ bool margin_take_torch_header(LogLine *line, TorchHeader *header) {
     return false;
 }
 
-Moment moment_at(time_t seconds) {
+Timestamp moment_at(time_t seconds) {
     struct tm time;
     if (localtime_r(&seconds, &time) == NULL || time.tm_year < 0 || time.tm_year > 8000) {
         return 0;
@@ -183,14 +182,14 @@ Moment moment_at(time_t seconds) {
            time.tm_min * 100L + time.tm_sec;
 }
 
-PyObject *moment_string(Moment moment, time_t written) {
-    if (moment == 0) {
-        moment = moment_at(written);
-    } else if (moment < YEAR) {
-        Moment latest = moment_at(written + SECONDS_IN_TWO_DAYS); /* Clocks and zones differ. */
-        moment += (latest / YEAR - (moment > latest % YEAR)) * YEAR;
+PyObject *moment_string(Timestamp timestamp, time_t written) {
+    if (timestamp == 0) {
+        timestamp = moment_at(written);
+    } else if (timestamp < YEAR) {
+        Timestamp latest = moment_at(written + SECONDS_IN_TWO_DAYS); /* Clocks and zones differ. */
+        timestamp += (latest / YEAR - (timestamp > latest % YEAR)) * YEAR;
     }
-    int date = (int)(moment / DAY), time = (int)(moment % DAY);
+    int date = (int)(timestamp / DAY), time = (int)(timestamp % DAY);
     return string_from(text_format("%04d-%02d-%02dT%02d:%02d:%02d", date / 10000, date / 100 % 100, date % 100,
                                    time / 10000, time / 100 % 100, time % 100));
 }

@@ -15,7 +15,7 @@ static const char *const kind_names[] = {
     [LOG_PADDLE_REPORT] = "Paddle SOT report", [LOG_TRACEBACK] = "Python traceback", [LOG_CRASH] = "native crash"};
 
 struct Log {
-    Tally tally;
+    CauseCounts cause_counts;
     PyObject *numbers; /* (rank, process) as one int -> an index in `voices`. */
     Voice **voices;
     long voice_count;
@@ -39,7 +39,7 @@ void log_recognise(Voice *voice, LogKind kind, int rank) {
 void record_add(Voice *voice, Record *record, const LogLine *line) {
     if (!record_is_open(record)) {
         record->first = *line;
-        record->first.text = (Slice){0};
+        record->first.text = (StringView){0};
         record->first.step = voice->step;
     }
     record->last_line = line->number;
@@ -69,7 +69,8 @@ static Voice *voice_of(Log *log, int rank, int process) {
             end_voices(log);
         }
         Voice *voice = allocate(1, sizeof *voice);
-        *voice = (Voice){.log = log, .tally = &log->tally, .rank = rank, .process = process, .torch.last_miss = -1};
+        *voice = (Voice){
+            .log = log, .cause_counts = &log->cause_counts, .rank = rank, .process = process, .torch.last_miss = -1};
         log->voices[index = log->voice_count++] = voice;
         OWNED number = key ? PyLong_FromLong(index) : NULL;
         (void)(number != NULL && PyDict_SetItem(log->numbers, key, number));
@@ -107,14 +108,14 @@ static void end_voices(Log *log) {
 /* Most lines of torch's repeat the header of the one before. */
 static bool continues_torch_record(Log *log, LogLine *line) {
     const Voice *voice = log->torch;
-    Slice header = voice ? slice_in(&voice->torch.header) : (Slice){0};
+    StringView header = voice ? view_in(&voice->torch.header) : (StringView){0};
     if (header.length == 0 || voice->rank != line->rank || line->text.length < header.length ||
         memcmp(line->text.start, header.start, header.length) != 0 || voice->torch.has_payload) {
         return false;
     }
     LogLine rest = *line;
-    rest.text = slice_from(line->text, header.length);
-    (void)slice_take(&rest.text, " ");
+    rest.text = view_from(line->text, header.length);
+    (void)view_take(&rest.text, " ");
     if (rest.text.length > 0 && rest.text.start[0] != ' ') { /* It may open a record all the same. */
         return false;
     }
@@ -133,12 +134,12 @@ static void read_line(Log *log, LogLine *line) {
     if (log->open_bytes > OPEN_BYTES_LIMIT) {
         end_voices(log);
     }
-    margin_strip(line);
+    line_prefix_strip(line);
     if (continues_torch_record(log, line)) {
         return;
     }
     TorchHeader header;
-    if (margin_take_torch_header(line, &header)) {
+    if (line_prefix_take_torch_header(line, &header)) {
         if (log->torch == NULL || log->torch->rank != line->rank || log->torch->process != header.process) {
             log->torch = voice_of(log, line->rank, header.process);
         }
@@ -151,37 +152,37 @@ static void read_line(Log *log, LogLine *line) {
     }
     Voice *voice = plain_voice(log, line->rank);
     if (voice->payload_owner != NULL && voice->payload_owner->torch.has_payload &&
-        (slice_take(&line->text, "\t") || slice_take(&line->text, " \t"))) {
+        (view_take(&line->text, "\t") || view_take(&line->text, " \t"))) {
         torch_continue(voice->payload_owner, line);
     } else if (!paddle_report_line(voice, line) && !paddle_line(voice, line) && !crash_line(voice, line)) {
         (void)traceback_line(voice, line);
     }
 }
 
-static int note_results(Log *log, Input *input, PyObject *intake) {
-    PyObject *problems = field(intake, "problems");
+static int note_results(Log *log, Input *input, PyObject *imported) {
+    PyObject *problems = field(imported, "problems");
     for (size_t kind = 0; kind < COUNT_OF(kind_names); kind++) {
-        if ((log->kinds & 1U << kind) && list_add(field(intake, "kinds"), string_from(kind_names[kind])) < 0) {
+        if ((log->kinds & 1U << kind) && list_add(field(imported, "kinds"), string_from(kind_names[kind])) < 0) {
             return -1;
         }
     }
-    const Tally *tally = &log->tally;
-    if (tally->unreadable > 0) {
-        (void)list_add(problems,
-                       string_from(text_format("passed over %s cut off or damaged, the first at line %ld",
-                                               text_count(tally->unreadable, "record"), tally->unreadable_line)));
+    const CauseCounts *cause_counts = &log->cause_counts;
+    if (cause_counts->unreadable > 0) {
+        (void)list_add(problems, string_from(text_format("passed over %s cut off or damaged, the first at line %ld",
+                                                         text_count(cause_counts->unreadable, "record"),
+                                                         cause_counts->unreadable_line)));
     }
-    if (tally->dropped > 0) {
+    if (cause_counts->dropped > 0) {
         (void)list_add(problems, string_from(text_format(
                                      "left out %s: one log may have %d causes, and %d pairs of a cause and a rank",
-                                     text_count(tally->dropped, "record"), CAUSES_LIMIT, SIGHTINGS_LIMIT)));
+                                     text_count(cause_counts->dropped, "record"), CAUSES_LIMIT, SIGHTINGS_LIMIT)));
     }
-    return PyErr_Occurred() || field_set(intake, "ranks", PySequence_List(log->ranks)) < 0
+    return PyErr_Occurred() || field_set(imported, "ranks", PySequence_List(log->ranks)) < 0
                ? -1
-               : field_set(intake, "sightings", tally_sightings(tally, input->modified));
+               : field_set(imported, "sightings", counts_sightings(cause_counts, input->modified));
 }
 
-int log_read(Input *input, int rank, PyObject *intake) {
+int log_read(Input *input, int rank, PyObject *imported) {
     OWNED numbers = PyDict_New();
     OWNED ranks = numbers ? PySet_New(NULL) : NULL;
     if (ranks == NULL) {
@@ -190,13 +191,13 @@ int log_read(Input *input, int rank, PyObject *intake) {
     Log log = {.numbers = numbers, .ranks = ranks, .last_rank = -1, .voices = allocate(VOICES_LIMIT, sizeof(Voice *))};
     long number = 0;
     size_t unsearched = SETTINGS_LENGTH;
-    for (Slice lines; !PyErr_Occurred() && input_take_lines(input, &lines) > 0;) {
+    for (StringView lines; !PyErr_Occurred() && input_take_lines(input, &lines) > 0;) {
         TEXT_SCOPE;
-        secrets_learn_text((Slice){lines.start, Py_MIN(lines.length, unsearched)}, TEXT_IS_PROSE);
+        secrets_learn_text((StringView){lines.start, Py_MIN(lines.length, unsearched)}, TEXT_IS_PROSE);
         unsearched -= Py_MIN(lines.length, unsearched);
-        bool ends_cut = input->ended && !slice_ends(lines, "\n");
+        bool ends_cut = input->ended && !view_ends(lines, "\n");
         while (lines.length > 0) {
-            LogLine line = {.text = slice_take_line(&lines), .number = ++number, .rank = rank};
+            LogLine line = {.text = view_take_line(&lines), .number = ++number, .rank = rank};
             line.is_cut = ends_cut && lines.length == 0;
             read_line(&log, &line);
         }
@@ -206,8 +207,8 @@ int log_read(Input *input, int rank, PyObject *intake) {
     if (failure != NULL) {
         PyErr_SetRaisedException(failure);
     }
-    int status = PyErr_Occurred() ? -1 : note_results(&log, input, intake);
-    tally_clear(&log.tally);
+    int status = PyErr_Occurred() ? -1 : note_results(&log, input, imported);
+    counts_clear(&log.cause_counts);
     free(log.voices);
     return status;
 }

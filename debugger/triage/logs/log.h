@@ -5,4 +5,4 @@
 
 /* Reads the input to its end, and fills in the "kinds", "ranks", "sightings" and "problems" of an intake (import.h).
  * `rank` is that of lines which name none, or -1. Returns -1 with an error set on an interruption or lack of memory. */
-int log_read(Input *input, int rank, PyObject *intake);
+int log_read(Input *input, int rank, PyObject *imported);

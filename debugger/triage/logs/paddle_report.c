@@ -13,40 +13,40 @@ enum { IDLE_LIMIT = 20 };
 
 /* "NAME (FILE:LINE): COUNT". The rest of a function is compiled again because the function is. */
 static void add_compiles(Voice *voice, const Record *record) {
-    Slice parts[PARTS_LIMIT];
-    for (Slice text = slice_in(&record->text); text.length > 0;) {
-        if (slice_match(slice_trim(slice_take_line(&text)), "* (*:%): %", parts) && slice_number(parts[3]) > 1 &&
-            slice_same(function_original(parts[0]), parts[0])) {
+    StringView parts[PARTS_LIMIT];
+    for (StringView text = view_in(&record->text); text.length > 0;) {
+        if (view_match(view_trim(view_take_line(&text)), "* (*:%): %", parts) && view_number(parts[3]) > 1 &&
+            view_same(function_original(parts[0]), parts[0])) {
             Finding finding = {.event = event_kind_names[EVENT_GUARD_MISS],
                                .translator = "paddle",
                                .reason = "recompiled",
-                               .message = slice_of("the function was translated again"),
-                               .hint = slice_of("SOT_LOG_LEVEL=2 shows the guards that failed"),
-                               .place = {.function = parts[0], .file = parts[1], .line = slice_number(parts[2])},
+                               .message = view_of("the function was translated again"),
+                               .hint = view_of("SOT_LOG_LEVEL=2 shows the guards that failed"),
+                               .place = {.function = parts[0], .file = parts[1], .line = view_number(parts[2])},
                                .at_function = true,
-                               .repeats = slice_number(parts[3]) - 2};
-            (void)tally_add(voice->tally, record, &finding);
+                               .repeats = view_number(parts[3]) - 2};
+            (void)counts_add(voice->cause_counts, record, &finding);
         }
     }
 }
 
 /* A new dict of class -> [reason], from "CLASS (COUNT):" and a reason after each tab. */
-static PyObject *read_plain(Slice text) {
+static PyObject *read_plain(StringView text) {
     OWNED classes = PyDict_New();
-    Slice parts[PARTS_LIMIT];
+    StringView parts[PARTS_LIMIT];
     PyObject *reasons = NULL;
     while (classes != NULL && text.length > 0) {
-        Slice line = slice_take_line(&text);
-        if (slice_match(line, "* (%):", parts) && !slice_has(parts[0], " ") && !slice_has(parts[0], "\t")) {
-            if (field_set(classes, slice_text(parts[0]), reasons = PyList_New(0)) < 0) {
+        StringView line = view_take_line(&text);
+        if (view_match(line, "* (%):", parts) && !view_has(parts[0], " ") && !view_has(parts[0], "\t")) {
+            if (field_set(classes, view_text(parts[0]), reasons = PyList_New(0)) < 0) {
                 return NULL;
             }
             continue;
         }
-        while (slice_starts(text, "  ")) {
-            line.length = slice_take_line(&text).length > 0 ? (size_t)(text.start - line.start) : line.length;
+        while (view_starts(text, "  ")) {
+            line.length = view_take_line(&text).length > 0 ? (size_t)(text.start - line.start) : line.length;
         }
-        if (reasons != NULL && list_add(reasons, slice_string(slice_trim(line))) < 0) {
+        if (reasons != NULL && list_add(reasons, view_string(view_trim(line))) < 0) {
             return NULL;
         }
     }
@@ -54,7 +54,7 @@ static PyObject *read_plain(Slice text) {
 }
 
 /* The same from base64 of JSON, as SOT_SERIALIZE_INFO writes it. */
-static PyObject *read_serialized(Slice encoded) {
+static PyObject *read_serialized(StringView encoded) {
     OWNED bytes = call_python("base64", "b64decode", "y#", encoded.start, (Py_ssize_t)encoded.length);
     OWNED document = json_data(bytes);
     PyErr_Clear();
@@ -68,11 +68,10 @@ static int find_functions(PyObject *classes, PyObject *functions) {
     OWNED lists = PyDict_Values(classes);
     FOR_EACH(reasons, lists) {
         FOR_EACH(reason, reasons) {
-            Slice text = slice_of(bytes_of(reason));
+            StringView text = view_of(bytes_of(reason));
             Place place;
-            if (paddle_is_wrapper(slice_take_line(&text), &place) &&
-                !paddle_is_wrapper(slice_first_line(text), &place)) {
-                const char *message = slice_text(slice_first_line(text));
+            if (paddle_is_wrapper(view_take_line(&text), &place) && !paddle_is_wrapper(view_first_line(text), &place)) {
+                const char *message = view_text(view_first_line(text));
                 if ((field(functions, message) == NULL && field_set(functions, message, PyList_New(0)) < 0) ||
                     list_add(field(functions, message), Py_NewRef(reason)) < 0) {
                     return -1;
@@ -84,26 +83,26 @@ static int find_functions(PyObject *classes, PyObject *functions) {
 }
 
 static void add_breaks(Voice *voice, const Record *record) {
-    Slice text = slice_after(slice_in(&record->text), BREAKS);
-    OWNED classes = slice_has(text, "<sot>") ? read_serialized(slice_before(slice_after(text, "<sot>"), "</sot>"))
-                                             : read_plain(text);
+    StringView text = view_after(view_in(&record->text), BREAKS);
+    OWNED classes =
+        view_has(text, "<sot>") ? read_serialized(view_before(view_after(text, "<sot>"), "</sot>")) : read_plain(text);
     OWNED functions = classes ? PyDict_New() : NULL;
     OWNED pairs = functions && find_functions(classes, functions) == 0 ? PyDict_Items(classes) : NULL;
     if (pairs == NULL) {
-        tally_skip(voice->tally, record);
+        counts_skip(voice->cause_counts, record);
     }
     FOR_EACH(pair, pairs) {
         FOR_EACH(reason, item_at(pair, 1)) {
-            Slice message = slice_first_line(slice_of(bytes_of(reason)));
-            Finding finding = paddle_break(message, slice_of(bytes_of(item_at(pair, 0))));
+            StringView message = view_first_line(view_of(bytes_of(reason)));
+            Finding finding = paddle_break(message, view_of(bytes_of(item_at(pair, 0))));
             if (message.length == 0 || paddle_is_wrapper(message, &finding.place)) {
                 continue;
             }
-            PyObject *wrappers = field(functions, slice_text(message));
+            PyObject *wrappers = field(functions, view_text(message));
             OWNED wrapper = length_of(wrappers) > 0 ? PyObject_CallMethod(wrappers, "pop", NULL) : NULL;
-            finding.at_function = paddle_is_wrapper(slice_first_line(slice_of(bytes_of(wrapper))), &finding.place);
+            finding.at_function = paddle_is_wrapper(view_first_line(view_of(bytes_of(wrapper))), &finding.place);
             finding.witness = WITNESS_SUMMARY;
-            (void)tally_add(voice->tally, record, &finding);
+            (void)counts_add(voice->cause_counts, record, &finding);
         }
     }
 }
@@ -114,26 +113,26 @@ void paddle_report_finish(Voice *voice) {
     if (!record_is_open(record) || PyErr_Occurred()) {
         return;
     }
-    bool is_breaks = slice_starts(slice_trim(slice_in(&record->text)), BREAKS);
+    bool is_breaks = view_starts(view_trim(view_in(&record->text)), BREAKS);
     if (is_breaks && !state->has_instructions) {
         add_breaks(voice, record);
     } else if (!is_breaks && !state->has_log) {
         add_compiles(voice, record);
     }
     if (record->size > RECORD_LIMIT) {
-        tally_skip(voice->tally, record);
+        counts_skip(voice->cause_counts, record);
     }
     record_close(voice, record);
 }
 
 /* A last line that has no end is whole if an earlier one says the same. */
-static bool repeats_earlier(const Record *record, Slice text) {
-    return slice_has(slice_in(&record->text), text_format("%s\n", slice_text(text)));
+static bool repeats_earlier(const Record *record, StringView text) {
+    return view_has(view_in(&record->text), text_format("%s\n", view_text(text)));
 }
 
 bool paddle_report_line(Voice *voice, const LogLine *line) {
-    Slice text = slice_trim(line->text), parts[PARTS_LIMIT];
-    if (slice_is(text, BREAKS) || slice_is(text, COMPILES)) {
+    StringView text = view_trim(line->text), parts[PARTS_LIMIT];
+    if (view_is(text, BREAKS) || view_is(text, COMPILES)) {
         paddle_state(voice)->report_idle = 0;
         paddle_report_finish(voice);
         log_recognise(voice, LOG_PADDLE_REPORT, line->rank);
@@ -144,11 +143,11 @@ bool paddle_report_line(Voice *voice, const LogLine *line) {
     if (state == NULL || !record_is_open(&state->report)) {
         return false;
     }
-    if (slice_ends(text, "call last):") || slice_ends(text, "call first):") || state->report_idle++ > IDLE_LIMIT) {
+    if (view_ends(text, "call last):") || view_ends(text, "call first):") || state->report_idle++ > IDLE_LIMIT) {
         paddle_report_finish(voice);
-    } else if (slice_match(text, "<sot>*</sot>", parts) ||
+    } else if (view_match(text, "<sot>*</sot>", parts) ||
                ((!line->is_cut || repeats_earlier(&state->report, text)) && text.length > 0 &&
-                (Py_ISSPACE(line->text.start[0]) || slice_match(text, "* (%):", parts)))) {
+                (Py_ISSPACE(line->text.start[0]) || view_match(text, "* (%):", parts)))) {
         record_add(voice, &state->report, line);
         state->report_idle = 0;
         return true;

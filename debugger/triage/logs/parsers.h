@@ -60,7 +60,7 @@ typedef struct {
 
 struct Voice {
     Log *log;
-    Tally *tally;
+    CauseCounts *cause_counts;
     int rank, process, step;
     TorchState torch;
     TracebackState traceback;
@@ -83,7 +83,7 @@ static inline bool record_is_open(const Record *record) {
 
 /* One exception of a traceback. `text` is all from its message on. */
 typedef struct {
-    Slice type, text, frames;
+    StringView type, text, frames;
     bool is_caused; /* By the one before, as `raise ... from` says. */
 } Raised;
 
@@ -95,13 +95,13 @@ typedef struct {
 /* traceback.c */
 bool traceback_line(Voice *voice, const LogLine *line);
 void traceback_finish(Voice *voice);
-void traceback_read(Slice text, Chain *chain);
+void traceback_read(StringView text, Chain *chain);
 /* The line of `text` that most looks like an exception's. */
-Slice traceback_find_exception(Slice text);
+StringView traceback_find_exception(StringView text);
 /* "TYPE: first line", as temporary text. */
-Slice raised_summary(const Raised *raised);
+StringView raised_summary(const Raised *raised);
 /* The type without its module. */
-Slice raised_class(const Raised *raised);
+StringView raised_class(const Raised *raised);
 
 /* torch_log.c: the records of TORCH_LOGS and TORCH_TRACE. */
 void torch_line(Voice *voice, const LogLine *line, const TorchHeader *header);
@@ -115,9 +115,9 @@ void dynamo_read_recompile(Voice *voice, Record *record);
 void dynamo_read_limit(Voice *voice, Record *record);
 void dynamo_read_error(Voice *voice, Record *record);
 /* The start of a "compilation_metrics" record, which is all that a trace has of the recompile limit. */
-void dynamo_read_metrics(Voice *voice, Slice text);
+void dynamo_read_metrics(Voice *voice, StringView text);
 /* `guards` starts with the one that failed for the entry last used. */
-void dynamo_add_miss(Voice *voice, const Record *record, Slice guards, Place function, Witness witness);
+void dynamo_add_miss(Voice *voice, const Record *record, StringView guards, Place function, Witness witness);
 /* False if the chain has no exception of Dynamo's. */
 bool dynamo_add_exception(Voice *voice, const Record *record, const Chain *chain, bool fatal);
 
@@ -127,9 +127,9 @@ void paddle_finish(Voice *voice);
 PaddleState *paddle_state(Voice *voice);
 bool paddle_add_exception(Voice *voice, const Record *record, const Chain *chain);
 /* A break from its message, and from the name of its class if that is known. */
-Finding paddle_break(Slice message, Slice class_name);
+Finding paddle_break(StringView message, StringView class_name);
 /* Reads `File "F", line N, in NAME encountered ...`, with which an inlined call wraps a reason. */
-bool paddle_is_wrapper(Slice line, Place *function);
+bool paddle_is_wrapper(StringView line, Place *function);
 
 /* paddle_report.c */
 bool paddle_report_line(Voice *voice, const LogLine *line);

@@ -31,8 +31,8 @@ static const Opener artifacts[] = {
     {NULL},
 };
 
-static const Opener *opener_of(const Opener *openers, Slice text) {
-    while (openers->opening != NULL && !slice_starts(text, openers->opening)) {
+static const Opener *opener_of(const Opener *openers, StringView text) {
+    while (openers->opening != NULL && !view_starts(text, openers->opening)) {
         openers++;
     }
     return openers;
@@ -56,10 +56,10 @@ static void finish_miss(Voice *voice, Place function) {
         return;
     }
     /* Several are a JSON list, and one is plain text. */
-    Slice guards = slice_in(&miss->text);
-    cJSON *list = slice_starts(guards, "[") ? cJSON_ParseWithLength(guards.start, guards.length) : NULL;
+    StringView guards = view_in(&miss->text);
+    cJSON *list = view_starts(guards, "[") ? cJSON_ParseWithLength(guards.start, guards.length) : NULL;
     const char *first = cJSON_GetStringValue(cJSON_GetArrayItem(list, 0));
-    dynamo_add_miss(voice, miss, first ? slice_of(first) : guards, function, WITNESS_RECORD);
+    dynamo_add_miss(voice, miss, first ? view_of(first) : guards, function, WITNESS_RECORD);
     cJSON_Delete(list);
     record_close(voice, miss);
 }
@@ -91,23 +91,23 @@ static void note_start(Voice *voice, const cJSON *start) {
     const cJSON *number = cJSON_GetObjectItemCaseSensitive(frame, "filename");
     PyObject *file = number ? field(voice->torch.file_names, text_format("%d", number->valueint)) : NULL;
     finish_miss(voice,
-                (Place){.file = slice_of(file ? PyBytes_AS_STRING(file) : NULL),
-                        .function = slice_of(cJSON_GetStringValue(cJSON_GetObjectItemCaseSensitive(frame, "name"))),
+                (Place){.file = view_of(file ? PyBytes_AS_STRING(file) : NULL),
+                        .function = view_of(cJSON_GetStringValue(cJSON_GetObjectItemCaseSensitive(frame, "name"))),
                         .line = line ? Py_MAX(line->valueint, 0) : 0});
 }
 
 /* Nearly all of a trace is of other kinds, so only these few records are parsed. */
 static void begin_structured(Voice *voice, const LogLine *line) {
     TorchState *torch = &voice->torch;
-    Slice text = line->text;
-    torch->has_payload = slice_has(slice_from(text, text.length - Py_MIN(text.length, TAIL_LENGTH)), "\"has_payload\"");
-    voice->step += slice_starts(text, "{\"dynamo_start\"") && voice->step < INT_MAX - 1;
-    if (slice_take(&text, "{\"artifact\": {\"name\": \"")) {
+    StringView text = line->text;
+    torch->has_payload = view_has(view_from(text, text.length - Py_MIN(text.length, TAIL_LENGTH)), "\"has_payload\"");
+    voice->step += view_starts(text, "{\"dynamo_start\"") && voice->step < INT_MAX - 1;
+    if (view_take(&text, "{\"artifact\": {\"name\": \"")) {
         torch->read = opener_of(artifacts, text)->read;
-    } else if (slice_starts(text, "{\"compilation_metrics\"")) {
-        dynamo_read_metrics(voice, (Slice){text.start, Py_MIN(text.length, METRICS_HEAD_LENGTH)});
-    } else if (slice_starts(text, "{\"str\"") ||
-               (slice_starts(text, "{\"dynamo_start\"") && record_is_open(&torch->miss))) {
+    } else if (view_starts(text, "{\"compilation_metrics\"")) {
+        dynamo_read_metrics(voice, (StringView){text.start, Py_MIN(text.length, METRICS_HEAD_LENGTH)});
+    } else if (view_starts(text, "{\"str\"") ||
+               (view_starts(text, "{\"dynamo_start\"") && record_is_open(&torch->miss))) {
         cJSON *object = cJSON_ParseWithLength(text.start, text.length);
         if (object != NULL && text.start[2] == 's') {
             note_file_name(torch, object->child);
@@ -116,21 +116,20 @@ static void begin_structured(Voice *voice, const LogLine *line) {
         }
         cJSON_Delete(object);
     }
-    Slice tail = slice_from(text, text.length - Py_MIN(text.length, TAIL_LENGTH));
+    StringView tail = view_from(text, text.length - Py_MIN(text.length, TAIL_LENGTH));
     torch->opening = *line;
-    torch->opening.rank =
-        slice_has(tail, ", \"rank\": ") ? slice_number(slice_after(tail, ", \"rank\": ")) : line->rank;
+    torch->opening.rank = view_has(tail, ", \"rank\": ") ? view_number(view_after(tail, ", \"rank\": ")) : line->rank;
     log_recognise(voice, LOG_TORCH_TRACE, torch->opening.rank);
 }
 
 void torch_line(Voice *voice, const LogLine *line, const TorchHeader *header) {
     TorchState *torch = &voice->torch;
     const Opener *opener = opener_of(text_openers, line->text);
-    bool is_structured = header->tag.start == NULL && slice_starts(line->text, "{\"");
-    if (opener->read != NULL || is_structured || !slice_same(header->whole, slice_in(&torch->header))) {
+    bool is_structured = header->tag.start == NULL && view_starts(line->text, "{\"");
+    if (opener->read != NULL || is_structured || !view_same(header->whole, view_in(&torch->header))) {
         finish_record(voice);
         buffer_set(&torch->header, header->whole);
-        if (header->compilation.length > 0 && !slice_same(header->compilation, slice_in(&torch->compilation))) {
+        if (header->compilation.length > 0 && !view_same(header->compilation, view_in(&torch->compilation))) {
             buffer_set(&torch->compilation, header->compilation);
             voice->step += voice->step < INT_MAX;
         }

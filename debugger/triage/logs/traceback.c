@@ -24,70 +24,70 @@ static const char *const aftermaths[] = {
     "collective operation timeout",
 };
 
-Slice raised_class(const Raised *raised) {
-    return slice_has(raised->type, ".") ? slice_after_last(raised->type, ".") : raised->type;
+StringView raised_class(const Raised *raised) {
+    return view_has(raised->type, ".") ? view_after_last(raised->type, ".") : raised->type;
 }
 
-Slice raised_summary(const Raised *raised) {
-    Slice text = raised->text, message = slice_trim(slice_take_line(&text));
+StringView raised_summary(const Raised *raised) {
+    StringView text = raised->text, message = view_trim(view_take_line(&text));
     Buffer summary = {0};
     buffer_add_slice(&summary, raised_class(raised));
     buffer_add(&summary, message.length > 0 ? ": " : "");
     buffer_add_slice(&summary, message);
-    return slice_of(buffer_temporary(&summary));
+    return view_of(buffer_temporary(&summary));
 }
 
 /* The name with which a line starts if it has the form of an exception's, or else nothing. */
-static Slice type_in(Slice line) {
+static StringView type_in(StringView line) {
     size_t length = 0;
     while (length < line.length && (Py_ISALNUM(line.start[length]) || strchr("_.<>", line.start[length]) != NULL)) {
         length++;
     }
     bool is_name = length > 0 && !Py_ISDIGIT(line.start[0]) && line.start[length - 1] != '.';
-    return is_name && (length == line.length || line.start[length] == ':') ? (Slice){line.start, length} : (Slice){0};
+    return is_name && (length == line.length || line.start[length] == ':') ? (StringView){line.start, length}
+                                                                           : (StringView){0};
 }
 
 /* The program's own "Epoch: 3" has the same form, so it is believed only if nothing better follows. */
-static bool is_surely_type(Slice type) {
+static bool is_surely_type(StringView type) {
     for (size_t index = 0; index < COUNT_OF(exception_endings); index++) {
-        if (slice_ends(type, exception_endings[index])) {
+        if (view_ends(type, exception_endings[index])) {
             return true;
         }
     }
-    return slice_has(type, ".") && Py_ISUPPER(slice_after_last(type, ".").start[0]);
+    return view_has(type, ".") && Py_ISUPPER(view_after_last(type, ".").start[0]);
 }
 
-static bool read_raised(Slice section, Raised *raised) {
+static bool read_raised(StringView section, Raised *raised) {
     *raised = (Raised){0};
-    for (Slice rest = section; rest.length > 0;) {
-        Slice from = rest, line = slice_take_line(&rest), type = type_in(line);
+    for (StringView rest = section; rest.length > 0;) {
+        StringView from = rest, line = view_take_line(&rest), type = type_in(line);
         if (type.length > 0 && (raised->type.length == 0 || is_surely_type(type))) {
-            *raised = (Raised){type, slice_from(from, type.length), {section.start, section.length - from.length}};
-            (void)(slice_take(&raised->text, ":") && slice_take(&raised->text, " "));
+            *raised = (Raised){type, view_from(from, type.length), {section.start, section.length - from.length}};
+            (void)(view_take(&raised->text, ":") && view_take(&raised->text, " "));
             if (is_surely_type(type)) {
                 break;
             }
-        } else if (slice_starts(line, "  File \"")) {
+        } else if (view_starts(line, "  File \"")) {
             raised->type.length = 0;
         }
     }
     return raised->type.length > 0;
 }
 
-Slice traceback_find_exception(Slice text) {
+StringView traceback_find_exception(StringView text) {
     Raised raised;
-    return slice_first_line(read_raised(slice_before(text, "from user code:"), &raised)
-                                ? slice_from(text, raised.type.start - text.start)
-                                : text);
+    return view_first_line(read_raised(view_before(text, "from user code:"), &raised)
+                               ? view_from(text, raised.type.start - text.start)
+                               : text);
 }
 
-void traceback_read(Slice text, Chain *chain) {
+void traceback_read(StringView text, Chain *chain) {
     chain->count = 0;
     bool is_caused = false;
-    for (text = slice_after(text, OPENING); text.start != NULL;) {
-        Slice section = {text.start, 0}, line = {0};
-        while (text.length > 0 && !slice_is(line = slice_trim(slice_take_line(&text)), CAUSED) &&
-               !slice_is(line, DURING)) {
+    for (text = view_after(text, OPENING); text.start != NULL;) {
+        StringView section = {text.start, 0}, line = {0};
+        while (text.length > 0 && !view_is(line = view_trim(view_take_line(&text)), CAUSED) && !view_is(line, DURING)) {
             section.length = text.start - section.start;
         }
         Raised raised;
@@ -96,8 +96,8 @@ void traceback_read(Slice text, Chain *chain) {
             chain->count -= chain->count == CHAIN_LIMIT;
             chain->links[chain->count++] = raised;
         }
-        is_caused = slice_is(line, CAUSED);
-        text = text.length > 0 ? text : (Slice){0};
+        is_caused = view_is(line, CAUSED);
+        text = text.length > 0 ? text : (StringView){0};
     }
 }
 
@@ -110,13 +110,13 @@ static Finding crash_of(const Raised *raised) {
                        .fatal = true};
     bool is_own = false;
     Place place;
-    for (Slice frames = raised->frames; frames_next(&frames, &place);) {
+    for (StringView frames = raised->frames; frames_next(&frames, &place);) {
         bool is_installed = path_within_installation(place.file).start != NULL;
         finding.place = is_installed && is_own ? finding.place : place;
         is_own |= !is_installed;
     }
     for (size_t index = 0; index < COUNT_OF(aftermaths); index++) {
-        finding.incidental |= slice_has(finding.message, aftermaths[index]);
+        finding.incidental |= view_has(finding.message, aftermaths[index]);
     }
     return finding;
 }
@@ -129,12 +129,12 @@ static void add_exception(Voice *voice, Record *record, const Chain *chain) {
         root--;
     }
     Record shown = *record; /* What follows the message is the program's own. */
-    shown.size = shown.text.length = last->text.start + slice_before(last->text, "\n").length - record->text.bytes;
+    shown.size = shown.text.length = last->text.start + view_before(last->text, "\n").length - record->text.bytes;
     Finding finding = crash_of(&chain->links[root]);
-    long cause = tally_add(voice->tally, &shown, &finding);
+    long cause = counts_add(voice->cause_counts, &shown, &finding);
     while (++root < chain->count) {
         Finding consequence = crash_of(&chain->links[root]);
-        tally_add_consequence(voice->tally, cause, &consequence);
+        counts_add_consequence(voice->cause_counts, cause, &consequence);
     }
 }
 
@@ -145,10 +145,10 @@ void traceback_finish(Voice *voice) {
         return;
     }
     Chain chain;
-    traceback_read(slice_in(&record->text), &chain);
+    traceback_read(view_in(&record->text), &chain);
     record->last_line = state->last_sure_line;
     if (chain.count == 0) {
-        tally_skip(voice->tally, record);
+        counts_skip(voice->cause_counts, record);
     } else if (!paddle_add_exception(voice, record, &chain)) {
         log_recognise(voice, LOG_TRACEBACK, record->first.rank);
         if (!dynamo_add_exception(voice, record, &chain, true)) {
@@ -158,7 +158,7 @@ void traceback_finish(Voice *voice) {
     record_close(voice, record);
 }
 
-static void begin(Voice *voice, const LogLine *line, Slice text) {
+static void begin(Voice *voice, const LogLine *line, StringView text) {
     TracebackState *state = &voice->traceback;
     if (!state->expects_chained) {
         traceback_finish(voice);
@@ -168,42 +168,42 @@ static void begin(Voice *voice, const LogLine *line, Slice text) {
     state->expects_chained = false;
     state->idle = 0;
     LogLine opening = *line;
-    opening.text = slice_of(OPENING);
+    opening.text = view_of(OPENING);
     record_add(voice, &state->record, &opening);
 }
 
 bool traceback_line(Voice *voice, const LogLine *line) {
     TracebackState *state = &voice->traceback;
     LogLine kept = *line;
-    while (slice_drop(&kept.text, " ")) {
+    while (view_drop(&kept.text, " ")) {
     }
     /* The members of a group follow it, each with a traceback of its own. */
-    if (slice_ends(kept.text, OPENING) && !slice_ends(kept.text, "Exception Group " OPENING)) {
+    if (view_ends(kept.text, OPENING) && !view_ends(kept.text, "Exception Group " OPENING)) {
         begin(voice, line, kept.text);
         return true;
     }
     if (!record_is_open(&state->record)) {
         return false;
     }
-    Slice text = slice_from(kept.text, Py_MIN(state->margin, kept.text.length));
-    if (state->expects_frame && !slice_starts(text, "  File \"")) {
+    StringView text = view_from(kept.text, Py_MIN(state->margin, kept.text.length));
+    if (state->expects_frame && !view_starts(text, "  File \"")) {
         state->margin = 0;
     }
     kept.text = state->margin > 0 ? text : kept.text;
     state->expects_frame = false;
     bool chains =
-        slice_is(kept.text, CAUSED) || slice_is(kept.text, DURING) || slice_ends(kept.text, "Origin Exception is:");
+        view_is(kept.text, CAUSED) || view_is(kept.text, DURING) || view_ends(kept.text, "Origin Exception is:");
     state->expects_chained |= chains;
-    state->idle = chains || slice_starts(slice_trim(kept.text), "File \"") ? 0 : state->idle + 1;
+    state->idle = chains || view_starts(view_trim(kept.text), "File \"") ? 0 : state->idle + 1;
     /* A frame is followed by its statement, its carets and at last the message; the rest may be the program's. */
-    Slice type = type_in(kept.text);
+    StringView type = type_in(kept.text);
     state->has_message &= state->idle > 0;
     if (state->idle <= SURE_LIMIT && (!state->has_message || is_surely_type(type))) {
         state->last_sure_line = line->number;
         state->has_message = is_surely_type(type);
     }
     /* A pasted traceback often lacks its last line end, so a last line that names an exception is believed. */
-    if (line->is_cut && !is_surely_type(type) && !slice_has(slice_before(kept.text, " "), ":")) {
+    if (line->is_cut && !is_surely_type(type) && !view_has(view_before(kept.text, " "), ":")) {
         return true;
     }
     record_add(voice, &state->record, &kept);

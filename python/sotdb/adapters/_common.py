@@ -200,11 +200,11 @@ class Reader(abc.ABC):
     def evaluating(self, begins: bool) -> None:
         """Keeps the user's expression from starting a translation."""
 
-    def glance(self, executor: Any, operands: list[Any], afresh: bool) -> tuple[dict[str, Any], list[Any]]:
-        """The locals and the stack, at every step of a recording. See TargetType.glance."""
+    def snapshot_frame(self, executor: Any, operands: list[Any], afresh: bool) -> tuple[dict[str, Any], list[Any]]:
+        """The locals and the stack, at every step of a recording. See TargetType.snapshot_frame."""
         return self.locals(executor), self.values(executor, operands)
 
-    def glance_at_graph(self, executor: Any) -> Graph:
+    def snapshot_graph(self, executor: Any) -> Graph:
         """The same dict for as long as nothing changes. The next may share its lists, but no row is ever changed.
 
         If it has "kept", that names the lists that differ from those of the last, each with the number of its first

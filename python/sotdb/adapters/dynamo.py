@@ -193,10 +193,10 @@ class Dynamo(Reader):
     def values(self, executor: Any, variables: list[Any]) -> list[Any]:
         return list(map(dynamo_state.Values(executor, self.symbols).of, variables))
 
-    def glance(self, executor: Any, operands: list[Any], afresh: bool) -> tuple[dict[str, Any], list[Any]]:
+    def snapshot_frame(self, executor: Any, operands: list[Any], afresh: bool) -> tuple[dict[str, Any], list[Any]]:
         return self.history.frame(executor, operands, afresh)
 
-    def glance_at_graph(self, executor: Any) -> Graph:
+    def snapshot_graph(self, executor: Any) -> Graph:
         return self.history.graph(executor)
 
     def symbol(self, value: object) -> str | None:
