@@ -59,7 +59,7 @@ test-install: release-tools
 	$(BIN)/python -m pytest -q tests/install
 
 test-editor: development
-	PATH="$$(tests/setup.sh editor):$$PATH" $(BIN)/python -m pytest -q -rs tests/integration/dap/test_dap_editors.py
+	PATH="$$(tests/setup.sh editor):$$PATH" $(BIN)/python -m pytest -q -rs tests/integration/debugger/dap/test_dap_editors.py
 
 dist: release-tools
 	$(BIN)/python packaging/release.py dist

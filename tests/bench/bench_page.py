@@ -14,7 +14,7 @@ sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 from support.browser import Browser  # noqa: E402
 from support.debugging import ROOT, sotdb  # noqa: E402
 
-PROGRAM = ROOT / "tests" / "integration" / "reports" / "programs" / "long.py"
+PROGRAM = ROOT / "tests" / "integration" / "debugger" / "reports" / "programs" / "long.py"
 SIZES = (5_000, 50_000)
 ROUNDS = 5
 

@@ -17,7 +17,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-LOGS = Path(__file__).resolve().parents[1] / "integration" / "triage" / "logs"
+LOGS = Path(__file__).resolve().parents[1] / "integration" / "debugger" / "triage" / "logs"
 ROUNDS, RANKS, FILES = 3, 8, 100
 RATIO_LIMIT, MEGABYTES_LIMIT, GROWTH_LIMIT = 10, 100, 12
 CAUSES, EVENTS, MEMORY_GROWTH_LIMIT = 10_000, 500_000, 1.2

@@ -9,7 +9,7 @@ import time
 
 from support.debugging import ROOT, TIME_LIMIT, environment
 
-PROGRAMS = ROOT / "tests" / "integration" / "dap" / "programs"
+PROGRAMS = ROOT / "tests" / "integration" / "debugger" / "dap" / "programs"
 
 
 class Refused(Exception):

@@ -8,7 +8,7 @@ from pathlib import Path
 from support.debugging import ROOT
 
 SAMPLE = ROOT / "samples" / "kernels" / "filters.c"
-TRIALS = ROOT / "tests" / "integration" / "kernels" / "trials.c"
+TRIALS = ROOT / "tests" / "integration" / "translator" / "kernels" / "trials.c"
 
 
 def build(source, folder):

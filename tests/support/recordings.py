@@ -5,7 +5,7 @@ import struct
 
 from support.debugging import ROOT, sotdb
 
-PROGRAMS = ROOT / "tests" / "integration" / "trace" / "programs"
+PROGRAMS = ROOT / "tests" / "integration" / "debugger" / "trace" / "programs"
 FIXTURES = PROGRAMS.parent / "fixtures"
 MARK = "====="
 LOOKS = ("bt all", "stack", "locals", "sir", "guards", "up", "stack", "locals")

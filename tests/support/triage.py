@@ -5,7 +5,7 @@ from pathlib import Path
 
 from support.debugging import ROOT, sotdb
 
-HERE = ROOT / "tests" / "integration" / "triage"
+HERE = ROOT / "tests" / "integration" / "debugger" / "triage"
 LOGS, PROGRAMS, FIXTURES = HERE / "logs", HERE / "programs", HERE / "fixtures"
 
 

@@ -14,7 +14,7 @@ pytestmark = pytest.mark.skipif(not find_spec("paddle"), reason="Paddle is not i
 @pytest.fixture(scope="module")
 def results():
     command = [sys.executable, "-m", "models.paddle_models"]
-    run = subprocess.run(command, cwd=Path(__file__).parents[2], capture_output=True, text=True, timeout=600)
+    run = subprocess.run(command, cwd=Path(__file__).parents[3], capture_output=True, text=True, timeout=600)
     assert run.returncode == 0, run.stderr
     return json.loads(run.stdout.splitlines()[-1])
 

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pytest
 
-SAVED = Path(__file__).parents[2] / "fuzz"
+SAVED = Path(__file__).parents[3] / "fuzz"
 
 
 def command(arguments, prepare=""):

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 pytestmark = pytest.mark.sanitized
-DIRECTORY = Path(__file__).parents[2] / "fuzz"
+DIRECTORY = Path(__file__).parents[3] / "fuzz"
 IDIOMS = re.findall(r"^[^#\s].*(?:\n .*)*", (DIRECTORY / "idioms.txt").read_text(), re.MULTILINE)
 SHARES = 4  # So that several workers can take part.
 
