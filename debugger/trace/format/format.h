@@ -1,8 +1,19 @@
-/* debugger/trace/format/format.h: the bytes of a stream, for its writer and its reader. docs/recording.md describes
- * them.
+/* debugger/trace/format/format.h: the bytes of a stream, for the writer and the reader. The manual has every field.
  *
- * A stream is a signature and then *records*. The bulk of it is in DETAIL records, which hold small *entries*, and
- * which a reader passes over by their length until it needs them. */
+ * A recording holds one *stream* for each process. A stream is only appended to, and is cut into files of equal size,
+ * called *slices*. It starts with a signature, and the rest is *records*: a header of 16 bytes, then fields. The header
+ * gives the record's tag and length, a checksum of the fields and a checksum of itself. So a reader can skip a record
+ * without parsing it, can tell damage from data, and can find the next sound record after a damaged one.
+ *
+ * Most kinds of record are rare: a call, a graph, an event, a cache hit, a source file. The bulk of a stream is DETAIL
+ * records, which hold *entries* of a few bytes each: "one instruction ran, popped two values and pushed this one". A
+ * reader builds its catalog from the rare records and the headers of the DETAIL records, and parses entries only where
+ * the user looks.
+ *
+ * An entry gives a change, and not a state, so entries make sense only from the start of their *scene*. A SCENE record
+ * resets the reader to no frames and no values, which bounds the work of going to any instruction.
+ *
+ * Numbers are LEB128 varints. Tags and constants are stored on disk: add new ones, and never renumber the old. */
 #pragma once
 
 #include "debugger/support/text.h"
@@ -11,11 +22,12 @@
 #define SLICE_SUFFIX ".slice"
 
 enum {
-    RECORDING_FORMAT = 2, /* Each has only added to the one before it. */
+    RECORDING_FORMAT = 2, /* Each format only adds to the one before. */
     SIGNATURE_SIZE = 16,  /* The magic; the format and its complement, two bytes each; the size of a slice. */
-    HEADER_SIZE = 16,     /* The tag; the length, in three bytes; a count; the check of the rest; the check of these. */
+    /* The tag; the length, in three bytes; a count; a checksum of the fields; a checksum of these twelve bytes. */
+    HEADER_SIZE = 16,
     LONGEST_RECORD = (1 << 24) - 1,
-    LONGEST_PACKED = 1 << 20, /* Once it is unpacked. */
+    LONGEST_PACKED = 1 << 20, /* The size of a packed record, once unpacked. */
     LONGEST_NUMBER = 10,
     LONGEST_ROW_FIELD = 2000,
     LARGEST_SOURCE = 8 << 20,
@@ -23,10 +35,10 @@ enum {
     MOST_FRAMES = 4096,
 };
 
-/* In the count of a DETAIL record, beside the number of its instructions: it holds rows of a graph. */
+/* A flag in a DETAIL record's count of instructions: the record holds rows of a graph. */
 #define COUNT_HAS_ROWS 0x80000000U
 
-/* Both checks of an OPEN_DETAIL record. */
+/* Stands for both checksums of an OPEN_DETAIL record, which changes too often to be summed. */
 #define CHECK_OF_OPEN_RECORD 0x4E45504FU
 
 typedef enum {
@@ -40,7 +52,7 @@ typedef enum {
     RECORD_RETURN,
     RECORD_SCENE,
     RECORD_DETAIL,
-    RECORD_OPEN_DETAIL, /* One that was still growing when the process ended. */
+    RECORD_OPEN_DETAIL, /* A DETAIL that was still growing when the process ended. */
     RECORD_GRAPH,
     RECORD_HIT,
     RECORD_EVENT_TEXT,
@@ -48,24 +60,24 @@ typedef enum {
     RECORD_CHARGE,
     RECORD_KERNEL,
     RECORD_STEP,
-    RECORD_PACKED_DETAIL, /* The same as a DETAIL, compressed with zlib. */
+    RECORD_PACKED_DETAIL, /* A DETAIL, compressed with zlib. */
 } RecordTag;
 
 enum { SOURCE_IS_COMPRESSED = 1, SOURCE_IS_UTF8 = 2 };
 
-/* Where the frames of an event are. */
+/* Where a reader finds the frames that belong to an event. */
 typedef enum { STATE_NONE, STATE_OF_SCENE, STATE_OF_HIT } EventState;
 
-/* How a call counts among the steps. */
+/* How a captured call counts among the program's steps, such as those of a training loop. */
 typedef enum { CALL_IS_A_STEP, CALL_IS_NESTED, CALL_JOINS_A_STEP } CallRole;
 
-/* X(id, how many numbers follow its tag) */
+/* The entries of a fixed layout, as X(id, how many numbers follow the tag). Each comment names the numbers. */
 #define FIXED_ENTRIES(X)                                                                                               \
     X(POP, 1)       /* count */                                                                                        \
     X(PUSH, 1)      /* value */                                                                                        \
     X(SET, 2)       /* slot, value */                                                                                  \
     X(JUMP, 1)      /* the index of the next step's instruction */                                                     \
-    X(FIRST, 1)     /* the same, when it is the first of its activation */                                             \
+    X(FIRST, 1)     /* as JUMP, for a frame's first step */                                                            \
     X(AT, 1)        /* the index of an instruction that the frame is at, with no step */                               \
     X(ENTER, 5)     /* routine, depth, index, one more than the last step's index, one more than its line */           \
     X(LEAVE, 0)     /* */                                                                                              \
@@ -76,7 +88,7 @@ typedef enum { CALL_IS_A_STEP, CALL_IS_NESTED, CALL_JOINS_A_STEP } CallRole;
     X(SUBJECT, 2)   /* for the next event: its offending value, and the arguments of a call that has no frame */       \
     X(GLOBAL, 3)    /* routine, name, value */                                                                         \
     X(STORE, 1)     /* the slot into which the top of the stack is popped */                                           \
-    X(PLAN, 2)      /* the index of an instruction that always pushes the same, and what it pushes */                  \
+    X(PLAN, 2)      /* an instruction's index, and what it always pushes: a constant or a slot */                      \
     X(BEGIN, 3)     /* routine, depth, index: ENTER and FIRST in one */                                                \
     X(LIKE, 3)      /* a guard's key; how far back is a guard with the same row, and the one that its source names */
 
@@ -84,31 +96,31 @@ typedef enum { CALL_IS_A_STEP, CALL_IS_NESTED, CALL_JOINS_A_STEP } CallRole;
 typedef enum {
     ENTRY_NONE,
     FIXED_ENTRIES(AS_ENTRY_TAG) ENTRY_FIXED_COUNT,
-    ENTRY_RUN = 0x20, /* With, in the last five bits, how many steps follow instructions that have a PLAN. */
+    ENTRY_RUN = 0x20, /* The low five bits count steps, each after an instruction that has a PLAN. */
     /* From here to ENTRY_STEP a length follows the tag, so a reader can pass over what it does not know. */
     ENTRY_VALUE = 0x40,
     ENTRY_ROW,
     ENTRY_GRAPH_NAME,
-    /* These say how far the values hold for a cache hit; see hits.c. A register is the translator's. */
+    /* The next five tell a reader which values also hold for a cache hit; see trace/read/hits.c. A register is the
+     * translator's number for a value of the graph. */
     ENTRY_ORIGIN,    /* slot, origin: the next value put in this slot is what a slot held on entry */
     ENTRY_REGISTER,  /* value, register: as it is now defined, the value is a symbolic scalar or a result */
     ENTRY_OUTSIDE,   /* value, register: in all of the scene, the value is an object from outside the graph */
     ENTRY_NAMESPACE, /* routine, value: the dict of the routine's globals */
     ENTRY_FACT, /* the register of a holder or 0 for the frames, a key, the register of what is there, a FactSort */
-    ENTRY_STEP =
-        0x80, /* With the number of values popped in the next three bits, and of those pushed in the last four. */
+    ENTRY_STEP = 0x80, /* The next three bits count the values popped, and the low four those pushed. */
 } EntryTag;
 
 enum { MOST_STEP_POPS = 7, MOST_STEP_PUSHES = 15, LONGEST_RUN = 31 };
-enum { LONGEST_STEP = 2 + (MOST_STEP_PUSHES + 1) * LONGEST_NUMBER }; /* With a JUMP before it. */
+enum { LONGEST_STEP = 2 + (MOST_STEP_PUSHES + 1) * LONGEST_NUMBER }; /* In bytes, with a JUMP before it. */
 
-/* In a row's field, beside those of translator/text/buffer.h: so many bytes from the start of the previous guard's
- * source. */
+/* A marker in a row's field, like those of translator/text/buffer.h. The number after it says how many bytes to copy
+ * from the start of the previous guard's source. */
 enum { WORD_SAME_START = 3 };
 
 typedef enum { FACT_CHECKED, FACT_WRITTEN, FACT_WITHDRAWN } FactSort;
 
-/* The key of a fact is an origin; an integer, as a Reference; a fact_key_of_string(); or one of these. */
+/* The key of a FACT entry is a slot's origin; an integer, as a Reference; a fact_key_of_string(); or one of these. */
 enum {
     FACT_OF_ALL = 2,       /* All of a container's items, or the identity of anything else. */
     FACT_OF_ANY_PLACE = 6, /* For a write whose place is not known. */
@@ -122,15 +134,15 @@ typedef enum { HIT_SCALAR, HIT_SLOT, HIT_ARRAY } HitValueKind;
 
 typedef enum { FINITE = 0, HAS_NAN = 1, HAS_INFINITY = 2, NOT_EXAMINED = 4 } Finiteness;
 
-/* A value in a slot or a container. Its two lowest bits say whether the rest is the number of a VALUE entry, a small
- * integer, or one of the constants below. */
+/* A value in a slot or a container. The two lowest bits say whether the rest is the number of a VALUE entry, a small
+ * integer, or one of the REFERENCE_ constants. */
 typedef uint64_t Reference;
 enum { REFERS_TO_VALUE, REFERS_TO_INTEGER, REFERS_TO_CONSTANT, REFERS_TO_SLOT /* On disk, only in a PLAN. */ };
 enum { REFERENCE_UNBOUND = 2, REFERENCE_NONE = 6, REFERENCE_FALSE = 10, REFERENCE_TRUE = 14, REFERENCE_UNKNOWN = 18 };
 enum { PLAN_NOTHING = 22 };
 
 typedef enum {
-    VALUE_TEXT, /* Shown as it stands. */
+    VALUE_TEXT, /* A description, which is shown unchanged. */
     VALUE_STRING,
     VALUE_BYTES,
     VALUE_FLOAT,
@@ -157,7 +169,7 @@ static inline int64_t unzigzag(uint64_t number) {
     return (int64_t)(number >> 1 ^ (0 - (number & 1)));
 }
 
-/* Seven bits to a byte, lowest first. Returns the end. */
+/* Writes a varint: seven bits to a byte, lowest first. Returns the end of what was written. */
 static inline uint8_t *put_number(uint8_t *at, uint64_t number) {
     for (; number >= 128; number >>= 7) {
         *at++ = (uint8_t)(number | 128);
@@ -204,10 +216,13 @@ static inline uint64_t fact_key_of_string(const void *bytes, size_t length) {
 
 void field_put_number(Buffer *fields, uint64_t number);
 void field_put_bytes(Buffer *fields, const void *bytes, size_t length);
-void field_put_text(Buffer *fields, const char *text);   /* NULL, too, can be told from "". */
-void field_put_string(Buffer *fields, PyObject *string); /* NULL or anything but a str is as NULL above. */
+void field_put_text(Buffer *fields, const char *text);   /* A reader can tell NULL from "". */
+void field_put_string(Buffer *fields, PyObject *string); /* NULL, or anything but a str, is written as a NULL text. */
 
-/* ---- Reading. Past the end, or at a number that is too long, `failed` is set and everything is 0 or empty. ---- */
+/* ---- Reading the fields of a record ----
+ *
+ * Each take_*() parses one item and moves past it. Past the end, or at a number that is too long, `failed` is set and
+ * every result is 0 or empty, so a caller checks once, after the last field. */
 
 typedef struct {
     const uint8_t *at, *end;
@@ -220,15 +235,15 @@ static inline uint64_t take_number(Bytes *bytes) {
     return bytes->at < bytes->end && *bytes->at < 128 ? *bytes->at++ : take_long_number(bytes);
 }
 
-/* A number that is stored as one more than it is, so that -1 fits. */
+/* Parses a number that is stored as one more than its value, so that -1 fits. */
 int take_optional(Bytes *bytes);
 
 Bytes take_bytes(Bytes *bytes, uint64_t length);
 
-/* What field_put_bytes() and its kin wrote. A missing one has a NULL `at`. */
+/* Parses what a field_put_*() wrote for a text. A NULL text has a NULL `at`. */
 Bytes take_field(Bytes *bytes);
 
-/* The same as a new str, or None. NULL only for lack of memory. */
+/* Like take_field(), but gives a new str, or None. Returns NULL only for lack of memory. */
 PyObject *take_string(Bytes *bytes);
 PyObject *string_of_bytes(Bytes bytes);
 
@@ -239,10 +254,10 @@ static inline size_t bytes_left(Bytes bytes) {
 typedef struct {
     EntryTag tag;
     int steps, pops,
-        count; /* How many steps it stands for; how many values a step pops; how many `numbers` there are. */
+        count; /* How many steps the entry stands for; how many values a step pops; how many `numbers` there are. */
     uint64_t numbers[MOST_STEP_PUSHES];
-    Bytes body; /* Of one that has a length. */
+    Bytes body; /* Only for an entry that has a length. */
 } DetailEntry;
 
-/* Returns false at the end, or with `failed` set. */
+/* Parses the next entry. Returns false at the end, or with `failed` set. */
 bool take_entry(Bytes *bytes, DetailEntry *entry);

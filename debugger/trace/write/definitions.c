@@ -7,11 +7,11 @@
 #include <sys/stat.h>
 
 enum { LEAST_COMPRESSED = 4096, OPCODE_COUNT = 256 };
-enum { QUICK_LEVEL = 2, THOROUGH_LEVEL = 5 }; /* zlib's. Its first level is no quicker than its second. */
+enum { QUICK_LEVEL = 2, THOROUGH_LEVEL = 5 }; /* Levels of zlib, whose first is no quicker than its second. */
 
-static uint32_t era = 1; /* Changes when the definitions expire. */
+static uint32_t era = 1; /* Changes when the definitions expire, after which each is written again. */
 static uint32_t routine_count;
-static PyObject *files, *places; /* Of this era: a set of names, and (file, function) -> number. */
+static PyObject *files, *places; /* What this era has written: a set of file names, and (file, function) -> number. */
 static uint32_t tables_era;
 
 void definitions_expire(void) {
@@ -51,9 +51,8 @@ static PyObject *text_of_file(SourceFile *file, bool *is_decoded) {
 
 /* Beside an adapter's translation, which takes seconds, smaller sources are worth twice the time. */
 static int compression_level(void) {
-    return trace_writer.open_translations != NULL && trace_writer.open_translations->target.type->snapshot_frame != NULL
-               ? THOROUGH_LEVEL
-               : QUICK_LEVEL;
+    const OpenTranslation *latest = trace_writer.open_translations;
+    return latest != NULL && latest->target.type->snapshot_frame != NULL ? THOROUGH_LEVEL : QUICK_LEVEL;
 }
 
 static void write_source(SourceFile *file) {

@@ -1,5 +1,5 @@
-/* debugger/trace/write/exit.c: closes the stream of a process that ends normally, but not by Python's own exit.
- * python/sotdb/_trace/recording_exit.py says which do. A stream that is not closed reads as that of a crash. */
+/* debugger/trace/write/exit.c: closes the stream of a process that ends normally, but skips Python's exit handlers.
+ * python/sotdb/_trace/recording_exit.py lists such processes. A stream that is left open reads as that of a crash. */
 #include "debugger/trace/write/stream.h"
 
 #include <signal.h>
@@ -18,7 +18,8 @@ static PyObject *close_stream(PyObject *self, PyObject *unused) {
     Py_RETURN_NONE;
 }
 
-/* A worker that is in a captured call has been killed, whoever did it. The signal then takes its former course. */
+/* Handles SIGTERM. From the parent to an idle worker, that is a normal end, so the stream is closed. A worker inside a
+ * captured call counts as killed. Either way, the signal then does what it did before. */
 static void hear_termination(int number, siginfo_t *about, void *context) {
     bool is_idle = trace_writer.open_translations == NULL && !trace_writer.busy;
     if (getpid() == worker.process && about->si_pid == worker.dismisser && is_idle) {

@@ -14,7 +14,8 @@ static uint64_t place_of_site(Site site) {
     return routine ? routine_number(routine) : 0;
 }
 
-/* A segment's note is its graph's number in the stream that the upper half names. */
+/* A segment's graph number in the current stream, or 0. `trace_note` holds the stream's generation in its upper half,
+ * and the number in its lower half. */
 static uint64_t number_in_note(const Segment *segment) {
     return segment->trace_note >> 32 == trace_writer.generation ? (uint32_t)segment->trace_note : 0;
 }
@@ -26,14 +27,14 @@ static RowPlace row_place(Site site) {
                      : (RowPlace){0, -1, -1};
 }
 
-static void take_row(const Row *row) {
+static void on_row(const Row *row) {
     RowPlace place = row_place(row->site);
     uint64_t size = slices_unpacked_size();
     write_row(row->kind, row->key, place, row->buffer.bytes, row->ends, row->field_count);
     writer_extend_scene(slices_unpacked_size() - size);
 }
 
-static const RowTaker taker = {take_row, native_follow_guard};
+static const RowTaker row_visitor = {on_row, native_follow_guard};
 
 static void begin_graph(OpenTranslation *ongoing, bool is_whole) {
     ongoing->graph = ++trace_writer.graph_count;
@@ -65,7 +66,7 @@ bool native_enter_scene(OpenTranslation *ongoing) {
         write_graph_name(text_format("SIR_%d", segment->number), place, place ? site_line(segment->start) : -1);
         ongoing->is_named = true;
     }
-    rows_advance(ongoing->target.handle, &ongoing->rows, &taker);
+    rows_advance(ongoing->target.handle, &ongoing->rows, &row_visitor);
     return true;
 }
 
@@ -76,7 +77,7 @@ uint64_t native_graph_of_event(OpenTranslation *ongoing) {
 
 /* ---- Operations and segments ---- */
 
-/* Looking at a small NumPy array costs less than making it did. */
+/* Looks for NaNs and infinities in a small NumPy array, which costs less than computing the array did. */
 static Finiteness examine_buffer(PyObject *array) {
     Py_buffer view;
     if (!PyObject_CheckBuffer(array) || PyObject_GetBuffer(array, &view, PyBUF_ANY_CONTIGUOUS | PyBUF_FORMAT) < 0) {
@@ -84,9 +85,8 @@ static Finiteness examine_buffer(PyObject *array) {
         return NOT_EXAMINED;
     }
     bool is_float = strcmp(view.format, "f") == 0, is_double = strcmp(view.format, "d") == 0;
-    int found = is_float || is_double                  ? (view.len > MOST_EXAMINED_BYTES ? NOT_EXAMINED : FINITE)
-                : strpbrk(view.format, "efdg") != NULL ? NOT_EXAMINED
-                                                       : FINITE;
+    bool is_skipped = is_float || is_double ? view.len > MOST_EXAMINED_BYTES : strpbrk(view.format, "efdg") != NULL;
+    int found = is_skipped ? NOT_EXAMINED : FINITE;
     for (Py_ssize_t start = 0; (is_float || is_double) && found != NOT_EXAMINED && start < view.len;
          start += view.itemsize) {
         union {
@@ -108,7 +108,8 @@ static Finiteness examine_buffer(PyObject *array) {
 }
 
 static Finiteness examine(const char *name, PyObject *result) {
-    if (result == Py_None || (name != NULL && strstr(name, "empty") != NULL)) { /* Whose memory is not initialised. */
+    /* Such an array's memory is not initialised. */
+    if (result == Py_None || (name != NULL && strstr(name, "empty") != NULL)) {
         return FINITE;
     }
     Finiteness found = examine_buffer(result);
@@ -126,8 +127,8 @@ static void refresh_if_older(const Segment *segment, Register number) {
     }
 }
 
-/* An operation in place may change an array's shape or dtype. It returns that array, or several; or it returns nothing,
- * as `array.shape = ...` does. */
+/* Refreshes the snapshots of arrays whose shape or dtype an operation in place may have changed. Such an operation
+ * returns the array, or several; or returns nothing, as `array.shape = ...` does. */
 static void refresh_arrays_written(const SegmentBuilder *builder, PyObject *result) {
     const Segment *segment = builder->segment;
     if (PyTuple_Check(result)) {
@@ -204,7 +205,8 @@ static void on_segment_ended(Translation *translation, PyObject *graph) {
     PyErr_SetRaisedException(raised);
 }
 
-/* If the answer is yes, a replay may follow. */
+/* Whether the translator may replay `graph` from its cache: false if the stream lacks the instructions that a hit would
+ * refer to. A replay may follow at once, so the values on entry are collected here. */
 static bool knows(PyObject *graph) {
     TEXT_SCOPE;
     bool is_known = number_in_note((Segment *)graph) != 0;

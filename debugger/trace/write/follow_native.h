@@ -1,14 +1,13 @@
-/* debugger/trace/write/follow_native.h: what the files that follow our own translator share.
- *
- * They read the executor's frames in place, since asking through debugger/target/target.h would cost a hundred times
- * what an instruction does. */
+/* debugger/trace/write/follow_native.h: what the files that record our own translator share. These files read the
+ * executor's frames in place, since asking through debugger/target/target.h would cost a hundred times what an
+ * instruction does. */
 #pragma once
 
 #include "debugger/trace/write/writer.h"
 
 #include "translator/capture/translation.h"
 
-/* NULL, with an exception set, only for lack of memory. */
+/* The routine of `code`. Returns NULL, with an exception set, only for lack of memory. */
 static inline Routine *routine_for(Code *code) {
     if (code->observer_note == 0) {
         code->observer_note = (uintptr_t)routine_of(code->object);
@@ -20,7 +19,7 @@ static inline uint32_t count_below(int top) {
     return (uint32_t)(top - SLOT_FIRST_LOCAL);
 }
 
-/* Where the slots that must be written start. */
+/* The first slot that may differ from what has been written. */
 static inline int first_changed(const Frame *frame) {
     return Py_MIN(frame->unchanged, frame->top);
 }
@@ -37,20 +36,20 @@ static inline bool is_beginning(const Frame *frame) {
 
 /* ---- follow_native.c ---- */
 
-/* Makes the current scene that of the translation and its graph, whose rows it brings up to date. Returns false if
+/* Makes the current scene that of the translation and its graph, and writes the graph's new rows. Returns false if
  * detail is being dropped. */
 bool native_enter_scene(OpenTranslation *ongoing);
 
 /* ---- native_frames.c ---- */
 
-/* Writes the slots that have changed, except for the last `left`; and returns how many the frame has lost besides. */
+/* Writes the slots that have changed, except for the last `left`. Returns how many pops remain to be written. */
 uint32_t written_frame_write_changed(WrittenFrame *written_frame, Frame *frame, int left);
 
-/* Makes the innermost mirror that of `frame`, which is visible or NULL, and returns it; or NULL for lack of memory.
- * `steps` says that a step follows at once. */
-WrittenFrame *written_frame_frames_to(Frame *frame, bool steps);
+/* Writes frames as left and entered until the innermost written frame is that of `frame`, which is visible or NULL.
+ * Returns that written frame, or NULL for lack of memory. `steps` says that a step follows at once. */
+WrittenFrame *sync_native_frames(Frame *frame, bool steps);
 
-/* As native_catch_up(), once the segment has ended, and with it any instruction that was under way. */
+/* Like native_catch_up(), for when the segment has ended, and with it any instruction that was under way. */
 void native_end_frames(OpenTranslation *ongoing);
 
 /* ---- native_steps.c ---- */
@@ -58,44 +57,44 @@ void native_end_frames(OpenTranslation *ongoing);
 void native_steps_initialize(void);
 bool is_a_call(const Instruction *instruction);
 
-/* Follower.instruction */
+/* TraceHooks.instruction */
 void native_step(Executor *executor, Frame *frame);
 
 /* ---- native_changes.c ---- */
 
-/* Notes in the mirror what the current instruction may change in place, if that is anything that the scene has. The
- * second is for a call outside any segment, whose operands are the slots that the frame no longer has as `unchanged`.
- */
+/* Both set `written_frame->touched` to the object that the current instruction may change in place, if the scene has a
+ * snapshot of that object. The second is for a call outside any segment, whose operands are the slots from
+ * `frame->unchanged` up. */
 void written_frame_touch(WrittenFrame *written_frame, const Frame *frame);
 void written_frame_touch_by_call(WrittenFrame *written_frame, const Frame *frame);
 
-/* Writes what has changed in `written_frame->touched`, and lets go of it if the instruction has ended. */
+/* Writes what has changed in `written_frame->touched`, and releases that object if the instruction has ended. */
 void written_frame_refresh_touched(WrittenFrame *written_frame, const Frame *frame, bool has_ended);
 
-/* Follower.hidden_write */
+/* TraceHooks.hidden_write */
 void native_hidden_write(Executor *executor, PyObject *target, const Access *place);
 
 /* ---- hit_facts.c ---- */
 
-/* Whether a slot that still holds what it did on entry may hold something else in a cache hit. */
+/* Whether a slot that is unchanged since the segment began may hold something else in a cache hit. */
 bool slot_may_differ(const Frame *frame, int slot, bool is_first_segment);
 
-/* As summarise(), for a value that is about to be written to this slot. */
+/* Like snapshot_value(), for a slot that is about to be written. Also writes the origin of the slot's value. */
 Reference snapshot_slot(const Frame *frame, int slot);
 
-/* RowTaker.guard */
+/* Writes the facts that a guard establishes. The row formatter calls this for each guard. */
 void native_follow_guard(const Segment *segment, uint32_t index);
 
-/* For a write to `target`, at a `place` that may be NULL. */
+/* Writes the fact that the program has changed `target`, at a `place` that may be NULL. */
 void native_follow_write(const SegmentBuilder *builder, PyObject *target, const Access *place);
 
 /* ---- hit_values.c ---- */
 
-/* To be called with the segment whose instructions the hits of `graph` will refer to, once it has ended. */
+/* Remembers the arrays of `segment`, which has ended, so that a hit of `graph` need write only those that differ. */
 void hits_note_graph(uint64_t graph, const Segment *segment);
 
-/* To be called before a replay, while the frames are as they were on entry. */
+/* Collects the values in the frames. Call it before a cache hit is replayed, while the frames are as on entry. */
 void hits_note_entry(OpenTranslation *ongoing);
 
-/* `given` is as for Follower.replayed. */
+/* Writes the HIT record. `given` is as for TraceHooks.replayed. */
 void hits_write(OpenTranslation *ongoing, uint64_t graph, const Segment *segment, PyObject *given);

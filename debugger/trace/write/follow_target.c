@@ -1,4 +1,8 @@
-/* debugger/trace/write/follow_target.c: follows any translator through debugger/target/target.h. */
+/* debugger/trace/write/follow_target.c: records a translator other than our own, through debugger/target/target.h.
+ *
+ * Such a translator does not say what an instruction has changed. So at each step the writer asks for a snapshot of the
+ * frame and of the graph, compares them with those that it wrote last, and writes the difference. Asking is slow, so
+ * the last instruction's opcode decides how much is asked for. */
 #include "debugger/trace/write/writer.h"
 
 #include "translator/translator.h"
@@ -6,7 +10,7 @@
 /* What an instruction may have changed, besides the top of the stack. */
 typedef enum { CHANGED_NOTHING, CHANGED_FRAME, CHANGED_OPERANDS, CHANGED_ANYTHING } ChangedPart;
 
-static ChangedPart reach_of(const RoutineInstruction *instruction) {
+static ChangedPart part_changed_by(const RoutineInstruction *instruction) {
     static const char *const harmless[] = {"LOAD_FAST", "LOAD_CONST", "LOAD_SMALL_INT", "PUSH_NULL",    "PRECALL",
                                            "KW_NAMES",  "NOP",        "NOT_TAKEN",      "JUMP_FORWARD", "JUMP_BACKWARD",
                                            "POP_TOP",   "COPY",       "SWAP",           "EXTENDED_ARG"};
@@ -27,17 +31,18 @@ static ChangedPart reach_of(const RoutineInstruction *instruction) {
 
 /* ---- The graph ---- */
 
-/* `OpenTranslation.parts` is a list: the rows of each kind as they were written, and then the graph that they are from.
- */
+/* `OpenTranslation.parts` is a list. At each RowKind it has the rows as last written, and at PART_GRAPH the graph that
+ * they came from. */
 enum { PART_GRAPH = ROW_GUARD + 1 };
 
-/* As bytes_of() for a field, but mostly with no copy, so it lasts no longer than the row. */
+/* Like bytes_of() for a field of `row`, but mostly without a copy, so the result lasts no longer than the row. */
 static const char *field_bytes(PyObject *row, const char *name) {
     PyObject *string = field(row, name);
     return string && PyUnicode_Check(string) && PyUnicode_IS_ASCII(string) ? PyUnicode_DATA(string) : bytes_of(string);
 }
 
-/* The sources of guards are long, and mostly start alike. A guard's text mostly holds its source. */
+/* Adds a guard's source and text, shortened by markers: sources are long and mostly start alike, and a guard's text
+ * mostly contains its source. */
 static void add_guard_fields(Buffer *bytes, size_t *ends, PyObject *row, PyObject *previous_source) {
     const char *source = field_bytes(row, "source"), *earlier = bytes_of(previous_source);
     const char *text = field_bytes(row, "text");
@@ -92,7 +97,7 @@ static bool may_show_in_a_caller(RowKind kind, Py_ssize_t key, PyObject *row, Py
            (is_older && !is_equal(field(row, "symbol"), field(old, "symbol")));
 }
 
-/* A row may have more fields than are written, or have fewer than the same row of the finished graph. */
+/* Whether two rows agree in the fields that are written. Other fields come and go as the graph is finished. */
 static bool is_written_alike(PyObject *row, PyObject *old) {
     static const char *const names[] = {"text",   "symbol", "type",     "source", "name",
                                         "offset", "line",   "function", "file"};
@@ -107,8 +112,8 @@ static bool is_written_alike(PyObject *row, PyObject *old) {
     return true;
 }
 
-/* The first `kept` rows are known to be as they were written. A guard is written again when the source of the one
- * before it changes, since its own may start as that one did. */
+/* Writes the rows that differ from those last written; the first `kept` are known not to. A guard is also written again
+ * when the source of the guard before it changes, since its own source may refer to the start of that one. */
 static void write_changed_rows(OpenTranslation *ongoing, RowKind kind, PyObject *rows, Py_ssize_t kept) {
     PyObject *written = item_at(ongoing->parts, kind);
     Py_ssize_t count = length_of(rows), had = length_of(written), key = Py_MIN(kept, Py_MIN(count, had));
@@ -132,8 +137,8 @@ static void write_changed_rows(OpenTranslation *ongoing, RowKind kind, PyObject 
     writer_absorb();
 }
 
-/* `graph` is plain data. Its lists may change afterwards, if it then comes as another dict; its rows do not. For
- * "kept", see Reader.snapshot_graph in python/sotdb/adapters/_common.py. */
+/* Writes what is new in `graph`, which is plain data. The adapter may change the graph's lists later, and then passes a
+ * new dict; rows never change. For "kept", see Reader.snapshot_graph in python/sotdb/adapters/_common.py. */
 static void follow_graph(OpenTranslation *ongoing, PyObject *graph) {
     static const char *const names[PART_GRAPH] = {
         [ROW_INPUT] = "inputs", [ROW_STATEMENT] = "statements", [ROW_GUARD] = "guards"};
@@ -167,7 +172,7 @@ static bool enter_scene(OpenTranslation *ongoing) {
     if (!writer_scene(ongoing, ongoing->graph)) {
         return false;
     }
-    if (is_new) { /* It tells arrays from other objects. */
+    if (is_new) { /* Loads the array libraries, by which snapshots tell arrays from other objects. */
         Py_XDECREF(target_array_type(Py_None));
         (void)libraries_refresh();
         writer_absorb();
@@ -186,26 +191,28 @@ static void follow_current_graph(OpenTranslation *ongoing) {
 /* ---- Frames ---- */
 
 static PyObject *snapshot_frame_at(Target *target, const Code *code, int level, bool afresh) {
-    PyObject *snapshot_frame = code ? target->type->snapshot_frame(target, level, afresh) : NULL;
+    PyObject *snapshot = code ? target->type->snapshot_frame(target, level, afresh) : NULL;
     writer_absorb();
-    return snapshot_frame;
+    return snapshot;
 }
 
-/* Borrowed, or NULL. */
+/* The value in slot `index` of a frame's snapshot, which is (locals, stack). Borrowed, or NULL. */
 static PyObject *value_in_slot(PyObject *snapshot_frame, const Code *code, uint32_t index) {
     PyObject *locals = item_at(snapshot_frame, 0);
-    return index >= (uint32_t)code->local_count ? item_at(item_at(snapshot_frame, 1), index - code->local_count)
-           : locals != NULL                     ? PyDict_GetItem(locals, item_at(code->local_names, index))
-                                                : NULL;
+    if (index >= (uint32_t)code->local_count) {
+        return item_at(item_at(snapshot_frame, 1), index - code->local_count);
+    }
+    return locals != NULL ? PyDict_GetItem(locals, item_at(code->local_names, index)) : NULL;
 }
 
-/* A real array stays the same object when it gets a symbol. */
+/* Whether a slot needs no new snapshot. Identity is not enough for a real array, which may have got a symbol. */
 static bool is_as_written(const Slot *slot, PyObject *value, bool may_be_renamed) {
     return slot->object == value &&
            (!may_be_renamed || value == NULL || library_nature(Py_TYPE(value)) != NATURE_ARRAY);
 }
 
-/* Mirrors the frame at `level`, writes its changed locals, and returns how many of its slots are as they were. */
+/* Updates the innermost written frame from the target's frame at `level`, and writes the locals that changed. Returns
+ * how many slots, from the bottom, need not be pushed again. */
 static uint32_t follow_values(Target *target, int level, bool afresh) {
     WrittenFrame *written_frame = trace_writer.top;
     const Code *code = code_of(written_frame->routine->code);
@@ -246,15 +253,15 @@ static int current_index(const TargetFrame *frame) {
     return index < 0 ? 0 : index;
 }
 
-static void written_frame_as_it_is(Target *target, int level, const TargetFrame *frame) {
+static void write_frame_state(Target *target, int level, const TargetFrame *frame) {
     uint32_t had = trace_writer.top->count, kept = follow_values(target, level, true);
     written_frame_write_slots(had - kept, trace_writer.top->slots + kept, trace_writer.top->count - kept);
     written_frame_move(current_index(frame));
 }
 
-/* Makes the innermost mirror that of the frame at `level`, which is NULL if there is none. Returns whether it already
- * was. */
-static bool written_frame_frames(Target *target, int level, const TargetStep *step) {
+/* Writes frames as left and entered until the innermost written frame is the target's frame at `level`. `step` is NULL
+ * if there is no such frame. Returns whether nothing had to be written. */
+static bool sync_target_frames(Target *target, int level, const TargetStep *step) {
     const TargetFrame *frame = step ? &step->frame : NULL;
     int had = trace_writer.frame_count;
     while (trace_writer.top != NULL &&
@@ -269,9 +276,9 @@ static bool written_frame_frames(Target *target, int level, const TargetStep *st
     writer_absorb();
     caller.previous_offset = caller.frame.offset;
     caller.previous_line = caller.frame.line;
-    (void)written_frame_frames(target, level + 1, has_caller ? &caller : NULL);
+    (void)sync_target_frames(target, level + 1, has_caller ? &caller : NULL);
     if (has_caller) {
-        written_frame_as_it_is(target, level + 1, &caller.frame);
+        write_frame_state(target, level + 1, &caller.frame);
     }
     bool is_new = !scene_has_routine(frame->routine);
     (void)written_frame_enter(frame->routine, frame->serial, frame->depth, current_index(frame),
@@ -327,9 +334,9 @@ static bool is_up_to_date(Target *target, int level) {
     return is_same;
 }
 
-/* A change in place shows in the callers' variables too. They are looked at from the first that holds a container,
- * unless an array has changed. One that has changed is written by leaving the frames above it, and entering them again.
- */
+/* Leaves the written frames above the outermost caller whose variables show a change in place. Entries apply only to
+ * the innermost frame, so this is how a caller is written again; the frames above it are then entered anew. Unless an
+ * array has changed, the search starts at the first caller that holds a container. */
 static void leave_down_to_changed_caller(Target *target, bool has_changed_array) {
     int level = trace_writer.frame_count - 1;
     while (level > 0 && !has_changed_array && !holds_a_container(trace_writer.top - level)) {
@@ -353,20 +360,20 @@ void writer_step(Target *target, const TargetStep *step) {
         return;
     }
     bool goes_on = trace_writer.top != NULL && trace_writer.top->serial == step->frame.serial;
-    ChangedPart reach = CHANGED_FRAME;
+    ChangedPart changed = CHANGED_FRAME;
     if (goes_on && trace_writer.top->last >= 0) {
-        reach = reach_of(&trace_writer.top->routine->instructions[trace_writer.top->last]);
+        changed = part_changed_by(&trace_writer.top->routine->instructions[trace_writer.top->last]);
     }
-    if (reach != CHANGED_NOTHING) {
+    if (changed != CHANGED_NOTHING) {
         follow_current_graph(ongoing);
     }
-    if ((goes_on && ongoing->has_changed_array) || reach == CHANGED_ANYTHING ||
-        (reach == CHANGED_OPERANDS && may_have_changed_a_container(trace_writer.top))) {
+    if ((goes_on && ongoing->has_changed_array) || changed == CHANGED_ANYTHING ||
+        (changed == CHANGED_OPERANDS && may_have_changed_a_container(trace_writer.top))) {
         leave_down_to_changed_caller(target, ongoing->has_changed_array);
         ongoing->has_changed_array = false;
     }
-    (void)written_frame_frames(target, 0, step);
-    uint32_t had = trace_writer.top->count, kept = follow_values(target, 0, reach != CHANGED_NOTHING);
+    (void)sync_target_frames(target, 0, step);
+    uint32_t had = trace_writer.top->count, kept = follow_values(target, 0, changed != CHANGED_NOTHING);
     written_frame_write_step(trace_writer.top, had - kept, trace_writer.top->slots + kept,
                              trace_writer.top->count - kept, current_index(&step->frame), step->entering);
     writer_leave();
@@ -381,9 +388,9 @@ bool target_catch_up(OpenTranslation *ongoing) {
     bool has_frame = target->type->frame(target, 0, &step.frame) > 0;
     writer_absorb();
     follow_current_graph(ongoing);
-    (void)written_frame_frames(target, 0, has_frame ? &step : NULL);
+    (void)sync_target_frames(target, 0, has_frame ? &step : NULL);
     if (has_frame) {
-        written_frame_as_it_is(target, 0, &step.frame);
+        write_frame_state(target, 0, &step.frame);
     }
     return true;
 }

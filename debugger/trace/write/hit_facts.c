@@ -1,5 +1,5 @@
-/* debugger/trace/write/hit_facts.c: writes how far the values of a graph's scenes hold for its cache hits. hits.c,
- * which reads these entries, explains them. */
+/* debugger/trace/write/hit_facts.c: writes the entries that tell which values of a graph's scenes also hold for its
+ * cache hits. debugger/trace/read/hits.c, which reads them, explains the scheme. */
 #include "debugger/trace/write/follow_native.h"
 
 #include "debugger/trace/write/value_snapshot.h"
@@ -27,11 +27,12 @@ void value_snapshot_link(ValueSnapshot *snapshot, PyObject *value) {
     NodeKind kind = number == 0 ? NODE_TEMPORARY : node_at(value_table.builder, number)->kind;
     if (kind != NODE_TEMPORARY && snapshot->linked_register != number) {
         snapshot->linked_register = number;
-        write_link(kind == NODE_OUTSIDE ? ENTRY_OUTSIDE : ENTRY_REGISTER, number_of_summary(snapshot), number);
+        write_link(kind == NODE_OUTSIDE ? ENTRY_OUTSIDE : ENTRY_REGISTER, snapshot_number_in_scene(snapshot), number);
     }
 }
 
-/* A first segment's locals are bound alike in every call, and so are the operands of any. */
+/* A NULL slot can differ only as an unbound local of a later segment. A first segment's locals are bound alike in every
+ * call, and so are the operands of any segment. */
 bool slot_may_differ(const Frame *frame, int slot, bool is_first_segment) {
     return frame->slots[slot] != NULL || (!is_first_segment && slot < frame_stack_base(frame));
 }
@@ -62,7 +63,7 @@ static uint64_t key_of_entry(PyObject *key) {
     return overflow == 0 ? key_of_index(index) : FACT_OF_ANY_PLACE;
 }
 
-/* For a guard that checks the value in a place, or loads it into the register `number`. */
+/* Writes the fact for a guard that checks the value in a place, or loads that value into the register `number`. */
 static void write_checked_place(const Segment *segment, const Guard *guard, Register number) {
     const Guard *contents = guard->source == ACCESS_INDEX ? loader_of(segment, guard->owner) : NULL;
     Register holder = contents != NULL && contents->source == ACCESS_CONTENTS ? contents->owner : guard->owner;
@@ -86,7 +87,7 @@ static void write_checked_place(const Segment *segment, const Guard *guard, Regi
     }
 }
 
-/* The register of an object of which the guard makes sure as a whole, or 0. */
+/* The register of the object that `guard` checks as a whole, or 0. */
 static Register settled_by(const Segment *segment, const Guard *guard) {
     if (guard->source == ACCESS_CONTENTS || guard->source == ACCESS_CODE || guard->source == ACCESS_FUNCTION) {
         return Py_MAX(guard->owner, 0);
@@ -102,7 +103,7 @@ void native_follow_guard(const Segment *segment, uint32_t index) {
     const Node *target = &segment->nodes.items[guard->target];
     ValueSnapshot *snapshot = target->object == NULL ? NULL : value_snapshot_under((uintptr_t)target->object);
     if (snapshot != NULL && target->is_array) {
-        value_snapshot_refresh(target->object); /* It now has a symbol. */
+        value_snapshot_refresh(target->object); /* The array now has a symbol. */
     } else if (snapshot != NULL) {
         value_snapshot_link(snapshot, target->object);
     }

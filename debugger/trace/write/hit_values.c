@@ -1,5 +1,6 @@
-/* debugger/trace/write/hit_values.c: writes the record of a cache hit, with the values in which it differs from the
- * call whose instructions it refers to. hits.c reads them. */
+/* debugger/trace/write/hit_values.c: writes the record of a cache hit. A hit runs no instructions, so its record refers
+ * to those of the call that made the graph, and adds the values in which the two calls differ.
+ * debugger/trace/read/hits.c reads them. */
 #include "debugger/trace/write/follow_native.h"
 
 #include "debugger/trace/write/stream.h"
@@ -11,7 +12,7 @@ static struct {
     /* A graph's number -> {the register of each array: the (dtype, shape) that its scenes show, or None if the graph
      * does not check them}. */
     PyObject *arrays;
-    uint32_t generation; /* Of the stream that those numbers belong to. */
+    uint32_t generation; /* Of the stream that the graph numbers belong to. */
 } followed;
 
 /* ---- The call that is written in full ---- */
@@ -65,7 +66,7 @@ static bool is_plain_scalar(PyObject *value) {
     return value == Py_None || PyBool_Check(value) || PyLong_CheckExact(value) || PyFloat_CheckExact(value);
 }
 
-/* Adds no text for NULL, or for a value that is too long. */
+/* Adds a scalar as text. The field is NULL for a NULL value, or for one that is too long. */
 static void put_scalar(HitValues *values, PyObject *value) {
     OWNED text = NULL;
     if (value != NULL && PyUnicode_CheckExact(value)) {
@@ -87,11 +88,11 @@ static void add_slot(HitValues *values, uint32_t origin, PyObject *value) {
     }
     bool is_array = library_nature(Py_TYPE(value)) == NATURE_ARRAY;
     if (is_array || !class_is_frozen(Py_TYPE(value))) {
-        TextBuffer words = {0};
-        format_into(&words, is_array ? "[%V" : "<%V>", is_array ? value : (PyObject *)Py_TYPE(value));
+        TextBuffer buffer = {0};
+        format_into(&buffer, is_array ? "[%V" : "<%V>", is_array ? value : (PyObject *)Py_TYPE(value));
         begin_value(values, HIT_SLOT, origin, NULL);
-        field_put_bytes(&values->fields, words.bytes, words.length);
-        PyMem_RawFree(words.bytes);
+        field_put_bytes(&values->fields, buffer.bytes, buffer.length);
+        PyMem_RawFree(buffer.bytes);
     }
 }
 
@@ -109,28 +110,28 @@ void hits_note_entry(OpenTranslation *ongoing) {
     }
 }
 
-static void begin_register(HitValues *values, HitValueKind kind, TextBuffer *words, Register number) {
-    words->length = 0;
-    format_register(words, number);
-    begin_value(values, kind, number, words);
+static void begin_register(HitValues *values, HitValueKind kind, TextBuffer *buffer, Register number) {
+    buffer->length = 0;
+    format_register(buffer, number);
+    begin_value(values, kind, number, buffer);
 }
 
-/* `dtype` and `shape` are NULL if they are not known. Then the shape has `rank` sizes. */
-static void put_type(HitValues *values, TextBuffer *words, PyObject *dtype, PyObject *shape, Py_ssize_t rank) {
-    words->length = 0;
+/* Adds an array's type, as in `float32[2,3]`. `dtype` and `shape` are NULL if unknown; `rank` then counts the sizes. */
+static void put_type(HitValues *values, TextBuffer *buffer, PyObject *dtype, PyObject *shape, Py_ssize_t rank) {
+    buffer->length = 0;
     if (dtype != NULL) {
-        format_dtype(words, dtype);
+        format_dtype(buffer, dtype);
     }
-    format_into(words, dtype != NULL ? "[" : "?[");
+    format_into(buffer, dtype != NULL ? "[" : "?[");
     for (Py_ssize_t index = 0; index < (shape ? length_of(shape) : rank); index++) {
-        format_into(words, index > 0 ? "," : "");
-        format_into(words, shape ? "%V" : "?", item_at(shape, index));
+        format_into(buffer, index > 0 ? "," : "");
+        format_into(buffer, shape ? "%V" : "?", item_at(shape, index));
     }
-    format_into(words, "]");
-    field_put_bytes(&values->fields, words->bytes, words->length);
+    format_into(buffer, "]");
+    field_put_bytes(&values->fields, buffer->bytes, buffer->length);
 }
 
-static void add_arrays(HitValues *values, TextBuffer *words, PyObject *arrays, PyObject *given,
+static void add_arrays(HitValues *values, TextBuffer *buffer, PyObject *arrays, PyObject *given,
                        bool missing_are_alike) {
     PyObject *number, *metadata;
     for (Py_ssize_t position = 0; PyDict_Next(arrays, &position, &number, &metadata);) {
@@ -138,28 +139,28 @@ static void add_arrays(HitValues *values, TextBuffer *words, PyObject *arrays, P
         if (old != NULL && (shape ? PyObject_RichCompareBool(old, shape, Py_EQ) == 1 : missing_are_alike)) {
             continue;
         }
-        begin_register(values, HIT_ARRAY, words, (Register)number_of(number));
+        begin_register(values, HIT_ARRAY, buffer, (Register)number_of(number));
         if (old != NULL) {
-            put_type(values, words, dtype, old, 0);
+            put_type(values, buffer, dtype, old, 0);
         } else {
             field_put_text(&values->fields, "");
         }
-        put_type(values, words, dtype, shape, old ? length_of(old) : 1);
+        put_type(values, buffer, dtype, shape, old ? length_of(old) : 1);
     }
 }
 
-/* The inputs come first, so that a string made from a secret is masked too. */
-static void add_scalars(HitValues *values, TextBuffer *words, PyObject *given) {
+/* Adds the symbolic scalars. The inputs come first, so that a string made from a secret is masked too. */
+static void add_scalars(HitValues *values, TextBuffer *buffer, PyObject *given) {
     PyObject *number, *value;
     for (Py_ssize_t position = 0; PyDict_Next(given, &position, &number, &value);) {
-        const Node *node = &words->segment->nodes.items[number_of(number)];
+        const Node *node = &buffer->segment->nodes.items[number_of(number)];
         if (node->kind != NODE_VARIABLE) {
             continue;
         }
         OWNED source =
-            PyUnicode_Check(value) && !node->from_statement ? source_text(words->segment, node->maker) : NULL;
+            PyUnicode_Check(value) && !node->from_statement ? source_text(buffer->segment, node->maker) : NULL;
         writer_learn(source, value, 0);
-        begin_register(values, HIT_SCALAR, words, (Register)number_of(number));
+        begin_register(values, HIT_SCALAR, buffer, (Register)number_of(number));
         put_scalar(values, value);
     }
 }
@@ -171,10 +172,10 @@ void hits_write(OpenTranslation *ongoing, uint64_t graph, const Segment *segment
     if (arrays != NULL) {
         /* A backend's compiled code keeps its intermediate arrays to itself. */
         bool has_backend = ((Translation *)ongoing->target.handle)->captured->options.backend != NULL;
-        TextBuffer words = {segment, .referable = UINT32_MAX};
-        add_scalars(&ongoing->hit_values, &words, given);
-        add_arrays(&ongoing->hit_values, &words, arrays, given, has_backend && segment->scalar_symbols == 0);
-        PyMem_RawFree(words.bytes);
+        TextBuffer buffer = {segment, .referable = UINT32_MAX};
+        add_scalars(&ongoing->hit_values, &buffer, given);
+        add_arrays(&ongoing->hit_values, &buffer, arrays, given, has_backend && segment->scalar_symbols == 0);
+        PyMem_RawFree(buffer.bytes);
     }
     writer_absorb();
     write_hit(ongoing, graph, arrays ? &ongoing->hit_values : NULL);

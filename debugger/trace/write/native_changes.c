@@ -19,13 +19,15 @@ static bool slot_only_reads(PyObject *descriptor) {
     return only_reads(((PyWrapperDescrObject *)descriptor)->d_base->name);
 }
 
-/* What a C function changes is the object that it is bound to, or else its first argument. */
+/* The object that a call of a C function may change: the one that the function is bound to, or else its first argument.
+ * NULL if there is none. */
 static PyObject *receiver_of_call(PyObject *callable, PyObject *first) {
     if (is_builtin_function(callable)) {
         PyObject *self = ((PyCFunctionObject *)callable)->m_self;
-        return only_reads(((PyCFunctionObject *)callable)->m_ml->ml_name) ? NULL
-               : self && !PyModule_Check(self) && !PyType_Check(self)     ? self
-                                                                          : first;
+        if (only_reads(((PyCFunctionObject *)callable)->m_ml->ml_name)) {
+            return NULL;
+        }
+        return self && !PyModule_Check(self) && !PyType_Check(self) ? self : first;
     }
     if (Py_IS_TYPE(callable, &PyMethodDescr_Type)) {
         return only_reads(((PyMethodDescrObject *)callable)->d_method->ml_name) ? NULL : first;
@@ -39,7 +41,7 @@ static PyObject *receiver_of_call(PyObject *callable, PyObject *first) {
     return Py_IS_TYPE(callable, &PyWrapperDescr_Type) && !slot_only_reads(callable) ? first : NULL;
 }
 
-/* `+=` and its like may; and so may a subscript, which adds to a defaultdict. */
+/* Whether an operator may change its left operand: `+=` and its like may, and a subscript adds to a defaultdict. */
 static bool operator_may_change(int kind, PyObject *left) {
     if (kind == OPERATOR_SUBSCRIPT) {
         return PyDict_Check(left) && !PyDict_CheckExact(left);
@@ -47,7 +49,7 @@ static bool operator_may_change(int kind, PyObject *left) {
     return kind >= OPERATOR_ADD_IN_PLACE && kind < OPERATOR_SUBSCRIPT && !is_atom(left);
 }
 
-/* The object that any other instruction may change in place, or NULL. */
+/* The object that an instruction other than a call may change in place, or NULL. */
 static PyObject *receiver_of(const Frame *frame, const Instruction *instruction) {
     PyObject *const *end = frame->slots + frame->top;
     switch (instruction->operation) {
@@ -78,8 +80,9 @@ static PyObject *receiver_of(const Frame *frame, const Instruction *instruction)
     }
 }
 
-/* The instruction itself keeps its operand alive until it ends, so holding it until the next begins changes nothing
- * that the program can see. But the translator counts the references to an object that has a finalizer. */
+/* Remembers `receiver`, so that its snapshot is refreshed after the instruction. A reference is held only where the
+ * program cannot tell: the instruction keeps its operand alive until it ends in any case, but the translator counts the
+ * references to an object that has a finalizer. */
 static void touch(WrittenFrame *written_frame, PyObject *receiver) {
     if (receiver != NULL && value_snapshot_is_mutable(receiver)) {
         written_frame->touched = receiver;
@@ -120,8 +123,8 @@ void written_frame_refresh_touched(WrittenFrame *written_frame, const Frame *fra
     }
 }
 
-/* A call's operands need not show what it changes, as in `map(table.pop, keys)` or `row.append(*items)`. Any other
- * instruction of the program's has been seen by written_frame_touch(). */
+/* Records a write that the translator reports. A call's operands need not show what the call changes, as in
+ * `map(table.pop, keys)` or `row.append(*items)`. written_frame_touch() has seen every other instruction's write. */
 void native_hidden_write(Executor *executor, PyObject *target, const Access *place) {
     const SegmentBuilder *builder = ((Translation *)executor)->builder;
     bool is_hidden = executor->frame->code->hidden || is_a_call(frame_instruction(executor->frame));

@@ -16,8 +16,9 @@ uint32_t written_frame_write_changed(WrittenFrame *written_frame, Frame *frame, 
     return pops;
 }
 
-/* For a frame that is in the middle of an instruction, or has yet to be announced at it. */
-static void written_frame_as_it_is(WrittenFrame *written_frame, Frame *frame) {
+/* Writes the present state of a frame, with no step. The frame is in the middle of an instruction, or its step to that
+ * instruction has not been reported yet. */
+static void write_frame_state(WrittenFrame *written_frame, Frame *frame) {
     if (written_frame->touched != NULL) {
         written_frame_refresh_touched(written_frame, frame, false);
     }
@@ -26,14 +27,14 @@ static void written_frame_as_it_is(WrittenFrame *written_frame, Frame *frame) {
         written_frame->effect = DOES_ANYTHING;
         frame->unchanged = SLOT_FIRST_LOCAL;
     }
-    /* The instruction may yet replace what it has put there. */
+    /* The instruction may yet replace the operands that it has pushed so far. */
     int unchanged = Py_MIN(Py_MAX(frame->unchanged, frame_stack_base(frame)), frame->top);
     written_frame_write_slots(written_frame_write_changed(written_frame, frame, 0), NULL, 0);
     written_frame->count = count_below(frame->top);
     frame->unchanged = unchanged;
 }
 
-WrittenFrame *written_frame_frames_to(Frame *frame, bool steps) {
+WrittenFrame *sync_native_frames(Frame *frame, bool steps) {
     while (trace_writer.top != NULL &&
            (frame == NULL || (trace_writer.top->depth >= frame->depth && trace_writer.top->serial != frame->serial))) {
         written_frame_leave();
@@ -50,15 +51,14 @@ WrittenFrame *written_frame_frames_to(Frame *frame, bool steps) {
         writer_learn(item_at(frame->code->local_names, index), frame->slots[SLOT_FIRST_LOCAL + index], 0);
     }
     Frame *caller = frame_visible(frame->caller);
-    WrittenFrame *outer = written_frame_frames_to(caller, false);
+    WrittenFrame *outer = sync_native_frames(caller, false);
     if (outer != NULL) {
-        written_frame_as_it_is(outer, caller);
+        write_frame_state(outer, caller);
     }
     bool is_new = !scene_has_routine(routine), begins = steps && is_beginning(frame);
     int index = frame->current;
-    int line = frame->trace_instruction >= 0 || index <= frame->code->body
-                   ? last_line_of(frame)
-                   : frame->code->annotations[index - 1].position.line;
+    bool joins_midway = frame->trace_instruction < 0 && index > frame->code->body;
+    int line = joins_midway ? frame->code->annotations[index - 1].position.line : last_line_of(frame);
     WrittenFrame *written_frame = written_frame_enter(routine, frame->serial, frame->depth, index,
                                                       begins ? FRAME_BEGINS : frame->trace_instruction, line);
     written_frame->effect = begins ? DOES_NO_MORE : DOES_ANYTHING;
@@ -80,9 +80,9 @@ bool native_catch_up(OpenTranslation *ongoing) {
         return false;
     }
     Frame *frame = visible_frame(ongoing);
-    WrittenFrame *written_frame = written_frame_frames_to(frame, false);
+    WrittenFrame *written_frame = sync_native_frames(frame, false);
     if (written_frame != NULL) {
-        written_frame_as_it_is(written_frame, frame);
+        write_frame_state(written_frame, frame);
     }
     return true;
 }
@@ -90,7 +90,7 @@ bool native_catch_up(OpenTranslation *ongoing) {
 void native_end_frames(OpenTranslation *ongoing) {
     Frame *frame = visible_frame(ongoing);
     if (frame != NULL && ((Translation *)ongoing->target.handle)->builder->recorder.has_variables) {
-        frame_note_change(frame, SLOT_FIRST_LOCAL); /* It has been given back the real numbers. */
+        frame_note_change(frame, SLOT_FIRST_LOCAL); /* The frame has real numbers again, in place of symbolic ones. */
     }
     if (native_catch_up(ongoing) && frame != NULL && trace_writer.top != NULL && trace_writer.top->touched != NULL) {
         written_frame_refresh_touched(trace_writer.top, frame, true);

@@ -1,18 +1,20 @@
 /* debugger/trace/write/native_steps.c: writes the steps of our own translator.
  *
- * Nothing is kept of a frame's slots but their number. Before an instruction runs, a table says which of them it may
- * replace, and those are written once it has. What only loads a local or a constant, the reader repeats for itself. */
+ * The writer keeps no copy of a frame's slots, only their number. Before an instruction runs, its InstructionRule says
+ * which slots it may replace, and those are written at the next step. An instruction that only loads a local or a
+ * constant gets a PLAN entry once in each scene, and from then on the reader repeats the load for itself. */
 #include "debugger/trace/write/follow_native.h"
 
 #include "translator/inspect.h"
 
 typedef struct {
-    uint8_t operands, per_argument; /* How many it may replace, as in vm/operations.h. */
+    uint8_t operands, per_argument; /* How many operands the instruction may replace, as in vm/operations.h. */
     InstructionEffect effect;
 } InstructionRule;
 
-/* The operations that do more than replace the operands that they look at, or less. */
-#define REACHES(X)                                                                                                     \
+/* X(operation, operands, per_argument, effect), for the operations that do more, or less, than replace the operands
+ * that they read. */
+#define INSTRUCTION_RULES(X)                                                                                           \
     X(NOTHING, 0, 0, DOES_PUSH)                                                                                        \
     X(LOAD_CONSTANT, 0, 0, DOES_PUSH)                                                                                  \
     X(LOAD_LOCAL, 0, 0, DOES_PUSH)                                                                                     \
@@ -36,18 +38,18 @@ typedef struct {
     X(CALL_WITH_KEYWORDS, 3, 1, DOES_CALL)                                                                             \
     X(CALL_UNPACKED, 3, 1, DOES_CALL)
 
-static InstructionRule reaches[OPERATION_COUNT];
+static InstructionRule rules[OPERATION_COUNT];
 
 void native_steps_initialize(void) {
-#define AS_USUAL_REACH(id, handler, operands, per_argument)                                                            \
-    reaches[OPERATION_##id] = (InstructionRule){operands, per_argument};
-#define AS_REACH(id, ...) reaches[OPERATION_##id] = (InstructionRule){__VA_ARGS__};
-    OPERATIONS(AS_USUAL_REACH)
-    REACHES(AS_REACH)
+#define AS_USUAL_RULE(id, handler, operands, per_argument)                                                             \
+    rules[OPERATION_##id] = (InstructionRule){operands, per_argument};
+#define AS_RULE(id, ...) rules[OPERATION_##id] = (InstructionRule){__VA_ARGS__};
+    OPERATIONS(AS_USUAL_RULE)
+    INSTRUCTION_RULES(AS_RULE)
 }
 
 bool is_a_call(const Instruction *instruction) {
-    return reaches[instruction->operation].effect == DOES_CALL;
+    return rules[instruction->operation].effect == DOES_CALL;
 }
 
 static void write_local(const Frame *frame, int index) {
@@ -66,7 +68,7 @@ static Reference plan_of(const Instruction *instruction) {
     }
 }
 
-/* Writes a step after an instruction that has gone by its plan. The routine's hints say which plans the scene has. */
+/* Writes the step after an instruction that did as its plan says. `routine->hints` marks the plans already written. */
 static void write_planned_step(WrittenFrame *written_frame, const Instruction *done) {
     if (!written_frame->routine->hints[written_frame->index]) {
         written_frame->routine->hints[written_frame->index] = true;
@@ -88,8 +90,8 @@ static void write_step(WrittenFrame *written_frame, Frame *frame, bool entering)
     written_frame_write_step(written_frame, pops, pushed, count, frame->current, entering);
 }
 
-/* A value that has just been loaded from an attribute, or is about to be stored, has a name that tells whether it is a
- * secret. */
+/* Looks for secrets in a value that has just been loaded from an attribute, or is about to be stored: only then does
+ * the value have a name to judge by. */
 static void learn_from_operands(const Frame *frame, const Instruction *done) {
     const Instruction *next = frame_instruction(frame);
     int count = frame->top - frame_stack_base(frame);
@@ -107,8 +109,8 @@ static void learn_from_operands(const Frame *frame, const Instruction *done) {
     }
 }
 
-/* Writes what the frame's last instruction has done, and the step to its current one. An instruction that has raised,
- * or whose slots the translator has replaced, is not taken at its word. */
+/* Writes what the frame's last instruction has done, and the step to its current one. The instruction's rule is not
+ * trusted if the instruction raised, or if the translator has replaced slots meanwhile. */
 static void write_outcome(WrittenFrame *written_frame, Frame *frame) {
     const Instruction *done = &frame->code->instructions[written_frame->index];
     int had = SLOT_FIRST_LOCAL + (int)written_frame->count;
@@ -142,7 +144,7 @@ static void write_outcome(WrittenFrame *written_frame, Frame *frame) {
     case DOES_WRITE_GLOBAL:
         snapshot_globals(written_frame->routine, frame_globals(frame));
         break;
-    case DOES_CALL: /* Its callee has run unseen. */
+    case DOES_CALL: /* The callee ran unseen, and may have changed any local in place. */
         for (int slot = SLOT_FIRST_LOCAL; slot < frame_stack_base(frame); slot++) {
             (void)snapshot_value(frame->slots[slot], SLOT_DEPTH);
         }
@@ -159,16 +161,16 @@ static void write_outcome(WrittenFrame *written_frame, Frame *frame) {
 /* Notes what the current instruction, which is about to run, may change. */
 static void expect(WrittenFrame *written_frame, Frame *frame) {
     const Instruction *instruction = frame_instruction(frame);
-    InstructionRule reach = reaches[instruction->operation];
-    int replaced = reach.operands + reach.per_argument * instruction->argument;
+    InstructionRule rule = rules[instruction->operation];
+    int replaced = rule.operands + rule.per_argument * instruction->argument;
     if (!instruction->has_line) {
         frame->trace_line = last_line_of(frame);
     }
     frame->trace_instruction = frame->current;
     frame->unchanged = Py_MAX(frame->top - replaced, frame_stack_base(frame));
     written_frame->count = count_below(frame->top);
-    written_frame->effect = reach.effect;
-    if (reach.effect != DOES_CALL) {
+    written_frame->effect = rule.effect;
+    if (rule.effect != DOES_CALL) {
         written_frame_touch(written_frame, frame);
     } else if (trace_writer.graph == 0) {
         written_frame_touch_by_call(written_frame, frame);
@@ -180,7 +182,7 @@ static void expect(WrittenFrame *written_frame, Frame *frame) {
 void native_step(Executor *executor, Frame *frame) {
     OpenTranslation *ongoing = trace_writer.dropping ? NULL : writer_enter(executor);
     WrittenFrame *written_frame =
-        ongoing != NULL && native_enter_scene(ongoing) ? written_frame_frames_to(frame, true) : NULL;
+        ongoing != NULL && native_enter_scene(ongoing) ? sync_native_frames(frame, true) : NULL;
     if (written_frame != NULL) {
         write_outcome(written_frame, frame);
         expect(written_frame, frame);

@@ -40,7 +40,7 @@ static void write_call(OpenTranslation *ongoing) {
 }
 
 void writer_began(Target *target) {
-    if (!writer_is_on || target->handle == NULL || *link_to_take(target->handle) != NULL) {
+    if (!writer_is_on || target->handle == NULL || *link_to_translation(target->handle) != NULL) {
         return;
     }
     if (trace_writer.open_translations == NULL && writer_settings.folder == NULL &&
@@ -78,7 +78,7 @@ void writer_ended(Target *target) {
         slices_record(RECORD_RETURN, &trace_writer.fields);
     }
     write_dropped();
-    *link_to_take(target->handle) = ongoing->next;
+    *link_to_translation(target->handle) = ongoing->next;
     row_progress_clear(&ongoing->rows);
     Py_XDECREF(ongoing->parts);
     free(ongoing->hit_values.fields.bytes);
@@ -90,7 +90,8 @@ static bool catch_up(OpenTranslation *ongoing) {
     return ongoing->target.type == &native_target_type ? native_catch_up(ongoing) : target_catch_up(ongoing);
 }
 
-/* A break in cached code is met at every call, so each distinct event is spelled out once. */
+/* The number of an event's EVENT_TEXT record, which is written on first use. A break in cached code is met at every
+ * call, so the texts of each distinct event are stored once. */
 static uint64_t event_text_number(const TargetEvent *event, PyObject *record) {
     static Buffer text;
     static const char *const strings[] = {"reason",   "message", "hint", "detail", "file",
@@ -138,10 +139,11 @@ void writer_event(Target *target, const TargetEvent *event, PyObject *record) {
     if (ongoing == NULL) {
         return;
     }
-    EventState state = event->cached && ongoing->after_hit ? STATE_OF_HIT
-                       : catch_up(ongoing)                 ? STATE_OF_SCENE
-                                                           : STATE_NONE;
-    if (state == STATE_OF_SCENE) {
+    EventState state = STATE_NONE;
+    if (event->cached && ongoing->after_hit) {
+        state = STATE_OF_HIT;
+    } else if (catch_up(ongoing)) {
+        state = STATE_OF_SCENE;
         write_subject(ongoing, event->subject);
     }
     if (writer_has_room()) {
@@ -175,7 +177,7 @@ void writer_exception(Target *target, PyObject *exception) {
     }
 }
 
-/* For a report that belongs to no translation, and is of use only in a recording. */
+/* Like writer_enter(), for a report that belongs to no translation. Such a report is of use only in a recording. */
 static bool enter_outside(void) {
     if (writer_settings.folder == NULL || !take_turn()) {
         return false;
@@ -193,9 +195,10 @@ void writer_kernel(const char *name, const char *library, bool enters) {
             uint64_t thread = thread_number(PyThread_get_thread_ident());
             PyFrameObject *frame = enters ? PyEval_GetFrame() : NULL;
             OWNED code = frame ? (PyObject *)PyFrame_GetCode(frame) : NULL;
-            uint64_t place = code && !trace_writer.dropping
-                                 ? place_number(((PyCodeObject *)code)->co_filename, ((PyCodeObject *)code)->co_name)
-                                 : 0;
+            uint64_t place = 0;
+            if (code != NULL && !trace_writer.dropping) {
+                place = place_number(((PyCodeObject *)code)->co_filename, ((PyCodeObject *)code)->co_name);
+            }
             PUT_NUMBERS(thread, writer_time(), place, frame ? PyFrame_GetLineNumber(frame) + 1 : 0);
             field_put_text(&trace_writer.fields, enters ? name : NULL);
             field_put_text(&trace_writer.fields, enters ? library : NULL);

@@ -1,9 +1,9 @@
-/* debugger/trace/write/scenes.c: writes scenes, and the frames and graphs in them. */
+/* debugger/trace/write/scenes.c: writes scenes, and the frames and graphs in them. writer.h says what a scene is. */
 #include "debugger/trace/write/stream.h"
 
 /* ---- Scenes and frames ---- */
 
-static void drop_mirror(void) {
+static void drop_written_frame(void) {
     WrittenFrame *written_frame = &trace_writer.written_frames[--trace_writer.frame_count];
     trace_writer.top = trace_writer.frame_count > 0 ? written_frame - 1 : NULL;
     if (written_frame->holds_touched) {
@@ -15,7 +15,7 @@ static void drop_mirror(void) {
 void writer_end_scene(void) {
     trace_writer.ongoing = NULL;
     while (trace_writer.frame_count > 0) {
-        drop_mirror();
+        drop_written_frame();
     }
     snapshots_end();
 }
@@ -51,7 +51,7 @@ void writer_extend_scene(uint64_t size) {
         Py_MIN(trace_writer.scene_end + size, slice_writer.limit - slice_writer.limit / 8 + slice_writer.saved);
 }
 
-static void make_room_for_mirror(void) {
+static void grow_written_frames(void) {
     trace_writer.frame_capacity = 2 * trace_writer.frame_capacity + 16;
     trace_writer.written_frames =
         reallocate(trace_writer.written_frames, trace_writer.frame_capacity, sizeof(WrittenFrame));
@@ -65,7 +65,7 @@ WrittenFrame *written_frame_enter(Routine *routine, uint64_t serial, int depth, 
         routine->scene = trace_writer.scene;
     }
     if (trace_writer.frame_count == trace_writer.frame_capacity) {
-        make_room_for_mirror();
+        grow_written_frames();
     }
     WrittenFrame *written_frame = trace_writer.top = &trace_writer.written_frames[trace_writer.frame_count++];
     *written_frame = (WrittenFrame){serial,
@@ -83,7 +83,7 @@ WrittenFrame *written_frame_enter(Routine *routine, uint64_t serial, int depth, 
 }
 
 void written_frame_leave(void) {
-    drop_mirror();
+    drop_written_frame();
     slices_entry(ENTRY_LEAVE, 0, 0, 0, 0);
 }
 

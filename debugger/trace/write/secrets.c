@@ -1,9 +1,10 @@
 /* debugger/trace/write/secrets.c: keeps secrets out of the stream that is being written.
  *
- * Each text is masked as it is written, so the writer learns from a frame, a container or an instruction before it
- * writes their values. Still, a string may get its telling name only after it has been written under an innocent one.
- * So a process that has learned a secret since its stream began cleans the stream as it exits. If it is killed first,
- * the name and the string are still tied to each other in the stream, and `collect` and `export` mask the string. */
+ * Each text is masked as it is written, so the writer looks for secrets in a frame, a container or an instruction
+ * before it writes their values. Still, a string may get a telling name, such as `api_key`, only after it has been
+ * written under an innocent one. So a process that has learned a secret since its stream began cleans the stream as it
+ * exits. If the process is killed first, the stream still ties the name to the string, and `collect` and `export` mask
+ * the string. */
 #include "debugger/trace/read/masking.h"
 #include "debugger/trace/write/stream.h"
 

@@ -14,8 +14,8 @@ enum {
     PAGE_OF_ZEROES = 4096,
     LEAST_PACKED = 256,
     PACKING_LEVEL = 5,
-    LONGEST_DETAIL = 64 << 10, /* So that it is still in the processor's cache when it is checked. */
-    LAST_WORDS = 160,          /* Always mapped beyond the room that is given out, for the END record. */
+    LONGEST_DETAIL = 64 << 10, /* So that a record is still in the processor's cache when it is summed. */
+    END_RECORD_ROOM = 160,     /* Always mapped beyond the room that is given out, for the END record. */
 };
 
 SliceWriter slice_writer;
@@ -24,8 +24,8 @@ static void slice_path(char path[PATH_MAX], uint64_t number) {
     (void)snprintf(path, PATH_MAX, "%s/%llu" SLICE_SUFFIX, slice_writer.folder, (unsigned long long)number);
 }
 
-/* Reserves the file up to `end`, and returns 0 or an error number. Zeroes that are written come into memory in large
- * pieces, at a third of what a fault for each page costs. */
+/* Extends the file to `end`, and returns 0 or an error number. Writing zeroes brings the pages into memory in bulk, at
+ * a third of what a fault for each page costs. */
 static int extend_file(int file, off_t end) {
     static const char zeroes[PAGE_OF_ZEROES];
     struct stat status;
@@ -48,7 +48,7 @@ static int extend_file(int file, off_t end) {
 }
 
 /* Maps the part of one slice that starts at this offset in the stream. Returns its length, or 0 with errno set. */
-static size_t map_piece(uint8_t *place, uint64_t offset, size_t length) {
+static size_t map_slice_part(uint8_t *place, uint64_t offset, size_t length) {
     char path[PATH_MAX];
     slice_path(path, offset / slice_writer.slice_size);
     off_t start = (off_t)(offset % slice_writer.slice_size);
@@ -69,11 +69,12 @@ static size_t map_piece(uint8_t *place, uint64_t offset, size_t length) {
     return error == 0 ? length : 0;
 }
 
-/* The slices lie side by side in the mapping, so a record can span them. NULL with errno set on failure. */
+/* Maps `size` bytes of the stream, with the slices side by side so that a record can span them. Returns NULL with errno
+ * set on failure. */
 static uint8_t *map_window(uint64_t start, size_t size) {
     uint8_t *window = mmap(NULL, size, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    for (size_t done = 0, piece; window != MAP_FAILED && done < size; done += piece) {
-        if ((piece = map_piece(window + done, start + done, size - done)) == 0) {
+    for (size_t done = 0, length; window != MAP_FAILED && done < size; done += length) {
+        if ((length = map_slice_part(window + done, start + done, size - done)) == 0) {
             int error = errno;
             munmap(window, size);
             errno = error;
@@ -101,7 +102,7 @@ static void release_window(void) {
 static bool move_window(size_t size) {
     uint64_t offset = slices_size();
     uint64_t page = (uint64_t)sysconf(_SC_PAGESIZE), start = slice_writer.folder ? offset / page * page : 0;
-    uint64_t end = offset + size + LAST_WORDS;
+    uint64_t end = offset + size + END_RECORD_ROOM;
     if (end > slice_writer.limit) {
         errno = EDQUOT;
         return false;
@@ -126,7 +127,7 @@ static bool move_window(size_t size) {
     return true;
 }
 
-/* The first word is what makes a record exist, so it comes last. */
+/* Writes a record's header. The first word is what makes the record exist, so it is stored last. */
 static void put_header(uint8_t *header, RecordTag tag, size_t length, uint32_t count) {
     uint8_t made[HEADER_SIZE];
     uint64_t check = check_of_bytes(header + HEADER_SIZE, length);
@@ -137,8 +138,8 @@ static void put_header(uint8_t *header, RecordTag tag, size_t length, uint32_t c
     memcpy(header, made, 8);
 }
 
-/* Puts the open record's entries, compressed, in their place; or returns false. Only SIGKILL in the microseconds that
- * the copy takes can lose them. */
+/* Replaces the open record's entries by their compressed form, or returns false. Only a SIGKILL during the microseconds
+ * of the copy can lose them. */
 static bool seal_packed(void) {
     uint8_t *fields = slice_writer.header + HEADER_SIZE;
     Py_ssize_t length = slice_writer.at - fields;
@@ -178,7 +179,7 @@ static void end_stream(uint64_t time, const char *cause) {
     slice_writer.packs = false;
     slices_seal();
     if (slice_writer.window != NULL) {
-        size_t length = strnlen(cause, LAST_WORDS - HEADER_SIZE - 2 * LONGEST_NUMBER);
+        size_t length = strnlen(cause, END_RECORD_ROOM - HEADER_SIZE - 2 * LONGEST_NUMBER);
         uint8_t *text = put_number(put_number(slice_writer.at + HEADER_SIZE, time), length + 1);
         memcpy(text, cause, length);
         put_header(slice_writer.at, RECORD_END, text + length - slice_writer.at - HEADER_SIZE, 0);
@@ -197,16 +198,15 @@ static void end_stream(uint64_t time, const char *cause) {
     }
 }
 
-/* Afterwards there is room for `size` bytes, if only in memory that nobody will read. */
+/* Makes room for `size` bytes. On failure, ends the stream and gives room in memory that nobody will read. */
 static void find_room(size_t size) {
     if (!slice_writer.failed &&
-        ((size_t)(slice_writer.window_end - slice_writer.at) >= size + LAST_WORDS || move_window(size))) {
+        ((size_t)(slice_writer.window_end - slice_writer.at) >= size + END_RECORD_ROOM || move_window(size))) {
         return;
     }
     if (!slice_writer.failed) {
-        const char *cause = errno == EDQUOT && slices_size() + size + LAST_WORDS > slice_writer.limit
-                                ? "it reached its cap"
-                                : strerror(errno);
+        bool is_at_cap = errno == EDQUOT && slices_size() + size + END_RECORD_ROOM > slice_writer.limit;
+        const char *cause = is_at_cap ? "it reached its cap" : strerror(errno);
         if (slice_writer.folder != NULL) {
             complain("sotdb: the recording in %s stops here: %s. The program runs on.", slice_writer.folder, cause);
         }
@@ -214,13 +214,13 @@ static void find_room(size_t size) {
         release_window();
         slice_writer.failed = true;
     }
-    slice_writer.at = slice_writer.window = reallocate(slice_writer.window, size + LAST_WORDS + LEAST_GROWTH, 1);
-    slice_writer.window_end = slice_writer.window + size + LAST_WORDS + LEAST_GROWTH;
+    slice_writer.at = slice_writer.window = reallocate(slice_writer.window, size + END_RECORD_ROOM + LEAST_GROWTH, 1);
+    slice_writer.window_end = slice_writer.window + size + END_RECORD_ROOM + LEAST_GROWTH;
     slice_writer.header = NULL;
 }
 
 void slices_make_room(size_t size) {
-    bool must_move = (size_t)(slice_writer.window_end - slice_writer.at) < HEADER_SIZE + size + LAST_WORDS;
+    bool must_move = (size_t)(slice_writer.window_end - slice_writer.at) < HEADER_SIZE + size + END_RECORD_ROOM;
     if (slice_writer.header != NULL && (must_move || slice_writer.at - slice_writer.header + size > LONGEST_DETAIL)) {
         slices_seal();
     }
@@ -232,7 +232,7 @@ void slices_make_room(size_t size) {
         store_word(slice_writer.header + 8, CHECK_OF_OPEN_RECORD | (uint64_t)CHECK_OF_OPEN_RECORD << 32);
         slices_commit();
     }
-    size_t room = (size_t)(slice_writer.window_end - slice_writer.at) - LAST_WORDS;
+    size_t room = (size_t)(slice_writer.window_end - slice_writer.at) - END_RECORD_ROOM;
     slice_writer.end = slice_writer.at + Py_MIN(room, size + SPARE_ROOM);
 }
 

@@ -1,7 +1,8 @@
-/* debugger/trace/write/snapshot_containers.c: containers and instances.
+/* debugger/trace/write/snapshot_containers.c: snapshots of containers and instances.
  *
- * A container's first items are taken hold of, since summarising one may run Python code. Each item is then summarised,
- * because its entry must come first. Last, the container is written, unless a reader has it so already. */
+ * A container is written in three stages. First its leading items are read and held, since making a snapshot of one may
+ * run Python code. Then each item gets its snapshot, because an item's entry must come before the container's. Last,
+ * the container itself is written: whole, as a few changed items, or not at all if the reader has it already. */
 #include "debugger/trace/write/value_snapshot.h"
 
 enum { MOST_CHANGES = 3 }; /* With more, the whole container is written again. */
@@ -11,7 +12,7 @@ typedef struct {
     ValueKind kind;
     Reference class; /* REFERENCE_UNBOUND for the builtin class of its kind. */
     uint64_t length;
-    bool are_pairs; /* The items are those of a dict's items(), which are made for the occasion. */
+    bool are_pairs; /* The items are pairs from a dict's items(), so their addresses mean nothing. */
     uint32_t count;
     PyObject *objects[2 * MOST_ITEMS]; /* Owned, or NULL. */
     WrittenItem items[2 * MOST_ITEMS];
@@ -50,7 +51,7 @@ static void read_sequence(Contents *contents, PyObject *sequence, uint32_t limit
     }
 }
 
-/* A private field that holds an empty dict or set. Each layer of a model has a dozen, for its hooks. */
+/* Whether a field is private and holds an empty dict or set. Each layer of a model has a dozen, for its hooks. */
 static bool is_idle_field(PyObject *name, PyObject *value) {
     bool is_empty =
         PyDict_Check(value) ? PyDict_GET_SIZE(value) == 0 : PySet_CheckExact(value) && PySet_GET_SIZE(value) == 0;
@@ -59,7 +60,8 @@ static bool is_idle_field(PyObject *name, PyObject *value) {
 
 static void read_dict(Contents *contents, PyObject *dict, uint32_t limit, Encounter encounter) {
     contents->length = (uint64_t)PyDict_GET_SIZE(dict);
-    if (limit > 0 && writer_masks() && is_environment(dict)) { /* An entry is written where the code reads it. */
+    /* The environment may hold secrets, so an entry is written only where the code reads it. */
+    if (limit > 0 && writer_masks() && is_environment(dict)) {
         return;
     }
     bool has_own_order = !PyDict_CheckExact(dict) && contents->length > 1 && PyODict_Check(dict);
@@ -82,7 +84,7 @@ static ValueKind kind_of_manner(int manner) {
     return manner == AS_VIEW ? VALUE_LIST : manner == AS_OPAQUE ? VALUE_INSTANCE : manner;
 }
 
-/* Takes the first `limit` items, or entries. An instance's one item is its dictionary. */
+/* Reads the first `limit` items, or entries, into `contents`. An instance's one item is its dictionary. */
 static void read_contents(Contents *contents, PyObject *value, int manner, uint32_t limit, Encounter encounter) {
     bool is_builtin = PyDict_CheckExact(value) || PyTuple_CheckExact(value) || PyList_CheckExact(value) ||
                       PySet_CheckExact(value) || PyCell_Check(value);
@@ -113,7 +115,7 @@ static void read_contents(Contents *contents, PyObject *value, int manner, uint3
     }
 }
 
-/* How many items, or entries, a summary has. */
+/* The most items, or entries, that a snapshot at this depth keeps. */
 static uint32_t limit_at(int depth, Encounter encounter) {
     if (depth <= 0) {
         return 0;
@@ -125,7 +127,7 @@ static uint32_t limit_at(int depth, Encounter encounter) {
 
 static Reference snapshot_by_contents(PyObject *value, int manner, int depth, Encounter encounter);
 
-/* For an item, which may be NULL, of a container that is followed to this depth. */
+/* The snapshot of an item, which may be NULL, of a container that is followed to `depth`. */
 static Reference snapshot_item(const Contents *contents, PyObject *item, int depth, Encounter encounter) {
     if (item == NULL) {
         return REFERENCE_UNBOUND;
@@ -139,7 +141,7 @@ static Reference snapshot_item(const Contents *contents, PyObject *item, int dep
     return snapshot_value(item, contents->manner == VALUE_CELL && !PyCell_Check(item) ? depth : depth - 1);
 }
 
-/* Gives a reference to each item that has none, and lets go of the objects. */
+/* Gives a Reference to each item that has none, and releases the objects. */
 static void snapshot_items(Contents *contents, int depth, Encounter encounter) {
     for (uint32_t index = 0; index < contents->count; index++) {
         if (contents->items[index].reference == REFERENCE_UNKNOWN) {
@@ -151,7 +153,7 @@ static void snapshot_items(Contents *contents, int depth, Encounter encounter) {
     }
 }
 
-/* Writes a container under this summary; or, if that is NULL, under the one for all that have these contents. */
+/* Writes a container as `snapshot`; or, if that is NULL, as the snapshot shared by all with these contents. */
 static Reference write_whole(ValueSnapshot *snapshot, const Contents *contents) {
     uint8_t bytes[(2 * MOST_ITEMS + 2) * LONGEST_NUMBER];
     uint8_t *end = put_number(put_number(bytes, contents->class), contents->length);
@@ -162,7 +164,7 @@ static Reference write_whole(ValueSnapshot *snapshot, const Contents *contents) 
                     : value_snapshot_shared(contents->kind, bytes, end - bytes);
 }
 
-/* Writes the items that differ from a summary's. Returns false, and writes nothing, if too much differs. */
+/* Writes the items that differ from those of `old`. Returns false, and writes nothing, if too much differs. */
 static bool write_changes(const ValueSnapshot *old, const Contents *contents) {
     if (old->kind != contents->kind || old->class != contents->class || old->count > contents->count) {
         return false;
@@ -178,10 +180,11 @@ static bool write_changes(const ValueSnapshot *old, const Contents *contents) {
         changed[count++] = index;
     }
     for (uint32_t each = 0; each < count; each++) {
-        slices_entry(ENTRY_ITEM, 3, number_of_summary(old), changed[each], contents->items[changed[each]].reference);
+        slices_entry(ENTRY_ITEM, 3, snapshot_number_in_scene(old), changed[each],
+                     contents->items[changed[each]].reference);
     }
     if (old->length != contents->length) {
-        slices_entry(ENTRY_LENGTH, 2, number_of_summary(old), contents->length, 0);
+        slices_entry(ENTRY_LENGTH, 2, snapshot_number_in_scene(old), contents->length, 0);
     }
     return true;
 }
@@ -213,7 +216,7 @@ static Reference snapshot_by_contents(PyObject *value, int manner, int depth, En
     return write_whole(NULL, &contents);
 }
 
-/* Gives each item that has kept its place the reference that it had. Returns whether all have. */
+/* Gives each item that has kept its place the Reference that it had. Returns whether all items have. */
 static bool reuse_references(Contents *contents, const ValueSnapshot *old) {
     uint32_t reused = 0;
     for (uint32_t index = 0; index < Py_MIN(old->count, contents->count); index++) {
@@ -225,10 +228,10 @@ static bool reuse_references(Contents *contents, const ValueSnapshot *old) {
     return reused == contents->count;
 }
 
-/* What is known of a container is not given up because it has turned up deeper inside another. Where its items are too
- * deep to be followed, those that were written stand for as long as they are the same objects. */
+/* Writes or updates the container snapshot that has this key. A snapshot keeps its items when the container turns up
+ * again, nested too deep for items to be followed; they stay valid for as long as they are the same objects. */
 static Reference snapshot_under(uintptr_t key, PyObject *value, int manner, int depth, Encounter encounter) {
-    uint32_t number = number_of_summary(value_snapshot_under_or_new(key));
+    uint32_t number = snapshot_number_in_scene(value_snapshot_under_or_new(key));
     const ValueSnapshot *old = &value_table.snapshots.items[number];
     uint32_t had = old->kind == kind_of_manner(manner) ? old->count >> (manner == VALUE_DICT) : 0;
     Contents contents;
@@ -253,10 +256,10 @@ static Reference snapshot_under(uintptr_t key, PyObject *value, int manner, int 
     return reference_to(snapshot);
 }
 
-/* ---- Views ----
+/* ---- Views of a dict ----
  *
- * A view changes with its dict, from which there is no finding it. So its summary belongs to the dict's address, and is
- * shared by all of its class. */
+ * A view changes with its dict, but cannot be found from the dict. So a view's snapshot is keyed by the dict's address
+ * and the view's class. */
 
 static uintptr_t key_of_view(const PyObject *dict, const PyTypeObject *class) {
     return (uintptr_t)table_mix((uintptr_t)dict, (uintptr_t) class) << 3 | KEY_VIEW;
@@ -264,7 +267,7 @@ static uintptr_t key_of_view(const PyObject *dict, const PyTypeObject *class) {
 
 static Reference snapshot_view(PyObject *view, int depth) {
     PyObject *dict = referent_at(view, 0);
-    (void)snapshot_value(dict, 0); /* Only what has a summary is watched for changes. */
+    (void)snapshot_value(dict, 0); /* Only a dict that has a snapshot is watched for changes. */
     Reference reference = snapshot_under(key_of_view(dict, Py_TYPE(view)), view, AS_VIEW, depth, SEEN_AGAIN);
     if (value_table.builder != NULL && node_at(value_table.builder, register_in_segment(dict))->kind == NODE_OUTSIDE) {
         write_link(ENTRY_OUTSIDE, reference >> 2, REGISTER_NOT_KEPT);

@@ -1,9 +1,9 @@
-/* debugger/trace/write/snapshot_leaves.c: values without parts, and classes. */
+/* debugger/trace/write/snapshot_leaves.c: snapshots of values without parts, and of classes. */
 #include "debugger/trace/write/value_snapshot.h"
 
 /* ---- Leaves ---- */
 
-/* A leaf that belongs to the address of `value`, and is written again if it has changed. */
+/* Writes a leaf that is keyed by the address of `value`, unless the reader has the same bytes already. */
 static Reference own_leaf(PyObject *value, ValueKind kind, const void *bytes, size_t length) {
     uint64_t hash = hash_of_bytes(bytes, length);
     ValueSnapshot *snapshot = value_snapshot_under_or_new((uintptr_t)value);
@@ -30,7 +30,7 @@ Reference value_snapshot_described(PyObject *value, bool can_change) {
                                                     : value_snapshot_shared(VALUE_TEXT, text, strlen(text));
 }
 
-static ValueSnapshot *value_snapshot_for_good(uintptr_t key, PyObject *anchor) {
+static ValueSnapshot *lasting_snapshot(uintptr_t key, PyObject *anchor) {
     if (anchor != NULL) {
         snapshots_keep(anchor);
     }
@@ -40,14 +40,15 @@ static ValueSnapshot *value_snapshot_for_good(uintptr_t key, PyObject *anchor) {
     return snapshot;
 }
 
-/* The description of `value` is decided by `key`, which lasts as long as `anchor` does, or for ever if that is NULL. */
+/* Writes the description of `value` once in each scene. `key` must decide the description, and stay valid while
+ * `anchor` lives, or for ever if that is NULL. */
 Reference value_snapshot_described_once(PyObject *value, uintptr_t key, PyObject *anchor) {
     ValueSnapshot *snapshot = value_snapshot_under(key);
     if (snapshot != NULL && snapshot->lasts) {
         return reference_to(snapshot);
     }
     const char *text = value_describe(NULL, value, DETAIL_BRIEF);
-    snapshot = value_snapshot_for_good(key, anchor);
+    snapshot = lasting_snapshot(key, anchor);
     (void)value_snapshot_write(snapshot, VALUE_TEXT, text, strlen(text));
     if (key == (uintptr_t)value) {
         value_snapshot_link(snapshot, value);
@@ -63,9 +64,10 @@ static bool is_symbolic(PyObject *value) {
 Reference snapshot_string(PyObject *value) {
     if (is_symbolic(value)) {
         OWNED bytes = PyUnicode_AsEncodedString(value, "utf-8", "surrogatepass");
-        return bytes && PyUnicode_GET_LENGTH(value) <= LONGEST_STRING
-                   ? own_leaf(value, VALUE_STRING, PyBytes_AS_STRING(bytes), PyBytes_GET_SIZE(bytes))
-                   : value_snapshot_described(value, true);
+        if (bytes == NULL || PyUnicode_GET_LENGTH(value) > LONGEST_STRING) {
+            return value_snapshot_described(value, true);
+        }
+        return own_leaf(value, VALUE_STRING, PyBytes_AS_STRING(bytes), PyBytes_GET_SIZE(bytes));
     }
     if (PyUnicode_GET_LENGTH(value) > LONGEST_STRING) {
         return value_snapshot_described(value, false);
@@ -78,8 +80,8 @@ Reference snapshot_string(PyObject *value) {
     if (!PyUnicode_CHECK_INTERNED(value)) {
         return value_snapshot_shared(VALUE_STRING, PyUnicode_DATA(value), PyUnicode_GET_LENGTH(value));
     }
-    /* A name turns up again and again, and is then found by its address. */
-    return value_snapshot_write(value_snapshot_for_good((uintptr_t)value, value), VALUE_STRING, PyUnicode_DATA(value),
+    /* An interned string is mostly a name, which turns up again and again. Keyed by address, it needs no hashing. */
+    return value_snapshot_write(lasting_snapshot((uintptr_t)value, value), VALUE_STRING, PyUnicode_DATA(value),
                                 PyUnicode_GET_LENGTH(value));
 }
 
@@ -87,10 +89,9 @@ Reference snapshot_string(PyObject *value) {
 static void format_symbol(PyObject *value, Register number) {
     TextBuffer *words = &value_table.words;
     const Node *node = number == 0 ? NULL : node_at(value_table.builder, number);
-    OWNED symbol = value_table.target && value_table.target->type->symbol
-                       ? value_table.target->type->symbol(value_table.target, value)
-                       : NULL;
-    if (value_table.target != NULL) {
+    Target *target = value_table.target;
+    OWNED symbol = target && target->type->symbol ? target->type->symbol(target, value) : NULL;
+    if (target != NULL) {
         writer_absorb();
     }
     words->length = 0;
@@ -98,7 +99,7 @@ static void format_symbol(PyObject *value, Register number) {
     if (node != NULL && (node->is_array || node->kind == NODE_VARIABLE)) {
         format_register(words, number);
     }
-    if (words->length >= 2) { /* Its length always takes two bytes. */
+    if (words->length >= 2) { /* The field's length always takes two bytes, for which the spaces made room. */
         words->length = Py_MIN(words->length, (size_t)LONGEST_ROW_FIELD);
         words->bytes[0] = (char)((words->length - 1) | 128);
         words->bytes[1] = (char)((words->length - 1) >> 7);
@@ -136,7 +137,8 @@ Reference snapshot_number(PyObject *value) {
     return value_snapshot_shared(VALUE_INTEGER, PyUnicode_DATA(text), PyUnicode_GET_LENGTH(text));
 }
 
-/* While the executor retraces a replay, a result that has died is an empty placeholder. Its statement has its type. */
+/* An array's dtype and shape. While the executor retraces a replay, a result that has died is an empty placeholder, so
+ * they come from its statement. */
 static PyObject *metadata_of(PyObject *array, Register number) {
     const Node *node = number != 0 && is_retracing(value_table.builder) ? node_at(value_table.builder, number) : NULL;
     if (node != NULL && node->from_statement) {
@@ -162,7 +164,7 @@ Reference snapshot_array(PyObject *value) {
                     Py_MIN(value_table.words.length, 2UL * LONGEST_ROW_FIELD));
 }
 
-/* An adapter's array has its sizes on this call after its type, in which they may be symbols. */
+/* The snapshot of an adapter's placeholder. If an array's type has symbolic sizes, the sizes of this call follow it. */
 Reference snapshot_placeholder(PyObject *value) {
     OWNED attributes = PyObject_GenericGetDict(value, NULL);
     PyErr_Clear();
@@ -194,8 +196,8 @@ static bool is_listed(const char *name, const char *const *names, size_t count) 
     return false;
 }
 
-/* A repr is asked for only where it is known to be short, to show no other object, and not to change unseen as an
- * iterator's does. */
+/* How to snapshot the instances of `type`. A repr is asked for only where it is known to be short, to show no other
+ * object, and not to change unseen as an iterator's does. */
 static int manner_by_name(PyTypeObject *type) {
     static const char *const fixed[] = {"ellipsis",
                                         "NotImplementedType",
@@ -235,23 +237,32 @@ static bool is_excerpt(PyObject *value) {
 
 static int manner_of(PyObject *value) {
     Nature nature = library_nature(Py_TYPE(value));
-    return target_is_placeholder(value)       ? AS_PLACEHOLDER
-           : is_excerpt(value)                ? AS_EXCERPT
-           : PyTuple_Check(value)             ? VALUE_TUPLE
-           : PyList_Check(value)              ? VALUE_LIST
-           : PySet_Check(value)               ? VALUE_SET
-           : PyFrozenSet_Check(value)         ? VALUE_FROZEN_SET
-           : PyDict_Check(value)              ? VALUE_DICT
-           : PyExceptionInstance_Check(value) ? VALUE_EXCEPTION
-           : PyCell_Check(value)              ? VALUE_CELL
-           : nature == NATURE_ARRAY           ? VALUE_ARRAY
-           : nature == NATURE_VALUE           ? AS_FIXED
-           : PyType_Check(value)              ? AS_FIXED
-           : extends_an_atom(value)           ? (manner_by_name(Py_TYPE(value)) == AS_FIXED ? AS_FIXED : AS_DESCRIBED)
-                                              : manner_by_name(Py_TYPE(value));
+    const struct {
+        bool applies;
+        int manner;
+    } manners[] = {
+        {target_is_placeholder(value), AS_PLACEHOLDER},
+        {is_excerpt(value), AS_EXCERPT},
+        {PyTuple_Check(value), VALUE_TUPLE},
+        {PyList_Check(value), VALUE_LIST},
+        {PySet_Check(value), VALUE_SET},
+        {PyFrozenSet_Check(value), VALUE_FROZEN_SET},
+        {PyDict_Check(value), VALUE_DICT},
+        {PyExceptionInstance_Check(value), VALUE_EXCEPTION},
+        {PyCell_Check(value), VALUE_CELL},
+        {nature == NATURE_ARRAY, VALUE_ARRAY},
+        {nature == NATURE_VALUE || PyType_Check(value), AS_FIXED},
+    };
+    for (size_t index = 0; index < COUNT_OF(manners); index++) {
+        if (manners[index].applies) {
+            return manners[index].manner;
+        }
+    }
+    int manner = manner_by_name(Py_TYPE(value));
+    return manner != AS_FIXED && extends_an_atom(value) ? AS_DESCRIBED : manner;
 }
 
-/* An exception's class has the names of its bases too, for `catch exception`. */
+/* An exception's class is written with the names of its bases, for `catch exception`. */
 ValueSnapshot *value_snapshot_of_class(PyObject *value) {
     PyTypeObject *type = Py_TYPE(value);
     ValueSnapshot *snapshot = value_snapshot_under((uintptr_t)type | KEY_CLASS);

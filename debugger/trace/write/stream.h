@@ -10,9 +10,9 @@
 enum {
     SCENE_SIZE = 512 << 10,
     LEAST_DEFINITION_LIFE = 4 << 20,
-    HISTORY_KEPT = 32 << 20, /* Past it, the history starts afresh once no translation is in progress. */
+    HISTORY_KEPT = 32 << 20, /* Past this size, the history starts afresh once no translation is in progress. */
     HISTORY_LIMIT = 256 << 20,
-    LAST_RECORDS = 8 << 10, /* What is left under the cap when only the count of what is dropped is kept up. */
+    LAST_RECORDS = 8 << 10, /* The room kept under the cap for the DROPPED and END records. */
     MOST_EVENT_TEXTS = 1 << 16,
 };
 
@@ -29,7 +29,7 @@ typedef struct {
     uint64_t epoch, calls, events, definitions_end, dropped_calls, dropped_events, dropped_written;
     size_t last_dropped; /* The length of the DROPPED record, if that is the last. */
     WordTable event_texts, threads;
-    size_t first_secrets; /* How many were known before anything was written. */
+    size_t first_secrets; /* How many secrets were known before anything was written. */
 } TraceWriterStream;
 extern TraceWriterStream writer_stream;
 
@@ -42,7 +42,7 @@ void open_stream(void);
 void write_dropped(void);
 void discard_history(void);
 bool take_turn(void);
-OpenTranslation **link_to_take(const void *handle);
+OpenTranslation **link_to_translation(const void *handle);
 
-/* exit.c: for a stream on disk that has just been opened. */
+/* exit.c: arranges for a stream on disk, just opened, to be closed even if Python's exit handlers do not run. */
 void writer_close_at_any_exit(void);

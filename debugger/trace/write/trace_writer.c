@@ -38,7 +38,7 @@ static void forget_stream(void) {
     definitions_expire();
 }
 
-/* What the parent's translations hold is left as it is, since this cannot call Python. */
+/* Abandons the parent's stream after a fork. The open translations are leaked, since this cannot call Python. */
 static void forget_in_child(void) {
     slices_forget();
     forget_stream();
@@ -79,7 +79,7 @@ void open_stream(void) {
     writer_close_at_any_exit();
 }
 
-/* Once the stream is full, one record at its end is written over and over. */
+/* Writes how much has been dropped. Once the stream is full, one DROPPED record at its end is rewritten each time. */
 void write_dropped(void) {
     uint64_t total = trace_writer.dropped_instructions + writer_stream.dropped_calls + writer_stream.dropped_events;
     if (total == writer_stream.dropped_written || slice_writer.failed) {
@@ -166,7 +166,8 @@ bool writer_wants_operations(void) {
 
 /* ---- Taking turns ---- */
 
-/* Returns false if this thread has the turn already, as when a finalizer calls a captured function. */
+/* Waits until no other thread is writing, and marks the writer busy until writer_leave(). Returns false if this thread
+ * has the turn already, as when a finalizer calls a captured function. */
 bool take_turn(void) {
     unsigned long thread = PyThread_get_thread_ident();
     while (trace_writer.busy) {
@@ -182,7 +183,7 @@ bool take_turn(void) {
     return true;
 }
 
-OpenTranslation **link_to_take(const void *handle) {
+OpenTranslation **link_to_translation(const void *handle) {
     OpenTranslation **link = &trace_writer.open_translations;
     while (*link != NULL && (*link)->target.handle != handle) {
         link = &(*link)->next;
@@ -191,10 +192,10 @@ OpenTranslation **link_to_take(const void *handle) {
 }
 
 OpenTranslation *writer_enter(void *handle) {
-    if (*link_to_take(handle) == NULL || !take_turn()) {
+    if (*link_to_translation(handle) == NULL || !take_turn()) {
         return NULL;
     }
-    OpenTranslation *ongoing = *link_to_take(handle);
+    OpenTranslation *ongoing = *link_to_translation(handle);
     if (ongoing == NULL) {
         writer_leave();
     }
@@ -218,9 +219,13 @@ void writer_leave(void) {
 uint64_t writer_hold(Target *target) {
     OpenTranslation *ongoing = writer_enter(target->handle);
     if (ongoing == NULL) {
-        set_error("%s", target->handle == NULL ? "this frame is not being translated, so it has no past to go back to"
-                        : writer_is_on         ? "no history has been kept of this translation"
-                                               : "no history is being kept; use 'set history on'");
+        if (target->handle == NULL) {
+            set_error("this frame is not being translated, so it has no past to go back to");
+        } else if (writer_is_on) {
+            set_error("no history has been kept of this translation");
+        } else {
+            set_error("no history is being kept; use 'set history on'");
+        }
         return 0;
     }
     if (trace_writer.dropping || slice_writer.failed) {

@@ -1,5 +1,7 @@
-/* debugger/trace/write/trace_writer.h: writes down what the translators do: into a recording, or else into memory, so
- * that a live stop has a past.
+/* debugger/trace/write/trace_writer.h: writes down what the translators do.
+ *
+ * The writer has two uses. For `sotdb record` it writes a recording to disk. At a live prompt it writes the same bytes
+ * to memory, as *history*, which is what lets a live stop step backwards. writer.h explains how it works.
  *
  * Every call needs the GIL and no pending exception, and leaves none. Nothing here can fail the program. */
 #pragma once
@@ -13,20 +15,20 @@ extern bool writer_is_on;
  * translation. Returns -1 with an error set if the folder, or one of the SOTDB_RECORD_ variables, will not do. */
 int writer_record_to(const char *folder);
 
-/* Whether that has been done. */
+/* Whether writer_record_to() has succeeded. */
 bool writer_is_recording(void);
 
-/* Starts or stops keeping the latest past in memory. A recording takes its place. */
+/* Starts or stops keeping history in memory. While a recording is being made, the recording serves as history. */
 void writer_keep_history(bool keep);
 
 /* Whether each operation's result must be examined for NaNs, even if that means translating cached code again. */
 bool writer_wants_operations(void);
 
-/* Ends the stream, as happens by itself when Python exits. It needs no GIL. */
+/* Ends the stream, as happens by itself when Python exits. Needs no GIL. */
 void writer_close(void);
 
-/* Closes the stream and masks what has turned out to be a secret since it was written, if anything has. It needs
- * Python, and is called at exit. */
+/* If a secret has been learned since the stream began, closes the stream and masks the secret throughout. Needs Python,
+ * and is called at exit. */
 void writer_clean(void);
 
 /* Has our own translator report to the trace writer, or not. (debugger/trace/write/follow_native.c) */
@@ -34,12 +36,11 @@ void writer_follow_native(bool follow);
 
 /* ---- Reports, as in debugger/target/target.h ---- */
 
-/* It may also be called for a translation that is under way, and does nothing if it has been. */
+/* Opens a translation in the stream. Safe to call for one that is under way, or that is open already. */
 void writer_began(Target *target);
 void writer_ended(Target *target);
-/* `stack` is that of the journal's record. */
 void writer_event(Target *target, const TargetEvent *event,
-                  PyObject *record); /* The journal's, whose texts are masked. */
+                  PyObject *record); /* `record` is the journal's entry for the event, whose texts are masked. */
 void writer_charge(long cause, double seconds);
 void writer_exception(Target *target, PyObject *exception);
 void writer_called(const TargetType *type);
@@ -52,7 +53,7 @@ void writer_graph(Target *target, PyObject *graph);
 
 /* ---- Looking back ---- */
 
-/* Writes down the state of a translation that has stopped, and gives its number in the stream; or 0 with an error set
- * that says why it has no past. Until writer_release(), the stream does not change, and other threads wait. */
+/* Freezes the stream, so that the past of a stopped translation can be read, and returns that translation's number.
+ * Returns 0, with an error set, if it has no past. Until writer_release(), other threads wait. */
 uint64_t writer_hold(Target *target);
 void writer_release(void);

@@ -1,4 +1,4 @@
-/* debugger/trace/write/value_snapshot.h: what the files that summarise values share. value_snapshots.c explains the
+/* debugger/trace/write/value_snapshot.h: what the files that make value snapshots share. value_snapshots.c explains the
  * scheme. */
 #pragma once
 
@@ -16,13 +16,14 @@ enum {
     MOST_OVERRUN = 2 << 20,
 };
 
-/* Added to an address to make a key of another sort. */
+/* Put in the low bits of an address or a hash, to make a key that no object's address equals. */
 enum { KEY_CLASS = 1, KEY_FUNCTION, KEY_METHOD, KEY_DEFINITION, KEY_VIEW, KEY_CONTENTS };
 
-/* How the instances of a class are summarised, besides the kinds of container. */
+/* A *manner* says how the instances of a class are snapshotted. It is a ValueKind, or one of these: by a description
+ * that may change; by one that never does; by class alone; by iterating; or as an adapter's placeholder or excerpt. */
 enum { AS_DESCRIBED = VALUE_KIND_COUNT, AS_FIXED, AS_OPAQUE, AS_VIEW, AS_PLACEHOLDER, AS_EXCERPT };
 
-/* The `depth` of a summary that has no items to leave out. */
+/* The `depth` of a snapshot that has no items to leave out. */
 enum { ANY_DEPTH = INT8_MAX };
 
 /* An item of a container, as it was written. */
@@ -31,16 +32,16 @@ typedef struct {
     Reference reference;
 } WrittenItem;
 
-/* What a reader of the scene has under one value's number. */
+/* What a reader of the scene knows of one value. The snapshot's index in the table is the value's number. */
 typedef struct {
     uintptr_t key;
     uint8_t kind;
     bool is_written;
-    bool lasts;               /* Its object keeps its address until the scene ends, so it need not be read again. */
-    int8_t depth;             /* How far its items have been followed. */
+    bool lasts;               /* The object lives until the scene ends, so it need not be read again. */
+    int8_t depth;             /* How many levels of items have been written. */
     Register linked_register; /* As the reader has been told; see value_snapshot_link(). */
     uint64_t hash;            /* Of a leaf's bytes. */
-    /* A container's: */
+    /* For a container: */
     Reference class;
     uint64_t length;
     uint32_t count;
@@ -51,24 +52,24 @@ typedef struct {
     const SegmentBuilder *builder;
     Target *target;
     VECTOR(ValueSnapshot) snapshots;
-    WordTable numbers; /* A key -> one more than the number of its summary. */
-    PyObject *kept;    /* A list of the objects whose addresses are keys for good. */
+    WordTable numbers; /* A key -> one more than the number of its snapshot. */
+    PyObject *kept;    /* A list of the objects kept alive, so that their addresses stay valid keys. */
     TextBuffer words;
 } ValueTable;
 extern ValueTable value_table;
 
-/* A pointer to a summary lasts only until the next is added. */
+/* The snapshot with this key, or NULL. The pointer is valid only until another snapshot is added. */
 static inline ValueSnapshot *value_snapshot_under(uintptr_t key) {
     uintptr_t found = table_get(&value_table.numbers, key);
     return found == 0 ? NULL : &value_table.snapshots.items[found - 1];
 }
 
-static inline uint32_t number_of_summary(const ValueSnapshot *snapshot) {
+static inline uint32_t snapshot_number_in_scene(const ValueSnapshot *snapshot) {
     return (uint32_t)(snapshot - value_table.snapshots.items);
 }
 
 static inline Reference reference_to(const ValueSnapshot *snapshot) {
-    return (Reference)number_of_summary(snapshot) << 2 | REFERS_TO_VALUE;
+    return (Reference)snapshot_number_in_scene(snapshot) << 2 | REFERS_TO_VALUE;
 }
 
 static inline Register register_in_segment(PyObject *value) {
@@ -85,15 +86,15 @@ void snapshots_keep(PyObject *object);
 /* Writes the entry that defines a value. */
 Reference value_snapshot_write(ValueSnapshot *snapshot, ValueKind kind, const void *bytes, size_t length);
 
-/* For a value that is known by what it says, and so never changes. */
+/* Writes a value that is keyed by its bytes, and so never changes, unless the scene has it already. */
 Reference value_snapshot_shared(ValueKind kind, const void *bytes, size_t length);
 
 /* ---- hit_facts.c ---- */
 
-/* Tells the reader the register of the object that a summary belongs to, if it has one. */
+/* Tells the reader the register of `value`, whose snapshot this is, if the value has a register. */
 void value_snapshot_link(ValueSnapshot *snapshot, PyObject *value);
 
-/* For ENTRY_ORIGIN and the three after it. */
+/* Writes an ORIGIN, REGISTER, OUTSIDE or NAMESPACE entry. */
 void write_link(EntryTag tag, uint64_t subject, uint64_t number);
 
 /* ---- snapshot_leaves.c ---- */
@@ -105,17 +106,17 @@ Reference snapshot_number(PyObject *value);
 Reference snapshot_array(PyObject *value);
 Reference snapshot_placeholder(PyObject *value);
 
-/* The summary of a class is its name. Its `depth` is the manner of its instances. */
+/* The snapshot of the class of `value`, which is the class's name. Its `depth` holds the manner of the instances. */
 ValueSnapshot *value_snapshot_of_class(PyObject *value);
 
 /* ---- snapshot_containers.c ---- */
 
-/* What is known of a container that has turned up. */
+/* Flags for what the caller knows of a container that it has met. */
 typedef unsigned Encounter;
 enum {
-    SEEN_AGAIN = 0,   /* It may be another object than the one that had this address. */
-    SEEN_FIELDS = 1,  /* It is an instance's dictionary. */
-    SEEN_CHANGED = 2, /* It is the same object, and so is each item that has kept its place. */
+    SEEN_AGAIN = 0,   /* The container may be another object than the one that last had this address. */
+    SEEN_FIELDS = 1,  /* The container is an instance's dictionary. */
+    SEEN_CHANGED = 2, /* The container is the same object, and so is each item that has kept its place. */
 };
 
 Reference snapshot_container(PyObject *value, int manner, int depth, Encounter encounter);

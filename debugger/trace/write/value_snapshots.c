@@ -1,10 +1,17 @@
-/* debugger/trace/write/value_snapshots.c: writes values down, as far as the debugger shows them. It reads no array's
- * contents, and runs none of the program's code.
+/* debugger/trace/write/value_snapshots.c: writes down the program's values, as far as the debugger shows them.
  *
- * Under our own translator a summary belongs to an address, so that a change in place shows wherever the object is
- * held. The object cannot be kept alive, so another may have taken its address: each time that it turns up it is read
- * again, and written if it differs, unless a register of the translator's keeps it alive. Other translators make new
- * objects for every look, and change none of the real ones, so there equal contents share a summary. */
+ * A *snapshot* is what a recording keeps of one value: a number or a short string whole, an array as its symbol and
+ * type, a container as its first items, to a small depth. Making one reads no array's contents and runs none of the
+ * program's code. Each snapshot has a number within its scene, by which slots and containers refer to it. The value
+ * table finds a snapshot by its key, so that a value met again costs only that number.
+ *
+ * Under our own translator, the key of a mutable object is its address. A change in place is then written once, and
+ * shows wherever the object is held. The writer cannot keep such an object alive, since the program would see it die
+ * late, so another object may have come to have that address. Each time that an address turns up, the object is
+ * therefore read again, and written if it differs; unless one of the translator's registers keeps it alive.
+ *
+ * Other translators make new objects for every look at a frame, and change none of the real ones. There the key of a
+ * container is a hash of its contents, and equal containers share a snapshot. */
 #include "debugger/trace/write/value_snapshot.h"
 
 static uintptr_t key_of_slice(const PySliceObject *slice) {
@@ -23,7 +30,7 @@ static Reference snapshot_slice(PyObject *value) {
                               : value_snapshot_described(value, false);
 }
 
-/* Whether it is bound to nothing that the program could see die. */
+/* Whether a builtin is bound to nothing that the program could see die, so that keeping it alive is safe. */
 static bool is_module_function(PyObject *builtin) {
     PyObject *self = ((PyCFunctionObject *)builtin)->m_self;
     return self == NULL || is_a_module(self);
@@ -38,7 +45,7 @@ static Reference snapshot_builtin(PyObject *value) {
                                          NULL);
 }
 
-/* Functions of one name share their summary. `function` is the value itself, or that of a method. */
+/* Functions of one name share a snapshot. `function` is `value` itself, or the function of a method. */
 static Reference snapshot_function(PyObject *value, PyObject *function) {
     PyObject *name = ((PyFunctionObject *)function)->func_qualname;
     return value_snapshot_described_once(value, (uintptr_t)name | (function == value ? KEY_FUNCTION : KEY_METHOD),
@@ -72,7 +79,7 @@ static Reference read_value(PyObject *value, int depth, Encounter encounter) {
     if (is_builtin_function(value)) {
         return snapshot_builtin(value);
     }
-    if (Py_IS_TYPE(value, &PySuper_Type)) { /* It shows the names of two classes. */
+    if (Py_IS_TYPE(value, &PySuper_Type)) { /* The description of a super object depends only on two classes. */
         PyObject *class = referent_at(value, 1), *actual = referent_at(value, 2);
         uintptr_t key = (uintptr_t)table_mix((uintptr_t) class, (uintptr_t)actual) << 3 | KEY_DEFINITION;
         return actual != NULL ? value_snapshot_described_once(value, key, actual)
@@ -90,7 +97,7 @@ static Reference read_value(PyObject *value, int depth, Encounter encounter) {
     return snapshot_by_class(value, depth, encounter);
 }
 
-/* Whether the summary under a value's address is sure to be of that value, and to go deep enough. */
+/* Whether the snapshot under a value's address is sure to be of that value, and to go deep enough. */
 static bool still_stands(const ValueSnapshot *snapshot, PyObject *value, int depth) {
     if (snapshot->lasts) {
         return snapshot->depth >= depth;
@@ -137,7 +144,7 @@ void snapshot_globals(Routine *routine, PyObject *globals) {
         NULL) { /* The dict gets a number, by which the graph's facts on its entries are found. */
         ValueSnapshot *snapshot = value_snapshot_under_or_new((uintptr_t)globals);
         value_snapshot_link(snapshot, globals);
-        write_link(ENTRY_NAMESPACE, routine->recorded_as, number_of_summary(snapshot));
+        write_link(ENTRY_NAMESPACE, routine->recorded_as, snapshot_number_in_scene(snapshot));
     }
     FOR_EACH(name, routine->code->co_names) {
         OWNED value = PyDict_Check(globals) ? Py_XNewRef(PyDict_GetItem(globals, name)) : NULL;

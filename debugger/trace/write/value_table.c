@@ -1,4 +1,4 @@
-/* debugger/trace/write/value_table.c: the summaries of the current scene, by their keys. */
+/* debugger/trace/write/value_table.c: the value snapshots of the current scene, by their keys. */
 #include "debugger/trace/write/value_snapshot.h"
 
 #include "debugger/trace/read/masking.h"
@@ -35,7 +35,8 @@ Reference value_snapshot_write(ValueSnapshot *snapshot, ValueKind kind, const vo
         bytes = masked.start;
         length = masked.length;
     }
-    uint8_t *at = put_number(slices_begin_entry(ENTRY_VALUE, length + 1 + LONGEST_NUMBER), number_of_summary(snapshot));
+    uint8_t *at =
+        put_number(slices_begin_entry(ENTRY_VALUE, length + 1 + LONGEST_NUMBER), snapshot_number_in_scene(snapshot));
     *at++ = snapshot->kind = kind;
     snapshot->is_written = true;
     snapshot->linked_register = 0;
