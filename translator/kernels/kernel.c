@@ -161,6 +161,9 @@ static PyObject *kernels_of(const Manifest *manifest) {
                                       manifest->path, manifest->library)
                        : NULL;
     }
+    if (announce_reading(manifest->library) < 0) {
+        return NULL;
+    }
     void *library = dlopen(PyBytes_AS_STRING(path), RTLD_NOW | RTLD_LOCAL);
     if (library == NULL) {
         return PyErr_Format(kernel_error(), "%U: cannot load its library: %s", manifest->path, dlerror());

@@ -356,11 +356,15 @@ static PyObject *read_regular_file(const Reader *reader, int file) {
     return stream == NULL ? NULL : PyObject_CallMethod(stream, "read", "n", (Py_ssize_t)status.st_size);
 }
 
+int announce_reading(PyObject *path) {
+    return PySys_Audit("open", "OOi", path, Py_None, O_RDONLY);
+}
+
 int manifest_read(PyObject *path, Manifest *manifest) {
     Reader reader = {path, -1, -1};
     *manifest = (Manifest){0};
     OWNED encoded = NULL;
-    if (!PyUnicode_FSConverter(path, &encoded)) {
+    if (!PyUnicode_FSConverter(path, &encoded) || announce_reading(path) < 0) {
         return -1;
     }
     int file = open(PyBytes_AS_STRING(encoded), O_RDONLY | O_NONBLOCK | O_CLOEXEC); /* A pipe must not make it wait. */

@@ -81,6 +81,10 @@ typedef struct {
 /* sotdb.KernelError, a ValueError. Borrowed. */
 PyObject *kernel_error(void);
 
+/* Raises Python's audit event for reading the file at `path`, a str, as open() would. By that event the debugger knows
+ * the program's inputs, and keeps its own output off them. -1 with an exception set if a hook refuses. */
+int announce_reading(PyObject *path);
+
 /* Fills `manifest` from the file at `path`, a str. Returns -1, with nothing to clear, and a KernelError that names the
  * place or an OSError. */
 int manifest_read(PyObject *path, Manifest *manifest);

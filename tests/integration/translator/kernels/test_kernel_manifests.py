@@ -10,6 +10,7 @@ import pytest
 
 import sotdb
 from support.child import in_child
+from support.debugging import sotdb as run_sotdb
 from support.kernels import TRIALS, build
 
 pytestmark = pytest.mark.sanitized
@@ -132,3 +133,12 @@ def test_a_manifest_at_the_limit_loads(folder):
     ]
     (folder / "many.json").write_text(document(kernels=kernels))
     assert sotdb.load_kernels(folder / "many.json").k4095(7) == 7
+
+
+@pytest.mark.parametrize("name", ["trials.json", "libtrials.so"])
+def test_a_report_does_not_replace_what_the_program_loads(folder, name):
+    before = (folder / name).read_bytes()
+    (folder / "program.py").write_text("import sotdb\nsotdb.load_kernels('./trials.json')\n")
+    run = run_sotdb("explain", "-o", name, "program.py", cwd=folder)
+    assert (folder / name).read_bytes() == before
+    assert run.returncode != 0 and "would write over" in run.stderr and "Traceback" not in run.stderr
