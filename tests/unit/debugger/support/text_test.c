@@ -8,13 +8,17 @@ Test(text, escapes_controls_reordering_marks_and_bytes_that_are_not_utf8) {
     cr_expect_str_eq(text_escape(raw, sizeof raw - 1, "\t"), "a\\x1b[0m\t\\n\\x9b\\u202e\\xff\\xc0\\x80\xc3\xa9\\x00z");
 }
 
+static void format_in_an_inner_scope(int number) {
+    TEXT_SCOPE;
+    (void)text_format("%d", number);
+}
+
 Test(text, temporary_text_lasts_until_its_scope_ends) {
     TEXT_SCOPE;
     const char *first = text_format("first %d", 1);
     size_t held = text_scope_begin();
     for (int turn = 0; turn < 1000; turn++) {
-        TEXT_SCOPE;
-        (void)text_format("%d", turn);
+        format_in_an_inner_scope(turn);
     }
     cr_expect_eq(text_scope_begin(), held);
     for (int turn = 0; turn < 100000; turn++) {
