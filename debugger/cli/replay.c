@@ -18,9 +18,8 @@ static bool has_rank(PyObject *stream, int rank) {
 /* The latest stream of the rank, or of the lowest rank if that is -1. Borrowed; NULL with an error set. */
 static PyObject *choose_stream(PyObject *streams, int rank, const char *path) {
     const char *first = path_basename(bytes_of(item_at(streams, 0)));
-    int wanted = rank >= 0                    ? rank
-                 : text_starts(first, "rank") ? (int)Py_MIN(strtoul(first + strlen("rank"), NULL, 10), INT_MAX)
-                                              : 0;
+    int lowest = text_starts(first, "rank") ? (int)Py_MIN(strtoul(first + strlen("rank"), NULL, 10), INT_MAX) : 0;
+    int wanted = rank >= 0 ? rank : lowest;
     PyObject *chosen = rank < 0 ? item_at(streams, 0) : NULL;
     OWNED names = PyList_New(0);
     FOR_EACH(stream, streams) {
@@ -39,7 +38,7 @@ static PyObject *choose_stream(PyObject *streams, int rank, const char *path) {
     return chosen;
 }
 
-/* With a `position`, it starts stopped there. */
+/* Plays back the recording at `path`. With a `position`, playback starts stopped there. */
 static int play(const char *path, int rank, PyObject *position, bool with_init) {
     OWNED streams = playback_streams(path);
     PyObject *stream = streams ? choose_stream(streams, rank, path) : NULL;

@@ -29,10 +29,10 @@ static void note_missing_slices(Playback *playback) {
         const SliceFile *slice = &playback->slice_reader.slices.items[index];
         unsigned long long first = index == 0 ? 0 : slice[-1].number + 1, last = slice->number - 1;
         if (slice->number > first) {
-            catalog_add_problem(playback, first == last ? text_format("Slice %llu" SLICE_SUFFIX " is missing.", first)
-                                                        : text_format("Slices %llu" SLICE_SUFFIX " to %llu" SLICE_SUFFIX
-                                                                      " are missing.",
-                                                                      first, last));
+            const char *one = text_format("Slice %llu" SLICE_SUFFIX " is missing.", first);
+            const char *many =
+                text_format("Slices %llu" SLICE_SUFFIX " to %llu" SLICE_SUFFIX " are missing.", first, last);
+            catalog_add_problem(playback, first == last ? one : many);
         }
         if (index + 1 < playback->slice_reader.slices.count && slice->size != playback->slice_size) {
             catalog_add_problem(
@@ -45,7 +45,7 @@ static void note_missing_slices(Playback *playback) {
 
 /* ---- Going through the stream ---- */
 
-/* Fails if it cannot be done. */
+/* Decompresses a packed DETAIL record. The result has `failed` set if the data is bad. */
 static Bytes unpack(Playback *playback, Bytes packed) {
     PyObject *pending = PyErr_GetRaisedException();
     Py_XSETREF(playback->unpacked, call_python("sotdb._trace.streams", "unpack", "y#i", packed.at,
@@ -79,9 +79,10 @@ void catalog_damage_in(Playback *playback, Extent extent) {
     TEXT_SCOPE;
     const SliceReader *slice_reader = &playback->slice_reader;
     unsigned long long first = slice_reader->folder ? slice_reader_slice_at(slice_reader, extent.offset)->number : 0;
-    unsigned long long last = slice_reader->folder && extent.length > 0
-                                  ? slice_reader_slice_at(slice_reader, extent.offset + extent.length - 1)->number
-                                  : first;
+    unsigned long long last = first;
+    if (slice_reader->folder != NULL && extent.length > 0) {
+        last = slice_reader_slice_at(slice_reader, extent.offset + extent.length - 1)->number;
+    }
     if (first == last) {
         catalog_damage(playback, extent.offset);
     } else {
@@ -91,8 +92,8 @@ void catalog_damage_in(Playback *playback, Extent extent) {
     }
 }
 
-/* The offset of the next header before `end`, or `end`. Sets `*first_byte` to where the bytes before it first are not
- * 0. */
+/* The offset of the next sound header before `end`, or `end`. Sets `*first_byte` to the offset of the first byte on the
+ * way that is not 0. */
 static uint64_t find_header(SliceReader *slice_reader, uint64_t offset, uint64_t end, uint64_t *first_byte) {
     *first_byte = UINT64_MAX;
     while (offset < end) {
@@ -130,7 +131,7 @@ static void read_record(Catalog *catalog, uint8_t tag, uint32_t count, uint32_t 
     }
 }
 
-/* Of a DETAIL record that is cut short, the entries that are whole can still be read, though not checked. */
+/* Adds the whole entries of a DETAIL record that is cut short. They can be read, though their checksum cannot hold. */
 static void read_torn_detail(Catalog *catalog, uint32_t length) {
     catalog->extent.length = length;
     Bytes bytes = extent_bytes(catalog->playback, catalog->extent);
@@ -144,7 +145,7 @@ static void read_torn_detail(Catalog *catalog, uint32_t length) {
     read_record(catalog, RECORD_OPEN_DETAIL, steps | COUNT_HAS_ROWS, 0);
 }
 
-/* Reads a run of slices that has no gap in it. What is amiss where it meets a gap, or the end, is put down to that. */
+/* Reads a run of slices that has no gap in it. Bad bytes next to a gap, or to the end, are not reported again. */
 static void read_run(Catalog *catalog, uint64_t offset, uint64_t end, bool follows_gap) {
     Playback *playback = catalog->playback;
     catalog->in_scene = false;
@@ -173,11 +174,11 @@ static void read_run(Catalog *catalog, uint64_t offset, uint64_t end, bool follo
         }
         offset = catalog->extent.offset + catalog->extent.length;
         read_record(catalog, (uint8_t)word, (uint32_t)(word >> 32), check);
-        follows_gap = (uint8_t)word == RECORD_OPEN_DETAIL; /* An entry may have been under way. */
+        follows_gap = (uint8_t)word == RECORD_OPEN_DETAIL; /* The writer may have died in the middle of an entry. */
     }
 }
 
-/* Returns where the records start, or -1 with an error set. */
+/* Returns the offset of the first record, or -1 with an error set. */
 static int read_signature(Playback *playback) {
     SliceReader *slice_reader = &playback->slice_reader;
     uint64_t largest = 0;
@@ -240,7 +241,7 @@ int catalog_read(Playback *playback, Sparse *sparse) {
         return -1;
     }
     Catalog catalog = {playback, sparse};
-    (void)GROW(playback->routines); /* Stands for those that are lost. */
+    (void)GROW(playback->routines); /* Routine 0 stands for every routine whose record is lost. */
     note_missing_slices(playback);
     uint64_t offset = (uint64_t)start;
     bool follows_gap = start == 0;

@@ -7,8 +7,8 @@ static uint32_t index_in(const WordTable *table, uint64_t number) {
     return number == 0 ? NOWHERE : (uint32_t)table_get(table, number) - 1;
 }
 
-/* Gives the number the index that the next item of a vector will have, unless it has one. Returns whether it had none.
- */
+/* Maps a number of the stream to an index in a vector, and sets `*index`. A number that is new gets `count`, the index
+ * of the vector's next item. Returns whether the number is new. */
 static bool is_new(WordTable *table, uint64_t number, uint32_t count, uint32_t *index) {
     *index = index_in(table, number);
     if (*index != NOWHERE) {
@@ -70,7 +70,7 @@ static uint32_t begin_step(Catalog *catalog, uint32_t thread, uint64_t time, uin
     return playback->threads.items[thread].step = playback->steps.count - 1;
 }
 
-/* The index of an entry for a new call. */
+/* The index of an unused entry in `calls`. */
 static uint32_t free_call(Catalog *catalog) {
     Sparse *sparse = catalog->sparse;
     if (sparse != NULL && sparse->free_calls.count > 0) {
@@ -86,9 +86,8 @@ static uint32_t begin_call(Catalog *catalog, uint64_t number, RecordedCall call,
     thread->nesting = role == CALL_IS_NESTED ? thread->nesting : 0;
     call.nesting = thread->nesting;
     thread->nesting += thread->nesting < UINT8_MAX;
-    call.step = role == CALL_IS_A_STEP || thread->step == NOWHERE
-                    ? begin_step(catalog, call.thread, call.began, call.translator)
-                    : thread->step;
+    bool begins_step = role == CALL_IS_A_STEP || thread->step == NOWHERE;
+    call.step = begins_step ? begin_step(catalog, call.thread, call.began, call.translator) : thread->step;
     uint32_t index = free_call(catalog);
     RecordedStep *step = step_at(catalog, call.step);
     step->call = step->call == NOWHERE ? index : step->call;
@@ -98,7 +97,7 @@ static uint32_t begin_call(Catalog *catalog, uint64_t number, RecordedCall call,
     return index;
 }
 
-/* A call whose beginning is lost is taken to begin here. */
+/* Parses a call's number, and returns the call's index. A call whose CALL record is lost counts as beginning here. */
 static uint32_t take_call(Catalog *catalog, Bytes *fields) {
     uint64_t number = take_number(fields);
     uint32_t index = index_in(&catalog->playback->open_calls, number ? number : 1);
@@ -320,7 +319,7 @@ static void read_event_text(Catalog *catalog, Bytes *fields) {
     }
 }
 
-/* One whose text is lost is left out. */
+/* An event whose EVENT_TEXT record is lost is left out. */
 static void read_event(Catalog *catalog, Bytes *fields) {
     Playback *playback = catalog->playback;
     uint32_t call = take_call(catalog, fields);

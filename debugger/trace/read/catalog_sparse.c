@@ -1,9 +1,9 @@
-/* debugger/trace/read/catalog_sparse.c: what a sparse catalog keeps, so that its size follows the causes and not the
- * events.
+/* debugger/trace/read/catalog_sparse.c: what a sparse catalog keeps, so that its size follows the number of causes and
+ * not of events.
  *
- * A full catalog has entries for every call, cache hit and event. A sparse one keeps the first event of each cause and
- * of each consequence, with the calls that they are in, and adds all other events to their cause's totals as it reads.
- * It keeps no steps. The entry of a call that nothing refers to is used again once the call has returned.
+ * A full catalog has entries for every call, cache hit and event. A sparse catalog keeps the first event of each cause
+ * and of each consequence, with the calls that they are in, and adds all other events to their cause's totals as it
+ * reads. It keeps no steps. The entry of a call that nothing refers to is used again once the call has returned.
  *
  * To show one position, the catalog also needs the scene and the graphs there, whose records come earlier. So the
  * stream is read twice: the first reading finds that *focus*, and the second keeps it. */
@@ -19,7 +19,7 @@ bool sparse_keeps_graph(const Catalog *catalog, uint32_t index) {
     return number != 0 && (number == focus->running || number == focus->subject || number == focus->finished);
 }
 
-/* Takes the present place as the focus. `running` and `subject` are graphs, or NOWHERE. */
+/* Makes the present place the focus. `running` and `subject` are graphs, or NOWHERE. */
 static void find_focus(Catalog *catalog, uint32_t running, uint32_t subject) {
     Sparse *sparse = catalog->sparse;
     sparse->found = (Focus){.scene = catalog->scene_offset,
@@ -39,7 +39,7 @@ bool sparse_meets_instructions(Catalog *catalog, uint64_t count, uint32_t graph)
 }
 
 bool sparse_keeps_piece(Catalog *catalog, uint32_t index) {
-    (void)piece_bytes(catalog->playback, index); /* Damage is to be reported, also in a piece that is left out. */
+    (void)piece_bytes(catalog->playback, index); /* Reports any damage, even in a record that is left out. */
     (void)sparse_meets_instructions(catalog, catalog->playback->detail_records.items[index].instructions,
                                     catalog->scene_graph);
     return catalog->scene_offset == catalog->sparse->kept.scene || sparse_keeps_graph(catalog, catalog->scene_graph);
@@ -67,7 +67,8 @@ static void count_in_step(CauseHistory *history, uint32_t step, uint32_t limit) 
     }
 }
 
-/* Adds an event to its cause's history. Returns whether it is the first of the cause, or of that consequence of it. */
+/* Adds an event to its cause's history. Returns whether the event is the cause's first, or the first of its kind of
+ * consequence. */
 static bool add_to_history(Catalog *catalog, const RecordedEvent *event, uint32_t step, uint32_t number) {
     RecordedCause *cause = &catalog->playback->causes.items[event->cause];
     if (event->is_consequence) {

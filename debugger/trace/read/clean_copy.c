@@ -20,7 +20,7 @@ typedef struct {
     Buffer fields, body, storage; /* The record being made; one of its entries; one of its texts. */
 } Copy;
 
-/* ---- Fields. Each function moves what it takes from `from` to the end of `to`. ---- */
+/* ---- Fields. Each function parses from `from`, and appends to `to`. ---- */
 
 static uint64_t copy_number(Bytes *from, Buffer *to) {
     const uint8_t *start = from->at;
@@ -33,8 +33,8 @@ static void copy_rest(Bytes *from, Buffer *to) {
     buffer_add_slice(to, slice_of_bytes(take_bytes(from, bytes_left(*from))));
 }
 
-/* The letters of a layout: n a number; k a text that is kept; t a text that is masked; r a row's field; and a star for
- * the rest, which holds nothing of the program's values. */
+/* Copies fields by a `layout`, which has a letter for each: n, a number; k, a text that is kept; t, a text that is
+ * masked; r, a row's field. A star copies the rest, which must hold none of the program's values. */
 static void copy_fields(Copy *copy, const char *layout, Bytes *from, Buffer *to) {
     for (; *layout != '\0' && bytes_left(*from) > 0; layout++) {
         if (*layout == 'n') {
@@ -43,9 +43,12 @@ static void copy_fields(Copy *copy, const char *layout, Bytes *from, Buffer *to)
             copy_rest(from, to);
         } else {
             StringView text = slice_of_bytes(take_field(from));
-            StringView masked = *layout == 'k'   ? text
-                                : *layout == 'r' ? mask_row_field(text, &copy->storage)
-                                                 : secrets_mask(text, TEXT_IS_PROSE, &copy->storage);
+            StringView masked = text;
+            if (*layout == 'r') {
+                masked = mask_row_field(text, &copy->storage);
+            } else if (*layout != 'k') {
+                masked = secrets_mask(text, TEXT_IS_PROSE, &copy->storage);
+            }
             copy->has_masked |= masked.start != text.start;
             field_put_bytes(to, masked.start, masked.length);
         }
@@ -109,7 +112,7 @@ static void copy_entries(Copy *copy, Bytes from) {
             buffer_add_slice(&copy->fields, slice_of_bytes((Bytes){start, from.at}));
         }
     }
-    if (from.failed) { /* The reader is to find the damage in the same place. */
+    if (from.failed) { /* A bad tag makes a reader of the copy find damage in the same place. */
         buffer_append(&copy->fields, (char[]){ENTRY_NONE}, 1);
     }
 }
@@ -187,7 +190,7 @@ static void copy_hit(Copy *copy, Bytes *from) {
     }
 }
 
-/* Makes `copy->fields`. */
+/* Puts the masked fields of a record in `copy->fields`. */
 static int clean_record(Copy *copy, RecordTag tag, Bytes from) {
     static const char *const layouts[] = {[RECORD_END] = "*",
                                           [RECORD_DROPPED] = "*",
@@ -284,7 +287,8 @@ static int copy_record(const StreamRecord *record, void *context) {
             return -1;
         }
     }
-    if (record->follows_gap && write_words(copy, UINT64_MAX, UINT64_MAX) < 0) { /* Which is no header. */
+    /* Bytes that are no header mark the gap. */
+    if (record->follows_gap && write_words(copy, UINT64_MAX, UINT64_MAX) < 0) {
         return -1;
     }
     copy->fields.length = 0;
@@ -292,7 +296,8 @@ static int copy_record(const StreamRecord *record, void *context) {
         return -1;
     }
     if (record->fields.failed || copy->fields.length > LONGEST_RECORD) {
-        OWNED_TEXT blank = allocate(record->length + 1, 1); /* The length of a detail bounds its count. */
+        /* The length is kept, since it bounds a DETAIL record's count. */
+        OWNED_TEXT blank = allocate(record->length + 1, 1);
         return write_record(copy, record->tag, record->count, (StringView){blank, record->length}, true);
     }
     if (record->tag != RECORD_PACKED_DETAIL || copy->fields.length > LONGEST_PACKED) {
@@ -318,7 +323,7 @@ int stream_copy_clean(const char *stream, const char *folder) {
     return has_failed ? -1 : copy.has_masked;
 }
 
-/* The copy and the old stream lie in a hidden folder, which readers pass over. */
+/* The copy and the old stream lie in a hidden folder, which readers skip. */
 int stream_clean(const char *stream) {
     TEXT_SCOPE;
     StringView name = view_after_last(view_of(stream), "/");

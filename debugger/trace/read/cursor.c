@@ -1,9 +1,9 @@
-/* debugger/trace/read/cursor.c: moves through a stream in either direction. A cache hit is passed through by way of the
- * pieces of the graph that it replayed. */
+/* debugger/trace/read/cursor.c: moves through a stream in either direction. A cache hit has no instructions of its own,
+ * so the cursor goes through the DETAIL records of the graph that the hit replayed. */
 #include "debugger/trace/read/reader.h"
 
-/* When a segment ends, its frames get back the real numbers of the call that recorded it, which a hit must not show. So
- * the hit's last event has the frames of the step before. */
+/* The stop point for the event that ends a cache hit. When a segment ends, its frames get back the real numbers of the
+ * call that made the graph, which a hit must not show. So this point has the frames of the step before `end`. */
 static const StopPoint *before_end(Playback *playback, const Scene *scene, const StopPoint *end) {
     const StopPoint *step = end;
     while (step > scene->points.items && step->kind != POINT_STEP) {
@@ -58,7 +58,7 @@ static void count_activation(Playback *playback, const Scene *scene, const StopP
     }
 }
 
-/* Moves to the next moment of the cursor's piece, starting from outside it if `arrives`. */
+/* Moves to the next stop point in the cursor's DETAIL record. `arrives` says that the cursor comes from outside it. */
 static bool move_in_piece(Playback *playback, int direction, bool arrives) {
     Cursor *cursor = &playback->cursor;
     const Scene *scene = scene_of(playback, cursor->detail_record);
@@ -77,15 +77,15 @@ static bool move_in_piece(Playback *playback, int direction, bool arrives) {
     return false;
 }
 
-/* Goes through the pieces of a hit, from `detail_record` on. */
+/* Moves to the first stop point in the DETAIL records of a hit, searching from `detail_record` in `direction`. */
 static bool move_in_hit(Playback *playback, uint32_t detail_record, int direction) {
-    for (; detail_record != NOWHERE; detail_record = direction > 0
-                                                         ? playback->detail_records.items[detail_record].next
-                                                         : playback->detail_records.items[detail_record].previous) {
+    while (detail_record != NOWHERE) {
         playback->cursor.detail_record = detail_record;
         if (move_in_piece(playback, direction, true)) {
             return true;
         }
+        const DetailRecord *record = &playback->detail_records.items[detail_record];
+        detail_record = direction > 0 ? record->next : record->previous;
     }
     return false;
 }
@@ -135,7 +135,7 @@ bool cursor_is_last(Playback *playback) {
     return is_last;
 }
 
-/* The last item that has fewer instructions before it. */
+/* The index of the item that contains an instruction: the last with fewer instructions than that before it. */
 static uint32_t item_with_instruction(const Playback *playback, uint64_t instruction) {
     uint32_t low = 0, high = playback->items.count - 1;
     while (low < high) {
@@ -153,10 +153,10 @@ static bool find_instruction(Playback *playback, uint64_t instruction, Cursor *c
     cursor->item = item_with_instruction(playback, instruction);
     const Item *item = &playback->items.items[cursor->item];
     uint64_t steps = instruction - item->before;
-    cursor->detail_record = item->kind == ITEM_PIECE ? item->index
-                            : item->kind == ITEM_HIT && item->index != NOWHERE
-                                ? playback->graphs.items[item->index].first
-                                : NOWHERE;
+    cursor->detail_record = item->kind == ITEM_PIECE ? item->index : NOWHERE;
+    if (item->kind == ITEM_HIT && item->index != NOWHERE) {
+        cursor->detail_record = playback->graphs.items[item->index].first;
+    }
     while (item->kind == ITEM_HIT && cursor->detail_record != NOWHERE &&
            steps > playback->detail_records.items[cursor->detail_record].instructions) {
         steps -= playback->detail_records.items[cursor->detail_record].instructions;

@@ -19,7 +19,7 @@ PyObject *playback_source(Playback *playback, PyObject *file) {
     return lines == NULL || PyDict_SetItem(playback->sources, file, lines) < 0 ? NULL : Py_NewRef(lines);
 }
 
-/* A file that the stream does not hold has no text: one of that name on this machine may be another. */
+/* A file that the stream does not hold gets no text: a file of that name on this machine may be a different one. */
 SourceFile *recorded_file(Playback *playback, PyObject *name) {
     SourceFile *file = source_named(name);
     OWNED lines = file && !playback->is_live ? playback_source(playback, name) : NULL;
@@ -124,11 +124,11 @@ Routine *recorded_routine(Playback *playback, uint32_t index) {
 
 int recorded_place(Playback *playback, PyObject *dict, uint32_t index, int line) {
     const Routine *routine = index == NOWHERE ? NULL : recorded_routine(playback, index);
-    return field_set(dict, "file", Py_NewRef(routine ? routine->file->name : Py_None)) < 0 ||
-                   field_set(dict, "line", routine && line >= 0 ? PyLong_FromLong(line) : Py_NewRef(Py_None)) < 0 ||
-                   field_set(dict, "function", Py_NewRef(routine ? routine->name : Py_None)) < 0
-               ? -1
-               : 0;
+    if (field_set(dict, "file", Py_NewRef(routine ? routine->file->name : Py_None)) < 0 ||
+        field_set(dict, "line", routine && line >= 0 ? PyLong_FromLong(line) : Py_NewRef(Py_None)) < 0) {
+        return -1;
+    }
+    return field_set(dict, "function", Py_NewRef(routine ? routine->name : Py_None));
 }
 
 /* ---- Events ---- */

@@ -1,18 +1,21 @@
 /* debugger/trace/read/hits.c: what is known of the values in a cache hit.
  *
- * A hit has no instructions of its own. It is shown through those of the call that recorded its graph, whose values
- * hold for the hit only as far as the graph makes sure of them. Two things say how far:
- * - The hit's record has its own symbolic scalars, the types of its arrays where they differ, and an outline of
- *   what its frames held on entry.
- * - The graph's *facts* name the places that its guards check or its effects write: a slot on entry, an entry of a
- *   dict, or all the items of a container. Any other place outside the graph may have held anything.
- * recorded_values.c asks here before it shows a value. hit_facts.c and hit_values.c write both. */
+ * A hit runs no instructions, so it is shown through those of the call that made its graph. That call's values hold for
+ * the hit only as far as the graph guarantees them, and to show any others would mislead the user. Two things say how
+ * far:
+ *
+ *   - The hit's record has the hit's own symbolic scalars, the types of its arrays where they differ, and an outline of
+ *     what its frames held on entry.
+ *   - The graph's *facts* name the places that its guards check or its effects write: a slot on entry, an entry of a
+ *     dict, or all the items of a container. Any other place outside the graph may have held anything.
+ *
+ * recorded_values.c asks here before it shows a value. hit_values.c and hit_facts.c, in trace/write/, write the two. */
 #include "debugger/trace/read/reader.h"
 
 #include "debugger/support/secrets.h"
 
 typedef struct {
-    uint32_t detail_record, offset; /* Where its entry ends. */
+    uint32_t detail_record, offset; /* Where the FACT entry ends. */
     uint32_t number;                /* The register that the place's value has, or 0. */
     uint32_t earlier;               /* One more than the index of the previous fact on the same place, or 0. */
     bool is_write;
@@ -69,7 +72,8 @@ void fact_log_free(FactLog *log) {
     }
 }
 
-/* What a guard checks has held from the start, unless the graph has written there before. */
+/* A fact counts from where it was written. A guard's fact also counts before that, since what a guard checks has held
+ * from the start, unless the graph had written to the place. */
 bool hit_knows_place(Playback *playback, const StopPoint *point, uint32_t holder, uint64_t key, uint32_t *number) {
     uint32_t detail_record = playback->cursor.detail_record,
              graph = playback->detail_records.items[detail_record].graph;

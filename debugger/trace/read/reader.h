@@ -1,7 +1,15 @@
 /* debugger/trace/read/reader.h: what the reader's own files share.
  *
- * Opening a stream makes a catalog of its records, and passes over the DETAIL ones, the *pieces*. A scene's pieces are
- * decoded when a cursor gets there. Nothing that is read is trusted. */
+ * A stream can be far larger than memory, so it is read in two levels. Opening a stream makes a *catalog*: one pass
+ * over the records that yields a list of *items* in order of time, each a DETAIL record, a cache hit, an event or a
+ * graph. The pass reads only the header of a DETAIL record, whose count of instructions is enough to number them all.
+ *
+ * A *cursor* is a place among the items. When the cursor enters a DETAIL record, the whole scene around that record is
+ * decoded into *stop points* and the changes between them. Each change can be undone, which is what makes a step
+ * backwards as cheap as a step forwards; see scene.c. The last few scenes are kept.
+ *
+ * A recording may be damaged, or come from a stranger, so nothing that is read is trusted: every index is checked, and
+ * every size has a limit. What cannot be read is left out, and named in `problems`. */
 #pragma once
 
 #include "debugger/target/journal.h"
@@ -11,7 +19,7 @@
 
 #define NOWHERE UINT32_MAX
 
-/* Room for one more item in a VECTOR, zeroed. */
+/* Appends a zeroed item to a VECTOR, and returns a pointer to that item. */
 #define GROW(vector)                                                                                                   \
     ((__typeof__((vector).items))vector_grow((void **)&(vector).items, &(vector).count, &(vector).capacity,            \
                                              sizeof *(vector).items))
@@ -30,34 +38,35 @@ typedef struct {
     uint64_t size;
     int file;
     uint32_t open_slice;
-    Buffer window; /* What was read last. */
+    Buffer window; /* The bytes that were read last. */
     uint64_t window_start;
 } SliceReader;
 
 int slice_reader_open(SliceReader *slice_reader, const char *folder);
 void slice_reader_close(SliceReader *slice_reader);
 
-/* Valid until the next call. Whatever cannot be read is zeroes. It must lie within the stream. */
+/* Reads a range that must lie within the stream. Bytes that cannot be read are zeroes. The result is valid until the
+ * next call. */
 const uint8_t *slice_reader_read(SliceReader *slice_reader, uint64_t offset, size_t length);
 
 const SliceFile *slice_reader_slice_at(const SliceReader *slice_reader, uint64_t offset);
 
-/* Whether a file has a slice's name, and its number. */
+/* Whether `name` is that of a slice. If so, sets `*number`. */
 bool is_slice_name(const char *name, uint64_t *number);
 
 /* ---- catalog.c and catalog_records.c ---- */
 
 typedef struct {
-    uint64_t offset; /* Of the fields. */
+    uint64_t offset; /* Of a record's fields, in the stream. */
     uint32_t length;
 } Extent;
 
 typedef struct {
     Extent extent;
     uint32_t check, instructions;
-    uint32_t scene, graph;   /* The first piece of its scene; and its graph, or NOWHERE. */
-    uint32_t previous, next; /* Among that graph's. */
-    uint64_t before;         /* The instructions in those before it. */
+    uint32_t scene, graph;   /* The first DETAIL record of the scene; and the graph, or NOWHERE. */
+    uint32_t previous, next; /* The neighbours among that graph's DETAIL records, or NOWHERE. */
+    uint64_t before;         /* How many instructions that graph's earlier records hold. */
     bool has_rows, is_open, is_packed, is_checked, is_damaged, is_decoded;
 } DetailRecord;
 
@@ -66,24 +75,24 @@ typedef struct FactLog FactLog;
 
 typedef struct {
     uint64_t number;      /* In the stream. */
-    uint32_t first, last; /* Pieces. */
+    uint32_t first, last; /* The ends of the graph's list of DETAIL records. */
     uint32_t call;
-    uint32_t item; /* That says it is finished, or NOWHERE. */
+    uint32_t item; /* The index in `items` at which the graph was finished, or NOWHERE. */
     uint64_t instructions;
     Extent summary;
-    long replays;      /* As far as the tally has got. */
-    bool is_replayed;  /* So it has all of its pieces. */
-    uint64_t quiet_in; /* The debugger_generation in which nothing in it was of interest. */
+    long replays;      /* Cache hits, as far as totals_up_to() has counted. */
+    bool is_replayed;  /* A hit has been read, so no more DETAIL records are added. */
+    uint64_t quiet_in; /* The debugger_generation in which no breakpoint matched in the graph. */
     RowLog *log;
     FactLog *facts;
-    PyObject *view; /* Of the whole of it, or NULL. */
+    PyObject *view; /* A view of the whole graph, or NULL. */
 } RecordedGraph;
 
 typedef struct {
-    uint64_t began, ended; /* The second is 0 if it never did. */
+    uint64_t began, ended; /* `ended` is 0 if the call never returned. */
     uint32_t thread, routine;
     uint32_t step;
-    uint32_t name;       /* In `names`: of what was called, if that has no routine. */
+    uint32_t name;       /* In `names`: what was called, if that has no routine. */
     uint16_t translator; /* In `names`. */
     uint8_t nesting;
     bool has_items;
@@ -91,24 +100,26 @@ typedef struct {
 
 typedef struct {
     uint64_t began, ended;
-    uint32_t thread, call; /* Its first, or NOWHERE. */
-    uint32_t item;         /* The number of items before it. */
+    uint32_t thread, call; /* `call` is the step's first, or NOWHERE. */
+    uint32_t item;         /* How many items come before the step. */
     uint16_t translator;
     bool is_finished;
 } RecordedStep;
 
 typedef struct {
     uint32_t text, cause, item;
-    uint32_t detail_record, graph; /* At whose end its frames are; and the graph that it is about. Or NOWHERE. */
+    /* The DETAIL record at whose end the event's frames are, and the graph that the event is about. Either may be
+     * NOWHERE. */
+    uint32_t detail_record, graph;
     bool is_consequence, is_cached;
-    bool is_in_hit; /* Its frames are those at the end of a hit, which has these values. */
+    bool is_in_hit; /* The event's frames are those at the end of a hit, whose values are `hit_values`. */
     Extent hit_values;
 } RecordedEvent;
 
 typedef struct {
     Extent extent;
     uint8_t kind;
-    PyObject *record; /* Made on first use, like the next. */
+    PyObject *record; /* Made on first use, like `reason`. */
     PyObject *reason; /* As bytes. */
 } EventText;
 
@@ -118,17 +129,17 @@ typedef struct {
 
 /* What a sparse playback knows of a cause in place of its events. */
 typedef struct {
-    uint32_t first_number; /* Of its first event, among all of the stream's. */
+    uint32_t first_number; /* The number of the cause's first event, among all of the stream's. */
     uint64_t last_time;
     VECTOR(StepCount) steps;
     bool has_more_steps;
 } CauseHistory;
 
 typedef struct {
-    uint32_t first;     /* Its first event, or NOWHERE. */
-    long count, cached; /* As far as the tally has got, like the next. */
+    uint32_t first;     /* The cause's first event, or NOWHERE. */
+    long count, cached; /* As far as totals_up_to() has counted, like `nanoseconds`. */
     uint64_t nanoseconds;
-    bool is_changed; /* Since its row in the ledger was written. */
+    bool is_changed; /* Changed since the cause's row in `cause_totals` was written. */
     CauseHistory history;
 } RecordedCause;
 
@@ -140,7 +151,7 @@ typedef struct {
 
 typedef struct {
     uint32_t name;
-    uint32_t step, kernel, hit; /* Its latest step, running kernel and replayed graph, or NOWHERE. */
+    uint32_t step, kernel, hit; /* The thread's latest step, running kernel and last graph replayed, or NOWHERE. */
     uint16_t nesting;
     Extent hit_values; /* Of that hit. */
 } RecordedThread;
@@ -152,12 +163,13 @@ typedef struct {
 
 typedef enum { ITEM_PIECE, ITEM_HIT, ITEM_EVENT, ITEM_GRAPH, ITEM_REPEAT, ITEM_CHARGE } ItemKind;
 
-/* One thing that happened. A repeat is a cached path that the executor has run again, and whose pieces come before it.
- */
+/* One thing that happened. A repeat is a cached path that the executor has run again; its DETAIL records come before
+ * it. A charge is time that a cause has cost. */
 typedef struct {
-    uint64_t before;      /* The instructions before it. */
-    uint64_t time;        /* For a charge, its length. */
-    uint32_t call, index; /* Of a piece, a graph (or NOWHERE), an event or a cause. */
+    uint64_t before; /* How many instructions come before the item. */
+    uint64_t time;   /* For a charge, its duration. */
+    /* By `kind`, `index` is that of a DETAIL record, a graph (or NOWHERE), an event or a cause. */
+    uint32_t call, index;
     uint8_t kind;
     uint32_t values; /* For a hit: one more than an index in `hit_values`. */
 } Item;
@@ -169,31 +181,33 @@ typedef enum { POINT_STEP, POINT_OPERATION, POINT_EXCEPTION, POINT_END } StopPoi
 /* A frame as it was entered. */
 typedef struct {
     uint32_t caller, routine, depth;
-    uint32_t base; /* Its first slot. */
+    uint32_t base; /* The frame's first slot, in IN_SLOTS. */
     int caller_index;
 } SceneFrame;
 
-/* Somewhere to stop; or the end of a piece, where an event's frames are. */
+/* A place where the cursor can stop; or, as POINT_END, the end of a DETAIL record, where an event's frames are. */
 typedef struct {
     uint8_t kind, finiteness;
     bool entering;
     uint32_t frame, top; /* The innermost frame or NOWHERE, and the end of its slots. */
     int index, previous, previous_line;
-    uint32_t changes;       /* How many of the scene's have been made. */
-    uint32_t offset;        /* In its piece. */
-    uint32_t steps;         /* In its piece, itself included. */
-    Reference value, other; /* A result and a name; an exception; or a subject and the arguments. */
+    uint32_t changes; /* How many of the scene's changes come before this point. */
+    uint32_t offset;  /* In bytes, within the DETAIL record. */
+    uint32_t steps;   /* How many steps the DETAIL record has had, this one included. */
+    /* By `kind`: an operation's result and name; an exception; or an event's subject and arguments. */
+    Reference value, other;
 } StopPoint;
 
 typedef enum { IN_SLOTS, IN_VALUES, IN_CELLS, STORE_COUNT } Store;
 
-/* Making it swaps `value` with what is in the store, so making it again undoes it. */
+/* A change to one word of a store. Applying it swaps `value` with that word, so applying it again undoes it. */
 typedef struct {
     uint32_t store, place;
     uint64_t value;
 } Change;
 
-/* The cells of a value, from the one that IN_VALUES gives for its number. A leaf's bytes are in the scene's. */
+/* A value is a run of cells in IN_CELLS, and IN_VALUES gives the first for each value's number. These are the offsets
+ * of the cells, for a leaf and for a container. A leaf's bytes are in `Scene.bytes`. */
 enum { CELL_KIND, CELL_START, CELL_SIZE, CELL_REGISTER, LEAF_CELLS };
 enum { CELL_CLASS = 1, CELL_LENGTH, CELL_COUNT, CELL_CAPACITY, CELL_ITEMS };
 
@@ -202,17 +216,17 @@ typedef struct {
     Reference name, value;
 } SceneGlobal;
 
-/* A value that a slot held on entry. In the slots, a reference of the sort REFERS_TO_SLOT is the index of one. */
+/* A value that a slot held when the segment began. In IN_SLOTS, a REFERS_TO_SLOT reference is the index of one. */
 typedef struct {
     uint32_t origin;
     Reference value;
 } EntryValue;
 
 typedef struct {
-    uint32_t first, count; /* Its pieces. There are none if it is not in use. */
+    uint32_t first, count; /* The scene's DETAIL records. `count` is 0 if the Scene is not in use. */
     uint64_t used;
     Buffer bytes;
-    VECTOR(uint32_t) starts; /* The first moment of each piece, and then their number. */
+    VECTOR(uint32_t) starts; /* The first stop point of each DETAIL record, and then the number of points. */
     VECTOR(StopPoint) points;
     VECTOR(SceneFrame) frames;
     VECTOR(SceneGlobal) globals;
@@ -221,7 +235,7 @@ typedef struct {
     WordTable namespaces; /* One more than a routine's index -> one more than the number of the dict of its globals. */
     VECTOR(Change) changes;
     VECTOR(uint64_t) stores[STORE_COUNT];
-    uint32_t made; /* How many of the changes the stores show. */
+    uint32_t made; /* How many of the changes are applied to the stores. */
 } Scene;
 
 enum { SCENES_KEPT = 6, COUNTED_DEPTHS = 256 };
@@ -229,19 +243,19 @@ enum { SCENES_KEPT = 6, COUNTED_DEPTHS = 256 };
 /* ---- cursor.c ---- */
 
 typedef struct {
-    int64_t item;           /* -1 before the first, and their number after the last. */
+    int64_t item;           /* -1 before the first item, and the number of items after the last. */
     uint32_t detail_record; /* NOWHERE at an event that has no frames. */
-    uint32_t point;         /* In the piece's scene. */
+    uint32_t point;         /* An index into the `points` of that record's scene. */
 } Cursor;
 
 struct Playback {
     int references;
-    bool is_live; /* It is this process's own, so its files and routines are known already. */
+    bool is_live; /* The stream is this process's own, so its files and routines are known already. */
     SliceReader slice_reader;
     int format;
     uint64_t slice_size;
     PyObject *facts, *problems;
-    PyObject *unpacked;             /* The bytes of the packed piece that was read last, or NULL. */
+    PyObject *unpacked;             /* The bytes of the packed DETAIL record that was read last, or NULL. */
     PyObject *sources;              /* name -> (offset, length) */
     PyObject *names, *name_numbers; /* A list of str, of which the first is None; and bytes -> its index there. */
     VECTOR(Item) items;
@@ -258,7 +272,7 @@ struct Playback {
     VECTOR(Extent) hit_values;
     WordTable routine_numbers, open_calls; /* A number in the stream -> one more than an index. */
     uint64_t began, ended, instructions, unknown_records, dropped_instructions;
-    uint32_t omitted_steps, omitted_events; /* By a sparse catalog. */
+    uint32_t omitted_steps, omitted_events; /* Left out by a sparse catalog. */
     bool is_closed, is_cut_off;
     bool hides_secrets; /* See playback_hide_secrets(). */
     Scene scenes[SCENES_KEPT];
@@ -266,25 +280,25 @@ struct Playback {
     /* The place that the target shows. */
     Cursor cursor;
     uint32_t activations[COUNTED_DEPTHS]; /* How often a frame's start has been passed, by its depth. */
-    PyObject *recorded_values, *symbols;  /* What has been made there: number -> (depth, value); address -> symbol. */
-    StopPoint hit_end;                    /* See cursor_point(). */
-    PyObject *read_hit;                   /* The values of the hit that was read last, or NULL. */
+    /* The objects made at the cursor: number -> (depth, value); and address -> (symbol, value). */
+    PyObject *recorded_values, *symbols;
+    StopPoint hit_end;  /* See cursor_point(). */
+    PyObject *read_hit; /* The values of the hit that was read last, or NULL. */
     uint64_t read_hit_offset;
-    /* See tally.c. */
+    /* See totals.c. */
     CauseTotals cause_totals;
     PyObject *journal;
     uint32_t tallied, tallied_events;
     VECTOR(uint32_t) changed_causes;
 };
 
-/* Notes something that is wrong with this part of the stream. */
+/* Adds to `problems` that this part of the stream is damaged. */
 void catalog_damage_in(Playback *playback, Extent extent);
 
-/* The index of the routine that has this number in the stream. If it is lost, that of one which says so. */
+/* The index of the routine that has this number in the stream: 0 if its record is lost, and NOWHERE for number 0. */
 uint32_t catalog_routine(const Playback *playback, uint64_t number);
 
-/* The bytes of a piece, valid until the slice reader or another piece is next read; or nothing, with `failed` set, if
- * it is damaged. */
+/* The entries of a DETAIL record, valid until the stream is next read. `failed` is set if the record is damaged. */
 Bytes piece_bytes(Playback *playback, uint32_t index);
 
 static inline Bytes extent_bytes(Playback *playback, Extent extent) {
@@ -297,20 +311,20 @@ static inline PyObject *name_at(const Playback *playback, uint32_t index) {
     return item_at(playback->names, index);
 }
 
-/* The scene that has this piece. It is good until another is asked for. */
+/* The decoded scene that contains this DETAIL record. The result is valid until another scene is asked for. */
 Scene *scene_of(Playback *playback, uint32_t detail_record);
 void scene_clear(Scene *scene);
 
-/* Makes the stores show a moment. */
+/* Applies or undoes changes until the stores show `point`. */
 void scene_go_to(Scene *scene, const StopPoint *point);
 
-/* NULL unless a slot's reference is to such a value. */
+/* The EntryValue that a slot's reference names, or NULL for any other reference. */
 static inline const EntryValue *scene_entry_value(const Scene *scene, Reference reference) {
     bool is_one = (reference & 3) == REFERS_TO_SLOT && reference >> 2 < scene->entry_values.count;
     return is_one ? &scene->entry_values.items[reference >> 2] : NULL;
 }
 
-/* What a slot held in the call that was recorded. */
+/* What a slot held in the call that was recorded, as opposed to a later cache hit. */
 static inline Reference scene_slot(const Scene *scene, uint32_t slot) {
     Reference reference = scene->stores[IN_SLOTS].items[slot];
     return scene_entry_value(scene, reference) ? scene_entry_value(scene, reference)->value : reference;
@@ -330,10 +344,10 @@ bool cursor_move(Playback *playback, int direction, ItemFilter *filter);
 /* Whether a move forwards would fail. */
 bool cursor_is_last(Playback *playback);
 
-/* Returns -1 with an error set, and stays where it is, if there is no such place. */
+/* Moves to `position`. If there is no such place, stays and returns -1 with an error set. */
 int cursor_seek(Playback *playback, RecordedPosition position);
 
-/* These give NULL where there is none. */
+/* The item, stop point and event at the cursor. Each is NULL where there is none. */
 static inline const Item *cursor_item(const Playback *playback) {
     int64_t item = playback->cursor.item;
     return item >= 0 && item < playback->items.count ? &playback->items.items[item] : NULL;
@@ -346,19 +360,19 @@ uint64_t cursor_instruction(Playback *playback);
 
 /* ---- definitions_reader.c: sources, routines and events ---- */
 
-/* Never NULL. It lasts as long as the playback. */
+/* The routine at `index`, which is never NULL and lasts as long as the playback. */
 Routine *recorded_routine(Playback *playback, uint32_t index);
 
-/* Gives a file the text that the stream has for it, if any. */
+/* The SourceFile of this name, given the text that the stream has for it, if any. */
 SourceFile *recorded_file(Playback *playback, PyObject *name);
 
-/* Adds a place to a dict. */
+/* Adds "file", "line" and "function" to `dict`, from the routine at `index`, which may be NOWHERE. */
 int recorded_place(Playback *playback, PyObject *dict, uint32_t index, int line);
 
-/* A new record of an event, as the journal's are. With `key`, it also lends what tells its cause from others. */
+/* A new record of an event, as the journal's are. Unless `key` is NULL, also lends the key of the event's cause. */
 PyObject *recorded_event(Playback *playback, uint32_t index, PyObject **key);
 
-/* Its reason. */
+/* The id of an event's reason. */
 const char *recorded_reason(Playback *playback, uint32_t index);
 
 /* ---- hits.c ---- */
@@ -366,7 +380,7 @@ const char *recorded_reason(Playback *playback, uint32_t index);
 /* Whether the cursor is in a cache hit, or at the event that ends one. `values` is empty if the hit kept none. */
 bool cursor_hit(const Playback *playback, Extent *values);
 
-/* Whether the graph at the cursor makes sure of a place. If so, `number` is the register of what is there, or 0. */
+/* Whether the graph at the cursor guarantees what is in a place. If so, `number` is that value's register, or 0. */
 bool hit_knows_place(Playback *playback, const StopPoint *point, uint32_t holder, uint64_t key, uint32_t *number);
 void fact_log_free(FactLog *log);
 
@@ -387,22 +401,23 @@ PyObject *hit_values_by_symbol(Playback *playback, Extent extent, uint32_t graph
 /* A new object that the debugger shows as it would have shown the value at the cursor. */
 PyObject *recorded_value_for(Playback *playback, Reference reference);
 
-/* The same for a local's slot, or the contents of the cell in it. NULL with no error set if it is unbound. */
+/* Like recorded_value_for(), for a local's slot or the contents of the cell in that slot. Returns NULL, with no error
+ * set, if the local is unbound. */
 PyObject *recorded_value_for_local(Playback *playback, Reference reference);
 PyObject *recorded_value_for_global(Playback *playback, const SceneGlobal *global);
 
-/* To be called when the cursor has moved. */
+/* Drops the objects made so far. Call it when the cursor has moved. */
 void recorded_values_forget(Playback *playback);
 
 /* ---- row_log.c ---- */
 
-/* A graph, as it was at a place in one of its pieces; or all of it, if `detail_record` is NOWHERE. */
+/* A view of a graph as it was at `offset` in one of its DETAIL records; or of all of it, for NOWHERE. */
 PyObject *graph_view(Playback *playback, uint32_t index, uint32_t detail_record, uint32_t offset);
-/* The same, with the sizes of the hit that has these values. */
+/* Like graph_view(), with the sizes of the cache hit that has these values. */
 PyObject *graph_view_in_hit(Playback *playback, uint32_t index, uint32_t detail_record, uint32_t offset, Extent values);
 PyObject *graph_view_part(PyObject *capsule, GraphPart part);
 
-/* A text with references to the sources of the graph's guards, as a str. */
+/* Makes a str of `text`, with its references to the sources of the graph's guards written out. */
 PyObject *graph_expand(Playback *playback, uint32_t graph, uint32_t detail_record, uint32_t offset, Bytes text);
 
 /* The summary of a finished graph without its "inputs", which is quick. */
@@ -412,13 +427,13 @@ void row_log_free(RowLog *log);
 
 /* ---- frames.c ---- */
 
-/* The members that answer for one place. The handle is the playback. */
+/* The members of TargetType that answer for the cursor's place. The handle is the playback. */
 extern const TargetType replay_view_type;
 
 /* Fills in the step that the cursor is at. */
 void view_step(Playback *playback, const Scene *scene, const StopPoint *point, TargetStep *step);
 
-/* ---- tally.c ---- */
+/* ---- totals.c ---- */
 
 /* Makes `cause_totals` and `journal` cover the first `count` items. Returns -1 with an error set on failure. */
 int totals_up_to(Playback *playback, uint32_t count);
@@ -430,7 +445,7 @@ Playback *playback_open_live(void);
 
 void playback_release(Playback *playback);
 
-/* Looks for damage in every piece. */
+/* Reads every DETAIL record, so that `problems` names all damage. */
 void playback_check(Playback *playback);
 
 typedef struct {
@@ -438,7 +453,7 @@ typedef struct {
     long graphs, hits, breaks, fallbacks, misses;
 } StepTotals;
 
-/* One for each step. The caller frees them. */
+/* An array with the totals of each step, which the caller frees. */
 StepTotals *playback_step_totals(Playback *playback);
 
 /* A top-level captured call, whose "seconds" are None unless something was translated, or replayed by us:

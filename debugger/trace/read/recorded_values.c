@@ -1,8 +1,8 @@
-/* debugger/trace/read/recorded_values.c: makes objects out of the summaries of values, for expressions to read and for
- * the debugger to show. Their classes are in python/sotdb/_trace/recorded.py.
+/* debugger/trace/read/recorded_values.c: makes objects out of value snapshots, for expressions to read and for the
+ * debugger to show. Their classes are in python/sotdb/_trace/recorded.py.
  *
- * In a cache hit the summaries are another call's. Each is then replaced by the hit's own value, or shown as unknown,
- * unless the graph makes sure of it; see hits.c. */
+ * In a cache hit the snapshots are another call's. Unless the graph guarantees a snapshot, it is then replaced by the
+ * hit's own value, or shown as unknown; see hits.c. */
 #include "debugger/trace/read/reader.h"
 
 #include "debugger/trace/read/masking.h"
@@ -22,7 +22,7 @@ typedef struct {
 /* A value as it is found in some place. */
 typedef struct {
     Reference reference;
-    /* The rest is for a hit. */
+    /* The rest is for a cache hit. */
     bool is_unknown;
     uint32_t number; /* The register that the graph gives to what is in that place, or 0. */
     PyObject *text;  /* The hit's own value, or NULL. */
@@ -62,7 +62,7 @@ static uint32_t register_of_value(const Maker *maker, Found found) {
     return number != 0 ? number : found.number;
 }
 
-/* For what a slot held on entry to a hit. The graph may know more of an object than the hit's own outline does. */
+/* What a slot held on entry to a hit. The graph may know more of an object than the hit's own outline does. */
 static Found found_on_entry(const Maker *maker, const EntryValue *entry) {
     Found found = {entry->value};
     HitValue own, array;
@@ -94,7 +94,7 @@ static Found found_in_slot(const Maker *maker, Reference reference) {
     return maker->is_in_hit && entry != NULL ? found_on_entry(maker, entry) : found;
 }
 
-/* For an item of the container that has the register `holder`, or 0. `key` is a reference to an index or a key. */
+/* An item of the container whose register is `holder`, which is 0 outside a hit. `key` refers to an index or a key. */
 static Found found_in_container(const Maker *maker, uint32_t holder, Reference key, Reference item) {
     Found found = {item};
     if (holder == 0) {
@@ -119,9 +119,11 @@ static PyObject *take_symbol(const Maker *maker, Bytes *bytes) {
     Bytes text = take_field(bytes);
     Playback *playback = maker->playback;
     uint32_t detail_record = playback->cursor.detail_record;
-    return bytes_left(text) == 0 ? Py_NewRef(Py_None)
-                                 : graph_expand(playback, playback->detail_records.items[detail_record].graph,
-                                                detail_record, maker->point->offset, text);
+    if (bytes_left(text) == 0) {
+        Py_RETURN_NONE;
+    }
+    uint32_t graph = playback->detail_records.items[detail_record].graph;
+    return graph_expand(playback, graph, detail_record, maker->point->offset, text);
 }
 
 /* Steals `value`. */
@@ -200,7 +202,7 @@ static PyObject *make_items(const Maker *maker, const uint64_t *cells, int depth
         bool is_fields = kind == VALUE_INSTANCE && item != NULL && item[CELL_KIND] == VALUE_DICT;
         Found found = {*place};
         if (is_fields) {
-            found.number = holder != 0 ? REGISTER_NOT_KEPT : 0; /* Unless the dict has a register of its own. */
+            found.number = holder != 0 ? REGISTER_NOT_KEPT : 0; /* Applies unless the dict has a register of its own. */
         } else if (kind != VALUE_DICT || index % 2 == 1) {
             found = found_in_container(maker, holder, kind == VALUE_DICT ? place[-1] : index_as_key(index), *place);
         }
@@ -247,7 +249,7 @@ static PyObject *make(const Maker *maker, Found found, int depth) {
         return unknown();
     }
     if (found.text != NULL) {
-        Bytes array = scene_leaf(maker->scene, reference); /* It is there only for its symbol. */
+        Bytes array = scene_leaf(maker->scene, reference); /* The snapshot serves only for its symbol. */
         OWNED symbol = take_symbol(maker, &array);
         return symbol ? named(maker, call_python("sotdb._trace.recorded_hits", "on_entry", "OO", found.text, symbol),
                               symbol)
@@ -280,7 +282,7 @@ static PyObject *make(const Maker *maker, Found found, int depth) {
     return entry && PyDict_SetItem(maker->playback->recorded_values, key, entry) == 0 ? Py_NewRef(value) : NULL;
 }
 
-/* Returns false if the cursor is at no moment, or with an error set. */
+/* Fills in `maker` for the cursor. Returns false if the cursor is at no stop point, or with an error set. */
 static bool begin_making(Playback *playback, Maker *maker) {
     Scene *scene;
     const StopPoint *point = cursor_point(playback, &scene);

@@ -9,7 +9,7 @@ typedef struct {
     void *context;
 } Walk;
 
-/* A fuzzer could get nowhere past the checks. */
+/* Checksums are off for fuzzing, since a fuzzer would never get past them. */
 bool record_checks_out(const void *bytes, size_t length, uint32_t check) {
 #ifdef FUZZING_BUILD_MODE_UNSAFE_FOR_PRODUCTION
     return check != 0;
@@ -25,7 +25,7 @@ bool is_record_header(const uint8_t *header) {
                : header[0] != 0 && record_checks_out(header, HEADER_SIZE - 4, (uint32_t)(checks >> 32));
 }
 
-/* The entries of a detail that is cut short are given as an open detail, as far as they are whole. */
+/* Makes a DETAIL record that is cut short into an open one, of its whole entries. */
 static void keep_whole_entries(StreamRecord *record) {
     Bytes rest = record->fields;
     record->tag = RECORD_OPEN_DETAIL;

@@ -4,13 +4,13 @@
 #include "debugger/trace/format/format.h"
 
 typedef struct {
-    int format; /* The stream's, like the next. */
+    int format; /* Of the stream, like `slice_size`. */
     uint64_t slice_size;
     RecordTag tag;
     uint32_t count;
-    Bytes fields;     /* Valid during the visit. Those of a packed detail are unpacked. `failed` if they are damaged. */
+    Bytes fields;     /* Valid during the visit, and unpacked. `failed` is set if they are damaged. */
     size_t length;    /* Of the fields as they are stored. */
-    bool follows_gap; /* Bytes before it are missing, or are no record. */
+    bool follows_gap; /* The bytes before this record are missing, or are no record. */
 } StreamRecord;
 
 static inline bool record_is_detail(RecordTag tag) {
@@ -22,14 +22,14 @@ bool record_checks_out(const void *bytes, size_t length, uint32_t check);
 /* Whether HEADER_SIZE bytes are the header of a record. */
 bool is_record_header(const uint8_t *header);
 
-/* Returns -1 with an error set to end the walk. */
+/* A visitor returns -1, with an error set, to end the walk. */
 typedef int RecordVisitor(const StreamRecord *record, void *context);
 
 /* Returns -1 with an error set if the stream cannot be opened or a visit fails. */
 int stream_each_record(const char *stream, RecordVisitor *visit, void *context);
 
-/* The bytes of the file in a SOURCE record, whose fields follow its name; NULL, with no error set, if they are
- * damaged. */
+/* Parses the contents of the file in a SOURCE record, whose name has been parsed already. Returns NULL, with no error
+ * set, if they are damaged. */
 static inline PyObject *take_source_bytes(Bytes *fields, uint64_t *flags) {
     *flags = take_number(fields);
     Bytes text = take_field(fields);

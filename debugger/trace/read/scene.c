@@ -1,5 +1,11 @@
-/* debugger/trace/read/scene.c: decodes a scene, once, into its moments and the changes between them. Going to any
- * moment is then a matter of making or undoing changes. */
+/* debugger/trace/read/scene.c: decodes a scene into its stop points and the changes between them.
+ *
+ * The state of a scene is three arrays of words, the *stores*: the slots of all frames, the place of each value, and
+ * the cells that describe the values. Decoding runs the scene's entries once, from the start. Each write to a store is
+ * logged as a Change that keeps the word it overwrote, and each stop point notes how long the log was.
+ *
+ * To go to any point, forwards or backwards, scene_go_to() applies or undoes the changes in between. No state is
+ * copied, so a move costs as much as its distance, and moving the cursor costs nothing until a value is asked for. */
 #include "debugger/trace/read/reader.h"
 
 enum {
@@ -14,7 +20,7 @@ enum {
 typedef struct {
     int last, last_line;
     const Routine *routine;
-    uint32_t number; /* The routine's, in the stream. */
+    uint32_t number; /* The routine's number in the stream. */
 } Progress;
 
 typedef struct {
@@ -80,7 +86,7 @@ static bool read_value(Decoder *decoder, Bytes body) {
     if (body.failed || number >= MOST_SCENE_VALUES) {
         return false;
     }
-    if (kind >= VALUE_KIND_COUNT) { /* Of a later version: it shows as not recorded. */
+    if (kind >= VALUE_KIND_COUNT) { /* A kind from a later version shows as not recorded. */
         change(scene, IN_VALUES, (uint32_t)number, 0);
         return true;
     }
@@ -133,7 +139,7 @@ static bool set_item(Scene *scene, uint64_t number, uint64_t place, Reference va
     return true;
 }
 
-/* An entry that ties a value to the translator's registers; see hits.c. */
+/* Reads an entry that ties a value to the translator's registers; see hits.c. */
 static bool read_link(Decoder *decoder, const DetailEntry *entry) {
     Scene *scene = decoder->scene;
     Bytes body = entry->body;
@@ -151,7 +157,7 @@ static bool read_link(Decoder *decoder, const DetailEntry *entry) {
     return !body.failed;
 }
 
-/* ---- Frames and moments ---- */
+/* ---- Frames and stop points ---- */
 
 static inline void fill_slot(Decoder *decoder, uint32_t slot, Reference value) {
     Scene *scene = decoder->scene;
@@ -230,12 +236,12 @@ static inline bool set_slot(Decoder *decoder, uint64_t slot, Reference value) {
     return slot < decoder->now.top - base;
 }
 
-/* Does what the instruction of the last step has been said to, and makes a step at the next. */
+/* Pushes what the PLAN of the last step's instruction says, and makes a step at the next instruction. */
 static inline bool follow_plan(Decoder *decoder) {
     const Scene *scene = decoder->scene;
     uint32_t base = scene->frames.items[decoder->now.frame].base;
     Reference pushed = table_get(&decoder->plans, plan_key(decoder, decoder->now.index)) - 1;
-    if ((pushed & 3) == REFERS_TO_SLOT) { /* Which is also how one that has no plan comes out. */
+    if ((pushed & 3) == REFERS_TO_SLOT) { /* A missing plan also lands here, as a slot out of range. */
         if (pushed >> 2 >= decoder->now.top - base) {
             return false;
         }
@@ -361,7 +367,7 @@ static bool is_within_limits(const Decoder *decoder) {
            scene->points.count < MOST_MOMENTS && scene->frames.count + scene->globals.count < MOST_MOMENTS;
 }
 
-/* Returns whether all of it could be read. */
+/* Decodes one DETAIL record of the scene. Returns whether all of the record could be read. */
 static bool read_piece(Decoder *decoder, uint32_t index) {
     Scene *scene = decoder->scene;
     Bytes bytes = piece_bytes(decoder->playback, index);
@@ -389,7 +395,7 @@ static bool read_piece(Decoder *decoder, uint32_t index) {
     return true;
 }
 
-/* Each piece builds on those before it, so none is read after one that is damaged. */
+/* Each DETAIL record builds on those before it, so none is read after a damaged one. */
 static void read_scene(Playback *playback, Scene *scene, uint32_t first) {
     scene->first = first;
     scene->count = scene->starts.count = scene->points.count = scene->frames.count = scene->globals.count =

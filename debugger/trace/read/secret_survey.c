@@ -11,24 +11,24 @@
 enum { MOST_ITEMS = 1024, MOST_SLOTS = 1 << 22 };
 
 typedef struct {
-    PyObject *object; /* A str, bytes, list or dict, as far as strings go; or NULL. */
+    PyObject *object; /* A str or bytes, or a list or dict of such; or NULL. */
     PyObject *items;  /* Of a dict: its keys and values in turn. */
-    uint64_t entry;   /* That defined it. */
+    uint64_t entry;   /* The place of the entry that defined the value. */
     bool is_environment, is_in_environment, is_used;
 } SurveyedValue;
 
 typedef struct {
     uint64_t routine;
     uint32_t base;
-    uint64_t index, next; /* The instruction that it is at, and that of its next step. */
+    uint64_t index, next; /* The frame's current instruction, and that of its next step. */
 } SurveyedFrame;
 
 typedef struct {
     WordTable *fates;
     uint64_t entry;
-    PyObject *local_names; /* A routine's number -> a list of them, if one may hold a secret. */
+    PyObject *local_names; /* A routine's number -> the names of its locals, if one of them may hold a secret. */
     Buffer source;         /* Of the latest guard. */
-    /* Those of the scene. */
+    /* For the current scene: */
     VECTOR(SurveyedValue) values;
     VECTOR(Reference) slots;
     VECTOR(SurveyedFrame) frames;
@@ -48,7 +48,7 @@ static SurveyedValue *value_at(SecretSurvey *survey, Reference reference) {
     return is_known ? &survey->values.items[reference >> 2] : NULL;
 }
 
-/* Borrowed; None for what has no strings. */
+/* The object of a value, borrowed; None for a value that has no strings. */
 static PyObject *object_at(SecretSurvey *survey, Reference reference) {
     const SurveyedValue *value = value_at(survey, reference);
     return or_none(value ? value->object : NULL);
@@ -103,10 +103,13 @@ static SurveyedValue read_container(SecretSurvey *survey, ValueKind kind, Bytes 
     for (Bytes rest = body; bytes_left(rest) > 0 && length_of(items) < MOST_ITEMS;) {
         (void)list_add(items, Py_NewRef(object_at(survey, take_number(&rest))));
     }
-    SurveyedValue value = {kind == VALUE_DICT       ? dict_of_items(items)
-                           : kind == VALUE_INSTANCE ? NULL
-                                                    : Py_XNewRef(items)};
-    value.items = kind == VALUE_DICT ? Py_XNewRef(items) : NULL;
+    SurveyedValue value = {0};
+    if (kind == VALUE_DICT) {
+        value.object = dict_of_items(items);
+        value.items = Py_XNewRef(items);
+    } else if (kind != VALUE_INSTANCE) {
+        value.object = Py_XNewRef(items);
+    }
     value.is_environment = value.object != NULL && is_environment(value.object);
     if (value.is_environment) {
         set_fate(survey, survey->entry, ENTRY_LOSES_ITEMS);
@@ -155,7 +158,7 @@ static void read_item(SecretSurvey *survey, uint64_t number, uint64_t place, Ref
     }
 }
 
-/* ---- Frames. Entries that make no sense are passed over: the reader will not show what follows them. ---- */
+/* ---- Frames. Entries that make no sense are skipped: the reader will not show what follows them. ---- */
 
 static void set_slot(SecretSurvey *survey, const SurveyedFrame *frame, uint64_t slot, Reference reference) {
     refer_to(survey, reference, false);
@@ -177,7 +180,7 @@ static void push(SecretSurvey *survey, const SurveyedFrame *frame, Reference ref
     set_slot(survey, frame, survey->slots.count - 1 - frame->base, reference);
 }
 
-/* Gives the last that it pops. */
+/* Pops `count` slots, and returns the deepest of them. */
 static Reference pop(SecretSurvey *survey, const SurveyedFrame *frame, uint64_t count) {
     count = Py_MIN(count, survey->slots.count - frame->base);
     survey->slots.count -= (uint32_t)count;

@@ -78,7 +78,7 @@ const SliceFile *slice_reader_slice_at(const SliceReader *slice_reader, uint64_t
     return &slice_reader->slices.items[low];
 }
 
-/* Reads up to the end of one slice, and returns how far that is. */
+/* Reads at most to the end of one slice, and returns how many bytes that gave. */
 static size_t read_from_slice(SliceReader *slice_reader, char *bytes, uint64_t offset, size_t length) {
     TEXT_SCOPE;
     const SliceFile *slice = slice_reader_slice_at(slice_reader, offset);
@@ -106,7 +106,7 @@ const uint8_t *slice_reader_read(SliceReader *slice_reader, uint64_t offset, siz
     Buffer *window = &slice_reader->window;
     if (window->bytes == NULL || offset < slice_reader->window_start ||
         offset + length > slice_reader->window_start + window->length) {
-        /* The catalog reads on from here if it has read on to here, and otherwise is likely to jump again. */
+        /* Reads far ahead only while the reading is sequential; after a jump, another jump is likely. */
         bool reads_on = offset >= slice_reader->window_start && offset <= slice_reader->window_start + window->length;
         window->length = Py_MIN(length + (reads_on ? READ_AHEAD : READ_AHEAD / 32), slice_reader->size - offset);
         if (window->length >= window->capacity) {

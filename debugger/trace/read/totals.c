@@ -1,5 +1,5 @@
 /* debugger/trace/read/totals.c: the journal and the totals of a stream, as they were after any number of its items.
- * They are moved along from where they were, forwards or backwards, since a stop is usually near the last. */
+ * Both are updated from their last state, forwards or backwards, since a stop is usually near the one before. */
 #include "debugger/trace/read/reader.h"
 
 static int add_to_timeline(Playback *playback, const Item *item, PyObject *event, PyObject *graph) {
@@ -12,7 +12,7 @@ static int remove_last(PyObject *list) {
     return length_of(list) == 0 ? 0 : PySequence_DelItem(list, length_of(list) - 1);
 }
 
-/* Borrowed, or NULL. */
+/* A cause's row in the totals. Borrowed, or NULL. */
 static PyObject *row_of_cause(Playback *playback, uint32_t cause) {
     OWNED number = PyLong_FromLong(cause + 1L);
     return number ? PyDict_GetItem(playback->cause_totals.causes, number) : NULL;
@@ -81,9 +81,10 @@ static int count_graph(Playback *playback, const Item *item, int direction) {
     }
     OWNED number = PyLong_FromSsize_t(length_of(cause_totals->graphs));
     OWNED view = number ? graph_view(playback, item->index, NOWHERE, 0) : NULL;
-    return view == NULL || list_add(cause_totals->graphs, graph_entry(&replay_view_type, view)) < 0
-               ? -1
-               : add_to_timeline(playback, item, Py_None, number);
+    if (view == NULL || list_add(cause_totals->graphs, graph_entry(&replay_view_type, view)) < 0) {
+        return -1;
+    }
+    return add_to_timeline(playback, item, Py_None, number);
 }
 
 static int count_item(Playback *playback, const Item *item, int direction) {
@@ -93,9 +94,10 @@ static int count_item(Playback *playback, const Item *item, int direction) {
     } else if ((item->kind == ITEM_HIT || item->kind == ITEM_REPEAT) && item->index != NOWHERE) {
         playback->graphs.items[item->index].replays += direction;
     }
-    return item->kind == ITEM_EVENT   ? count_event(playback, item, direction)
-           : item->kind == ITEM_GRAPH ? count_graph(playback, item, direction)
-                                      : 0;
+    if (item->kind == ITEM_EVENT) {
+        return count_event(playback, item, direction);
+    }
+    return item->kind == ITEM_GRAPH ? count_graph(playback, item, direction) : 0;
 }
 
 /* Keeps the latest JOURNAL_KEEPS events, or more. */
