@@ -19,7 +19,7 @@ int backend_tolerance(const char *number) {
     return is_valid ? 0 : fail("--tolerance needs a number above 0, such as 1e-3, not '%s'", text_cut(number, 40));
 }
 
-/* Each once more and in full, since the program's own output may have buried it. */
+/* Prints each mismatch again, in full, since the program's own output may have buried the first report. */
 static void show_mismatches(void) {
     PyObject *row;
     for (Py_ssize_t position = 0; session_totals.causes && PyDict_Next(session_totals.causes, &position, NULL, &row);) {

@@ -12,9 +12,10 @@
      .take = backend_tolerance}
 // clang-format on
 
-/* Both return -1 with an error set. */
+/* These two apply --backend and --tolerance. Both return -1 with an error set. */
 int backend_preset(const char *name);
 int backend_tolerance(const char *number);
 
-/* Says how the check went, if there was one. Gives the exit status for a program that has ended with `status`. */
+/* Reports the result of --check-backend, if that was given. Returns the exit status for a program that has ended with
+ * `status`. */
 int backend_check_status(int status);

@@ -62,7 +62,8 @@ void disassembly_close(Disassembly *disassembly) {
     free(disassembly->arguments);
 }
 
-/* Borrowed. Those that depend on nothing but the opcode and the argument are asked of `dis`, once each. */
+/* The meaning of an operand that depends only on the opcode and the argument. Borrowed; `dis` is asked once for
+ * each. */
 static PyObject *other_meaning(int opcode, int argument) {
     static WordTable known;
     uintptr_t key = (uintptr_t)argument << 8 | (uintptr_t)opcode | 1UL << 31;
@@ -86,6 +87,13 @@ static PyObject *flagged_name(const Disassembly *disassembly, int index, int shi
                                : PyUnicode_FromFormat("%s + %U", pushed, name);
 }
 
+static PyObject *constant_meaning(PyObject *constant) {
+    if (PyCode_Check(constant)) {
+        return PyUnicode_FromFormat("<code %U>", ((PyCodeObject *)constant)->co_qualname);
+    }
+    return is_constant(constant) ? PyObject_Repr(constant) : PyUnicode_FromFormat("<%s>", Py_TYPE(constant)->tp_name);
+}
+
 PyObject *disassembly_meaning(const Disassembly *disassembly, int index) {
     const Code *code = disassembly->code;
     int opcode = code->instructions[index].opcode, argument = disassembly->arguments[index];
@@ -96,10 +104,7 @@ PyObject *disassembly_meaning(const Disassembly *disassembly, int index) {
     PyObject *first = item_at(code->local_names, argument >> 4), *second = item_at(code->local_names, argument & 15);
     switch (kinds[opcode]) {
     case CONSTANT:
-        return constant == NULL         ? NULL
-               : PyCode_Check(constant) ? PyUnicode_FromFormat("<code %U>", ((PyCodeObject *)constant)->co_qualname)
-               : is_constant(constant)  ? PyObject_Repr(constant)
-                                        : PyUnicode_FromFormat("<%s>", Py_TYPE(constant)->tp_name);
+        return constant ? constant_meaning(constant) : NULL;
     case NAME:
         return Py_XNewRef(item_at(code->object->co_names, argument));
     case FLAGGED_NAME:
@@ -111,9 +116,10 @@ PyObject *disassembly_meaning(const Disassembly *disassembly, int index) {
         return first && second ? PyUnicode_FromFormat("%U, %U", first, second) : NULL;
     case FORWARD:
     case BACKWARD:
-        return PYTHON_AT_LEAST(13)
-                   ? PyUnicode_FromFormat("to L%d", disassembly->labels[jump_target(disassembly, index)])
-                   : PyUnicode_FromFormat("to %d", code->annotations[jump_target(disassembly, index)].offset);
+        if (PYTHON_AT_LEAST(13)) {
+            return PyUnicode_FromFormat("to L%d", disassembly->labels[jump_target(disassembly, index)]);
+        }
+        return PyUnicode_FromFormat("to %d", code->annotations[jump_target(disassembly, index)].offset);
     default:
         return kinds[opcode] == OTHER ? Py_XNewRef(other_meaning(opcode, argument)) : NULL;
     }

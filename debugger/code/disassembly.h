@@ -5,7 +5,7 @@
 
 #include "vm/code.h"
 
-enum { LONGEST_MEANING = 60 }; /* Of an operand, as it is shown. */
+enum { LONGEST_MEANING = 60 }; /* How much of an operand's meaning is shown. */
 
 typedef struct {
     const Code *code;
@@ -21,5 +21,5 @@ void disassembly_close(Disassembly *disassembly);
  * None of the program's code runs. */
 PyObject *disassembly_meaning(const Disassembly *disassembly, int index);
 
-/* The same text as it is shown, which may be cut short. */
+/* A result of disassembly_meaning() as it is shown, which may be cut short. */
 const char *meaning_as_shown(PyObject *meaning);

@@ -3,10 +3,10 @@
 
 #include "debugger/code/source.h"
 
-/* Learns the secrets that stand in the file, unless that has been done. Call it before masking anything that may quote
+/* Learns the secrets that the file contains, unless that has been done. Call it before masking anything that may quote
  * one of the file's constants. */
 void source_learn_secrets(SourceFile *file);
 
-/* As source_raw_line(), but a new reference, with secrets masked. Columns are where they were. NULL, with no exception
+/* Like source_raw_line(), but a new reference, with secrets masked and columns kept. Returns NULL, with no exception
  * set, if the file has no such line. */
 PyObject *source_masked_line(SourceFile *file, int line);

@@ -8,8 +8,8 @@ typedef struct {
     int line, end_line, column, end_column;
 } Span;
 
-/* The span of what a branch tests, given its own and that of the instruction before it. Python 3.11 gives a branch the
- * span of its whole statement, or that of an earlier comparison in the same condition. */
+/* The span of what a branch tests, given the spans of the branch and of the instruction before it. Python 3.11 gives a
+ * branch the span of its whole statement, or that of an earlier comparison in the same condition. */
 Span span_of_test(Span branch, Span before);
 
 typedef struct {
@@ -23,8 +23,9 @@ typedef struct {
 typedef struct {
     uint64_t ignored_in;               /* See debugger_ignores(). */
     uint32_t recorded_as, recorded_in; /* See debugger/trace/write/definitions.c. */
-    uint64_t scene;                    /* The latest that it has had a frame in; see debugger/trace/write/writer.h. */
-    uint8_t *hints; /* For each instruction, in that scene; or NULL. Whoever writes the scene gives them meaning. */
+    /* The latest scene with a frame of this routine; see debugger/trace/write/writer.h. */
+    uint64_t scene;
+    uint8_t *hints; /* For each instruction, whether that scene has its PLAN entry; or NULL. */
     SourceFile *file;
     PyObject *name, *qualified_name; /* Owned. */
     int first_line;
@@ -37,7 +38,7 @@ typedef struct {
     int instruction_count;
 } Routine;
 
-/* The routine of a code object, which lives as long as it does. NULL with an exception set on failure. */
+/* The routine of a code object, which lives as long as that object. NULL with an exception set on failure. */
 Routine *routine_of(PyCodeObject *code);
 
 /* Releases a routine and all that it points to, except its file. */
@@ -45,10 +46,10 @@ void routine_free(Routine *routine);
 
 int routine_last_line(Routine *routine);
 
-/* Borrowed. NULL with an exception set on failure. */
+/* The routine's `local_names`, borrowed. NULL with an exception set on failure. */
 PyObject *routine_local_names(Routine *routine);
 
-/* The index in `instructions` of the last one at or before `offset`, or -1 with an exception set. */
+/* The index of the last instruction at or before `offset`, or -1 with an exception set. */
 int routine_find(Routine *routine, int offset);
 
 /* Whether the instruction at `offset` only finishes a statement that began on its line and went on to

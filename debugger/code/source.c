@@ -35,13 +35,13 @@ SourceFile *source_named(PyObject *name) {
     return file;
 }
 
-/* Borrowed. It reads the dictionary, because a lazy module's `__getattr__` may import. */
+/* A module's `__file__`, borrowed, or NULL. Read from its dict, because a lazy module's `__getattr__` may import. */
 static PyObject *file_of_module(PyObject *module) {
     PyObject *name = module && PyModule_Check(module) ? field(PyModule_GetDict(module), "__file__") : NULL;
     return name && PyUnicode_Check(name) ? name : NULL;
 }
 
-/* The globals of the module that was loaded from `name`, or None. Borrowed. Its loader may have the source. */
+/* The globals of the module loaded from `name`, borrowed, or None. Through them `linecache` finds the loader. */
 static PyObject *globals_of_module(PyObject *name) {
     PyObject *module;
     for (Py_ssize_t position = 0; PyDict_Next(PyImport_GetModuleDict(), &position, NULL, &module);) {
@@ -53,15 +53,16 @@ static PyObject *globals_of_module(PyObject *name) {
     return Py_None;
 }
 
-/* A new list, or NULL. A pipe or a device is not read, since that may block. */
+/* A new list of the file's lines, or NULL. A pipe or a device is not read, since that may block. */
 static PyObject *read_lines(SourceFile *file) {
     struct stat status;
     if (stat(file->path, &status) == 0) {
         return S_ISREG(status.st_mode) ? list_from(call_python("linecache", "getlines", "O", file->name)) : NULL;
     }
-    return errno == ENOTDIR
-               ? call_python("sotdb._archives", "source_lines", "O", file->name)
-               : list_from(call_python("linecache", "getlines", "OO", file->name, globals_of_module(file->name)));
+    if (errno == ENOTDIR) {
+        return call_python("sotdb._archives", "source_lines", "O", file->name);
+    }
+    return list_from(call_python("linecache", "getlines", "OO", file->name, globals_of_module(file->name)));
 }
 
 int source_line_count(SourceFile *file) {
@@ -136,7 +137,7 @@ bool source_is_in_module(const SourceFile *file, const char *module) {
     for (char *dot = strchr(path, '.'); dot != NULL; dot = strchr(dot, '.')) {
         *dot = '/';
     }
-    if (name != NULL && !text_ends(bytes_of(name), "/__init__.py")) { /* It is known not to be a package. */
+    if (name != NULL && !text_ends(bytes_of(name), "/__init__.py")) { /* The module is known not to be a package. */
         return ends_with_components(file->path, text_format("%s.py", path));
     }
     return ends_with_components(file->path, text_format("%s.py", path)) ||
@@ -288,7 +289,7 @@ static void classify_lines(PyCodeObject *code, uint8_t *kinds, int count) {
     }
 }
 
-/* Indexed by line. NULL if the file has no source that compiles. */
+/* The LINE_ flags of each line, by its number. NULL if the file has no source that compiles. */
 static const uint8_t *line_kinds(SourceFile *file) {
     if (file->line_kinds == NULL) {
         int count = source_line_count(file);

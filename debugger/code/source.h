@@ -12,17 +12,17 @@ typedef struct {
 /* One per file name, for the life of the process. */
 typedef struct {
     PyObject *name;  /* As code objects spell it. */
-    char *path;      /* The same, in the file system's encoding. */
+    char *path;      /* The name in the file system's encoding. */
     char *real_path; /* NULL if there is no such file. */
     PyObject *lines; /* A list of str, read on first use. A target that brings its own text sets it. */
     uint8_t *line_kinds;
-    /* The breakpoint manager's: sorted by line, and valid while `placed_in` is its generation. */
+    /* The file's line breakpoints, sorted by line. They are valid while `placed_in` is the breakpoints' generation. */
     Placement *placements;
     int placement_count;
     uint64_t placed_in;
 } SourceFile;
 
-/* NULL with an exception set on failure. */
+/* The SourceFile of this name, made on first use. NULL with an exception set on failure. */
 SourceFile *source_named(PyObject *name);
 
 /* 0 if there is no source. */
@@ -32,10 +32,10 @@ int source_line_count(SourceFile *file);
  * file has no such line. */
 const char *source_line(SourceFile *file, int line);
 
-/* The same line as a borrowed str, with its end and nothing escaped. */
+/* A line as a borrowed str, with its end and nothing escaped. */
 PyObject *source_raw_line(SourceFile *file, int line);
 
-/* What source_line() makes of such a str. */
+/* Turns a result of source_raw_line() into one of source_line(). */
 const char *source_line_as_shown(PyObject *raw);
 
 /* The name to show, as temporary text: relative to the current folder if the file is beneath it. */
@@ -45,7 +45,7 @@ const char *source_short_name(PyObject *name);
  * otherwise NULL. Temporary. */
 const char *source_library_name(PyObject *name);
 
-/* That, or else the short name: for listings, in which a whole path on each row would bury the rest. */
+/* The library name, or else the short name: for listings, in which a whole path on each row would bury the rest. */
 const char *source_brief_name(PyObject *name);
 
 /* Whether the user's `pattern` names this file: by real path, or by whole trailing components. `real_pattern` is the

@@ -55,7 +55,7 @@ char *finding_load(const char *path) {
         set_error("a program must be shorter than %d bytes", LARGEST_PROGRAM);
         return NULL;
     }
-    /* As the interpreter reads it: by its mark or coding line, with any line ending. */
+    /* Decodes as the interpreter does: by the byte order mark or the coding line, with any line ending. */
     OWNED text = closed ? call_python("importlib.util", "decode_source", "O", bytes) : NULL;
     const char *decoded;
     if (text == NULL || !PyArg_Parse(text, "s", &decoded)) {

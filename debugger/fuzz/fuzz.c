@@ -29,7 +29,7 @@ typedef struct {
 } Share;
 
 typedef struct {
-    Outcome outcome; /* Of the smallest program so far. */
+    Outcome outcome; /* The outcome of the smallest program so far. */
     double timeout, deadline;
 } Reduction;
 
@@ -85,10 +85,10 @@ static CandidateAnswer has_same_verdict(char *program, void *context) {
     return CANDIDATE_ACCEPTED;
 }
 
-/* Reduces and saves a finding. One whose reduction is interrupted is saved as far as it got. */
+/* Reduces and saves a finding. If the reduction is interrupted, the smallest program so far is saved. */
 static int report_finding(Campaign *campaign, uint64_t index, char **program, const Outcome *outcome) {
     const FuzzOptions *options = &campaign->options;
-    /* Dropping a statement can make a loop endless, and a hang repeats in most candidates. */
+    /* The timeout is short: dropping a statement can make a loop endless, and a hang repeats in most candidates. */
     Reduction reduction = {*outcome, Py_MIN(options->timeout, 1), now() + options->reduce_seconds};
     clear_progress();
     say("program %llu: %s\n", (unsigned long long)index, verdict_name(outcome->verdict));
@@ -188,7 +188,8 @@ static bool prepare_for_children(const char *library) {
     setenv("OMP_NUM_THREADS", "1", 1);
     setenv("OPENBLAS_NUM_THREADS", "1", 1);
     OWNED module = PyImport_ImportModule(strcmp(library, "numpy") == 0 ? "numpy.random" : library);
-    OWNED quiet = module ? call_python("warnings", "simplefilter", "s", "ignore") : NULL; /* For the reducer's code. */
+    /* The reducer's candidates warn when compiled. */
+    OWNED quiet = module ? call_python("warnings", "simplefilter", "s", "ignore") : NULL;
     OWNED captured = quiet ? call_python("sotdb._core", "capture", "O", &PyTuple_Type) : NULL;
     OWNED result = captured ? PyObject_CallNoArgs(captured) : NULL; /* The first call fills the translator's tables. */
     return result != NULL;
@@ -202,10 +203,11 @@ static int run_campaign(Campaign *campaign) {
     }
     Share *shares = allocate(options->jobs, sizeof(Share));
     campaign->earlier_findings = campaign->totals.findings;
-    say("seed %d, %s%s\n", options->seed, options->library,
-        campaign->totals.programs > 0
-            ? text_format("; resumed after %s", text_count(campaign->totals.programs, "program"))
-            : "");
+    say("seed %d, %s", options->seed, options->library);
+    if (campaign->totals.programs > 0) {
+        say("; resumed after %s", text_count(campaign->totals.programs, "program"));
+    }
+    say("\n");
     console_flush();
     campaign->started = campaign->last_progress = now();
     while (!should_stop(campaign) && run_round(campaign, shares) == 0) {
@@ -229,7 +231,7 @@ static int print_programs(const FuzzOptions *options) {
     return STATUS_CLEAN;
 }
 
-/* Takes the pending exception, prints it as one line, and gives the exit status. */
+/* Clears the pending exception, prints it as one line, and returns the exit status. */
 static int report_error(const char *subject) {
     if (PyErr_ExceptionMatches(PyExc_KeyboardInterrupt)) {
         PyErr_Clear();

@@ -34,7 +34,7 @@ static int random_below(Generator *generator, int limit) {
     return (int)(mix(generator->state) % (uint64_t)limit);
 }
 
-/* Also gives the symbol a number that, unlike its address, is the same in each process. */
+/* Finds a symbol by name, and sets its `*number`, which, unlike its address, is the same in each process. */
 static const Symbol *find_symbol(const char *name, size_t length, uint64_t *number) {
     static const Symbol *const tables[] = {expression_symbols, statement_symbols, program_symbols, NULL};
     *number = 0;

@@ -45,8 +45,8 @@ typedef enum { NESTING_EXPRESSION, NESTING_STATEMENT, NESTING_COUNT } Nesting;
 typedef struct {
     const char *name;
     const Rule *rules; /* Ends with a zero weight. Some rule that is never left out must fit anywhere. */
-    /* A program leaves out each rule but the first with this chance. One that uses few features and few variables
-     * makes them meet, and changes between calls just the state that it reads. */
+    /* The chance that a program leaves out each rule but the first. In a program with few features and variables, they
+     * meet more often, and the state that changes between calls is state that the program reads. */
     int omitted_percent;
     unsigned grants, revokes;
     /* For a recursive symbol, the text that takes its place more and more often as its kind of nesting deepens. */
@@ -56,5 +56,5 @@ typedef struct {
 
 #define RULES(...) ((const Rule[]){__VA_ARGS__, {0}})
 
-/* Each ends with a NULL name. The start symbol is "program". */
+/* Each table ends with a NULL name. The start symbol is "program". */
 extern const Symbol expression_symbols[], statement_symbols[], program_symbols[];

@@ -5,7 +5,7 @@
 
 enum { SAMPLED_PROGRAMS = 50 };
 
-/* A hash of some of its programs tells whether this release generates what the campaign's did. */
+/* A hash of the seed's first programs, which tells whether this release generates what a stored campaign's did. */
 static PyObject *generator_hash(const FuzzOptions *options) {
     Buffer programs = {0};
     for (int index = 0; index < SAMPLED_PROGRAMS; index++) {
@@ -19,11 +19,12 @@ static int find_campaign(Database *store, FuzzOptions *options) {
     long latest = options->has_seed ? -1 : database_number(store, "SELECT seed FROM campaigns ORDER BY id DESC", "");
     options->seed = latest >= 0 ? (int)Py_MIN(latest, INT_MAX) : options->seed;
     OWNED hash = PyErr_Occurred() ? NULL : generator_hash(options);
-    OWNED rows = database_change(store, "INSERT INTO campaigns VALUES (NULL, ?, ?, ?, ?) ON CONFLICT DO NOTHING",
-                                 "isiO", options->seed, options->library, options->first, hash) < 0
-                     ? NULL
-                     : database_query(store, "SELECT library, first, generator FROM campaigns WHERE seed = ?", "i",
-                                      options->seed);
+    if (database_change(store, "INSERT INTO campaigns VALUES (NULL, ?, ?, ?, ?) ON CONFLICT DO NOTHING", "isiO",
+                        options->seed, options->library, options->first, hash) < 0) {
+        return -1;
+    }
+    OWNED rows =
+        database_query(store, "SELECT library, first, generator FROM campaigns WHERE seed = ?", "i", options->seed);
     PyObject *row = item_at(rows, 0);
     if (row == NULL) {
         return -1;
@@ -33,11 +34,11 @@ static int find_campaign(Database *store, FuzzOptions *options) {
             "the campaign of seed %d in %s has --library %s --first %ld; give those to resume it, or another --seed",
             options->seed, options->database, text_of(item_at(row, 0)), number_of(item_at(row, 1)));
     }
-    return strcmp(text_of(item_at(row, 2)), text_of(hash)) == 0
-               ? 0
-               : fail(
-                     "the campaign of seed %d in %s is of a release that generates other programs; give another --seed",
-                     options->seed, options->database);
+    if (strcmp(text_of(item_at(row, 2)), text_of(hash)) != 0) {
+        return fail("the campaign of seed %d in %s is of a release that generates other programs; give another --seed",
+                    options->seed, options->database);
+    }
+    return 0;
 }
 
 static int read_totals(Database *store, int seed, Totals *totals) {

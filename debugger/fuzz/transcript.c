@@ -77,7 +77,8 @@ static void describe_exception(Walk *walk, PyObject *exception) {
 
 static void describe_array(Walk *walk, PyObject *array) {
     PyObject *dtype = PyObject_GetAttrString(array, "dtype");
-    PyObject *code = dtype == NULL ? NULL : PyObject_GetAttrString(dtype, "str"); /* Far quicker than its repr. */
+    /* Far quicker than the dtype's repr. */
+    PyObject *code = dtype == NULL ? NULL : PyObject_GetAttrString(dtype, "str");
     PyErr_Clear();
     write_text(code != NULL || dtype == NULL ? code : PyObject_Repr(dtype));
     Py_XDECREF(dtype);
@@ -113,7 +114,7 @@ static void describe_members(Walk *walk, PyTypeObject *type, PyObject *instance)
     }
 }
 
-/* Writes the object's number. True if it was met before, so that there is no more to say. */
+/* Writes the object's number. Returns true if the object was met before, so that there is no more to say. */
 static bool write_identity(Walk *walk, PyObject *value) {
     PyObject *address = PyLong_FromVoidPtr(value);
     PyObject *fresh = PyLong_FromSsize_t(PyDict_GET_SIZE(walk->numbers));
@@ -296,10 +297,11 @@ static PyObject *installed_hooks(void) {
 
 char *transcribe_run(PyObject *code, PyObject *capture) {
     PyObject *module = installed_hooks();
-    run.globals = module == NULL
-                      ? NULL
-                      : Py_BuildValue("{sssOsOsN}", "__name__", "__program__", "__builtins__", PyEval_GetBuiltins(),
-                                      "capture", capture, "observe", PyObject_GetAttrString(module, "observe"));
+    if (module == NULL) {
+        return NULL;
+    }
+    run.globals = Py_BuildValue("{sssOsOsN}", "__name__", "__program__", "__builtins__", PyEval_GetBuiltins(),
+                                "capture", capture, "observe", PyObject_GetAttrString(module, "observe"));
     if (run.globals == NULL) {
         return NULL;
     }

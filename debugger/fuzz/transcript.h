@@ -6,9 +6,8 @@
 /* The file name under which programs are compiled. */
 #define PROGRAM_FILE "program.py"
 
-/* Runs module code with `capture` and `observe` defined, and returns lines of text that the caller frees. They hold
- * what it printed and warned, and for each `observe(value)` that value and every global not named with a leading
- * underscore: exact types, exact numbers, which objects are shared, and the tracebacks of exceptions.
- *
- * NULL with an exception set on failure. It takes over the process's output and warnings, so call it in a child. */
+/* Runs module code with `capture` and `observe` defined, and returns its transcript, which the caller frees; or NULL
+ * with an exception set. The transcript has what the code printed and warned, and for each `observe(value)`, that value
+ * and every global without a leading underscore: exact types, exact numbers, which objects are shared, and the
+ * tracebacks of exceptions. Call this in a child process, since it takes over the output and the warnings. */
 char *transcribe_run(PyObject *code, PyObject *capture);

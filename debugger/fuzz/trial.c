@@ -23,7 +23,7 @@ bool verdict_is_finding(Verdict verdict) {
     return verdicts[verdict].finding;
 }
 
-/* Processor time, so that a busy machine causes no false hang; the wall clock, more loosely, ends a deadlock. */
+/* Limits processor time, so that a busy machine causes no false hang. A looser limit on wall time ends a deadlock. */
 static void limit_time(double seconds) {
     struct itimerval limit = {.it_value = {(time_t)seconds, (suseconds_t)((seconds - (time_t)seconds) * 1e6)}};
     setitimer(ITIMER_PROF, &limit, NULL);
@@ -47,14 +47,15 @@ static void describe_difference(Outcome *outcome, const char *plain, const char 
 static PyObject *identity(PyObject *self, PyObject *arguments, PyObject *keywords);
 static PyMethodDef plain_capture = {"capture", AS_METHOD(identity), METH_VARARGS | METH_KEYWORDS};
 
-/* It refuses what `capture` refuses, or the reducer would turn any finding into that difference. */
+/* The `capture` of a plain run, which returns its function unchanged. It refuses what the real one refuses, or the
+ * reducer would turn any finding into that difference. */
 static PyObject *identity(PyObject *self, PyObject *arguments, PyObject *keywords) {
     OWNED capture = python_attribute("sotdb._core", "capture");
     OWNED captured = capture ? PyObject_Call(capture, arguments, keywords) : NULL;
     if (captured == NULL) {
         return NULL;
     }
-    /* Without a function it is a decorator with options. */
+    /* Without a function, the call makes a decorator with options. */
     bool has_function = PyTuple_GET_SIZE(arguments) > 0 && PyTuple_GET_ITEM(arguments, 0) != Py_None;
     return has_function ? Py_NewRef(PyTuple_GET_ITEM(arguments, 0)) : PyCFunction_New(&plain_capture, NULL);
 }
@@ -82,7 +83,8 @@ static char *run_captured(PyObject *code, double seconds, Outcome *outcome, long
     return transcript;
 }
 
-/* At each moment the verdict is the one that stands if the process ends there. */
+/* Runs a program plain and captured, and fills in `outcome`. The process may die at any point, so the verdict is always
+ * kept at the one that would then be right. */
 static void judge(const char *program, double seconds, Outcome *outcome) {
     TEXT_SCOPE;
     outcome->verdict = VERDICT_UNUSABLE;
@@ -96,7 +98,7 @@ static void judge(const char *program, double seconds, Outcome *outcome) {
         captured = run_captured(code, seconds, outcome, &inner_errors);
     }
     if (PyErr_Occurred() || captured == NULL) {
-        OWNED error = PyErr_GetRaisedException(); /* Its str names the line of a syntax error. */
+        OWNED error = PyErr_GetRaisedException(); /* The error's str names the line of a syntax error. */
         snprintf(outcome->detail, sizeof outcome->detail, "%s: %s", Py_TYPE(or_none(error))->tp_name, text_of(error));
     } else if (strcmp(plain, captured) == 0) {
         outcome->verdict = inner_errors > 0 ? VERDICT_INNER_ERROR : VERDICT_SAME;

@@ -7,7 +7,7 @@
 #define VERDICTS(X)                                                                                                    \
     X(NOT_RUN, "not run", false)                                                                                       \
     X(SAME, "same", false)                                                                                             \
-    X(UNUSABLE, "unusable", false) /* Its plain run does not compile, end, or repeat. */                               \
+    X(UNUSABLE, "unusable", false) /* The plain run does not compile, end, or repeat. */                               \
     X(MISMATCH, "mismatch", true)                                                                                      \
     X(INNER_ERROR, "inner error", true)                                                                                \
     X(CRASH, "crash", true)                                                                                            \
@@ -30,16 +30,16 @@ typedef struct {
     char *const *programs;
     size_t count;
     Outcome *outcomes; /* Shared with the child. */
-    size_t *finished;  /* Likewise: how many programs it has judged. */
+    size_t *finished;  /* Also shared: how many programs the child has judged. */
     pid_t child;
 } Batch;
 
 /* Starts the child, which gives each run of a program `seconds`. Returns -1 with an exception set on failure. */
 int batch_start(Batch *batch, char *const *programs, size_t count, double seconds);
 
-/* Waits for the child and fills in `outcomes`. Those after a program that ended the child are VERDICT_NOT_RUN.
- * Returns -1 with an exception set, and the child ended, if a signal's handler raises. */
+/* Waits for the child and fills in `outcomes`. Programs after one that ended the child are VERDICT_NOT_RUN. Returns -1
+ * with an exception set, and the child killed, if a signal's handler raises. */
 int batch_finish(Batch *batch, Outcome *outcomes);
 
-/* Both steps, for one program. */
+/* Starts and finishes a batch of one program. */
 int try_program(char *program, double seconds, Outcome *outcome);

@@ -79,7 +79,7 @@ int atomic_file_finish(AtomicFile *atomic_file) {
     written = fclose(atomic_file->file) == 0 && written;
     atomic_file->file = NULL;
     if (written && check_unprotected(atomic_file->path, atomic_file->name) <
-                       0) { /* More may have been read since the beginning. */
+                       0) { /* The file may have become an input since it was begun. */
         atomic_file_abandon(atomic_file);
         return -1;
     }

@@ -72,7 +72,7 @@ static void write_all(int descriptor, const char *bytes, size_t length) {
     PyEval_RestoreThread(thread);
 }
 
-/* Temporary. The only escape sequences in our output are those of say_styled(). */
+/* `text` without its styles, as temporary text. The only escape sequences in our output are those of say_styled(). */
 static const char *without_colour(const char *text, size_t length) {
     Buffer plain = {0};
     for (size_t index = 0; index < length; index++) {
@@ -94,7 +94,7 @@ static void log_text(const char *text) {
     }
 }
 
-/* Only the real streams: an object that the program has put in their place would notice the call. */
+/* Flushes only the real streams: an object that the program has put in their place would notice the call. */
 static void flush_program(void) {
     PyObject *error = PyErr_GetRaisedException();
     static const char *const streams[] = {"__stdout__", "__stderr__"};

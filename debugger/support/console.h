@@ -1,7 +1,8 @@
-/* debugger/support/console.h: all that the debugger prints. Each thread gathers its output and writes it in one piece.
+/* debugger/support/console.h: all that the debugger prints.
  *
- * It goes to the process's own standard output and error, whatever the program has done with `sys.stdout`. Control
- * characters are always escaped, so the program's text cannot drive the terminal. */
+ * Each thread gathers its output and writes it all at once. Output goes to the process's own standard output and error,
+ * whatever the program has done with `sys.stdout`. Control characters are always escaped, so the program's text cannot
+ * drive the terminal. */
 #pragma once
 
 #include "debugger/support/text.h"
@@ -10,10 +11,10 @@ typedef enum { STYLE_EVENT, STYLE_PLACE, STYLE_NAME, STYLE_MARK, STYLE_FAINT } S
 
 void say(const char *format, ...) PRINTF_LIKE(1);
 
-/* In colour, if the output is a terminal that wants it. */
+/* Like say(), in colour if the output is a terminal that wants it. */
 void say_styled(Style style, const char *format, ...) PRINTF_LIKE(2);
 
-/* One line on standard error, after what has been said so far. */
+/* Writes one line to standard error, after what has been said so far. */
 void complain(const char *format, ...) PRINTF_LIKE(1);
 
 /* Writes the program's pending output, then ours. */
@@ -25,18 +26,18 @@ int console_take_failure(void);
 /* As console_flush(), a screenful at a time, for a person at the terminal. */
 void console_page(void);
 
-/* From console_divert() to console_collect(), which gives it as a new str without colour, this thread's output is held
- * back. Pass the one's result to the other. */
+/* These two capture this thread's output. Pass the result of console_divert() to console_collect(), which returns all
+ * that was said in between, as a new str without colour. */
 size_t console_divert(void);
 PyObject *console_collect(size_t start);
 
-/* Is offered all output, in place of standard output and error, and returns whether it took it. */
+/* A sink is offered all output before standard output and error are, and returns whether it took the text. */
 typedef bool (*ConsoleSink)(const char *text, bool is_error);
 void console_redirect(ConsoleSink receiver);
 
 typedef struct {
     bool pagination;
-    bool colour; /* Allowed; it is still used only on a terminal, and not under NO_COLOR. */
+    bool colour; /* Colour is allowed, though only on a terminal, and not under NO_COLOR. */
 } ConsoleSettings;
 
 extern ConsoleSettings console_settings;

@@ -11,8 +11,8 @@ PyObject *command_error(void);
 /* Sets a CommandError. */
 void set_error(const char *format, ...) PRINTF_LIKE(1);
 
-/* The same, as an expression whose value is -1. */
+/* Like set_error(), as an expression whose value is -1. */
 #define fail(...) (set_error(__VA_ARGS__), -1)
 
-/* Takes the pending exception and gives it as one line of temporary text. */
+/* Clears the pending exception, and returns it as one line of temporary text. */
 const char *take_error(void);

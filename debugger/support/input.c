@@ -74,7 +74,7 @@ void input_close(Input *input) {
     PyErr_SetRaisedException(pending);
 }
 
-/* One read of what lies beneath, so that a damaged end does not take the bytes before it along. */
+/* Reads once from the underlying file, so that a damaged end does not lose the bytes before it. */
 static Py_ssize_t read_block(Input *input, char *into, Py_ssize_t room) {
     if (PyObject_HasAttrString(input->file, "file_encoding")) { /* A character of UTF-16 may grow to four bytes. */
         OWNED bytes = PyObject_CallMethod(input->file, "read", "n", (Py_ssize_t)BLOCK_SIZE / 8);
@@ -86,7 +86,7 @@ static Py_ssize_t read_block(Input *input, char *into, Py_ssize_t room) {
     return length ? Py_MAX(number_of(length), 0) : -1;
 }
 
-/* Adds a block to what has not been taken, which must be at most LINE_LIMIT bytes. */
+/* Appends a block to the unconsumed bytes, of which there must be at most LINE_LIMIT. */
 static int fill(Input *input) {
     memmove(input->bytes, input->bytes + input->start, input->end - input->start);
     input->end -= input->start;
@@ -104,7 +104,7 @@ static int fill(Input *input) {
     }
     OWNED view = PyMemoryView_FromMemory(into, length, PyBUF_READ);
     OWNED hashed = view ? PyObject_CallMethod(input->hash, "update", "O", view) : NULL;
-    if (input->size == 0 && input->has_mark) { /* It counts in the hash, and is no part of the text. */
+    if (input->size == 0 && input->has_mark) { /* The mark counts in the hash, but is no part of the text. */
         input->start = Py_MIN((size_t)length, sizeof u8"\ufeff" - 1);
     }
     input->end += length;
@@ -122,7 +122,8 @@ int input_peek(Input *input, size_t length, StringView *bytes) {
     return 0;
 }
 
-/* Of a sequence that starts with ESC: a control sequence, a string such as a link or a CI system's time, or a pair. */
+/* The length of a sequence that starts with ESC: a control sequence, a string such as a link or a CI system's time, or
+ * a pair. */
 static size_t escape_length(const char *text, size_t available) {
     size_t length = 2, limit = Py_MIN(available, ESCAPE_LIMIT);
     if (available < 2 || text[1] == '\n' || text[1] == '\r') {
@@ -143,15 +144,16 @@ static size_t escape_length(const char *text, size_t available) {
     return length + (length < limit && text[length] >= '@');
 }
 
-/* Each kind of dirt has a pass of its own, at the speed of memchr, and most logs need none. */
-static size_t remove_all(char *text, size_t length, char dirt) {
-    char *end = text + length, *kept = memchr(text, dirt, length), *next = kept;
+/* Removes each NUL, escape sequence or carriage return, as `unwanted` says, and returns the new length. A carriage
+ * return by itself becomes a line end. Each kind has its own pass, at the speed of memchr, and most logs need none. */
+static size_t remove_all(char *text, size_t length, char unwanted) {
+    char *end = text + length, *kept = memchr(text, unwanted, length), *next = kept;
     while (next != NULL && next < end) {
-        if (dirt == '\r' && (next + 1 == end || (next[1] != '\n' && next[1] != '\r'))) {
+        if (unwanted == '\r' && (next + 1 == end || (next[1] != '\n' && next[1] != '\r'))) {
             *kept++ = '\n';
         }
-        next += dirt == '\033' ? escape_length(next, end - next) : 1;
-        char *found = memchr(next, dirt, end - next);
+        next += unwanted == '\033' ? escape_length(next, end - next) : 1;
+        char *found = memchr(next, unwanted, end - next);
         size_t clean = (found ? found : end) - next;
         memmove(kept, next, clean);
         kept += clean;

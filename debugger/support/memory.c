@@ -26,7 +26,7 @@ typedef struct {
 
 static _Thread_local TextStack stack;
 
-/* Its destructor frees the stack of a thread that ends. */
+/* The key's destructor frees the stack of a thread that ends. */
 static pthread_key_t stack_key;
 
 static void free_stack(void *unused) {

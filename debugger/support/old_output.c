@@ -19,7 +19,7 @@ void old_output_put_back(void) {
     end_wait();
 }
 
-/* The arguments of the event are the path, the mode and the flags. */
+/* An audit hook, which sees the program open the old file. The event's arguments are the path, mode and flags. */
 static int notice_reading(const char *event, PyObject *arguments, void *unused) {
     if (aside == NULL || strcmp(event, "open") != 0 || (number_of(item_at(arguments, 2)) & (O_WRONLY | O_TRUNC)) != 0) {
         return 0;
@@ -63,7 +63,7 @@ int old_output_discard(void) {
         (void)rename(old, place);
         return -1;
     }
-    if (unlink(old) < 0 && errno == ENOENT) { /* A forked child has put it back, in order to read it. */
+    if (unlink(old) < 0 && errno == ENOENT) { /* A forked child has put the file back, in order to read it. */
         protect_file(place, "the program's input");
     }
     return 0;

@@ -7,9 +7,8 @@
 /* Does nothing unless `path`, which is absolute, leads to a regular file. Returns -1 with an error set on failure. */
 int old_output_set_aside(const char *path);
 
-/* Ends the wait. Returns -1 with an error set, and the old file back in place, if it has turned out to be protected;
- * otherwise the old file is gone. */
+/* Deletes the old file. If that file has turned out to be protected, puts it back and returns -1 with an error set. */
 int old_output_discard(void);
 
-/* Ends the wait of a run that never began. */
+/* Puts the old file back, for a run that never began. */
 void old_output_put_back(void);

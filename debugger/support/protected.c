@@ -19,7 +19,7 @@ bool are_one_file(const char *path, const char *other) {
            first.st_ino == second.st_ino;
 }
 
-/* Temporary text. Unlike realpath(), this resolves the name of a file that is yet to be made. */
+/* The real path, as temporary text. Unlike realpath(), this resolves the name of a file that is yet to be made. */
 static const char *resolved(const char *path) {
     OWNED real = call_python("os.path", "realpath", "N", string_from(path));
     PyErr_Clear();
@@ -44,7 +44,7 @@ void unprotect_file(const char *path, const char *role) {
     }
 }
 
-/* Each of the next three words the protected file that `real` is, as temporary text, or gives NULL. */
+/* Each of the next three describes the protected file that its argument is, as temporary text, or returns NULL. */
 
 static const char *as_input(const char *real) {
     PyObject *path, *role;

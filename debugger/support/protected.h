@@ -13,8 +13,8 @@
 /* Whether both paths lead to one file that exists. */
 bool are_one_file(const char *path, const char *other);
 
-/* `role` words the file for a refusal, as in "the baseline". The file need not exist yet. A NULL `path` does nothing.
- */
+/* Protects a file, which need not exist yet. `role` names it in a refusal, as in "the baseline". A NULL `path` does
+ * nothing. */
 void protect_file(const char *path, const char *role);
 
 /* For the one output whose purpose is to update an input: lifts the protection, if `path` has it in this role. */

@@ -37,7 +37,8 @@ int field_set(PyObject *dict, const char *key, PyObject *value) {
 
 enum { REMEMBERED_FIELDS = 251 };
 
-/* Borrowed. Keys are mostly literals, and making a string of one costs more than looking it up. */
+/* `key` as a borrowed str, from a small cache. Keys are mostly literals, and making a str costs more than the
+ * lookup. */
 static PyObject *name_of_field(const char *key) {
     static PyObject *names[REMEMBERED_FIELDS];
     PyObject **name = &names[(uintptr_t)key % REMEMBERED_FIELDS];

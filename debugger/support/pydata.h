@@ -15,7 +15,8 @@ PyObject *list_from(PyObject *iterable);
 int list_add(PyObject *list, PyObject *value);
 int field_set(PyObject *dict, const char *key, PyObject *value);
 
-/* These never fail. A key that is missing or None, or a `dict` that is none, gives NULL, "", -1, 0.0 and false. */
+/* These read a field, and never fail. A key that is missing or None, or a `dict` that is no dict, gives NULL, "", -1,
+ * 0.0 and false. */
 PyObject *field(PyObject *dict, const char *key);
 const char *field_text(PyObject *dict, const char *key);
 long field_number(PyObject *dict, const char *key);

@@ -1,18 +1,22 @@
 /* debugger/support/secrets.h: masks secrets. All that sotdb writes about a program passes through here first.
  *
- * A string is a secret for one of three reasons:
- * - it is held under a name such as `api_key` (secrets/names.c);
- * - it has the shape of a known credential, or is the password in a URL (secrets/shapes.c);
- * - it is, or shares a long run with, a string that was found to be a secret earlier (secrets/known.c). That is how a
- *   secret is followed into other variables, longer strings, slices and reprs that are cut short.
- * So the work has two steps, *learning* and *masking*. Masking a text learns from that text too; a caller who has
- * several texts or values learns from all before it masks any. The process's own environment and command line are
+ * Recordings, reports and bundles are made to be shared, and they quote the program's values, source and command line.
+ * So a credential must not reach them, while ordinary code must stay readable: in a model, `key` and `token` are mostly
+ * no secrets. A string counts as a secret for one of three reasons:
+ *
+ *   - it is held under a name such as `api_key` (secrets/names.c, secrets/assignments.c);
+ *   - it has the shape of a known credential, or is the password in a URL (secrets/shapes.c);
+ *   - it is, or shares a long run with, a string that was found to be a secret earlier (secrets/known.c). That is how a
+ *     secret is followed into other variables, longer strings, substrings and reprs that are cut short.
+ *
+ * So the work has two steps, *learning* and *masking*. Masking a text learns from that text too, but a caller with
+ * several texts or values must learn from all before masking any. The process's own environment and command line are
  * always learned.
  *
- * A mask reads `<secret 2>`. The number counts the distinct texts that the process has masked, so a change shows, and
- * nothing written depends on a secret's characters. Masked text can be masked again.
+ * A mask reads `<secret 2>`. The number counts the distinct texts that the process has masked, so a change of value
+ * shows, and nothing written depends on a secret's characters. Masked text can be masked again.
  *
- * Every call needs the GIL. None runs the program's code. Those that return no object set no exception. */
+ * Every call needs the GIL, and none runs the program's code. A function that returns no object sets no exception. */
 #pragma once
 
 #include "debugger/support/string_view.h"
@@ -20,12 +24,13 @@
 typedef enum {
     TEXT_IS_VALUE,  /* The contents of one of the program's strings. */
     TEXT_IS_PROSE,  /* A message, a guard or a log, in which the program's strings stand in quotes. */
-    TEXT_IS_SOURCE, /* Code. Its masks have no number and the length of what they hide, so columns stay right. */
+    TEXT_IS_SOURCE, /* Code, whose masks have no number and are as long as what they hide, so columns stay right. */
 } TextKind;
 
 /* ---- Learning ---- */
 
-/* A `name` may be a whole expression, such as "self.config['api_key']"; its last name counts. */
+/* Whether a value under this name may be a secret. Of an expression such as "self.config['api_key']", the last name
+ * counts. */
 bool secrets_may_be_under(StringView name);
 
 /* Learns from the value itself, and from the entries and fields that lie up to `depth` levels within it. `name` is a
@@ -51,7 +56,7 @@ size_t secrets_count(void);
 /* Gives `text` itself if it has no secret, and otherwise the masked text, which replaces the contents of `storage`. */
 StringView secrets_mask(StringView text, TextKind kind, Buffer *storage);
 
-/* A new reference to a str or bytes, masked; to anything else, as it is. NULL gives NULL. */
+/* A new reference: to a masked copy of a str or bytes, or to any other object as it is. NULL gives NULL. */
 PyObject *secrets_mask_string(PyObject *string, TextKind kind);
 
 /* A new reference to plain data with its prose masked. Only the containers that differ are copies. NULL gives NULL. */

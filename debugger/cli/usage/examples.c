@@ -1,4 +1,4 @@
-/* A test checks that every subcommand has one, and that each line is right usage. */
+/* A test checks that every subcommand has an example, and that each line is right usage. */
 #include "debugger/cli/usage/usage.h"
 
 static const Example examples[] = {

@@ -24,20 +24,21 @@ static const struct {
     {"FILES", "~/.config/sotdb/init", "Commands that `sotdb run` runs first; beneath XDG_CONFIG_HOME if that is set."},
 };
 
-/* Temporary. No line of it can be read as a request, dashes and quotes stay as typed, and `code` is bold. */
+/* `text` escaped for roff, as temporary text: no line can be read as a request, dashes and quotes stay as typed, and
+ * `code` is bold. */
 static const char *roff(const char *text) {
     Buffer escaped = {0};
     bool in_code = false;
     for (const char *next = text; *next != '\0'; next++) {
-        const char *replacement = *next == '\\'   ? "\\e"
-                                  : *next == '-'  ? "\\-"
-                                  : *next == '\'' ? "\\(aq"
-                                  : *next == '"'  ? "\\(dq"
-                                  : *next == '~'  ? "\\(ti"
-                                  : *next == '\n' ? "\n.br\n"
-                                  : *next == '`'  ? ((in_code = !in_code) ? "\\fB" : "\\fR")
-                                  : *next == '.' && (next == text || next[-1] == '\n') ? "\\&."
-                                                                                       : NULL;
+        static const char *const escapes[UCHAR_MAX + 1] = {
+            ['\\'] = "\\e", ['-'] = "\\-", ['\''] = "\\(aq", ['"'] = "\\(dq", ['~'] = "\\(ti", ['\n'] = "\n.br\n"};
+        const char *replacement = escapes[(unsigned char)*next];
+        if (*next == '`') {
+            in_code = !in_code;
+            replacement = in_code ? "\\fB" : "\\fR";
+        } else if (*next == '.' && (next == text || next[-1] == '\n')) {
+            replacement = "\\&.";
+        }
         buffer_append(&escaped, replacement ? replacement : next, replacement ? strlen(replacement) : 1);
     }
     return buffer_temporary(&escaped);

@@ -60,7 +60,7 @@ static void offer_values(const char *typed, const char *prefix, const Option *op
     }
 }
 
-/* The words of a usage line that are to be typed as they stand. */
+/* Offers the lower-case words of a usage line, which are typed as they stand. */
 static void offer_keywords(const char *typed, const char *usage) {
     for (size_t length; *usage != '\0'; usage += Py_MAX(length, 1)) {
         length = strcspn(usage, " ()[]|");
@@ -84,7 +84,7 @@ static void offer_options(const char *typed, const Option *options) {
 
 static void offer_arguments(const Subcommand *subcommand, const Option *options, void *context) {
     const Line *line = context;
-    const Option *awaited = NULL; /* Whose value comes next. */
+    const Option *awaited = NULL; /* The option whose value comes next. */
     bool has_operand = false, ended = false;
     for (int index = 0; index < line->count - 1 && !ended; index++) {
         const char *word = line->words[index];

@@ -20,8 +20,8 @@ static size_t skip(StringView text, size_t position, const char *characters) {
     return position;
 }
 
-static bool has_at(StringView text, size_t position, const char *piece) {
-    return position <= text.length && view_starts(view_from(text, position), piece);
+static bool has_at(StringView text, size_t position, const char *prefix_text) {
+    return position <= text.length && view_starts(view_from(text, position), prefix_text);
 }
 
 /* Finds the contents of the string literal at `position`. JSON within JSON has a backslash before each quote. A
@@ -34,15 +34,15 @@ static bool find_literal(StringView text, size_t position, Stretch *contents) {
         return false;
     }
     bool is_triple = character_at(text, opening + 1) == quote && character_at(text, opening + 2) == quote;
-    StringView closer = slice_between(text, opening, opening + (is_triple ? 3 : escapes + 1));
+    StringView closer = view_between(text, opening, opening + (is_triple ? 3 : escapes + 1));
     size_t start = opening + closer.length, end = start;
     while (end < text.length && end - start < LONGEST_LITERAL && (is_triple || text.start[end] != '\n') &&
-           !(end + closer.length <= text.length && view_same(slice_between(text, end, end + closer.length), closer))) {
+           !(end + closer.length <= text.length && view_same(view_between(text, end, end + closer.length), closer))) {
         end += text.start[end] == '\\' && end + 1 < text.length ? 2 : 1;
     }
     *contents = (Stretch){start, end};
-    StringView prefix = slice_between(text, position, opening);
-    return !(view_has(prefix, "f") && view_has(slice_between(text, start, end), "{"));
+    StringView prefix = view_between(text, position, opening);
+    return !(view_has(prefix, "f") && view_has(view_between(text, start, end), "{"));
 }
 
 static size_t end_of_unquoted(StringView text, size_t position) {
@@ -53,9 +53,9 @@ static size_t end_of_unquoted(StringView text, size_t position) {
     return position;
 }
 
-/* `separator` is ' ' after an option. */
+/* Whether an unquoted word after a name is its value, and not code. `separator` is ' ' after an option. */
 static bool is_value_and_not_code(Scan *scan, Name name, char separator, Stretch value) {
-    StringView text = scan->text, word = slice_between(text, value.start, value.end);
+    StringView text = scan->text, word = view_between(text, value.start, value.end);
     if (is_one_of(character_at(text, value.end), "([<") || view_starts(word, "$") ||
         (scan->kind == TEXT_IS_SOURCE && !scan_is_quoted(scan, name.start))) {
         return false;
@@ -109,7 +109,8 @@ static char find_separator(StringView text, Name name, size_t *value) {
     return name.is_option && !name.is_quoted && position > name.end ? ' ' : '\0';
 }
 
-/* ("password", "secret", "token") lists names, where getenv("PASSWORD", "x") and ["--password", "x"] give values. */
+/* Whether a string after a name and a comma is that name's value. ("password", "secret", "token") lists names, where
+ * getenv("PASSWORD", "x") and ["--password", "x"] give values. */
 static bool is_value_after_comma(Name name, StringView word, StringView value) {
     if (name.is_option) {
         return !view_starts(value, "-");
@@ -120,9 +121,9 @@ static bool is_value_after_comma(Name name, StringView word, StringView value) {
     return is_in_capitals(word) && !is_in_capitals(value) && secrecy_of_name(value, true) == NAME_IS_ORDINARY;
 }
 
-/* Returns how far it has read. */
+/* Adds the value assigned to `name` to the scan, if it is a secret. Returns the position at which to go on. */
 static size_t take_assignment(Scan *scan, Name name) {
-    StringView text = scan->text, word = slice_between(text, name.start, name.end);
+    StringView text = scan->text, word = view_between(text, name.start, name.end);
     Stretch value;
     char separator = find_separator(text, name, &value.start);
     if (separator == '\0' || secrecy_of_name(word, true) == NAME_IS_ORDINARY) {
@@ -135,7 +136,7 @@ static size_t take_assignment(Scan *scan, Name name) {
     if (!is_literal) {
         value.end = end_of_unquoted(text, value.start);
     }
-    StringView contents = slice_between(text, value.start, value.end);
+    StringView contents = view_between(text, value.start, value.end);
     if (is_its_own_name(word, contents)) {
         return name.end;
     }
@@ -145,7 +146,8 @@ static size_t take_assignment(Scan *scan, Name name) {
         (!is_literal && !is_value_and_not_code(scan, name, separator, value))) {
         return name.end;
     }
-    /* A bare word may be prose, as in "pass --token instead", and a telling word is often the name of a field. */
+    /* The value is masked here, but not always remembered: a bare word may be prose, as in "pass --token instead", and
+     * a word such as "password" is often the name of a field. */
     if ((is_literal || !is_plain_word(contents)) && !is_made_of_telling_words(contents)) {
         remember_secret(contents);
     }

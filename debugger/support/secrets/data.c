@@ -3,7 +3,7 @@
 
 enum { DEEPEST_DATA = 16 };
 
-/* These name code or kinds, and readers look things up by them. */
+/* Fields that are never masked: they name code or kinds, and readers look things up by them. */
 static const char *const keys_of_names[] = {"file", "function", "event", "reason", "translator", "signature"};
 
 static bool is_key(PyObject *key, const char *name) {
@@ -48,7 +48,7 @@ PyObject *secrets_mask_arguments(PyObject *words) {
     return Py_XNewRef(masked);
 }
 
-/* An event has the name of what changed in one field, and its two values in others. */
+/* Learns from an event, which has the name of what changed in one field, and the two values in others. */
 static void learn_change(PyObject *row) {
     static const char *const sides[] = {"old", "new"};
     OWNED holder = NULL;

@@ -1,10 +1,10 @@
-/* debugger/support/secrets/known.c: remembers secrets, and finds them and their pieces in other text.
+/* debugger/support/secrets/known.c: remembers secrets, and finds them, or fragments of them, in other text.
  *
- * Only hashes are kept: one of each whole secret, and one of each of its windows of 8 bytes. Letter case is ignored.
- * So a search takes time in proportion to the text, however many secrets there are.
+ * Only hashes are kept: one of each whole secret, and one of each of its windows of 8 bytes, with letter case ignored.
+ * A search slides a window over the text, so its time is in proportion to the text, however many secrets there are.
  *
- * A password may be an ordinary word, and a secret may have one in it. To keep the code readable, the less telling a
- * match is, the more its place must suggest a value: see is_telling(). */
+ * A password may be an ordinary word, and a secret may contain one. To keep code readable, the less distinctive a match
+ * is, the more its place must suggest a value; is_telling() decides. */
 #include "debugger/support/secrets/parts.h"
 
 #include "vm/table.h"
@@ -13,15 +13,15 @@ enum {
     WINDOW = 8,
     SHORTEST_WITHIN_TEXT = 4, /* A shorter secret is found only as a whole string. */
     SHORTEST_WITHIN_WORD = 6,
-    SHORTEST_PLAIN_PIECE = 12,
+    SHORTEST_PLAIN_FRAGMENT = 12,
     SHORTEST_CERTAIN = 16,
     MOST_WINDOWS = 16 << 10, /* Of one secret. */
 };
 
 static struct {
     WordTable wholes, windows;
-    WordTable openings;          /* The first window of each. */
-    uint32_t short_lengths[256]; /* By first character: a bit for the length of each secret that is not certain. */
+    WordTable openings;          /* The first window of each secret. */
+    uint32_t short_lengths[256]; /* By first character: a bit for each length under SHORTEST_CERTAIN. */
 } known;
 
 static uint64_t hash_ignoring_case(StringView text) {
@@ -71,14 +71,17 @@ static bool is_whole_string(const Scan *scan, size_t start, size_t end) {
            (is_quote(before) && character_at(scan->text, end) == before);
 }
 
-/* People show the start of a key to say which one they mean. The start of a phrase or a URL tells nothing. */
-static bool is_opening(StringView piece) {
-    return table_get(&known.openings, hash_ignoring_case((StringView){piece.start, WINDOW})) != 0 &&
-           !is_plain_word(piece) && !reads_as_code(piece) && !view_has(piece, " ") && !view_has(piece, "/");
+/* Whether a fragment starts a secret. People show the start of a key to say which key they mean, but the start of a
+ * phrase or a URL tells nothing. */
+static bool is_opening(StringView fragment) {
+    return table_get(&known.openings, hash_ignoring_case((StringView){fragment.start, WINDOW})) != 0 &&
+           !is_plain_word(fragment) && !reads_as_code(fragment) && !view_has(fragment, " ") && !view_has(fragment, "/");
 }
 
+/* Whether a match is likelier to be the secret, or part of it, than a coincidence. `is_whole` says that all of it
+ * matched. */
 static bool is_telling(Scan *scan, size_t start, size_t end, bool is_whole) {
-    StringView match = slice_between(scan->text, start, end);
+    StringView match = view_between(scan->text, start, end);
     if (!is_whole && is_made_of_telling_words(match)) {
         return false;
     }
@@ -87,7 +90,7 @@ static bool is_telling(Scan *scan, size_t start, size_t end, bool is_whole) {
     }
     if (!is_whole) {
         return has_digit(match) ||
-               ((match.length >= SHORTEST_PLAIN_PIECE || is_opening(match)) && scan_is_quoted(scan, start));
+               ((match.length >= SHORTEST_PLAIN_FRAGMENT || is_opening(match)) && scan_is_quoted(scan, start));
     }
     char before = character_at(scan->text, start - 1), after = character_at(scan->text, end);
     bool is_a_word = !Py_ISALNUM(before) && !Py_ISALNUM(after);
@@ -105,7 +108,7 @@ static void find_short_secrets(Scan *scan) {
         uint32_t lengths = known.short_lengths[(uint8_t)Py_TOLOWER(scan->text.start[start])];
         for (; lengths != 0; lengths &= lengths - 1) {
             size_t end = start + (size_t)__builtin_ctz(lengths);
-            if (end <= scan->text.length && is_whole_secret(slice_between(scan->text, start, end)) &&
+            if (end <= scan->text.length && is_whole_secret(view_between(scan->text, start, end)) &&
                 is_telling(scan, start, end, true)) {
                 scan_add(scan, start, end);
             }
@@ -117,9 +120,10 @@ static bool continues_a_secret(char character) {
     return Py_ISALNUM(character) || character == '-';
 }
 
-/* What surrounds a mere piece may be the rest of a secret that is not known yet, so the mask covers its whole word. */
+/* Adds a run to the scan, and returns where it ends. What surrounds a fragment may be the rest of a secret that is not
+ * known yet, so the mask covers the whole word. */
 static size_t add_run(Scan *scan, size_t start, size_t end) {
-    bool is_whole = is_whole_secret(slice_between(scan->text, start, end));
+    bool is_whole = is_whole_secret(view_between(scan->text, start, end));
     if (!is_telling(scan, start, end, is_whole)) {
         return end;
     }
@@ -139,7 +143,7 @@ static size_t add_run(Scan *scan, size_t start, size_t end) {
     return end;
 }
 
-/* A run is a stretch in which every window is one of a secret's. */
+/* Finds the *runs*: stretches in which every window is one of a secret's. */
 static void find_runs(Scan *scan) {
     uint64_t window = 0;
     size_t start = 0, end = 0, covered = 0;

@@ -56,7 +56,7 @@ bool scan_is_quoted(Scan *scan, size_t position) {
 
 /* ---- Masks ---- */
 
-/* The length of the mask that `text` starts with, or 0. `number` gets its number, or -1 if it is one of source. */
+/* The length of the mask that `text` starts with, or 0. `number` gets the mask's number, or -1 if it has none. */
 static size_t mask_length(StringView text, int *number) {
     StringView rest = text;
     if (!view_take(&rest, MASK_OPENING)) {
@@ -139,18 +139,24 @@ static void write_masked(Scan *scan, Buffer *masked) {
         while (earlier.end <= secret.start) {
             earlier = next_mask(scan->text, earlier.end, &number);
         }
-        if (earlier.start <= secret.start && secret.end <= earlier.end) { /* The password is "secret". */
+        /* The match is within that mask, as when the password is "secret". */
+        if (earlier.start <= secret.start && secret.end <= earlier.end) {
             continue;
         }
-        buffer_add_slice(masked, slice_between(scan->text, done, secret.start));
-        (scan->kind == TEXT_IS_SOURCE ? add_mask_of_same_length
-                                      : add_numbered_mask)(masked, slice_between(scan->text, secret.start, secret.end));
+        buffer_add_slice(masked, view_between(scan->text, done, secret.start));
+        StringView hidden = view_between(scan->text, secret.start, secret.end);
+        if (scan->kind == TEXT_IS_SOURCE) {
+            add_mask_of_same_length(masked, hidden);
+        } else {
+            add_numbered_mask(masked, hidden);
+        }
         done = secret.end;
     }
     buffer_add_slice(masked, view_from(scan->text, done));
 }
 
-/* The caller frees `found`. The masks of another process keep their numbers, so ours start above those. */
+/* Finds and learns the secrets that `text` itself gives away. The caller frees `found`. Masks that another process
+ * wrote keep their numbers, so ours start above those. */
 static Scan scan_and_learn(StringView text, TextKind kind) {
     Scan scan = {text, kind};
     last_number = Py_MAX(last_number, (uintptr_t)Py_MAX(highest_number(text), 0));
@@ -185,7 +191,7 @@ PyObject *secrets_mask_statement(StringView line) {
     int number;
     for (size_t done = 0; done < masked.length;) {
         Stretch mask = next_mask(masked, done, &number);
-        buffer_add_slice(&statement, slice_between(masked, done, mask.start));
+        buffer_add_slice(&statement, view_between(masked, done, mask.start));
         buffer_add(&statement, mask.start < mask.end ? MASK_OPENING ">" : "");
         done = mask.end;
     }

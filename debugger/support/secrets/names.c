@@ -10,13 +10,13 @@ enum { SHORTEST_TOKEN = 8, LONGEST_VOCABULARY_WORD = 19, SHORTEST_RANDOM_RUN = 1
 
 typedef enum {
     WORD_SECRET = 1 << 0,         /* Makes a name secret. */
-    WORD_KEY = 1 << 1,            /* Makes it secret after a WORD_ACCESS, and otherwise doubtful. */
-    WORD_TOKEN = 1 << 2,          /* Likewise. */
-    WORD_PLURAL = 1 << 3,         /* Makes it secret after a WORD_ACCESS, and otherwise says nothing. */
+    WORD_KEY = 1 << 1,            /* Makes a name secret after a WORD_ACCESS, and otherwise doubtful. */
+    WORD_TOKEN = 1 << 2,          /* Like WORD_KEY, but more values count as secrets. */
+    WORD_PLURAL = 1 << 3,         /* Makes a name secret after a WORD_ACCESS, and otherwise says nothing. */
     WORD_ACCESS = 1 << 4,         /* Says that the next word is about access to something. */
     WORD_MODELLING = 1 << 5,      /* Says that the next word is about a model or a table. */
     WORD_DESCRIBING = 1 << 6,     /* As the last word, says that the value only describes or locates a secret. */
-    WORD_SECRET_IF_LAST = 1 << 7, /* Makes it secret as its last word, and otherwise doubtful. */
+    WORD_SECRET_IF_LAST = 1 << 7, /* Makes a name secret as its last word, and otherwise doubtful. */
 } WordRole;
 
 static const struct {
@@ -42,7 +42,7 @@ static const struct {
      "sock time timeout type types uri url user username var"},
 };
 
-/* The first are in nearly every environment, and a recorded process has the last. */
+/* Variables that mark a dict as an environment. Most environments have some, and a recorded process has the last. */
 static const char usual_variables[] =
     "PATH HOME PWD OLDPWD SHELL SHLVL USER LOGNAME HOSTNAME LANG LC_CTYPE LC_ALL TERM "
     "LS_COLORS LD_LIBRARY_PATH PYTHONPATH VIRTUAL_ENV CONDA_PREFIX SOTDB_RECORD";
@@ -79,7 +79,7 @@ static unsigned roles_of(StringView word) {
     return word.length > LONGEST_WORD ? 0 : (unsigned)table_get(&roles, key_of_word(word));
 }
 
-/* Takes the next run of letters, which a capital may end, as in `apiKey` and `APIKey`. */
+/* Parses the next word of a name: a run of letters, which a capital may end, as in `apiKey` and `APIKey`. */
 static StringView take_word_of_name(StringView *name) {
     size_t start = 0;
     while (start < name->length && !Py_ISALPHA(name->start[start])) {
@@ -92,7 +92,7 @@ static StringView take_word_of_name(StringView *name) {
             break;
         }
     }
-    StringView word = slice_between(*name, start, end);
+    StringView word = view_between(*name, start, end);
     *name = view_from(*name, end);
     return word;
 }

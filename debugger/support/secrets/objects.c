@@ -37,7 +37,7 @@ static StringView last_name(StringView expression) {
     while (start > 0 && (is_name_character(expression.start[start - 1]) || expression.start[start - 1] == '-')) {
         start--;
     }
-    return end == 0 ? view_of("") : slice_between(expression, start, end);
+    return end == 0 ? view_of("") : view_between(expression, start, end);
 }
 
 static void learn_under(Secrecy secrecy, StringView name, StringView value) {
@@ -77,7 +77,7 @@ void learn_arguments(PyObject *words) {
     }
 }
 
-/* `setenv` gives a changed entry a new address. */
+/* The environment is read again only when its entries' addresses change, as `setenv` makes them do. */
 void learn_from_process(void) {
     static uint64_t learned_environment;
     static bool has_learned_arguments;
@@ -110,7 +110,7 @@ static bool has_fields(PyObject *value) {
            (type->tp_dictoffset != 0 || (type->tp_flags & Py_TPFLAGS_MANAGED_DICT));
 }
 
-/* Those of a named tuple, or NULL. */
+/* The names of the fields of a named tuple, or NULL. */
 static PyObject *field_names(PyObject *sequence) {
     FOR_EACH(base, PyTuple_Check(sequence) && !PyTuple_CheckExact(sequence) ? Py_TYPE(sequence)->tp_mro : NULL) {
         PyObject *names = field(((PyTypeObject *)base)->tp_dict, "_fields");
@@ -121,7 +121,8 @@ static PyObject *field_names(PyObject *sequence) {
     return NULL;
 }
 
-/* A repr spells a backslash, a quote or a line's end otherwise, and a guard or a message quotes that spelling. */
+/* Learns a string, and also its repr, which escapes backslashes, quotes and line ends: guards and messages quote
+ * that. */
 static void learn_string(Secrecy secrecy, StringView name, PyObject *string) {
     OWNED holder = NULL;
     StringView value = bytes_in(string, &holder);
@@ -131,7 +132,7 @@ static void learn_string(Secrecy secrecy, StringView name, PyObject *string) {
         OWNED spelling = PyObject_Repr(string);
         OWNED spelling_holder = NULL;
         StringView quoted = bytes_in(spelling, &spelling_holder);
-        remember_secret(spelling ? slice_between(quoted, 1 + PyBytes_Check(string), quoted.length - 1) : value);
+        remember_secret(spelling ? view_between(quoted, 1 + PyBytes_Check(string), quoted.length - 1) : value);
     }
 }
 

@@ -22,7 +22,7 @@ static inline char character_at(StringView text, size_t index) {
     return index < text.length ? text.start[index] : '\0';
 }
 
-static inline StringView slice_between(StringView text, size_t start, size_t end) {
+static inline StringView view_between(StringView text, size_t start, size_t end) {
     return (StringView){text.start + start, end - start};
 }
 
@@ -32,15 +32,15 @@ static inline StringView slice_between(StringView text, size_t start, size_t end
 typedef enum {
     NAME_IS_ORDINARY,
     NAME_MAY_BE_KEY,   /* As `key`: only a string that looks random is a secret. */
-    NAME_MAY_BE_TOKEN, /* As `token`: so is any string that could be no word of a vocabulary. */
+    NAME_MAY_BE_TOKEN, /* As `token`: also any string that could not be a word of a model's vocabulary. */
     NAME_IS_SECRET,
 } Secrecy;
 
-/* A setting is an environment variable or an option, where `token` is no word of a vocabulary. */
+/* A *setting* is an environment variable or an option, where `token` never means a word of a vocabulary. */
 Secrecy secrecy_of_name(StringView name, bool is_setting);
 bool is_secret_under(Secrecy secrecy, StringView value);
 
-/* Whether it stands for a value and is none: "", "true", "${TOKEN}", or a mask. */
+/* Whether `value` only stands for a value: "", "true", "${TOKEN}", or a mask. */
 bool is_placeholder(StringView value);
 
 /* `API_KEY = "api_key"` hides nothing, and the word must stay readable. */
@@ -48,10 +48,10 @@ static inline bool is_its_own_name(StringView name, StringView value) {
     return name.length == value.length && strncasecmp(name.start, value.start, name.length) == 0;
 }
 
-/* Short words joined by dots or underscores, as in "layers.11.embed_tokens". */
+/* Whether `text` is short words joined by dots or underscores, as in "layers.11.embed_tokens". */
 bool reads_as_code(StringView text);
 
-/* Whether it has only words of the table of names, as "refresh_token" has. */
+/* Whether `text` has only words from the table in names.c, as "refresh_token" has. */
 bool is_made_of_telling_words(StringView text);
 
 bool has_digit(StringView text);
@@ -60,7 +60,7 @@ bool is_in_capitals(StringView name);
 /* Whether most environments have a variable of this name. */
 bool is_usual_variable(StringView name);
 
-/* Only letters and underscores, so that the same characters may well be a name in the code. */
+/* Whether `text` has only letters and underscores, and so may well be a name in the code. */
 bool is_plain_word(StringView text);
 
 /* ---- One pass over a text (mask.c) ---- */
@@ -85,7 +85,7 @@ void scan_add(Scan *scan, size_t start, size_t end);
 /* Whether a place is within a string or a comment. Asking for places in order takes linear time. */
 bool scan_is_quoted(Scan *scan, size_t position);
 
-/* Each adds what it finds to the scan. The first two learn it too. */
+/* Each finder adds what it finds to the scan. The first two also learn it. */
 void find_assignments(Scan *scan); /* assignments.c */
 void find_shapes(Scan *scan);      /* shapes.c */
 void find_known(Scan *scan);       /* known.c */

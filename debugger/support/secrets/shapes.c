@@ -54,11 +54,11 @@ static const Shape shapes[] = {
 };
 
 static void add_secret(Scan *scan, size_t start, size_t end) {
-    remember_secret(slice_between(scan->text, start, end));
+    remember_secret(view_between(scan->text, start, end));
     scan_add(scan, start, end);
 }
 
-/* Each `take_` function looks at one place, and returns how far it has read. */
+/* Each take_*() looks for a credential at one place, and returns the position at which to go on. */
 
 static size_t take_shape(Scan *scan, size_t start, const Shape *shape) {
     size_t body = start + strlen(shape->prefix), end = body, run = 0;
@@ -113,7 +113,7 @@ static size_t take_user_information(Scan *scan, size_t start) {
         char character = character_at(scan->text, position);
         bool may_be_password = colon != 0 && at == 0;
         if (may_be_password && character == '/') {
-            StringView port = slice_between(scan->text, colon + 1, position);
+            StringView port = view_between(scan->text, colon + 1, position);
             may_be_password = view_take_number(&port) < 0 || port.length > 0;
         }
         if (character == '\0' || Py_ISSPACE(character) || is_quote(character) ||
@@ -126,11 +126,11 @@ static size_t take_user_information(Scan *scan, size_t start) {
     if (at == 0) {
         return start;
     }
-    if (colon != 0 && !is_placeholder(slice_between(scan->text, colon + 1, at))) {
+    if (colon != 0 && !is_placeholder(view_between(scan->text, colon + 1, at))) {
         add_secret(scan, colon + 1, at);
     }
     size_t user_end = colon != 0 ? colon : at;
-    if (is_secret_under(NAME_MAY_BE_KEY, slice_between(scan->text, start, user_end))) {
+    if (is_secret_under(NAME_MAY_BE_KEY, view_between(scan->text, start, user_end))) {
         add_secret(scan, start, user_end);
     }
     return start;
