@@ -25,13 +25,16 @@ SANITIZED_PYTHON = LD_PRELOAD="$$(gcc -print-file-name=libasan.so) $$(gcc -print
 	UBSAN_OPTIONS=halt_on_error=1:print_stacktrace=1 \
 	PYTHONMALLOC=malloc PYTHONPATH=$(SANITIZED)/python $(BIN)/python
 
-.PHONY: demo test test-unit test-integration test-sanitized test-versions lint format bench survey clean
+.PHONY: demo quick test test-unit test-integration test-sanitized test-versions lint format bench survey clean
 .PHONY: test-numpy dist test-install test-editor fuzz environment development release-tools sanitized-build fuzz-build
 
 demo: environment
 	@echo "setup: building sotdb into $(VENV)"
 	@$(call install,$(VENV),demo)
 	$(VENV)/bin/sotdb run -x samples/attention.sotdb samples/attention.py
+
+quick:
+	@tests/quick.sh '$(AREA)' $(PYTHON) $(VENV) $(PYTEST_FLAGS)
 
 test: lint test-unit test-integration
 

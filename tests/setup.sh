@@ -3,6 +3,7 @@
 #
 #   setup.sh build PYTHON DIRECTORY    the compiler, the C libraries, and a virtual environment of PYTHON in DIRECTORY
 #   setup.sh checks DIRECTORY          Criterion, the C linters, g++ for Inductor, Chromium, two shells and CPython's tests
+#   setup.sh quick DIRECTORY EXTRA...  Criterion, g++, and the Python packages of pyproject.toml's extras, without sotdb
 #   setup.sh fuzzing                   Clang, with libFuzzer and its sanitizers
 #   setup.sh release                   git and man, for the tests of installing
 #   setup.sh editor                    tmux and Helix, from conda-forge if it is not installed; prints Helix's folder
@@ -88,6 +89,17 @@ set_up_checks() {
     install_formatter "$1"
 }
 
+set_up_quick() {
+    local bin=$1/bin requirements
+    shift
+    install_packages libcriterion-dev g++
+    requirements=$("$bin/python" -c 'import sys, tomllib
+extras = tomllib.load(open("pyproject.toml", "rb"))["project"]["optional-dependencies"]
+print(*(line for name in sys.argv[1:] for line in extras[name]), sep="\n")' "$@")
+    say "checking the Python packages for: $*"
+    "$bin/pip" install --quiet --disable-pip-version-check --requirement /dev/stdin <<<"$requirements"
+}
+
 # Conda's builds lack the `test` package, so an interpreter that has it comes first.
 find_interpreter() {
     local version=$1 fetched=$PWD/build/interpreters/$1 found='' candidate
@@ -124,9 +136,10 @@ find_editor() {
 case "${1:-} $#" in
 "build 3") set_up_build "$2" "$3" ;;
 "checks 2") set_up_checks "$2" ;;
+"quick "[3-9]) set_up_quick "${@:2}" ;;
 "fuzzing 1") install_packages clang libclang-rt-dev ;;
 "release 1") install_packages git man-db ;;
 "editor 1") find_editor ;;
 "interpreter 2") find_interpreter "$2" ;;
-*) sed -n '2,9s/^# \?//p' "$0" >&2; exit 2 ;;
+*) sed -n '2,10s/^# \?//p' "$0" >&2; exit 2 ;;
 esac
