@@ -16,7 +16,8 @@ Test(constants, equal_values_of_other_types_or_bits_differ) {
     cr_expect_not(same("0.0", "-0.0"));
     cr_expect_not(same("(1, (0j,))", "(1, (-0j,))"));
     cr_expect_not(same("range(0)", "range(2, 2)"));
-    cr_expect(same("float('nan')", "float('nan')"));
+    cr_expect_not(same("float('nan')", "float('nan')"));
+    cr_expect(same("__import__('math').nan", "__import__('math').nan"));
     cr_expect(same("('a' * 99, 10**30)", "('aaa' * 33, 1000**10)"));
 }
 
