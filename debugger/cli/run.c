@@ -2,6 +2,7 @@
 
 #include "debugger/cli/backend_options.h"
 #include "debugger/cli/run.h"
+#include "debugger/cli/termination.h"
 #include "debugger/commands/repl.h"
 #include "debugger/commands/restart.h"
 #include "debugger/commands/script.h"
@@ -13,7 +14,6 @@
 #include "debugger/session/session.h"
 #include "debugger/support/old_output.h"
 #include "debugger/support/options.h"
-#include "debugger/support/termination.h"
 #include "debugger/trace/write/trace_writer.h"
 
 #include <fcntl.h>

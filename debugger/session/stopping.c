@@ -4,11 +4,11 @@
 #include "debugger/commands/repl.h"
 #include "debugger/commands/restart.h"
 #include "debugger/session/breakpoints.h"
+#include "debugger/session/plain_target.h"
 #include "debugger/session/watch.h"
 #include "debugger/support/console.h"
 #include "debugger/target/describe_value.h"
 #include "debugger/target/show.h"
-#include "debugger/targets/plain.h"
 #include "debugger/targets/playback/walk.h"
 #include "debugger/trace/write/trace_writer.h"
 

@@ -1,4 +1,4 @@
-/* debugger/targets/playback/frames.c: answers the debugger's questions for the place where a playback's cursor is. */
+/* debugger/trace/read/frames.c: answers the debugger's questions for the place where a playback's cursor is. */
 #include "debugger/trace/read/reader.h"
 
 #include "debugger/targets/adapter/adapter.h"

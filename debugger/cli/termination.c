@@ -1,7 +1,7 @@
-/* debugger/support/termination.c: a signal's handler cannot run Python, so it passes the news to the main thread by a
+/* debugger/cli/termination.c: a signal's handler cannot run Python, so it passes the news to the main thread by a
  * spare signal, which has a Python handler and ends any wait. Native code that never returns would keep that handler
  * from running, so a timer ends the process after a grace period. */
-#include "debugger/support/termination.h"
+#include "debugger/cli/termination.h"
 
 #include "debugger/support/console.h"
 #include "debugger/trace/write/trace_writer.h"

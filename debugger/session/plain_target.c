@@ -1,4 +1,4 @@
-#include "debugger/targets/plain.h"
+#include "debugger/session/plain_target.h"
 
 #include "debugger/session/session.h"
 #include "debugger/support/text.h"

@@ -1,6 +1,0 @@
-/* debugger/targets/plain.h: the interpreter's own frames, for a stop outside any translation. */
-#pragma once
-
-#include "debugger/target/target.h"
-
-Target plain_target(void);
