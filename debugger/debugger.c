@@ -11,12 +11,14 @@
 #include "debugger/reports/html/html.h"
 #include "debugger/reports/report.h"
 #include "debugger/session/rank.h"
+#include "debugger/session/reports.h"
 #include "debugger/session/session.h"
 #include "debugger/session/trial_tracing.h"
 #include "debugger/support/console.h"
 #include "debugger/support/secrets.h"
 #include "debugger/targets/adapter/adapter.h"
 #include "debugger/targets/native/native.h"
+#include "debugger/trace/read/masking.h"
 #include "debugger/trace/write/trace_writer.h"
 #include "translator/inspect.h"
 #include "vm/access.h"
@@ -90,9 +92,11 @@ static PyObject *explain_call(PyObject *module, PyObject *arguments) {
     }
     CauseTotals cause_totals = {0};
     journal_open(&cause_totals);
+    control_refresh();
     OWNED result = PyObject_Call(callable, positional, keywords);
     PyObject *error = PyErr_GetRaisedException();
     journal_close(&cause_totals);
+    control_refresh();
     PyErr_SetRaisedException(error);
     PyObject *answer = result ? conclude(&cause_totals, result) : NULL;
     cause_totals_clear(&cause_totals);
@@ -140,12 +144,14 @@ static PyMethodDef functions[] = {
 int debugger_initialize(PyObject *module) {
     static const Censor censor = {note_guarded, mask_constant};
     translator_censor = &censor;
+    session.frontend = &repl_frontend;
+    writer_initialize(stream_clean);
     if (PyModule_AddObjectRef(module, "CommandError", command_error()) < 0 ||
         PyModule_AddStringConstant(module, "VERSION", sotdb_version) < 0 ||
         PyModule_AddFunctions(module, functions) < 0 || target_initialize(module) < 0 ||
         manager_object_initialize(module) < 0 || adapter_initialize(module) < 0 || tracing_initialize(module) < 0) {
         return -1;
     }
-    target_register(&native_target_type);
+    debugger_add_target(&native_target_type);
     return 0;
 }

@@ -8,8 +8,11 @@
 #include "debugger/reports/traces/export.h"
 #include "debugger/support/console.h"
 #include "debugger/support/options.h"
-#include "debugger/targets/playback/walk.h"
 #include "debugger/triage/triage.h"
+
+static int serve_editor(int argc, char **argv) {
+    return dap_main(argc, argv, cli_run);
+}
 
 static const Subcommand subcommands[] = {
     {"run", "[OPTIONS] (SCRIPT | -m MODULE) [ARG...]", "Debug the translation of a program.", run_main},
@@ -24,7 +27,7 @@ static const Subcommand subcommands[] = {
      collect_main},
     {"opcodes", "[OPTIONS] PATH...", "Count the opcodes in files and folders, without running them.", opcodes_main},
     {"fuzz", "[OPTIONS] [FILE...]", "Compare generated programs, or saved ones, plain and captured.", fuzz_main},
-    {"dap", "", "Serve an editor, by the Debug Adapter Protocol on standard input and output.", dap_main},
+    {"dap", "", "Serve an editor, by the Debug Adapter Protocol on standard input and output.", serve_editor},
     {"man", "", "Print the manual page, in the form that `man` reads.", man_main},
     {"completion", "(bash | zsh | fish)", "Print the script that lets a shell complete sotdb's arguments.",
      completion_main},
@@ -82,6 +85,7 @@ int cli_run(PyObject *words) {
     for (int index = 0; index < argc; index++) {
         argv[index] = PyBytes_AS_STRING(item_at(encoded, index));
     }
+    options_help = usage_show_help;
     int status = dispatch(argc, argv);
     free(argv);
     console_flush();

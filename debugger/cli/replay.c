@@ -4,6 +4,7 @@
 #include "debugger/session/breakpoints.h"
 #include "debugger/support/console.h"
 #include "debugger/support/options.h"
+#include "debugger/support/protected.h"
 #include "debugger/targets/playback/walk.h"
 #include "debugger/trace/read/reader.h"
 #include "debugger/triage/bundle.h"

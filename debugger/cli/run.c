@@ -22,7 +22,6 @@
 static struct {
     const char *module;
     const char *record; /* The folder given with --record. */
-    PyObject *name;     /* Of the script or the module, as it was given. */
     PyObject *captures; /* A list of the names given with --capture. */
     bool native;
     PyObject *commands; /* A list of script lines. */
@@ -103,7 +102,7 @@ static int prepare(int count, char **operands) {
     if (prepared == NULL) {
         return usage_error();
     }
-    program.name = string_from(program.module ? program.module : operands[0]);
+    session.program_name = string_from(program.module ? program.module : operands[0]);
     program.code = Py_NewRef(item_at(prepared, 0));
     SourceFile *script = item_at(prepared, 1) != Py_None ? source_named(item_at(prepared, 1)) : NULL;
     if (script != NULL) {
@@ -258,13 +257,6 @@ static int set_output_aside(void) {
     return output;
 }
 
-PyObject *program_report(const ReportFormat *format) {
-    OWNED report = report_build(&session_totals);
-    bool needs_details = report != NULL && format->show == html_show;
-    return needs_details && html_add_details(report, &session_totals, or_none(program.name)) < 0 ? NULL
-                                                                                                 : Py_XNewRef(report);
-}
-
 static int write_report(PyObject *report, const ReportFormat *format, const char *path, int output) {
     console_flush();
     if (output >= 0) {
@@ -289,7 +281,7 @@ static struct {
 
 /* Writes the report of a program that ends with `status`, and returns the status of the command. */
 static int conclude_explanation(int status) {
-    OWNED report = program_report(explanation.format);
+    OWNED report = report_of_session(explanation.format);
     if (baseline_mark(&explanation.baseline, report) < 0) {
         complain("sotdb: %s", take_error());
         return EXIT_FAILURE;

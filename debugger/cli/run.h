@@ -1,10 +1,13 @@
 /* debugger/cli/run.h: the subcommands that run the user's program in this process. */
 #pragma once
 
-#include "debugger/reports/report.h"
+#include "debugger/session/session.h"
 
 int run_main(int argc, char **argv);
 int explain_main(int argc, char **argv);
+
+/* It runs a recording in place of a program. (replay.c) */
+int replay_main(int argc, char **argv);
 
 /* The options that give commands, which `sotdb replay` has too. */
 // clang-format off
@@ -23,6 +26,3 @@ int program_add_command(const char *command);
 
 /* Queues them, after the init file and SOTDB_BREAKPOINTS. If there are none, it greets the user with `advice`. */
 int program_queue_commands(bool with_init, const char *advice);
-
-/* A new report of the session so far, with all that `format` can show. */
-PyObject *program_report(const ReportFormat *format);

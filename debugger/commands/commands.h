@@ -91,6 +91,8 @@ int run_commands(const char *arguments);
 int run_info_breakpoints(const char *arguments);
 
 /* frames.c */
+/* Makes the next bare `list` start from the selected frame again. */
+void view_forget_listing(void);
 int run_backtrace(const char *arguments);
 int run_frame(const char *arguments);
 int run_up(const char *arguments);
@@ -100,6 +102,8 @@ int run_disassemble(const char *arguments);
 int run_info_threads(const char *arguments);
 
 /* data.c */
+/* Shows the expressions of `display`. */
+void show_displays(void);
 int run_print(const char *arguments);
 int run_locals(const char *arguments);
 int run_arguments(const char *arguments);
@@ -116,6 +120,12 @@ int run_effects(const char *arguments);
 int run_cache(const char *arguments);
 int run_info_graphs(const char *arguments);
 int run_info_opcodes(const char *arguments);
+
+/* playback_info.c */
+int run_info_recording(const char *arguments);
+int run_info_steps(const char *arguments);
+/* `info threads` in a recording. */
+int replay_show_threads(void);
 
 /* kernels.c */
 int run_call(const char *arguments);

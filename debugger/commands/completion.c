@@ -2,8 +2,8 @@
 
 #include "debugger/commands/commands.h"
 #include "debugger/session/breakpoints.h"
+#include "debugger/session/expressions.h"
 #include "debugger/session/session.h"
-#include "debugger/target/describe_value.h"
 
 #include <glob.h>
 

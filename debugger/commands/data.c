@@ -1,5 +1,6 @@
 /* debugger/commands/data.c: commands that show values. */
 #include "debugger/commands/commands.h"
+#include "debugger/session/expressions.h"
 #include "debugger/session/session.h"
 #include "debugger/support/console.h"
 #include "debugger/target/describe_value.h"

@@ -1,5 +1,6 @@
 /* debugger/commands/kernels.c: commands for native kernels. */
 #include "debugger/commands/commands.h"
+#include "debugger/session/expressions.h"
 #include "debugger/session/session.h"
 #include "debugger/support/console.h"
 #include "debugger/target/describe_value.h"

@@ -2,6 +2,7 @@
 
 #include "debugger/commands/commands.h"
 #include "debugger/commands/prompt.h"
+#include "debugger/commands/restart.h"
 #include "debugger/commands/script.h"
 #include "debugger/session/session.h"
 #include "debugger/support/console.h"
@@ -13,7 +14,7 @@ int repl_depth(void) {
     return current_line ? (int)number_of(item_at(current_line, LINE_DEPTH)) : 0;
 }
 
-bool repl_is_silent(PyObject *commands) {
+static bool is_silent(PyObject *commands) {
     return length_of(commands) > 0 && PyOS_stricmp(bytes_of(item_at(item_at(commands, 0), LINE_TEXT)), "silent") == 0;
 }
 
@@ -74,7 +75,7 @@ static void run_typed_line(const char *typed) {
 /* As in gdb, a command that resumes the program ends its list. */
 static void run_breakpoint_commands(PyObject *lists) {
     FOR_EACH(commands, lists) {
-        for (Py_ssize_t index = repl_is_silent(commands); index < length_of(commands) && !session.resuming; index++) {
+        for (Py_ssize_t index = is_silent(commands); index < length_of(commands) && !session.resuming; index++) {
             if (!run_script_line(item_at(commands, index))) {
                 return;
             }
@@ -136,3 +137,18 @@ void repl_run_queue(void) {
     repl_run_waiting();
     finish();
 }
+
+static void begin_stop(bool silent) {
+    view_forget_listing();
+    if (!silent) {
+        show_displays();
+    }
+}
+
+const Frontend repl_frontend = {
+    .is_silent = is_silent,
+    .stopped = begin_stop,
+    .run = repl_run,
+    .may_go_back = script_goes_back,
+    .exit = restart_or_exit,
+};

@@ -2,7 +2,9 @@
  * Call it between control_enter() and control_leave(). */
 #pragma once
 
-#include "vm/python.h"
+#include "debugger/session/session.h"
+
+extern const Frontend repl_frontend;
 
 /* Runs commands until one lets the program go on or ends the session: first `lists`, the lists of script lines of the
  * breakpoints that were hit (or NULL), then those that wait in the queue, then a person's. If there is no person, it
@@ -14,9 +16,6 @@ void repl_run_queue(void);
 
 /* For an editor, within repl_run(): runs the queue until it is empty or `session.resuming` is set. */
 void repl_run_waiting(void);
-
-/* Whether a breakpoint's commands, which may be NULL, ask that its stop not be announced. */
-bool repl_is_silent(PyObject *commands);
 
 /* A new reference to the next script line from wherever the current command came from, for the body of `commands`.
  * NULL, with no exception, if that source has ended. */

@@ -5,8 +5,8 @@
 #include "debugger/commands/script.h"
 #include "debugger/reports/report.h"
 #include "debugger/session/breakpoints.h"
+#include "debugger/session/expressions.h"
 #include "debugger/support/console.h"
-#include "debugger/target/describe_value.h"
 #include "debugger/targets/playback/walk.h"
 
 #include <sys/stat.h>

@@ -1,8 +1,8 @@
 /* debugger/commands/why.c: commands that explain events and values. */
-#include "debugger/cli/run.h"
 #include "debugger/commands/commands.h"
 #include "debugger/reports/html/html.h"
 #include "debugger/session/breakpoints.h"
+#include "debugger/session/expressions.h"
 #include "debugger/session/session.h"
 #include "debugger/support/console.h"
 #include "debugger/target/describe_value.h"
@@ -167,7 +167,7 @@ int run_explain(const char *arguments) {
     if ((has_path && path[0] == '\0') || skip_spaces(arguments)[0] != '\0') {
         return fail("a format may be followed only by -o FILE");
     }
-    OWNED report = html_check_destination(format, path) < 0 ? NULL : program_report(format);
+    OWNED report = html_check_destination(format, path) < 0 ? NULL : report_of_session(format);
     return report == NULL ? -1 : has_path ? report_write(report, format, path) : format->show(report);
 }
 

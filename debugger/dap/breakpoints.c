@@ -9,6 +9,7 @@
 #include "debugger/dap/places.h"
 #include "debugger/dap/requests.h"
 #include "debugger/dap/server.h"
+#include "debugger/session/expressions.h"
 #include "debugger/support/console.h"
 #include "debugger/target/describe_value.h"
 

@@ -46,7 +46,8 @@ static int start_server(void) {
     return status;
 }
 
-int dap_main(int argc, char **argv) {
+int dap_main(int argc, char **argv, int (*run_subcommand)(PyObject *words)) {
+    server.run_subcommand = run_subcommand;
     const Option options[] = {{NULL}};
     int count, status = options_parse(options, false, argc, argv, &count);
     if (status >= 0) {

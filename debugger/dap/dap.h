@@ -7,4 +7,7 @@
  *     the server (server.h)              answers requests, and is the program's own process, as under `sotdb run` */
 #pragma once
 
-int dap_main(int argc, char **argv);
+#include "vm/python.h"
+
+/* `run_subcommand` runs the `sotdb` command that a launch request stands for, as cli_run() does. */
+int dap_main(int argc, char **argv, int (*run_subcommand)(PyObject *words));

@@ -8,7 +8,7 @@
 #include "debugger/dap/requests.h"
 #include "debugger/dap/server.h"
 #include "debugger/session/breakpoints.h"
-#include "debugger/target/describe_value.h"
+#include "debugger/session/expressions.h"
 
 #define COMMAND_MARK '`'
 

@@ -1,6 +1,5 @@
 /* debugger/dap/launch.c: requests that begin and end a session. A launch becomes a command line of `sotdb run` or
  * `sotdb replay`, so the editor and the terminal start a program in the same way. */
-#include "debugger/cli/cli.h"
 #include "debugger/commands/commands.h"
 #include "debugger/commands/repl.h"
 #include "debugger/commands/script.h"
@@ -164,7 +163,7 @@ static void buffer_by_line(void) {
 
 int launch_run(void) {
     buffer_by_line();
-    int status = cli_run(command_line);
+    int status = server.run_subcommand(command_line);
     if (PyErr_Occurred()) {
         complain("%s", take_error());
     }

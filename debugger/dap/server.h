@@ -10,9 +10,10 @@
 typedef struct {
     int channel;
     bool initialized, configured;
-    int first_line, first_column; /* What the client calls them: 0 or 1. */
-    PyObject *launch;             /* The arguments of the launch request, or NULL until it has come. */
-    bool pausing, terminating;    /* Asked for, and not yet done. */
+    int first_line, first_column;           /* What the client calls them: 0 or 1. */
+    PyObject *launch;                       /* The arguments of the launch request, or NULL until it has come. */
+    bool pausing, terminating;              /* Asked for, and not yet done. */
+    int (*run_subcommand)(PyObject *words); /* See dap_main(). */
 } Server;
 
 extern Server server;

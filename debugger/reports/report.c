@@ -5,6 +5,7 @@
 #include "debugger/reports/listing.h"
 #include "debugger/reports/sarif.h"
 #include "debugger/reports/signature.h"
+#include "debugger/session/session.h"
 #include "debugger/support/console.h"
 #include "debugger/support/json.h"
 #include "debugger/support/secrets.h"
@@ -33,7 +34,8 @@ static PyObject *consequence_rows(PyObject *totals) {
     return secrets_mask_data(rows);
 }
 
-PyObject *report_cause_row(PyObject *totals, PyObject *occurrences) {
+/* The row has no signature yet. `occurrences` is as for cause_note_statement(). */
+static PyObject *report_cause_row(PyObject *totals, PyObject *occurrences) {
     TEXT_SCOPE;
     static const char *const copied[] = {"event",   "reason", "translator", "file",      "line",       "function",
                                          "message", "hint",   "detail",     "end_line",  "column",     "end_column",
@@ -84,7 +86,8 @@ static int sign_rows(PyObject *rows) {
     return status;
 }
 
-PyObject *report_rank(const CauseTotals *cause_totals) {
+/* A new list of the totals of each cause, in the report's order. */
+static PyObject *report_rank(const CauseTotals *cause_totals) {
     OWNED all = cause_totals->causes ? PyDict_Values(cause_totals->causes) : PyList_New(0);
     OWNED ranked = PyList_New(0);
     FOR_EACH(totals, all) {
@@ -113,6 +116,21 @@ static PyObject *ranked_causes(const CauseTotals *cause_totals) {
         }
     }
     return rows == NULL || sign_rows(rows) < 0 ? NULL : Py_NewRef(rows);
+}
+
+PyObject *report_recorded_causes(Playback *playback) {
+    const CauseTotals *cause_totals = playback_cause_totals(playback);
+    OWNED ranked = cause_totals ? report_rank(cause_totals) : NULL;
+    OWNED occurrences = ranked ? PyDict_New() : NULL;
+    OWNED rows = occurrences ? PyList_New(0) : NULL;
+    FOR_EACH(totals, rows ? ranked : NULL) {
+        TEXT_SCOPE;
+        OWNED row = report_cause_row(totals, occurrences);
+        if (row == NULL || playback_add_history(playback, totals, row) < 0 || PyList_Append(rows, row) < 0) {
+            return NULL;
+        }
+    }
+    return Py_XNewRef(rows);
 }
 
 PyObject *report_build(const CauseTotals *cause_totals) {
@@ -146,6 +164,14 @@ void report_show_consequences(PyObject *rows) {
     if (length_of(rows) > CONSEQUENCES_SHOWN) {
         say("  ... and %zd more\n", length_of(rows) - CONSEQUENCES_SHOWN);
     }
+}
+
+PyObject *report_of_session(const ReportFormat *format) {
+    OWNED report = report_build(&session_totals);
+    bool needs_details = report != NULL && format->show == html_show;
+    return needs_details && html_add_details(report, &session_totals, or_none(session.program_name)) < 0
+               ? NULL
+               : Py_XNewRef(report);
 }
 
 int report_show(PyObject *report) {

@@ -3,16 +3,16 @@
 
 #include "debugger/support/atomic_file.h"
 #include "debugger/target/journal.h"
+#include "debugger/trace/read/playback.h"
 
 enum { CAUSES_FORMAT_VERSION = 1 };
 
 /* A new dict in the form of the JSON report, with its causes ranked. */
 PyObject *report_build(const CauseTotals *cause_totals);
 
-/* Two parts of that: a new list of the ledger's totals in the report's order, and the row for one of them, which has no
- * signature yet. `occurrences` is as for cause_note_statement(). */
-PyObject *report_rank(const CauseTotals *cause_totals);
-PyObject *report_cause_row(PyObject *totals, PyObject *occurrences);
+/* A new list of the rows for the causes in a recording, ranked and without signatures. Each also has what
+ * playback_add_history() adds. */
+PyObject *report_recorded_causes(Playback *playback);
 
 /* Says a report as text: that of a run, or one of triage's, which has a "kind". */
 int report_show(PyObject *report);
@@ -32,6 +32,9 @@ const ReportFormat *report_format_named(const ReportFormat *formats, const char 
 /* The formats of a report of causes. */
 extern const ReportFormat report_formats[];
 #define REPORT_FORMATS_HELP "text, json, sarif or html."
+
+/* A new report of the session so far, with all that `format` can show. */
+PyObject *report_of_session(const ReportFormat *format);
 
 /* Writes a report to the file at `path`, or to standard output if that is NULL. */
 int report_write(PyObject *report, const ReportFormat *format, const char *path);

@@ -1,13 +1,10 @@
 /* debugger/session/attach.c: attaching to the process, and telling the targets what to report. */
 #include "debugger/session/state.h"
 
-#include "debugger/commands/script.h"
 #include "debugger/session/breakpoints.h"
 #include "debugger/session/rank.h"
 #include "debugger/support/console.h"
 #include "debugger/target/journal.h"
-#include "debugger/targets/native/native.h"
-#include "debugger/trace/write/trace_writer.h"
 
 #include <pthread.h>
 
@@ -24,16 +21,16 @@ static bool any_enabled(BreakpointKind first, BreakpointKind second) {
 void control_keep_history(bool keep) {
     control.history_is_settled = true;
     control.history_is_partial = false;
-    writer_keep_history(keep);
+    session.sink->keep_history(keep);
     control_refresh();
 }
 
 bool may_go_back(void) {
-    return !session.batch || script_goes_back();
+    return !session.batch || session.frontend->may_go_back();
 }
 
 bool keeps_history_of(const TargetType *type) {
-    return writer_is_on && (!control.history_is_partial || type == &native_target_type || writer_is_recording());
+    return sink_is_on() && (!control.history_is_partial || type->writes_own_steps || session.sink->is_recording());
 }
 
 /* Keeping the past adds milliseconds to our own translations, but much of a minute to a framework's. So if all the
@@ -47,7 +44,7 @@ static void choose_history(void) {
         control_keep_history(true);
     } else if (!control.history_is_partial && (breakpoints_count() > 0 || control_is_interactive())) {
         control.history_is_partial = true;
-        writer_keep_history(true);
+        session.sink->keep_history(true);
     }
 }
 
@@ -67,8 +64,8 @@ void control_refresh(void) {
         attention.operations = any_enabled(BREAKPOINT_OPERATION, BREAKPOINT_NAN);
         attention.exceptions = anyone_moving() || breakpoints_enabled_count(BREAKPOINT_EXCEPTION) > 0;
     }
-    attention.events |= writer_is_on;
-    attention.operations |= writer_wants_operations();
+    attention.events |= sink_is_on();
+    attention.operations |= sink_is_on() && session.sink->wants_operations();
     debugger_generation++;
     const TargetType *type;
     for (int index = 0; (type = target_type_at(index)) != NULL; index++) {

@@ -1,8 +1,8 @@
 #include "debugger/session/breakpoints.h"
 
+#include "debugger/session/expressions.h"
 #include "debugger/session/session.h"
 #include "debugger/support/console.h"
-#include "debugger/target/describe_value.h"
 
 static struct {
     Breakpoint **items; /* In order of number. */

@@ -1,4 +1,4 @@
-/* debugger/session/reports.c: what targets tell the debugger; see debugger/target/target.h. */
+/* debugger/session/reports.c: what targets tell the debugger; see debugger/session/reports.h. */
 #include "debugger/session/state.h"
 
 #include "debugger/session/breakpoints.h"
@@ -7,7 +7,12 @@
 #include "debugger/target/describe_value.h"
 #include "debugger/target/journal.h"
 #include "debugger/target/show.h"
-#include "debugger/trace/write/trace_writer.h"
+
+void debugger_add_target(const TargetType *type) {
+    if (target_register(type)) {
+        control_refresh();
+    }
+}
 
 bool debugger_watches(Routine *routine) {
     TEXT_SCOPE;
@@ -30,8 +35,8 @@ int debugger_step(Target *target, const TargetStep *step) {
     }
     if (control.history_is_partial && !keeps_history_of(target->type)) {
         control_keep_history(true);
-        writer_began(target);
-        writer_step(target, step);
+        session.sink->began(target);
+        session.sink->step(target, step);
     }
     thread->inside++;
     OWNED numbers = breakpoints_matching_step(step);
@@ -86,7 +91,7 @@ int debugger_exception(Target *target, PyObject *exception, bool raised) {
     if (!raised || !is_heard(thread)) {
         return 0;
     }
-    writer_exception(target, exception);
+    session.sink->exception(target, exception);
     OWNED numbers = breakpoints_matching_exception(exception);
     bool stepping = motion_is_in(&thread->motion, target);
     if (numbers == NULL && !stepping) {
@@ -122,12 +127,18 @@ int debugger_event(Target *target, TargetEvent *event) {
         PyErr_Clear();
         return 0;
     }
-    writer_event(target, event, record);
+    debugger_charge(event->cause, event->seconds);
+    session.sink->event(target, event, record);
     OWNED numbers = breakpoints_matching_event(event->kind, event->reason);
     if (numbers == NULL && motion_is_in(&thread->motion, target)) {
         debugger_remark(event_summary(record));
     }
     return consider_stopping(&(Stop){target, .event = record, .subject = event->subject}, (StopReason){numbers});
+}
+
+void debugger_charge(long cause, double seconds) {
+    session.sink->charge(cause, seconds);
+    journal_charge(cause, seconds);
 }
 
 void debugger_graph(const TargetType *type, PyObject *graph) {
@@ -140,14 +151,14 @@ void debugger_graph(const TargetType *type, PyObject *graph) {
 void debugger_kernel(const char *name, const char *library, bool enters) {
     TEXT_SCOPE;
     current_thread()->kernel = enters ? name : NULL;
-    writer_kernel(name, library, enters);
+    session.sink->kernel(name, library, enters);
 }
 
 void debugger_called(const TargetType *type) {
     TEXT_SCOPE;
     if (is_heard(current_thread()) && current_thread()->nesting == 0) {
         journal_add_step();
-        writer_called(type);
+        session.sink->called(type);
     }
 }
 
@@ -163,7 +174,7 @@ void debugger_began(Target *target) {
     control.translations_in_progress++;
     journal_add_call();
     if (keeps_history_of(target->type) && is_heard(thread)) {
-        writer_began(target);
+        session.sink->began(target);
     }
     if (thread->nesting == 1 && !target->type->reports_calls) {
         journal_add_step();
@@ -173,7 +184,7 @@ void debugger_began(Target *target) {
 void debugger_ended(Target *target) {
     TEXT_SCOPE;
     Thread *thread = current_thread();
-    writer_ended(target);
+    session.sink->ended(target);
     /* The debugger may have been attached after this translation began. */
     if (thread->nesting > 0) {
         thread->nesting--;

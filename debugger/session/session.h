@@ -4,6 +4,7 @@
 #pragma once
 
 #include "debugger/session/motion.h"
+#include "debugger/session/trace_sink.h"
 
 typedef struct {
     Target *target;
@@ -25,6 +26,20 @@ typedef struct {
     bool about_operation;  /* Show the statement that has just entered the graph. */
 } StopReason;
 
+/* What runs the user's commands. The REPL implements it (debugger/commands/repl.h). */
+typedef struct {
+    /* Whether a breakpoint's commands, which may be NULL, ask that its stop not be announced. */
+    bool (*is_silent)(PyObject *commands);
+    /* The program has stopped, and unless `silent` the session has just said where. */
+    void (*stopped)(bool silent);
+    /* Runs commands until `session.resuming`, starting with `lists`: those of each breakpoint that was hit. */
+    void (*run)(PyObject *lists);
+    /* Whether any command that has been given in advance may go into the past. */
+    bool (*may_go_back)(void);
+    /* Ends the process without unwinding the program. It does not return. */
+    void (*exit)(int status);
+} Frontend;
+
 /* An editor, which takes the place of the prompt and shows for itself where the program has stopped. */
 typedef struct {
     void (*converse)(void);      /* Runs commands until `session.resuming`. */
@@ -41,10 +56,16 @@ typedef struct {
     bool resuming;             /* Set by a command that lets the program go on. */
     unsigned long resumptions; /* How often a command has. */
     bool quitting;
-    bool forked;          /* This is a child of the debugged process, or another rank of its job, and is left alone. */
-    int status;           /* The exit status, once the program has ended or the user has quit. */
-    PyObject *uncaught;   /* The exception that ended the program, or NULL. */
+    bool forked;        /* This is a child of the debugged process, or another rank of its job, and is left alone. */
+    int status;         /* The exit status, once the program has ended or the user has quit. */
+    PyObject *uncaught; /* The exception that ended the program, or NULL. */
+    PyObject *program_name;   /* The script or module that the `sotdb` command runs, or NULL. */
+    const Frontend *frontend; /* Set, like the next, when the module is imported. */
+    const TraceSink *sink;
     const Editor *editor; /* Or NULL. */
+    /* Set once a command has gone into the past of a live stop, and called after each stop's commands. If they asked
+     * for the past, it goes there, and returns true when the user is back at the present or has quit. */
+    bool (*visit_past)(Target *live);
 } Session;
 
 extern Session session;

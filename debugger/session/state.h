@@ -1,6 +1,7 @@
 /* debugger/session/state.h: what the files that implement debugger/session/session.h share. */
 #pragma once
 
+#include "debugger/session/reports.h"
 #include "debugger/session/session.h"
 #include "debugger/support/text.h"
 
@@ -29,6 +30,10 @@ typedef struct {
     int translations_in_progress;
 } Control;
 extern Control control;
+
+static inline bool sink_is_on(void) {
+    return session.sink != NULL && session.sink->is_on();
+}
 
 /* threads.c */
 Thread *current_thread(void);

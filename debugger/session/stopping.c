@@ -1,16 +1,12 @@
 /* debugger/session/stopping.c: whether to stop, and what happens at a stop. */
 #include "debugger/session/state.h"
 
-#include "debugger/commands/repl.h"
-#include "debugger/commands/restart.h"
 #include "debugger/session/breakpoints.h"
+#include "debugger/session/expressions.h"
 #include "debugger/session/plain_target.h"
 #include "debugger/session/watch.h"
 #include "debugger/support/console.h"
-#include "debugger/target/describe_value.h"
 #include "debugger/target/show.h"
-#include "debugger/targets/playback/walk.h"
-#include "debugger/trace/write/trace_writer.h"
 
 /* Importing `threading` would take time, only for it to regard this thread as the main one. */
 static bool is_main_thread(void) {
@@ -29,7 +25,7 @@ static int leave_program(void) {
     static bool tried;
     console_flush();
     if (tried || !is_main_thread()) {
-        restart_or_exit(session.status);
+        session.frontend->exit(session.status);
     }
     tried = true;
     OWNED status = PyLong_FromLong(session.status);
@@ -87,7 +83,6 @@ static void announce(const Stop *stop, const StopReason *stop_reason, PyObject *
                (stop_reason->about_operation && show_last_statement(stop->target) < 0)) {
         complain("%s", take_error());
     }
-    show_displays();
 }
 
 /* Gives the commands of the breakpoints that were hit, as a list of lists, and whether all of them ask for silence. */
@@ -96,7 +91,7 @@ static PyObject *gather_commands(PyObject *hits, bool *silent) {
     FOR_EACH(number, hits) {
         const Breakpoint *breakpoint = breakpoints_find(number_of(number));
         PyObject *commands = breakpoint ? breakpoint->commands : NULL;
-        *silent &= repl_is_silent(commands);
+        *silent &= session.frontend->is_silent(commands);
         if (commands != NULL) {
             (void)list_add(lists, Py_NewRef(commands));
         }
@@ -115,17 +110,17 @@ static void stop_at(Thread *thread, Stop *stop, const StopReason *stop_reason, P
     }
     bool silent = !stop_reason->certain;
     OWNED lists = gather_commands(hits, &silent);
-    view_forget_listing();
     if (!silent) {
         announce(stop, stop_reason, hits);
     }
+    session.frontend->stopped(silent);
     FOR_EACH(number, hits) {
         Breakpoint *breakpoint = breakpoints_find(number_of(number));
         if (breakpoint != NULL && breakpoint->request.temporary) {
             breakpoints_delete(breakpoint);
         }
     }
-    repl_run(lists);
+    session.frontend->run(lists);
     control.anyone_stopped = false;
 }
 
@@ -158,8 +153,7 @@ int consider_stopping(Stop *stop, StopReason stop_reason) {
     stop_reason.note = note;
     control_enter();
     bool stops = control_visit(stop, stop_reason);
-    while (replay_is_wanted()) {
-        replay_visit_past(stop->target);
+    while (session.visit_past != NULL && session.visit_past(stop->target)) {
         stop->selected = 0;
         stop->arrived = true;
         (void)control_visit(stop, (StopReason){.certain = true, .note = "Back at the present."});
@@ -168,7 +162,7 @@ int consider_stopping(Stop *stop, StopReason stop_reason) {
         control_keep_history(true);
     }
     if (stops && current_thread()->nesting > 0) { /* Its history may have to start here. */
-        writer_began(stop->target);
+        session.sink->began(stop->target);
     }
     int status = stops && session.quitting ? leave_program() : 0;
     control_leave();

@@ -2,7 +2,6 @@
 #include "debugger/session/state.h"
 
 #include "debugger/target/journal.h"
-#include "debugger/trace/write/trace_writer.h"
 
 static _Thread_local Thread *own_thread;
 static Thread *threads;
@@ -41,7 +40,7 @@ bool anyone_moving(void) {
 }
 
 bool is_heard(const Thread *thread) {
-    return thread->inside == 0 && !session.quitting && (!session.forked || journal_is_wanted() || writer_is_on);
+    return thread->inside == 0 && !session.quitting && (!session.forked || journal_is_wanted() || sink_is_on());
 }
 
 void threads_note_fork(void) {

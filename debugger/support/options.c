@@ -1,28 +1,12 @@
 #include "debugger/support/options.h"
 
-#include "debugger/cli/usage/usage.h"
 #include "debugger/support/console.h"
+
+void (*options_help)(const char *subcommand, const Option *options);
 
 int usage_error(void) {
     complain("sotdb: %s", take_error());
     return EXIT_USAGE;
-}
-
-static void show_help(const Subcommand *subcommand, const Option *options, void *unused) {
-    usage_show_help(subcommand, options);
-}
-
-/* What --help does. */
-static struct {
-    OptionsVisitor visit;
-    void *context;
-} help = {show_help};
-
-void options_visit(const Subcommand *subcommand, OptionsVisitor visit, void *context) {
-    help.visit = visit;
-    help.context = context;
-    (void)subcommand->main(2, (char *[]){(char *)subcommand->name, "--help", NULL});
-    help.visit = show_help;
 }
 
 const char *option_choice(const Option *option, size_t index) {
@@ -79,7 +63,7 @@ int options_parse(const Option *options, bool operand_ends_options, int argc, ch
         } else if (strcmp(argument, "--") == 0) {
             ended = true;
         } else if (strcmp(argument, "-h") == 0 || strcmp(argument, "--help") == 0) {
-            help.visit(cli_subcommand_named(subcommand), options, help.context);
+            options_help(subcommand, options);
             return EXIT_SUCCESS;
         } else {
             const Option *option = find_option(options, argument, subcommand);

@@ -1,7 +1,6 @@
 /* debugger/support/options.h: the options of a subcommand, parsed and explained from one table. */
 #pragma once
 
-#include "debugger/cli/cli.h"
 #include "debugger/support/text.h"
 
 enum { EXIT_USAGE = 2 };
@@ -28,9 +27,8 @@ const char *option_choice(const Option *option, size_t index);
 /* The option that an argument gives, or NULL. As in gdb, a long option may have one dash or two. */
 const Option *option_named(const Option *options, const char *argument);
 
-/* Calls `visit` with a subcommand's table of options, which lasts only as long as the call. */
-typedef void (*OptionsVisitor)(const Subcommand *subcommand, const Option *options, void *context);
-void options_visit(const Subcommand *subcommand, OptionsVisitor visit, void *context);
+/* What --help does. The command line sets it before it runs a subcommand. */
+extern void (*options_help)(const char *subcommand, const Option *options);
 
 /* Parses argv[1..] by `options`, which ends with a NULL name; argv[0] is the subcommand's name. Operands are moved to
  * the front of argv and counted in `*operand_count`. With `operand_ends_options`, all from the first one on are

@@ -1,5 +1,4 @@
-/* debugger/target/describe_value.h: describing the program's values, and evaluating the user's expressions, with no
- * side effect. */
+/* debugger/target/describe_value.h: describes the program's values, with no side effect. */
 #pragma once
 
 #include "debugger/target/target.h"
@@ -34,18 +33,3 @@ enum { VALUE_HAS_NAN = 1, VALUE_HAS_INFINITY = 2 };
 
 /* What an array, or a tuple or list of them, holds. */
 int value_non_finite(PyObject *value);
-
-/* Returns -1 with an error set unless `text` is a Python expression. */
-int expression_check(const char *text);
-
-/* Evaluates in the selected frame of this thread's stop; without one, in `__main__`. */
-PyObject *expression_evaluate(const char *text);
-
-/* For the text `(ARGUMENT, ...)`: a tuple of the positional arguments and a dict of the rest, with arrays copied. */
-PyObject *expression_copied_arguments(const char *text);
-
-/* A new list of the attributes of a dotted name. It runs none of the program's code. */
-PyObject *expression_attribute_names(const char *dotted_name);
-
-/* 1, 0, or -1 with an exception set. */
-int expression_holds(const char *text);

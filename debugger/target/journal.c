@@ -1,9 +1,7 @@
 #include "debugger/target/journal.h"
 
-#include "debugger/session/session.h"
 #include "debugger/support/secrets.h"
 #include "debugger/support/text.h"
-#include "debugger/trace/write/trace_writer.h"
 
 enum { STACK_LIMIT = 64, LOCALS_DEPTH = 4, GLOBALS_DEPTH = 2 };
 
@@ -16,7 +14,6 @@ static PyObject *cause_numbers; /* key -> cause */
 void journal_open(CauseTotals *cause_totals) {
     cause_totals->next = session_totals.next;
     session_totals.next = cause_totals;
-    control_refresh();
 }
 
 void journal_close(CauseTotals *cause_totals) {
@@ -25,7 +22,6 @@ void journal_close(CauseTotals *cause_totals) {
             before->next = cause_totals->next;
         }
     }
-    control_refresh();
 }
 
 void cause_totals_clear(CauseTotals *cause_totals) {
@@ -195,12 +191,10 @@ PyObject *journal_add_event(Target *target, TargetEvent *event) {
     if (event->consequence_of != 0) {
         fold_in(event->cause, record);
     }
-    debugger_charge(event->cause, event->seconds);
     return Py_NewRef(record);
 }
 
-void debugger_charge(long cause, double seconds) {
-    writer_charge(cause, seconds);
+void journal_charge(long cause, double seconds) {
     OWNED number = seconds > 0 ? PyLong_FromLong(cause) : NULL;
     for (CauseTotals *cause_totals = &session_totals; number != NULL && cause_totals != NULL;
          cause_totals = cause_totals->next) {

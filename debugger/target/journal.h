@@ -25,7 +25,7 @@ typedef struct CauseTotals {
 /* Covers the whole session. */
 extern CauseTotals session_totals;
 
-/* Adds to another ledger as well, between the two calls. */
+/* Adds to another ledger as well, between the two calls. Follow each with control_refresh(). */
 void journal_open(CauseTotals *cause_totals);
 void journal_close(CauseTotals *cause_totals);
 void cause_totals_clear(CauseTotals *cause_totals);
@@ -40,6 +40,9 @@ PyObject *journal_add_event(Target *target, TargetEvent *event);
 void journal_add_graph(const TargetType *type, PyObject *graph);
 void journal_add_call(void);
 void journal_add_step(void);
+
+/* Adds to the cost of a cause. */
+void journal_charge(long cause, double seconds);
 
 /* For a recording, which keeps its own: a new record that is kept nowhere; what tells an event's cause from others;
  * and a way to put its records and totals in place of the session's. */

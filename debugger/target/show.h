@@ -35,9 +35,3 @@ void show_rows(PyObject *rows);
 
 /* The statement that last entered the graph. */
 int show_last_statement(Target *target);
-
-/* The expressions of `display`. (debugger/commands/data.c) */
-void show_displays(void);
-
-/* Makes the next bare `list` start from the selected frame again. (debugger/commands/frames.c) */
-void view_forget_listing(void);

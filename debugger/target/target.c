@@ -1,21 +1,21 @@
 #include "debugger/target/target.h"
 
-#include "debugger/session/session.h"
 #include "debugger/support/text.h"
+#include "translator/inspect.h"
 
 enum { TARGET_TYPE_LIMIT = 16 };
 
 static const TargetType *types[TARGET_TYPE_LIMIT + 1];
 static PyObject *placeholder_class;
 
-void target_register(const TargetType *type) {
+bool target_register(const TargetType *type) {
     for (int index = 0; index < TARGET_TYPE_LIMIT && types[index] != type; index++) {
         if (types[index] == NULL) {
             types[index] = type;
-            control_refresh();
-            return;
+            return true;
         }
     }
+    return false;
 }
 
 const TargetType *target_type_at(int index) {
@@ -45,4 +45,8 @@ int target_initialize(PyObject *module) {
         PyObject_CallFunction((PyObject *)&PyType_Type, "s(O){ssss}", "Placeholder", &PyUnicode_Type, "__module__",
                               "sotdb._core", "__doc__", "Text that stands for a value which a target does not have.");
     return PyModule_AddObjectRef(module, "Placeholder", placeholder_class);
+}
+
+PyObject *target_array_type(PyObject *value) {
+    return array_type_text(value);
 }

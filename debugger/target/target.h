@@ -1,9 +1,13 @@
-/* debugger/target/target.h: what the debugger sees of a translator, and what a translator tells the debugger.
+/* debugger/target/target.h: what the debugger sees of a translator.
  *
- * Commands, the prompt, scripts, the breakpoint manager and reports are written against this file alone. A target has
- * two halves. It answers questions through a TargetType, and it reports its progress through the debugger_* calls at
- * the end of this file. Moving needs nothing more: when the debugger decides to stop, it simply does not return from
- * the report until the user resumes, and it decides by comparing the depth, activation and line of each step.
+ * A target has two halves. It answers questions through a TargetType, and it reports its progress through the calls in
+ * debugger/session/reports.h. Moving needs nothing more: when the debugger decides to stop, it simply does not return
+ * from the report until the user resumes, and it decides by comparing the depth, activation and line of each step.
+ *
+ * Stepping, breakpoints, and the commands that show frames, values and graphs know a translator only in this way. Three
+ * places know how a particular one is built: targets/native/ and trace/write/ know ours, and targets/adapter/ knows the
+ * frameworks'. What belongs to no translation, such as native kernels and array types, comes from translator/'s
+ * headers.
  *
  * Every call needs the GIL. A PyObject that is returned is a new reference, or NULL with an exception set. A "place" in
  * a dict is the keys "file", "line" and "function", each of which may be None. No answer may change the translation. */
@@ -57,6 +61,8 @@ struct TargetType {
     bool stops_anywhere;
     /* Its cached calls begin no translation, so it reports each call with debugger_called(). */
     bool reports_calls;
+    /* The trace writer follows its executor directly, and does not ask it for snapshots. True only of our own. */
+    bool writes_own_steps;
 
     /* Fills in `frame` and returns 1; returns 0 past the outermost frame, or -1 with an exception set. */
     int (*frame)(Target *target, int level, TargetFrame *frame);
@@ -99,8 +105,8 @@ struct TargetType {
 
 /* ---- Registration and helpers (debugger/target/target.c) ---- */
 
-/* Makes a translator known. `type` must live as long as the process. Registering it again does nothing. */
-void target_register(const TargetType *type);
+/* Makes a translator known, and returns whether it is new. `type` must live as long as the process. */
+bool target_register(const TargetType *type);
 
 /* The registered types in order, then NULL. */
 const TargetType *target_type_at(int index);
@@ -118,21 +124,7 @@ int target_initialize(PyObject *module);
 /* "f32[8,64]" for an array of a known library, otherwise None. Every target writes array types this way. */
 PyObject *target_array_type(PyObject *value);
 
-/* ---- Reports (debugger/session/reports.c) ----
- * No exception may be pending. Those that return an int may stop at the prompt, and release the GIL meanwhile. They
- * return -1 only when the user quits, with a SystemExit that the target must let through to the program. Reports that
- * come from code which the debugger itself is running are ignored. */
-
-/* Changes whenever the answer of debugger_watches() may. */
-extern uint64_t debugger_generation;
-
-/* Whether the instructions of `routine` must be reported, even if that means translating cached code again. */
-bool debugger_watches(Routine *routine);
-
-/* True if debugger_watches() is known to be false. It is cheap enough to ask at every instruction. */
-static inline bool debugger_ignores(const Routine *routine) {
-    return routine->ignored_in == debugger_generation;
-}
+/* ---- What a target says in its reports (debugger/session/reports.h) ---- */
 
 typedef struct {
     TargetFrame frame;
@@ -141,18 +133,6 @@ typedef struct {
     int previous_line;   /* The last line that it was on, or -1. */
 } TargetStep;
 
-/* Before an instruction. */
-int debugger_step(Target *target, const TargetStep *step);
-
-/* After an array operation has entered the graph. `result` is borrowed, and NULL if there is no real one. */
-int debugger_operation(Target *target, const char *name, PyObject *result);
-
-/* The program's own exception has been raised in the innermost frame (`raised`), or is passing through it. */
-int debugger_exception(Target *target, PyObject *exception, bool raised);
-
-/* The program asks to stop here, as with `psdb.breakpoint()`. */
-int debugger_breakpoint(Target *target);
-
 /* Which events of one reason share a root cause. */
 typedef enum {
     GROUP_BY_LINE,    /* The same file and line: breaks, fallbacks, guards on values. */
@@ -160,7 +140,7 @@ typedef enum {
     GROUP_BY_SETTING, /* The same source: global state. */
 } Grouping;
 
-/* How the events of one of our own reasons are grouped. (debugger/target/target.c) */
+/* How the events of one of our own reasons are grouped. */
 Grouping target_grouping(Reason reason);
 
 /* Everything in it is borrowed. Optional members are NULL. */
@@ -185,26 +165,3 @@ typedef struct {
     long consequence_of;
     long cause; /* Set by debugger_event(): names the root cause, and is never 0 once it is recorded. */
 } TargetEvent;
-
-/* At the origin of an event. The target may have no frames. */
-int debugger_event(Target *target, TargetEvent *event);
-
-/* Adds to the cost of a cause, for time that is known only later. */
-void debugger_charge(long cause, double seconds);
-
-/* A graph is complete. The debugger keeps a reference, and reads it through TargetType.graph_part. */
-void debugger_graph(const TargetType *type, PyObject *graph);
-
-/* Just before a native kernel's C code runs, and just after, with or without a translation, even from the prompt.
- * `name` is "MANIFEST.KERNEL", and `library` the path of the binary. Both last as long as the process. */
-void debugger_kernel(const char *name, const char *library, bool enters);
-
-/* The program calls a compiled function, which begins a step. Only for a target with `reports_calls`. */
-void debugger_called(const TargetType *type);
-
-/* Around each translation. They may nest. */
-void debugger_began(Target *target);
-void debugger_ended(Target *target);
-
-/* Tells the user something, such as that a translation has restarted, if they are stepping on this thread. */
-void debugger_remark(const char *text);

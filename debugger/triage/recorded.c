@@ -1,4 +1,5 @@
 /* debugger/triage/recorded.c: the causes in one stream of a recording. */
+#include "debugger/reports/report.h"
 #include "debugger/support/input.h"
 #include "debugger/trace/read/masking.h"
 #include "debugger/trace/read/playback.h"
@@ -65,7 +66,7 @@ static bool quotes_a_string(PyObject *rows) {
 
 static int read_playback(Playback *playback, PyObject *imported) {
     OWNED facts = playback_facts(playback);
-    OWNED rows = facts ? playback_causes(playback) : NULL;
+    OWNED rows = facts ? report_recorded_causes(playback) : NULL;
     if (!playback_was_masked(playback) && quotes_a_string(rows) &&
         stream_learn_secrets(bytes_of(field(facts, "path")), NULL) < 0) {
         return -1;

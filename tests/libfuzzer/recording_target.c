@@ -1,5 +1,6 @@
 /* A stream of one slice: it is opened, summed up, walked both ways with every value and graph looked at, and exported.
  */
+#include "debugger/reports/report.h"
 #include "debugger/reports/traces/export.h"
 #include "debugger/support/console.h"
 #include "debugger/target/describe_value.h"
@@ -48,7 +49,7 @@ static void look(Target *target) {
 /* As triage and collect read it. */
 static void read_sparsely(RecordedPosition position) {
     Playback *playback = playback_open_causes("stream", 2);
-    accept(playback ? playback_causes(playback) : NULL);
+    accept(playback ? report_recorded_causes(playback) : NULL);
     playback_close(playback);
     playback = playback_open_at("stream", &position);
     Target target;

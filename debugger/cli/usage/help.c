@@ -22,7 +22,8 @@ int usage_show_overview(void) {
     return EXIT_SUCCESS;
 }
 
-void usage_show_help(const Subcommand *subcommand, const Option *options) {
+void usage_show_help(const char *name, const Option *options) {
+    const Subcommand *subcommand = cli_subcommand_named(name);
     say("usage: %s\n\n%s\n%s", usage_line(subcommand), subcommand->summary, options->name ? "\noptions:\n" : "");
     for (; options->name != NULL; options++) {
         say("  %-20s %s\n", text_format("%s %s", options->name, options->value ? options->value : ""), options->help);
@@ -32,4 +33,21 @@ void usage_show_help(const Subcommand *subcommand, const Option *options) {
         say("%s  %s\n      %s\n", index == 0 ? "\nexamples:\n" : "", example->line, example->purpose);
     }
     console_flush();
+}
+
+static struct {
+    OptionsVisitor visit;
+    void *context;
+} visitor;
+
+static void visit_options(const char *name, const Option *options) {
+    visitor.visit(cli_subcommand_named(name), options, visitor.context);
+}
+
+void options_visit(const Subcommand *subcommand, OptionsVisitor visit, void *context) {
+    visitor.visit = visit;
+    visitor.context = context;
+    options_help = visit_options;
+    (void)subcommand->main(2, (char *[]){(char *)subcommand->name, "--help", NULL});
+    options_help = usage_show_help;
 }

@@ -3,6 +3,7 @@
  * commands. */
 #pragma once
 
+#include "debugger/cli/cli.h"
 #include "debugger/support/options.h"
 
 extern const char sotdb_version[];
@@ -22,7 +23,13 @@ const char *usage_line(const Subcommand *subcommand);
 /* Those that return an int give the exit status. */
 int usage_show_overview(void);
 int usage_show_version(void);
-void usage_show_help(const Subcommand *subcommand, const Option *options);
+
+/* For `options_help`. */
+void usage_show_help(const char *name, const Option *options);
+
+/* Calls `visit` with a subcommand's table of options, which lasts only as long as the call. */
+typedef void (*OptionsVisitor)(const Subcommand *subcommand, const Option *options, void *context);
+void options_visit(const Subcommand *subcommand, OptionsVisitor visit, void *context);
 
 int man_main(int argc, char **argv);
 int completion_main(int argc, char **argv);

@@ -156,8 +156,3 @@ int port_report_limit(Port *port, PyObject *code, PyObject *dict);
 
 /* Fills in the members that answer for graphs. */
 void graphs_serve(TargetType *type);
-
-/* For any graph that is plain data, as an adapter's is: its GRAPH_TEXT, and TargetType.origin for one of its symbols.
- */
-PyObject *plain_graph_text(PyObject *graph);
-PyObject *plain_graph_origin(PyObject *graph, PyObject *symbol);

@@ -4,6 +4,7 @@
  * translated as a frame of its own and breaks again, and the rest of each is translated as one more function. All of
  * that time is charged to the break, unless a guard miss made it necessary to do it again. */
 #include "debugger/session/breakpoints.h"
+#include "debugger/session/reports.h"
 #include "debugger/support/console.h"
 #include "debugger/targets/adapter/adapter.h"
 #include "debugger/trace/write/trace_writer.h"

@@ -1,4 +1,5 @@
 /* debugger/targets/adapter/port.c: `_core.Port`, through which an adapter speaks to the debugger. */
+#include "debugger/session/reports.h"
 #include "debugger/session/session.h"
 #include "debugger/support/console.h"
 #include "debugger/targets/adapter/adapter.h"
@@ -152,7 +153,7 @@ static PyObject *port_new(PyTypeObject *class, PyObject *arguments, PyObject *ke
     port->type = (TargetType){.name = text_copy(name), .stops_anywhere = true, .reports_calls = true, .attend = attend};
     frames_serve(&port->type);
     graphs_serve(&port->type);
-    target_register(&((Port *)Py_NewRef(self))->type);
+    debugger_add_target(&((Port *)Py_NewRef(self))->type);
     return Py_NewRef(self);
 }
 

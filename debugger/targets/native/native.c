@@ -1,6 +1,7 @@
 #include "debugger/targets/native/native.h"
 
 #include "debugger/session/breakpoints.h"
+#include "debugger/session/reports.h"
 #include "debugger/support/text.h"
 #include "debugger/trace/write/trace_writer.h"
 #include "translator/backends/settings.h"
@@ -127,10 +128,6 @@ static PyObject *native_reasons(void) {
         }
     }
     return Py_NewRef(reasons);
-}
-
-PyObject *target_array_type(PyObject *value) {
-    return array_type_text(value);
 }
 
 static void remember_position(Frame *frame) {
@@ -307,6 +304,7 @@ static void native_attend(Attention attention) {
 
 const TargetType native_target_type = {
     .name = "sotdb",
+    .writes_own_steps = true,
     .frame = native_frame,
     .locals = native_locals,
     .globals = native_globals,

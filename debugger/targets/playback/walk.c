@@ -1,6 +1,7 @@
 #include "debugger/targets/playback/walk.h"
 
 #include "debugger/session/breakpoints.h"
+#include "debugger/session/reports.h"
 #include "debugger/session/watch.h"
 #include "debugger/support/console.h"
 #include "debugger/target/describe_value.h"
@@ -45,7 +46,8 @@ bool replay_is_open(void) {
     return replay.playback != NULL && replay.visitor == 0;
 }
 
-bool replay_is_wanted(void) {
+/* Whether a command at this thread's live stop has asked for its past. */
+static bool replay_is_wanted(void) {
     return replay.visitor == PyThread_get_thread_ident();
 }
 
@@ -438,7 +440,7 @@ int replay_open(const char *stream) {
         return -1;
     }
     begin_showing(playback);
-    target_register(&replay.type);
+    debugger_add_target(&replay.type);
     load_files(playback);
     show_journal(playback->items.count);
     say_new_problems();
@@ -464,7 +466,24 @@ static void leave_past(void) {
     writer_release();
 }
 
+/* Session.visit_past */
+static bool visit_past(Target *live) {
+    if (!replay_is_wanted()) {
+        return false;
+    }
+    Motion *motion = control_motion();
+    motion_begin(motion, &replay.target, motion->level);
+    start_watching(&replay.target);
+    while (!session.quitting && walk_on() == WALK_STOPPED) {
+    }
+    motion_clear(control_motion());
+    leave_past();
+    start_watching(live);
+    return true;
+}
+
 static int open_past(Target *live) {
+    session.visit_past = visit_past;
     uint64_t number = writer_hold(live);
     Playback *playback = number == 0 ? NULL : playback_open_live();
     if (playback == NULL) {
@@ -561,15 +580,4 @@ int replay_show_position(void) {
         leave_past();
     }
     return 0;
-}
-
-void replay_visit_past(Target *live) {
-    Motion *motion = control_motion();
-    motion_begin(motion, &replay.target, motion->level);
-    start_watching(&replay.target);
-    while (!session.quitting && walk_on() == WALK_STOPPED) {
-    }
-    motion_clear(control_motion());
-    leave_past();
-    start_watching(live);
 }

@@ -26,27 +26,13 @@ int replay_prepare(RecordedPosition *position);
 /* The same for the start of a step, whose position it fills in. */
 int replay_find_step(int step, RecordedPosition *position);
 
-/* Whether a command at this thread's live stop has asked for its past. */
-bool replay_is_wanted(void);
-
-/* Goes there, and returns when the user is back at the present or has quit. */
-void replay_visit_past(Target *live);
-
 /* Says where the stop is in its recording or its history. Returns -1 with an error set if it has neither. */
 int replay_show_position(void);
 
-/* `info recording`, `info steps`, and a recording's `info threads` (debugger/commands/playback_info.c) */
-int run_info_recording(const char *arguments);
-int run_info_steps(const char *arguments);
-int replay_show_threads(void);
-
-/* For those: the playback that is being walked, or NULL. */
+/* The playback that is being walked, or NULL. */
 Playback *replay_playback(void);
 
-/* The answers that cover a whole recording, for TargetType. */
+/* The answers that cover a whole recording, for TargetType. (answers.c) */
 PyObject *replay_caches(void);
 PyObject *replay_opcode_counts(void);
 PyObject *replay_reasons(void);
-
-/* `sotdb replay` (debugger/cli/replay.c) */
-int replay_main(int argc, char **argv);

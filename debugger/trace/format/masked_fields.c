@@ -1,5 +1,4 @@
-/* debugger/trace/format/masked_fields.c: masks the texts of a stream that are more than plain text. */
-#include "debugger/trace/read/masking.h"
+#include "debugger/trace/format/masked_fields.h"
 
 #include "translator/text/buffer.h"
 

@@ -1,7 +1,7 @@
 /* debugger/trace/read/frames.c: answers the debugger's questions for the place where a playback's cursor is. */
 #include "debugger/trace/read/reader.h"
 
-#include "debugger/targets/adapter/adapter.h"
+#include "debugger/target/plain_graph.h"
 
 /* A frame of the cursor's moment. */
 typedef struct {

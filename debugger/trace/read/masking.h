@@ -1,25 +1,13 @@
-/* debugger/trace/read/masking.h: keeps secrets out of streams: one that is being written, and a copy of one that
- * exists. What counts as a secret is decided in debugger/support/secrets.h.
+/* debugger/trace/read/masking.h: keeps secrets out of what is read from a stream, and out of a copy of
+ * one. What counts as a secret is decided in debugger/support/secrets.h.
  *
  * Those that return an int give -1 with an error set on failure. */
 #pragma once
 
 #include "debugger/support/secrets.h"
-#include "debugger/trace/format/format.h"
+#include "debugger/trace/format/masked_fields.h"
 #include "debugger/trace/read/playback.h"
 #include "vm/table.h"
-
-static inline StringView slice_of_bytes(Bytes bytes) {
-    return (StringView){(const char *)bytes.at, bytes_left(bytes)};
-}
-
-/* ---- masked_fields.c. Each gives its text or a masked one, as secrets_mask() does. ---- */
-
-/* A row's field, or a symbol, whose references to the sources of guards are kept. */
-StringView mask_row_field(StringView field, Buffer *storage);
-
-/* The contents of a value that has no items. */
-StringView mask_leaf(ValueKind kind, StringView contents, Buffer *storage);
 
 /* ---- masked_playback.c ---- */
 

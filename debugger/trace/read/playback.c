@@ -1,6 +1,5 @@
 #include "debugger/trace/read/catalog.h"
 
-#include "debugger/reports/report.h"
 #include "debugger/trace/write/slice_writer.h"
 
 #include <dirent.h>
@@ -237,29 +236,18 @@ static PyObject *steps_of(const CauseHistory *history) {
     return Py_XNewRef(steps);
 }
 
-static PyObject *describe_cause(Playback *playback, PyObject *totals, PyObject *occurrences) {
-    TEXT_SCOPE;
-    uint32_t first = (uint32_t)field_number(field(totals, "first"), "number") - 1;
-    const CauseHistory *history = &playback->causes.items[playback->events.items[first].cause].history;
-    OWNED row = report_cause_row(totals, occurrences);
-    if (row == NULL || add_whereabouts(playback, row, first) < 0 ||
-        add_fields(row, Py_BuildValue("{sIsdsN}", "number", history->first_number, "last_time",
-                                      seconds_of(history->last_time), "steps", steps_of(history))) < 0) {
-        return NULL;
-    }
-    return Py_NewRef(row);
+const CauseTotals *playback_cause_totals(Playback *playback) {
+    return totals_up_to(playback, playback->items.count) < 0 ? NULL : &playback->cause_totals;
 }
 
-PyObject *playback_causes(Playback *playback) {
-    OWNED ranked = totals_up_to(playback, playback->items.count) < 0 ? NULL : report_rank(&playback->cause_totals);
-    OWNED occurrences = ranked ? PyDict_New() : NULL;
-    OWNED rows = occurrences ? PyList_New(0) : NULL;
-    FOR_EACH(totals, rows ? ranked : NULL) {
-        if (list_add(rows, describe_cause(playback, totals, occurrences)) < 0) {
-            return NULL;
-        }
+int playback_add_history(Playback *playback, PyObject *totals, PyObject *row) {
+    uint32_t first = (uint32_t)field_number(field(totals, "first"), "number") - 1;
+    const CauseHistory *history = &playback->causes.items[playback->events.items[first].cause].history;
+    if (add_whereabouts(playback, row, first) < 0) {
+        return -1;
     }
-    return Py_XNewRef(rows);
+    return add_fields(row, Py_BuildValue("{sIsdsN}", "number", history->first_number, "last_time",
+                                         seconds_of(history->last_time), "steps", steps_of(history)));
 }
 
 StepTotals *playback_step_totals(Playback *playback) {

@@ -5,7 +5,7 @@
  * is a new reference to plain data, or NULL with an error set. Times are seconds since the epoch. */
 #pragma once
 
-#include "debugger/target/target.h"
+#include "debugger/target/journal.h"
 
 typedef struct Playback Playback;
 
@@ -23,7 +23,8 @@ PyObject *playback_streams(const char *path);
 Playback *playback_open(const char *stream);
 
 /* These two open a stream sparsely: with memory that follows its causes, however many events it has. Both answer
- * playback_facts() and playback_source(). The first is for playback_causes(). The second is for playback_seek() to
+ * playback_facts() and playback_source(). The first is for playback_cause_totals(). The second is for playback_seek()
+ * to
  * `*position`, which it rewrites for that purpose, and its playback_graphs() are the few around that position. */
 Playback *playback_open_causes(const char *stream, int most_steps);
 Playback *playback_open_at(const char *stream, RecordedPosition *position);
@@ -38,11 +39,12 @@ void playback_close(Playback *playback);
  * native kernel that never returned} */
 PyObject *playback_facts(Playback *playback);
 
-/* The rows of a report (debugger/reports/report.h), ranked and without signatures. Each also has "rank", "last_time",
- * the "time", "instruction" and "number" of its first event, and "steps": [(step, count)] for the first steps that met
- * it.
- */
-PyObject *playback_causes(Playback *playback);
+/* Borrowed: the totals of the whole stream; or NULL with an error set. */
+const CauseTotals *playback_cause_totals(Playback *playback);
+
+/* For one cause among those totals, adds to `row` its "rank", its "last_time", the "time", "instruction" and "number"
+ * of its first event, and "steps": [(step, count)] for the first steps that met it. */
+int playback_add_history(Playback *playback, PyObject *totals, PyObject *row);
 
 /* The finished graphs, oldest first, as entries for graph_entry_part() (debugger/target/journal.h), which may be kept
  * after the playback is closed. A summary also has "step" and "time". */

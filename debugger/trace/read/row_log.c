@@ -1,7 +1,7 @@
 /* debugger/trace/read/row_log.c: a graph as it was at any place, from the log of the rows that were written for it. */
 #include "debugger/trace/read/reader.h"
 
-#include "debugger/targets/adapter/adapter.h"
+#include "debugger/target/plain_graph.h"
 #include "translator/inspect.h"
 
 enum {

@@ -40,7 +40,7 @@ static void write_call(OpenTranslation *ongoing) {
 }
 
 void writer_began(Target *target) {
-    if (!writer_is_on || target->handle == NULL || *link_to_translation(target->handle) != NULL) {
+    if (!writer_is_on() || target->handle == NULL || *link_to_translation(target->handle) != NULL) {
         return;
     }
     if (trace_writer.open_translations == NULL && writer_settings.folder == NULL &&
@@ -87,7 +87,7 @@ void writer_ended(Target *target) {
 }
 
 static bool catch_up(OpenTranslation *ongoing) {
-    return ongoing->target.type == &native_target_type ? native_catch_up(ongoing) : target_catch_up(ongoing);
+    return ongoing->target.type->writes_own_steps ? native_catch_up(ongoing) : target_catch_up(ongoing);
 }
 
 /* The number of an event's EVENT_TEXT record, which is written on first use. A break in cached code is met at every
@@ -149,7 +149,7 @@ void writer_event(Target *target, const TargetEvent *event, PyObject *record) {
     if (writer_has_room()) {
         uint64_t text = event_text_number(event, record);
         PUT_NUMBERS(ongoing->number, writer_time(), text, (uint64_t)event->cause, event->consequence_of != 0,
-                    event->cached, state, target->type == &native_target_type ? native_graph_of_event(ongoing) : 0);
+                    event->cached, state, target->type->writes_own_steps ? native_graph_of_event(ongoing) : 0);
         slices_record(RECORD_EVENT, &trace_writer.fields);
     } else {
         writer_stream.dropped_events++;

@@ -5,7 +5,6 @@
  * written under an innocent one. So a process that has learned a secret since its stream began cleans the stream as it
  * exits. If the process is killed first, the stream still ties the name to the string, and `collect` and `export` mask
  * the string. */
-#include "debugger/trace/read/masking.h"
 #include "debugger/trace/write/stream.h"
 
 bool writer_masks(void) {
@@ -30,7 +29,7 @@ void writer_clean(void) {
         OWNED_TEXT folder = text_copy(slice_writer.folder);
         if (secrets_count() > writer_stream.first_secrets) {
             writer_close();
-            if (stream_clean(folder) < 0) {
+            if (writer_settings.clean_stream(folder) < 0) {
                 complain("sotdb: the recording may hold a secret, which 'sotdb collect' masks: %s", take_error());
             }
         }

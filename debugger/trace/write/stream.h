@@ -5,7 +5,6 @@
 
 #include "debugger/session/session.h"
 #include "debugger/support/console.h"
-#include "debugger/targets/native/native.h"
 
 enum {
     SCENE_SIZE = 512 << 10,
@@ -20,6 +19,7 @@ typedef struct {
     char *folder;
     uint64_t slice_size, limit;
     bool examines, keeps_history;
+    int (*clean_stream)(const char *folder);
 } TraceWriterSettings;
 extern TraceWriterSettings writer_settings;
 

@@ -5,7 +5,6 @@
 #include <time.h>
 
 TraceWriter trace_writer;
-bool writer_is_on;
 TraceWriterSettings writer_settings;
 TraceWriterStream writer_stream;
 
@@ -46,7 +45,6 @@ static void forget_in_child(void) {
     trace_writer.top = NULL;
     trace_writer.frame_count = 0;
     trace_writer.busy = writer_settings.keeps_history = false;
-    writer_is_on = writer_settings.folder != NULL;
 }
 
 void open_stream(void) {
@@ -111,11 +109,6 @@ bool writer_has_room(void) {
     return !writer_stream.full;
 }
 
-static void settle(void) {
-    writer_is_on = writer_settings.folder != NULL || writer_settings.keeps_history;
-    control_refresh();
-}
-
 void discard_history(void) {
     if (writer_stream.open && slice_writer.folder == NULL && !trace_writer.busy) {
         while (trace_writer.open_translations != NULL) {
@@ -142,8 +135,12 @@ int writer_record_to(const char *folder) {
     writer_settings.slice_size = slice_size;
     writer_settings.limit = limit;
     writer_settings.examines = examines;
-    settle();
+    control_refresh();
     return control_load_adapters();
+}
+
+bool writer_is_on(void) {
+    return writer_settings.folder != NULL || writer_settings.keeps_history;
 }
 
 bool writer_is_recording(void) {
@@ -156,12 +153,31 @@ void writer_keep_history(bool keep) {
             discard_history();
         }
         writer_settings.keeps_history = keep;
-        settle();
+        control_refresh();
     }
 }
 
 bool writer_wants_operations(void) {
-    return writer_settings.examines && writer_is_on;
+    return writer_settings.examines && writer_is_on();
+}
+
+void writer_initialize(int (*clean_stream)(const char *folder)) {
+    static const TraceSink sink = {
+        .is_on = writer_is_on,
+        .is_recording = writer_is_recording,
+        .wants_operations = writer_wants_operations,
+        .keep_history = writer_keep_history,
+        .began = writer_began,
+        .ended = writer_ended,
+        .step = writer_step,
+        .event = writer_event,
+        .charge = writer_charge,
+        .exception = writer_exception,
+        .called = writer_called,
+        .kernel = writer_kernel,
+    };
+    session.sink = &sink;
+    writer_settings.clean_stream = clean_stream;
 }
 
 /* ---- Taking turns ---- */
@@ -221,7 +237,7 @@ uint64_t writer_hold(Target *target) {
     if (ongoing == NULL) {
         if (target->handle == NULL) {
             set_error("this frame is not being translated, so it has no past to go back to");
-        } else if (writer_is_on) {
+        } else if (writer_is_on()) {
             set_error("no history has been kept of this translation");
         } else {
             set_error("no history is being kept; use 'set history on'");

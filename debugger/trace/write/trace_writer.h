@@ -8,8 +8,12 @@
 
 #include "debugger/target/target.h"
 
+/* Makes the trace writer the session's TraceSink. `clean_stream` masks the secrets in a stream on disk, which takes a
+ * reader; see writer_clean(). */
+void writer_initialize(int (*clean_stream)(const char *folder));
+
 /* Whether anything is being written down. The reports below do nothing otherwise. */
-extern bool writer_is_on;
+bool writer_is_on(void);
 
 /* Records this process, and those that it starts, beneath `folder`. A stream begins with the process's first
  * translation. Returns -1 with an error set if the folder, or one of the SOTDB_RECORD_ variables, will not do. */
@@ -34,7 +38,7 @@ void writer_clean(void);
 /* Has our own translator report to the trace writer, or not. (debugger/trace/write/follow_native.c) */
 void writer_follow_native(bool follow);
 
-/* ---- Reports, as in debugger/target/target.h ---- */
+/* ---- Reports, as in debugger/session/reports.h ---- */
 
 /* Opens a translation in the stream. Safe to call for one that is under way, or that is open already. */
 void writer_began(Target *target);

@@ -1,0 +1,13 @@
+/* debugger/target/plain_graph.h: answers for a graph that is plain data, as those of adapters and recordings are.
+ *
+ * Such a graph is a GRAPH_SUMMARY whose "statements" and "guards" are lists, as GRAPH_STATEMENTS and GRAPH_GUARDS give.
+ */
+#pragma once
+
+#include "vm/python.h"
+
+/* As GRAPH_TEXT. */
+PyObject *plain_graph_text(PyObject *graph);
+
+/* As TargetType.origin, for the value that has this symbol. */
+PyObject *plain_graph_origin(PyObject *graph, PyObject *symbol);

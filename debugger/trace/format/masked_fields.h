@@ -1,0 +1,16 @@
+/* debugger/trace/format/masked_fields.h: masks the texts of a stream that are more than plain text. Each function gives
+ * its text or a masked one, as secrets_mask() does. */
+#pragma once
+
+#include "debugger/support/secrets.h"
+#include "debugger/trace/format/format.h"
+
+static inline StringView slice_of_bytes(Bytes bytes) {
+    return (StringView){(const char *)bytes.at, bytes_left(bytes)};
+}
+
+/* A row's field, or a symbol, whose references to the sources of guards are kept. */
+StringView mask_row_field(StringView field, Buffer *storage);
+
+/* The contents of a value that has no items. */
+StringView mask_leaf(ValueKind kind, StringView contents, Buffer *storage);
