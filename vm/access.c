@@ -3,7 +3,8 @@
 #include "vm/generator.h"
 #include "vm/objects.h"
 
-/* Lookups by class version and interned name. An entry borrows the rest, which lives while the version does. */
+/* A cache of class_lookup(), by class version and interned name. An entry owns its name. It borrows `after` and
+ * `value`, which live while the version does. */
 enum { LOOKUP_CACHE_SIZE = 4096 };
 static struct {
     unsigned version;

@@ -1,5 +1,5 @@
-/* vm/access.h: the primitive reads of Python's heap. None runs the program's code or changes anything, so the
- * executor makes them while recording and a guard can make them again. */
+/* vm/access.h: the primitive reads of Python's heap. No read runs the program's code or changes anything, so the
+ * executor can make one while a segment is built and a guard can make it again. */
 #pragma once
 
 #include "vm/python.h"
@@ -10,7 +10,7 @@ typedef enum {
     ACCESS_ITEM,       /* owner[key], in any dict. */
     ACCESS_MEMBERSHIP, /* Whether key is in a dict, set or frozenset: True, or absent. */
     ACCESS_INDEX,      /* owner[index], in any list or tuple. A negative index counts from the end. */
-    ACCESS_LENGTH,     /* Of a builtin container. */
+    ACCESS_LENGTH,     /* The length of a builtin container. */
     ACCESS_CONTENTS,   /* A tuple of a builtin container's items in order; of a dict, keys and values in turn. */
     ACCESS_NAMESPACE,  /* An instance's own dictionary. */
     ACCESS_CLASS_ITEM, /* The name `key` along the MRO of the class `owner`, after the class `extra` if given. */
@@ -18,16 +18,16 @@ typedef enum {
     ACCESS_CELL,
     ACCESS_DESCRIPTOR, /* What the member or getset descriptor `key` gives for `owner`. */
     ACCESS_REFERENT,   /* The index'th object that `owner` holds: a view's dict, a method-wrapper's two parts. */
-    ACCESS_SELF,       /* Of a bound method, Python or builtin. */
-    ACCESS_FUNCTION,   /* Of a bound method. */
-    ACCESS_CODE,       /* This and the next five: of a function. */
+    ACCESS_SELF,       /* The self of a bound method, Python or builtin. */
+    ACCESS_FUNCTION,   /* The function of a bound method. */
+    ACCESS_CODE,       /* This kind and the next five are the fields of a function. */
     ACCESS_GLOBALS,
     ACCESS_BUILTINS,
     ACCESS_DEFAULTS,
     ACCESS_KEYWORD_DEFAULTS,
     ACCESS_CLOSURE,
     ACCESS_CONTEXT,   /* The value of a context variable, else `key` if given, else its own default. */
-    ACCESS_MODULES,   /* sys.modules. It has no owner. */
+    ACCESS_MODULES,   /* sys.modules. The access has no owner. */
     ACCESS_QUERY,     /* owner(), owner(key) or owner(key, extra), for a function listed as only reading state. */
     ACCESS_FINALIZER, /* Whether dropping what the access of kind `index` finds could run code: True, or absent. */
     ACCESS_COUNT,
@@ -39,7 +39,8 @@ typedef struct {
     Py_ssize_t index;
 } Access;
 
-/* Whether the kind gives the same for as long as its owner lives. It may also be that of a note. */
+/* Whether a read of this kind gives the same value for as long as its owner lives. `kind` may also be one of those
+ * that vm/read_cache.h adds. */
 static inline bool access_is_fixed(unsigned kind) {
     return kind == ACCESS_REFERENT || kind == ACCESS_SELF || kind == ACCESS_FUNCTION || kind == ACCESS_GLOBALS ||
            kind == ACCESS_BUILTINS || kind == ACCESS_CLOSURE || kind == ACCESS_MODULES;
@@ -48,7 +49,7 @@ static inline bool access_is_fixed(unsigned kind) {
 /* A new reference, or NULL with no exception set when there is nothing there. The owner's type must suit the kind. */
 PyObject *access_fetch(const Access *access);
 
-/* ACCESS_CLASS_ITEM alone. Borrowed, or NULL. */
+/* The read of kind ACCESS_CLASS_ITEM, for callers that need no Access. Borrowed, or NULL. */
 PyObject *class_lookup(PyTypeObject *type, PyObject *name, PyObject *after);
 
 /* A number that stays the same while `type` and its bases do, or 0 when CPython will not give one. */

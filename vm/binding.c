@@ -21,8 +21,8 @@ static Py_NO_INLINE bool bind_keywords(Frame *frame, const Call *call, PyObject 
     for (Py_ssize_t i = call->count; i < call_size(call); i++) {
         PyObject *name = PyTuple_GET_ITEM(call->keywords, i - call->count);
         int index = parameter_named(frame->code, name);
-        if (index < 0 ? others == NULL || PyDict_SetItem(others, name, call->arguments[i]) < 0
-                      : locals[index] != NULL) {
+        bool is_refused = index >= 0 ? locals[index] != NULL : others == NULL;
+        if (is_refused || (index < 0 && PyDict_SetItem(others, name, call->arguments[i]) < 0)) {
             return false;
         }
         if (index >= 0) {

@@ -15,7 +15,8 @@ enum { CACHE_OPCODE = 0, UNIT_BYTES = 2 };
 
 static Py_ssize_t extra_index = -1;
 
-/* Asking a code object for its extra data costs two misses of the processor's cache, at every call. */
+/* This code object's place in a small cache of decoded code. Without the cache, asking a code object for its extra
+ * data would cost two misses of the processor's cache at every call. */
 static Code **recent_place(const PyCodeObject *object) {
     enum { RECENT_COUNT = 509 };
     static Code *recent[RECENT_COUNT];

@@ -9,7 +9,7 @@ typedef struct {
     int line, end_line, column, end_column;
 } Position;
 
-/* One per instruction that `dis` shows, in the same order. It has only what every run of it needs. */
+/* One Instruction stands for each that `dis` shows, in the same order. It holds only what is needed to run it. */
 typedef struct {
     uint8_t operation; /* An Operation of vm/operations.h. */
     uint8_t opcode;    /* This interpreter's number for it; see opcode_name(). */
@@ -19,39 +19,40 @@ typedef struct {
     PyObject *constant; /* The constant, name or keyword names. Borrowed from the code object. */
 } Instruction;
 
-/* The rest, kept apart so that instructions take little of the processor's cache. */
+/* The less used facts about an instruction, kept apart so that instructions take little of the processor's cache. */
 typedef struct {
     Position position;
     PyObject *stand_in;  /* See vm/stand_in_frame.h. Made on first use. */
     int offset;          /* In bytes, as `dis` shows it. */
     int handler;         /* The instruction that handles an exception raised here, or -1. */
-    int handler_depth;   /* The stack depth that it expects. */
-    bool handler_lasti;  /* It wants the raising instruction pushed beneath the exception. */
-    uint32_t counted_in; /* The translator's: the generation of counters that has counted a break here. */
+    int handler_depth;   /* The stack depth that the handler expects. */
+    bool handler_lasti;  /* The handler wants the raising instruction pushed beneath the exception. */
+    uint32_t counted_in; /* For the translator: the generation of counters that has counted a break here. */
 } Annotation;
 
-/* Lives exactly as long as its code object. */
+/* A decoded code object. It is attached to that object, and lives exactly as long. */
 typedef struct {
     PyCodeObject *object;  /* Borrowed. */
-    PyObject *local_names; /* A tuple: arguments and locals, then cells, then free variables. */
+    PyObject *local_names; /* For each local, whether it is a cell or a free variable. */
     bool *is_cell;         /* Per local: it is a cell or a free variable. */
     int local_count;
     int free_count;
-    int body;               /* The first instruction after the prologue; the ones before it belong to no line. */
-    bool hidden;            /* Part of the prelude: left out of backtraces, stepping and tracebacks. */
-    Reason refusal;         /* Why the executor will not run it, or REASON_NONE. */
-    int refused_at;         /* The first instruction that it refuses. */
-    uint32_t counted_in;    /* The translator's: the generation of counters that has counted this refusal. */
-    uint8_t forbidden;      /* The translator's: a bit for each EventKind that is an error beneath this code. */
-    uint64_t entered_by;    /* The serial of the latest recorder to hear of a call of it. */
-    uint64_t ignored_in;    /* The observer's: while it equals `stepping_generation`, no instruction is announced. */
-    uint64_t observer_note; /* The observer's, to remember something about this code. Starts at 0. */
+    int body;            /* The first instruction after the prologue; the ones before it belong to no line. */
+    bool hidden;         /* Part of the prelude: left out of backtraces, stepping and tracebacks. */
+    Reason refusal;      /* Why the executor will not run this code, or REASON_NONE. */
+    int refused_at;      /* The first instruction that the executor refuses. */
+    uint32_t counted_in; /* For the translator: the generation of counters that has counted this refusal. */
+    uint8_t forbidden;   /* For the translator: a bit for each EventKind that is an error beneath this code. */
+    uint64_t entered_by; /* The serial of the latest recorder to hear of a call of this code. */
+    /* For the observer: while this equals `stepping_generation`, no instruction is announced. */
+    uint64_t ignored_in;
+    uint64_t observer_note; /* For the observer, to remember something about this code. Starts at 0. */
     int count;
     Annotation *annotations; /* One for each instruction. */
     Instruction instructions[];
 } Code;
 
-/* The observer changes it to make every Code.ignored_in stale at once. Never 0. */
+/* The observer changes this number to make every Code.ignored_in stale at once. Never 0. */
 extern uint64_t stepping_generation;
 
 /* The decoded form of a code object. Returns NULL with an exception set on failure. */

@@ -10,7 +10,7 @@ bool library_filter[LIBRARY_FILTER_SIZE];
 
 int vm_initialize(void) {
     static bool ready;
-    if (!ready && (opcodes_initialize() < 0 || objects_initialize() < 0 || native_initialize() < 0 ||
+    if (!ready && (opcodes_initialize() < 0 || objects_initialize() < 0 || stand_ins_initialize() < 0 ||
                    generators_initialize() < 0 || plain_iterators_initialize() < 0 || builtins_initialize() < 0)) {
         return -1;
     }
@@ -217,7 +217,7 @@ static void add_traceback_entry(Executor *executor, Frame *frame, PyObject *exce
     Py_XDECREF(inner);
 }
 
-/* PEP 479. Steals `stop`. */
+/* The RuntimeError that replaces a StopIteration which leaves a generator (PEP 479). Steals `stop`. */
 static PyObject *replace_stop_iteration(PyObject *stop) {
     PyObject *error = PyObject_CallFunction(PyExc_RuntimeError, "s", "generator raised StopIteration");
     if (error == NULL) {
@@ -249,9 +249,9 @@ static void enter_handler(Executor *executor, Frame *frame, PyObject *exception)
     frame->next = annotation->handler;
 }
 
-/* CPython notes in an AttributeError what was being looked up, and suggests other names from that. The hooks and
+/* Fills in an AttributeError's `name` and `obj`, as CPython does in order to suggest other names. The hooks and
  * properties that raise one have the object as their first argument. */
-static void note_missing_attribute(Executor *executor, Frame *frame, PyObject *exception) {
+static void describe_missing_attribute(Executor *executor, Frame *frame, PyObject *exception) {
     PyAttributeErrorObject *error = (PyAttributeErrorObject *)exception;
     if (frame->caller == NULL || frame_instruction(frame->caller)->operation != OPERATION_LOAD_ATTRIBUTE ||
         !PyErr_GivenExceptionMatches(exception, PyExc_AttributeError) || error->name != NULL || error->obj != NULL ||
@@ -260,9 +260,10 @@ static void note_missing_attribute(Executor *executor, Frame *frame, PyObject *e
     }
     PyCodeObject *code = frame->code->object;
     bool is_hook = code->co_name == NAME(getattr) || code->co_name == NAME(getattribute);
-    int index = (PyObject *)code == PyFunction_GET_CODE(PRELUDE(attribute_or_hook)) ? 2
-                : code->co_argcount == (is_hook ? 2 : 1)                            ? 0
-                                                                                    : -1;
+    int index = code->co_argcount == (is_hook ? 2 : 1) ? 0 : -1;
+    if ((PyObject *)code == PyFunction_GET_CODE(PRELUDE(attribute_or_hook))) {
+        index = 2;
+    }
     PyObject *object = index < 0 ? NULL : use_local(executor, frame, index);
     if (object != NULL && frame->code->is_cell[index]) {
         object = peek(executor, ACCESS_CELL, object, NULL);
@@ -291,7 +292,7 @@ static Step unwind(Executor *executor, bool needs_entry) {
         }
         ReturnAction action = frame->on_return;
         bool stops = PyErr_GivenExceptionMatches(exception, PyExc_StopIteration), was_generator = frame->resumed;
-        note_missing_attribute(executor, frame, exception);
+        describe_missing_attribute(executor, frame, exception);
         cut_stack(executor, frame, frame_stack_base(frame));
         executor_pop(executor);
         if (stops && was_generator) {
@@ -350,7 +351,8 @@ static inline Py_ALWAYS_INLINE Step run_instruction(Executor *executor, Frame *f
     return step;
 }
 
-/* Pushes cannot change whether the loop must attend to anything, so this does not ask between them. */
+/* Runs the pushes that come next (see is_a_push()). They cannot change whether the loop must attend to anything, so
+ * nothing is checked between them. */
 static inline Py_ALWAYS_INLINE void run_pushes(Executor *executor, Frame *frame) {
     const Instruction *first = &frame->code->instructions[frame->next], *instruction = first;
     PyObject **top = frame->slots + frame->top;
@@ -380,7 +382,8 @@ static inline bool is_watched(const Executor *executor, const Frame *frame) {
     return *executor->stepping && frame->code->ignored_in != stepping_generation;
 }
 
-/* Moves to the next instruction, and tells the recorder and the observer. It is to run if they say STEP_CONTINUE. */
+/* Moves to the next instruction, and tells the recorder and the observer. The instruction is to run if the result is
+ * STEP_CONTINUE. */
 static Step prepare(Executor *executor, Frame *frame) {
     Recorder *recorder = executor->recorder;
     frame->current = frame->next;

@@ -1,4 +1,11 @@
-/* vm/executor.h: runs bytecode on an explicit stack of frames. Every call needs the GIL. */
+/* vm/executor.h: runs bytecode on an explicit stack of frames. Every call needs the GIL.
+ *
+ * The executor is a complete interpreter that works on the program's real objects. While it has a recorder
+ * (vm/recorder.h), a call of a Python function pushes another Frame and does not recurse in C, so the state of the
+ * whole captured call is data that the translator can guard and rebuild.
+ *
+ * At an instruction that cannot be recorded, the executor *pauses* with the operands still in place. The translator
+ * then ends its segment, has executor_step() run that one instruction for real, and goes on with a new segment. */
 #pragma once
 
 #include "vm/operations.h"
@@ -14,7 +21,7 @@ typedef enum {
 
 typedef enum {
     PAUSE_EVENT,    /* A break or a fallback: the instruction must run for real. */
-    PAUSE_BOUNDARY, /* The same, but nobody's fault: the next item of an iterator from outside, say. */
+    PAUSE_BOUNDARY, /* Like PAUSE_EVENT, but unreported: the next item of an iterator from outside, say. */
     PAUSE_CUT,      /* The recorder asked to stop between two instructions. */
 } PauseKind;
 
@@ -29,19 +36,19 @@ typedef struct {
     PyObject *early_result, *early_exception;
 } Pause;
 
-/* How the layer above follows an executor. Each may be NULL; -1 raises the pending exception in the program. */
+/* The callbacks by which the layer above watches an executor. Each may be NULL. A result of -1 raises the pending
+ * exception in the program. */
 typedef struct {
     int (*instruction)(Executor *executor, Frame *frame);
-    /* Like `instruction`, for the recording's writer, which cannot stop the program. It hears of every visible frame.
-     */
+    /* Like `instruction`, for the trace writer, which cannot stop the program. Called in every visible frame. */
     void (*follow)(Executor *executor, Frame *frame);
-    /* For the same one: mutate() has just written to `target`. This is all that it hears of the prelude. */
+    /* For the trace writer: mutate() has just written to `target`. The writer hears nothing else of the prelude. */
     void (*follow_write)(Executor *executor, PyObject *target, const Access *place);
     int (*exception)(Executor *executor, Frame *frame, PyObject *exception);
 } ExecutorHooks;
 
 struct Executor {
-    Frame *frame;       /* The innermost. */
+    Frame *frame;       /* The innermost frame. */
     Recorder *recorder; /* When NULL, everything that is not the prelude is called natively. */
     PyObject *owner;    /* Borrowed. Generators made here keep it, to be resumed under it later. */
     PyThreadState *thread;
@@ -54,8 +61,8 @@ struct Executor {
     PyObject *thrown; /* An exception to raise in `callee`, a generator's frame, once it is pushed. Owned. */
     Pause pause;
     RunStatus status;
-    uint64_t instructions;      /* Run so far. */
-    uint64_t instruction_limit; /* Past it, the recorder is asked whether to cut. */
+    uint64_t instructions;      /* How many have run so far. */
+    uint64_t instruction_limit; /* Past this count, the recorder is asked whether to end the segment. */
     unsigned jumps, unwindings;
 };
 
@@ -103,6 +110,7 @@ void pause_clear(Pause *pause);
  * exception set if they do not fit, so that the caller can get CPython's own message by calling natively. */
 Frame *frame_for_call(Executor *executor, const Call *call, Code *code);
 
+/* Steals `result` into `executor->result`. NULL means that an exception is set. */
 static inline Outcome outcome_of(Executor *executor, PyObject *result) {
     executor->result = result;
     return result == NULL ? OUTCOME_RAISED : OUTCOME_VALUE;
@@ -111,6 +119,7 @@ static inline Outcome outcome_of(Executor *executor, PyObject *result) {
 /* Pauses for a break. `culprit`, a callable or a type, and `subject` are borrowed and may be NULL. */
 Outcome executor_break(Executor *executor, Reason reason, PyObject *culprit, PyObject *subject);
 
+/* Pauses so that the instruction runs for real, with no event reported. */
 static inline Outcome executor_boundary(Executor *executor) {
     executor->pause.kind = PAUSE_BOUNDARY;
     return OUTCOME_PAUSED;

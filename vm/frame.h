@@ -20,30 +20,32 @@ typedef enum {
     RETURN_RETRY,       /* The result is a plainer form of an operand: replace it and run the instruction again. */
     RETURN_JUMP_OR_POP, /* The result is the truth of the operand of `and` or `or`. */
     RETURN_NEXT_ITEM,   /* The frame is a `__next__` or a generator, driven by a loop. */
-    RETURN_DELEGATED,   /* The same, driven by `yield from`. */
+    RETURN_DELEGATED,   /* Like RETURN_NEXT_ITEM, but driven by `yield from`. */
 } ReturnAction;
 
 typedef struct Frame {
     struct Frame *caller; /* NULL for the root. */
     Code *code;
-    int current;               /* The instruction about to run; in a caller, the one that made the call. */
-    int next;                  /* Where it goes on. */
-    int top;                   /* slots[0..top) are in use. */
-    uint8_t on_return;         /* A ReturnAction. */
-    uint8_t retry_depth;       /* For RETURN_RETRY: the operand's distance from the top of the caller's stack. */
-    bool returns_none;         /* Its result is replaced by None, as a setter's is. */
-    bool resumed;              /* It is a generator's frame, which outlives this activation. */
-    bool retrying;             /* The current instruction has already been announced to the observer. */
-    int depth;                 /* The number of frames beneath it. */
-    uint64_t serial;           /* Distinguishes activations, since addresses are reused. */
-    uint32_t *origins;         /* The recorder's, while this frame predates the segment being recorded. */
+    int current;         /* The instruction about to run; in a caller, the one that made the call. */
+    int next;            /* The instruction that follows `current`. */
+    int top;             /* slots[0..top) are in use. */
+    uint8_t on_return;   /* A ReturnAction. */
+    uint8_t retry_depth; /* For RETURN_RETRY: the operand's distance from the top of the caller's stack. */
+    bool returns_none;   /* The frame's result is replaced by None, as a setter's is. */
+    bool resumed;        /* The frame is a generator's, and outlives this activation. */
+    bool retrying;       /* The current instruction has already been announced to the observer. */
+    int depth;           /* The number of frames beneath it. */
+    uint64_t serial;     /* Distinguishes activations, since addresses are reused. */
+    /* The recorder's record of where each slot's value came from. NULL unless this frame is older than the segment
+     * being built. */
+    uint32_t *origins;
     _PyErr_StackItem handling; /* Links SLOT_HANDLED into the thread's stack of handled exceptions. */
-    int observer_line; /* The observer's, to remember the last line and instruction seen here. Both start at -1. */
+    int observer_line;         /* For the observer: the last line and instruction that it saw here. Both start at -1. */
     int observer_instruction;
-    /* The same for the trace writer, which counts instructions by index. The line serves if that instruction has none.
-     */
+    /* For the trace writer: the last line and the index of the last instruction that it saw here. The line is used
+     * when that instruction has none of its own. */
     int trace_line, trace_instruction;
-    int unchanged;     /* The trace writer's: how many slots it need not look at again. See frame_note_change(). */
+    int unchanged;     /* For the trace writer: how many slots need no second look. See frame_note_change(). */
     PyObject *slots[]; /* Each is owned or NULL: the slots above, the locals, then the operand stack. */
 } Frame;
 
@@ -60,8 +62,8 @@ static inline int frame_stack_base(const Frame *frame) {
     return SLOT_FIRST_LOCAL + frame->code->local_count;
 }
 
-/* To be called when a slot is given another value, unless the current instruction has that slot for an operand or names
- * it as a local. */
+/* Tells the trace writer that a slot has been given another value. Not needed if the current instruction has that
+ * slot for an operand or names it as a local. */
 static inline void frame_note_change(Frame *frame, int index) {
     frame->unchanged = index >= SLOT_FIRST_LOCAL ? Py_MIN(frame->unchanged, index) : frame->unchanged;
 }
@@ -76,8 +78,8 @@ static inline bool frame_handles_exceptions(const Frame *frame) {
     return frame->resumed || frame->caller == NULL;
 }
 
-/* Native code that handles an exception leaves None where there was NULL. This makes it NULL again, in the frame and
- * its callers, so that guards see one state. */
+/* Makes the handled exception NULL again, in the frame and its callers, where native code has left None. Guards then
+ * see one state for "no exception". */
 static inline void frames_settle_handled(Frame *frame) {
     for (; frame != NULL; frame = frame->caller) {
         if (frame->handling.exc_value == Py_None) {
@@ -92,7 +94,7 @@ Frame *frame_new(Code *code);
 /* Releases the slots, in order, and the frame. */
 void frame_free(Frame *frame);
 
-/* Borrowed. */
+/* The globals of the frame's function. Borrowed. */
 static inline PyObject *frame_globals(const Frame *frame) {
     return PyFunction_GET_GLOBALS(frame->slots[SLOT_FUNCTION]);
 }

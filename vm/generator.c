@@ -5,19 +5,20 @@
 #include "vm/recursion.h"
 #include "vm/table.h"
 
-/* The shell must know whether it has started or ended, so the executor steps it with the core only echoing. */
+/* An *echo* is a step of the shell in which the core runs nothing, and only answers "yielded" or "ended". The
+ * executor resumes the core directly, so this is how the shell learns that the generator has started or finished. */
 typedef enum { ECHO_NONE, ECHO_START, ECHO_END } Echo;
 
 struct Generator {
     PyObject_HEAD Frame *frame; /* NULL once finished. */
     PyObject *shell;            /* Borrowed, since the shell owns the core; owned while `holds_shell`. */
     PyObject *owner;
-    PyObject *value; /* On its way in or out through the shell. */
+    PyObject *value; /* The value on its way in or out through the shell. */
     PyObject *thrown;
     Echo echo;
     bool started, running, holds_shell;
-    int8_t shell_state; /* What it was before the executor took hold of the shell. */
-    bool dropped;       /* See Resumption. A generator hands it on to the one that it delegates to. */
+    int8_t shell_state; /* The shell's state before the executor marked it as running. */
+    bool dropped;       /* See Resumption. A generator hands this flag on to the one that it delegates to. */
 };
 
 GeneratorHooks generator_hooks;
@@ -25,7 +26,7 @@ GeneratorHooks generator_hooks;
 static PyTypeObject core_type;
 static WordTable cores; /* By the address of the shell. */
 
-/* What running the shell as far as a method of its core costs. */
+/* The recursion that it costs to run the shell as far as a method of its core. */
 static const Depth shell_depth = {1, C_CALLS_PER_ENTRY + 1};
 
 /* Where a generator says whether it is running. From 3.14 the layout of 3.13 is no longer in a public header. */
@@ -153,7 +154,8 @@ typedef struct {
     int budget;
 } Search;
 
-/* Goes through iterators, and the frames and short containers in which they keep their sources. */
+/* A visitproc that looks for a wanted object in iterators, and in the frames and short containers in which they keep
+ * their sources. */
 static int search_sources(PyObject *object, void *context) {
     enum { FEW = 8 };
     Search *search = context;

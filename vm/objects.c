@@ -64,9 +64,11 @@ PyObject *callable_name(PyObject *callable) {
         if (module != NULL && PyUnicode_Check(module)) {
             return PyUnicode_FromFormat("%U.%s", module, name);
         }
-        return self == NULL ? PyUnicode_FromString(name)
-                            : PyUnicode_FromFormat(
-                                  "%s.%s", (PyType_Check(self) ? (PyTypeObject *)self : Py_TYPE(self))->tp_name, name);
+        if (self == NULL) {
+            return PyUnicode_FromString(name);
+        }
+        return PyUnicode_FromFormat("%s.%s", (PyType_Check(self) ? (PyTypeObject *)self : Py_TYPE(self))->tp_name,
+                                    name);
     }
     if (PyFunction_Check(callable)) {
         return Py_NewRef(((PyFunctionObject *)callable)->func_qualname);

@@ -95,7 +95,7 @@
     X(starred_arguments) X(update_map) X(keywords_of) X(fail_to_merge) X(convert_and_format) X(match_keys)             \
     X(match_class) X(import_from) X(instance_by_class) X(instantiate_exception) X(generator_shell) X(fail_to_enter)    \
     X(build_interpolation) X(build_template) X(TYPES_WITH_READABLE_FIELDS) X(PLAIN_ITERATOR_TYPES)   \
-    X(FAITHFULLY_REDUCED_TYPES) X(BUILTINS) X(StandIn)
+    X(FAITHFULLY_REDUCED_TYPES) X(BUILTINS) X(PreludeIterator)
 // clang-format on
 
 #define AS_NAME(id, text) NAME_##id,
@@ -105,7 +105,7 @@ typedef enum { OBJECTS(AS_OBJECT) OBJECT_COUNT } ObjectId;
 #define AS_PRELUDE(id) PRELUDE_##id,
 typedef enum { PRELUDE_FUNCTIONS(AS_PRELUDE) PRELUDE_COUNT } PreludeId;
 
-/* The three after the table are unary calls that instructions make and that have no special method. */
+/* The three ids after OPERATOR_COUNT are unary calls that instructions make and that have no special method. */
 #define AS_OPERATOR(id, function, method, reflected, symbol) OPERATOR_##id,
 typedef enum { OPERATORS(AS_OPERATOR) OPERATOR_COUNT, UNARY_ITERATOR, UNARY_TUPLE, UNARY_CONVERT } OperatorId;
 
@@ -119,7 +119,7 @@ extern PyObject *vm_objects[OBJECT_COUNT];
 extern PyObject *vm_prelude[PRELUDE_COUNT];
 extern Operator vm_operators[OPERATOR_COUNT];
 extern PyObject *vm_prelude_globals;
-extern PyObject *vm_missing; /* The prelude's word for "not there". */
+extern PyObject *vm_missing; /* The prelude's MISSING, which means "not there". */
 
 #define NAME(id) (vm_names[NAME_##id])
 #define OBJECT(id) (vm_objects[OBJECT_##id])
@@ -136,7 +136,7 @@ PyObject *object_at_path(const char *path);
 /* Calls `visit` with each word of a space-separated list. Stops at, and returns, the first result that is not 0. */
 int for_each_word(const char *words, int (*visit)(const char *word, void *context), void *context);
 
-/* Whether `name` is a str, and one of these words. */
+/* Whether `name` is a str that is in the space-separated list `words`. */
 bool is_among(const char *words, PyObject *name);
 
 /* "builtins.print", "list.append": how messages name a callable. A new str, or NULL with no exception set. */

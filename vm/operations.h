@@ -102,7 +102,7 @@ typedef enum { OPERATIONS(AS_OPERATION) OPERATION_COUNT } Operation;
 #define BEFORE_STAR(argument) ((argument)&255)
 #define AFTER_STAR(argument) ((argument) >> 8)
 
-/* How many entries from the top of the stack an instruction may look at. It can exceed the stack's depth. */
+/* How many entries from the top of the stack an instruction may look at. The count can exceed the stack's depth. */
 int instruction_operand_count(const Instruction *instruction);
 
 /* Learns this interpreter's opcode numbers. Returns -1 with an exception set on failure. */

@@ -2,7 +2,7 @@
 
 enum { FIRST_CAPACITY = 64, GROWTH = 2 };
 
-/* The table of those who have no memory yet. Its one place stays free. */
+/* The items of every table that has no memory yet. This one place always stays free. */
 static CachedRead nowhere;
 
 void read_cache_free(ReadCache *read_cache) {

@@ -1,28 +1,32 @@
-/* vm/read_cache.h: the reads that a recorder has guarded, so that the executor can repeat them without telling it.
+/* vm/read_cache.h: the reads that a recorder has guarded, so that the executor can repeat them without asking it.
  *
- * A forward pass repeats most of its reads many times. No note is ever dropped, so a read that has none is new. */
+ * A forward pass repeats most of its reads many times, and only the first needs a guard. That first read leaves a
+ * *cached read* in this hash table. The executor uses a cached read if the place still holds the same value and the
+ * recorder has heard of the read in the current epoch (see cached_read_is_usable() in vm/recorder.h).
+ *
+ * No cached read is dropped while the segment is built, so a read that is not in the table is new. */
 #pragma once
 
 #include "vm/access.h"
 
-/* The kinds of note besides those of vm/access.h. Each holds while a class keeps its version. */
+/* The kinds of cached read besides those of vm/access.h. Each holds while a class keeps its version. */
 enum {
     /* Instances of `owner` find `key` in their own dictionary, or else as the class's attribute `value`, which may be
        NULL. */
     CACHED_ORDINARY_ATTRIBUTE = ACCESS_COUNT,
-    /* What follows `owner` in the MRO of the class `value` has been guarded for `key`. This has the version of `value`.
-     */
+    /* The classes after `owner` in the MRO of the class `value` have been guarded for `key`. The cached read's
+     * version is that of `value`. */
     CACHED_INHERITED,
     CACHED_KIND_LIMIT = 32,
 };
 
-/* Everything is borrowed: whoever leaves a note keeps its owner and its key alive. */
+/* Every object is borrowed: whoever caches a read keeps its owner and its key alive. */
 typedef struct {
     PyObject *owner, *key, *value; /* The key of an item of a tuple is its index. */
-    uint32_t stamp;                /* The table's, plus the kind. Any other marks a free place. */
-    unsigned version;              /* Of the owner, if it is a class or a dict; or 0. */
-    uint32_t epoch;                /* The last in which the recorder has heard of the read. */
-    uint32_t recheck;              /* The recorder's. */
+    uint32_t stamp;                /* The table's stamp plus the kind. Any other value marks a free place. */
+    unsigned version;              /* The version of the owner, if that is a class or a dict; or 0. */
+    uint32_t epoch;                /* The latest epoch in which the recorder has heard of the read. */
+    uint32_t recheck;              /* For the recorder: which of its rechecks repeats this read. */
 } CachedRead;
 
 typedef struct {
@@ -31,7 +35,7 @@ typedef struct {
     uint32_t stamp; /* A multiple of CACHED_KIND_LIMIT. */
 } ReadCache;
 
-/* Empties the table, which may be all zeroes, and keeps its memory. It cannot fail. */
+/* Empties the table, which may be all zeroes, by changing its stamp. Keeps the memory, and cannot fail. */
 void read_cache_reset(ReadCache *read_cache);
 void read_cache_free(ReadCache *read_cache);
 bool read_cache_grow(ReadCache *read_cache);
@@ -54,7 +58,7 @@ static inline uint32_t read_cache_start(const ReadCache *read_cache, unsigned ki
            read_cache->mask;
 }
 
-/* NULL if there is none. */
+/* The cached read of this kind, owner and key, or NULL if there is none. */
 static inline Py_ALWAYS_INLINE CachedRead *read_cache_find(const ReadCache *read_cache, unsigned kind, PyObject *owner,
                                                            PyObject *key) {
     for (uint32_t i = read_cache_start(read_cache, kind, owner, key);; i = (i + 1) & read_cache->mask) {
@@ -68,7 +72,7 @@ static inline Py_ALWAYS_INLINE CachedRead *read_cache_find(const ReadCache *read
     }
 }
 
-/* Adds a note that is not there yet. NULL, with no exception set, when memory runs out. */
+/* Adds a read that is not cached yet. NULL, with no exception set, when memory runs out. */
 static inline Py_ALWAYS_INLINE CachedRead *read_cache_add(ReadCache *read_cache, unsigned kind, PyObject *owner,
                                                           PyObject *key, PyObject *value, unsigned version) {
     if (read_cache->count >= read_cache->mask / 2 && !read_cache_grow(read_cache)) {
@@ -83,7 +87,7 @@ static inline Py_ALWAYS_INLINE CachedRead *read_cache_add(ReadCache *read_cache,
     return &read_cache->items[i];
 }
 
-/* Whether the read would still give what the note says. Unseen code, or the segment itself, may have written there. */
+/* Whether the read would still give the cached value. Unseen code, or the segment itself, may have written there. */
 static inline Py_ALWAYS_INLINE bool cached_read_holds(const CachedRead *cached, unsigned kind) {
     PyObject *owner = cached->owner;
     switch (kind) {

@@ -1,13 +1,16 @@
-/* vm/recorder.h: what the executor tells whoever is recording it.
+/* vm/recorder.h: what the executor tells the *recorder*, the listener that builds a segment from what it hears.
  *
  * The executor is a complete interpreter working on the program's real objects, and the recorder only listens, so a
- * recorder that fails cannot change a result. To the recorder each object is one of:
- *   outside   it existed before the segment, and was reached through `read`;
- *   an array  an input or a result of the graph;
- *   variable  an int, float or str whose value may differ on a replay. It is an object with an address of its own, so
- *             that it can be recognised after a trip through any container;
- *   its own   anything else: a constant, or made during the segment.
- * The executor's side of the bargain is never to reach into an outside object except through these calls. */
+ * recorder that fails cannot change a result. To the recorder each object is one of four things:
+ * - An *outside* object existed before the segment, and was reached through `read`.
+ * - An *array* is an input or a result of the graph.
+ * - A *variable*, or symbolic scalar, is an int, float or str whose value may differ on a replay. It is an object
+ *   with an address of its own, so that it can be recognised after a trip through any container. To *pin* a variable
+ *   is to make the segment depend on its present value.
+ * - Anything else is the segment's *own*: a constant, or an object made during the segment.
+ *
+ * In return the executor never reaches into an outside object except through these calls, so that everything which
+ * the path depends on gets a guard. */
 #pragma once
 
 #include "vm/frame.h"
@@ -40,7 +43,7 @@ typedef enum {
     OUTCOME_VALUE,    /* `executor->result` owns the result. */
     OUTCOME_FRAME,    /* `executor->callee` is a frame, not yet pushed, that will produce it. */
     OUTCOME_RAISED,   /* An exception is set. */
-    OUTCOME_PAUSED,   /* It cannot be recorded. Nothing has been changed, and `executor->pause` says why. */
+    OUTCOME_PAUSED,   /* The call cannot be recorded. Nothing has changed, and `executor->pause` says why. */
     OUTCOME_MISSING,  /* No such attribute, or no more items. No exception is set. */
     OUTCOME_DECLINED, /* Not for this handler; the caller tries something else. */
 } Outcome;
@@ -50,7 +53,7 @@ typedef enum {
     NATURE_OTHER,
     NATURE_ARRAY,
     NATURE_VALUE,  /* Immutable and compared by value, like a dtype. */
-    NATURE_HANDLE, /* Operations take it and the executor never looks inside, like a random generator. */
+    NATURE_HANDLE, /* An object that operations take and the executor never looks inside, like a random generator. */
 } Nature;
 
 typedef enum {
@@ -70,18 +73,19 @@ typedef enum {
 typedef struct {
     Nature (*nature)(PyTypeObject *type);
     bool (*is_outside)(Recorder *recorder, PyObject *object);
-    bool (*is_written)(Recorder *recorder, PyObject *object);  /* It is outside, and the segment has changed it. */
-    bool (*is_variable)(Recorder *recorder, PyObject *object); /* And not yet pinned. */
+    bool (*is_written)(Recorder *recorder, PyObject *object);  /* An outside object that the segment has changed. */
+    bool (*is_variable)(Recorder *recorder, PyObject *object); /* A variable that is not yet pinned. */
 
-    /* access_fetch(), noted. The result may be a variable that equals the real value. */
+    /* Like access_fetch(), and guards the read. The result may be a variable that equals the real value. */
     PyObject *(*read)(Recorder *recorder, const Access *access);
-    /* The same for an interned str in an exact dict. The kind is ACCESS_ITEM or ACCESS_MEMBERSHIP. */
+    /* Like `read`, for an interned str in an exact dict. The kind is ACCESS_ITEM or ACCESS_MEMBERSHIP. */
     PyObject *(*read_name)(Recorder *recorder, AccessKind kind, PyObject *dictionary, PyObject *name);
-    /* A note of an earlier epoch still holds. False if the read must be made with `read` all the same. */
+    /* Brings a cached read of an earlier epoch, which still holds, into this one. False if the read must be made
+     * with `read` all the same. */
     bool (*renew)(Recorder *recorder, CachedRead *cached);
     /* True if the dict is empty, and the path then depends on that. False says nothing. */
     bool (*is_empty)(Recorder *recorder, PyObject *dictionary);
-    /* Reads every item of a builtin container. Returns a new reference to it, or to the copy. */
+    /* Reads every item of a builtin container. Returns a new reference to it, or for OPEN_VIEW perhaps to a copy. */
     PyObject *(*open)(Recorder *recorder, PyObject *container, Opening opening);
     /* What C code must be given for a container that has been read, or for a view of one. While `retracing` that is a
      * copy, to be used at once. A new reference. */
@@ -141,21 +145,21 @@ struct Recorder {
     const RecorderMethods *methods;
     uint64_t serial; /* No other recorder has it. Never 0. */
     ReadCache read_cache;
-    WordTable addresses; /* Has every object that is not its own, except the classes that it has yet to meet. */
+    WordTable addresses; /* Every object that is not the segment's own, except the classes not met yet. */
     bool has_variables;  /* While false, `derive` and the pinning of scalars can be skipped. */
-    bool attention;
+    bool attention;      /* Set to have `should_cut` called before the next instruction. */
     bool retracing; /* The heap has moved on since the reads that the executor is making, so it must not look there. */
-    uint32_t epoch; /* It changes whenever other code may have run. */
+    uint32_t epoch; /* Changes whenever other code may have run. */
 };
 
-/* Whether the read still gives what the note says, and the recorder knows that the path depends on it now. */
+/* Whether the read still gives the cached value, and the recorder knows that the path depends on it now. */
 static inline Py_ALWAYS_INLINE bool cached_read_is_usable(Recorder *recorder, CachedRead *cached, unsigned kind) {
     return cached_read_holds(cached, kind) &&
            (access_is_fixed(kind) || kind == ACCESS_INDEX || cached->epoch == recorder->epoch ||
             recorder->methods->renew(recorder, cached));
 }
 
-/* The note of a read, if there is one that is usable; otherwise NULL. */
+/* The cached read of this kind, owner and key, if there is one that is usable; otherwise NULL. */
 static inline Py_ALWAYS_INLINE const CachedRead *recall(Recorder *recorder, unsigned kind, PyObject *owner,
                                                         PyObject *key) {
     CachedRead *cached = read_cache_find(&recorder->read_cache, kind, owner, key);

@@ -10,10 +10,10 @@
 enum { FEW_STAND_INS = 8 };
 enum { C_CALLS_PER_STAND_IN = C_CALLS_PER_ENTRY + 1 };
 
-/* What the innermost stand-in of this thread does when it calls back. */
+/* The work that this thread's innermost stand-in does when it calls back. */
 typedef struct {
     const Call *call; /* NULL to do nothing. */
-    Frame **frames;   /* Those still to be given a stand-in, innermost first. */
+    Frame **frames;   /* The frames still to be given a stand-in, innermost first. */
     int frame_count;
     PyThreadState *thread;
     Depth overhead; /* What the stand-ins have cost by the time of the call, beyond the frames that they stand for. */
@@ -47,7 +47,7 @@ static PyObject *location_table(Position position, int first_line) {
     return PyBytes_FromStringAndSize((char *)table, at - table);
 }
 
-/* Steals `changes`, a dict or NULL. */
+/* code.replace(**changes). Steals `changes`, a dict or NULL. */
 static PyObject *replace_in(PyObject *code, PyObject *changes) {
     PyObject *replace = changes == NULL ? NULL : PyObject_GetAttrString(code, "replace");
     PyObject *replaced = replace == NULL ? NULL : PyObject_VectorcallDict(replace, NULL, 0, changes);
@@ -56,7 +56,7 @@ static PyObject *replace_in(PyObject *code, PyObject *changes) {
     return replaced;
 }
 
-/* Borrowed. */
+/* The stand-in for one instruction, made on first use. Borrowed, or NULL with an exception set. */
 static PyObject *stand_in_for(Code *code, int index) {
     Annotation *annotation = &code->annotations[index];
     if (annotation->stand_in == NULL) {
@@ -105,9 +105,10 @@ static inline Py_ALWAYS_INLINE PyObject *run_without_locals(PyObject *stand_in, 
 static inline Py_ALWAYS_INLINE void run_beneath(Job *job, PyObject *stand_in, PyObject *globals, PyObject *locals) {
     Job *outer = current_job;
     current_job = job;
-    PyObject *done = stand_in == NULL || locals == NULL ? NULL
-                     : locals == globals                ? run_without_locals(stand_in, globals)
-                                                        : PyEval_EvalCode(stand_in, globals, locals);
+    PyObject *done = NULL;
+    if (stand_in != NULL && locals != NULL) {
+        done = locals == globals ? run_without_locals(stand_in, globals) : PyEval_EvalCode(stand_in, globals, locals);
+    }
     current_job = outer;
     if (done != NULL) {
         Py_DECREF(done);
@@ -122,7 +123,8 @@ static inline Py_ALWAYS_INLINE void run_beneath(Job *job, PyObject *stand_in, Py
     }
 }
 
-/* Before 3.13 a frame has one `locals()` dictionary, and names that `exec` puts there stay. */
+/* The frame's kept `locals()` dictionary, brought up to date. Before 3.13 a frame has only one, and names that
+ * `exec` puts there stay. */
 static PyObject *namespace_for(Frame *frame) {
     PyObject *locals = frame_locals(frame), *kept = frame->slots[SLOT_NAMESPACE];
     if (locals == NULL) {
@@ -138,7 +140,8 @@ static PyObject *namespace_for(Frame *frame) {
     return locals;
 }
 
-/* Any other call gets a copy, since refreshing the kept dictionary would keep the present values alive. */
+/* Whether the call must be given the frame's kept `locals()` dictionary. Any other call gets a copy, since
+ * refreshing the kept one would keep the present values alive. */
 static bool uses_the_namespace(const Call *call) {
     static const char *const names[] = {"locals", "vars", "eval", "exec", "dir"};
     for (size_t i = 0; call != NULL && PyCFunction_Check(call->callable) && i < COUNT_OF(names); i++) {
@@ -171,9 +174,10 @@ static inline PyObject *run_job_call(const Call *call) {
                        function->m_self == ((PyCFunctionObject *)OBJECT(setitem))->m_self &&
                        function->m_ml->ml_flags == METH_FASTCALL;
     typedef PyObject *Fast(PyObject *, PyObject *const *, Py_ssize_t);
-    return is_operator
-               ? ((Fast *)(void (*)(void))function->m_ml->ml_meth)(function->m_self, call->arguments, call->count)
-               : call_run(call);
+    if (!is_operator) {
+        return call_run(call);
+    }
+    return ((Fast *)(void (*)(void))function->m_ml->ml_meth)(function->m_self, call->arguments, call->count);
 }
 
 /* CPython's specialized calls of C functions count for nothing, where a call from C counts for one. */
@@ -213,7 +217,8 @@ PyObject *native_call_at(Code *code, int instruction, PyObject *globals, const C
     return finish(&job);
 }
 
-/* The stand-ins themselves never meet the recursion limit. The call does where it would beneath `depth` real frames. */
+/* Runs the job beneath its stand-ins. They never meet the recursion limit themselves, and the call meets it where
+ * it would beneath `depth` real frames. */
 static void run_beneath_frames(Job *job, int depth) {
     enum { SPARE_FRAMES = 10 };
     Depth cost = {job->frame_count + SPARE_FRAMES, job->frame_count * C_CALLS_PER_STAND_IN};
@@ -226,7 +231,8 @@ static void run_beneath_frames(Job *job, int depth) {
     recursion_take_back(job->thread, cost);
 }
 
-/* A stand-in that had the frame's locals would refer to the object too. */
+/* Makes a call that counts the references to `counted` (see vm/counting.h). It gets one stand-in with no locals,
+ * since a dict of the frame's locals would refer to the object too. */
 static PyObject *call_with_plain_count(Frame *frame, const Call *call, PyObject *counted) {
     Py_ssize_t hidden = hide_surplus_references(frame, counted);
     Frame *visible = frame_visible(frame);
@@ -308,7 +314,7 @@ PyObject *traceback_parts(PyObject *traceback) {
                          PyFrame_GetGlobals(entry->tb_frame), PyFrame_GetLocals(entry->tb_frame));
 }
 
-int native_initialize(void) {
+int stand_ins_initialize(void) {
     static PyMethodDef callback_definition = {"resume", call_back, METH_NOARGS};
     static PyMethodDef maker_definition = {"make_traceback", AS_METHOD(make_traceback), METH_FASTCALL};
     callback = PyCFunction_New(&callback_definition, NULL);

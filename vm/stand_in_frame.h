@@ -1,12 +1,20 @@
 /* vm/stand_in_frame.h: real Python frames that stand in for the executor's.
  *
- * Native code looks at the interpreter's frames to place a warning, to find `locals()` or to build a traceback. A
- * stand-in is a tiny code object with the name, file and position of one instruction, which calls back into C. */
+ * Native code looks at the interpreter's frames to place a warning, to find `locals()` or to build a traceback. The
+ * executor's frames are not among them, so without help it would see the caller of the captured function.
+ *
+ * A *stand-in* is a tiny code object with the name, file and position of one instruction. All that it does is to
+ * call back into C. To make a native call, we run the stand-in of the outermost frame, whose callback runs that of
+ * the next, and so on; the innermost callback makes the call. Each stand-in is given a dict of its frame's locals.
+ *
+ * That costs a real frame for each of ours, so an operation of a graph gets a single stand-in with no locals, which
+ * is enough to place a warning. The callback keeps any exception aside until the stand-ins have returned, because
+ * the executor adds traceback entries itself as it unwinds. */
 #pragma once
 
 #include "vm/executor.h"
 
-int native_initialize(void);
+int stand_ins_initialize(void);
 
 /* Makes `call` beneath a stand-in for each visible frame, each with its locals. */
 Outcome native_call(Executor *executor, const Call *call);

@@ -228,9 +228,9 @@ Step execute_unpack(Executor *executor, Frame *frame, const Instruction *instruc
 static Step format_value(Executor *executor, Frame *frame, int conversion, int count) {
     PyObject **given = operands(frame, count);
     PyObject *specification = count == 2 ? given[1] : NAME(empty);
-    Outcome outcome = conversion == 0 ? call_object(executor, CALL(OBJECT(format), given[0], specification))
-                                      : call_prelude(executor, CALL(PRELUDE(convert_and_format), given[0],
-                                                                    text_converter(conversion), specification));
+    const Call *plain = CALL(OBJECT(format), given[0], specification);
+    const Call *converted = CALL(PRELUDE(convert_and_format), given[0], text_converter(conversion), specification);
+    Outcome outcome = conversion == 0 ? call_object(executor, plain) : call_prelude(executor, converted);
     return finish(executor, frame, outcome, count, RETURN_PUSH);
 }
 

@@ -2,11 +2,11 @@
 #include "vm/generator.h"
 #include "vm/instructions/instructions.h"
 
-enum { JUMPS_BETWEEN_BREATHS = 512 };
+enum { JUMPS_BETWEEN_SIGNAL_CHECKS = 512 };
 
 static Step jump(Executor *executor, Frame *frame, const Instruction *instruction) {
     frame->next = instruction->argument;
-    if (frame->next > frame->current || ++executor->jumps % JUMPS_BETWEEN_BREATHS != 0) {
+    if (frame->next > frame->current || ++executor->jumps % JUMPS_BETWEEN_SIGNAL_CHECKS != 0) {
         return STEP_CONTINUE;
     }
     Recorder *recorder = executor->recorder;
@@ -94,6 +94,7 @@ static Step finish_step(Executor *executor, Frame *frame, Outcome outcome, int c
     return finish_iteration(frame, action, value);
 }
 
+/* Whether the executor pushes the generator's frame itself, rather than resume the shell through a native call. */
 static bool is_resumed_in_the_loop(Executor *executor, PyObject *iterator) {
     return executor->recorder != NULL ? PyGen_CheckExact(iterator)
                                       : generator_of(iterator) != NULL && recursion_is_tight(executor->thread);
@@ -106,7 +107,7 @@ static Outcome advance(Executor *executor, PyObject *iterator) {
     if (is_resumed_in_the_loop(executor, iterator)) {
         return generator_send(executor, iterator, Py_None);
     }
-    /* These run nothing that could look for a frame. */
+    /* The iterators of ranges, lists and tuples run nothing that could look for a frame, so they need no stand-in. */
     bool simple = Py_IS_TYPE(iterator, &PyRangeIter_Type) || Py_IS_TYPE(iterator, &PyListIter_Type) ||
                   Py_IS_TYPE(iterator, &PyTupleIter_Type);
     const Call *call = CALL(OBJECT(next), iterator);
@@ -129,9 +130,14 @@ Step execute_delegate_iterator(Executor *executor, Frame *frame, const Instructi
 /* receiver, value -> receiver, what it yields. When it ends, the receiver gives way to what it returns. */
 Step execute_send(Executor *executor, Frame *frame, const Instruction *instruction) {
     PyObject **given = operands(frame, 2);
-    Outcome outcome = is_resumed_in_the_loop(executor, given[0]) ? generator_send(executor, given[0], given[1])
-                      : given[1] == Py_None                      ? advance(executor, given[0])
-                                            : call_prelude(executor, CALL(PRELUDE(send_to), given[0], given[1]));
+    Outcome outcome;
+    if (is_resumed_in_the_loop(executor, given[0])) {
+        outcome = generator_send(executor, given[0], given[1]);
+    } else if (given[1] == Py_None) {
+        outcome = advance(executor, given[0]);
+    } else {
+        outcome = call_prelude(executor, CALL(PRELUDE(send_to), given[0], given[1]));
+    }
     return finish_step(executor, frame, outcome, 1, RETURN_DELEGATED);
 }
 

@@ -63,7 +63,7 @@ static inline Step jump_or_pop(Frame *frame, bool truth) {
     return STEP_CONTINUE;
 }
 
-/* Carries out a builtin through its handler while recording, and natively otherwise. */
+/* Carries out a builtin through its handler while there is a recorder, and natively otherwise. */
 static inline Outcome perform(Executor *executor, Handler *handler, const Call *call) {
     return executor->recorder == NULL ? native_call(executor, call) : handler(executor, call);
 }

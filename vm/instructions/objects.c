@@ -81,7 +81,7 @@ Step execute_unary(Executor *executor, Frame *frame, const Instruction *instruct
     return finish(executor, frame, outcome, 1, RETURN_PUSH);
 }
 
-/* The commonest subscript and the commonest `in`, which need none of the protocol. */
+/* Whether this is a name looked up in an exact dict: the commonest subscript and `in`, which skip the protocol. */
 static inline bool is_named_entry(const Executor *executor, PyObject *container, PyObject *key) {
     return PyDict_CheckExact(container) && is_name(key) && executor->recorder != NULL;
 }
@@ -146,10 +146,11 @@ Step execute_load_slice(Executor *executor, Frame *frame, const Instruction *ins
 Step execute_store_slice(Executor *executor, Frame *frame, const Instruction *instruction) {
     PyObject **given = operands(frame, 4);
     PyObject *slice = PySlice_New(given[2], given[3], NULL);
-    Outcome outcome = slice == NULL
-                          ? OUTCOME_RAISED
-                          : perform(executor, builtin_set_item, CALL(OBJECT(setitem), given[1], slice, given[0]));
-    Py_XDECREF(slice);
+    if (slice == NULL) {
+        return STEP_RAISED;
+    }
+    Outcome outcome = perform(executor, builtin_set_item, CALL(OBJECT(setitem), given[1], slice, given[0]));
+    Py_DECREF(slice);
     return finish(executor, frame, outcome, 4, RETURN_DISCARD);
 }
 
@@ -172,9 +173,10 @@ Step execute_match_keys(Executor *executor, Frame *frame, const Instruction *ins
 Step execute_match_class(Executor *executor, Frame *frame, const Instruction *instruction) {
     PyObject **given = operands(frame, 3);
     PyObject *count = PyLong_FromLong(instruction->argument);
-    Outcome outcome = count == NULL
-                          ? OUTCOME_RAISED
-                          : call_prelude(executor, CALL(PRELUDE(match_class), given[0], given[1], given[2], count));
-    Py_XDECREF(count);
+    if (count == NULL) {
+        return STEP_RAISED;
+    }
+    Outcome outcome = call_prelude(executor, CALL(PRELUDE(match_class), given[0], given[1], given[2], count));
+    Py_DECREF(count);
     return finish(executor, frame, outcome, 3, RETURN_PUSH);
 }

@@ -52,7 +52,7 @@ static Outcome field_get(Executor *executor, PyObject *field, PyObject *instance
     }
     pin_scalar(executor, is_atom(instance) ? instance : Py_None);
     PyObject *value = read_access(executor, &access);
-    if (value == NULL) { /* Ask again, for the error. */
+    if (value == NULL) { /* Read the field again, to get CPython's own error. */
         RECORDER(executor, trouble, TROUBLE_UNRETRACEABLE, NULL);
         value = Py_TYPE(field)->tp_descr_get(field, instance, (PyObject *)Py_TYPE(instance));
     }
@@ -133,10 +133,10 @@ Outcome descriptor_get(Executor *executor, PyObject *attribute, PyObject *instan
     }
     descrgetfunc get = (descrgetfunc)wrapped_function(method);
     Outcome outcome = get == NULL ? OUTCOME_DECLINED : builtin_get(executor, get, attribute, instance, owner, unbound);
-    return outcome != OUTCOME_DECLINED
-               ? outcome
-               : call_object(executor,
-                             CALL(method, attribute, instance == NULL ? Py_None : instance, (PyObject *)owner));
+    if (outcome != OUTCOME_DECLINED) {
+        return outcome;
+    }
+    return call_object(executor, CALL(method, attribute, instance == NULL ? Py_None : instance, (PyObject *)owner));
 }
 
 Outcome builtin_descriptor_get(Executor *executor, const Call *call) {
@@ -154,9 +154,10 @@ Outcome builtin_descriptor_get(Executor *executor, const Call *call) {
 
 static inline bool overrides_the_instance(Executor *executor, PyObject *attribute) {
     PyTypeObject *type = attribute == NULL ? &PyFunction_Type : Py_TYPE(attribute);
-    return class_is_frozen(type)
-               ? type->tp_descr_set != NULL && type->tp_descr_get != NULL
-               : is_data_descriptor(executor, attribute) && class_item(executor, type, NAME(get)) != NULL;
+    if (class_is_frozen(type)) {
+        return type->tp_descr_set != NULL && type->tp_descr_get != NULL;
+    }
+    return is_data_descriptor(executor, attribute) && class_item(executor, type, NAME(get)) != NULL;
 }
 
 /* An instance's own dictionary. Borrowed, or NULL. */
@@ -181,9 +182,10 @@ static Outcome attribute_of_result(Executor *executor, PyObject *array, PyObject
         return executor_break(executor, REASON_UNSUPPORTED_OBJECT, (PyObject *)Py_TYPE(array), array);
     }
     Py_DECREF(executor->result);
-    return executor->result == Py_False
-               ? OUTCOME_MISSING
-               : executor_break(executor, REASON_UNSUPPORTED_OBJECT, (PyObject *)Py_TYPE(array), array);
+    if (executor->result == Py_False) {
+        return OUTCOME_MISSING;
+    }
+    return executor_break(executor, REASON_UNSUPPORTED_OBJECT, (PyObject *)Py_TYPE(array), array);
 }
 
 static Outcome generic_get(Executor *executor, PyObject *object, PyObject *name, bool unbound) {
@@ -280,7 +282,8 @@ static Outcome super_get(Executor *executor, PyObject *super, PyObject *name, bo
     return outcome == OUTCOME_DECLINED ? generic_get(executor, super, name, unbound) : outcome;
 }
 
-/* `int | None` and `list[int]` pass most names on to another object, but not these. */
+/* Whether a type hint such as `int | None` or `list[int]` has this attribute itself. It passes most names on to
+ * another object. */
 static bool is_own_field_of_a_hint(PyObject *object, PyObject *name) {
     return (Py_IS_TYPE(object, TYPE(union)) || Py_IS_TYPE(object, &Py_GenericAliasType)) &&
            (name == NAME(args) || name == NAME(origin) || name == NAME(class));
@@ -293,17 +296,23 @@ static inline Py_ALWAYS_INLINE Outcome run_getter(Executor *executor, PyObject *
     if (function == NULL) {
         return call_special(executor, CALL(getter, object, name));
     }
-    Outcome outcome = function == PyObject_GenericGetAttr || function == TYPE(thread_local)->tp_getattro ||
-                              is_own_field_of_a_hint(object, name)
-                          ? generic_get(executor, object, name, unbound)
-                      : function == PyModule_Type.tp_getattro ? module_get(executor, object, name, unbound)
-                      : function == PyType_Type.tp_getattro   ? class_get(executor, object, name, unbound)
-                      : function == PySuper_Type.tp_getattro  ? super_get(executor, object, name, unbound)
-                      : function == PyMethod_Type.tp_getattro ? method_get(executor, object, name)
-                                                              : OUTCOME_DECLINED;
-    return outcome != OUTCOME_DECLINED
-               ? outcome
-               : executor_break(executor, REASON_UNSUPPORTED_OBJECT, (PyObject *)Py_TYPE(object), object);
+    Outcome outcome = OUTCOME_DECLINED;
+    if (function == PyObject_GenericGetAttr || function == TYPE(thread_local)->tp_getattro ||
+        is_own_field_of_a_hint(object, name)) {
+        outcome = generic_get(executor, object, name, unbound);
+    } else if (function == PyModule_Type.tp_getattro) {
+        outcome = module_get(executor, object, name, unbound);
+    } else if (function == PyType_Type.tp_getattro) {
+        outcome = class_get(executor, object, name, unbound);
+    } else if (function == PySuper_Type.tp_getattro) {
+        outcome = super_get(executor, object, name, unbound);
+    } else if (function == PyMethod_Type.tp_getattro) {
+        outcome = method_get(executor, object, name);
+    }
+    if (outcome != OUTCOME_DECLINED) {
+        return outcome;
+    }
+    return executor_break(executor, REASON_UNSUPPORTED_OBJECT, (PyObject *)Py_TYPE(object), object);
 }
 
 Outcome attribute_get(Executor *executor, PyObject *object, PyObject *name, bool unbound) {
@@ -337,8 +346,8 @@ static inline bool binds_as_a_method(PyObject *attribute) {
     return PyFunction_Check(attribute) || Py_IS_TYPE(attribute, &PyMethodDescr_Type);
 }
 
-/* Leaves a note if the class has no say in the lookup beyond its attribute. It looks at what attribute_get() is about
- * to guard. */
+/* Caches whether the lookup is ordinary, which means that the class has no say in it beyond its attribute. The
+ * reads made here need no guard, as attribute_get() is about to guard the same. */
 static void cache_if_ordinary(Executor *executor, PyTypeObject *type, PyObject *name) {
     void *getter = wrapped_function(class_lookup(type, NAME(getattribute), NULL));
     PyObject *attribute = class_lookup(type, name, NULL);

@@ -1,4 +1,4 @@
-/* vm/protocol/builtins.h: the C functions that the executor can call while recording. Any other is a break. */
+/* vm/protocol/builtins.h: the C functions that the executor can call inside a segment. Any other is a break. */
 #pragma once
 
 #include "vm/protocol/protocol.h"
@@ -17,10 +17,11 @@
  *   w u      the container that is changed: without being read; after being read */
 typedef struct {
     const char *owners; /* Paths of modules or classes, separated by spaces. */
-    const char *names;  /* Their attributes. Those that this Python lacks are passed over; `*` is every other method. */
+    /* Attributes of the owners. Any that this Python lacks is skipped; `*` is every other method. */
+    const char *names;
     const char *signature;
     const char *prelude; /* A prelude function that takes the builtin and then its arguments. */
-    Handler *handler;    /* Tried first. It may decline. */
+    Handler *handler;    /* Tried first, and may decline. */
     Reason reason;       /* For the break, when nothing above applies. */
 } BuiltinRule;
 
@@ -40,7 +41,7 @@ static inline uintptr_t callable_key(PyObject *callable) {
 /* Carries out a call by its rule. OUTCOME_DECLINED if it has none. */
 Outcome builtin_call(Executor *executor, const Call *call);
 
-/* OUTCOME_DECLINED if the arguments do not fit. */
+/* Makes the call if its arguments fit the signature; otherwise OUTCOME_DECLINED. */
 Outcome signature_call(Executor *executor, const Call *call, const char *signature);
 
 /* Breaks at a call of C code, blaming an array among the arguments if `reason` is about data. */

@@ -30,7 +30,7 @@ static inline Outcome enter_function(Executor *executor, const Call *call, Code 
     if (PyErr_Occurred()) {
         return OUTCOME_RAISED;
     }
-    /* The arguments do not fit. A function of the prelude stands in for a builtin, which words the error itself. */
+    /* The arguments do not fit. A function of the prelude does the work of a builtin, which words the error itself. */
     if (code->hidden && call->count > 0) {
         return executor_break(executor, REASON_UNSUPPORTED_ARGUMENT, call->arguments[0], NULL);
     }
@@ -135,15 +135,33 @@ Outcome call_special(Executor *executor, const Call *call) {
 static Outcome call_method_of_value(Executor *executor, const Call *call) {
     PyObject *name = PyDescr_NAME(call->callable);
     bool is_context = PyUnicode_Compare(name, NAME(enter)) == 0 || PyUnicode_Compare(name, NAME(exit)) == 0;
-    return is_context                                        ? OUTCOME_DECLINED
-           : is_unshared_value(executor, call->arguments[0]) ? RECORDER(executor, read_data, call)
-                                                             : signature_call(executor, call, "c");
+    if (is_context) {
+        return OUTCOME_DECLINED;
+    }
+    if (is_unshared_value(executor, call->arguments[0])) {
+        return RECORDER(executor, read_data, call);
+    }
+    return signature_call(executor, call, "c");
+}
+
+/* The handler of a slot that many types share, each under a wrapper of its own. NULL if the slot has none. */
+static Handler *handler_of_slot(PyObject *name, PyObject *self) {
+    if (name == NAME(getattribute)) {
+        return builtin_getattribute;
+    }
+    if (name == NAME(setattr) || name == NAME(delattr)) {
+        return builtin_generic_setattr;
+    }
+    if (name == NAME(next)) {
+        return builtin_iterator_next;
+    }
+    return name == NAME(init) && PyExceptionInstance_Check(self) ? builtin_exception_init : NULL;
 }
 
 static Outcome call_descriptor(Executor *executor, const Call *call) {
     if (call->count == 0 || (PyDescr_TYPE(call->callable) != &PyBaseObject_Type &&
                              !PyObject_TypeCheck(call->arguments[0], PyDescr_TYPE(call->callable)))) {
-        return call_directly(executor, call); /* It raises TypeError. */
+        return call_directly(executor, call); /* The call raises TypeError. */
     }
     void *function = wrapped_function(call->callable);
     PyObject *self = call->arguments[0];
@@ -151,17 +169,11 @@ static Outcome call_descriptor(Executor *executor, const Call *call) {
     if (outcome != OUTCOME_DECLINED) {
         return outcome;
     }
-    /* Slots that many types share, each under a wrapper of its own. */
+    /* The __iter__ of any builtin iterator. */
     if (function == (void *)PyObject_SelfIter) {
         return call->count == 1 ? outcome_borrowed(executor, self) : OUTCOME_DECLINED;
     }
-    PyObject *name = PyDescr_NAME(call->callable);
-    Handler *handler = function == NULL                                        ? NULL
-                       : name == NAME(getattribute)                            ? builtin_getattribute
-                       : name == NAME(setattr) || name == NAME(delattr)        ? builtin_generic_setattr
-                       : name == NAME(next)                                    ? builtin_iterator_next
-                       : name == NAME(init) && PyExceptionInstance_Check(self) ? builtin_exception_init
-                                                                               : NULL;
+    Handler *handler = function == NULL ? NULL : handler_of_slot(PyDescr_NAME(call->callable), self);
     if (handler != NULL) {
         return handler(executor, call);
     }
@@ -171,7 +183,7 @@ static Outcome call_descriptor(Executor *executor, const Call *call) {
 static Outcome call_instance(Executor *executor, const Call *call) {
     PyObject *method = class_item(executor, Py_TYPE(call->callable), NAME(call));
     if (method == NULL) {
-        return call_directly(executor, call); /* It raises TypeError. */
+        return call_directly(executor, call); /* The call raises TypeError. */
     }
     if (method == OBJECT(type_call)) {
         return class_call(executor, call);
@@ -236,27 +248,29 @@ static Py_NO_INLINE Outcome dispatch(Executor *executor, const Call *call) {
     return outcome != OUTCOME_DECLINED || is_builtin_function(callable) ? outcome : call_instance(executor, call);
 }
 
-/* For `type(iterator).__next__(iterator)`, the method that does the builtin's work. Otherwise NULL. */
-static inline PyObject *stand_ins_own_method(const Call *call) {
+/* For `type(iterator).__next__(iterator)` on one of the prelude's iterators, its own method of that name. Otherwise
+ * NULL. */
+static inline PyObject *method_of_prelude_iterator(const Call *call) {
     bool is_of_an_iterator = Py_IS_TYPE(call->callable, &PyWrapperDescr_Type) && call->count > 0 &&
                              PyDescr_TYPE(call->callable)->tp_iternext != NULL;
-    PyObject *own = is_of_an_iterator && is_stand_in_iterator(call->arguments[0])
+    PyObject *own = is_of_an_iterator && is_prelude_iterator(call->arguments[0])
                         ? class_lookup(Py_TYPE(call->arguments[0]), PyDescr_NAME(call->callable), NULL)
                         : NULL;
     return own != NULL && PyFunction_Check(own) ? own : NULL;
 }
 
-/* The program is told the builtin's class, and the prelude the real one. */
-static bool asks_for_the_type_of_a_stand_in(const Executor *executor, const Call *call) {
+/* Whether the program asks for type() of one of the prelude's iterators. It is told the class of the builtin that
+ * the iterator replaces; the prelude is told the real one. */
+static bool asks_for_type_of_prelude_iterator(const Executor *executor, const Call *call) {
     return call->callable == (PyObject *)&PyType_Type && call->count == 1 && call->keywords == NULL &&
-           is_stand_in_iterator(call->arguments[0]) && !executor->frame->code->hidden;
+           is_prelude_iterator(call->arguments[0]) && !executor->frame->code->hidden;
 }
 
 Outcome call_object(Executor *executor, const Call *call) {
-    if (asks_for_the_type_of_a_stand_in(executor, call)) {
+    if (asks_for_type_of_prelude_iterator(executor, call)) {
         return call_object(executor, CALL(OBJECT(getattr), call->arguments[0], NAME(class)));
     }
-    PyObject *own = stand_ins_own_method(call);
+    PyObject *own = method_of_prelude_iterator(call);
     if (own != NULL) {
         return call_object(executor, &(Call){own, call->arguments, call->count, call->keywords});
     }
@@ -268,7 +282,8 @@ Outcome call_object(Executor *executor, const Call *call) {
     return outcome == OUTCOME_DECLINED ? break_at_call(executor, call, REASON_UNKNOWN_FUNCTION) : outcome;
 }
 
-/* For functions that only read the interpreter's state or their immutable arguments: the call becomes a guard. */
+/* The handler of functions that only read the interpreter's state or their immutable arguments. The call becomes a
+ * guard. */
 Outcome builtin_query(Executor *executor, const Call *call) {
     if (call->count > 2 || call->keywords != NULL) {
         return OUTCOME_DECLINED;
@@ -315,8 +330,8 @@ static bool is_in_a_variable(Executor *executor, PyObject *object) {
     return false;
 }
 
-/* Calling a weak reference. A segment keeps what it has read alive to its end, so it must end here, unless the target
- * is sure to be alive anyway. */
+/* The handler of a call of a weak reference. A segment keeps what it has read alive to its end, so the segment must
+ * end here, unless the target is sure to be alive anyway. */
 Outcome builtin_dereference(Executor *executor, const Call *call) {
     PyObject *target = call_run(call);
     bool is_to_an_array = target != NULL && is_array(executor, target) && is_in_a_variable(executor, target);

@@ -57,9 +57,10 @@ static const char *exception_signature(initproc initialize) {
 }
 
 Outcome builtin_exception_init(Executor *executor, const Call *call) {
-    return is_outside(executor, call->arguments[0])
-               ? OUTCOME_DECLINED
-               : signature_call(executor, call, exception_signature((initproc)wrapped_function(call->callable)));
+    if (is_outside(executor, call->arguments[0])) {
+        return OUTCOME_DECLINED;
+    }
+    return signature_call(executor, call, exception_signature((initproc)wrapped_function(call->callable)));
 }
 
 static Outcome initialize_instance(Executor *executor, const Call *call, PyObject *initializer) {
@@ -92,7 +93,7 @@ Outcome class_call(Executor *executor, const Call *call) {
     PyObject *allocator = class_item(executor, class, NAME(new)),
              *initializer = class_item(executor, class, NAME(init));
     if (class->tp_new == NULL || class->tp_flags & Py_TPFLAGS_IS_ABSTRACT) {
-        return executor_boundary(executor); /* It raises. */
+        return executor_boundary(executor); /* The call raises, so let CPython word the error. */
     }
     if (is_builtin_function(allocator) && !is_the_allocator_in_force(allocator, class)) {
         return executor_boundary(executor);
@@ -220,7 +221,8 @@ Outcome builtin_isinstance(Executor *executor, const Call *call) {
 Outcome builtin_issubclass(Executor *executor, const Call *call) {
     bool ordinary = call->count == 2 && call->keywords == NULL && PyType_Check(call->arguments[0]) &&
                     PyType_CheckExact(call->arguments[1]);
-    return ordinary
-               ? outcome_truth(executor, is_subtype(executor, (PyTypeObject *)call->arguments[0], call->arguments[1]))
-               : OUTCOME_DECLINED;
+    if (!ordinary) {
+        return OUTCOME_DECLINED;
+    }
+    return outcome_truth(executor, is_subtype(executor, (PyTypeObject *)call->arguments[0], call->arguments[1]));
 }

@@ -24,9 +24,10 @@ Outcome item_get(Executor *executor, const Call *call) {
     }
     PyObject *method =
         PyType_Check(container) ? class_item(executor, (PyTypeObject *)container, NAME(class_getitem)) : NULL;
-    return method == NULL || Py_IS_TYPE(method, &PyClassMethodDescr_Type)
-               ? call_directly(executor, call)
-               : call_prelude(executor, CALL(PRELUDE(class_subscript), container, call->arguments[1]));
+    if (method == NULL || Py_IS_TYPE(method, &PyClassMethodDescr_Type)) {
+        return call_directly(executor, call);
+    }
+    return call_prelude(executor, CALL(PRELUDE(class_subscript), container, call->arguments[1]));
 }
 
 /* operator.setitem and operator.delitem */
@@ -59,7 +60,7 @@ Outcome builtin_len(Executor *executor, const Call *call) {
                            ? class_item(executor, Py_TYPE(call->arguments[0]), NAME(len))
                            : NULL;
     if (method == NULL) {
-        return call_directly(executor, call); /* It raises TypeError. */
+        return call_directly(executor, call); /* The call raises TypeError. */
     }
     return wrapped_function(method) != NULL ? call_object(executor, CALL(method, call->arguments[0]))
                                             : call_prelude(executor, CALL(PRELUDE(length), method, call->arguments[0]));
@@ -192,7 +193,7 @@ Outcome builtin_dictionary_take(Executor *executor, const Call *call) {
     }
     Outcome outcome = (before == NULL) == inserts ? change_entry(executor, call) : call_looking(executor, call, 1);
     if (before != NULL && outcome == OUTCOME_VALUE && wrapped_function(call->callable) == NULL) {
-        Py_SETREF(executor->result, Py_NewRef(before)); /* It may be a variable. */
+        Py_SETREF(executor->result, Py_NewRef(before)); /* The value that was read may be a variable. */
     }
     Py_XDECREF(before);
     return outcome;
@@ -211,7 +212,7 @@ Outcome builtin_context_get(Executor *executor, const Call *call) {
     return call->count == 2 ? outcome_borrowed(executor, call->arguments[1]) : ask_again(executor, call);
 }
 
-/* Whether its items can be taken without running code, which might look at or change the list that they go into. */
+/* Whether `items` can be iterated without running code, which might look at or change the list that they go into. */
 static bool gives_items_at_once(Executor *executor, PyObject *items, PyObject *list) {
     return is_atom(items) || is_dictionary_view(items) || (is_container(items) && class_is_frozen(Py_TYPE(items))) ||
            (is_plain_iterator(executor, items) && !is_outside(executor, list));

@@ -14,7 +14,7 @@ Outcome builtin_iter(Executor *executor, const Call *call) {
     PyObject *method = class_item(executor, type, NAME(iter));
     if (method == Py_None || (method == NULL && !PySequence_Check(object))) {
         class_item(executor, type, NAME(getitem));
-        return call_directly(executor, call); /* It raises TypeError. */
+        return call_directly(executor, call); /* The call raises TypeError. */
     }
     if (method == NULL) {
         return call_prelude(executor, CALL(PRELUDE(iterate_by_index), object));
@@ -115,14 +115,15 @@ Outcome builtin_iterator_next(Executor *executor, const Call *call) {
 
 Outcome builtin_next(Executor *executor, const Call *call) {
     if (call->count < 1 || call->count > 2 || call->keywords != NULL || !PyIter_Check(call->arguments[0])) {
-        return call_directly(executor, call); /* It raises TypeError. */
+        return call_directly(executor, call); /* The call raises TypeError. */
     }
     if (call->count == 1) {
         return stop_if_missing(iterator_next(executor, call->arguments[0]));
     }
-    return is_plain_iterator(executor, call->arguments[0])
-               ? call_directly(executor, call)
-               : call_prelude(executor, &(Call){PRELUDE(next_or_default), call->arguments, 2});
+    if (is_plain_iterator(executor, call->arguments[0])) {
+        return call_directly(executor, call);
+    }
+    return call_prelude(executor, &(Call){PRELUDE(next_or_default), call->arguments, 2});
 }
 
 Outcome builtin_generator_send(Executor *executor, const Call *call) {

@@ -75,7 +75,7 @@ Outcome store_in_cell(Executor *executor, PyObject *cell, PyObject *value) {
 
 static Outcome field_set(Executor *executor, PyObject *field, PyObject *instance, PyObject *value) {
     if (Py_IS_TYPE(field, TYPE(field_getter)) || !PyObject_TypeCheck(instance, PyDescr_TYPE(field))) {
-        return executor_boundary(executor); /* It raises. */
+        return executor_boundary(executor); /* The store raises, so let CPython word the error. */
     }
     if (field == OBJECT(cell_contents)) {
         return store_in_cell(executor, instance, value);
@@ -139,9 +139,10 @@ static Outcome run_setter(Executor *executor, setattrofunc function, const Call 
                             (attribute != NULL ? is_field(attribute) : is_atom(value) && !is_outside(executor, object));
         Outcome outcome =
             is_operation ? RECORDER(executor, operate, CALL(OBJECT(setattr), object, name, value)) : OUTCOME_DECLINED;
-        return outcome != OUTCOME_DECLINED
-                   ? outcome
-                   : executor_break(executor, REASON_UNRECORDED_OPERATION, OBJECT(setattr), object);
+        if (outcome != OUTCOME_DECLINED) {
+            return outcome;
+        }
+        return executor_break(executor, REASON_UNRECORDED_OPERATION, OBJECT(setattr), object);
     }
     if (attribute != NULL && is_data_descriptor(executor, attribute)) {
         PyObject *method = class_item(executor, Py_TYPE(attribute), value == NULL ? NAME(delete) : NAME(set));
@@ -188,7 +189,7 @@ Outcome builtin_setattr(Executor *executor, const Call *call) {
 Outcome builtin_context_set(Executor *executor, const Call *call) {
     PyObject *variable = call->arguments[0];
     Access place = {ACCESS_CONTEXT, variable};
-    PyObject *before = read_access(executor, &place); /* A reset will bring it back. */
+    PyObject *before = read_access(executor, &place); /* A reset will bring this value back. */
     if (before != NULL && is_atom(before)) {
         pin_scalar(executor, before);
     }

@@ -53,13 +53,14 @@ static Outcome unary(Executor *executor, OperatorId id, const Call *call) {
     return method == NULL ? call_directly(executor, call) : call_special(executor, CALL(method, operand));
 }
 
-/* Whether comparing it is a matter of its value alone, so that trying is_plain() wastes no guard on its identity. */
+/* Whether the object compares by its value alone, so that trying is_plain() wastes no guard on its identity. */
 static bool is_compared_by_value(Executor *executor, PyObject *object) {
     return is_atom(object) || is_container(object) || PyType_Check(object) ||
            nature_of(executor, object) == NATURE_VALUE;
 }
 
-/* Comparing a library's value with a str parses the str, which may warn. */
+/* Whether comparing a library's value with `other` must be a statement. An unshared value may carry state, and
+ * comparing with a str parses the str, which may warn. */
 static bool is_asked_in_place(Executor *executor, PyObject *value, PyObject *other) {
     return nature_of(executor, value) == NATURE_VALUE && !is_array(executor, other) &&
            (is_unshared_value(executor, value) || PyUnicode_CheckExact(other));
@@ -115,7 +116,7 @@ Outcome operator_apply(Executor *executor, OperatorId id, const Call *call) {
     PyObject *left = call->arguments[0], *right = call->arguments[call->count - 1];
     if ((PYTHON_AT_LEAST(12) && id == OPERATOR_INVERT && PyBool_Check(left)) ||
         (left == Py_NotImplemented && (id == OPERATOR_TRUTH || id == OPERATOR_NOT))) {
-        return executor_boundary(executor); /* It warns. */
+        return executor_boundary(executor); /* The operator warns, which needs a real frame. */
     }
     if (is_atom(left) && is_atom(right)) {
         return compute(executor, call);
@@ -144,7 +145,7 @@ Outcome builtin_operator(Executor *executor, const Call *call) {
         id = callable_key(vm_operators[i].function) == callable_key(call->callable) ? (OperatorId)i : id;
     }
     if (call->count != (id >= OPERATOR_NEGATIVE ? 1 : 2) || call->keywords != NULL) {
-        return call_directly(executor, call); /* It raises TypeError. */
+        return call_directly(executor, call); /* The call raises TypeError. */
     }
     return operator_apply(executor, id, &(Call){vm_operators[id].function, call->arguments, call->count});
 }
@@ -153,10 +154,10 @@ Outcome builtin_bool(Executor *executor, const Call *call) {
     if (call->count != 1 || call->keywords != NULL) {
         return call_directly(executor, call);
     }
-    return is_array(executor, call->arguments[0])
-               ? break_at_call(executor, call, REASON_ARRAY_DATA_READ)
-               : operator_apply(executor, OPERATOR_TRUTH,
-                                CALL(vm_operators[OPERATOR_TRUTH].function, call->arguments[0]));
+    if (is_array(executor, call->arguments[0])) {
+        return break_at_call(executor, call, REASON_ARRAY_DATA_READ);
+    }
+    return operator_apply(executor, OPERATOR_TRUTH, CALL(vm_operators[OPERATOR_TRUTH].function, call->arguments[0]));
 }
 
 static bool is_shared_integer(PyObject *object) {

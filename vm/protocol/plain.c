@@ -94,7 +94,7 @@ static bool check_items(const Check *how, PyObject *container, int depth) {
     PyObject *opened = RECORDER(executor, open, container, how->keep_variables ? OPEN_VIEW : OPEN_REAL);
     if (is_mutable_container(container) && is_outside(executor, container)) {
         Py_SETREF(opened, RECORDER(executor, visible, opened));
-        if (depth > 0) { /* C code reaches it through what holds it, so no copy can take its place. */
+        if (depth > 0) { /* C code reaches a nested container through its holder, so no copy can take its place. */
             RECORDER(executor, trouble, TROUBLE_UNRETRACEABLE, NULL);
         }
     }

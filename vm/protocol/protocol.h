@@ -1,7 +1,8 @@
-/* vm/protocol/protocol.h: Python's object protocol, as the executor carries it out while recording.
+/* vm/protocol/protocol.h: Python's object protocol, as the executor carries it out while a segment is built.
  *
- * CPython's own would call Python code from beneath C frames, where nothing can be recorded. Unless it says otherwise,
- * a function here needs `executor->recorder`, borrows its arguments, and changes nothing before it pauses. */
+ * CPython's own would call Python code from beneath C frames, where nothing can be recorded. Unless its comment says
+ * otherwise, a function here needs `executor->recorder`, borrows its arguments, and changes nothing before it
+ * pauses. */
 #pragma once
 
 #include "vm/executor.h"
@@ -24,8 +25,8 @@ static inline bool is_unknown(const Recorder *recorder, PyObject *object) {
     return table_get(&recorder->addresses, (uintptr_t)object) == 0;
 }
 
-/* A library's value that is one object among equal ones, such as the dtype of an array of strings, and may carry state.
- * It is in a register, and whatever is asked of it is a statement. */
+/* Whether the object is a library's value that is one object among equal ones, such as the dtype of an array of
+ * strings. Such a value may carry state, so it is kept in a register, and whatever is asked of it is a statement. */
 static inline bool is_unshared_value(Executor *executor, PyObject *object) {
     return nature_of(executor, object) == NATURE_VALUE && !is_unknown(executor->recorder, object);
 }
@@ -45,7 +46,8 @@ static inline Py_ALWAYS_INLINE PyObject *read_afresh(Executor *executor, const A
                : RECORDER(executor, read, access);
 }
 
-/* A new reference, or NULL when absent. Works without a recorder too, as do the next four. */
+/* Makes a read, from the read cache or else through the recorder. A new reference, or NULL when absent. Works
+ * without a recorder too, as do peek(), globals_of() and class_item(). */
 static inline Py_ALWAYS_INLINE PyObject *read_access(Executor *executor, const Access *access) {
     Recorder *recorder = executor->recorder;
     if (access->kind == ACCESS_CELL && (recorder == NULL || is_unknown(recorder, access->owner))) {
@@ -61,7 +63,7 @@ static inline Py_ALWAYS_INLINE PyObject *read_access(Executor *executor, const A
 
 PyObject *peek_afresh(Executor *executor, AccessKind kind, PyObject *owner, PyObject *key);
 
-/* For what its owner keeps alive: borrowed, or NULL when absent. */
+/* Like read_access(), for a value that its owner keeps alive. Borrowed, or NULL when absent. */
 static inline Py_ALWAYS_INLINE PyObject *peek(Executor *executor, AccessKind kind, PyObject *owner, PyObject *key) {
     const CachedRead *cached = executor->recorder == NULL ? NULL : recall(executor->recorder, kind, owner, key);
     return cached != NULL ? cached->value : peek_afresh(executor, kind, owner, key);
@@ -83,7 +85,7 @@ static inline bool is_bare_dictionary(PyObject *object) {
     return PyODict_CheckExact(object) || PyDict_CheckExact(object);
 }
 
-/* True if it is an empty dict, on which the path then depends. False says nothing. */
+/* True if the object is an empty dict, on which the path then depends. False says nothing. */
 static inline bool is_found_empty(Executor *executor, PyObject *object) {
     Recorder *recorder = executor->recorder;
     return is_bare_dictionary(object) && (PyDict_GET_SIZE(object) == 0 || recorder->retracing) &&
@@ -108,12 +110,13 @@ static inline Outcome outcome_truth(Executor *executor, bool truth) {
     return outcome_borrowed(executor, truth ? Py_True : Py_False);
 }
 
-/* The path depends on what the class is called. Works without a recorder, as does the next. */
+/* Makes the path depend on the class's name. Works without a recorder, as does raised_about(). */
 void guard_class_name(Executor *executor, PyTypeObject *type);
-/* For a pending exception whose message may name the classes of these objects. */
+/* Returns OUTCOME_RAISED for a pending exception, and guards the names of these objects' classes, which its message
+ * may show. */
 Outcome raised_about(Executor *executor, PyObject *const *objects, Py_ssize_t count);
 
-/* For a call that is known to run none of the program's code and to reach into nothing unread. */
+/* Makes a call that is known to run none of the program's code and to reach into nothing unread. */
 static inline Outcome call_directly(Executor *executor, const Call *call) {
     PyObject *result = call_run(call);
     return result != NULL ? outcome_of(executor, result) : raised_about(executor, call->arguments, call_size(call));
@@ -127,7 +130,7 @@ static inline Outcome call_directly(Executor *executor, const Call *call) {
 PyObject *call_on_copies(Executor *executor, const Call *call, uint64_t looked_at);
 /* Makes a call that is known to raise, for the sake of CPython's own error. */
 Outcome ask_again(Executor *executor, const Call *call);
-/* The same for a call whose arguments are an object and the name of an attribute that it lacks. */
+/* Like ask_again(), for a call whose arguments are an object and the name of an attribute that it lacks. */
 Outcome raise_for_attribute(Executor *executor, const Call *call);
 
 /* Like call_directly(), for a call that looks into those of its arguments that have a bit in `looked_at`. */
@@ -138,9 +141,11 @@ static inline Outcome call_looking(Executor *executor, const Call *call, uint64_
 
 /* An exact float or complex that is not equal to itself. Needs no recorder. */
 static inline bool is_nan(PyObject *object) {
-    return PyFloat_CheckExact(object) ? isnan(PyFloat_AS_DOUBLE(object))
-                                      : PyComplex_CheckExact(object) && (isnan(PyComplex_RealAsDouble(object)) ||
-                                                                         isnan(PyComplex_ImagAsDouble(object)));
+    if (PyFloat_CheckExact(object)) {
+        return isnan(PyFloat_AS_DOUBLE(object));
+    }
+    return PyComplex_CheckExact(object) &&
+           (isnan(PyComplex_RealAsDouble(object)) || isnan(PyComplex_ImagAsDouble(object)));
 }
 
 /* As call_directly(), for a call that only computes from plain values, some of which may be variables. */
@@ -149,11 +154,11 @@ static inline Outcome compute(Executor *executor, const Call *call) {
     if (result == NULL) {
         raised_about(executor, call->arguments, call_size(call));
     }
-    bool is_of_note = executor->recorder->has_variables || (result != NULL && is_nan(result));
-    return is_of_note ? RECORDER(executor, derive, call, result) : outcome_of(executor, result);
+    bool needs_recorder = executor->recorder->has_variables || (result != NULL && is_nan(result));
+    return needs_recorder ? RECORDER(executor, derive, call, result) : outcome_of(executor, result);
 }
 
-/* Whether one more frame would be past it. Needs no recorder. */
+/* Whether one more frame would pass the recursion limit. Needs no recorder. */
 static inline bool reaches_the_recursion_limit(const Executor *executor) {
     return executor->frame->depth + 1 >= recursion_left(executor->thread).frames;
 }
@@ -168,12 +173,12 @@ static inline void *wrapped_function(PyObject *method) {
 
 enum { DEEPEST_PLAIN_VALUE = 64 };
 
-/* Each level admits what the first does. */
+/* How much a value may contain and still count as plain. Each level admits what PLAIN_VALUE does. */
 typedef enum {
     PLAIN_VALUE,      /* Atoms, and builtin containers of them. */
-    PLAIN_TEXT,       /* And classes that print in the usual way. */
-    PLAIN_COMPARABLE, /* And objects whose == is written in C, such as functions, classes and enumeration members. */
-    PLAIN_KEY,        /* Those, and arrays from outside that hash by identity. */
+    PLAIN_TEXT,       /* Also classes that print in the usual way. */
+    PLAIN_COMPARABLE, /* Also objects whose == is written in C, such as functions, classes and enumeration members. */
+    PLAIN_KEY,        /* As PLAIN_COMPARABLE, and also arrays from outside that hash by identity. */
 } Plainness;
 
 /* An immutable builtin with no parts to look at: None, a number, a str, bytes, a range. Needs no recorder. */
@@ -217,17 +222,18 @@ PyObject *open_container(Executor *executor, PyObject *container, Opening openin
 bool is_plain_iterator(Executor *executor, PyObject *object);
 int plain_iterators_initialize(void);
 
-/* One of the prelude's, which does the work of a builtin iterator that would run Python code. Needs no recorder. */
-static inline bool is_stand_in_iterator(PyObject *object) {
-    return PyObject_TypeCheck(object, (PyTypeObject *)PRELUDE(StandIn));
+/* Whether the object is one of the prelude's iterators, which do the work of builtin ones that would run Python
+ * code. Needs no recorder. */
+static inline bool is_prelude_iterator(PyObject *object) {
+    return PyObject_TypeCheck(object, (PyTypeObject *)PRELUDE(PreludeIterator));
 }
 
 /* calls.c */
 
-/* Any call. Without a recorder it is made natively. */
+/* Carries out any call. Without a recorder the call is made natively. */
 Outcome call_object(Executor *executor, const Call *call);
 Outcome call_with_first(Executor *executor, PyObject *callable, PyObject *first, const Call *rest);
-/* A special method as found on the class of `rest->arguments[0]`, which is bound to it as CPython would. */
+/* Calls a special method that was found on the class of `call->arguments[0]`, binding it as CPython would. */
 Outcome call_special(Executor *executor, const Call *call);
 /* Inlines a function of the prelude, with or without a recorder. */
 Outcome call_prelude(Executor *executor, const Call *call);
@@ -240,7 +246,8 @@ PyObject *descriptor_of_builtin(PyObject *bound);
 
 /* attributes.c. With `unbound`, a method may come back as `result` and `result_self`. */
 Outcome attribute_get(Executor *executor, PyObject *object, PyObject *name, bool unbound);
-/* The same, and quicker the next time. `name` must outlive the recorder, as a name in a code object does. */
+/* Like attribute_get(), and quicker the next time. `name` must outlive the recorder, as a name in a code object
+ * does. */
 Outcome attribute_get_often(Executor *executor, PyObject *object, PyObject *name, bool unbound);
 Outcome attribute_of_super(Executor *executor, PyObject *class, PyObject *object, PyObject *name, bool unbound);
 /* `instance` is NULL for a lookup on the class itself. */
@@ -248,7 +255,7 @@ Outcome descriptor_get(Executor *executor, PyObject *attribute, PyObject *instan
 bool is_data_descriptor(Executor *executor, PyObject *attribute);
 bool is_field(PyObject *attribute);
 
-/* mutation.c. A NULL value deletes. The last two work without a recorder. */
+/* mutation.c. A NULL value deletes. mutate() and the two `store_in_` functions work without a recorder. */
 /* `call` is setattr(object, name, value) or delattr(object, name), with an exact str. */
 Outcome attribute_set(Executor *executor, const Call *call);
 /* Whatever a setter returns, the builtin that called it returns None. */

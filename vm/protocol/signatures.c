@@ -8,8 +8,8 @@ typedef enum { FIT, UNFIT, FIT_AS_LIST } Fit;
 typedef struct {
     Executor *executor;
     bool computes; /* The call only reads plain values, so variables stay variables. */
-    bool logged;   /* It changes an outside container, so what it consumes is copied for the replay. */
-    bool merges;   /* Its first argument is a dict with keys, to which those of another may be compared. */
+    bool logged;   /* The call changes an outside container, so what it consumes is copied for the replay. */
+    bool merges;   /* The first argument is a dict with keys, to which those of another may be compared. */
 } Fitting;
 
 static Fit fit_if(bool condition) {
@@ -74,15 +74,13 @@ static Fit fit_argument(const Fitting *fitting, char letter, PyObject **argument
     Executor *executor = fitting->executor;
     switch (letter) {
     case 'v':
+        return fit_if(is_plain(executor, *argument, PLAIN_VALUE, fitting->computes));
     case 't':
+        return fit_if(is_plain(executor, *argument, PLAIN_TEXT, fitting->computes));
     case 'c':
-    case 'k': {
-        Plainness level = letter == 'v'   ? PLAIN_VALUE
-                          : letter == 't' ? PLAIN_TEXT
-                          : letter == 'c' ? PLAIN_COMPARABLE
-                                          : PLAIN_KEY;
-        return fit_if(is_plain(executor, *argument, level, fitting->computes));
-    }
+        return fit_if(is_plain(executor, *argument, PLAIN_COMPARABLE, fitting->computes));
+    case 'k':
+        return fit_if(is_plain(executor, *argument, PLAIN_KEY, fitting->computes));
     case 'e':
         return FIT;
     case 'n':
@@ -161,7 +159,7 @@ Outcome signature_call(Executor *executor, const Call *call, const char *signatu
         }
         signature++;
     }
-    /* These own the arguments, some of which are replaced by views of them. */
+    /* `held` owns the arguments, some of which are replaced by views of them. */
     PyObject *few[FEW_ARGUMENTS];
     Py_ssize_t size = call_size(call);
     PyObject **held = size <= FEW_ARGUMENTS ? few : PyMem_Malloc(size * sizeof(PyObject *));

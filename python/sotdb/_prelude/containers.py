@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from sotdb._prelude.base import BUILTINS, MINOR_VERSION, MISSING, Function, OrderedDict, is_subtype
 from sotdb._prelude.iteration import is_iterable
-from sotdb._prelude.iterators import StandIn
+from sotdb._prelude.iterators import PreludeIterator
 from sotdb._prelude.operators import same_item
 
 if TYPE_CHECKING:
@@ -81,7 +81,7 @@ def extend_list(function: Any, target: list[Any], items: Any, /) -> Any:
     sized = class_attribute(type(items), "__len__") is not MISSING
     method = class_attribute(type(items), "__len__" if sized else "__length_hint__")
     in_c = type(method) is types.WrapperDescriptorType or type(method) is types.MethodDescriptorType
-    if method is not MISSING and not in_c and not is_subtype(StandIn, type(items)):
+    if method is not MISSING and not in_c and not is_subtype(PreludeIterator, type(items)):
         try:
             len(items) if sized else special(method, items)
         except TypeError:

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 globals()["__builtins__"] = BUILTINS
 
 
-class StandIn:
+class PreludeIterator:
     """An iterator that does the work of a builtin one, and claims its class."""
 
     builtin: type
@@ -28,7 +28,7 @@ class StandIn:
         return self
 
 
-class ByIndex(StandIn):
+class ByIndex(PreludeIterator):
     def __init__(self, sequence: Any, position: int, step: int, builtin: type) -> None:
         self.sequence, self.position, self.step, self.builtin = sequence, position, step, builtin
 
@@ -76,7 +76,7 @@ class Rows(ByIndex):
         raise StopIteration
 
 
-class Enumerate(StandIn):
+class Enumerate(PreludeIterator):
     builtin = enumerate
 
     def __init__(self, source: Iterator[Any], count: int) -> None:
@@ -91,7 +91,7 @@ class Enumerate(StandIn):
         return enumerate, (self.source, self.count)
 
 
-class Zip(StandIn):
+class Zip(PreludeIterator):
     builtin: type = zip
 
     def __init__(self, sources: list[Iterator[Any]], strict: bool) -> None:
@@ -131,7 +131,7 @@ class Map(Zip):
         return map, (self.function, *self.sources)
 
 
-class Filter(StandIn):
+class Filter(PreludeIterator):
     builtin = filter
 
     def __init__(self, function: Function | None, source: Iterator[Any]) -> None:
@@ -157,7 +157,7 @@ class StarMap(Map):
         return self.builtin(self.function, *self.sources).__reduce__()
 
 
-class Chain(StandIn):
+class Chain(PreludeIterator):
     builtin = itertools.chain
 
     def __init__(self, iterables: Iterator[Any]) -> None:
@@ -182,7 +182,7 @@ class Chain(StandIn):
         return itertools.chain.from_iterable(itertools.chain(started, self.iterables)).__reduce__()
 
 
-class Slice(StandIn):
+class Slice(PreludeIterator):
     builtin = itertools.islice
 
     def __init__(self, source: Iterator[Any], start: int, stop: int | None, step: int) -> None:
@@ -204,7 +204,7 @@ class Slice(StandIn):
         return itertools.islice(self.source, self.skip, self.left, self.step).__reduce__()
 
 
-class Accumulate(StandIn):
+class Accumulate(PreludeIterator):
     builtin = itertools.accumulate
 
     def __init__(self, source: Iterator[Any], function: Function, initial: Any) -> None:
