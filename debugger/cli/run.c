@@ -25,7 +25,7 @@ static struct {
     PyObject *captures; /* A list of the names given with --capture. */
     bool native;
     PyObject *commands; /* A list of script lines. */
-    PyObject *code;     /* The script's; or None for a module, a zip application or a folder. */
+    PyObject *code;     /* The script's code; or None for a module, a zip application or a folder. */
 } program;
 
 static int add_capture(const char *name) {
@@ -54,19 +54,19 @@ int program_add_script(const char *path) {
     BACKEND_OPTIONS
 // clang-format on
 
-/* Options after the script are the program's. With these, that is more likely a slip, which changes what is debugged.
- */
+/* Warns of --native or --capture after the script's name. Options there go to the program, but these two are more
+ * likely a slip, which changes what is debugged. */
 static void point_out_late_options(int count, char **operands) {
     for (int index = 0; index < count; index++) {
-        if (strcmp(operands[index], "--native") == 0 ? !program.native
-                                                     : strcmp(operands[index], "--capture") == 0 && !program.captures) {
+        if ((strcmp(operands[index], "--native") == 0 && !program.native) ||
+            (strcmp(operands[index], "--capture") == 0 && !program.captures)) {
             complain("sotdb: %s comes after the program's name, so it goes to the program and not to sotdb.",
                      operands[index]);
         }
     }
 }
 
-/* The script, and each file that its arguments name, alone or as in --config=FILE. */
+/* Keeps outputs from replacing the script, or a file that its arguments name, alone or as in --config=FILE. */
 static void protect_operands(int count, char **operands) {
     for (int index = 0; index < count; index++) {
         const char *equals = operands[index][0] == '-' ? strchr(operands[index], '=') : NULL;
@@ -87,11 +87,12 @@ static int prepare(int count, char **operands) {
     const char *record = program.record ? program.record : getenv("SOTDB_RECORD");
     session.launched = true;
     session.phase = PROGRAM_NOT_STARTED;
-    OWNED prepared = arguments == NULL || control_attach() < 0 ||
-                             (record != NULL && record[0] != '\0' && writer_record_to(record) < 0)
-                         ? NULL
-                         : call_python("sotdb._launch", "prepare", "NOOO", string_from(program.module), arguments,
-                                       or_none(program.captures), program.native ? Py_True : Py_False);
+    if (arguments == NULL || control_attach() < 0 ||
+        (record != NULL && record[0] != '\0' && writer_record_to(record) < 0)) {
+        return usage_error();
+    }
+    OWNED prepared = call_python("sotdb._launch", "prepare", "NOOO", string_from(program.module), arguments,
+                                 or_none(program.captures), program.native ? Py_True : Py_False);
     if (prepared == NULL && PyErr_ExceptionMatches(PyExc_SyntaxError)) {
         OWNED error = PyErr_GetRaisedException();
         const PySyntaxErrorObject *syntax = (PySyntaxErrorObject *)error;
@@ -150,7 +151,7 @@ static PyObject *run_main_module(PyObject *globals) {
                           : call_python("runpy", "_run_module_as_main", "sO", "__main__", Py_False);
 }
 
-/* Runs the program and waits for its threads. It is called from C, so its tracebacks have no frame of ours. */
+/* Runs the program and waits for its threads. The call comes from C, so tracebacks have no frame of sotdb's. */
 static void run_program(void) {
     session.phase = PROGRAM_RUNNING;
     control_take_interrupts();
@@ -265,7 +266,7 @@ static int write_report(PyObject *report, const ReportFormat *format, const char
         say("\n");
     }
     int status = report_write(report, format, path);
-    if (output >= 0) { /* Its exit handlers have yet to run. */
+    if (output >= 0) { /* The program's exit handlers have yet to run, and may print. */
         dup2(STDERR_FILENO, STDOUT_FILENO);
         close(output);
     }
@@ -289,7 +290,7 @@ static int conclude_explanation(int status) {
     if (old_output_discard() < 0 ||
         write_report(report, explanation.format, explanation.path, explanation.output) < 0) {
         complain("sotdb: %s", take_error());
-        if (explanation.path != NULL) { /* The run may have taken hours. */
+        if (explanation.path != NULL) { /* The run may have taken hours, so its report is printed rather than lost. */
             (void)write_report(report, report_formats, NULL, -1);
             PyErr_Clear();
         }

@@ -24,5 +24,6 @@ int replay_main(int argc, char **argv);
 int program_add_script(const char *path);
 int program_add_command(const char *command);
 
-/* Queues them, after the init file and SOTDB_BREAKPOINTS. If there are none, it greets the user with `advice`. */
+/* Queues the commands of -x and -ex, after the init file and SOTDB_BREAKPOINTS. If there are none, greets the user with
+ * `advice`. */
 int program_queue_commands(bool with_init, const char *advice);

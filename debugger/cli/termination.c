@@ -84,7 +84,7 @@ static PyObject *conclude_and_exit(PyObject *module, PyObject *arguments, PyObje
                : NULL;
 }
 
-/* Takes each fatal signal that nobody handles or ignores, as `nohup` does. */
+/* Installs our handler for each fatal signal that is neither handled nor ignored (as `nohup` ignores SIGHUP). */
 static void take_default_signals(void) {
     const struct sigaction ours = {.sa_handler = hear_fatal_signal, .sa_flags = SA_RESTART};
     for (size_t index = 0; index < COUNT_OF(fatal_signals); index++) {
@@ -95,7 +95,8 @@ static void take_default_signals(void) {
     }
 }
 
-/* A program may put the default back, as a handler does that cleans up and then sends itself the signal again. */
+/* Wraps `_signal.signal`, to install our handler again if the program puts the default back. A handler that cleans up
+ * and then sends itself the signal again does that. */
 static PyObject *set_handler(PyObject *module, PyObject *arguments) {
     PyObject *previous = PyObject_Call(ending.real_setter, arguments, NULL);
     if (getpid() == ending.process) {

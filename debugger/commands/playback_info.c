@@ -1,4 +1,4 @@
-/* debugger/commands/playback_info.c: what can be said of a recording as a whole. */
+/* debugger/commands/playback_info.c: the `info` commands that describe a recording as a whole. */
 #include "debugger/commands/commands.h"
 #include "debugger/support/console.h"
 #include "debugger/target/show.h"

@@ -1,7 +1,7 @@
 /* debugger/dap/breakpoints.c: the client's breakpoints, which are the breakpoint manager's own, with the same numbers.
  *
- * Each request replaces one whole set: those of a file, of functions, of instructions, of variables or of events. One
- * that is asked for again, unchanged, stays as it is, with its number, its hits and its commands. */
+ * Each request replaces one whole *set*: the breakpoints of a file, of functions, of instructions, of variables or of
+ * events. A breakpoint that is asked for again, unchanged, keeps its number, its hits and its commands. */
 #include "debugger/session/breakpoints.h"
 
 #include "debugger/dap/bytecode.h"
@@ -15,13 +15,13 @@
 
 /* The name of a set -> {what was asked for, as a tuple -> its number}. A file's set is named by its SourceFile. */
 static PyObject *sets;
-/* number -> (comparison or None, count, log message or None), for those that do not stop at every hit. */
+/* number -> (index in `comparisons`, count, log message or None), for breakpoints that do not stop at every hit. */
 static PyObject *rules;
 
-/* Fills in a request from an item of the client's list. `file` is that of the set, if it has one. */
+/* Fills in a request from an item of the client's list. `file` is that of the set, or NULL. */
 typedef int (*ItemReader)(PyObject *item, SourceFile *file, BreakpointRequest *request);
 
-/* Borrowed. */
+/* The set of this name, borrowed, and made on first use. */
 static PyObject *set_named(const char *name) {
     sets = sets ? sets : PyDict_New();
     OWNED key = sets ? string_from(name) : NULL;
@@ -74,10 +74,13 @@ static PyObject *read_rule(PyObject *item) {
 
 static bool hit_counts(PyObject *rule, long hits) {
     long index = number_of(item_at(rule, 0)), count = number_of(item_at(rule, 1));
-    return comparisons[index].sign[0] == '%' ? hits % count == 0
-           : hits < count                    ? comparisons[index].below
-           : hits > count                    ? comparisons[index].above
-                                             : comparisons[index].at;
+    if (comparisons[index].sign[0] == '%') {
+        return hits % count == 0;
+    }
+    if (hits == count) {
+        return comparisons[index].at;
+    }
+    return hits < count ? comparisons[index].below : comparisons[index].above;
 }
 
 /* The brace that closes the one at `text`, or NULL. */
@@ -150,7 +153,7 @@ static Breakpoint *add(PyObject *item, SourceFile *file, ItemReader read) {
     return breakpoint;
 }
 
-/* Keeps or adds one breakpoint of the new `set`, and describes it. One that is refused spoils only its own row. */
+/* Keeps or adds one breakpoint of the new `set`, and describes it. A refusal fails only that breakpoint's row. */
 static PyObject *settle(PyObject *item, PyObject *old, PyObject *set, SourceFile *file, ItemReader read) {
     OWNED identity = identity_of(item);
     if (identity == NULL) {
@@ -216,7 +219,7 @@ PyObject *answer_set_breakpoints(PyObject *arguments) {
     return file ? replace_set(name_of_set(file), field(arguments, "breakpoints"), file, read_line) : NULL;
 }
 
-/* Whatever may follow `break`, so `op matmul` and `opcode CALL` too. */
+/* A function breakpoint's name is whatever may follow `break`, so `op matmul` and `opcode CALL` too. */
 static int read_function(PyObject *item, SourceFile *file, BreakpointRequest *request) {
     return breakpoint_parse_break(text_trim(bytes_of(field(item, "name"))), NULL, request);
 }
@@ -323,7 +326,8 @@ static void notify(const char *reason, PyObject *breakpoint) {
     server_notify("breakpoint", Py_BuildValue("{sssN}", "reason", reason, "breakpoint", breakpoint));
 }
 
-/* The client would send anything more than a plain line back without its other clauses, so that stays the console's. */
+/* Tells the client of a breakpoint that a command has set, if it is on a plain line. The client would send any other
+ * back without its clauses, so those stay the console's. */
 static void adopt(const Breakpoint *breakpoint) {
     const BreakpointRequest *request = &breakpoint->request;
     if (request->kind != BREAKPOINT_LINE || breakpoint->real_path == NULL || request->name != NULL ||

@@ -40,13 +40,14 @@ Routine *address_from_client(const char *address, long displacement, long *offse
     return routine_find(routine, 0) < 0 ? NULL : routine;
 }
 
-/* Indices go on past both ends of a routine, where each stands for one unit of filler. */
+/* The index of the instruction at `offset`. Indices go on past both ends of a routine, one for each unit of filler. */
 static long index_at(Routine *routine, long offset) {
     int last = routine->instruction_count - 1;
     long before = routine->instructions[0].offset - offset, after = offset - routine->instructions[last].offset;
-    return before > 0  ? -((before + 1) / CODE_UNIT)
-           : after > 0 ? last + after / CODE_UNIT
-                       : routine_find(routine, (int)offset);
+    if (before > 0) {
+        return -((before + 1) / CODE_UNIT);
+    }
+    return after > 0 ? last + after / CODE_UNIT : routine_find(routine, (int)offset);
 }
 
 static PyObject *describe_instruction(Routine *routine, long index, bool is_first) {

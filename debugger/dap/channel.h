@@ -7,10 +7,10 @@
 /* Appends a message. Returns -1 with an exception set on failure. */
 int channel_put(Buffer *output, PyObject *message);
 
-/* Takes the next message; NULL with no exception if it is not all there. */
+/* Removes and returns the next message; NULL, with no exception, if it has not all arrived. */
 PyObject *channel_take(Backlog *input);
 
-/* Writes a message, and holds the GIL meanwhile so that those of two threads cannot mix. Failures are dropped. */
+/* Writes a message, and holds the GIL meanwhile so that two threads' messages cannot mix. Failures are ignored. */
 void channel_send(int descriptor, PyObject *message);
 
 /* Waits for one message, without the GIL. NULL with no exception if the other side has gone. */

@@ -1,10 +1,11 @@
 /* debugger/dap/dap.h: `sotdb dap`, a Debug Adapter Protocol server on standard input and output.
  *
- * It is three processes, so that nothing the program does can break the stream, and nothing outlives the client.
+ * The server runs the user's program, which may print, block, crash or fork. So there are three processes, to keep the
+ * program from breaking the protocol's stream and from outliving the client:
  *
- *     the one that the client started    only waits. Clients end it with SIGKILL, which the relay then hears of
- *     the relay (relay.h)                owns the stream, turns the program's output into events, and cleans up
- *     the server (server.h)              answers requests, and is the program's own process, as under `sotdb run` */
+ *   the one that the client started    only waits. Clients end it with SIGKILL, which the relay then hears of
+ *   the relay (relay.h)                owns the stream, turns the program's output into events, and cleans up
+ *   the server (server.h)              answers requests, and is the program's own process, as under `sotdb run` */
 #pragma once
 
 #include "vm/python.h"

@@ -23,8 +23,8 @@ static bool is_variable(const char *name) {
     return value != NULL && value != field(PyEval_GetBuiltins(), name);
 }
 
-/* `step` may be a variable, `list(x)` is a call, and `q` is too often the query tensor to end the session; but `bt` and
- * `p -x` are commands. */
+/* Whether console input is one of our commands, and not an expression. `step` may be a variable, `list(x)` is a call,
+ * and `q` is too often the query tensor to end the session; but `bt` and `p -x` are commands. */
 static bool is_command(const char *text) {
     size_t length = 0;
     while (Py_ISALNUM(text[length]) || text[length] == '_') {
@@ -121,7 +121,7 @@ static int add_completions(PyObject *targets, const char *prefix, const char *ty
     return choices ? 0 : -1;
 }
 
-/* The part of the cursor's line that is before it. The caller frees it. */
+/* The part of the cursor's line before the cursor. The caller frees it. */
 static char *text_before_cursor(PyObject *arguments) {
     const char *text = bytes_of(field(arguments, "text"));
     for (int line = line_from_client(member_number(arguments, "line", server.first_line));

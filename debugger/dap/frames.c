@@ -5,7 +5,7 @@
 #include "debugger/dap/requests.h"
 #include "debugger/dap/server.h"
 
-/* A thread's identifier does not fit the protocol's 32 bits. The main thread is 1. */
+/* The client's number for a thread, whose own identifier does not fit the protocol's 32 bits. The main thread is 1. */
 static long thread_number(PyObject *identifier) {
     static PyObject *numbers;
     if (numbers == NULL) {
@@ -26,7 +26,8 @@ long current_thread_number(void) {
 PyObject *answer_threads(PyObject *arguments) {
     OWNED threads = call_python("threading", "enumerate", "");
     OWNED rows = threads ? PyList_New(0) : NULL;
-    long unlisted = control_stop() ? current_thread_number() : 0; /* A thread that C code has started may be. */
+    /* `threading` may not list a thread that C code has started. */
+    long unlisted = control_stop() ? current_thread_number() : 0;
     FOR_EACH(thread, threads) {
         OWNED name = PyObject_GetAttrString(thread, "name");
         OWNED identifier = name ? PyObject_GetAttrString(thread, "ident") : NULL;
@@ -60,7 +61,8 @@ static PyObject *describe_place(int level, const char *name, SourceFile *file, S
     return Py_NewRef(row);
 }
 
-/* At an event, its own span is the better one: that of a branch, for one, may be the whole statement. */
+/* The span to highlight in a frame. An event's own span is the better one: that of a branch instruction, for one, may
+ * be the whole statement. */
 static Span frame_span(const TargetFrame *frame, PyObject *event) {
     if (field_number(event, "line") == frame->line && field_number(event, "column") >= 0 &&
         strcmp(bytes_of(field(event, "file")), frame->routine->file->path) == 0) {
@@ -68,9 +70,10 @@ static Span frame_span(const TargetFrame *frame, PyObject *event) {
     }
     int index = routine_find(frame->routine, frame->offset);
     PyErr_Clear();
-    return index >= 0 && frame->line > 0 && frame->routine->instructions[index].span.line == frame->line
-               ? frame->routine->instructions[index].span
-               : (Span){frame->line > 0 ? frame->line : frame->routine->first_line, -1, -1, -1};
+    if (index >= 0 && frame->line > 0 && frame->routine->instructions[index].span.line == frame->line) {
+        return frame->routine->instructions[index].span;
+    }
+    return (Span){frame->line > 0 ? frame->line : frame->routine->first_line, -1, -1, -1};
 }
 
 static PyObject *describe_frame(const TargetFrame *frame, int level) {
@@ -81,8 +84,8 @@ static PyObject *describe_frame(const TargetFrame *frame, int level) {
                : NULL;
 }
 
-/* A stop before the call's first frame still needs one, for the client to show its place and its variables. */
-static PyObject *describe_stand_in(PyObject *event) {
+/* Makes up a frame for a stop before the call's first, since the client needs one to show a place and variables. */
+static PyObject *describe_missing_frame(PyObject *event) {
     SourceFile *file = field(event, "file") ? source_named(field(event, "file")) : NULL;
     const char *name = field(event, "function") ? field_text(event, "function") : "(no frame)";
     return PyErr_Occurred() ? NULL : describe_place(0, name, file, event_span(event));
@@ -105,7 +108,7 @@ PyObject *answer_stack_trace(PyObject *arguments) {
             return NULL;
         }
     }
-    if (found < 0 || (count == 0 && first == 0 && list_add(rows, describe_stand_in(stop->event)) < 0)) {
+    if (found < 0 || (count == 0 && first == 0 && list_add(rows, describe_missing_frame(stop->event)) < 0)) {
         return NULL;
     }
     return Py_BuildValue("{sOsi}", "stackFrames", rows, "totalFrames", Py_MAX(count, 1));

@@ -54,9 +54,10 @@ PyObject *answer_initialize(PyObject *arguments) {
 /* A new list of what a member holds: nothing, one value, or a list of them. */
 static PyObject *values_of(PyObject *arguments, const char *name) {
     PyObject *value = field(arguments, name);
-    return value == NULL || value == Py_False ? PyList_New(0)
-           : PyList_Check(value)              ? Py_NewRef(value)
-                                              : Py_BuildValue("[O]", value);
+    if (value == NULL || value == Py_False) {
+        return PyList_New(0);
+    }
+    return PyList_Check(value) ? Py_NewRef(value) : Py_BuildValue("[O]", value);
 }
 
 static int add_options(PyObject *words, PyObject *arguments) {
@@ -75,7 +76,7 @@ static int add_options(PyObject *words, PyObject *arguments) {
     return 0;
 }
 
-/* One string is split as a shell would, though no shell sees it. */
+/* The program's arguments. A single string is split as a shell would split it, though no shell sees it. */
 static PyObject *program_arguments(PyObject *arguments) {
     PyObject *given = field(arguments, "args");
     PyObject *words =
@@ -102,7 +103,7 @@ static PyObject *make_command_line(PyObject *arguments) {
     return is_made ? PySequence_Concat(words, rest) : NULL;
 }
 
-/* The interpreter has already started, so PYTHONPATH is carried out here. The first entry is the script's. */
+/* Applies PYTHONPATH, for which the interpreter has started too early. The first entry stays the script's. */
 static int extend_search_path(PyObject *folders) {
     OWNED entries = PyObject_CallMethod(folders, "split", "s", ":");
     for (Py_ssize_t index = length_of(entries) - 1; index >= 0; index--) {
@@ -116,7 +117,7 @@ static int extend_search_path(PyObject *folders) {
 
 static int change_environment(PyObject *settings) {
     OWNED variables = python_attribute("os", "environ");
-    /* Its commands could start the program before the client is ready. */
+    /* The commands that SOTDB_BREAKPOINTS names could start the program before the client is ready. */
     OWNED done = variables ? PyObject_CallMethod(variables, "pop", "sO", "SOTDB_BREAKPOINTS", Py_None) : NULL;
     PyObject *name, *value;
     for (Py_ssize_t position = 0; done && settings && PyDict_Next(settings, &position, &name, &value);) {
@@ -152,7 +153,7 @@ bool launch_is_recording(void) {
     return member_text(server.launch, "recording") != NULL;
 }
 
-/* The program's output is a pipe, but a person is watching it. */
+/* Makes the program's output line-buffered: it goes to a pipe, but a person is watching. */
 static void buffer_by_line(void) {
     OWNED reconfigure = PyObject_GetAttrString(or_none(PySys_GetObject("stdout")), "reconfigure");
     OWNED keywords = reconfigure ? Py_BuildValue("{sO}", "line_buffering", Py_True) : NULL;
@@ -171,7 +172,7 @@ int launch_run(void) {
 }
 
 void launch_announce(void) {
-    /* Without it, Helix 25.07 has no thread selected at the first stop, and refuses to step. */
+    /* Without this event, Helix 25.07 has no thread selected at the first stop, and refuses to step. */
     server_notify("thread", Py_BuildValue("{sssl}", "reason", "started", "threadId", current_thread_number()));
 }
 
@@ -201,7 +202,7 @@ PyObject *answer_configuration_done(PyObject *arguments) {
     Py_RETURN_NONE;
 }
 
-/* As `quit` does, it lets the program unwind, so its files are closed. */
+/* Like `quit`, lets the program unwind, so that its files are closed. */
 PyObject *answer_terminate(PyObject *arguments) {
     server.terminating = true;
     if (control_stop() != NULL || server.launch == NULL || !server.configured) {

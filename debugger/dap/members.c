@@ -35,7 +35,7 @@ static bool is_settings(PyObject *value) {
     return PyDict_Check(value);
 }
 
-/* What `value` should have been, or NULL if it is. */
+/* What `value` should have been, for an error; or NULL if it has the right type. */
 static const char *expectation(PyObject *value, MemberType type) {
     switch (type) {
     case MEMBER_NUMBER:

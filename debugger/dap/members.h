@@ -6,7 +6,7 @@
 
 typedef enum {
     MEMBER_NUMBER, /* A whole number of 32 bits. */
-    MEMBER_COUNT,  /* The same, not negative. */
+    MEMBER_COUNT,  /* A MEMBER_NUMBER that is not negative. */
     MEMBER_TEXT,   /* With no NUL. */
     MEMBER_FLAG,
     MEMBER_TEXTS,    /* A list of strings, or one string. */

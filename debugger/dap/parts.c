@@ -4,13 +4,16 @@
 
 typedef enum { PARTS_NONE, PARTS_ITEMS, PARTS_MEMBERS, PARTS_ENTRIES, PARTS_FIELDS, PARTS_ROWS } PartsKind;
 
-/* Gives what holds the parts: a list, tuple, set or dict, or an array's elements. NULL with no exception if none does.
- */
+/* What holds a value's parts: a list, tuple, set or dict, or an array's elements. NULL, with no exception, if the value
+ * has no parts. */
 static PyObject *holder_of(PyObject *value, PartsKind *kind) {
-    *kind = PyList_Check(value) || PyTuple_Check(value) ? PARTS_ITEMS
-            : PyAnySet_Check(value)                     ? PARTS_MEMBERS
-            : PyDict_Check(value)                       ? PARTS_ENTRIES
-                                                        : PARTS_NONE;
+    if (PyList_Check(value) || PyTuple_Check(value)) {
+        *kind = PARTS_ITEMS;
+    } else if (PyAnySet_Check(value)) {
+        *kind = PARTS_MEMBERS;
+    } else {
+        *kind = PyDict_Check(value) ? PARTS_ENTRIES : PARTS_NONE;
+    }
     if (*kind != PARTS_NONE) {
         return Py_NewRef(value);
     }
@@ -28,11 +31,14 @@ static PyObject *holder_of(PyObject *value, PartsKind *kind) {
 }
 
 static Py_ssize_t count_in(PyObject *holder, PartsKind kind) {
-    Py_ssize_t count = holder == NULL          ? 0
-                       : kind == PARTS_ITEMS   ? length_of(holder)
-                       : kind == PARTS_MEMBERS ? PySet_Size(holder)
-                       : kind == PARTS_ROWS    ? PyObject_Length(holder) /* Which fails if it has no dimensions. */
-                                               : PyDict_Size(holder);
+    Py_ssize_t count = 0;
+    if (holder != NULL && kind == PARTS_ITEMS) {
+        count = length_of(holder);
+    } else if (holder != NULL && kind == PARTS_ROWS) {
+        count = PyObject_Length(holder); /* Fails for an array with no dimensions. */
+    } else if (holder != NULL) {
+        count = kind == PARTS_MEMBERS ? PySet_Size(holder) : PyDict_Size(holder);
+    }
     PyErr_Clear();
     return Py_MAX(count, 0);
 }
@@ -61,11 +67,12 @@ static PyObject *describe_entry(PyObject *entry, PartsKind kind, PyObject *whole
     return make_part(name, value, whole, literal ? text_format("[%s]", text_of(literal)) : NULL);
 }
 
-/* Reads through the base class, so that a subclass's own methods do not run. */
+/* A holder's parts as a sequence. Reads through the base class, so that a subclass's own methods do not run. */
 static PyObject *in_order(PyObject *holder, PartsKind kind) {
-    return kind == PARTS_MEMBERS                       ? list_from(PySet_Type.tp_iter(holder))
-           : kind == PARTS_ITEMS || kind == PARTS_ROWS ? Py_NewRef(holder)
-                                                       : value_entries(holder);
+    if (kind == PARTS_MEMBERS) {
+        return list_from(PySet_Type.tp_iter(holder));
+    }
+    return kind == PARTS_ITEMS || kind == PARTS_ROWS ? Py_NewRef(holder) : value_entries(holder);
 }
 
 static PyObject *describe_part(PyObject *items, Py_ssize_t index, PartsKind kind, PyObject *whole) {

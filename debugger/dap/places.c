@@ -8,7 +8,7 @@
 static PyObject *references; /* name -> its sourceReference, which is 0 for a file on disk */
 static PyObject *names;      /* A list of the names that have references, from 1. */
 
-/* A recording brings its own text, and the file may have been edited since. */
+/* Whether the file on disk has the text being debugged. A recording brings its own, and the file may have changed. */
 static bool is_on_disk(SourceFile *file) {
     struct stat status;
     if (file->real_path == NULL || stat(file->real_path, &status) < 0 || !S_ISREG(status.st_mode) ||
@@ -32,9 +32,11 @@ static long reference_of(SourceFile *file) {
     if (known != NULL || PyErr_Occurred()) {
         return number_of(known);
     }
-    OWNED number = is_on_disk(file)                       ? PyLong_FromLong(0)
-                   : PyList_Append(names, file->name) < 0 ? NULL
-                                                          : PyLong_FromSsize_t(length_of(names));
+    bool needs_reference = !is_on_disk(file);
+    if (needs_reference && PyList_Append(names, file->name) < 0) {
+        return -1;
+    }
+    OWNED number = PyLong_FromSsize_t(needs_reference ? length_of(names) : 0);
     return number == NULL || PyDict_SetItem(references, file->name, number) < 0 ? -1 : number_of(number);
 }
 
@@ -107,7 +109,8 @@ int span_describe(PyObject *object, SourceFile *file, Span span) {
     if (span.end_column < 0 || span.end_line < span.line || source_raw_line(file, span.end_line) == NULL) {
         return 0;
     }
-    return field_set(object, "endLine", PyLong_FromLong(line_to_client(span.end_line))) < 0
-               ? -1
-               : field_set(object, "endColumn", column_to_client(file, span.end_line, span.end_column));
+    if (field_set(object, "endLine", PyLong_FromLong(line_to_client(span.end_line))) < 0) {
+        return -1;
+    }
+    return field_set(object, "endColumn", column_to_client(file, span.end_line, span.end_column));
 }

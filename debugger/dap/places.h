@@ -3,8 +3,8 @@
 
 #include "debugger/code/routine.h"
 
-/* A Source. It has a path if the file on disk is what is being debugged; otherwise a reference, by which the client
- * asks us for the text. */
+/* The protocol's Source for a file. It has a path if the file on disk is what is being debugged; otherwise a reference,
+ * by which the client asks us for the text. */
 PyObject *source_describe(SourceFile *file);
 
 /* The file that a client's Source names. NULL with an error set. */

@@ -30,7 +30,8 @@ void processes_adopt_orphans(void) {
     (void)prctl(PR_SET_CHILD_SUBREAPER, 1);
 }
 
-/* Returns how many it killed. The number of a child cannot pass to another process until we have waited for it. */
+/* Kills this process's children, and returns how many. A child's number cannot pass to another process until we have
+ * waited for it, so no stranger is hit. */
 static int kill_children(void) {
     DIR *processes = opendir("/proc");
     int count = 0;

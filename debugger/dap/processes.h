@@ -5,8 +5,8 @@
 
 #include <signal.h>
 
-/* As fork(), for a process with one thread. The child leads a session of its own, so it has no part in the editor's
- * terminal or process group, and it is sent `farewell` when its parent ends. */
+/* Like fork(), for a process with one thread. The child leads a session of its own, so it has no part in the editor's
+ * terminal or process group, and it is sent the signal `farewell` when its parent ends. */
 pid_t processes_fork(int farewell);
 
 /* From now on, a descendant whose parent ends becomes this process's child. */

@@ -11,7 +11,7 @@
 
 enum {
     CHUNK_SIZE = 64 << 10,
-    /* With this much waiting for the client or for the server, no more is taken on, so memory stays bounded. */
+    /* With this much waiting for the client or for the server, nothing more is read, so memory stays bounded. */
     BACKLOG_LIMIT = 1 << 20,
     QUEUE_LIMIT = 64,
     /* Once the client has said or shown that it is leaving, how long anything may keep us waiting. */
@@ -20,7 +20,7 @@ enum {
 
 typedef struct {
     const char *category;
-    int descriptor; /* -1 once it has ended. */
+    int descriptor; /* -1 once the stream has ended. */
     Backlog text;   /* The first bytes of a character, whose rest is yet to come. */
 } Stream;
 
@@ -29,12 +29,12 @@ static struct {
     Backlog to_client, to_server, from_server;
     Stream streams[2];
     int channel;
-    pid_t server;       /* 0 once it has ended. */
+    pid_t server;       /* 0 once the server has ended. */
     PyObject *queue;    /* A list of the requests that have no response yet. */
-    bool forwarded;     /* The first of them is with the server. */
+    bool forwarded;     /* The first request in the queue is with the server. */
     long last_sequence; /* Of our own messages. */
     bool input_ended, leaving, finished;
-    long deadline; /* While `leaving`. */
+    long deadline; /* When to stop waiting, while `leaving`. */
 } relay;
 
 static long milliseconds(void) {
@@ -116,7 +116,11 @@ static void hear_server(void) {
     }
     pass_on_output();
     for (PyObject *message; (message = channel_take(&relay.from_server)) != NULL;) {
-        (relay.forwarded && field(message, "request_seq") != NULL ? respond : tell_client)(message);
+        if (relay.forwarded && field(message, "request_seq") != NULL) {
+            respond(message);
+        } else {
+            tell_client(message);
+        }
     }
     PyErr_Clear();
 }
@@ -155,9 +159,13 @@ static bool is_command(PyObject *request, const char *command) {
 }
 
 static PyObject *answer_without_server(PyObject *request) {
-    return is_command(request, "threads")     ? wire_response(request, Py_BuildValue("{s[]}", "threads"))
-           : is_command(request, "terminate") ? wire_response(request, Py_NewRef(Py_None))
-                                              : wire_failure(request, "the program has ended");
+    if (is_command(request, "threads")) {
+        return wire_response(request, Py_BuildValue("{s[]}", "threads"));
+    }
+    if (is_command(request, "terminate")) {
+        return wire_response(request, Py_NewRef(Py_None));
+    }
+    return wire_failure(request, "the program has ended");
 }
 
 static void disconnect(PyObject *request) {
@@ -172,7 +180,7 @@ static void disconnect(PyObject *request) {
     relay.finished = true;
 }
 
-/* Returns whether it has answered one. */
+/* Answers the first request in the queue, or forwards it. Returns whether a request was answered. */
 static bool serve_first_request(void) {
     TEXT_SCOPE;
     OWNED request = Py_XNewRef(item_at(relay.queue, 0));
@@ -195,7 +203,7 @@ static bool has_room(void) {
     return backlog_length(&relay.to_client) < BACKLOG_LIMIT;
 }
 
-/* Returns whether there was one. */
+/* Queues the client's next request, or refuses a bad one. Returns whether there was a message. */
 static bool take_message(void) {
     TEXT_SCOPE;
     OWNED culprit = NULL;
@@ -224,7 +232,8 @@ static void serve_requests(void) {
 
 /* ---- The loop ---- */
 
-/* Standard output is not ours to make non-blocking, but once it has room it takes PIPE_BUF bytes at once. */
+/* Writes what the client can take without blocking, and returns false if the client has gone. Standard output is not
+ * ours to make non-blocking, but once it has room it takes PIPE_BUF bytes at once. */
 static bool write_to_client(void) {
     while (backlog_length(&relay.to_client) > 0 && poll(&(struct pollfd){STDOUT_FILENO, POLLOUT}, 1, 0) > 0) {
         ssize_t written = write(STDOUT_FILENO, backlog_bytes(&relay.to_client),
@@ -244,7 +253,7 @@ static void write_to_server(void) {
     backlog_consume(&relay.to_server, is_gone ? backlog_length(&relay.to_server) : (size_t)Py_MAX(sent, 0));
 }
 
-/* The server is stuck, or the client does not read. */
+/* Ends everything at the deadline, when the server is stuck or the client does not read. */
 static void lose_patience(void) {
     processes_end_all();
     relay.server = 0;
@@ -252,8 +261,8 @@ static void lose_patience(void) {
     (void)write_to_client();
 }
 
-/* Returns whether to go on. */
-static bool take_turn(int signals) {
+/* Waits for something to happen, and handles it. Returns whether to go on. */
+static bool poll_once(int signals) {
     TEXT_SCOPE;
     enum { SIGNALS, CLIENT_INPUT, CLIENT_OUTPUT, CHANNEL };
     bool listens = has_room() && !relay.finished, wants_requests = listens && length_of(relay.queue) < QUEUE_LIMIT;
@@ -316,7 +325,7 @@ int relay_run(pid_t server, int channel, int output, int errors) {
         return -1;
     }
     for (bool goes_on = hear_signal(signals); goes_on;) { /* The server may have ended already. */
-        goes_on = take_turn(signals);
+        goes_on = poll_once(signals);
     }
     return 0;
 }

@@ -1,7 +1,7 @@
 /* debugger/dap/relay.h: stands between the client, on standard input and output, and the server's process.
  *
- * It never blocks on either. Requests go to the server one at a time, and each gets exactly one response, even if the
- * server dies. The program's output is sent ahead of whatever the server said after it. */
+ * The relay never blocks on either side. Requests go to the server one at a time, and each gets exactly one response,
+ * even if the server dies. The program's output is sent ahead of whatever the server said after it. */
 #pragma once
 
 #include "vm/python.h"

@@ -83,9 +83,11 @@ static int check(const Request *row, PyObject *arguments) {
     if (!row->needs_stop || (control_stop() != NULL && server.configured)) {
         return 0;
     }
-    return fail("%s", server.launch == NULL || !server.configured ? "the program has not started"
-                      : session.phase == PROGRAM_ENDED            ? "the program has ended"
-                                                                  : "the program is running; pause it first");
+    if (server.launch == NULL || !server.configured) {
+        return fail("the program has not started");
+    }
+    return fail("%s",
+                session.phase == PROGRAM_ENDED ? "the program has ended" : "the program is running; pause it first");
 }
 
 PyObject *requests_answer(PyObject *request) {

@@ -15,11 +15,12 @@ enum { MILLISECONDS_BETWEEN_SIGNALS = 100 };
 
 Server server = {.channel = -1, .first_line = 1, .first_column = 1};
 
-static PyObject *launch_request; /* While it awaits its response. */
+static PyObject *launch_request; /* The launch request, while it awaits its response. */
 static PyObject *pause_handler;
 static pthread_t main_thread;
 static _Atomic bool signal_is_unheard;
-static _Thread_local PyObject *later_events; /* A list, while this thread answers a request. */
+/* The events to send after the response, while this thread answers a request. */
+static _Thread_local PyObject *later_events;
 static _Thread_local struct {
     bool active;
     Buffer text, complaints;
@@ -79,8 +80,8 @@ static void respond(PyObject *request, PyObject *body) {
     send_message(body ? wire_response(request, body) : wire_failure(request, take_error()));
 }
 
-/* It must not flush the program's streams: the program may be paused in the middle of a write, holding their lock, and
- * waiting for our turn. */
+/* Answers a request while the program runs. Flushing the program's streams could deadlock: the program may be in the
+ * middle of a write, holding their lock, and waiting for our turn. */
 static PyObject *answer_beside_program(PyObject *request) {
     size_t start = console_divert();
     PyObject *body = requests_answer(request);
@@ -89,7 +90,7 @@ static PyObject *answer_beside_program(PyObject *request) {
     return body;
 }
 
-/* Returns false if the relay has gone, which is only moments before this process is killed. */
+/* Answers one request. Returns false if the relay has gone, in which case this process is about to be killed. */
 static bool serve_request(void) {
     TEXT_SCOPE;
     OWNED request = channel_receive(server.channel);
@@ -116,7 +117,7 @@ static bool request_waits(int milliseconds) {
     return poll(&(struct pollfd){server.channel, POLLIN}, 1, milliseconds) > 0;
 }
 
-/* Like a daemon thread, it ends with the interpreter. */
+/* The body of the listening thread, which ends with the interpreter, as a daemon thread does. */
 static void *serve_while_running(void *unused) {
     (void)PyGILState_Ensure();
     for (bool goes_on = true; goes_on;) {
@@ -153,7 +154,7 @@ int server_interrupt(void) {
     return 0;
 }
 
-/* The thread blocks every signal, so that the program's own reach the threads that they would without it. */
+/* Starts the listening thread. It blocks every signal, so that the program's signals reach the same threads as ever. */
 static int begin_listening(void) {
     static PyMethodDef handler = {"pause_in_sotdb", handle_pause, METH_VARARGS};
     main_thread = pthread_self();
@@ -179,7 +180,7 @@ static void serve_or_quit(void) {
     }
 }
 
-/* The subcommand has come to its first prompt, so the launch has succeeded. */
+/* Responds to the launch request, which has succeeded once the subcommand reaches its first prompt. */
 static void finish_launch(void) {
     Py_XDECREF(server_collect());
     if (PyErr_Occurred()) {

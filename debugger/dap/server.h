@@ -1,7 +1,8 @@
 /* debugger/dap/server.h: the side of `sotdb dap` that lives in the program's process and answers requests.
  *
- * Whoever holds the debugger's turn (control_enter) reads the channel: the thread that is stopped or, while the program
- * runs, a thread of our own that Python's `threading` never hears of. So requests are answered one at a time. */
+ * The thread that holds the debugger's turn (control_enter) reads the channel. That is the thread that is stopped or,
+ * while the program runs, a thread of our own that Python's `threading` never hears of. So requests are answered one at
+ * a time. */
 #pragma once
 
 #include "debugger/dap/wire.h"
@@ -10,7 +11,7 @@
 typedef struct {
     int channel;
     bool initialized, configured;
-    int first_line, first_column;           /* What the client calls them: 0 or 1. */
+    int first_line, first_column;           /* The client's numbers for the first line and column: 0 or 1. */
     PyObject *launch;                       /* The arguments of the launch request, or NULL until it has come. */
     bool pausing, terminating;              /* Asked for, and not yet done. */
     int (*run_subcommand)(PyObject *words); /* See dap_main(). */
@@ -27,7 +28,7 @@ void server_notify(const char *event, PyObject *body);
 /* Asks the main thread to stop the program. Returns -1 with an error set on failure. */
 int server_interrupt(void);
 
-/* From here to server_collect(), which gives it as a new str, what the debugger says on this thread is held back. If
- * any of it is a complaint, server_collect() sets that as the error, and gives NULL. */
+/* These two capture what the debugger says on this thread: server_collect() returns it as a new str. If any of it is a
+ * complaint, server_collect() sets that as the error, and returns NULL. */
 void server_divert(void);
 PyObject *server_collect(void);

@@ -23,13 +23,19 @@ static const char *breakpoint_reason(const Breakpoint *breakpoint) {
 
 static const char *stop_reason(const Stop *stop, bool is_first) {
     const Breakpoint *hit = breakpoints_find(number_of(item_at(stop->hits, 0)));
-    return stop->event != NULL || stop->exception != NULL            ? "exception"
-           : hit != NULL                                             ? breakpoint_reason(hit)
-           : length_of(stop->hits) > 0                               ? "breakpoint" /* A temporary one. */
-           : server.pausing                                          ? "pause"
-           : is_first && field_is_true(server.launch, "stopOnEntry") ? "entry"
-           : stop->arrived                                           ? "step"
-                                                                     : "breakpoint";
+    if (stop->event != NULL || stop->exception != NULL) {
+        return "exception";
+    }
+    if (length_of(stop->hits) > 0) {
+        return hit != NULL ? breakpoint_reason(hit) : "breakpoint"; /* A temporary breakpoint is gone by now. */
+    }
+    if (server.pausing) {
+        return "pause";
+    }
+    if (is_first && field_is_true(server.launch, "stopOnEntry")) {
+        return "entry";
+    }
+    return stop->arrived ? "step" : "breakpoint";
 }
 
 void stops_announce(void) {
@@ -140,12 +146,14 @@ PyObject *answer_exception_info(PyObject *arguments) {
     if (story == NULL) {
         return NULL;
     }
-    const char *name = stop->event ? field_text(stop->event, "event")
-                       : is_nan    ? "nan"
-                                   : Py_TYPE(stop->exception)->tp_name;
-    const char *message = stop->event ? field_text(stop->event, "message")
-                          : is_nan    ? stop->note
-                                      : value_describe(stop->target, stop->exception, DETAIL_BRIEF);
+    const char *name = "nan", *message = stop->note;
+    if (stop->event != NULL) {
+        name = field_text(stop->event, "event");
+        message = field_text(stop->event, "message");
+    } else if (!is_nan) {
+        name = Py_TYPE(stop->exception)->tp_name;
+        message = value_describe(stop->target, stop->exception, DETAIL_BRIEF);
+    }
     return Py_BuildValue("{sssssss{sssssO}}", "exceptionId", name, "description",
                          stop->event ? event_description(stop->event) : message, "breakMode", "always", "details",
                          "typeName", name, "message", message, "stackTrace", story);

@@ -61,7 +61,7 @@ static PyObject *operand_rows(Target *target, int level) {
     return Py_XNewRef(rows);
 }
 
-/* Adds a row whose value is text. It is named for the symbol in `row`, or else for its position. */
+/* Adds a row whose value is text. The row is named for the symbol in `row`, or else for its position. */
 static int add_graph_row(PyObject *rows, PyObject *row, const char *text) {
     const char *type = field_text(row, "type"), *place = place_text(row);
     OWNED shown = string_from(text_format("%s%s%s%s", text_cut(text, 400),
@@ -125,7 +125,7 @@ static int add_reference(PyObject *row, HandleKind kind, PyObject *contents, Py_
     return count > PAGED_ABOVE ? field_set(row, "indexedVariables", PyLong_FromSsize_t(Py_MIN(count, INT_MAX))) : 0;
 }
 
-/* A scope that cannot be read says why, and does not take the others with it. */
+/* The one row of a scope that cannot be read, made from the pending error, so that the other scopes still show. */
 static PyObject *explain_absence(void) {
     OWNED cause = string_from(take_error());
     return cause ? Py_BuildValue("[(sNO)]", "unavailable", target_placeholder(cause), Py_None) : NULL;

@@ -97,7 +97,7 @@ static PyObject *parse_body(const char *bytes, size_t length) {
     return value;
 }
 
-/* -1 if it has none. */
+/* The request's "seq", or -1 if it has no sound one. */
 static long sequence_number(PyObject *request) {
     PyObject *number = field(request, "seq");
     return number && PyLong_CheckExact(number) && number_of(number) <= INT_MAX ? Py_MAX(number_of(number), -1) : -1;
@@ -109,11 +109,16 @@ static const char *command_of(PyObject *request) {
 }
 
 static int check_request(PyObject *message) {
-    return !PyDict_Check(message)                                ? fail("the message is not a JSON object")
-           : strcmp(field_text(message, "type"), "request") != 0 ? fail("the message's 'type' must be \"request\"")
-           : sequence_number(message) < 0   ? fail("the request's 'seq' must be a whole number from 0 to %d", INT_MAX)
-           : command_of(message)[0] == '\0' ? fail("the request has no 'command'")
-                                            : 0;
+    if (!PyDict_Check(message)) {
+        return fail("the message is not a JSON object");
+    }
+    if (strcmp(field_text(message, "type"), "request") != 0) {
+        return fail("the message's 'type' must be \"request\"");
+    }
+    if (sequence_number(message) < 0) {
+        return fail("the request's 'seq' must be a whole number from 0 to %d", INT_MAX);
+    }
+    return command_of(message)[0] == '\0' ? fail("the request has no 'command'") : 0;
 }
 
 PyObject *wire_take(WireReader *reader, PyObject **culprit) {
@@ -136,8 +141,8 @@ PyObject *wire_take(WireReader *reader, PyObject **culprit) {
         return NULL;
     }
     OWNED message = parse_body(backlog_bytes(input) + header_length, body_length);
-    /* If the length was wrong, the next header may be anywhere, even in what was taken for this body. No byte is
-     * gone back to twice, or the time could grow as the square of the input. */
+    /* If the length was wrong, the next header may be anywhere, even within this supposed body. No byte is searched a
+     * third time, or the time could grow as the square of the input. */
     reader->lost = message == NULL;
     bool goes_back = reader->lost && input->position >= reader->reread_until;
     if (goes_back) {

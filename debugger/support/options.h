@@ -7,13 +7,13 @@ enum { EXIT_USAGE = 2 };
 
 typedef struct {
     const char *name;  /* With its dashes. */
-    const char *value; /* What the help calls its value; NULL if it takes none. */
+    const char *value; /* What the help calls the option's value; NULL if there is none. */
     const char *help;
-    /* Exactly one of these receives it. */
+    /* Exactly one of these three receives the option. */
     bool *flag;
     const char **text;
     int (*take)(const char *value); /* Returns -1 with an error set. */
-    bool ends_options;              /* What follows its value belongs to the program. */
+    bool ends_options;              /* What follows the value belongs to the program. */
     const void *choices;            /* Optional, for the shells. Set both with CHOICES(). */
     size_t choice_size;
 } Option;

@@ -12,8 +12,8 @@ typedef struct Database Database;
 
 /* How errors speak of one kind of file. */
 typedef struct {
-    const char *cannot;   /* Before the path and the cause: "cannot export to". */
-    const char *stranger; /* After the path of a file that is no database; NULL to give SQLite's words. */
+    const char *cannot;   /* The words before the path and the cause: "cannot export to". */
+    const char *stranger; /* The words after the path of a file that is no database; NULL to give SQLite's own. */
 } DatabaseWords;
 
 /* `path` is only ever a file's name, even ":memory:". `words` must outlive the database. */
@@ -22,7 +22,7 @@ Database *database_open(const char *path, bool creates, const DatabaseWords *wor
 /* Undoes what has not been committed. `database` may be NULL. */
 void database_close(Database *database);
 
-/* What tells whose file it is. A new file has all three at 0. */
+/* The marks that tell whose file a database is. A new file has all three at 0. */
 typedef struct {
     long application, version;
     long objects; /* Tables, indexes and the like. */
@@ -38,8 +38,8 @@ int database_end(Database *database, int status);
 /* Runs statements that have no parameters. */
 int database_execute(Database *database, const char *sql);
 
-/* These run one statement, whose parameters `format` lists as Py_BuildValue does. Each distinct `sql` stays prepared
- * until the database closes, so values belong in parameters. The first gives a list of tuples. */
+/* These run one statement, whose parameters `format` lists as Py_BuildValue does. database_query() returns a list of
+ * tuples. Each distinct `sql` stays prepared until the database closes, so values belong in parameters. */
 PyObject *database_query(Database *database, const char *sql, const char *format, ...);
 int database_change(Database *database, const char *sql, const char *format, ...);
 

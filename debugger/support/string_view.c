@@ -53,8 +53,9 @@ StringView view_before(StringView text, const char *separator) {
     return rest.start ? (StringView){text.start, text.length - rest.length - strlen(separator)} : text;
 }
 
-/* Matches the pattern up to its next `*`, and moves all three past what matched. The last piece must end the text. */
-static bool match_piece(StringView *text, const char **pattern, StringView **parts) {
+/* Matches the pattern up to its next `*`, and moves all three arguments past what matched. The pattern's last section
+ * must end the text. */
+static bool match_section(StringView *text, const char **pattern, StringView **parts) {
     StringView rest = *text, *part = *parts;
     const char *next = *pattern;
     for (; *next != '\0' && *next != '*'; next++) {
@@ -75,7 +76,7 @@ static bool match_piece(StringView *text, const char **pattern, StringView **par
 }
 
 bool view_match(StringView text, const char *pattern, StringView parts[PARTS_LIMIT]) {
-    if (!match_piece(&text, &pattern, &parts)) {
+    if (!match_section(&text, &pattern, &parts)) {
         return false;
     }
     while (*pattern++ == '*') {
@@ -88,7 +89,7 @@ bool view_match(StringView text, const char *pattern, StringView parts[PARTS_LIM
             }
             text = view_from(text, found - text.start);
             wild->length = found - wild->start;
-            if (match_piece(&text, &pattern, &parts)) {
+            if (match_section(&text, &pattern, &parts)) {
                 break;
             }
             text = view_from(text, 1);

@@ -1,5 +1,4 @@
-/* debugger/support/string_view.h: borrowed pieces of text. A log is taken apart with these, with no allocation per
- * line. */
+/* debugger/support/string_view.h: borrowed ranges of text. Logs are parsed with these, with no allocation per line. */
 #pragma once
 
 #include "debugger/support/text.h"
@@ -34,7 +33,8 @@ ALWAYS_INLINE bool view_is(StringView text, const char *other) {
 }
 
 ALWAYS_INLINE bool view_starts(StringView text, const char *prefix) {
-    if (prefix[0] != '\0' && (text.length == 0 || text.start[0] != prefix[0])) { /* Most lines end it here. */
+    /* Most lines fail at the first character. */
+    if (prefix[0] != '\0' && (text.length == 0 || text.start[0] != prefix[0])) {
         return false;
     }
     return text.length >= strlen(prefix) && view_is((StringView){text.start, strlen(prefix)}, prefix);
@@ -44,7 +44,7 @@ ALWAYS_INLINE bool view_ends(StringView text, const char *suffix) {
     return text.length >= strlen(suffix) && view_is(view_from(text, text.length - strlen(suffix)), suffix);
 }
 
-/* Both remove the piece if it is there. */
+/* These remove a prefix, or a suffix, if it is there, and return whether it was. */
 ALWAYS_INLINE bool view_take(StringView *text, const char *prefix) {
     if (!view_starts(*text, prefix)) {
         return false;
@@ -69,14 +69,14 @@ ALWAYS_INLINE StringView view_trim(StringView text) {
     return text;
 }
 
-/* Takes the digits at the start, and gives their value, at most INT_MAX; or -1 if there are none. */
+/* Removes the leading digits, and returns their value, at most INT_MAX; or -1 if there are none. */
 int view_take_number(StringView *text);
 
 ALWAYS_INLINE int view_number(StringView text) {
     return view_take_number(&text);
 }
 
-/* Takes the first line, and gives it without its end. */
+/* Removes the first line, and returns it without its end. */
 StringView view_take_line(StringView *text);
 
 /* The first line that is not blank, trimmed. */
@@ -89,17 +89,18 @@ StringView view_after_last(StringView text, const char *separator);
 /* What precedes the first `separator`; all of the text if there is none. */
 StringView view_before(StringView text, const char *separator);
 
-ALWAYS_INLINE bool view_has(StringView text, const char *piece) {
-    return view_after(text, piece).start != NULL;
+ALWAYS_INLINE bool view_has(StringView text, const char *needle) {
+    return view_after(text, needle).start != NULL;
 }
 
 enum { PARTS_LIMIT = 6 };
 
 /* Matches all of `text` against a wildcard pattern, in which `%` is a run of digits and `*` is the shortest text that
- * lets the pattern go on. What each stood for goes in `parts`. It never backtracks, so its time is linear. */
+ * lets the pattern go on. What each wildcard matched goes in `parts`. There is no backtracking, so the time is
+ * linear. */
 bool view_match(StringView text, const char *pattern, StringView parts[PARTS_LIMIT]);
 
-/* Temporary text. */
+/* A copy of `text`, as temporary text. */
 const char *view_text(StringView text);
 
 /* A new str, or None if the text is absent. */

@@ -34,11 +34,10 @@ static int add_member(PyObject *archive, PyObject *name, PyObject *content) {
     OWNED header = start ? call_python("tarfile", "TarInfo", "O", name) : NULL;
     OWNED mode = header ? PyLong_FromLong(S_IRUSR | S_IWUSR) : NULL;
     OWNED now = mode ? PyLong_FromLongLong(time(NULL)) : NULL;
-    OWNED added = now == NULL || PyObject_SetAttrString(header, "size", size) < 0 ||
-                          PyObject_SetAttrString(header, "mtime", now) < 0 ||
-                          PyObject_SetAttrString(header, "mode", mode) < 0
-                      ? NULL
-                      : PyObject_CallMethod(archive, "addfile", "OO", header, file);
+    bool is_ready = now != NULL && PyObject_SetAttrString(header, "size", size) == 0 &&
+                    PyObject_SetAttrString(header, "mtime", now) == 0 &&
+                    PyObject_SetAttrString(header, "mode", mode) == 0;
+    OWNED added = is_ready ? PyObject_CallMethod(archive, "addfile", "OO", header, file) : NULL;
     PyObject *pending = PyErr_GetRaisedException();
     Py_XDECREF(file ? PyObject_CallMethod(file, "close", NULL) : NULL);
     PyErr_SetRaisedException(pending);
@@ -58,7 +57,7 @@ static int write_archive(PyObject *file, PyObject *manifest, PyObject *members) 
     FOR_EACH(pair, pairs) {
         status = status < 0 ? -1 : add_member(archive, item_at(pair, 0), item_at(pair, 1));
     }
-    /* Each is closed even after a failure, or it would write when it is released. */
+    /* Each layer is closed even after a failure, or it would write when it is released. */
     PyObject *failure = PyErr_GetRaisedException(), *layers[] = {status < 0 ? NULL : archive, packed, file};
     for (size_t index = 0; index < COUNT_OF(layers); index++) {
         Py_XDECREF(layers[index] ? PyObject_CallMethod(layers[index], "close", NULL) : NULL);
@@ -91,7 +90,7 @@ typedef struct {
     char type;
 } Member;
 
-/* Returns 1, or 0 at the end. The caller frees the name. */
+/* Reads the next member's header. Returns 1, 0 at the end, or -1 with an error set. The caller frees the name. */
 static int next_member(Input *input, const char *path, Member *member) {
     static const char zeros[BLOCK];
     StringView block;
@@ -117,7 +116,7 @@ static int next_member(Input *input, const char *path, Member *member) {
     return 1;
 }
 
-/* Takes a member's bytes and its padding. They go to `file` unless that is NULL. */
+/* Consumes a member's bytes and padding. The bytes go to `file` unless that is NULL. */
 static int copy_member(Input *input, const char *path, long size, FILE *file) {
     for (long left = (size + BLOCK - 1) / BLOCK * BLOCK; left > 0;) {
         StringView bytes;

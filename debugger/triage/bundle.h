@@ -16,10 +16,10 @@ bool bundle_is_at(const char *path);
  * Returns NULL with an error set, and nothing left behind, if it is no bundle or is not safe to unpack. */
 PyObject *bundle_open(const char *path);
 
-/* Removes the folder. */
+/* Removes the temporary folder of bundle_open(). */
 void bundle_close(PyObject *bundle);
 
-/* Says the cause, the source around it and the list of contents: all there is to see without a recording. */
+/* Prints the cause, the source around it and the list of contents: all there is to see without a recording. */
 void bundle_show(PyObject *bundle);
 
 /* Whether uncompressed bytes start as a bundle's do. */

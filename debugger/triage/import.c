@@ -25,7 +25,8 @@ static int rank_in(StringView name, StringView *before) {
     return -1;
 }
 
-/* The files of a run's ranks differ only in their rank, so the run is what precedes that. */
+/* Sets the import's "run" and "rank" from its path. The files of a run's ranks differ only in their rank, so the run is
+ * what precedes that. */
 static int note_names(PyObject *imported, const char *path, bool is_stream) {
     OWNED normal = call_python("os.path", "normpath", "N", string_from(path));
     const char *text = strcmp(path, "-") == 0 ? "stdin" : bytes_of(normal);
@@ -45,9 +46,10 @@ static int note_names(PyObject *imported, const char *path, bool is_stream) {
         rank = view_number(parts[2]);
         run.length = parts[2].start - 1 - text;
     }
-    return normal == NULL || field_set(imported, "run", view_string(run.length > 0 ? run : view_of("."))) < 0
-               ? -1
-               : field_set(imported, "rank", rank < 0 ? Py_NewRef(Py_None) : PyLong_FromLong(rank));
+    if (normal == NULL || field_set(imported, "run", view_string(run.length > 0 ? run : view_of("."))) < 0) {
+        return -1;
+    }
+    return field_set(imported, "rank", rank < 0 ? Py_NewRef(Py_None) : PyLong_FromLong(rank));
 }
 
 /* ---- Reports and bundles ---- */
@@ -56,7 +58,8 @@ PyObject *import_add_row(PyObject *imported, PyObject *row, long rank, time_t fi
     OWNED cause = cause_is_valid(row) ? cause_from(row) : NULL;
     long count = Py_MIN(Py_MAX(field_number(row, "count"), 1), INT_MAX);
     OWNED sighting =
-        cause ? sighting_new(cause, rank, count, moment_string(0, first_seen), moment_string(0, last_seen)) : NULL;
+        cause ? sighting_new(cause, rank, count, timestamp_string(0, first_seen), timestamp_string(0, last_seen))
+              : NULL;
     return list_add(field(imported, "sightings"), Py_XNewRef(sighting)) < 0 ? NULL : sighting;
 }
 
@@ -72,9 +75,10 @@ static int add_rows(PyObject *imported, PyObject *rows, const char *kind, time_t
         }
     }
     const char *problem = text_format("passed over %s with no known event or no reason", text_count(invalid, "row"));
-    return invalid > 0 && list_add(field(imported, "problems"), string_from(problem)) < 0
-               ? -1
-               : list_add(field(imported, "kinds"), string_from(kind));
+    if (invalid > 0 && list_add(field(imported, "problems"), string_from(problem)) < 0) {
+        return -1;
+    }
+    return list_add(field(imported, "kinds"), string_from(kind));
 }
 
 static int read_report(Input *input, const char *path, PyObject *imported) {
@@ -85,7 +89,7 @@ static int read_report(Input *input, const char *path, PyObject *imported) {
     if (field(report, "causes") == NULL || !PyList_Check(field(report, "causes"))) {
         return fail("%s: its \"causes\" must be a list", path);
     }
-    bool is_baseline = strcmp(field_text(report, "kind"), "baseline") == 0; /* It tells of no run. */
+    bool is_baseline = strcmp(field_text(report, "kind"), "baseline") == 0; /* A baseline describes no run. */
     return is_baseline ? 0 : add_rows(imported, field(report, "causes"), "report", input->modified);
 }
 
@@ -109,18 +113,25 @@ static int read_input(Input *input, const char *path, PyObject *imported) {
     if (input_peek(input, HEAD_LENGTH, &head) < 0) {
         return -1;
     }
-    int status = view_starts(head, "SQLite format 3") ? 0
-                 : is_report(head)                    ? read_report(input, path, imported)
-                 : bundle_starts(head)                ? read_bundle(input, path, imported)
-                                                      : log_read(input, (int)field_number(imported, "rank"), imported);
+    int status;
+    if (view_starts(head, "SQLite format 3")) {
+        status = 0;
+    } else if (is_report(head)) {
+        status = read_report(input, path, imported);
+    } else if (bundle_starts(head)) {
+        status = read_bundle(input, path, imported);
+    } else {
+        status = log_read(input, (int)field_number(imported, "rank"), imported);
+    }
     if (status == 0 && input->damage != NULL) {
         status = list_add(
             field(imported, "problems"),
             string_from(text_format("it could be read only up to byte %lld (%s)", input->size, input->damage)));
     }
-    return status < 0 || field_set(imported, "hash", input_digest(input)) < 0
-               ? -1
-               : field_set(imported, "size", PyLong_FromLongLong(input->size));
+    if (status < 0 || field_set(imported, "hash", input_digest(input)) < 0) {
+        return -1;
+    }
+    return field_set(imported, "size", PyLong_FromLongLong(input->size));
 }
 
 static int read_file(const char *path, PyObject *imported) {
@@ -139,7 +150,7 @@ static int refuse(const char *path, PyObject *imported) {
     return fail("cannot read %s: %s", path, errno == ELOOP ? "folders nest too deeply" : strerror(errno));
 }
 
-static int take(const Walk *walk, const char *path, bool named, int (*read)(const char *, PyObject *)) {
+static int import_path(const Walk *walk, const char *path, bool named, int (*read)(const char *, PyObject *)) {
     TEXT_SCOPE;
     int cause = errno;
     OWNED imported = Py_BuildValue("{sNsNs[]s[]s[]s[]}", "path", string_from(path), "named", PyBool_FromLong(named),
@@ -174,7 +185,7 @@ static int walk_folder(const Walk *walk, const char *folder, int depth) {
     OWNED names = sorted_list(listed);
     if (names == NULL) {
         PyErr_Clear();
-        return take(walk, folder, true, refuse);
+        return import_path(walk, folder, true, refuse);
     }
     bool is_stream = false;
     FOR_EACH(name, names) {
@@ -184,13 +195,13 @@ static int walk_folder(const Walk *walk, const char *folder, int depth) {
         if (is_slice(bytes_of(name)) || is_passed_over(bytes_of(name)) || lstat(path, &status) < 0) {
             continue;
         }
-        if (S_ISDIR(status.st_mode)
-                ? walk_folder(walk, path, depth + 1) < 0
-                : stat(path, &status) == 0 && S_ISREG(status.st_mode) && take(walk, path, false, read_file) < 0) {
+        if (S_ISDIR(status.st_mode) ? walk_folder(walk, path, depth + 1) < 0
+                                    : stat(path, &status) == 0 && S_ISREG(status.st_mode) &&
+                                          import_path(walk, path, false, read_file) < 0) {
             return -1;
         }
     }
-    return is_stream ? take(walk, folder, true, import_read_stream) : 0;
+    return is_stream ? import_path(walk, folder, true, import_read_stream) : 0;
 }
 
 int import_each(const char *path, ImportVisitor visit, void *context) {
@@ -199,9 +210,9 @@ int import_each(const char *path, ImportVisitor visit, void *context) {
     bool exists = strcmp(path, "-") != 0 && stat(path, &status) == 0;
     if (exists && is_slice(path_basename(path))) {
         const char *stream = text_format("%.*s.", (int)(path_basename(path) - path), path);
-        return take(&walk, stream, true, import_read_stream);
+        return import_path(&walk, stream, true, import_read_stream);
     }
-    return exists && S_ISDIR(status.st_mode) ? walk_folder(&walk, path, 0) : take(&walk, path, true, read_file);
+    return exists && S_ISDIR(status.st_mode) ? walk_folder(&walk, path, 0) : import_path(&walk, path, true, read_file);
 }
 
 bool import_extends(PyObject *imported, long size, PyObject *hash) {

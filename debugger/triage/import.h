@@ -1,30 +1,32 @@
 /* debugger/triage/import.h: reads files of every kind that triage knows, and tells which kind each is.
  *
- * An *intake* is a dict of what one file, or one stream of a recording, holds:
- *   "path"       as it was given or found
- *   "named"      whether it was given itself, and not found in a folder
- *   "run"        the run that its name suggests; "rank" likewise, or None
+ * An *import* is a dict of what one file, or one stream of a recording, holds:
+ *
+ *   "path"          as it was given or found
+ *   "named"         whether the file was given itself, and not found in a folder
+ *   "run"           the run that its name suggests; "rank" likewise, or None
  *   "hash", "size"  of its bytes, uncompressed
- *   "kinds"      [str]; empty if nothing was recognised
- *   "ranks"      [int]: those that it has anything from
- *   "sightings"  see cause.h
- *   "problems"   [str]: what could not be read
- *   "recorded"   whether it is a stream
- *   "error"      str: why nothing could be read; otherwise missing */
+ *   "kinds"         [str]; empty if nothing was recognised
+ *   "ranks"         [int]: those that it has anything from
+ *   "sightings"     see debugger/reports/cause.h
+ *   "problems"      [str]: what could not be read
+ *   "recorded"      whether it is a stream
+ *   "error"         str: why nothing could be read; otherwise missing */
 #pragma once
 
 #include "debugger/reports/cause.h"
 
 typedef int (*ImportVisitor)(PyObject *imported, void *context);
 
-/* Gives `visit` the file at `path`, standard input for "-", or each file in and beneath a folder, in order of name.
- * Hidden entries and stores are passed over. It stops with -1 and an error set if `visit` does, or on Ctrl-C. */
+/* Calls `visit` with the import of the file at `path`, of standard input for "-", or of each file in and beneath a
+ * folder, in order of name. Hidden entries and stores are skipped. Returns -1 with an error set if `visit` does, or on
+ * Ctrl-C. */
 int import_each(const char *path, ImportVisitor visit, void *context);
 
-/* Whether the intake is an earlier one, of this size and hash, that has grown since. */
+/* Whether the import is of an earlier file, with this size and hash, that has grown since. */
 bool import_extends(PyObject *imported, long size, PyObject *hash);
 
-/* Fills in an intake from a stream. Returns -1 with an error set. (recorded.c) */
+/* Fills in an import from a stream. Returns -1 with an error set on failure. (recorded.c) */
 int import_read_stream(const char *stream, PyObject *imported);
 
 /* Adds the sighting of a report's row, and gives it, borrowed. NULL with no error set if the row is not valid. */

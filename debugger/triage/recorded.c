@@ -50,7 +50,7 @@ static int add_kernel(Playback *playback, PyObject *imported, PyObject *kernel, 
     return add_row(imported, row, rank);
 }
 
-/* Only the rest of a stream may tell that a string which a cause quotes is a secret. */
+/* Whether any cause quotes a string. Only the rest of the stream can tell whether such a string is a secret. */
 static bool quotes_a_string(PyObject *rows) {
     static const char *const keys[] = {"detail", "old", "new", "statement"};
     FOR_EACH(row, rows) {

@@ -11,8 +11,8 @@ static PyObject *absolute(PyObject *path) {
     return strcmp(bytes_of(path), "-") == 0 ? Py_NewRef(path) : call_python("os.path", "abspath", "O", path);
 }
 
-/* Equal bytes are the same file, unless its name or the user says that they are another rank's or another run's. A file
- * with nothing in it is like many others, so it is known by its path too. */
+/* Sets "same_as" if the store has this file already. Equal bytes are the same file, unless its name or the user says
+ * that they are another rank's or another run's. A file with nothing recognised in it must also have the same path. */
 static int find_equal(Database *store, PyObject *imported, PyObject *path, const char *name) {
     OWNED rows = database_query(
         store,
@@ -24,9 +24,10 @@ static int find_equal(Database *store, PyObject *imported, PyObject *path, const
     if (equal == NULL) {
         return rows ? 0 : -1;
     }
-    return field_set(imported, "same_as", Py_NewRef(item_at(equal, 0))) < 0
-               ? -1
-               : field_set(imported, "run", Py_NewRef(item_at(equal, 1)));
+    if (field_set(imported, "same_as", Py_NewRef(item_at(equal, 0))) < 0) {
+        return -1;
+    }
+    return field_set(imported, "run", Py_NewRef(item_at(equal, 1)));
 }
 
 /* Removes the file as it was when it was shorter, and gives the run that it was in; or -1. */
@@ -37,11 +38,12 @@ static long remove_beginning(Database *store, PyObject *imported, PyObject *path
                                 " ORDER BY inputs.id DESC LIMIT 1",
                                 "OOON", path, field(imported, "hash"), field(imported, "size"), string_from(name));
     PyObject *earlier = item_at(rows, 0);
-    return earlier == NULL || !import_extends(imported, number_of(item_at(earlier, 2)), item_at(earlier, 3)) ||
-                   database_change(store, "DELETE FROM inputs WHERE id = ?", "O", item_at(earlier, 0)) < 0 ||
-                   field_set(imported, "grown", Py_NewRef(Py_True)) < 0
-               ? -1
-               : number_of(item_at(earlier, 1));
+    if (earlier == NULL || !import_extends(imported, number_of(item_at(earlier, 2)), item_at(earlier, 3)) ||
+        database_change(store, "DELETE FROM inputs WHERE id = ?", "O", item_at(earlier, 0)) < 0 ||
+        field_set(imported, "grown", Py_NewRef(Py_True)) < 0) {
+        return -1;
+    }
+    return number_of(item_at(earlier, 1));
 }
 
 static long named_run(Database *store, const char *name) {
@@ -50,7 +52,8 @@ static long named_run(Database *store, const char *name) {
                            string_from(name));
 }
 
-/* A file that has been written over is from another run of the job, which gets the next free name. */
+/* The run that a file's path suggests. A file that has been written over is from another run of the job, which gets the
+ * next free name. */
 static long suggested_run(Database *store, PyObject *imported, PyObject *path) {
     OWNED origin = absolute(field(imported, "run"));
     long run =
@@ -69,7 +72,7 @@ static long suggested_run(Database *store, PyObject *imported, PyObject *path) {
     return run;
 }
 
-/* The size stays that of the text plus what was cut from it, so that a mask does not read as a cut. */
+/* Stores a masked excerpt. Its size is adjusted by what masking changed, so that a mask does not read as a cut. */
 static long store_excerpt(Database *store, PyObject *sighting) {
     PyObject *excerpt = field(sighting, "excerpt");
     OWNED masked = secrets_mask_string(excerpt, TEXT_IS_PROSE);
@@ -91,12 +94,13 @@ static int add_sighting(Database *store, long input, PyObject *sighting, PyObjec
         OWNED fresh = PyErr_Occurred() ? NULL : Py_BuildValue("(ll)", cause, excerpt);
         pair = fresh ? PyDict_SetDefault(ids, address, fresh) : NULL;
     }
-    return pair == NULL ? -1
-                        : database_change(store, "INSERT INTO sightings VALUES (?, ?, ?, ?, ?, ?, ?, nullif(?, -1), ?)",
-                                          "lOOOOOOOO", input, item_at(pair, 0), or_none(field(sighting, "rank")),
-                                          field(sighting, "count"), field(sighting, "first_seen"),
-                                          field(sighting, "last_seen"), or_none(field(sighting, "first_line")),
-                                          item_at(pair, 1), or_none(field(sighting, "steps")));
+    if (pair == NULL) {
+        return -1;
+    }
+    return database_change(store, "INSERT INTO sightings VALUES (?, ?, ?, ?, ?, ?, ?, nullif(?, -1), ?)", "lOOOOOOOO",
+                           input, item_at(pair, 0), or_none(field(sighting, "rank")), field(sighting, "count"),
+                           field(sighting, "first_seen"), field(sighting, "last_seen"),
+                           or_none(field(sighting, "first_line")), item_at(pair, 1), or_none(field(sighting, "steps")));
 }
 
 static int add_input(Database *store, PyObject *imported, PyObject *path, const char *name) {
@@ -133,9 +137,10 @@ static int add_input(Database *store, PyObject *imported, PyObject *path, const 
 
 int runs_add(Database *store, PyObject *imported, const char *name) {
     OWNED path = absolute(field(imported, "path"));
-    return path == NULL || database_begin(store, true) < 0
-               ? -1
-               : database_end(store, add_input(store, imported, path, name));
+    if (path == NULL || database_begin(store, true) < 0) {
+        return -1;
+    }
+    return database_end(store, add_input(store, imported, path, name));
 }
 
 /* A new dict of id -> cause. */

@@ -3,9 +3,9 @@
 
 #include "debugger/triage/store.h"
 
-/* Stores all of an intake (import.h) or none of it, under the run `name`, or one that its path suggests if that is
- * NULL. Sets the intake's "run", and either its "same_as", the path of an equal file that is there already, in which
- * case nothing changes, or its "grown", if it takes the place of its own beginning. */
+/* Stores all of an import (import.h) or none of it, under the run `name`, or one that its path suggests if that is
+ * NULL. Sets the import's "run". If an equal file is there already, nothing changes, and "same_as" is set to its path.
+ * If the file replaces a shorter version of itself, "grown" is set. */
 int runs_add(Database *store, PyObject *imported, const char *name);
 
 /* A new dict of all that there is: "runs", their names in order; "ranks", each (run, rank); and "sightings", signed,

@@ -70,9 +70,9 @@ long store_text(Database *store, PyObject *text, long size) {
     OWNED hash = digest_of(bytes);
     size = Py_MAX(size, (long)bytes.length);
     long id = hash ? database_number(store, "SELECT id FROM texts WHERE hash = ? AND size = ?", "Ol", hash, size) : -1;
-    return id >= 0 || PyErr_Occurred()
-               ? id
-               : database_number(store,
-                                 "INSERT INTO texts (hash, size, is_cut, content) VALUES (?, ?, ?, ?) RETURNING id",
-                                 "OliO", hash, size, size > (long)bytes.length, text);
+    if (id >= 0 || PyErr_Occurred()) {
+        return id;
+    }
+    return database_number(store, "INSERT INTO texts (hash, size, is_cut, content) VALUES (?, ?, ?, ?) RETURNING id",
+                           "OliO", hash, size, size > (long)bytes.length, text);
 }

@@ -70,7 +70,7 @@ static PyObject *places_of(PyObject *sightings) {
     return Py_XNewRef(places);
 }
 
-/* Once for each reason and function. */
+/* The consequences of the sightings, once for each reason and function. */
 static PyObject *consequences_of(PyObject *sightings) {
     OWNED distinct = PyDict_New();
     FOR_EACH(sighting, sightings) {
@@ -168,7 +168,7 @@ PyObject *summary_timeline(PyObject *sightings, PyObject *rows) {
 
 /* ---- Ranks ---- */
 
-/* Both map a signature to its count. */
+/* The signatures whose counts differ. `counts` and `usual` both map a signature to its count. */
 static PyObject *differences_between(PyObject *counts, PyObject *usual) {
     OWNED both = PyNumber_Or(counts, usual);
     OWNED signatures = both ? PyDict_Keys(both) : NULL;
@@ -184,7 +184,8 @@ static PyObject *differences_between(PyObject *counts, PyObject *usual) {
     return Py_XNewRef(rows);
 }
 
-/* `by_rank` maps each rank of a run to its counts. The largest group of equals is the norm; of two, the lower ranks. */
+/* Adds the ranks of a run that differ from the norm. `by_rank` maps each rank to its counts. The norm is the largest
+ * group of equal ranks; in a tie, the one with the lowest rank. */
 static int add_outliers(PyObject *outliers, PyObject *run, PyObject *by_rank) {
     OWNED ranks = sorted_list(by_rank);
     OWNED alike = ranks ? PyDict_New() : NULL;
@@ -242,11 +243,12 @@ static int add_compared(PyObject *keyed, PyObject *row, long before, long after)
     static const char *const states[] = {"new", "absent", "updated", "unchanged"};
     int state = before == 0 ? 0 : after == 0 ? 1 : before != after ? 2 : 3;
     OWNED copy = keyed ? PyDict_Copy(row) : NULL;
-    return field_set(copy, "baseline", string_from(states[state])) < 0 ||
-                   field_set(copy, "count", PyLong_FromLong(after)) < 0 ||
-                   field_set(copy, "count_before", PyLong_FromLong(before)) < 0
-               ? -1
-               : list_add(keyed, Py_BuildValue("(inO)", state, length_of(keyed), copy));
+    if (field_set(copy, "baseline", string_from(states[state])) < 0 ||
+        field_set(copy, "count", PyLong_FromLong(after)) < 0 ||
+        field_set(copy, "count_before", PyLong_FromLong(before)) < 0) {
+        return -1;
+    }
+    return list_add(keyed, Py_BuildValue("(inO)", state, length_of(keyed), copy));
 }
 
 PyObject *summary_difference(PyObject *before, PyObject *after) {

@@ -1,4 +1,5 @@
-/* debugger/triage/summary.h: from signed sightings to the rows of a report. Each gives a new list, or NULL. */
+/* debugger/triage/summary.h: from sightings that have signatures to the rows of a report. Each function returns a new
+ * list, or NULL with an error set. */
 #pragma once
 
 #include "debugger/reports/cause.h"
@@ -7,7 +8,7 @@
  * "led_to" of that failure's sighting. */
 PyObject *summary_fold(PyObject *sightings);
 
-/* One row for each signature: what ended a process first, and then by count. */
+/* One row for each signature: failures first, and then by count. */
 PyObject *summary_rows(PyObject *sightings);
 
 /* [{"run", "ranks", "others", "differences": [{"signature", "count", "usual"}]}] for each group of ranks whose counts

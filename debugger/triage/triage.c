@@ -135,7 +135,7 @@ static bool are_equal(PyObject *left, PyObject *right) {
     return left != NULL && PyObject_RichCompareBool(left, right, Py_EQ) > 0;
 }
 
-/* Those that pass the filters, of one run unless that is NULL, and of one rank unless that is -1. */
+/* The sightings that pass the filters, of one run unless that is NULL, and of one rank unless that is -1. */
 static PyObject *sightings_of(const Request *request, PyObject *run, int rank) {
     OWNED kept = PyList_New(0);
     FOR_EACH(sighting, field(request->all, "sightings")) {
@@ -213,7 +213,7 @@ static PyObject *compare_runs(Request *request) {
 
 typedef struct {
     const char *name, *operands;
-    int count;                          /* Of its operands; -1 for any. */
+    int count;                          /* How many operands the action takes; -1 for any. */
     PyObject *(*run)(Request *request); /* Gives a report, or None. */
 } Action;
 
@@ -245,8 +245,9 @@ static int check_filters(Request *request) {
                     request->event);
     }
     if (request->since != NULL) {
-        OWNED moment = call_python("datetime", "datetime", "iii", 1, 1, 1);
-        OWNED parsed = moment ? PyObject_CallMethod(moment, "fromisoformat", "N", string_from(request->since)) : NULL;
+        OWNED any_date = call_python("datetime", "datetime", "iii", 1, 1, 1);
+        OWNED parsed =
+            any_date ? PyObject_CallMethod(any_date, "fromisoformat", "N", string_from(request->since)) : NULL;
         OWNED text = parsed ? PyObject_CallMethod(parsed, "strftime", "s", "%Y-%m-%dT%H:%M:%S") : NULL;
         if (text == NULL) {
             return fail("--since must be a date such as 2026-03-01, with or without a time, not '%s'", request->since);
@@ -278,9 +279,10 @@ static int check_request(Request *request, const Action *action, const Option *o
         return -1;
     }
     protect_file(request->database, "the store");
-    return baseline_open(&request->baseline) < 0 || (request->output != NULL && check_writable(request->output) < 0)
-               ? -1
-               : 0;
+    if (baseline_open(&request->baseline) < 0) {
+        return -1;
+    }
+    return request->output != NULL ? check_writable(request->output) : 0;
 }
 
 static int carry_out(Request *request, const Action *action) {

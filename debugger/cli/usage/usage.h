@@ -20,7 +20,7 @@ const Example *example_at(const Subcommand *subcommand, size_t index);
 /* "sotdb run [OPTIONS] ...", as temporary text. */
 const char *usage_line(const Subcommand *subcommand);
 
-/* Those that return an int give the exit status. */
+/* The functions that return an int give the exit status. */
 int usage_show_overview(void);
 int usage_show_version(void);
 

@@ -2,15 +2,15 @@
 #include "debugger/targets/playback/walk.h"
 #include "debugger/trace/read/reader.h"
 
-/* Borrowed. The list under `member` in the row that `table` has for `key`, which is first made from `row`. Steals both.
- */
+/* Returns the list under `member` in the row that `table` has for `key`, borrowed. `row` is added if there is none.
+ * Steals `key` and `row`. */
 static PyObject *list_in(PyObject *table, PyObject *key, PyObject *row, const char *member) {
     OWNED own_key = key;
     OWNED own_row = row;
     return own_key && own_row ? field(PyDict_SetDefault(table, own_key, own_row), member) : NULL;
 }
 
-/* A graph's entry is known by the place where it starts. */
+/* A recording does not name cache entries, so graphs are grouped by the place where they start. */
 PyObject *replay_caches(void) {
     Playback *playback = replay_is_open() ? replay_playback() : NULL;
     OWNED functions = PyDict_New();

@@ -18,24 +18,25 @@ static struct {
     TargetType type;
     Target target;
     Py_ssize_t problems_said;
-    int64_t remarked_hit; /* The item that the user has been told is a hit. */
+    int64_t remarked_hit; /* The item that the user was last told is a cache hit. */
     /* For the past of a live stop: */
-    unsigned long visitor; /* The thread, or 0 for a recording. */
+    unsigned long visitor; /* The thread whose past is shown, or 0 for a recording. */
     uint32_t first_item, thread;
     Cursor present;
-    long first_event; /* What the journal calls the playback's first, less one. */
+    long first_event; /* Added to the playback's event numbers, to give those of the live journal. */
 } replay;
 
-/* One stretch between two stops. */
+/* The state of one walk, from a stop to the next. */
 static struct {
     Motion *motion;
     int direction;
-    uint32_t call; /* In which the motion began, or NOWHERE. */
+    uint32_t call; /* The call in which the motion began, or NOWHERE. */
     bool needs_detail;
-    uint32_t quiet_graph; /* That of the hit being passed through, while nothing in it has matched; or NOWHERE. */
+    /* The graph of the hit being walked through, while no breakpoint has matched in it; or NOWHERE. */
+    uint32_t quiet_graph;
     uint32_t non_finite_call;
     bool said_unexamined;
-    int non_finite; /* The kinds of value that `catch nan` has stopped for in that call. */
+    int non_finite; /* The kinds of value that `catch nan` has stopped for in `non_finite_call`. */
 } walk;
 
 Playback *replay_playback(void) {
@@ -97,14 +98,14 @@ static void start_watching(Target *target) {
     }
 }
 
-/* NULL if there is none. */
+/* The value that a stop point refers to, or NULL if there is none. */
 static PyObject *value_of_point(Reference reference) {
     PyObject *value = reference == REFERENCE_UNBOUND ? NULL : recorded_value_for(replay.playback, reference);
     PyErr_Clear();
     return value;
 }
 
-/* Returns whether it stopped. */
+/* Offers the session a stop at the cursor. Returns whether the session stopped. */
 static bool visit(StopReason stop_reason, bool arrived) {
     Playback *playback = replay.playback;
     Scene *scene;
@@ -125,7 +126,7 @@ static bool visit(StopReason stop_reason, bool arrived) {
     return control_visit(&stop, stop_reason);
 }
 
-/* Stops where the cursor has been put, at no breakpoint. */
+/* Stops at the cursor unconditionally, as at the end of a jump. */
 static void stop_here(const char *note, bool with_instruction) {
     OWNED_TEXT kept = text_copy(note);
     start_watching(&replay.target);
@@ -153,6 +154,8 @@ static void say_unexamined(const char *which) {
     }
 }
 
+/* The walk's ItemFilter. `continue` skips the instructions unless a breakpoint needs them, and skips the hits of a
+ * graph in which no breakpoint matched the last time. */
 static bool is_worth_entering(Playback *playback, const Item *item) {
     TEXT_SCOPE;
     if (walk.quiet_graph != NOWHERE) {
@@ -173,7 +176,8 @@ static bool is_worth_entering(Playback *playback, const Item *item) {
     return walk.needs_detail;
 }
 
-/* A motion belongs to the thread on which it began, and outlives the call. */
+/* Whether the user's motion applies to `item`. A motion belongs to the thread on which it began, and carries on into
+ * the next call when its own has ended. */
 static bool motion_applies(const Item *item) {
     if (walk.motion->kind == MOTION_NONE || walk.call == NOWHERE) {
         return walk.motion->kind != MOTION_NONE;
@@ -203,7 +207,8 @@ static bool at_step(const Item *item, const Scene *scene, const StopPoint *point
     }
     OWNED numbers = breakpoints_matching_step(&step);
     TargetStep watched = step;
-    watched.previous_offset = walk.direction > 0 ? step.previous_offset : -1; /* It is this one that has been undone. */
+    /* Going backwards, the instruction that changed a value is the current one. */
+    watched.previous_offset = walk.direction > 0 ? step.previous_offset : -1;
     watch_collect_changes(&replay.target, &watched, &numbers);
     bool arrived = motion_applies(item) && motion_arrives(walk.motion, &replay.target, &step);
     walk.quiet_graph = numbers ? NOWHERE : walk.quiet_graph;
@@ -213,10 +218,12 @@ static bool at_step(const Item *item, const Scene *scene, const StopPoint *point
                  arrived);
 }
 
-/* Later operations mostly pass a NaN on, so going forwards each kind of value stops once in a call. */
+/* Stops for `catch nan`. Later operations mostly pass a NaN on, so going forwards each kind of value stops only once in
+ * a call. */
 static bool at_non_finite(const Item *item, const char *name, int finiteness) {
     OWNED numbers = breakpoints_of_kind(BREAKPOINT_NAN);
-    if (item->kind == ITEM_HIT || finiteness == NOT_EXAMINED) { /* A hit's finiteness is another call's. */
+    /* What was examined for a hit's graph is another call's result. */
+    if (item->kind == ITEM_HIT || finiteness == NOT_EXAMINED) {
         say_unexamined(item->kind == ITEM_HIT ? "cache hits" : "some operations");
         return false;
     }
@@ -281,16 +288,19 @@ static bool at_event(const Item *item) {
     return numbers != NULL && visit((StopReason){numbers}, false);
 }
 
-/* Returns whether it stopped. */
+/* Tests the breakpoints and the motion at the cursor. Returns whether the session stopped. */
 static bool consider_point(void) {
     TEXT_SCOPE;
     const Item *item = cursor_item(replay.playback);
     Scene *scene;
     const StopPoint *point = item->kind == ITEM_EVENT ? NULL : cursor_point(replay.playback, &scene);
-    return point == NULL                    ? item->kind == ITEM_EVENT && at_event(item)
-           : point->kind == POINT_STEP      ? at_step(item, scene, point)
-           : point->kind == POINT_OPERATION ? at_operation(item, scene, point)
-                                            : at_exception(item, point);
+    if (point == NULL) {
+        return item->kind == ITEM_EVENT && at_event(item);
+    }
+    if (point->kind == POINT_STEP) {
+        return at_step(item, scene, point);
+    }
+    return point->kind == POINT_OPERATION ? at_operation(item, scene, point) : at_exception(item, point);
 }
 
 /* ---- Walking ---- */
@@ -342,13 +352,12 @@ static const char *note_at_end(void) {
                                        : "This is the end of the recording.";
 }
 
-/* Returns false if there is nothing to stop at. */
+/* Stops at the last point in `direction`, once the cursor has run past it. Returns false if there is no point. */
 static bool stop_at_edge(int direction) {
-    playback_check(replay.playback); /* It may have passed over some of it unread. */
-    const char *note = direction > 0    ? note_at_end()
-                       : replay.visitor ? "This is the start of the translation's history."
-                                        : "This is the start of the recording.";
-    OWNED_TEXT kept = text_copy(note);
+    playback_check(replay.playback); /* The walk may have skipped damaged records without reading them. */
+    const char *note_at_start =
+        replay.visitor ? "This is the start of the translation's history." : "This is the start of the recording.";
+    OWNED_TEXT kept = text_copy(direction > 0 ? note_at_end() : note_at_start);
     if (!cursor_move(replay.playback, -direction, is_in_bounds)) {
         return false;
     }
@@ -358,8 +367,8 @@ static bool stop_at_edge(int direction) {
 
 typedef enum { WALK_STOPPED, WALK_ENDED } WalkResult;
 
-/* Carries out what the last command asked for, up to the next stop and through it. It has ended at the present, or at
- * the end of a recording from which no command has gone on. */
+/* Carries out the last command's motion, up to the next stop and through that stop. Gives WALK_ENDED at the present of
+ * a live stop, or at the end of a recording when no command has resumed from there. */
 static WalkResult walk_on(void) {
     TEXT_SCOPE;
     Playback *playback = replay.playback;
@@ -416,7 +425,8 @@ void replay_close(void) {
 
 /* ---- A recording ---- */
 
-/* Its files count as loaded, and the first of them as the script unless the process's arguments name another. */
+/* Marks the recording's source files as loaded. The script is the file that the recorded command line names, or else
+ * the first. */
 static void load_files(Playback *playback) {
     OWNED names = PyDict_Keys(playback->sources);
     OWNED_TEXT script = text_copy(path_basename(bytes_of(item_at(field(playback->facts, "argv"), 0))));
@@ -524,9 +534,10 @@ static int check_position(RecordedPosition *position) {
         (event > 0 && position->event <= 0) || (status == 0 && !is_in_bounds(playback, cursor_item(playback)));
     playback->cursor = here;
     recorded_values_forget(playback);
-    return is_outside || (status < 0 && replay.visitor != 0)
-               ? fail("that is not in the past of this translation; 'info recording' says what is")
-               : status;
+    if (is_outside || (status < 0 && replay.visitor != 0)) {
+        return fail("that is not in the past of this translation; 'info recording' says what is");
+    }
+    return status;
 }
 
 int replay_prepare(RecordedPosition *position) {
@@ -553,9 +564,10 @@ int replay_find_step(int step, RecordedPosition *position) {
     uint32_t count = replay.playback->steps.count;
     position->instruction = (uint32_t)step <= count ? (long)totals[step - 1].first_instruction : 0;
     free(totals);
-    return (uint32_t)step > count ? fail("there is no step %d; the recording has %s", step, text_count(count, "step"))
-           : position->instruction == 0 ? fail("step %d has no instructions in the recording", step)
-                                        : 0;
+    if ((uint32_t)step > count) {
+        return fail("there is no step %d; the recording has %s", step, text_count(count, "step"));
+    }
+    return position->instruction == 0 ? fail("step %d has no instructions in the recording", step) : 0;
 }
 
 int replay_show_position(void) {

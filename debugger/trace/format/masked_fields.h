@@ -9,8 +9,8 @@ static inline StringView slice_of_bytes(Bytes bytes) {
     return (StringView){(const char *)bytes.at, bytes_left(bytes)};
 }
 
-/* A row's field, or a symbol, whose references to the sources of guards are kept. */
+/* Masks a row's field or a symbol, and keeps its references to the sources of guards intact. */
 StringView mask_row_field(StringView field, Buffer *storage);
 
-/* The contents of a value that has no items. */
+/* Masks the bytes of a value snapshot that has no items. */
 StringView mask_leaf(ValueKind kind, StringView contents, Buffer *storage);

@@ -3,7 +3,7 @@
 
 #include "debugger/target/plain_graph.h"
 
-/* A frame of the cursor's moment. */
+/* One frame at the cursor's stop point. */
 typedef struct {
     Scene *scene;
     const StopPoint *point;
@@ -30,7 +30,7 @@ static Spot spot_at(Playback *playback, int level) {
     return spot;
 }
 
-/* A call that runs beneath another counts as deeper than all of that one's frames. */
+/* Describes a frame of a scene. A nested captured call counts as deeper than all the frames of the call around it. */
 static void fill_frame(Playback *playback, const SceneFrame *frame, int index, TargetFrame *view) {
     Routine *routine = recorded_routine(playback, frame->routine);
     const RoutineInstruction *instruction = index < routine->instruction_count ? &routine->instructions[index] : NULL;
@@ -90,7 +90,7 @@ static uint32_t point_number(const Playback *playback, const Spot *spot) {
     return spot->point == &playback->hit_end ? spot->scene->points.count : spot->point - spot->scene->points.items;
 }
 
-/* Those that the routines of the frame's file have named so far in the scene. */
+/* The globals that the routines of the frame's file have named so far in the scene. */
 static PyObject *replay_globals(Target *target, int level) {
     Playback *playback = target->handle;
     Spot spot = spot_at(playback, level);

@@ -144,7 +144,7 @@ void playback_release(Playback *playback) {
     free(playback);
 }
 
-/* The views of graphs that the caller has kept hold on to the rest. */
+/* A graph view that the caller has kept holds a reference to the playback, so the catalog may outlive this call. */
 void playback_close(Playback *playback) {
     if (playback == NULL) {
         return;
@@ -301,7 +301,7 @@ PyObject *playback_graphs(Playback *playback) {
 
 int playback_seek(Playback *playback, RecordedPosition position, Target *target) {
     for (uint32_t index = 0; index < playback->routines.count;
-         index++) { /* Another playback may have been shown since. */
+         index++) { /* Source files are shared, and another playback may have given them its own text since. */
         if (playback->routines.items[index].routine != NULL) {
             (void)recorded_file(playback, playback->routines.items[index].routine->file->name);
         }

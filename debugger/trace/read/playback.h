@@ -9,7 +9,7 @@
 
 typedef struct Playback Playback;
 
-/* A place in a stream. Both count from 1. An `event` that is not 0 decides; with neither, it is the last place. */
+/* A place in a stream. Both count from 1. `event` decides unless it is 0; with both 0, the place is the last. */
 typedef struct {
     long instruction;
     long event;

@@ -1,4 +1,8 @@
-/* debugger/trace/read/row_log.c: a graph as it was at any place, from the log of the rows that were written for it. */
+/* debugger/trace/read/row_log.c: rebuilds a graph as it was at any place.
+ *
+ * A graph is written as *rows*: its inputs, statements, guards and effects. Each row has a kind and a key, and a later
+ * row replaces an earlier with the same two. The log lists a graph's rows in the order of writing, and each remembers
+ * the row that it replaced, so the log can be applied up to any place, forwards or backwards. */
 #include "debugger/trace/read/reader.h"
 
 #include "debugger/target/plain_graph.h"
@@ -13,10 +17,11 @@ enum {
 };
 
 typedef struct {
-    uint32_t detail_record, offset; /* Where it ends. */
-    uint32_t start, length;         /* Of what follows its key, in the log's bytes. */
-    uint32_t key, replaced;         /* The second is one more than the index of the row that it replaces, or 0. */
-    uint32_t origin; /* If it has another guard's bytes: the guard that its source refers to instead. Or NOWHERE. */
+    uint32_t detail_record, offset; /* Where the row's entry ends. */
+    uint32_t start, length;         /* What follows the row's key, in the log's bytes. */
+    uint32_t key, replaced;         /* `replaced` is one more than the index of the row that this one replaces, or 0. */
+    /* For a row that shares another guard's bytes: the guard that its source refers to. Else NOWHERE. */
+    uint32_t origin;
     uint8_t kind;
 } LoggedRow;
 
@@ -25,8 +30,8 @@ struct RowLog {
     VECTOR(LoggedRow) rows;
     uint32_t applied;
     VECTOR(uint32_t) current[ROW_NAME + 1]; /* By key: one more than the index of a row, or 0. */
-    Buffer sources;                         /* Those of the first guards, written out; */
-    VECTOR(uint32_t) source_ends;           /* and where each ends. */
+    Buffer sources;                         /* The sources of the first guards, written out. */
+    VECTOR(uint32_t) source_ends;           /* Where each of those sources ends. */
 };
 
 typedef struct {
@@ -43,7 +48,7 @@ static void add_row(RowLog *log, WordTable *guards, LoggedRow row) {
     }
 }
 
-/* `guards` has, under one more than each guard's key, one more than the index of its latest row. */
+/* Logs the rows of a DETAIL record. `guards` maps each guard's key to the index of its latest row, both plus one. */
 static void add_rows(RowLog *log, WordTable *guards, uint32_t detail_record, Bytes bytes) {
     const uint8_t *first = bytes.at;
     for (DetailEntry entry;
@@ -159,7 +164,7 @@ static RowFields fields_of_row(const RowLog *log, RowKind kind, uint32_t key) {
     return row;
 }
 
-/* Empty unless it has been written out. */
+/* The source of the guard `key`, which is empty unless write_out_sources() has reached it. */
 static Bytes source_at(const RowLog *log, uint64_t key) {
     if (log == NULL || key >= log->source_ends.count || log->sources.bytes == NULL) {
         return (Bytes){0};
@@ -173,14 +178,15 @@ static void add_within_limit(Buffer *text, Bytes bytes, uint64_t most) {
     buffer_append(text, length > 0 ? (const char *)bytes.at : "", length);
 }
 
-/* For a guard that has a row. */
+/* The guard must have a row. */
 static uint32_t origin_of_guard(const RowLog *log, uint32_t key) {
     return log->rows.items[log->current[ROW_GUARD].items[key] - 1].origin;
 }
 
 static void write_out_sources(RowLog *log, uint64_t count);
 
-/* Fills in `text`, which is empty. The source of the guard `key` can refer only to those before it. */
+/* Fills the empty `text` with `form`, its references written out. `own` is the source of the row itself. If `form` is
+ * the source of the guard `key`, it can refer only to earlier guards; otherwise `key` is NOWHERE. */
 static void expand(RowLog *log, Bytes form, Bytes own, uint32_t key, Buffer *text) {
     while (bytes_left(form) > 0) {
         Bytes part = take_bytes(&form, 1);
@@ -216,14 +222,14 @@ static void write_out_sources(RowLog *log, uint64_t count) {
     free(text.bytes);
 }
 
-/* None if it is empty. */
+/* A row's field as a str, or None if the field is empty. */
 static PyObject *row_text(Bytes bytes) {
     return bytes_left(bytes) == 0
                ? Py_NewRef(Py_None)
                : PyUnicode_DecodeUTF8((const char *)bytes.at, (Py_ssize_t)bytes_left(bytes), WORDS_ERRORS);
 }
 
-/* None if it is empty. */
+/* Like row_text(), with references written out. `own` is the row's source. */
 static PyObject *expanded(RowLog *log, Bytes form, PyObject *own) {
     TEXT_SCOPE;
     Buffer text = {0};
@@ -402,7 +408,7 @@ static PyObject *text_of_view(const View *view) {
     return graph_layout(field(summary, "name"), inputs, field(summary, "statements"));
 }
 
-/* Which symbols each statement reads and gives is found from its text. */
+/* A recording does not store which symbols a statement reads and gives, so they are found from its text. */
 static PyObject *statements_of(const View *view) {
     OWNED statements = rows_of(view, ROW_STATEMENT);
     OWNED done =

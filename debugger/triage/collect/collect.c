@@ -33,7 +33,7 @@ static int gather(PyObject *imported, void *context) {
     Found *found = context;
     const char *path = bytes_of(field(imported, "path"));
     bool is_bundle = strcmp(text_of(item_at(field(imported, "kinds"), 0)), "bundle") == 0;
-    if (!field_is_true(imported, "named") && is_bundle) { /* Such as the output of an earlier time. */
+    if (!field_is_true(imported, "named") && is_bundle) { /* Such as the output of an earlier `collect`. */
         return 0;
     }
     if (field_is_true(imported, "named") || length_of(field(imported, "kinds")) > 0) {
@@ -56,12 +56,14 @@ static int gather(PyObject *imported, void *context) {
     return list_add(found->imports, Py_NewRef(imported));
 }
 
-/* Whether `later` is met before `earlier`, which comes before it in the list. Lines order those of one log. */
+/* Whether the sighting `later` happened before `earlier`, which comes before it in the list. Within one log, the list
+ * is in order already. */
 static bool precedes(PyObject *later, PyObject *earlier) {
-    return field(later, "time") != NULL && field(earlier, "time") != NULL
-               ? field_real(later, "time") < field_real(earlier, "time")
-               : field_number(later, "input") != field_number(earlier, "input") &&
-                     strcmp(field_text(later, "first_seen"), field_text(earlier, "first_seen")) < 0;
+    if (field(later, "time") != NULL && field(earlier, "time") != NULL) {
+        return field_real(later, "time") < field_real(earlier, "time");
+    }
+    return field_number(later, "input") != field_number(earlier, "input") &&
+           strcmp(field_text(later, "first_seen"), field_text(earlier, "first_seen")) < 0;
 }
 
 /* The first sighting of a signature, or else of the gravest event. A break that ended the program is graver than one
@@ -81,7 +83,8 @@ static PyObject *choose(PyObject *sightings, PyObject *signature) {
     return chosen;
 }
 
-/* The file is named by its last component, so that it matches in any checkout. */
+/* Adds a breakpoint file that stops at the cause. It names the source by its last component, to match in any
+ * checkout. */
 static void add_breakpoints(Collection *collection) {
     PyObject *cause = collection->cause, *place = cause;
     for (int level = 0; !text_ends(field_text(place, "file"), ".py") && level < length_of(field(cause, "stack"));
@@ -112,7 +115,7 @@ static void add_cause(Collection *collection) {
     collection_add(collection, "cause.txt", "the cause", console_collect(start), NULL);
 }
 
-/* For whoever is about to hand the bundle to others. */
+/* Lists the bundle's files, for the user who is about to hand it to others. */
 static void show_contents(const char *output, PyObject *manifest) {
     PyObject *contents = field(manifest, "contents");
     say("Wrote %s, with %s, for %s\n", output, text_count(length_of(contents) + 1, "file"),
@@ -193,9 +196,10 @@ static int collect(const char *path, const char *output, const char *wanted) {
     if (row == NULL || bundle_cause(&found, row, sighting) < 0) {
         return -1;
     }
-    return found.unread > 0
-               ? fail("the bundle is incomplete: %s of %s could not be read", text_count(found.unread, "file"), path)
-               : 0;
+    if (found.unread > 0) {
+        return fail("the bundle is incomplete: %s of %s could not be read", text_count(found.unread, "file"), path);
+    }
+    return 0;
 }
 
 int collect_main(int argc, char **argv) {

@@ -6,38 +6,47 @@
 
 #include <sys/stat.h>
 
-enum { PIECE_LIMIT = 4 << 20 };
+enum { PART_SIZE_LIMIT = 4 << 20 };
 
-typedef enum { PIECE_EXCERPT, PIECE_GRAPH, PIECE_GUARDS, PIECE_VERSION, PIECE_SETTINGS, PIECE_COUNT } Piece;
+typedef enum {
+    LOG_PART_EXCERPT,
+    LOG_PART_GRAPH,
+    LOG_PART_GUARDS,
+    LOG_PART_VERSION,
+    LOG_PART_SETTINGS,
+    LOG_PART_COUNT
+} LogPart;
 
-/* A piece is the first such record, with the indented lines after it or those that have the same tag. */
+/* How each part starts in a log. A part is the first such record, with the lines after it that are indented or have the
+ * same tag. */
 static const struct {
     const char *opening, *tag;
-    Piece piece;
+    LogPart part;
 } openers[] = {
-    {"{\"dynamo_output_graph\"", NULL, PIECE_GRAPH},
-    {"TRACED GRAPH", "graph_code", PIECE_GRAPH},
-    {"StatementIR: ", NULL, PIECE_GRAPH},
-    {"{\"dynamo_cpp_guards_str\"", NULL, PIECE_GUARDS},
-    {"GUARDS:", "guards", PIECE_GUARDS},
-    {"lambda frame: ", NULL, PIECE_GUARDS},
-    {"[Guard] ", NULL, PIECE_GUARDS},
-    {"{\"artifact\": {\"name\": \"torch_version\"", NULL, PIECE_VERSION},
-    {"{\"compilation_metrics\"", NULL, PIECE_SETTINGS},
+    {"{\"dynamo_output_graph\"", NULL, LOG_PART_GRAPH},
+    {"TRACED GRAPH", "graph_code", LOG_PART_GRAPH},
+    {"StatementIR: ", NULL, LOG_PART_GRAPH},
+    {"{\"dynamo_cpp_guards_str\"", NULL, LOG_PART_GUARDS},
+    {"GUARDS:", "guards", LOG_PART_GUARDS},
+    {"lambda frame: ", NULL, LOG_PART_GUARDS},
+    {"[Guard] ", NULL, LOG_PART_GUARDS},
+    {"{\"artifact\": {\"name\": \"torch_version\"", NULL, LOG_PART_VERSION},
+    {"{\"compilation_metrics\"", NULL, LOG_PART_SETTINGS},
 };
 
 typedef struct {
     long first_line, last_line;
     int rank;
-    Buffer pieces[PIECE_COUNT];
-    int open;    /* The index of the opener whose record is being read, or -1. */
-    bool passed; /* Another frame's translation has begun since the cause, so graphs and guards are not its own. */
+    Buffer parts[LOG_PART_COUNT];
+    int open; /* The index of the opener whose record is being read, or -1. */
+    /* Another frame's translation has begun since the cause, so later graphs and guards are not the cause's. */
+    bool passed;
 } Scan;
 
-static void add_line(Buffer *piece, StringView text) {
-    if (piece->length < PIECE_LIMIT) {
-        buffer_add_slice(piece, text);
-        buffer_add(piece, "\n");
+static void add_line(Buffer *part, StringView text) {
+    if (part->length < PART_SIZE_LIMIT) {
+        buffer_add_slice(part, text);
+        buffer_add(part, "\n");
     }
 }
 
@@ -50,22 +59,22 @@ static void scan_line(Scan *scan, LogLine *line) {
         return;
     }
     if (line->number >= scan->first_line && line->number <= scan->last_line) {
-        add_line(&scan->pieces[PIECE_EXCERPT], whole);
+        add_line(&scan->parts[LOG_PART_EXCERPT], whole);
     }
     const char *tag = scan->open >= 0 ? openers[scan->open].tag : NULL;
     if (scan->open >= 0 && (tag ? view_is(header.tag, tag)
                                 : !has_header && (view_take(&line->text, "\t") || view_starts(line->text, "  ")))) {
-        add_line(&scan->pieces[openers[scan->open].piece], line->text);
+        add_line(&scan->parts[openers[scan->open].part], line->text);
         return;
     }
     scan->open = -1;
     for (int index = 0; index < (int)COUNT_OF(openers); index++) {
-        Piece piece = openers[index].piece;
-        bool is_in_reach = piece >= PIECE_VERSION || (line->number >= scan->first_line && !scan->passed);
-        if (is_in_reach && scan->pieces[piece].length == 0 && view_starts(line->text, openers[index].opening)) {
+        LogPart part = openers[index].part;
+        bool is_in_reach = part >= LOG_PART_VERSION || (line->number >= scan->first_line && !scan->passed);
+        if (is_in_reach && scan->parts[part].length == 0 && view_starts(line->text, openers[index].opening)) {
             scan->open = index;
-            if (piece == PIECE_SETTINGS || !view_starts(line->text, "{")) {
-                add_line(&scan->pieces[piece], line->text);
+            if (part == LOG_PART_SETTINGS || !view_starts(line->text, "{")) {
+                add_line(&scan->parts[part], line->text);
             }
         }
     }
@@ -93,7 +102,7 @@ static void scan_file(Scan *scan, const char *path) {
     input_close(&input);
 }
 
-/* Borrowed from `*document`, which the caller releases. */
+/* A field of the JSON in `text`, borrowed from `*document`, which the caller releases. */
 static PyObject *json_field(const Buffer *text, const char *key, PyObject **document) {
     *document = text->length > 0 ? json_parse(view_in(text), "") : NULL;
     PyErr_Clear();
@@ -105,8 +114,8 @@ static void note_facts(Collection *collection, const Scan *scan) {
     static const char *const groups[] = {"dynamo_config", "inductor_config", "functorch_config", "compiler_config"};
     OWNED release = NULL;
     OWNED record = NULL;
-    PyObject *version = json_field(&scan->pieces[PIECE_VERSION], "pytorch_version", &release);
-    PyObject *metrics = json_field(&scan->pieces[PIECE_SETTINGS], "compilation_metrics", &record);
+    PyObject *version = json_field(&scan->parts[LOG_PART_VERSION], "pytorch_version", &release);
+    PyObject *metrics = json_field(&scan->parts[LOG_PART_SETTINGS], "compilation_metrics", &record);
     (void)(version != NULL && field_set(collection->versions, "torch", Py_NewRef(version)));
     if (field(metrics, "python_version") != NULL) {
         (void)field_set(collection->versions, "python", Py_NewRef(field(metrics, "python_version")));
@@ -122,10 +131,9 @@ static void note_facts(Collection *collection, const Scan *scan) {
     }
 }
 
-static void add_piece(Collection *collection, const Buffer *piece, const char *name, const char *what,
-                      const char *path) {
-    if (piece->length > 0) {
-        collection_add(collection, name, what, view_string(view_in(piece)), path);
+static void add_part(Collection *collection, const Buffer *part, const char *name, const char *what, const char *path) {
+    if (part->length > 0) {
+        collection_add(collection, name, what, view_string(view_in(part)), path);
     } else {
         collection_lack(collection, what, "the log does not show this for the cause; a recording or TORCH_TRACE does");
     }
@@ -142,17 +150,17 @@ void log_collect(Collection *collection) {
         scan_file(&scan, path);
     }
     if (!PyErr_Occurred()) {
-        if (scan.pieces[PIECE_EXCERPT].length == 0) {
-            buffer_add(&scan.pieces[PIECE_EXCERPT], bytes_of(field(sighting, "excerpt")));
+        if (scan.parts[LOG_PART_EXCERPT].length == 0) {
+            buffer_add(&scan.parts[LOG_PART_EXCERPT], bytes_of(field(sighting, "excerpt")));
         }
         note_facts(collection, &scan);
-        add_piece(collection, &scan.pieces[PIECE_EXCERPT], "log.txt", "the part of the log", path);
-        add_piece(collection, &scan.pieces[PIECE_GRAPH], "sir.txt", "the graph", path);
-        add_piece(collection, &scan.pieces[PIECE_GUARDS], "guards.txt", "the guards", path);
+        add_part(collection, &scan.parts[LOG_PART_EXCERPT], "log.txt", "the part of the log", path);
+        add_part(collection, &scan.parts[LOG_PART_GRAPH], "sir.txt", "the graph", path);
+        add_part(collection, &scan.parts[LOG_PART_GUARDS], "guards.txt", "the guards", path);
         collection_lack(collection, "a recording", "it is made from a log; SOTDB_RECORD=DIR records a run");
         sources_collect(collection, NULL);
     }
-    for (int piece = 0; piece < PIECE_COUNT; piece++) {
-        free(scan.pieces[piece].bytes);
+    for (int part = 0; part < LOG_PART_COUNT; part++) {
+        free(scan.parts[part].bytes);
     }
 }

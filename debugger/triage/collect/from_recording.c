@@ -27,7 +27,7 @@ static PyObject *slices_in(const char *folder) {
     return Py_XNewRef(slices);
 }
 
-/* A reader takes a slice that it cannot open for damage, and goes on. */
+/* Fails if a slice cannot be opened. A reader would treat that as damage and go on, leaving a hole in the bundle. */
 static int check_readable(const char *stream) {
     OWNED names = slices_in(stream);
     FOR_EACH(name, names) {
@@ -42,7 +42,8 @@ static int check_readable(const char *stream) {
     return names ? 0 : -1;
 }
 
-/* Every stream is cleaned: it may be an earlier release's, or its process may have been killed before it could. */
+/* Adds a clean copy of the stream. Every stream is cleaned, since an earlier release may have written it, or its
+ * process may have been killed before it could clean up. */
 static void copy_slices(Collection *collection, const char *stream) {
     collection->scratch = check_readable(stream) < 0 ? NULL : call_python("tempfile", "mkdtemp", "ss", "", "sotdb-");
     const char *folder = bytes_of(collection->scratch);
@@ -138,7 +139,7 @@ static void collect_kernel(Collection *collection, const char *name) {
     }
 }
 
-/* The folders of --search come first. */
+/* Puts the folders of --search at the front of SOTDB_KERNEL_PATH. */
 static void search_kernels_too(const Collection *collection) {
     Buffer path = {0};
     FOR_EACH(folder, collection->folders) {

@@ -10,7 +10,7 @@
 
 enum { SOURCE_LIMIT = 16 << 20, NAME_LIMIT = 90 };
 
-/* A log can name any file, so no other kind is ever copied. */
+/* The only kinds of file that are ever copied, since a log can name any file. */
 static const char *const source_suffixes[] = {".py", ".pyx", ".c", ".cc",  ".cpp", ".cxx",
                                               ".cu", ".cuh", ".h", ".hpp", ".rs"};
 
@@ -50,7 +50,8 @@ static const char *find_in_searched(const Collection *collection, const char *pa
     return found;
 }
 
-/* Where the log says; among the installed packages if it was there; beside the log; in the current folder. */
+/* Looks for a source file where the log says; then among the installed packages if it was one of theirs; otherwise
+ * beside the log, and in the current folder. */
 static const char *find_elsewhere(const Collection *collection, const char *path) {
     if (is_source(path)) {
         return path;
@@ -82,7 +83,7 @@ void disassembly_add(Collection *collection, Routine *routine, int offset, const
     collection_add(collection, "disassembly.txt", "the disassembly", current < 0 ? NULL : Py_XNewRef(text), origin);
 }
 
-/* The source is compiled, and not run. The function is the innermost that has the line. */
+/* Adds the disassembly of the innermost function that has the cause's line. The source is compiled, and not run. */
 static void disassemble(Collection *collection, PyObject *text) {
     OWNED module = source_compile(text, field(collection->cause, "file"));
     OWNED codes = module ? source_nested_code(module) : NULL;
@@ -158,7 +159,7 @@ static void collect_file(Collection *collection, PyObject *file, PyObject *recor
     }
 }
 
-/* The cause's own file, and those of the user's frames in its stack. */
+/* Adds the cause's own file, and those of the user's frames in its stack. */
 void sources_collect(Collection *collection, PyObject *recorded) {
     PyObject *main = field(collection->cause, "file");
     OWNED seen = PyList_New(0);

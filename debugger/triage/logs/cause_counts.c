@@ -39,7 +39,7 @@ Place frames_last(StringView frames) {
         size_t start = previous ? (size_t)(previous + 1 - frames.start) : 0;
         StringView line = {frames.start + start, end - start}, rest = view_from(frames, start);
         if (frames_next(&line, &place)) {
-            (void)frames_next(&rest, &place); /* With its statement. */
+            (void)frames_next(&rest, &place); /* Again, to get the statement too. */
         }
         end = start - (start > 0);
     }
@@ -108,7 +108,7 @@ static void begin_key(CauseCounts *cause_counts, char kind, long first, long sec
     buffer_set(&cause_counts->key, (StringView){(const char *)numbers, sizeof numbers});
 }
 
-/* The number under the key. If there is none it gets `fresh`, unless that is -1. */
+/* The number under `cause_counts->key`. A new key gets `fresh`, unless that is -1. */
 static long number_of_key(CauseCounts *cause_counts, long fresh) {
     cause_counts->numbers = cause_counts->numbers ? cause_counts->numbers : PyDict_New();
     OWNED key = cause_counts->numbers
@@ -125,7 +125,7 @@ static void add_change_to_key(CauseCounts *cause_counts, const Finding *finding)
     add_to_key(cause_counts, finding->new_value);
 }
 
-/* It tells apart all that a signature does (signature.c), and places too. */
+/* Builds the key of a finding's cause, which tells apart all that a signature does (signature.c), and places too. */
 static void make_cause_key(CauseCounts *cause_counts, const Finding *finding) {
     begin_key(cause_counts, 'c', finding->place.line, finding->at_function);
     add_to_key(cause_counts, view_of(finding->translator));
@@ -139,9 +139,10 @@ static void make_cause_key(CauseCounts *cause_counts, const Finding *finding) {
     } else if (grouping == GROUP_BY_SETTING) {
         add_to_key(cause_counts, finding->source);
     } else if (finding->at_function || finding->place.line == 0 || event_is_error(finding->event)) {
-        StringView subject = finding->source.length > 0   ? finding->source
-                             : finding->detail.length > 0 ? finding->detail
-                                                          : finding->message;
+        StringView subject = finding->source;
+        if (subject.length == 0) {
+            subject = finding->detail.length > 0 ? finding->detail : finding->message;
+        }
         normalize_text(&cause_counts->key, (StringView){subject.start, Py_MIN(subject.length, FIELD_LIMIT)});
     }
 }
@@ -269,8 +270,9 @@ PyObject *counts_sightings(const CauseCounts *cause_counts, time_t written) {
         for (int witness = 0; witness < WITNESS_COUNT; witness++) {
             count = Py_MAX(count, sighting->counts[witness]);
         }
-        PyObject *row = sighting_new(item_at(entry, 0), sighting->rank, count, moment_string(sighting->first, written),
-                                     moment_string(sighting->last, written));
+        PyObject *row =
+            sighting_new(item_at(entry, 0), sighting->rank, count, timestamp_string(sighting->first, written),
+                         timestamp_string(sighting->last, written));
         if (list_add(rows, row) < 0 || field_set(row, "excerpt", Py_NewRef(item_at(entry, 1))) < 0 ||
             field_set(row, "excerpt_size", Py_NewRef(item_at(entry, 2))) < 0 ||
             field_set(row, "steps", steps_string(sighting)) < 0 ||
@@ -307,10 +309,15 @@ Finding finding_of_guard(const GuardPattern *patterns, StringView guard, const c
     finding.reason = reason_descriptions[patterns->reason].name;
     for (const char *role = patterns->roles; *role != '\0'; role++) {
         StringView part = parts[role - patterns->roles];
-        *(*role == 's'   ? &finding.source
-          : *role == 'd' ? &finding.dimension
-          : *role == 'o' ? &finding.old_value
-                         : &finding.new_value) = *role == 'n' ? view_before(view_before(part, " "), ".") : part;
+        if (*role == 's') {
+            finding.source = part;
+        } else if (*role == 'd') {
+            finding.dimension = part;
+        } else if (*role == 'o') {
+            finding.old_value = part;
+        } else {
+            finding.new_value = view_before(view_before(part, " "), ".");
+        }
     }
     return finding;
 }

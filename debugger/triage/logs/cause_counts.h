@@ -7,10 +7,10 @@
 
 enum { RECORD_LIMIT = 1 << 20, CAUSES_LIMIT = 20000, SIGHTINGS_LIMIT = 500000 };
 
-/* The lines of one record of a log, without their margins. */
+/* One record of a log: the lines that tell of one thing, without their prefixes. */
 typedef struct {
     Buffer text;
-    size_t size; /* What `text` would hold if it had no limit. 0 if the record is closed. */
+    size_t size; /* What `text` would hold if it had no limit; 0 if the record is closed. */
     LogLine first;
     long last_line;
 } Record;
@@ -20,19 +20,21 @@ typedef struct {
     int line; /* 0 if it is not known. */
 } Place;
 
-/* A log may tell of one event in several ways. Each way is counted alone, and the greatest count is the answer. */
+/* A log may tell of one event in several ways, its *witnesses*. Each is counted alone, and the greatest count is
+ * used. */
 typedef enum { WITNESS_RECORD, WITNESS_WARNING, WITNESS_ERROR, WITNESS_SUMMARY, WITNESS_COUNT } Witness;
 
-/* The members mean what the keys of a cause do (cause.h). */
+/* One event that a parser has found. The members mean what those of a cause do (debugger/reports/cause.h). */
 typedef struct {
     const char *event, *translator, *reason;
     StringView message, hint, detail, source, old_value, new_value, dimension, identity;
     Place place;
     StringView frames; /* Text that holds the stack as a traceback does. */
     bool innermost_first, at_function, fatal, incidental;
-    bool is_doubtful; /* It was read from a line that is cut off, so it counts only if its change is known already. */
+    /* The finding comes from a line that is cut off, so it counts only if its change is known already. */
+    bool is_doubtful;
     Witness witness;
-    long repeats; /* How many more than one it stands for. */
+    long repeats; /* How many events the finding stands for, less one. */
 } Finding;
 
 typedef struct {
@@ -46,10 +48,10 @@ typedef struct {
     Buffer key;
 } CauseCounts;
 
-/* Returns the number of the cause, or -1 if it was not counted. Only lack of memory leaves an error set. */
+/* Counts a finding. Returns the number of its cause, or -1 if it was not counted. Only lack of memory sets an error. */
 long counts_add(CauseCounts *cause_counts, const Record *record, const Finding *finding);
 
-/* Lists something that the cause led to, once. It does nothing for -1. */
+/* Lists something that a cause led to, once. Does nothing if `cause` is -1. */
 void counts_add_consequence(CauseCounts *cause_counts, long cause, const Finding *finding);
 
 void counts_skip(CauseCounts *cause_counts, const Record *record);
@@ -59,10 +61,10 @@ PyObject *counts_sightings(const CauseCounts *cause_counts, time_t written);
 
 void counts_clear(CauseCounts *cause_counts);
 
-/* Takes the next `File "...", line N, in NAME` out of a traceback's text, with its statement. False at the end. */
+/* Parses the next `File "...", line N, in NAME` of a traceback's text, with its statement. False at the end. */
 bool frames_next(StringView *frames, Place *place);
 
-/* The last of them; {0} if there is none. */
+/* The last frame in a traceback's text; {0} if there is none. */
 Place frames_last(StringView frames);
 
 typedef struct {
@@ -70,5 +72,5 @@ typedef struct {
     Reason reason;
 } GuardPattern;
 
-/* A GuardMiss with no place, by the first of `patterns` that matches the guard. They end with a NULL pattern. */
+/* Makes a GuardMiss with no place, by the first of `patterns` that matches the guard. A NULL pattern ends them. */
 Finding finding_of_guard(const GuardPattern *patterns, StringView guard, const char *translator);

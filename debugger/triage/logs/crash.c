@@ -5,20 +5,20 @@
 
 enum { IDLE_LIMIT = 20, CLASSING_FRAMES = 5, PYTHON_FRAMES_LIMIT = 12 };
 
-/* One crash may say each of these in turn. */
+/* One crash may print each of these in turn: its own message, a stack dump, and the shell's notice. */
 typedef enum { STAGE_MESSAGE, STAGE_DUMP, STAGE_NOTICE } Stage;
 
 typedef struct {
     const char *pattern;
     const char *roles; /* For each wildcard: f(ile), l(ine), n(ame), m(essage), or - for nothing. */
     Stage stage;
-    const char *reason; /* NULL if the message names it. */
+    const char *reason; /* NULL if the message gives the reason. */
 } Marker;
 
 #define ASSERTION STAGE_MESSAGE, "assertion_failed"
 #define UNREACHABLE STAGE_MESSAGE, "unreachable"
 
-/* The earliest row that a crash has decides its class. */
+/* The lines that mark a crash. Of those that one crash has, the earliest in this table decides its reason. */
 static const Marker markers[] = {
     {"*:%: *: block: [*] Assertion `*` failed.", "fln-m", ASSERTION},
     {"*:%: *: Assertion `*' failed.", "flnm", ASSERTION},
@@ -44,7 +44,7 @@ static const Marker markers[] = {
     {"Segmentation fault", "", STAGE_NOTICE, "segmentation_fault"},
 };
 
-/* The machinery of dying, which is the same in every dump. */
+/* The functions that handle any crash, and so do not tell one from another. */
 static const char *const dying_functions[] = {"PrintStackTrace",
                                               "RunSignalHandlers",
                                               "SignalHandler",
@@ -113,7 +113,7 @@ static bool is_dying(StringView function) {
     return function.length == 0 || view_starts(function, "/") || view_is(function, "??");
 }
 
-/* Adds the names of the innermost few. */
+/* Adds the names of the innermost few native frames to `identity`. */
 static void add_native_frames(Buffer *identity, StringView text) {
     bool innermost_last = view_has(text, "C++ Traceback");
     StringView names[CLASSING_FRAMES], function;
@@ -129,13 +129,14 @@ static void add_native_frames(Buffer *identity, StringView text) {
     }
 }
 
-/* Of the thread that died, which need not come first. */
+/* The Python frames of the thread that died, which need not come first in the dump. */
 static StringView python_frames(StringView text) {
     StringView frames = view_after(text, view_has(text, "Current thread ") ? "Current thread " : "Stack (most recent");
     return view_before(frames, "Thread 0x");
 }
 
-/* The place is the innermost of the user's frames; those of libraries within it class the crash too. */
+/* Identifies a crash by its stack. The place is the innermost of the user's frames, and the frames within that one are
+ * the detail. */
 static void class_by_stack(Finding *finding, StringView text, Buffer *identity) {
     add_native_frames(identity, text);
     bool has_native = identity->length > 0;
@@ -153,12 +154,14 @@ static void class_by_stack(Finding *finding, StringView text, Buffer *identity) 
     finding->identity = has_native ? view_in(identity) : (StringView){0};
 }
 
-/* "PROGRAM: FILE" from glibc, "TIME THREAD FILE" from glog; "void ns::f(int) [with T = int]" from a C++ compiler. */
+/* Trims a place to a bare file and function. glibc writes "PROGRAM: FILE", glog "TIME THREAD FILE", and a C++ compiler
+ * "void ns::f(int) [with T = int]". */
 static void tidy_place(Place *place) {
-    place->file = view_has(place->file, " ") && !view_has(place->file, ": ") && !view_starts(place->file, "/")
-                      ? view_after_last(place->file, " ")
-                  : view_has(place->file, ": ") ? view_after_last(place->file, ": ")
-                                                : place->file;
+    if (view_has(place->file, ": ")) {
+        place->file = view_after_last(place->file, ": ");
+    } else if (view_has(place->file, " ") && !view_starts(place->file, "/")) {
+        place->file = view_after_last(place->file, " ");
+    }
     StringView name = view_before(place->function, "(");
     place->function = view_has(name, " ") ? view_after_last(name, " ") : name;
 }
@@ -233,7 +236,7 @@ void crash_finish(Voice *voice) {
     voice->crash.markers = 0;
 }
 
-/* A message is followed by an abort, so another signal is another crash. */
+/* Whether a marker begins a second crash. A message is followed by an abort, so any other signal is another crash. */
 static bool starts_another(const CrashState *state, const Marker *marker, StringView line) {
     bool is_other_signal = state->stage == STAGE_MESSAGE && (view_has(line, "fault") || view_has(line, "Sanitizer"));
     return marker->stage == STAGE_MESSAGE || (int)marker->stage < state->stage || is_other_signal ||

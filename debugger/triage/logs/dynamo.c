@@ -71,7 +71,7 @@ static Finding break_of_type(StringView type) {
     return finding;
 }
 
-/* The type of a break is the line above its explanation. False if there is none. */
+/* Reads a break that has an "Explanation: ", with its type on the line above. Returns false if there is none. */
 static bool read_explained(StringView text, Finding *finding) {
     StringView explanation = view_after(text, "Explanation: "), parts[PARTS_LIMIT];
     if (explanation.start == NULL) {
@@ -88,7 +88,7 @@ static bool read_explained(StringView text, Finding *finding) {
     return true;
 }
 
-/* Errors of other classes, and older releases, have a sentence for a type. */
+/* Makes a break from a sentence, which errors of other classes, and older releases, have in place of a type. */
 static Finding break_of_sentence(StringView sentence) {
     Buffer plain = {0};
     normalize_text(&plain, (StringView){sentence.start, Py_MIN(sentence.length, FIELD_LIMIT)});
@@ -180,7 +180,7 @@ void dynamo_read_item_warning(Voice *voice, Record *record) {
 
 /* ---- Recompiles ---- */
 
-/* "# STATEMENT  # FILE:LINE in NAME", in which the file has lost its first folders. */
+/* Parses a guard's "# STATEMENT  # FILE:LINE in NAME", in which the file has lost its first folders. */
 static Place origin_in_comment(StringView comment, Place function) {
     StringView parts[PARTS_LIMIT], statement = {0};
     for (StringView rest = comment; rest.start != NULL; rest = view_after(rest, "  # ")) {
@@ -246,7 +246,7 @@ void dynamo_read_recompile(Voice *voice, Record *record) {
     dynamo_add_miss(voice, record, view_after(text, "- "), function, WITNESS_RECORD);
 }
 
-/* This warning is all there is to see when recompiles are not logged. */
+/* Reads the warning at the recompile limit, which is all there is to see when recompiles are not logged. */
 void dynamo_read_limit(Voice *voice, Record *record) {
     StringView text = view_in(&record->text), parts[PARTS_LIMIT];
     if (!view_match(view_first_line(view_after(text, "function: ")), "'*' (*:%)", parts) ||
@@ -277,10 +277,13 @@ static Finding inner_error(const Raised *raised) {
     Finding finding = finding_of(EVENT_INNER_ERROR, reason_from(raised_class(raised)),
                                  is_backend ? "the backend failed" : "Dynamo failed to trace this", (Place){0});
     Raised explained = {.type = raised->type, .text = view_after(rest, "Explanation: ")};
-    finding.detail = view_ends(first, "raised:")              ? traceback_find_exception(rest)
-                     : explained.text.start != NULL           ? raised_summary(&explained)
-                     : view_has(view_before(first, " "), ":") ? first
-                                                              : raised_summary(raised);
+    if (view_ends(first, "raised:")) {
+        finding.detail = traceback_find_exception(rest);
+    } else if (explained.text.start != NULL) {
+        finding.detail = raised_summary(&explained);
+    } else {
+        finding.detail = view_has(view_before(first, " "), ":") ? first : raised_summary(raised);
+    }
     return finding;
 }
 
@@ -304,7 +307,8 @@ bool dynamo_add_exception(Voice *voice, const Record *record, const Chain *chain
     if (!is_break) {
         finding = inner_error(raised);
     } else if (read_explained(raised->text, &finding)) {
-        /* The program's own output may come between the lines of a traceback, so the first is trusted. */
+        /* The program's own output may come between the lines of a traceback, so the type is read from the first
+         * line. */
         Finding typed = break_of_type(view_first_line(raised->text));
         finding.reason = typed.reason;
         finding.message = typed.message;
@@ -317,7 +321,8 @@ bool dynamo_add_exception(Voice *voice, const Record *record, const Chain *chain
     finding.place = frames_last(finding.frames);
     finding.fatal = fatal;
     finding.witness = fatal ? WITNESS_RECORD : WITNESS_ERROR;
-    if (fatal || !is_break || finding.place.line > 0) { /* Otherwise it only repeats a break that has its record. */
+    /* Otherwise the exception only repeats a break that has its own record. */
+    if (fatal || !is_break || finding.place.line > 0) {
         (void)counts_add(voice->cause_counts, record, &finding);
     }
     return true;

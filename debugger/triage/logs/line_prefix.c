@@ -1,10 +1,10 @@
 #include "debugger/triage/logs/line_prefix.h"
 
-enum { MARGINS_LIMIT = 6, LABEL_LIMIT = 120, SECONDS_IN_TWO_DAYS = 2 * 24 * 3600 };
+enum { PREFIXES_LIMIT = 6, LABEL_LIMIT = 120, SECONDS_IN_TWO_DAYS = 2 * 24 * 3600 };
 
 static const Timestamp YEAR = 10000000000, DAY = 1000000;
 
-/* Takes text of exactly this shape, in which 9 is a digit and ? is anything, and appends its digits to `digits`. */
+/* Removes text of exactly this shape, in which 9 is a digit and ? is anything, and appends its digits to `digits`. */
 ALWAYS_INLINE bool take_shape(StringView *text, const char *shape, Timestamp *digits) {
     Timestamp value = *digits;
     size_t index = 0;
@@ -29,7 +29,8 @@ ALWAYS_INLINE bool skip_shape(StringView *text, const char *shape) {
     return take_shape(text, shape, &ignored);
 }
 
-/* A time of day, with or without a date, a fraction and a zone. Only one with a numeric date gives a moment. */
+/* Removes a time of day, with or without a date, a fraction and a zone. Only one with a numeric date sets
+ * `*timestamp`. */
 static bool take_time(StringView *text, Timestamp *timestamp) {
     StringView rest = *text;
     Timestamp value = 0;
@@ -108,13 +109,20 @@ static bool strip_actor(LogLine *line) {
 }
 
 void line_prefix_strip(LogLine *line) {
-    for (int count = 0; count < MARGINS_LIMIT && line->text.length > 1; count++) {
+    for (int count = 0; count < PREFIXES_LIMIT && line->text.length > 1; count++) {
         char first = line->text.start[0];
-        bool stripped = first == '['        ? strip_bracket(line)
-                        : Py_ISDIGIT(first) ? strip_time(line) || strip_task(line)
-                        : first == ' '      ? strip_task(line)
-                        : first == '('      ? strip_actor(line)
-                                            : line->text.length > 9 && line->text.start[9] == ':' && strip_time(line);
+        bool stripped;
+        if (first == '[') {
+            stripped = strip_bracket(line);
+        } else if (Py_ISDIGIT(first)) {
+            stripped = strip_time(line) || strip_task(line);
+        } else if (first == ' ') {
+            stripped = strip_task(line);
+        } else if (first == '(') {
+            stripped = strip_actor(line);
+        } else {
+            stripped = line->text.length > 9 && line->text.start[9] == ':' && strip_time(line);
+        }
         if (!stripped) {
             return;
         }
@@ -173,7 +181,7 @@ bool line_prefix_take_torch_header(LogLine *line, TorchHeader *header) {
     return false;
 }
 
-Timestamp moment_at(time_t seconds) {
+Timestamp timestamp_at(time_t seconds) {
     struct tm time;
     if (localtime_r(&seconds, &time) == NULL || time.tm_year < 0 || time.tm_year > 8000) {
         return 0;
@@ -182,11 +190,11 @@ Timestamp moment_at(time_t seconds) {
            time.tm_min * 100L + time.tm_sec;
 }
 
-PyObject *moment_string(Timestamp timestamp, time_t written) {
+PyObject *timestamp_string(Timestamp timestamp, time_t written) {
     if (timestamp == 0) {
-        timestamp = moment_at(written);
+        timestamp = timestamp_at(written);
     } else if (timestamp < YEAR) {
-        Timestamp latest = moment_at(written + SECONDS_IN_TWO_DAYS); /* Clocks and zones differ. */
+        Timestamp latest = timestamp_at(written + SECONDS_IN_TWO_DAYS); /* Clocks and zones differ. */
         timestamp += (latest / YEAR - (timestamp > latest % YEAR)) * YEAR;
     }
     int date = (int)(timestamp / DAY), time = (int)(timestamp % DAY);

@@ -11,26 +11,29 @@ typedef struct {
     long number;
     int rank; /* -1 if it is not known. */
     Timestamp timestamp;
-    int step;    /* How many compilations its process has begun. A record sets it for its first line. */
+    int step;    /* How many compilations the line's process has begun. A record sets this for its first line. */
     bool is_cut; /* The input ends before the line does. */
 } LogLine;
 
-/* Takes timestamps and ranks off the start of the text, into the line's other members. */
+/* Moves timestamps and ranks from the start of `line->text` into the line's other members. */
 void line_prefix_strip(LogLine *line);
 
-/* "V1225 04:07:59.664000 9144 torch/_dynamo/guards.py:5396] [0/1] [__recompiles] " */
+/* The header of a line of torch's logger: "V1225 04:07:59.664000 9144 torch/_dynamo/guards.py:5396] [0/1]
+ * [__recompiles] " */
 typedef struct {
-    StringView whole; /* The same on each line of one record. */
+    StringView whole; /* All of the header, which is the same on each line of one record. */
     char level;
     int process;
     StringView compilation; /* "0/1", without the attempt. */
     StringView tag;         /* "recompiles"; absent from warnings and errors. */
 } TorchHeader;
 
-/* Takes the header off a line of torch's, with whatever precedes it, such as a progress bar. False for other lines. */
+/* Removes the header from a line of torch's, with whatever precedes it, such as a progress bar. False for other
+ * lines. */
 bool line_prefix_take_torch_header(LogLine *line, TorchHeader *header);
 
-Timestamp moment_at(time_t seconds);
+Timestamp timestamp_at(time_t seconds);
 
-/* A new str in ISO form. A missing year is the latest that puts it before `written`, which stands in for no time. */
-PyObject *moment_string(Timestamp timestamp, time_t written);
+/* A timestamp as a new str in ISO form. `written` is when the log last changed: a missing year is the latest that puts
+ * the timestamp before it, and a missing timestamp is `written` itself. */
+PyObject *timestamp_string(Timestamp timestamp, time_t written);

@@ -6,8 +6,8 @@
 /* Past either limit, every open record is ended early. A closed record keeps a small buffer for the next. */
 enum { VOICES_LIMIT = 16384, OPEN_BYTES_LIMIT = 24 << 20, KEPT_BYTES = 1 << 14, FEW_VOICES = 64 };
 
-/* A job prints its settings at its start, and a cause may later quote one of its secrets with no name. Searching all of
- * a log for secrets would take several times as long as reading its causes. */
+/* How much of a log's start is searched for secrets. A job prints its settings there, and a cause may later quote one
+ * of them with no name. Searching all of a log would take several times as long as reading its causes. */
 enum { SETTINGS_LENGTH = 256 << 10 };
 
 static const char *const kind_names[] = {
@@ -19,8 +19,8 @@ struct Log {
     PyObject *numbers; /* (rank, process) as one int -> an index in `voices`. */
     Voice **voices;
     long voice_count;
-    Voice *plain; /* That of the latest line, for what is not torch's. */
-    Voice *torch; /* That of the latest line of torch's. */
+    Voice *plain; /* The voice of the latest line that is not torch's. */
+    Voice *torch; /* The voice of the latest line of torch's. */
     size_t open_bytes;
     unsigned kinds;
     PyObject *ranks;
@@ -105,7 +105,7 @@ static void end_voices(Log *log) {
     log->plain = log->torch = NULL;
 }
 
-/* Most lines of torch's repeat the header of the one before. */
+/* Handles a line that repeats the header of the one before, as most of torch's do. Returns false for any other. */
 static bool continues_torch_record(Log *log, LogLine *line) {
     const Voice *voice = log->torch;
     StringView header = voice ? view_in(&voice->torch.header) : (StringView){0};
@@ -116,7 +116,8 @@ static bool continues_torch_record(Log *log, LogLine *line) {
     LogLine rest = *line;
     rest.text = view_from(line->text, header.length);
     (void)view_take(&rest.text, " ");
-    if (rest.text.length > 0 && rest.text.start[0] != ' ') { /* It may open a record all the same. */
+    /* A line that is not indented may open a new record all the same. */
+    if (rest.text.length > 0 && rest.text.start[0] != ' ') {
         return false;
     }
     torch_continue(log->torch, &rest);
@@ -145,7 +146,7 @@ static void read_line(Log *log, LogLine *line) {
         }
         torch_line(log->torch, line, &header);
         if (log->torch->torch.has_payload) {
-            Voice *voice = plain_voice(log, line->rank); /* This may end all the others. */
+            Voice *voice = plain_voice(log, line->rank); /* This may end all the other voices. */
             voice->payload_owner = log->torch;
         }
         return;

@@ -8,7 +8,7 @@
 
 #define BRANCH_MESSAGE "OpcodeInlineExecutor want break graph when simulate control flow."
 
-/* The log gives a break's message without its class. */
+/* The class of each break, by its message: the log gives only the message. */
 static const struct {
     const char *pattern, *class_name;
 } break_classes[] = {
@@ -54,7 +54,7 @@ static Place function_of(const Executor *executor) {
                : (Place){0};
 }
 
-/* At the latest instruction, if the log shows instructions; otherwise at `function`. */
+/* Places a finding at the latest instruction, if the log shows instructions; otherwise at `function`. */
 static void locate(const PaddleState *state, Finding *finding, Place function) {
     const Executor *innermost = state->depth > 0 ? &state->executors[Py_MIN(state->depth, EXECUTORS_LIMIT) - 1] : NULL;
     finding->at_function = innermost == NULL || innermost->line <= 0;
@@ -103,7 +103,7 @@ bool paddle_is_wrapper(StringView line, Place *function) {
     return true;
 }
 
-/* Takes the reason of the break that has begun, unless the line only wraps it. */
+/* Counts the break that has begun, with `message` as its reason, unless the line only wraps the reason. */
 static void read_reason(Voice *voice, StringView message) {
     PaddleState *state = voice->paddle;
     Place function;
@@ -115,7 +115,7 @@ static void read_reason(Voice *voice, StringView message) {
     }
 }
 
-/* Each inlined call that a break passes through logs it again. */
+/* Begins a break. Only the first line counts, since each inlined call that a break passes through logs it again. */
 static void read_break(Voice *voice, const LogLine *line, StringView rest) {
     PaddleState *state = voice->paddle;
     if (!state->has_broken) {
@@ -128,7 +128,7 @@ static void read_break(Voice *voice, const LogLine *line, StringView rest) {
 
 /* ---- Guard misses ---- */
 
-/* With `x` for `frame.f_locals['x']`. */
+/* Sets `clause` to a guard's text, with `x` in place of `frame.f_locals['x']`. */
 static void set_clause(Buffer *clause, StringView text) {
     StringView parts[PARTS_LIMIT];
     text.length = Py_MIN(text.length, FIELD_LIMIT);
@@ -272,7 +272,8 @@ static void read_run(Voice *voice, const LogLine *line, StringView rest) {
     }
 }
 
-/* "[Translate InlineFn 2] (line   6) LOAD_FAST    s, stack is []". A run that fails has no end, so the depth is set. */
+/* Parses "[Translate InlineFn 2] (line   6) LOAD_FAST    s, stack is []". A run that fails logs no end, so the depth is
+ * corrected from this line. */
 static void read_instruction(Voice *voice, const LogLine *line, StringView rest) {
     PaddleState *state = voice->paddle;
     int depth = view_starts(rest, "Executor") ? 1 : view_number(view_after(view_before(rest, "]"), " "));

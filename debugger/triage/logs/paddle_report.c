@@ -1,6 +1,5 @@
-/* debugger/triage/logs/paddle_report.c: the reports that SOT_COLLECT_INFO asks of Paddle SOT.
- *
- * They repeat what a log of a high enough level has told with more detail, and are then passed over. */
+/* debugger/triage/logs/paddle_report.c: the reports that SOT_COLLECT_INFO asks of Paddle SOT. A log of a high enough
+ * level has told the same with more detail, and the reports in such a log are skipped. */
 #include "debugger/triage/logs/parsers.h"
 
 #include "debugger/reports/normalize.h"
@@ -11,7 +10,8 @@
 
 enum { IDLE_LIMIT = 20 };
 
-/* "NAME (FILE:LINE): COUNT". The rest of a function is compiled again because the function is. */
+/* Counts recompiles from lines of "NAME (FILE:LINE): COUNT". A resume function is left out, since it is compiled again
+ * only because its function is. */
 static void add_compiles(Voice *voice, const Record *record) {
     StringView parts[PARTS_LIMIT];
     for (StringView text = view_in(&record->text); text.length > 0;) {
@@ -53,7 +53,7 @@ static PyObject *read_plain(StringView text) {
     return Py_XNewRef(classes);
 }
 
-/* The same from base64 of JSON, as SOT_SERIALIZE_INFO writes it. */
+/* Like read_plain(), from base64 of JSON, as SOT_SERIALIZE_INFO writes it. */
 static PyObject *read_serialized(StringView encoded) {
     OWNED bytes = call_python("base64", "b64decode", "y#", encoded.start, (Py_ssize_t)encoded.length);
     OWNED document = json_data(bytes);
@@ -62,8 +62,8 @@ static PyObject *read_serialized(StringView encoded) {
     return classes && PyDict_Check(classes) ? Py_NewRef(classes) : NULL;
 }
 
-/* Paddle counts the errors that it makes, and each inlined call makes one more around the first. Those that wrap it
- * directly name its function: `functions` gets message -> a list of them. */
+/* Finds the function of each break. Paddle counts the errors that it makes, and each inlined call wraps one more around
+ * the first. The innermost wrapper names the function: `functions` gets message -> a list of such wrappers. */
 static int find_functions(PyObject *classes, PyObject *functions) {
     OWNED lists = PyDict_Values(classes);
     FOR_EACH(reasons, lists) {

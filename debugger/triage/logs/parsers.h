@@ -1,7 +1,12 @@
 /* debugger/triage/logs/parsers.h: what the parsers of a log share.
  *
- * Lines of different ranks and processes may alternate, so each has a *voice*, which holds the records that it has
- * begun. A parser's `_line` returns whether the line was its own, and its `_finish` counts the open record, if any. */
+ * A log is read once, line by line, and may mix several formats with the program's own output. log.c strips each line's
+ * prefixes (line_prefix.h) and offers the line to each parser in turn. A parser gathers its lines into a Record, and
+ * when the record ends makes a Finding of it, which cause_counts.h counts.
+ *
+ * Lines of different ranks and processes may alternate, so each has a *voice*, which holds every parser's state for it.
+ * A parser's `_line` function returns whether the line was its own, and its `_finish` counts the open record, if
+ * any. */
 #pragma once
 
 #include "debugger/triage/logs/cause_counts.h"
@@ -15,18 +20,18 @@ typedef struct {
     Record record;
     Buffer header, compilation;      /* Of the latest line. */
     void (*read)(Voice *, Record *); /* NULL if the record is of no interest. */
-    bool has_payload;                /* Its text is the lines that start with a tab. */
+    bool has_payload;                /* The record's text is the following lines that start with a tab. */
     LogLine opening;                 /* The first line of the record; its text is not kept. */
     Record miss;                     /* Under TORCH_TRACE: the failed guards, until the function is named. */
     PyObject *file_names;            /* Under TORCH_TRACE: number -> bytes. */
-    long last_miss;                  /* A cause, or -1. */
-    Buffer last_missed;              /* The name of its function. */
+    long last_miss;                  /* The cause of the latest guard miss, or -1. */
+    Buffer last_missed;              /* The name of that miss's function. */
 } TorchState;
 
 typedef struct {
     Record record;
-    size_t margin; /* The width of an unknown margin. */
-    int idle;      /* Lines since the last frame. */
+    size_t prefix_width; /* The width of a line prefix of an unknown form. */
+    int idle;            /* Lines since the last frame. */
     long last_sure_line;
     bool expects_frame, expects_chained, has_message;
 } TracebackState;
@@ -35,7 +40,7 @@ typedef struct {
     Record record;
     Buffer previous; /* The line before. */
     int stage, idle;
-    unsigned markers; /* A bit for each that the record has. */
+    unsigned markers; /* A bit for each row of `markers` in crash.c that the record has. */
 } CrashState;
 
 typedef struct {
@@ -46,8 +51,8 @@ typedef struct {
 typedef struct {
     Executor root, executors[EXECUTORS_LIMIT];
     int depth;
-    bool has_broken;                /* Since the latest instruction. */
-    bool has_log, has_instructions; /* It is of level 2 at least; of level 3. */
+    bool has_broken;                /* A break has been logged since the latest instruction. */
+    bool has_log, has_instructions; /* The log is of level 2 at least; of level 3. */
     Record broken;                  /* A break whose reason is yet to come. */
     Record miss;                    /* The failed clauses, until the translation that follows has told what it can. */
     Buffer clause, new_value;
@@ -65,15 +70,15 @@ struct Voice {
     TorchState torch;
     TracebackState traceback;
     CrashState crash;
-    PaddleState *paddle;  /* NULL until it says something of Paddle's. */
+    PaddleState *paddle;  /* NULL until the voice has a line of Paddle's. */
     Voice *payload_owner; /* The process of this rank whose payload is being read, or NULL. */
 };
 
-/* Says that the log has lines of this kind, from this rank. (log.c) */
+/* Notes that the log has lines of this kind, from this rank. (log.c) */
 typedef enum { LOG_TORCH_LOGS, LOG_TORCH_TRACE, LOG_PADDLE, LOG_PADDLE_REPORT, LOG_TRACEBACK, LOG_CRASH } LogKind;
 void log_recognise(Voice *voice, LogKind kind, int rank);
 
-/* Opens the record if it is closed. */
+/* Adds a line to the record, which is opened if it is closed. */
 void record_add(Voice *voice, Record *record, const LogLine *line);
 void record_close(Voice *voice, Record *record);
 
@@ -84,7 +89,7 @@ static inline bool record_is_open(const Record *record) {
 /* One exception of a traceback. `text` is all from its message on. */
 typedef struct {
     StringView type, text, frames;
-    bool is_caused; /* By the one before, as `raise ... from` says. */
+    bool is_caused; /* The exception before this one is its cause, as `raise ... from` says. */
 } Raised;
 
 typedef struct {
@@ -108,17 +113,17 @@ void torch_line(Voice *voice, const LogLine *line, const TorchHeader *header);
 void torch_continue(Voice *voice, const LogLine *line);
 void torch_finish(Voice *voice);
 
-/* dynamo.c: what they mean. */
+/* dynamo.c: what those records mean. */
 void dynamo_read_break(Voice *voice, Record *record);
 void dynamo_read_item_warning(Voice *voice, Record *record);
 void dynamo_read_recompile(Voice *voice, Record *record);
 void dynamo_read_limit(Voice *voice, Record *record);
 void dynamo_read_error(Voice *voice, Record *record);
-/* The start of a "compilation_metrics" record, which is all that a trace has of the recompile limit. */
+/* Reads the start of a "compilation_metrics" record, which is all that TORCH_TRACE has of the recompile limit. */
 void dynamo_read_metrics(Voice *voice, StringView text);
-/* `guards` starts with the one that failed for the entry last used. */
+/* Counts a guard miss. `guards` starts with the guard that failed for the cache entry last used. */
 void dynamo_add_miss(Voice *voice, const Record *record, StringView guards, Place function, Witness witness);
-/* False if the chain has no exception of Dynamo's. */
+/* Counts Dynamo's exception in the chain. Returns false if there is none. */
 bool dynamo_add_exception(Voice *voice, const Record *record, const Chain *chain, bool fatal);
 
 /* paddle.c */

@@ -12,7 +12,7 @@ enum { IDLE_LIMIT = 100, SURE_LIMIT = 4 };
 
 static const char *const exception_endings[] = {"Error", "Exception", "Interrupt", "Exit", "Warning", "Iteration"};
 
-/* What launchers and the other ranks say when one process has failed. */
+/* What launchers and the other ranks say when one process has failed, which is no cause of its own. */
 static const char *const aftermaths[] = {
     "ChildFailedError",
     "ProcessRaisedException",
@@ -48,7 +48,8 @@ static StringView type_in(StringView line) {
                                                                            : (StringView){0};
 }
 
-/* The program's own "Epoch: 3" has the same form, so it is believed only if nothing better follows. */
+/* Whether a name is surely an exception's. The program's own "Epoch: 3" has the same form, so any other name is
+ * believed only if nothing better follows. */
 static bool is_surely_type(StringView type) {
     for (size_t index = 0; index < COUNT_OF(exception_endings); index++) {
         if (view_ends(type, exception_endings[index])) {
@@ -163,7 +164,7 @@ static void begin(Voice *voice, const LogLine *line, StringView text) {
     if (!state->expects_chained) {
         traceback_finish(voice);
     }
-    state->margin = text.length - strlen(OPENING);
+    state->prefix_width = text.length - strlen(OPENING);
     state->expects_frame = true;
     state->expects_chained = false;
     state->idle = 0;
@@ -185,11 +186,11 @@ bool traceback_line(Voice *voice, const LogLine *line) {
     if (!record_is_open(&state->record)) {
         return false;
     }
-    StringView text = view_from(kept.text, Py_MIN(state->margin, kept.text.length));
+    StringView text = view_from(kept.text, Py_MIN(state->prefix_width, kept.text.length));
     if (state->expects_frame && !view_starts(text, "  File \"")) {
-        state->margin = 0;
+        state->prefix_width = 0;
     }
-    kept.text = state->margin > 0 ? text : kept.text;
+    kept.text = state->prefix_width > 0 ? text : kept.text;
     state->expects_frame = false;
     bool chains =
         view_is(kept.text, CAUSED) || view_is(kept.text, DURING) || view_ends(kept.text, "Origin Exception is:");
