@@ -2,24 +2,6 @@
 
 #include <wchar.h>
 
-static char *buffer_reserve(Buffer *buffer, size_t length) {
-    if (buffer->bytes == NULL || buffer->length + length >= buffer->capacity) {
-        buffer->capacity = 2 * (buffer->length + length) + 32;
-        buffer->bytes = reallocate(buffer->bytes, buffer->capacity, 1);
-    }
-    return buffer->bytes + buffer->length;
-}
-
-void buffer_append(Buffer *buffer, const char *bytes, size_t length) {
-    memcpy(buffer_reserve(buffer, length), bytes, length);
-    buffer->length += length;
-    buffer->bytes[buffer->length] = '\0';
-}
-
-void buffer_add(Buffer *buffer, const char *text) {
-    buffer_append(buffer, text, strlen(text));
-}
-
 void buffer_format_list(Buffer *buffer, const char *format, va_list arguments) {
     char *text = NULL;
     if (vasprintf(&text, format, arguments) < 0) {
@@ -104,13 +86,6 @@ static void add_string(Buffer *buffer, PyObject *string, const char *allowed) {
 void buffer_escape(Buffer *buffer, const char *bytes, size_t length, const char *allowed) {
     OWNED string = or_abort(decode(length > 0 ? bytes : "", length));
     add_string(buffer, string, allowed);
-}
-
-char *buffer_take(Buffer *buffer) {
-    buffer_add(buffer, "");
-    char *text = buffer->bytes;
-    *buffer = (Buffer){0};
-    return text;
 }
 
 const char *buffer_temporary(Buffer *buffer) {

@@ -6,19 +6,13 @@
 #include "debugger/support/errors.h"
 #include "debugger/support/memory.h"
 #include "debugger/support/pydata.h"
+#include "vm/buffer.h"
 #include "vm/references.h"
 
 #include <stdarg.h>
 
-/* ---- Growing strings. Start from {0}. ---- */
+/* ---- More ways to add to a Buffer ---- */
 
-typedef struct {
-    char *bytes; /* Ends in NUL once anything has been added. */
-    size_t length, capacity;
-} Buffer;
-
-void buffer_append(Buffer *buffer, const char *bytes, size_t length);
-void buffer_add(Buffer *buffer, const char *text);
 void buffer_format(Buffer *buffer, const char *format, ...) PRINTF_LIKE(2);
 void buffer_format_list(Buffer *buffer, const char *format, va_list arguments);
 
@@ -26,8 +20,7 @@ void buffer_format_list(Buffer *buffer, const char *format, va_list arguments);
  * text, and for each byte that is not UTF-8. */
 void buffer_escape(Buffer *buffer, const char *bytes, size_t length, const char *allowed);
 
-/* Both empty the buffer. The first result is the caller's to free, and the second is temporary. */
-char *buffer_take(Buffer *buffer);
+/* Empties the buffer, and gives its text as temporary text. */
 const char *buffer_temporary(Buffer *buffer);
 
 /* ---- Text ---- */

@@ -1,18 +1,7 @@
-/* translator/text/buffer.c: the buffer, and the formats of spell(). */
+/* translator/text/buffer.c: numbers and names, and the directives of format_into(). */
 #include "translator/text/format.h"
 
 #include <stdarg.h>
-
-bool text_buffer_grow(TextBuffer *buffer, size_t length) {
-    size_t capacity = 2 * (buffer->length + length) + 128;
-    char *bytes = PyMem_RawRealloc(buffer->bytes, capacity);
-    buffer->failed |= bytes == NULL;
-    if (bytes != NULL) {
-        buffer->bytes = bytes;
-        buffer->capacity = capacity;
-    }
-    return bytes != NULL;
-}
 
 void text_buffer_add_number(TextBuffer *buffer, long long number) {
     char digits[24];
@@ -90,10 +79,10 @@ void format_into(TextBuffer *buffer, const char *format, ...) {
 
 PyObject *text_buffer_finish(TextBuffer *buffer) {
     PyObject *text = buffer->failed ? PyErr_NoMemory()
-                     : buffer->length == 0
+                     : buffer->text.length == 0
                          ? PyUnicode_New(0, 0)
-                         : PyUnicode_DecodeUTF8(buffer->bytes, (Py_ssize_t)buffer->length, WORDS_ERRORS);
-    PyMem_RawFree(buffer->bytes);
+                         : PyUnicode_DecodeUTF8(buffer->text.bytes, (Py_ssize_t)buffer->text.length, WORDS_ERRORS);
+    free(buffer->text.bytes);
     *buffer = (TextBuffer){buffer->segment};
     return text;
 }

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "translator/graph/segment.h"
+#include "vm/buffer.h"
 
 /* The error handler with which words are both encoded and decoded, here and when a recording is read. It fails on no
  * str and on no bytes, and what it writes is valid UTF-8. */
@@ -16,13 +17,12 @@ enum {
     WORD_SOURCE_OF = 2,  /* That of the guard whose index follows, seven bits to a byte, lowest first. */
 };
 
-/* Start from {.segment = ...}, and free `bytes` with PyMem_RawFree(). */
+/* Start from {.segment = ...}, and free `text.bytes` with free(). */
 typedef struct {
     const Segment *segment;
     uint32_t referable; /* The sources of the guards before this index are referred to, and not written out. */
     bool failed;        /* Something is missing, for lack of memory. No exception is left set. */
-    char *bytes;        /* UTF-8, with no NUL at its end. */
-    size_t length, capacity;
+    Buffer text;        /* UTF-8. */
 } TextBuffer;
 
 /* Adds `format`, in which %s is a C string, %d an int, %U a str, %V any value (see value_text), %A an operand as a

@@ -25,19 +25,12 @@ static inline const Guard *loader_of(const Segment *segment, Operand operand) {
 }
 
 /* buffer.c */
-bool text_buffer_grow(TextBuffer *buffer, size_t length);
-
-static inline void text_buffer_add_byte(TextBuffer *buffer, char byte) {
-    if (buffer->length < buffer->capacity || text_buffer_grow(buffer, 1)) {
-        buffer->bytes[buffer->length++] = byte;
-    }
+static inline void text_buffer_add_bytes(TextBuffer *buffer, const char *bytes, size_t length) {
+    buffer->failed |= !buffer_try_append(&buffer->text, bytes, length);
 }
 
-static inline void text_buffer_add_bytes(TextBuffer *buffer, const char *bytes, size_t length) {
-    if (buffer->length + length < buffer->capacity || text_buffer_grow(buffer, length)) {
-        memcpy(buffer->bytes + buffer->length, bytes, length);
-        buffer->length += length;
-    }
+static inline void text_buffer_add_byte(TextBuffer *buffer, char byte) {
+    text_buffer_add_bytes(buffer, &byte, 1);
 }
 
 static inline void text_buffer_add_text(TextBuffer *buffer, const char *text) {

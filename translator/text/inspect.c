@@ -161,9 +161,9 @@ PyObject *graph_effects(PyObject *graph) {
 
 static PyObject *row_field(const Row *row, int index) {
     size_t start = index == 0 ? 0 : row->ends[index - 1];
-    return row->buffer.failed
-               ? PyErr_NoMemory()
-               : PyUnicode_DecodeUTF8(row->buffer.bytes + start, (Py_ssize_t)(row->ends[index] - start), WORDS_ERRORS);
+    return row->buffer.failed ? PyErr_NoMemory()
+                              : PyUnicode_DecodeUTF8(row->buffer.text.bytes + start,
+                                                     (Py_ssize_t)(row->ends[index] - start), WORDS_ERRORS);
 }
 
 static PyObject *input_view(const Row *row) {
@@ -184,7 +184,7 @@ static PyObject *inputs_of(const Segment *segment) {
         if (row_of_input(&row, i)) {
             append_new(&views, input_view(&row));
         }
-        PyMem_RawFree(row.buffer.bytes);
+        free(row.buffer.text.bytes);
     }
     return views;
 }

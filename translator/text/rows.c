@@ -29,11 +29,11 @@ static void begin_row(Row *row, RowKind kind, uint32_t key, Site site) {
     row->key = key;
     row->site = site;
     row->field_count = 0;
-    row->buffer.length = 0;
+    row->buffer.text.length = 0;
 }
 
 static void end_field(Row *row) {
-    row->ends[row->field_count++] = row->buffer.length;
+    row->ends[row->field_count++] = row->buffer.text.length;
 }
 
 static void format_symbolic_sizes(TextBuffer *buffer, const Guard *guard, int first_symbol) {
@@ -275,6 +275,6 @@ void row_progress_restart(RowProgress *progress) {
 
 void row_progress_clear(RowProgress *progress) {
     PyMem_RawFree(progress->guards.items);
-    PyMem_RawFree(progress->row.buffer.bytes);
+    free(progress->row.buffer.text.bytes);
     *progress = (RowProgress){0};
 }

@@ -59,7 +59,7 @@ void hits_note_graph(uint64_t graph, const Segment *segment) {
 static void begin_value(HitValues *values, HitValueKind kind, uint32_t number, const TextBuffer *symbol) {
     values->count++;
     field_put_number(&values->fields, (uint64_t)number << 2 | kind);
-    field_put_bytes(&values->fields, symbol ? symbol->bytes : NULL, symbol ? symbol->length : 0);
+    field_put_bytes(&values->fields, symbol ? symbol->text.bytes : NULL, symbol ? symbol->text.length : 0);
 }
 
 static bool is_plain_scalar(PyObject *value) {
@@ -91,8 +91,8 @@ static void add_slot(HitValues *values, uint32_t origin, PyObject *value) {
         TextBuffer buffer = {0};
         format_into(&buffer, is_array ? "[%V" : "<%V>", is_array ? value : (PyObject *)Py_TYPE(value));
         begin_value(values, HIT_SLOT, origin, NULL);
-        field_put_bytes(&values->fields, buffer.bytes, buffer.length);
-        PyMem_RawFree(buffer.bytes);
+        field_put_bytes(&values->fields, buffer.text.bytes, buffer.text.length);
+        free(buffer.text.bytes);
     }
 }
 
@@ -111,14 +111,14 @@ void hits_note_entry(OpenTranslation *ongoing) {
 }
 
 static void begin_register(HitValues *values, HitValueKind kind, TextBuffer *buffer, Register number) {
-    buffer->length = 0;
+    buffer->text.length = 0;
     format_register(buffer, number);
     begin_value(values, kind, number, buffer);
 }
 
 /* Adds an array's type, as in `float32[2,3]`. `dtype` and `shape` are NULL if unknown; `rank` then counts the sizes. */
 static void put_type(HitValues *values, TextBuffer *buffer, PyObject *dtype, PyObject *shape, Py_ssize_t rank) {
-    buffer->length = 0;
+    buffer->text.length = 0;
     if (dtype != NULL) {
         format_dtype(buffer, dtype);
     }
@@ -128,7 +128,7 @@ static void put_type(HitValues *values, TextBuffer *buffer, PyObject *dtype, PyO
         format_into(buffer, shape ? "%V" : "?", item_at(shape, index));
     }
     format_into(buffer, "]");
-    field_put_bytes(&values->fields, buffer->bytes, buffer->length);
+    field_put_bytes(&values->fields, buffer->text.bytes, buffer->text.length);
 }
 
 static void add_arrays(HitValues *values, TextBuffer *buffer, PyObject *arrays, PyObject *given,
@@ -175,7 +175,7 @@ void hits_write(OpenTranslation *ongoing, uint64_t graph, const Segment *segment
         TextBuffer buffer = {segment, .referable = UINT32_MAX};
         add_scalars(&ongoing->hit_values, &buffer, given);
         add_arrays(&ongoing->hit_values, &buffer, arrays, given, has_backend && segment->scalar_symbols == 0);
-        PyMem_RawFree(buffer.bytes);
+        free(buffer.text.bytes);
     }
     writer_absorb();
     write_hit(ongoing, graph, arrays ? &ongoing->hit_values : NULL);

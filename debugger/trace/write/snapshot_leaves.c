@@ -94,15 +94,15 @@ static void format_symbol(PyObject *value, Register number) {
     if (target != NULL) {
         writer_absorb();
     }
-    words->length = 0;
+    words->text.length = 0;
     format_into(words, symbol != NULL && PyUnicode_Check(symbol) ? "  %U" : "  ", symbol);
     if (node != NULL && (node->is_array || node->kind == NODE_VARIABLE)) {
         format_register(words, number);
     }
-    if (words->length >= 2) { /* The field's length always takes two bytes, for which the spaces made room. */
-        words->length = Py_MIN(words->length, (size_t)LONGEST_ROW_FIELD);
-        words->bytes[0] = (char)((words->length - 1) | 128);
-        words->bytes[1] = (char)((words->length - 1) >> 7);
+    if (words->text.length >= 2) { /* The field's length always takes two bytes, for which the spaces made room. */
+        words->text.length = Py_MIN(words->text.length, (size_t)LONGEST_ROW_FIELD);
+        words->text.bytes[0] = (char)((words->text.length - 1) | 128);
+        words->text.bytes[1] = (char)((words->text.length - 1) >> 7);
     }
 }
 
@@ -114,8 +114,8 @@ Reference snapshot_number(PyObject *value) {
         OWNED text = PyFloat_CheckExact(value) ? PyObject_Repr(value) : PyNumber_ToBase(value, 16);
         format_symbol(value, number);
         format_into(&value_table.words, text ? "%U" : "", text);
-        return own_leaf(value, VALUE_SYMBOLIC, value_table.words.bytes,
-                        Py_MIN(value_table.words.length, (size_t)LONGEST_INTEGER));
+        return own_leaf(value, VALUE_SYMBOLIC, value_table.words.text.bytes,
+                        Py_MIN(value_table.words.text.length, (size_t)LONGEST_INTEGER));
     }
     if (PyFloat_CheckExact(value)) {
         uint64_t bits;
@@ -160,8 +160,8 @@ Reference snapshot_array(PyObject *value) {
     }
     format_symbol(value, number);
     format_metadata(&value_table.words, metadata, 0, 0);
-    return own_leaf(value, VALUE_ARRAY, value_table.words.bytes,
-                    Py_MIN(value_table.words.length, 2UL * LONGEST_ROW_FIELD));
+    return own_leaf(value, VALUE_ARRAY, value_table.words.text.bytes,
+                    Py_MIN(value_table.words.text.length, 2UL * LONGEST_ROW_FIELD));
 }
 
 /* The snapshot of an adapter's placeholder. If an array's type has symbolic sizes, the sizes of this call follow it. */
