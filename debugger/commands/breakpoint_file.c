@@ -2,8 +2,7 @@
  * commands. */
 #include "debugger/commands/script.h"
 #include "debugger/session/breakpoints.h"
-
-#include <cjson/cJSON.h>
+#include "debugger/support/json.h"
 
 /* ---- Reading ---- */
 
@@ -35,8 +34,8 @@ static const char *skip_string(const char *text) {
 }
 
 /* Overwrites comments and trailing commas, which people write and JSON forbids, with spaces. Returns a new list of the
- * line on which each value begins, in order, since cJSON keeps no positions. */
-static PyObject *prepare_json(char *text, const char *path) {
+ * line on which each value begins, in order, since the parser keeps no positions. */
+static PyObject *prepare_json(char *text) {
     OWNED lines = PyList_New(0);
     int line = 1;
     for (char *next = text; *next != '\0';) {
@@ -50,10 +49,6 @@ static PyObject *prepare_json(char *text, const char *path) {
             return NULL;
         }
         for (; next < end; next++) {
-            if (!blank && text_starts(next, "\\u0000")) { /* cJSON would cut the string short there. */
-                set_error("%s:%d: a string contains \\u0000", path, line);
-                return NULL;
-            }
             line += *next == '\n';
             *next = (char)(blank && *next != '\n' ? ' ' : *next);
         }
@@ -61,33 +56,57 @@ static PyObject *prepare_json(char *text, const char *path) {
     return Py_XNewRef(lines);
 }
 
-/* Stores each value's line in its `valueint`, which is not otherwise read. */
-static void assign_lines(cJSON *value, PyObject *lines, Py_ssize_t *position) {
-    for (; value != NULL; value = value->next) {
-        value->valueint = (int)number_of(item_at(lines, (*position)++));
-        assign_lines(value->child, lines, position);
-    }
-}
-
 typedef struct {
     const char *path;
     int depth;
-    PyObject *commands;
+    PyObject *lines, *commands;
 } Reader;
 
-static int refuse(const Reader *reader, const cJSON *value, const char *cause) {
-    return fail("%s:%d: %s", reader->path, value->valueint, cause);
+typedef struct {
+    PyObject *data;      /* Borrowed from json_document(); NULL for a member that is missing. */
+    const char *key;     /* NULL unless the value is a member of an object. */
+    Py_ssize_t index;    /* Among its parent's children. */
+    Py_ssize_t position; /* Among all the values of the file, which is its index in `lines`. */
+} Value;
+
+static PyObject *child_data(PyObject *parent, Py_ssize_t index) {
+    return json_is_object(parent) ? item_at(item_at(parent, index), 1) : item_at(parent, index);
 }
 
-static int emit(Reader *reader, const cJSON *value, const char *command) {
-    return list_add(reader->commands, script_line(command, reader->path, value->valueint, reader->depth));
+static Py_ssize_t count_values(PyObject *data) {
+    Py_ssize_t count = 1;
+    for (Py_ssize_t index = 0; index < length_of(data); index++) {
+        count += count_values(child_data(data, index));
+    }
+    return count;
+}
+
+/* Moves `child`, which starts as {0}, to the parent's next child. Returns false after the last. */
+static bool next_child(Value parent, Value *child) {
+    Py_ssize_t index = child->data ? child->index + 1 : 0;
+    Py_ssize_t position = child->data ? child->position + count_values(child->data) : parent.position + 1;
+    const char *key = json_is_object(parent.data) ? bytes_of(item_at(item_at(parent.data, index), 0)) : NULL;
+    *child = (Value){child_data(parent.data, index), key, index, position};
+    return child->data != NULL;
+}
+
+static int line_of(const Reader *reader, Value value) {
+    return (int)number_of(item_at(reader->lines, value.position));
+}
+
+static int refuse(const Reader *reader, Value value, const char *cause) {
+    return fail("%s:%d: %s", reader->path, line_of(reader, value), cause);
+}
+
+static int emit(Reader *reader, Value value, const char *command) {
+    return list_add(reader->commands, script_line(command, reader->path, line_of(reader, value), reader->depth));
 }
 
 /* Sorts an object's members by `keys`, which ends with NULL. A member that is null counts as missing. */
-static int take_members(const Reader *reader, const cJSON *object, const char *const *keys, const cJSON **members) {
-    for (const cJSON *member = object->child; member != NULL; member = member->next) {
+static int take_members(const Reader *reader, Value object, const char *const *keys, Value *members) {
+    for (Value member = {0}; next_child(object, &member);) {
         int index = 0;
-        while (keys[index] != NULL && PyOS_stricmp(keys[index], text_trim(member->string)) != 0) {
+        while (keys[index] != NULL && PyOS_stricmp(keys[index], text_trim(member.key)) != 0) {
             index++;
         }
         if (keys[index] == NULL) {
@@ -96,58 +115,59 @@ static int take_members(const Reader *reader, const cJSON *object, const char *c
                 (void)list_add(names, string_from(keys[index]));
             }
             return refuse(reader, member,
-                          text_format("unknown key '%s' (the keys are %s)%s", text_cut(member->string, 80),
-                                      text_join(names, ", "), text_suggestion(member->string, names)));
+                          text_format("unknown key '%s' (the keys are %s)%s", text_cut(member.key, 80),
+                                      text_join(names, ", "), text_suggestion(member.key, names)));
         }
-        if (members[index] != NULL) {
+        if (members[index].data != NULL) {
             return refuse(reader, member, text_format("'%s' is given twice", keys[index]));
         }
-        members[index] = cJSON_IsNull(member) ? NULL : member;
+        members[index] = member.data == Py_None ? (Value){0} : member;
     }
     return 0;
 }
 
-/* Each of these three leaves its result alone if `value` is NULL. */
-static int read_number(const Reader *reader, const cJSON *value, int minimum, int *number) {
-    if (value == NULL) {
+/* Each of these three leaves its result alone if `value` is missing. */
+static int read_number(const Reader *reader, Value value, int minimum, int *number) {
+    if (value.data == NULL) {
         return 0;
     }
-    const char *what = text_format("'%s'", value->string);
-    if (!cJSON_IsNumber(value) && !cJSON_IsString(value)) {
+    const char *what = text_format("'%s'", value.key);
+    if (!PyFloat_Check(value.data) && !PyUnicode_Check(value.data)) {
         return refuse(reader, value, text_format("%s must be a number", what));
     }
-    const char *text = cJSON_IsString(value) ? text_trim(value->valuestring) : text_format("%.15g", value->valuedouble);
+    const char *text = PyFloat_Check(value.data) ? text_format("%.15g", PyFloat_AS_DOUBLE(value.data))
+                                                 : text_trim(bytes_of(value.data));
     return parse_number(text, what, minimum, number) < 0 ? refuse(reader, value, take_error()) : 0;
 }
 
-static int read_string(const Reader *reader, const cJSON *value, const char **text) {
-    if (value != NULL && !cJSON_IsString(value)) {
-        return refuse(reader, value,
-                      value->string ? text_format("'%s' must be a string", value->string) : "expected a string");
+static int read_string(const Reader *reader, Value value, const char **text) {
+    if (value.data != NULL && !PyUnicode_Check(value.data)) {
+        return refuse(reader, value, value.key ? text_format("'%s' must be a string", value.key) : "expected a string");
     }
-    if (value != NULL && strpbrk(text_trim(value->valuestring), "\r\n") != NULL) {
+    const char *given = bytes_of(value.data);
+    if (strpbrk(text_trim(given), "\r\n") != NULL) {
         return refuse(reader, value, "this string has a line break in it");
     }
-    if (value != NULL && *skip_spaces(value->valuestring) != '\0') {
-        *text = value->valuestring;
+    if (*skip_spaces(given) != '\0') {
+        *text = given;
     }
     return 0;
 }
 
-static int read_flag(const Reader *reader, const cJSON *value, bool *flag) {
-    if (value != NULL && !cJSON_IsBool(value)) {
-        return refuse(reader, value, text_format("'%s' must be true or false", value->string));
+static int read_flag(const Reader *reader, Value value, bool *flag) {
+    if (value.data != NULL && !PyBool_Check(value.data)) {
+        return refuse(reader, value, text_format("'%s' must be true or false", value.key));
     }
-    *flag = value ? cJSON_IsTrue(value) : *flag;
+    *flag = value.data ? value.data == Py_True : *flag;
     return 0;
 }
 
 /* A single element may stand for its list. */
-static int read_each(Reader *reader, const cJSON *list, int (*read)(Reader *, const cJSON *)) {
-    if (list != NULL && !cJSON_IsArray(list)) {
+static int read_each(Reader *reader, Value list, int (*read)(Reader *, Value)) {
+    if (list.data != NULL && !json_is_array(list.data)) {
         return read(reader, list);
     }
-    for (const cJSON *item = list ? list->child : NULL; item != NULL; item = item->next) {
+    for (Value item = {0}; next_child(list, &item);) {
         if (read(reader, item) < 0) {
             return -1;
         }
@@ -155,12 +175,12 @@ static int read_each(Reader *reader, const cJSON *list, int (*read)(Reader *, co
     return 0;
 }
 
-static int read_command(Reader *reader, const cJSON *value) {
+static int read_command(Reader *reader, Value value) {
     const char *command = "";
     return read_string(reader, value, &command) < 0 ? -1 : emit(reader, value, command);
 }
 
-static int read_event(Reader *reader, const cJSON *value) {
+static int read_event(Reader *reader, Value value) {
     const char *name = "";
     if (read_string(reader, value, &name) < 0) {
         return -1;
@@ -170,15 +190,15 @@ static int read_event(Reader *reader, const cJSON *value) {
                      : emit(reader, value, text_format("catch %s", breakpoint_event_name(event)));
 }
 
-static int read_breakpoint(Reader *reader, const cJSON *entry) {
+static int read_breakpoint(Reader *reader, Value entry) {
     enum { PATH, LINE, CO_NAME, OFFSET, CONDITION, TEMPORARY, ENABLED, IGNORE, COMMANDS, KEY_COUNT };
     static const char *const keys[KEY_COUNT + 1] = {"file",      "line",    "co_name", "offset",  "condition",
                                                     "temporary", "enabled", "ignore",  "commands"};
-    const cJSON *members[KEY_COUNT] = {0};
+    Value members[KEY_COUNT] = {0};
     const char *file = NULL, *co_name = NULL, *condition = NULL;
     int line = 0, offset = NO_OFFSET, ignore = 0;
     bool temporary = false, enabled = true;
-    if (!cJSON_IsObject(entry)) {
+    if (!json_is_object(entry.data)) {
         return refuse(reader, entry, "a breakpoint must be an object with 'file' and 'line'");
     }
     if (take_members(reader, entry, keys, members) < 0 || read_string(reader, members[PATH], &file) < 0 ||
@@ -200,7 +220,7 @@ static int read_breakpoint(Reader *reader, const cJSON *entry) {
         (ignore > 0 && emit(reader, entry, text_format("ignore $bpnum %d", ignore)) < 0)) {
         return -1;
     }
-    if (members[COMMANDS] == NULL) {
+    if (members[COMMANDS].data == NULL) {
         return 0;
     }
     return emit(reader, entry, "commands") < 0 || read_each(reader, members[COMMANDS], read_command) < 0
@@ -208,16 +228,18 @@ static int read_breakpoint(Reader *reader, const cJSON *entry) {
                : emit(reader, entry, "end");
 }
 
-static int read_document(Reader *reader, const cJSON *document) {
+static int read_document(Reader *reader, Value document) {
     enum { FORMAT, BREAKPOINTS, EVENTS, COMMANDS, KEY_COUNT };
     static const char *const keys[KEY_COUNT + 1] = {"format", "breakpoints", "events", "commands"};
-    if (cJSON_IsArray(document)) {
+    if (!json_is_object(document.data)) {
         return read_each(reader, document, read_breakpoint);
     }
     /* A newer format may have keys that this one would take for slips. */
     int format = BREAKPOINT_FILE_FORMAT;
-    const cJSON *members[KEY_COUNT] = {0}, *version = cJSON_GetObjectItem(document, keys[FORMAT]);
-    if (read_number(reader, cJSON_IsNull(version) ? NULL : version, 1, &format) < 0) {
+    Value members[KEY_COUNT] = {0}, version = {0};
+    while (next_child(document, &version) && PyOS_stricmp(version.key, keys[FORMAT]) != 0) {
+    }
+    if (version.data != Py_None && read_number(reader, version, 1, &format) < 0) {
         return -1;
     }
     if (format > BREAKPOINT_FILE_FORMAT) {
@@ -230,33 +252,30 @@ static int read_document(Reader *reader, const cJSON *document) {
                : read_each(reader, members[COMMANDS], read_command);
 }
 
-static void refuse_syntax(const char *text, const char *place, const char *path) {
-    int line = 1;
-    for (; text < place; text++) {
-        line += *text == '\n';
+static int refuse_syntax(PyObject *text, JsonFault fault, const char *path) {
+    if (fault.kind == JSON_HAS_NUL) {
+        return fail("%s:%d: a string contains \\u0000", path, fault.line);
     }
-    const char *rest = text_trim(text_format("%.*s", (int)strcspn(place, "\n"), place));
-    set_error("%s:%d: invalid JSON %s", path, line,
-              *skip_spaces(place) ? text_format("near '%s'", text_cut(rest, 40)) : "that ends too soon");
+    if (fault.kind == JSON_ENDS_TOO_SOON) {
+        return fail("%s:%d: invalid JSON that ends too soon", path, fault.line);
+    }
+    OWNED rest = PyUnicode_Substring(text, fault.position, PY_SSIZE_T_MAX);
+    const char *near = view_text(view_first_line(view_of(bytes_of(rest))));
+    return fail("%s:%d: invalid JSON near '%s'", path, fault.line, text_cut(near, 40));
 }
 
 PyObject *breakpoint_file_parse(const char *original, const char *path, int depth) {
-    OWNED_TEXT text = text_copy(original);
-    OWNED lines = prepare_json(text, path);
+    OWNED_TEXT prepared = text_copy(original);
+    OWNED lines = prepare_json(prepared);
     OWNED commands = lines ? PyList_New(0) : NULL;
-    if (commands == NULL) {
-        return NULL;
+    OWNED text = commands ? string_from(prepared) : NULL;
+    JsonFault fault = {0};
+    OWNED document = json_document(text, &fault);
+    if (document == NULL && !PyErr_Occurred()) {
+        refuse_syntax(text, fault, path);
     }
-    const char *end = text;
-    cJSON *document = cJSON_ParseWithLengthOpts(text, strlen(text) + 1, &end, true);
-    if (document == NULL) {
-        refuse_syntax(text, end, path);
-        return NULL;
-    }
-    assign_lines(document, lines, &(Py_ssize_t){0});
-    int status = read_document(&(Reader){path, depth, commands}, document);
-    cJSON_Delete(document);
-    return status < 0 ? NULL : Py_NewRef(commands);
+    Reader reader = {path, depth, lines, commands};
+    return document == NULL || read_document(&reader, (Value){document}) < 0 ? NULL : Py_NewRef(commands);
 }
 
 /* ---- Writing ---- */
@@ -292,32 +311,32 @@ PyObject *breakpoint_file_commands(void) {
     return PyErr_Occurred() ? NULL : string_from(whole);
 }
 
-static cJSON *line_breakpoint_json(const Breakpoint *breakpoint) {
+static PyObject *line_breakpoint_json(const Breakpoint *breakpoint) {
     const BreakpointRequest *request = &breakpoint->request;
-    cJSON *entry = cJSON_CreateObject();
-    cJSON_AddStringToObject(entry, "file", request->file);
-    cJSON_AddNumberToObject(entry, "line", breakpoint->line);
+    PyObject *entry = Py_BuildValue("{sNsi}", "file", string_from(request->file), "line", breakpoint->line);
     if (request->name != NULL) {
-        cJSON_AddStringToObject(entry, "co_name", request->name);
+        (void)field_set(entry, "co_name", string_from(request->name));
     }
     if (request->offset != NO_OFFSET) {
-        cJSON_AddNumberToObject(entry, "offset", request->offset);
+        (void)field_set(entry, "offset", PyLong_FromLong(request->offset));
     }
     if (request->condition != NULL) {
-        cJSON_AddStringToObject(entry, "condition", request->condition);
+        (void)field_set(entry, "condition", string_from(request->condition));
     }
     if (request->temporary) {
-        cJSON_AddTrueToObject(entry, "temporary");
+        (void)field_set(entry, "temporary", Py_NewRef(Py_True));
     }
     if (!breakpoint->enabled) {
-        cJSON_AddFalseToObject(entry, "enabled");
+        (void)field_set(entry, "enabled", Py_NewRef(Py_False));
     }
     if (breakpoint->ignore_count > 0) {
-        cJSON_AddNumberToObject(entry, "ignore", breakpoint->ignore_count);
+        (void)field_set(entry, "ignore", PyLong_FromLong(breakpoint->ignore_count));
     }
-    cJSON *commands = breakpoint->commands ? cJSON_AddArrayToObject(entry, "commands") : NULL;
+    if (breakpoint->commands != NULL) {
+        (void)field_set(entry, "commands", PyList_New(0));
+    }
     FOR_EACH(line, breakpoint->commands) {
-        cJSON_AddItemToArray(commands, cJSON_CreateString(bytes_of(item_at(line, LINE_TEXT))));
+        (void)list_add(field(entry, "commands"), Py_NewRef(item_at(line, LINE_TEXT)));
     }
     return entry;
 }
@@ -329,26 +348,20 @@ static bool is_plain_event(const Breakpoint *breakpoint) {
 }
 
 PyObject *breakpoint_file_json(void) {
-    cJSON *document = cJSON_CreateObject();
-    cJSON_AddNumberToObject(document, "format", BREAKPOINT_FILE_FORMAT);
-    cJSON *entries = cJSON_AddArrayToObject(document, "breakpoints");
-    cJSON *events = cJSON_AddArrayToObject(document, "events");
+    OWNED document = Py_BuildValue("{sis[]s[]}", "format", BREAKPOINT_FILE_FORMAT, "breakpoints", "events");
     OWNED others = PyList_New(0);
     const Breakpoint *breakpoint;
     for (int index = 0; (breakpoint = breakpoints_at_index(index)) != NULL; index++) {
         if (breakpoint->request.kind == BREAKPOINT_LINE) {
-            cJSON_AddItemToArray(entries, line_breakpoint_json(breakpoint));
+            (void)list_add(field(document, "breakpoints"), line_breakpoint_json(breakpoint));
         } else if (is_plain_event(breakpoint)) {
-            cJSON_AddItemToArray(events, cJSON_CreateString(breakpoint_event_name(breakpoint->request.event)));
+            (void)list_add(field(document, "events"), string_from(breakpoint_event_name(breakpoint->request.event)));
         } else {
             add_commands(others, breakpoint);
         }
     }
-    cJSON *commands = length_of(others) > 0 ? cJSON_AddArrayToObject(document, "commands") : NULL;
-    FOR_EACH(line, others) {
-        cJSON_AddItemToArray(commands, cJSON_CreateString(bytes_of(line)));
+    if (length_of(others) > 0) {
+        (void)field_set(document, "commands", Py_NewRef(others));
     }
-    OWNED_TEXT text = cJSON_Print(document);
-    cJSON_Delete(document);
-    return PyErr_Occurred() ? NULL : text ? string_from(text_format("%s\n", text)) : PyErr_NoMemory();
+    return PyErr_Occurred() ? NULL : json_text(document, JSON_EDITABLE);
 }

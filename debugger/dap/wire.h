@@ -1,6 +1,4 @@
-/* debugger/dap/wire.h: the protocol's messages, as plain Python data and as the client's bytes.
- *
- * The JSON is Python's, since cJSON cuts the program's output at a NUL and passes on text that is not UTF-8. */
+/* debugger/dap/wire.h: the protocol's messages, as plain Python data and as the client's bytes. */
 #pragma once
 
 #include "debugger/support/text.h"

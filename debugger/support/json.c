@@ -8,6 +8,8 @@ static PyObject *options_of(JsonStyle style) {
         return Py_BuildValue("{s(ss)}", "separators", ",", ":");
     case JSON_UNICODE:
         return Py_BuildValue("{sO}", "ensure_ascii", Py_False);
+    case JSON_EDITABLE:
+        return Py_BuildValue("{sisO}", "indent", 2, "ensure_ascii", Py_False);
     default:
         return PyDict_New();
     }
@@ -17,11 +19,8 @@ PyObject *json_text(PyObject *data, JsonStyle style) {
     OWNED dumps = data ? python_attribute("json", "dumps") : NULL;
     OWNED options = dumps ? options_of(style) : NULL;
     OWNED text = options ? PyObject_VectorcallDict(dumps, &data, 1, options) : NULL;
-    return text && style == JSON_INDENTED ? PyUnicode_FromFormat("%U\n", text) : Py_XNewRef(text);
-}
-
-PyObject *json_data(PyObject *text) {
-    return text ? call_python("json", "loads", "O", text) : NULL;
+    bool is_file = style == JSON_INDENTED || style == JSON_EDITABLE;
+    return text && is_file ? PyUnicode_FromFormat("%U\n", text) : Py_XNewRef(text);
 }
 
 PyObject *json_parse(StringView text, const char *name) {

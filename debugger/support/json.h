@@ -3,21 +3,20 @@
 #pragma once
 
 #include "debugger/support/string_view.h"
+#include "vm/json.h"
 
 typedef enum {
     JSON_LINE,     /* On one line, in ASCII. */
     JSON_INDENTED, /* For a file that people read: in ASCII, and with a last line end. */
     JSON_COMPACT,  /* As JSON_LINE, without spaces. */
     JSON_UNICODE,  /* As JSON_LINE, with other characters as themselves. */
+    JSON_EDITABLE, /* As JSON_INDENTED, with other characters as themselves. */
 } JsonStyle;
 
 /* A str. `data` may be NULL after a failure. */
 PyObject *json_text(PyObject *data, JsonStyle style);
 
-/* Reads a str or bytes, which may be NULL after a failure. The error is Python's own. */
-PyObject *json_data(PyObject *text);
-
-/* The same for a user's file, with an error that starts with `name`. */
+/* json_data() for a user's file, with an error that starts with `name`. */
 PyObject *json_parse(StringView text, const char *name);
 
 /* Fails unless `document` is an object with a "format" no newer than `newest`. `what` names its kind: "a report". */

@@ -111,7 +111,7 @@ def test_the_wheel_carries_its_libraries_and_their_licences(wheel, installed):
     outside = {os.path.basename(path).partition(".")[0] for path in libraries if "/sotdb.libs/" not in path}
     assert outside <= {"libc", "libm", "libdl", "libpthread", "libz"}
     names = zipfile.ZipFile(wheel).namelist()
-    for library in ("libedit", "libcjson", "libffi"):
+    for library in ("libedit", "libffi"):
         assert any(f"sotdb.libs/{library}" in name for name in names)
         assert any(f".dist-info/licenses/{library}" in name for name in names)
     assert any(name.endswith(".dist-info/licenses/LICENSE") for name in names)
@@ -166,7 +166,7 @@ NO_LIBRARIES = ["-DCMAKE_FIND_ROOT_PATH=/absent", "-DCMAKE_FIND_ROOT_PATH_MODE_L
     [
         ({"CC": "absent"}, [], "gcc libc6-dev"),
         ({}, ["-DPython_INCLUDE_DIR=/absent"], f"python{sysconfig.get_python_version()}-dev"),
-        ({}, NO_LIBRARIES, "libcjson-dev libedit-dev libffi-dev"),
+        ({}, NO_LIBRARIES, "libedit-dev libffi-dev"),
     ],
 )
 def test_a_missing_build_dependency_names_its_package(tmp_path, variables, settings, packages):

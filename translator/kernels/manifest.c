@@ -1,6 +1,7 @@
 #include "translator/kernels/manifest.h"
 
-#include <cjson/cJSON.h>
+#include "vm/json.h"
+
 #include <fcntl.h>
 #include <stdarg.h>
 #include <sys/stat.h>
@@ -44,53 +45,57 @@ static int refuse(const Reader *reader, const char *format, ...) {
 }
 
 /* `format` has one %R, for text from the file. */
-static int refuse_word(const Reader *reader, const char *format, const char *word) {
-    OWNED shown = PyUnicode_DecodeUTF8(word, (Py_ssize_t)strnlen(word, 80), "replace");
+static int refuse_word(const Reader *reader, const char *format, PyObject *word) {
+    OWNED shown = PyUnicode_Substring(word, 0, 80);
     return shown == NULL ? -1 : refuse(reader, format, shown);
 }
 
+static bool is_string(PyObject *member) {
+    return member != NULL && PyUnicode_Check(member);
+}
+
+static bool is_word(PyObject *member, const char *word) {
+    return is_string(member) && PyUnicode_CompareWithASCIIString(member, word) == 0;
+}
+
 /* Puts each member of `object` at its key's place in `members`. `keys` ends with NULL. */
-static int take_members(const Reader *reader, const cJSON *object, const char *const *keys, const cJSON **members) {
-    if (!cJSON_IsObject(object)) {
+static int take_members(const Reader *reader, PyObject *object, const char *const *keys, PyObject **members) {
+    if (!json_is_object(object)) {
         return refuse(reader, "expected an object");
     }
-    for (const cJSON *member = object->child; member != NULL; member = member->next) {
+    FOR_EACH(pair, object) {
+        PyObject *key = item_at(pair, 0), *value = item_at(pair, 1);
         int i = 0;
-        while (keys[i] != NULL && strcmp(keys[i], member->string) != 0) {
+        while (keys[i] != NULL && !is_word(key, keys[i])) {
             i++;
         }
         if (keys[i] == NULL || members[i] != NULL) {
-            return refuse_word(reader, keys[i] == NULL ? "unknown key %R" : "the key %R is given twice",
-                               member->string);
+            return refuse_word(reader, keys[i] == NULL ? "unknown key %R" : "the key %R is given twice", key);
         }
-        members[i] = cJSON_IsNull(member) ? NULL : member;
+        members[i] = value == Py_None ? NULL : value;
     }
     return 0;
 }
 
-static int require_string(const Reader *reader, const cJSON *member, const char *key) {
-    return cJSON_IsString(member)
-               ? 0
-               : refuse(reader, member == NULL ? "\"%s\" is missing" : "\"%s\" must be a string", key);
+static int require_string(const Reader *reader, PyObject *member, const char *key) {
+    return is_string(member) ? 0
+                             : refuse(reader, member == NULL ? "\"%s\" is missing" : "\"%s\" must be a string", key);
 }
 
-static int read_name(const Reader *reader, const cJSON *member, const char *key, PyObject **name) {
-    static const char letters[] = "0123456789_abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ";
+static int read_name(const Reader *reader, PyObject *member, const char *key, PyObject **name) {
     if (require_string(reader, member, key) < 0) {
         return -1;
     }
-    const char *text = member->valuestring;
-    size_t length = strspn(text, letters);
-    if (length == 0 || text[length] != '\0' || Py_ISDIGIT(text[0])) {
-        return refuse_word(reader, "%R is not a C identifier", text);
+    if (!PyUnicode_IS_ASCII(member) || !PyUnicode_IsIdentifier(member)) {
+        return refuse_word(reader, "%R is not a C identifier", member);
     }
-    if (length > LONGEST_KERNEL_NAME) {
+    if (PyUnicode_GET_LENGTH(member) > LONGEST_KERNEL_NAME) {
         return refuse(reader, "\"%s\" is longer than %d characters", key, LONGEST_KERNEL_NAME);
     }
-    return (*name = PyUnicode_InternFromString(text)) == NULL ? -1 : 0;
+    return (*name = PyUnicode_InternFromString(PyUnicode_DATA(member))) == NULL ? -1 : 0;
 }
 
-static int read_type(const Reader *reader, const cJSON *member, const char *key, bool by_value, KernelType *type) {
+static int read_type(const Reader *reader, PyObject *member, const char *key, bool by_value, KernelType *type) {
     if (require_string(reader, member, key) < 0) {
         return -1;
     }
@@ -100,36 +105,37 @@ static int read_type(const Reader *reader, const cJSON *member, const char *key,
         if (by_value && known->ctype == NULL) {
             continue;
         }
-        if (strcmp(known->name, member->valuestring) == 0) {
+        if (is_word(member, known->name)) {
             return 0;
         }
         (void)snprintf(format + strlen(format), sizeof format - strlen(format), " %s", known->name);
     }
-    return refuse_word(reader, format, member->valuestring);
+    return refuse_word(reader, format, member);
 }
 
-static bool is_count(const cJSON *member) {
-    return cJSON_IsNumber(member) && member->valuedouble >= 0 && member->valuedouble < 0x1p53 &&
-           member->valuedouble == (double)(int64_t)member->valuedouble;
+/* -1 for anything but a whole number that is not negative. */
+static Py_ssize_t count_in(PyObject *member) {
+    double number = member != NULL && PyFloat_Check(member) ? PyFloat_AS_DOUBLE(member) : -1;
+    return number >= 0 && number < 0x1p53 && number == (double)(Py_ssize_t)number ? (Py_ssize_t)number : -1;
 }
 
-static int read_direction(const Reader *reader, const cJSON *member, ArgumentRole *role) {
+static int read_direction(const Reader *reader, PyObject *member, ArgumentRole *role) {
     if (require_string(reader, member, "direction") < 0) {
         return -1;
     }
     for (*role = 0; is_array_role(*role); ++*role) {
-        if (strcmp(argument_role_names[*role], member->valuestring) == 0) {
+        if (is_word(member, argument_role_names[*role])) {
             return 0;
         }
     }
-    return refuse_word(reader, "the direction %R is not one of in, inout and out", member->valuestring);
+    return refuse_word(reader, "the direction %R is not one of in, inout and out", member);
 }
 
 /* Leaves the shape for later, since it may name sizes that follow. */
-static int read_argument(const Reader *reader, const cJSON *object, KernelArgument *argument, const cJSON **shape) {
+static int read_argument(const Reader *reader, PyObject *object, KernelArgument *argument, PyObject **shape) {
     enum { NAME, ARRAY, SCALAR, SIZE, DIRECTION, SHAPE, DESCRIPTION, KEY_COUNT };
     static const char *const keys[] = {"name", "array", "scalar", "size", "direction", "shape", "description", NULL};
-    const cJSON *members[KEY_COUNT] = {0};
+    PyObject *members[KEY_COUNT] = {0};
     if (take_members(reader, object, keys, members) < 0 ||
         read_name(reader, members[NAME], "name", &argument->name) < 0) {
         return -1;
@@ -153,33 +159,33 @@ static int read_argument(const Reader *reader, const cJSON *object, KernelArgume
     return key == SIZE && !is_integer ? refuse(reader, "a size must have an integer type") : 0;
 }
 
-static int read_length(const Reader *reader, const cJSON *member, KernelSignature *kernel, Py_ssize_t *length) {
-    if (is_count(member)) {
-        *length = (Py_ssize_t)member->valuedouble;
+static int read_length(const Reader *reader, PyObject *member, KernelSignature *kernel, Py_ssize_t *length) {
+    *length = count_in(member);
+    if (*length >= 0) {
         return 0;
     }
-    if (!cJSON_IsString(member)) {
+    if (!is_string(member)) {
         return refuse(reader, member == NULL ? "\"shape\" is missing"
                                              : "a length must be a whole number or the name of a size");
     }
     for (int i = 0; i < kernel->count; i++) {
         KernelArgument *size = &kernel->arguments[i];
-        if (size->role == ARGUMENT_SIZE && PyUnicode_CompareWithASCIIString(size->name, member->valuestring) == 0) {
+        if (size->role == ARGUMENT_SIZE && PyUnicode_Compare(size->name, member) == 0) {
             size->inferred |= kernel->arguments[reader->argument].role != ARGUMENT_OUT;
             *length = ~i;
             return 0;
         }
     }
-    return refuse_word(reader, "no size is named %R", member->valuestring);
+    return refuse_word(reader, "no size is named %R", member);
 }
 
-static int read_shape(const Reader *reader, const cJSON *shape, KernelSignature *kernel) {
+static int read_shape(const Reader *reader, PyObject *shape, KernelSignature *kernel) {
     KernelArgument *argument = &kernel->arguments[reader->argument];
-    if (!cJSON_IsArray(shape)) {
+    if (!json_is_array(shape)) {
         argument->rank = -1;
         return read_length(reader, shape, kernel, &argument->shape[0]);
     }
-    for (const cJSON *length = shape->child; length != NULL; length = length->next) {
+    FOR_EACH(length, shape) {
         if (argument->rank == MOST_KERNEL_DIMENSIONS) {
             return refuse(reader, "a shape may have at most %d dimensions", MOST_KERNEL_DIMENSIONS);
         }
@@ -191,26 +197,26 @@ static int read_shape(const Reader *reader, const cJSON *shape, KernelSignature 
 }
 
 /* Zeroed room for the items of the list `member`, or NULL with an error set. */
-static void *room_for(const Reader *reader, const cJSON *member, const char *key, int limit, size_t size) {
-    if (!cJSON_IsArray(member)) {
+static void *room_for(const Reader *reader, PyObject *member, const char *key, int limit, size_t size) {
+    if (!json_is_array(member)) {
         refuse(reader, member == NULL ? "\"%s\" is missing" : "\"%s\" must be a list", key);
         return NULL;
     }
-    if (cJSON_GetArraySize(member) > limit) {
+    if (length_of(member) > limit) {
         refuse(reader, "there may be at most %d %s", limit, key);
         return NULL;
     }
-    void *room = PyMem_Calloc(cJSON_GetArraySize(member) + 1, size);
+    void *room = PyMem_Calloc(length_of(member) + 1, size);
     return room != NULL ? room : PyErr_NoMemory();
 }
 
-static int read_arguments(Reader reader, const cJSON *list, KernelSignature *kernel) {
-    const cJSON *shapes[MOST_KERNEL_ARGUMENTS] = {0};
+static int read_arguments(Reader reader, PyObject *list, KernelSignature *kernel) {
+    PyObject *shapes[MOST_KERNEL_ARGUMENTS] = {0};
     kernel->arguments = room_for(&reader, list, "arguments", MOST_KERNEL_ARGUMENTS, sizeof(KernelArgument));
     if (kernel->arguments == NULL) {
         return -1;
     }
-    for (const cJSON *object = list->child; object != NULL; object = object->next) {
+    FOR_EACH(object, list) {
         KernelArgument *argument = &kernel->arguments[reader.argument = kernel->count++];
         if (read_argument(&reader, object, argument, &shapes[reader.argument]) < 0) {
             return -1;
@@ -230,35 +236,36 @@ static int read_arguments(Reader reader, const cJSON *list, KernelSignature *ker
     return 0;
 }
 
-static int read_kernel(const Reader *reader, const cJSON *object, KernelSignature *kernel) {
+static int read_kernel(const Reader *reader, PyObject *object, KernelSignature *kernel) {
     enum { NAME, SYMBOL, RETURNS, ARGUMENTS, DESCRIPTION, KEY_COUNT };
     static const char *const keys[] = {"name", "symbol", "returns", "arguments", "description", NULL};
-    const cJSON *members[KEY_COUNT] = {0};
+    PyObject *members[KEY_COUNT] = {0};
     if (take_members(reader, object, keys, members) < 0 ||
         read_name(reader, members[NAME], "name", &kernel->name) < 0 ||
         read_name(reader, members[members[SYMBOL] != NULL ? SYMBOL : NAME], "symbol", &kernel->symbol) < 0) {
         return -1;
     }
-    const char *returns = cJSON_GetStringValue(members[RETURNS]), *words = cJSON_GetStringValue(members[DESCRIPTION]);
     kernel->returns = KERNEL_VOID;
-    if (members[RETURNS] != NULL && (returns == NULL || strcmp(returns, "void") != 0) &&
+    if (members[RETURNS] != NULL && !is_word(members[RETURNS], "void") &&
         read_type(reader, members[RETURNS], "returns", true, &kernel->returns) < 0) {
         return -1;
     }
-    if (words != NULL &&
-        (kernel->description = PyUnicode_DecodeUTF8(words, (Py_ssize_t)strlen(words), "replace")) == NULL) {
-        return -1;
+    if (is_string(members[DESCRIPTION])) {
+        OWNED printable = PyUnicode_AsEncodedString(members[DESCRIPTION], "utf-8", "replace");
+        if (printable == NULL || (kernel->description = PyUnicode_FromString(PyBytes_AS_STRING(printable))) == NULL) {
+            return -1;
+        }
     }
     return read_arguments(*reader, members[ARGUMENTS], kernel);
 }
 
-static int read_kernels(Reader reader, const cJSON *list, Manifest *manifest) {
+static int read_kernels(Reader reader, PyObject *list, Manifest *manifest) {
     OWNED names = PySet_New(NULL);
     manifest->kernels = names ? room_for(&reader, list, "kernels", MOST_KERNELS, sizeof(KernelSignature)) : NULL;
     if (manifest->kernels == NULL) {
         return -1;
     }
-    for (const cJSON *object = list->child; object != NULL; object = object->next) {
+    FOR_EACH(object, list) {
         KernelSignature *kernel = &manifest->kernels[reader.kernel = manifest->count++];
         if (read_kernel(&reader, object, kernel) < 0 || PySet_Add(names, kernel->name) < 0) {
             return -1;
@@ -279,67 +286,64 @@ static bool leaves_its_folder(const char *path) {
     return path[0] == '/';
 }
 
-static int locate(const Reader *reader, const cJSON *member, Manifest *manifest) {
+static int locate(const Reader *reader, PyObject *member, Manifest *manifest) {
     if (require_string(reader, member, "library") < 0) {
         return -1;
     }
-    const char *library = member->valuestring;
+    OWNED encoded = PyUnicode_EncodeFSDefault(member);
+    PyErr_Clear();
+    const char *library = encoded ? PyBytes_AS_STRING(encoded) : "";
     if (library[0] == '\0' || leaves_its_folder(library)) {
-        return refuse_word(reader, "the library %R must be a file in the manifest's folder, or beneath it", library);
+        return refuse_word(reader, "the library %R must be a file in the manifest's folder, or beneath it", member);
     }
     OWNED paths = PyImport_ImportModule("os.path");
     manifest->path = paths ? PyObject_CallMethod(paths, "abspath", "O", reader->path) : NULL;
     OWNED parts = manifest->path ? PyObject_CallMethod(paths, "split", "O", manifest->path) : NULL;
     manifest->name = parts ? PyObject_CallMethod(item_at(parts, 1), "removesuffix", "s", ".json") : NULL;
-    manifest->library =
-        manifest->name ? PyObject_CallMethod(paths, "join", "ON", item_at(parts, 0), PyUnicode_DecodeFSDefault(library))
-                       : NULL;
+    manifest->library = manifest->name ? PyObject_CallMethod(paths, "join", "OO", item_at(parts, 0), member) : NULL;
     return manifest->library == NULL ? -1 : 0;
 }
 
-static int read_document(const Reader *reader, const cJSON *document, Manifest *manifest) {
+static Py_ssize_t format_of(PyObject *document) {
+    FOR_EACH(pair, document) {
+        if (is_word(item_at(pair, 0), "format")) {
+            return count_in(item_at(pair, 1));
+        }
+    }
+    return -1;
+}
+
+static int read_document(const Reader *reader, PyObject *document, Manifest *manifest) {
     enum { FORMAT, LIBRARY, KERNELS, DESCRIPTION, KEY_COUNT };
     static const char *const keys[] = {"format", "library", "kernels", "description", NULL};
-    const cJSON *members[KEY_COUNT] = {0}, *format = cJSON_GetObjectItemCaseSensitive(document, "format");
+    PyObject *members[KEY_COUNT] = {0};
     /* A newer format may have other keys, so this comes first. */
-    if (cJSON_IsObject(document) && (!is_count(format) || format->valueint != MANIFEST_FORMAT)) {
-        return is_count(format) && format->valueint > MANIFEST_FORMAT
-                   ? refuse(reader, "it has format %d, and this sotdb reads only format %d; upgrade sotdb",
-                            format->valueint, MANIFEST_FORMAT)
-                   : refuse(reader, "a manifest must have \"format\": %d", MANIFEST_FORMAT);
+    Py_ssize_t format = json_is_object(document) ? format_of(document) : MANIFEST_FORMAT;
+    if (format > MANIFEST_FORMAT) {
+        return refuse(reader, "it has format %zd, and this sotdb reads only format %d; upgrade sotdb", format,
+                      MANIFEST_FORMAT);
+    }
+    if (format != MANIFEST_FORMAT) {
+        return refuse(reader, "a manifest must have \"format\": %d", MANIFEST_FORMAT);
     }
     return take_members(reader, document, keys, members) < 0 || locate(reader, members[LIBRARY], manifest) < 0
                ? -1
                : read_kernels(*reader, members[KERNELS], manifest);
 }
 
-/* The first NUL, plain or escaped, at which cJSON would cut a string short; or NULL. */
-static const char *first_null(const char *text, const char *end) {
-    for (; text < end; text += text[0] == '\\' && text[1] == '\\' ? 2 : 1) {
-        if (*text == '\0' || strncmp(text, "\\u0000", strlen("\\u0000")) == 0) {
-            return text;
-        }
-    }
-    return NULL;
-}
-
 static int parse(const Reader *reader, Manifest *manifest) {
-    const char *text = PyBytes_AS_STRING(manifest->text), *end = text + PyBytes_GET_SIZE(manifest->text);
-    const char *null = first_null(text, end), *fault = null;
-    cJSON *document = null != NULL ? NULL : cJSON_ParseWithLengthOpts(text, end - text + 1, &fault, true);
+    static const char *const problems[] = {
+        [JSON_INVALID] = "invalid JSON (which has no comments, and no comma before a closing bracket)",
+        [JSON_ENDS_TOO_SOON] = "the JSON ends too soon",
+        [JSON_HAS_NUL] = "a NUL character; a manifest is JSON in UTF-8",
+    };
+    JsonFault fault = {0};
+    OWNED text = PyUnicode_FromEncodedObject(manifest->text, "utf-8-sig", "surrogateescape");
+    OWNED document = json_document(text, &fault);
     if (document == NULL) {
-        int line = 1;
-        for (; text < fault; text++) {
-            line += *text == '\n';
-        }
-        return refuse(reader, "line %d: %s", line,
-                      null != NULL   ? "a NUL character; a manifest is JSON in UTF-8"
-                      : fault >= end ? "the JSON ends too soon"
-                                     : "invalid JSON (which has no comments, and no comma before a closing bracket)");
+        return PyErr_Occurred() ? -1 : refuse(reader, "line %d: %s", fault.line, problems[fault.kind]);
     }
-    int status = read_document(reader, document, manifest);
-    cJSON_Delete(document);
-    return status;
+    return read_document(reader, document, manifest);
 }
 
 static PyObject *read_regular_file(const Reader *reader, int file) {

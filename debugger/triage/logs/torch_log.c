@@ -1,7 +1,7 @@
 /* debugger/triage/logs/torch_log.c: cuts the lines of TORCH_LOGS and TORCH_TRACE into records. */
 #include "debugger/triage/logs/parsers.h"
 
-#include <cjson/cJSON.h>
+#include "debugger/support/json.h"
 
 /* The keys that every record has come last. */
 enum { FILE_NAMES_LIMIT = 20000, TAIL_LENGTH = 160, METRICS_HEAD_LENGTH = 2048 };
@@ -48,6 +48,24 @@ static void finish_record(Voice *voice) {
     torch->has_payload = false;
 }
 
+/* NULL for text that is not JSON, as when the log was cut. Only an error such as Ctrl-C stays set. */
+static PyObject *parse_quietly(StringView text) {
+    if (PyErr_Occurred()) {
+        return NULL;
+    }
+    OWNED string = view_string(text);
+    PyObject *data = json_data(string);
+    if (PyErr_ExceptionMatches(PyExc_ValueError) || PyErr_ExceptionMatches(PyExc_RecursionError)) {
+        PyErr_Clear();
+    }
+    return data;
+}
+
+/* Temporary text; absent for anything but a str. */
+static StringView view_of_string(PyObject *value) {
+    return view_of(value != NULL && PyUnicode_Check(value) ? bytes_of(value) : NULL);
+}
+
 /* ---- TORCH_TRACE names the function only in the record after its failed guards ---- */
 
 static void finish_miss(Voice *voice, Place function) {
@@ -57,10 +75,9 @@ static void finish_miss(Voice *voice, Place function) {
     }
     /* Several are a JSON list, and one is plain text. */
     StringView guards = view_in(&miss->text);
-    cJSON *list = view_starts(guards, "[") ? cJSON_ParseWithLength(guards.start, guards.length) : NULL;
-    const char *first = cJSON_GetStringValue(cJSON_GetArrayItem(list, 0));
-    dynamo_add_miss(voice, miss, first ? view_of(first) : guards, function, WITNESS_RECORD);
-    cJSON_Delete(list);
+    OWNED list = view_starts(guards, "[") ? parse_quietly(guards) : NULL;
+    StringView first = view_of_string(item_at(list, 0));
+    dynamo_add_miss(voice, miss, first.start ? first : guards, function, WITNESS_RECORD);
     record_close(voice, miss);
 }
 
@@ -73,27 +90,24 @@ static void keep_guards(Voice *voice, Record *record) {
 }
 
 /* {"str": [PATH, NUMBER]} */
-static void note_file_name(TorchState *torch, const cJSON *pair) {
-    const char *path = cJSON_GetStringValue(cJSON_GetArrayItem(pair, 0));
-    const cJSON *number = cJSON_GetArrayItem(pair, 1);
+static void note_file_name(TorchState *torch, PyObject *pair) {
+    StringView path = view_of_string(item_at(pair, 0));
+    long number = number_of(item_at(pair, 1));
     torch->file_names = torch->file_names ? torch->file_names : PyDict_New();
-    if (path != NULL && strlen(path) < PATH_MAX && number != NULL && torch->file_names != NULL &&
+    if (path.start != NULL && path.length < PATH_MAX && number >= 0 && torch->file_names != NULL &&
         PyDict_GET_SIZE(torch->file_names) < FILE_NAMES_LIMIT) {
-        (void)field_set(torch->file_names, text_format("%d", number->valueint), PyBytes_FromString(path));
+        (void)field_set(torch->file_names, text_format("%ld", number), PyBytes_FromString(path.start));
     }
 }
 
 /* {"dynamo_start": {"stack": [..., {"line": N, "name": NAME, "filename": NUMBER}]}} */
-static void note_start(Voice *voice, const cJSON *start) {
-    const cJSON *stack = cJSON_GetObjectItemCaseSensitive(start, "stack");
-    const cJSON *frame = cJSON_GetArrayItem(stack, cJSON_GetArraySize(stack) - 1);
-    const cJSON *line = cJSON_GetObjectItemCaseSensitive(frame, "line");
-    const cJSON *number = cJSON_GetObjectItemCaseSensitive(frame, "filename");
-    PyObject *file = number ? field(voice->torch.file_names, text_format("%d", number->valueint)) : NULL;
-    finish_miss(voice,
-                (Place){.file = view_of(file ? PyBytes_AS_STRING(file) : NULL),
-                        .function = view_of(cJSON_GetStringValue(cJSON_GetObjectItemCaseSensitive(frame, "name"))),
-                        .line = line ? Py_MAX(line->valueint, 0) : 0});
+static void note_start(Voice *voice, PyObject *start) {
+    PyObject *stack = field(start, "stack"), *frame = item_at(stack, length_of(stack) - 1);
+    PyObject *file = field(voice->torch.file_names, text_format("%ld", field_number(frame, "filename")));
+    long line = field_number(frame, "line");
+    finish_miss(voice, (Place){.file = view_of(file ? PyBytes_AS_STRING(file) : NULL),
+                               .function = view_of_string(field(frame, "name")),
+                               .line = (int)Py_MIN(Py_MAX(line, 0), INT_MAX)});
 }
 
 /* Nearly all of a trace is of other kinds, so only these few records are parsed. */
@@ -108,13 +122,12 @@ static void begin_structured(Voice *voice, const LogLine *line) {
         dynamo_read_metrics(voice, (StringView){text.start, Py_MIN(text.length, METRICS_HEAD_LENGTH)});
     } else if (view_starts(text, "{\"str\"") ||
                (view_starts(text, "{\"dynamo_start\"") && record_is_open(&torch->miss))) {
-        cJSON *object = cJSON_ParseWithLength(text.start, text.length);
+        OWNED object = parse_quietly(text);
         if (object != NULL && text.start[2] == 's') {
-            note_file_name(torch, object->child);
+            note_file_name(torch, field(object, "str"));
         } else if (object != NULL) {
-            note_start(voice, object->child);
+            note_start(voice, field(object, "dynamo_start"));
         }
-        cJSON_Delete(object);
     }
     StringView tail = view_from(text, text.length - Py_MIN(text.length, TAIL_LENGTH));
     torch->opening = *line;
