@@ -52,7 +52,7 @@ has_regression_tests() { "$1" -c 'import test.test_grammar' 2>/dev/null; }
 
 set_up_build() {
     local python=$1 environment=$2
-    local packages=(gcc libc6-dev cmake ninja-build pkgconf libedit-dev libcjson-dev libffi-dev libsqlite3-dev)
+    local packages=(gcc libc6-dev cmake ninja-build pkgconf libedit-dev libffi-dev libsqlite3-dev)
     if [ "$python" = python3 ] && ! command -v python3 >/dev/null; then
         packages+=(python3 python3-dev python3-venv)
     elif is_debian_python "$python"; then
