@@ -8,6 +8,16 @@ static const char conventions[] =
     "A command may be shortened to any unique prefix, and typed in any letter case. A `#` after a space begins a "
     "comment. At the prompt, an empty line repeats a command that moves or lists.";
 
+static const char manual_opening[] =
+    "These are the commands at the prompt of `sotdb run` and `sotdb replay`. A session often goes like this:\n\n"
+    "```\n"
+    "catch All    # stop at any break, fallback or recompile\n"
+    "run          # start the program\n"
+    "why          # explain the stop\n"
+    "sir          # show the graph so far\n"
+    "continue\n"
+    "```\n\n";
+
 /* Fills each paragraph to `width`. Indented lines are left as they are. */
 static void say_wrapped(const char *text, int width) {
     while (*text != '\0') {
@@ -101,6 +111,7 @@ static void say_manual(const Command *parent, const Command *table) {
 PyObject *commands_manual(void) {
     size_t start = console_divert();
     say("<!-- Generated from debugger/commands/table.c, which says how. -->\n# Commands\n\n");
+    say("%s", manual_opening);
     say_wrapped(conventions, MANUAL_WIDTH);
     say("[debugging.md](debugging.md) covers the command line and scripts.\n");
     say_manual(NULL, command_table);

@@ -1,4 +1,4 @@
-"""Runs the examples of the README and of the pages on debugging. The tutorial's are among the transcripts."""
+"""Runs the examples of the README and the manual. Those of a page on one feature are among that feature's tests."""
 
 import json
 import re
@@ -10,7 +10,7 @@ import pytest
 import sotdb as library
 from support.debugging import ROOT, comparable, output_of, play, python, sotdb, write
 
-PAGES = ["README.md", "docs/debugging.md", "docs/translators.md"]
+PAGES = ["README.md", "docs/debugging.md", "docs/explain.md", "docs/translators.md"]
 
 # The programs that the pages speak of. Line 12 and offset 24 are named there.
 MODEL = """
@@ -81,6 +81,38 @@ def test_the_readme_transcript():
     played = play(shown, ROOT)
     greetings = r"(?m)^(Type 'help'|Catchpoint 1).*\n"
     assert comparable(re.sub(greetings, "", played)) == comparable(shown)
+
+
+def test_the_readme_report():
+    pytest.importorskip("torch")
+    shown = block("README.md", "", "$ sotdb explain samples/compiled.py")
+    assert comparable(play(shown, ROOT)) == comparable(shown)
+
+
+def test_the_first_session():
+    shown = block("docs/debugging.md", "console", "break clip")
+    assert play(shown, ROOT) == shown
+
+
+def test_the_first_commands():
+    lines = block("docs/commands.md", "", "catch All").splitlines()
+    printed = output_of("samples/attention.py", *lines, cwd=ROOT)
+    assert "It was made by:" in printed and "SIR_0(" in printed
+
+
+@pytest.mark.parametrize("page", ["backends", "exactness"])
+def test_an_example_prints_what_its_comment_says(page, tmp_path):
+    example = block(f"docs/{page}.md", "python", "print(")
+    if "import torch" in example:
+        pytest.importorskip("torch")
+    run = python(write(tmp_path, "example.py", example), cwd=tmp_path)
+    assert run.stdout == example.rpartition("  # ")[2], run.stderr
+
+
+def test_reading_a_json_report(folder):
+    assert sotdb("explain", "--format", "json", "-o", "report.json", "train.py", cwd=folder).returncode == 0
+    run = python(write(folder, "read.py", block("docs/formats.md", "python", "json.load")), cwd=folder)
+    assert re.fullmatch(r"data_dependent_branch .*model\.py 13\n", run.stdout), run.stderr
 
 
 @pytest.mark.parametrize("words", commands(PAGES, r"sotdb (run|explain) .*\b(train\.py|serve)\b"), ids=" ".join)
