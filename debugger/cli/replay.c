@@ -43,18 +43,18 @@ static PyObject *choose_stream(PyObject *streams, int rank, const char *path) {
 static int play(const char *path, int rank, PyObject *position, bool with_init) {
     OWNED streams = playback_streams(path);
     PyObject *stream = streams ? choose_stream(streams, rank, path) : NULL;
-    if (stream == NULL || control_attach_without_program() < 0 || replay_open(bytes_of(stream)) < 0 ||
+    if (stream == NULL || control_attach_without_program() < 0 || walk_open(bytes_of(stream)) < 0 ||
         program_queue_commands(with_init, "'run' or 'goto' to play the recording") < 0) {
         return usage_error();
     }
     session.forked = false;
     RecordedPosition start = {Py_MAX(field_number(position, "instruction"), 0),
                               Py_MAX(field_number(position, "event"), 0)};
-    if (start.event == 0 && (uint64_t)start.instruction == replay_playback()->instructions) {
+    if (start.event == 0 && (uint64_t)start.instruction == walk_playback()->instructions) {
         start.instruction = 0; /* The end, where a crash is explained. */
     }
     control_enter();
-    if (position != NULL && replay_prepare(&start) == 0) {
+    if (position != NULL && walk_prepare(&start) == 0) {
         *control_motion() = (Motion){MOTION_JUMP, .instruction = start.instruction, .event = start.event};
     } else {
         if (position != NULL) {
@@ -63,13 +63,13 @@ static int play(const char *path, int rank, PyObject *position, bool with_init) 
         repl_run(NULL);
     }
     if (!session.quitting) {
-        replay_play();
+        walk_play();
     }
     if (!session.quitting) {
         breakpoints_report_unreached();
     }
     control_leave();
-    replay_close();
+    walk_close();
     return session.status;
 }
 

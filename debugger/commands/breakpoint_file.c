@@ -102,7 +102,8 @@ static int emit(Reader *reader, Value value, const char *command) {
     return list_add(reader->commands, script_line(command, reader->path, line_of(reader, value), reader->depth));
 }
 
-/* Sorts an object's members by `keys`, which ends with NULL. A member that is null counts as missing. */
+/* Puts each of an object's members at the index of its key in `keys`, which ends with NULL. A null counts as
+ * missing. */
 static int take_members(const Reader *reader, Value object, const char *const *keys, Value *members) {
     for (Value member = {0}; next_child(object, &member);) {
         int index = 0;
@@ -162,7 +163,7 @@ static int read_flag(const Reader *reader, Value value, bool *flag) {
     return 0;
 }
 
-/* A single element may stand for its list. */
+/* Calls `read` for each element of a list. A single element may stand for its list. */
 static int read_each(Reader *reader, Value list, int (*read)(Reader *, Value)) {
     if (list.data != NULL && !json_is_array(list.data)) {
         return read(reader, list);
@@ -234,7 +235,7 @@ static int read_document(Reader *reader, Value document) {
     if (!json_is_object(document.data)) {
         return read_each(reader, document, read_breakpoint);
     }
-    /* A newer format may have keys that this one would take for slips. */
+    /* The format is checked first, since a newer one may have keys that this one would refuse as slips. */
     int format = BREAKPOINT_FILE_FORMAT;
     Value members[KEY_COUNT] = {0}, version = {0};
     while (next_child(document, &version) && PyOS_stricmp(version.key, keys[FORMAT]) != 0) {

@@ -4,11 +4,11 @@
 #include "debugger/support/text.h"
 
 enum {
-    COMMAND_REPEATS = 1,      /* An empty line at the prompt runs it again. */
-    COMMAND_REPEATS_BARE = 2, /* The same, without its arguments. */
-    COMMAND_RAW = 4,          /* A `#` in its arguments does not begin a comment. */
-    COMMAND_SHOWS_FRAME = 8,  /* At a stop that has no frame, it says so and succeeds. */
-    COMMAND_MAY_GO_BACK = 16, /* It needs the past, or brings commands that are not known yet. */
+    COMMAND_REPEATS = 1,      /* An empty line at the prompt runs the command again. */
+    COMMAND_REPEATS_BARE = 2, /* Like COMMAND_REPEATS, but without the arguments. */
+    COMMAND_RAW = 4,          /* A `#` in the arguments does not begin a comment. */
+    COMMAND_SHOWS_FRAME = 8,  /* At a stop that has no frame, the command says so and succeeds. */
+    COMMAND_MAY_GO_BACK = 16, /* The command needs the past, or brings commands that are not known yet. */
 };
 
 typedef enum {
@@ -24,7 +24,7 @@ typedef struct Command {
     const char *topic; /* On the first command of each section of the help. */
     const char *name;
     const char *aliases[3];
-    const char *arguments; /* As the usage line shows them. Without it, the command takes none. */
+    const char *arguments; /* As the usage line shows them; NULL if the command takes none. */
     const char *summary;
     const char *details; /* Optional. */
     int flags;
@@ -33,10 +33,11 @@ typedef struct Command {
     const struct Command *subcommands; /* In place of `run`. */
 } Command;
 
-/* Like each table of subcommands, it ends with a NULL name. */
+/* Ends with a NULL name, like each table of subcommands. */
 extern const Command command_table[];
 
-/* Takes a word, and finds it in `table` by name, alias or unique prefix, in any letter case. NULL with an error set. */
+/* Parses a word, and finds it in `table` by name, alias or unique prefix, in any letter case. Returns NULL with an
+ * error set if there is no such command. */
 const Command *command_find(const char **cursor, const Command *table);
 
 /* Whether the command of this line has COMMAND_MAY_GO_BACK. False if it has no command. */
@@ -48,7 +49,7 @@ int command_execute(const char *line, const Command **found);
 /* The text of docs/commands.md, as a new str. */
 PyObject *commands_manual(void);
 
-/* Takes all of `arguments` as one path, quoted or not, with `~` expanded. Temporary; NULL with an error set. */
+/* Parses all of `arguments` as one path, quoted or not, with `~` expanded. Temporary text; NULL with an error set. */
 const char *take_path(const char *arguments);
 
 /* Reads an optional count, which must be all that `arguments` holds, and leaves `*count` alone if there is none. */
@@ -125,7 +126,7 @@ int run_info_opcodes(const char *arguments);
 int run_info_recording(const char *arguments);
 int run_info_steps(const char *arguments);
 /* `info threads` in a recording. */
-int replay_show_threads(void);
+int playback_show_threads(void);
 
 /* kernels.c */
 int run_call(const char *arguments);

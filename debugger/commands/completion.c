@@ -8,7 +8,7 @@
 #include <glob.h>
 
 typedef struct {
-    PyObject *found; /* A set. */
+    PyObject *found; /* A set of str. */
     const char *word;
     bool any_case;
 } Choices;

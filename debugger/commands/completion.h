@@ -3,7 +3,7 @@
 
 #include "debugger/code/source.h"
 
-/* A new sorted list of the str that may stand for the word that begins at `*start` and ends the line. */
+/* A new sorted list of the completions of the line's last word. Sets `*start` to where that word begins. */
 PyObject *complete_line(const char *line, size_t *start);
 
 /* Whether more is likely to follow `choice` directly, so that no space should be put after it. */

@@ -85,7 +85,7 @@ static size_t length_before_comment(const char *text) {
 int command_execute(const char *line, const Command **found) {
     TEXT_SCOPE;
     line = skip_spaces(line);
-    (void)take_keyword(&line, "(sotdb)"); /* It was pasted from a transcript. */
+    (void)take_keyword(&line, "(sotdb)"); /* The line may have been pasted from a transcript. */
     if (*line == '\0' || *line == '#') {
         return 0;
     }

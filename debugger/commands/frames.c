@@ -17,7 +17,7 @@ void view_forget_listing(void) {
     listing.file = NULL;
 }
 
-/* The caller frees `*frames`. Returns their number, or -1. */
+/* Gathers the target's frames in `*frames`, which the caller frees. Returns their number, or -1. */
 static int collect_frames(Target *target, TargetFrame **frames) {
     int count = 0, found = 1;
     for (*frames = NULL; found > 0; count += found) {
@@ -103,7 +103,7 @@ int run_frame(const char *arguments) {
     return level < count ? select_frame(level) : fail("there is no frame %d; the outermost is %d", level, count - 1);
 }
 
-/* Running into either end is no error, so that a script need not know how deep it stopped. */
+/* Selects another frame. Running into either end is no error, so that a script need not know how deep it stopped. */
 static int move_selection(const char *arguments, int direction) {
     int count = count_frames(), distance = 1;
     if (count < 0 || parse_count(arguments, 0, &distance) < 0) {
@@ -143,7 +143,7 @@ static int line_of_function(SourceFile *file, const char *name) {
     return fail("%s defines no function '%s'", source_short_name(file->name), name);
 }
 
-/* Changes `*file` if the place names one. */
+/* Parses the argument of `list` into a range of lines. Changes `*file` if the argument names one. */
 static int parse_listing(const char *place, SourceFile **file, int *first, int *last) {
     const char *colon = strrchr(place, ':');
     if (colon != NULL) {
@@ -158,9 +158,10 @@ static int parse_listing(const char *place, SourceFile **file, int *first, int *
     }
     const char *comma = strchr(place, ',');
     if (comma != NULL) {
-        return parse_number(text_trim(text_format("%.*s", (int)(comma - place), place)), "the line", 1, first) < 0
-                   ? -1
-                   : parse_number(skip_spaces(comma + 1), "the last line", *first, last);
+        if (parse_number(text_trim(text_format("%.*s", (int)(comma - place), place)), "the line", 1, first) < 0) {
+            return -1;
+        }
+        return parse_number(skip_spaces(comma + 1), "the last line", *first, last);
     }
     if (!Py_ISDIGIT(place[0])) {
         return (*first = line_of_function(*file, place));
@@ -226,8 +227,8 @@ int run_disassemble(const char *arguments) {
 }
 
 int run_info_threads(const char *arguments) {
-    if (replay_is_open()) {
-        return replay_show_threads();
+    if (walk_has_recording()) {
+        return playback_show_threads();
     }
     OWNED threads = call_python("threading", "enumerate", "");
     int number = 0;

@@ -19,7 +19,7 @@ static PyObject *kernel_on_the_path(const char *name) {
     return kernels ? PyObject_GetAttrString(kernels, strrchr(field_text(found, "name"), '.') + 1) : NULL;
 }
 
-/* What the text means in the selected frame comes first, if that is a kernel. */
+/* The kernel that `text` names: its value in the selected frame if that is a kernel, or else a kernel of that name. */
 static PyObject *kernel_meant(const char *text) {
     OWNED value = expression_evaluate(text);
     PyErr_Clear();
@@ -34,7 +34,7 @@ static PyObject *kernel_meant(const char *text) {
     return known ? Py_NewRef(known) : kernel_on_the_path(text);
 }
 
-/* The `inout` arrays, whose new contents are otherwise nowhere to be seen. */
+/* Shows the `inout` arrays, whose new contents are otherwise nowhere to be seen. */
 static void show_changed(const Kernel *kernel, PyObject *positional, PyObject *named) {
     for (int index = 0; index < kernel->required; index++) {
         const KernelArgument *argument = &kernel->signature->arguments[kernel->parameters[index]];
@@ -50,10 +50,10 @@ static void show_results(const Kernel *kernel, PyObject *result) {
     int has_value = kernel->signature->returns != KERNEL_VOID,
         count = has_value + kernel->parameter_count - kernel->required;
     for (int index = 0; index < count; index++) {
-        const char *name =
-            index < has_value
-                ? "returned"
-                : text_of(kernel->signature->arguments[kernel->parameters[kernel->required + index - has_value]].name);
+        const char *name = "returned";
+        if (index >= has_value) {
+            name = text_of(kernel->signature->arguments[kernel->parameters[kernel->required + index - has_value]].name);
+        }
         say("%s = %s\n", name, value_describe(NULL, count == 1 ? result : item_at(result, index), DETAIL_FULL));
     }
 }

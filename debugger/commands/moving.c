@@ -6,7 +6,7 @@
 #include "debugger/targets/playback/walk.h"
 
 static int refuse_while_running(void) {
-    return session.phase == PROGRAM_RUNNING && !replay_is_open()
+    return session.phase == PROGRAM_RUNNING && !walk_has_recording()
                ? fail("the program is already running; use 'continue' or 'restart'")
                : 0;
 }
@@ -19,7 +19,7 @@ int run_restart(const char *arguments) {
     if (session.phase == PROGRAM_NOT_STARTED) {
         return run_continue(arguments);
     }
-    if (replay_is_open()) {
+    if (walk_has_recording()) {
         control_resume(&(Motion){MOTION_NONE, .from_start = true});
         return 0;
     }
@@ -32,7 +32,7 @@ int run_restart(const char *arguments) {
 }
 
 int run_start(const char *arguments) {
-    if (replay_is_open()) {
+    if (walk_has_recording()) {
         control_resume(&(Motion){MOTION_STEP, 1, .from_start = true});
         return 0;
     }
@@ -106,10 +106,10 @@ static int move_back(MotionKind kind, const char *arguments, bool from_selected)
     if (parse_count(arguments, 1, &motion.count) < 0) {
         return -1;
     }
-    if (replay_is_open() && control_stop() == NULL) {
+    if (walk_has_recording() && control_stop() == NULL) {
         return fail("the recording has not been played yet; 'goto end' goes to its end");
     }
-    return replay_prepare(NULL) < 0 ? -1 : move(motion, from_selected);
+    return walk_prepare(NULL) < 0 ? -1 : move(motion, from_selected);
 }
 
 int run_reverse_continue(const char *arguments) {
@@ -136,7 +136,7 @@ int run_reverse_finish(const char *arguments) {
     return move_back(MOTION_FINISH, arguments, true);
 }
 
-/* An instruction's number can be too large for an int. */
+/* Parses the argument of `goto`. An instruction's number can be too large for an int. */
 static int parse_position(const char *arguments, RecordedPosition *position) {
     int number;
     if (take_keyword(&arguments, "end")) {
@@ -148,18 +148,19 @@ static int parse_position(const char *arguments, RecordedPosition *position) {
         return status;
     }
     if (take_keyword(&arguments, "step")) {
-        return parse_number(arguments, "the step's number", 1, &number) < 0 ? -1 : replay_find_step(number, position);
+        return parse_number(arguments, "the step's number", 1, &number) < 0 ? -1 : walk_find_step(number, position);
     }
     (void)take_keyword(&arguments, "instruction");
     position->instruction = text_is_digits(arguments) ? strtol(arguments, NULL, 10) : 0;
-    return position->instruction > 0
-               ? 0
-               : fail("go to an instruction's number (from 1), 'event NUMBER', 'step NUMBER' or 'end'");
+    if (position->instruction <= 0) {
+        return fail("go to an instruction's number (from 1), 'event NUMBER', 'step NUMBER' or 'end'");
+    }
+    return 0;
 }
 
 int run_goto(const char *arguments) {
     RecordedPosition position = {0};
-    if (parse_position(arguments, &position) < 0 || replay_prepare(&position) < 0) {
+    if (parse_position(arguments, &position) < 0 || walk_prepare(&position) < 0) {
         return -1;
     }
     control_resume(&(Motion){MOTION_JUMP, .instruction = position.instruction, .event = position.event});

@@ -6,9 +6,9 @@
 #include "debugger/trace/read/reader.h"
 
 int run_info_recording(const char *arguments) {
-    OWNED facts = replay_is_open() ? playback_facts(replay_playback()) : NULL;
+    OWNED facts = walk_has_recording() ? playback_facts(walk_playback()) : NULL;
     if (facts == NULL) {
-        return replay_is_open() ? -1 : replay_show_position();
+        return walk_has_recording() ? -1 : walk_show_position();
     }
     say("%s: %s, %s and %s, in %s.\n", field_text(facts, "path"),
         text_count(field_number(facts, "instructions"), "instruction"),
@@ -31,15 +31,15 @@ int run_info_recording(const char *arguments) {
         say("Skipped %s of kinds that this sotdb does not know.\n",
             text_count(field_number(facts, "unknown_records"), "record"));
     }
-    return replay_show_position();
+    return walk_show_position();
 }
 
 int run_info_steps(const char *arguments) {
     int limit = INT_MAX;
-    if (!replay_is_open() || parse_count(arguments, 1, &limit) < 0) {
-        return replay_is_open() ? -1 : fail("only a recording lists its steps; make one with --record");
+    if (!walk_has_recording() || parse_count(arguments, 1, &limit) < 0) {
+        return walk_has_recording() ? -1 : fail("only a recording lists its steps; make one with --record");
     }
-    Playback *playback = replay_playback();
+    Playback *playback = walk_playback();
     StepTotals *totals = playback_step_totals(playback);
     say("Step     Time  Instructions  Graphs  Hits  Breaks  Misses  Function\n");
     for (uint32_t index = playback->steps.count - Py_MIN(playback->steps.count, (uint32_t)limit);
@@ -58,8 +58,8 @@ int run_info_steps(const char *arguments) {
     return 0;
 }
 
-int replay_show_threads(void) {
-    Playback *playback = replay_playback();
+int playback_show_threads(void) {
+    Playback *playback = walk_playback();
     const Item *item = control_stop() ? cursor_item(playback) : NULL;
     for (uint32_t index = 0; index < playback->threads.count; index++) {
         bool is_current = item != NULL && playback->calls.items[item->call].thread == index;

@@ -3,7 +3,8 @@
 #pragma once
 
 /* Notes the folder, arguments and environment, before the program can change them. In a process that is itself a
- * restart, returns the path of the script that stands for all others, as temporary text; otherwise NULL. */
+ * restart, returns the path of the script that carries its breakpoints and commands over, as temporary text; otherwise
+ * NULL. */
 const char *restart_begin(void);
 
 /* Arranges to start again once the interpreter has shut down. Returns -1 with an error set on failure. */

@@ -5,7 +5,7 @@
 
 #include "debugger/support/text.h"
 
-/* The roles in which support/protected.h knows what has been read. `save breakpoints` may update the second kind. */
+/* The roles (support/protected.h) of the files that have been read. `save breakpoints` may update the second kind. */
 #define SCRIPT_ROLE "the script"
 #define BREAKPOINT_FILE_ROLE "the breakpoint file"
 
@@ -13,23 +13,23 @@ enum { LINE_TEXT, LINE_FILE, LINE_NUMBER, LINE_DEPTH };
 
 enum { BREAKPOINT_FILE_FORMAT = 1 };
 
-/* `file` may be NULL. */
+/* A new script line. `file` may be NULL. */
 PyObject *script_line(const char *text, const char *file, int number, int depth);
 
 /* A new list of the lines of a file of commands, or of the commands that a JSON breakpoint file stands for. "-" is
  * standard input. On failure the error begins with FILE:LINE where there is a line to blame. */
 PyObject *script_read(const char *path, int depth);
 
-/* Puts lines ahead of all that wait. */
+/* Puts lines at the front of the queue. */
 int script_queue_first(PyObject *lines);
 
 /* Whether any line that has been queued so far may go into the past. */
 bool script_goes_back(void);
 
-/* Takes the next line that waits, or gives NULL with no exception. */
+/* Removes and returns the next line of the queue; NULL, with no exception, if it is empty. */
 PyObject *script_queue_take(void);
 
-/* Drops all that wait, and returns how many there were. */
+/* Empties the queue, and returns how many lines it had. */
 long script_queue_clear(void);
 
 /* The user's own file of this name under $`variable` or else ~/`fallback`, as temporary text; NULL if there is no home.

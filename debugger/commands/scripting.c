@@ -58,16 +58,17 @@ static int parse_switch(const char *arguments, bool *setting) {
     return 0;
 }
 
-/* Other outputs replace one name of a file. A log adds to the file itself, which a module not yet imported may share.
- */
+/* Checks that a log may be appended to. Other outputs replace one name of a file, but a log changes the file itself,
+ * which a module not yet imported may share by a hard link. */
 static int check_log(const char *path) {
     struct stat status;
     if (check_writable(path) < 0) {
         return -1;
     }
-    return stat(path, &status) == 0 && S_ISREG(status.st_mode) && status.st_nlink > 1
-               ? fail("%s is a hard link, so the log would change another file too; choose another name", path)
-               : 0;
+    if (stat(path, &status) == 0 && S_ISREG(status.st_mode) && status.st_nlink > 1) {
+        return fail("%s is a hard link, so the log would change another file too; choose another name", path);
+    }
+    return 0;
 }
 
 int run_set_logging(const char *arguments) {
@@ -98,7 +99,7 @@ int run_set_history(const char *arguments) {
     if (parse_switch(arguments, &keeps) < 0) {
         return -1;
     }
-    if (replay_playback() != NULL) {
+    if (walk_playback() != NULL) {
         return fail("this can be set only at a live stop, in the present");
     }
     control_keep_history(keeps);

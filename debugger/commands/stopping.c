@@ -196,7 +196,7 @@ int run_clear(const char *arguments) {
     return 0;
 }
 
-/* Reads up to `end`. */
+/* Reads the body of `commands`, up to `end`. */
 static PyObject *read_body(void) {
     OWNED body = PyList_New(0);
     for (;;) {

@@ -7,8 +7,8 @@
 #include <stdbool.h>
 #include <termios.h>
 
-/* Call on the thread that reads, once `terminal` is in the editor's modes. A signal that the program handles or ignores
- * is left to it. */
+/* Starts to guard the terminal. Call it on the thread that reads, once `terminal` is in the editor's modes. A signal
+ * that the program handles or ignores is left to the program. */
 void terminal_modes_guard(int terminal, const struct termios *usual);
 void terminal_modes_release(void);
 

@@ -9,7 +9,7 @@ enum { WIRE_HEADER_LIMIT = 8 << 10, WIRE_BODY_LIMIT = 16 << 20, WIRE_NESTING_LIM
 typedef struct {
     Buffer buffer;
     size_t used;
-    size_t position; /* How many have been consumed in all. */
+    size_t position; /* How many bytes have been consumed in all. */
 } Backlog;
 
 static inline const char *backlog_bytes(const Backlog *backlog) {
@@ -30,9 +30,9 @@ typedef struct {
     bool lost;            /* After a bad message, everything up to the next Content-Length is passed over. */
 } WireReader;
 
-/* Takes the next message. Gives a request, as a dict whose "seq" and "command" are sound; or NULL with no exception if
- * more bytes are needed; or NULL with an error set if it is bad. Then `*culprit` may be set to a new reference to as
- * much of it as could be read, for wire_failure(). */
+/* Removes the next message. Returns a request, as a dict whose "seq" and "command" are sound; or NULL with no exception
+ * if more bytes are needed; or NULL with an error set if the message is bad. Then `*culprit` may be set to a new
+ * reference to as much of it as could be read, for wire_failure(). */
 PyObject *wire_take(WireReader *reader, PyObject **culprit);
 
 /* Appends a message with its header. Returns -1 with an exception set on failure. */

@@ -59,7 +59,8 @@ int baseline_mark(const Baseline *baseline, PyObject *report) {
     return report ? 0 : -1;
 }
 
-/* All but the signature is for whoever reviews the file. It has no lines, folders or counts, so it seldom changes. */
+/* A cause's entry in the file. All but the signature is for the reviewer, and has no lines, folders or counts, so that
+ * the file seldom changes. */
 static PyObject *entry_of(PyObject *row) {
     static const char *const by_line[] = {"signature", "event", "reason", "function", "statement", NULL};
     static const char *const by_change[] = {"signature", "event", "reason", "dimension", "old", "new", NULL};

@@ -4,7 +4,7 @@
 #include "debugger/support/options.h"
 
 typedef struct {
-    const char *name; /* As the user gave it; NULL if there is no gate. */
+    const char *name; /* The file as the user gave it; NULL if there is no gate. */
     bool update;
     PyObject *path, *accepted;
 } Baseline;

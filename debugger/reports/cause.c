@@ -122,8 +122,8 @@ typedef struct {
     int depth;
 } Nesting;
 
-/* Moves on to a line, and gives the function that it is in. The line that ends a long list of parameters is no more
- * indented than its `def`. */
+/* Moves on to a line, and returns the function that the line is in. A line that starts with `)` closes nothing, since
+ * the end of a long list of parameters is no more indented than its `def`. */
 static StringView enter_line(Nesting *nesting, StringView line, StringView bare) {
     size_t indentation = strspn(line.start, " \t");
     while (bare.length > 0 && !view_starts(bare, ")") && nesting->depth > 0 &&

@@ -29,10 +29,12 @@ static const char *place_and_function(PyObject *place) {
 }
 
 static const char *change_text(PyObject *row) {
-    const char *what = field(row, "dimension") ? text_format("size %ld", field_number(row, "dimension"))
-                       : strcmp(field_text(row, "reason"), reason_descriptions[REASON_SHAPE_CHANGED].name) == 0
-                           ? "rank"
-                           : "dtype";
+    const char *what = "dtype";
+    if (field(row, "dimension") != NULL) {
+        what = text_format("size %ld", field_number(row, "dimension"));
+    } else if (strcmp(field_text(row, "reason"), reason_descriptions[REASON_SHAPE_CHANGED].name) == 0) {
+        what = "rank";
+    }
     return text_format("%s went from %s to %s", what, field_text(row, "old"),
                        field(row, "new") ? field_text(row, "new") : "another");
 }

@@ -1,4 +1,4 @@
-/* debugger/reports/normalize.h: what differs between two sightings of one cause, and how to leave it out. */
+/* debugger/reports/normalize.h: leaves out of a text what differs between two sightings of one cause. */
 #pragma once
 
 #include "debugger/support/string_view.h"

@@ -152,9 +152,10 @@ static int count_file(Census *census, const char *path, const struct stat *statu
     OWNED name = string_from(path);
     OWNED location = name ? call_python("pathlib", "Path", "O", name) : NULL;
     OWNED contents = location ? PyObject_CallMethod(location, "read_bytes", NULL) : NULL;
-    OWNED module = contents == NULL          ? NULL
-                   : text_ends(path, ".pyc") ? load_compiled(contents)
-                                             : source_compile(contents, name);
+    if (contents == NULL) {
+        return -1;
+    }
+    OWNED module = text_ends(path, ".pyc") ? load_compiled(contents) : source_compile(contents, name);
     OWNED codes = module ? source_nested_code(module) : NULL;
     FOR_EACH(code, codes) {
         if (count_code(census, (PyCodeObject *)code) < 0) {
@@ -202,7 +203,7 @@ static void report_failure(Census *census, const char *path) {
     census->failures++;
 }
 
-/* A file that cannot be read is reported and passed over. Only Ctrl-C gives -1. */
+/* Counts a file or a folder. One that cannot be read is reported and skipped; only Ctrl-C gives -1. */
 static int count_path(Census *census, const char *path) {
     struct stat status;
     int result = stat(path, &status) < 0 ? fail("%s", strerror(errno)) : PyErr_CheckSignals();

@@ -13,7 +13,7 @@
 
 enum { CONSEQUENCES_SHOWN = 4 };
 
-/* Costs that differ by less than this are noise, and must not reorder the rows from run to run. */
+/* Costs that differ by less than this differ by chance, and must not reorder the rows from run to run. */
 static const double COST_RESOLUTION = 0.05;
 
 static PyObject *consequence_rows(PyObject *totals) {

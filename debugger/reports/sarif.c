@@ -11,7 +11,7 @@ static PyObject *clean(PyObject *dict, const char *key) {
     return string_from(field_text(dict, key));
 }
 
-/* Brackets would make a link, and braces a placeholder. */
+/* A SARIF message, in which brackets would make a link and braces a placeholder unless escaped. */
 static PyObject *message_of(const char *text) {
     Buffer plain = {0};
     for (; *text != '\0'; text++) {

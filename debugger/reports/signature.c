@@ -5,14 +5,15 @@
 
 enum { SIGNATURE_LENGTH = 16, FOLDERS_LIMIT = 32 };
 
-/* What is worked out once for each cause: a tuple of these. An alias is what a less precise cause would have known. */
+/* The *traits* of a cause, which are worked out once: a tuple of these. An alias is the key that the same cause would
+ * have had if less were known of it. */
 enum { TRAIT_KEY, TRAIT_PRECISION, TRAIT_HAS_TWINS, TRAIT_LINE_ALIAS, TRAIT_VAGUE_ALIAS };
 
 static PyObject *value(PyObject *cause, const char *key) {
     return or_none(field(cause, key));
 }
 
-static PyObject *without_noise(PyObject *text) {
+static PyObject *normalized(PyObject *text) {
     Buffer plain = {0};
     normalize_text(&plain, view_of(bytes_of(text)));
     return string_from(buffer_temporary(&plain));
@@ -27,7 +28,7 @@ static PyObject *last_components(PyObject *file, int count) {
     return view_string(view_from(path, start));
 }
 
-/* Before Python 3.12 a comprehension is a function. */
+/* The function that a cause is in. Before Python 3.12 a comprehension is a function of its own, which is skipped. */
 static PyObject *function_of(PyObject *cause) {
     PyObject *name = value(cause, "function");
     for (int level = 1; text_ends(bytes_of(name), "comp>") && level < length_of(field(cause, "stack")); level++) {
@@ -48,8 +49,8 @@ Precision cause_precision(PyObject *cause) {
 
 static PyObject *traits_of_place(PyObject *cause, PyObject *kind, Precision precision) {
     PyObject *said = field(cause, "detail") ? field(cause, "detail") : value(cause, "message");
-    OWNED error = event_is_error(field_text(cause, "event")) ? without_noise(said) : Py_NewRef(Py_None);
-    OWNED subject = without_noise(field(cause, "source") ? field(cause, "source") : said);
+    OWNED error = event_is_error(field_text(cause, "event")) ? normalized(said) : Py_NewRef(Py_None);
+    OWNED subject = normalized(field(cause, "source") ? field(cause, "source") : said);
     OWNED name = last_components(field(cause, "file"), 1);
     if (error == NULL || subject == NULL || name == NULL) {
         return NULL;
@@ -101,8 +102,8 @@ static bool clashes(PyObject *seen, PyObject *key, PyObject *file) {
            strcmp(bytes_of(file), bytes_of(other)) != 0;
 }
 
-/* How many last components tell their files apart. Two paths may be one file on two machines, unless one process has
- * both, or both are installed. */
+/* How many last components of their paths tell the twins' files apart. Two paths may be one file on two machines,
+ * unless one process has both, or both are installed. */
 static int components_needed(PyObject *twins) {
     for (int count = 1; count < FOLDERS_LIMIT; count++) {
         OWNED seen = PyDict_New();
@@ -187,7 +188,7 @@ static PyObject *number_lines(const Twins *twins, PyObject *scope) {
     return all ? Py_NewRef(numbers) : NULL;
 }
 
-/* Borrowed. */
+/* Which occurrence of its statement a sighting is. Borrowed. */
 static PyObject *occurrence_of(const Twins *twins, PyObject *sighting, PyObject *scope) {
     if (cause_value(sighting, "occurrence") != Py_None) {
         return cause_value(sighting, "occurrence");
@@ -201,7 +202,7 @@ static PyObject *occurrence_of(const Twins *twins, PyObject *sighting, PyObject 
 
 /* ---- Signing ---- */
 
-/* `key` is stolen. `signatures` remembers those made so far. */
+/* Sets a sighting's signature from `key`, which is stolen. `signatures` caches those made so far. */
 static int sign(PyObject *sighting, PyObject *key, PyObject *signatures) {
     TEXT_SCOPE;
     OWNED owned_key = key;
@@ -235,7 +236,8 @@ static int sign_group(PyObject *traits, PyObject *sightings) {
     return 0;
 }
 
-/* `aliases` maps an alias to the signatures of the more precise causes that have it. With one, there is no doubt. */
+/* Lets a group of sightings adopt the signature of a more precise cause, if exactly one fits; and then offers the
+ * group's own to less precise causes. `aliases` maps each alias to the signatures of the causes that have it. */
 static int adopt_and_publish(PyObject *traits, PyObject *sightings, PyObject *aliases) {
     long precision = number_of(item_at(traits, TRAIT_PRECISION));
     PyObject *better = precision == PRECISION_EXACT
@@ -262,7 +264,7 @@ static int adopt_and_publish(PyObject *traits, PyObject *sightings, PyObject *al
     return PyErr_Occurred() ? -1 : 0;
 }
 
-/* A new list of lists of the sightings that have one key. Each is given its "traits" meanwhile. */
+/* A new list of lists of the sightings that have one key. Each sighting is given its "traits" on the way. */
 static PyObject *group_by_key(PyObject *sightings) {
     OWNED groups = PyDict_New();
     OWNED by_cause = groups ? PyDict_New() : NULL;

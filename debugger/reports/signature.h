@@ -1,4 +1,15 @@
-/* debugger/reports/signature.h: one name for each cause, the same on every machine. docs/triage.md has the rules. */
+/* debugger/reports/signature.h: one name for each cause, the same on every machine. docs/triage.md has the rules.
+ *
+ * Baselines, the store and `triage diff` must know a cause again after the code around it has been edited, in another
+ * checkout, or from a log in place of a live run. So a signature is a hash of a *key* that leaves out line numbers,
+ * folders, addresses and counts. For most causes the key is the translator, event and reason, the file's name, the
+ * function, and the text of the statement. A change of shape, dtype or global setting is keyed by the change.
+ *
+ * Two things make this more than a hash. *Twins* are causes with one key that are in different places, such as two
+ * equal lines of one function, or two files of one name. They are told apart by which occurrence of the text each is,
+ * and by as many folders as it takes. And a log may not give a statement's text, or even its line. Such a cause gets a
+ * key of less *precision*; but if exactly one better-known cause fits what is known of it, it adopts that signature. So
+ * causes are signed from the most precise to the least. */
 #pragma once
 
 #include "debugger/reports/cause.h"

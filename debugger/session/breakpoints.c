@@ -47,12 +47,22 @@ static void index_under(const char *name, const Breakpoint *breakpoint, bool add
     PyErr_Clear();
 }
 
+static const char *name_in_index(const BreakpointRequest *request) {
+    switch (request->kind) {
+    case BREAKPOINT_LINE:
+        return path_basename(request->file);
+    case BREAKPOINT_FUNCTION:
+        return last_name(request->name);
+    case BREAKPOINT_OPCODE:
+        return request->name;
+    default:
+        return "";
+    }
+}
+
 static void update_index(const Breakpoint *breakpoint, bool adding) {
     const BreakpointRequest *request = &breakpoint->request;
-    const char *name = request->kind == BREAKPOINT_LINE       ? path_basename(request->file)
-                       : request->kind == BREAKPOINT_FUNCTION ? last_name(request->name)
-                       : request->kind == BREAKPOINT_OPCODE   ? request->name
-                                                              : "";
+    const char *name = name_in_index(request);
     index_under(name, breakpoint, adding);
     if (request->kind == BREAKPOINT_LINE && breakpoint->real_path != NULL &&
         strcmp(path_basename(breakpoint->real_path), name) != 0) {
@@ -109,7 +119,8 @@ void breakpoints_enable(Breakpoint *breakpoint, bool enabled) {
 
 int breakpoints_set_condition(Breakpoint *breakpoint, const char *condition) {
     bool given = condition != NULL && condition[0] != '\0';
-    if (given && strpbrk(text_trim(condition), "\r\n") != NULL) { /* It could not be saved as a command. */
+    /* Such a condition could not be saved as a command. */
+    if (given && strpbrk(text_trim(condition), "\r\n") != NULL) {
         return fail("a condition must be on one line");
     }
     if (given && expression_check(condition) < 0) {
@@ -154,7 +165,7 @@ static int effective_line(const BreakpointRequest *request, SourceFile *file) {
     return request->offset == NO_OFFSET ? source_line_with_code(file, request->line) : request->line;
 }
 
-/* A name that only ends the path of some loaded file may yet be meant for another, so it is not refused. */
+/* Whether `file` is surely the one meant. A name that only ends the path of a loaded file may be meant for another. */
 static bool is_certain(const Breakpoint *breakpoint, const SourceFile *file) {
     return breakpoint->real_path != NULL || file == source_script();
 }
@@ -292,7 +303,7 @@ static void place(SourceFile *file, Breakpoint *breakpoint) {
     file->placements[file->placement_count++] = (Placement){line, breakpoint->number};
 }
 
-/* A new list of the line breakpoints that may be in `file`. One may be in it twice. */
+/* A new list of the numbers of the line breakpoints that may be in `file`, perhaps with repeats. */
 static PyObject *candidates_for(const SourceFile *file) {
     const char *name = path_basename(file->path), *real = file->real_path ? path_basename(file->real_path) : name;
     PyObject *first = look_up(BREAKPOINT_LINE, name);

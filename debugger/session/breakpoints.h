@@ -1,6 +1,5 @@
-/* debugger/session/breakpoints.h: the breakpoint manager, the process's one singleton.
- *
- * Breakpoints are passed around by number, because any Python code may let another thread delete one. */
+/* debugger/session/breakpoints.h: the process's breakpoints, watchpoints and catchpoints. They are passed around by
+ * number, because any Python code may let another thread delete one. */
 #pragma once
 
 #include "debugger/target/target.h"
@@ -31,7 +30,7 @@ typedef struct {
     /* The co_name (optional), function, opcode, operation, variable, reason (optional) or exception class (optional).
      */
     const char *name;
-    const char *scope; /* For WATCH, optional: the function whose variable it is. */
+    const char *scope; /* For WATCH, optional: the function that has the variable. */
     int event;         /* An EventKind, or ALL_EVENTS. */
     const char *condition;
     bool temporary;
@@ -43,18 +42,18 @@ typedef struct {
     char *real_path;           /* Of the file, if it exists as written. */
     int line;                  /* Where a line breakpoint takes effect, as far as is known. */
     bool enabled;
-    bool reached; /* Its place was, even if its condition was false. */
-    bool placed;  /* The translator has met its file. */
+    bool reached; /* The breakpoint's place was reached, even if its condition was false. */
+    bool placed;  /* The translator has met the breakpoint's file. */
     long hits;
     int ignore_count;
     PyObject *commands;  /* A list of script lines (see debugger/commands/script.h), or NULL. */
     PyObject *snapshots; /* See debugger/session/watch.h. */
 } Breakpoint;
 
-/* Checks a request and adds a copy of it. Returns NULL with an error set if it can never stop. */
+/* Checks a request and adds a copy of it. Returns NULL with an error set if the breakpoint could never stop. */
 Breakpoint *breakpoints_add(const BreakpointRequest *request);
 
-/* NULL if there is none. */
+/* The breakpoint with this number, or NULL. */
 Breakpoint *breakpoints_find(long number);
 
 /* The breakpoints in order of number, then NULL. */
@@ -67,8 +66,8 @@ int breakpoints_last_number(void);
 
 void breakpoints_delete(Breakpoint *breakpoint);
 
-/* Deletes those of the same kind and place as `request`, in which a missing name or offset matches any. Returns how
- * many there were. */
+/* Deletes the breakpoints of the same kind and place as `request`, in which a missing name or offset matches any.
+ * Returns how many there were. */
 int breakpoints_delete_like(const BreakpointRequest *request);
 
 void breakpoints_enable(Breakpoint *breakpoint, bool enabled);
@@ -100,10 +99,10 @@ PyObject *breakpoints_of_kind(BreakpointKind kind);
 /* Whether `name` is the routine's name or the end of its qualified name, with or without "<locals>". */
 bool routine_is_named(PyObject *qualified_name, const char *name);
 
-/* Whether it waits for a file or module that has not been imported. */
+/* Whether a breakpoint waits for a file or module that has not been imported. */
 bool breakpoint_is_pending(const Breakpoint *breakpoint);
 
-/* ---- Their text (debugger/session/breakpoint_text.c). Results are temporary. ---- */
+/* ---- Breakpoints as text (debugger/session/breakpoint_text.c). Results are temporary text. ---- */
 
 /* Each fills in a request from the arguments of its command, or returns -1 with an error set. The strings in it are
  * temporary. `here` is the selected frame, or NULL. */
@@ -122,11 +121,11 @@ const char *breakpoint_title(const Breakpoint *breakpoint);
 /* "model.py:12 in forward", "opcode CALL": the arguments of its command, without the condition. */
 const char *breakpoint_place(const Breakpoint *breakpoint);
 
-/* The whole command that would set it again. */
+/* The whole command that would set the breakpoint again. */
 const char *breakpoint_command(const Breakpoint *breakpoint);
 
-/* Says that it has been set, and what the user should know about it. */
+/* Says that a breakpoint has been set, and what the user should know about it. */
 void breakpoint_announce(const Breakpoint *breakpoint);
 
-/* Complains of those that the program never reached. */
+/* Complains of the breakpoints that the program never reached. */
 void breakpoints_report_unreached(void);

@@ -24,10 +24,12 @@ static PyObject *evaluate(const char *text, const char *function) {
         return NULL;
     }
     OWNED locals = target && target->type->locals ? target->type->locals(target, stop->selected) : PyDict_New();
-    OWNED globals = locals == NULL          ? NULL
-                    : !in_frame             ? python_attribute("__main__", "__dict__")
-                    : target->type->globals ? target->type->globals(target, stop->selected)
-                                            : PyDict_New();
+    OWNED globals = NULL;
+    if (locals != NULL && !in_frame) {
+        globals = python_attribute("__main__", "__dict__");
+    } else if (locals != NULL) {
+        globals = target->type->globals ? target->type->globals(target, stop->selected) : PyDict_New();
+    }
     if (globals == NULL) {
         return NULL;
     }

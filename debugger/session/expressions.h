@@ -12,8 +12,8 @@ PyObject *expression_evaluate(const char *text);
 /* For the text `(ARGUMENT, ...)`: a tuple of the positional arguments and a dict of the rest, with arrays copied. */
 PyObject *expression_copied_arguments(const char *text);
 
-/* A new list of the attributes of a dotted name. It runs none of the program's code. */
+/* A new list of the attributes of a dotted name. None of the program's code runs. */
 PyObject *expression_attribute_names(const char *dotted_name);
 
-/* 1, 0, or -1 with an exception set. */
+/* Whether an expression is true: 1, 0, or -1 with an exception set. */
 int expression_holds(const char *text);

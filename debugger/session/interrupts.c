@@ -1,4 +1,5 @@
-/* debugger/session/interrupts.c: Ctrl-C. */
+/* debugger/session/interrupts.c: Ctrl-C stops the program at once if the target allows, and otherwise at its next
+ * step. */
 #include "debugger/session/state.h"
 
 #include "debugger/support/console.h"
@@ -25,7 +26,7 @@ int stop_if_still_interrupted(void *unused) {
                : 0;
 }
 
-/* The second interruption is for a program that is stuck in a call which the translator runs natively. */
+/* A second interruption stops outside translation, for a program that is stuck in a call which runs natively. */
 int control_interrupt(void) {
     TEXT_SCOPE;
     Thread *thread = current_thread();
@@ -65,5 +66,5 @@ void control_take_interrupts(void) {
     if (usual != NULL && current == usual) {
         Py_XDECREF(call_python("_signal", "signal", "iN", SIGINT, PyCFunction_New(&handler, NULL)));
     }
-    PyErr_Clear(); /* Only the main thread may. */
+    PyErr_Clear(); /* Only the main thread may set a handler. */
 }

@@ -1,4 +1,8 @@
-/* debugger/session/motion.h: how far `step`, `next` and their kin let one thread go. */
+/* debugger/session/motion.h: how far `step`, `next` and their kin let one thread go.
+ *
+ * A motion sets no hidden breakpoints. It is *anchored* at the frame in which it began, by that frame's translation,
+ * depth and serial. Each later step is compared with the anchor: a deeper frame is a callee, which `next` runs over; a
+ * shallower one, or another serial, means that the frame has ended. The same test works backwards, in a recording. */
 #pragma once
 
 #include "debugger/target/target.h"
@@ -18,10 +22,10 @@ typedef struct {
     MotionKind kind;
     int count;
     bool backwards;          /* Through the past. With MOTION_NONE, as far as a breakpoint. */
-    bool from_start;         /* Of a recording. */
+    bool from_start;         /* Begin again at the start of the recording. */
     long instruction, event; /* For MOTION_JUMP, as in RecordedPosition. */
-    int level;               /* Of the frame in which it began. */
-    /* The frame in which it began. With no handle, it ends at the first line of any translation. */
+    int level;               /* Of the frame in which the motion began. */
+    /* The anchor. With no handle, the motion ends at the first line of any translation. */
     void *handle;
     int depth;
     uint64_t serial;
@@ -33,7 +37,7 @@ typedef struct {
 /* Anchors a motion at the frame at `level`, if the target is a translator and has one. */
 void motion_begin(Motion *motion, Target *target, int level);
 
-/* Takes one step into account, and returns whether the motion ends there. */
+/* Advances a motion by one step of the target, and returns whether the motion ends there. */
 bool motion_arrives(Motion *motion, Target *target, const TargetStep *step);
 
 /* Whether the user is stepping through the target's innermost frame, and not over it. */
@@ -41,7 +45,7 @@ bool motion_is_in(const Motion *motion, Target *target);
 
 bool motion_is_by_instruction(const Motion *motion);
 
-/* The translation in which it began has ended. */
+/* Drops the anchor of a motion whose translation has ended. */
 void motion_outlive(Motion *motion);
 
 void motion_clear(Motion *motion);

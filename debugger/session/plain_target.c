@@ -13,7 +13,7 @@ static bool ends_program(PyFrameObject *frame) {
            globals == PyModule_GetDict(PyImport_AddModule("__main__"));
 }
 
-/* A new reference, or NULL with no exception. */
+/* The interpreter's frame at `level`, as a new reference; or NULL with no exception. */
 static PyObject *frame_at(int level) {
     PyFrameObject *frame = PyThreadState_GetFrame(PyThreadState_Get());
     for (; frame != NULL && level > 0; level--) {

@@ -4,7 +4,7 @@
 
 #include <stdbool.h>
 
-/* Takes the value of `--rank`. Returns -1 with an error set if the job has no such rank. */
+/* Applies `--rank`. Returns -1 with an error set if the job has no such rank. */
 int rank_choose(const char *text);
 
 /* This process's rank; 0 outside a job. */

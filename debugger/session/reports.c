@@ -43,21 +43,21 @@ int debugger_step(Target *target, const TargetStep *step) {
     watch_collect_changes(target, step, &numbers);
     bool arrived = motion_arrives(&thread->motion, target, step);
     thread->inside--;
+    const char *arrival_note = arrived ? thread->motion.note : NULL;
     StopReason stop_reason = {
         .numbers = numbers,
         .certain = arrived || control.interrupted,
         .with_instruction = control.interrupted || (arrived && motion_is_by_instruction(&thread->motion)),
-        .note = control.interrupted ? "Interrupted."
-                : arrived           ? thread->motion.note
-                                    : NULL,
+        .note = control.interrupted ? "Interrupted." : arrival_note,
     };
     return consider_stopping(&(Stop){target, .arrived = arrived}, stop_reason);
 }
 
-/* Later operations mostly pass a NaN on, so each kind of value stops once in a call. */
+/* Stops for `catch nan`. Later operations mostly pass a NaN on, so each kind of value stops only once in a call. */
 static int check_finite(Target *target, Thread *thread, const char *name, PyObject *result) {
     OWNED numbers = breakpoints_of_kind(BREAKPOINT_NAN);
-    if (numbers == NULL || result == NULL || strstr(name, "empty") != NULL) { /* Whose memory is not initialised. */
+    /* An "empty" array's memory is not initialised. */
+    if (numbers == NULL || result == NULL || strstr(name, "empty") != NULL) {
         return 0;
     }
     thread->inside++;
@@ -143,7 +143,8 @@ void debugger_charge(long cause, double seconds) {
 
 void debugger_graph(const TargetType *type, PyObject *graph) {
     TEXT_SCOPE;
-    if (is_heard(current_thread()) && anyone_may_look()) { /* A model's graph takes a megabyte. */
+    /* Otherwise the graph is not kept: a model's takes a megabyte. */
+    if (is_heard(current_thread()) && anyone_may_look()) {
         journal_add_graph(type, graph);
     }
 }

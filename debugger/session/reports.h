@@ -16,7 +16,7 @@ extern uint64_t debugger_generation;
 /* Whether the instructions of `routine` must be reported, even if that means translating cached code again. */
 bool debugger_watches(Routine *routine);
 
-/* True if debugger_watches() is known to be false. It is cheap enough to ask at every instruction. */
+/* True if debugger_watches() is known to be false. Cheap enough to ask at every instruction. */
 static inline bool debugger_ignores(const Routine *routine) {
     return routine->ignored_in == debugger_generation;
 }

@@ -1,6 +1,15 @@
 /* debugger/session/session.h: the state of the debugging session, and the decision to stop.
  *
- * One thread at a time is stopped. Others run on until they too have a reason to stop, and then wait their turn. */
+ * The debugger lives in the program's own process and has no thread of its own. A target calls it with a *report*
+ * (reports.h) before each instruction and at each event. The session matches the report against the breakpoints and the
+ * thread's motion. To stop, it simply does not return: it runs the user's commands inside the report, on the program's
+ * thread, with the target's frames still live beneath. A command that resumes sets `session.resuming`, and the report
+ * returns.
+ *
+ * One thread at a time is stopped. A lock, the *turn*, is held from control_enter() to control_leave(). Other threads
+ * run on until they too have a reason to stop, and then wait for the turn with the GIL released. Each thread has its
+ * own motion and its own stop. While the debugger runs on a thread, as to evaluate a condition, reports from that
+ * thread are ignored, so the debugger never stops within itself. */
 #pragma once
 
 #include "debugger/session/motion.h"
@@ -13,14 +22,14 @@ typedef struct {
     PyObject *subject;   /* The offending value, or NULL. */
     PyObject *exception; /* The exception being raised, or NULL. */
     bool arrived;        /* A motion ends here. */
-    PyObject *hits;      /* Once it has stopped: a list of the numbers of the breakpoints that stopped it. */
-    const char *note;    /* Likewise: the line that was said first, or NULL. */
+    PyObject *hits;      /* Set on stopping: a list of the numbers of the breakpoints that were hit. */
+    const char *note;    /* Set on stopping: the line that was said first, or NULL. */
 } Stop;
 
 /* Why a report may turn into a stop. */
 typedef struct {
     PyObject *numbers;     /* Borrowed: the breakpoints that match, or NULL. */
-    bool certain;          /* It stops whatever their conditions say. */
+    bool certain;          /* Stop whatever the breakpoints' conditions say. */
     bool with_instruction; /* Show the instruction as well as the line. */
     const char *note;      /* A line to say first, or NULL. */
     bool about_operation;  /* Show the statement that has just entered the graph. */
@@ -36,7 +45,7 @@ typedef struct {
     void (*run)(PyObject *lists);
     /* Whether any command that has been given in advance may go into the past. */
     bool (*may_go_back)(void);
-    /* Ends the process without unwinding the program. It does not return. */
+    /* Ends the process without unwinding the program, and does not return. */
     void (*exit)(int status);
 } Frontend;
 
@@ -54,7 +63,7 @@ typedef struct {
     bool debugs;   /* That command was `sotdb run`. */
     bool batch;
     bool resuming;             /* Set by a command that lets the program go on. */
-    unsigned long resumptions; /* How often a command has. */
+    unsigned long resumptions; /* How many times a command has let the program go on. */
     bool quitting;
     bool forked;        /* This is a child of the debugged process, or another rank of its job, and is left alone. */
     int status;         /* The exit status, once the program has ended or the user has quit. */
@@ -64,16 +73,16 @@ typedef struct {
     const TraceSink *sink;
     const Editor *editor; /* Or NULL. */
     /* Set once a command has gone into the past of a live stop, and called after each stop's commands. If they asked
-     * for the past, it goes there, and returns true when the user is back at the present or has quit. */
+     * for the past, this goes there, and returns true when the user is back at the present or has quit. */
     bool (*visit_past)(Target *live);
 } Session;
 
 extern Session session;
 
-/* Starts to watch translation. Until it is called, the debugger costs nothing. Returns -1 with an exception set. */
+/* Starts to watch translation; until then, the debugger costs nothing. Returns -1 with an exception set on failure. */
 int control_attach(void);
 
-/* The same where no program will run, so that nothing need be imported before it is used. */
+/* Like control_attach(), where no program will run, so that nothing need be imported before it is used. */
 int control_attach_without_program(void);
 
 /* Makes the other translators targets as the program imports them, as control_attach() does. */
@@ -94,14 +103,14 @@ void control_take_interrupts(void);
 /* Stops the running program as soon as it can, as Ctrl-C does. For a signal's handler; returns -1 if the user quits. */
 int control_interrupt(void);
 
-/* Around commands that run outside a stop. They take the turn, and keep what they run from being reported. */
+/* Around commands that run outside a stop. These hold the turn, and keep what the commands run from being reported. */
 void control_enter(void);
 void control_leave(void);
 
 /* This thread's stop, or NULL. */
 Stop *control_stop(void);
 
-/* The same, with an error set in place of NULL that says why there is none. */
+/* Like control_stop(), but with NULL it sets an error that says why there is no stop. */
 Stop *control_require_stop(void);
 
 /* Fills in the selected frame of this thread's stop, or returns -1 with an error set. */
@@ -116,11 +125,11 @@ int control_stop_outside(const char *note);
 /* Stops in a translation in progress, at no breakpoint or event. */
 int control_stop_in(Target *target, const char *note);
 
-/* For a target that drives itself, between control_enter() and control_leave(): stops if the occasion calls for it,
+/* For a target that drives itself, between control_enter() and control_leave(): stops if `stop_reason` calls for it,
  * and returns whether it did. */
 bool control_visit(Stop *stop, StopReason stop_reason);
 
-/* For the same: this thread's motion, and whether the user has asked to stop. */
+/* For such a target: this thread's motion, and whether the user has asked to stop. */
 Motion *control_motion(void);
 bool control_is_interrupted(void);
 

@@ -7,11 +7,11 @@
 
 enum { NESTING_LIMIT = 16 };
 
-/* Records are never freed: one is reused when its thread's identifier is. */
+/* The debugger's state for one thread. Never freed, but reused when the thread's identifier is. */
 typedef struct Thread {
     struct Thread *next;
     unsigned long identifier;
-    int inside;  /* The debugger itself is running on this thread. */
+    int inside;  /* Above 0 while the debugger itself is running on this thread. */
     int nesting; /* Translations in progress, of which the outermost are in `targets`. */
     Target targets[NESTING_LIMIT];
     int looked_at;  /* The selected frame of control_look(), between calls. */
@@ -19,14 +19,14 @@ typedef struct Thread {
     Motion motion;
     Stop *stop;
     bool waiting;
-    const char *kernel; /* The one whose C code is running, or NULL. */
+    const char *kernel; /* The native kernel whose C code is running, or NULL. */
 } Thread;
 
 typedef struct {
     bool interrupted; /* Ctrl-C is waiting for a place to stop. */
     bool anyone_stopped;
     bool history_is_settled; /* Whether to keep the past has been decided. */
-    bool history_is_partial; /* Until then, only that of our own translator is kept. */
+    bool history_is_partial; /* Until that is decided, only our own translator's past is kept. */
     int translations_in_progress;
 } Control;
 extern Control control;
@@ -40,13 +40,13 @@ Thread *current_thread(void);
 bool anyone_moving(void);
 /* Whether reports from this thread are the program's, and anyone wants them. */
 bool is_heard(const Thread *thread);
-/* In the child of a fork. */
+/* Call this in the child of a fork. */
 void threads_note_fork(void);
 
 /* attach.c */
 /* Whether there is a debugger, or a report being made, and not just a recording. */
 bool anyone_may_look(void);
-/* False only in a batch run whose commands never do. */
+/* Whether a command may go into the past: false only in a batch run whose commands never do. */
 bool may_go_back(void);
 bool keeps_history_of(const TargetType *type);
 

@@ -8,7 +8,7 @@
 #include "debugger/support/console.h"
 #include "debugger/target/show.h"
 
-/* Importing `threading` would take time, only for it to regard this thread as the main one. */
+/* Never imports `threading`, which would take time, only to regard this thread as the main one. */
 static bool is_main_thread(void) {
     if (field(PyImport_GetModuleDict(), "threading") == NULL) {
         return true;
@@ -20,7 +20,8 @@ static bool is_main_thread(void) {
     return same;
 }
 
-/* The main thread unwinds, so that the program's files are closed. From any other, SystemExit would end too little. */
+/* Ends the program after `quit`. The main thread unwinds with SystemExit, so that the program's files are closed. On
+ * any other thread that would end only the thread, so the process exits at once. */
 static int leave_program(void) {
     static bool tried;
     console_flush();
@@ -161,7 +162,7 @@ int consider_stopping(Stop *stop, StopReason stop_reason) {
     if (stops && !control.history_is_settled && may_go_back()) {
         control_keep_history(true);
     }
-    if (stops && current_thread()->nesting > 0) { /* Its history may have to start here. */
+    if (stops && current_thread()->nesting > 0) { /* The translation's history may have to start here. */
         session.sink->began(stop->target);
     }
     int status = stops && session.quitting ? leave_program() : 0;

@@ -11,7 +11,7 @@ enum { DEEPEST_CLAIM = 64 };
 
 /* ---- Slots: a frame's locals, then its operand stack ---- */
 
-/* Borrowed, or NULL. */
+/* The value in a frame's slot. Borrowed, or NULL. */
 static PyObject *slot_value(PyFrameObject *frame, int index) {
 #if PYTHON_AT_LEAST(14)
     _PyStackRef reference = frame->f_frame->localsplus[index];
@@ -54,8 +54,8 @@ typedef struct {
     int depth;
 } Claim;
 
-/* An object with one reference belongs to whatever has that reference. Only the builtin containers are looked into,
- * since another object may be the handle of something that native code holds too. */
+/* Adds the address of each object that has only one reference, and so belongs to the slot. Only the builtin containers
+ * are looked into, since another object may be the handle of something that native code holds too. */
 static int claim_object(PyObject *object, void *context) {
     const Claim *claim = context;
     if (Py_REFCNT(object) != 1 || PyLong_CheckExact(object) || PyFloat_CheckExact(object) ||

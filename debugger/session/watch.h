@@ -4,7 +4,7 @@
 
 #include "debugger/session/breakpoints.h"
 
-/* Takes the present value in the frame at `level` as the starting point. */
+/* Makes the present value, in the frame at `level`, the watchpoint's starting point. */
 void watch_begin(Breakpoint *watchpoint, Target *target, int level);
 
 /* Adds the watchpoints whose values have changed to `*numbers`, a list that may be NULL. */

@@ -13,7 +13,7 @@ typedef enum {
     JSON_EDITABLE, /* As JSON_INDENTED, with other characters as themselves. */
 } JsonStyle;
 
-/* A str. `data` may be NULL after a failure. */
+/* `data` as JSON, in a str. `data` may be NULL after a failure. */
 PyObject *json_text(PyObject *data, JsonStyle style);
 
 /* json_data() for a user's file, with an error that starts with `name`. */

@@ -25,7 +25,7 @@ const char *buffer_temporary(Buffer *buffer);
 
 /* ---- Text ---- */
 
-/* The caller frees it. NULL gives NULL. */
+/* A copy that the caller frees. NULL gives NULL. */
 char *text_copy(const char *text);
 
 /* These give temporary text. */

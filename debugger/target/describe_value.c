@@ -4,10 +4,10 @@
 #include "translator/libraries/libraries.h"
 #include "vm/protocol/protocol.h"
 
-enum { MOST_SORTED_MEMBERS = 16 }; /* A recording has at least so many of a set's. */
+enum { MOST_SORTED_MEMBERS = 16 }; /* A recording keeps at least this many of a set's members. */
 
 typedef struct {
-    size_t length; /* No item is begun past it. */
+    size_t length; /* No item is begun once the text is this long. */
     int items, depth, characters;
 } Limits;
 
@@ -94,8 +94,8 @@ static bool begin_item(Describer *describer, Py_ssize_t index, Py_ssize_t known,
     return false;
 }
 
-/* An iterator over a small set. Its own order differs between runs, and between a run and its replay, so one of only
- * strings or only integers is sorted. */
+/* An iterator over a small set. A set's own order differs between runs, and between a run and its playback, so one of
+ * only strings or only integers is sorted. */
 static PyObject *members_in_order(PyObject *set) {
     OWNED members = list_from(PySet_Type.tp_iter(set));
     bool are_strings = true, are_integers = true;
@@ -171,30 +171,37 @@ static void describe_string(Describer *describer, PyObject *value) {
 
 static bool describe_callable(Describer *describer, PyObject *value) {
     PyObject *function = PyMethod_Check(value) ? PyMethod_GET_FUNCTION(value) : value;
-    const char *opening = PyType_Check(value)                                   ? "<class "
-                          : PyGen_Check(value)                                  ? "<generator "
-                          : PyCode_Check(value)                                 ? "<code "
-                          : PyMethod_Check(value) && PyFunction_Check(function) ? "<method "
-                          : PyFunction_Check(value) || PyCFunction_Check(value) ? "<function "
-                          : PyObject_TypeCheck(value, &PyMethodDescr_Type)      ? "<method "
-                                                                                : NULL;
-    if (opening == NULL && !PyModule_Check(value)) {
+    const char *opening;
+    OWNED name = NULL;
+    if (PyFunction_Check(function)) {
+        opening = function == value ? "<function " : "<method ";
+        name = Py_NewRef(((PyFunctionObject *)function)->func_qualname);
+    } else if (PyType_Check(value)) {
+        opening = "<class ";
+        name = PyType_GetQualName((PyTypeObject *)value);
+    } else if (PyCode_Check(value)) {
+        opening = "<code ";
+        name = Py_NewRef(((PyCodeObject *)value)->co_qualname);
+    } else if (PyCFunction_Check(value)) {
+        opening = "<function ";
+        name = string_from(((PyCFunctionObject *)value)->m_ml->ml_name);
+    } else if (PyGen_Check(value) || PyObject_TypeCheck(value, &PyMethodDescr_Type)) {
+        opening = PyGen_Check(value) ? "<generator " : "<method ";
+        name = PyObject_GetAttrString(value, "__qualname__");
+    } else if (PyModule_Check(value)) {
+        opening = "<module ";
+        name = PyModule_GetNameObject(value);
+    } else {
         return false;
     }
-    OWNED name = opening == NULL              ? PyModule_GetNameObject(value)
-                 : PyFunction_Check(function) ? Py_NewRef(((PyFunctionObject *)function)->func_qualname)
-                 : PyType_Check(value)        ? PyType_GetQualName((PyTypeObject *)value)
-                 : PyCode_Check(value)        ? Py_NewRef(((PyCodeObject *)value)->co_qualname)
-                 : PyCFunction_Check(value)   ? string_from(((PyCFunctionObject *)value)->m_ml->ml_name)
-                                              : PyObject_GetAttrString(function, "__qualname__");
     PyErr_Clear();
-    buffer_add(&describer->text, opening ? opening : "<module "); /* No format: a recording describes hundreds. */
+    buffer_add(&describer->text, opening); /* Quicker than a format: a recording describes hundreds. */
     buffer_add_text_of(&describer->text, name);
     buffer_add(&describer->text, ">");
     return true;
 }
 
-/* What harmless_form() would say of the classes that a recording meets most, without the call. */
+/* A shortcut for harmless_form(), for the classes that a recording meets most. */
 static bool has_harmless_repr(PyTypeObject *type) {
     return type == &PySuper_Type || type == &PyWrapperDescr_Type ||
            (class_is_frozen(type) && library_nature(type) == NATURE_VALUE);
@@ -228,7 +235,7 @@ static void describe_object(Describer *describer, PyObject *value, int depth) {
     buffer_add(&describer->text, ")");
 }
 
-/* A recording keeps this text, so it has no symbols or items, and does not depend on where the slice is. */
+/* A recording keeps a slice as this text, so the text has no symbols or items, and is the same at any depth. */
 static void describe_slice(Describer *describer, const PySliceObject *slice) {
     PyObject *bounds[] = {slice->start, slice->stop, slice->step};
     Target *target = describer->target;

@@ -9,8 +9,8 @@ typedef enum {
     DETAIL_FULL,  /* Objects show their fields, and more of each container is shown. For `print`. */
 } Detail;
 
-/* Temporary text of bounded length. It runs none of the program's code, `__repr__` included, and never fails. `target`
- * gives the symbols, and may be NULL. */
+/* Describes a value, as temporary text of bounded length. Runs none of the program's code, `__repr__` included, and
+ * never fails. `target` gives the symbols, and may be NULL. */
 const char *value_describe(Target *target, PyObject *value, Detail detail);
 
 /* Like target_array_type(), but a torch function mode of the program's does not hear of the reads. */
@@ -19,17 +19,17 @@ PyObject *value_array_type(PyObject *value);
 /* Whether an OrderedDict can be asked for its order, which it finds by looking each key up. */
 bool value_has_plain_keys(PyObject *dict);
 
-/* A new list of a dict's (key, value), or NULL with an exception set. It runs none of the program's code, so an
- * OrderedDict with a key that is not plain gives them in the order in which they were added. */
+/* A new list of a dict's (key, value), or NULL with an exception set. None of the program's code runs, so an
+ * OrderedDict with a key that is not plain gives its entries in the order in which they were added. */
 PyObject *value_entries(PyObject *dict);
 
 /* A new object that compares equal to an earlier one if the value has not visibly changed. */
 PyObject *value_fingerprint(PyObject *value);
 
-/* Whether it stands for a value that a recording did not keep of a cache hit. */
+/* Whether `value` is the placeholder for something that a recording did not keep of a cache hit. */
 bool value_is_unknown(PyObject *value);
 
 enum { VALUE_HAS_NAN = 1, VALUE_HAS_INFINITY = 2 };
 
-/* What an array, or a tuple or list of them, holds. */
+/* The VALUE_HAS_ flags of an array, or of a tuple or list of arrays. */
 int value_non_finite(PyObject *value);

@@ -25,12 +25,12 @@ typedef struct CauseTotals {
 /* Covers the whole session. */
 extern CauseTotals session_totals;
 
-/* Adds to another ledger as well, between the two calls. Follow each with control_refresh(). */
+/* Between these two calls, all is counted in `cause_totals` as well. Follow each call with control_refresh(). */
 void journal_open(CauseTotals *cause_totals);
 void journal_close(CauseTotals *cause_totals);
 void cause_totals_clear(CauseTotals *cause_totals);
 
-/* Whether such a ledger is open. */
+/* Whether any totals besides the session's are open. */
 bool journal_is_wanted(void);
 
 /* Records an event, and sets its `cause`. The record is a dict: "number", "event", "reason", "translator", "message",

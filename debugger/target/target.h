@@ -18,10 +18,10 @@
 
 typedef struct TargetType TargetType;
 
-/* One translation in progress on the calling thread. It is borrowed for the length of a report. */
+/* One translation in progress on the calling thread. Borrowed for the length of a report. */
 typedef struct {
     const TargetType *type;
-    void *handle; /* The target's own. The same in every report from debugger_began() to debugger_ended(). */
+    void *handle; /* The target's own, and the same in every report from debugger_began() to debugger_ended(). */
 } Target;
 
 typedef struct {
@@ -29,7 +29,7 @@ typedef struct {
     int offset;         /* Of the instruction about to run, as `dis` shows it; in a caller, of the call. */
     int line;           /* -1 if the instruction has none. */
     const char *opname; /* Never NULL. Valid until the report returns. */
-    int depth;          /* Greater in a callee than in its caller. It may skip numbers. */
+    int depth;          /* Greater in a callee than in its caller, perhaps by more than one. */
     uint64_t serial;    /* Tells one activation from another. */
 } TargetFrame;
 
@@ -50,18 +50,20 @@ typedef struct {
     bool instructions; /* debugger_step, for each routine that debugger_watches(). */
     bool operations;   /* debugger_operation, even from cached code. */
     bool exceptions;   /* debugger_exception. */
-    bool history;      /* All that it translates, to debugger/trace/write/trace_writer.h. */
+    bool history;      /* All that the target translates, for debugger/trace/write/trace_writer.h. */
 } Attention;
 
 /* Only `name` and `frame` are required. A command that needs a missing member, or whose member raises
  * NotImplementedError, tells the user that this translator cannot serve it. Level 0 is the innermost frame. */
 struct TargetType {
-    const char *name; /* "sotdb", "dynamo"...: the `translator` of its events. */
-    /* Its frames can be read between any two of the interpreter's instructions, so Ctrl-C need not wait for a step. */
+    const char *name; /* "sotdb", "dynamo"...: the `translator` of the target's events. */
+    /* The target's frames can be read between any two of the interpreter's instructions, so Ctrl-C need not wait for a
+     * step. */
     bool stops_anywhere;
-    /* Its cached calls begin no translation, so it reports each call with debugger_called(). */
+    /* A cached call begins no translation, so the target reports each call with debugger_called(). */
     bool reports_calls;
-    /* The trace writer follows its executor directly, and does not ask it for snapshots. True only of our own. */
+    /* The trace writer follows the target's executor directly, and asks for no snapshots. True only of our own
+     * translator. */
     bool writes_own_steps;
 
     /* Fills in `frame` and returns 1; returns 0 past the outermost frame, or -1 with an exception set. */
@@ -71,7 +73,7 @@ struct TargetType {
     PyObject *(*locals)(Target *target, int level);       /* A new dict of the bound locals, in order. */
     PyObject *(*globals)(Target *target, int level);      /* A dict, which the debugger does not write to. */
     PyObject *(*stack)(Target *target, int level);        /* A list of the operands, bottom first. */
-    PyObject *(*symbol)(Target *target, PyObject *value); /* Its name in the current graph, or None. */
+    PyObject *(*symbol)(Target *target, PyObject *value); /* The value's name in the current graph, or None. */
     /* {"source": str or None, "statements": [as GRAPH_STATEMENTS, oldest first], "guards": [as GRAPH_GUARDS]} */
     PyObject *(*origin)(Target *target, PyObject *value);
     /* Called with true before the user's expression is evaluated, and with false after it. */
@@ -130,7 +132,7 @@ typedef struct {
     TargetFrame frame;
     bool entering;       /* The first instruction of this activation. */
     int previous_offset; /* The instruction that this activation ran last, or -1 if that is not known. */
-    int previous_line;   /* The last line that it was on, or -1. */
+    int previous_line;   /* The last line that this activation was on, or -1. */
 } TargetStep;
 
 /* Which events of one reason share a root cause. */
@@ -143,7 +145,7 @@ typedef enum {
 /* How the events of one of our own reasons are grouped. */
 Grouping target_grouping(Reason reason);
 
-/* Everything in it is borrowed. Optional members are NULL. */
+/* An event as a target reports it. Every member is borrowed, and optional members may be NULL. */
 typedef struct {
     EventKind kind;
     const char *reason; /* A stable name, in the translator's own words. */
@@ -159,9 +161,9 @@ typedef struct {
     int dimension;                            /* Of a shape that changed, otherwise -1. */
     Grouping grouping;
     bool cached;    /* Met again in cached code. */
-    double seconds; /* What it is already known to have cost. */
-    /* The `cause` of an earlier event of which this is only a consequence or a repeat, or 0. It is then listed and can
-     * be caught, but is folded into that cause's row and adds only its seconds to it. */
+    double seconds; /* What the event is already known to have cost. */
+    /* The `cause` of an earlier event of which this one is only a consequence or a repeat, or 0. Such an event is
+     * listed and can be caught, but is folded into that cause's row, to which it adds only its seconds. */
     long consequence_of;
     long cause; /* Set by debugger_event(): names the root cause, and is never 0 once it is recorded. */
 } TargetEvent;

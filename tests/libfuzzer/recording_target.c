@@ -72,7 +72,7 @@ void fuzz_input(const char *bytes, size_t length) {
         accept(answers[index](playback));
     }
     accept(tally_to(playback, playback->items.count / 2) < 0 ? NULL : Py_NewRef(Py_None));
-    Target target = {&replay_view_type, playback};
+    Target target = {&playback_target_type, playback};
     for (int move = 0; move < MOST_MOVES && cursor_move(playback, 1, NULL); move++) {
         if (move % MOVES_BETWEEN_LOOKS == (int)(length % MOVES_BETWEEN_LOOKS) || cursor_event(playback) != NULL) {
             look(&target);

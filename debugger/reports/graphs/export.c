@@ -31,7 +31,7 @@ static PyObject *with_keys(PyObject *row, const char *const *keys) {
 #define KEYS(...) ((const char *const[]){__VA_ARGS__, NULL})
 #define PLACE "file", "line", "function"
 
-/* None if the translator does not tell. */
+/* The rows of one part of a graph, with just these keys; None if the translator does not tell. */
 static PyObject *rows_of(PyObject *entry, GraphPart part, const char *const *keys) {
     OWNED rows = graph_entry_part(entry, part);
     if (rows == NULL && PyErr_ExceptionMatches(command_error())) {
@@ -47,7 +47,7 @@ static PyObject *rows_of(PyObject *entry, GraphPart part, const char *const *key
     return Py_XNewRef(kept);
 }
 
-/* What depends on the run and not on the graph is left out, so that two exports can be compared. */
+/* A graph as plain data, without what depends on the run, so that two exports can be compared. */
 static PyObject *graph_data(PyObject *entry) {
     OWNED summary = graph_entry_part(entry, GRAPH_SUMMARY);
     OWNED data = summary ? with_keys(summary, KEYS("translator", "name", PLACE, "finished", "end", "inputs")) : NULL;
@@ -89,9 +89,8 @@ static const Format formats[] = {
 static const Format *choose_format(const char *name, const char *path) {
     Buffer known = {0};
     for (const Format *format = formats; format < formats + COUNT_OF(formats); format++) {
-        if (name   ? PyOS_stricmp(name, format->name) == 0
-            : path ? text_ends(path, format->endings[0]) || text_ends(path, format->endings[1])
-                   : true) {
+        bool fits_path = path == NULL || text_ends(path, format->endings[0]) || text_ends(path, format->endings[1]);
+        if (name ? PyOS_stricmp(name, format->name) == 0 : fits_path) {
             free(known.bytes);
             return format;
         }

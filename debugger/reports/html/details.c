@@ -1,4 +1,4 @@
-/* debugger/reports/html/details.c: what a page shows besides the causes, taken from a ledger. */
+/* debugger/reports/html/details.c: what a page shows besides the causes, from the session's totals. */
 #include "debugger/reports/html/html.h"
 #include "debugger/reports/html/listing.h"
 #include "debugger/reports/html/pool.h"
@@ -29,7 +29,7 @@ static PyObject *pack(Gathering *gathering, PyObject *rows, const char *const *c
     return listing_note(gathering->places, rows) < 0 ? NULL : pool_table(gathering->pool, rows, columns);
 }
 
-/* Its summary, and under "tables" those that its translator can give; or no "tables", past the limit. */
+/* A graph's summary, with the "tables" that its translator can give; or with no "tables", past ROW_LIMIT. */
 static PyObject *describe_graph(Gathering *gathering, PyObject *entry) {
     static const char *const input_columns[] = {"symbol", "source", "type", NULL};
     OWNED summary = graph_entry_part(entry, GRAPH_SUMMARY);
@@ -72,7 +72,8 @@ static PyObject *gather(PyObject *report, const CauseTotals *cause_totals) {
     }
     Gathering gathering = {pool, places};
     OWNED entries =
-        cause_totals->graphs ? PySequence_List(cause_totals->graphs) : NULL; /* Another thread may add to it. */
+        /* A copy, since another thread may add to the list. */
+        cause_totals->graphs ? PySequence_List(cause_totals->graphs) : NULL;
     OWNED graphs = PyList_New(0);
     FOR_EACH(entry, entries) {
         if (list_add(graphs, describe_graph(&gathering, entry)) < 0) {
@@ -81,7 +82,7 @@ static PyObject *gather(PyObject *report, const CauseTotals *cause_totals) {
     }
     OWNED files = listing_files(places, pool);
     OWNED folder = files ? call_python("os", "getcwd", "") : NULL;
-    if (files != NULL && folder == NULL) { /* The program has removed it. */
+    if (files != NULL && folder == NULL) { /* The program has removed the current folder. */
         PyErr_Clear();
     }
     return files ? Py_BuildValue("{sOsOsOsN}", "graphs", graphs, "files", files, "folder", or_none(folder), "values",
@@ -114,10 +115,10 @@ static PyObject *signatures_in(PyObject *report) {
     return Py_XNewRef(signatures);
 }
 
-static PyObject *describe_moment(PyObject *moment, const CauseTotals *cause_totals, PyObject *signatures) {
-    PyObject *step = item_at(moment, 0), *first = item_at(moment, 1);
+static PyObject *describe_timeline_entry(PyObject *happening, const CauseTotals *cause_totals, PyObject *signatures) {
+    PyObject *step = item_at(happening, 0), *first = item_at(happening, 1);
     if (first == Py_None) {
-        long graph = number_of(item_at(moment, 2)) - cause_totals->dropped_graphs;
+        long graph = number_of(item_at(happening, 2)) - cause_totals->dropped_graphs;
         return Py_BuildValue("{sOsisl}", "step", step, "rank", rank_own(), "graph", Py_MAX(graph, -1));
     }
     OWNED identity = identity_of(first);
@@ -129,8 +130,8 @@ static PyObject *describe_moment(PyObject *moment, const CauseTotals *cause_tota
 static PyObject *describe_timeline(PyObject *report, const CauseTotals *cause_totals) {
     OWNED signatures = signatures_in(report);
     OWNED rows = signatures ? PyList_New(0) : NULL;
-    FOR_EACH(moment, rows ? cause_totals->timeline : NULL) {
-        if (list_add(rows, describe_moment(moment, cause_totals, signatures)) < 0) {
+    FOR_EACH(happening, rows ? cause_totals->timeline : NULL) {
+        if (list_add(rows, describe_timeline_entry(happening, cause_totals, signatures)) < 0) {
             return NULL;
         }
     }

@@ -23,9 +23,10 @@ int html_show(PyObject *report) {
 }
 
 int html_check_destination(const ReportFormat *format, const char *path) {
-    return format->show == html_show && path == NULL && isatty(STDOUT_FILENO)
-               ? fail("a page is of no use on a terminal; add -o report.html, and open that in a browser")
-               : 0;
+    if (format->show == html_show && path == NULL && isatty(STDOUT_FILENO)) {
+        return fail("a page is of no use on a terminal; add -o report.html, and open that in a browser");
+    }
+    return 0;
 }
 
 static PyObject *make_page(PyObject *kept, PyObject *title) {

@@ -6,10 +6,10 @@
 
 #include "debugger/reports/report.h"
 
-/* Says a report of causes as the page. Whichever of "title", "timeline" and "details" it has are shown too. */
+/* Prints a report of causes as the page, with whichever of "title", "timeline" and "details" the report has. */
 int html_show(PyObject *report);
 
-/* Fails if `format` is this one and it would be written to a terminal, for want of a `path`. */
+/* Fails if `format` is HTML and, for want of a `path`, would be written to a terminal. */
 int html_check_destination(const ReportFormat *format, const char *path);
 
 /* Adds a title, a timeline and details (graphs, source and bytecode) to a report that was built from `cause_totals`. */

@@ -132,7 +132,7 @@ static PyObject *shown_lines(const bool *shown, SourceFile *file) {
     return Py_XNewRef(lines);
 }
 
-/* A new list of the routines that hold `places`. It marks their lines, and those of the places that have none. */
+/* A new list of the routines that hold `places`. Marks in `shown` their lines, and the line of each place. */
 static PyObject *describe_routines(SourceFile *file, PyObject *places, PyObject *living, PyObject *pool, bool *shown) {
     long last_place = 0;
     FOR_EACH(place, places) {

@@ -9,12 +9,11 @@ int export_main(int argc, char **argv);
 int export_sqlite(PyObject *streams, const char *path);
 int export_perfetto(PyObject *streams, const char *path);
 
-/* For those: opens a stream, and tells the user of whatever is wrong with it. */
+/* For those two: opens a stream, and tells the user of whatever is wrong with it. */
 Playback *export_open(PyObject *stream);
 
-/* Deals with the error of a stream that cannot be opened: it is passed over with a complaint, unless it is the only
- * one. */
+/* Handles the error of a stream that cannot be opened: complains and returns 0, unless the stream is the only one. */
 int export_skip(PyObject *streams);
 
-/* To be called often. It shows how far a long export has got, and returns -1 with an exception set after Ctrl-C. */
+/* Shows how far a long export has got. Call it often. Returns -1 with an exception set after Ctrl-C. */
 int export_progress(const Playback *playback, uint64_t done, uint64_t total);

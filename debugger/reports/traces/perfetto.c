@@ -63,9 +63,10 @@ static int write_mark(Trace *trace, const char *category, PyObject *name, uint32
 static int write_name(Trace *trace, const char *kind, uint32_t thread, const char *name) {
     OWNED shown = string_from(name);
     OWNED what = string_from(kind);
-    return shown == NULL || begin_event(trace, 'M', "__metadata", what, thread, trace->origin) < 0
-               ? -1
-               : end_event(trace, Py_BuildValue("{sO}", "name", shown));
+    if (shown == NULL || begin_event(trace, 'M', "__metadata", what, thread, trace->origin) < 0) {
+        return -1;
+    }
+    return end_event(trace, Py_BuildValue("{sO}", "name", shown));
 }
 
 static int write_tracks(Trace *trace) {
@@ -83,7 +84,8 @@ static int write_tracks(Trace *trace) {
     return status;
 }
 
-/* A step of our own translator's is its outermost call. Another's holds the translations that it caused, if any. */
+/* Writes the steps and their calls. For our own translator a step is its outermost call; for another, a step holds the
+ * translations that it caused, if any. */
 static int write_steps(Trace *trace) {
     Playback *playback = trace->playback;
     StepTotals *totals = playback_step_totals(playback);
@@ -95,10 +97,14 @@ static int write_steps(Trace *trace) {
         OWNED name = row ? string_from(text_format("step %u%s%s", index + 1, field(row, "function") ? ": " : "",
                                                    field_text(row, "function")))
                          : NULL;
-        status = name == NULL || export_progress(playback, index, 2ULL * playback->steps.count) < 0 ? -1
-                 : step->call == NOWHERE ? write_mark(trace, "step", name, step->thread, step->began, Py_NewRef(row))
-                                         : write_slice(trace, "step", name, step->thread, step->began,
-                                                       step->is_finished ? step->ended : 0, Py_NewRef(row));
+        if (name == NULL || export_progress(playback, index, 2ULL * playback->steps.count) < 0) {
+            status = -1;
+        } else if (step->call == NOWHERE) {
+            status = write_mark(trace, "step", name, step->thread, step->began, Py_NewRef(row));
+        } else {
+            status = write_slice(trace, "step", name, step->thread, step->began, step->is_finished ? step->ended : 0,
+                                 Py_NewRef(row));
+        }
     }
     free(totals);
     for (uint32_t index = 0; status == 0 && index < playback->calls.count; index++) {
@@ -134,7 +140,7 @@ static int write_item(Trace *trace, const Item *item) {
                                  Py_BuildValue("{sl}", "step", call->step + 1L))
                     : -1;
     }
-    /* Its length was measured a little before its record was written, and it must still lie within its call. */
+    /* A graph's time was measured a little before its record was written, so it is clamped to lie within its call. */
     uint64_t length = (uint64_t)(field_real(outline, "seconds") * 1e9);
     uint64_t began = Py_MAX(item->time - Py_MIN(length, item->time), call->began);
     return write_slice(trace, "graph", name, call->thread, Py_MIN(began, item->time), item->time, Py_NewRef(outline));

@@ -48,7 +48,7 @@ typedef struct {
     PyObject *columns[TABLE_COUNT]; /* Lists of str. */
     Playback *playback;
     sqlite3_int64 stream;
-    /* The frames of the latest instruction, outermost first, and whose they are. */
+    /* The frames of the latest instruction, outermost first, and the call that they belong to. */
     VECTOR(SceneFrame) frames;
     uint32_t frames_call;
     uint64_t instruction;
@@ -172,7 +172,7 @@ static const char *value_at_cursor(Export *export, Reference reference) {
     }
     OWNED value = reference == REFERENCE_UNBOUND ? NULL : recorded_value_for(export->playback, reference);
     PyErr_Clear();
-    return value ? value_describe(&(Target){&replay_view_type, export->playback}, value, DETAIL_TERSE) : NULL;
+    return value ? value_describe(&(Target){&playback_target_type, export->playback}, value, DETAIL_TERSE) : NULL;
 }
 
 static int leave_frames(Export *export, uint32_t kept) {
@@ -208,7 +208,7 @@ static int follow_frames(Export *export, uint32_t call, const Scene *scene, cons
     return status < 0 ? -1 : (int)count - 1;
 }
 
-/* The slots that have been written since the instruction before. */
+/* Writes a row for each slot that has changed since the instruction before. */
 static int write_changes(Export *export, Scene *scene, const StopPoint *point, uint32_t first) {
     int status = 0;
     scene_go_to(scene, point);
@@ -248,7 +248,7 @@ static int write_step(Export *export, const Item *item, Scene *scene, const Stop
                : write_changes(export, scene, point, first_change);
 }
 
-static int write_piece(Export *export, const Item *item) {
+static int write_detail(Export *export, const Item *item) {
     Playback *playback = export->playback;
     Scene *scene = scene_of(playback, item->index);
     const uint32_t *starts = &scene->starts.items[item->index - scene->first];
@@ -316,7 +316,7 @@ static void forget_graph(Playback *playback, uint32_t index) {
     playback->graphs.items[index].log = NULL;
 }
 
-/* A hit's symbolic scalars, and the types of its arrays where they are not those in its graph's rows. */
+/* Writes a hit's symbolic scalars, or the types of its arrays where they are not those in its graph's rows. */
 static int write_hit_values(Export *export, const Item *item, HitValueKind kind) {
     Playback *playback = export->playback;
     OWNED values = hit_values_by_symbol(playback, playback->hit_values.items[item->values - 1], item->index, kind);
@@ -335,10 +335,10 @@ static int write_item(Export *export, const Item *item) {
     TEXT_SCOPE;
     Playback *playback = export->playback;
     if (item->kind == ITEM_PIECE) {
-        const DetailRecord *piece = &playback->detail_records.items[item->index];
-        int status = write_piece(export, item);
-        if (piece->graph != NOWHERE && piece->next == NOWHERE) {
-            forget_graph(playback, piece->graph);
+        const DetailRecord *detail_record = &playback->detail_records.items[item->index];
+        int status = write_detail(export, item);
+        if (detail_record->graph != NOWHERE && detail_record->next == NOWHERE) {
+            forget_graph(playback, detail_record->graph);
         }
         return status;
     }
@@ -374,7 +374,7 @@ static int write_definitions(Export *export) {
         status = insert(export, TABLE_THREADS, "nO", numbered(index),
                         name_at(playback, playback->threads.items[index].name));
     }
-    /* One that was cut short, or came to nothing, is there too; a cached path that was only run again is not. */
+    /* A graph that was cut short, or came to nothing, is written too; a cached path that was only run again is not. */
     for (uint32_t index = 0; status == 0 && index < playback->graphs.count; index++) {
         const RecordedGraph *graph = &playback->graphs.items[index];
         bool is_repeat = graph->item < playback->items.count && playback->items.items[graph->item].kind == ITEM_REPEAT;
@@ -435,7 +435,7 @@ static int write_rows(Export *export, const char *key) {
                                     Py_BuildValue("{sN}", "key", string_from(key)));
 }
 
-/* A stream is known by its process and the moment it began, wherever its files are. It may have grown since. */
+/* A stream is known by its process and the time that it began, wherever its files are. It may have grown since. */
 static int write_stream(Export *export) {
     TEXT_SCOPE;
     const Playback *playback = export->playback;

@@ -1,11 +1,17 @@
-/* debugger/targets/adapter/adapter.h: translators written in Python, as targets.
+/* debugger/targets/adapter/adapter.h: translators written in Python, such as Dynamo and Paddle SOT, as targets.
  *
- * An adapter (python/sotdb/adapters) knows where its translator keeps things, and nothing else. It makes a `Port`, and
- * puts the port's hooks in place of a few of the translator's functions. Everything that two such translators have in
- * common is here: the inlined frames, stepping, which event follows from which, what each cost, and the text of graphs.
+ * These translators have no interface for a debugger, so an *adapter* (python/sotdb/adapters) patches one at run time.
+ * The adapter knows where its translator keeps things, and nothing else. It makes a `Port`, which is a TargetType, and
+ * puts the port's *hooks* in place of a few of the translator's functions: the one that translates a frame, and the one
+ * that simulates an instruction. The hooks report to the session, and answer its questions by asking the adapter.
+ * Everything that two such translators have in common is here: the inlined frames, stepping, which event follows from
+ * which, and what each has cost.
  *
  * The frames need no help from the translator. It inlines a callee from within the caller's step, so the calls of the
- * step hook that are in progress are the call stack. */
+ * step hook that are in progress are the call stack; each has an Activation. A translator runs its own rewriting of the
+ * bytecode, which align.c maps back to the user's.
+ *
+ * A fault in an adapter must not change the program, so its exceptions end in port_absorb(). */
 #pragma once
 
 #include "debugger/support/text.h"
@@ -15,54 +21,57 @@ typedef struct {
     PyObject ob_base;
     TargetType type;
     PyObject *reader;                          /* The adapter: see Reader in python/sotdb/adapters/_common.py. */
-    PyObject *position;                        /* Its method of that name, which is called at every step. */
-    PyObject *snapshot_frame, *snapshot_graph; /* The same, while the past is being kept. */
+    PyObject *position;                        /* The adapter's method of that name, which is called at every step. */
+    PyObject *snapshot_frame, *snapshot_graph; /* The adapter's methods of those names, while the past is being kept. */
     PyObject *broken;  /* function -> (cause, its place, whether the function was being inlined), of its last break. */
     PyObject *missed;  /* function -> the cause of its last GuardMiss. */
-    bool has_faulted;  /* The user has been told. */
+    bool has_faulted;  /* The user has been told of a fault in the adapter. */
     unsigned declined; /* A bit for each kind of breakpoint that the user has been told cannot stop here. */
 } Port;
 
-/* One frame of the translator's. It is counted, because an event may be reported after its frames have unwound. */
+/* One frame of the translator's. Reference-counted, because an event may be reported after its frames have unwound. */
 typedef struct Activation {
     int references;
     struct Activation *caller; /* Owned, or NULL. */
-    struct Activation *callee; /* Owned: the latest, until the current step ends. */
-    struct Activation *owner;  /* Itself; or, for a loop that the translator runs as a function, the loop's frame. */
-    PyObject *executor;        /* The translator's object for the frame. */
-    PyObject *code;            /* The user's own. */
+    struct Activation *callee; /* Owned: the latest callee, until the current step ends. */
+    /* This activation; or, for a loop that the translator runs as a function, the frame that has the loop. */
+    struct Activation *owner;
+    PyObject *executor; /* The translator's object for the frame. */
+    PyObject *code;     /* The user's own. */
     Routine *routine;
     PyObject *offsets;  /* For each of the executor's instructions, its offset in `code` or -1. NULL until needed. */
     long index;         /* Of the executor's current instruction. */
-    int instruction;    /* The index in `routine` of the last that was announced, or 0. */
+    int instruction;    /* The index in `routine` of the last instruction announced, or 0. */
     PyObject *operands; /* A list: the stack as it was before that instruction. */
     int depth;
     uint64_t serial;
-    int last_offset, last_line; /* As last reported to the debugger, or -1. Only the owner's count. */
+    int last_offset, last_line; /* As last reported to the debugger, or -1. Only those of an `owner` are used. */
 } Activation;
 
 /* One translation: the translator's work on one frame, with all its attempts. */
 typedef struct Tracing {
     struct Tracing *outer;
     Port *port;
-    PyObject *code;         /* The user's own, of the outermost frame. */
-    Activation *root;       /* Owned: the outermost frame of the latest attempt, or NULL. */
-    Activation *running;    /* The innermost frame that is in a step, or NULL. */
-    Activation *failed;     /* Owned: the innermost frame that `failure` has left, or NULL. */
-    PyObject *failure;      /* What the adapter knows the latest exception by. */
-    PyObject *reported;     /* A list of (failure, reason, cause), so that nothing is reported twice. */
-    PyObject *miss;         /* A GuardMiss that waits for the first frame, or NULL. */
-    PyObject *operations;   /* A list of the names of those that the current step has added to the graph, or NULL. */
+    PyObject *code;      /* The user's own, of the outermost frame. */
+    Activation *root;    /* Owned: the outermost frame of the latest attempt, or NULL. */
+    Activation *running; /* The innermost frame that is in a step, or NULL. */
+    Activation *failed;  /* Owned: the innermost frame that `failure` has left, or NULL. */
+    PyObject *failure;   /* The object by which the adapter identifies the latest exception. */
+    PyObject *reported;  /* A list of (failure, reason, cause), so that nothing is reported twice. */
+    PyObject *miss;      /* A GuardMiss that waits for the first frame, or NULL. */
+    /* A list of the names of the operations that the current step has added to the graph, or NULL. */
+    PyObject *operations;
     PyObject *graph;        /* The finished graph, or NULL. */
     bool failure_explained; /* The latest `failure` has been reported. */
     bool before_step;       /* The debugger has not yet heard of the current instruction. */
-    bool resumed;           /* It is of the rest of a function, after a break. */
+    bool resumed;           /* The code is the rest of a function, after a break. */
     int attempts;
-    char *note;         /* Owned: why the user sees this code now. It is said at the attempt's first stop. */
-    char *latest_place; /* Owned: of `latest_cause`. */
-    /* Causes, or 0: of the guard miss that began it, of the break that made it necessary, of its own latest event. */
+    char *note;         /* Owned: why the user sees this code now, to be said at the attempt's first stop. */
+    char *latest_place; /* Owned: the place of `latest_cause`. */
+    /* Causes, or 0: of the guard miss that began this translation, of the break that made it necessary, and of its own
+     * latest event. */
     long miss_cause, earlier_cause, latest_cause;
-    bool abandoned;                    /* Nothing will come of it. */
+    bool abandoned;                    /* The translation will make no graph. */
     double began, charged, step_began; /* On the clock of tracing_clock(). */
     double paused;
 } Tracing;
@@ -71,7 +80,7 @@ typedef struct Tracing {
 
 extern Attention adapter_attention;
 
-/* The innermost on this thread, or NULL. */
+/* The innermost translation on this thread, or NULL. */
 extern _Thread_local Tracing *current_tracing;
 
 /* Adds `Port` and `align` to the module. */
@@ -99,14 +108,14 @@ PyObject *hook_new(Port *port, HookKind kind, PyObject *original, PyObject *befo
 
 /* ---- frames.c ---- */
 
-/* Makes `executor` the running frame, and sets `*entered` unless it is not to be followed. Returns -1 if the user has
- * quit. Whatever it returns, a frame that was entered must be left. */
+/* Makes `executor` the running frame, and sets `*entered` unless the frame is not to be followed. Returns -1 if the
+ * user has quit. Whatever is returned, a frame that was entered needs step_leave(). */
 int step_enter(Tracing *tracing, PyObject *executor, Activation **entered);
 
-/* `error` is what the step raised, or NULL. */
+/* Ends a step. `error` is what the step raised, or NULL. */
 int step_leave(Tracing *tracing, Activation *activation, PyObject *error);
 
-/* Lets go of all of the translator's objects. */
+/* Releases all of the translator's objects. */
 void tracing_drop_frames(Tracing *tracing);
 
 /* The innermost frame; between steps, the outermost. NULL if there is none. */
@@ -128,13 +137,13 @@ PyObject *align_instructions(PyObject *module, PyObject *arguments);
 void tracing_begin(Tracing *tracing, Port *port, PyObject *code, bool resumed);
 void tracing_end(Tracing *tracing);
 
-/* A new outermost frame has begun. */
+/* Notes that a new outermost frame, and so a new attempt, has begun. */
 void tracing_attempt(Tracing *tracing);
 
 /* Seconds, not counting those spent in the debugger. */
 double tracing_clock(const Tracing *tracing);
 
-/* Runs a statement that may stop at the prompt. */
+/* Runs a statement that may stop at the prompt, with the translation's clock paused. */
 #define WITHOUT_CLOCK(tracing, statement)                                                                              \
     do {                                                                                                               \
         double stopped_at = tracing_clock(tracing);                                                                    \

@@ -11,8 +11,8 @@ static PyObject *list_in(PyObject *table, PyObject *key, PyObject *row, const ch
 }
 
 /* A recording does not name cache entries, so graphs are grouped by the place where they start. */
-PyObject *replay_caches(void) {
-    Playback *playback = replay_is_open() ? replay_playback() : NULL;
+PyObject *playback_caches(void) {
+    Playback *playback = walk_has_recording() ? walk_playback() : NULL;
     OWNED functions = PyDict_New();
     OWNED starts = functions ? PyDict_New() : NULL;
     for (uint32_t index = 0; starts != NULL && playback != NULL && index < playback->tallied; index++) {
@@ -56,8 +56,8 @@ static void count_piece(Playback *playback, uint32_t piece, uint32_t end, uint64
     }
 }
 
-PyObject *replay_opcode_counts(void) {
-    Playback *playback = replay_is_open() ? replay_playback() : NULL;
+PyObject *playback_opcode_counts(void) {
+    Playback *playback = walk_has_recording() ? walk_playback() : NULL;
     PyObject *rows = PyList_New(0);
     if (playback == NULL) {
         return rows;
@@ -86,8 +86,8 @@ PyObject *replay_opcode_counts(void) {
     return rows;
 }
 
-PyObject *replay_reasons(void) {
-    Playback *playback = replay_playback();
+PyObject *playback_reasons(void) {
+    Playback *playback = walk_playback();
     OWNED reasons = PyDict_New();
     for (uint32_t index = 0; reasons != NULL && playback != NULL && index < playback->events.count; index++) {
         const RecordedEvent *event = &playback->events.items[index];

@@ -11,7 +11,7 @@
 
 #include <signal.h>
 
-enum { MOMENTS_BETWEEN_SIGNALS = 1 << 14 };
+enum { POINTS_BETWEEN_SIGNALS = 1 << 14 };
 
 static struct {
     Playback *playback;
@@ -24,7 +24,7 @@ static struct {
     uint32_t first_item, thread;
     Cursor present;
     long first_event; /* Added to the playback's event numbers, to give those of the live journal. */
-} replay;
+} shown;
 
 /* The state of one walk, from a stop to the next. */
 static struct {
@@ -39,44 +39,44 @@ static struct {
     int non_finite; /* The kinds of value that `catch nan` has stopped for in `non_finite_call`. */
 } walk;
 
-Playback *replay_playback(void) {
-    return replay.playback;
+Playback *walk_playback(void) {
+    return shown.playback;
 }
 
-bool replay_is_open(void) {
-    return replay.playback != NULL && replay.visitor == 0;
+bool walk_has_recording(void) {
+    return shown.playback != NULL && shown.visitor == 0;
 }
 
 /* Whether a command at this thread's live stop has asked for its past. */
-static bool replay_is_wanted(void) {
-    return replay.visitor == PyThread_get_thread_ident();
+static bool walk_wants_past(void) {
+    return shown.visitor == PyThread_get_thread_ident();
 }
 
 /* ---- Stops ---- */
 
 static void say_new_problems(void) {
-    for (; replay.visitor == 0 && replay.problems_said < length_of(replay.playback->problems); replay.problems_said++) {
-        complain("sotdb: %s", text_of(item_at(replay.playback->problems, replay.problems_said)));
+    for (; shown.visitor == 0 && shown.problems_said < length_of(shown.playback->problems); shown.problems_said++) {
+        complain("sotdb: %s", text_of(item_at(shown.playback->problems, shown.problems_said)));
     }
 }
 
 /* Has the journal show what had happened after `count` items. */
 static void show_journal(uint32_t count) {
-    if (replay.visitor == 0 && totals_up_to(replay.playback, count) == 0) {
-        journal_show(replay.playback->journal, &replay.playback->cause_totals);
+    if (shown.visitor == 0 && totals_up_to(shown.playback, count) == 0) {
+        journal_show(shown.playback->journal, &shown.playback->cause_totals);
     }
     PyErr_Clear();
 }
 
 static void on_stopped(Target *target) {
-    Playback *playback = replay.playback;
+    Playback *playback = shown.playback;
     const Item *item = cursor_item(playback);
     const RecordedEvent *event = cursor_event(playback);
     Cursor here = playback->cursor;
     show_journal(cursor_is_last(playback) ? playback->items.count : (uint32_t)here.item + (event != NULL));
     say_new_problems();
-    if (item != NULL && item->kind == ITEM_HIT && replay.remarked_hit != here.item) {
-        replay.remarked_hit = here.item;
+    if (item != NULL && item->kind == ITEM_HIT && shown.remarked_hit != here.item) {
+        shown.remarked_hit = here.item;
         OWNED outline = graph_outline(playback, item->index);
         PyErr_Clear();
         Extent values;
@@ -100,14 +100,14 @@ static void start_watching(Target *target) {
 
 /* The value that a stop point refers to, or NULL if there is none. */
 static PyObject *value_of_point(Reference reference) {
-    PyObject *value = reference == REFERENCE_UNBOUND ? NULL : recorded_value_for(replay.playback, reference);
+    PyObject *value = reference == REFERENCE_UNBOUND ? NULL : recorded_value_for(shown.playback, reference);
     PyErr_Clear();
     return value;
 }
 
 /* Offers the session a stop at the cursor. Returns whether the session stopped. */
 static bool visit(StopReason stop_reason, bool arrived) {
-    Playback *playback = replay.playback;
+    Playback *playback = shown.playback;
     Scene *scene;
     const StopPoint *point = cursor_point(playback, &scene);
     const Item *item = cursor_item(playback);
@@ -116,11 +116,11 @@ static bool visit(StopReason stop_reason, bool arrived) {
     OWNED value = point != NULL && point->kind != POINT_STEP ? value_of_point(point->value) : NULL;
     OWNED event = item->kind == ITEM_EVENT ? recorded_event(playback, item->index, NULL) : NULL;
     if (event != NULL) {
-        (void)field_set(event, "number", PyLong_FromLong(replay.first_event + item->index + 1));
+        (void)field_set(event, "number", PyLong_FromLong(shown.first_event + item->index + 1));
     }
     PyErr_Clear();
     stop_reason.note = note;
-    Stop stop = {&replay.target, .event = event, .subject = is_exception ? NULL : value,
+    Stop stop = {&shown.target, .event = event, .subject = is_exception ? NULL : value,
                  .exception = is_exception && value != NULL && PyExceptionInstance_Check(value) ? value : NULL,
                  .arrived = arrived};
     return control_visit(&stop, stop_reason);
@@ -129,19 +129,19 @@ static bool visit(StopReason stop_reason, bool arrived) {
 /* Stops at the cursor unconditionally, as at the end of a jump. */
 static void stop_here(const char *note, bool with_instruction) {
     OWNED_TEXT kept = text_copy(note);
-    start_watching(&replay.target);
+    start_watching(&shown.target);
     (void)visit((StopReason){.certain = true, .with_instruction = with_instruction, .note = kept}, true);
 }
 
 /* ---- What stops a walk ---- */
 
 static const RecordedCall *call_of(const Item *item) {
-    return &replay.playback->calls.items[item->call];
+    return &shown.playback->calls.items[item->call];
 }
 
 static bool is_in_bounds(Playback *playback, const Item *item) {
-    return replay.visitor == 0 ||
-           (item - playback->items.items >= replay.first_item && call_of(item)->thread == replay.thread);
+    return shown.visitor == 0 ||
+           (item - playback->items.items >= shown.first_item && call_of(item)->thread == shown.thread);
 }
 
 /* Tells the user, once in a walk, that `catch nan` has passed over results. */
@@ -182,7 +182,7 @@ static bool motion_applies(const Item *item) {
     if (walk.motion->kind == MOTION_NONE || walk.call == NOWHERE) {
         return walk.motion->kind != MOTION_NONE;
     }
-    const RecordedCall *anchor = &replay.playback->calls.items[walk.call];
+    const RecordedCall *anchor = &shown.playback->calls.items[walk.call];
     if (call_of(item)->thread != anchor->thread) {
         return false;
     }
@@ -197,11 +197,11 @@ static bool motion_applies(const Item *item) {
 }
 
 static bool at_step(const Item *item, const Scene *scene, const StopPoint *point) {
-    if (debugger_ignores(recorded_routine(replay.playback, scene->frames.items[point->frame].routine))) {
+    if (debugger_ignores(recorded_routine(shown.playback, scene->frames.items[point->frame].routine))) {
         return false;
     }
     TargetStep step;
-    view_step(replay.playback, scene, point, &step);
+    view_step(shown.playback, scene, point, &step);
     if (!debugger_watches(step.frame.routine)) {
         return false;
     }
@@ -209,8 +209,8 @@ static bool at_step(const Item *item, const Scene *scene, const StopPoint *point
     TargetStep watched = step;
     /* Going backwards, the instruction that changed a value is the current one. */
     watched.previous_offset = walk.direction > 0 ? step.previous_offset : -1;
-    watch_collect_changes(&replay.target, &watched, &numbers);
-    bool arrived = motion_applies(item) && motion_arrives(walk.motion, &replay.target, &step);
+    watch_collect_changes(&shown.target, &watched, &numbers);
+    bool arrived = motion_applies(item) && motion_arrives(walk.motion, &shown.target, &step);
     walk.quiet_graph = numbers ? NOWHERE : walk.quiet_graph;
     return (arrived || numbers != NULL) &&
            visit((StopReason){numbers, arrived, arrived && motion_is_by_instruction(walk.motion),
@@ -261,12 +261,12 @@ static void remark(const char *text) {
 }
 
 static bool at_exception(const Item *item, const StopPoint *point) {
-    bool is_stepping = motion_applies(item) && motion_is_in(walk.motion, &replay.target);
+    bool is_stepping = motion_applies(item) && motion_is_in(walk.motion, &shown.target);
     OWNED exception =
         is_stepping || breakpoints_enabled_count(BREAKPOINT_EXCEPTION) > 0 ? value_of_point(point->value) : NULL;
     OWNED numbers = exception ? breakpoints_matching_exception(exception) : NULL;
     const char *note =
-        exception ? text_format("Raised %s", value_describe(&replay.target, exception, DETAIL_BRIEF)) : NULL;
+        exception ? text_format("Raised %s", value_describe(&shown.target, exception, DETAIL_BRIEF)) : NULL;
     if (numbers == NULL && note != NULL && is_stepping) {
         remark(note);
     }
@@ -275,12 +275,12 @@ static bool at_exception(const Item *item, const StopPoint *point) {
 }
 
 static bool at_event(const Item *item) {
-    Playback *playback = replay.playback;
+    Playback *playback = shown.playback;
     EventKind kind = playback->texts.items[playback->events.items[item->index].text].kind;
     OWNED numbers = breakpoints_enabled_count(BREAKPOINT_EVENT) > 0
                         ? breakpoints_matching_event(kind, recorded_reason(playback, item->index))
                         : NULL;
-    if (numbers == NULL && motion_applies(item) && motion_is_in(walk.motion, &replay.target)) {
+    if (numbers == NULL && motion_applies(item) && motion_is_in(walk.motion, &shown.target)) {
         OWNED record = recorded_event(playback, item->index, NULL);
         PyErr_Clear();
         remark(event_summary(record));
@@ -291,9 +291,9 @@ static bool at_event(const Item *item) {
 /* Tests the breakpoints and the motion at the cursor. Returns whether the session stopped. */
 static bool consider_point(void) {
     TEXT_SCOPE;
-    const Item *item = cursor_item(replay.playback);
+    const Item *item = cursor_item(shown.playback);
     Scene *scene;
-    const StopPoint *point = item->kind == ITEM_EVENT ? NULL : cursor_point(replay.playback, &scene);
+    const StopPoint *point = item->kind == ITEM_EVENT ? NULL : cursor_point(shown.playback, &scene);
     if (point == NULL) {
         return item->kind == ITEM_EVENT && at_event(item);
     }
@@ -306,10 +306,10 @@ static bool consider_point(void) {
 /* ---- Walking ---- */
 
 static bool is_at_present(void) {
-    const Cursor *cursor = &replay.playback->cursor;
-    return replay.visitor != 0 && cursor->item == replay.present.item &&
-           (cursor_event(replay.playback) != NULL ||
-            (cursor->detail_record == replay.present.detail_record && cursor->point == replay.present.point));
+    const Cursor *cursor = &shown.playback->cursor;
+    return shown.visitor != 0 && cursor->item == shown.present.item &&
+           (cursor_event(shown.playback) != NULL ||
+            (cursor->detail_record == shown.present.detail_record && cursor->point == shown.present.point));
 }
 
 static bool stops_for_signal(void) {
@@ -329,7 +329,7 @@ static void begin_walk(void) {
     static const BreakpointKind in_detail[] = {BREAKPOINT_LINE,      BREAKPOINT_FUNCTION, BREAKPOINT_OPCODE,
                                                BREAKPOINT_OPERATION, BREAKPOINT_WATCH,    BREAKPOINT_NAN,
                                                BREAKPOINT_EXCEPTION};
-    const Item *item = cursor_item(replay.playback);
+    const Item *item = cursor_item(shown.playback);
     walk.motion = control_motion();
     walk.direction = walk.motion->backwards ? -1 : 1;
     walk.call = item ? item->call : NOWHERE;
@@ -341,24 +341,24 @@ static void begin_walk(void) {
 }
 
 static const char *note_at_end(void) {
-    OWNED kernel = playback_running_kernel(replay.playback);
+    OWNED kernel = playback_running_kernel(shown.playback);
     PyErr_Clear();
     if (kernel != NULL && kernel != Py_None) {
         return text_format("This is the end of the recording. The process died in the native kernel %s (%s)%s%s.",
                            field_text(kernel, "name"), field_text(kernel, "library"),
                            field(kernel, "file") ? ", called at " : "", place_text(kernel));
     }
-    return replay.playback->is_cut_off ? "This is the end of the recording, which is cut off."
-                                       : "This is the end of the recording.";
+    return shown.playback->is_cut_off ? "This is the end of the recording, which is cut off."
+                                      : "This is the end of the recording.";
 }
 
 /* Stops at the last point in `direction`, once the cursor has run past it. Returns false if there is no point. */
 static bool stop_at_edge(int direction) {
-    playback_check(replay.playback); /* The walk may have skipped damaged records without reading them. */
+    playback_check(shown.playback); /* The walk may have skipped damaged records without reading them. */
     const char *note_at_start =
-        replay.visitor ? "This is the start of the translation's history." : "This is the start of the recording.";
+        shown.visitor ? "This is the start of the translation's history." : "This is the start of the recording.";
     OWNED_TEXT kept = text_copy(direction > 0 ? note_at_end() : note_at_start);
-    if (!cursor_move(replay.playback, -direction, is_in_bounds)) {
+    if (!cursor_move(shown.playback, -direction, is_in_bounds)) {
         return false;
     }
     stop_here(kept, false);
@@ -371,12 +371,12 @@ typedef enum { WALK_STOPPED, WALK_ENDED } WalkResult;
  * a live stop, or at the end of a recording when no command has resumed from there. */
 static WalkResult walk_on(void) {
     TEXT_SCOPE;
-    Playback *playback = replay.playback;
+    Playback *playback = shown.playback;
     begin_walk();
     if (walk.motion->kind == MOTION_JUMP) {
         RecordedPosition position = {walk.motion->instruction, walk.motion->event};
         bool is_end = position.instruction == 0 && position.event == 0;
-        if (cursor_seek(playback, position) < 0 || is_at_present() || (is_end && replay.visitor != 0)) {
+        if (cursor_seek(playback, position) < 0 || is_at_present() || (is_end && shown.visitor != 0)) {
             PyErr_Clear();
             return WALK_ENDED;
         }
@@ -391,35 +391,35 @@ static WalkResult walk_on(void) {
         if (walk.direction > 0 && is_at_present()) {
             return WALK_ENDED;
         }
-        if (consider_point() || (count % MOMENTS_BETWEEN_SIGNALS == 0 && stops_for_signal())) {
+        if (consider_point() || (count % POINTS_BETWEEN_SIGNALS == 0 && stops_for_signal())) {
             return WALK_STOPPED;
         }
     }
     unsigned long resumptions = session.resumptions;
-    bool goes_on = (walk.direction < 0 || replay.visitor == 0) && stop_at_edge(walk.direction);
+    bool goes_on = (walk.direction < 0 || shown.visitor == 0) && stop_at_edge(walk.direction);
     return goes_on && (walk.direction < 0 || session.resumptions != resumptions) ? WALK_STOPPED : WALK_ENDED;
 }
 
 static void begin_showing(Playback *playback) {
-    replay.playback = playback;
-    replay.type = replay_view_type;
-    replay.type.stopped = on_stopped;
-    replay.type.caches = replay_caches;
-    replay.type.opcode_counts = replay_opcode_counts;
-    replay.type.reasons = replay_reasons;
-    replay.target = (Target){&replay.type, playback};
-    replay.remarked_hit = -1;
-    replay.problems_said = replay.first_event = 0;
+    shown.playback = playback;
+    shown.type = playback_target_type;
+    shown.type.stopped = on_stopped;
+    shown.type.caches = playback_caches;
+    shown.type.opcode_counts = playback_opcode_counts;
+    shown.type.reasons = playback_reasons;
+    shown.target = (Target){&shown.type, playback};
+    shown.remarked_hit = -1;
+    shown.problems_said = shown.first_event = 0;
     walk.non_finite = 0;
 }
 
-void replay_close(void) {
-    Playback *playback = replay.playback;
-    if (replay_is_open()) {
+void walk_close(void) {
+    Playback *playback = shown.playback;
+    if (walk_has_recording()) {
         journal_show(NULL, &(CauseTotals){0});
     }
-    replay.playback = NULL;
-    replay.visitor = 0;
+    shown.playback = NULL;
+    shown.visitor = 0;
     playback_close(playback);
 }
 
@@ -444,46 +444,46 @@ static void load_files(Playback *playback) {
     PyErr_Clear();
 }
 
-int replay_open(const char *stream) {
+int walk_open(const char *stream) {
     Playback *playback = playback_open(stream);
     if (playback == NULL) {
         return -1;
     }
     begin_showing(playback);
-    debugger_add_target(&replay.type);
+    debugger_add_target(&shown.type);
     load_files(playback);
     show_journal(playback->items.count);
     say_new_problems();
     return 0;
 }
 
-void replay_play(void) {
+void walk_play(void) {
     session.phase = PROGRAM_RUNNING;
     control_take_interrupts();
     while (!session.quitting && walk_on() == WALK_STOPPED) {
     }
     say_new_problems();
-    if (replay.playback->unknown_records > 0) {
+    if (shown.playback->unknown_records > 0) {
         complain("sotdb: skipped %s of kinds that this sotdb does not know.",
-                 text_count((long)replay.playback->unknown_records, "record"));
+                 text_count((long)shown.playback->unknown_records, "record"));
     }
 }
 
 /* ---- The past of a live stop ---- */
 
 static void leave_past(void) {
-    replay_close();
+    walk_close();
     writer_release();
 }
 
 /* Session.visit_past */
 static bool visit_past(Target *live) {
-    if (!replay_is_wanted()) {
+    if (!walk_wants_past()) {
         return false;
     }
     Motion *motion = control_motion();
-    motion_begin(motion, &replay.target, motion->level);
-    start_watching(&replay.target);
+    motion_begin(motion, &shown.target, motion->level);
+    start_watching(&shown.target);
     while (!session.quitting && walk_on() == WALK_STOPPED) {
     }
     motion_clear(control_motion());
@@ -505,43 +505,43 @@ static int open_past(Target *live) {
         return -1;
     }
     begin_showing(playback);
-    replay.visitor = PyThread_get_thread_ident();
+    shown.visitor = PyThread_get_thread_ident();
     uint32_t call = (uint32_t)table_get(&playback->open_calls, number) - 1;
-    replay.thread = call == NOWHERE ? NOWHERE : playback->calls.items[call].thread;
-    for (replay.first_item = 0;
-         replay.first_item < playback->items.count && playback->items.items[replay.first_item].call != call;) {
-        replay.first_item++;
+    shown.thread = call == NOWHERE ? NOWHERE : playback->calls.items[call].thread;
+    for (shown.first_item = 0;
+         shown.first_item < playback->items.count && playback->items.items[shown.first_item].call != call;) {
+        shown.first_item++;
     }
     PyObject *events = journal_events();
-    replay.first_event =
+    shown.first_event =
         Py_MAX(field_number(item_at(events, length_of(events) - 1), "number"), 0) - playback->events.count;
     playback->cursor.item = playback->items.count;
     if (!cursor_move(playback, -1, is_in_bounds)) {
         leave_past();
         return fail("this translation has no history yet; 'set history on' keeps each from its start");
     }
-    replay.present = playback->cursor;
+    shown.present = playback->cursor;
     return 0;
 }
 
 static int check_position(RecordedPosition *position) {
-    Playback *playback = replay.playback;
+    Playback *playback = shown.playback;
     Cursor here = playback->cursor;
     long event = position->event;
-    position->event -= event > 0 ? replay.first_event : 0;
+    position->event -= event > 0 ? shown.first_event : 0;
     int status = event > 0 && position->event <= 0 ? 0 : cursor_seek(playback, *position);
     bool is_outside =
         (event > 0 && position->event <= 0) || (status == 0 && !is_in_bounds(playback, cursor_item(playback)));
     playback->cursor = here;
     recorded_values_forget(playback);
-    if (is_outside || (status < 0 && replay.visitor != 0)) {
+    if (is_outside || (status < 0 && shown.visitor != 0)) {
         return fail("that is not in the past of this translation; 'info recording' says what is");
     }
     return status;
 }
 
-int replay_prepare(RecordedPosition *position) {
-    bool opens = replay.playback == NULL;
+int walk_prepare(RecordedPosition *position) {
+    bool opens = shown.playback == NULL;
     if (opens && (control_require_stop() == NULL || open_past(control_stop()->target) < 0)) {
         return -1;
     }
@@ -556,12 +556,12 @@ int replay_prepare(RecordedPosition *position) {
     return 0;
 }
 
-int replay_find_step(int step, RecordedPosition *position) {
-    if (!replay_is_open()) {
+int walk_find_step(int step, RecordedPosition *position) {
+    if (!walk_has_recording()) {
         return fail("only a recording has other steps to go to");
     }
-    StepTotals *totals = playback_step_totals(replay.playback);
-    uint32_t count = replay.playback->steps.count;
+    StepTotals *totals = playback_step_totals(shown.playback);
+    uint32_t count = shown.playback->steps.count;
     position->instruction = (uint32_t)step <= count ? (long)totals[step - 1].first_instruction : 0;
     free(totals);
     if ((uint32_t)step > count) {
@@ -570,21 +570,21 @@ int replay_find_step(int step, RecordedPosition *position) {
     return position->instruction == 0 ? fail("step %d has no instructions in the recording", step) : 0;
 }
 
-int replay_show_position(void) {
-    bool opens = replay.playback == NULL;
-    if (replay_prepare(NULL) < 0) {
+int walk_show_position(void) {
+    bool opens = shown.playback == NULL;
+    if (walk_prepare(NULL) < 0) {
         return -1;
     }
-    Playback *playback = replay.playback;
+    Playback *playback = shown.playback;
     const Item *item = cursor_item(playback);
     if (item != NULL) {
         say("At instruction %llu", (unsigned long long)cursor_instruction(playback));
-        say("%s", item->kind == ITEM_EVENT ? text_format(", event %ld", replay.first_event + item->index + 1) : "");
-        if (replay.visitor == 0) {
+        say("%s", item->kind == ITEM_EVENT ? text_format(", event %ld", shown.first_event + item->index + 1) : "");
+        if (shown.visitor == 0) {
             say(" of %llu, in step %u.\n", (unsigned long long)playback->instructions, call_of(item)->step + 1);
         } else {
             say("; this translation's history runs from %llu to %llu.\n",
-                (unsigned long long)playback->items.items[replay.first_item].before + 1,
+                (unsigned long long)playback->items.items[shown.first_item].before + 1,
                 (unsigned long long)playback->instructions);
         }
     }

@@ -15,31 +15,31 @@
 #include "debugger/trace/read/playback.h"
 
 /* Opens a stream in place of a program. Call it once the debugger is attached. Returns -1 with an error set. */
-int replay_open(const char *stream);
-void replay_close(void);
+int walk_open(const char *stream);
+void walk_close(void);
 
 /* Plays the recording, where `sotdb run` would run the program, between control_enter() and control_leave(). Returns
  * when the user quits, or when the end is reached and no command resumes. */
-void replay_play(void);
+void walk_play(void);
 
 /* Whether a recording is open. */
-bool replay_is_open(void);
+bool walk_has_recording(void);
 
 /* Prepares a motion backwards, or one to `position` unless that is NULL. At a live stop this opens the history, in
  * which events are numbered as in the journal. Returns -1 with an error set if there is no past, or no such
  * position. */
-int replay_prepare(RecordedPosition *position);
+int walk_prepare(RecordedPosition *position);
 
 /* Fills in the position at which a step of the recording starts. Returns -1 with an error set if there is none. */
-int replay_find_step(int step, RecordedPosition *position);
+int walk_find_step(int step, RecordedPosition *position);
 
 /* Prints where the stop is in its recording or history. Returns -1 with an error set if the stop has neither. */
-int replay_show_position(void);
+int walk_show_position(void);
 
 /* The playback that is being walked, or NULL. */
-Playback *replay_playback(void);
+Playback *walk_playback(void);
 
 /* The answers that cover a whole recording, for TargetType. (answers.c) */
-PyObject *replay_caches(void);
-PyObject *replay_opcode_counts(void);
-PyObject *replay_reasons(void);
+PyObject *playback_caches(void);
+PyObject *playback_opcode_counts(void);
+PyObject *playback_reasons(void);

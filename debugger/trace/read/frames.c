@@ -172,7 +172,7 @@ static PyObject *replay_origin(Target *target, PyObject *value) {
     return plain_graph_origin(parts, symbol);
 }
 
-const TargetType replay_view_type = {
+const TargetType playback_target_type = {
     .name = "replay",
     .frame = replay_frame,
     .locals = replay_locals,

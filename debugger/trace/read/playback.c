@@ -306,6 +306,6 @@ int playback_seek(Playback *playback, RecordedPosition position, Target *target)
             (void)recorded_file(playback, playback->routines.items[index].routine->file->name);
         }
     }
-    *target = (Target){&replay_view_type, playback};
+    *target = (Target){&playback_target_type, playback};
     return cursor_seek(playback, position);
 }

@@ -428,7 +428,7 @@ void row_log_free(RowLog *log);
 /* ---- frames.c ---- */
 
 /* The members of TargetType that answer for the cursor's place. The handle is the playback. */
-extern const TargetType replay_view_type;
+extern const TargetType playback_target_type;
 
 /* Fills in the step that the cursor is at. */
 void view_step(Playback *playback, const Scene *scene, const StopPoint *point, TargetStep *step);

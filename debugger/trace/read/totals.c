@@ -81,7 +81,7 @@ static int count_graph(Playback *playback, const Item *item, int direction) {
     }
     OWNED number = PyLong_FromSsize_t(length_of(cause_totals->graphs));
     OWNED view = number ? graph_view(playback, item->index, NOWHERE, 0) : NULL;
-    if (view == NULL || list_add(cause_totals->graphs, graph_entry(&replay_view_type, view)) < 0) {
+    if (view == NULL || list_add(cause_totals->graphs, graph_entry(&playback_target_type, view)) < 0) {
         return -1;
     }
     return add_to_timeline(playback, item, Py_None, number);

@@ -3,7 +3,7 @@
 
 #include "debugger/support/json.h"
 
-/* The keys that every record has come last. */
+/* TAIL_LENGTH is enough for the keys that every record has, which come last. */
 enum { FILE_NAMES_LIMIT = 20000, TAIL_LENGTH = 160, METRICS_HEAD_LENGTH = 2048 };
 
 static void keep_guards(Voice *voice, Record *record);
@@ -73,7 +73,7 @@ static void finish_miss(Voice *voice, Place function) {
     if (!record_is_open(miss)) {
         return;
     }
-    /* Several are a JSON list, and one is plain text. */
+    /* Several guards are a JSON list, and one is plain text. */
     StringView guards = view_in(&miss->text);
     OWNED list = view_starts(guards, "[") ? parse_quietly(guards) : NULL;
     StringView first = view_of_string(item_at(list, 0));
@@ -110,7 +110,7 @@ static void note_start(Voice *voice, PyObject *start) {
                                .line = (int)Py_MIN(Py_MAX(line, 0), INT_MAX)});
 }
 
-/* Nearly all of a trace is of other kinds, so only these few records are parsed. */
+/* Begins a record of TORCH_TRACE. Only a few kinds are parsed, since nearly all of a trace is of no interest. */
 static void begin_structured(Voice *voice, const LogLine *line) {
     TorchState *torch = &voice->torch;
     StringView text = line->text;
