@@ -108,7 +108,7 @@ static PyObject *bind(PyObject *self, PyObject *instance, PyObject *class) {
     return instance == NULL || instance == Py_None ? Py_NewRef(self) : PyMethod_New(self, instance);
 }
 
-/* Its name, its code and the rest are the original's. */
+/* A hook's name, code and other attributes are the original's. */
 static PyObject *get_attribute(PyObject *self, PyObject *name) {
     PyObject *original = ((Hook *)self)->original;
     return PyUnicode_CompareWithASCIIString(name, "__wrapped__") == 0 ? Py_NewRef(original)
