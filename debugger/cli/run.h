@@ -6,7 +6,7 @@
 int run_main(int argc, char **argv);
 int explain_main(int argc, char **argv);
 
-/* It runs a recording in place of a program. (replay.c) */
+/* `sotdb replay`, which plays back a recording in place of a program. (replay.c) */
 int replay_main(int argc, char **argv);
 
 /* The options that give commands, which `sotdb replay` has too. */

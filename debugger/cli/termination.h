@@ -1,4 +1,5 @@
-/* debugger/cli/termination.h: a last word when the process is about to end without returning from the program. */
+/* debugger/cli/termination.h: lets `explain` write its report when the process is about to end without returning from
+ * the program. */
 #pragma once
 
 /* Has `conclude` called, once and with the GIL, before SIGTERM, SIGHUP or `os._exit` ends this process. `conclude` is

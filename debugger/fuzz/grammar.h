@@ -19,7 +19,7 @@ typedef enum {
     WITH_NUMPY = 1 << 0,
     WITH_TORCH = 1 << 1,
     MAY_BREAK = 1 << 2, /* Chosen per program, so that many are whole graphs. */
-    MAY_RAISE = 1 << 3, /* Likewise, so that many run to their end. */
+    MAY_RAISE = 1 << 3, /* Also chosen per program, so that many run to their end. */
     IN_FUNCTION = 1 << 4,
     IN_LOOP = 1 << 5,
     IN_HANDLER = 1 << 6,

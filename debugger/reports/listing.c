@@ -44,9 +44,12 @@ static bool is_change(PyObject *row) {
 }
 
 const char *listing_line(PyObject *row) {
-    const char *where = is_change(row)       ? text_format(": %s", change_text(row))
-                        : field(row, "file") ? text_format(" at %s", place_and_function(row))
-                                             : "";
+    const char *where = "";
+    if (is_change(row)) {
+        where = text_format(": %s", change_text(row));
+    } else if (field(row, "file") != NULL) {
+        where = text_format(" at %s", place_and_function(row));
+    }
     return text_format("%s %s [%s]%s", field_text(row, "signature"), field_text(row, "event"),
                        field_text(row, "reason"), where);
 }

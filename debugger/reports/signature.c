@@ -42,9 +42,10 @@ Precision cause_precision(PyObject *cause) {
     if (field(cause, "identity") != NULL || grouping != GROUP_BY_LINE) {
         return grouping == GROUP_BY_CHANGE && field(cause, "new") == NULL ? PRECISION_VAGUE : PRECISION_EXACT;
     }
-    return field_is_true(cause, "at_function") || field(cause, "line") == NULL ? PRECISION_VAGUE
-           : field(cause, "statement") == NULL                                 ? PRECISION_LINE
-                                                                               : PRECISION_EXACT;
+    if (field_is_true(cause, "at_function") || field(cause, "line") == NULL) {
+        return PRECISION_VAGUE;
+    }
+    return field(cause, "statement") == NULL ? PRECISION_LINE : PRECISION_EXACT;
 }
 
 static PyObject *traits_of_place(PyObject *cause, PyObject *kind, Precision precision) {
@@ -240,10 +241,8 @@ static int sign_group(PyObject *traits, PyObject *sightings) {
  * group's own to less precise causes. `aliases` maps each alias to the signatures of the causes that have it. */
 static int adopt_and_publish(PyObject *traits, PyObject *sightings, PyObject *aliases) {
     long precision = number_of(item_at(traits, TRAIT_PRECISION));
-    PyObject *better = precision == PRECISION_EXACT
-                           ? NULL
-                           : PyDict_GetItem(aliases, item_at(traits, precision == PRECISION_LINE ? TRAIT_LINE_ALIAS
-                                                                                                 : TRAIT_VAGUE_ALIAS));
+    PyObject *own_alias = item_at(traits, precision == PRECISION_LINE ? TRAIT_LINE_ALIAS : TRAIT_VAGUE_ALIAS);
+    PyObject *better = precision == PRECISION_EXACT ? NULL : PyDict_GetItem(aliases, own_alias);
     OWNED choices = better ? PySequence_List(better) : NULL;
     PyObject *first = field(item_at(sightings, 0), "signature");
     bool adopts = length_of(choices) == 1;

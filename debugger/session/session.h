@@ -60,7 +60,7 @@ typedef enum { PROGRAM_RUNNING, PROGRAM_NOT_STARTED, PROGRAM_ENDED } ProgramPhas
 typedef struct {
     ProgramPhase phase;
     bool launched; /* By the `sotdb` command, and not by plain Python. */
-    bool debugs;   /* That command was `sotdb run`. */
+    bool debugs;   /* The command was `sotdb run`. */
     bool batch;
     bool resuming;             /* Set by a command that lets the program go on. */
     unsigned long resumptions; /* How many times a command has let the program go on. */

@@ -42,9 +42,9 @@ PyObject *playback_caches(void) {
     return starts ? PyDict_Values(functions) : NULL;
 }
 
-static void count_piece(Playback *playback, uint32_t piece, uint32_t end, uint64_t **counts) {
-    const Scene *scene = scene_of(playback, piece);
-    const uint32_t *starts = &scene->starts.items[piece - scene->first];
+static void count_piece(Playback *playback, uint32_t detail_record, uint32_t end, uint64_t **counts) {
+    const Scene *scene = scene_of(playback, detail_record);
+    const uint32_t *starts = &scene->starts.items[detail_record - scene->first];
     for (uint32_t index = starts[0]; index < Py_MIN(starts[1], end); index++) {
         const StopPoint *point = &scene->points.items[index];
         uint32_t routine = point->kind == POINT_STEP ? scene->frames.items[point->frame].routine : 0;

@@ -53,7 +53,7 @@ void view_step(Playback *playback, const Scene *scene, const StopPoint *point, T
     step->previous_line = point->previous_line;
 }
 
-static int replay_frame(Target *target, int level, TargetFrame *view) {
+static int recorded_frame(Target *target, int level, TargetFrame *view) {
     Spot spot = spot_at(target->handle, level);
     if (spot.frame != NULL) {
         fill_frame(target->handle, spot.frame, spot.index, view);
@@ -68,7 +68,7 @@ static PyObject *arguments_without_frame(Playback *playback, const Spot *spot) {
     return arguments && PyDict_CheckExact(arguments) ? PyDict_Copy(arguments) : PyDict_New();
 }
 
-static PyObject *replay_locals(Target *target, int level) {
+static PyObject *recorded_locals(Target *target, int level) {
     Playback *playback = target->handle;
     Spot spot = spot_at(playback, level);
     if (spot.frame == NULL) {
@@ -91,7 +91,7 @@ static uint32_t point_number(const Playback *playback, const Spot *spot) {
 }
 
 /* The globals that the routines of the frame's file have named so far in the scene. */
-static PyObject *replay_globals(Target *target, int level) {
+static PyObject *recorded_globals(Target *target, int level) {
     Playback *playback = target->handle;
     Spot spot = spot_at(playback, level);
     OWNED globals = PyDict_New();
@@ -114,7 +114,7 @@ static PyObject *replay_globals(Target *target, int level) {
     return Py_XNewRef(globals);
 }
 
-static PyObject *replay_stack(Target *target, int level) {
+static PyObject *recorded_stack(Target *target, int level) {
     Playback *playback = target->handle;
     Spot spot = spot_at(playback, level);
     OWNED stack = PyList_New(0);
@@ -131,13 +131,13 @@ static PyObject *replay_stack(Target *target, int level) {
     return Py_XNewRef(stack);
 }
 
-static PyObject *replay_symbol(Target *target, PyObject *value) {
+static PyObject *recorded_symbol(Target *target, PyObject *value) {
     PyObject *symbols = ((Playback *)target->handle)->symbols;
     OWNED address = symbols ? PyLong_FromVoidPtr(value) : NULL;
     return Py_NewRef(or_none(item_at(address ? PyDict_GetItem(symbols, address) : NULL, 0)));
 }
 
-static PyObject *replay_graph(Target *target) {
+static PyObject *recorded_graph(Target *target) {
     Playback *playback = target->handle;
     const RecordedEvent *event = cursor_event(playback);
     Scene *scene;
@@ -157,9 +157,9 @@ static PyObject *replay_graph(Target *target) {
                                          : graph_view(playback, graph, detail_record, offset);
 }
 
-static PyObject *replay_origin(Target *target, PyObject *value) {
-    OWNED symbol = replay_symbol(target, value);
-    OWNED graph = symbol != Py_None ? replay_graph(target) : Py_NewRef(Py_None);
+static PyObject *recorded_origin(Target *target, PyObject *value) {
+    OWNED symbol = recorded_symbol(target, value);
+    OWNED graph = symbol != Py_None ? recorded_graph(target) : Py_NewRef(Py_None);
     if (graph == Py_None) {
         target_cannot(target->type, "the origin of a value that is not in the graph");
         return NULL;
@@ -174,12 +174,12 @@ static PyObject *replay_origin(Target *target, PyObject *value) {
 
 const TargetType playback_target_type = {
     .name = "replay",
-    .frame = replay_frame,
-    .locals = replay_locals,
-    .globals = replay_globals,
-    .stack = replay_stack,
-    .symbol = replay_symbol,
-    .origin = replay_origin,
-    .graph = replay_graph,
+    .frame = recorded_frame,
+    .locals = recorded_locals,
+    .globals = recorded_globals,
+    .stack = recorded_stack,
+    .symbol = recorded_symbol,
+    .origin = recorded_origin,
+    .graph = recorded_graph,
     .graph_part = graph_view_part,
 };

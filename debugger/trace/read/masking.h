@@ -1,7 +1,6 @@
-/* debugger/trace/read/masking.h: keeps secrets out of what is read from a stream, and out of a copy of
- * one. What counts as a secret is decided in debugger/support/secrets.h.
- *
- * Those that return an int give -1 with an error set on failure. */
+/* debugger/trace/read/masking.h: keeps secrets out of what is read from a stream, and out of a copy of a stream.
+ * debugger/support/secrets.h decides what counts as a secret. A function that returns an int gives -1, with an error
+ * set, on failure. */
 #pragma once
 
 #include "debugger/support/secrets.h"

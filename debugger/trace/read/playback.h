@@ -22,10 +22,9 @@ PyObject *playback_streams(const char *path);
 /* Opens one stream, even if it is cut off or damaged. NULL with an error set if nothing of it can be read. */
 Playback *playback_open(const char *stream);
 
-/* These two open a stream sparsely: with memory that follows its causes, however many events it has. Both answer
- * playback_facts() and playback_source(). The first is for playback_cause_totals(). The second is for playback_seek()
- * to
- * `*position`, which it rewrites for that purpose, and its playback_graphs() are the few around that position. */
+/* These two open a stream sparsely, with memory that grows with its causes and not with its events. Both support
+ * playback_facts() and playback_source(). playback_open_causes() is for playback_cause_totals(). playback_open_at() is
+ * for playback_seek() to `*position`, which it rewrites for that purpose; its playback_graphs() are the few there. */
 Playback *playback_open_causes(const char *stream, int most_steps);
 Playback *playback_open_at(const char *stream, RecordedPosition *position);
 

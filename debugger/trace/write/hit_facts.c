@@ -27,7 +27,7 @@ void value_snapshot_link(ValueSnapshot *snapshot, PyObject *value) {
     NodeKind kind = number == 0 ? NODE_TEMPORARY : node_at(value_table.builder, number)->kind;
     if (kind != NODE_TEMPORARY && snapshot->linked_register != number) {
         snapshot->linked_register = number;
-        write_link(kind == NODE_OUTSIDE ? ENTRY_OUTSIDE : ENTRY_REGISTER, snapshot_number_in_scene(snapshot), number);
+        write_link(kind == NODE_OUTSIDE ? ENTRY_OUTSIDE : ENTRY_REGISTER, number_of_snapshot(snapshot), number);
     }
 }
 

@@ -180,11 +180,10 @@ static bool write_changes(const ValueSnapshot *old, const Contents *contents) {
         changed[count++] = index;
     }
     for (uint32_t each = 0; each < count; each++) {
-        slices_entry(ENTRY_ITEM, 3, snapshot_number_in_scene(old), changed[each],
-                     contents->items[changed[each]].reference);
+        slices_entry(ENTRY_ITEM, 3, number_of_snapshot(old), changed[each], contents->items[changed[each]].reference);
     }
     if (old->length != contents->length) {
-        slices_entry(ENTRY_LENGTH, 2, snapshot_number_in_scene(old), contents->length, 0);
+        slices_entry(ENTRY_LENGTH, 2, number_of_snapshot(old), contents->length, 0);
     }
     return true;
 }
@@ -231,7 +230,7 @@ static bool reuse_references(Contents *contents, const ValueSnapshot *old) {
 /* Writes or updates the container snapshot that has this key. A snapshot keeps its items when the container turns up
  * again, nested too deep for items to be followed; they stay valid for as long as they are the same objects. */
 static Reference snapshot_under(uintptr_t key, PyObject *value, int manner, int depth, Encounter encounter) {
-    uint32_t number = snapshot_number_in_scene(value_snapshot_under_or_new(key));
+    uint32_t number = number_of_snapshot(value_snapshot_under_or_new(key));
     const ValueSnapshot *old = &value_table.snapshots.items[number];
     uint32_t had = old->kind == kind_of_manner(manner) ? old->count >> (manner == VALUE_DICT) : 0;
     Contents contents;

@@ -87,22 +87,22 @@ Reference snapshot_string(PyObject *value) {
 
 /* Starts `value_table.words` with a field: the value's symbol, if it has one. */
 static void format_symbol(PyObject *value, Register number) {
-    TextBuffer *words = &value_table.words;
+    TextBuffer *buffer = &value_table.buffer;
     const Node *node = number == 0 ? NULL : node_at(value_table.builder, number);
     Target *target = value_table.target;
     OWNED symbol = target && target->type->symbol ? target->type->symbol(target, value) : NULL;
     if (target != NULL) {
         writer_absorb();
     }
-    words->text.length = 0;
-    format_into(words, symbol != NULL && PyUnicode_Check(symbol) ? "  %U" : "  ", symbol);
+    buffer->text.length = 0;
+    format_into(buffer, symbol != NULL && PyUnicode_Check(symbol) ? "  %U" : "  ", symbol);
     if (node != NULL && (node->is_array || node->kind == NODE_VARIABLE)) {
-        format_register(words, number);
+        format_register(buffer, number);
     }
-    if (words->text.length >= 2) { /* The field's length always takes two bytes, for which the spaces made room. */
-        words->text.length = Py_MIN(words->text.length, (size_t)LONGEST_ROW_FIELD);
-        words->text.bytes[0] = (char)((words->text.length - 1) | 128);
-        words->text.bytes[1] = (char)((words->text.length - 1) >> 7);
+    if (buffer->text.length >= 2) { /* The field's length always takes two bytes, for which the spaces made room. */
+        buffer->text.length = Py_MIN(buffer->text.length, (size_t)LONGEST_ROW_FIELD);
+        buffer->text.bytes[0] = (char)((buffer->text.length - 1) | 128);
+        buffer->text.bytes[1] = (char)((buffer->text.length - 1) >> 7);
     }
 }
 
@@ -113,9 +113,9 @@ Reference snapshot_number(PyObject *value) {
     if (is_symbolic(value)) {
         OWNED text = PyFloat_CheckExact(value) ? PyObject_Repr(value) : PyNumber_ToBase(value, 16);
         format_symbol(value, number);
-        format_into(&value_table.words, text ? "%U" : "", text);
-        return own_leaf(value, VALUE_SYMBOLIC, value_table.words.text.bytes,
-                        Py_MIN(value_table.words.text.length, (size_t)LONGEST_INTEGER));
+        format_into(&value_table.buffer, text ? "%U" : "", text);
+        return own_leaf(value, VALUE_SYMBOLIC, value_table.buffer.text.bytes,
+                        Py_MIN(value_table.buffer.text.length, (size_t)LONGEST_INTEGER));
     }
     if (PyFloat_CheckExact(value)) {
         uint64_t bits;
@@ -159,9 +159,9 @@ Reference snapshot_array(PyObject *value) {
         snapshots_keep(value);
     }
     format_symbol(value, number);
-    format_metadata(&value_table.words, metadata, 0, 0);
-    return own_leaf(value, VALUE_ARRAY, value_table.words.text.bytes,
-                    Py_MIN(value_table.words.text.length, 2UL * LONGEST_ROW_FIELD));
+    format_metadata(&value_table.buffer, metadata, 0, 0);
+    return own_leaf(value, VALUE_ARRAY, value_table.buffer.text.bytes,
+                    Py_MIN(value_table.buffer.text.length, 2UL * LONGEST_ROW_FIELD));
 }
 
 /* The snapshot of an adapter's placeholder. If an array's type has symbolic sizes, the sizes of this call follow it. */

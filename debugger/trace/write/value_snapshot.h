@@ -54,7 +54,7 @@ typedef struct {
     VECTOR(ValueSnapshot) snapshots;
     WordTable numbers; /* A key -> one more than the number of its snapshot. */
     PyObject *kept;    /* A list of the objects kept alive, so that their addresses stay valid keys. */
-    TextBuffer words;
+    TextBuffer buffer;
 } ValueTable;
 extern ValueTable value_table;
 
@@ -64,12 +64,12 @@ static inline ValueSnapshot *value_snapshot_under(uintptr_t key) {
     return found == 0 ? NULL : &value_table.snapshots.items[found - 1];
 }
 
-static inline uint32_t snapshot_number_in_scene(const ValueSnapshot *snapshot) {
+static inline uint32_t number_of_snapshot(const ValueSnapshot *snapshot) {
     return (uint32_t)(snapshot - value_table.snapshots.items);
 }
 
 static inline Reference reference_to(const ValueSnapshot *snapshot) {
-    return (Reference)snapshot_number_in_scene(snapshot) << 2 | REFERS_TO_VALUE;
+    return (Reference)number_of_snapshot(snapshot) << 2 | REFERS_TO_VALUE;
 }
 
 static inline Register register_in_segment(PyObject *value) {

@@ -144,7 +144,7 @@ void snapshot_globals(Routine *routine, PyObject *globals) {
         NULL) { /* The dict gets a number, by which the graph's facts on its entries are found. */
         ValueSnapshot *snapshot = value_snapshot_under_or_new((uintptr_t)globals);
         value_snapshot_link(snapshot, globals);
-        write_link(ENTRY_NAMESPACE, routine->recorded_as, snapshot_number_in_scene(snapshot));
+        write_link(ENTRY_NAMESPACE, routine->recorded_as, number_of_snapshot(snapshot));
     }
     FOR_EACH(name, routine->code->co_names) {
         OWNED value = PyDict_Check(globals) ? Py_XNewRef(PyDict_GetItem(globals, name)) : NULL;

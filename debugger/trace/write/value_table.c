@@ -36,7 +36,7 @@ Reference value_snapshot_write(ValueSnapshot *snapshot, ValueKind kind, const vo
         length = masked.length;
     }
     uint8_t *at =
-        put_number(slices_begin_entry(ENTRY_VALUE, length + 1 + LONGEST_NUMBER), snapshot_number_in_scene(snapshot));
+        put_number(slices_begin_entry(ENTRY_VALUE, length + 1 + LONGEST_NUMBER), number_of_snapshot(snapshot));
     *at++ = snapshot->kind = kind;
     snapshot->is_written = true;
     snapshot->linked_register = 0;
@@ -56,8 +56,8 @@ Reference value_snapshot_shared(ValueKind kind, const void *bytes, size_t length
 void snapshots_begin(const SegmentBuilder *builder, Target *target) {
     value_table.builder = builder;
     value_table.target = target;
-    value_table.words.segment = builder ? builder->segment : NULL;
-    value_table.words.referable = UINT32_MAX;
+    value_table.buffer.segment = builder ? builder->segment : NULL;
+    value_table.buffer.referable = UINT32_MAX;
 }
 
 void snapshots_end(void) {

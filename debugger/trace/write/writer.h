@@ -142,7 +142,6 @@ typedef struct {
 
 /* Writes a row of the graph. `ends` gives where each of its `count` fields ends in `bytes`. */
 void write_row(RowKind kind, uint32_t key, RowPlace place, const char *bytes, const size_t *ends, int count);
-void write_like_guard(uint32_t key, uint32_t model, uint32_t origin);
 void write_graph_name(const char *name, uint64_t place, int line);
 void write_operation(const char *name, Reference result, Finiteness finiteness);
 
