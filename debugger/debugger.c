@@ -106,9 +106,10 @@ static PyObject *explain_call(PyObject *module, PyObject *arguments) {
 static PyObject *stand_in(PyObject *module, PyObject *arguments) {
     PyObject *callable, *backend = NULL;
     int fullgraph;
-    return PyArg_ParseTuple(arguments, "Op|O", &callable, &fullgraph, &backend)
-               ? native_stand_in(callable, fullgraph, backend)
-               : NULL;
+    if (!PyArg_ParseTuple(arguments, "Op|O", &callable, &fullgraph, &backend)) {
+        return NULL;
+    }
+    return native_stand_in(callable, fullgraph, backend);
 }
 
 static PyObject *manual(PyObject *module, PyObject *unused) {

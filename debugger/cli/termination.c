@@ -79,9 +79,10 @@ static PyObject *conclude_for_signal(PyObject *self, PyObject *arguments) {
 static PyObject *conclude_and_exit(PyObject *module, PyObject *arguments, PyObject *keywords) {
     TEXT_SCOPE;
     int status;
-    return PyArg_ParseTupleAndKeywords(arguments, keywords, "i:_exit", (char *[]){"status", NULL}, &status)
-               ? PyObject_CallFunction(ending.real_exit, "i", termination_conclude(status))
-               : NULL;
+    if (!PyArg_ParseTupleAndKeywords(arguments, keywords, "i:_exit", (char *[]){"status", NULL}, &status)) {
+        return NULL;
+    }
+    return PyObject_CallFunction(ending.real_exit, "i", termination_conclude(status));
 }
 
 /* Installs our handler for each fatal signal that is neither handled nor ignored (as `nohup` ignores SIGHUP). */

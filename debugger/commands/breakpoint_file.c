@@ -224,9 +224,10 @@ static int read_breakpoint(Reader *reader, Value entry) {
     if (members[COMMANDS].data == NULL) {
         return 0;
     }
-    return emit(reader, entry, "commands") < 0 || read_each(reader, members[COMMANDS], read_command) < 0
-               ? -1
-               : emit(reader, entry, "end");
+    if (emit(reader, entry, "commands") < 0 || read_each(reader, members[COMMANDS], read_command) < 0) {
+        return -1;
+    }
+    return emit(reader, entry, "end");
 }
 
 static int read_document(Reader *reader, Value document) {
@@ -246,11 +247,12 @@ static int read_document(Reader *reader, Value document) {
     if (format > BREAKPOINT_FILE_FORMAT) {
         return refuse(reader, version, text_format("this file has format %d, and needs a newer sotdb", format));
     }
-    return take_members(reader, document, keys, members) < 0 ||
-                   read_each(reader, members[BREAKPOINTS], read_breakpoint) < 0 ||
-                   read_each(reader, members[EVENTS], read_event) < 0
-               ? -1
-               : read_each(reader, members[COMMANDS], read_command);
+    if (take_members(reader, document, keys, members) < 0 ||
+        read_each(reader, members[BREAKPOINTS], read_breakpoint) < 0 ||
+        read_each(reader, members[EVENTS], read_event) < 0) {
+        return -1;
+    }
+    return read_each(reader, members[COMMANDS], read_command);
 }
 
 static int refuse_syntax(PyObject *text, JsonFault fault, const char *path) {

@@ -161,9 +161,10 @@ PyObject *variable_describe(const char *key, PyObject *value, PyObject *expressi
     OWNED text = string_from(value_describe(control_stop()->target, value, DETAIL_BRIEF));
     OWNED row = Py_BuildValue("{sOsssi}", key, text, "type", text_of(type), "variablesReference", 0);
     Py_ssize_t count = row ? parts_count(value) : 0;
-    return count > 0 && add_reference(row, HANDLE_VALUE, PyTuple_Pack(2, value, expression), count) < 0
-               ? NULL
-               : Py_XNewRef(row);
+    if (count > 0 && add_reference(row, HANDLE_VALUE, PyTuple_Pack(2, value, expression), count) < 0) {
+        return NULL;
+    }
+    return Py_XNewRef(row);
 }
 
 static PyObject *describe_row(PyObject *row) {

@@ -71,10 +71,11 @@ static PyObject *entry_of(PyObject *row) {
             return NULL;
         }
     }
-    return !is_change && field(row, "file") != NULL &&
-                   field_set(entry, "file", string_from(path_basename(bytes_of(field(row, "file"))))) < 0
-               ? NULL
-               : Py_XNewRef(entry);
+    if (!is_change && field(row, "file") != NULL &&
+        field_set(entry, "file", string_from(path_basename(bytes_of(field(row, "file"))))) < 0) {
+        return NULL;
+    }
+    return Py_XNewRef(entry);
 }
 
 static int write_baseline(const Baseline *baseline, PyObject *rows) {

@@ -98,11 +98,12 @@ PyObject *cause_from(PyObject *row) {
          field_set(cause, "hint", string_from(shared->hint)) < 0)) {
         return NULL;
     }
-    return field_set(cause, "stack", copy_rows(field(row, "stack"), place_keys, STACK_LIMIT)) < 0 ||
-                   field_set(cause, "consequences",
-                             copy_rows(field(row, "consequences"), consequence_keys, CONSEQUENCES_LIMIT)) < 0
-               ? NULL
-               : secrets_mask_data(cause);
+    if (field_set(cause, "stack", copy_rows(field(row, "stack"), place_keys, STACK_LIMIT)) < 0 ||
+        field_set(cause, "consequences", copy_rows(field(row, "consequences"), consequence_keys, CONSEQUENCES_LIMIT)) <
+            0) {
+        return NULL;
+    }
+    return secrets_mask_data(cause);
 }
 
 /* Empty if it is no str, or has bytes that are not UTF-8. */
@@ -161,9 +162,10 @@ int cause_note_statement(PyObject *cause, PyObject *lines, PyObject *occurrences
     Py_ssize_t index = field_number(cause, "line") - 1;
     StringView statement = statement_bare(line_at(lines, index));
     if (statement.length == 0 || field_is_true(cause, "at_function")) {
-        return field_set(cause, "statement", Py_NewRef(Py_None)) < 0
-                   ? -1
-                   : field_set(cause, "occurrence", Py_NewRef(Py_None));
+        if (field_set(cause, "statement", Py_NewRef(Py_None)) < 0) {
+            return -1;
+        }
+        return field_set(cause, "occurrence", Py_NewRef(Py_None));
     }
     PyObject *file = or_none(field(cause, "file")), *counts = PyDict_GetItem(occurrences, file);
     if (counts == NULL) {
@@ -171,9 +173,10 @@ int cause_note_statement(PyObject *cause, PyObject *lines, PyObject *occurrences
         counts = fresh ? PyDict_SetDefault(occurrences, file, fresh) : NULL;
     }
     statement.length = Py_MIN(statement.length, FIELD_LIMIT);
-    return counts == NULL || field_set(cause, "statement", secrets_mask_statement(statement)) < 0
-               ? -1
-               : field_set(cause, "occurrence", Py_NewRef(or_none(item_at(counts, index))));
+    if (counts == NULL || field_set(cause, "statement", secrets_mask_statement(statement)) < 0) {
+        return -1;
+    }
+    return field_set(cause, "occurrence", Py_NewRef(or_none(item_at(counts, index))));
 }
 
 PyObject *sighting_new(PyObject *cause, long rank, long count, PyObject *first_seen, PyObject *last_seen) {

@@ -169,9 +169,10 @@ void report_show_consequences(PyObject *rows) {
 PyObject *report_of_session(const ReportFormat *format) {
     OWNED report = report_build(&session_totals);
     bool needs_details = report != NULL && format->show == html_show;
-    return needs_details && html_add_details(report, &session_totals, or_none(session.program_name)) < 0
-               ? NULL
-               : Py_XNewRef(report);
+    if (needs_details && html_add_details(report, &session_totals, or_none(session.program_name)) < 0) {
+        return NULL;
+    }
+    return Py_XNewRef(report);
 }
 
 int report_show(PyObject *report) {

@@ -34,9 +34,10 @@ static const char *root_folder(void) {
 
 static PyObject *artifact_of(PyObject *file) {
     StringView path = view_of(bytes_of(file));
-    return view_take(&path, root_folder()) || !view_starts(path, "/")
-               ? Py_BuildValue("{sNss}", "uri", uri_of(view_text(path)), "uriBaseId", ROOT)
-               : Py_BuildValue("{sN}", "uri", uri_of(view_text(path)));
+    if (view_take(&path, root_folder()) || !view_starts(path, "/")) {
+        return Py_BuildValue("{sNss}", "uri", uri_of(view_text(path)), "uriBaseId", ROOT);
+    }
+    return Py_BuildValue("{sN}", "uri", uri_of(view_text(path)));
 }
 
 /* From Python's UTF-8 bytes to UTF-16 units that count from 1; 0 if the line is not to be had. */
@@ -101,10 +102,11 @@ static PyObject *result_of(PyObject *row, PyObject *rule) {
         "{sOsssNslsNs{sO}}", "ruleId", field(rule, "id"), "level", is_error ? "error" : "warning", "message",
         message_of(buffer_temporary(&text)), "occurrenceCount", Py_MAX(field_number(row, "count"), 1), "properties",
         properties_of(row), "partialFingerprints", "sotdbSignature/v1", field(row, "signature"));
-    return result == NULL || add_places(result, row) < 0 ||
-                   (field(row, "baseline") != NULL && field_set(result, "baselineState", clean(row, "baseline")) < 0)
-               ? NULL
-               : Py_NewRef(result);
+    if (result == NULL || add_places(result, row) < 0 ||
+        (field(row, "baseline") != NULL && field_set(result, "baselineState", clean(row, "baseline")) < 0)) {
+        return NULL;
+    }
+    return Py_NewRef(result);
 }
 
 /* Borrowed from `rules`. */

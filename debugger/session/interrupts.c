@@ -21,9 +21,10 @@ static Target *stoppable_target(Thread *thread) {
 
 int stop_if_still_interrupted(void *unused) {
     TEXT_SCOPE;
-    return control.interrupted && control.translations_in_progress == 0
-               ? control_stop_outside("Interrupted outside translation.")
-               : 0;
+    if (control.interrupted && control.translations_in_progress == 0) {
+        return control_stop_outside("Interrupted outside translation.");
+    }
+    return 0;
 }
 
 /* A second interruption stops outside translation, for a program that is stuck in a call which runs natively. */

@@ -66,9 +66,10 @@ static int claim_object(PyObject *object, void *context) {
     int status = address ? PySet_Add(claim->addresses, address) : -1;
     Py_XDECREF(address);
     bool is_container = PyList_CheckExact(object) || PyTuple_CheckExact(object) || PyDict_CheckExact(object);
-    return status == 0 && is_container && claim->depth < DEEPEST_CLAIM
-               ? Py_TYPE(object)->tp_traverse(object, claim_object, &(Claim){claim->addresses, claim->depth + 1})
-               : status;
+    if (status == 0 && is_container && claim->depth < DEEPEST_CLAIM) {
+        return Py_TYPE(object)->tp_traverse(object, claim_object, &(Claim){claim->addresses, claim->depth + 1});
+    }
+    return status;
 }
 
 static PyObject *claim_slot(PyObject *module, PyObject *arguments) {

@@ -53,9 +53,10 @@ static PyObject *read_array_type(PyObject *self, PyObject *value) {
 
 PyObject *value_array_type(PyObject *value) {
     static PyMethodDef reader = {"read_array_type", read_array_type, METH_O};
-    return library_nature(Py_TYPE(value)) != NATURE_ARRAY
-               ? target_array_type(value)
-               : call_python("sotdb._debugger.arrays", "unobserved", "NO", PyCFunction_New(&reader, NULL), value);
+    if (library_nature(Py_TYPE(value)) != NATURE_ARRAY) {
+        return target_array_type(value);
+    }
+    return call_python("sotdb._debugger.arrays", "unobserved", "NO", PyCFunction_New(&reader, NULL), value);
 }
 
 static bool describe_array(Describer *describer, PyObject *value, int depth) {
@@ -139,9 +140,10 @@ bool value_has_plain_keys(PyObject *dict) {
 }
 
 PyObject *value_entries(PyObject *dict) {
-    return PyODict_Check(dict) && value_has_plain_keys(dict)
-               ? list_from(PyObject_CallMethod((PyObject *)&PyODict_Type, "items", "O", dict))
-               : PyDict_Items(dict);
+    if (PyODict_Check(dict) && value_has_plain_keys(dict)) {
+        return list_from(PyObject_CallMethod((PyObject *)&PyODict_Type, "items", "O", dict));
+    }
+    return PyDict_Items(dict);
 }
 
 static void describe_entries(Describer *describer, PyObject *dict, bool as_fields, int depth) {

@@ -172,11 +172,12 @@ static PyObject *list_causes(Request *request) {
     OWNED outliers = sightings ? summary_outliers(sightings, field(request->all, "ranks")) : NULL;
     OWNED report =
         outliers ? report_of("triage", run ? Py_BuildValue("[O]", run) : Py_NewRef(runs), rows_of(request, run)) : NULL;
-    return field_set(report, "outliers", Py_XNewRef(outliers)) < 0 ||
-                   (request->format->show == html_show &&
-                    field_set(report, "timeline", summary_timeline(sightings, field(report, "causes"))) < 0)
-               ? NULL
-               : Py_NewRef(report);
+    if (field_set(report, "outliers", Py_XNewRef(outliers)) < 0 ||
+        (request->format->show == html_show &&
+         field_set(report, "timeline", summary_timeline(sightings, field(report, "causes"))) < 0)) {
+        return NULL;
+    }
+    return Py_NewRef(report);
 }
 
 static PyObject *show_cause(Request *request) {

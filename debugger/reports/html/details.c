@@ -139,12 +139,13 @@ static PyObject *describe_timeline(PyObject *report, const CauseTotals *cause_to
 }
 
 int html_add_details(PyObject *report, const CauseTotals *cause_totals, PyObject *title) {
-    return field_set(report, "title", Py_XNewRef(title)) < 0 ||
-                   field_set(report, "steps", PyLong_FromLong(cause_totals->steps)) < 0 ||
-                   field_set(report, "timeline_is_cut",
-                             PyBool_FromLong(length_of(cause_totals->timeline) >= TIMELINE_KEEPS)) < 0 ||
-                   field_set(report, "timeline", describe_timeline(report, cause_totals)) < 0 ||
-                   field_set(report, "details", gather(report, cause_totals)) < 0
-               ? -1
-               : 0;
+    if (field_set(report, "title", Py_XNewRef(title)) < 0 ||
+        field_set(report, "steps", PyLong_FromLong(cause_totals->steps)) < 0 ||
+        field_set(report, "timeline_is_cut", PyBool_FromLong(length_of(cause_totals->timeline) >= TIMELINE_KEEPS)) <
+            0 ||
+        field_set(report, "timeline", describe_timeline(report, cause_totals)) < 0 ||
+        field_set(report, "details", gather(report, cause_totals)) < 0) {
+        return -1;
+    }
+    return 0;
 }

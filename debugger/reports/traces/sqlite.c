@@ -238,14 +238,14 @@ static int write_step(Export *export, const Item *item, Scene *scene, const Stop
     view_step(export->playback, scene, point, &step);
     const SceneFrame *frame = &scene->frames.items[point->frame];
     int depth = follow_frames(export, item->call, scene, point);
-    return depth < 0 ||
-                   insert(export, TABLE_INSTRUCTIONS, "nnnnnnnsn", (long long)export->instruction, numbered(item->call),
-                          numbered(export->playback->detail_records.items[item->index].graph),
-                          (long long)frame->routine, (long long)depth, (long long)step.frame.offset,
-                          (long long)step.frame.line, step.frame.opname,
-                          (long long)(point->top - frame->base) - length_of(step.frame.routine->local_names)) < 0
-               ? -1
-               : write_changes(export, scene, point, first_change);
+    if (depth < 0 ||
+        insert(export, TABLE_INSTRUCTIONS, "nnnnnnnsn", (long long)export->instruction, numbered(item->call),
+               numbered(export->playback->detail_records.items[item->index].graph), (long long)frame->routine,
+               (long long)depth, (long long)step.frame.offset, (long long)step.frame.line, step.frame.opname,
+               (long long)(point->top - frame->base) - length_of(step.frame.routine->local_names)) < 0) {
+        return -1;
+    }
+    return write_changes(export, scene, point, first_change);
 }
 
 static int write_detail(Export *export, const Item *item) {
@@ -350,9 +350,10 @@ static int write_item(Export *export, const Item *item) {
         return insert(export, TABLE_HITS, "nnnnt", (long long)item->before + 1, numbered(item->call),
                       numbered(playback->calls.items[item->call].step), numbered(item->index), item->time);
     }
-    return item->kind == ITEM_EVENT
-               ? insert_dict(export, TABLE_EVENTS, playback_event(playback, item->index), PyDict_New())
-               : 0;
+    if (item->kind == ITEM_EVENT) {
+        return insert_dict(export, TABLE_EVENTS, playback_event(playback, item->index), PyDict_New());
+    }
+    return 0;
 }
 
 static int write_definitions(Export *export) {

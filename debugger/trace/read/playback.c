@@ -219,10 +219,11 @@ static int add_whereabouts(Playback *playback, PyObject *row, uint32_t index) {
 
 PyObject *playback_event(Playback *playback, uint32_t index) {
     OWNED record = recorded_event(playback, index, NULL);
-    return add_whereabouts(playback, record, index) < 0 ||
-                   field_set(record, "cause", PyLong_FromLong(playback->events.items[index].cause + 1L)) < 0
-               ? NULL
-               : Py_NewRef(record);
+    if (add_whereabouts(playback, record, index) < 0 ||
+        field_set(record, "cause", PyLong_FromLong(playback->events.items[index].cause + 1L)) < 0) {
+        return NULL;
+    }
+    return Py_NewRef(record);
 }
 
 static PyObject *steps_of(const CauseHistory *history) {

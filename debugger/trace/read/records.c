@@ -20,9 +20,10 @@ bool record_checks_out(const void *bytes, size_t length, uint32_t check) {
 
 bool is_record_header(const uint8_t *header) {
     uint64_t checks = load_word(header + 8);
-    return header[0] == RECORD_OPEN_DETAIL
-               ? checks == (CHECK_OF_OPEN_RECORD | (uint64_t)CHECK_OF_OPEN_RECORD << 32)
-               : header[0] != 0 && record_checks_out(header, HEADER_SIZE - 4, (uint32_t)(checks >> 32));
+    if (header[0] == RECORD_OPEN_DETAIL) {
+        return checks == (CHECK_OF_OPEN_RECORD | (uint64_t)CHECK_OF_OPEN_RECORD << 32);
+    }
+    return header[0] != 0 && record_checks_out(header, HEADER_SIZE - 4, (uint32_t)(checks >> 32));
 }
 
 /* Makes a DETAIL record that is cut short into an open one, of its whole entries. */

@@ -80,9 +80,10 @@ static PyObject *read_leaf(ValueKind kind, Bytes contents) {
         StringView parts[PARTS_LIMIT];
         return view_match(slice_of_bytes(contents), "*'*'*", parts) ? view_string(parts[1]) : NULL;
     }
-    return kind == VALUE_STRING
-               ? string_of_bytes(contents)
-               : PyBytes_FromStringAndSize((const char *)contents.at, (Py_ssize_t)bytes_left(contents));
+    if (kind == VALUE_STRING) {
+        return string_of_bytes(contents);
+    }
+    return PyBytes_FromStringAndSize((const char *)contents.at, (Py_ssize_t)bytes_left(contents));
 }
 
 PyObject *dict_of_items(PyObject *items) {

@@ -172,9 +172,9 @@ bool line_prefix_take_torch_header(LogLine *line, TorchHeader *header) {
         size_t offset = text.length - rest.length;
         if (offset > colon && take_header_at(view_from(text, offset - colon), line, header)) {
             StringView before = {text.start, offset - colon};
-            line->rank = view_ends(before, "]:") && view_has(before, "[rank")
-                             ? view_number(view_after_last(before, "[rank"))
-                             : line->rank;
+            if (view_ends(before, "]:") && view_has(before, "[rank")) {
+                line->rank = view_number(view_after_last(before, "[rank"));
+            }
             return true;
         }
     }

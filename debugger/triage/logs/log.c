@@ -178,9 +178,10 @@ static int note_results(Log *log, Input *input, PyObject *imported) {
                                      "left out %s: one log may have %d causes, and %d pairs of a cause and a rank",
                                      text_count(cause_counts->dropped, "record"), CAUSES_LIMIT, SIGHTINGS_LIMIT)));
     }
-    return PyErr_Occurred() || field_set(imported, "ranks", PySequence_List(log->ranks)) < 0
-               ? -1
-               : field_set(imported, "sightings", counts_sightings(cause_counts, input->modified));
+    if (PyErr_Occurred() || field_set(imported, "ranks", PySequence_List(log->ranks)) < 0) {
+        return -1;
+    }
+    return field_set(imported, "sightings", counts_sightings(cause_counts, input->modified));
 }
 
 int log_read(Input *input, int rank, PyObject *imported) {

@@ -49,9 +49,10 @@ PaddleState *paddle_state(Voice *voice) {
 
 static Place function_of(const Executor *executor) {
     StringView parts[PARTS_LIMIT];
-    return view_match(view_in(&executor->code), "* at 0x*, file \"*\", line %>*", parts)
-               ? (Place){.function = parts[0], .file = parts[2], .line = view_number(parts[3])}
-               : (Place){0};
+    if (view_match(view_in(&executor->code), "* at 0x*, file \"*\", line %>*", parts)) {
+        return (Place){.function = parts[0], .file = parts[2], .line = view_number(parts[3])};
+    }
+    return (Place){0};
 }
 
 /* Places a finding at the latest instruction, if the log shows instructions; otherwise at `function`. */

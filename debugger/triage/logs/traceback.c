@@ -78,9 +78,10 @@ static bool read_raised(StringView section, Raised *raised) {
 
 StringView traceback_find_exception(StringView text) {
     Raised raised;
-    return view_first_line(read_raised(view_before(text, "from user code:"), &raised)
-                               ? view_from(text, raised.type.start - text.start)
-                               : text);
+    if (read_raised(view_before(text, "from user code:"), &raised)) {
+        text = view_from(text, raised.type.start - text.start);
+    }
+    return view_first_line(text);
 }
 
 void traceback_read(StringView text, Chain *chain) {
