@@ -50,7 +50,7 @@ function layerName(frame) {
   const first = drawing.layout.statementOf({ index: frame.start, frames: [...frame.outer, frame] }).index;
   const next = first + (frame.shown + 1 < frame.count ? frame.period : -frame.period);
   for (let step = 0; step < frame.period; step++) {
-    // From the last operand back, since the first repetition alone may start from an input.
+    // Operands are compared from the last back, since only the first repetition may start from an input.
     const names = [first, next].map((index) => drawing.layout.statements[index + step].inputs.map(inputName).reverse());
     const at = names[0].findIndex((name, position) => names[1][position] && name !== names[1][position]);
     const [own, other] = names.map((list) => list[at]?.split("."));

@@ -60,7 +60,7 @@ const duration = (seconds) => (seconds < 1 ? `${(seconds * 1000).toFixed(1)} ms`
 const cut = (text, limit) => (text.length > limit ? `${text.slice(0, limit - 1)}…` : text);
 const cutStart = (text, limit) => (text.length > limit ? `…${text.slice(1 - limit)}` : text);
 
-// A click that ends a drag over text is for copying it.
+// A click that ends a drag over text is meant to select the text, so callers ignore it.
 const isSelectingText = () => !getSelection().isCollapsed;
 
 // The entry of a Map, which `create` makes if there is none.

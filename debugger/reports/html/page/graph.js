@@ -53,7 +53,7 @@ function drawTabs(graph) {
   }
 }
 
-// Finding the rows costs a pass over all of them, so they are kept for as long as they hold.
+// The rows that pass the search. Finding them costs a pass over all, so they are cached until the view changes.
 function rowsInView(graph) {
   const [part, search] = [partInView(), byId("find").value];
   if (graph !== graphView.graph || part !== graphView.part || search !== graphView.search) {
@@ -64,7 +64,7 @@ function rowsInView(graph) {
   return graphView.rows;
 }
 
-// The row that was chosen; otherwise one that is lit, and at a break the last such, since the graph ends there.
+// The row to scroll to: the chosen one, or else a highlighted one. At a break that is the last, where the graph ends.
 function rowInFocus(rows) {
   const find = selection.isAtCause && selection.cause.event !== "GuardMiss" ? "findLastIndex" : "findIndex";
   const candidates = [rows.indexOf(selection.row), rows[find]((row) => lightOf(row) === ".lit"), rows[find](lightOf)];
