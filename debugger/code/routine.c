@@ -119,6 +119,7 @@ static int disassemble(Routine *routine) {
         instructions[index] =
             (RoutineInstruction){.offset = code->annotations[index].offset,
                                  .opname = text_copy(opcode_name(code->instructions[index].opcode)),
+                                 .traits = opcode_traits(opcode_name(code->instructions[index].opcode)),
                                  .operand = operand_text(&disassembly, index),
                                  .is_jump_target = disassembly.labels[index] != 0,
                                  .span = {position.line, position.end_line, position.column, position.end_column}};

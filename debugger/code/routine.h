@@ -1,6 +1,7 @@
 /* debugger/code/routine.h: the debugger's own record of a function's code, which needs no live code object. */
 #pragma once
 
+#include "debugger/code/opcode_traits.h"
 #include "debugger/code/source.h"
 
 /* Lines count from 1 and columns are 0-based UTF-8 bytes. -1 where there is none. */
@@ -15,7 +16,8 @@ Span span_of_test(Span branch, Span before);
 typedef struct {
     int offset;
     char *opname;
-    char *operand; /* As `dis` shows it, or "". */
+    unsigned traits; /* opcode_traits() of that name. */
+    char *operand;   /* As `dis` shows it, or "". */
     bool is_jump_target;
     Span span;
 } RoutineInstruction;

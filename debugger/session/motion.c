@@ -46,13 +46,9 @@ bool motion_is_in(const Motion *motion, Target *target) {
     return found > 0 && (enters_calls(motion) || frame.depth <= motion->depth);
 }
 
-static bool leaves_frame(const char *opname) {
-    return !strcmp(opname, "RETURN_VALUE") || !strcmp(opname, "RETURN_CONST") || !strcmp(opname, "YIELD_VALUE");
-}
-
 /* The value that the frame is about to return or yield, or NULL if the target cannot tell. */
 static const char *outgoing_value(Target *target, const TargetFrame *frame) {
-    if (strcmp(frame->opname, "RETURN_CONST") == 0) {
+    if (opcode_traits(frame->opname) & OPCODE_HOLDS_RESULT) {
         int index = routine_find(frame->routine, frame->offset);
         const char *constant = index < 0 ? NULL : strchr(frame->routine->instructions[index].operand, '(');
         return constant ? text_format("%.*s", (int)strlen(constant) - 2, constant + 1) : NULL;
@@ -63,12 +59,13 @@ static const char *outgoing_value(Target *target, const TargetFrame *frame) {
 
 /* The outermost frame has no caller to stop in, so it stops at its own last instruction. */
 static bool finishes(Motion *motion, Target *target, const TargetFrame *frame) {
-    if (!leaves_frame(frame->opname)) {
+    unsigned traits = opcode_traits(frame->opname);
+    if (!(traits & (OPCODE_RETURNS | OPCODE_YIELDS))) {
         return false;
     }
     const char *value = outgoing_value(target, frame);
     PyErr_Clear();
-    bool yields = frame->opname[0] == 'Y';
+    bool yields = traits & OPCODE_YIELDS;
     const char *verb = motion->outermost ? (yields ? "About to yield" : "About to return")
                                          : (yields ? "Value yielded:" : "Value returned:");
     free(motion->note);

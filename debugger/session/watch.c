@@ -75,16 +75,9 @@ void watch_begin(Breakpoint *watchpoint, Target *target, int level) {
 
 /* Checksums of arrays are costly, and most instructions only move references to the stack. */
 static bool follows_harmless_instruction(const TargetStep *step) {
-    static const char *const harmless[] = {"LOAD_FAST", "LOAD_CONST", "LOAD_GLOBAL", "LOAD_DEREF", "PUSH_NULL",
-                                           "PRECALL",   "KW_NAMES",   "COPY",        "SWAP",       "NOP"};
     int index = step->previous_offset < 0 ? -1 : routine_find(step->frame.routine, step->previous_offset);
-    for (size_t row = 0; index >= 0 && row < COUNT_OF(harmless); row++) {
-        if (strcmp(step->frame.routine->instructions[index].opname, harmless[row]) == 0) {
-            return true;
-        }
-    }
     PyErr_Clear();
-    return false;
+    return index >= 0 && step->frame.routine->instructions[index].traits & OPCODE_KEEPS_WATCHED;
 }
 
 void watch_collect_changes(Target *target, const TargetStep *step, PyObject **numbers) {

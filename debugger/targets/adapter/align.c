@@ -39,7 +39,7 @@ PyObject *align_instructions(PyObject *module, PyObject *arguments) {
     const RoutineInstruction *next = routine->instructions, *end = next + routine->instruction_count;
     int offset = -1;
     FOR_EACH(row, rows) {
-        while (next < end && strcmp(next->opname, "EXTENDED_ARG") == 0) {
+        while (next < end && next->traits & OPCODE_IS_PREFIX) {
             next++;
         }
         if (next < end && is_at(row, next->span) && (is_named(row, next->opname) || was_replaced(next, rows))) {

@@ -187,7 +187,7 @@ static TargetEvent read_event(PyObject *dict) {
 }
 
 static bool is_branch(const RoutineInstruction *instruction) {
-    return strstr(instruction->opname, "JUMP") != NULL;
+    return instruction->traits & OPCODE_JUMPS;
 }
 
 /* An instruction may have no line. A branch keeps to its own, which is the one in the translator's logs. */

@@ -129,7 +129,7 @@ static void remember_position(Activation *activation, const RoutineInstruction *
 /* The index of the first instruction after those that set the frame up. */
 static int body_of(const Routine *routine) {
     for (int index = 0; index < routine->instruction_count; index++) {
-        if (strcmp(routine->instructions[index].opname, "RESUME") == 0) {
+        if (routine->instructions[index].traits & OPCODE_STARTS_BODY) {
             return index + 1;
         }
     }
@@ -159,7 +159,7 @@ static int announce_instruction(Tracing *tracing, Activation *activation) {
                        .previous_offset = activation->owner->last_offset,
                        .previous_line = activation->owner->last_line};
     if (step.previous_offset < 0) {
-        while (index > 0 && strcmp(routine->instructions[index - 1].opname, "EXTENDED_ARG") == 0) {
+        while (index > 0 && routine->instructions[index - 1].traits & OPCODE_IS_PREFIX) {
             index--;
         }
         step.entering = index == body_of(routine);

@@ -84,6 +84,7 @@ static void read_instructions(Routine *routine, Bytes *fields) {
         instruction->opname = text_copy(
             names[opcode] ? names[opcode]
                           : text_escape(name.at ? (const char *)name.at : "", Py_MIN(bytes_left(name), 64U), ""));
+        instruction->traits = opcode_traits(instruction->opname);
         names[opcode] = instruction->opname;
         routine->last_line = Py_MAX(routine->last_line, line);
     }

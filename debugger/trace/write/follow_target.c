@@ -11,22 +11,14 @@
 typedef enum { CHANGED_NOTHING, CHANGED_FRAME, CHANGED_OPERANDS, CHANGED_ANYTHING } ChangedPart;
 
 static ChangedPart part_changed_by(const RoutineInstruction *instruction) {
-    static const char *const harmless[] = {"LOAD_FAST", "LOAD_CONST", "LOAD_SMALL_INT", "PUSH_NULL",    "PRECALL",
-                                           "KW_NAMES",  "NOP",        "NOT_TAKEN",      "JUMP_FORWARD", "JUMP_BACKWARD",
-                                           "POP_TOP",   "COPY",       "SWAP",           "EXTENDED_ARG"};
-    static const char *const stores[] = {"STORE_SUBSCR", "DELETE_SUBSCR", "STORE_SLICE", "STORE_ATTR", "STORE_DEREF"};
-    const char *name = instruction->opname;
-    for (size_t index = 0; index < COUNT_OF(harmless); index++) {
-        if (text_starts(name, harmless[index]) && !text_ends(name, "_AND_CLEAR")) {
-            return CHANGED_NOTHING;
-        }
+    if (instruction->traits & OPCODE_ONLY_MOVES) {
+        return CHANGED_NOTHING;
     }
-    for (size_t index = 0; index < COUNT_OF(stores); index++) {
-        if (strcmp(name, stores[index]) == 0) {
-            return CHANGED_ANYTHING;
-        }
+    if (instruction->traits & OPCODE_WRITES_OBJECT) {
+        return CHANGED_ANYTHING;
     }
-    return text_starts(name, "CALL") || strstr(instruction->operand, "=)") != NULL ? CHANGED_OPERANDS : CHANGED_FRAME;
+    bool is_in_place = strstr(instruction->operand, "=)") != NULL;
+    return instruction->traits & OPCODE_CALLS || is_in_place ? CHANGED_OPERANDS : CHANGED_FRAME;
 }
 
 /* ---- The graph ---- */
@@ -307,7 +299,7 @@ static bool may_have_changed_a_container(const WrittenFrame *written_frame) {
             }
         }
     }
-    return text_starts(last->opname, "BINARY_OP") && PyList_Check(or_none(item_at(stack, length_of(stack) - 2)));
+    return last->traits & OPCODE_IS_BINARY && PyList_Check(or_none(item_at(stack, length_of(stack) - 2)));
 }
 
 static bool holds_a_container(const WrittenFrame *written_frame) {
