@@ -1,6 +1,6 @@
 /* debugger/reports/cause.h: the plain data that triage passes around.
  *
- * A *cause* is a dict with those keys of a report's row (docs/debugging.md) that say what happened and where, and:
+ * A *cause* is a dict with those keys of a report's row (docs/formats.md) that say what happened and where, and:
  *   "statement"    the text of its line, without indentation or comment
  *   "occurrence"   how many lines above it have that text in a function of that name; None unless the file was read
  *   "at_function"  the place is only where the function starts

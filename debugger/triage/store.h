@@ -1,4 +1,4 @@
-/* debugger/triage/store.h: the SQLite file that triage and the fuzzer share. docs/triage.md describes its tables.
+/* debugger/triage/store.h: the SQLite file that triage and the fuzzer share. docs/formats.md describes its tables.
  *
  * NULL and -1 mean that an error is set, which names the file. */
 #pragma once

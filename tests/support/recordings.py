@@ -1,4 +1,4 @@
-"""Makes recordings, replays them, and takes their bytes apart by the description in docs/recording.md."""
+"""Makes recordings, replays them, and takes their bytes apart by the description in docs/formats.md."""
 
 import re
 import struct

@@ -1,4 +1,4 @@
-/* debugger/trace/read/playback.h: reads a recording. docs/recording.md has the format.
+/* debugger/trace/read/playback.h: reads a recording. docs/formats.md has the format.
  *
  * A recording is a folder with one *stream* for each process: a subfolder of numbered slices. Opening one runs none of
  * its code, and needs neither the framework nor the source files. Every call needs the GIL. A PyObject that is returned
