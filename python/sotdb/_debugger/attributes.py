@@ -4,7 +4,7 @@ import _thread
 import types
 from typing import Any
 
-from sotdb._debugger import arrays
+from sotdb._libraries import unobserved
 
 ABSENT: Any = object()
 
@@ -49,7 +49,7 @@ def stored_attribute(owner: object, name: str) -> Any:
     member = class_member(type(owner), name, ABSENT)
     if type(member) in NATIVE_DESCRIPTORS:
         try:
-            return arrays.unobserved(member.__get__, owner)
+            return unobserved(member.__get__, owner)
         except Exception:
             return ABSENT
     if class_member(type(member), "__set__") is not None:

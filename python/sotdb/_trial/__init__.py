@@ -24,7 +24,7 @@ from collections.abc import Callable
 from typing import Any
 
 from sotdb._core import CommandError, call_traced
-from sotdb._trial import libraries
+from sotdb._libraries import LIBRARIES
 from sotdb._trial.journal import Journal, Refusal
 from sotdb._trial.tracer import Tracer
 
@@ -38,7 +38,9 @@ def _hold_back_side_effects(journal: Journal) -> None:
     ignore = ("ignore", None, Warning, None, 0)
     filters.insert(0, ignore)
     journal.on_undo(filters.remove, ignore)
-    libraries.suspend_autograd_effects(journal)
+    for library in LIBRARIES.values():
+        if library.begin_trial:
+            library.begin_trial(journal)
 
 
 def run(function: Callable[[], Any]) -> Any:

@@ -10,6 +10,8 @@ import functools
 import types
 from typing import NamedTuple
 
+from sotdb._libraries.writes import IN_PLACE_OPERATORS
+
 
 class Action(enum.Enum):
     CALL = enum.auto()  # The slot is the first of two, one of which has the callable.
@@ -52,12 +54,6 @@ CHECKS = {
     **dict.fromkeys(("STORE_NAME", "DELETE_NAME"), (Action.STORE_NAME, 0, "")),
 }
 
-# The special methods of BINARY_OP, by its symbol, that may change the left operand.
-IN_PLACE_OPERATORS = {
-    **{"+=": "__iadd__", "-=": "__isub__", "*=": "__imul__", "/=": "__itruediv__", "//=": "__ifloordiv__"},
-    **{"%=": "__imod__", "**=": "__ipow__", "@=": "__imatmul__", "<<=": "__ilshift__", ">>=": "__irshift__"},
-    **{"&=": "__iand__", "|=": "__ior__", "^=": "__ixor__"},
-}
 WATCHED_OPERATORS = IN_PLACE_OPERATORS | {"[]": "__getitem__"}
 
 CALLS = ("CALL", "CALL_KW", "CALL_FUNCTION_EX")

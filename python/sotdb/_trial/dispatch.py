@@ -10,8 +10,8 @@ from typing import Any
 
 from sotdb._core import capture
 from sotdb._debugger.attributes import class_member, namespace_of
+from sotdb._libraries.writes import IN_PLACE_OPERATORS
 from sotdb._trial import natives
-from sotdb._trial.bytecode import IN_PLACE_OPERATORS
 from sotdb._trial.call import HEAP_TYPE, IMMUTABLE_TYPE, NativeCall, native_call
 from sotdb._trial.journal import Journal
 

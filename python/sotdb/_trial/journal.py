@@ -9,6 +9,7 @@ from typing import Any, NoReturn
 
 from sotdb._debugger import arrays
 from sotdb._debugger.attributes import class_member, namespace_of
+from sotdb._libraries import LIBRARIES, library_of
 
 # Putting these back would change their order, or break a loop of the program's over them.
 COPIED_ON_WRITE = (set, collections.deque, collections.OrderedDict)
@@ -122,12 +123,12 @@ class Journal:
                 self.on_undo(descriptor.__delete__, owner)
 
     def save_attribute(self, owner: object, name: str, is_deleted: bool) -> None:
-        if id(owner) in self.made and arrays.library_of(owner) is None and namespace_of(owner) is not None:
+        if id(owner) in self.made and library_of(owner) is None and namespace_of(owner) is not None:
             self.made.add(id(namespace_of(owner)))
         descriptor = class_member(type(owner), name)
         if type(descriptor) in (types.MemberDescriptorType, types.GetSetDescriptorType):
             # A new object of an array library, such as an array's flags, may be the handle of an old one.
-            if id(owner) not in self.made or type(owner).__module__.partition(".")[0] in arrays.LIBRARIES:
+            if id(owner) not in self.made or type(owner).__module__.partition(".")[0] in LIBRARIES:
                 self.save_through(descriptor, owner)
         elif class_member(type(descriptor), "__set__") is not None:
             return  # The descriptor's own code is traced.
@@ -151,7 +152,7 @@ class Journal:
             if id(value) in kept:
                 return kept[id(value)][1]
             kind, is_own = type(value), id(value) in self.made
-            if arrays.library_of(value):
+            if library_of(value):
                 is_stale = self.has_written_arrays or id(value) in self.changed
                 return arrays.copy_of(value) if is_stale else value
             if not is_own and id(value) not in self.changed:

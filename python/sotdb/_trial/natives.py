@@ -10,10 +10,9 @@ from collections.abc import Iterator
 from typing import Any, NoReturn
 
 from sotdb._core import Kernel
-from sotdb._debugger import arrays
 from sotdb._debugger.attributes import class_member
-from sotdb._trial import libraries
-from sotdb._trial.bytecode import IN_PLACE_OPERATORS
+from sotdb._libraries import LIBRARIES, library_of
+from sotdb._libraries.writes import IN_PLACE_OPERATORS, writable
 from sotdb._trial.call import NativeCall
 from sotdb._trial.journal import Journal
 
@@ -171,7 +170,18 @@ def _prepare_write(journal: Journal, call: NativeCall) -> None:
 
 def _prepare_own_function(journal: Journal, call: NativeCall) -> None:
     if type(call.function) is Kernel:
-        call.replace(lambda value: libraries.writable(journal, value) if arrays.library_of(value) else value)
+        call.replace(lambda value: writable(journal, value) if library_of(value) else value)
+
+
+def _save_attribute(journal: Journal, owner: object, name: str, is_deleted: bool) -> None:
+    library = library_of(owner)
+    is_native = type(class_member(type(owner), name)) is types.GetSetDescriptorType
+    if library is not None and name in library.element_attributes:
+        writable(journal, owner)
+    elif library is not None and is_native and name not in library.restorable_attributes:
+        journal.refuse(f"that would set an array's {name}, which could not be undone")
+    else:
+        journal.save_attribute(owner, name, is_deleted)
 
 
 def prepare(journal: Journal, call: NativeCall) -> None:
@@ -180,9 +190,9 @@ def prepare(journal: Journal, call: NativeCall) -> None:
     receiver: Any = call.arguments[0] if call.is_method and call.arguments else None
     is_own = receiver is not None and id(receiver) in journal.made
     if name in ("__setattr__", "__delattr__") and len(call.arguments) > 1:
-        libraries.save_attribute(journal, receiver, call.arguments[1], name == "__delattr__")
-    elif package in libraries.RULES:
-        if not libraries.RULES[package](journal, call):
+        _save_attribute(journal, receiver, call.arguments[1], name == "__delattr__")
+    elif package in LIBRARIES:
+        if not LIBRARIES[package].prepare_call(journal, call):
             _refuse_call(journal, call)
     elif type(receiver) in LOCKS and not is_own:
         _prepare_lock(journal, call)

@@ -7,16 +7,18 @@ import sys
 import types
 from typing import Any
 
+from sotdb import _libraries
 from sotdb._core import claim_slot, read_slot, write_slot
-from sotdb._debugger import arrays, attributes
+from sotdb._debugger import attributes
 from sotdb._debugger.attributes import class_member
+from sotdb._libraries.writes import IN_PLACE_OPERATORS
 from sotdb._trial import natives
-from sotdb._trial.bytecode import IN_PLACE_OPERATORS, Action, Step, local_count, plan_of
+from sotdb._trial.bytecode import Action, Step, local_count, plan_of
 from sotdb._trial.call import UNBOUND
 from sotdb._trial.dispatch import CALLED_IN_PLACE, Dispatcher, is_traced, is_wrapper
 from sotdb._trial.journal import Journal
 
-FOLDER = os.path.dirname(__file__) + os.sep
+OWN_FOLDERS = tuple(os.path.dirname(file) + os.sep for file in (__file__, _libraries.__file__))
 CELL_CONTENTS = vars(types.CellType)["cell_contents"]
 
 # Two plans with no steps. Whatever a frame with the second calls is not traced either, so its effects stay.
@@ -42,7 +44,7 @@ for _name in IN_PLACE_OPERATORS.values():
 
 
 def _is_ours(frame: types.FrameType) -> bool:
-    return frame.f_code.co_filename.startswith(FOLDER) or frame.f_globals is vars(attributes)
+    return frame.f_code.co_filename.startswith(OWN_FOLDERS) or frame.f_globals is vars(attributes)
 
 
 def _is_signal_handler(frame: types.FrameType) -> bool:
@@ -97,7 +99,7 @@ class Tracer:
         """The libraries import their own parts on first use. The program's modules could do anything."""
         package = module.partition(".")[0]
         is_library = package in sys.stdlib_module_names or (
-            package in (*arrays.LIBRARIES, "sotdb") and package in sys.modules
+            package in (*_libraries.LIBRARIES, "sotdb") and package in sys.modules
         )
         if module not in sys.modules and not is_library:
             self.journal.refuse(f"that would import {module}, which the program has not")

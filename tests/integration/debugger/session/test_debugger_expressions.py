@@ -13,7 +13,7 @@ import pytest
 import sotdb
 from sotdb import _trial
 from sotdb._debugger import expressions
-from sotdb._trial import libraries
+from sotdb._libraries.torch import torch_generators
 from sotdb._trial.call import native_call
 from support.debugging import output_of, write
 
@@ -394,9 +394,9 @@ def test_only_the_devices_in_use_are_asked_for_their_generators(monkeypatch):
     torch = pytest.importorskip("torch")
     generators = (torch.Generator(), torch.Generator())
     monkeypatch.setattr(torch.cuda, "default_generators", generators)
-    assert libraries.torch_generators(torch, native_call(torch.rand, [1], {})) == [torch.default_generator]
+    assert torch_generators(torch, native_call(torch.rand, [1], {})) == [torch.default_generator]
     monkeypatch.setattr(torch.cuda, "is_initialized", lambda: True)
-    assert libraries.torch_generators(torch, native_call(torch.rand, [1], {}))[1:] == list(generators)
+    assert torch_generators(torch, native_call(torch.rand, [1], {}))[1:] == list(generators)
 
 
 STATS = """
