@@ -171,17 +171,19 @@ static const Meaning type_parameter = {"", REFUSED(TYPE_PARAMETERS)};
 static const Meaning exception_group = {"", REFUSED(EXCEPTION_GROUPS)};
 
 enum { OPCODE_COUNT = 256, SMALL_INTEGER_COUNT = 256 };
-static const Meaning *meaning_by_opcode[OPCODE_COUNT];
-static const char *name_by_opcode[OPCODE_COUNT];
-static PyObject *opcode_numbers; /* dis.opmap, which owns the names. */
-static PyObject *common_constants[5];
-static PyObject *small_integers[SMALL_INTEGER_COUNT];
+static struct {
+    const Meaning *meaning_by_opcode[OPCODE_COUNT];
+    const char *name_by_opcode[OPCODE_COUNT];
+    PyObject *opcode_numbers; /* dis.opmap, which owns the names. */
+    PyObject *common_constants[5];
+    PyObject *small_integers[SMALL_INTEGER_COUNT];
+} opcodes;
 
 static int assign_meaning(const char *name, void *meaning) {
-    PyObject *number = PyDict_GetItemString(opcode_numbers, name);
+    PyObject *number = PyDict_GetItemString(opcodes.opcode_numbers, name);
     long opcode = number == NULL ? OPCODE_COUNT : PyLong_AsLong(number);
     if (opcode >= 0 && opcode < OPCODE_COUNT) {
-        meaning_by_opcode[opcode] = meaning;
+        opcodes.meaning_by_opcode[opcode] = meaning;
     }
     return 0;
 }
@@ -189,26 +191,26 @@ static int assign_meaning(const char *name, void *meaning) {
 int opcodes_initialize(void) {
     static const char *const common[] = {"builtins.AssertionError", "builtins.NotImplementedError", "builtins.tuple",
                                          "builtins.all", "builtins.any"};
-    if (opcode_numbers != NULL) {
+    if (opcodes.opcode_numbers != NULL) {
         return 0;
     }
     for (size_t i = 0; i < COUNT_OF(common); i++) {
-        if ((common_constants[i] = object_at_path(common[i])) == NULL) {
+        if ((opcodes.common_constants[i] = object_at_path(common[i])) == NULL) {
             return -1;
         }
     }
-    if ((opcode_numbers = object_at_path("opcode.opmap")) == NULL) {
+    if ((opcodes.opcode_numbers = object_at_path("opcode.opmap")) == NULL) {
         return -1;
     }
     PyObject *name, *number;
-    for (Py_ssize_t position = 0; PyDict_Next(opcode_numbers, &position, &name, &number);) {
+    for (Py_ssize_t position = 0; PyDict_Next(opcodes.opcode_numbers, &position, &name, &number);) {
         long opcode = PyLong_AsLong(number);
         if (opcode >= 0 && opcode < OPCODE_COUNT) {
-            name_by_opcode[opcode] = PyUnicode_AsUTF8(name);
+            opcodes.name_by_opcode[opcode] = PyUnicode_AsUTF8(name);
         }
     }
     for (int i = 0; i < SMALL_INTEGER_COUNT; i++) {
-        small_integers[i] = PyLong_FromLong(i);
+        opcodes.small_integers[i] = PyLong_FromLong(i);
     }
     for (size_t i = 0; i < COUNT_OF(meanings); i++) {
         for_each_word(meanings[i].names, assign_meaning, (void *)&meanings[i]);
@@ -220,15 +222,15 @@ static bool is_known(int opcode) {
     if (opcodes_initialize() < 0) {
         PyErr_Clear();
     }
-    return opcode >= 0 && opcode < OPCODE_COUNT && name_by_opcode[opcode] != NULL;
+    return opcode >= 0 && opcode < OPCODE_COUNT && opcodes.name_by_opcode[opcode] != NULL;
 }
 
 const char *opcode_name(int opcode) {
-    return is_known(opcode) ? name_by_opcode[opcode] : "<unknown>";
+    return is_known(opcode) ? opcodes.name_by_opcode[opcode] : "<unknown>";
 }
 
 static const Meaning *meaning_of(int opcode, int argument) {
-    const Meaning *meaning = meaning_by_opcode[opcode];
+    const Meaning *meaning = opcodes.meaning_by_opcode[opcode];
     if (meaning == NULL) {
         return &private_opcode;
     }
@@ -248,7 +250,7 @@ Reason opcode_refusal(int opcode, int argument) {
 PyObject *opcodes_support(void) {
     PyObject *support = opcodes_initialize() < 0 ? NULL : PyDict_New();
     PyObject *name, *number;
-    for (Py_ssize_t position = 0; support != NULL && PyDict_Next(opcode_numbers, &position, &name, &number);) {
+    for (Py_ssize_t position = 0; support != NULL && PyDict_Next(opcodes.opcode_numbers, &position, &name, &number);) {
         /* CALL_INTRINSIC_1 counts as executed: only some of its arguments are refused. */
         Reason reason = opcode_refusal((int)PyLong_AsLong(number), INTRINSIC_STOP_ITERATION);
         PyObject *text = reason ? PyUnicode_FromString(reason_descriptions[reason].name) : Py_NewRef(Py_None);
@@ -288,10 +290,10 @@ int opcode_translate(Instruction *instruction, PyCodeObject *code) {
         instruction->flag = PYTHON_AT_LEAST(13) && (raw & 16); /* The result is wanted as a bool. */
         break;
     case SMALL_INTEGER:
-        instruction->constant = small_integers[raw];
+        instruction->constant = opcodes.small_integers[raw];
         break;
     case COMMON_CONSTANT:
-        instruction->constant = common_constants[SINCE(14, raw, 0)];
+        instruction->constant = opcodes.common_constants[SINCE(14, raw, 0)];
         break;
     case CONVERSION:
         instruction->argument = UNARY_CONVERT + raw;
@@ -337,7 +339,7 @@ void opcodes_settle(Code *code) {
             break;
         case OPERATION_NEXT_ITEM:
         case OPERATION_SEND:
-            each->argument += meaning_by_opcode[each->opcode]->value;
+            each->argument += opcodes.meaning_by_opcode[each->opcode]->value;
             break;
         /* Leaving the test to the jump makes the jump the break site on every version. */
         case OPERATION_BINARY:

@@ -21,7 +21,11 @@ typedef struct {
 } Job;
 
 static _Thread_local Job *current_job;
-static PyObject *template, *callback;
+static struct {
+    PyObject *template;
+    PyObject *callback;
+} stand_ins;
+
 PyObject *traceback_maker;
 
 static uint8_t *write_number(uint8_t *at, unsigned value) {
@@ -37,7 +41,7 @@ static PyObject *location_table(Position position, int first_line) {
     enum { LONG_FORM = 0x80 | 14 << 3, UNITS_PER_ENTRY = 8 };
     uint8_t table[256], *at = table;
     int change = position.line < 0 ? 0 : position.line - first_line;
-    for (int units = (int)Py_SIZE(template); units > 0; units -= UNITS_PER_ENTRY, change = 0) {
+    for (int units = (int)Py_SIZE(stand_ins.template); units > 0; units -= UNITS_PER_ENTRY, change = 0) {
         *at++ = LONG_FORM | (Py_MIN(units, UNITS_PER_ENTRY) - 1);
         at = write_number(at, change < 0 ? (unsigned)-change << 1 | 1 : (unsigned)change << 1);
         at = write_number(at, Py_MAX(position.end_line - position.line, 0));
@@ -61,10 +65,11 @@ static PyObject *stand_in_for(Code *code, int index) {
     Annotation *annotation = &code->annotations[index];
     if (annotation->stand_in == NULL) {
         PyCodeObject *real = code->object;
-        PyObject *made = replace_in(
-            template, Py_BuildValue("{sOsOsOsisN}", "co_filename", real->co_filename, "co_name", real->co_name,
-                                    "co_qualname", real->co_qualname, "co_firstlineno", real->co_firstlineno,
-                                    "co_linetable", location_table(annotation->position, real->co_firstlineno)));
+        PyObject *made =
+            replace_in(stand_ins.template,
+                       Py_BuildValue("{sOsOsOsisN}", "co_filename", real->co_filename, "co_name", real->co_name,
+                                     "co_qualname", real->co_qualname, "co_firstlineno", real->co_firstlineno,
+                                     "co_linetable", location_table(annotation->position, real->co_firstlineno)));
         if (annotation->stand_in == NULL) { /* Another thread may have run meanwhile. */
             annotation->stand_in = Py_XNewRef(made);
         }
@@ -85,7 +90,7 @@ static void keep_exception(Job *job) {
 static inline Py_ALWAYS_INLINE PyObject *run_without_locals(PyObject *stand_in, PyObject *globals) {
     static PyFunctionObject *spare;
     PyFunctionObject *function =
-        spare != NULL ? spare : (PyFunctionObject *)PyFunction_New(template, vm_prelude_globals);
+        spare != NULL ? spare : (PyFunctionObject *)PyFunction_New(stand_ins.template, vm_prelude_globals);
     if (function == NULL) {
         return NULL;
     }
@@ -306,7 +311,7 @@ PyObject *traceback_for_frame(Frame *frame, PyObject *next) {
 PyObject *traceback_parts(PyObject *traceback) {
     PyTracebackObject *entry = (PyTracebackObject *)traceback;
     PyCodeObject *code = PyFrame_GetCode(entry->tb_frame);
-    if (PyTuple_GET_SIZE(code->co_consts) == 0 || PyTuple_GET_ITEM(code->co_consts, 0) != callback) {
+    if (PyTuple_GET_SIZE(code->co_consts) == 0 || PyTuple_GET_ITEM(code->co_consts, 0) != stand_ins.callback) {
         Py_DECREF(code);
         return NULL;
     }
@@ -317,14 +322,14 @@ PyObject *traceback_parts(PyObject *traceback) {
 int stand_ins_initialize(void) {
     static PyMethodDef callback_definition = {"resume", call_back, METH_NOARGS};
     static PyMethodDef maker_definition = {"make_traceback", AS_METHOD(make_traceback), METH_FASTCALL};
-    callback = PyCFunction_New(&callback_definition, NULL);
+    stand_ins.callback = PyCFunction_New(&callback_definition, NULL);
     traceback_maker = PyCFunction_New(&maker_definition, NULL);
     /* A call of a constant, in a form that the compiler does not warn about. Every constant becomes the callback. */
     PyObject *compiled = Py_CompileString("('callback' or 'callback')()", "<stand-in>", Py_eval_input);
-    if (callback == NULL || traceback_maker == NULL || compiled == NULL) {
+    if (stand_ins.callback == NULL || traceback_maker == NULL || compiled == NULL) {
         return -1;
     }
-    template = replace_in(compiled, Py_BuildValue("{s(O)}", "co_consts", callback));
+    stand_ins.template = replace_in(compiled, Py_BuildValue("{s(O)}", "co_consts", stand_ins.callback));
     Py_DECREF(compiled);
-    return template == NULL ? -1 : 0;
+    return stand_ins.template == NULL ? -1 : 0;
 }

@@ -6,8 +6,10 @@
 #include "debugger/target/describe_value.h"
 #include "debugger/target/show.h"
 
-static PyObject *displays; /* A list of (number, expression). */
-static int last_display;
+static struct {
+    PyObject *displays; /* A list of (number, expression). */
+    int last_display;
+} displayed;
 
 static Target *stopped_target(void) {
     return control_stop() ? control_stop()->target : NULL;
@@ -99,7 +101,7 @@ static void show_display(PyObject *display, bool always) {
 }
 
 void show_displays(void) {
-    FOR_EACH(display, displays) {
+    FOR_EACH(display, displayed.displays) {
         show_display(display, false);
     }
 }
@@ -109,20 +111,20 @@ int run_display(const char *arguments) {
         show_displays();
         return 0;
     }
-    displays = displays ? displays : PyList_New(0);
+    displayed.displays = displayed.displays ? displayed.displays : PyList_New(0);
     if (expression_check(arguments) < 0 ||
-        list_add(displays, Py_BuildValue("(iN)", ++last_display, string_from(arguments))) < 0) {
+        list_add(displayed.displays, Py_BuildValue("(iN)", ++displayed.last_display, string_from(arguments))) < 0) {
         return -1;
     }
     if (control_stop() != NULL) {
-        show_display(item_at(displays, length_of(displays) - 1), true);
+        show_display(item_at(displayed.displays, length_of(displayed.displays) - 1), true);
     }
     return 0;
 }
 
 int run_undisplay(const char *arguments) {
     if (arguments[0] == '\0') {
-        Py_CLEAR(displays);
+        Py_CLEAR(displayed.displays);
     }
     while (*arguments != '\0') {
         int number;
@@ -130,22 +132,23 @@ int run_undisplay(const char *arguments) {
             return -1;
         }
         Py_ssize_t index = 0;
-        while (index < length_of(displays) && number_of(item_at(item_at(displays, index), 0)) != number) {
+        while (index < length_of(displayed.displays) &&
+               number_of(item_at(item_at(displayed.displays, index), 0)) != number) {
             index++;
         }
-        if (index == length_of(displays)) {
+        if (index == length_of(displayed.displays)) {
             return fail("there is no display %d", number);
         }
-        (void)PySequence_DelItem(displays, index);
+        (void)PySequence_DelItem(displayed.displays, index);
     }
     return 0;
 }
 
 int run_info_display(const char *arguments) {
-    FOR_EACH(display, displays) {
+    FOR_EACH(display, displayed.displays) {
         say("%ld: %s\n", number_of(item_at(display, 0)), text_of(item_at(display, 1)));
     }
-    if (length_of(displays) == 0) {
+    if (length_of(displayed.displays) == 0) {
         say("No displays.\n");
     }
     return 0;

@@ -14,21 +14,23 @@
 
 enum { HISTORY_SIZE = 1000, CHOICE_LIMIT = 120 };
 
-static EditLine *editor;
-static History *past;
-static char *history_path;
-static FILE *screen;
-static const char *prompt_text;
-static pthread_t reading_thread;
-static volatile sig_atomic_t cancelled;
+static struct {
+    EditLine *editor;
+    History *past;
+    char *history_path;
+    FILE *screen;
+    const char *prompt_text;
+    pthread_t reading_thread;
+    volatile sig_atomic_t cancelled;
+} editing;
 
 static char *give_prompt(EditLine *unused) {
-    return (char *)prompt_text;
+    return (char *)editing.prompt_text;
 }
 
 static void list_choices(PyObject *choices) {
     struct winsize size;
-    int columns = ioctl(fileno(screen), TIOCGWINSZ, &size) == 0 && size.ws_col > 0 ? size.ws_col : 80;
+    int columns = ioctl(fileno(editing.screen), TIOCGWINSZ, &size) == 0 && size.ws_col > 0 ? size.ws_col : 80;
     Py_ssize_t count = Py_MIN(length_of(choices), CHOICE_LIMIT);
     int width = 1;
     for (Py_ssize_t index = 0; index < count; index++) {
@@ -36,19 +38,19 @@ static void list_choices(PyObject *choices) {
     }
     for (Py_ssize_t index = 0; index < count; index++) {
         const char *choice = text_of(item_at(choices, index));
-        (void)fprintf(screen, "%s%s%*s", index % Py_MAX(columns / width, 1) == 0 ? "\n" : "", choice,
+        (void)fprintf(editing.screen, "%s%s%*s", index % Py_MAX(columns / width, 1) == 0 ? "\n" : "", choice,
                       width - text_width(choice) - 1, "");
-        (void)fputs((index + 1) % Py_MAX(columns / width, 1) == 0 ? "" : " ", screen);
+        (void)fputs((index + 1) % Py_MAX(columns / width, 1) == 0 ? "" : " ", editing.screen);
     }
     if (count < length_of(choices)) {
-        (void)fprintf(screen, "\n... and %zd more", length_of(choices) - count);
+        (void)fprintf(editing.screen, "\n... and %zd more", length_of(choices) - count);
     }
-    (void)fputs("\n", screen);
+    (void)fputs("\n", editing.screen);
 }
 
 static unsigned char complete_holding_gil(void) {
     TEXT_SCOPE;
-    const LineInfo *line = el_line(editor);
+    const LineInfo *line = el_line(editing.editor);
     const char *typed = text_format("%.*s", (int)(line->cursor - line->buffer), line->buffer);
     size_t start;
     OWNED choices = complete_line(typed, &start);
@@ -64,8 +66,8 @@ static unsigned char complete_holding_gil(void) {
         return CC_REDISPLAY;
     }
     bool whole = length_of(choices) == 1 && !completion_goes_on(typed, text);
-    el_deletestr(editor, (int)PyUnicode_GET_LENGTH(word)); /* It may differ in letter case. */
-    el_insertstr(editor, text_format("%s%s", text, whole ? " " : ""));
+    el_deletestr(editing.editor, (int)PyUnicode_GET_LENGTH(word)); /* It may differ in letter case. */
+    el_insertstr(editing.editor, text_format("%s%s", text, whole ? " " : ""));
     return CC_REFRESH;
 }
 
@@ -79,19 +81,20 @@ static unsigned char complete(EditLine *unused, int key) {
 /* Reads the file again first, so that sessions which run side by side keep each other's lines. */
 static void remember(const char *line) {
     HistEvent event;
-    bool has_file = history_path != NULL && access(history_path, R_OK | W_OK) == 0;
+    bool has_file = editing.history_path != NULL && access(editing.history_path, R_OK | W_OK) == 0;
     if (has_file) {
-        history(past, &event, H_CLEAR);
-        history(past, &event, H_LOAD, history_path);
+        history(editing.past, &event, H_CLEAR);
+        history(editing.past, &event, H_LOAD, editing.history_path);
     }
-    history(past, &event, H_ENTER, line);
-    if (history_path != NULL && !has_file) {
-        const char *folder = text_format("%.*s", (int)(path_basename(history_path) - history_path), history_path);
+    history(editing.past, &event, H_ENTER, line);
+    if (editing.history_path != NULL && !has_file) {
+        const char *folder = text_format("%.*s", (int)(path_basename(editing.history_path) - editing.history_path),
+                                         editing.history_path);
         Py_XDECREF(call_python("os", "makedirs", "NiO", string_from(folder), 0700, Py_True));
         PyErr_Clear();
     }
-    if (history_path != NULL) {
-        history(past, &event, H_SAVE, history_path);
+    if (editing.history_path != NULL) {
+        history(editing.past, &event, H_SAVE, editing.history_path);
     }
 }
 
@@ -101,13 +104,14 @@ static void bind_keys(void) {
         {"\033[3~", "ed-delete-next-char"}, {"\033[1~", "ed-move-to-beg"}, {"\033[4~", "ed-move-to-end"},
         {"\033[1;5C", "em-next-word"},      {"\033[1;5D", "ed-prev-word"},
     };
-    el_set(editor, EL_EDITOR, "emacs");
+    el_set(editing.editor, EL_EDITOR, "emacs");
     for (size_t index = 0; index < COUNT_OF(bindings); index++) {
-        el_set(editor, EL_BIND, bindings[index][0], bindings[index][1], NULL);
+        el_set(editing.editor, EL_BIND, bindings[index][0], bindings[index][1], NULL);
     }
-    el_set(editor, EL_ADDFN, "sotdb-complete", "Complete the word before the cursor", complete);
-    el_source(editor, NULL);
-    el_set(editor, EL_BIND, "^I", "sotdb-complete", NULL); /* Last, since `bind -v` in .editrc resets every key. */
+    el_set(editing.editor, EL_ADDFN, "sotdb-complete", "Complete the word before the cursor", complete);
+    el_source(editing.editor, NULL);
+    el_set(editing.editor, EL_BIND, "^I", "sotdb-complete",
+           NULL); /* Last, since `bind -v` in .editrc resets every key. */
 }
 
 /* Like libedit's own reader, except that the line outlives Ctrl-Z. Returns 1, 0 at the end of input, or -1. */
@@ -115,9 +119,9 @@ static int read_key(EditLine *unused, wchar_t *key) {
     mbstate_t state = {0};
     for (;;) {
         char byte;
-        ssize_t count = read(fileno(screen), &byte, 1);
-        if (count < 0 && errno == EINTR && !cancelled && terminal_modes_take_resumption()) {
-            el_set(editor, EL_REFRESH);
+        ssize_t count = read(fileno(editing.screen), &byte, 1);
+        if (count < 0 && errno == EINTR && !editing.cancelled && terminal_modes_take_resumption()) {
+            el_set(editing.editor, EL_REFRESH);
             continue;
         }
         if (count <= 0) {
@@ -135,54 +139,54 @@ static int read_key(EditLine *unused, wchar_t *key) {
 
 static bool open_editor(int terminal) {
     FILE *keys = fdopen(terminal, "r");
-    screen = keys ? fdopen(terminal, "w") : NULL;
-    past = screen ? history_init() : NULL;
-    editor = past ? el_init("sotdb", keys, screen, screen) : NULL;
-    if (editor == NULL) {
+    editing.screen = keys ? fdopen(terminal, "w") : NULL;
+    editing.past = editing.screen ? history_init() : NULL;
+    editing.editor = editing.past ? el_init("sotdb", keys, editing.screen, editing.screen) : NULL;
+    if (editing.editor == NULL) {
         return false;
     }
     HistEvent event;
-    history(past, &event, H_SETSIZE, HISTORY_SIZE);
-    history(past, &event, H_SETUNIQUE, 1);
-    history_path = text_copy(user_file_path("XDG_STATE_HOME", ".local/state", "history"));
-    if (history_path != NULL) {
-        history(past, &event, H_LOAD, history_path);
+    history(editing.past, &event, H_SETSIZE, HISTORY_SIZE);
+    history(editing.past, &event, H_SETUNIQUE, 1);
+    editing.history_path = text_copy(user_file_path("XDG_STATE_HOME", ".local/state", "history"));
+    if (editing.history_path != NULL) {
+        history(editing.past, &event, H_LOAD, editing.history_path);
     }
-    el_set(editor, EL_HIST, history, past);
-    el_set(editor, EL_PROMPT, give_prompt);
-    el_set(editor, EL_GETCFN, read_key);
+    el_set(editing.editor, EL_HIST, history, editing.past);
+    el_set(editing.editor, EL_PROMPT, give_prompt);
+    el_set(editing.editor, EL_GETCFN, read_key);
     bind_keys();
     return true;
 }
 
 /* The kernel may give the signal to any thread, but only the one that is reading can be woken by it. */
 static void cancel_line(int number) {
-    cancelled = 1;
-    if (!pthread_equal(pthread_self(), reading_thread)) {
-        pthread_kill(reading_thread, number);
+    editing.cancelled = 1;
+    if (!pthread_equal(pthread_self(), editing.reading_thread)) {
+        pthread_kill(editing.reading_thread, number);
     }
 }
 
 static PromptResult edit_line(char **line) {
     struct sigaction ours = {.sa_handler = cancel_line}, programs;
-    reading_thread = pthread_self();
-    cancelled = 0;
+    editing.reading_thread = pthread_self();
+    editing.cancelled = 0;
     sigaction(SIGINT, &ours, &programs);
-    el_resize(editor);
+    el_resize(editing.editor);
     struct termios usual;
-    tcgetattr(fileno(screen), &usual);
-    el_set(editor, EL_PREP_TERM, 1); /* Before the prompt shows, or keys typed at once would be echoed twice. */
-    terminal_modes_guard(fileno(screen), &usual);
+    tcgetattr(fileno(editing.screen), &usual);
+    el_set(editing.editor, EL_PREP_TERM, 1); /* Before the prompt shows, or keys typed at once would be echoed twice. */
+    terminal_modes_guard(fileno(editing.screen), &usual);
     int count = 0;
     PyThreadState *thread = PyEval_SaveThread();
-    const char *text = el_gets(editor, &count);
-    bool by_signal = text == NULL && count < 0 && (cancelled || errno == EINTR);
+    const char *text = el_gets(editing.editor, &count);
+    bool by_signal = text == NULL && count < 0 && (editing.cancelled || errno == EINTR);
     terminal_modes_release();
     PyEval_RestoreThread(thread);
     sigaction(SIGINT, &programs, NULL);
     if (text == NULL) {
-        (void)fputs(by_signal ? "\n" : "quit\n", screen);
-        (void)fflush(screen);
+        (void)fputs(by_signal ? "\n" : "quit\n", editing.screen);
+        (void)fflush(editing.screen);
         return by_signal ? PROMPT_CANCELLED : PROMPT_END;
     }
     *line = text_copy(text_trim(text));
@@ -200,8 +204,8 @@ PromptResult prompt_read(const char *prompt, char **line) {
         unicode = newlocale(LC_CTYPE_MASK, "C.UTF-8", (locale_t)0);
     }
     locale_t usual = uselocale(is_ascii ? unicode : (locale_t)0);
-    prompt_text = prompt;
-    PromptResult result = editor != NULL || open_editor(console_terminal()) ? edit_line(line) : PROMPT_END;
+    editing.prompt_text = prompt;
+    PromptResult result = editing.editor != NULL || open_editor(console_terminal()) ? edit_line(line) : PROMPT_END;
     uselocale(usual);
     return result;
 }

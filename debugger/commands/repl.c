@@ -7,11 +7,14 @@
 #include "debugger/session/session.h"
 #include "debugger/support/console.h"
 
-static PyObject *current_line; /* Borrowed. NULL at the prompt. */
-static char *repeatable;       /* What an empty line at the prompt stands for. */
+static struct {
+    PyObject *current_line; /* Borrowed. NULL at the prompt. */
+    char *repeatable;       /* What an empty line at the prompt stands for. */
+    bool warned;            /* The user has been told that there is no terminal. */
+} repl;
 
 int repl_depth(void) {
-    return current_line ? (int)number_of(item_at(current_line, LINE_DEPTH)) : 0;
+    return repl.current_line ? (int)number_of(item_at(repl.current_line, LINE_DEPTH)) : 0;
 }
 
 static bool is_silent(PyObject *commands) {
@@ -19,14 +22,14 @@ static bool is_silent(PyObject *commands) {
 }
 
 PyObject *repl_next_line(void) {
-    if (current_line == NULL) {
+    if (repl.current_line == NULL) {
         console_flush();
         OWNED_TEXT typed = NULL;
         return prompt_read("> ", &typed) == PROMPT_LINE ? script_line(text_trim(typed), NULL, 0, 0) : NULL;
     }
     OWNED line = script_queue_take();
-    bool same_source = line != NULL &&
-                       PyObject_RichCompareBool(item_at(line, LINE_FILE), item_at(current_line, LINE_FILE), Py_EQ) == 1;
+    bool same_source = line != NULL && PyObject_RichCompareBool(item_at(line, LINE_FILE),
+                                                                item_at(repl.current_line, LINE_FILE), Py_EQ) == 1;
     return same_source ? Py_NewRef(line) : NULL;
 }
 
@@ -35,9 +38,9 @@ static bool run_script_line(PyObject *line) {
     TEXT_SCOPE;
     const char *text = bytes_of(item_at(line, LINE_TEXT));
     console_log_command(text);
-    current_line = line;
+    repl.current_line = line;
     int status = command_execute(text, NULL);
-    current_line = NULL;
+    repl.current_line = NULL;
     if (status == 0) {
         console_flush();
         return true;
@@ -57,18 +60,18 @@ static bool run_script_line(PyObject *line) {
 }
 
 static void run_typed_line(const char *typed) {
-    OWNED_TEXT text = text_copy(*skip_spaces(typed) || repeatable == NULL ? text_trim(typed) : repeatable);
+    OWNED_TEXT text = text_copy(*skip_spaces(typed) || repl.repeatable == NULL ? text_trim(typed) : repl.repeatable);
     console_log_command(text);
     const Command *command = NULL;
     if (command_execute(text, &command) < 0) {
         complain("%s", take_error());
         command = NULL;
     }
-    free(repeatable);
-    repeatable = command == NULL                         ? NULL
-                 : command->flags & COMMAND_REPEATS      ? text_copy(text)
-                 : command->flags & COMMAND_REPEATS_BARE ? text_copy(command->name)
-                                                         : NULL;
+    free(repl.repeatable);
+    repl.repeatable = command == NULL                         ? NULL
+                      : command->flags & COMMAND_REPEATS      ? text_copy(text)
+                      : command->flags & COMMAND_REPEATS_BARE ? text_copy(command->name)
+                                                              : NULL;
     console_page();
 }
 
@@ -94,7 +97,6 @@ void repl_run_waiting(void) {
 }
 
 static void run_prompt(void) {
-    static bool warned;
     if (session.editor != NULL && !session.resuming) {
         session.editor->converse();
         return;
@@ -112,8 +114,8 @@ static void run_prompt(void) {
             (void)command_execute("quit", NULL);
         }
     }
-    if (!session.resuming && !session.batch && !warned && session.phase != PROGRAM_ENDED) {
-        warned = true;
+    if (!session.resuming && !session.batch && !repl.warned && session.phase != PROGRAM_ENDED) {
+        repl.warned = true;
         complain("sotdb: there is no terminal to prompt at, so the program runs on. Give commands with %s.",
                  session.launched ? "-x FILE, or with -x - on standard input" : "SOTDB_BREAKPOINTS=FILE");
     }

@@ -8,7 +8,10 @@
 
 enum { SCRIPT_SIZE_LIMIT = 16 << 20, SCRIPT_DEPTH_LIMIT = 32 };
 
-static PyObject *queue; /* The next line is last. */
+static struct {
+    PyObject *queue; /* The next line is last. */
+    bool goes_back;
+} scripts;
 
 PyObject *script_line(const char *text, const char *file, int number, int depth) {
     return Py_BuildValue("(NNii)", string_from(text), string_from(file), number, depth);
@@ -114,17 +117,16 @@ PyObject *script_read(const char *path, int depth) {
     return Py_XNewRef(lines);
 }
 
-static bool goes_back;
-
 bool script_goes_back(void) {
-    return goes_back;
+    return scripts.goes_back;
 }
 
 int script_queue_first(PyObject *lines) {
-    queue = queue ? queue : PyList_New(0);
+    scripts.queue = scripts.queue ? scripts.queue : PyList_New(0);
     for (Py_ssize_t index = length_of(lines) - 1; index >= 0; index--) {
-        goes_back = goes_back || command_may_go_back(text_of(item_at(item_at(lines, index), LINE_TEXT)));
-        if (list_add(queue, Py_NewRef(item_at(lines, index))) < 0) {
+        scripts.goes_back =
+            scripts.goes_back || command_may_go_back(text_of(item_at(item_at(lines, index), LINE_TEXT)));
+        if (list_add(scripts.queue, Py_NewRef(item_at(lines, index))) < 0) {
             return -1;
         }
     }
@@ -132,16 +134,16 @@ int script_queue_first(PyObject *lines) {
 }
 
 PyObject *script_queue_take(void) {
-    PyObject *line = Py_XNewRef(item_at(queue, length_of(queue) - 1));
+    PyObject *line = Py_XNewRef(item_at(scripts.queue, length_of(scripts.queue) - 1));
     if (line != NULL) {
-        (void)PySequence_DelItem(queue, length_of(queue) - 1);
+        (void)PySequence_DelItem(scripts.queue, length_of(scripts.queue) - 1);
     }
     return line;
 }
 
 long script_queue_clear(void) {
-    long count = length_of(queue);
-    Py_CLEAR(queue);
+    long count = length_of(scripts.queue);
+    Py_CLEAR(scripts.queue);
     return count;
 }
 

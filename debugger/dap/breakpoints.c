@@ -13,20 +13,22 @@
 #include "debugger/support/console.h"
 #include "debugger/target/describe_value.h"
 
-/* The name of a set -> {what was asked for, as a tuple -> its number}. A file's set is named by its SourceFile. */
-static PyObject *sets;
-/* number -> (index in `comparisons`, count, log message or None), for breakpoints that do not stop at every hit. */
-static PyObject *rules;
+static struct {
+    /* The name of a set -> {what was asked for, as a tuple -> its number}. A file's set is named by its SourceFile. */
+    PyObject *sets;
+    /* number -> (index in `comparisons`, count, log message or None), for breakpoints that do not stop at every hit. */
+    PyObject *rules;
+} requested;
 
 /* Fills in a request from an item of the client's list. `file` is that of the set, or NULL. */
 typedef int (*ItemReader)(PyObject *item, SourceFile *file, BreakpointRequest *request);
 
 /* The set of this name, borrowed, and made on first use. */
 static PyObject *set_named(const char *name) {
-    sets = sets ? sets : PyDict_New();
-    OWNED key = sets ? string_from(name) : NULL;
+    requested.sets = requested.sets ? requested.sets : PyDict_New();
+    OWNED key = requested.sets ? string_from(name) : NULL;
     OWNED empty = key ? PyDict_New() : NULL;
-    return empty ? PyDict_SetDefault(sets, key, empty) : NULL;
+    return empty ? PyDict_SetDefault(requested.sets, key, empty) : NULL;
 }
 
 static const char *name_of_set(const SourceFile *file) {
@@ -106,7 +108,7 @@ static void say_log_message(const char *message) {
 
 bool breakpoint_passes(long number) {
     OWNED key = PyLong_FromLong(number);
-    OWNED rule = rules && key ? Py_XNewRef(PyDict_GetItem(rules, key)) : NULL;
+    OWNED rule = requested.rules && key ? Py_XNewRef(PyDict_GetItem(requested.rules, key)) : NULL;
     if (field_is_true(server.launch, "noDebug") || (rule && !hit_counts(rule, breakpoints_find(number)->hits))) {
         return true;
     }
@@ -143,9 +145,9 @@ static Breakpoint *add(PyObject *item, SourceFile *file, ItemReader read) {
     }
     Breakpoint *breakpoint = breakpoints_add(&request);
     if (breakpoint != NULL && has_rule) {
-        rules = rules ? rules : PyDict_New();
-        OWNED number = rules ? PyLong_FromLong(breakpoint->number) : NULL;
-        if (number == NULL || PyDict_SetItem(rules, number, rule) < 0) {
+        requested.rules = requested.rules ? requested.rules : PyDict_New();
+        OWNED number = requested.rules ? PyLong_FromLong(breakpoint->number) : NULL;
+        if (number == NULL || PyDict_SetItem(requested.rules, number, rule) < 0) {
             breakpoints_delete(breakpoint);
             return NULL;
         }
@@ -174,7 +176,7 @@ static void forget(PyObject *number) {
     if (breakpoint != NULL) {
         breakpoints_delete(breakpoint);
     }
-    if (rules != NULL && PyDict_DelItem(rules, number) < 0) {
+    if (requested.rules != NULL && PyDict_DelItem(requested.rules, number) < 0) {
         PyErr_Clear();
     }
 }
@@ -348,7 +350,7 @@ static void adopt(const Breakpoint *breakpoint) {
 
 void breakpoints_notify_changes(int last) {
     PyObject *name, *set;
-    for (Py_ssize_t position = 0; sets != NULL && PyDict_Next(sets, &position, &name, &set);) {
+    for (Py_ssize_t position = 0; requested.sets != NULL && PyDict_Next(requested.sets, &position, &name, &set);) {
         OWNED entries = PyDict_Items(set);
         FOR_EACH(entry, entries) {
             if (breakpoints_find(number_of(item_at(entry, 1))) == NULL && PyDict_DelItem(set, item_at(entry, 0)) == 0) {

@@ -7,18 +7,22 @@ enum { ADDRESS_BITS = 32, CODE_UNIT = 2 };
 
 #define MIDDLE (1L << (ADDRESS_BITS - 1))
 
-/* The routines that have addresses, from 1, as (its own address, the code object that keeps it alive or None). */
-static PyObject *routines;
-static PyObject *numbers; /* A routine's own address -> its number. */
+static struct {
+    /* The routines that have addresses, from 1, as (its own address, the code object that keeps it alive or None). */
+    PyObject *routines;
+    PyObject *numbers; /* A routine's own address -> its number. */
+} addressed;
 
 static long number_of_routine(Routine *routine) {
-    routines = routines ? routines : PyList_New(0);
-    numbers = numbers ? numbers : PyDict_New();
-    OWNED key = routines && numbers ? PyLong_FromVoidPtr(routine) : NULL;
-    OWNED next = key ? PyLong_FromSsize_t(length_of(routines) + 1) : NULL;
-    long number = next ? number_of(PyDict_SetDefault(numbers, key, next)) : -1;
-    bool is_new = number > length_of(routines);
-    return is_new && list_add(routines, PyTuple_Pack(2, key, or_none((PyObject *)routine->code))) < 0 ? -1 : number;
+    addressed.routines = addressed.routines ? addressed.routines : PyList_New(0);
+    addressed.numbers = addressed.numbers ? addressed.numbers : PyDict_New();
+    OWNED key = addressed.routines && addressed.numbers ? PyLong_FromVoidPtr(routine) : NULL;
+    OWNED next = key ? PyLong_FromSsize_t(length_of(addressed.routines) + 1) : NULL;
+    long number = next ? number_of(PyDict_SetDefault(addressed.numbers, key, next)) : -1;
+    bool is_new = number > length_of(addressed.routines);
+    return is_new && list_add(addressed.routines, PyTuple_Pack(2, key, or_none((PyObject *)routine->code))) < 0
+               ? -1
+               : number;
 }
 
 PyObject *address_describe(Routine *routine, long offset) {
@@ -30,7 +34,7 @@ PyObject *address_describe(Routine *routine, long offset) {
 Routine *address_from_client(const char *address, long displacement, long *offset) {
     char *end;
     long value = strtol(address, &end, PyOS_strnicmp(address, "0x", 2) == 0 ? 16 : 10);
-    PyObject *entry = *end == '\0' && value > 0 ? item_at(routines, (value >> ADDRESS_BITS) - 1) : NULL;
+    PyObject *entry = *end == '\0' && value > 0 ? item_at(addressed.routines, (value >> ADDRESS_BITS) - 1) : NULL;
     if (entry == NULL) {
         set_error("'%s' is not the address of an instruction in this session", text_cut(address, 80));
         return NULL;

@@ -1,18 +1,22 @@
 #include "debugger/dap/handles.h"
 
-static PyObject *entries; /* A list of (kind, object), or NULL. */
-static long first = 1;
+static struct {
+    PyObject *entries; /* A list of (kind, object), or NULL. */
+    long first;
+} handles = {.first = 1};
 
 long handles_add(HandleKind kind, PyObject *object) {
-    entries = entries ? entries : PyList_New(0);
-    return list_add(entries, Py_BuildValue("(iN)", (int)kind, object)) < 0 ? -1 : first + length_of(entries) - 1;
+    handles.entries = handles.entries ? handles.entries : PyList_New(0);
+    return list_add(handles.entries, Py_BuildValue("(iN)", (int)kind, object)) < 0
+               ? -1
+               : handles.first + length_of(handles.entries) - 1;
 }
 
 PyObject *handles_find(long handle, const char *what, HandleKind *kind) {
-    PyObject *entry = item_at(entries, handle - first);
+    PyObject *entry = item_at(handles.entries, handle - handles.first);
     if (entry == NULL) {
         set_error("%s %ld %s", what, handle,
-                  handle > 0 && handle < first ? "expired when the program went on" : "does not exist");
+                  handle > 0 && handle < handles.first ? "expired when the program went on" : "does not exist");
         return NULL;
     }
     *kind = (HandleKind)number_of(item_at(entry, 0));
@@ -30,6 +34,6 @@ int handles_frame_level(PyObject *arguments) {
 }
 
 void handles_expire(void) {
-    first += length_of(entries);
-    Py_CLEAR(entries);
+    handles.first += length_of(handles.entries);
+    Py_CLEAR(handles.entries);
 }

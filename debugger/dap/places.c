@@ -5,8 +5,10 @@
 
 #include <sys/stat.h>
 
-static PyObject *references; /* name -> its sourceReference, which is 0 for a file on disk */
-static PyObject *names;      /* A list of the names that have references, from 1. */
+static struct {
+    PyObject *references; /* name -> its sourceReference, which is 0 for a file on disk */
+    PyObject *names;      /* A list of the names that have references, from 1. */
+} sources;
 
 /* Whether the file on disk has the text being debugged. A recording brings its own, and the file may have changed. */
 static bool is_on_disk(SourceFile *file) {
@@ -26,18 +28,19 @@ static bool is_on_disk(SourceFile *file) {
 
 /* -1 with an exception set on failure. */
 static long reference_of(SourceFile *file) {
-    references = references ? references : PyDict_New();
-    names = names ? names : PyList_New(0);
-    PyObject *known = references && names ? PyDict_GetItemWithError(references, file->name) : NULL;
+    sources.references = sources.references ? sources.references : PyDict_New();
+    sources.names = sources.names ? sources.names : PyList_New(0);
+    PyObject *known =
+        sources.references && sources.names ? PyDict_GetItemWithError(sources.references, file->name) : NULL;
     if (known != NULL || PyErr_Occurred()) {
         return number_of(known);
     }
     bool needs_reference = !is_on_disk(file);
-    if (needs_reference && PyList_Append(names, file->name) < 0) {
+    if (needs_reference && PyList_Append(sources.names, file->name) < 0) {
         return -1;
     }
-    OWNED number = PyLong_FromSsize_t(needs_reference ? length_of(names) : 0);
-    return number == NULL || PyDict_SetItem(references, file->name, number) < 0 ? -1 : number_of(number);
+    OWNED number = PyLong_FromSsize_t(needs_reference ? length_of(sources.names) : 0);
+    return number == NULL || PyDict_SetItem(sources.references, file->name, number) < 0 ? -1 : number_of(number);
 }
 
 PyObject *source_describe(SourceFile *file) {
@@ -53,7 +56,7 @@ PyObject *source_describe(SourceFile *file) {
 }
 
 static SourceFile *source_by_reference(long reference) {
-    PyObject *name = item_at(names, reference - 1);
+    PyObject *name = item_at(sources.names, reference - 1);
     if (name == NULL) {
         set_error("source %ld does not exist", reference);
     }

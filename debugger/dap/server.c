@@ -15,10 +15,13 @@ enum { MILLISECONDS_BETWEEN_SIGNALS = 100 };
 
 Server server = {.channel = -1, .first_line = 1, .first_column = 1};
 
-static PyObject *launch_request; /* The launch request, while it awaits its response. */
-static PyObject *pause_handler;
-static pthread_t main_thread;
-static _Atomic bool signal_is_unheard;
+static struct {
+    PyObject *launch_request; /* The launch request, while it awaits its response. */
+    PyObject *pause_handler;
+    pthread_t main_thread;
+    _Atomic bool signal_is_unheard;
+} serving;
+
 /* The events to send after the response, while this thread answers a request. */
 static _Thread_local PyObject *later_events;
 static _Thread_local struct {
@@ -103,7 +106,7 @@ static bool serve_request(void) {
     OWNED body = control_stop() ? requests_answer(request) : answer_beside_program(request);
     later_events = NULL;
     if (!was_launched && server.launch != NULL) {
-        launch_request = Py_NewRef(request);
+        serving.launch_request = Py_NewRef(request);
     } else {
         respond(request, Py_XNewRef(body));
     }
@@ -123,8 +126,9 @@ static void *serve_while_running(void *unused) {
     for (bool goes_on = true; goes_on;) {
         PyThreadState *thread = PyEval_SaveThread();
         /* A signal that arrives just before a blocking call does not interrupt it, so it is sent until it is heard. */
-        while (!request_waits(signal_is_unheard ? MILLISECONDS_BETWEEN_SIGNALS : -1) && signal_is_unheard) {
-            pthread_kill(main_thread, PAUSE_SIGNAL);
+        while (!request_waits(serving.signal_is_unheard ? MILLISECONDS_BETWEEN_SIGNALS : -1) &&
+               serving.signal_is_unheard) {
+            pthread_kill(serving.main_thread, PAUSE_SIGNAL);
         }
         PyEval_RestoreThread(thread);
         control_enter();
@@ -138,28 +142,29 @@ static void *serve_while_running(void *unused) {
 /* ---- Pausing ---- */
 
 static PyObject *handle_pause(PyObject *self, PyObject *arguments) {
-    signal_is_unheard = false;
+    serving.signal_is_unheard = false;
     bool is_wanted = server.pausing && session.phase == PROGRAM_RUNNING;
     return is_wanted && control_interrupt() < 0 ? NULL : Py_NewRef(Py_None);
 }
 
 int server_interrupt(void) {
     OWNED handler = call_python("_signal", "getsignal", "i", PAUSE_SIGNAL);
-    if (handler == NULL || handler != pause_handler) {
+    if (handler == NULL || handler != serving.pause_handler) {
         return fail("the program has taken signal %d, which is needed to pause it", PAUSE_SIGNAL);
     }
     server.pausing = true;
-    signal_is_unheard = true;
-    pthread_kill(main_thread, PAUSE_SIGNAL);
+    serving.signal_is_unheard = true;
+    pthread_kill(serving.main_thread, PAUSE_SIGNAL);
     return 0;
 }
 
 /* Starts the listening thread. It blocks every signal, so that the program's signals reach the same threads as ever. */
 static int begin_listening(void) {
     static PyMethodDef handler = {"pause_in_sotdb", handle_pause, METH_VARARGS};
-    main_thread = pthread_self();
-    pause_handler = PyCFunction_New(&handler, NULL);
-    OWNED previous = pause_handler ? call_python("_signal", "signal", "iO", PAUSE_SIGNAL, pause_handler) : NULL;
+    serving.main_thread = pthread_self();
+    serving.pause_handler = PyCFunction_New(&handler, NULL);
+    OWNED previous =
+        serving.pause_handler ? call_python("_signal", "signal", "iO", PAUSE_SIGNAL, serving.pause_handler) : NULL;
     if (previous == NULL) {
         return -1;
     }
@@ -187,8 +192,8 @@ static void finish_launch(void) {
         complain("%s", take_error());
     }
     int status = begin_listening();
-    respond(launch_request, status < 0 ? NULL : Py_NewRef(Py_None));
-    Py_CLEAR(launch_request);
+    respond(serving.launch_request, status < 0 ? NULL : Py_NewRef(Py_None));
+    Py_CLEAR(serving.launch_request);
     if (status < 0) {
         control_quit(EXIT_FAILURE);
         return;
@@ -201,7 +206,7 @@ static void finish_launch(void) {
 }
 
 static void converse(void) {
-    if (launch_request != NULL) {
+    if (serving.launch_request != NULL) {
         finish_launch();
     } else if (server.terminating) {
         control_quit(EXIT_SUCCESS);
@@ -228,9 +233,9 @@ int server_run(int channel) {
     }
     server_divert();
     int status = launch_run();
-    if (launch_request != NULL) {
+    if (serving.launch_request != NULL) {
         OWNED output = server_collect();
-        respond(launch_request, NULL);
+        respond(serving.launch_request, NULL);
     }
     return status;
 }

@@ -12,7 +12,10 @@ Session session;
 Control control;
 uint64_t debugger_generation = 1;
 
-static bool attached;
+static struct {
+    bool attached;
+    bool loaded; /* The adapters are installed. */
+} attachment;
 
 static bool any_enabled(BreakpointKind first, BreakpointKind second) {
     return breakpoints_enabled_count(first) + breakpoints_enabled_count(second) > 0;
@@ -49,7 +52,7 @@ static void choose_history(void) {
 }
 
 bool anyone_may_look(void) {
-    return (attached && !session.forked) || journal_is_wanted();
+    return (attachment.attached && !session.forked) || journal_is_wanted();
 }
 
 void control_refresh(void) {
@@ -85,9 +88,8 @@ static PyObject *report_at_exit(PyObject *self, PyObject *unused) {
 }
 
 int control_load_adapters(void) {
-    static bool loaded;
-    OWNED installed = loaded ? Py_NewRef(Py_None) : call_python("sotdb.adapters", "install", "");
-    loaded = true;
+    OWNED installed = attachment.loaded ? Py_NewRef(Py_None) : call_python("sotdb.adapters", "install", "");
+    attachment.loaded = true;
     return installed ? 0 : -1;
 }
 
@@ -98,14 +100,14 @@ int control_attach_without_program(void) {
         return -1;
     }
     pthread_atfork(NULL, NULL, threads_note_fork);
-    attached = true;
+    attachment.attached = true;
     session.forked = !rank_is_chosen();
     control_refresh();
     return 0;
 }
 
 int control_attach(void) {
-    if (attached) {
+    if (attachment.attached) {
         /* A child that sets a breakpoint of its own means it. */
         session.forked &= session.launched || !rank_is_chosen();
         return 0;

@@ -2,7 +2,10 @@
 
 #include "debugger/support/console.h"
 
-static int chosen = -1;
+static struct {
+    int chosen; /* The rank to debug, or -1. */
+    int answer; /* Whether this process is that rank, or -1 until asked. */
+} ranks = {.chosen = -1, .answer = -1};
 
 /* -1 unless the variable holds a number. */
 static int number_in(const char *variable) {
@@ -27,7 +30,7 @@ int rank_choose(const char *text) {
     if (size > 0 && rank >= size) {
         return fail("there is no rank %d; the job has %s, from 0", rank, text_count(size, "rank"));
     }
-    chosen = rank;
+    ranks.chosen = rank;
     return 0;
 }
 
@@ -37,18 +40,17 @@ int rank_own(void) {
 
 /* It is settled once, since the program may set these variables for processes of its own. */
 bool rank_is_chosen(void) {
-    static int answer = -1;
-    if (answer >= 0) {
-        return answer;
+    if (ranks.answer >= 0) {
+        return ranks.answer;
     }
     int own = number_in("WORLD_SIZE") > 1 ? number_in("RANK") : -1;
     const char *named = getenv("SOTDB_RANK");
-    if (own >= 0 && chosen < 0 && named != NULL && rank_choose(named) < 0) {
+    if (own >= 0 && ranks.chosen < 0 && named != NULL && rank_choose(named) < 0) {
         complain("sotdb: SOTDB_RANK: %s", take_error());
     }
-    if (own > 0 && chosen < 0) {
+    if (own > 0 && ranks.chosen < 0) {
         complain("sotdb: rank %d runs without the debugger; --rank or SOTDB_RANK picks another than 0.", own);
     }
-    answer = own < 0 || own == Py_MAX(chosen, 0);
-    return answer;
+    ranks.answer = own < 0 || own == Py_MAX(ranks.chosen, 0);
+    return ranks.answer;
 }

@@ -4,11 +4,13 @@
 #include "debugger/target/journal.h"
 
 static _Thread_local Thread *own_thread;
-static Thread *threads;
-static PyThread_type_lock turn;
+static struct {
+    Thread *threads;
+    PyThread_type_lock turn;
+} all_threads;
 
 static Thread *find_thread(unsigned long identifier) {
-    Thread *thread = threads;
+    Thread *thread = all_threads.threads;
     while (thread != NULL && thread->identifier != identifier) {
         thread = thread->next;
     }
@@ -21,8 +23,8 @@ Thread *current_thread(void) {
         own_thread = find_thread(identifier);
         if (own_thread == NULL) {
             own_thread = allocate(1, sizeof *own_thread);
-            own_thread->next = threads;
-            threads = own_thread;
+            own_thread->next = all_threads.threads;
+            all_threads.threads = own_thread;
         }
         motion_clear(&own_thread->motion);
         *own_thread = (Thread){.next = own_thread->next, .identifier = identifier};
@@ -31,7 +33,7 @@ Thread *current_thread(void) {
 }
 
 bool anyone_moving(void) {
-    for (const Thread *thread = threads; thread != NULL; thread = thread->next) {
+    for (const Thread *thread = all_threads.threads; thread != NULL; thread = thread->next) {
         if (thread->motion.kind != MOTION_NONE) {
             return true;
         }
@@ -46,7 +48,7 @@ bool is_heard(const Thread *thread) {
 void threads_note_fork(void) {
     session.forked = true;
     if (own_thread == NULL || own_thread->inside == 0) {
-        turn = NULL; /* Whoever held it was left behind. */
+        all_threads.turn = NULL; /* Whoever held it was left behind. */
     }
 }
 
@@ -55,13 +57,13 @@ void control_enter(void) {
     if (thread->inside++ > 0) {
         return;
     }
-    if (turn == NULL && (turn = PyThread_allocate_lock()) == NULL) {
+    if (all_threads.turn == NULL && (all_threads.turn = PyThread_allocate_lock()) == NULL) {
         Py_FatalError("sotdb: out of memory");
     }
-    if (!PyThread_acquire_lock(turn, NOWAIT_LOCK)) {
+    if (!PyThread_acquire_lock(all_threads.turn, NOWAIT_LOCK)) {
         thread->waiting = true;
         PyThreadState *state = PyEval_SaveThread();
-        PyThread_acquire_lock(turn, WAIT_LOCK);
+        PyThread_acquire_lock(all_threads.turn, WAIT_LOCK);
         PyEval_RestoreThread(state);
         thread->waiting = false;
     }
@@ -69,7 +71,7 @@ void control_enter(void) {
 
 void control_leave(void) {
     if (--current_thread()->inside == 0) {
-        PyThread_release_lock(turn);
+        PyThread_release_lock(all_threads.turn);
     }
 }
 

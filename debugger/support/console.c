@@ -9,12 +9,17 @@
 
 ConsoleSettings console_settings = {.pagination = true, .colour = true};
 
-static _Thread_local Buffer pending;
-static _Thread_local int diversions;
-static int log_descriptor = -1;
-static char *log_path;
-static ConsoleSink sink;
-static int lost_output;
+static _Thread_local struct {
+    Buffer pending;
+    int diversions;
+} gathered;
+
+static struct {
+    int log_descriptor;
+    char *log_path;
+    ConsoleSink sink;
+    int lost_output;
+} console = {.log_descriptor = -1};
 
 static const char *const style_codes[] = {
     [STYLE_EVENT] = "1;31", [STYLE_PLACE] = "32", [STYLE_NAME] = "33", [STYLE_MARK] = "1;36", [STYLE_FAINT] = "2",
@@ -22,8 +27,8 @@ static const char *const style_codes[] = {
 
 static bool wants_colour(void) {
     const char *refusal = getenv("NO_COLOR"), *terminal = getenv("TERM");
-    return console_settings.colour && diversions == 0 && (refusal == NULL || refusal[0] == '\0') && terminal != NULL &&
-           strcmp(terminal, "dumb") != 0 && isatty(STDOUT_FILENO);
+    return console_settings.colour && gathered.diversions == 0 && (refusal == NULL || refusal[0] == '\0') &&
+           terminal != NULL && strcmp(terminal, "dumb") != 0 && isatty(STDOUT_FILENO);
 }
 
 static void gather(Buffer *into, const char *allowed, const char *format, va_list arguments) {
@@ -36,21 +41,21 @@ static void gather(Buffer *into, const char *allowed, const char *format, va_lis
 void say(const char *format, ...) {
     va_list arguments;
     va_start(arguments, format);
-    gather(&pending, "\n\t", format, arguments);
+    gather(&gathered.pending, "\n\t", format, arguments);
     va_end(arguments);
 }
 
 void say_styled(Style style, const char *format, ...) {
     bool colour = wants_colour();
     if (colour) {
-        buffer_format(&pending, "\033[%sm", style_codes[style]);
+        buffer_format(&gathered.pending, "\033[%sm", style_codes[style]);
     }
     va_list arguments;
     va_start(arguments, format);
-    gather(&pending, "\n\t", format, arguments);
+    gather(&gathered.pending, "\n\t", format, arguments);
     va_end(arguments);
     if (colour) {
-        buffer_add(&pending, "\033[0m");
+        buffer_add(&gathered.pending, "\033[0m");
     }
 }
 
@@ -65,7 +70,7 @@ static void write_all(int descriptor, const char *bytes, size_t length) {
         } else if (errno == EAGAIN) {
             (void)poll(&(struct pollfd){.fd = descriptor, .events = POLLOUT}, 1, -1);
         } else if (errno != EINTR) {
-            lost_output = descriptor == STDOUT_FILENO ? errno : lost_output;
+            console.lost_output = descriptor == STDOUT_FILENO ? errno : console.lost_output;
             break;
         }
     }
@@ -86,10 +91,10 @@ static const char *without_colour(const char *text, size_t length) {
 }
 
 static void log_text(const char *text) {
-    if (log_descriptor >= 0) {
+    if (console.log_descriptor >= 0) {
         Buffer storage = {0};
         StringView masked = secrets_mask(view_of(without_colour(text, strlen(text))), TEXT_IS_PROSE, &storage);
-        write_all(log_descriptor, masked.start, masked.length);
+        write_all(console.log_descriptor, masked.start, masked.length);
         free(storage.bytes);
     }
 }
@@ -108,27 +113,27 @@ static void flush_program(void) {
 }
 
 void console_redirect(ConsoleSink receiver) {
-    sink = receiver;
+    console.sink = receiver;
 }
 
 static void deliver(int descriptor, const char *text) {
-    if (sink == NULL || !sink(text, descriptor == STDERR_FILENO)) {
+    if (console.sink == NULL || !console.sink(text, descriptor == STDERR_FILENO)) {
         write_all(descriptor, text, strlen(text));
     }
     log_text(text);
 }
 
 void console_flush(void) {
-    if (diversions == 0) {
-        OWNED_TEXT text = buffer_take(&pending);
+    if (gathered.diversions == 0) {
+        OWNED_TEXT text = buffer_take(&gathered.pending);
         flush_program();
         deliver(STDOUT_FILENO, text);
     }
 }
 
 int console_take_failure(void) {
-    int cause = lost_output;
-    lost_output = 0;
+    int cause = console.lost_output;
+    console.lost_output = 0;
     return cause;
 }
 
@@ -178,7 +183,7 @@ void console_page(void) {
         console_flush();
         return;
     }
-    OWNED_TEXT text = buffer_take(&pending);
+    OWNED_TEXT text = buffer_take(&gathered.pending);
     flush_program();
     log_text(text);
     int room = size.ws_row - 1;
@@ -199,20 +204,20 @@ void console_page(void) {
 }
 
 size_t console_divert(void) {
-    diversions++;
-    buffer_add(&pending, "");
-    return pending.length;
+    gathered.diversions++;
+    buffer_add(&gathered.pending, "");
+    return gathered.pending.length;
 }
 
 PyObject *console_collect(size_t start) {
-    diversions--;
+    gathered.diversions--;
     PyObject *error = PyErr_GetRaisedException();
-    PyObject *text = string_from(pending.bytes + start);
+    PyObject *text = string_from(gathered.pending.bytes + start);
     if (error != NULL) {
         PyErr_SetRaisedException(error);
     }
-    pending.length = start;
-    pending.bytes[start] = '\0';
+    gathered.pending.length = start;
+    gathered.pending.bytes[start] = '\0';
     return text;
 }
 
@@ -221,21 +226,21 @@ int console_log_to(const char *path) {
     if (path != NULL && descriptor < 0) {
         return fail("cannot write %s: %s", path, strerror(errno));
     }
-    if (log_descriptor >= 0) {
-        close(log_descriptor);
+    if (console.log_descriptor >= 0) {
+        close(console.log_descriptor);
     }
-    log_descriptor = descriptor;
-    free(log_path);
-    log_path = text_copy(path);
+    console.log_descriptor = descriptor;
+    free(console.log_path);
+    console.log_path = text_copy(path);
     return 0;
 }
 
 const char *console_log_path(void) {
-    return log_path;
+    return console.log_path;
 }
 
 void console_log_command(const char *line) {
-    if (log_descriptor >= 0) {
+    if (console.log_descriptor >= 0) {
         log_text(text_format("(sotdb) %s\n", text_escape(line, strlen(line), "\t")));
     }
 }

@@ -7,9 +7,11 @@ enum { STACK_LIMIT = 64, LOCALS_DEPTH = 4, GLOBALS_DEPTH = 2 };
 
 CauseTotals session_totals;
 
-static PyObject *events;
-static long event_count;
-static PyObject *cause_numbers; /* key -> cause */
+static struct {
+    PyObject *events;
+    long event_count;
+    PyObject *cause_numbers; /* key -> cause */
+} journal;
 
 void journal_open(CauseTotals *cause_totals) {
     cause_totals->next = session_totals.next;
@@ -35,7 +37,7 @@ bool journal_is_wanted(void) {
 }
 
 PyObject *journal_events(void) {
-    return events;
+    return journal.events;
 }
 
 void journal_show(PyObject *records, const CauseTotals *cause_totals) {
@@ -46,7 +48,7 @@ void journal_show(PyObject *records, const CauseTotals *cause_totals) {
     Py_XINCREF(shown.timeline);
     cause_totals_clear(&session_totals);
     session_totals = shown;
-    Py_XSETREF(events, Py_XNewRef(records));
+    Py_XSETREF(journal.events, Py_XNewRef(records));
 }
 
 static PyObject *optional_number(int number) {
@@ -65,7 +67,7 @@ static PyObject *stack_of(Target *target) {
 
 PyObject *journal_describe(const char *translator, const TargetEvent *event, PyObject *stack) {
     OWNED record = Py_BuildValue(
-        "{sl ss sN ss sN sN sO sO sN sO sN sN sN sO sO sO sN sO sO sO sO}", "number", event_count + 1, "event",
+        "{sl ss sN ss sN sN sO sO sN sO sN sN sN sO sO sO sN sO sO sO sO}", "number", journal.event_count + 1, "event",
         event_kind_names[event->kind], "reason", string_from(event->reason), "translator", translator, "message",
         string_from(event->message), "hint", string_from(event->hint), "detail", or_none(event->detail), "file",
         or_none(event->file), "line", optional_number(event->file ? event->span.line : -1), "function",
@@ -145,12 +147,12 @@ static int count_in(CauseTotals *cause_totals, PyObject *cause, PyObject *key, P
 }
 
 static int count_cause(Target *target, TargetEvent *event, PyObject *record) {
-    if (cause_numbers == NULL && (cause_numbers = PyDict_New()) == NULL) {
+    if (journal.cause_numbers == NULL && (journal.cause_numbers = PyDict_New()) == NULL) {
         return -1;
     }
     OWNED key = journal_cause_key(target->type->name, event);
-    OWNED next = key ? PyLong_FromSsize_t(PyDict_GET_SIZE(cause_numbers) + 1) : NULL;
-    PyObject *cause = next ? PyDict_SetDefault(cause_numbers, key, next) : NULL;
+    OWNED next = key ? PyLong_FromSsize_t(PyDict_GET_SIZE(journal.cause_numbers) + 1) : NULL;
+    PyObject *cause = next ? PyDict_SetDefault(journal.cause_numbers, key, next) : NULL;
     for (CauseTotals *cause_totals = &session_totals; cause_totals != NULL; cause_totals = cause_totals->next) {
         if (cause == NULL || count_in(cause_totals, cause, key, record) < 0) {
             return -1;
@@ -175,17 +177,18 @@ static void fold_in(long cause, PyObject *record) {
 }
 
 PyObject *journal_add_event(Target *target, TargetEvent *event) {
-    if (events == NULL && (events = PyList_New(0)) == NULL) {
+    if (journal.events == NULL && (journal.events = PyList_New(0)) == NULL) {
         return NULL;
     }
     learn_secrets_around(target, event);
     OWNED stack = stack_of(target);
     OWNED record = stack ? journal_describe(target->type->name, event, stack) : NULL;
-    event_count++;
+    journal.event_count++;
     event->cause = event->consequence_of;
-    if (record == NULL || PyList_Append(events, record) < 0 ||
+    if (record == NULL || PyList_Append(journal.events, record) < 0 ||
         (event->consequence_of == 0 && count_cause(target, event, record) < 0) ||
-        (length_of(events) >= 2L * JOURNAL_KEEPS && PyList_SetSlice(events, 0, JOURNAL_KEEPS, NULL) < 0)) {
+        (length_of(journal.events) >= 2L * JOURNAL_KEEPS &&
+         PyList_SetSlice(journal.events, 0, JOURNAL_KEEPS, NULL) < 0)) {
         return NULL;
     }
     if (event->consequence_of != 0) {

@@ -5,13 +5,15 @@
 
 enum { TARGET_TYPE_LIMIT = 16 };
 
-static const TargetType *types[TARGET_TYPE_LIMIT + 1];
-static PyObject *placeholder_class;
+static struct {
+    const TargetType *types[TARGET_TYPE_LIMIT + 1];
+    PyObject *placeholder_class;
+} registry;
 
 bool target_register(const TargetType *type) {
-    for (int index = 0; index < TARGET_TYPE_LIMIT && types[index] != type; index++) {
-        if (types[index] == NULL) {
-            types[index] = type;
+    for (int index = 0; index < TARGET_TYPE_LIMIT && registry.types[index] != type; index++) {
+        if (registry.types[index] == NULL) {
+            registry.types[index] = type;
             return true;
         }
     }
@@ -19,15 +21,15 @@ bool target_register(const TargetType *type) {
 }
 
 const TargetType *target_type_at(int index) {
-    return types[index];
+    return registry.types[index];
 }
 
 PyObject *target_placeholder(PyObject *text) {
-    return PyObject_CallOneArg(placeholder_class, text);
+    return PyObject_CallOneArg(registry.placeholder_class, text);
 }
 
 bool target_is_placeholder(PyObject *value) {
-    return PyObject_TypeCheck(value, (PyTypeObject *)placeholder_class);
+    return PyObject_TypeCheck(value, (PyTypeObject *)registry.placeholder_class);
 }
 
 Grouping target_grouping(Reason reason) {
@@ -41,10 +43,10 @@ int target_cannot(const TargetType *type, const char *what) {
 }
 
 int target_initialize(PyObject *module) {
-    placeholder_class =
+    registry.placeholder_class =
         PyObject_CallFunction((PyObject *)&PyType_Type, "s(O){ssss}", "Placeholder", &PyUnicode_Type, "__module__",
                               "sotdb._core", "__doc__", "Text that stands for a value which a target does not have.");
-    return PyModule_AddObjectRef(module, "Placeholder", placeholder_class);
+    return PyModule_AddObjectRef(module, "Placeholder", registry.placeholder_class);
 }
 
 PyObject *target_array_type(PyObject *value) {

@@ -3,8 +3,10 @@
 
 #include "vm/table.h"
 
-static WordTable numbers; /* The hash of a masked text -> its number. */
-static uintptr_t last_number;
+static struct {
+    WordTable numbers; /* The hash of a masked text -> its number. */
+    uintptr_t last_number;
+} masks;
 
 void scan_add(Scan *scan, size_t start, size_t end) {
     if (scan->count == scan->capacity) {
@@ -100,9 +102,9 @@ static void add_numbered_mask(Buffer *masked, StringView secret) {
     for (size_t index = 0; index < secret.length; index++) {
         hash = table_mix(hash, (uint8_t)secret.start[index]);
     }
-    uintptr_t number = table_get(&numbers, hash);
+    uintptr_t number = table_get(&masks.numbers, hash);
     if (number == 0) {
-        (void)table_put(&numbers, hash, number = ++last_number);
+        (void)table_put(&masks.numbers, hash, number = ++masks.last_number);
     }
     buffer_format(masked, MASK_OPENING " %lu>", (unsigned long)number);
 }
@@ -159,7 +161,7 @@ static void write_masked(Scan *scan, Buffer *masked) {
  * wrote keep their numbers, so ours start above those. */
 static Scan scan_and_learn(StringView text, TextKind kind) {
     Scan scan = {text, kind};
-    last_number = Py_MAX(last_number, (uintptr_t)Py_MAX(highest_number(text), 0));
+    masks.last_number = Py_MAX(masks.last_number, (uintptr_t)Py_MAX(highest_number(text), 0));
     find_assignments(&scan);
     find_shapes(&scan);
     return scan;

@@ -9,15 +9,25 @@
 #include "translator/text/source.h"
 #include "translator/translator.h"
 
-static Attention wanted;
-static Observer observer;
+static struct {
+    Attention wanted;
+    Observer observer;
+} watching;
 
-/* Recording time is charged to the event that made it necessary. A break is reported before the graph that it ends is
- * complete, so its own charge waits for the graph after that. */
-static _Thread_local struct { long current, next; } charges;
-
-/* A GuardMiss comes before its frame's current instruction has been announced; every other stop, after. */
-static _Thread_local bool before_instruction;
+static _Thread_local struct {
+    /* Recording time is charged to the event that made it necessary. A break is reported before the graph that it ends
+     * is complete, so its own charge waits for the graph after that. */
+    struct {
+        long current, next;
+    } charges;
+    /* A GuardMiss comes before its frame's current instruction has been announced; every other stop, after. */
+    bool before_instruction;
+    /* The exception that is passing from callee to caller. Its address is only compared. */
+    struct {
+        const void *exception;
+        uint64_t caller;
+    } passing;
+} per_thread;
 
 static Routine *routine_for(Code *code) {
     if (code->observer_note == 0) {
@@ -141,7 +151,7 @@ static void remember_position(Frame *frame) {
 /* Frames that were not being watched have not kept track of where they are. */
 static void native_stopped(Target *target) {
     Frame *frame = translation_frame(target->handle);
-    for (frame = frame && before_instruction ? frame->caller : frame; frame != NULL; frame = frame->caller) {
+    for (frame = frame && per_thread.before_instruction ? frame->caller : frame; frame != NULL; frame = frame->caller) {
         remember_position(frame);
     }
 }
@@ -149,7 +159,7 @@ static void native_stopped(Target *target) {
 /* ---- Reports ---- */
 
 static bool watches_code(Code *code) {
-    if (code->hidden || wanted.operations || wanted.exceptions) {
+    if (code->hidden || watching.wanted.operations || watching.wanted.exceptions) {
         return !code->hidden;
     }
     Routine *routine = routine_for(code);
@@ -199,16 +209,11 @@ static int on_operation(Translation *translation, const char *name, PyObject *re
 }
 
 static int on_exception(Translation *translation, Frame *frame, PyObject *exception) {
-    /* An exception passes from callee to caller; the addresses are only compared. */
-    static _Thread_local struct {
-        const void *exception;
-        uint64_t caller;
-    } passing;
-    bool raised = passing.exception != exception || passing.caller != frame->serial;
-    passing.exception = exception;
-    passing.caller = frame->caller ? frame->caller->serial : 0;
+    bool raised = per_thread.passing.exception != exception || per_thread.passing.caller != frame->serial;
+    per_thread.passing.exception = exception;
+    per_thread.passing.caller = frame->caller ? frame->caller->serial : 0;
     if (frame->code->hidden) { /* The prelude may yet catch it, so it counts as raised when it leaves. */
-        passing.exception = raised ? NULL : exception;
+        per_thread.passing.exception = raised ? NULL : exception;
         return 0;
     }
     return debugger_exception(&(Target){&native_target_type, translation}, exception, raised);
@@ -252,26 +257,27 @@ static int on_event(Translation *translation, const Event *event) {
         .grouping = target_grouping(event->reason),
         .cached = event->cached,
     };
-    before_instruction = report.kind == EVENT_GUARD_MISS;
+    per_thread.before_instruction = report.kind == EVENT_GUARD_MISS;
     int status = debugger_event(&(Target){&native_target_type, translation}, &report);
-    before_instruction = false;
-    *(report.kind == EVENT_GUARD_MISS || report.cached ? &charges.current : &charges.next) = report.cause;
+    per_thread.before_instruction = false;
+    *(report.kind == EVENT_GUARD_MISS || report.cached ? &per_thread.charges.current : &per_thread.charges.next) =
+        report.cause;
     return status;
 }
 
 static void on_recorded(Translation *translation, PyObject *graph) {
     debugger_graph(&native_target_type, graph);
-    if (charges.current != 0) {
+    if (per_thread.charges.current != 0) {
         OWNED summary = graph_summary(graph);
         PyErr_Clear();
-        debugger_charge(charges.current, field_real(summary, "seconds"));
+        debugger_charge(per_thread.charges.current, field_real(summary, "seconds"));
     }
-    charges.current = charges.next;
-    charges.next = 0;
+    per_thread.charges.current = per_thread.charges.next;
+    per_thread.charges.next = 0;
 }
 
 static void on_began(Translation *translation) {
-    charges.current = charges.next = 0;
+    per_thread.charges.current = per_thread.charges.next = 0;
     debugger_began(&(Target){&native_target_type, translation});
 }
 
@@ -282,9 +288,9 @@ static void on_ended(Translation *translation) {
 /* Each callback costs the translator something, so only those that are needed are set. The one for psdb.breakpoint()
  * costs nothing, and is always there. */
 static void native_attend(Attention attention) {
-    wanted = attention;
+    watching.wanted = attention;
     stepping_generation++;
-    observer = (Observer){
+    watching.observer = (Observer){
         .watches = attention.instructions || attention.operations || attention.exceptions ? watches_code : NULL,
         .catches = attention.events ? catches_reason : NULL,
         .instruction = attention.instructions ? on_instruction : NULL,
@@ -297,7 +303,7 @@ static void native_attend(Attention attention) {
         .ended = attention.events ? on_ended : NULL,
         .kernel = attention.events ? debugger_kernel : NULL,
     };
-    translator_observe(&observer);
+    translator_observe(&watching.observer);
     writer_follow_native(attention.history);
     observer_wants_instructions = attention.instructions;
 }

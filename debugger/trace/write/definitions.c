@@ -9,22 +9,24 @@
 enum { LEAST_COMPRESSED = 4096, OPCODE_COUNT = 256 };
 enum { QUICK_LEVEL = 2, THOROUGH_LEVEL = 5 }; /* Levels of zlib, whose first is no quicker than its second. */
 
-static uint32_t era = 1; /* Changes when the definitions expire, after which each is written again. */
-static uint32_t routine_count;
-static PyObject *files, *places; /* What this era has written: a set of file names, and (file, function) -> number. */
-static uint32_t tables_era;
+static struct {
+    uint32_t era; /* Changes when the definitions expire, after which each is written again. */
+    uint32_t routine_count;
+    PyObject *files, *places; /* What this era has written: a set of file names, and (file, function) -> number. */
+    uint32_t tables_era;
+} written = {.era = 1};
 
 void definitions_expire(void) {
-    era++;
+    written.era++;
 }
 
 static bool prepare_tables(void) {
-    if (tables_era != era) {
-        Py_XSETREF(files, PySet_New(NULL));
-        Py_XSETREF(places, PyDict_New());
-        tables_era = era;
+    if (written.tables_era != written.era) {
+        Py_XSETREF(written.files, PySet_New(NULL));
+        Py_XSETREF(written.places, PyDict_New());
+        written.tables_era = written.era;
     }
-    return files != NULL && places != NULL;
+    return written.files != NULL && written.places != NULL;
 }
 
 /* ---- Sources ---- */
@@ -56,8 +58,8 @@ static int compression_level(void) {
 }
 
 static void write_source(SourceFile *file) {
-    if (slice_writer.folder == NULL || !prepare_tables() || PySet_Contains(files, file->name) != 0 ||
-        PySet_Add(files, file->name) < 0) {
+    if (slice_writer.folder == NULL || !prepare_tables() || PySet_Contains(written.files, file->name) != 0 ||
+        PySet_Add(written.files, file->name) < 0) {
         return;
     }
     bool is_decoded = false;
@@ -147,10 +149,10 @@ static void write_routine(uint32_t number, const Routine *routine) {
 }
 
 uint64_t routine_number(Routine *routine) {
-    if (routine->recorded_in != era) {
+    if (routine->recorded_in != written.era) {
         uint64_t size = slices_unpacked_size();
-        routine->recorded_in = era;
-        routine->recorded_as = routine->recorded_as ? routine->recorded_as : ++routine_count;
+        routine->recorded_in = written.era;
+        routine->recorded_as = routine->recorded_as ? routine->recorded_as : ++written.routine_count;
         write_routine(routine->recorded_as, routine);
         writer_extend_scene(slices_unpacked_size() - size);
     }
@@ -160,11 +162,11 @@ uint64_t routine_number(Routine *routine) {
 uint64_t place_number(PyObject *file, PyObject *function) {
     bool is_place = file != NULL && PyUnicode_CheckExact(file) && prepare_tables();
     OWNED key = is_place ? PyTuple_Pack(2, file, or_none(function)) : NULL;
-    PyObject *known = key ? PyDict_GetItem(places, key) : NULL;
+    PyObject *known = key ? PyDict_GetItem(written.places, key) : NULL;
     SourceFile *source = key && known == NULL ? source_named(file) : NULL;
-    OWNED number = source ? PyLong_FromUnsignedLong(++routine_count) : Py_XNewRef(known);
-    if (source != NULL && number != NULL && PyDict_SetItem(places, key, number) == 0) {
-        write_routine(routine_count, &(Routine){.file = source, .name = function, .qualified_name = function});
+    OWNED number = source ? PyLong_FromUnsignedLong(++written.routine_count) : Py_XNewRef(known);
+    if (source != NULL && number != NULL && PyDict_SetItem(written.places, key, number) == 0) {
+        write_routine(written.routine_count, &(Routine){.file = source, .name = function, .qualified_name = function});
     }
     writer_absorb();
     return number ? (uint64_t)number_of(number) : 0;
