@@ -10,19 +10,19 @@
 /* Keeps secrets out of the texts of graphs and events. A long constant is cut short there, after which nobody could
  * tell that it is a secret, or that it differs from another. Neither member may fail. */
 typedef struct {
-    void (*note)(PyObject *source, PyObject *value); /* Is told of each string that a guard reads, before `mask` is. */
+    void (*note)(PyObject *source, PyObject *value); /* Told of each string that a guard reads, before `mask` is. */
     PyObject *(*mask)(PyObject *text);               /* Gives a new str for the repr of a constant. */
 } Censor;
 
-extern const Censor *translator_censor; /* Or NULL. */
+extern const Censor *translator_censor; /* The censor in force, or NULL. */
 
 /* The innermost frame, which may be hidden (see frame_visible), or NULL when there is none. */
 Frame *translation_frame(Translation *translation);
 
-/* What was captured. Borrowed. */
+/* The callable that was captured. Borrowed. */
 PyObject *translation_callable(Translation *translation);
 
-/* The graph being recorded; at an event that ends or rejects a segment, that segment. None if there is neither. */
+/* The graph being built; at an event that ends or rejects a segment, that segment. None if there is neither. */
 PyObject *translation_graph(Translation *translation);
 
 /* The name of an array or symbolic scalar in the current graph ("v3", "s0", "x"), or None. */
@@ -34,7 +34,7 @@ PyObject *translation_symbol(Translation *translation, PyObject *value);
 PyObject *translation_origin(Translation *translation, PyObject *value);
 
 /* {"name": "SIR_0", "inputs": [{"symbol", "source", "type": "f32[8,64]"}], "operations": int, "guards": int,
- *  "effects": int, "replays": int, "seconds": float spent recording, "finished": bool, "end": str, and the place
+ *  "effects": int, "replays": int, "seconds": float spent building it, "finished": bool, "end": str, and the place
  *  at which it starts}. */
 PyObject *graph_summary(PyObject *graph);
 
@@ -52,10 +52,10 @@ PyObject *graph_effects(PyObject *graph);
 /* The whole graph as a str of lines, in the form that `sir` prints. */
 PyObject *graph_text(PyObject *graph);
 
-/* The same from a graph's name, the "inputs" of its summary, and its statements. */
+/* Like graph_text(), from a graph's name, the "inputs" of its summary, and its statements. */
 PyObject *graph_layout(PyObject *name, PyObject *inputs, PyObject *statements);
 
-/* The "guards", "effects" and "end" of its summary. */
+/* These two give the "guards", "effects" and "end" of a graph's summary without making the rest. */
 void graph_count_parts(PyObject *graph, long *guards, long *effects);
 PyObject *graph_ending(PyObject *graph);
 

@@ -6,7 +6,7 @@
 /* One call of a captured function, or one resumption of a captured generator, on one thread. */
 typedef struct Translation Translation;
 
-/* Everything in it is borrowed for the length of the callback. */
+/* A break, a fallback, an inner error or a guard miss. Everything here is borrowed for the length of the callback. */
 typedef struct {
     Reason reason;    /* Gives the kind, the message and the hint. */
     PyObject *detail; /* A short str naming the culprit ("builtins.print", the failed guard), or NULL. */
@@ -29,7 +29,7 @@ typedef struct {
     /* Asked for each code object that a cached segment ran. If any answer is true, the executor runs that path again
      * in place of the replay loop, so the callbacks below see it. The cache and the guards end up the same. */
     bool (*watches)(Code *code);
-    /* The same, for a cached segment that ends in an event of this reason. */
+    /* Like `watches`, for a cached segment that ends in an event of this reason. */
     bool (*catches)(Reason reason);
     /* Before each instruction outside the prelude, while `observer_wants_instructions` is true. */
     int (*instruction)(Translation *translation, Frame *frame);
@@ -51,24 +51,27 @@ typedef struct {
     void (*kernel)(const char *name, const char *library, bool enters);
 } Observer;
 
-/* Follows everything that translation does, to keep a record of it. Unlike an observer it cannot stop or raise, and it
- * does not make cached code run again. Each callback comes before the observer's own, under the same conditions. */
+/* The callbacks of the trace writer, which follows everything that translation does in order to write a recording.
+ * Unlike an observer it cannot stop the program or raise. Each callback comes before the observer's own, under the
+ * same conditions. */
 typedef struct {
-    /* ExecutorHooks.follow, also while the executor retraces a replay. An executor is the start of its translation. */
+    /* ExecutorHooks.follow, called also while the executor retraces a replay. An executor is the first member of its
+     * Translation. */
     void (*instruction)(Executor *executor, Frame *frame);
     void (*hidden_write)(Executor *executor, PyObject *target, const Access *place); /* ExecutorHooks.follow_write */
     void (*operation)(Translation *translation, const char *name, PyObject *result);
     /* Around the executor's work on a segment. `cached` is what the cache holds for that path, or NULL. */
     void (*segment_began)(Translation *translation);
     void (*segment_ended)(Translation *translation, PyObject *cached);
-    /* Whether it has followed the executor through a cached segment. If not, the executor runs that path again. */
+    /* Whether the trace writer has followed the executor through this cached segment. If not, the executor runs that
+     * path again. */
     bool (*knows)(PyObject *graph);
-    /* `values` is a dict from register number to this call's value: a symbolic scalar itself, or the shape of an array
-     * as a tuple. What a backend's compiled code kept to itself is missing. */
+    /* A segment has been replayed. `values` is a dict from register number to this call's value: a symbolic scalar
+     * itself, or the shape of an array as a tuple. What a backend's compiled code kept to itself is missing. */
     void (*replayed)(Translation *translation, PyObject *graph, PyObject *values);
 } TraceHooks;
 
-/* As translator_observe(). */
+/* Like translator_observe(), for the trace writer's hooks. */
 void translator_set_trace_hooks(const TraceHooks *trace_hooks);
 
 /* The process has at most one observer, which must outlive its use. NULL removes it. */

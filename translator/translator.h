@@ -9,7 +9,7 @@ int translator_initialize(PyObject *module);
 
 typedef struct {
     bool fullgraph;    /* Raise the first break or fallback into the program. */
-    bool compiling;    /* Stand in for a framework's compiler: its `is_compiling()` is true during the call. */
+    bool compiling;    /* Take the place of a framework's compiler: its `is_compiling()` is true during the call. */
     PyObject *backend; /* A torch.compile backend or its name; NULL or None for the default. Borrowed. */
 } CaptureOptions;
 

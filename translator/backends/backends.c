@@ -9,7 +9,7 @@ BackendSettings backend_settings;
 /* What is known of the runs that start at one statement. */
 struct RunStart {
     Run *runs;
-    uint8_t attempts; /* To plan one. */
+    uint8_t attempts; /* How often a run has been planned here. */
     bool is_being_planned;
 };
 typedef struct RunStart RunStart;
@@ -62,7 +62,7 @@ static Site site_at(const Progress *progress, uint32_t index) {
     return progress->segment->statements.items[step_last(progress->segment, index)].site;
 }
 
-/* A program that runs with no debugger must learn of it too. */
+/* Logs a backend's event, so that a program that runs with no debugger learns of it too. */
 static void log_event(Reason reason, Site site, PyObject *detail) {
     counters.backend_errors += reason != REASON_BACKEND_VARIANTS;
     const ReasonDescription *description = &reason_descriptions[reason];
@@ -132,7 +132,8 @@ static Run *add_run(const Progress *progress, RunStart *start, Run **place) {
     return *place;
 }
 
-/* A run for further inputs is passed over when it is new: sizes that never come again are not worth compiling. */
+/* The run that applies to these inputs, planned if need be; or NULL. Any run but the first is passed over when it is
+ * new, since sizes that never come again are not worth compiling. */
 static Run *find_run(const Progress *progress, RunStart *start) {
     Run **place = &start->runs;
     for (; *place != NULL; place = &(*place)->next) {
@@ -155,7 +156,11 @@ static void compile(const Progress *progress, Run *run, PyObject *inputs) {
     run->compiled = PyObject_CallMethod(run->graph, "compile", "OOO", backend_of(progress), inputs,
                                         backend_settings.checks ? Py_True : Py_False);
     OWNED error = take_failure();
-    run->state = run->compiled != NULL ? CODE_READY : error != NULL ? CODE_FAILED : CODE_WANTED;
+    if (run->compiled != NULL) {
+        run->state = CODE_READY;
+    } else {
+        run->state = error != NULL ? CODE_FAILED : CODE_WANTED;
+    }
     counters.compilations += run->compiled != NULL;
     if (run->state != CODE_WANTED && !backend_settings.checks) {
         Py_CLEAR(run->graph);
@@ -231,14 +236,16 @@ int backend_report_finding(SegmentBuilder *builder, PyObject *result) {
     return translation_report_aside(builder->translation, NULL, &event);
 }
 
-/* A run has no effect inside it and runs none of the program's code, so all of its reads can be made before it. */
+/* Makes all of a run's rechecks before it. That is sound because a run has no effect inside it and runs none of the
+ * program's code. */
 static bool passes_its_rechecks(const Progress *progress, const Run *run) {
     return rechecks_hold(progress->segment, progress->registers->slots, progress->replay->rechecks_done,
                          progress->segment->statements.items[run->end - 1].rechecks_end, false);
 }
 
 static ReplayOutcome advance(Progress *progress) {
-    /* First, since looking for a run lets other threads in, which must not come between a read and its effect. */
+    /* This comes first, since looking for a run lets other threads in, and none may come between a read and its
+     * effect. */
     ReplayOutcome approached =
         replay_approach(progress->replay, progress->registers, step_last(progress->segment, progress->first));
     if (approached != REPLAY_FINISHED) {
@@ -264,7 +271,7 @@ static ReplayOutcome advance(Progress *progress) {
     Py_CLEAR(inputs);
     OWNED error = take_failure();
     uint32_t last = step_last(progress->segment, progress->first);
-    if (PyErr_Occurred()) { /* It is raised where the first operation would have run. */
+    if (PyErr_Occurred()) { /* The exception is raised where the first operation would have run. */
         return replay_recover(progress->replay, progress->registers, last, NULL, false);
     }
     if (finding != NULL && finding != Py_None) {
@@ -273,9 +280,8 @@ static ReplayOutcome advance(Progress *progress) {
     }
     const Run *usual = run != NULL ? run : start->runs;
     /* While another thread finds where this run ends, no run must be started in the middle of it. */
-    ReplayOutcome outcome = loop_until(progress, usual != NULL             ? usual->end
-                                                 : start->is_being_planned ? UINT32_MAX
-                                                                           : last + 1);
+    uint32_t end = start->is_being_planned ? UINT32_MAX : last + 1;
+    ReplayOutcome outcome = loop_until(progress, usual != NULL ? usual->end : end);
     /* If the statements raise too, then the error was the program's own. */
     if (error != NULL && run != NULL && outcome == REPLAY_FINISHED) {
         run->state = CODE_FAILED;

@@ -8,7 +8,7 @@
 #include "translator/capture/translation.h"
 #include "translator/text/text.h"
 
-/* None, or how the prefix differs. NULL with an exception set. */
+/* Compiles and checks the first `count` operations. Gives None, or how they differ; NULL with an exception set. */
 static PyObject *probe(const Run *run, PyObject *backend, PyObject *inputs, uint32_t count, bool returns_everything) {
     counters.compilations++;
     return PyObject_CallMethod(run->graph, "probe", "OOIOd", backend, inputs, count,

@@ -1,8 +1,9 @@
 /* translator/backends/planning.c: finds how far a run reaches.
  *
- * The statements are done on a shadow of the registers, in which the adapter's data-less tensors stand for the real
- * ones. It refuses an operation that is impure or whose shape depends on data. Reads of metadata are answered by those
- * tensors, and must give what was recorded; so the run needs no check inside it. */
+ * The statements are done on a copy of the registers, in which the adapter's *fake tensors*, which have metadata but
+ * no data, take the place of the real ones. The adapter refuses an operation that is impure or whose shape depends
+ * on data, and the run ends there. Reads of metadata are answered by the fake tensors, and must give what was
+ * recorded; so the run needs no check inside it. */
 #include "translator/backends/run.h"
 #include "translator/kernels/kernel.h"
 #include "translator/text/text.h"
@@ -14,8 +15,8 @@
     "is_cpu is_cuda is_xpu is_mps is_meta is_sparse is_sparse_csr is_nested is_mkldnn is_quantized"
 
 typedef enum {
-    FROM_BEFORE,   /* The graph does not use it. */
-    FROM_METADATA, /* Nor this scalar, which follows from the metadata of such arrays. */
+    FROM_BEFORE,   /* Made before the run, and not used by its graph. */
+    FROM_METADATA, /* A scalar that follows from the metadata of such arrays, and is not used either. */
     TAKEN_IN,      /* An input, or an assumed scalar. */
     MADE_INSIDE,
 } Provenance;
@@ -23,10 +24,10 @@ typedef enum {
 typedef struct {
     const Segment *segment;
     PyObject **registers;
-    PyObject **shadow; /* Owned. */
+    PyObject **fake_registers; /* A copy of the registers, with fake tensors in it. Owned. */
     uint8_t *provenance;
     PyObject *graph;
-    WordTable stand_ins; /* The addresses of the adapter's tensors. */
+    WordTable fake_tensors; /* The addresses of the fake tensors. */
     Run *run;
 } Planner;
 
@@ -121,12 +122,13 @@ bool step_holds(const Segment *segment, PyObject **registers, uint32_t first) {
     return result != NULL && replay_matches(segment, statement, result, registers);
 }
 
-static bool add_stand_in(Planner *planner, Register number, PyObject *tensor) {
-    Py_XSETREF(planner->shadow[number], Py_NewRef(tensor));
-    return table_put(&planner->stand_ins, (uintptr_t)tensor, true) || PyErr_NoMemory() != NULL;
+static bool add_fake_tensor(Planner *planner, Register number, PyObject *tensor) {
+    Py_XSETREF(planner->fake_registers[number], Py_NewRef(tensor));
+    return table_put(&planner->fake_tensors, (uintptr_t)tensor, true) || PyErr_NoMemory() != NULL;
 }
 
-/* A float that varies, such as a learning rate, would need a compilation for each call. */
+/* Makes a register an input of the run, or a scalar that it assumes. False if it can be neither, as for a float that
+ * varies, such as a learning rate, which would need a compilation for each call. */
 static bool take_in(Planner *planner, Register number) {
     const Node *node = &planner->segment->nodes.items[number];
     PyObject *value = planner->registers[number];
@@ -139,9 +141,9 @@ static bool take_in(Planner *planner, Register number) {
         return (provenance == FROM_METADATA || !PyFloat_CheckExact(value)) &&
                PUSH(planner->run->assumed, (KnownScalar){number, Py_NewRef(value)});
     }
-    OWNED stand_in =
+    OWNED fake =
         is_input_tensor(planner->segment, number) ? PyObject_CallMethod(planner->graph, "input", "(O)", value) : NULL;
-    return stand_in != NULL && stand_in != Py_None && add_stand_in(planner, number, stand_in) &&
+    return fake != NULL && fake != Py_None && add_fake_tensor(planner, number, fake) &&
            PUSH(planner->run->inputs, number);
 }
 
@@ -154,41 +156,43 @@ static bool take_in_operands(Planner *planner, uint32_t first) {
     return true;
 }
 
-/* As a replay matches a result, but for the adapter's tensors. Whether one is new must be as recorded too. */
-static bool match_stand_ins(Planner *planner, const Part **cursor, PyObject *value) {
+/* Matches a result of fake tensors against the statement's parts, as a replay does a real one. Whether a tensor is
+ * new must be as recorded too. */
+static bool match_fake_tensors(Planner *planner, const Part **cursor, PyObject *value) {
     const Part *part = (*cursor)++;
     if (part->kind == PART_SEQUENCE) {
         bool fits = (PyTuple_Check(value) || PyList_Check(value)) && length_of(value) == part->number;
         for (int i = 0; fits && i < part->number; i++) {
-            fits = match_stand_ins(planner, cursor, item_at(value, i));
+            fits = match_fake_tensors(planner, cursor, item_at(value, i));
         }
         return fits;
     }
     if (part->kind != PART_ARRAY) {
-        return value == (part->kind == PART_SAME ? planner->shadow[part->number] : part->expected);
+        return value == (part->kind == PART_SAME ? planner->fake_registers[part->number] : part->expected);
     }
-    OWNED is_new = table_get(&planner->stand_ins, (uintptr_t)value) != 0
+    OWNED is_new = table_get(&planner->fake_tensors, (uintptr_t)value) != 0
                        ? NULL
                        : PyObject_CallMethod(planner->graph, "has", "(O)", value);
     planner->provenance[part->number] = MADE_INSIDE;
-    return is_new == Py_True && add_stand_in(planner, part->number, value);
+    return is_new == Py_True && add_fake_tensor(planner, part->number, value);
 }
 
 /* Calls a method of the graph with the statement's callable, arguments, keywords and place. */
 static PyObject *offer(Planner *planner, const char *method, uint32_t first) {
     const Segment *segment = planner->segment;
     const Statement *statement = main_statement(segment, first);
-    PyObject *arguments = begin_step(segment, planner->shadow, first) ? PyList_New(0) : NULL;
+    PyObject *arguments = begin_step(segment, planner->fake_registers, first) ? PyList_New(0) : NULL;
     for (uint32_t i = 0; arguments != NULL && i < statement->operand_count; i++) {
         Operand operand = segment->operands.items[statement->first_operand + i];
-        append_new(&arguments, Py_NewRef(operand_value(segment, planner->shadow, operand)));
+        append_new(&arguments, Py_NewRef(operand_value(segment, planner->fake_registers, operand)));
     }
     PyObject *keywords = operand_value(segment, NULL, statement->keywords);
-    return arguments == NULL ? NULL
-                             : PyObject_CallMethod(planner->graph, method, "ONNN",
-                                                   operand_value(segment, planner->shadow, statement->callable),
-                                                   arguments, keywords != NULL ? Py_NewRef(keywords) : PyTuple_New(0),
-                                                   site_place(statement->site));
+    if (arguments == NULL) {
+        return NULL;
+    }
+    PyObject *callable = operand_value(segment, planner->fake_registers, statement->callable);
+    return PyObject_CallMethod(planner->graph, method, "ONNN", callable, arguments,
+                               keywords != NULL ? Py_NewRef(keywords) : PyTuple_New(0), site_place(statement->site));
 }
 
 static bool plan_operation(Planner *planner, uint32_t first) {
@@ -196,11 +200,11 @@ static bool plan_operation(Planner *planner, uint32_t first) {
     const Part *cursor = segment->parts.items + main_statement(segment, first)->first_part;
     OWNED result =
         run_may_start(segment, first) && take_in_operands(planner, first) ? offer(planner, "operation", first) : NULL;
-    return result != NULL && result != Py_NotImplemented && match_stand_ins(planner, &cursor, result) &&
+    return result != NULL && result != Py_NotImplemented && match_fake_tensors(planner, &cursor, result) &&
            PUSH(planner->run->operations, step_last(segment, first));
 }
 
-/* Only one that changes nothing, such as switching off gradients that are off. */
+/* An action can join a run only if it changes nothing, such as switching off gradients that are off. */
 static bool plan_action(Planner *planner, uint32_t first) {
     FOR_EACH_OPERAND(operand, planner->segment, first) {
         if (*operand > 0) {
@@ -227,16 +231,20 @@ static bool plan_read(Planner *planner, uint32_t first) {
         bool is_free = its == FROM_BEFORE && segment->nodes.items[*operand].kind == NODE_VARIABLE;
         provenance = its == MADE_INSIDE || provenance == MADE_INSIDE ? MADE_INSIDE : is_free ? FROM_BEFORE : provenance;
     }
-    bool fits = provenance == MADE_INSIDE
-                    ? is_static(segment, statement) && take_in_operands(planner, first) &&
-                          step_holds(segment, planner->shadow, first)
-                    : step_holds(segment, planner->registers, first) && PUSH(planner->run->hoisted, first);
+    bool fits;
+    if (provenance == MADE_INSIDE) {
+        fits = is_static(segment, statement) && take_in_operands(planner, first) &&
+               step_holds(segment, planner->fake_registers, first);
+    } else {
+        fits = step_holds(segment, planner->registers, first) && PUSH(planner->run->hoisted, first);
+    }
     for (uint32_t i = 0; fits && i < statement->part_count; i++) {
         const Part *part = &segment->parts.items[statement->first_part + i];
         if (part->kind == PART_VARIABLE && provenance == MADE_INSIDE) {
-            fits = PUSH(planner->run->computed, (KnownScalar){part->number, Py_NewRef(planner->shadow[part->number])});
+            fits = PUSH(planner->run->computed,
+                        (KnownScalar){part->number, Py_NewRef(planner->fake_registers[part->number])});
         } else if (part->kind == PART_VARIABLE) {
-            Py_XSETREF(planner->shadow[part->number], Py_NewRef(planner->registers[part->number]));
+            Py_XSETREF(planner->fake_registers[part->number], Py_NewRef(planner->registers[part->number]));
         }
         if (part->kind == PART_VARIABLE) {
             planner->provenance[part->number] = provenance;
@@ -270,17 +278,25 @@ static bool has_effects(const Segment *segment, const Run *run, uint32_t index) 
     return is_found;
 }
 
-/* Leaves the run as it was if the step cannot join it. */
+static bool plan_step(Planner *planner, uint32_t first) {
+    switch (main_statement(planner->segment, first)->kind) {
+    case STATEMENT_OPERATION:
+        return plan_operation(planner, first);
+    case STATEMENT_ACTION:
+        return plan_action(planner, first);
+    default:
+        return plan_read(planner, first);
+    }
+}
+
+/* Adds the next step to the run. False, with the run left as it was, if the step cannot join it. */
 static bool extend(Planner *planner) {
     Run *run = planner->run;
     if (has_effects(planner->segment, run, run->end)) {
         return false;
     }
     uint32_t inputs = run->inputs.count, assumed = run->assumed.count;
-    StatementKind kind = main_statement(planner->segment, run->end)->kind;
-    if (!(kind == STATEMENT_OPERATION ? plan_operation
-          : kind == STATEMENT_ACTION  ? plan_action
-                                      : plan_read)(planner, run->end)) {
+    if (!plan_step(planner, run->end)) {
         run->inputs.count = inputs;
         drop_scalars(run->assumed.items, &run->assumed.count, assumed);
         return false;
@@ -322,7 +338,7 @@ static bool finish(Planner *planner) {
     for (Register i = 1; outputs != NULL && i < (Register)segment->nodes.count; i++) {
         const Node *node = &segment->nodes.items[i];
         if (needed[i] && node->is_array && planner->provenance[i] == MADE_INSIDE && node->maker < (int32_t)run->end) {
-            append_new(&outputs, PUSH(run->outputs, i) ? Py_NewRef(planner->shadow[i]) : NULL);
+            append_new(&outputs, PUSH(run->outputs, i) ? Py_NewRef(planner->fake_registers[i]) : NULL);
         }
     }
     PyMem_Free(needed);
@@ -343,11 +359,11 @@ Run *run_plan(const Segment *segment, PyObject **registers, uint32_t first, PyOb
                        graph,
                        .run = PyMem_Calloc(1, sizeof(Run))};
     bool planned = false;
-    if (planner.shadow == NULL || planner.provenance == NULL || planner.run == NULL) {
+    if (planner.fake_registers == NULL || planner.provenance == NULL || planner.run == NULL) {
         PyErr_NoMemory();
     } else {
         for (uint32_t i = 1; i < count; i++) {
-            planner.shadow[i] = Py_XNewRef(registers[i]);
+            planner.fake_registers[i] = Py_XNewRef(registers[i]);
         }
         planner.run->first = planner.run->end = first;
         for (bool grows = true; grows && planner.run->end < segment->statements.count;) {
@@ -355,12 +371,12 @@ Run *run_plan(const Segment *segment, PyObject **registers, uint32_t first, PyOb
         }
         planned = !PyErr_Occurred() && planner.run->end > first && finish(&planner);
         for (uint32_t i = 1; i < count; i++) {
-            Py_XDECREF(planner.shadow[i]);
+            Py_XDECREF(planner.fake_registers[i]);
         }
     }
-    PyMem_Free(planner.shadow);
+    PyMem_Free(planner.fake_registers);
     PyMem_Free(planner.provenance);
-    table_clear(&planner.stand_ins);
+    table_clear(&planner.fake_tensors);
     if (!planned) {
         run_free(planner.run);
     }

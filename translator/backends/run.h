@@ -16,16 +16,16 @@ typedef struct {
 } KnownScalar;
 
 typedef struct Run {
-    struct Run *next; /* With the same start, for other inputs. */
+    struct Run *next; /* Another run with the same start, for other inputs. */
     uint32_t first, end;
-    /* The steps that need nothing from the run, such as reads of settings and of inputs. They are done before it. */
+    /* The steps that need nothing from the run, such as reads of settings and of inputs. A replay does them first. */
     VECTOR(uint32_t) hoisted;
     VECTOR(uint32_t) operations;  /* The statement of each operation of the graph. */
     VECTOR(KnownScalar) assumed;  /* Symbolic scalars that the graph has as constants. */
-    VECTOR(KnownScalar) computed; /* Those that the run's own statements would have given. */
+    VECTOR(KnownScalar) computed; /* The symbolic scalars that the run's own statements would have given. */
     VECTOR(Register) inputs;
     VECTOR(Register) outputs;
-    PyObject *graph;    /* The adapter's Graph. It is dropped once there is no more use for it. */
+    PyObject *graph;    /* The adapter's Graph, until there is no more use for it. */
     PyObject *guard;    /* Called with the inputs: whether they, and the library's settings, are as assumed. */
     PyObject *compiled; /* Called with the inputs: the outputs, and perhaps more after them. */
     CodeState state;
@@ -41,7 +41,7 @@ static inline uint32_t step_last(const Segment *segment, uint32_t first) {
 
 /* planning.c */
 
-/* Whether a run could start with the step at `first`. It runs no Python code. */
+/* Whether a run could start with the step at `first`. Runs no Python code. */
 bool run_may_start(const Segment *segment, uint32_t first);
 
 /* The longest run that starts at `first`, traced into `graph`, a new Graph. NULL if there is none; an exception is then
@@ -52,7 +52,7 @@ Run *run_plan(const Segment *segment, PyObject **registers, uint32_t first, PyOb
  * set, since the replay loop will raise that. */
 bool step_holds(const Segment *segment, PyObject **registers, uint32_t first);
 
-/* A new tuple. */
+/* The run's inputs, as a new tuple. */
 PyObject *run_inputs(const Run *run, PyObject *const *registers);
 
 void run_free(Run *run);

@@ -151,12 +151,13 @@ static Outcome inline_binding(Executor *executor, const Call *call) {
 
 int captured_initialize(void) {
     static const BuiltinRule calling = {.handler = inline_call}, binding = {.handler = inline_binding};
-    return builtins_register_object(class_lookup(&captured_type, NAME(call), NULL), &calling) < 0
-               ? -1
-               : builtins_register_object(class_lookup(&captured_type, NAME(get), NULL), &binding);
+    if (builtins_register_object(class_lookup(&captured_type, NAME(call), NULL), &calling) < 0) {
+        return -1;
+    }
+    return builtins_register_object(class_lookup(&captured_type, NAME(get), NULL), &binding);
 }
 
-/* These two would otherwise be found on the wrapper's own class. */
+/* Copies an attribute of the callable that would otherwise be found on the wrapper's own class, such as __doc__. */
 static int copy_attribute(const char *name, void *captured) {
     PyObject *value = PyObject_GetAttrString(((Captured *)captured)->wrapped, name);
     if (value == NULL && PyErr_ExceptionMatches(PyExc_AttributeError)) {
@@ -172,9 +173,10 @@ PyObject *translator_capture(PyObject *callable, CaptureOptions options) {
     if (!PyCallable_Check(callable)) {
         return PyErr_Format(PyExc_TypeError, "capture() needs a callable, not %.200s", Py_TYPE(callable)->tp_name);
     }
-    Captured *captured = backend_choose(&options.backend) < 0 || translator_prepare() < 0
-                             ? NULL
-                             : (Captured *)captured_type.tp_alloc(&captured_type, 0);
+    if (backend_choose(&options.backend) < 0 || translator_prepare() < 0) {
+        return NULL;
+    }
+    Captured *captured = (Captured *)captured_type.tp_alloc(&captured_type, 0);
     if (captured == NULL) {
         return NULL;
     }

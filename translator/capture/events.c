@@ -151,9 +151,11 @@ static void count(const Event *event, EventKind kind) {
         return;
     }
     static uint32_t of_no_code[EVENT_KIND_COUNT];
-    uint32_t *counted_in = event->code == NULL   ? &of_no_code[kind]
-                           : kind == EVENT_BREAK ? &event->code->annotations[event->instruction].counted_in
-                                                 : &event->code->counted_in;
+    uint32_t *counted_in = &of_no_code[kind];
+    if (event->code != NULL) {
+        counted_in =
+            kind == EVENT_BREAK ? &event->code->annotations[event->instruction].counted_in : &event->code->counted_in;
+    }
     *(kind == EVENT_BREAK ? &counters.breaks : &counters.fallbacks) += *counted_in != counters.generation;
     *counted_in = counters.generation;
 }
@@ -178,7 +180,8 @@ int translation_report(Translation *translation, Event *event) {
     if (!is_forbidden(translation, event, kind)) {
         return 0;
     }
-    /* It unwinds the program's own handlers, which run untranslated so that they cannot raise another. */
+    /* The error unwinds through the program's own handlers, which run untranslated so that they cannot raise
+     * another. */
     event_raise(event);
     PyObject *error = PyErr_GetRaisedException();
     Py_XSETREF(translation->violation, Py_NewRef(error));

@@ -10,7 +10,7 @@ static bool was_made_in(const SegmentBuilder *builder, const Frame *frame) {
     return frame->serial > builder->first_serial;
 }
 
-/* Code is about to run that the recording beneath it will not see. */
+/* Tells the builder that is at work on this thread, if any, that code is about to run which it will not see. */
 static void warn_of_unseen_code(const Frame *frame) {
     SegmentBuilder *builder = builder_beneath();
     if (builder != NULL && was_made_in(builder, frame)) {
@@ -20,8 +20,9 @@ static void warn_of_unseen_code(const Frame *frame) {
     }
 }
 
-/* A loop has left a generator early, and its `finally` or `except` runs from the destructor. That happens at the same
- * point whenever the path is taken, so it can be part of the segment, so long as the segment need not end inside it. */
+/* Runs the `finally` or `except` of a generator that a loop has left early, from its destructor. That happens at the
+ * same point whenever the path is taken, so it can be part of the segment, so long as the segment need not end
+ * inside it. */
 static RunStatus record_cleanup(SegmentBuilder *builder, const Resumption *resumption, PyObject **result) {
     Executor *executor = builder->executor;
     slots_use_handled(&builder->recorder);
@@ -46,7 +47,8 @@ static RunStatus record_cleanup(SegmentBuilder *builder, const Resumption *resum
     return status;
 }
 
-/* With no recorder, the executor resumes the generators that this one draws on in its own loop. */
+/* Runs the generator with no recorder. The executor then resumes the generators that this one draws on in its own
+ * loop, which uses no more of the C stack. */
 static RunStatus run_untranslated(const Resumption *resumption, PyObject **result) {
     static const volatile _Atomic bool never;
     static const ExecutorHooks no_hooks;

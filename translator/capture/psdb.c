@@ -63,7 +63,7 @@ static Outcome say_yes(Executor *executor, const Call *call) {
 static struct {
     PyMethodDef definition;
     BuiltinRule rule;
-    bool is_statement; /* It takes its place among the operations, and runs on every replay. */
+    bool is_statement; /* The function takes its place among the operations, and runs on every replay. */
     PyObject *function;
 } functions[] = {
     {{"psdb_breakpoint", do_nothing, METH_NOARGS, "Stop in the debugger when translation gets here."},

@@ -8,7 +8,8 @@
 
 enum { FIRST_PENALTY = 16, LONGEST_PENALTY = 4096 };
 
-/* When a path could not be recorded after a handover, the executor waits for it in this many calls. */
+/* When a path could not be recorded after a hand-over, the executor runs this many calls in the hope of meeting it
+ * again. */
 enum { EXECUTOR_RUNS = 8 };
 
 static double now(void) {
@@ -39,7 +40,7 @@ static bool is_at_the_start(const Translation *translation) {
     return frame->caller == NULL && frame->current == 0 && !frame->resumed;
 }
 
-/* Nothing more is recorded in this call. The event is reported if `reason` is news. */
+/* Records nothing more in this call. The event is reported if `is_news` is set, or under `fullgraph`. */
 static Py_NO_INLINE RunStatus stop_translating(Translation *translation, Reason reason, bool is_news) {
     translation->translating = false;
     Event event = event_here(translation, reason, NULL);
@@ -53,13 +54,14 @@ static Py_NO_INLINE RunStatus stop_translating(Translation *translation, Reason 
     return RUN_GOING;
 }
 
+/* Caps the entry if it has reached MOST_VARIANTS, and says whether that has only now happened. */
 static bool caps(Entry *entry) {
     bool is_news = entry->capped == REASON_NONE && PyList_GET_SIZE(entry->segments) + entry->discarded >= MOST_VARIANTS;
     entry->capped = is_news ? REASON_TOO_MANY_VARIANTS : entry->capped;
     return is_news;
 }
 
-/* Says whether the segment was still there. */
+/* Takes the segment out of the cache, and says whether it was still there. */
 static bool forget_segment(Entry *entry, Segment *segment) {
     for (Py_ssize_t i = 0; i < PyList_GET_SIZE(entry->segments); i++) {
         if (PyList_GET_ITEM(entry->segments, i) == (PyObject *)segment) {
@@ -98,6 +100,7 @@ static Py_NO_INLINE RunStatus cross(Translation *translation, Entry *entry, Segm
     return status;
 }
 
+/* The cached segment that has the same path as the one just built, or NULL. */
 static Segment *cached_twin(const SegmentBuilder *builder) {
     const Segment *segment = builder->segment, *guide = builder->guide;
     if (guide != NULL && guide == builder->first_guide && guide->statements.count == segment->statements.count &&
@@ -115,7 +118,7 @@ static Segment *cached_twin(const SegmentBuilder *builder) {
     return NULL;
 }
 
-/* Whether the guard that failed on entry was met after all, once the new recording came to its place. */
+/* Whether the guard that failed on entry was met after all, once the new segment came to its place. */
 static bool came_true_later(const Segment *missed, const Segment *recorded) {
     uint32_t index = missed->last_miss;
     if (missed->signature != recorded->signature || index >= Py_MIN(missed->guards.count, recorded->guards.count)) {
@@ -128,7 +131,7 @@ static bool came_true_later(const Segment *missed, const Segment *recorded) {
            epoch_opener(missed, missed->notes.items[index].position) != NULL;
 }
 
-/* Whether the recording only repeats a cached path that reads what code beneath its own operations has written. */
+/* Whether the new segment only repeats a cached path that reads what code beneath its own operations has written. */
 static bool repeats_a_mispredicted_path(const SegmentBuilder *builder) {
     PyObject *segments = builder->entry->segments;
     for (Py_ssize_t i = 0; builder->first_guide == NULL && i < PyList_GET_SIZE(segments); i++) {
@@ -142,7 +145,7 @@ static bool repeats_a_mispredicted_path(const SegmentBuilder *builder) {
     return false;
 }
 
-/* Puts a complete recording into the cache, if it belongs there. Returns whether it is new. */
+/* Puts a complete segment into the cache, if it belongs there. Returns whether it is new. */
 static bool keep(SegmentBuilder *builder, bool wanted) {
     Entry *entry = builder->entry;
     Segment *segment = builder->segment, *twin = cached_twin(builder);
@@ -173,7 +176,7 @@ static bool keep(SegmentBuilder *builder, bool wanted) {
     return true;
 }
 
-/* The recorder has given up. The executor has not, and finishes the call by itself. */
+/* Reports that the builder has given up. The executor has not, and finishes the call by itself. */
 static int report_failure(Translation *translation, SegmentBuilder *builder) {
     Event event = event_here(translation, builder->failure, builder->failure_detail);
     translation->translating = false;
@@ -193,7 +196,7 @@ static int report_failure(Translation *translation, SegmentBuilder *builder) {
     return translation_report(translation, &event);
 }
 
-/* An exception has arisen after the run ended as `status`, and takes the place of that. */
+/* Makes `exception`, which arose after the run had ended as `status`, take the place of that ending. */
 static Py_NO_INLINE RunStatus overrule(Translation *translation, RunStatus status, PyObject *exception) {
     if (status == RUN_RETURNED || status == RUN_YIELDED) {
         Py_DECREF(translation->executor.result);
@@ -202,6 +205,8 @@ static Py_NO_INLINE RunStatus overrule(Translation *translation, RunStatus statu
     return status == RUN_PAUSED ? raise_here(translation) : RUN_RAISED;
 }
 
+/* Runs the executor to the end of one segment, builds that segment, and crosses the pause if it ends in one. `guide`
+ * is the cached segment whose path is being run again, or NULL. Takes over `handover`, which may be empty. */
 static Py_NO_INLINE RunStatus record(Translation *translation, Entry *entry, Segment *guide, Handover handover) {
     Executor *executor = &translation->executor;
     Segment *segment = builder_new_segment();
@@ -230,7 +235,8 @@ static Py_NO_INLINE RunStatus record(Translation *translation, Entry *entry, Seg
     RunStatus status = executor_run(executor);
     PyObject *raised = PyErr_GetRaisedException();
     builder_complete(&builder, status, raised);
-    workspace_settle(segment); /* Before it is cached: another thread could be replaying it from then on. */
+    /* This must come before the segment is cached, as another thread could be replaying it from then on. */
+    workspace_settle(segment);
     segment->seconds = now() - started;
     segment->number = (int)counters.translations;
     bool failed = builder.failure != REASON_NONE || builder.diverged;
@@ -263,6 +269,7 @@ static Py_NO_INLINE RunStatus record(Translation *translation, Entry *entry, Seg
     return status;
 }
 
+/* Goes on in the executor after a replay has handed over. */
 static Py_NO_INLINE RunStatus take_over(Translation *translation, Replay *replay) {
     Entry *entry = replay->entry;
     bool missed = replay->failed_result != NULL;
@@ -285,7 +292,7 @@ static Py_NO_INLINE RunStatus take_over(Translation *translation, Replay *replay
     return record(translation, entry, NULL, replay->handover);
 }
 
-/* Returns false if the segment's guards do not hold. */
+/* Replays the segment, or has the executor run its path again. Returns false if the segment's guards do not hold. */
 static bool try_segment(Translation *translation, Entry *entry, Segment *segment, RunStatus *status) {
     Executor *executor = &translation->executor;
     Replay replay = {executor, entry, (Segment *)Py_NewRef(segment),
@@ -422,7 +429,7 @@ static Frame *frame_that_calls(Executor *executor, const Call *call) {
     return frame;
 }
 
-/* NULL with no exception set when the callable is to be called natively. */
+/* The root frame of a call. NULL with no exception set when the callable is to be called natively. */
 static Frame *root_frame(Translation *translation, const Call *call) {
     if (!PyFunction_Check(call->callable)) {
         return frame_that_calls(&translation->executor, call);

@@ -1,5 +1,13 @@
-/* translator/capture/translation.h: one call of a captured function: find a segment, replay or record it, deal with the
- * break at its end, and go on. For the translator's own files; the layers above see translator/observer.h. */
+/* translator/capture/translation.h: one call of a captured function. For the translator's own files; the layers
+ * above see translator/observer.h.
+ *
+ * A call is a chain of segments. At the start of each, the executor's stack selects an entry of the cache. If the
+ * guards of a segment there hold, that segment is replayed; otherwise the executor runs the bytecode while a
+ * SegmentBuilder builds a new one. A segment that ends in a pause leaves the frames at the instruction that could
+ * not be recorded. That one instruction runs for real, and the next segment starts after it.
+ *
+ * A replay that fails half-way hands over to the executor (translator/replay/replay.h). After a fallback the
+ * executor finishes the call with no builder. */
 #pragma once
 
 #include "translator/record/builder.h"
@@ -12,13 +20,13 @@ typedef struct Captured {
     PyObject *wrapped, *attributes, *weak_references;
     Cache *cache; /* Made at the first call, and dropped by reset(). */
     CaptureOptions options;
-    struct Captured *previous, *next; /* Among those that have a cache. */
+    struct Captured *previous, *next; /* The list of those that have a cache. */
 } Captured;
 
 extern PyTypeObject captured_type;
 extern Captured *captured_with_caches;
 
-/* Borrowed. NULL, with no exception set, when memory has run out. */
+/* The callable's cache, made if need be. Borrowed. NULL, with no exception set, when memory has run out. */
 Cache *captured_cache(Captured *captured);
 void captured_drop_cache(Captured *captured);
 int captured_initialize(void);
@@ -33,7 +41,7 @@ struct Translation {
     bool declined;          /* Nothing has run, and the callable is to be called natively. */
     PyObject *violation;    /* The error that `fullgraph` or a check has raised, which the call must end with. */
     PyObject *interruption; /* An observer's exception that could not be raised where it arose. */
-    Translation *outer;     /* On this thread. */
+    Translation *outer;     /* The translation that this one is nested in, on this thread. */
 };
 
 typedef struct {
@@ -52,7 +60,7 @@ RunStatus resumption_enter(Executor *executor, const Resumption *resumption);
 /* generators.c */
 extern const GeneratorHooks translation_generator_hooks;
 
-/* events.c. Those that return -1 have set an exception, to be raised in the program. */
+/* events.c. A function that returns -1 has set an exception, to be raised in the program. */
 
 typedef struct {
     Translation *current;

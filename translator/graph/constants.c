@@ -6,8 +6,8 @@
 
 #include <string.h>
 
-/* CPython makes an instance of a subclass afresh even for a small value. Its layout is an int's, so it can become one.
- */
+/* A subclass of int, for twin_of(). CPython makes its instances afresh even for a small value, and they are laid out
+ * as ints are, so each can then become one. */
 static PyTypeObject unshared_integer = {
     .ob_base = PyVarObject_HEAD_INIT(NULL, 0).tp_name = "sotdb.UnsharedInteger",
     .tp_flags = Py_TPFLAGS_DEFAULT,
@@ -67,10 +67,16 @@ bool same_dtype(PyObject *expected, PyObject *value) {
 }
 
 uint64_t constant_hash(PyObject *value) {
-    uint64_t hash = is_nan(value)               ? (uintptr_t)value
-                    : PyFloat_CheckExact(value) ? bits_of(PyFloat_AS_DOUBLE(value))
-                    : PyLong_CheckExact(value)  ? PyLong_AsUnsignedLongLongMask(value)
-                                                : (uint64_t)PyObject_Hash(value);
+    uint64_t hash;
+    if (is_nan(value)) {
+        hash = (uintptr_t)value;
+    } else if (PyFloat_CheckExact(value)) {
+        hash = bits_of(PyFloat_AS_DOUBLE(value));
+    } else if (PyLong_CheckExact(value)) {
+        hash = PyLong_AsUnsignedLongLongMask(value);
+    } else {
+        hash = (uint64_t)PyObject_Hash(value);
+    }
     if (hash == (uint64_t)-1) {
         PyErr_Clear();
     }

@@ -24,7 +24,7 @@ static inline uint64_t key_hash(const Access *access) {
     return by_value ? (uint64_t)PyObject_Hash(key) : (uintptr_t)key;
 }
 
-/* `owner` is any number that stands for the access's owner. */
+/* A hash of the place. `owner` is any number that identifies the access's owner. */
 static inline uint64_t access_hash(const Access *access, uint64_t owner) {
     return table_mix(owner << 24 ^ (uint64_t)access->index << 8 ^ access->kind,
                      key_hash(access) ^ (uintptr_t)access->extra);

@@ -43,19 +43,21 @@ typedef enum {
     CHECK_NOTHING,
     CHECK_PRESENT,
     CHECK_ABSENT,
-    CHECK_NO_FINALIZER, /* It may be absent. */
-    CHECK_TYPE,         /* `expected` is borrowed: it is static, or an earlier guard has found it alive. */
+    CHECK_NO_FINALIZER, /* The value has no finalizer, or is absent. */
+    /* The value's type is `expected`, which is borrowed: it is static, or an earlier guard has found it alive. */
+    CHECK_TYPE,
     CHECK_VALUE,
     CHECK_IDENTITY,
-    CHECK_WEAK,       /* It is what the weak reference `expected` refers to. */
-    CHECK_DEFINITION, /* It is the C function `expected`, bound to anything. */
-    CHECK_SAME,       /* As the register `other`. */
+    CHECK_WEAK,       /* The value is what the weak reference `expected` refers to. */
+    CHECK_DEFINITION, /* The value is the C function `expected`, bound to anything. */
+    CHECK_SAME,       /* The value is the object in the register `other`. */
     CHECK_DIFFERENT,
     CHECK_SIZE,  /* A tuple of `other` items. */
     CHECK_ARRAY, /* `expected` is (dtype, shape), and `other` has a bit for each dimension that may vary. */
     CHECK_STATE, /* As CHECK_VALUE, for a setting of an array library. */
 } Check;
 
+/* Loads a value from `source` and checks it, and may keep it in the register `target`; see replay/guards.h. */
 typedef struct {
     uint8_t source, check;
     Register target;
@@ -70,11 +72,11 @@ typedef struct {
     PyObject *expected;
 } Guard;
 
-/* What only the views need, kept apart so that the guards stay dense. */
+/* The facts about a guard that a replay seldom needs, kept apart so that the guards stay dense. */
 typedef struct {
     Site site;
     PyObject *label;      /* The name of the variable, if it has one. Borrowed from a code object. */
-    uint32_t position;    /* The number of statements before it was made. */
+    uint32_t position;    /* The number of statements before the guard was made. */
     int32_t first_symbol; /* For CHECK_ARRAY, the number of its first varying dimension. */
     Operand example;      /* For a symbolic scalar, the constant that it was when recorded. */
     bool heap_type;       /* For CHECK_TYPE, the class can die. */
@@ -93,17 +95,17 @@ typedef struct {
     bool reloads; /* Nothing has used the symbolic scalar `expected` yet, so it takes whatever value is there. */
     Operand owner, key, extra, expected;
     int32_t index, count;
-    uint32_t epoch;   /* The last one that it was scheduled in. */
+    uint32_t epoch;   /* The last epoch that the recheck was scheduled in. */
     uint64_t version; /* Of a dict, when `cached` was found in it. */
     PyObject *cached; /* Borrowed. */
 } Recheck;
 
 typedef enum {
-    /* These reach into an array library. They never run twice: the executor is handed their results. */
+    /* The first three kinds reach into an array library. They never run twice: a retrace is handed their results. */
     STATEMENT_OPERATION,
     STATEMENT_READ,   /* Metadata or a setting. */
     STATEMENT_ACTION, /* Changes a setting, prints, or calls a memoizing function. */
-    /* These are pure Python. */
+    /* The other kinds are pure Python. */
     STATEMENT_SCALAR,
     STATEMENT_TUPLE,
     STATEMENT_LIST,
@@ -132,15 +134,15 @@ typedef struct {
     Operand callable, keywords, globals;
     uint32_t first_operand, operand_count;
     uint32_t first_part, part_count;
-    uint32_t first_release, release_count; /* Registers that are dead before it runs. */
+    uint32_t first_release, release_count; /* Registers that are dead before the statement runs. */
     uint32_t rechecks_end, effects_end;    /* How much of `schedule`, and then of `exit`, is done before it runs. */
     uint32_t image;
     Site site;
     const char *name;
-    uint64_t approach;  /* A hash of the path up to here, without this result; */
-    uint64_t departure; /* with it; */
-    uint64_t lifetimes; /* and of which arrays have died. */
-    uint64_t stack;     /* For those that reach a library, a hash of the frames' instructions. */
+    uint64_t approach;  /* A hash of the path up to here, without this statement's result. */
+    uint64_t departure; /* A hash of the path with that result. */
+    uint64_t lifetimes; /* A hash of which arrays have died. */
+    uint64_t stack;     /* For a statement that reaches a library, a hash of the frames' instructions. */
 } Statement;
 
 /* A frame as the exit leaves it. */
@@ -149,35 +151,34 @@ typedef struct {
     int current, next, top;
     uint8_t on_return, retry_depth;
     bool returns_none, retrying, started;
-    Operand generator;      /* If it is that of a generator which the exit builds; otherwise OPERAND_NULL. */
+    Operand generator;      /* The generator that owns the frame, if the exit builds one; otherwise OPERAND_NULL. */
     uint32_t first_operand; /* One for each slot. */
     int depth;
 } FrameImage;
 
 typedef enum { NODE_TEMPORARY, NODE_OUTSIDE, NODE_RESULT, NODE_VARIABLE, NODE_ADDRESS, NODE_TOKEN } NodeKind;
 
-/* What is known of a register. The pointers are NULL once the recording is over. */
+/* What is known of a register. The pointers are NULL once the segment has been built. */
 typedef struct {
     uint8_t kind : 3;
-    uint8_t chain_length : 4; /* Of the recorder's visits to it; see record/visits.h. */
+    uint8_t chain_length : 4; /* The number of visits chained to this node; see record/visits.h. */
     bool is_array : 1, is_dictionary : 1, from_statement : 1, dead : 1, written : 1;
-    bool distinct : 1; /* The path depends on its being none of the other outside objects. */
-    bool random : 1;   /* A variable that comes from a random draw. */
-    bool pinned : 1;   /* Its value or identity is guarded. */
-    bool measured : 1; /* An array's dtype and shape are guarded; or a container's items are, some perhaps as variables.
-                        */
-    bool opened : 1;   /* A container's items are all fixed, so the real one can be used freely. */
-    bool known : 1;    /* An array that was made from constants alone. */
-    bool published : 1;   /* The segment has made it, and stored it where other code can reach it. */
+    bool distinct : 1;    /* The path depends on the object's being none of the other outside objects. */
+    bool random : 1;      /* A variable that comes from a random draw. */
+    bool pinned : 1;      /* The value or the identity is guarded. */
+    bool measured : 1;    /* An array's dtype and shape are guarded; or a container's items are, some as variables. */
+    bool opened : 1;      /* A container's items are all fixed, so the real one can be used freely. */
+    bool known : 1;       /* An array that was made from constants alone. */
+    bool published : 1;   /* The segment has made the object, and stored it where other code can reach it. */
     uint16_t chain_marks; /* A bit for the hash of each visit in the chain. */
     uint32_t last_visit;
-    int32_t maker;  /* The guard or statement that fills it. */
+    int32_t maker;  /* The guard or statement that fills the register. */
     int32_t symbol; /* N of vN or sN. */
     uint32_t last_whole_effect;
     uint32_t recheck; /* One more than the index of the latest recheck of a class, or of all of a container's items. */
     uint32_t shadow;  /* One more than the index of a container's shadow; see record/shadows.c. */
-    uint32_t holds;   /* How many times it is among the `contents` of other nodes. */
-    uint64_t path;    /* Identifies the same source in another recording. */
+    uint32_t holds;   /* How many times the object is among the `contents` of other nodes. */
+    uint64_t path;    /* A hash of where the value came from, which is the same in other segments of the entry. */
     PyObject *object; /* Owned, except an array that `weak` watches. */
     PyObject *weak;
     PyObject *original; /* The real object, where `object` is a copy made to have an address of its own. */
@@ -197,7 +198,8 @@ typedef struct {
     VECTOR(Node) nodes;
     VECTOR(Guard) guards;
     VECTOR(GuardNote) notes;
-    VECTOR(Register) written; /* Or otherwise `distinct`. Each must differ from the rest of `peers`. */
+    /* The objects that are written or `distinct`. Each must differ from the rest of `peers`. */
+    VECTOR(Register) written;
     VECTOR(Register) peers;
     VECTOR(Statement) statements;
     VECTOR(Statement) exit; /* Side effects and what builds their values. Each statement has some before it. */
@@ -205,7 +207,7 @@ typedef struct {
     VECTOR(uint32_t) schedule;          /* The rechecks in order, by index. One may come many times. */
     VECTOR(uint32_t) rechecked_classes; /* The rechecks of that kind, by index. */
     VECTOR(Operand) listed;
-    VECTOR(Register) published; /* Those whose identity matters, in order. */
+    VECTOR(Register) published; /* The published objects whose identity matters, in order. */
     VECTOR(Operand) operands;
     VECTOR(Part) parts;
     VECTOR(Register) releases;
@@ -217,20 +219,20 @@ typedef struct {
     int kept_frames;      /* How many of the entry's frames are still there at the exit. */
     Ending ending;
     Operand result;
-    Pause pause;          /* For END_PAUSE. It holds no subject or early result. */
-    bool provisional;     /* It ends at a call that raised, and is dropped once that call succeeds. */
-    const char *obstacle; /* Why it must be run by the executor every time, or NULL. */
+    Pause pause;          /* For END_PAUSE, without its subject or early result. */
+    bool provisional;     /* The segment ends at a call that raised, and is dropped once that call succeeds. */
+    const char *obstacle; /* Why the executor must run this path every time, or NULL. */
     Site start, end;
     uint64_t signature;
     int number, operation_count, array_symbols, scalar_symbols;
     uint64_t replays;
     uint32_t last_miss; /* The guard that failed most recently. */
-    uint8_t
-        executor_runs; /* So many calls are to be run by the executor, which can record the paths that branch off. */
+    /* How many more calls the executor is to run, so that it can record the paths that branch off. */
+    uint8_t executor_runs;
     double seconds;
     struct RunStart *run_starts; /* A backend's, one for each statement; or NULL. */
     uint32_t settled_guards;     /* The guards before this one have not changed since their rows were given out. */
-    uint64_t trace_note;         /* The trace writer's, to remember something about this segment. Starts at 0. */
+    uint64_t trace_note;         /* For the trace writer, to remember something about this segment. Starts at 0. */
 } Segment;
 
 extern PyTypeObject segment_type;
@@ -261,7 +263,7 @@ static inline const Statement *epoch_opener(const Segment *segment, uint32_t ind
 /* The exact type of the array in a register. Borrowed. */
 PyObject *segment_array_type(const Segment *segment, Register number);
 
-/* To be called when a guard's check or label changes after the instruction that made it. */
+/* Tells the trace writer that a guard's check or label has changed after the instruction that made it. */
 static inline void segment_revise(Segment *segment, const Guard *guard) {
     segment->settled_guards = Py_MIN(segment->settled_guards, (uint32_t)(guard - segment->guards.items));
 }

@@ -75,7 +75,7 @@ static int load(ArrayMaker *maker) {
 static bool is_made_by(ArrayMaker *maker, PyObject *array) {
     if (maker->array == NULL && PyDict_GetItemString(PyImport_GetModuleDict(), maker->module) != NULL &&
         load(maker) < 0) {
-        PyErr_Clear(); /* It is still being imported, so this is none of its arrays. */
+        PyErr_Clear(); /* The library is still being imported, so this is none of its arrays. */
     }
     return maker->array != NULL && PyObject_TypeCheck(array, (PyTypeObject *)maker->array);
 }
@@ -107,7 +107,7 @@ static PyObject *ask(PyObject *reader, PyObject *tensor) {
                                                    : PyObject_CallOneArg(reader, tensor);
 }
 
-/* 1, 0, or -1 with an exception set. */
+/* Whether `reader` gives `wanted` for the tensor: 1, 0, or -1 with an exception set. */
 static int answers(PyObject *reader, PyObject *tensor, PyObject *wanted) {
     OWNED answer = ask(reader, tensor);
     return answer == NULL ? -1 : answer == wanted;
@@ -139,9 +139,10 @@ static int open_tensor(PyObject *kernel, const KernelArgument *argument, PyObjec
     }
     memory->tensor = tensor;
     memory->data = PyLong_AsVoidPtr(address);
-    return PyErr_Occurred()                               ? -1
-           : memory->data == NULL && memory->elements > 0 ? refuse(kernel, argument, "has no storage")
-                                                          : 0;
+    if (PyErr_Occurred()) {
+        return -1;
+    }
+    return memory->data == NULL && memory->elements > 0 ? refuse(kernel, argument, "has no storage") : 0;
 }
 
 static int open_numpy(PyObject *kernel, const KernelArgument *argument, PyObject *array, ArrayMemory *memory) {
@@ -160,12 +161,16 @@ static int open_numpy(PyObject *kernel, const KernelArgument *argument, PyObject
         add_length(memory, buffer->shape[i]);
     }
     memory->data = buffer->buf;
-    return buffer->itemsize != kernel_types[argument->type].bytes ? refuse_dtype(kernel, argument, array)
-           : !PyBuffer_IsContiguous(buffer, 'C')
-               ? refuse(kernel, argument, "is not C-contiguous; pass it through numpy.ascontiguousarray()")
-           : buffer->readonly && argument->role != ARGUMENT_IN
-               ? refuse(kernel, argument, "is read-only, and the kernel writes to it")
-               : 0;
+    if (buffer->itemsize != kernel_types[argument->type].bytes) {
+        return refuse_dtype(kernel, argument, array);
+    }
+    if (!PyBuffer_IsContiguous(buffer, 'C')) {
+        return refuse(kernel, argument, "is not C-contiguous; pass it through numpy.ascontiguousarray()");
+    }
+    if (buffer->readonly && argument->role != ARGUMENT_IN) {
+        return refuse(kernel, argument, "is read-only, and the kernel writes to it");
+    }
+    return 0;
 }
 
 int array_open(PyObject *kernel, const KernelArgument *argument, PyObject *array, ArrayMemory *memory) {
@@ -212,7 +217,8 @@ PyObject *array_zeros(bool as_tensor, KernelType type, const Py_ssize_t *shape, 
         }
     }
     PyObject *arguments[] = {lengths, maker->dtypes[type], cpu};
-    return lengths == NULL
-               ? NULL
-               : PyObject_Vectorcall(maker->zeros, arguments, as_tensor ? 1 : 2, as_tensor ? keywords : NULL);
+    if (lengths == NULL) {
+        return NULL;
+    }
+    return PyObject_Vectorcall(maker->zeros, arguments, as_tensor ? 1 : 2, as_tensor ? keywords : NULL);
 }

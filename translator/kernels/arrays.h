@@ -6,7 +6,7 @@
 typedef struct {
     void *data;
     int rank;
-    Py_ssize_t shape[MOST_KERNEL_DIMENSIONS]; /* The first ones, if there are more. */
+    Py_ssize_t shape[MOST_KERNEL_DIMENSIONS]; /* The first lengths, if there are more dimensions. */
     Py_ssize_t elements;
     PyObject *tensor; /* Borrowed; NULL for NumPy. */
     Py_buffer buffer; /* Holds a NumPy array's memory in place. */

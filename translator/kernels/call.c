@@ -18,7 +18,7 @@ typedef union {
     ffi_sarg signed_result;
 } Cell;
 
-/* Each array is indexed as the C function's arguments are. */
+/* One call of a kernel. Each array here is indexed as the C function's arguments are. */
 typedef struct {
     Kernel *kernel;
     const KernelArgument *arguments;
@@ -28,11 +28,11 @@ typedef struct {
     int fixed_by[MOST_KERNEL_ARGUMENTS];     /* The argument that gave a size its value. */
     Cell cells[MOST_KERNEL_ARGUMENTS];
     ArrayMemory memory[MOST_KERNEL_ARGUMENTS];
-    uint64_t opened, made; /* A bit for each array that is to be closed; and released. */
+    uint64_t opened, made; /* A bit for each array that is to be closed, and for each that is to be released. */
     bool has_tensor;
 } Invocation;
 
-/* Steals `problem`. */
+/* Raises a TypeError that shows the kernel's signature. Steals `problem`. */
 static int refuse_call(const Invocation *call, PyObject *problem) {
     OWNED owned = problem;
     OWNED signature = problem ? kernel_signature_text(call->kernel) : NULL;
@@ -91,7 +91,7 @@ static bool store_integer(Cell *cell, KernelType type, bool is_negative, uint64_
     return (!is_negative || description->kind == 'i') && (is_negative ? ~bits : bits) <= UINT64_MAX >> (64 - width);
 }
 
-/* Steals `value`. */
+/* Raises the OverflowError for an argument. Steals `value`. */
 static int refuse_range(const Invocation *call, int index, PyObject *value) {
     OWNED owned = value;
     OWNED shown = value ? PyObject_Repr(value) : NULL;
@@ -144,16 +144,16 @@ static int take_scalar(Invocation *call, int index) {
     return -1;
 }
 
-/* `dimension` is -1 for the number of elements. */
+/* Checks one length of an array against its size, or gives the size that value. `dimension` is -1 for the number of
+ * elements. */
 static int take_length(Invocation *call, int index, int dimension, Py_ssize_t length) {
     Py_ssize_t wanted = call->arguments[index].shape[Py_MAX(dimension, 0)];
     int size = wanted < 0 ? (int)~wanted : -1;
     if (size >= 0 && call->sizes[size] < 0) {
         call->sizes[size] = length;
         call->fixed_by[size] = index;
-        return store_integer(&call->cells[size], call->arguments[size].type, false, (uint64_t)length)
-                   ? 0
-                   : refuse_range(call, size, PyLong_FromSsize_t(length));
+        bool fits = store_integer(&call->cells[size], call->arguments[size].type, false, (uint64_t)length);
+        return fits ? 0 : refuse_range(call, size, PyLong_FromSsize_t(length));
     }
     if (length == (size < 0 ? wanted : call->sizes[size])) {
         return 0;
@@ -216,12 +216,16 @@ static int make_output(Invocation *call, int index) {
     return take_array(call, index);
 }
 
+static int take_argument(Invocation *call, int index) {
+    if (!is_array_role(call->arguments[index].role)) {
+        return take_scalar(call, index);
+    }
+    return call->given[index] != NULL ? take_array(call, index) : make_output(call, index);
+}
+
 static int take_arguments(Invocation *call) {
     for (int i = 0; i < call->kernel->parameter_count; i++) {
-        int index = call->kernel->parameters[i];
-        if ((!is_array_role(call->arguments[index].role) ? take_scalar(call, index)
-             : call->given[index] != NULL                ? take_array(call, index)
-                                                         : make_output(call, index)) < 0) {
+        if (take_argument(call, call->kernel->parameters[i]) < 0) {
             return -1;
         }
     }
@@ -288,7 +292,7 @@ static PyObject *invoke(Invocation *call) {
 }
 
 PyObject *kernel_call(PyObject *self, PyObject *const *arguments, size_t count, PyObject *keywords) {
-    Invocation call; /* It is large, so only what this kernel uses is set. */
+    Invocation call; /* The struct is large, so only what this kernel uses is set. */
     call.kernel = (Kernel *)self;
     const KernelSignature *signature = call.kernel->signature;
     call.arguments = signature->arguments;

@@ -146,12 +146,13 @@ static PyObject *kernel_new(const Manifest *manifest, const KernelSignature *sig
     kernel->manifest = manifest;
     kernel->signature = signature;
     kernel->function = (void (*)(void))function;
-    return prepare_interface(kernel)
-               ? Py_NewRef(object)
-               : PyErr_Format(kernel_error(), "%U: libffi cannot call %R", manifest->path, signature->name);
+    if (!prepare_interface(kernel)) {
+        return PyErr_Format(kernel_error(), "%U: libffi cannot call %R", manifest->path, signature->name);
+    }
+    return Py_NewRef(object);
 }
 
-/* A new list. Its kernels borrow the manifest. */
+/* Loads the manifest's library, and gives a new list of its kernels. They borrow the manifest. */
 static PyObject *kernels_of(const Manifest *manifest) {
     OWNED path = PyUnicode_EncodeFSDefault(manifest->library);
     OWNED paths = path ? PyImport_ImportModule("os.path") : NULL;
@@ -178,7 +179,7 @@ static PyObject *kernels_of(const Manifest *manifest) {
     return kernels;
 }
 
-/* A borrowed list. */
+/* The kernels of the manifest at `path`, loaded if need be. A borrowed list. */
 static PyObject *load(PyObject *path) {
     static const LibraryRule rule = {.role = ROLE_KERNEL};
     Manifest *manifest = PyMem_Malloc(sizeof(Manifest));

@@ -26,7 +26,7 @@ typedef struct {
     int kernel, argument; /* From 0, or -1. */
 } Reader;
 
-/* The format is PyUnicode_FromFormat's. Returns -1. */
+/* Raises a KernelError that names the reader's place, and returns -1. The format is PyUnicode_FromFormat's. */
 static int refuse(const Reader *reader, const char *format, ...) {
     char place[64] = "";
     if (reader->kernel >= 0) {
@@ -44,7 +44,7 @@ static int refuse(const Reader *reader, const char *format, ...) {
     return -1;
 }
 
-/* `format` has one %R, for text from the file. */
+/* Like refuse(), for a `format` with one %R, which shows `word`, a text from the file. */
 static int refuse_word(const Reader *reader, const char *format, PyObject *word) {
     OWNED shown = PyUnicode_Substring(word, 0, 80);
     return shown == NULL ? -1 : refuse(reader, format, shown);
@@ -371,7 +371,8 @@ int manifest_read(PyObject *path, Manifest *manifest) {
     if (!PyUnicode_FSConverter(path, &encoded) || announce_reading(path) < 0) {
         return -1;
     }
-    int file = open(PyBytes_AS_STRING(encoded), O_RDONLY | O_NONBLOCK | O_CLOEXEC); /* A pipe must not make it wait. */
+    /* A pipe must not make the call wait. */
+    int file = open(PyBytes_AS_STRING(encoded), O_RDONLY | O_NONBLOCK | O_CLOEXEC);
     manifest->text = read_regular_file(&reader, file);
     if (file >= 0) {
         close(file);

@@ -38,7 +38,7 @@ typedef struct {
     const char *name;
     char kind;
     int bytes;
-    const char *ctype; /* NULL if it can only be an array's element. */
+    const char *ctype; /* NULL if the type can only be an array's element. */
 } KernelTypeDescription;
 extern const KernelTypeDescription kernel_types[KERNEL_TYPE_COUNT];
 
@@ -72,7 +72,7 @@ typedef struct {
 
 typedef struct {
     PyObject *path, *library; /* Absolute, as str. */
-    PyObject *name;           /* The file's, without `.json`. */
+    PyObject *name;           /* The file's name, without `.json`. */
     PyObject *text;           /* All of the file, as bytes. */
     int count;
     KernelSignature *kernels;

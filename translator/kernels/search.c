@@ -6,7 +6,8 @@
 
 #define SEARCH_PATH "SOTDB_KERNEL_PATH"
 
-/* A new list of str. An empty entry does not mean the current folder, since what is found there gets run. */
+/* The folders of the search path, as a new list of str. An empty entry does not mean the current folder, since what
+ * is found there gets run. */
 static PyObject *search_folders(void) {
     OWNED folders = PyList_New(0);
     const char *rest = getenv(SEARCH_PATH);
@@ -51,13 +52,14 @@ PyObject *manifest_find(PyObject *wanted) {
     if (folders == NULL) {
         return NULL;
     }
-    return length_of(folders) == 0
-               ? PyErr_Format(kernel_error(), "cannot find %R: " SEARCH_PATH " is not set; set it, or give a path",
-                              file)
-               : PyErr_Format(kernel_error(), "%R is in none of the folders of " SEARCH_PATH ": %R", file, folders);
+    if (length_of(folders) == 0) {
+        return PyErr_Format(kernel_error(), "cannot find %R: " SEARCH_PATH " is not set; set it, or give a path", file);
+    }
+    return PyErr_Format(kernel_error(), "%R is in none of the folders of " SEARCH_PATH ": %R", file, folders);
 }
 
-/* By its first bytes, so that a manifest cannot have any other file of the user's passed on as its binary. */
+/* Whether the file starts as a shared library does. A manifest must not be able to have any other file of the user's
+ * passed on as its binary. */
 static bool is_a_binary(PyObject *path) {
     static const char *const marks[] = {"\177ELF", "\xCF\xFA\xED\xFE", "\xCA\xFE\xBA\xBE"};
     OWNED encoded = PyUnicode_EncodeFSDefault(path);
@@ -92,7 +94,7 @@ static PyObject *find_in_file(PyObject *path, const char *kernel) {
     return found;
 }
 
-/* In order of name. NULL, with no exception set, for a folder that cannot be read. */
+/* The names in a folder, sorted. NULL, with no exception set, for a folder that cannot be read. */
 static PyObject *files_in(PyObject *folder) {
     OWNED os = PyImport_ImportModule("os");
     OWNED names = os ? PyObject_CallMethod(os, "listdir", "O", folder) : NULL;

@@ -109,7 +109,7 @@ bool library_is_shared(PyObject *object) {
 }
 
 bool library_is_plumbing(PyObject *name) {
-    static PyObject *found[4]; /* A recording asks for each parameter and layer of a model. */
+    static PyObject *found[4]; /* The builder asks for each parameter and layer of a model. */
     static unsigned oldest;
     for (size_t i = 0; i < COUNT_OF(found); i++) {
         if (found[i] == name) {
@@ -185,7 +185,8 @@ static PyObject *new_metadata(const Library *library, PyObject *dtype, PyObject 
     return metadata;
 }
 
-/* A model has few shapes. A tuple of its own for each array would fill memory and wake the garbage collector. */
+/* Recent answers are shared, since a model has few shapes. A tuple for each array would fill memory and wake the
+ * garbage collector. */
 PyObject *array_metadata(PyObject *array) {
     const LibraryType *type = type_entry(Py_TYPE(array));
     PyObject *dtype = field_of(array, type->dtype), *shape = field_of(array, type->shape), *metadata;

@@ -37,7 +37,7 @@ typedef struct {
     /* Paths of exact types, separated by spaces. One that ends in `+` brings its subclasses that are written in C. */
     const char *array_types, *value_types, *handle_types;
     const char *settings; /* Functions of no argument that every graph is guarded on. */
-    const char *modes;    /* The same, but while one is true every operation is a break. */
+    const char *modes;    /* Like `settings`, but while one is true every operation is a break. */
     const char *shared;   /* Objects that operations read, so that a write to one cannot wait for a segment's end. */
     const char *boxed;    /* An attribute of a dtype that is true when the elements are Python objects. */
     /* An attribute of a value that is 1 for the library's own single instance. Any other instance may carry state that
@@ -48,7 +48,7 @@ typedef struct {
     bool folds; /* Data that comes from constants alone may be read without a break, as in int(prod(shape)). */
     const LibraryRule *rules;
     size_t rule_count;
-    const BuiltinRule *builtins; /* For its helper types. */
+    const BuiltinRule *builtins; /* The rules for the library's helper types. */
     size_t builtin_count;
 } LibraryTable;
 
@@ -58,7 +58,8 @@ extern const LibraryTable numpy_table, torch_table, paddle_table;
  * writes the result over that array when it can. Otherwise NULL, with no exception set. */
 PyObject *numpy_reusing_temporaries(const Call *call);
 
-/* `apply` of a custom autograd.Function. It declines unless the function's code can reach nothing but tensors. */
+/* The handler of `apply` of a custom autograd.Function. Declines unless the function's code can reach nothing but
+ * tensors. */
 Handler torch_apply_custom_function;
 
 /* A table whose library the program has imported. */
@@ -82,16 +83,17 @@ int libraries_refresh(void);
 int libraries_add(const Library *library, const LibraryRule *rule, PyObject *callable, const char *name);
 
 const LibraryFunction *library_function(PyObject *callable);
-/* The same, also for a function of a library's registry that has not been met before. */
+/* Like library_function(), and also finds a function of a library's registry that has not been met before. */
 const LibraryFunction *library_discover(PyObject *callable);
 Nature library_listed_nature(PyTypeObject *type);
 static inline Nature library_nature(PyTypeObject *type) {
     return *library_filter_mark(type) ? library_listed_nature(type) : NATURE_OTHER;
 }
 const Library *library_of_array(PyObject *array);
-const Library *library_of_type(PyTypeObject *type); /* NULL if it is no library's. */
+const Library *library_of_type(PyTypeObject *type); /* NULL if the type is no library's. */
 const Library *library_numbered(int number);
-/* Whether it is a type of values that has the attribute `single`; and whether this is such a value but not the one. */
+/* Whether the type is of values that have the attribute `single`; and whether a value is of such a type but is not
+ * the library's single instance. */
 bool library_tells_apart(PyTypeObject *type);
 bool library_is_unshared(PyObject *value);
 bool library_is_shared(PyObject *object);

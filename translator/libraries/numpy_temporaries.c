@@ -20,7 +20,7 @@ static const Reuse reuses[] = {
     {OPERATOR_INVERT, "numpy.invert", "biu"},
 };
 
-/* Steals both, either of which may be NULL. */
+/* Compares two objects and steals both. Either may be NULL. */
 static bool are_equal(PyObject *left, PyObject *right) {
     bool equal = left != NULL && right != NULL && PyObject_RichCompareBool(left, right, Py_EQ) > 0;
     Py_XDECREF(left);

@@ -10,7 +10,7 @@ enum { DEEPEST_HELPER = 8 };
 
 typedef struct {
     Executor *executor;
-    PyTypeObject *function_class; /* Its instances have the methods of a context. */
+    PyTypeObject *function_class; /* Instances of this class have the methods of a context. */
     PyTypeObject *tensor_class;
 } Inspection;
 
@@ -24,12 +24,13 @@ static bool belongs_to(const char *modules, PyObject *namespace) {
     return name != NULL && is_among(modules, name);
 }
 
-/* Borrowed. NULL also if the segment has stored into `namespace`, since a replay will not have done so yet. */
+/* An entry of `namespace`, borrowed. NULL also if the segment has stored into `namespace`, since a replay will not
+ * have done so yet. */
 static PyObject *unwritten_entry(Executor *executor, PyObject *namespace, PyObject *name) {
     return RECORDER(executor, is_written, namespace) ? NULL : peek(executor, ACCESS_ITEM, namespace, name);
 }
 
-/* What a global, or an attribute of a module, may be. */
+/* Whether a closed function may use this value of a global, or of a module's attribute. */
 static bool is_harmless(const Inspection *inspection, PyObject *value, int depth) {
     if (is_constant(value) || library_nature(Py_TYPE(value)) == NATURE_VALUE) {
         return is_plain(inspection->executor, value, PLAIN_VALUE, false);
@@ -71,7 +72,7 @@ static bool loads_something_harmless(const Inspection *inspection, PyObject *fun
     return value != NULL && is_harmless(inspection, value, depth);
 }
 
-/* The object is a tensor, something that a tensor gave, or the context. */
+/* Whether a closed function may read this attribute of a tensor, of something that a tensor gave, or of the context. */
 static bool is_harmless_attribute(const Inspection *inspection, PyObject *name) {
     if (PyUnicode_READ_CHAR(name, 0) == '_' || is_among("backward grad_fn register_hook", name)) {
         return false;
@@ -157,13 +158,13 @@ static bool is_closed(const Inspection *inspection, PyObject *function, bool tak
     return closed;
 }
 
-/* Borrowed. NULL unless it is a static method. */
+/* The function behind an attribute of the class. Borrowed. NULL unless the attribute is a static method. */
 static PyObject *static_method(const Inspection *inspection, PyObject *name) {
     PyObject *method = class_item(inspection->executor, inspection->function_class, name);
-    return method == NULL || !Py_IS_TYPE(method, &PyStaticMethod_Type)
-               ? NULL
-               : peek(inspection->executor, ACCESS_DESCRIPTOR, method,
-                      class_lookup(&PyStaticMethod_Type, NAME(func), NULL));
+    if (method == NULL || !Py_IS_TYPE(method, &PyStaticMethod_Type)) {
+        return NULL;
+    }
+    return peek(inspection->executor, ACCESS_DESCRIPTOR, method, class_lookup(&PyStaticMethod_Type, NAME(func), NULL));
 }
 
 Outcome torch_apply_custom_function(Executor *executor, const Call *call) {

@@ -60,7 +60,8 @@ bool survey_argument(SegmentBuilder *builder, PyObject *value, Survey *survey) {
     return survey_within(builder, value, survey, 0);
 }
 
-/* A replay has since changed the arrays and the settings, so its guards on them stand in for new ones. */
+/* In a retrace, the replayed segment's next guard with this check; otherwise NULL. The replay has since changed the
+ * arrays and the settings, so new guards on them are copied from its own. */
 static const Guard *guard_of_the_replay(SegmentBuilder *builder, Check check) {
     Handover *handover = &builder->handover;
     while (is_retracing(builder) && handover->next_guard < handover->segment->guards.count) {
@@ -229,12 +230,14 @@ static Operand slice_operand(SegmentBuilder *builder, PyObject *slice) {
             return 0;
         }
     }
-    return parts[0] < 0 && parts[1] < 0 && parts[2] < 0
-               ? add_constant(builder, slice)
-               : add_temporary(builder, STATEMENT_CALL, (PyObject *)&PySlice_Type, parts, 3);
+    if (parts[0] < 0 && parts[1] < 0 && parts[2] < 0) {
+        return add_constant(builder, slice);
+    }
+    return add_temporary(builder, STATEMENT_CALL, (PyObject *)&PySlice_Type, parts, 3);
 }
 
-/* By its items, even when it is from outside, so that the graph shows what the operation is given. */
+/* Describes a container by its items, even when it is from outside, so that the graph shows what the operation is
+ * given. */
 static Operand container_operand(SegmentBuilder *builder, PyObject *container) {
     PyObject *view = builder_open(&builder->recorder, container, OPEN_VIEW);
     PyObject *items = builder_made(builder, access_fetch(&(Access){ACCESS_CONTENTS, view}));
@@ -276,9 +279,10 @@ static Operand argument_operand(SegmentBuilder *builder, PyObject *value) {
     if (is_sequence(value) || PyDict_CheckExact(value)) {
         return container_operand(builder, value);
     }
-    return PyType_Check(value)                                ? fixed_object(builder, value)
-           : is_container(value) || is_dictionary_view(value) ? 0
-                                                              : number;
+    if (PyType_Check(value)) {
+        return fixed_object(builder, value);
+    }
+    return is_container(value) || is_dictionary_view(value) ? 0 : number;
 }
 
 Statement *add_call(SegmentBuilder *builder, StatementKind kind, const Call *call) {

@@ -1,4 +1,14 @@
-/* translator/record/builder.h: the recorder of vm/recorder.h, which fills in one segment.
+/* translator/record/builder.h: the segment builder, which is the recorder of vm/recorder.h and fills in one segment.
+ *
+ * The builder knows objects by their address. Each outside object, array and variable has a *register*, described by
+ * a Node, so a value keeps its identity through any container with no bookkeeping. What the executor reports becomes
+ * the parts of the segment: a first read of an outside object a guard (reads.c), a write an effect (writes.c), and a
+ * call into an array library a statement (statements.c). Objects that the segment makes are not followed at all;
+ * those that are still reachable at its end are described from their contents then (escaping_objects.c).
+ *
+ * Three things can spoil a segment without harm to the call. An *obstacle* is something that a replay could not
+ * repeat, so the segment is cached but the executor always runs its path. A *disturbed* segment, as by another
+ * thread, is not cached. A *failure*, such as a lack of memory, ends translation for the call.
  *
  * No function here sets an exception. After a failure each does nothing, and the executor is asked to stop. */
 #pragma once
@@ -15,54 +25,56 @@ typedef struct {
     PyObject *results;        /* A list, one for each statement that reached a library. */
     PyObject *exception;      /* Raised by the statement after those, or NULL. */
     PyObject *finding;        /* How a backend's result for the last of them differed, or NULL. Owned. */
-    bool was_interfered_with; /* A recheck failed. */
+    bool was_interfered_with; /* The replay handed over because a recheck failed. */
     PyObject *shapes;         /* Replay.values, from which a debugger learns the sizes of this call; or NULL. Owned. */
     ReadLog log;
     PyObject *published; /* A list of what the replay has in Segment.published, with None for what is not there. */
-    PyObject *tokens;    /* A list of what it got from setting context variables. */
+    PyObject *tokens;    /* A list of the tokens that the replay got from setting context variables. */
     PyObject *reclassed; /* A list of (instance, class on entry), for those whose __class__ has been assigned since. */
     Py_ssize_t next_result, next_token;
     uint32_t next_statement, next_guard;
 } Handover;
 
-/* A write to an outside object, or a read that a note (vm/read_cache.h) cannot stand for, so that it is guarded once.
- */
+/* A write to an outside object, or a read that a cached read (vm/read_cache.h) cannot stand for. The visit is kept
+ * so that the place is guarded only once. */
 typedef struct {
-    Access access;  /* Its key is owned; the rest only identifies. */
-    PyObject *seen; /* What was there. It only identifies, unless `used` is set. */
+    Access access;  /* The key is owned; the rest is only compared by address. */
+    PyObject *seen; /* What was there. Only compared by address, unless `used` is set. */
     /* What the executor was given, where nothing else keeps it alive or it is not `seen`. For a write to a cell, a slot
      * or a context variable: what is there now. Owned. */
     PyObject *used;
     uint32_t effect; /* For a write: one more than the effect that last stored there. */
-    uint32_t epoch;  /* The last in which the place was written; for a read, rechecked. */
+    uint32_t epoch;  /* The last epoch in which the place was written or, for a read, rechecked. */
     bool is_unset;   /* A context variable has no value, and `used` is its default. */
     uint32_t hash;
     uint32_t earlier; /* One more than the index of the visit before it in its owner's chain. */
 } Visit;
 
+/* A write to an outside object, as the call that a replay makes to repeat it. */
 typedef struct {
-    PyObject *callable, *arguments, *keywords; /* Owned. The arguments are NULL once it has been flushed. */
+    PyObject *callable, *arguments, *keywords; /* Owned. The arguments are NULL once the effect has been flushed. */
     Register token;
-    Register container; /* The one that it changes, or 0. */
-    uint32_t statement; /* Its place in the segment's exit, once it has one. */
+    Register container; /* The container that the effect changes, or 0. */
+    uint32_t statement; /* The effect's index in the segment's exit, once it is flushed. */
     Site site;
 } Effect;
 
-/* See shadows.c. Both copies are owned, and are one object until the container is written. */
+/* The builder's private copies of an outside container; see shadows.c. Both are owned, and are one object until the
+ * container is written. */
 typedef struct {
     PyObject *current; /* With all of the segment's writes. */
-    PyObject *flushed; /* With those of earlier epochs, as a replay's rechecks will find the container. */
+    PyObject *flushed; /* With the writes of earlier epochs, as a replay's rechecks will find the container. */
     Py_ssize_t first_length;
-    bool is_partial; /* It was made in a retrace, and has only what the segment has written. */
+    bool is_partial; /* The shadow was made in a retrace, and has only what the segment has written. */
     bool has_pending_writes, has_counted_holds; /* Both since the last flush. */
 } Shadow;
 
-/* See loops.c. All are owned. */
+/* A builtin iterator over an outside container; see loops.c. Every object is owned. */
 typedef struct {
     PyObject *iterator, *method, *source; /* The iterator is `method(source)`. The source may be a view. */
-    PyObject *copy;                       /* What it goes through in a retrace, or NULL. */
+    PyObject *copy;                       /* The copy that the iterator goes over in a retrace, or NULL. */
     Register container;
-    Py_ssize_t remaining; /* These two are as at the last look. */
+    Py_ssize_t remaining; /* This and `state` are as loops_recheck() last found them. */
     uint64_t state;
 } Loop;
 
@@ -83,36 +95,38 @@ typedef struct {
     WordTable entered;  /* The Code in `segment->codes`, and what has been guarded about slots and pairs. */
     VECTOR(Visit) visits;
     VECTOR(Effect) effects;
-    uint32_t flushed_effects; /* Those before this one are in the segment's exit. */
+    uint32_t flushed_effects; /* The effects before this index are in the segment's exit. */
     VECTOR(Shadow) shadows;
     VECTOR(Loop) loops;
-    VECTOR(Register) published; /* Those that are still in use, */
-    uint32_t published_in_use;  /* and how many were at the last look. */
+    VECTOR(Register) published; /* The published objects that are still in use. */
+    uint32_t published_in_use;  /* How many of those were in use at the last look. */
     VECTOR(Register) finalizable;
     VECTOR(OperandSlot) operand_slots;
     Frame *operands_frame;
-    uint64_t operands_instruction; /* The executor's count of instructions then. */
+    uint64_t operands_instruction; /* The executor's count of instructions when `operand_slots` was filled. */
     PyObject *on_death;            /* The callback of the weak references. */
-    PyObject *escaped;             /* A list of its own objects that outlive it, once it is complete. */
+    PyObject *escaped;             /* A list of the segment's own objects that outlive it, once it is complete. */
     /* For the trace writer: how many writes to outside objects have begun or ended; how many calls have run the
      * program's code natively; and the range of the effects that have been replaced since their rows were given out. */
     uint32_t writes, unseen_calls, first_replaced, end_of_replaced;
-    uint32_t first_release;               /* Of the next statement. */
-    uint32_t root_guards;                 /* How many were made before the first visible frame. */
-    uint32_t returned_origin;             /* Of what the root is about to return. */
+    uint32_t first_release;               /* The first release of the next statement. */
+    uint32_t root_guards;                 /* How many guards were made before the first visible frame. */
+    uint32_t returned_origin;             /* The origin of what the root is about to return. */
     uint64_t path, lifetimes, guard_path; /* Running hashes; see Statement. */
     uint32_t epoch;                       /* The number of statements so far that reach a library. */
-    uint64_t last_stack, interfered_at;   /* Statement.stack of the last of them; of the one before an interference. */
+    /* Statement.stack of the last such statement, and of the one before an interference. */
+    uint64_t last_stack, interfered_at;
     uint64_t first_serial, first_instruction;
-    unsigned libraries_guarded, libraries_in_a_mode; /* A bit for each. */
+    unsigned libraries_guarded, libraries_in_a_mode; /* A bit for each library. */
     bool handled_used, labelled, disturbed, compiling;
-    bool must_cut;            /* A retrace could not repeat this epoch, so no statement may follow it. */
-    bool cuts_now;            /* See INTERFERENCES_BEFORE_A_CUT. */
-    bool has_retraced_writes; /* So the heap has the replay's values where it would have the executor's. */
-    bool has_lost_track;      /* And some of those could not be matched. */
+    bool must_cut; /* A retrace could not repeat this epoch, so no statement may follow it. */
+    bool cuts_now; /* See INTERFERENCES_BEFORE_A_CUT. */
+    /* A retrace has left out writes, so the heap has the replay's objects in place of the executor's. */
+    bool has_retraced_writes;
+    bool has_lost_track; /* Some of the replay's objects could not be matched with the executor's. */
     bool takes_addresses;
-    bool is_first;         /* It starts at the first instruction of the root. */
-    bool is_first_attempt; /* At this entry. */
+    bool is_first;         /* The segment starts at the first instruction of the root. */
+    bool is_first_attempt; /* No segment has been begun at this entry before. */
     bool diverged;         /* The executor did not follow the path of the replay that it took over from. */
     Reason failure;
     PyObject *failure_detail;
@@ -125,8 +139,9 @@ typedef struct {
 
 /* An empty segment, or NULL if memory has run out. */
 Segment *builder_new_segment(void);
-/* Starts at the executor's current instruction and makes itself its recorder. The caller has set the executor, the
- * translation, the entry, the segment, `compiling`, and perhaps a guide (borrowed) and a handover (owned). */
+/* Starts at the executor's current instruction, and makes the builder the executor's recorder. The caller has set
+ * the executor, the translation, the entry, the segment, `compiling`, and perhaps a guide (borrowed) and a handover
+ * (owned). */
 void builder_begin(SegmentBuilder *builder);
 /* Completes the segment, given how the run ended. The frames are left as they are. */
 void builder_complete(SegmentBuilder *builder, RunStatus status, PyObject *raised);
@@ -150,7 +165,8 @@ static inline Py_ALWAYS_INLINE Register register_of(const SegmentBuilder *builde
     return (Register)table_get(&builder->recorder.addresses, (uintptr_t)object);
 }
 
-/* The id() of a constant or of an object made in the segment, which `contents` holds. No register has it. */
+/* Whether the node is the id() of a constant or of an object made in the segment, which `contents` holds. No
+ * register has that object. */
 static inline bool is_new_address(const Node *node) {
     return node->kind == NODE_ADDRESS && node->contents != NULL;
 }
@@ -166,7 +182,7 @@ static inline bool keeps_order(const SegmentBuilder *builder) {
            (is_retracing(builder) || (builder->segment->obstacle == NULL && !builder->disturbed));
 }
 
-/* The reads of the first epoch are made by the guards. */
+/* Whether a read made now needs a recheck. Those of the first epoch need none, as the guards make them. */
 static inline bool needs_rechecks(const SegmentBuilder *builder) {
     return builder->epoch > 0 && keeps_order(builder);
 }
@@ -176,13 +192,14 @@ static inline bool is_only_shadowed(const SegmentBuilder *builder, Register numb
     return is_retracing(builder) && !node_at(builder, number)->published;
 }
 
-/* The segment is not cached, but the executor will record this path from its start when it next comes. */
+/* Keeps the segment out of the cache. The executor will record this path from its start when it next comes. */
 static inline void note_lost_track(SegmentBuilder *builder) {
     builder->has_lost_track = builder->disturbed = true;
 }
 
-/* Notes the pending exception, if any, and clears it. */
+/* Gives up the segment. Keeps the text of the pending exception, if any, and clears it. */
 void builder_fail(SegmentBuilder *builder, Reason reason);
+/* Marks the segment as one that the executor must always run. `obstacle` says why, and must be static. */
 void builder_obstacle(SegmentBuilder *builder, const char *obstacle);
 void builder_enter_code(Recorder *recorder, Code *code);
 
@@ -204,7 +221,7 @@ static inline Py_ALWAYS_INLINE bool may_allocate(SegmentBuilder *builder) {
     return builder->failure == REASON_NONE;
 }
 
-/* Room for one more item, which the caller fills in, or NULL. It is good until the vector next grows. */
+/* Room for one more item, which the caller fills in, or NULL. The pointer is good until the vector next grows. */
 #define APPEND(builder, vector)                                                                                        \
     (may_allocate(builder) &&                                                                                          \
              ((vector).count < (vector).capacity ||                                                                    \
@@ -221,11 +238,12 @@ static inline Py_ALWAYS_INLINE bool builder_put(SegmentBuilder *builder, WordTab
     return builder->failure == REASON_NONE;
 }
 
-/* Passes on an object that the recorder has just made, or NULL. */
+/* Passes on an object that the builder has just made. NULL, or a failure injected here, fails the builder and gives
+ * NULL. */
 PyObject *builder_made(SegmentBuilder *builder, PyObject *object);
 
-/* Growing a model's vectors and tables from nothing costs a tenth of its first call. So a recording works in the
- * memory that the one before it used, and its segment gets copies of just the right size. */
+/* Growing a model's vectors and tables from nothing costs a tenth of its first call. So a builder works in the
+ * *workspace*, the memory that the one before it used, and its segment gets copies of just the right size. */
 void workspace_take(SegmentBuilder *builder);
 void workspace_settle(Segment *segment);
 void workspace_return(SegmentBuilder *builder);
@@ -278,14 +296,14 @@ void note_new_nan(SegmentBuilder *builder, PyObject *nan);
 /* Whether a constant is, or holds, an id() or a NaN that the segment has made. */
 bool differs_at_each_replay(const SegmentBuilder *builder, PyObject *constant);
 bool is_guarded_as_a_constant(const SegmentBuilder *builder, PyObject *nan);
-/* A replay may have an equal constant at another address. */
+/* Whether the node is the id() of a constant. A replay may have an equal constant at another address. */
 bool is_address_of_a_constant(const Node *node);
 /* Guards on each id(), if the segment has a fixed int that could be one. */
 void fix_compared_addresses(SegmentBuilder *builder);
 
 /* writes.c */
 
-/* The effect now reads differently, so the trace writer must be given its row again. */
+/* Marks an effect whose text has changed, so that the trace writer is given its row again. */
 static inline void note_replaced_effect(SegmentBuilder *builder, uint32_t index) {
     builder->first_replaced = builder->end_of_replaced == 0 ? index : Py_MIN(builder->first_replaced, index);
     builder->end_of_replaced = Py_MAX(builder->end_of_replaced, index + 1);
@@ -303,33 +321,34 @@ PyObject *read_known(SegmentBuilder *builder, Register owner, const Access *acce
 typedef struct {
     PyObject *value;   /* As the executor was given it. NULL for nothing. */
     bool is_first;     /* The place has just got its guard. */
-    Py_ssize_t growth; /* Of a list's length, since it was `value`. */
+    Py_ssize_t growth; /* How much a list has grown since its length was `value`. */
 } Expectation;
 
 /* Schedules a new recheck if one is needed, and then returns one more than its index. */
 uint32_t recheck_read(SegmentBuilder *builder, Register owner, const Access *access, Expectation expectation);
-/* These two do so once in each epoch. `visit` may be NULL. */
+/* Like recheck_read(), but these two schedule the recheck only once in each epoch. `visit` may be NULL. */
 void recheck_visit(SegmentBuilder *builder, Register owner, Visit *visit, const Access *access,
                    Expectation expectation);
 void recheck_cached_read(SegmentBuilder *builder, CachedRead *cached);
 bool builder_renew(Recorder *recorder, CachedRead *cached);
-/* The guards have loaded the `count` items of an unwritten container into `tuple`. */
+/* Readies the recheck of an unwritten container whose `count` items the guards have loaded into `tuple`. */
 void prepare_recheck_of_items(SegmentBuilder *builder, Register number, Register tuple, Py_ssize_t count);
 /* The path depends on all the items of a container that has been measured, or on those from `first` up to `end`. */
 void recheck_items(SegmentBuilder *builder, Register number);
 void recheck_some_items(SegmentBuilder *builder, Register number, Py_ssize_t first, Py_ssize_t end);
 bool items_are_rechecked(const SegmentBuilder *builder, Register number);
-/* Other code has changed what the segment had read or written, so this recording is not cached. */
+/* Keeps the segment out of the cache, because other code has changed what it had read or written. */
 void note_interference(SegmentBuilder *builder);
 
 /* shadows.c */
 
-/* Made if need be. NULL unless keeps_order(). It is good until the next is made. */
+/* The shadow of a container, made if need be. NULL unless keeps_order(). The pointer is good until the next shadow
+ * is made. */
 Shadow *shadow_of(SegmentBuilder *builder, Register number);
 void shadow_drop(SegmentBuilder *builder, Register number);
 /* Whether a copy can be given these items, a list or a tuple, without running the program's code. */
 bool can_be_shadowed(PyObject *container, PyObject *items);
-/* `new_place` is the entry that is written for the first time, or NULL. */
+/* Readies the shadow for a write. `new_place` is the entry that is written for the first time, or NULL. */
 void shadow_will_write(SegmentBuilder *builder, Register number, const Access *new_place);
 /* Makes a call that changes the container, and keeps its shadow in step. */
 PyObject *shadow_write(SegmentBuilder *builder, Register number, const Call *call);
@@ -340,7 +359,7 @@ bool shadow_agrees(SegmentBuilder *builder, Register number);
 /* The outside container that can change and that `object` is, or is a view of; otherwise 0. */
 Register mutable_source_of(const SegmentBuilder *builder, PyObject *object);
 PyObject *builder_visible(Recorder *recorder, PyObject *object);
-/* A tuple of the items of any container, as the executor is to see them. It adds no guard. */
+/* A tuple of the items of any container, as the executor is to see them. Adds no guard. */
 PyObject *visible_items(SegmentBuilder *builder, PyObject *container);
 
 /* loops.c */
@@ -375,7 +394,7 @@ void slots_use(Recorder *recorder, Frame *frame, int index);
 void slots_use_handled(Recorder *recorder);
 void slots_before_instruction(Recorder *recorder, Frame *frame);
 void slots_before_unwinding(Recorder *recorder, Frame *frame, int top);
-/* The current instruction has paused, so the values that it only looked at need no guard. */
+/* Takes back the guards on the values that the current instruction only looked at, now that it has paused. */
 void slots_forget_operands(SegmentBuilder *builder);
 /* An operand for what was in the entry slot that `origin` names. */
 Operand slots_pass_through(SegmentBuilder *builder, uint32_t origin);
@@ -396,12 +415,12 @@ Outcome statements_derive(Recorder *recorder, const Call *call, PyObject *result
 /* arguments.c: the operands of a statement. */
 
 typedef struct {
-    const Library *library; /* Of the first array. */
-    unsigned libraries;     /* A bit for each whose arrays are among them. */
+    const Library *library; /* The library of the first array. */
+    unsigned libraries;     /* A bit for each library whose arrays are among the arguments. */
     bool has_variable, has_unknown_array, has_container;
 } Survey;
 
-/* Whether an array library can be given this without running the program's code. Records nothing. */
+/* Whether an array library can be given this value without running the program's code. Records nothing. */
 bool survey_argument(SegmentBuilder *builder, PyObject *value, Survey *survey);
 bool survey_call(SegmentBuilder *builder, const Call *call, Survey *survey);
 /* Adds statements that build the call's containers, then one for the call, which it returns. NULL on failure, or if
@@ -438,7 +457,7 @@ void restore_originals(SegmentBuilder *builder);
 
 typedef struct {
     SegmentBuilder *builder;
-    WordTable described; /* Object -> operand, for its own objects. */
+    WordTable described; /* Object -> operand, for the segment's own objects. */
     PyObject *kept;      /* A list, which keeps those addresses from being reused. */
     PyObject *cells;     /* A list of the cells still to be filled. */
     PyObject *iterators; /* A list of (iterator, state), to be positioned once the effects are applied. */
@@ -453,7 +472,7 @@ Description description_begin(SegmentBuilder *builder);
 PyObject *description_end(Description *description);
 Operand describe(Description *description, PyObject *value);
 void describe_effect(Description *description, Effect *effect);
-/* What belongs to the interpreter or the prelude, and lives as long as they do. */
+/* Whether the object belongs to the interpreter or the prelude, and lives as long as they do. */
 bool is_permanent(PyObject *object);
 /* Whether describe() makes a constant of an object that has no register. */
 bool needs_no_building(const SegmentBuilder *builder, PyObject *object);

@@ -106,7 +106,7 @@ static Operand make_from(Description *description, StatementKind kind, PyObject 
     return operand;
 }
 
-/* The same, stealing the tuple. */
+/* Like make_from(), and steals the tuple. */
 static Operand make_from_new(Description *description, StatementKind kind, PyObject *callable, PyObject *items) {
     Operand operand = make_from(description, kind, callable, items);
     Py_XDECREF(items);
@@ -226,7 +226,8 @@ static void describe_contents(Description *description, Operand target, PyObject
     }
 }
 
-/* It exists before what it holds is described, so it may be part of a cycle. */
+/* Describes an object that can be made empty and then filled. It exists before its contents are described, so it may
+ * be part of a cycle. */
 static Operand describe_mutable(Description *description, PyObject *object) {
     Operand target = MAKE(description, rebuilders[REBUILD_EMPTY], class_of(description, object));
     remember(description, object, target);
@@ -269,10 +270,13 @@ FrameImage describe_frame(Description *description, Frame *frame) {
     for (int i = 0; slots != NULL && i < frame->top; i++) {
         uint32_t origin = frame->origins == NULL ? 0 : frame->origins[i];
         bool is_owner = i == SLOT_SUBJECT && frame->resumed;
-        slots[i] = origin == origin_of(frame->depth, i) ? OPERAND_KEEP
-                   : origin != 0                        ? slots_pass_through(builder, origin)
-                   : is_owner                           ? OPERAND_NULL
-                                                        : describe(description, *frame_slot(frame, i));
+        if (origin == origin_of(frame->depth, i)) {
+            slots[i] = OPERAND_KEEP;
+        } else if (origin != 0) {
+            slots[i] = slots_pass_through(builder, origin);
+        } else {
+            slots[i] = is_owner ? OPERAND_NULL : describe(description, *frame_slot(frame, i));
+        }
     }
     image.first_operand = builder->segment->operands.count;
     for (int i = 0; i < frame->top; i++) {
@@ -302,7 +306,7 @@ static Operand describe_generator(Description *description, PyObject *shell) {
     return target;
 }
 
-/* Whether it has its final contents by the time that an iterator over it is made. */
+/* Whether the dict has its final contents by the time that a replay makes an iterator over it. */
 static bool is_complete(Description *description, PyObject *dictionary) {
     const SegmentBuilder *builder = description->builder;
     const Node *node = node_at(builder, register_of(builder, dictionary));
@@ -327,7 +331,7 @@ static Operand describe_view(Description *description, PyObject *dictionary, PyO
     return operand;
 }
 
-/* `remaining` is the list of what it has yet to give. */
+/* `remaining` is the list of what the iterator has yet to give. */
 static Operand describe_dictionary_iterator(Description *description, PyObject *iterator, PyObject *remaining) {
     PyObject *dictionary = referent_at(iterator, 0);
     if (dictionary == NULL || !PyDict_Check(dictionary)) {
@@ -349,7 +353,7 @@ static bool is_dictionary_iterator(PyObject *object) {
            Py_IS_TYPE(object, &PyDictIterItem_Type);
 }
 
-/* Types whose __reduce__ gives the very objects that they hold. */
+/* Whether the object's __reduce__ gives the very objects that it holds. */
 static bool reduces_faithfully(PyObject *object) {
     PyObject *types = PRELUDE(FAITHFULLY_REDUCED_TYPES);
     return is_dictionary_iterator(object) || PySequence_Contains(types, (PyObject *)Py_TYPE(object)) > 0;
@@ -400,7 +404,7 @@ static Operand describe_bound(Description *description, PyObject *object) {
                                                    ((PyCFunctionObject *)object)->m_self);
 }
 
-/* What can only be made once its parts exist. */
+/* Describes an object that can only be made once its parts exist. */
 static Operand describe_immutable(Description *description, PyObject *object) {
     PyTypeObject *type = Py_TYPE(object);
     if (is_nan(object)) {
@@ -437,10 +441,16 @@ static Operand describe_immutable(Description *description, PyObject *object) {
     if (parts != NULL) {
         return make_from_new(description, STATEMENT_CALL, traceback_maker, parts);
     }
-    return type == &PyFunction_Type     ? describe_function(description, object)
-           : type == &PyGen_Type        ? describe_generator(description, object)
-           : reduces_faithfully(object) ? describe_reduced(description, object)
-                                        : give_up(description, "it keeps an object whose state lives in C");
+    if (type == &PyFunction_Type) {
+        return describe_function(description, object);
+    }
+    if (type == &PyGen_Type) {
+        return describe_generator(description, object);
+    }
+    if (reduces_faithfully(object)) {
+        return describe_reduced(description, object);
+    }
+    return give_up(description, "it keeps an object whose state lives in C");
 }
 
 static bool is_prelude_namespace(PyObject *object) {

@@ -13,7 +13,7 @@ void describe_effect(Description *description, Effect *effect) {
     for (Py_ssize_t i = 0; i < count; i++) {
         operands[i] = describe(description, PyTuple_GET_ITEM(effect->arguments, i));
     }
-    describe_cells(description); /* Once it is stored, another thread could call a function that has them. */
+    describe_cells(description); /* Cells are filled first: once a function is stored, another thread could call it. */
     Operand keywords = add_constant(builder, effect->keywords);
     Statement *statement = add_exit_statement(description, STATEMENT_EFFECT, effect->callable, operands, count);
     PyMem_Free(operands);
@@ -167,7 +167,8 @@ static void restore_within(SegmentBuilder *builder, PyObject *holder) {
     }
 }
 
-/* A recording that failed has no list of what escapes, so its own tuples and lists are searched a few levels down. */
+/* A builder that failed has no list of what escapes, so the segment's own tuples and lists are searched a few levels
+ * down. */
 static void restore_at(SegmentBuilder *builder, PyObject **place, int levels) {
     restore_in(builder, place);
     PyObject *value = *place;

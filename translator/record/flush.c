@@ -68,7 +68,7 @@ bool can_flush(SegmentBuilder *builder) {
     return can;
 }
 
-/* `number` is the register in which a replay builds the object. */
+/* Treats the object as one from outside from now on. `number` is the register in which a replay builds it. */
 static void publish(SegmentBuilder *builder, PyObject *object, Register number) {
     Register *live = APPEND(builder, builder->published);
     if (live == NULL) {

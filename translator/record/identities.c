@@ -34,7 +34,7 @@ static uint64_t mark_of_new_nan(PyObject *nan) {
 }
 
 void note_new_nan(SegmentBuilder *builder, PyObject *nan) {
-    add_constant(builder, nan); /* Its address is not used again. */
+    add_constant(builder, nan); /* Keeping the NaN alive keeps its address from being used again. */
     builder_put(builder, &builder->entered, mark_of_new_nan(nan), true);
 }
 

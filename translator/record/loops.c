@@ -16,7 +16,7 @@ static size_t body_size(PyObject *object) {
     return Py_TYPE(object)->tp_basicsize - sizeof(PyObject);
 }
 
-/* It changes whenever the iterator moves or ends. */
+/* A hash of the iterator's fields, which changes whenever it moves or ends. */
 static uint64_t state_of(PyObject *iterator) {
     uint64_t state = 0, word = 0;
     for (size_t offset = 0; offset + sizeof word <= body_size(iterator); offset += sizeof word) {
@@ -99,7 +99,7 @@ static Py_ssize_t consume(PyObject *iterator, Py_ssize_t most) {
     return PyErr_Occurred() ? (PyErr_Clear(), -1) : count;
 }
 
-/* Both are of one builtin type, with nothing in them that points at themselves. */
+/* Swaps the fields of two objects. Both are of one builtin type, with nothing in them that points at themselves. */
 static void exchange_bodies(PyObject *first, PyObject *second) {
     for (size_t offset = 0; offset < body_size(first); offset++) {
         char *mine = (char *)(first + 1) + offset, *theirs = (char *)(second + 1) + offset, held = *mine;
@@ -146,7 +146,8 @@ static void move_to_the_real_container(SegmentBuilder *builder, const Loop *loop
         return;
     }
     if (PyList_Check(container) && PyDescr_NAME(loop->method) != NAME(iter)) {
-        consume(fresh, container_length(container) - remaining); /* Its place counts from the front. */
+        /* A reversed iterator's place counts from the front. */
+        consume(fresh, container_length(container) - remaining);
     } else {
         consume(fresh, length - remaining);
     }

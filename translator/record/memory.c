@@ -45,7 +45,7 @@ static struct {
     LARGE_VECTORS(AS_SPARE)
     Spare visits;
     WordTable addresses, visited;
-    ReadCache recalled;
+    ReadCache read_cache;
 } workspace;
 
 static void take(Spare *spare, void **items, uint32_t count, uint32_t *capacity, size_t size) {
@@ -90,8 +90,8 @@ void workspace_take(SegmentBuilder *builder) {
     builder->recorder.addresses = workspace.addresses;
     builder->visited = workspace.visited;
     workspace.addresses = workspace.visited = (WordTable){0};
-    builder->recorder.read_cache = workspace.recalled;
-    workspace.recalled = (ReadCache){0};
+    builder->recorder.read_cache = workspace.read_cache;
+    workspace.read_cache = (ReadCache){0};
     read_cache_reset(&builder->recorder.read_cache);
 }
 
@@ -116,11 +116,11 @@ void workspace_return(SegmentBuilder *builder) {
     PyMem_RawFree(builder->visits.items);
     give_back_table(&workspace.addresses, &builder->recorder.addresses);
     give_back_table(&workspace.visited, &builder->visited);
-    ReadCache *notes = &builder->recorder.read_cache;
-    if (notes->mask >= workspace.recalled.mask && notes->count <= LARGEST_KEPT_WORKSPACE) {
-        read_cache_free(&workspace.recalled);
-        workspace.recalled = *notes;
+    ReadCache *read_cache = &builder->recorder.read_cache;
+    if (read_cache->mask >= workspace.read_cache.mask && read_cache->count <= LARGEST_KEPT_WORKSPACE) {
+        read_cache_free(&workspace.read_cache);
+        workspace.read_cache = *read_cache;
     } else {
-        read_cache_free(notes);
+        read_cache_free(read_cache);
     }
 }

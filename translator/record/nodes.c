@@ -1,4 +1,15 @@
-/* translator/record/nodes.c: registers, and the guard that each value from outside gets when it is first seen. */
+/* translator/record/nodes.c: registers, and the guard that each value from outside gets when it is first seen.
+ *
+ * An object is guarded by its type, and a constant by its value. A number that changes from call to call, such as a
+ * step counter, would then need a segment for each value. So the cache's entry counts the values that each source
+ * has had, and one that keeps changing becomes a *symbolic scalar*, or variable: only its type is guarded, and a
+ * replay loads it into a register. The dimensions of arrays become symbolic by the same count.
+ *
+ * The builder knows values by address, and CPython shares small ints and many strs. So the executor is given a
+ * *twin*, an equal object at an address of its own, which can be recognised wherever it turns up. Pure calls on
+ * variables become statements whose results are variables too (scalars.c). Where the path needs the actual value,
+ * the variable is *pinned*: its guard is tightened to that value or, if a statement computed it, a check is made in
+ * place. When the segment ends, the original objects are put back in place of the twins (exit.c). */
 #include "translator/record/nodes.h"
 
 #include "vm/generator.h"
@@ -182,8 +193,8 @@ bool has_finalizer(PyObject *object) {
     return Py_TYPE(object)->tp_finalize != NULL && library_nature(Py_TYPE(object)) != NATURE_ARRAY;
 }
 
-/* Objects that the executor also comes by without reading them: from a code object, a builtin type or the prelude.
- * If one were known by its address alone, it would be mistaken for whatever a replay loads. */
+/* Whether the executor can also come by this object without reading it: from a code object, a builtin type or the
+ * prelude. If such an object were known by its address alone, it would be mistaken for whatever a replay loads. */
 static bool is_also_a_constant(PyObject *value) {
     return PyCode_Check(value) || is_a_module(value) || Py_IS_TYPE(value, &PyMethodDescr_Type) ||
            Py_IS_TYPE(value, &PyWrapperDescr_Type) || Py_IS_TYPE(value, &PyClassMethodDescr_Type) || is_field(value) ||
@@ -232,7 +243,8 @@ static PyObject *adopt_constant(SegmentBuilder *builder, Guard guard, uint64_t p
     return value;
 }
 
-/* The single instance of its type would be a constant, of which the executor asks nothing in place. */
+/* Adopts a library's unshared value, and guards that it is unshared. The single instance of its type would be a
+ * constant, of which the executor asks nothing in place. */
 static void adopt_unshared(SegmentBuilder *builder, Guard guard, uint64_t path, PyObject *value) {
     adopt_object(builder, guard, path, value);
     const char *name = library_of_type(Py_TYPE(value))->table->single;

@@ -27,7 +27,7 @@ static inline Py_ALWAYS_INLINE Guard *append_guard(SegmentBuilder *builder, Guar
     return stored;
 }
 
-/* As adopt(), for a bare dictionary that is new to the recording. */
+/* Like adopt(), for a bare dictionary that is new to the segment. */
 static inline Py_ALWAYS_INLINE void adopt_dictionary(SegmentBuilder *builder, Guard guard, uint64_t path,
                                                      PyObject *value) {
     Segment *segment = builder->segment;

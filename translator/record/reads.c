@@ -102,7 +102,8 @@ static PyObject *view_of(SegmentBuilder *builder, PyObject *container, PyObject 
     return view;
 }
 
-/* Another thread may have changed a container that is taken to be known, even within an epoch. */
+/* Checks the length of a container that is taken to be known, since another thread may have changed it even within
+ * an epoch. */
 static void check_length(SegmentBuilder *builder, const Node *node, PyObject *container) {
     Py_ssize_t known = node->contents == NULL ? 0 : Py_SIZE(node->contents) / (PyDict_Check(container) ? 2 : 1);
     if (!node->written && !is_retracing(builder) && known != container_length(container)) {
@@ -110,7 +111,8 @@ static void check_length(SegmentBuilder *builder, const Node *node, PyObject *co
     }
 }
 
-/* The executor is to use these items: a copy that holds variables, if `may_vary` and there are any; otherwise NULL. */
+/* Guards on all of a container's items. Returns a copy that holds variables, if `may_vary` and there are any;
+ * otherwise NULL, and the executor is to use the container itself. */
 static PyObject *open_items(SegmentBuilder *builder, Register number, PyObject *container, bool may_vary) {
     Recorder *recorder = &builder->recorder;
     check_for_warning_log(builder, container);
@@ -228,7 +230,7 @@ static inline bool can_be_cached(const Access *access) {
     }
 }
 
-/* A retrace does not read the real heap, so it knows no version. */
+/* The version of the owner for a cached read, or 0. A retrace does not read the real heap, so it knows none. */
 static inline unsigned version_to_cache(const SegmentBuilder *builder, const Access *access) {
     if (is_retracing(builder)) {
         return 0;
@@ -239,12 +241,13 @@ static inline unsigned version_to_cache(const SegmentBuilder *builder, const Acc
     return is_keyed(access->kind) ? (unsigned)dictionary_version(access->owner) : 0;
 }
 
-/* The guard keeps the key alive, and a node the owner. */
+/* Adds a read to the read cache. The guard keeps the key alive, and a node the owner. */
 static inline Py_ALWAYS_INLINE void cache_read(SegmentBuilder *builder, const Access *access, PyObject *value) {
-    CachedRead *cached = may_allocate(builder)
-                             ? read_cache_add(&builder->recorder.read_cache, access->kind, access->owner,
-                                              cached_read_key(access), value, version_to_cache(builder, access))
-                             : NULL;
+    CachedRead *cached = NULL;
+    if (may_allocate(builder)) {
+        cached = read_cache_add(&builder->recorder.read_cache, access->kind, access->owner, cached_read_key(access),
+                                value, version_to_cache(builder, access));
+    }
     if (cached == NULL) {
         builder_fail(builder, REASON_OUT_OF_MEMORY);
     } else if (builder->epoch > 0) {
@@ -263,7 +266,8 @@ static PyObject *read_again(SegmentBuilder *builder, const Visit *visit, PyObjec
     return value;
 }
 
-/* An atom may be replaced by its equal without harm, which it takes a visit to see. */
+/* Whether other code could replace the value by its equal. That does no harm, but only a visit can tell it from a
+ * change. */
 static inline bool has_equals(PyObject *value) {
     return value != NULL && is_atom(value) && value != Py_None && !PyBool_Check(value);
 }
@@ -271,12 +275,13 @@ static inline bool has_equals(PyObject *value) {
 /* A read of a place that the segment has not written. */
 typedef struct {
     Register owner;
-    const Access *entry;   /* The place as the guards see it, */
-    const Access *flushed; /* and as a recheck does. They differ only in a list that has been appended to. */
+    const Access *entry;   /* The place as the guards see it. */
+    const Access *flushed; /* The place as a recheck sees it, which differs only in a list that has been appended to. */
     Py_ssize_t growth;     /* See Expectation. */
 } Read;
 
-/* Steals `value`, which was there, and returns a new reference to `used`. */
+/* Remembers a first read, so that the place is not guarded again. Steals `value`, which was there, and returns a new
+ * reference to `used`. */
 static PyObject *remember_read(SegmentBuilder *builder, const Read *read, PyObject *used, PyObject *value) {
     const Access *access = read->entry;
     Register owner = read->owner;
@@ -332,7 +337,8 @@ static PyObject *read_first(SegmentBuilder *builder, const Read *read, PyObject 
     return remember_read(builder, read, used, value);
 }
 
-/* Guards on that, if so. An empty dict is then known in full. Every layer of a model has several, for its hooks. */
+/* Whether the container is an unwritten, empty dict. If so, that is guarded, and the dict is known in full. Every
+ * layer of a model has several, for its hooks. */
 static inline Py_ALWAYS_INLINE bool is_still_empty(SegmentBuilder *builder, Register owner, PyObject *container) {
     Node *node = node_at(builder, owner);
     if (!node->is_dictionary || node->written || node->contents != NULL) {
@@ -350,12 +356,14 @@ static inline Py_ALWAYS_INLINE bool is_still_empty(SegmentBuilder *builder, Regi
     return true;
 }
 
-/* Steals `value`, which is there now. */
+/* Guards the read unless that has been done, and returns what the executor should use. Steals `value`, which is
+ * there now. */
 static PyObject *read_guarded(SegmentBuilder *builder, const Read *read, PyObject *value) {
     const Access *access = read->entry;
-    CachedRead *cached = can_be_cached(access) ? read_cache_find(&builder->recorder.read_cache, access->kind,
-                                                                 access->owner, cached_read_key(access))
-                                               : NULL;
+    CachedRead *cached = NULL;
+    if (can_be_cached(access)) {
+        cached = read_cache_find(&builder->recorder.read_cache, access->kind, access->owner, cached_read_key(access));
+    }
     if (cached != NULL && cached->value == value) {
         cached->version = version_to_cache(builder, access);
         recheck_cached_read(builder, cached);
@@ -416,7 +424,7 @@ static Py_NO_INLINE PyObject *read_outside(SegmentBuilder *builder, Register own
     }
     const Node *node = node_at(builder, owner);
     if (node->published && !reads_items(access->kind)) {
-        return access_fetch(access); /* It is not there on entry, so it can have no guard. */
+        return access_fetch(access); /* A published object is not there on entry, so it can have no guard. */
     }
     bool is_appended_to = node->written && !node->opened && PyList_Check(access->owner) &&
                           (access->kind == ACCESS_INDEX || access->kind == ACCESS_LENGTH);

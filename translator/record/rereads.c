@@ -60,7 +60,7 @@ static PyObject *read_item(SegmentBuilder *builder, Register owner, const Access
     return value;
 }
 
-/* A cell, a slot or a context variable. */
+/* Reads a cell, a slot or a context variable that the segment has written. */
 static PyObject *read_field(SegmentBuilder *builder, Register owner, const Access *access) {
     Access write = as_write(access);
     const Visit *written = find_visit(builder, &write, owner);

@@ -52,7 +52,7 @@ typedef struct {
     ResultRule rule;
     bool known;
     const Statement *earlier;
-    uint64_t path; /* Of the statement, without the values that led to it. */
+    uint64_t path; /* A hash of the statement's place, without the values that led to it. */
     uint32_t first_part;
 } Binding;
 
@@ -74,7 +74,8 @@ static void mark_as_result(const Binding *binding, Register number) {
     node->maker = (int32_t)binding->builder->segment->statements.count - 1;
 }
 
-/* A placeholder knows nothing of the array that it stands for. */
+/* The metadata of a result. In a retrace it comes from the replayed segment, as the array may be an empty
+ * placeholder. */
 static PyObject *metadata_for(const Binding *binding, PyObject *array, uint32_t position) {
     const Statement *earlier = binding->earlier;
     if (earlier != NULL && position < earlier->part_count) {

@@ -1,9 +1,16 @@
 /* translator/record/retrace.c: the executor's second trip along the path of a replay that has handed over.
  *
- * The replay has made its operations and its effects, and other code may have run since, so the retrace leaves the real
- * heap alone. It takes reads from the replay's log, and writes to shadows. When it has used up the replay's last result
- * it returns to the real heap: its loops move to the real containers, and each object that the replay had published
- * takes the place of the copy that the executor has made of it. */
+ * A replay has no frames, and the executor cannot go on without them. To get them it *retraces*: it runs the
+ * bytecode again from the segment's start, with a builder as usual. Each call into a library is not made, but given
+ * the replay's result for it (see statements.c). An array that has died since is given as an empty placeholder,
+ * which nothing looks into.
+ *
+ * The replay has made its operations and its effects, and other code may have run since, so the retrace leaves the
+ * real heap alone. It takes reads from the replay's log, and writes to shadows.
+ *
+ * When the replay's last result is used up, the retrace returns to the real heap: its loops move to the real
+ * containers, and each object that the replay had published takes the place of the copy that the executor has made
+ * of it. From there the executor runs for real, and the segment that it builds can serve the new path next time. */
 #include "translator/graph/rebuild.h"
 #include "translator/record/visits.h"
 #include "vm/generator.h"
@@ -51,7 +58,7 @@ static void exchange_classes(PyObject *reclassed) {
 
 void retrace_begin(SegmentBuilder *builder) {
     builder->recorder.retracing = true;
-    builder->recorder.epoch = UINT32_MAX; /* No note is of this epoch, so each read comes to the recorder. */
+    builder->recorder.epoch = UINT32_MAX; /* No cached read is of this epoch, so each read comes to the builder. */
     exchange_classes(builder->handover.reclassed);
 }
 
@@ -100,7 +107,8 @@ static void exchange_in_frame(Exchange *exchange, Frame *frame) {
     }
 }
 
-/* A key that is exchanged has another hash, and the dict must keep its order. */
+/* Empties a dict and fills it again, since a key that is exchanged has another hash and the dict must keep its
+ * order. */
 static bool refill(Exchange *exchange, PyObject *dictionary, PyObject *contents) {
     for (Py_ssize_t i = 0; i < PyTuple_GET_SIZE(contents); i++) {
         exchange_at(exchange, &PySequence_Fast_ITEMS(contents)[i]);
@@ -111,7 +119,7 @@ static bool refill(Exchange *exchange, PyObject *dictionary, PyObject *contents)
     return filled != NULL;
 }
 
-/* A dict, a set or a deque. */
+/* Exchanges the copies that a dict, a set or a deque holds. */
 static bool exchange_items(Exchange *exchange, PyObject *container) {
     OWNED contents = access_fetch(&(Access){ACCESS_CONTENTS, container});
     bool is_done = contents != NULL;
@@ -132,7 +140,8 @@ static bool exchange_items(Exchange *exchange, PyObject *container) {
     return is_done;
 }
 
-/* A cell, a bound method, a view, an instance's slots: whatever keeps its references in its own fixed part. */
+/* Exchanges the copies in an object's own fixed part, as of a cell, a bound method, a view or an instance with
+ * slots. */
 static void exchange_fields(Exchange *exchange, PyObject *holder) {
     PyObject **end = (PyObject **)((char *)holder + Py_TYPE(holder)->tp_basicsize);
     for (PyObject **field = (PyObject **)(holder + 1); field + 1 <= end; field++) {

@@ -11,7 +11,7 @@ static void look_at_items(SegmentBuilder *builder, PyObject *container, Holdings
     const Node *node = node_at(builder, register_of(builder, container));
     bool is_unopened = node->kind == NODE_OUTSIDE && !node->opened;
     if (is_unopened && !node->measured) {
-        return; /* The call did not look inside it. */
+        return; /* The call did not look inside the container. */
     }
     PyObject *items = is_unopened ? PyList_AsTuple(node->contents) : visible_items(builder, container);
     items = builder_made(builder, items);
@@ -65,7 +65,7 @@ Outcome statements_derive(Recorder *recorder, const Call *call, PyObject *result
     if (result != NULL && is_nan(result) && Py_REFCNT(result) == 1) {
         note_new_nan(builder, result);
     }
-    /* What came of it has no place in a register, so the values that it came from are fixed. */
+    /* The result has no place in a register, so the values that it came from are fixed. */
     if (found.address) {
         builder_obstacle(builder, "it computes with an id()");
     }

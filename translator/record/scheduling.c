@@ -16,7 +16,7 @@ void note_interference(SegmentBuilder *builder) {
     builder->disturbed = true;
 }
 
-/* One more than its index, or 0 after a failure. */
+/* Adds a recheck, and returns one more than its index; or 0 after a failure. */
 static uint32_t add_recheck(SegmentBuilder *builder, Recheck recheck) {
     Recheck *place = APPEND(builder, builder->segment->rechecks);
     if (place != NULL) {
@@ -42,7 +42,8 @@ static uint32_t schedule(SegmentBuilder *builder, uint32_t number) {
     return number;
 }
 
-/* What has no register is a constant of the guard that read it, or of the effect that stored it. */
+/* The operand that a recheck expects. A value with no register is a constant of the guard that read it, or of the
+ * effect that stored it. */
 static Operand expected_operand(SegmentBuilder *builder, PyObject *value) {
     Register number = value == NULL ? 0 : register_of(builder, value);
     return number != 0 ? number : add_constant(builder, value);
@@ -79,7 +80,7 @@ uint32_t recheck_read(SegmentBuilder *builder, Register owner, const Access *acc
     }
     PyObject *value = expectation.value;
     if (makes_its_result(access) && value != NULL && !is_constant(value)) {
-        return 0; /* It is another object each time. */
+        return 0; /* The read gives another object each time. */
     }
     Recheck recheck = {access->kind,
                        .owner = owner != 0 ? owner : add_constant(builder, access->owner),
@@ -122,7 +123,7 @@ void recheck_cached_read(SegmentBuilder *builder, CachedRead *cached) {
 
 bool builder_renew(Recorder *recorder, CachedRead *cached) {
     SegmentBuilder *builder = builder_of(recorder);
-    /* What the segment has written there may be the noted value again, but a replay has yet to store it. */
+    /* What the segment has written there may be the cached value again, but a replay has yet to store it. */
     unsigned kind = cached_read_kind(&recorder->read_cache, cached);
     bool may_be_written = !looks_in_a_class(kind) && node_at(builder, register_of(builder, cached->owner))->written;
     if (recorder->retracing || may_be_written) {
@@ -146,7 +147,7 @@ bool items_are_rechecked(const SegmentBuilder *builder, Register number) {
     return builder->epoch == 0 || is_scheduled(builder, node_at(builder, number)->recheck);
 }
 
-/* The executor is about to use the real items of a container that the segment has not written. */
+/* Confirms the real items of a container that the segment has not written, which the executor is about to use. */
 static void expect_entry_items(SegmentBuilder *builder, const Node *node, Py_ssize_t first, Py_ssize_t end) {
     PyObject *const *items = node->contents == NULL ? NULL : PySequence_Fast_ITEMS(node->contents);
     Py_ssize_t count = node->contents == NULL ? 0 : Py_SIZE(node->contents);

@@ -1,8 +1,8 @@
-/* translator/record/shadows.c: the recorder's private copies of outside containers.
+/* translator/record/shadows.c: the builder's private copies of outside containers.
  *
- * A shadow holds what its container would if nothing but the segment touched it. While recording, each write goes to
- * both, and a difference between them shows that other code has interfered. While retracing, the real container has
- * already been written by the replay, and perhaps by others since, so the executor works on the shadow alone. */
+ * A shadow holds what its container would if nothing but the segment touched it. Ordinarily each write goes to both,
+ * and a difference between them shows that other code has interfered. In a retrace, the real container has already
+ * been written by the replay, and perhaps by others since, so the executor works on the shadow alone. */
 #include "translator/graph/rebuild.h"
 #include "translator/record/visits.h"
 #include "translator/replay/rechecks.h"
@@ -73,9 +73,10 @@ static PyObject *guarded_items(const SegmentBuilder *builder, const Node *node) 
 static Shadow *add_shadow(SegmentBuilder *builder, Register number) {
     const Node *node = node_at(builder, number);
     PyObject *container = node->object;
-    OWNED known = node->measured && !node->published ? guarded_items(builder, node)
-                  : node->published                  ? access_fetch(&(Access){ACCESS_CONTENTS, container})
-                                                     : entry_items(builder, container);
+    OWNED known = node->published ? access_fetch(&(Access){ACCESS_CONTENTS, container}) : NULL;
+    if (!node->published) {
+        known = node->measured ? guarded_items(builder, node) : entry_items(builder, container);
+    }
     bool is_partial = known == NULL && is_retracing(builder);
     OWNED items = builder_made(builder, is_partial ? PyTuple_New(0) : Py_XNewRef(known));
     if (items != NULL && !can_be_shadowed(container, items)) {
@@ -222,7 +223,8 @@ static bool is_equivalent(PyObject *expected, PyObject *value, int depth) {
     return alike;
 }
 
-/* What a replay stored before it handed over is only a copy of what the executor then made. */
+/* Reports that the heap differs from a shadow. After a retrace that need not be interference: the replay stored its
+ * own objects, of which the executor has only made copies. */
 static void note_difference(SegmentBuilder *builder, Register number) {
     if (builder->has_retraced_writes && node_at(builder, number)->written) {
         note_lost_track(builder);

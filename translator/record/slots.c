@@ -85,7 +85,8 @@ void slots_use_handled(Recorder *recorder) {
           VARY_NEVER);
 }
 
-/* The value is about to be dropped. When that frees memory or runs code, the recorder must see it happen. */
+/* Forgets the origin of a value that is about to be dropped. When that frees memory or runs code, the builder must
+ * see it happen. */
 static void discard(Recorder *recorder, Frame *frame, int index) {
     PyObject *value = frame->slots[index];
     bool matters = value != NULL && frame->origins[index] != 0 &&
@@ -95,7 +96,7 @@ static void discard(Recorder *recorder, Frame *frame, int index) {
     if (matters) {
         slots_use(recorder, frame, index);
     } else if (frame->origins[index] != 0 && !builder->is_first) {
-        /* A replay drops it at its end, which is too late for a value that has a finalizer. */
+        /* A replay drops the value at the segment's end, which is too late if it has a finalizer. */
         Guard guard = source_of(frame->origins[index]);
         guard.check = CHECK_NO_FINALIZER;
         add_guard(builder, guard, frame->origins[index]);

@@ -28,7 +28,7 @@ static const Statement *next_of_the_replay(Handover *handover) {
     return &statements[handover->next_statement];
 }
 
-/* Moves past it. NULL if it is another. */
+/* Moves past the replay's next statement, and returns it. NULL if it is not the one that the executor has come to. */
 static const Statement *statement_of_the_replay(SegmentBuilder *builder, StatementKind kind) {
     const Statement *earlier = next_of_the_replay(&builder->handover);
     builder->handover.next_statement++;
@@ -38,7 +38,8 @@ static const Statement *statement_of_the_replay(SegmentBuilder *builder, Stateme
     return same ? earlier : NULL;
 }
 
-/* Steals it. The replay was not inside the program's handlers, so the context that they give is added now. */
+/* Raises the replay's exception, which this steals. The replay was not inside the program's handlers, so the context
+ * that they give is added now. */
 static void raise_as_if_here(SegmentBuilder *builder, PyObject *exception) {
     PyObject *outer = outer_exception(builder->executor), *handled = PyErr_GetHandledException();
     PyObject *first = Py_NewRef(exception), *context = NULL;
@@ -134,7 +135,7 @@ static void end_epoch(SegmentBuilder *builder) {
     }
 }
 
-/* Only then can a read warn, as for a dtype's old name. */
+/* Whether a read of metadata is given text. Only then can it warn, as for a dtype's old name. */
 static bool may_parse_text(const Call *call, const Survey *survey) {
     bool has_text = survey->has_container;
     for (Py_ssize_t i = 0; i < call_size(call); i++) {
@@ -169,9 +170,12 @@ static Outcome make_statement(SegmentBuilder *builder, const Call *call, Plan pl
         return diverge(builder);
     }
     builder->unseen_calls += !replayed && call->callable == OBJECT(memoized_call);
-    PyObject *result = replayed        ? result_of_the_replay(builder)
-                       : frame != NULL ? native_call_at(frame->code, frame->current, globals, call)
-                                       : call_run(call);
+    PyObject *result;
+    if (replayed) {
+        result = result_of_the_replay(builder);
+    } else {
+        result = frame != NULL ? native_call_at(frame->code, frame->current, globals, call) : call_run(call);
+    }
     /* The results before the last were judged when the replayed segment was recorded. */
     Verdict verdict = result == NULL || is_retracing(builder) ? VERDICT_FINE : judge_result(builder, result, plan.rule);
     if (result == NULL || verdict != VERDICT_FINE) {
@@ -194,9 +198,13 @@ static Outcome make_statement(SegmentBuilder *builder, const Call *call, Plan pl
     if (!is_retracing(builder) && cache_cuts_after(builder->translation->cache, builder->last_stack)) {
         builder->cuts_now = builder->recorder.attention = true;
     }
-    if (replayed ? backend_report_finding(builder, result) < 0
-                 : plan.kind == STATEMENT_OPERATION &&
-                       translation_report_operation(builder->translation, plan.name, result) < 0) {
+    int reported = 0;
+    if (replayed) {
+        reported = backend_report_finding(builder, result);
+    } else if (plan.kind == STATEMENT_OPERATION) {
+        reported = translation_report_operation(builder->translation, plan.name, result);
+    }
+    if (reported < 0) {
         builder->disturbed = true;
         Py_CLEAR(result);
     }
@@ -295,9 +303,10 @@ Outcome statements_intercept(Recorder *recorder, const Call *call) {
     builder_pin(recorder, call->callable);
     Outcome outcome = call_by_role(builder_of(recorder), call, function);
     /* Python code that cannot be an operation with these arguments can still be inlined. */
-    return outcome != OUTCOME_DECLINED || PyFunction_Check(call->callable)
-               ? outcome
-               : break_at_call(builder_of(recorder)->executor, call, REASON_UNSUPPORTED_ARGUMENT);
+    if (outcome != OUTCOME_DECLINED || PyFunction_Check(call->callable)) {
+        return outcome;
+    }
+    return break_at_call(builder_of(recorder)->executor, call, REASON_UNSUPPORTED_ARGUMENT);
 }
 
 /* Only an instruction's own operand is a temporary. An argument of a function such as operator.add may be borrowed. */
@@ -313,10 +322,12 @@ static Outcome apply_operator(SegmentBuilder *builder, const Call *call) {
     Plan plan = {STATEMENT_OPERATION, RESULT_ARRAYS, NULL, ((PyCFunctionObject *)call->callable)->m_ml->ml_name};
     /* A result that a replay has obtained must be recorded with the function that gave it. */
     const Statement *earlier = is_retracing(builder) ? next_of_the_replay(&builder->handover) : NULL;
-    PyObject *function = earlier == NULL ? reusing_a_temporary(builder, call)
-                         : earlier->name == plan.name && earlier->callable < 0
-                             ? Py_NewRef(operand_value(builder->handover.segment, NULL, earlier->callable))
-                             : NULL;
+    PyObject *function = NULL;
+    if (earlier == NULL) {
+        function = reusing_a_temporary(builder, call);
+    } else if (earlier->name == plan.name && earlier->callable < 0) {
+        function = Py_NewRef(operand_value(builder->handover.segment, NULL, earlier->callable));
+    }
     Outcome outcome =
         record(builder, &(Call){function != NULL ? function : call->callable, call->arguments, call->count}, plan);
     Py_XDECREF(function);
@@ -329,10 +340,10 @@ Outcome statements_operate(Recorder *recorder, const Call *call) {
         return apply_operator(builder, call);
     }
     const LibraryFunction *function = library_function(call->callable);
-    return function == NULL
-               ? OUTCOME_DECLINED
-               : call_by_role(builder, CALL(OBJECT(getattr), call->arguments[0], PyDescr_NAME(call->callable)),
-                              function);
+    if (function == NULL) {
+        return OUTCOME_DECLINED;
+    }
+    return call_by_role(builder, CALL(OBJECT(getattr), call->arguments[0], PyDescr_NAME(call->callable)), function);
 }
 
 Outcome statements_consult(Recorder *recorder, const Call *call) {

@@ -1,4 +1,4 @@
-/* translator/record/visits.h: finds the earlier write of a place, or a read of it that no note stands for. */
+/* translator/record/visits.h: finds the earlier write of a place, or a read of it that the read cache does not hold. */
 #pragma once
 
 #include "translator/graph/places.h"
@@ -22,7 +22,7 @@ static inline uint16_t mark_of(uint64_t hash) {
     return 1U << (hash >> 60);
 }
 
-/* NULL if there has been none. */
+/* The visit of this place, or NULL if there has been none. */
 static inline Visit *find_visit(SegmentBuilder *builder, const Access *access, Register owner) {
     const Node *node = node_at(builder, owner);
     uint64_t hash = node->chain_length == 0 ? 0 : access_hash(access, owner);
@@ -62,13 +62,14 @@ static inline Visit *add_visit(SegmentBuilder *builder, const Access *access, Re
     return visit;
 }
 
-/* NULL after a failure. */
+/* The visit of this place, added if need be. NULL after a failure. */
 static inline Visit *find_or_add_visit(SegmentBuilder *builder, const Access *access, Register owner) {
     Visit *visit = find_visit(builder, access, owner);
     return visit != NULL ? visit : add_visit(builder, access, owner);
 }
 
-/* A context variable has one value, whatever default it is asked with. */
+/* The access under which a write to `place` is filed. A context variable has one value, whatever default it is asked
+ * with. */
 static inline Access as_write(const Access *place) {
     return (Access){WRITE, place->owner, place->kind == ACCESS_CONTEXT ? NULL : place->key};
 }

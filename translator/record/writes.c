@@ -51,7 +51,7 @@ static PyObject *arguments_of(SegmentBuilder *builder, const Call *call) {
     return arguments;
 }
 
-/* `visit` is that of the place, or NULL if the whole container is changed. */
+/* Adds the effect of a write. `visit` is that of the place, or NULL if the whole container is changed. */
 static void add_effect(SegmentBuilder *builder, Register target, Visit *visit, const Call *call, Effect made) {
     PyObject *arguments = arguments_of(builder, call);
     if (arguments == NULL) {

@@ -103,7 +103,7 @@ bool guard_reads_a_changing_place(const Segment *segment, const Guard *guard, Py
     return access->owner != NULL && place_can_change(access);
 }
 
-/* A class that has not changed gives what it gave last time. */
+/* Looks up a guard's name in a class. A class that has not changed gives what it gave last time. */
 static inline PyObject *load_from_class(const Segment *segment, Guard *guard, PyObject *const *registers) {
     PyTypeObject *type = (PyTypeObject *)registers[guard->owner];
     if (guard->version == 0 || guard->version != type->tp_version_tag) {
@@ -119,7 +119,7 @@ static inline PyObject *load_from_dictionary(const Segment *segment, Guard *guar
                             &guard->version, &guard->cached);
 }
 
-/* A new reference, or NULL. */
+/* The value at the guard's source. A new reference, or NULL. */
 static inline PyObject *load(const Segment *segment, Guard *guard, Executor *executor, PyObject *const *registers) {
     PyObject *value;
     switch (guard->source) {
@@ -175,7 +175,7 @@ static bool written_objects_are_distinct(const Segment *segment, PyObject *const
     return true;
 }
 
-/* Steals `value`, unless the guard fails. */
+/* Checks `value`, and keeps it in the guard's register if there is one. Steals `value`, unless the guard fails. */
 static inline bool accept(const Guard *guard, PyObject *value, PyObject **registers) {
     if (!passes(guard, value, registers)) {
         return false;

@@ -1,4 +1,16 @@
-/* translator/replay/guards.h: checking a segment's guards, which also loads its inputs. */
+/* translator/replay/guards.h: checking a segment's guards, which also loads its inputs.
+ *
+ * A segment is right only for a call that would read the same things. Each first read that the executor made of an
+ * outside object left a *guard*, which has a source (a slot of a frame, or one of the reads of vm/access.h) and a
+ * check (a type, a value, an identity, absence, an array's dtype and shape).
+ *
+ * The guards run in the order in which they were made, and each may keep its value in a register that later guards
+ * read from. So `self.layer.weight` is a short chain of guards, and checking them all also loads the graph's inputs.
+ * None runs the program's code or changes the heap, so after a miss the next segment can simply be tried.
+ *
+ * Guards describe the heap on entry. The last check is that each object which the segment writes differs from the
+ * others that it reads, since otherwise a read could see a write that no guard accounts for. What other code changes
+ * later in the call is caught by rechecks (translator/replay/rechecks.h). */
 #pragma once
 
 #include "translator/replay/read_log.h"

@@ -7,7 +7,7 @@
 #include "translator/graph/segment.h"
 
 typedef struct {
-    Access access;   /* Its key is owned; the rest only identifies. */
+    Access access;   /* The key is owned; the rest is only compared by address. */
     PyObject *value; /* Owned. NULL if there was nothing. */
 } LoggedRead;
 

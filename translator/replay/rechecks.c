@@ -63,7 +63,8 @@ static bool has_listed_items(const Segment *segment, const Recheck *recheck, PyO
     return holds;
 }
 
-/* A class is left unnoted if memory runs out, and is then looked at in full. */
+/* Keeps the class's version in the recheck's register. If memory runs out none is kept, and the class is then looked
+ * at in full. */
 static void note_version(const Recheck *recheck, PyObject **registers) {
     unsigned version = class_version((PyTypeObject *)registers[recheck->owner]);
     Py_XSETREF(registers[recheck->expected], version == 0 ? NULL : PyLong_FromUnsignedLong(version));
@@ -79,8 +80,9 @@ void rechecks_begin(const Segment *segment, PyObject **registers) {
 }
 
 static bool class_is_unchanged(Segment *segment, const Recheck *recheck, PyObject **registers) {
-    PyObject *noted = registers[recheck->expected];
-    if (noted != NULL && PyLong_AsUnsignedLong(noted) == ((PyTypeObject *)registers[recheck->owner])->tp_version_tag) {
+    PyObject *kept_version = registers[recheck->expected];
+    if (kept_version != NULL &&
+        PyLong_AsUnsignedLong(kept_version) == ((PyTypeObject *)registers[recheck->owner])->tp_version_tag) {
         return true;
     }
     if (!guards_on_class_still_hold(segment, registers, recheck->owner)) {

@@ -1,10 +1,20 @@
-/* translator/replay/rechecks.h: makes a segment's rechecks during a replay. See Recheck in translator/graph/segment.h.
- */
+/* translator/replay/rechecks.h: makes a segment's rechecks during a replay. See Recheck in
+ * translator/graph/segment.h.
+ *
+ * The guards read everything on entry, but the program read much of it later, after operations. A hook, a callback,
+ * a signal handler or another thread can run beneath any operation and change what comes next. So each place that an
+ * epoch reads, and that can change, is read again at the start of that epoch, and must give what the segment
+ * expects. The builder puts these *rechecks* on the segment's schedule (record/scheduling.c).
+ *
+ * Most are cheap: one comparison of a class's version covers every guard on that class. A symbolic scalar that
+ * nothing has used yet simply takes the new value. Any other difference makes the replay hand over. If that happens
+ * again after the same operation, the path is recorded anew and ends there, so that those reads become the guards of
+ * the next segment. */
 #pragma once
 
 #include "translator/graph/segment.h"
 
-/* Notes in `registers` the version of each class that will be rechecked. The guards have just been found to hold. */
+/* Keeps in `registers` the version of each class that will be rechecked. The guards have just been found to hold. */
 void rechecks_begin(const Segment *segment, PyObject **registers);
 
 /* Makes the rechecks of the schedule from `first` up to `end`, and says whether all held. Only with `may_reload` does a
@@ -16,5 +26,5 @@ bool rechecks_hold(Segment *segment, PyObject **registers, uint32_t first, uint3
 bool container_has_items(PyObject *container, PyObject *const *items, Py_ssize_t count, Py_ssize_t first,
                          Py_ssize_t end);
 
-/* Whether they are one object, or equal constants. Either may be NULL. */
+/* Whether the two are one object, or equal constants. Either may be NULL. */
 bool is_same_value(PyObject *expected, PyObject *value);

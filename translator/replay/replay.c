@@ -243,7 +243,8 @@ static PyObject *reclassed_inputs(const Segment *segment, PyObject *const *regis
     return Py_XNewRef(pairs);
 }
 
-/* Statement `index` gave `result`, or raised `exception`, or was not reached. Steals whichever is not NULL. */
+/* Fills in the handover. Statement `index` gave `result`, or raised `exception`, or was not reached. Steals
+ * whichever is not NULL. */
 static ReplayOutcome hand_over(Replay *replay, PyObject **registers, uint32_t index, PyObject *result,
                                PyObject *exception) {
     const Segment *segment = replay->segment;
@@ -326,7 +327,7 @@ static bool turn_to(Replay *replay, Registers *registers, Segment *other, const 
 /* Looks for a segment that took the same path as far as the failed statement, and there got `result`. */
 static bool turn(Replay *replay, Registers *registers, PyObject *result) {
     PyObject *segments = replay->entry->segments;
-    OWNED own = Py_NewRef(replay->segment); /* The log borrows from it. */
+    OWNED own = Py_NewRef(replay->segment); /* The log borrows from the segment. */
     ReadLog log = {0};
     bool has_turned = false;
     for (Py_ssize_t i = 0; !has_turned && i < PyList_GET_SIZE(segments); i++) {
@@ -475,7 +476,7 @@ static PyObject *build_generator(const Replay *replay, const Statement *statemen
                          operand_value(segment, registers, names[1]), replay->executor->owner, image->started);
 }
 
-/* Runs the exit's statements from where it has come up to `end`. */
+/* Runs the exit's statements from `replay->effects_done` up to `end`. */
 static bool apply_effects(Replay *replay, PyObject **registers, uint32_t end) {
     const Segment *segment = replay->segment;
     while (replay->effects_done < end) {

@@ -1,14 +1,18 @@
 /* translator/replay/replay.h: runs a segment with no bytecode.
  *
- * A replay can find half-way that it is on the wrong path: a statement raises or gives another result than the recorded
- * one, or a recheck finds that other code has changed what the next epoch reads. By then it has made operations and
- * side effects, which must not happen twice.
+ * A replay can find half-way that it is on the wrong path: a statement raises or gives another result than the
+ * recorded one, or a recheck finds that other code has changed what the next epoch reads. By then it has made
+ * operations and side effects, which must not happen twice, so it cannot just start again.
  *
- * After a differing result the replay looks for another segment that shares the path so far, and *turns* to it.
- * Otherwise it *hands over*. The executor starts again from the entry, only to rebuild its frames: it is given the
- * results that the replay obtained and the values that the replay read, and it writes nothing. From the replay's last
- * result on it runs for real; see record/retrace.c. Arrays that have died on the way are stood in for by empty ones,
- * which die again. So no snapshot of the frames is ever taken, and recording does no work for the sake of a failure. */
+ * After a differing result the replay looks for another segment that shares the path so far, and *turns* to it: that
+ * segment's registers are filled from this one's, and the replay goes on there.
+ *
+ * Otherwise it *hands over* to the executor, with a Handover that holds the results which it obtained and the values
+ * which it read. The executor *retraces* the path from the entry, only to rebuild its frames, and writes nothing.
+ * From the replay's last result on it runs for real; see record/retrace.c.
+ *
+ * The alternative is to keep a snapshot of the frames at each point that can fail. Retracing needs none, so neither
+ * building a segment nor replaying one does any work for the sake of a failure. */
 #pragma once
 
 #include "translator/record/builder.h"
@@ -28,9 +32,9 @@ typedef struct {
     Handover handover;
     uint32_t failed_statement;
     PyObject *failed_result;              /* What that statement gave, unless it raised. Owned. */
-    uint32_t rechecks_done, effects_done; /* How far it has come in the segment's `schedule` and `exit`. */
+    uint32_t rechecks_done, effects_done; /* How far the replay has come in the segment's `schedule` and `exit`. */
     bool has_backend;
-    PyObject *values; /* A dict to fill in for Follower.replayed, or NULL. Borrowed. */
+    PyObject *values; /* A dict to fill in for TraceHooks.replayed, or NULL. Borrowed. */
 } Replay;
 
 ReplayOutcome replay_run(Replay *replay);

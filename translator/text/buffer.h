@@ -1,14 +1,14 @@
-/* translator/text/buffer.h: a segment in words, written into a buffer. Nothing here runs the program's code.
+/* translator/text/buffer.h: a segment as text, written into a buffer. Nothing here runs the program's code.
  *
- * A recording spells out every guard of a first call, so this makes no Python object where it can do without. The
- * same texts as str are in translator/text/text.h. */
+ * The trace writer formats every guard of a first call, so these functions make no Python object where they can do
+ * without. The same texts as str are in translator/text/text.h. */
 #pragma once
 
 #include "translator/graph/segment.h"
 #include "vm/buffer.h"
 
-/* The error handler with which words are both encoded and decoded, here and when a recording is read. It fails on no
- * str and on no bytes, and what it writes is valid UTF-8. */
+/* The error handler with which this text is both encoded and decoded, here and when a recording is read. It fails on
+ * no str and on no bytes, and what it writes is valid UTF-8. */
 #define WORDS_ERRORS "backslashreplace"
 
 /* What stands for a guard's source in a text with references. */
@@ -50,5 +50,5 @@ void format_statement(TextBuffer *buffer, const Statement *statement);
 void format_result(TextBuffer *buffer, const Statement *statement, bool as_types);
 void format_effect(TextBuffer *buffer, const Statement *effect);
 
-/* The prologue of a function has no line of its own, and counts as its first. */
+/* The line of a site. The prologue of a function has no line of its own, and counts as its first. */
 int site_line(Site site);

@@ -1,9 +1,9 @@
-/* translator/text/format_guards.c: guards and their sources in words. */
+/* translator/text/format_guards.c: guards and their sources as text. */
 #include "translator/text/format.h"
 
 /* The class that a guard on a type expects is borrowed, and may have died with its weak reference. */
 PyObject *expected_type(const Segment *segment, const Guard *guard) {
-    /* While the segment is being recorded, its registers keep their objects, and so their classes, alive. */
+    /* While the segment is being built, its registers keep their objects, and so their classes, alive. */
     if (!segment->notes.items[guard - segment->guards.items].heap_type ||
         (segment->nodes.items[guard->target].object != NULL &&
          (PyObject *)Py_TYPE(segment->nodes.items[guard->target].object) == guard->expected)) {
@@ -101,7 +101,7 @@ static void format_slot(TextBuffer *buffer, const Guard *guard, Site site) {
 }
 
 void format_source(TextBuffer *buffer, uint32_t index) {
-    /* Each is given the guard's owner and then its key. */
+    /* Each form is given the guard's owner and then its key. */
     static const char *const forms[] = {[ACCESS_LENGTH] = "len(%O)",
                                         [ACCESS_CONTENTS] = "%O",
                                         [ACCESS_NAMESPACE] = "%O.__dict__",

@@ -1,33 +1,32 @@
-/* translator/text/format_statements.c: statements and effects in words. */
+/* translator/text/format_statements.c: statements and effects as text. */
 #include "translator/text/format.h"
 
 static void format_operands(TextBuffer *buffer, const Statement *statement, uint32_t first, int depth);
 
-static void format_list(TextBuffer *buffer, const char *opening, const Statement *builder, uint32_t first, int depth,
+static void format_list(TextBuffer *buffer, const char *opening, const Statement *maker, uint32_t first, int depth,
                         const char *closing) {
     text_buffer_add_text(buffer, opening);
-    format_operands(buffer, builder, first, depth);
+    format_operands(buffer, maker, first, depth);
     text_buffer_add_text(buffer, closing);
 }
 
 /* A container that a statement builds only to pass it on is written out in place. */
-static void format_built(TextBuffer *buffer, const Statement *builder, int depth) {
-    PyObject *callable = constant_at(buffer->segment, builder->callable);
-    Operand first =
-        builder->operand_count == 0 ? OPERAND_NULL : buffer->segment->operands.items[builder->first_operand];
+static void format_built(TextBuffer *buffer, const Statement *maker, int depth) {
+    PyObject *callable = constant_at(buffer->segment, maker->callable);
+    Operand first = maker->operand_count == 0 ? OPERAND_NULL : buffer->segment->operands.items[maker->first_operand];
     if (depth > DEEPEST_OPERAND) {
         text_buffer_add_text(buffer, "...");
-    } else if (builder->kind == STATEMENT_LIST) {
-        format_list(buffer, "[", builder, 0, depth + 1, "]");
-    } else if (builder->kind == STATEMENT_TUPLE) {
-        format_list(buffer, "(", builder, 0, depth + 1, builder->operand_count == 1 ? ",)" : ")");
+    } else if (maker->kind == STATEMENT_LIST) {
+        format_list(buffer, "[", maker, 0, depth + 1, "]");
+    } else if (maker->kind == STATEMENT_TUPLE) {
+        format_list(buffer, "(", maker, 0, depth + 1, maker->operand_count == 1 ? ",)" : ")");
     } else if (callable == rebuilders[REBUILD_EMPTY]) {
         format_into(buffer, "<new %O>", first);
     } else if (callable == rebuilders[REBUILD_CONTAINER]) {
         format_origin(buffer, first);
-        format_list(buffer, "(", builder, 1, depth + 1, ")");
+        format_list(buffer, "(", maker, 1, depth + 1, ")");
     } else if (callable == (PyObject *)&PySlice_Type) {
-        format_list(buffer, "slice(", builder, 0, depth + 1, ")");
+        format_list(buffer, "slice(", maker, 0, depth + 1, ")");
     } else {
         format_into(buffer, callable == NULL ? "<new generator>" : "<new %V>", callable);
     }

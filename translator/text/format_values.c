@@ -1,4 +1,4 @@
-/* translator/text/format_values.c: places, types and values in words. */
+/* translator/text/format_values.c: places, types and values as text. */
 #include "translator/text/format.h"
 
 #include "translator/inspect.h"
@@ -40,7 +40,7 @@ static PyObject *dtype_name(PyObject *dtype) {
     return text;
 }
 
-/* NumPy writes a dtype's name in Python, which takes microseconds. */
+/* Recent names are remembered, since NumPy writes a dtype's name in Python, which takes microseconds. */
 void format_dtype(TextBuffer *buffer, PyObject *dtype) {
     static struct { PyObject *dtype, *name; } remembered[REMEMBERED_DTYPES];
     static unsigned oldest;

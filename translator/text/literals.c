@@ -7,8 +7,8 @@
 #define PYTHON_MODULES "builtins cmath math operator random"
 #define LIBRARY_MODULES "numpy paddle torch"
 
-/* Steals `path`. Notes its module; a builtin needs none. */
-static PyObject *noted(PyObject *path, PyObject *modules) {
+/* Adds the module of `path` to `modules`, and gives the path; a builtin needs no module. Steals `path`. */
+static PyObject *imported(PyObject *path, PyObject *modules) {
     OWNED owned = path;
     OWNED parts = path ? PyObject_CallMethod(path, "partition", "s", ".") : NULL;
     if (parts != NULL && is_among("builtins", item_at(parts, 0))) {
@@ -17,7 +17,8 @@ static PyObject *noted(PyObject *path, PyObject *modules) {
     return parts == NULL || PySet_Add(modules, item_at(parts, 0)) < 0 ? NULL : Py_NewRef(path);
 }
 
-/* Borrowed, from a module that is loaded. It reads dictionaries only: a module's own __getattr__ could warn. */
+/* The object at a path, borrowed, from a module that is loaded. Only dictionaries are read, as a module's own
+ * __getattr__ could warn. */
 static PyObject *quietly_at(PyObject *path) {
     OWNED names = PyObject_CallMethod(path, "split", "s", ".");
     bool is_known = names && is_among(PYTHON_MODULES " " LIBRARY_MODULES, item_at(names, 0));
@@ -92,7 +93,7 @@ PyObject *path_of(PyObject *callable, PyObject *modules) {
         search.path = operators ? operator_path(callable, operators, 2) : NULL;
     }
     if (search.path != NULL) {
-        return noted(search.path, modules);
+        return imported(search.path, modules);
     }
     OWNED shown = value_text(callable);
     return shown ? PyErr_Format(PyExc_ValueError, "%U is the program's own, or at least no array library's", shown)
@@ -120,12 +121,12 @@ static PyObject *value_literal(PyObject *value, PyObject *modules) {
         return NULL;
     }
     if (strncmp(shown, module, strlen(module)) == 0) { /* torch.float32 */
-        return noted(Py_NewRef(text), modules);
+        return imported(Py_NewRef(text), modules);
     }
     if (strncmp(shown, "dtype(", strlen("dtype(")) == 0 || strncmp(shown, "device(", strlen("device(")) == 0) {
-        return noted(compose("%s.%U", module, Py_NewRef(text)), modules);
+        return imported(compose("%s.%U", module, Py_NewRef(text)), modules);
     }
-    return strcmp(shown, "Place(cpu)") == 0 ? noted(PyUnicode_FromString("paddle.CPUPlace()"), modules)
+    return strcmp(shown, "Place(cpu)") == 0 ? imported(PyUnicode_FromString("paddle.CPUPlace()"), modules)
                                             : PyErr_Format(PyExc_ValueError, "%U has no literal", text);
 }
 

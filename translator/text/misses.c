@@ -14,7 +14,7 @@ static void say(Event *event, PyObject *source, PyObject *old_value, PyObject *n
     event->new_value = new_value;
 }
 
-/* As a plain tuple, whichever library it is from. */
+/* A shape as a plain tuple, whichever library it is from. */
 static PyObject *shape_text(PyObject *shape) {
     PyObject *sizes = shape == Py_None ? Py_NewRef(shape) : PyTuple_GetSlice(shape, 0, PyTuple_GET_SIZE(shape));
     PyObject *text = sizes == NULL ? NULL : value_text(sizes);
@@ -50,6 +50,23 @@ static void describe_array_change(Event *event, const Guard *guard, PyObject *so
     Py_DECREF(metadata);
 }
 
+/* What a guard on identity or presence expected. */
+static PyObject *expected_identity_text(const Segment *segment, const Guard *guard) {
+    switch (guard->check) {
+    case CHECK_SAME:
+        return register_text(segment, guard->other);
+    case CHECK_DIFFERENT:
+        return compose("not %U", register_text(segment, guard->other));
+    case CHECK_WEAK:
+        return value_text(weak_target(guard->expected));
+    case CHECK_IDENTITY:
+    case CHECK_DEFINITION:
+        return value_text(guard->expected);
+    default:
+        return PyUnicode_FromString("present");
+    }
+}
+
 static void describe_change(Event *event, const Segment *segment, const Guard *guard, PyObject *source,
                             PyObject *found) {
     bool changed_type = found != NULL && guard->check == CHECK_VALUE && Py_TYPE(found) != Py_TYPE(guard->expected);
@@ -64,19 +81,17 @@ static void describe_change(Event *event, const Segment *segment, const Guard *g
         say(event, compose("type(%U)", source), value_text(expected_type(segment, guard)),
             value_text(found == NULL ? NULL : (PyObject *)Py_TYPE(found)));
     } else if (guard->check == CHECK_VALUE || guard->check == CHECK_STATE || guard->check == CHECK_ABSENT) {
-        event->reason = guard->check == CHECK_STATE    ? REASON_STATE_CHANGED
-                        : guard->check == CHECK_ABSENT ? REASON_VALUE_APPEARED
-                        : changed_type                 ? REASON_TYPE_CHANGED
-                                                       : event->reason;
+        if (guard->check == CHECK_STATE) {
+            event->reason = REASON_STATE_CHANGED;
+        } else if (guard->check == CHECK_ABSENT) {
+            event->reason = REASON_VALUE_APPEARED;
+        } else if (changed_type) {
+            event->reason = REASON_TYPE_CHANGED;
+        }
         say(event, source, value_text(guard->expected), value_text(found));
     } else {
         event->reason = REASON_IDENTITY_CHANGED;
-        PyObject *was = guard->check == CHECK_SAME        ? register_text(segment, guard->other)
-                        : guard->check == CHECK_DIFFERENT ? compose("not %U", register_text(segment, guard->other))
-                        : guard->check == CHECK_WEAK      ? value_text(weak_target(guard->expected))
-                        : guard->check == CHECK_IDENTITY || guard->check == CHECK_DEFINITION
-                            ? value_text(guard->expected)
-                            : PyUnicode_FromString("present");
+        PyObject *was = expected_identity_text(segment, guard);
         say(event, source, was, found == NULL ? value_text(NULL) : compose("another %U", value_text(found)));
     }
 }
@@ -151,9 +166,8 @@ static bool reads_a_size(const Statement *statement) {
 static bool has_symbolic_inputs(const Segment *segment) {
     for (uint32_t i = 0; i < segment->guards.count; i++) {
         const Guard *guard = &segment->guards.items[i];
-        if (guard->check == CHECK_ARRAY
-                ? guard->other != 0
-                : guard->check == CHECK_TYPE && segment->nodes.items[guard->target].kind == NODE_VARIABLE) {
+        bool is_variable = guard->check == CHECK_TYPE && segment->nodes.items[guard->target].kind == NODE_VARIABLE;
+        if (is_variable || (guard->check == CHECK_ARRAY && guard->other != 0)) {
             return true;
         }
     }
@@ -179,9 +193,10 @@ static Reason reason_for(const Segment *segment, const Statement *statement) {
     if ((splits || reads_a_size(cause)) && !has_symbolic_inputs(segment)) {
         return REASON_DATA_DEPENDENT_SHAPE;
     }
-    return reads_a_size(statement) || splits ? REASON_SHAPE_CHANGED
-           : is_named(statement, "dtype")    ? REASON_DTYPE_CHANGED
-                                             : REASON_VALUE_CHANGED;
+    if (reads_a_size(statement) || splits) {
+        return REASON_SHAPE_CHANGED;
+    }
+    return is_named(statement, "dtype") ? REASON_DTYPE_CHANGED : REASON_VALUE_CHANGED;
 }
 
 Event miss_of_statement(const Segment *segment, uint32_t index, PyObject *result) {

@@ -1,4 +1,4 @@
-/* translator/text/rows.h: a graph as rows of text, given out as they are made, for an observer that keeps a record. */
+/* translator/text/rows.h: a graph as rows of text, given out as they are made, for the trace writer. */
 #pragma once
 
 #include "translator/record/builder.h"
@@ -15,7 +15,8 @@ typedef enum {
 
 enum { MOST_ROW_FIELDS = 5 };
 
-/* Its fields lie one after the other in `buffer`, and may refer to the sources of guards (translator/text/buffer.h). */
+/* One line of a graph. Its fields lie one after the other in `buffer`, and may refer to the sources of guards
+ * (translator/text/buffer.h). */
 typedef struct {
     RowKind kind;
     uint32_t key; /* Orders the rows of a kind. A row replaces an earlier one with its key. */
@@ -28,7 +29,7 @@ typedef struct {
 /* What has been given out of one segment. Start from {0}, and restart it for each segment. */
 typedef struct {
     uint32_t statements, effects, writes;
-    VECTOR(uint8_t) guards; /* For each, what its row depends on that may yet change. */
+    VECTOR(uint8_t) guards; /* For each guard, what its row depends on that may yet change. */
     Row row;
 } RowProgress;
 
@@ -40,7 +41,7 @@ typedef struct {
 
 void row_progress_restart(RowProgress *progress);
 
-/* Gives out each row that is new or has changed in the segment that `translation` is recording. */
+/* Gives out each row that is new or has changed in the segment that `translation` is building. */
 void rows_advance(Translation *translation, RowProgress *progress, const RowTaker *taker);
 
 void row_progress_clear(RowProgress *progress);
@@ -48,7 +49,8 @@ void row_progress_clear(RowProgress *progress);
 /* Adds the fields of an input's row. Returns false if the guard is not on an input. */
 bool row_of_input(Row *row, uint32_t guard);
 
-/* Until the segment ends, an effect holds the program's objects and not operands. */
+/* Like format_effect(), for a segment that is still being built, whose effects hold the program's objects and not
+ * operands. */
 void format_pending_effect(TextBuffer *buffer, const SegmentBuilder *builder, const Effect *effect);
 
 /* Reads that only confirm what was recorded are shown among the guards, as checks. */

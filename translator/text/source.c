@@ -97,25 +97,31 @@ static PyObject *handle_example(Writer *writer, PyObject *type, const Guard *loa
 
 /* What the guards fix a register to be, or NULL. Borrowed. */
 static PyObject *fixed_value(const Writer *writer, const Guard *loader) {
-    return loader->source == SOURCE_WEAK       ? weak_target(constant_of(writer, loader->key))
-           : loader->source == SOURCE_REGISTER ? constant_of(writer, loader->owner)
-           : loader->check == CHECK_WEAK       ? weak_target(loader->expected)
-           : loader->check == CHECK_VALUE || loader->check == CHECK_IDENTITY ? loader->expected
-                                                                             : NULL;
+    if (loader->source == SOURCE_WEAK) {
+        return weak_target(constant_of(writer, loader->key));
+    }
+    if (loader->source == SOURCE_REGISTER) {
+        return constant_of(writer, loader->owner);
+    }
+    if (loader->check == CHECK_WEAK) {
+        return weak_target(loader->expected);
+    }
+    return loader->check == CHECK_VALUE || loader->check == CHECK_IDENTITY ? loader->expected : NULL;
 }
 
-/* Steals the first two. */
+/* Names an input and adds it to the list. Steals `input` and `source`. */
 static int add_input(Writer *writer, PyObject *input, PyObject *source, Register number) {
     OWNED owned = input;
     OWNED text = source;
     writer->names[number] = input && source ? new_name(writer, Py_NewRef(source)) : NULL;
-    return writer->names[number] == NULL || PyDict_SetItemString(input, "name", writer->names[number]) < 0 ||
-                   PyDict_SetItemString(input, "source", source) < 0
-               ? -1
-               : PyList_Append(writer->inputs, input);
+    if (writer->names[number] == NULL || PyDict_SetItemString(input, "name", writer->names[number]) < 0 ||
+        PyDict_SetItemString(input, "source", source) < 0) {
+        return -1;
+    }
+    return PyList_Append(writer->inputs, input);
 }
 
-/* In the order that `sir` lists them. */
+/* Adds the inputs that the guards load, in the order that `sir` lists them. */
 static int add_guarded_inputs(Writer *writer) {
     const Segment *segment = writer->segment;
     for (uint32_t i = 0; i < Py_MIN(segment->guards.count, segment->notes.count); i++) {
@@ -156,17 +162,17 @@ static PyObject *arguments_code(Writer *writer, const Statement *statement, uint
     return join_new(", ", items);
 }
 
-static PyObject *container_code(Writer *writer, const Statement *builder) {
-    if (constant_of(writer, builder->callable) == rebuilders[REBUILD_CONTAINER]) {
-        PyObject *items = operand_code(writer, operand_at(writer, builder, 1));
-        bool is_dictionary = constant_of(writer, operand_at(writer, builder, 0)) == (PyObject *)&PyDict_Type;
+static PyObject *container_code(Writer *writer, const Statement *maker) {
+    if (constant_of(writer, maker->callable) == rebuilders[REBUILD_CONTAINER]) {
+        PyObject *items = operand_code(writer, operand_at(writer, maker, 1));
+        bool is_dictionary = constant_of(writer, operand_at(writer, maker, 0)) == (PyObject *)&PyDict_Type;
         return is_dictionary ? compose("dict(zip(*[iter(%U)] * 2))", items) : items;
     }
-    return compose(builder->kind == STATEMENT_CALL   ? "slice(%U)"
-                   : builder->kind == STATEMENT_LIST ? "[%U]"
-                   : builder->operand_count == 1     ? "(%U,)"
-                                                     : "(%U)",
-                   arguments_code(writer, builder, 0));
+    return compose(maker->kind == STATEMENT_CALL   ? "slice(%U)"
+                   : maker->kind == STATEMENT_LIST ? "[%U]"
+                   : maker->operand_count == 1     ? "(%U,)"
+                                                   : "(%U)",
+                   arguments_code(writer, maker, 0));
 }
 
 static PyObject *operand_code(Writer *writer, Operand operand) {
@@ -194,7 +200,7 @@ static PyObject *operand_code(Writer *writer, Operand operand) {
                : Py_NewRef(writer->names[operand]);
 }
 
-/* For an operand that an operator or a dot binds to. */
+/* Like operand_code(), with brackets where an operator or a dot that binds to the operand needs them. */
 static PyObject *tight_code(Writer *writer, Operand operand, bool before_a_dot) {
     PyObject *code = operand_code(writer, operand);
     Py_UCS4 first = code == NULL ? 0 : PyUnicode_READ_CHAR(code, 0);
@@ -249,31 +255,45 @@ static int operator_of(PyObject *callable, const Statement *statement) {
     return -1;
 }
 
+/* The expression for a statement's function, where that is called by name. `id` is from operator_of(). */
+static PyObject *function_code(Writer *writer, const Statement *statement, int id) {
+    PyObject *callable = constant_of(writer, statement->callable);
+    if (id >= 0) {
+        return path_of(vm_operators[id].function, writer->modules);
+    }
+    if (is_kernel(callable)) {
+        return kernel_code(writer, callable);
+    }
+    bool is_print = statement->name != NULL && strcmp(statement->name, "psdb_print") == 0;
+    return is_print ? PyUnicode_FromString("print") : operand_code(writer, statement->callable);
+}
+
 static PyObject *call_code(Writer *writer, const Statement *statement) {
     PyObject *callable = constant_of(writer, statement->callable);
     Operand first = statement->operand_count > 0 ? operand_at(writer, statement, 0) : 0;
-    int operator= operator_of(callable, statement);
-    bool is_infix = (operator>= 0 && operator<OPERATOR_ADD_IN_PLACE && operator!= OPERATOR_POWER) ||
-                    (operator>= OPERATOR_LESS && operator<= OPERATOR_GREATER_OR_EQUAL);
+    int id = operator_of(callable, statement);
+    bool is_infix = (id >= 0 && id < OPERATOR_ADD_IN_PLACE && id != OPERATOR_POWER) ||
+                    (id >= OPERATOR_LESS && id <= OPERATOR_GREATER_OR_EQUAL);
     bool is_method = callable != NULL && first != 0 &&
                      (Py_IS_TYPE(callable, &PyMethodDescr_Type) || Py_IS_TYPE(callable, &PyWrapperDescr_Type));
     bool is_attribute = callable == OBJECT(getattr) && statement->name != NULL;
-    OWNED head = is_infix || is_method || is_attribute || operator == OPERATOR_SUBSCRIPT
-                     ? tight_code(writer, first, !is_infix)
-                 : operator >= 0       ? path_of(vm_operators[operator].function, writer->modules)
-                 : is_kernel(callable) ? kernel_code(writer, callable)
-                 : statement->name != NULL && strcmp(statement->name, "psdb_print") == 0
-                     ? PyUnicode_FromString("print")
-                     : operand_code(writer, statement->callable);
+    bool starts_with_operand = is_infix || is_method || is_attribute || id == OPERATOR_SUBSCRIPT;
+    OWNED head = starts_with_operand ? tight_code(writer, first, !is_infix) : function_code(writer, statement, id);
     if (head == NULL || is_attribute) {
         return head ? compose("%U.%s", Py_NewRef(head), statement->name) : NULL;
     }
-    return is_infix ? compose("%U %U %U", Py_NewRef(head), Py_NewRef(vm_operators[operator].symbol),
-                              tight_code(writer, operand_at(writer, statement, 1), false))
-           : operator == OPERATOR_SUBSCRIPT ? compose("%U[%U]", Py_NewRef(head), arguments_code(writer, statement, 1))
-           : is_method ? compose("%U.%U(%U)", Py_NewRef(head), Py_NewRef(PyDescr_NAME(callable)),
-                                 arguments_code(writer, statement, 1))
-                       : compose("%U(%U)", Py_NewRef(head), arguments_code(writer, statement, 0));
+    if (is_infix) {
+        return compose("%U %U %U", Py_NewRef(head), Py_NewRef(vm_operators[id].symbol),
+                       tight_code(writer, operand_at(writer, statement, 1), false));
+    }
+    if (id == OPERATOR_SUBSCRIPT) {
+        return compose("%U[%U]", Py_NewRef(head), arguments_code(writer, statement, 1));
+    }
+    if (is_method) {
+        return compose("%U.%U(%U)", Py_NewRef(head), Py_NewRef(PyDescr_NAME(callable)),
+                       arguments_code(writer, statement, 1));
+    }
+    return compose("%U(%U)", Py_NewRef(head), arguments_code(writer, statement, 0));
 }
 
 /* ---- Statements ---- */
@@ -318,7 +338,7 @@ static int add_consulted_inputs(Writer *writer, const Statement *statement) {
     return 0;
 }
 
-/* None for one that only checks what was recorded. */
+/* A statement as Python, or None for one that only checks what was recorded. */
 static PyObject *statement_code(Writer *writer, const Statement *statement) {
     const Segment *segment = writer->segment;
     bool has_variable = makes(segment, statement, PART_VARIABLE);
@@ -336,10 +356,8 @@ static PyObject *statement_code(Writer *writer, const Statement *statement) {
     }
     PyObject *call = call_code(writer, statement);
     const Part *cursor = segment->parts.items + statement->first_part;
-    return call != NULL &&
-                   (has_variable || makes(segment, statement, PART_ARRAY) || makes(segment, statement, PART_SAME))
-               ? compose("%U = %U", target_code(writer, &cursor), call)
-               : call;
+    bool binds = has_variable || makes(segment, statement, PART_ARRAY) || makes(segment, statement, PART_SAME);
+    return call != NULL && binds ? compose("%U = %U", target_code(writer, &cursor), call) : call;
 }
 
 static PyObject *statements_code(Writer *writer) {
@@ -368,7 +386,8 @@ static int add_output(const Writer *writer, PyObject *outputs, Operand operand) 
     return is_made ? PyDict_SetItem(outputs, writer->names[operand], Py_None) : 0;
 }
 
-/* In the order in which the exit uses them. Without an exit, they are the arrays that are still alive. */
+/* The names of the results that outlive the segment, in the order in which the exit uses them. Without an exit, they
+ * are the arrays that are still alive. */
 static PyObject *outputs_of(const Writer *writer) {
     const Segment *segment = writer->segment;
     OWNED outputs = PyDict_New();

@@ -1,4 +1,4 @@
-/* translator/text/text.h: a segment in words. Nothing here runs the program's code.
+/* translator/text/text.h: a segment as text. Nothing here runs the program's code.
  *
  * Each function returns a new reference, or NULL with an exception set. */
 #pragma once
@@ -9,7 +9,7 @@
 /* PyUnicode_FromFormat, for which each %U is stolen and may be NULL. Only %U, %s and %d are known. */
 PyObject *compose(const char *format, ...);
 
-/* Steals `list`, which holds str. */
+/* separator.join(list). Steals `list`, which holds str. */
 PyObject *join_new(const char *separator, PyObject *list);
 
 /* Appends a stolen item, or clears the list if that is NULL. */
@@ -35,13 +35,13 @@ PyObject *guard_text(const Segment *segment, uint32_t index);
 /* Tells the censor (translator/inspect.h) of a value, which may be NULL, that a guard has read. */
 void note_guarded_value(const Segment *segment, uint32_t index, PyObject *value);
 
-/* Of a guard on a type. Borrowed; NULL if the class no longer exists. */
+/* The class that a guard on a type expects. Borrowed; NULL if the class no longer exists. */
 PyObject *expected_type(const Segment *segment, const Guard *guard);
 
 /* "matmul", and "matmul(q, v0)" */
 PyObject *statement_name(const Segment *segment, const Statement *statement);
 PyObject *statement_text(const Segment *segment, const Statement *statement);
-/* The parts of its result: their names or constants, or their types. */
+/* The parts of a statement's result: their names or constants, or their types. */
 PyObject *result_text(const Segment *segment, const Statement *statement, bool as_types);
 PyObject *effect_text(const Segment *segment, const Statement *effect);
 
