@@ -27,7 +27,7 @@ class _Finder:
 
 
 class _LoaderWithSequel:
-    """Stands for a loader until its module runs, so the module never sees it."""
+    """Takes a loader's place until its module runs, so that the module never sees the wrapper."""
 
     def __init__(self, spec: Spec, sequel: Callable[[ModuleType], None]) -> None:
         self.spec = spec

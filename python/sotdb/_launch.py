@@ -71,7 +71,7 @@ class Capture:
         return found
 
     def replace_attribute(self, module: types.ModuleType) -> None:
-        """For a name that its module re-exports or assigns, or whose module was loaded before the program began."""
+        """Captures a name that its module re-exports or assigns, or whose module was loaded before the program ran."""
         *path, last = self.name.split(".")
         owner: Any = module
         for part in path:
@@ -105,7 +105,9 @@ def _compile(source: bytes, path: str, captures: list[Capture]) -> types.CodeTyp
 
 
 class _CapturingLoader(importlib.machinery.SourceFileLoader):
-    """Neither reads nor writes cached bytecode, which must stay that of the unedited file."""
+    """A loader that adds the decorators. It neither reads nor writes cached bytecode, which must stay that of the
+    unedited file.
+    """
 
     captures: list[Capture]
 
@@ -166,7 +168,7 @@ def _prepare_script(script: str, main: types.ModuleType) -> tuple[types.CodeType
 
 
 def _prepare_application(location: str) -> tuple[None, str | None]:
-    """For a zip archive or a folder, whose `__main__` module is run."""
+    """Prepares to run the `__main__` module of a zip archive or a folder."""
     path = os.path.abspath(location)
     spec = importlib.machinery.PathFinder.find_spec("__main__", [path])
     if spec is None:

@@ -1,4 +1,4 @@
-"""`--native`: sotdb's translator stands in for the frameworks' own."""
+"""`--native`: sotdb's translator takes the place of the frameworks' own."""
 
 import functools
 from types import ModuleType
@@ -14,7 +14,7 @@ def install() -> None:
 
 
 def _replace_torch_compile(torch: ModuleType) -> None:
-    """nn.Module.compile calls torch.compile, so it is served too."""
+    """Replaces torch.compile, and so also nn.Module.compile, which calls it."""
     base: Any = torch.nn.Module
 
     class CompiledModule(base):  # type: ignore[misc]

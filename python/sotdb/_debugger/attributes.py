@@ -63,7 +63,7 @@ def stored_attribute(owner: object, name: str) -> Any:
 
 
 def attribute_names(owner: object) -> list[str]:
-    """As dir() gives them for an ordinary object."""
+    """The names that dir() would give for an ordinary object."""
     kind = owner if issubclass(type(owner), type) else type(owner)
     holders = [*map(dict.keys, tables_of(owner)), *map(_members_of, _bases_of(kind))]
     return [name for holder in holders for name in holder if type(name) is str]

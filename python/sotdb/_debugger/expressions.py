@@ -56,7 +56,7 @@ def prepare(text: str) -> types.CodeType:
 
 
 def _namespace(globals_: dict[str, Any], locals_: dict[str, Any]) -> dict[str, Any]:
-    """One for both, so that comprehensions and lambdas see the locals too."""
+    """One namespace for the globals and the locals, so that comprehensions and lambdas see the locals too."""
     return {"__builtins__": builtins, "locals": locals_.copy, **globals_, **locals_, "__known__": unknown.known}
 
 
@@ -65,7 +65,7 @@ def evaluate(text: str, globals_: dict[str, Any], locals_: dict[str, Any]) -> An
 
 
 def _reads_only_scalars(code: types.CodeType, names: dict[str, Any]) -> bool:
-    """Then a condition, such as `step == 14`, needs no trial."""
+    """Whether the code reads only plain scalars. A condition that does, such as `step == 14`, needs no trial run."""
     has_functions = any(type(constant) is types.CodeType for constant in code.co_consts)
     read = (names.get(name, code) for name in code.co_names if name != "__known__")
     return not has_functions and all(type(value) in SCALARS for value in read)
@@ -88,7 +88,7 @@ def copied_arguments(text: str, globals_: dict[str, Any], locals_: dict[str, Any
 
 
 def attribute_names(text: str, globals_: dict[str, Any], locals_: dict[str, Any]) -> list[str]:
-    """Those of a dotted name, for completion. There are none if the program's code would have to run to find it."""
+    """The attributes of a dotted name, for completion; none if the program's code would have to run to find it."""
     first, *rest = text.split(".")
     value = (vars(builtins) | globals_ | locals_).get(first, attributes.ABSENT)
     for name in rest:

@@ -17,7 +17,7 @@ ITERABLE_AS_THEY_ARE: tuple[type, ...] = (collections.deque, type({}.keys()), ty
 # Containers and wrappers, whose repr would call that of their contents.
 SHOWING_OTHERS = (Mapping, MappingView, MutableSequence, functools.partial, types.SimpleNamespace, types.CellType)
 
-# What these hold, their repr does not show.
+# The repr of these types does not show what their instances hold.
 SHOWN_BY_NAME = (type, types.ModuleType, types.FunctionType, types.CodeType, types.FrameType, types.GeneratorType)
 
 WRITTEN_IN_C = (
@@ -69,10 +69,10 @@ def _answers_quietly(kind: type, asked: tuple[str, ...]) -> bool:
 class _Conduct(NamedTuple):
     """What a class's instances do when they are asked for their text."""
 
-    is_quiet_alone: bool  # Only its repr is asked for, so it may have a __str__ of the program's.
+    is_quiet_alone: bool  # Only the repr is asked for, so the class may have a __str__ of the program's.
     is_quiet_inside: bool
     shows_others: bool
-    has_zone: bool  # As a time has, which does not show it to the collector.
+    has_zone: bool  # An instance has a tzinfo, as a time does, and hides it from the collector.
 
 
 _conducts: dict[int, _Conduct] = {}  # By the class's version. A recording meets the same classes again and again.

@@ -1,4 +1,4 @@
-"""What stands for a value that a recording did not keep of a cache hit."""
+"""The placeholder for a value that a recording did not keep of a cache hit."""
 
 from typing import Any, NoReturn
 
@@ -10,7 +10,7 @@ def refuse(*operands: object, **named: object) -> NoReturn:
 
 
 class Unknown(Placeholder):
-    """Its attributes and items are unknown too. Whatever else is asked of it is refused, so it decides nothing."""
+    """An unknown value. Its attributes and items are unknown too, and other uses are refused, so it decides nothing."""
 
     def __new__(cls, text: str = "<unknown>") -> "Unknown":
         return super().__new__(cls, text)
@@ -30,5 +30,5 @@ class Unknown(Placeholder):
 
 
 def known(value: Any) -> Any:
-    """For the operands of `is`, `type()` and the like, which do not ask the value itself."""
+    """Refuses an unknown operand of `is`, `type()` and the like, which do not ask the value itself."""
     return refuse() if type(value) is Unknown else value

@@ -26,7 +26,7 @@ def require_count(outputs: Any, count: int) -> None:
 
 
 def copies(inputs: Sequence[torch.Tensor]) -> list[torch.Tensor]:
-    """With the same strides, and outside the program's gradients."""
+    """Copies of the tensors, with the same strides, and outside the program's gradients."""
     return [
         each.new_empty(0)
         .set_(each.untyped_storage().clone(), each.storage_offset(), each.shape, each.stride())
@@ -36,7 +36,10 @@ def copies(inputs: Sequence[torch.Tensor]) -> list[torch.Tensor]:
 
 
 def _gradients(outputs: Sequence[torch.Tensor], inputs: Sequence[torch.Tensor]) -> Sequence[torch.Tensor]:
-    """Of a weighted sum of the outputs. Equal weights would cancel, in a softmax or a difference, and hide a fault."""
+    """The gradients of a weighted sum of the outputs.
+
+    Equal weights would cancel, in a softmax or a difference, and hide a fault.
+    """
     roots = [output for output in outputs if output.requires_grad]
     leaves = [each for each in inputs if each.requires_grad]
     if not (roots and leaves and torch.is_grad_enabled()):
@@ -70,7 +73,7 @@ def compare(reference: Function, compiled: Function, inputs: Sequence[torch.Tens
     try:
         expected = reference(*ours)
     except Exception:
-        return None  # The replay loop is about to raise it in the program.
+        return None  # The replay loop is about to raise the same error in the program.
     actual = compiled(*theirs)
     require_count(actual, len(expected))
     for what, right, found in (("the result", expected, actual), ("an input, afterwards,", ours, theirs)):

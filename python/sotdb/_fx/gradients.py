@@ -80,7 +80,10 @@ class _Call:
         return self.passes[number]
 
     def recompute(self) -> tuple[Any, Any]:
-        """Each input gets an alias, so that one which was made from another does not pass its gradient on twice."""
+        """Does the run's operations again, and gives their inputs and outputs.
+
+        Each input gets an alias, so that one which was made from another does not pass its gradient on twice.
+        """
         if _versions(self.inputs) != self.versions:
             raise RuntimeError("a tensor that this backward pass needs has been modified by an inplace operation")
         with torch.enable_grad(), contextlib.ExitStack() as stack:
@@ -129,7 +132,10 @@ class CompiledOutput(torch.autograd.Function):  # type: ignore[misc]
 
 
 class CompiledInputs(torch.autograd.Function):  # type: ignore[misc]
-    """Its result is an empty tensor, which only links nodes. Autograd runs it after the newer nodes of the outputs."""
+    """The node of a group of inputs. Autograd runs it after the newer nodes of the outputs.
+
+    Its result is an empty tensor, which only links nodes.
+    """
 
     @staticmethod
     def forward(ctx: Any, call: _Call, group: list[int], *inputs: torch.Tensor) -> Any:

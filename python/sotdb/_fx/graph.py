@@ -62,7 +62,9 @@ def _compile(backend: str | Function, module: torch.fx.GraphModule, inputs: Tens
 
 
 def _module(inputs: Tensors, operations: Sequence[Operation], outputs: Tensors) -> torch.fx.GraphModule:
-    """What nothing reads is returned too, after `outputs`, or an error in making it would be lost."""
+    """The operations as a module. What nothing reads is returned after `outputs`, or an error in making it would be
+    lost.
+    """
     graph = torch.fx.Graph()
     nodes = {id(fake): graph.placeholder(f"input_{index}") for index, fake in enumerate(inputs)}
     read: set[torch.fx.Node] = set()
@@ -92,7 +94,7 @@ def _module(inputs: Tensors, operations: Sequence[Operation], outputs: Tensors) 
 
 
 def _vetted(compiled: Function, module: torch.fx.GraphModule, outputs: Tensors) -> Function:
-    """The first results are looked at, so that tensors of the wrong kind never reach the program."""
+    """Wraps compiled code to check its first results, so that tensors of the wrong kind never reach the program."""
     count, kinds = len(module.graph.output_node().args[0]), [(fake.dtype, fake.shape) for fake in outputs]
 
     def call(*inputs: torch.Tensor) -> Any:
@@ -123,7 +125,7 @@ class Graph:
     # ---- Tracing ----
 
     def input(self, tensor: torch.Tensor) -> torch.Tensor | None:
-        """Its stand-in, or None if a run cannot take it."""
+        """A fake tensor for an input, or None if a run cannot take that tensor."""
         is_special = tensor.layout != torch.strided or tensor.is_nested or tensor.is_quantized or tensor.is_meta
         if is_special or tensor.is_conj() or tensor.is_neg() or id(tensor) in self.originals:
             return None
@@ -141,7 +143,7 @@ class Graph:
         return function is torch._C._set_grad_enabled and arguments == [torch.is_grad_enabled()]
 
     def operation(self, function: Any, arguments: list[Any], keywords: tuple[str, ...], place: dict[str, Any]) -> Any:
-        """Its result, or NotImplemented if a run cannot have it."""
+        """The operation's fake result, or NotImplemented if a run cannot have the operation."""
         with _compiling:
             traced = trace(self.mode, self.input_storages, function, arguments, keywords, place)
         self.operations += [traced] if traced else []
@@ -199,7 +201,7 @@ class Graph:
         return outputs, views
 
     def sources_of(self, outputs: Tensors) -> list[int]:
-        """By the fake tensors' own autograd graph."""
+        """For each output, a bit for each input that its gradient can reach, by the fake tensors' autograd graph."""
         bits = {id(fake): 1 << index for index, fake in enumerate(self.inputs)}
         masks: dict[Any, int] = {None: 0}
         pending = [fake.grad_fn for fake in outputs if fake.grad_fn is not None]
@@ -231,7 +233,7 @@ class Graph:
 
 
 def _compile_stage(backend: str | Function, stage: Stage, inputs: Tensors) -> Function:
-    """A stage is traced afresh, so that what earlier stages made are its leaves."""
+    """Compiles one stage. It is traced afresh, so that what earlier stages made are its leaves."""
     graph = Graph()
     fakes = {id(earlier): graph.input(tensor) for earlier, tensor in zip(stage.inputs, inputs)}
     if not stage.is_worth_compiling or any(fake is None for fake in fakes.values()):

@@ -18,7 +18,7 @@ Tensors = Sequence[torch.Tensor]
 
 @dataclasses.dataclass
 class Stage:
-    """Its tensors are the run's fake ones."""
+    """A part of a run that is compiled as one. Its tensors are the run's fake ones."""
 
     operations: list[Operation] = dataclasses.field(default_factory=list)
     writes_to_an_input: bool = False
@@ -40,7 +40,7 @@ def _cut(operations: Sequence[Operation], outputs: Tensors) -> list[Stage]:
     visible = {id(fake) for fake in outputs if fake.requires_grad}
     stages = [Stage()]
     exposed: set[int] = set()  # The visible tensors that the last stage makes.
-    own: set[int] = set()  # The storages that it allocates.
+    own: set[int] = set()  # The storages that the last stage allocates.
     for each in operations:
         derives = bool(each.written) or any(fake.requires_grad for fake in _made_by(each))
         read = {id(fake) for fake in each.operands if storage_of(fake) not in each.written}

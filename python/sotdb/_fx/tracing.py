@@ -71,10 +71,10 @@ class Operation(NamedTuple):
     args: tuple[Any, ...]
     kwargs: dict[str, Any]
     result: Any
-    computes: bool  # It is more than a view, so it could raise for the data that it is given.
+    computes: bool  # The operation is more than a view, so it could raise for its data.
     place: dict[str, Any]
     function: Function  # As the program called it.
-    written: set[int]  # The storages that it changes.
+    written: set[int]  # The storages that the operation changes.
 
     @property
     def operands(self) -> list[torch.Tensor]:
@@ -86,8 +86,11 @@ class Operation(NamedTuple):
 
 
 def _target(function: Any, arguments: list[Any]) -> str | Function:
-    """torch.fx writes a function as its module and name, which for some of torch's C functions is another one. And it
-    writes an operator between its operands, which goes wrong in `0 += x` and `-2 ** x`. Those are wrapped."""
+    """What to put in the graph for a function: a method's name, the function, or a wrapper of it.
+
+    torch.fx writes a function as its module and name, which for some of torch's C functions is another one. And it
+    writes an operator between its operands, which goes wrong in `0 += x` and `-2 ** x`. Those are wrapped.
+    """
     name = function.__name__
     if isinstance(function, (types.MethodDescriptorType, types.WrapperDescriptorType)):
         return str(name)
@@ -139,7 +142,7 @@ def trace(
         return None
     finally:
         fake_log.disabled = was_quiet
-    # With no operator beneath it, it gives back its argument; or else it changes a flag, as requires_grad_() does.
+    # A call with no operator beneath it gives back its argument, or else changes a flag, as requires_grad_() does.
     changes_a_flag = not screen.operators and re.fullmatch(r".*[^_]_", name)
     gives_nothing = result is None and function is not operator.setitem and name != "__setitem__"
     is_unusual = any(each.layout != torch.strided or each.is_meta for each in tensors_in(result))

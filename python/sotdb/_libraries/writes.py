@@ -43,12 +43,12 @@ def writable(journal: Journal, value: Any) -> Any:
     journal.on_undo(id, value)  # Keeps its address from being used again.
     alias = unobserved(library.save_array, journal, value)
     if alias is not value:
-        journal.is_first("array", id(journal.stand_in_for(value, alias)))
+        journal.is_first("array", id(journal.substitute_for(value, alias)))
     return alias
 
 
 def write_arguments(journal: Journal, call: NativeCall) -> None:
-    """The conventions that PyTorch and Paddle share."""
+    """Saves what a call writes, by the conventions that PyTorch and Paddle share."""
     is_in_place = call.name in WRITING_OPERATORS or (call.name.endswith("_") and not call.name.endswith("__"))
     if UPDATES_STATISTICS.search(call.name):
         call.replace(functools.partial(writable, journal), start=0 if is_in_place else 1)

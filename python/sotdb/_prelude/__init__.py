@@ -1,7 +1,7 @@
 """Python versions of the parts of CPython that call back into Python.
 
 The executor cannot record beneath a C frame, so it inlines these instead. Their frames are hidden from backtraces,
-stepping and tracebacks. A function that stands in for a builtin takes that builtin first, then its arguments; the
+stepping and tracebacks. A function that does the work of a builtin takes that builtin first, then its arguments; the
 table in vm/protocol/builtin_table.c says which is whose. Nothing here may keep state between calls.
 """
 

@@ -154,7 +154,7 @@ def merge_dictionaries(function: Any, left: Any, right: Any, /) -> Any:
 
 
 def take_entry(function: Any, mapping: Any, /, *args: Any, **kwargs: Any) -> Any:
-    """OrderedDict.setdefault on a subclass, which goes through its overrides."""
+    """Does OrderedDict.setdefault on a subclass, where it goes through the overrides."""
     if function is not OrderedDict.setdefault or type(mapping) is OrderedDict or len(args) != 2 or kwargs:
         return natively(function, mapping, *args, **kwargs)
     if args[0] in mapping:

@@ -113,7 +113,7 @@ def chain_from_iterable(_: Any, iterables: Any, /) -> Any:
 
 
 def slice_items(function: Function, iterable: Any, /, *bounds: Any) -> Any:
-    function((), *bounds)  # It checks the bounds.
+    function((), *bounds)  # The builtin checks the bounds.
     source, cut = iter(iterable), slice(*bounds)
     if is_plain_iterator(source):
         return function(source, *bounds)
@@ -185,7 +185,7 @@ def close_generator(_: Function, generator: Any, /) -> Any:
 
 
 def generator_shell(core: Any) -> Generator[Any, Any, Any]:
-    """What the program holds for a generator of the executor's; see vm/generator.h. This one runs natively."""
+    """The shell that the program holds for a generator of the executor's (vm/generator.h). Runs natively."""
     try:
         while core.advance():
             try:

@@ -65,7 +65,7 @@ class ByIndex(PreludeIterator):
 
 
 class Rows(ByIndex):
-    """Over an array. It asks for the length, because an operation that raises cannot be part of a graph."""
+    """An iterator over an array. It asks for the length, as an operation that raises cannot be part of a graph."""
 
     def __next__(self) -> Any:
         position = self.position
@@ -189,7 +189,7 @@ class Slice(PreludeIterator):
         self.source, self.skip, self.left, self.step = source, start, stop, step
 
     def __next__(self) -> Any:
-        # Whatever stops it once, an error too, stops it for good.
+        # Whatever stops the iterator once, an error too, stops it for good.
         source, self.source = self.source, iter(())
         for _ in range(self.skip):
             pull(source)

@@ -99,7 +99,7 @@ def compare_containers(function: Any, left: Any, right: Any, /) -> Any:
     if equality and base is not tuple and lengths[0] != lengths[1]:
         return name == "__ne__"
     if base is dict:
-        for key, value in list(dict.items(left)):  # A comparison may change it.
+        for key, value in list(dict.items(left)):  # A comparison may change the dict.
             other = dict.get(right, key, MISSING)
             if other is MISSING or not same_item(value, other):
                 return name == "__ne__"

@@ -1,4 +1,4 @@
-"""Objects that stand in for the values in a recording.
+"""The objects that a recording's values become when it is read.
 
 Everything that is passed in comes from a file, so no name in it is ever imported, and no text run.
 """
@@ -44,7 +44,7 @@ class RecordedArray(TracedArray):
 
 
 def array(symbol: str | None, text: str) -> TracedArray:
-    """`text` is its type and then, if that has symbols in it, its sizes, a line each."""
+    """A recorded array. `text` is its type and then, if that has symbols in it, its sizes, a line each."""
     type_text, *sizes = text.split("\n")
     dtype, _, dimensions = type_text.removesuffix("]").rpartition("[")
     sizes = sizes or (dimensions.split(",") if dimensions else [])
@@ -148,7 +148,7 @@ def _class(name: str, *bases: type) -> Any:
 
 
 def _exception(names: list[str], arguments: list[Any]) -> BaseException:
-    """Its class has the recorded names in its MRO, down to the first that is built in."""
+    """A recorded exception, whose class has the recorded names in its MRO, down to the first that is built in."""
     kind: Any = BaseException
     for name in reversed(names[:32]):
         known = vars(builtins).get(name)

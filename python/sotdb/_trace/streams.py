@@ -47,7 +47,7 @@ def in_order(streams: list[str]) -> list[str]:
 
 
 def unpack(data: bytes, limit: int) -> bytes:
-    """Raises an error unless it is whole and within the limit."""
+    """Decompresses the data. Raises an error unless they are whole and within the limit."""
     unpacker = zlib.decompressobj()
     whole = unpacker.decompress(data, limit)
     if not unpacker.eof:

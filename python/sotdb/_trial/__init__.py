@@ -1,11 +1,16 @@
-"""Runs code on the program's real objects, and then undoes what it did.
+"""Trial runs: runs code on the program's real objects, and then undoes what it did.
 
-CPython runs the code, under a tracer that sees the operands of each instruction that could write. There are three
-kinds of object. One that the trial made is free to change. One of the program's is saved before it changes, and put
-back at the end. What cannot be put back, such as an iterator, is never touched: the trial works on a stand-in.
+An expression that is typed at a stop may call anything, yet looking must not change the program. Copying all that it
+could reach would cost too much, and forbidding calls would forbid `model(x)`. So the code really runs, and each change
+that it is about to make is entered in a journal, which is played backwards at the end.
 
-Python code needs no more than that. A native function is called only if a table says what it writes; any other ends
-the trial, before the call, with the reason.
+There are three kinds of object. One that the trial made is free to change. One of the program's is saved before it
+changes, and put back at the end. What cannot be put back, such as an iterator, is never touched: the trial works on a
+*substitute*, which takes its place wherever the code meets it.
+
+CPython runs the code, under a tracer that sees the operands of each instruction that could write, so every write that
+Python code makes is seen. A native function is called only if a table says what it writes; any other ends the trial,
+before the call, with the reason.
 
     bytecode    which instructions to watch, and where their operands are
     tracer      watches them, and sends each call that is not of Python code to the dispatcher
@@ -30,7 +35,10 @@ from sotdb._trial.tracer import Tracer
 
 
 def _hold_back_side_effects(journal: Journal) -> None:
-    """A finalizer is the program's, and must not be undone. A warning that was shown once would not be shown again."""
+    """Stops the collector and warnings for the trial.
+
+    A finalizer is the program's, and must not be undone. A warning that was shown once would not be shown again.
+    """
     if gc.isenabled():
         gc.disable()
         journal.on_undo(gc.enable)

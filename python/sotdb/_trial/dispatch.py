@@ -111,7 +111,7 @@ class Dispatcher:
             return function(self.attribute_owner(*arguments[:2]), *arguments[1:])
         method = class_member(kind, "__call__")
         if method is None:
-            return function(*arguments, **keywords)  # It raises TypeError.
+            return function(*arguments, **keywords)  # The call raises TypeError.
         if type(method) is not types.WrapperDescriptorType and not _is_torch_operator(function):
             return self.call(_bound(method, function), *arguments, **keywords)
         if method is vars(type)["__call__"] and function.__flags__ & (HEAP_TYPE | IMMUTABLE_TYPE) == HEAP_TYPE:

@@ -19,7 +19,7 @@ ABSENT = object()
 
 
 class Refusal(BaseException):
-    """Unwinds a trial. It is no Exception, so that the code on trial does not take it for a failure of its own."""
+    """Unwinds a trial. Not an Exception, so that the code on trial does not take it for a failure of its own."""
 
 
 def _restore_item(mapping: dict[Any, Any], key: object, value: object) -> None:
@@ -43,12 +43,12 @@ def _restore_class_attribute(kind: type, name: str, value: object) -> None:
 
 
 class Journal:
-    """Each `save_` method is called before a change. The methods run none of the program's code."""
+    """One trial's changes. Each `save_` method is called before a change, and runs none of the program's code."""
 
     def __init__(self) -> None:
         # Addresses alone are enough: an object that takes the place of a dead one is new too.
         self.made: set[int] = set()
-        self.stand_ins: dict[int, tuple[Any, Any]] = {}  # By address: the original, and what the trial has for it.
+        self.substitutes: dict[int, tuple[Any, Any]] = {}  # By address: the original, and what the trial has for it.
         self.changed: dict[int, Any] = {}
         self.has_written_arrays = False
         self.locks: list[Any] = []  # The program's, which the trial has taken.
@@ -77,18 +77,18 @@ class Journal:
         self._saved.add(key)
         return is_first
 
-    def stand_in_for(self, original: Any, stand_in: Any) -> Any:
-        self.stand_ins[id(original)] = original, stand_in
-        self.made.add(id(stand_in))
-        return stand_in
+    def substitute_for(self, original: Any, substitute: Any) -> Any:
+        self.substitutes[id(original)] = original, substitute
+        self.made.add(id(substitute))
+        return substitute
 
     def current(self, value: Any) -> Any:
-        while id(value) in self.stand_ins:
-            value = self.stand_ins[id(value)][1]
+        while id(value) in self.substitutes:
+            value = self.substitutes[id(value)][1]
         return value
 
     def save_item(self, mapping: dict[Any, Any], key: object) -> None:
-        """For a key that is about to be added or given another value."""
+        """Saves an entry that is about to be added or given another value."""
         if type(key) not in PLAIN_KEYS:
             self.writable(mapping)
         elif id(mapping) not in self.made and self.is_first(id(mapping), key):
@@ -96,12 +96,12 @@ class Journal:
             self.on_undo(_restore_item, mapping, key, dict.get(mapping, key, ABSENT))
 
     def writable(self, container: Any) -> Any:
-        """Gives what to write to in place of a container: the container itself, once it is saved, or a stand-in."""
+        """Gives what to write to in place of a container: the container itself, once it is saved, or a substitute."""
         kind = type(container)
         if id(container) in self.made and kind is not memoryview:
             return container
         if kind in COPIED_ON_WRITE:
-            return self.stand_in_for(container, container.copy())
+            return self.substitute_for(container, container.copy())
         base: Any = next((base for base in (dict, *SEQUENCES) if issubclass(kind, base)), None)
         if base is None or issubclass(kind, COPIED_ON_WRITE):
             self.refuse(f"that would change the program's {kind.__name__}")
@@ -114,7 +114,7 @@ class Journal:
         return container
 
     def save_through(self, descriptor: Any, owner: object) -> None:
-        """For a slot, a cell's contents, or another attribute that a native descriptor keeps."""
+        """Saves a slot, a cell's contents, or another attribute that a native descriptor keeps."""
         if self.is_first(id(owner), descriptor):
             self.changed[id(owner)] = owner
             try:
@@ -171,11 +171,11 @@ class Journal:
                         dict.update(holder, [(key, keep(item)) for key, item in dict.items(holder)])
             return copied
 
-        return keep(result) if self.changed or self.stand_ins or self.has_written_arrays else result
+        return keep(result) if self.changed or self.substitutes or self.has_written_arrays else result
 
 
 def _shallow_copy(value: Any) -> Any:
-    """The value itself if only its own code could copy it."""
+    """A shallow copy, or the value itself if only its own code could copy it."""
     kind = type(value)
     if kind in (list, dict, collections.defaultdict, bytearray):
         return value.copy()

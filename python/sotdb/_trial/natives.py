@@ -91,7 +91,7 @@ OPENING_FLAGS = "wax+"
 
 
 class Untouchable(Iterator[Any]):
-    """Stands for an iterator that cannot be copied."""
+    """The substitute for an iterator that cannot be copied."""
 
     def __init__(self, journal: Journal, kind: str) -> None:
         self.journal, self.kind = journal, kind
@@ -115,7 +115,7 @@ def iterable(journal: Journal, value: Any) -> Any:
     copied = make(*(iterable(journal, part) for part in parts))
     if state and state[0] is not None:
         copied.__setstate__(state[0])
-    return journal.stand_in_for(value, copied)
+    return journal.substitute_for(value, copied)
 
 
 def _prepare_lock(journal: Journal, call: NativeCall) -> None:
@@ -185,7 +185,7 @@ def _save_attribute(journal: Journal, owner: object, name: str, is_deleted: bool
 
 
 def prepare(journal: Journal, call: NativeCall) -> None:
-    """Saves what the call will write, or replaces it with a stand-in, or refuses the call."""
+    """Saves what the call will write, or replaces it with a substitute, or refuses the call."""
     package, name = call.module.partition(".")[0], call.name
     receiver: Any = call.arguments[0] if call.is_method and call.arguments else None
     is_own = receiver is not None and id(receiver) in journal.made

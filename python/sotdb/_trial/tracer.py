@@ -91,12 +91,12 @@ class Tracer:
         return plan_of(code)
 
     def _claim_if_blank(self, instance: object) -> None:
-        """For an instance that a native function is making."""
+        """Makes an instance the trial's own if it has no attributes yet, as when a native function is making it."""
         if (namespace := attributes.namespace_of(instance)) == {}:
             self.journal.made.update((id(instance), id(namespace)))
 
     def _check_import(self, module: str) -> None:
-        """The libraries import their own parts on first use. The program's modules could do anything."""
+        """Refuses an import of the program's modules, which could do anything. Libraries may import their own parts."""
         package = module.partition(".")[0]
         is_library = package in sys.stdlib_module_names or (
             package in (*_libraries.LIBRARIES, "sotdb") and package in sys.modules
@@ -109,7 +109,7 @@ class Tracer:
         if step.result is not None:
             if step.may_be_new:
                 claim_slot(frame, step.result, journal.made)
-            if journal.stand_ins and id(result := read_slot(frame, step.result)) in journal.stand_ins:
+            if journal.substitutes and id(result := read_slot(frame, step.result)) in journal.substitutes:
                 write_slot(frame, step.result, journal.current(result))
         for action, slot, name in step.checks:
             if action is Action.STORE_GLOBAL:

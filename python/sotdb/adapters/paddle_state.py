@@ -49,7 +49,7 @@ def type_of(meta: Any) -> str | None:
 
 
 class Values:
-    """Turns variables into the real objects, or into stand-ins for them."""
+    """Turns variables into the real objects, or into placeholders for them."""
 
     def __init__(self, graph: Any) -> None:
         self.proxies = graph.side_effects.data_id_to_proxy
