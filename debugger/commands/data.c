@@ -88,7 +88,7 @@ int run_opcode(const char *arguments) {
     return show_stack(DETAIL_TERSE);
 }
 
-/* At a stop, an expression whose names mean nothing in this frame is passed over in silence. */
+/* Shows one display. Unless `always`, an expression whose names mean nothing in this frame is skipped in silence. */
 static void show_display(PyObject *display, bool always) {
     OWNED value = expression_evaluate(bytes_of(item_at(display, 1)));
     if (value == NULL && !always && PyErr_ExceptionMatches(PyExc_NameError)) {

@@ -66,7 +66,7 @@ static unsigned char complete_holding_gil(void) {
         return CC_REDISPLAY;
     }
     bool whole = length_of(choices) == 1 && !completion_goes_on(typed, text);
-    el_deletestr(editing.editor, (int)PyUnicode_GET_LENGTH(word)); /* It may differ in letter case. */
+    el_deletestr(editing.editor, (int)PyUnicode_GET_LENGTH(word)); /* What was typed may differ in letter case. */
     el_insertstr(editing.editor, text_format("%s%s", text, whole ? " " : ""));
     return CC_REFRESH;
 }
@@ -78,7 +78,7 @@ static unsigned char complete(EditLine *unused, int key) {
     return result;
 }
 
-/* Reads the file again first, so that sessions which run side by side keep each other's lines. */
+/* Adds a line to the history file, having read it again so that sessions side by side keep each other's lines. */
 static void remember(const char *line) {
     HistEvent event;
     bool has_file = editing.history_path != NULL && access(editing.history_path, R_OK | W_OK) == 0;
@@ -159,7 +159,8 @@ static bool open_editor(int terminal) {
     return true;
 }
 
-/* The kernel may give the signal to any thread, but only the one that is reading can be woken by it. */
+/* Handles Ctrl-C at the prompt. The kernel may give the signal to any thread, so it is passed on to the one that
+ * reads. */
 static void cancel_line(int number) {
     editing.cancelled = 1;
     if (!pthread_equal(pthread_self(), editing.reading_thread)) {

@@ -8,7 +8,7 @@
 #include "debugger/support/console.h"
 
 static struct {
-    PyObject *current_line; /* Borrowed. NULL at the prompt. */
+    PyObject *current_line; /* The script line being run, borrowed; NULL at the prompt. */
     char *repeatable;       /* What an empty line at the prompt stands for. */
     bool warned;            /* The user has been told that there is no terminal. */
 } repl;
@@ -49,7 +49,7 @@ static bool run_script_line(PyObject *line) {
     const char *place =
         file == Py_None ? "" : text_format("%s:%ld: ", text_of(file), number_of(item_at(line, LINE_NUMBER)));
     complain("%s%s", place, take_error());
-    /* Later commands count on this one. */
+    /* Later commands may depend on the one that failed, so they are dropped. */
     long dropped = script_queue_clear();
     if (!control_is_interactive()) {
         control_quit(1);
@@ -68,10 +68,10 @@ static void run_typed_line(const char *typed) {
         command = NULL;
     }
     free(repl.repeatable);
-    repl.repeatable = command == NULL                         ? NULL
-                      : command->flags & COMMAND_REPEATS      ? text_copy(text)
-                      : command->flags & COMMAND_REPEATS_BARE ? text_copy(command->name)
-                                                              : NULL;
+    repl.repeatable = NULL;
+    if (command != NULL && (command->flags & (COMMAND_REPEATS | COMMAND_REPEATS_BARE))) {
+        repl.repeatable = text_copy(command->flags & COMMAND_REPEATS ? text : command->name);
+    }
     console_page();
 }
 

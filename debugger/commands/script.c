@@ -9,7 +9,7 @@
 enum { SCRIPT_SIZE_LIMIT = 16 << 20, SCRIPT_DEPTH_LIMIT = 32 };
 
 static struct {
-    PyObject *queue; /* The next line is last. */
+    PyObject *queue; /* A list of script lines, of which the next is last. */
     bool goes_back;
 } scripts;
 
@@ -74,7 +74,7 @@ static int check_format(const char *line, const char *path, int number) {
     return 0;
 }
 
-/* Word processors and web pages leave no-break spaces around and between the words. */
+/* A line with ordinary spaces in place of the no-break ones that word processors and web pages leave. */
 static const char *plain_spaces(const char *line, size_t length) {
     Buffer text = {0};
     bool quoted = false;

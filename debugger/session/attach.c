@@ -36,8 +36,9 @@ bool keeps_history_of(const TargetType *type) {
     return sink_is_on() && (!control.history_is_partial || type->writes_own_steps || session.sink->is_recording());
 }
 
-/* Keeping the past adds milliseconds to our own translations, but much of a minute to a framework's. So if all the
- * breakpoints are at places, a framework's past is kept only once it comes to one of their functions. */
+/* Decides whether to keep history. That adds milliseconds to our own translations, but much of a minute to a
+ * framework's. So if all the breakpoints are at places, a framework's is kept only once it comes to one of their
+ * functions. */
 static void choose_history(void) {
     long anywhere = 0;
     for (BreakpointKind kind = 0; kind < BREAKPOINT_KIND_COUNT; kind++) {
@@ -108,7 +109,7 @@ int control_attach_without_program(void) {
 
 int control_attach(void) {
     if (attachment.attached) {
-        /* A child that sets a breakpoint of its own means it. */
+        /* A forked child that sets a breakpoint of its own wants to be debugged. */
         session.forked &= session.launched || !rank_is_chosen();
         return 0;
     }

@@ -57,7 +57,8 @@ static const char *outgoing_value(Target *target, const TargetFrame *frame) {
     return length_of(stack) > 0 ? value_describe(target, item_at(stack, length_of(stack) - 1), DETAIL_BRIEF) : NULL;
 }
 
-/* The outermost frame has no caller to stop in, so it stops at its own last instruction. */
+/* For `finish`: notes the value that the frame returns, and says whether to stop here. Only the outermost frame does,
+ * at its own last instruction, since it has no caller to stop in. */
 static bool finishes(Motion *motion, Target *target, const TargetFrame *frame) {
     unsigned traits = opcode_traits(frame->opname);
     if (!(traits & (OPCODE_RETURNS | OPCODE_YIELDS))) {

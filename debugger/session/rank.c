@@ -38,7 +38,7 @@ int rank_own(void) {
     return number_in("WORLD_SIZE") > 1 ? Py_MAX(number_in("RANK"), 0) : 0;
 }
 
-/* It is settled once, since the program may set these variables for processes of its own. */
+/* The answer is settled once, since the program may set these variables for processes of its own. */
 bool rank_is_chosen(void) {
     if (ranks.answer >= 0) {
         return ranks.answer;

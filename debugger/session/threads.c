@@ -48,7 +48,7 @@ bool is_heard(const Thread *thread) {
 void threads_note_fork(void) {
     session.forked = true;
     if (own_thread == NULL || own_thread->inside == 0) {
-        all_threads.turn = NULL; /* Whoever held it was left behind. */
+        all_threads.turn = NULL; /* The thread that held the turn does not exist in the child. */
     }
 }
 
@@ -80,10 +80,11 @@ Stop *control_stop(void) {
 }
 
 Stop *control_require_stop(void) {
+    static const char *const reasons[] = {[PROGRAM_RUNNING] = "no translation is in progress",
+                                          [PROGRAM_NOT_STARTED] = "the program has not started; use 'run'",
+                                          [PROGRAM_ENDED] = "the program has ended"};
     if (control_stop() == NULL) {
-        set_error("%s", session.phase == PROGRAM_NOT_STARTED ? "the program has not started; use 'run'"
-                        : session.phase == PROGRAM_ENDED     ? "the program has ended"
-                                                             : "no translation is in progress");
+        set_error("%s", reasons[session.phase]);
     }
     return control_stop();
 }
@@ -91,9 +92,10 @@ Stop *control_require_stop(void) {
 int control_selected_frame(TargetFrame *frame) {
     Stop *stop = control_require_stop();
     int found = stop ? stop->target->type->frame(stop->target, stop->selected, frame) : -1;
-    return found == 0  ? fail("this stop is before the call's first frame; 'args' shows the call, and 'step' enters it")
-           : found < 0 ? -1
-                       : 0;
+    if (found == 0) {
+        return fail("this stop is before the call's first frame; 'args' shows the call, and 'step' enters it");
+    }
+    return found < 0 ? -1 : 0;
 }
 
 int control_look(int (*look)(const char *), const char *arguments) {
@@ -132,11 +134,20 @@ Motion *control_motion(void) {
 
 const char *control_thread_state(unsigned long identifier) {
     const Thread *thread = find_thread(identifier);
-    return thread == NULL        ? "running"
-           : thread->stop        ? "stopped"
-           : thread->waiting     ? "waiting to stop"
-           : thread->kernel      ? text_format("in the kernel %s", thread->kernel)
-           : thread->nesting > 0 ? "translating"
-           : thread->inside > 0  ? "at the prompt"
-                                 : "running";
+    if (thread == NULL) {
+        return "running";
+    }
+    if (thread->stop != NULL) {
+        return "stopped";
+    }
+    if (thread->waiting) {
+        return "waiting to stop";
+    }
+    if (thread->kernel != NULL) {
+        return text_format("in the kernel %s", thread->kernel);
+    }
+    if (thread->nesting > 0) {
+        return "translating";
+    }
+    return thread->inside > 0 ? "at the prompt" : "running";
 }

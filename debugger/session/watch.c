@@ -3,8 +3,9 @@
 #include "debugger/support/console.h"
 #include "debugger/target/describe_value.h"
 
-/* Breakpoint.snapshots maps (thread, depth), or None for a global, to (serial, fingerprint, description), and "change"
- * to the last (old description, new description). It has "unknown" once the user has been told that the value was. */
+/* Breakpoint.snapshots maps (thread, depth) for a local, or (the address of its file,) for a global, to (serial,
+ * fingerprint, description); and "change" to the last (old description, new description). It has "unknown" once the
+ * user has been told that a cache hit hides the value. */
 
 static const char unbound[] = "<unbound>";
 
@@ -73,7 +74,8 @@ void watch_begin(Breakpoint *watchpoint, Target *target, int level) {
     PyErr_Clear();
 }
 
-/* Checksums of arrays are costly, and most instructions only move references to the stack. */
+/* Whether the last instruction cannot have changed a variable. Checksums of arrays are costly, and most instructions
+ * only move references to the stack. */
 static bool follows_harmless_instruction(const TargetStep *step) {
     int index = step->previous_offset < 0 ? -1 : routine_find(step->frame.routine, step->previous_offset);
     PyErr_Clear();

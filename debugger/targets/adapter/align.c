@@ -24,7 +24,8 @@ static bool was_replaced(const RoutineInstruction *instruction, PyObject *rows) 
     return true;
 }
 
-/* Each row is (opname, positions). One that was added counts as part of the instruction before it. */
+/* Returns the user's offset for each row, which is (opname, positions). A row that the translator added gets the offset
+ * of the instruction before it. */
 PyObject *align_instructions(PyObject *module, PyObject *arguments) {
     TEXT_SCOPE;
     PyObject *code, *rows;

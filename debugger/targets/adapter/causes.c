@@ -28,12 +28,12 @@ static const char *name_of(const Tracing *tracing) {
 
 /* ---- What is known of each function ---- */
 
-/* The code that a translator makes to run in a function's place has the same key. */
+/* Identifies a function. The code that a translator makes to run in the function's place has the same key. */
 static PyObject *function_key(PyObject *code) {
     return Py_BuildValue("(Oi)", ((PyCodeObject *)code)->co_filename, ((PyCodeObject *)code)->co_firstlineno);
 }
 
-/* Borrowed, or NULL. */
+/* What `notes` has for the function of `code`. Borrowed, or NULL. */
 static PyObject *recall(PyObject *notes, PyObject *code) {
     OWNED key = function_key(code);
     PyErr_Clear();
@@ -85,7 +85,7 @@ static void decline(Port *port, BreakpointKind kind, const char *command, const 
     }
 }
 
-/* Charges the time since the last charge, to the guard miss if there was one. */
+/* Charges the time since the last charge to `cause`, or to the guard miss if there was one. */
 static void charge(Tracing *tracing, long cause) {
     double now = tracing_clock(tracing);
     debugger_charge(tracing->miss_cause ? tracing->miss_cause : cause, now - tracing->charged);
@@ -190,7 +190,8 @@ static bool is_branch(const RoutineInstruction *instruction) {
     return instruction->traits & OPCODE_JUMPS;
 }
 
-/* An instruction may have no line. A branch keeps to its own, which is the one in the translator's logs. */
+/* The span to show for an instruction, which may itself have no line. A branch stays on its own line, which is the one
+ * in the translator's logs. */
 static Span span_near(const Routine *routine, const RoutineInstruction *instruction) {
     while (instruction > routine->instructions && instruction->span.line < 0) {
         instruction--;
@@ -242,7 +243,7 @@ int tracing_report_miss(Tracing *tracing) {
     return status;
 }
 
-/* Every frame of a break will be met again, and the time spent on the instruction that broke is lost. */
+/* Remembers a break for each of its frames, which will be met again, and charges it the time of the step that broke. */
 static void note_cause(Tracing *tracing, const TargetEvent *event) {
     tracing->latest_cause = event->cause;
     replace_text(&tracing->latest_place, text_format("%s:%d", source_short_name(event->file), event->span.line));
@@ -259,7 +260,7 @@ static void note_cause(Tracing *tracing, const TargetEvent *event) {
     }
 }
 
-/* The cause under which this has been reported, or -1. */
+/* The cause under which this failure and reason have been reported, or -1. */
 static long reported_as(const Tracing *tracing, PyObject *failure, const char *reason) {
     FOR_EACH(row, tracing->reported) {
         if (failure != Py_None && item_at(row, 0) == failure && strcmp(bytes_of(item_at(row, 1)), reason) == 0) {

@@ -42,7 +42,8 @@ Activation *tracing_innermost(const Tracing *tracing) {
     return tracing->running ? tracing->running : tracing->root;
 }
 
-/* Borrowed. NULL with no exception set for a callee that no frame has called. */
+/* The activation for an executor, made on first sight. Borrowed; NULL, with no exception, for a callee with no
+ * caller. */
 static Activation *activation_of(Tracing *tracing, PyObject *executor) {
     static uint64_t serials;
     Activation *caller = tracing->running, **slot = caller ? &caller->callee : &tracing->root;
@@ -93,7 +94,7 @@ static int offset_at(const Activation *activation, long index) {
     return (int)number_of(item_at(activation->offsets, index));
 }
 
-/* The user's instruction that is nearest, if the translator is at one of its own. */
+/* At an instruction that the translator has added, this gives the nearest of the user's. */
 const RoutineInstruction *activation_instruction(Port *port, Activation *activation) {
     if (read_offsets(port, activation) < 0) {
         return NULL;
@@ -143,7 +144,7 @@ static int announce_instruction(Tracing *tracing, Activation *activation) {
     if (offset < 0 || offset == activation->owner->last_offset) {
         return 0;
     }
-    /* It is mostly the one after the last, which saves two searches. */
+    /* The instruction is mostly the one after the last, which saves two searches. */
     int index = activation->instruction + 1;
     if (index == 1 || index >= routine->instruction_count || routine->instructions[index].offset != offset) {
         if ((index = routine_find(routine, offset)) < body_of(routine)) {
@@ -172,7 +173,7 @@ static int announce_instruction(Tracing *tracing, Activation *activation) {
     return status;
 }
 
-/* A step may cover several instructions. It is then at the last of them while it runs. */
+/* Reports each instruction that a step covers. While the step runs, the frame is at the last of them. */
 static int announce_step(Tracing *tracing, Activation *activation, long first, long last) {
     bool wanted = tracing->miss || adapter_attention.history ||
                   (adapter_attention.instructions && debugger_watches(activation->routine));
@@ -192,7 +193,7 @@ static int announce_step(Tracing *tracing, Activation *activation, long first, l
     return status;
 }
 
-/* Most of the stack is as it was, and is left alone. */
+/* Updates the activation's copy of the stack. Most of the stack is as it was, and is left alone. */
 static int copy_operands(Activation *activation, PyObject *stack) {
     if (activation->operands == NULL && (activation->operands = PyList_New(0)) == NULL) {
         return -1;
@@ -240,7 +241,8 @@ static int announce_operations(Tracing *tracing) {
     return status;
 }
 
-/* The first frame that an exception leaves is where it began. The adapter says when it has become an event. */
+/* Notes the first frame that an exception leaves, which is where it began. The adapter says when it becomes an
+ * event. */
 static int follow_failure(Tracing *tracing, Activation *activation, PyObject *error) {
     Py_CLEAR(tracing->operations);
     if (!PyErr_GivenExceptionMatches(error, PyExc_Exception)) {
@@ -287,7 +289,7 @@ static int adapter_frame(Target *target, int level, TargetFrame *frame) {
     return instruction ? 1 : activation ? -1 : 0;
 }
 
-/* Generated code has variables of its own, and in an order of its own. */
+/* The user's own variables, in their order: generated code has more, in an order of its own. */
 static PyObject *adapter_locals(Target *target, int level) {
     Activation *activation = activation_at(target, level);
     OWNED locals = PyDict_New();
@@ -315,12 +317,13 @@ static PyObject *adapter_globals(Target *target, int level) {
 
 static PyObject *adapter_stack(Target *target, int level) {
     Activation *activation = activation_at(target, level);
-    return activation && activation->operands
-               ? port_ask(port_of(target), "values", "OO", activation->executor, activation->operands)
-               : PyList_New(0);
+    if (activation && activation->operands) {
+        return port_ask(port_of(target), "values", "OO", activation->executor, activation->operands);
+    }
+    return PyList_New(0);
 }
 
-/* A loop that runs as a function has its variables in two executors. */
+/* Asks the adapter directly, except in a loop that runs as a function, whose variables are in two executors. */
 static PyObject *adapter_snapshot_frame(Target *target, int level, bool afresh) {
     Activation *activation = activation_at(target, level);
     if (activation == NULL || activation != activation->owner || activation->operands == NULL) {
@@ -339,7 +342,7 @@ static void adapter_evaluating(Target *target, bool begins) {
     PyErr_Clear();
 }
 
-/* Frames that were not being watched have not kept track of where they are. */
+/* Brings the frames' positions up to date, since those that were not being watched have not kept track. */
 static void adapter_stopped(Target *target) {
     Tracing *tracing = target->handle;
     Activation *activation;
