@@ -1,5 +1,6 @@
 #include "vm/code.h"
 
+#include "vm/file_roles.h"
 #include "vm/objects.h"
 #include "vm/operations.h"
 
@@ -199,6 +200,13 @@ static int decode_locals(Code *code) {
     return code->local_names == NULL ? -1 : 0;
 }
 
+static bool is_in_library(PyCodeObject *object) {
+    PyObject *path = PyUnicode_AsEncodedString(object->co_filename, "utf-8", "replace");
+    bool is_library = path != NULL && path_is_library(PyBytes_AS_STRING(path));
+    Py_XDECREF(path);
+    return is_library;
+}
+
 static bool is_in_prelude(PyCodeObject *object) {
     PyObject *sample = PRELUDE(call);
     if (sample == NULL) {
@@ -232,6 +240,7 @@ static Code *decode(PyCodeObject *object) {
     code->count = count;
     code->annotations = (Annotation *)(code->instructions + count + 1);
     code->hidden = is_in_prelude(object);
+    code->is_library = is_in_library(object);
     decode_instructions(code, bytes, size);
     Py_DECREF(bytecode);
     decode_positions(code);

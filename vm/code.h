@@ -39,6 +39,7 @@ typedef struct {
     int free_count;
     int body;            /* The first instruction after the prologue; the ones before it belong to no line. */
     bool hidden;         /* Part of the prelude: left out of backtraces, stepping and tracebacks. */
+    bool is_library;     /* The standard library's or a framework's: see vm/file_roles.h. */
     Reason refusal;      /* Why the executor will not run this code, or REASON_NONE. */
     int refused_at;      /* The first instruction that the executor refuses. */
     uint32_t counted_in; /* For the translator: the generation of counters that has counted this refusal. */

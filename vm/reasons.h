@@ -89,7 +89,33 @@
     X(IDENTITY_CHANGED, "identity_changed", GUARD_MISS, "an object was replaced, or now aliases another",              \
       "create functions and classes once, outside the loop")                                                           \
     X(STATE_CHANGED, "state_changed", GUARD_MISS, "a global setting of the array library changed",                     \
-      "call the function under the same settings each time")
+      "call the function under the same settings each time")                                                           \
+    X(STRIDE_CHANGED, "stride_changed", GUARD_MISS, "the strides of an array changed",                                 \
+      "give inputs one memory layout, for example with .contiguous() before the call")                                 \
+    X(REQUIRES_GRAD_CHANGED, "requires_grad_changed", GUARD_MISS, "whether an array needs a gradient changed",         \
+      "give the input the same setting on every call, the first included")                                             \
+    X(DEVICE_CHANGED, "device_changed", GUARD_MISS, "the device of an array changed",                                  \
+      "move inputs to one device before the call")                                                                     \
+    X(INFERENCE_MODE_CHANGED, "inference_mode_changed", GUARD_MISS,                                                    \
+      "an array was made or used in inference mode on one call, and not on another",                                   \
+      "make the inputs and the calls all inside inference_mode(), warm-up included, or all outside it")                \
+    X(LAYOUT_CHANGED, "layout_changed", GUARD_MISS, "an array is of another kind, such as sparse or conjugated",       \
+      "convert inputs to one kind before the call")                                                                    \
+    X(MARKING_CHANGED, "marking_changed", GUARD_MISS,                                                                  \
+      "the sizes of an array that are marked dynamic or static changed",                                               \
+      "mark the same sizes on every call, the first included")                                                         \
+    X(NONE_CHANGED, "none_changed", GUARD_MISS, "a value is None on one call, and not on another",                     \
+      "each case gets a graph of its own; for one graph, always pass a value, such as a neutral one")                  \
+    X(LENGTH_CHANGED, "length_changed", GUARD_MISS, "the length of a container changed",                               \
+      "keep the length fixed, or add to the container outside the function")                                           \
+    X(KEYS_CHANGED, "keys_changed", GUARD_MISS, "the keys of a dict or the members of a set changed",                  \
+      "have the same keys, in the same order, from the first call on")                                                 \
+    X(VALUE_VANISHED, "value_vanished", GUARD_MISS, "an attribute, global or entry that existed is now absent",        \
+      "keep it in place between calls")                                                                                \
+    X(ALIASING_CHANGED, "aliasing_changed", GUARD_MISS, "two values are one object on one call, and two on another",   \
+      "pass distinct objects on every call, or the same one on every call")                                            \
+    X(BACKEND_CHANGED, "backend_changed", GUARD_MISS, "the function is compiled with another backend",                 \
+      "make the backend once, and use that object for every call")
 
 #define AS_EVENT_KIND(id, name) EVENT_##id,
 typedef enum { EVENT_KINDS(AS_EVENT_KIND) EVENT_KIND_COUNT } EventKind;

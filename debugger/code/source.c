@@ -1,7 +1,9 @@
 #include "debugger/code/source.h"
 
 #include "debugger/support/text.h"
+#include "vm/file_roles.h"
 
+#include <glob.h>
 #include <sys/stat.h>
 
 enum { LINE_IN_FUNCTION = 1, LINE_AT_TOP_LEVEL = 2, LINE_OPENS_FUNCTION = 4 };
@@ -88,7 +90,7 @@ const char *source_line_as_shown(PyObject *raw) {
     return text_cut(text_escape(bytes, strcspn(bytes, "\r\n"), "\t"), 400);
 }
 
-const char *source_short_name(PyObject *name) {
+const char *source_relative_name(PyObject *name) {
     const char *path = bytes_of(name);
     char folder[PATH_MAX];
     if (getcwd(folder, sizeof folder) != NULL && text_starts(path, folder) && path[strlen(folder)] == '/') {
@@ -97,22 +99,37 @@ const char *source_short_name(PyObject *name) {
     return text_escape(path, strlen(path), "");
 }
 
-const char *source_library_name(PyObject *name) {
-    static const char *const folders[] = {"/site-packages/", "/dist-packages/", "/lib/python3."};
-    const char *path = text_of(name);
-    for (size_t index = 0; index < COUNT_OF(folders); index++) {
-        const char *found = strstr(path, folders[index]);
-        const char *end = found ? strchr(found + strlen(folders[index]) - 1, '/') : NULL;
-        if (end != NULL) {
-            return end + 1;
+/* Where the package's name starts in the path of a file that `pip install --target` has put in a folder of any name.
+ * Such a folder has the package's metadata beside the package. 0 for any other file. */
+static size_t find_package_start(const char *path) {
+    OWNED_TEXT folder = text_copy(path);
+    for (char *slash; (slash = strrchr(folder, '/')) != NULL;) {
+        *slash = '\0';
+        glob_t found;
+        bool is_installed = strpbrk(folder, "*?[") == NULL &&
+                            glob(text_format("%s-*.dist-info", folder), GLOB_NOSORT, NULL, &found) == 0;
+        if (is_installed) {
+            globfree(&found);
+            return (size_t)(path_basename(folder) - folder);
         }
     }
-    return NULL;
+    return 0;
 }
 
-const char *source_brief_name(PyObject *name) {
+const char *source_library_name(PyObject *name) {
+    const char *path = bytes_of(name), *inside = path_from_package(path);
+    SourceFile *file = inside == NULL && name != NULL && PyUnicode_Check(name) ? source_named(name) : NULL;
+    if (file != NULL && !file->is_package_sought) {
+        file->is_package_sought = true;
+        file->package_start = file->real_path ? find_package_start(path) : 0;
+    }
+    inside = file != NULL && file->package_start > 0 ? path + file->package_start : inside;
+    return inside ? text_escape(inside, strlen(inside), "") : NULL;
+}
+
+const char *source_short_name(PyObject *name) {
     const char *in_library = source_library_name(name);
-    return in_library ? in_library : source_short_name(name);
+    return in_library ? in_library : source_relative_name(name);
 }
 
 static bool ends_with_components(const char *path, const char *tail) {

@@ -16,6 +16,8 @@ typedef struct {
     char *real_path; /* NULL if there is no such file. */
     PyObject *lines; /* A list of str, read on first use. A target that brings its own text sets it. */
     uint8_t *line_kinds;
+    size_t package_start; /* See source_library_name(). Valid once `is_package_sought`. */
+    bool is_package_sought;
     /* The file's line breakpoints, sorted by line. They are valid while `placed_in` is the breakpoints' generation. */
     Placement *placements;
     int placement_count;
@@ -38,15 +40,15 @@ PyObject *source_raw_line(SourceFile *file, int line);
 /* Turns a result of source_raw_line() into one of source_line(). */
 const char *source_line_as_shown(PyObject *raw);
 
-/* The name to show, as temporary text: relative to the current folder if the file is beneath it. */
-const char *source_short_name(PyObject *name);
+/* The path as temporary text: relative to the current folder if the file is beneath it. */
+const char *source_relative_name(PyObject *name);
 
 /* For a file of an installed package or of the standard library, its path from there on, as in "torch/optim/adam.py";
  * otherwise NULL. Temporary. */
 const char *source_library_name(PyObject *name);
 
-/* The library name, or else the short name: for listings, in which a whole path on each row would bury the rest. */
-const char *source_brief_name(PyObject *name);
+/* The name to show: the library name, or else the relative name. */
+const char *source_short_name(PyObject *name);
 
 /* Whether the user's `pattern` names this file: by real path, or by whole trailing components. `real_pattern` is the
  * real path of the pattern, or NULL. */

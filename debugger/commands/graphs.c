@@ -82,7 +82,36 @@ static PyObject *select_graphs(const char *arguments) {
                         : PyList_GetSlice(entries, Py_MAX(length_of(entries) - 1, 0), PY_SSIZE_T_MAX);
 }
 
-static int show_part(PyObject *entry, GraphPart part) {
+/* Whether `text` holds one of the alternatives of `pattern`, in any letter case. Only `*` and `|` are special, since a
+ * guard's own text is full of brackets and dots. */
+static bool has_pattern(const char *text, const char *pattern) {
+    OWNED_TEXT alternatives = text_copy(pattern);
+    for (char *rest = alternatives, *pieces; (pieces = strsep(&rest, "|")) != NULL;) {
+        const char *cursor = text;
+        for (const char *piece; cursor != NULL && (piece = strsep(&pieces, "*")) != NULL;) {
+            cursor = strcasestr(cursor, piece);
+            cursor = cursor ? cursor + strlen(piece) : NULL;
+        }
+        if (cursor != NULL) {
+            return true;
+        }
+    }
+    return false;
+}
+
+static PyObject *rows_matching(PyObject *rows, const char *pattern) {
+    OWNED matching = PyList_New(0);
+    FOR_EACH(row, rows) {
+        bool matches = has_pattern(field_text(row, "text"), pattern) || has_pattern(place_text(row), pattern);
+        if (matches && list_add(matching, Py_NewRef(row)) < 0) {
+            return NULL;
+        }
+    }
+    return Py_XNewRef(matching);
+}
+
+/* `pattern` chooses among the rows; "" takes all. */
+static int show_part(PyObject *entry, GraphPart part, const char *pattern) {
     OWNED answer = graph_entry_part(entry, part);
     if (answer != NULL && part == GRAPH_TEXT) {
         const char *text = bytes_of(answer);
@@ -90,19 +119,24 @@ static int show_part(PyObject *entry, GraphPart part) {
         return 0;
     }
     OWNED summary = answer ? graph_entry_part(entry, GRAPH_SUMMARY) : NULL;
-    if (summary == NULL) {
+    OWNED rows = summary ? rows_matching(answer, pattern) : NULL;
+    if (rows == NULL) {
         return -1;
     }
-    say("%s has %s%s\n", field_text(summary, "name"),
-        text_count(length_of(answer), part == GRAPH_GUARDS ? "guard" : "side effect"), length_of(answer) ? ":" : ".");
-    show_rows(answer);
+    say("%s has %s", field_text(summary, "name"),
+        text_count(length_of(answer), part == GRAPH_GUARDS ? "guard" : "side effect"));
+    if (pattern[0] != '\0') {
+        say(", %zd with '%s'", length_of(rows), text_escape(pattern, strlen(pattern), ""));
+    }
+    say("%s\n", length_of(rows) ? ":" : ".");
+    show_rows(rows);
     return 0;
 }
 
-static int show_graphs(const char *arguments, GraphPart part) {
-    OWNED entries = select_graphs(arguments);
+static int show_graphs(const char *name, GraphPart part, const char *pattern) {
+    OWNED entries = select_graphs(name);
     FOR_EACH(entry, entries) {
-        if (show_part(entry, part) < 0) {
+        if (show_part(entry, part, pattern) < 0) {
             return -1;
         }
     }
@@ -165,15 +199,28 @@ int run_sir(const char *arguments) {
     for (int kind = 0; kind < SIR_WORD_COUNT; kind++) {
         Py_XDECREF(words[kind]);
     }
-    return status < 0 ? -1 : format || path ? export_selected(name, format, path) : show_graphs(name, GRAPH_TEXT);
+    return status < 0 ? -1 : format || path ? export_selected(name, format, path) : show_graphs(name, GRAPH_TEXT, "");
+}
+
+/* As "all", "SIR_2", "FX_0/1" or a graph's number alone. */
+static bool names_graphs(const char *word) {
+    bool has_prefix = PyOS_strnicmp(word, "SIR_", 4) == 0 || PyOS_strnicmp(word, "FX_", 3) == 0;
+    return PyOS_stricmp(word, "all") == 0 || has_prefix || (word[0] && word[strspn(word, "0123456789/")] == '\0');
 }
 
 int run_guards(const char *arguments) {
-    return show_graphs(arguments, GRAPH_GUARDS);
+    const char *name = text_format("%.*s", (int)strcspn(arguments, " \t"), arguments);
+    name = names_graphs(name) ? name : "";
+    const char *pattern = skip_spaces(arguments + strlen(name));
+    size_t length = strlen(pattern);
+    if (length >= 2 && strchr("'\"", pattern[0]) != NULL && pattern[length - 1] == pattern[0]) {
+        pattern = text_format("%.*s", (int)length - 2, pattern + 1);
+    }
+    return show_graphs(name, GRAPH_GUARDS, pattern);
 }
 
 int run_effects(const char *arguments) {
-    return show_graphs(arguments, GRAPH_EFFECTS);
+    return show_graphs(arguments, GRAPH_EFFECTS, "");
 }
 
 static int show_summary(PyObject *entry, const char *indent, bool with_place) {

@@ -353,8 +353,10 @@ const Command command_table[] = {
      .completion = COMPLETE_PATH,
      .run = run_sir},
     {.name = "guards",
-     .arguments = "[GRAPH | all]",
+     .arguments = "[GRAPH | all] [PATTERN]",
      .summary = "Show what must hold for a graph to be reused, and the line that made each guard.",
+     .details = "With PATTERN, show only the guards whose text or place contains it, in any letter case. In a pattern, "
+                "* stands for any text and | separates alternatives: 'guards mask', 'guards all self.*.training'.",
      .run = run_guards},
     {.name = "effects",
      .arguments = "[GRAPH | all]",

@@ -49,7 +49,7 @@ static void show_callers(PyObject *event) {
     for (Py_ssize_t level = is_guard ? 0 : 1; level < Py_MIN(length_of(stack), CHAIN_LIMIT); level++) {
         PyObject *frame = item_at(stack, level);
         say("%s %s (%s:%ld)\n", level == 0 ? "It failed in" : "  called from", text_of(item_at(frame, 0)),
-            source_brief_name(item_at(frame, 1)), number_of(item_at(frame, 2)));
+            source_short_name(item_at(frame, 1)), number_of(item_at(frame, 2)));
     }
 }
 
@@ -105,7 +105,7 @@ int run_origin(const char *arguments) {
 }
 
 static void show_traceback_row(PyObject *function, PyObject *name, long line) {
-    say("  File \"%s\", line %ld, in %s\n", source_short_name(name), line, text_of(function));
+    say("  File \"%s\", line %ld, in %s\n", source_relative_name(name), line, text_of(function));
     SourceFile *file = source_named(name);
     const char *source = file ? source_line(file, (int)line) : NULL;
     if (source != NULL) {

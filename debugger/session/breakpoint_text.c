@@ -253,7 +253,7 @@ static const char *clause(const char *keyword, const char *word) {
 const char *breakpoint_place(const Breakpoint *breakpoint) {
     const BreakpointRequest *request = &breakpoint->request;
     OWNED path = request->file ? string_from(request->file) : NULL;
-    const char *owner = path ? text_quote(source_short_name(path)) : request->module;
+    const char *owner = path ? text_quote(source_relative_name(path)) : request->module;
     switch (request->kind) {
     case BREAKPOINT_LINE:
         return text_format("%s:%d%s%s", owner ? owner : "", breakpoint->line, clause(" in ", request->name),

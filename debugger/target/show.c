@@ -14,10 +14,6 @@ const char *place_text(PyObject *place) {
     return field(place, "file") ? place_of(source_short_name(field(place, "file")), field_number(place, "line")) : "";
 }
 
-const char *brief_place_text(PyObject *place) {
-    return field(place, "file") ? place_of(source_brief_name(field(place, "file")), field_number(place, "line")) : "";
-}
-
 void show_frame_heading(const TargetFrame *frame) {
     say_styled(STYLE_NAME, "%s", text_of(frame->routine->name));
     say(" (");
@@ -176,7 +172,7 @@ const char *event_summary(PyObject *event) {
     Buffer text = {0};
     buffer_format(&text, "%s [%s]", field_text(event, "event"), field_text(event, "reason"));
     if (field(event, "file") != NULL) {
-        buffer_format(&text, " at %s in %s", brief_place_text(event), field_text(event, "function"));
+        buffer_format(&text, " at %s in %s", place_text(event), field_text(event, "function"));
     }
     if (has_change(event)) {
         buffer_format(&text, ": %s %s -> %s", changed_text(event), text_cut(field_text(event, "old"), 40),
@@ -220,7 +216,7 @@ void show_rows(PyObject *rows) {
         say("  %s", text);
         if (field(row, "file") != NULL) {
             say("%*s  ", Py_MAX(width - text_width(text), 0), "");
-            say_styled(STYLE_PLACE, "%s", brief_place_text(row));
+            say_styled(STYLE_PLACE, "%s", place_text(row));
         }
         say("\n");
     }

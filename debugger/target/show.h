@@ -7,9 +7,6 @@
 /* "model.py:21" for a dict with a place, or "" if it has none. */
 const char *place_text(PyObject *place);
 
-/* The same, with a library's file named from its package on. */
-const char *brief_place_text(PyObject *place);
-
 /* "clip (model.py:21)" */
 void show_frame_heading(const TargetFrame *frame);
 

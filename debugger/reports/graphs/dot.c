@@ -18,7 +18,7 @@ static void add_node(Buffer *output, long number, const char *style, PyObject *r
     buffer_format(output, "  n%ld [%slabel=\"", number, style);
     const char *type = field_text(row, "type");
     const char *lines[] = {text_format("%s%s%s", field_text(row, "symbol"), type[0] ? ": " : "", type), body,
-                           brief_place_text(row)};
+                           place_text(row)};
     for (size_t index = 0, written = 0; index < COUNT_OF(lines); index++) {
         if (lines[index][0] != '\0') {
             buffer_add(output, written++ > 0 ? "\\n" : "");

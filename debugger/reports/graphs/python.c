@@ -129,7 +129,7 @@ static void add_graph(Buffer *output, PyObject *source) {
         buffer_format(output, "    with %s:\n", text_join(contexts, ", "));
     }
     FOR_EACH(statement, statements) {
-        const char *place = brief_place_text(statement);
+        const char *place = place_text(statement);
         buffer_format(output, "%s%s%s%s\n", indent, code_in(statement, "code"), place[0] ? "  # " : "", place);
     }
     buffer_format(output, "%sreturn (%s%s)\n", indent, text_join(outputs, ", "), length_of(outputs) == 1 ? "," : "");

@@ -2,6 +2,7 @@
 #include "debugger/session/reports.h"
 #include "debugger/session/session.h"
 #include "debugger/support/console.h"
+#include "debugger/target/guard_words.h"
 #include "debugger/targets/adapter/adapter.h"
 
 Attention adapter_attention;
@@ -176,6 +177,7 @@ int adapter_initialize(PyObject *module) {
         {NULL},
     };
     static PyMethodDef functions[] = {
+        {"read_guard", guard_words_for_python, METH_VARARGS, "The event for a translator's failed guard."},
         {"align", align_instructions, METH_VARARGS, "The offset in a code object of each rewritten instruction."},
         {NULL},
     };

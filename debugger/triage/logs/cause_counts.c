@@ -1,6 +1,7 @@
 #include "debugger/triage/logs/cause_counts.h"
 
 #include "debugger/reports/normalize.h"
+#include "debugger/target/guard_words.h"
 
 /* Once the excerpts of a log fill their budget, the rest are short. */
 enum { EXCERPT_LIMIT = 16 << 10, EXCERPT_BUDGET = 16 << 20, SHORT_EXCERPT_LIMIT = 256 };
@@ -295,29 +296,16 @@ void counts_clear(CauseCounts *cause_counts) {
     *cause_counts = (CauseCounts){0};
 }
 
-Finding finding_of_guard(const GuardPattern *patterns, StringView guard, const char *translator) {
-    Finding finding = {.event = event_kind_names[EVENT_GUARD_MISS], .translator = translator, .detail = guard};
-    StringView parts[PARTS_LIMIT];
-    while (patterns->pattern != NULL && !view_match(guard, patterns->pattern, parts)) {
-        patterns++;
-    }
-    if (patterns->pattern == NULL) {
-        finding.reason = "guard_failed";
-        finding.message = view_of("a guard failed");
-        return finding;
-    }
-    finding.reason = reason_descriptions[patterns->reason].name;
-    for (const char *role = patterns->roles; *role != '\0'; role++) {
-        StringView part = parts[role - patterns->roles];
-        if (*role == 's') {
-            finding.source = part;
-        } else if (*role == 'd') {
-            finding.dimension = part;
-        } else if (*role == 'o') {
-            finding.old_value = part;
-        } else {
-            finding.new_value = view_before(view_before(part, " "), ".");
-        }
-    }
-    return finding;
+Finding finding_of_guard(StringView guard, const char *translator) {
+    GuardWords words = guard_words(translator, guard);
+    return (Finding){.event = event_kind_names[EVENT_GUARD_MISS],
+                     .translator = translator,
+                     .reason = words.reason,
+                     .message = view_of(words.message),
+                     .hint = view_of(words.hint),
+                     .detail = guard_check(guard),
+                     .source = view_of(words.source),
+                     .old_value = view_of(words.old_value),
+                     .new_value = view_of(words.new_value),
+                     .dimension = view_of(words.dimension < 0 ? NULL : text_format("%d", words.dimension))};
 }

@@ -67,10 +67,5 @@ bool frames_next(StringView *frames, Place *place);
 /* The last frame in a traceback's text; {0} if there is none. */
 Place frames_last(StringView frames);
 
-typedef struct {
-    const char *pattern, *roles; /* A letter for each wildcard: s(ource), d(imension), o(ld) or n(ew). */
-    Reason reason;
-} GuardPattern;
-
-/* Makes a GuardMiss with no place, by the first of `patterns` that matches the guard. A NULL pattern ends them. */
-Finding finding_of_guard(const GuardPattern *patterns, StringView guard, const char *translator);
+/* A GuardMiss with no place, as guard_words() reads the guard. */
+Finding finding_of_guard(StringView guard, const char *translator);

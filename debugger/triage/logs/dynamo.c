@@ -14,19 +14,6 @@ static const struct {
     Reason reason;
 } shared_reasons[] = {{"Data-dependent branching", REASON_DATA_DEPENDENT_BRANCH}, {ITEM_BREAK, REASON_ARRAY_DATA_READ}};
 
-static const GuardPattern guard_patterns[] = {
-    {"tensor '*' size mismatch at index %. expected *, actual *", "sdon", REASON_SHAPE_CHANGED},
-    {"tensor '*' rank mismatch. expected *, actual *", "son", REASON_SHAPE_CHANGED},
-    {"tensor '*' dtype mismatch. expected *, actual *", "son", REASON_DTYPE_CHANGED},
-    {"GLOBAL_STATE changed: *", "s", REASON_STATE_CHANGED},
-    {"___check_type_id(*, %)*", "s", REASON_TYPE_CHANGED},
-    {"expected type of *", "", REASON_TYPE_CHANGED},
-    {"___check_obj_id(*, %)*", "s", REASON_IDENTITY_CHANGED},
-    {"Duplicate tensor*", "", REASON_IDENTITY_CHANGED},
-    {"* == *", "so", REASON_VALUE_CHANGED},
-    {NULL},
-};
-
 /* The text of a record, without a last line that is cut off. */
 static StringView whole_lines(const Record *record) {
     StringView text = view_in(&record->text);
@@ -220,7 +207,7 @@ void dynamo_add_miss(Voice *voice, const Record *record, StringView guards, Plac
     } else if (view_is(line, "[")) {
         line.length = 0;
     }
-    Finding finding = finding_of_guard(guard_patterns, view_trim(view_before(line, "  # ")), "dynamo");
+    Finding finding = finding_of_guard(line, "dynamo");
     if (cause_grouping(finding.reason) != GROUP_BY_CHANGE) {
         Place traced = origin_in_trace(guards), noted = origin_in_comment(view_after(line, "  # "), function);
         finding.place = traced.line > 0 && (noted.line == 0 || !record->first.is_cut) ? traced : noted;

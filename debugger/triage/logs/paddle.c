@@ -27,17 +27,6 @@ static const struct {
     {"Access attribute from null meta", "NullMetaBreak"},
 };
 
-static const GuardPattern guard_patterns[] = {
-    {"len(*.shape) == *", "so", REASON_SHAPE_CHANGED},
-    {"*.shape[%] == *", "sdo", REASON_SHAPE_CHANGED},
-    {"*.dtype == *", "so", REASON_DTYPE_CHANGED},
-    {"id(type(*)) == *", "s", REASON_TYPE_CHANGED},
-    {"type(*) == *", "s", REASON_TYPE_CHANGED},
-    {"id(*) == *", "s", REASON_IDENTITY_CHANGED},
-    {"* == *", "so", REASON_VALUE_CHANGED},
-    {NULL},
-};
-
 /* By the number in `paddle.core.DataType(N)`. */
 static const char *const data_types[] = {
     [1] = "bool",     [2] = "uint8",    [3] = "int8",       [5] = "int16",       [7] = "int32",    [9] = "int64",
@@ -141,7 +130,7 @@ static void set_clause(Buffer *clause, StringView text) {
 }
 
 static Finding miss_of(const PaddleState *state) {
-    return finding_of_guard(guard_patterns, view_in(&state->clause), "paddle");
+    return finding_of_guard(view_in(&state->clause), "paddle");
 }
 
 static void finish_miss(Voice *voice) {

@@ -10,7 +10,7 @@ class TracedArray(Placeholder):
 
     symbol: str | None
     shape: Any
-    absence = "while it is being traced, only a shape and a dtype; --native has them"
+    absence = "while it is being traced, only metadata such as its shape and dtype; --native has them"
 
     def __new__(cls, symbol: str | None, type_text: str, **metadata: Any) -> "TracedArray":
         self = super().__new__(cls, f"{symbol}: {type_text}" if symbol else type_text)

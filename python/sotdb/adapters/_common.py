@@ -212,5 +212,5 @@ class Reader(abc.ABC):
         """
         return self.graph(executor)
 
-    def symbol(self, value: object) -> str | None:
-        return value.symbol if type(value) is TracedArray else None
+    def symbol(self, value: Any) -> str | None:
+        return value.symbol if issubclass(type(value), TracedArray) else None

@@ -12,7 +12,7 @@ import torch
 
 from sotdb import _core, _imports
 from sotdb._debugger.traced_array import TracedArray
-from sotdb.adapters import dynamo_history, dynamo_state
+from sotdb.adapters import dynamo_guards, dynamo_history, dynamo_state
 from sotdb.adapters._common import (
     Event,
     Graph,
@@ -41,41 +41,6 @@ SHARED_REASONS = {
     "Data-dependent branching": "data_dependent_branch",
     "Unsupported Tensor.item() call with capture_scalar_outputs=False": "array_data_read",
 }
-
-# The first that matches a failed guard gives its reason.
-GUARD_PATTERNS = [
-    (
-        r"tensor '(?P<source>.*)' size mismatch at index (?P<dimension>\d+)\. "
-        r"expected (?P<old>\S+), actual (?P<new>\S+)",
-        "shape_changed",
-    ),
-    (r"tensor '(?P<source>.*)' rank mismatch\. expected (?P<old>\S+), actual (?P<new>\S+)", "shape_changed"),
-    (r"tensor '(?P<source>.*)' dtype mismatch\. expected (?P<old>\S+), actual (?P<new>\S+)", "dtype_changed"),
-    (r"GLOBAL_STATE changed: (?P<source>.*)", "state_changed"),
-    (r"___check_type_id\((?P<source>.*), \d+\)|expected type of ", "type_changed"),
-    (r"___check_obj_id\((?P<source>.*), \d+\)|Duplicate tensor", "identity_changed"),
-    (r"(?P<source>.*?) == (?P<old>.*)", "value_changed"),
-]
-
-
-def _guard_miss(text: str, arguments: dict[str, Any]) -> Event:
-    """`text` starts with the failure of the entry that was used last, and may go on to where that guard was made."""
-    first, *_ = re.split(r"\n\s*- \d+/\d+: ", text)
-    guard = re.sub(r"^\S+/\d+: |\s+#.*", "", first.partition("\n")[0]).strip()
-    event: Event = {"event": "GuardMiss", "reason": "guard_failed", "message": "a guard failed", "detail": guard}
-    for pattern, reason in GUARD_PATTERNS:
-        if found := re.match(pattern, guard):
-            event.update(found.groupdict(), reason=reason, message=None)
-            break
-    else:
-        event["hint"] = "keep what the guard reads fixed, or make the test that it stands for in the caller"
-    if "dimension" in event:
-        event["dimension"] = int(event["dimension"])
-    if event["reason"] == "value_changed" and type(arguments.get(event["source"])) in (int, float, bool, str):
-        event["new"] = repr(arguments[event["source"]])
-    if event["reason"] not in ("shape_changed", "dtype_changed"):
-        event.update(dynamo_state.last_place_in(first))
-    return event
 
 
 def _break(text: str) -> Event:
@@ -130,6 +95,8 @@ class Dynamo(Reader):
         self.met: dict[int, tuple[CodeType, CodeType, list[int]]] = {}
         self.node_offsets = weakref.WeakKeyDictionary[Any, int]()
         self.history = dynamo_history.History(self.symbols, self.node_offsets.get, self.graph)
+        self.settings: dict[str, dynamo_guards.Settings] = {}  # As each compilation began, by its id.
+        self.latest_settings: dynamo_guards.Settings = {}
         super().__init__(translator)
 
     def hooks(self) -> Iterator[Hook]:
@@ -199,8 +166,8 @@ class Dynamo(Reader):
     def snapshot_graph(self, executor: Any) -> Graph:
         return self.history.graph(executor)
 
-    def symbol(self, value: object) -> str | None:
-        return value.symbol if type(value) is TracedArray else self.symbols.get(id(value))
+    def symbol(self, value: Any) -> str | None:
+        return value.symbol if issubclass(type(value), TracedArray) else self.symbols.get(id(value))
 
     def graph(self, executor: Any) -> Graph:
         return dynamo_state.graph_of(executor.output, self.original(self.port.root().f_code), self.node_offsets.get)
@@ -219,6 +186,7 @@ class Dynamo(Reader):
             self.port.called()
 
     def compile_begins(self, code: CodeType, *rest: Any, **named: Any) -> tuple[CodeType, bool, None]:
+        self.latest_settings = dynamo_guards.current_settings()
         self.symbols.clear()
         self.met.clear()
         self.history.forget()
@@ -230,7 +198,7 @@ class Dynamo(Reader):
         if isinstance(outcome, list) and outcome and not named.get("skip_logging"):
             code = frame.f_code
             start = place(code.co_filename, code.co_firstlineno, self.original(code).co_name)
-            event = _guard_miss(outcome[0], frame.f_locals)
+            event = dynamo_guards.miss_of(outcome[0], frame, self.settings)
             self.port.miss(event if "file" in event else event | start | {"at_function": True})
 
     def node_created(self, node: Any, *rest: Any, **named: Any) -> None:
@@ -247,6 +215,7 @@ class Dynamo(Reader):
     def guards_built(self, outcome: Any, *rest: Any, **named: Any) -> None:
         if outcome is None and (root := self.port.root()) is not None:
             self.history.forget()
+            self.settings[str(torch._guards.CompileContext.current_compile_id())] = self.latest_settings
             self.port.finish(self.graph(root))
 
     def failure(self, error: BaseException) -> object:

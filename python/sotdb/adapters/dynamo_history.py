@@ -42,7 +42,7 @@ class RecordedValues(dynamo_state.Values):
             if known.stand_in.symbol == node.name:
                 return known.stand_in
         value = super().tensor(node)
-        if type(value) is TracedArray and node.op != "placeholder" and not example.is_inference():
+        if issubclass(type(value), TracedArray) and node.op != "placeholder" and not example.is_inference():
             self.tensors[node] = KnownTensor(example, example._version, value)
         return value
 

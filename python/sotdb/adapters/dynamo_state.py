@@ -5,6 +5,8 @@ variable are read, never its methods or properties, and symbolic sizes only thro
 """
 
 import functools
+import itertools
+import math
 import operator
 import re
 from collections.abc import Callable, Iterable
@@ -13,7 +15,7 @@ from typing import Any
 
 import torch
 
-from sotdb._core import Placeholder
+from sotdb._core import CommandError, Placeholder
 from sotdb._debugger.traced_array import TracedArray
 from sotdb.adapters._common import (
     DEPTH_LIMIT,
@@ -44,6 +46,8 @@ VARIABLE_OF_KEY = operator.attrgetter("vt")
 ONLY_INTEGERS = frozenset({int})
 PLAIN_ARGUMENTS = frozenset({int, float, bool, str, type(None), NODE})
 UNHASHABLE = frozenset({list, dict, set, slice})
+TENSOR_METADATA = ("dtype", "device", "requires_grad", "layout")
+CHANNELS_LAST_RANKS = {torch.channels_last: 4, torch.channels_last_3d: 5}
 ELLIPSIS = Placeholder("...")
 
 # The symbols of the real tensors that have been shown, by their ids.
@@ -55,6 +59,12 @@ def last_place_in(traceback: str) -> dict[str, Any]:
     """The result is shared, and must not be changed."""
     found = TRACEBACK_ROW.match(traceback, max(traceback.rfind('File "'), 0))
     return place(found[1], int(found[2]), RESUME_NAME.sub(r"\1", found[3])) if found else {}
+
+
+def places_in(traceback: str) -> list[dict[str, Any]]:
+    """From the innermost frame out."""
+    rows = reversed(TRACEBACK_ROW.findall(traceback))
+    return [place(file, int(line), RESUME_NAME.sub(r"\1", function)) for file, line, function in rows]
 
 
 def _expression(size: Any) -> str:
@@ -87,11 +97,43 @@ def type_and_shape(tensor: Any) -> tuple[str, tuple[Any, ...]]:
     return array_type(tensor.dtype, map(_expression, sizes)), tuple(map(_number, sizes))
 
 
+class TracedTensor(TracedArray):
+    """Also answers what Dynamo's guards read of a tensor. Sizes and strides are those of this call."""
+
+    strides: tuple[Any, ...] | None  # None for a sparse or nested tensor.
+
+    def stride(self, dimension: int | None = None) -> Any:
+        if self.strides is None:
+            raise CommandError(f"{self} has no strides")
+        return self.strides if dimension is None else self.strides[dimension]
+
+    def is_contiguous(self, memory_format: torch.memory_format = torch.contiguous_format) -> bool:
+        if not ONLY_INTEGERS.issuperset(map(type, (*self.shape, *self.stride()))):
+            raise CommandError(f"the layout of {self} depends on sizes that are not known yet")
+        if memory_format in CHANNELS_LAST_RANKS:
+            if len(self.shape) != CHANNELS_LAST_RANKS[memory_format]:
+                return False
+            order = [1, *range(len(self.shape) - 1, 1, -1), 0]
+        elif 0 in self.shape:
+            return True
+        else:
+            order = list(reversed(range(len(self.shape))))
+        expected = itertools.accumulate((self.shape[axis] for axis in order), operator.mul, initial=1)
+        return all(self.shape[axis] == 1 or self.stride(axis) == step for axis, step in zip(order, expected))
+
+    def numel(self) -> Any:
+        return math.prod(self.shape)
+
+
+def _strides(tensor: Any) -> tuple[Any, ...] | None:
+    is_strided = tensor.layout is torch.strided and not tensor.is_nested
+    return tuple(map(_number, tensor.stride())) if is_strided else None
+
+
 def _traced(symbol: str | None, example: Any) -> TracedArray:
     text, shape = type_and_shape(example)
-    return TracedArray(
-        symbol, text, shape=shape, dtype=example.dtype, device=example.device, requires_grad=example.requires_grad
-    )
+    metadata = {name: getattr(example, name) for name in TENSOR_METADATA}
+    return TracedTensor(symbol, text, shape=shape, strides=_strides(example), **metadata)
 
 
 def attribute(name: str) -> Placeholder:
@@ -292,12 +334,28 @@ def input_row(node: Any) -> dict[str, Any]:
     }
 
 
-def guard_rows(guards: Iterable[Any]) -> list[dict[str, Any]]:
+def _tensor_check(source: str, tensor: Any) -> str:
+    """Dynamo checks these in C++, and leaves them out of the guard's own text."""
+    strides = "" if _strides(tensor) is None else f", strides [{','.join(map(_expression, tensor.stride()))}]"
+    return f"{source}: {type_of(tensor)}{strides}, device {tensor.device}, requires_grad={tensor.requires_grad}"
+
+
+def _inputs_on_entry(output: Any) -> dict[str, Any]:
+    """The fake tensors by their sources, less those that the graph has written to, and so perhaps reshaped."""
+    fakes = (each for each in output.tracked_fakes if isinstance(each.fake, torch.Tensor))
+    return {each.source.name: each.fake for each in fakes if each.fake.is_inference() or each.fake._version == 0}
+
+
+def guard_rows(guards: Iterable[Any], tensors: dict[str, Any] | None = None) -> list[dict[str, Any]]:
     """A guard's checks are known once the frame is compiled; until then, only its kind. A model has thousands."""
     rows = []
     for guard in guards:
         source, checks, stack, make = GUARD_FIELDS(guard)
-        text = (checks and " and ".join(checks)) or f"{getattr(make, 'func', make).__name__} {source}".strip()
+        kind = getattr(make, "func", make).__name__
+        if tensors and kind == "TENSOR_MATCH" and source in tensors:
+            text = _tensor_check(source, tensors[source])
+        else:
+            text = (checks and " and ".join(checks)) or f"{kind} {source}".strip()
         if stack:
             file, line, function = FRAME_FIELDS(stack[-1])
             function = RESUME_NAME.sub(r"\1", function) if RESUME_PREFIX in function else function
@@ -309,10 +367,11 @@ def guard_rows(guards: Iterable[Any]) -> list[dict[str, Any]]:
 
 def graph_of(output: Any, code: CodeType, offset_of: Callable[[Any], int | None]) -> Graph:
     nodes = list(output.graph.nodes)
+    guards = guard_rows(output.guards, _inputs_on_entry(output) if output.should_exit else None)
     return {
         "name": f"FX_{torch._guards.CompileContext.current_compile_id()}",
         **place_of(code),
         "inputs": [input_row(node) for node in nodes if node.op == "placeholder"],
         "statements": [statement_row(node, offset_of(node)) for node in nodes if node.op.startswith("call_")],
-        "guards": guard_rows(output.guards) + [{"text": str(guard.expr)} for guard in output.shape_env.guards],
+        "guards": guards + [{"text": str(guard.expr)} for guard in output.shape_env.guards],
     }
