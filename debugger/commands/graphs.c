@@ -7,7 +7,7 @@
 #include "debugger/target/journal.h"
 #include "debugger/target/show.h"
 
-/* The entry of the graph being recorded at this stop; None if there is none. */
+/* The entry of the graph being built at this stop; None if there is none. */
 static PyObject *current_graph(void) {
     Target *target = control_stop() ? control_stop()->target : NULL;
     OWNED graph = target && target->type->graph ? target->type->graph(target) : Py_NewRef(Py_None);
@@ -36,7 +36,7 @@ static void add_cached(PyObject *entries, PyObject *seen, const TargetType *type
     PyErr_Clear();
 }
 
-/* Those in the journal, those that were cached before the debugger was attached, and the current one. */
+/* The graphs in the journal, those that were cached before the debugger was attached, and the current one. */
 static PyObject *all_graphs(void) {
     OWNED entries = PyList_New(0);
     OWNED seen = PySet_New(NULL);
@@ -156,9 +156,12 @@ static int read_sir_arguments(const char *arguments, PyObject **words) {
             return -1;
         }
         bool is_joined = text_starts(word, "--format=");
-        int kind = is_joined || strcmp(word, "--format") == 0 ? SIR_FORMAT
-                   : strcmp(word, "-o") == 0                  ? SIR_PATH
-                                                              : SIR_GRAPH;
+        int kind = SIR_GRAPH;
+        if (is_joined || strcmp(word, "--format") == 0) {
+            kind = SIR_FORMAT;
+        } else if (strcmp(word, "-o") == 0) {
+            kind = SIR_PATH;
+        }
         if (kind == SIR_GRAPH && (word[0] == '-' || words[kind] != NULL)) {
             return fail("unexpected '%s'; the usage is: sir [--format FORMAT] [-o FILE] [GRAPH | all]",
                         text_cut(word, 80));
@@ -279,7 +282,7 @@ static int show_cache(const TargetType *type, PyObject *cache) {
     return 0;
 }
 
-/* The translator that is stopped, if it is one; otherwise NULL, which stands for all. */
+/* The translator in which the program is stopped; otherwise NULL, which stands for all translators. */
 static const TargetType *stopped_translator(void) {
     return control_stop() && control_stop()->target->handle ? control_stop()->target->type : NULL;
 }

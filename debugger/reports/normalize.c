@@ -2,7 +2,7 @@
 
 enum { SHORTEST_ID = 7, REASON_LIMIT = 120, PADDLE_HASH_LENGTH = 5 };
 
-/* Compilers number these: s0, buf12, tmp3. */
+/* Names that compilers and launchers number: s0, buf12, tmp3. */
 static const char *const numbered_names[] = {"s",    "u",    "arg", "buf",  "tmp",    "var",     "zf",
                                              "rank", "node", "gpu", "host", "worker", "___stack"};
 
@@ -38,8 +38,8 @@ static void add_word(Buffer *into, StringView word) {
     }
     while (word.length > 0) {
         StringView part = view_before(word, "_");
-        bool is_noise = part.length > 0 && (Py_ISDIGIT(part.start[0]) || is_id(part) || is_numbered_name(part));
-        buffer_add_slice(into, is_noise ? view_of("#") : part);
+        bool varies = part.length > 0 && (Py_ISDIGIT(part.start[0]) || is_id(part) || is_numbered_name(part));
+        buffer_add_slice(into, varies ? view_of("#") : part);
         word = view_from(word, part.length);
         buffer_add(into, view_take(&word, "_") ? "_" : "");
     }

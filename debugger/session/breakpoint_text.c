@@ -34,7 +34,7 @@ static bool starts_condition(const char *text) {
     return PyOS_strnicmp(text, "if", 2) == 0 && (text[2] == '\0' || text[2] == '(' || Py_ISSPACE(text[2]));
 }
 
-/* What every kind may end in. */
+/* Parses the `if EXPRESSION` in which every kind of breakpoint may end. */
 static int parse_condition(const char *rest, BreakpointRequest *request) {
     if (starts_condition(rest)) {
         request->condition = text_trim(rest + 2);
@@ -81,7 +81,7 @@ static bool starts_clause(const char *text) {
     return *text == '\0' || starts_condition(text) || take_keyword(&text, "in") || take_keyword(&text, "at");
 }
 
-/* Takes a location. A path with spaces needs no quotes, since the location goes on to the word with the colon. */
+/* Parses a location. A path with spaces needs no quotes, since the location goes on to the word with the colon. */
 static const char *take_location(const char **cursor) {
     const char *start = skip_spaces(*cursor), *word = take_word(cursor);
     if (word == NULL || strchr(word, ':') != NULL || *start == '"' || *start == '\'' || starts_condition(*cursor)) {
@@ -170,7 +170,8 @@ int breakpoint_parse_break(const char *arguments, const TargetFrame *here, Break
     return parse_condition(arguments, request);
 }
 
-/* Translators that are not loaded yet bring reasons of their own, so only a likely slip is refused. */
+/* Checks the reason that a catchpoint names. Translators that are not loaded yet bring reasons of their own, so only a
+ * likely slip is refused. */
 static int check_reason(const BreakpointRequest *request) {
     OWNED names = PyList_New(0);
     const TargetType *type;
@@ -312,9 +313,10 @@ void breakpoints_report_unreached(void) {
             ++count > UNREACHED_LIMIT) {
             continue;
         }
-        const char *cause = !breakpoint_is_pending(breakpoint) ? " under translation"
-                            : breakpoint->request.module       ? ": no such module was imported"
-                                                               : ": no such file was imported";
+        const char *cause = " under translation";
+        if (breakpoint_is_pending(breakpoint)) {
+            cause = breakpoint->request.module ? ": no such module was imported" : ": no such file was imported";
+        }
         complain("%s at %s was never reached%s.", breakpoint_title(breakpoint), breakpoint_place(breakpoint), cause);
     }
     if (count > UNREACHED_LIMIT) {

@@ -11,7 +11,7 @@ PyObject *call_python(const char *module, const char *function, const char *form
 /* Steals `iterable`, which may be NULL, and gives a new list of its items. */
 PyObject *list_from(PyObject *iterable);
 
-/* list_add() and its like steal `value`, and fail if it is NULL. */
+/* list_add() and field_set() steal `value`, and fail if it is NULL. */
 int list_add(PyObject *list, PyObject *value);
 int field_set(PyObject *dict, const char *key, PyObject *value);
 

@@ -5,7 +5,7 @@
 
 enum { LONGEST_LINE = 120 };
 
-/* As part of a quoted string, in which Graphviz also reads HTML's entities. */
+/* Adds text within a quoted string, in which Graphviz also reads HTML's entities. */
 static void add_escaped(Buffer *output, const char *text) {
     for (text = text_cut(text, LONGEST_LINE); *text != '\0'; text++) {
         buffer_add(output, *text == '"' || *text == '\\' ? "\\" : "");
@@ -28,7 +28,7 @@ static void add_node(Buffer *output, long number, const char *style, PyObject *r
     buffer_add(output, "\"];\n");
 }
 
-/* A symbol leads to the node that last gave it, so what follows an operation in place hangs from that. */
+/* Maps a symbol to the node that last gave it, so that what follows an operation in place hangs from that operation. */
 static int note_maker(PyObject *makers, PyObject *symbol, long number) {
     OWNED value = PyLong_FromLong(number);
     return value ? PyDict_SetItem(makers, or_none(symbol), value) : -1;
@@ -47,7 +47,7 @@ static int add_statement(Buffer *output, PyObject *makers, PyObject *statement, 
             return -1;
         }
     }
-    /* One that gives nothing, such as setitem, is there to change its first operand. */
+    /* A statement that gives nothing, such as setitem, is there to change its first operand. */
     return length_of(results) == 0 && length_of(operands) > 0 ? note_maker(makers, item_at(operands, 0), number) : 0;
 }
 

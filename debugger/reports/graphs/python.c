@@ -172,7 +172,8 @@ static void add_examples(Buffer *output, PyObject *source) {
     buffer_add(output, "    ]\n");
 }
 
-/* The file has no guards, but they give the names that tell which of its constants are secrets. */
+/* Masks the secrets in the file. The graph's guards are read first, since their names tell which constants are
+ * secrets. */
 static void mask_constants(Buffer *output, PyObject *entry) {
     Py_XDECREF(PyErr_Occurred() ? NULL : graph_entry_part(entry, GRAPH_GUARDS));
     Buffer storage = {0};

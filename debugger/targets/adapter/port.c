@@ -31,9 +31,10 @@ static PyObject *none_unless_failed(int status) {
 
 static PyObject *make_hook(PyObject *self, PyObject *arguments, HookKind kind) {
     PyObject *original, *before = Py_None, *after = Py_None;
-    return PyArg_ParseTuple(arguments, "O|OO", &original, &before, &after)
-               ? hook_new((Port *)self, kind, original, before, after)
-               : NULL;
+    if (!PyArg_ParseTuple(arguments, "O|OO", &original, &before, &after)) {
+        return NULL;
+    }
+    return hook_new((Port *)self, kind, original, before, after);
 }
 
 static PyObject *port_hook(PyObject *self, PyObject *arguments) {
@@ -77,9 +78,10 @@ static PyObject *port_miss(PyObject *self, PyObject *event) {
 static PyObject *port_limit(PyObject *self, PyObject *arguments) {
     TEXT_SCOPE;
     PyObject *code, *event;
-    return PyArg_ParseTuple(arguments, "O!O", &PyCode_Type, &code, &event)
-               ? none_unless_failed(port_report_limit((Port *)self, code, event))
-               : NULL;
+    if (!PyArg_ParseTuple(arguments, "O!O", &PyCode_Type, &code, &event)) {
+        return NULL;
+    }
+    return none_unless_failed(port_report_limit((Port *)self, code, event));
 }
 
 static PyObject *port_operation(PyObject *self, PyObject *name) {
@@ -187,7 +189,8 @@ int adapter_initialize(PyObject *module) {
                                   {0}};
     static PyType_Spec specification = {"sotdb._core.Port", sizeof(Port), 0, Py_TPFLAGS_DEFAULT, slots};
     OWNED class = PyType_FromSpec(&specification);
-    return class == NULL || hook_initialize() < 0 || PyModule_AddType(module, (PyTypeObject *)class) < 0
-               ? -1
-               : PyModule_AddFunctions(module, functions);
+    if (class == NULL || hook_initialize() < 0 || PyModule_AddType(module, (PyTypeObject *)class) < 0) {
+        return -1;
+    }
+    return PyModule_AddFunctions(module, functions);
 }
