@@ -116,7 +116,8 @@ int translator_initialize(PyObject *module) {
     if (PyType_Ready(&segment_type) < 0 || PyType_Ready(&cache_type) < 0 || PyType_Ready(&captured_type) < 0) {
         return -1;
     }
-    return events_initialize(module) < 0 || psdb_initialize(module) < 0 || kernels_initialize(module) < 0
-               ? -1
-               : PyModule_AddFunctions(module, functions);
+    if (events_initialize(module) < 0 || psdb_initialize(module) < 0 || kernels_initialize(module) < 0) {
+        return -1;
+    }
+    return PyModule_AddFunctions(module, functions);
 }

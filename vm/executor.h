@@ -98,9 +98,10 @@ PyObject *outer_exception(const Executor *executor);
 
 /* Whether an instruction only pushes a constant or a bound local, or does nothing. About half of all do. */
 static inline bool is_a_push(const Frame *frame, const Instruction *instruction) {
-    return instruction->operation == OPERATION_LOAD_LOCAL
-               ? frame->slots[SLOT_FIRST_LOCAL + instruction->argument] != NULL
-               : instruction->operation == OPERATION_LOAD_CONSTANT || instruction->operation == OPERATION_NOTHING;
+    if (instruction->operation == OPERATION_LOAD_LOCAL) {
+        return frame->slots[SLOT_FIRST_LOCAL + instruction->argument] != NULL;
+    }
+    return instruction->operation == OPERATION_LOAD_CONSTANT || instruction->operation == OPERATION_NOTHING;
 }
 
 /* Releases what a pause holds. */

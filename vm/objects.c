@@ -79,9 +79,10 @@ PyObject *callable_name(PyObject *callable) {
     }
     /* A function that Cython has compiled names itself through a field. */
     PyObject *field = PyType_Check(callable) ? NULL : class_lookup(Py_TYPE(callable), NAME(qualname), NULL);
-    PyObject *name = field != NULL && Py_IS_TYPE(field, &PyGetSetDescr_Type)
-                         ? access_fetch(&(Access){ACCESS_DESCRIPTOR, callable, field})
-                         : NULL;
+    PyObject *name = NULL;
+    if (field != NULL && Py_IS_TYPE(field, &PyGetSetDescr_Type)) {
+        name = access_fetch(&(Access){ACCESS_DESCRIPTOR, callable, field});
+    }
     if (name != NULL && PyUnicode_CheckExact(name)) {
         return name;
     }

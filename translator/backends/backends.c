@@ -253,9 +253,10 @@ static ReplayOutcome advance(Progress *progress) {
     }
     RunStart *start = &progress->segment->run_starts[progress->first];
     Run *run = find_run(progress, start);
-    OWNED inputs = run != NULL && run->state != CODE_FAILED && passes_its_rechecks(progress, run)
-                       ? run_inputs(run, progress->registers->slots)
-                       : NULL;
+    OWNED inputs = NULL;
+    if (run != NULL && run->state != CODE_FAILED && passes_its_rechecks(progress, run)) {
+        inputs = run_inputs(run, progress->registers->slots);
+    }
     if (inputs != NULL && run->state == CODE_WANTED) {
         compile(progress, run, inputs);
     }

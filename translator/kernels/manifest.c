@@ -326,9 +326,10 @@ static int read_document(const Reader *reader, PyObject *document, Manifest *man
     if (format != MANIFEST_FORMAT) {
         return refuse(reader, "a manifest must have \"format\": %d", MANIFEST_FORMAT);
     }
-    return take_members(reader, document, keys, members) < 0 || locate(reader, members[LIBRARY], manifest) < 0
-               ? -1
-               : read_kernels(*reader, members[KERNELS], manifest);
+    if (take_members(reader, document, keys, members) < 0 || locate(reader, members[LIBRARY], manifest) < 0) {
+        return -1;
+    }
+    return read_kernels(*reader, members[KERNELS], manifest);
 }
 
 static int parse(const Reader *reader, Manifest *manifest) {

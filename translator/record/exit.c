@@ -92,9 +92,10 @@ static void list_aliases(SegmentBuilder *builder) {
     WordTable written_types = {0};
     for (Register i = 1; i < (Register)segment->nodes.count && !(sabotage.dropped_checks & 1U << CHECK_SAME); i++) {
         const Node *node = node_at(builder, i);
-        Register *place = (node->written || node->distinct) && node->object != NULL && !node->published
-                              ? APPEND(builder, segment->written)
-                              : NULL;
+        Register *place = NULL;
+        if ((node->written || node->distinct) && node->object != NULL && !node->published) {
+            place = APPEND(builder, segment->written);
+        }
         if (place != NULL) {
             *place = i;
             builder_put(builder, &written_types, (uintptr_t)Py_TYPE(node_at(builder, i)->object), true);

@@ -72,9 +72,10 @@ static inline Py_ALWAYS_INLINE PyObject *make_call(const Segment *segment, const
 
 static inline Py_ALWAYS_INLINE PyObject *evaluate(const Segment *segment, const Statement *statement,
                                                   PyObject *const *registers) {
-    return statement->kind == STATEMENT_TUPLE || statement->kind == STATEMENT_LIST
-               ? make_sequence(segment, statement, registers)
-               : make_call(segment, statement, registers);
+    if (statement->kind == STATEMENT_TUPLE || statement->kind == STATEMENT_LIST) {
+        return make_sequence(segment, statement, registers);
+    }
+    return make_call(segment, statement, registers);
 }
 
 Py_NO_INLINE PyObject *replay_evaluate(const Segment *segment, const Statement *statement, PyObject *const *registers) {

@@ -65,12 +65,13 @@ static PyObject *array_input(Writer *writer, PyObject *type, PyObject *metadata)
     }
     OWNED module = PyUnicode_FromString(library->table->module);
     bool is_scalar = !PyType_SUPPORTS_WEAKREFS((PyTypeObject *)type);
-    return module == NULL || PySet_Add(writer->modules, module) < 0
-               ? NULL
-               : Py_BuildValue("{sOsNsNsNsO}", "library", module, "type", metadata_text(metadata, 0, 0), "dtype",
-                               literal_of(item_at(metadata, 0), writer->modules), "shape",
-                               literal_of(item_at(metadata, 1), writer->modules), "is_scalar",
-                               is_scalar ? Py_True : Py_False);
+    if (module == NULL || PySet_Add(writer->modules, module) < 0) {
+        return NULL;
+    }
+    return Py_BuildValue("{sOsNsNsNsO}", "library", module, "type", metadata_text(metadata, 0, 0), "dtype",
+                         literal_of(item_at(metadata, 0), writer->modules), "shape",
+                         literal_of(item_at(metadata, 1), writer->modules), "is_scalar",
+                         is_scalar ? Py_True : Py_False);
 }
 
 /* A generator's state is not part of the graph, so any one will do. */
@@ -195,9 +196,10 @@ static PyObject *operand_code(Writer *writer, Operand operand) {
     PyObject *type = loader->check == CHECK_TYPE ? expected_type(segment, loader) : NULL;
     PyObject *input =
         Py_BuildValue("{sNsN}", "type", value_text(type), "example", handle_example(writer, type, loader));
-    return add_input(writer, input, input ? source_text(segment, node->maker) : NULL, operand) < 0
-               ? NULL
-               : Py_NewRef(writer->names[operand]);
+    if (add_input(writer, input, input ? source_text(segment, node->maker) : NULL, operand) < 0) {
+        return NULL;
+    }
+    return Py_NewRef(writer->names[operand]);
 }
 
 /* Like operand_code(), with brackets where an operator or a dot that binds to the operand needs them. */
@@ -311,9 +313,10 @@ static PyObject *target_code(Writer *writer, const Part **cursor) {
     if (part->kind == PART_SAME && part->number > 0 && writer->names[part->number] != NULL) {
         return Py_NewRef(writer->names[part->number]);
     }
-    return part->kind == PART_ARRAY || part->kind == PART_VARIABLE
-               ? Py_XNewRef(writer->names[part->number] = register_text(writer->segment, part->number))
-               : PyUnicode_FromString("_");
+    if (part->kind == PART_ARRAY || part->kind == PART_VARIABLE) {
+        return Py_XNewRef(writer->names[part->number] = register_text(writer->segment, part->number));
+    }
+    return PyUnicode_FromString("_");
 }
 
 static bool makes(const Segment *segment, const Statement *statement, PartKind kind) {
@@ -450,9 +453,10 @@ PyObject *graph_source(PyObject *graph) {
         Py_XDECREF(writer.names[i]);
     }
     PyMem_Free(writer.names);
-    return imports == NULL || PyList_Sort(imports) < 0
-               ? NULL
-               : Py_BuildValue("{sOsOsOsOsOsOsN}", "modules", imports, "inputs", inputs, "contexts", contexts,
-                               "has_autocast", has_autocast ? Py_True : Py_False, "statements", statements, "outputs",
-                               outputs, "kernels", PyDict_Values(kernels));
+    if (imports == NULL || PyList_Sort(imports) < 0) {
+        return NULL;
+    }
+    return Py_BuildValue("{sOsOsOsOsOsOsN}", "modules", imports, "inputs", inputs, "contexts", contexts, "has_autocast",
+                         has_autocast ? Py_True : Py_False, "statements", statements, "outputs", outputs, "kernels",
+                         PyDict_Values(kernels));
 }

@@ -105,9 +105,10 @@ static inline PyObject *use_local(Executor *executor, Frame *frame, int index) {
 
 /* The items of an exact tuple or list, for unpacking now. A new reference. */
 static inline PyObject *items_now(Executor *executor, PyObject *container) {
-    return executor->recorder == NULL || is_unknown(executor->recorder, container)
-               ? Py_NewRef(container)
-               : RECORDER(executor, open, container, OPEN_VIEW);
+    if (executor->recorder == NULL || is_unknown(executor->recorder, container)) {
+        return Py_NewRef(container);
+    }
+    return RECORDER(executor, open, container, OPEN_VIEW);
 }
 
 /* The builtin behind an f-string's conversion: 1 to 3 for !s, !r and !a. Borrowed. */

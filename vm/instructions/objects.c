@@ -31,9 +31,10 @@ Step execute_load_attribute(Executor *executor, Frame *frame, const Instruction 
 Step execute_load_super_attribute(Executor *executor, Frame *frame, const Instruction *instruction) {
     PyObject **given = operands(frame, 3);
     bool is_builtin = given[0] == (PyObject *)&PySuper_Type;
-    Outcome outcome = executor->recorder != NULL && is_builtin
-                          ? attribute_of_super(executor, given[1], given[2], instruction->constant, instruction->flag)
-                          : OUTCOME_DECLINED;
+    Outcome outcome = OUTCOME_DECLINED;
+    if (executor->recorder != NULL && is_builtin) {
+        outcome = attribute_of_super(executor, given[1], given[2], instruction->constant, instruction->flag);
+    }
     if (outcome == OUTCOME_DECLINED) {
         PyObject *explicit = is_builtin || instruction->argument & 2 ? Py_True : Py_False;
         outcome = call_prelude(
@@ -88,9 +89,10 @@ static inline bool is_named_entry(const Executor *executor, PyObject *container,
 
 Step execute_binary(Executor *executor, Frame *frame, const Instruction *instruction) {
     PyObject **given = operands(frame, 2);
-    PyObject *entry = instruction->argument == OPERATOR_SUBSCRIPT && is_named_entry(executor, given[0], given[1])
-                          ? read_access(executor, &(Access){ACCESS_ITEM, given[0], given[1]})
-                          : NULL;
+    PyObject *entry = NULL;
+    if (instruction->argument == OPERATOR_SUBSCRIPT && is_named_entry(executor, given[0], given[1])) {
+        entry = read_access(executor, &(Access){ACCESS_ITEM, given[0], given[1]});
+    }
     if (entry != NULL) {
         return replace_operands(frame, 2, entry);
     }

@@ -449,8 +449,9 @@ Outcome builtin_hasattr(Executor *executor, const Call *call) {
 }
 
 Outcome builtin_vars(Executor *executor, const Call *call) {
-    Outcome outcome = call->count == 1 && call->keywords == NULL
-                          ? attribute_get(executor, call->arguments[0], NAME(dict), false)
-                          : OUTCOME_DECLINED;
+    Outcome outcome = OUTCOME_DECLINED;
+    if (call->count == 1 && call->keywords == NULL) {
+        outcome = attribute_get(executor, call->arguments[0], NAME(dict), false);
+    }
     return outcome == OUTCOME_MISSING ? call_directly(executor, call) : outcome;
 }

@@ -253,9 +253,10 @@ static Py_NO_INLINE Outcome dispatch(Executor *executor, const Call *call) {
 static inline PyObject *method_of_prelude_iterator(const Call *call) {
     bool is_of_an_iterator = Py_IS_TYPE(call->callable, &PyWrapperDescr_Type) && call->count > 0 &&
                              PyDescr_TYPE(call->callable)->tp_iternext != NULL;
-    PyObject *own = is_of_an_iterator && is_prelude_iterator(call->arguments[0])
-                        ? class_lookup(Py_TYPE(call->arguments[0]), PyDescr_NAME(call->callable), NULL)
-                        : NULL;
+    PyObject *own = NULL;
+    if (is_of_an_iterator && is_prelude_iterator(call->arguments[0])) {
+        own = class_lookup(Py_TYPE(call->arguments[0]), PyDescr_NAME(call->callable), NULL);
+    }
     return own != NULL && PyFunction_Check(own) ? own : NULL;
 }
 

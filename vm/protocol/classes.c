@@ -180,9 +180,10 @@ Outcome builtin_type_instancecheck(Executor *executor, const Call *call) {
 }
 
 Outcome builtin_type_subclasscheck(Executor *executor, const Call *call) {
-    return call->count == 2 && PyType_Check(call->arguments[1])
-               ? outcome_truth(executor, is_subtype(executor, (PyTypeObject *)call->arguments[1], call->arguments[0]))
-               : OUTCOME_DECLINED;
+    if (call->count == 2 && PyType_Check(call->arguments[1])) {
+        return outcome_truth(executor, is_subtype(executor, (PyTypeObject *)call->arguments[1], call->arguments[0]));
+    }
+    return OUTCOME_DECLINED;
 }
 
 /* Answers at once for ordinary classes, and declines where a metaclass has a say. */

@@ -33,9 +33,10 @@ Outcome item_get(Executor *executor, const Call *call) {
 /* operator.setitem and operator.delitem */
 Outcome builtin_set_item(Executor *executor, const Call *call) {
     bool deletes = callable_key(call->callable) == callable_key(OBJECT(delitem));
-    Outcome outcome = call->count == (deletes ? 2 : 3) && call->keywords == NULL
-                          ? subscript(executor, call, deletes ? NAME(delitem) : NAME(setitem))
-                          : OUTCOME_MISSING;
+    Outcome outcome = OUTCOME_MISSING;
+    if (call->count == (deletes ? 2 : 3) && call->keywords == NULL) {
+        outcome = subscript(executor, call, deletes ? NAME(delitem) : NAME(setitem));
+    }
     return outcome == OUTCOME_MISSING ? call_directly(executor, call) : returning_none(executor, outcome);
 }
 
@@ -56,9 +57,10 @@ Outcome builtin_contains(Executor *executor, const Call *call) {
 }
 
 Outcome builtin_len(Executor *executor, const Call *call) {
-    PyObject *method = call->count == 1 && call->keywords == NULL
-                           ? class_item(executor, Py_TYPE(call->arguments[0]), NAME(len))
-                           : NULL;
+    PyObject *method = NULL;
+    if (call->count == 1 && call->keywords == NULL) {
+        method = class_item(executor, Py_TYPE(call->arguments[0]), NAME(len));
+    }
     if (method == NULL) {
         return call_directly(executor, call); /* The call raises TypeError. */
     }

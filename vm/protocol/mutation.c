@@ -168,9 +168,10 @@ Outcome builtin_generic_setattr(Executor *executor, const Call *call) {
     setattrofunc function = (setattrofunc)wrapped_function(call->callable);
     /* CPython refuses to skip a C base's own __setattr__. */
     bool allowed = class_builtin_base(Py_TYPE(call->arguments[0]))->tp_setattro == function;
-    return allowed && names_an_attribute(executor, call, PyDescr_NAME(call->callable) == NAME(delattr))
-               ? returning_none(executor, run_setter(executor, function, call))
-               : OUTCOME_DECLINED;
+    if (allowed && names_an_attribute(executor, call, PyDescr_NAME(call->callable) == NAME(delattr))) {
+        return returning_none(executor, run_setter(executor, function, call));
+    }
+    return OUTCOME_DECLINED;
 }
 
 Outcome attribute_set(Executor *executor, const Call *call) {

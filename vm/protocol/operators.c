@@ -69,9 +69,10 @@ static bool is_asked_in_place(Executor *executor, PyObject *value, PyObject *oth
 static Outcome comparison(Executor *executor, OperatorId id, const Call *call) {
     PyObject *left = call->arguments[0], *right = call->arguments[1];
     Plainness needed = id == OPERATOR_EQUAL || id == OPERATOR_NOT_EQUAL ? PLAIN_COMPARABLE : PLAIN_VALUE;
-    Outcome outcome = is_asked_in_place(executor, left, right) || is_asked_in_place(executor, right, left)
-                          ? RECORDER(executor, read_data, call)
-                          : OUTCOME_DECLINED;
+    Outcome outcome = OUTCOME_DECLINED;
+    if (is_asked_in_place(executor, left, right) || is_asked_in_place(executor, right, left)) {
+        outcome = RECORDER(executor, read_data, call);
+    }
     if (outcome != OUTCOME_DECLINED) {
         return outcome;
     }

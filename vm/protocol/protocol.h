@@ -41,9 +41,10 @@ static inline bool is_the_same_name(PyObject *name, PyObject *interned) {
 
 static inline Py_ALWAYS_INLINE PyObject *read_afresh(Executor *executor, const Access *access) {
     bool is_keyed = access->kind == ACCESS_ITEM || access->kind == ACCESS_MEMBERSHIP;
-    return is_keyed && PyDict_CheckExact(access->owner) && is_name(access->key)
-               ? RECORDER(executor, read_name, access->kind, access->owner, access->key)
-               : RECORDER(executor, read, access);
+    if (is_keyed && PyDict_CheckExact(access->owner) && is_name(access->key)) {
+        return RECORDER(executor, read_name, access->kind, access->owner, access->key);
+    }
+    return RECORDER(executor, read, access);
 }
 
 /* Makes a read, from the read cache or else through the recorder. A new reference, or NULL when absent. Works
