@@ -3,6 +3,7 @@
 
 #include "debugger/code/opcode_traits.h"
 #include "debugger/code/source.h"
+#include "vm/code.h"
 
 /* Lines count from 1 and columns are 0-based UTF-8 bytes. -1 where there is none. */
 typedef struct {
@@ -42,6 +43,15 @@ typedef struct {
 
 /* The routine of a code object, which lives as long as that object. NULL with an exception set on failure. */
 Routine *routine_of(PyCodeObject *code);
+
+/* The same for the executor's `code`, which remembers it. Returns NULL, with an exception set, only for lack of memory.
+ */
+static inline Routine *routine_for(Code *code) {
+    if (code->observer_note == 0) {
+        code->observer_note = (uintptr_t)routine_of(code->object);
+    }
+    return (Routine *)(uintptr_t)code->observer_note;
+}
 
 /* Releases a routine and all that it points to, except its file. */
 void routine_free(Routine *routine);

@@ -29,13 +29,6 @@ static _Thread_local struct {
     } passing;
 } per_thread;
 
-static Routine *routine_for(Code *code) {
-    if (code->observer_note == 0) {
-        code->observer_note = (uintptr_t)routine_of(code->object);
-    }
-    return (Routine *)(uintptr_t)code->observer_note;
-}
-
 PyObject *native_stand_in(PyObject *callable, bool fullgraph, PyObject *backend) {
     /* The program's own backend is used only when it is the thing to be checked. */
     backend = backend_settings.checks && backend_settings.preset == NULL ? backend : NULL;

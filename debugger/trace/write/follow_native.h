@@ -7,14 +7,6 @@
 
 #include "translator/capture/translation.h"
 
-/* The routine of `code`. Returns NULL, with an exception set, only for lack of memory. */
-static inline Routine *routine_for(Code *code) {
-    if (code->observer_note == 0) {
-        code->observer_note = (uintptr_t)routine_of(code->object);
-    }
-    return (Routine *)(uintptr_t)code->observer_note;
-}
-
 static inline uint32_t count_below(int top) {
     return (uint32_t)(top - SLOT_FIRST_LOCAL);
 }
