@@ -8,9 +8,12 @@
 
 enum { LINE_IN_FUNCTION = 1, LINE_AT_TOP_LEVEL = 2, LINE_OPENS_FUNCTION = 4 };
 
-static PyObject *files;  /* name -> the address of its SourceFile */
-static PyObject *loaded; /* basename, as bytes -> the set of names of loaded files that have it */
-static SourceFile *script;
+static struct {
+    PyObject *files;  /* name -> the address of its SourceFile */
+    PyObject *loaded; /* basename, as bytes -> the set of names of loaded files that have it */
+    SourceFile *script;
+    Py_ssize_t modules_seen;
+} sources = {.modules_seen = -1};
 
 const char *path_basename(const char *path) {
     const char *slash = strrchr(path, '/');
@@ -18,16 +21,16 @@ const char *path_basename(const char *path) {
 }
 
 SourceFile *source_named(PyObject *name) {
-    if (files == NULL && (files = PyDict_New()) == NULL) {
+    if (sources.files == NULL && (sources.files = PyDict_New()) == NULL) {
         return NULL;
     }
-    PyObject *known = PyDict_GetItemWithError(files, name);
+    PyObject *known = PyDict_GetItemWithError(sources.files, name);
     if (known != NULL || PyErr_Occurred()) {
         return known ? PyLong_AsVoidPtr(known) : NULL;
     }
     SourceFile *file = allocate(1, sizeof *file);
     OWNED address = PyLong_FromVoidPtr(file);
-    if (address == NULL || PyDict_SetItem(files, name, address) < 0) {
+    if (address == NULL || PyDict_SetItem(sources.files, name, address) < 0) {
         free(file);
         return NULL;
     }
@@ -147,7 +150,8 @@ bool source_matches(const SourceFile *file, const char *pattern, const char *rea
 
 bool source_is_in_module(const SourceFile *file, const char *module) {
     PyObject *name = file_of_module(field(PyImport_GetModuleDict(), module));
-    if ((name != NULL && strcmp(bytes_of(name), file->path) == 0) || (file == script && !strcmp(module, "__main__"))) {
+    if ((name != NULL && strcmp(bytes_of(name), file->path) == 0) ||
+        (file == sources.script && !strcmp(module, "__main__"))) {
         return true;
     }
     OWNED_TEXT path = text_copy(module);
@@ -164,7 +168,7 @@ bool source_is_in_module(const SourceFile *file, const char *module) {
 static void note_loaded(PyObject *name) {
     OWNED key = PyBytes_FromString(path_basename(bytes_of(name)));
     OWNED empty = PySet_New(NULL);
-    PyObject *names = key && empty ? PyDict_SetDefault(loaded, key, empty) : NULL;
+    PyObject *names = key && empty ? PyDict_SetDefault(sources.loaded, key, empty) : NULL;
     if (names == NULL || PySet_Add(names, name) < 0) {
         PyErr_Clear();
     }
@@ -172,13 +176,12 @@ static void note_loaded(PyObject *name) {
 
 /* Brings `loaded` up to date. Returns false if there is no memory for it. */
 static bool index_loaded(void) {
-    static Py_ssize_t modules_seen = -1;
-    if (loaded == NULL && (loaded = PyDict_New()) == NULL) {
+    if (sources.loaded == NULL && (sources.loaded = PyDict_New()) == NULL) {
         PyErr_Clear();
         return false;
     }
-    if (PyDict_GET_SIZE(PyImport_GetModuleDict()) != modules_seen) {
-        modules_seen = PyDict_GET_SIZE(PyImport_GetModuleDict());
+    if (PyDict_GET_SIZE(PyImport_GetModuleDict()) != sources.modules_seen) {
+        sources.modules_seen = PyDict_GET_SIZE(PyImport_GetModuleDict());
         OWNED modules = PyDict_Values(PyImport_GetModuleDict());
         FOR_EACH(module, modules) {
             PyObject *name = file_of_module(module);
@@ -191,11 +194,11 @@ static bool index_loaded(void) {
 }
 
 SourceFile *source_find_loaded(const char *pattern, const char *real_pattern) {
-    if (script != NULL && source_matches(script, pattern, real_pattern)) {
-        return script;
+    if (sources.script != NULL && source_matches(sources.script, pattern, real_pattern)) {
+        return sources.script;
     }
     OWNED key = index_loaded() ? PyBytes_FromString(path_basename(pattern)) : NULL;
-    PyObject *known = key ? PyDict_GetItem(loaded, key) : NULL;
+    PyObject *known = key ? PyDict_GetItem(sources.loaded, key) : NULL;
     OWNED names = known ? PySequence_List(known) : NULL;
     if (names != NULL && PyList_Sort(names) == 0) {
         FOR_EACH(name, names) {
@@ -217,12 +220,12 @@ SourceFile *source_find(const char *text) {
         file = name ? source_named(name) : NULL;
         PyErr_Clear();
     }
-    return file == NULL && script != NULL && source_is_in_module(script, text) ? script : file;
+    return file == NULL && sources.script != NULL && source_is_in_module(sources.script, text) ? sources.script : file;
 }
 
 PyObject *source_loaded_names(void) {
     PyObject *all = PyList_New(0);
-    OWNED groups = index_loaded() ? PyDict_Values(loaded) : NULL;
+    OWNED groups = index_loaded() ? PyDict_Values(sources.loaded) : NULL;
     FOR_EACH(names, groups) {
         if (all != NULL && PyList_SetSlice(all, PY_SSIZE_T_MAX, PY_SSIZE_T_MAX, names) < 0) {
             Py_CLEAR(all);
@@ -232,14 +235,14 @@ PyObject *source_loaded_names(void) {
 }
 
 void source_set_script(SourceFile *file) {
-    script = file;
+    sources.script = file;
     if (index_loaded()) {
         note_loaded(file->name);
     }
 }
 
 SourceFile *source_script(void) {
-    return script;
+    return sources.script;
 }
 
 PyObject *source_compile(PyObject *text, PyObject *name) {

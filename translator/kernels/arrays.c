@@ -25,19 +25,21 @@ static struct {
     {"torch.Tensor.is_conj", Py_False, "is a lazily conjugated view; pass it .resolve_conj()"},
 };
 
-static PyObject *parameter, *tensor_dtype, *tensor_shape, *tensor_layout, *tensor_address, *strided, *cpu, *count_write;
+static struct {
+    PyObject *parameter, *tensor_dtype, *tensor_shape, *tensor_layout, *tensor_address, *strided, *cpu, *count_write;
+} tensors;
 
 static int load_torch(void) {
     static const struct {
         PyObject **object;
         const char *path;
-    } wanted[] = {{&parameter, "torch.nn.Parameter"},
-                  {&tensor_dtype, "torch.Tensor.dtype"},
-                  {&tensor_shape, "torch.Tensor.shape"},
-                  {&tensor_layout, "torch.Tensor.layout"},
-                  {&tensor_address, "torch.Tensor.data_ptr"},
-                  {&strided, "torch.strided"},
-                  {&count_write, "torch.autograd.graph.increment_version"}};
+    } wanted[] = {{&tensors.parameter, "torch.nn.Parameter"},
+                  {&tensors.tensor_dtype, "torch.Tensor.dtype"},
+                  {&tensors.tensor_shape, "torch.Tensor.shape"},
+                  {&tensors.tensor_layout, "torch.Tensor.layout"},
+                  {&tensors.tensor_address, "torch.Tensor.data_ptr"},
+                  {&tensors.strided, "torch.strided"},
+                  {&tensors.count_write, "torch.autograd.graph.increment_version"}};
     for (size_t i = 0; i < COUNT_OF(wanted); i++) {
         if ((*wanted[i].object = object_at_path(wanted[i].path)) == NULL) {
             return -1;
@@ -49,7 +51,7 @@ static int load_torch(void) {
         }
     }
     OWNED device = object_at_path("torch.device");
-    return device == NULL || (cpu = PyObject_CallFunction(device, "s", "cpu")) == NULL ? -1 : 0;
+    return device == NULL || (tensors.cpu = PyObject_CallFunction(device, "s", "cpu")) == NULL ? -1 : 0;
 }
 
 static int load(ArrayMaker *maker) {
@@ -114,14 +116,14 @@ static int answers(PyObject *reader, PyObject *tensor, PyObject *wanted) {
 }
 
 static int open_tensor(PyObject *kernel, const KernelArgument *argument, PyObject *tensor, ArrayMemory *memory) {
-    if ((PyObject *)Py_TYPE(tensor) != torch.array && (PyObject *)Py_TYPE(tensor) != parameter) {
+    if ((PyObject *)Py_TYPE(tensor) != torch.array && (PyObject *)Py_TYPE(tensor) != tensors.parameter) {
         return refuse(kernel, argument, "is of a subclass of Tensor, which may keep its elements elsewhere");
     }
-    int fits = answers(tensor_dtype, tensor, torch.dtypes[argument->type]);
+    int fits = answers(tensors.tensor_dtype, tensor, torch.dtypes[argument->type]);
     if (fits <= 0) {
         return fits < 0 ? -1 : refuse_dtype(kernel, argument, tensor);
     }
-    if ((fits = answers(tensor_layout, tensor, strided)) <= 0) {
+    if ((fits = answers(tensors.tensor_layout, tensor, tensors.strided)) <= 0) {
         return fits < 0 ? -1 : refuse(kernel, argument, "is not dense; pass it .to_dense()");
     }
     for (size_t i = 0; i < COUNT_OF(conditions); i++) {
@@ -129,8 +131,8 @@ static int open_tensor(PyObject *kernel, const KernelArgument *argument, PyObjec
             return fits < 0 ? -1 : refuse(kernel, argument, conditions[i].problem);
         }
     }
-    OWNED shape = ask(tensor_shape, tensor);
-    OWNED address = shape ? ask(tensor_address, tensor) : NULL;
+    OWNED shape = ask(tensors.tensor_shape, tensor);
+    OWNED address = shape ? ask(tensors.tensor_address, tensor) : NULL;
     if (address == NULL) {
         return -1;
     }
@@ -200,7 +202,7 @@ void array_close(ArrayMemory *memory) {
 }
 
 int array_note_write(const ArrayMemory *memory) {
-    OWNED done = memory->tensor == NULL ? Py_NewRef(Py_None) : PyObject_CallOneArg(count_write, memory->tensor);
+    OWNED done = memory->tensor == NULL ? Py_NewRef(Py_None) : PyObject_CallOneArg(tensors.count_write, memory->tensor);
     return done == NULL ? -1 : 0;
 }
 
@@ -216,7 +218,7 @@ PyObject *array_zeros(bool as_tensor, KernelType type, const Py_ssize_t *shape, 
             return NULL;
         }
     }
-    PyObject *arguments[] = {lengths, maker->dtypes[type], cpu};
+    PyObject *arguments[] = {lengths, maker->dtypes[type], tensors.cpu};
     if (lengths == NULL) {
         return NULL;
     }

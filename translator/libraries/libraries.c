@@ -5,7 +5,10 @@
 #include <string.h>
 
 static const LibraryTable *const tables[] = {&numpy_table, &torch_table, &paddle_table};
-static Library libraries[COUNT_OF(tables)];
+static struct {
+    Library libraries[COUNT_OF(tables)];
+    WordTable functions, types, shared;
+} registered;
 
 /* A descriptor that was found on an array's own type, so that its C function need not check the array again. */
 typedef struct {
@@ -19,8 +22,6 @@ typedef struct {
     const Library *library;
     Field dtype, shape; /* For an array. */
 } LibraryType;
-
-static WordTable functions, types, shared;
 
 static bool put(WordTable *table, uintptr_t key, void *value) {
     if (value == NULL || !table_put(table, key, (uintptr_t)value)) {
@@ -37,7 +38,7 @@ int libraries_add(const Library *library, const LibraryRule *rule, PyObject *cal
     }
     size_t size = strlen(name) + 1;
     LibraryFunction *function = PyMem_RawMalloc(sizeof(LibraryFunction) + size);
-    if (!put(&functions, callable_key(callable), function)) {
+    if (!put(&registered.functions, callable_key(callable), function)) {
         return -1;
     }
     *function = (LibraryFunction){library, rule, Py_NewRef(callable)};
@@ -47,7 +48,7 @@ int libraries_add(const Library *library, const LibraryRule *rule, PyObject *cal
 }
 
 const LibraryFunction *library_function(PyObject *callable) {
-    return (const LibraryFunction *)table_get(&functions, callable_key(callable));
+    return (const LibraryFunction *)table_get(&registered.functions, callable_key(callable));
 }
 
 const LibraryFunction *library_discover(PyObject *callable) {
@@ -59,9 +60,9 @@ const LibraryFunction *library_discover(PyObject *callable) {
         return known;
     }
     for (size_t i = 0; i < COUNT_OF(tables); i++) {
-        const char *registry = libraries[i].table == NULL ? NULL : tables[i]->registry;
+        const char *registry = registered.libraries[i].table == NULL ? NULL : tables[i]->registry;
         if (registry != NULL && PyUnicode_CompareWithASCIIString(function->m_module, registry) == 0 &&
-            libraries_add(&libraries[i], &operation, callable, function->m_ml->ml_name) < 0) {
+            libraries_add(&registered.libraries[i], &operation, callable, function->m_ml->ml_name) < 0) {
             PyErr_Clear();
         }
     }
@@ -73,7 +74,7 @@ static const LibraryType *type_entry(PyTypeObject *type) {
     if (latest != NULL && latest->type == type) {
         return latest;
     }
-    return latest = (const LibraryType *)table_get(&types, (uintptr_t)type);
+    return latest = (const LibraryType *)table_get(&registered.types, (uintptr_t)type);
 }
 
 Nature library_listed_nature(PyTypeObject *type) {
@@ -105,7 +106,7 @@ bool library_is_unshared(PyObject *value) {
 }
 
 bool library_is_shared(PyObject *object) {
-    return table_get(&shared, (uintptr_t)object) != 0;
+    return table_get(&registered.shared, (uintptr_t)object) != 0;
 }
 
 bool library_is_plumbing(PyObject *name) {
@@ -262,7 +263,7 @@ static int find_field(PyObject *type, const char *name, Field *field) {
 static int add_type(const Loading *loading, PyObject *object, bool with_subclasses) {
     PyTypeObject *type = (PyTypeObject *)object;
     LibraryType *entry = PyMem_RawCalloc(1, sizeof(LibraryType));
-    if (!put(&types, (uintptr_t)Py_NewRef(type), entry)) {
+    if (!put(&registered.types, (uintptr_t)Py_NewRef(type), entry)) {
         return -1;
     }
     *entry = (LibraryType){type, loading->nature, loading->library};
@@ -302,7 +303,7 @@ static int load_into_list(const char *path, void *list) {
 
 static int load_shared(const char *path, void *unused) {
     PyObject *object = optional_path(path); /* Kept for good. */
-    return object == NULL || table_put(&shared, (uintptr_t)object, true) ? 0 : (PyErr_NoMemory(), -1);
+    return object == NULL || table_put(&registered.shared, (uintptr_t)object, true) ? 0 : (PyErr_NoMemory(), -1);
 }
 
 /* A class also lists what it inherits from the builtin types, whose names have no module in front. */
@@ -362,7 +363,7 @@ static int load_owner(const char *path, void *context) {
 }
 
 static int load(Library *library, const LibraryTable *table) {
-    *library = (Library){table, (int)(library - libraries), PyList_New(0), PyList_New(0)};
+    *library = (Library){table, (int)(library - registered.libraries), PyList_New(0), PyList_New(0)};
     if (library->settings == NULL || library->modes == NULL ||
         for_each_word(table->array_types, load_type, &(Loading){library, .nature = NATURE_ARRAY}) < 0 ||
         for_each_word(table->value_types, load_type, &(Loading){library, .nature = NATURE_VALUE}) < 0 ||
@@ -393,12 +394,12 @@ static bool has_finished_importing(const char *name) {
 
 int libraries_refresh(void) {
     /* Every library's operations can warn and print. */
-    if (shared.count == 0 && for_each_word("sys.__dict__ warnings.__dict__", load_shared, NULL) < 0) {
+    if (registered.shared.count == 0 && for_each_word("sys.__dict__ warnings.__dict__", load_shared, NULL) < 0) {
         return -1;
     }
     for (size_t i = 0; i < COUNT_OF(tables); i++) {
-        if (libraries[i].table == NULL && has_finished_importing(tables[i]->module) &&
-            load(&libraries[i], tables[i]) < 0) {
+        if (registered.libraries[i].table == NULL && has_finished_importing(tables[i]->module) &&
+            load(&registered.libraries[i], tables[i]) < 0) {
             return -1;
         }
     }
@@ -406,5 +407,5 @@ int libraries_refresh(void) {
 }
 
 const Library *library_numbered(int number) {
-    return &libraries[number];
+    return &registered.libraries[number];
 }
