@@ -50,7 +50,7 @@ static int play(const char *path, int rank, PyObject *position, bool with_init) 
     session.forked = false;
     RecordedPosition start = {Py_MAX(field_number(position, "instruction"), 0),
                               Py_MAX(field_number(position, "event"), 0)};
-    if (start.event == 0 && (uint64_t)start.instruction == walk_playback()->instructions) {
+    if (start.event == 0 && (uint64_t)start.instruction == trace_overview(walk_playback()).instructions) {
         start.instruction = 0; /* The end, where a crash is explained. */
     }
     control_enter();

@@ -40,31 +40,29 @@ int run_info_steps(const char *arguments) {
         return walk_has_recording() ? -1 : fail("only a recording lists its steps; make one with --record");
     }
     Playback *playback = walk_playback();
-    StepTotals *totals = playback_step_totals(playback);
     say("Step     Time  Instructions  Graphs  Hits  Breaks  Misses  Function\n");
-    for (uint32_t index = playback->steps.count - Py_MIN(playback->steps.count, (uint32_t)limit);
-         index < playback->steps.count; index++) {
+    TraceItem step;
+    for (TraceIterator all = {playback, TRACE_STEP}; trace_next(&all, &step);) {
         TEXT_SCOPE;
-        const RecordedStep *step = &playback->steps.items[index];
-        const StepTotals *row = &totals[index];
-        say("%-4u %8s  %12llu  %6ld  %4ld  %6ld  %6ld  %s%s\n", index + 1,
-            step->ended ? text_format("%.1f ms", seconds_of(step->ended - step->began) * 1000) : "",
+        if (all.total - step.index > (uint64_t)limit) {
+            continue;
+        }
+        const StepTotals *row = step.totals;
+        say("%-4u %8s  %12llu  %6ld  %4ld  %6ld  %6ld  %s%s\n", step.index + 1,
+            step.ended ? text_format("%.1f ms", seconds_of(step.ended - step.began) * 1000) : "",
             (unsigned long long)row->instructions, row->graphs, row->hits, row->breaks, row->misses,
-            step->call == NOWHERE ? "(nothing translated)"
-                                  : text_of(playback_call_name(playback, &playback->calls.items[step->call])),
-            step->is_finished ? "" : " (never returned)");
+            step.has_call ? text_of(step.name) : "(nothing translated)", step.is_finished ? "" : " (never returned)");
     }
-    free(totals);
     return 0;
 }
 
 int playback_show_threads(void) {
     Playback *playback = walk_playback();
-    const Item *item = control_stop() ? cursor_item(playback) : NULL;
-    for (uint32_t index = 0; index < playback->threads.count; index++) {
-        bool is_current = item != NULL && playback->calls.items[item->call].thread == index;
-        say("%c %-3u %-24s %s", is_current ? '*' : ' ', index + 1,
-            text_of(name_at(playback, playback->threads.items[index].name)), is_current ? "stopped" : "recorded");
+    TraceItem thread;
+    for (TraceIterator all = {playback, TRACE_THREAD}; trace_next(&all, &thread);) {
+        bool is_current = control_stop() != NULL && playback_thread(playback) == thread.index;
+        say("%c %-3u %-24s %s", is_current ? '*' : ' ', thread.index + 1, text_of(thread.name),
+            is_current ? "stopped" : "recorded");
         TargetFrame frame;
         if (is_current && control_stop()->target->type->frame(control_stop()->target, 0, &frame) > 0) {
             say(" in ");

@@ -3,7 +3,7 @@
 
 #include "debugger/support/atomic_file.h"
 #include "debugger/target/journal.h"
-#include "debugger/trace/read/playback.h"
+#include "debugger/trace/read/reader.h"
 
 enum { CAUSES_FORMAT_VERSION = 1 };
 

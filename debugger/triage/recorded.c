@@ -2,7 +2,7 @@
 #include "debugger/reports/report.h"
 #include "debugger/support/input.h"
 #include "debugger/trace/read/masking.h"
-#include "debugger/trace/read/playback.h"
+#include "debugger/trace/read/reader.h"
 #include "debugger/triage/import.h"
 
 /* A time from a file may be any float. */

@@ -4,7 +4,10 @@
 #include "debugger/reports/traces/export.h"
 #include "debugger/support/console.h"
 #include "debugger/target/describe_value.h"
-#include "debugger/trace/read/reader.h"
+#include "debugger/trace/read/cursor.h"
+#include "debugger/trace/read/frames.h"
+#include "debugger/trace/read/playback.h"
+#include "debugger/trace/read/totals.h"
 #include "tests/libfuzzer/harness.h"
 
 #include <sys/stat.h>
@@ -71,7 +74,7 @@ void fuzz_input(const char *bytes, size_t length) {
     for (size_t index = 0; index < COUNT_OF(answers); index++) {
         accept(answers[index](playback));
     }
-    accept(tally_to(playback, playback->items.count / 2) < 0 ? NULL : Py_NewRef(Py_None));
+    accept(totals_up_to(playback, playback->items.count / 2) < 0 ? NULL : Py_NewRef(Py_None));
     Target target = {&playback_target_type, playback};
     for (int move = 0; move < MOST_MOVES && cursor_move(playback, 1, NULL); move++) {
         if (move % MOVES_BETWEEN_LOOKS == (int)(length % MOVES_BETWEEN_LOOKS) || cursor_event(playback) != NULL) {

@@ -34,7 +34,7 @@ int export_progress(const Playback *playback, uint64_t done, uint64_t total) {
     long now = tenths_now();
     if (now >= progress.due) {
         bool is_first = progress.due == 0, on_terminal = isatty(STDERR_FILENO);
-        const char *name = path_basename(playback->slice_reader.folder);
+        const char *name = path_basename(trace_overview(playback).path);
         progress.due = now + (on_terminal ? TENTHS_ON_A_TERMINAL : TENTHS_IN_A_LOG);
         if (!is_first) {
             progress.is_showing = on_terminal;
@@ -55,7 +55,7 @@ Playback *export_open(PyObject *stream) {
     }
     if (playback != NULL) {
         playback_check(playback);
-        FOR_EACH(problem, playback->problems) {
+        FOR_EACH(problem, trace_overview(playback).problems) {
             complain("sotdb: %s: %s", text_of(stream), text_of(problem));
         }
     }

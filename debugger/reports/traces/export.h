@@ -1,7 +1,7 @@
 /* debugger/reports/traces/export.h: `sotdb export`, which turns a recording into what other tools read. */
 #pragma once
 
-#include "debugger/trace/read/playback.h"
+#include "debugger/trace/read/reader.h"
 
 int export_main(int argc, char **argv);
 

@@ -46,7 +46,7 @@ static int write_slice(Trace *trace, const char *category, PyObject *name, uint3
         return -1;
     }
     (void)fprintf(trace->file, ",\"dur\":%.3f",
-                  (double)(Py_MAX(ended ? ended : trace->playback->ended, began) - began) / 1000);
+                  (double)(Py_MAX(ended ? ended : trace_overview(trace->playback).ended, began) - began) / 1000);
     return end_event(trace, Py_NewRef(owned));
 }
 
@@ -69,97 +69,79 @@ static int write_name(Trace *trace, const char *kind, uint32_t thread, const cha
     return end_event(trace, Py_BuildValue("{sO}", "name", shown));
 }
 
-static int write_tracks(Trace *trace) {
-    const Playback *playback = trace->playback;
-    PyObject *facts = playback->facts;
-    const char *rank = field(facts, "rank") ? text_format("rank %ld, ", field_number(facts, "rank")) : "";
-    int status =
-        write_name(trace, "process_name", 0,
-                   text_format("%sprocess %s on %s", rank, field_text(facts, "pid"), field_text(facts, "host")));
-    for (uint32_t index = 0; status == 0 && index < playback->threads.count; index++) {
-        PyObject *name = name_at(playback, playback->threads.items[index].name);
-        status = write_name(trace, "thread_name", index,
-                            name != Py_None ? bytes_of(name) : text_format("thread %u", index + 1));
+/* For our own translator a step is its outermost call; for another, a step holds the translations that it caused. */
+static int write_step(Trace *trace, const TraceItem *step) {
+    OWNED row = trace_describe(trace->playback, step);
+    if (row == NULL) {
+        return -1;
     }
-    return status;
+    OWNED name = string_from(
+        text_format("step %u%s%s", step->index + 1, field(row, "function") ? ": " : "", field_text(row, "function")));
+    if (!step->has_call) {
+        return name ? write_mark(trace, "step", name, step->thread, step->began, Py_NewRef(row)) : -1;
+    }
+    uint64_t ended = step->is_finished ? step->ended : 0;
+    return name ? write_slice(trace, "step", name, step->thread, step->began, ended, Py_NewRef(row)) : -1;
 }
 
-/* Writes the steps and their calls. For our own translator a step is its outermost call; for another, a step holds the
- * translations that it caused, if any. */
-static int write_steps(Trace *trace) {
-    Playback *playback = trace->playback;
-    StepTotals *totals = playback_step_totals(playback);
-    int status = 0;
-    for (uint32_t index = 0; status == 0 && index < playback->steps.count; index++) {
-        TEXT_SCOPE;
-        const RecordedStep *step = &playback->steps.items[index];
-        OWNED row = playback_step(playback, index, &totals[index]);
-        OWNED name = row ? string_from(text_format("step %u%s%s", index + 1, field(row, "function") ? ": " : "",
-                                                   field_text(row, "function")))
-                         : NULL;
-        if (name == NULL || export_progress(playback, index, 2ULL * playback->steps.count) < 0) {
-            status = -1;
-        } else if (step->call == NOWHERE) {
-            status = write_mark(trace, "step", name, step->thread, step->began, Py_NewRef(row));
-        } else {
-            status = write_slice(trace, "step", name, step->thread, step->began, step->is_finished ? step->ended : 0,
-                                 Py_NewRef(row));
-        }
-    }
-    free(totals);
-    for (uint32_t index = 0; status == 0 && index < playback->calls.count; index++) {
-        const RecordedCall *call = &playback->calls.items[index];
-        if (call->began != playback->steps.items[call->step].began) {
-            status = write_slice(trace, "translation", playback_call_name(playback, call), call->thread, call->began,
-                                 call->ended, Py_BuildValue("{sl}", "step", call->step + 1L));
-        }
-    }
-    return status;
-}
-
-static int write_item(Trace *trace, const Item *item) {
-    TEXT_SCOPE;
-    Playback *playback = trace->playback;
-    const RecordedCall *call = &playback->calls.items[item->call];
-    if (item->kind == ITEM_EVENT) {
-        OWNED event = playback_event(playback, item->index);
-        OWNED name =
-            event ? string_from(text_format("%s: %s", field_text(event, "event"), field_text(event, "reason"))) : NULL;
-        return name ? write_mark(trace, "event", name, call->thread, item->time, Py_NewRef(event)) : -1;
-    }
-    if (item->kind == ITEM_PIECE || item->kind == ITEM_CHARGE) {
-        return 0;
-    }
-    OWNED outline = item->index == NOWHERE ? PyDict_New() : graph_outline(playback, item->index);
+static int write_event(Trace *trace, const TraceItem *item) {
+    OWNED event = trace_describe(trace->playback, item);
     OWNED name =
-        outline
-            ? string_from(text_format(item->kind == ITEM_GRAPH ? "record %s" : "hit %s", field_text(outline, "name")))
-            : NULL;
-    if (name == NULL || item->kind != ITEM_GRAPH) {
-        return name ? write_mark(trace, "hit", name, call->thread, item->time,
-                                 Py_BuildValue("{sl}", "step", call->step + 1L))
-                    : -1;
+        event ? string_from(text_format("%s: %s", field_text(event, "event"), field_text(event, "reason"))) : NULL;
+    return name ? write_mark(trace, "event", name, item->thread, item->began, Py_NewRef(event)) : -1;
+}
+
+static int write_graph_or_hit(Trace *trace, const TraceItem *item) {
+    OWNED outline = trace_describe(trace->playback, item);
+    const char *verb = item->kind == TRACE_GRAPH ? "record" : "hit";
+    OWNED name = outline ? string_from(text_format("%s %s", verb, field_text(outline, "name"))) : NULL;
+    if (name == NULL) {
+        return -1;
+    }
+    if (item->kind == TRACE_HIT) {
+        return write_mark(trace, "hit", name, item->thread, item->began,
+                          Py_BuildValue("{sl}", "step", item->step + 1L));
     }
     /* A graph's time was measured a little before its record was written, so it is clamped to lie within its call. */
-    uint64_t length = (uint64_t)(field_real(outline, "seconds") * 1e9);
-    uint64_t began = Py_MAX(item->time - Py_MIN(length, item->time), call->began);
-    return write_slice(trace, "graph", name, call->thread, Py_MIN(began, item->time), item->time, Py_NewRef(outline));
+    uint64_t ended = item->began, length = (uint64_t)(field_real(outline, "seconds") * 1e9);
+    uint64_t began = Py_MAX(ended - Py_MIN(length, ended), item->call_began);
+    return write_slice(trace, "graph", name, item->thread, Py_MIN(began, ended), ended, Py_NewRef(outline));
+}
+
+static int write_item(Trace *trace, const TraceItem *item) {
+    TEXT_SCOPE;
+    switch (item->kind) {
+    case TRACE_THREAD:
+        return write_name(trace, "thread_name", item->index,
+                          item->name != Py_None ? bytes_of(item->name) : text_format("thread %u", item->index + 1));
+    case TRACE_STEP:
+        return write_step(trace, item);
+    case TRACE_CALL:
+        if (item->begins_step) {
+            return 0;
+        }
+        return write_slice(trace, "translation", item->name, item->thread, item->began, item->ended,
+                           Py_BuildValue("{sl}", "step", item->step + 1L));
+    case TRACE_EVENT:
+        return write_event(trace, item);
+    case TRACE_KERNEL:
+        return write_slice(
+            trace, "kernel", item->name, item->thread, item->began, item->ended,
+            Py_BuildValue("{sOsO}", "library", item->library, "returned", item->ended ? Py_True : Py_False));
+    default:
+        return write_graph_or_hit(trace, item);
+    }
 }
 
 static int write_stream(Trace *trace) {
-    Playback *playback = trace->playback;
-    int status = write_tracks(trace) < 0 ? -1 : write_steps(trace);
-    for (uint32_t index = 0; status == 0 && index < playback->items.count; index++) {
-        status = export_progress(playback, playback->items.count + index, 2ULL * playback->items.count) < 0
-                     ? -1
-                     : write_item(trace, &playback->items.items[index]);
-    }
-    for (uint32_t index = 0; status == 0 && index < playback->kernels.count; index++) {
-        const RecordedKernel *kernel = &playback->kernels.items[index];
-        status =
-            write_slice(trace, "kernel", name_at(playback, kernel->name), kernel->thread, kernel->began, kernel->ended,
-                        Py_BuildValue("{sOsO}", "library", name_at(playback, kernel->library), "returned",
-                                      kernel->ended ? Py_True : Py_False));
+    PyObject *process = trace_overview(trace->playback).process;
+    const char *rank = field(process, "rank") ? text_format("rank %ld, ", field_number(process, "rank")) : "";
+    int status =
+        write_name(trace, "process_name", 0,
+                   text_format("%sprocess %s on %s", rank, field_text(process, "pid"), field_text(process, "host")));
+    TraceItem item;
+    for (TraceIterator all = {trace->playback, TRACE_ALL}; status == 0 && trace_next(&all, &item);) {
+        status = export_progress(trace->playback, all.done, all.total) < 0 ? -1 : write_item(trace, &item);
     }
     return status;
 }
@@ -169,7 +151,7 @@ static uint64_t find_origin(PyObject *streams) {
     uint64_t origin = UINT64_MAX;
     FOR_EACH(stream, streams) {
         Playback *playback = playback_open(bytes_of(stream));
-        origin = playback ? Py_MIN(origin, playback->began) : origin;
+        origin = playback ? Py_MIN(origin, trace_overview(playback).began) : origin;
         playback_close(playback);
         PyErr_Clear();
     }

@@ -4,7 +4,15 @@
 #include "debugger/reports/traces/export.h"
 #include "debugger/support/secrets.h"
 #include "debugger/target/describe_value.h"
-#include "debugger/trace/read/reader.h"
+#include "debugger/trace/read/cursor.h"
+#include "debugger/trace/read/definitions_reader.h"
+#include "debugger/trace/read/frames.h"
+#include "debugger/trace/read/hits.h"
+#include "debugger/trace/read/playback.h"
+#include "debugger/trace/read/recorded_values.h"
+#include "debugger/trace/read/row_log.h"
+#include "debugger/trace/read/scene.h"
+#include "debugger/trace/read/slice_reader.h"
 
 enum { EXPORT_FORMAT = 1, APPLICATION_ID = 0x536F5265 };
 
@@ -371,9 +379,9 @@ static int write_definitions(Export *export) {
         status = insert(export, TABLE_ROUTINES, "nOOOn", (long long)index, routine->name, routine->qualified_name,
                         routine->file->name, (long long)routine->first_line);
     }
-    for (uint32_t index = 0; status == 0 && index < playback->threads.count; index++) {
-        status = insert(export, TABLE_THREADS, "nO", numbered(index),
-                        name_at(playback, playback->threads.items[index].name));
+    TraceItem thread;
+    for (TraceIterator all = {playback, TRACE_THREAD}; status == 0 && trace_next(&all, &thread);) {
+        status = insert(export, TABLE_THREADS, "nO", numbered(thread.index), thread.name);
     }
     /* A graph that was cut short, or came to nothing, is written too; a cached path that was only run again is not. */
     for (uint32_t index = 0; status == 0 && index < playback->graphs.count; index++) {
@@ -385,31 +393,36 @@ static int write_definitions(Export *export) {
     return status;
 }
 
+/* Writes the row of a step, a call or a kernel. */
+static int write_span(Export *export, const TraceItem *item) {
+    TEXT_SCOPE;
+    uint64_t duration = item->ended ? item->ended - item->began : 0;
+    if (item->kind == TRACE_CALL) {
+        return insert(export, TABLE_CALLS, "nnnOOntt", numbered(item->index), numbered(item->step),
+                      numbered(item->thread), item->translator, item->name, (long long)item->nesting, item->began,
+                      duration);
+    }
+    if (item->kind == TRACE_KERNEL) {
+        return insert(export, TABLE_KERNELS, "nnOOtt", (long long)item->instruction, numbered(item->thread), item->name,
+                      item->library, item->began, duration);
+    }
+    PyObject *row = trace_describe(export->playback, item);
+    if (row == NULL) {
+        return -1;
+    }
+    PyObject *rank = field(trace_overview(export->playback).process, "rank");
+    return insert_dict(export, TABLE_STEPS, row,
+                       Py_BuildValue("{sOsO}", "duration", or_none(field(row, "seconds")), "rank", or_none(rank)));
+}
+
 static int write_calls(Export *export) {
-    Playback *playback = export->playback;
-    StepTotals *totals = playback_step_totals(playback);
-    int status = 0;
-    for (uint32_t index = 0; status == 0 && index < playback->steps.count; index++) {
-        PyObject *row = export_progress(playback, 0, 1) < 0 ? NULL : playback_step(playback, index, &totals[index]);
-        status = row ? insert_dict(export, TABLE_STEPS, row,
-                                   Py_BuildValue("{sOsO}", "duration", or_none(field(row, "seconds")), "rank",
-                                                 or_none(field(playback->facts, "rank"))))
-                     : -1;
+    TraceItem item;
+    for (TraceIterator all = {export->playback, TRACE_STEP | TRACE_CALL | TRACE_KERNEL}; trace_next(&all, &item);) {
+        if (export_progress(export->playback, 0, 1) < 0 || write_span(export, &item) < 0) {
+            return -1;
+        }
     }
-    free(totals);
-    for (uint32_t index = 0; status == 0 && index < playback->calls.count; index++) {
-        const RecordedCall *call = &playback->calls.items[index];
-        status = insert(export, TABLE_CALLS, "nnnOOntt", numbered(index), numbered(call->step), numbered(call->thread),
-                        name_at(playback, call->translator), playback_call_name(playback, call),
-                        (long long)call->nesting, call->began, call->ended ? call->ended - call->began : 0);
-    }
-    for (uint32_t index = 0; status == 0 && index < playback->kernels.count; index++) {
-        const RecordedKernel *kernel = &playback->kernels.items[index];
-        status = insert(export, TABLE_KERNELS, "nnOOtt", (long long)kernel->instruction, numbered(kernel->thread),
-                        name_at(playback, kernel->name), name_at(playback, kernel->library), kernel->began,
-                        kernel->ended ? kernel->ended - kernel->began : 0);
-    }
-    return status;
+    return 0;
 }
 
 static int write_rows(Export *export, const char *key) {

@@ -1,6 +1,9 @@
 /* debugger/targets/playback/answers.c: the answers of a TargetType that cover a whole recording. */
 #include "debugger/targets/playback/walk.h"
-#include "debugger/trace/read/reader.h"
+#include "debugger/trace/read/definitions_reader.h"
+#include "debugger/trace/read/playback.h"
+#include "debugger/trace/read/row_log.h"
+#include "debugger/trace/read/scene.h"
 
 /* Returns the list under `member` in the row that `table` has for `key`, borrowed. `row` is added if there is none.
  * Steals `key` and `row`. */

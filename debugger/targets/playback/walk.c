@@ -6,7 +6,16 @@
 #include "debugger/support/console.h"
 #include "debugger/target/describe_value.h"
 #include "debugger/target/show.h"
-#include "debugger/trace/read/reader.h"
+#include "debugger/trace/read/cursor.h"
+#include "debugger/trace/read/definitions_reader.h"
+#include "debugger/trace/read/frames.h"
+#include "debugger/trace/read/hits.h"
+#include "debugger/trace/read/playback.h"
+#include "debugger/trace/read/recorded_values.h"
+#include "debugger/trace/read/row_log.h"
+#include "debugger/trace/read/scene.h"
+#include "debugger/trace/read/slice_reader.h"
+#include "debugger/trace/read/totals.h"
 #include "debugger/trace/write/trace_writer.h"
 
 #include <signal.h>
@@ -560,10 +569,14 @@ int walk_find_step(int step, RecordedPosition *position) {
     if (!walk_has_recording()) {
         return fail("only a recording has other steps to go to");
     }
-    StepTotals *totals = playback_step_totals(shown.playback);
-    uint32_t count = shown.playback->steps.count;
-    position->instruction = (uint32_t)step <= count ? (long)totals[step - 1].first_instruction : 0;
-    free(totals);
+    uint32_t count = 0;
+    position->instruction = 0;
+    TraceItem item;
+    for (TraceIterator all = {shown.playback, TRACE_STEP}; trace_next(&all, &item);) {
+        if (++count == (uint32_t)step) {
+            position->instruction = (long)item.totals->first_instruction;
+        }
+    }
     if ((uint32_t)step > count) {
         return fail("there is no step %d; the recording has %s", step, text_count(count, "step"));
     }

@@ -12,7 +12,7 @@
 #pragma once
 
 #include "debugger/session/session.h"
-#include "debugger/trace/read/playback.h"
+#include "debugger/trace/read/reader.h"
 
 /* Opens a stream in place of a program. Call it once the debugger is attached. Returns -1 with an error set. */
 int walk_open(const char *stream);

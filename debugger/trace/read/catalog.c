@@ -3,6 +3,7 @@
 #include "debugger/trace/read/catalog.h"
 
 #include "debugger/trace/read/records.h"
+#include "debugger/trace/read/slice_reader.h"
 
 enum { MOST_PROBLEMS = 50, SEARCHED_AT_ONCE = 1 << 16, MOST_ITEMS = 1 << 30 };
 

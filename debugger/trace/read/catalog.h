@@ -1,7 +1,8 @@
 /* debugger/trace/read/catalog.h: what the files that make a stream's catalog share. */
 #pragma once
 
-#include "debugger/trace/read/reader.h"
+#include "debugger/trace/read/playback.h"
+#include "debugger/trace/read/slice_reader.h"
 
 /* What is needed to show one position. Graphs are given by their numbers in the stream; 0 is none. */
 typedef struct {

@@ -1,5 +1,6 @@
 /* debugger/trace/read/catalog_records.c: what each kind of record adds to the catalog. */
 #include "debugger/trace/read/catalog.h"
+#include "debugger/trace/read/slice_reader.h"
 
 /* ---- Numbers and names ---- */
 

@@ -8,6 +8,7 @@
  * To show one position, the catalog also needs the scene and the graphs there, whose records come earlier. So the
  * stream is read twice: the first reading finds that *focus*, and the second keeps it. */
 #include "debugger/trace/read/catalog.h"
+#include "debugger/trace/read/slice_reader.h"
 
 static uint64_t number_of_graph(const Playback *playback, uint32_t index) {
     return index == NOWHERE ? 0 : playback->graphs.items[index].number;

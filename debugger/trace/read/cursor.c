@@ -1,6 +1,11 @@
 /* debugger/trace/read/cursor.c: moves through a stream in either direction. A cache hit has no instructions of its own,
  * so the cursor goes through the DETAIL records of the graph that the hit replayed. */
-#include "debugger/trace/read/reader.h"
+#include "debugger/trace/read/cursor.h"
+
+#include "debugger/trace/read/hits.h"
+#include "debugger/trace/read/recorded_values.h"
+#include "debugger/trace/read/scene.h"
+#include "debugger/trace/read/slice_reader.h"
 
 /* The stop point for the event that ends a cache hit. When a segment ends, its frames get back the real numbers of the
  * call that made the graph, which a hit must not show. So this point has the frames of the step before `end`. */

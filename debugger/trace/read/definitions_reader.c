@@ -1,5 +1,6 @@
-/* debugger/trace/read/definitions_reader.c: reads the source files, routines and events that a stream defines. */
-#include "debugger/trace/read/reader.h"
+#include "debugger/trace/read/definitions_reader.h"
+
+#include "debugger/trace/read/slice_reader.h"
 
 enum { OPCODE_COUNT = 256, LONGEST_NAME = 200, MOST_STACK = 256 };
 

@@ -1,7 +1,14 @@
-/* debugger/trace/read/frames.c: answers the debugger's questions for the place where a playback's cursor is. */
-#include "debugger/trace/read/reader.h"
+
+#include "debugger/trace/read/frames.h"
 
 #include "debugger/target/plain_graph.h"
+#include "debugger/trace/read/cursor.h"
+#include "debugger/trace/read/definitions_reader.h"
+#include "debugger/trace/read/hits.h"
+#include "debugger/trace/read/recorded_values.h"
+#include "debugger/trace/read/row_log.h"
+#include "debugger/trace/read/scene.h"
+#include "debugger/trace/read/slice_reader.h"
 
 /* One frame at the cursor's stop point. */
 typedef struct {

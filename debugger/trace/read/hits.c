@@ -10,9 +10,14 @@
  *     dict, or all the items of a container. Any other place outside the graph may have held anything.
  *
  * recorded_values.c asks here before it shows a value. hit_values.c and hit_facts.c, in trace/write/, write the two. */
-#include "debugger/trace/read/reader.h"
+
+#include "debugger/trace/read/hits.h"
 
 #include "debugger/support/secrets.h"
+#include "debugger/trace/read/cursor.h"
+#include "debugger/trace/read/row_log.h"
+#include "debugger/trace/read/scene.h"
+#include "debugger/trace/read/slice_reader.h"
 
 typedef struct {
     uint32_t detail_record, offset; /* Where the FACT entry ends. */

@@ -1,7 +1,7 @@
 /* debugger/trace/read/masked_playback.c: masks what is read from a stream that may hold secrets, for an export. */
+#include "debugger/trace/read/definitions_reader.h"
 #include "debugger/trace/read/masking.h"
-
-#include "debugger/trace/read/reader.h"
+#include "debugger/trace/read/playback.h"
 
 bool playback_was_masked(const Playback *playback) {
     return field_is_true(playback->facts, "masked") && playback->is_closed;

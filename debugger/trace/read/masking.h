@@ -5,7 +5,7 @@
 
 #include "debugger/support/secrets.h"
 #include "debugger/trace/format/masked_fields.h"
-#include "debugger/trace/read/playback.h"
+#include "debugger/trace/read/reader.h"
 #include "vm/table.h"
 
 /* ---- masked_playback.c ---- */

@@ -1,5 +1,13 @@
 #include "debugger/trace/read/catalog.h"
-
+#include "debugger/trace/read/cursor.h"
+#include "debugger/trace/read/definitions_reader.h"
+#include "debugger/trace/read/frames.h"
+#include "debugger/trace/read/hits.h"
+#include "debugger/trace/read/recorded_values.h"
+#include "debugger/trace/read/row_log.h"
+#include "debugger/trace/read/scene.h"
+#include "debugger/trace/read/slice_reader.h"
+#include "debugger/trace/read/totals.h"
 #include "debugger/trace/write/slice_writer.h"
 
 #include <dirent.h>
@@ -125,11 +133,11 @@ void playback_release(Playback *playback) {
     for (uint32_t index = 0; index < playback->causes.count; index++) {
         free(playback->causes.items[index].history.steps.items);
     }
-    void *arrays[] = {playback->items.items,         playback->detail_records.items, playback->graphs.items,
-                      playback->calls.items,         playback->steps.items,          playback->events.items,
-                      playback->texts.items,         playback->causes.items,         playback->kernels.items,
-                      playback->threads.items,       playback->routines.items,       playback->hit_values.items,
-                      playback->changed_causes.items};
+    void *arrays[] = {playback->items.items,          playback->detail_records.items, playback->graphs.items,
+                      playback->calls.items,          playback->steps.items,          playback->events.items,
+                      playback->texts.items,          playback->causes.items,         playback->kernels.items,
+                      playback->threads.items,        playback->routines.items,       playback->hit_values.items,
+                      playback->changed_causes.items, playback->step_totals};
     for (size_t index = 0; index < COUNT_OF(arrays); index++) {
         free(arrays[index]);
     }
@@ -251,26 +259,6 @@ int playback_add_history(Playback *playback, PyObject *totals, PyObject *row) {
                                          seconds_of(history->last_time), "steps", steps_of(history)));
 }
 
-StepTotals *playback_step_totals(Playback *playback) {
-    StepTotals *all = allocate(playback->steps.count + 1UL, sizeof *all);
-    for (uint32_t index = 0; index < playback->items.count; index++) {
-        const Item *item = &playback->items.items[index];
-        StepTotals *totals = &all[playback->calls.items[item->call].step];
-        uint64_t count = (index + 1 < playback->items.count ? item[1].before : playback->instructions) - item->before;
-        const RecordedEvent *event = item->kind == ITEM_EVENT ? &playback->events.items[item->index] : NULL;
-        int kind = event && !event->is_consequence ? playback->texts.items[event->text].kind : -1;
-        totals->first_instruction =
-            totals->first_instruction == 0 && count > 0 ? item->before + 1 : totals->first_instruction;
-        totals->instructions += count;
-        totals->graphs += item->kind == ITEM_GRAPH;
-        totals->hits += item->kind == ITEM_HIT || item->kind == ITEM_REPEAT;
-        totals->breaks += kind == EVENT_BREAK;
-        totals->fallbacks += kind == EVENT_FALLBACK;
-        totals->misses += kind == EVENT_GUARD_MISS;
-    }
-    return all;
-}
-
 PyObject *playback_call_name(Playback *playback, const RecordedCall *call) {
     return call->routine == NOWHERE ? name_at(playback, call->name) : recorded_routine(playback, call->routine)->name;
 }
@@ -309,4 +297,9 @@ int playback_seek(Playback *playback, RecordedPosition position, Target *target)
     }
     *target = (Target){&playback_target_type, playback};
     return cursor_seek(playback, position);
+}
+
+uint32_t playback_thread(const Playback *playback) {
+    const Item *item = cursor_item(playback);
+    return item ? playback->calls.items[item->call].thread : NOWHERE;
 }

@@ -3,9 +3,15 @@
  *
  * In a cache hit the snapshots are another call's. Unless the graph guarantees a snapshot, it is then replaced by the
  * hit's own value, or shown as unknown; see hits.c. */
-#include "debugger/trace/read/reader.h"
 
+#include "debugger/trace/read/recorded_values.h"
+
+#include "debugger/trace/read/cursor.h"
+#include "debugger/trace/read/hits.h"
 #include "debugger/trace/read/masking.h"
+#include "debugger/trace/read/row_log.h"
+#include "debugger/trace/read/scene.h"
+#include "debugger/trace/read/slice_reader.h"
 #include "translator/graph/constants.h"
 
 /* Deeper than `print` shows. */

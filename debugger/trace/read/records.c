@@ -1,6 +1,6 @@
 #include "debugger/trace/read/records.h"
 
-#include "debugger/trace/read/reader.h"
+#include "debugger/trace/read/slice_reader.h"
 
 typedef struct {
     SliceReader slice_reader;

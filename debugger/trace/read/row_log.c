@@ -3,9 +3,13 @@
  * A graph is written as *rows*: its inputs, statements, guards and effects. Each row has a kind and a key, and a later
  * row replaces an earlier with the same two. The log lists a graph's rows in the order of writing, and each remembers
  * the row that it replaced, so the log can be applied up to any place, forwards or backwards. */
-#include "debugger/trace/read/reader.h"
+
+#include "debugger/trace/read/row_log.h"
 
 #include "debugger/target/plain_graph.h"
+#include "debugger/trace/read/definitions_reader.h"
+#include "debugger/trace/read/hits.h"
+#include "debugger/trace/read/slice_reader.h"
 #include "translator/inspect.h"
 
 enum {

@@ -6,7 +6,11 @@
  *
  * To go to any point, forwards or backwards, scene_go_to() applies or undoes the changes in between. No state is
  * copied, so a move costs as much as its distance, and moving the cursor costs nothing until a value is asked for. */
-#include "debugger/trace/read/reader.h"
+#include "debugger/trace/read/scene.h"
+
+#include "debugger/trace/read/definitions_reader.h"
+#include "debugger/trace/read/playback.h"
+#include "debugger/trace/read/slice_reader.h"
 
 enum {
     MOST_SCENE_BYTES = 64 << 20,

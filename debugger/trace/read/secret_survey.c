@@ -4,9 +4,9 @@
  * containers, follows its frames' slots, and learns whatever lands under a name. A string that only an environment
  * refers to was never read by the code. */
 #include "debugger/trace/read/masking.h"
-
-#include "debugger/trace/read/reader.h"
+#include "debugger/trace/read/playback.h"
 #include "debugger/trace/read/records.h"
+#include "debugger/trace/read/slice_reader.h"
 
 enum { MOST_ITEMS = 1024, MOST_SLOTS = 1 << 22 };
 

@@ -1,5 +1,5 @@
-/* debugger/trace/read/slice_reader.c: reads the slices of a stream as one run of bytes. */
-#include "debugger/trace/read/reader.h"
+
+#include "debugger/trace/read/slice_reader.h"
 
 #include "debugger/support/protected.h"
 

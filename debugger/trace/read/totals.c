@@ -1,6 +1,11 @@
 /* debugger/trace/read/totals.c: the journal and the totals of a stream, as they were after any number of its items.
  * Both are updated from their last state, forwards or backwards, since a stop is usually near the one before. */
-#include "debugger/trace/read/reader.h"
+#include "debugger/trace/read/totals.h"
+
+#include "debugger/trace/read/definitions_reader.h"
+#include "debugger/trace/read/frames.h"
+#include "debugger/trace/read/row_log.h"
+#include "debugger/trace/read/slice_reader.h"
 
 static int add_to_timeline(Playback *playback, const Item *item, PyObject *event, PyObject *graph) {
     CauseTotals *cause_totals = &playback->cause_totals;

@@ -5,7 +5,7 @@
 #include "debugger/target/journal.h"
 #include "debugger/target/show.h"
 #include "debugger/trace/read/masking.h"
-#include "debugger/trace/read/playback.h"
+#include "debugger/trace/read/reader.h"
 #include "debugger/triage/bundle.h"
 #include "translator/kernels/search.h"
 
