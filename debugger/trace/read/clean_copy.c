@@ -3,7 +3,7 @@
 
 #include "debugger/support/input.h"
 #include "debugger/trace/read/records.h"
-#include "translator/text/rows.h"
+#include "translator/inspect/rows.h"
 
 #include <fcntl.h>
 #include <sys/stat.h>

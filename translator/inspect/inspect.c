@@ -1,7 +1,7 @@
 #include "translator/inspect.h"
 
 #include "translator/capture/translation.h"
-#include "translator/text/rows.h"
+#include "translator/inspect/rows.h"
 #include "translator/text/text.h"
 
 enum { INPUTS_ON_ONE_LINE = 4, WIDEST_COLUMN = 64 };

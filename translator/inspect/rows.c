@@ -1,4 +1,4 @@
-#include "translator/text/rows.h"
+#include "translator/inspect/rows.h"
 
 #include "translator/capture/translation.h"
 #include "translator/text/format.h"

@@ -1,4 +1,4 @@
-/* translator/text/rows.h: a graph as rows of text, given out as they are made, for the trace writer. */
+/* translator/inspect/rows.h: a graph as rows of text, given out as they are made, for the trace writer. */
 #pragma once
 
 #include "translator/record/builder.h"
