@@ -9,7 +9,7 @@ int export_main(int argc, char **argv);
 int export_sqlite(PyObject *streams, const char *path);
 int export_perfetto(PyObject *streams, const char *path);
 
-/* For those two: opens a stream, and tells the user of whatever is wrong with it. */
+/* Opens a stream for either export, and tells the user of whatever is wrong with it. */
 Playback *export_open(PyObject *stream);
 
 /* Handles the error of a stream that cannot be opened: complains and returns 0, unless the stream is the only one. */

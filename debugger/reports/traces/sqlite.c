@@ -342,7 +342,7 @@ static int write_hit_values(Export *export, const Item *item, HitValueKind kind)
 static int write_item(Export *export, const Item *item) {
     TEXT_SCOPE;
     Playback *playback = export->playback;
-    if (item->kind == ITEM_PIECE) {
+    if (item->kind == ITEM_DETAIL) {
         const DetailRecord *detail_record = &playback->detail_records.items[item->index];
         int status = write_detail(export, item);
         if (detail_record->graph != NOWHERE && detail_record->next == NOWHERE) {

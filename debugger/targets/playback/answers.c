@@ -18,7 +18,7 @@ PyObject *playback_caches(void) {
     Playback *playback = walk_has_recording() ? walk_playback() : NULL;
     OWNED functions = PyDict_New();
     OWNED starts = functions ? PyDict_New() : NULL;
-    for (uint32_t index = 0; starts != NULL && playback != NULL && index < playback->tallied; index++) {
+    for (uint32_t index = 0; starts != NULL && playback != NULL && index < playback->counted_items; index++) {
         const Item *item = &playback->items.items[index];
         OWNED outline = item->kind == ITEM_GRAPH ? graph_outline(playback, item->index) : NULL;
         if (item->kind != ITEM_GRAPH) {
@@ -45,7 +45,7 @@ PyObject *playback_caches(void) {
     return starts ? PyDict_Values(functions) : NULL;
 }
 
-static void count_piece(Playback *playback, uint32_t detail_record, uint32_t end, uint64_t **counts) {
+static void count_detail(Playback *playback, uint32_t detail_record, uint32_t end, uint64_t **counts) {
     const Scene *scene = scene_of(playback, detail_record);
     const uint32_t *starts = &scene->starts.items[detail_record - scene->first];
     for (uint32_t index = starts[0]; index < Py_MIN(starts[1], end); index++) {
@@ -66,11 +66,11 @@ PyObject *playback_opcode_counts(void) {
         return rows;
     }
     uint64_t **counts = allocate(playback->routines.count, sizeof *counts);
-    for (uint32_t index = 0; index <= playback->tallied && index < playback->items.count; index++) {
-        if (playback->items.items[index].kind == ITEM_PIECE &&
-            (index < playback->tallied || index == playback->cursor.item)) {
-            count_piece(playback, playback->items.items[index].index,
-                        index < playback->tallied ? NOWHERE : playback->cursor.point, counts);
+    for (uint32_t index = 0; index <= playback->counted_items && index < playback->items.count; index++) {
+        if (playback->items.items[index].kind == ITEM_DETAIL &&
+            (index < playback->counted_items || index == playback->cursor.item)) {
+            count_detail(playback, playback->items.items[index].index,
+                         index < playback->counted_items ? NOWHERE : playback->cursor.point, counts);
         }
     }
     for (uint32_t routine = 0; routine < playback->routines.count; routine++) {

@@ -116,7 +116,7 @@ static void read_record(Catalog *catalog, uint8_t tag, uint32_t count, uint32_t 
     Playback *playback = catalog->playback;
     if (tag == RECORD_DETAIL || tag == RECORD_OPEN_DETAIL || tag == RECORD_PACKED_DETAIL) {
         if (catalog->in_scene) {
-            catalog_add_piece(catalog, count, check, tag);
+            catalog_add_detail(catalog, count, check, tag);
         }
         return;
     }

@@ -30,7 +30,7 @@ typedef struct {
     WordTable graphs, texts, causes, threads; /* A number in the stream -> one more than an index. */
     bool in_scene;
     /* The current scene's call, graph and first DETAIL record, or NOWHERE. */
-    uint32_t scene_call, scene_graph, scene_piece;
+    uint32_t scene_call, scene_graph, scene_detail;
     uint64_t scene_offset;
     Extent extent; /* Of the record being read. */
     uint64_t cap, dropped_calls, dropped_events;
@@ -48,7 +48,7 @@ void catalog_add_problem(Playback *playback, const char *text);
 /* ---- catalog_records.c ---- */
 
 /* Adds a DETAIL record of the current scene, whether plain, open or packed. */
-void catalog_add_piece(Catalog *catalog, uint32_t count, uint32_t check, RecordTag tag);
+void catalog_add_detail(Catalog *catalog, uint32_t count, uint32_t check, RecordTag tag);
 
 /* Adds any other record. Returns false if its tag is unknown; sets `fields->failed` if it is malformed. */
 bool catalog_add_record(Catalog *catalog, uint8_t tag, Bytes *fields);
@@ -58,7 +58,7 @@ bool catalog_add_record(Catalog *catalog, uint8_t tag, Bytes *fields);
  * Each of these is called only for a sparse catalog, as the record in question is read. */
 
 bool sparse_keeps_graph(const Catalog *catalog, uint32_t index);
-bool sparse_keeps_piece(Catalog *catalog, uint32_t index);
+bool sparse_keeps_detail(Catalog *catalog, uint32_t index);
 
 /* Whether to keep an event. One that is not kept is added to its cause's totals. `running` is the graph that was being
  * made or replayed, or NOWHERE. */

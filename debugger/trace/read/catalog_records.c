@@ -223,10 +223,10 @@ static void read_scene(Catalog *catalog, Bytes *fields) {
     catalog->scene_offset = catalog->extent.offset;
     catalog->scene_call = take_call(catalog, fields);
     catalog->scene_graph = graph_numbered(catalog, take_number(fields), catalog->scene_call);
-    catalog->scene_piece = NOWHERE;
+    catalog->scene_detail = NOWHERE;
 }
 
-void catalog_add_piece(Catalog *catalog, uint32_t count, uint32_t check, RecordTag tag) {
+void catalog_add_detail(Catalog *catalog, uint32_t count, uint32_t check, RecordTag tag) {
     Playback *playback = catalog->playback;
     uint32_t index = playback->detail_records.count;
     RecordedGraph *graph = catalog->scene_graph == NOWHERE ? NULL : &playback->graphs.items[catalog->scene_graph];
@@ -237,7 +237,7 @@ void catalog_add_piece(Catalog *catalog, uint32_t count, uint32_t check, RecordT
                        check,
                        Py_MIN(count & ~COUNT_HAS_ROWS,
                               tag == RECORD_PACKED_DETAIL ? LONGEST_PACKED : catalog->extent.length * LONGEST_RUN),
-                       catalog->scene_piece == NOWHERE ? index : catalog->scene_piece,
+                       catalog->scene_detail == NOWHERE ? index : catalog->scene_detail,
                        graph ? catalog->scene_graph : NOWHERE,
                        graph ? graph->last : NOWHERE,
                        NOWHERE,
@@ -246,15 +246,15 @@ void catalog_add_piece(Catalog *catalog, uint32_t count, uint32_t check, RecordT
                        .is_open = tag == RECORD_OPEN_DETAIL,
                        .is_packed = tag == RECORD_PACKED_DETAIL};
     uint32_t instructions = detail_record->instructions;
-    if (catalog->sparse != NULL && !sparse_keeps_piece(catalog, index)) {
+    if (catalog->sparse != NULL && !sparse_keeps_detail(catalog, index)) {
         playback->detail_records.count--;
     } else {
-        catalog->scene_piece = detail_record->scene;
+        catalog->scene_detail = detail_record->scene;
         if (graph != NULL) {
             *(graph->last == NOWHERE ? &graph->first : &playback->detail_records.items[graph->last].next) = index;
             graph->last = index;
         }
-        add_item(catalog, ITEM_PIECE, catalog->scene_call, index, playback->ended);
+        add_item(catalog, ITEM_DETAIL, catalog->scene_call, index, playback->ended);
     }
     if (graph != NULL) {
         graph->instructions += instructions;
@@ -337,7 +337,7 @@ static void read_event(Catalog *catalog, Bytes *fields) {
         event.detail_record = playback->graphs.items[hit].last;
         event.is_in_hit = true;
         event.hit_values = playback->threads.items[playback->calls.items[call].thread].hit_values;
-    } else if (state == STATE_OF_SCENE && catalog->in_scene && catalog->scene_piece != NOWHERE) {
+    } else if (state == STATE_OF_SCENE && catalog->in_scene && catalog->scene_detail != NOWHERE) {
         event.detail_record = playback->detail_records.count - 1;
     }
     uint32_t running = state == STATE_OF_HIT ? hit : catalog->scene_graph;

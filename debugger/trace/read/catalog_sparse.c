@@ -39,7 +39,7 @@ bool sparse_meets_instructions(Catalog *catalog, uint64_t count, uint32_t graph)
     return is_there;
 }
 
-bool sparse_keeps_piece(Catalog *catalog, uint32_t index) {
+bool sparse_keeps_detail(Catalog *catalog, uint32_t index) {
     (void)piece_bytes(catalog->playback, index); /* Reports any damage, even in a record that is left out. */
     (void)sparse_meets_instructions(catalog, catalog->playback->detail_records.items[index].instructions,
                                     catalog->scene_graph);

@@ -64,7 +64,7 @@ static void count_activation(Playback *playback, const Scene *scene, const StopP
 }
 
 /* Moves to the next stop point in the cursor's DETAIL record. `arrives` says that the cursor comes from outside it. */
-static bool move_in_piece(Playback *playback, int direction, bool arrives) {
+static bool move_in_detail(Playback *playback, int direction, bool arrives) {
     Cursor *cursor = &playback->cursor;
     const Scene *scene = scene_of(playback, cursor->detail_record);
     const uint32_t *starts = &scene->starts.items[cursor->detail_record - scene->first];
@@ -86,7 +86,7 @@ static bool move_in_piece(Playback *playback, int direction, bool arrives) {
 static bool move_in_hit(Playback *playback, uint32_t detail_record, int direction) {
     while (detail_record != NOWHERE) {
         playback->cursor.detail_record = detail_record;
-        if (move_in_piece(playback, direction, true)) {
+        if (move_in_detail(playback, direction, true)) {
             return true;
         }
         const DetailRecord *record = &playback->detail_records.items[detail_record];
@@ -102,7 +102,7 @@ static bool move_into_item(Playback *playback, const Item *item, int direction) 
     }
     playback->cursor.detail_record =
         item->kind == ITEM_EVENT ? playback->events.items[item->index].detail_record : item->index;
-    return item->kind == ITEM_EVENT || (item->kind == ITEM_PIECE && move_in_piece(playback, direction, true));
+    return item->kind == ITEM_EVENT || (item->kind == ITEM_DETAIL && move_in_detail(playback, direction, true));
 }
 
 static bool move(Playback *playback, int direction, ItemFilter *filter) {
@@ -110,7 +110,7 @@ static bool move(Playback *playback, int direction, ItemFilter *filter) {
     const Item *item = cursor_item(playback);
     if (item != NULL && item->kind != ITEM_EVENT) {
         const DetailRecord *detail_record = &playback->detail_records.items[cursor->detail_record];
-        if (move_in_piece(playback, direction, false) ||
+        if (move_in_detail(playback, direction, false) ||
             (item->kind == ITEM_HIT &&
              move_in_hit(playback, direction > 0 ? detail_record->next : detail_record->previous, direction))) {
             return true;
@@ -158,7 +158,7 @@ static bool find_instruction(Playback *playback, uint64_t instruction, Cursor *c
     cursor->item = item_with_instruction(playback, instruction);
     const Item *item = &playback->items.items[cursor->item];
     uint64_t steps = instruction - item->before;
-    cursor->detail_record = item->kind == ITEM_PIECE ? item->index : NOWHERE;
+    cursor->detail_record = item->kind == ITEM_DETAIL ? item->index : NOWHERE;
     if (item->kind == ITEM_HIT && item->index != NOWHERE) {
         cursor->detail_record = playback->graphs.items[item->index].first;
     }

@@ -10,7 +10,8 @@ bool cursor_hit(const Playback *playback, Extent *values);
 bool hit_knows_place(Playback *playback, const StopPoint *point, uint32_t holder, uint64_t key, uint32_t *number);
 void fact_log_free(FactLog *log);
 
-/* Both are a str or None, and are borrowed until another hit is read. See python/sotdb/_trace/recorded_hits.py. */
+/* The two texts of a hit, each a str or None, borrowed until another hit is read. See
+ * python/sotdb/_trace/recorded_hits.py. */
 typedef struct {
     PyObject *old_type, *text;
 } HitValue;

@@ -121,7 +121,7 @@ typedef struct {
     Routine *routine; /* Made on first use. */
 } RoutineText;
 
-typedef enum { ITEM_PIECE, ITEM_HIT, ITEM_EVENT, ITEM_GRAPH, ITEM_REPEAT, ITEM_CHARGE } ItemKind;
+typedef enum { ITEM_DETAIL, ITEM_HIT, ITEM_EVENT, ITEM_GRAPH, ITEM_REPEAT, ITEM_CHARGE } ItemKind;
 
 /* One thing that happened. A repeat is a cached path that the executor has run again; its DETAIL records come before
  * it. A charge is time that a cause has cost. */
@@ -182,7 +182,7 @@ struct Playback {
     /* See totals.c. */
     CauseTotals cause_totals;
     PyObject *journal;
-    uint32_t tallied, tallied_events;
+    uint32_t counted_items, counted_events;
     VECTOR(uint32_t) changed_causes;
     StepTotals *step_totals; /* One for each step, or NULL until they are needed. See iterator.c. */
 };

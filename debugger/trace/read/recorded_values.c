@@ -15,7 +15,7 @@
 #include "translator/graph/constants.h"
 
 /* Deeper than `print` shows. */
-enum { DEEPEST_STAND_IN = 5 };
+enum { DEEPEST_VALUE = 5 };
 
 typedef struct {
     Playback *playback;
@@ -272,7 +272,7 @@ static PyObject *make(const Maker *maker, Found found, int depth) {
         return reference == REFERENCE_UNBOUND ? call_python("sotdb._trace.recorded", "Shown", "s", "NULL")
                                               : not_recorded();
     }
-    depth = cells[CELL_KIND] < VALUE_TUPLE ? DEEPEST_STAND_IN : depth;
+    depth = cells[CELL_KIND] < VALUE_TUPLE ? DEEPEST_VALUE : depth;
     OWNED key = PyLong_FromUnsignedLongLong((uint64_t)number << 32 | reference);
     PyObject *known = key ? PyDict_GetItem(maker->playback->recorded_values, key) : NULL;
     if (known != NULL && number_of(item_at(known, 0)) >= depth) {
@@ -309,7 +309,7 @@ PyObject *recorded_value_for(Playback *playback, Reference reference) {
     if (!begin_making(playback, &maker)) {
         return PyErr_Occurred() ? NULL : not_recorded();
     }
-    return make(&maker, found_in_slot(&maker, reference), DEEPEST_STAND_IN);
+    return make(&maker, found_in_slot(&maker, reference), DEEPEST_VALUE);
 }
 
 PyObject *recorded_value_for_local(Playback *playback, Reference reference) {
@@ -323,7 +323,7 @@ PyObject *recorded_value_for_local(Playback *playback, Reference reference) {
         Reference contents = cells[CELL_COUNT] > 0 ? cells[CELL_ITEMS] : REFERENCE_UNKNOWN;
         found = found_in_container(&maker, register_of_value(&maker, found), index_as_key(0), contents);
     }
-    return found.reference == REFERENCE_UNBOUND && !found.is_unknown ? NULL : make(&maker, found, DEEPEST_STAND_IN);
+    return found.reference == REFERENCE_UNBOUND && !found.is_unknown ? NULL : make(&maker, found, DEEPEST_VALUE);
 }
 
 PyObject *recorded_value_for_global(Playback *playback, const SceneGlobal *global) {
@@ -335,5 +335,5 @@ PyObject *recorded_value_for_global(Playback *playback, const SceneGlobal *globa
     uint32_t holder = globals == 0 ? 0 : (uint32_t)table_get(&maker.scene->outside, globals);
     holder = holder != 0 ? holder : REGISTER_NOT_KEPT;
     return make(&maker, found_in_container(&maker, maker.is_in_hit ? holder : 0, global->name, global->value),
-                DEEPEST_STAND_IN);
+                DEEPEST_VALUE);
 }

@@ -228,9 +228,10 @@ static void write_out_sources(RowLog *log, uint64_t count) {
 
 /* A row's field as a str, or None if the field is empty. */
 static PyObject *row_text(Bytes bytes) {
-    return bytes_left(bytes) == 0
-               ? Py_NewRef(Py_None)
-               : PyUnicode_DecodeUTF8((const char *)bytes.at, (Py_ssize_t)bytes_left(bytes), WORDS_ERRORS);
+    if (bytes_left(bytes) == 0) {
+        return Py_NewRef(Py_None);
+    }
+    return PyUnicode_DecodeUTF8((const char *)bytes.at, (Py_ssize_t)bytes_left(bytes), WORDS_ERRORS);
 }
 
 /* Like row_text(), with references written out. `own` is the row's source. */

@@ -15,7 +15,7 @@
 enum {
     MOST_SCENE_BYTES = 64 << 20,
     MOST_CELLS = 4 << 20,
-    MOST_MOMENTS = 1 << 20,
+    MOST_POINTS = 1 << 20,
     MOST_ITEMS = 1024,
     ROOMY_SCENE = 1 << 18
 };
@@ -366,13 +366,13 @@ static inline bool apply(Decoder *decoder, const DetailEntry *entry, bool is_fir
 static bool is_within_limits(const Decoder *decoder) {
     const Scene *scene = decoder->scene;
     return decoder->plans.count + decoder->origins.count + scene->outside.count + scene->namespaces.count <
-               MOST_MOMENTS &&
+               MOST_POINTS &&
            scene->changes.count < MOST_CELLS && scene->stores[IN_CELLS].count < MOST_CELLS &&
-           scene->points.count < MOST_MOMENTS && scene->frames.count + scene->globals.count < MOST_MOMENTS;
+           scene->points.count < MOST_POINTS && scene->frames.count + scene->globals.count < MOST_POINTS;
 }
 
 /* Decodes one DETAIL record of the scene. Returns whether all of the record could be read. */
-static bool read_piece(Decoder *decoder, uint32_t index) {
+static bool read_detail(Decoder *decoder, uint32_t index) {
     Scene *scene = decoder->scene;
     Bytes bytes = piece_bytes(decoder->playback, index);
     DetailRecord *detail_record = &decoder->playback->detail_records.items[index];
@@ -417,7 +417,7 @@ static void read_scene(Playback *playback, Scene *scene, uint32_t first) {
            playback->detail_records.items[first + scene->count].scene == first;
          scene->count++) {
         *GROW(scene->starts) = scene->points.count;
-        is_sound = is_sound && read_piece(&decoder, first + scene->count);
+        is_sound = is_sound && read_detail(&decoder, first + scene->count);
     }
     *GROW(scene->starts) = scene->points.count;
     scene->made = scene->changes.count;

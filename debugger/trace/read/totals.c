@@ -62,7 +62,7 @@ static int fold_in(Playback *playback, uint32_t index, int direction) {
 static int count_event(Playback *playback, const Item *item, int direction) {
     const RecordedEvent *event = &playback->events.items[item->index];
     RecordedCause *cause = changed_cause(playback, event->cause);
-    playback->tallied_events += direction;
+    playback->counted_events += direction;
     if (event->is_consequence) {
         return fold_in(playback, item->index, direction);
     }
@@ -108,7 +108,7 @@ static int count_item(Playback *playback, const Item *item, int direction) {
 /* Keeps the latest JOURNAL_KEEPS events, or more. */
 static int settle_journal(Playback *playback) {
     PyObject *journal = playback->journal;
-    long last = playback->tallied_events, wanted = Py_MAX(last - JOURNAL_KEEPS, 0);
+    long last = playback->counted_events, wanted = Py_MAX(last - JOURNAL_KEEPS, 0);
     long first = field_number(item_at(journal, 0), "number") - 1, end = first + length_of(journal);
     bool starts_afresh = first < 0 || end < wanted || last - first >= 2L * JOURNAL_KEEPS ||
                          (first > 0 && last - first < JOURNAL_KEEPS / 2);
@@ -146,11 +146,11 @@ int totals_up_to(Playback *playback, uint32_t count) {
         return -1;
     }
     int status = 0;
-    while (status == 0 && playback->tallied < count) {
-        status = count_item(playback, &playback->items.items[playback->tallied++], 1);
+    while (status == 0 && playback->counted_items < count) {
+        status = count_item(playback, &playback->items.items[playback->counted_items++], 1);
     }
-    while (status == 0 && playback->tallied > count) {
-        status = count_item(playback, &playback->items.items[--playback->tallied], -1);
+    while (status == 0 && playback->counted_items > count) {
+        status = count_item(playback, &playback->items.items[--playback->counted_items], -1);
     }
     bool is_whole = count == playback->items.count;
     uint32_t call = is_whole || count == 0 ? 0 : playback->items.items[count - 1].call;
