@@ -68,3 +68,14 @@ PyObject *array_type_text(PyObject *value);
 
 /* How often the executor has run each opcode since reset(), indexed as opcode_name() is. */
 const uint64_t *translator_opcode_counts(void);
+
+/* Whether instances of a class are the arrays of a known library, or its immutable values, such as dtypes. */
+bool is_array_class(PyTypeObject *type);
+bool is_library_value_class(PyTypeObject *type);
+
+/* An equal int or float at a new address, even where CPython shares one, so that it can have a symbol of its own. */
+PyObject *distinct_number(PyObject *number);
+
+/* The error handler with which this text is both encoded and decoded, in the translator and when a recording is read.
+ * It fails on no str and on no bytes, and what it writes is valid UTF-8. */
+#define WORDS_ERRORS "backslashreplace"

@@ -1,23 +1,10 @@
 /* translator/translator.c: the translator's functions in the extension module. */
 #include "translator/backends/backends.h"
 #include "translator/capture/translation.h"
-#include "translator/graph/rebuild.h"
 #include "translator/kernels/kernel.h"
-#include "vm/generator.h"
 #include "vm/operations.h"
 
 #include <string.h>
-
-int translator_prepare(void) {
-    static bool ready;
-    if (!ready &&
-        (vm_initialize() < 0 || rebuilders_initialize() < 0 || captured_initialize() < 0 || psdb_register() < 0)) {
-        return -1;
-    }
-    generator_hooks = translation_generator_hooks;
-    ready = true;
-    return libraries_refresh();
-}
 
 /* `capture(fullgraph=True)`, waiting for its function. */
 static PyObject *decorator_with(PyObject *module, PyObject *keywords) {

@@ -1,11 +1,10 @@
 /* debugger/commands/kernels.c: commands for native kernels. */
+#include "translator/kernels.h"
 #include "debugger/commands/commands.h"
 #include "debugger/session/expressions.h"
 #include "debugger/session/session.h"
 #include "debugger/support/console.h"
 #include "debugger/target/describe_value.h"
-#include "translator/kernels/kernel.h"
-#include "translator/kernels/search.h"
 
 static PyObject *kernel_on_the_path(const char *name) {
     OWNED found = kernel_find(name);
@@ -26,36 +25,28 @@ static PyObject *kernel_meant(const char *text) {
     OWNED kernels = is_kernel(value) ? NULL : kernels_loaded();
     PyObject *known = is_kernel(value) ? value : NULL;
     FOR_EACH(each, kernels) {
-        const Kernel *kernel = (Kernel *)each;
-        bool is_named = strcmp(PyBytes_AS_STRING(kernel->full_name), text) == 0 ||
-                        PyUnicode_CompareWithASCIIString(kernel->signature->name, text) == 0;
-        known = is_named ? each : known;
+        known = kernel_is_named(each, text) ? each : known;
     }
     return known ? Py_NewRef(known) : kernel_on_the_path(text);
 }
 
 /* Shows the `inout` arrays, whose new contents are otherwise nowhere to be seen. */
-static void show_changed(const Kernel *kernel, PyObject *positional, PyObject *named) {
-    for (int index = 0; index < kernel->required; index++) {
-        const KernelArgument *argument = &kernel->signature->arguments[kernel->parameters[index]];
-        PyObject *value =
-            index < length_of(positional) ? item_at(positional, index) : PyDict_GetItem(named, argument->name);
-        if (argument->role == ARGUMENT_INOUT) {
-            say("%s (a copy) = %s\n", text_of(argument->name), value_describe(NULL, value, DETAIL_FULL));
-        }
+static int show_changed(PyObject *kernel, PyObject *positional, PyObject *named) {
+    OWNED changed = kernel_changed_arguments(kernel, positional, named);
+    FOR_EACH(pair, changed) {
+        say("%s (a copy) = %s\n", text_of(item_at(pair, 0)), value_describe(NULL, item_at(pair, 1), DETAIL_FULL));
     }
+    return changed ? 0 : -1;
 }
 
-static void show_results(const Kernel *kernel, PyObject *result) {
-    int has_value = kernel->signature->returns != KERNEL_VOID,
-        count = has_value + kernel->parameter_count - kernel->required;
-    for (int index = 0; index < count; index++) {
-        const char *name = "returned";
-        if (index >= has_value) {
-            name = text_of(kernel->signature->arguments[kernel->parameters[kernel->required + index - has_value]].name);
-        }
-        say("%s = %s\n", name, value_describe(NULL, count == 1 ? result : item_at(result, index), DETAIL_FULL));
+static int show_results(PyObject *kernel, PyObject *result) {
+    OWNED names = kernel_result_names(kernel);
+    for (Py_ssize_t index = 0; index < length_of(names); index++) {
+        const char *name = item_at(names, index) == Py_None ? "returned" : text_of(item_at(names, index));
+        PyObject *value = length_of(names) == 1 ? result : item_at(result, index);
+        say("%s = %s\n", name, value_describe(NULL, value, DETAIL_FULL));
     }
+    return names ? 0 : -1;
 }
 
 int run_call(const char *arguments) {
@@ -69,22 +60,16 @@ int run_call(const char *arguments) {
     PyObject *positional = item_at(given, 0), *named = item_at(given, 1);
     console_flush();
     OWNED result = given ? PyObject_Call(kernel, positional, named) : NULL;
-    if (result == NULL) {
-        return -1;
-    }
-    show_results((Kernel *)kernel, result);
-    show_changed((Kernel *)kernel, positional, named);
-    return 0;
+    return result == NULL || show_results(kernel, result) < 0 ? -1 : show_changed(kernel, positional, named);
 }
 
 int run_info_kernels(const char *arguments) {
     OWNED kernels = kernels_loaded();
-    const Manifest *shown = NULL;
-    FOR_EACH(each, kernels) {
-        const Kernel *kernel = (Kernel *)each;
-        if (kernel->manifest != shown) {
-            shown = kernel->manifest;
-            say_styled(STYLE_PLACE, "%s", text_of(shown->path));
+    PyObject *shown = NULL;
+    FOR_EACH(kernel, kernels) {
+        if (kernel_manifest_path(kernel) != shown) {
+            shown = kernel_manifest_path(kernel);
+            say_styled(STYLE_PLACE, "%s", text_of(shown));
             say("\n");
         }
         OWNED signature = kernel_signature_text(kernel);

@@ -1,7 +1,7 @@
 #include "debugger/target/describe_value.h"
 
 #include "debugger/support/text.h"
-#include "translator/libraries/libraries.h"
+#include "translator/inspect.h"
 #include "vm/protocol/protocol.h"
 
 enum { MOST_SORTED_MEMBERS = 16 }; /* A recording keeps at least this many of a set's members. */
@@ -53,7 +53,7 @@ static PyObject *read_array_type(PyObject *self, PyObject *value) {
 
 PyObject *value_array_type(PyObject *value) {
     static PyMethodDef reader = {"read_array_type", read_array_type, METH_O};
-    if (library_nature(Py_TYPE(value)) != NATURE_ARRAY) {
+    if (!is_array_class(Py_TYPE(value))) {
         return target_array_type(value);
     }
     return call_python("sotdb._debugger.arrays", "unobserved", "NO", PyCFunction_New(&reader, NULL), value);
@@ -206,7 +206,7 @@ static bool describe_callable(Describer *describer, PyObject *value) {
 /* A shortcut for harmless_form(), for the classes that a recording meets most. */
 static bool has_harmless_repr(PyTypeObject *type) {
     return type == &PySuper_Type || type == &PyWrapperDescr_Type ||
-           (class_is_frozen(type) && library_nature(type) == NATURE_VALUE);
+           (class_is_frozen(type) && is_library_value_class(type));
 }
 
 static void describe_object(Describer *describer, PyObject *value, int depth) {

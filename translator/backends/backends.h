@@ -7,6 +7,7 @@
 #pragma once
 
 #include "translator/backends/settings.h"
+#include "translator/record/builder.h"
 #include "translator/replay/replay.h"
 
 /* Replaces `*backend`, as the user gave it or NULL, by the one to use: NULL for the replay loop. Both are borrowed.

@@ -88,7 +88,7 @@ bool observer_watches(const Segment *segment);
 /* Sets the exception of an event. */
 void event_raise(const Event *event);
 
-/* translator.c: what the first capture needs, kept out of `import sotdb`. -1 with an exception set on failure. */
+/* prepare.c: what the first capture needs, kept out of `import sotdb`. -1 with an exception set on failure. */
 int translator_prepare(void);
 
 /* psdb.c */

@@ -24,7 +24,7 @@ bool statement_is_checked(const Segment *segment, const Statement *statement) {
            (statement->kind != STATEMENT_ACTION || segment->parts.items[statement->first_part].expected != Py_None);
 }
 
-static void begin_row(Row *row, RowKind kind, uint32_t key, Site site) {
+static void begin_row(Row *row, GraphRowKind kind, uint32_t key, Site site) {
     row->kind = kind;
     row->key = key;
     row->site = site;
@@ -97,7 +97,7 @@ static bool row_of_check(Row *row, const Statement *statement) {
     }
     format_statement(&row->buffer, statement);
     end_field(row);
-    format_into(&row->buffer, "%s == ", (const char[]){WORD_OWN_SOURCE, '\0'});
+    format_into(&row->buffer, "%s == ", (const char[]){MARK_OWN_SOURCE, '\0'});
     format_result(&row->buffer, statement, false);
     end_field(row);
     return true;
@@ -106,7 +106,7 @@ static bool row_of_check(Row *row, const Statement *statement) {
 /* A guard that checks nothing has an empty text, since others may refer to its source. */
 static void give_guard(Row *row, uint32_t index, const RowTaker *taker) {
     const Segment *segment = row->buffer.segment;
-    begin_row(row, ROW_GUARD, index, segment->notes.items[index].site);
+    begin_row(row, GRAPH_ROW_GUARD, index, segment->notes.items[index].site);
     row->buffer.referable = index;
     format_source(&row->buffer, index);
     end_field(row);
@@ -120,7 +120,7 @@ static void give_guard(Row *row, uint32_t index, const RowTaker *taker) {
 
 static void give_input(Row *row, uint32_t index, bool is_revised, const RowTaker *taker) {
     const Segment *segment = row->buffer.segment;
-    begin_row(row, ROW_INPUT, index, segment->notes.items[index].site);
+    begin_row(row, GRAPH_ROW_INPUT, index, segment->notes.items[index].site);
     if (row_of_input(row, index) ||
         (is_revised && segment->nodes.items[segment->guards.items[index].target].kind == NODE_VARIABLE)) {
         taker->take(row);
@@ -169,11 +169,11 @@ static void give_new_guards(Segment *segment, RowProgress *progress, const RowTa
 static void give_statements(Row *row, const Segment *segment, RowProgress *progress, const RowTaker *taker) {
     for (; progress->statements < segment->statements.count; progress->statements++) {
         const Statement *statement = &segment->statements.items[progress->statements];
-        begin_row(row, ROW_STATEMENT, progress->statements, statement->site);
+        begin_row(row, GRAPH_ROW_STATEMENT, progress->statements, statement->site);
         if (row_of_statement(row, statement)) {
             taker->take(row);
         }
-        begin_row(row, ROW_CHECK, progress->statements, statement->site);
+        begin_row(row, GRAPH_ROW_CHECK, progress->statements, statement->site);
         if (row_of_check(row, statement)) {
             taker->take(row);
         }
@@ -184,7 +184,7 @@ static void give_statements(Row *row, const Segment *segment, RowProgress *progr
 static void give_pending_effects(Row *row, const SegmentBuilder *builder, uint32_t first, uint32_t end,
                                  const RowTaker *taker) {
     for (uint32_t index = first; index < end; index++) {
-        begin_row(row, ROW_EFFECT, index, builder->effects.items[index].site);
+        begin_row(row, GRAPH_ROW_EFFECT, index, builder->effects.items[index].site);
         format_pending_effect(&row->buffer, builder, &builder->effects.items[index]);
         end_field(row);
         taker->take(row);
@@ -205,14 +205,14 @@ static void give_effects(Row *row, SegmentBuilder *builder, RowProgress *progres
     bool has_exit = segment->ending != END_NOT_YET && segment->obstacle == NULL;
     for (uint32_t i = 0; has_exit && i < segment->exit.count; i++) {
         if (segment->exit.items[i].kind == STATEMENT_EFFECT) {
-            begin_row(row, ROW_EFFECT, count++, segment->exit.items[i].site);
+            begin_row(row, GRAPH_ROW_EFFECT, count++, segment->exit.items[i].site);
             format_effect(&row->buffer, &segment->exit.items[i]);
             end_field(row);
             taker->take(row);
         }
     }
     for (uint32_t gone = count; gone < progress->effects; gone++) {
-        begin_row(row, ROW_EFFECT, gone, (Site){0});
+        begin_row(row, GRAPH_ROW_EFFECT, gone, (Site){0});
         taker->take(row);
     }
     progress->effects = count;

@@ -5,24 +5,24 @@
 #include "translator/text/buffer.h"
 
 typedef enum {
-    ROW_INPUT,     /* source, symbol, type, and the values of its symbolic sizes if it has any: "s0 = 12" */
-    ROW_STATEMENT, /* text, name, symbol, type, and a fifth field if the result is a constant */
-    ROW_GUARD,     /* source, text */
-    ROW_CHECK,     /* source, text: a guard that is checked in place */
-    ROW_EFFECT,    /* text */
-    ROW_KIND_COUNT,
-} RowKind;
+    GRAPH_ROW_INPUT,     /* source, symbol, type, and the values of its symbolic sizes if it has any: "s0 = 12" */
+    GRAPH_ROW_STATEMENT, /* text, name, symbol, type, and a fifth field if the result is a constant */
+    GRAPH_ROW_GUARD,     /* source, text */
+    GRAPH_ROW_CHECK,     /* source, text: a guard that is checked in place */
+    GRAPH_ROW_EFFECT,    /* text */
+    GRAPH_ROW_KIND_COUNT,
+} GraphRowKind;
 
-enum { MOST_ROW_FIELDS = 5 };
+enum { MOST_GRAPH_ROW_FIELDS = 5 };
 
 /* One line of a graph. Its fields lie one after the other in `buffer`, and may refer to the sources of guards
  * (translator/text/buffer.h). */
 typedef struct {
-    RowKind kind;
+    GraphRowKind kind;
     uint32_t key; /* Orders the rows of a kind. A row replaces an earlier one with its key. */
     Site site;
     int field_count; /* 0 removes the row. */
-    size_t ends[MOST_ROW_FIELDS];
+    size_t ends[MOST_GRAPH_ROW_FIELDS];
     TextBuffer buffer;
 } Row;
 

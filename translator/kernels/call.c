@@ -35,7 +35,7 @@ typedef struct {
 /* Raises a TypeError that shows the kernel's signature. Steals `problem`. */
 static int refuse_call(const Invocation *call, PyObject *problem) {
     OWNED owned = problem;
-    OWNED signature = problem ? kernel_signature_text(call->kernel) : NULL;
+    OWNED signature = problem ? kernel_signature_text((PyObject *)call->kernel) : NULL;
     if (signature != NULL) {
         PyErr_Format(PyExc_TypeError, "%U() %U; its signature is %U", call->name, problem, signature);
     }

@@ -3,7 +3,7 @@
 
 #include "translator/kernels/search.h"
 #include "translator/libraries/libraries.h"
-#include "translator/text/text.h"
+#include "translator/support/compose.h"
 
 #include <dlfcn.h>
 
@@ -24,7 +24,8 @@ static PyObject *shape_text(const KernelSignature *signature, const KernelArgume
                    join_new(", ", lengths));
 }
 
-PyObject *kernel_signature_text(const Kernel *kernel) {
+PyObject *kernel_signature_text(PyObject *self) {
+    const Kernel *kernel = (Kernel *)self;
     const KernelSignature *signature = kernel->signature;
     PyObject *parameters = PyList_New(0), *results = PyList_New(0);
     if (signature->returns != KERNEL_VOID) {
@@ -47,7 +48,7 @@ PyObject *kernel_signature_text(const Kernel *kernel) {
 }
 
 static PyObject *kernel_text(Kernel *self) {
-    return compose("<kernel %U.%U>", Py_NewRef(self->manifest->name), kernel_signature_text(self));
+    return compose("<kernel %U.%U>", Py_NewRef(self->manifest->name), kernel_signature_text((PyObject *)self));
 }
 
 static PyObject *get_name(Kernel *self, void *unused) {
@@ -56,8 +57,8 @@ static PyObject *get_name(Kernel *self, void *unused) {
 
 static PyObject *get_documentation(Kernel *self, void *unused) {
     PyObject *description = self->signature->description;
-    return description == NULL ? kernel_signature_text(self)
-                               : compose("%U\n\n%U", kernel_signature_text(self), Py_NewRef(description));
+    return description == NULL ? kernel_signature_text((PyObject *)self)
+                               : compose("%U\n\n%U", kernel_signature_text((PyObject *)self), Py_NewRef(description));
 }
 
 static PyObject *get_manifest(Kernel *self, void *unused) {

@@ -3,6 +3,7 @@
  * A kernel lives as long as the process, and its library is never unloaded. */
 #pragma once
 
+#include "translator/kernels.h"
 #include "translator/kernels/manifest.h"
 
 #include <ffi.h>
@@ -20,22 +21,10 @@ typedef struct {
     int required, parameter_count;
 } Kernel;
 
-extern PyTypeObject kernel_type;
-
-static inline bool is_kernel(PyObject *object) {
-    return object != NULL && Py_IS_TYPE(object, &kernel_type);
-}
-
 /* kernel.c */
 
 /* Adds `load_kernels`, `Kernel` and `KernelError` to the module. */
 int kernels_initialize(PyObject *module);
-
-/* A new list of all kernels, oldest first. */
-PyObject *kernels_loaded(void);
-
-/* "smooth(x: float32[n], window: int32, out: float32[n] = None) -> out", as a new str. */
-PyObject *kernel_signature_text(const Kernel *kernel);
 
 /* call.c */
 

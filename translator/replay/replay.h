@@ -15,7 +15,9 @@
  * building a segment nor replaying one does any work for the sake of a failure. */
 #pragma once
 
-#include "translator/record/builder.h"
+#include "translator/graph/cache.h"
+#include "translator/replay/handover.h"
+#include "vm/executor.h"
 
 typedef enum {
     REPLAY_MISSED,      /* A guard failed, and nothing has happened. */

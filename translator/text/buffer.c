@@ -37,7 +37,7 @@ void refer_to_source(TextBuffer *buffer, uint32_t index) {
         format_source(buffer, index);
         return;
     }
-    text_buffer_add_byte(buffer, WORD_SOURCE_OF);
+    text_buffer_add_byte(buffer, MARK_SOURCE_OF);
     for (; index >= 128; index >>= 7) {
         text_buffer_add_byte(buffer, (char)(index | 128));
     }

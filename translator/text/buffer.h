@@ -5,16 +5,13 @@
 #pragma once
 
 #include "translator/graph/segment.h"
+#include "translator/inspect.h"
 #include "vm/buffer.h"
-
-/* The error handler with which this text is both encoded and decoded, here and when a recording is read. It fails on
- * no str and on no bytes, and what it writes is valid UTF-8. */
-#define WORDS_ERRORS "backslashreplace"
 
 /* What stands for a guard's source in a text with references. */
 enum {
-    WORD_OWN_SOURCE = 1, /* That of the guard which is being described. */
-    WORD_SOURCE_OF = 2,  /* That of the guard whose index follows, seven bits to a byte, lowest first. */
+    MARK_OWN_SOURCE = 1, /* That of the guard which is being described. */
+    MARK_SOURCE_OF = 2,  /* That of the guard whose index follows, seven bits to a byte, lowest first. */
 };
 
 /* Start from {.segment = ...}, and free `text.bytes` with free(). */

@@ -170,7 +170,7 @@ void format_guard(TextBuffer *buffer, uint32_t index) {
         text_buffer_add_text(buffer, "not ");
     }
     if (index < buffer->referable) {
-        text_buffer_add_byte(buffer, WORD_OWN_SOURCE);
+        text_buffer_add_byte(buffer, MARK_OWN_SOURCE);
     } else {
         format_source(buffer, index);
     }

@@ -5,15 +5,7 @@
 
 #include "translator/graph/segment.h"
 #include "translator/observer.h"
-
-/* PyUnicode_FromFormat, for which each %U is stolen and may be NULL. Only %U, %s and %d are known. */
-PyObject *compose(const char *format, ...);
-
-/* separator.join(list). Steals `list`, which holds str. */
-PyObject *join_new(const char *separator, PyObject *list);
-
-/* Appends a stolen item, or clears the list if that is NULL. */
-void append_new(PyObject **list, PyObject *item);
+#include "translator/support/compose.h"
 
 PyObject *site_place(Site site); /* {"file", "line", "function"} */
 PyObject *site_text(Site site);  /* "model.py:12" */

@@ -114,9 +114,28 @@ typedef enum {
 enum { MOST_STEP_POPS = 7, MOST_STEP_PUSHES = 15, LONGEST_RUN = 31 };
 enum { LONGEST_STEP = 2 + (MOST_STEP_PUSHES + 1) * LONGEST_NUMBER }; /* In bytes, with a JUMP before it. */
 
-/* A marker in a row's field, like those of translator/text/buffer.h. The number after it says how many bytes to copy
- * from the start of the previous guard's source. */
-enum { WORD_SAME_START = 3 };
+/* The kind of a ROW entry, with its fields. */
+typedef enum {
+    ROW_INPUT,     /* source, symbol, type, and the values of its symbolic sizes if it has any: "s0 = 12" */
+    ROW_STATEMENT, /* text, name, symbol, type, and a fifth field if the result is a constant */
+    ROW_GUARD,     /* source, text */
+    ROW_CHECK,     /* source, text: a guard that is checked in place */
+    ROW_EFFECT,    /* text */
+    ROW_KIND_COUNT,
+} RowKind;
+
+enum { MOST_ROW_FIELDS = 5 };
+
+/* The bytes that stand for a guard's source in a row's field. */
+enum {
+    WORD_OWN_SOURCE = 1, /* That of the guard which the row describes. */
+    WORD_SOURCE_OF = 2,  /* That of the guard whose index follows. */
+    WORD_SAME_START = 3, /* As many bytes from the start of the previous guard's source as the number that follows. */
+};
+
+/* The kind of an event, and how it is grouped, in an EVENT_TEXT record. */
+enum { STORED_BREAK, STORED_FALLBACK, STORED_INNER_ERROR, STORED_GUARD_MISS, STORED_EVENT_KIND_COUNT };
+enum { STORED_BY_LINE, STORED_BY_CHANGE, STORED_BY_SETTING };
 
 typedef enum { FACT_CHECKED, FACT_WRITTEN, FACT_WITHDRAWN } FactSort;
 

@@ -1,7 +1,5 @@
 #include "debugger/trace/format/masked_fields.h"
 
-#include "translator/text/buffer.h"
-
 static bool is_reference(uint8_t byte) {
     return byte == WORD_OWN_SOURCE || byte == WORD_SOURCE_OF || byte == WORD_SAME_START;
 }

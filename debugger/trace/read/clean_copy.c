@@ -3,7 +3,6 @@
 
 #include "debugger/support/input.h"
 #include "debugger/trace/read/records.h"
-#include "translator/inspect/rows.h"
 
 #include <fcntl.h>
 #include <sys/stat.h>

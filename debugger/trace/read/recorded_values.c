@@ -12,7 +12,7 @@
 #include "debugger/trace/read/row_log.h"
 #include "debugger/trace/read/scene.h"
 #include "debugger/trace/read/slice_reader.h"
-#include "translator/graph/constants.h"
+#include "translator/inspect.h"
 
 /* Deeper than `print` shows. */
 enum { DEEPEST_VALUE = 5 };
@@ -162,7 +162,7 @@ static PyObject *make_symbolic(const Maker *maker, Bytes bytes, bool is_array, u
     OWNED scalar =
         number != 0 ? scalar_of_hit(maker, number) : call_python("sotdb._trace.recorded", "number", "O", text);
     bool is_number = scalar != NULL && (PyLong_CheckExact(scalar) || PyFloat_CheckExact(scalar));
-    return is_number ? named(maker, twin_of(scalar), symbol) : Py_XNewRef(scalar);
+    return is_number ? named(maker, distinct_number(scalar), symbol) : Py_XNewRef(scalar);
 }
 
 static PyObject *make_leaf(const Maker *maker, ValueKind kind, Bytes bytes, uint32_t number) {

@@ -3,7 +3,6 @@
 
 #include "debugger/session/breakpoints.h"
 #include "debugger/target/describe_value.h"
-#include "translator/inspect.h"
 
 #include <math.h>
 
@@ -30,7 +29,7 @@ static RowPlace row_place(Site site) {
 static void on_row(const Row *row) {
     RowPlace place = row_place(row->site);
     uint64_t size = slices_unpacked_size();
-    write_row(row->kind, row->key, place, row->buffer.text.bytes, row->ends, row->field_count);
+    write_row((RowKind)row->kind, row->key, place, row->buffer.text.bytes, row->ends, row->field_count);
     writer_extend_scene(slices_unpacked_size() - size);
 }
 

@@ -5,8 +5,6 @@
 
 #include "debugger/trace/write/writer.h"
 
-#include "translator/capture/translation.h"
-
 static inline uint32_t count_below(int top) {
     return (uint32_t)(top - SLOT_FIRST_LOCAL);
 }

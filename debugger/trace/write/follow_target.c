@@ -5,8 +5,6 @@
  * the last instruction's opcode decides how much is asked for. */
 #include "debugger/trace/write/writer.h"
 
-#include "translator/translator.h"
-
 /* What an instruction may have changed, besides the top of the stack. */
 typedef enum { CHANGED_NOTHING, CHANGED_FRAME, CHANGED_OPERANDS, CHANGED_ANYTHING } ChangedPart;
 

@@ -3,7 +3,6 @@
 #include "debugger/trace/write/follow_native.h"
 
 #include "debugger/trace/write/value_snapshot.h"
-#include "translator/text/format.h"
 
 static void write_numbers(EntryTag tag, const uint64_t *numbers, int count) {
     uint8_t *at = slices_begin_entry(tag, (size_t)count * LONGEST_NUMBER);

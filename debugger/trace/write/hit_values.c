@@ -4,7 +4,6 @@
 #include "debugger/trace/write/follow_native.h"
 
 #include "debugger/trace/write/stream.h"
-#include "translator/text/format.h"
 
 enum { LONGEST_KEPT_TEXT = 1000 };
 

@@ -3,8 +3,6 @@
  */
 #include "debugger/trace/write/follow_native.h"
 
-#include "translator/inspect.h"
-
 uint32_t written_frame_write_changed(WrittenFrame *written_frame, Frame *frame, int left) {
     int slot = first_changed(frame);
     uint32_t pops = written_frame->count - count_below(slot);

@@ -5,8 +5,6 @@
  * constant gets a PLAN entry once in each scene, and from then on the reader repeats the load for itself. */
 #include "debugger/trace/write/follow_native.h"
 
-#include "translator/inspect.h"
-
 typedef struct {
     uint8_t operands, per_argument; /* How many operands the instruction may replace, as in vm/operations.h. */
     InstructionEffect effect;

@@ -5,7 +5,6 @@
 #include "debugger/trace/write/writer.h"
 
 #include "debugger/target/describe_value.h"
-#include "translator/inspect.h"
 
 enum {
     MOST_ITEMS = 100, /* As many as `print` shows. */

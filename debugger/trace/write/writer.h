@@ -17,7 +17,7 @@
 #include "debugger/support/secrets.h"
 #include "debugger/trace/write/slice_writer.h"
 #include "debugger/trace/write/trace_writer.h"
-#include "translator/inspect/rows.h"
+#include "translator/segments.h"
 
 typedef struct {
     PyObject *object; /* Borrowed, and only ever compared. */
