@@ -7,7 +7,10 @@
 #include "debugger/reports/opcode_counts.h"
 #include "debugger/reports/traces/export.h"
 #include "debugger/support/console.h"
+#include "debugger/support/errors.h"
+#include "debugger/support/memory.h"
 #include "debugger/support/options.h"
+#include "debugger/support/pydata.h"
 #include "debugger/triage/triage.h"
 
 static int serve_editor(int argc, char **argv) {

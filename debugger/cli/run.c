@@ -1,7 +1,6 @@
-#include "debugger/support/console.h"
+#include "debugger/cli/run.h"
 
 #include "debugger/cli/backend_options.h"
-#include "debugger/cli/run.h"
 #include "debugger/cli/termination.h"
 #include "debugger/commands/repl.h"
 #include "debugger/commands/restart.h"
@@ -12,8 +11,12 @@
 #include "debugger/session/breakpoints.h"
 #include "debugger/session/rank.h"
 #include "debugger/session/session.h"
+#include "debugger/support/command_words.h"
+#include "debugger/support/console.h"
+#include "debugger/support/errors.h"
 #include "debugger/support/old_output.h"
 #include "debugger/support/options.h"
+#include "debugger/support/pydata.h"
 #include "debugger/trace/write/trace_writer.h"
 
 #include <fcntl.h>

@@ -4,6 +4,9 @@
 #include "debugger/cli/termination.h"
 
 #include "debugger/support/console.h"
+#include "debugger/support/errors.h"
+#include "debugger/support/memory.h"
+#include "debugger/support/pydata.h"
 #include "debugger/trace/write/trace_writer.h"
 
 #include <pthread.h>

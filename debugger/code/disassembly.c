@@ -1,5 +1,7 @@
 #include "debugger/code/disassembly.h"
 
+#include "debugger/support/memory.h"
+#include "debugger/support/pydata.h"
 #include "debugger/support/text.h"
 #include "vm/protocol/protocol.h"
 #include "vm/table.h"

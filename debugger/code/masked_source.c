@@ -1,5 +1,6 @@
 #include "debugger/code/masked_source.h"
 
+#include "debugger/support/memory.h"
 #include "debugger/support/secrets.h"
 #include "vm/table.h"
 

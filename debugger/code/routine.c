@@ -1,6 +1,9 @@
 #include "debugger/code/routine.h"
 
 #include "debugger/code/disassembly.h"
+#include "debugger/support/errors.h"
+#include "debugger/support/memory.h"
+#include "debugger/support/pydata.h"
 #include "debugger/support/text.h"
 
 #if !PYTHON_AT_LEAST(12)

@@ -1,5 +1,7 @@
 #include "debugger/code/source.h"
 
+#include "debugger/support/memory.h"
+#include "debugger/support/pydata.h"
 #include "debugger/support/text.h"
 #include "vm/file_roles.h"
 

@@ -2,7 +2,11 @@
  * commands. */
 #include "debugger/commands/script.h"
 #include "debugger/session/breakpoints.h"
+#include "debugger/support/command_words.h"
+#include "debugger/support/errors.h"
 #include "debugger/support/json.h"
+#include "debugger/support/memory.h"
+#include "debugger/support/pydata.h"
 
 /* ---- Reading ---- */
 

@@ -4,6 +4,9 @@
 #include "debugger/session/breakpoints.h"
 #include "debugger/session/expressions.h"
 #include "debugger/session/session.h"
+#include "debugger/support/command_words.h"
+#include "debugger/support/memory.h"
+#include "debugger/support/pydata.h"
 
 #include <glob.h>
 

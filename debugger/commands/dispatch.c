@@ -1,7 +1,11 @@
 /* debugger/commands/dispatch.c: from a line of text to its command. */
 #include "debugger/commands/commands.h"
 #include "debugger/session/session.h"
+#include "debugger/support/command_words.h"
 #include "debugger/support/console.h"
+#include "debugger/support/errors.h"
+#include "debugger/support/memory.h"
+#include "debugger/support/pydata.h"
 
 static bool is_called(const Command *command, const char *word) {
     for (size_t index = 0; index < COUNT_OF(command->aliases) && command->aliases[index] != NULL; index++) {

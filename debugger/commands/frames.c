@@ -2,7 +2,11 @@
 #include "debugger/commands/commands.h"
 #include "debugger/session/breakpoints.h"
 #include "debugger/session/session.h"
+#include "debugger/support/command_words.h"
 #include "debugger/support/console.h"
+#include "debugger/support/errors.h"
+#include "debugger/support/memory.h"
+#include "debugger/support/pydata.h"
 #include "debugger/target/show.h"
 #include "debugger/targets/playback/walk.h"
 

@@ -3,7 +3,11 @@
 #include "debugger/reports/graphs/export.h"
 #include "debugger/reports/opcode_counts.h"
 #include "debugger/session/session.h"
+#include "debugger/support/command_words.h"
 #include "debugger/support/console.h"
+#include "debugger/support/errors.h"
+#include "debugger/support/memory.h"
+#include "debugger/support/pydata.h"
 #include "debugger/target/journal.h"
 #include "debugger/target/show.h"
 

@@ -4,6 +4,9 @@
 #include "debugger/session/expressions.h"
 #include "debugger/session/session.h"
 #include "debugger/support/console.h"
+#include "debugger/support/errors.h"
+#include "debugger/support/memory.h"
+#include "debugger/support/pydata.h"
 #include "debugger/target/describe_value.h"
 
 static PyObject *kernel_on_the_path(const char *name) {

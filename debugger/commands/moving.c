@@ -2,7 +2,9 @@
 #include "debugger/commands/commands.h"
 #include "debugger/commands/restart.h"
 #include "debugger/session/session.h"
+#include "debugger/support/command_words.h"
 #include "debugger/support/console.h"
+#include "debugger/support/errors.h"
 #include "debugger/targets/playback/walk.h"
 
 static int refuse_while_running(void) {

@@ -1,6 +1,9 @@
 /* debugger/commands/playback_info.c: the `info` commands that describe a recording as a whole. */
 #include "debugger/commands/commands.h"
 #include "debugger/support/console.h"
+#include "debugger/support/errors.h"
+#include "debugger/support/memory.h"
+#include "debugger/support/pydata.h"
 #include "debugger/target/show.h"
 #include "debugger/targets/playback/walk.h"
 #include "debugger/trace/read/reader.h"

@@ -1,9 +1,11 @@
-#include "debugger/support/console.h"
+#include "debugger/commands/prompt.h"
 
 #include "debugger/commands/completion.h"
-#include "debugger/commands/prompt.h"
 #include "debugger/commands/script.h"
 #include "debugger/commands/terminal_modes.h"
+#include "debugger/support/console.h"
+#include "debugger/support/memory.h"
+#include "debugger/support/pydata.h"
 
 #include <histedit.h>
 #include <langinfo.h>

@@ -6,6 +6,9 @@
 #include "debugger/commands/script.h"
 #include "debugger/session/session.h"
 #include "debugger/support/console.h"
+#include "debugger/support/errors.h"
+#include "debugger/support/memory.h"
+#include "debugger/support/pydata.h"
 
 static struct {
     PyObject *current_line; /* The script line being run, borrowed; NULL at the prompt. */

@@ -1,7 +1,10 @@
-#include "debugger/commands/script.h"
-#include "debugger/trace/write/trace_writer.h"
-
 #include "debugger/commands/restart.h"
+
+#include "debugger/commands/script.h"
+#include "debugger/support/errors.h"
+#include "debugger/support/memory.h"
+#include "debugger/support/pydata.h"
+#include "debugger/trace/write/trace_writer.h"
 
 #include <sys/mman.h>
 

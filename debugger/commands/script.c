@@ -2,7 +2,10 @@
 
 #include "debugger/commands/commands.h"
 #include "debugger/support/encoding.h"
+#include "debugger/support/errors.h"
+#include "debugger/support/memory.h"
 #include "debugger/support/protected.h"
+#include "debugger/support/pydata.h"
 
 #include <fcntl.h>
 

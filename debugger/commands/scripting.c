@@ -6,7 +6,9 @@
 #include "debugger/reports/report.h"
 #include "debugger/session/breakpoints.h"
 #include "debugger/session/expressions.h"
+#include "debugger/support/command_words.h"
 #include "debugger/support/console.h"
+#include "debugger/support/errors.h"
 #include "debugger/targets/playback/walk.h"
 
 #include <sys/stat.h>

@@ -4,7 +4,10 @@
 #include "debugger/commands/script.h"
 #include "debugger/session/session.h"
 #include "debugger/session/watch.h"
+#include "debugger/support/command_words.h"
 #include "debugger/support/console.h"
+#include "debugger/support/errors.h"
+#include "debugger/support/pydata.h"
 
 static const TargetFrame *frame_if_stopped(TargetFrame *frame) {
     int status = control_stop() ? control_selected_frame(frame) : -1;

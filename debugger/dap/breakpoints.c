@@ -3,14 +3,17 @@
  * Each request replaces one whole *set*: the breakpoints of a file, of functions, of instructions, of variables or of
  * events. A breakpoint that is asked for again, unchanged, keeps its number, its hits and its commands. */
 #include "debugger/session/breakpoints.h"
-
 #include "debugger/dap/bytecode.h"
 #include "debugger/dap/handles.h"
 #include "debugger/dap/places.h"
 #include "debugger/dap/requests.h"
 #include "debugger/dap/server.h"
 #include "debugger/session/expressions.h"
+#include "debugger/support/command_words.h"
 #include "debugger/support/console.h"
+#include "debugger/support/errors.h"
+#include "debugger/support/memory.h"
+#include "debugger/support/pydata.h"
 #include "debugger/target/describe_value.h"
 
 static struct {

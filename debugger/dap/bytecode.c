@@ -2,6 +2,8 @@
 
 #include "debugger/dap/places.h"
 #include "debugger/dap/requests.h"
+#include "debugger/support/errors.h"
+#include "debugger/support/pydata.h"
 
 enum { ADDRESS_BITS = 32, CODE_UNIT = 2 };
 

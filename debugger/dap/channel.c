@@ -1,5 +1,7 @@
 #include "debugger/dap/channel.h"
 
+#include "debugger/support/memory.h"
+
 #include <marshal.h>
 #include <sys/socket.h>
 

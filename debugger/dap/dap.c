@@ -4,6 +4,7 @@
 #include "debugger/dap/relay.h"
 #include "debugger/dap/server.h"
 #include "debugger/support/console.h"
+#include "debugger/support/errors.h"
 #include "debugger/support/options.h"
 
 #include <fcntl.h>

@@ -9,6 +9,8 @@
 #include "debugger/dap/server.h"
 #include "debugger/session/breakpoints.h"
 #include "debugger/session/expressions.h"
+#include "debugger/support/memory.h"
+#include "debugger/support/pydata.h"
 
 #define COMMAND_MARK '`'
 

@@ -1,5 +1,8 @@
 #include "debugger/dap/handles.h"
 
+#include "debugger/support/errors.h"
+#include "debugger/support/pydata.h"
+
 static struct {
     PyObject *entries; /* A list of (kind, object), or NULL. */
     long first;

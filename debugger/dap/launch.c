@@ -7,6 +7,8 @@
 #include "debugger/dap/server.h"
 #include "debugger/session/breakpoints.h"
 #include "debugger/support/console.h"
+#include "debugger/support/errors.h"
+#include "debugger/support/pydata.h"
 
 static const char *const capabilities[] = {
     "supportsCompletionsRequest",

@@ -1,6 +1,8 @@
 #include "debugger/dap/members.h"
 
+#include "debugger/support/errors.h"
 #include "debugger/support/json.h"
+#include "debugger/support/pydata.h"
 
 static bool is_number(PyObject *value, long minimum) {
     int overflow = 0;

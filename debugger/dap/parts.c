@@ -1,5 +1,7 @@
 #include "debugger/dap/parts.h"
 
+#include "debugger/support/errors.h"
+#include "debugger/support/pydata.h"
 #include "debugger/target/describe_value.h"
 
 typedef enum { PARTS_NONE, PARTS_ITEMS, PARTS_MEMBERS, PARTS_ENTRIES, PARTS_FIELDS, PARTS_ROWS } PartsKind;

@@ -1,5 +1,6 @@
 #include "debugger/dap/processes.h"
 
+#include "debugger/support/command_words.h"
 #include "debugger/support/text.h"
 
 #include <dirent.h>

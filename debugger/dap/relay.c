@@ -2,6 +2,9 @@
 
 #include "debugger/dap/channel.h"
 #include "debugger/dap/processes.h"
+#include "debugger/support/errors.h"
+#include "debugger/support/memory.h"
+#include "debugger/support/pydata.h"
 
 #include <poll.h>
 #include <sys/ioctl.h>

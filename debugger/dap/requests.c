@@ -2,6 +2,8 @@
 #include "debugger/dap/requests.h"
 
 #include "debugger/dap/server.h"
+#include "debugger/support/errors.h"
+#include "debugger/support/pydata.h"
 
 typedef struct {
     const char *command;

@@ -4,6 +4,9 @@
 #include "debugger/dap/handles.h"
 #include "debugger/dap/requests.h"
 #include "debugger/support/console.h"
+#include "debugger/support/errors.h"
+#include "debugger/support/memory.h"
+#include "debugger/support/pydata.h"
 
 #include <poll.h>
 #include <signal.h>

@@ -3,6 +3,8 @@
 #include "debugger/dap/parts.h"
 #include "debugger/dap/requests.h"
 #include "debugger/dap/server.h"
+#include "debugger/support/errors.h"
+#include "debugger/support/pydata.h"
 #include "debugger/target/describe_value.h"
 #include "debugger/target/journal.h"
 #include "debugger/target/show.h"

@@ -1,6 +1,9 @@
 #include "debugger/dap/wire.h"
 
+#include "debugger/support/command_words.h"
+#include "debugger/support/errors.h"
 #include "debugger/support/json.h"
+#include "debugger/support/pydata.h"
 
 #define LENGTH_FIELD "Content-Length:"
 

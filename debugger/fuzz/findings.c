@@ -1,5 +1,8 @@
 #include "debugger/fuzz/findings.h"
 
+#include "debugger/support/errors.h"
+#include "debugger/support/pydata.h"
+
 enum { HASH_DIGITS = 16, LARGEST_PROGRAM = 1 << 24 };
 
 #define IMPORT_LINE "from sotdb import capture"

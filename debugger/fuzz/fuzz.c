@@ -7,6 +7,9 @@
 #include "debugger/fuzz/reducer.h"
 #include "debugger/fuzz/trial.h"
 #include "debugger/support/console.h"
+#include "debugger/support/errors.h"
+#include "debugger/support/memory.h"
+#include "debugger/support/pydata.h"
 
 enum { BATCH_SIZE = 40, SECONDS_BETWEEN_LOGGED_LINES = 10 };
 enum { STATUS_CLEAN, STATUS_FOUND, STATUS_INTERRUPTED = 130 };

@@ -1,5 +1,9 @@
 #include "debugger/fuzz/options.h"
 
+#include "debugger/support/command_words.h"
+#include "debugger/support/errors.h"
+#include "debugger/support/pydata.h"
+
 enum { MOST_JOBS = 256, LONGEST_SECONDS = 100000000, RANDOM_SEEDS = 1000000000 };
 
 static int parse_seconds(const char *text, const char *what, double minimum, double *seconds) {

@@ -1,7 +1,10 @@
 #include "debugger/fuzz/progress.h"
 
 #include "debugger/fuzz/generator.h"
+#include "debugger/support/errors.h"
 #include "debugger/support/input.h"
+#include "debugger/support/memory.h"
+#include "debugger/support/pydata.h"
 
 enum { SAMPLED_PROGRAMS = 50 };
 

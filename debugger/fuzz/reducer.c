@@ -1,5 +1,6 @@
 #include "debugger/fuzz/reducer.h"
 
+#include "debugger/support/pydata.h"
 #include "debugger/support/text.h"
 
 typedef struct {

@@ -1,6 +1,8 @@
 #include "debugger/fuzz/trial.h"
 
 #include "debugger/fuzz/transcript.h"
+#include "debugger/support/memory.h"
+#include "debugger/support/pydata.h"
 #include "debugger/support/text.h"
 
 #include <signal.h>

@@ -2,7 +2,10 @@
 
 #include "debugger/reports/report.h"
 #include "debugger/support/console.h"
+#include "debugger/support/errors.h"
+#include "debugger/support/memory.h"
 #include "debugger/support/options.h"
+#include "debugger/support/pydata.h"
 #include "debugger/target/show.h"
 #include "vm/code.h"
 

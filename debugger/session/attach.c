@@ -1,9 +1,10 @@
 /* debugger/session/attach.c: attaching to the process, and telling the targets what to report. */
-#include "debugger/session/state.h"
-
 #include "debugger/session/breakpoints.h"
 #include "debugger/session/rank.h"
+#include "debugger/session/state.h"
 #include "debugger/support/console.h"
+#include "debugger/support/memory.h"
+#include "debugger/support/pydata.h"
 #include "debugger/target/journal.h"
 
 #include <pthread.h>

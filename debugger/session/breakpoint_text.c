@@ -1,6 +1,9 @@
 /* debugger/session/breakpoint_text.c: breakpoints as users type them, and as the debugger says them back. */
 #include "debugger/session/breakpoints.h"
+#include "debugger/support/command_words.h"
 #include "debugger/support/console.h"
+#include "debugger/support/errors.h"
+#include "debugger/support/pydata.h"
 
 enum { UNREACHED_LIMIT = 20 };
 

@@ -1,6 +1,8 @@
 #include "debugger/session/expressions.h"
 
 #include "debugger/session/session.h"
+#include "debugger/support/errors.h"
+#include "debugger/support/pydata.h"
 #include "debugger/support/text.h"
 
 int expression_check(const char *text) {

@@ -1,8 +1,9 @@
 /* debugger/session/interrupts.c: Ctrl-C stops the program at once if the target allows, and otherwise at its next
  * step. */
 #include "debugger/session/state.h"
-
 #include "debugger/support/console.h"
+#include "debugger/support/memory.h"
+#include "debugger/support/pydata.h"
 
 #include <signal.h>
 

@@ -1,6 +1,8 @@
 #include "debugger/session/rank.h"
 
+#include "debugger/support/command_words.h"
 #include "debugger/support/console.h"
+#include "debugger/support/errors.h"
 
 static struct {
     int chosen; /* The rank to debug, or -1. */

@@ -1,11 +1,13 @@
 /* debugger/session/stopping.c: whether to stop, and what happens at a stop. */
-#include "debugger/session/state.h"
-
 #include "debugger/session/breakpoints.h"
 #include "debugger/session/expressions.h"
 #include "debugger/session/plain_target.h"
+#include "debugger/session/state.h"
 #include "debugger/session/watch.h"
 #include "debugger/support/console.h"
+#include "debugger/support/errors.h"
+#include "debugger/support/memory.h"
+#include "debugger/support/pydata.h"
 #include "debugger/target/show.h"
 
 /* Never imports `threading`, which would take time, only to regard this thread as the main one. */

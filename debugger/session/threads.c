@@ -1,6 +1,7 @@
 /* debugger/session/threads.c: each thread's own state, and whose turn it is at the prompt. */
 #include "debugger/session/state.h"
-
+#include "debugger/support/errors.h"
+#include "debugger/support/memory.h"
 #include "debugger/target/journal.h"
 
 static _Thread_local Thread *own_thread;

@@ -1,6 +1,7 @@
 #include "debugger/session/watch.h"
 
 #include "debugger/support/console.h"
+#include "debugger/support/pydata.h"
 #include "debugger/target/describe_value.h"
 
 /* Breakpoint.snapshots maps (thread, depth) for a local, or (the address of its file,) for a global, to (serial,

@@ -1,5 +1,7 @@
 #include "debugger/support/atomic_file.h"
 
+#include "debugger/support/errors.h"
+
 #include <fcntl.h>
 #include <sys/stat.h>
 

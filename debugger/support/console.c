@@ -1,5 +1,6 @@
 #include "debugger/support/console.h"
 
+#include "debugger/support/memory.h"
 #include "debugger/support/secrets.h"
 
 #include <fcntl.h>

@@ -5,6 +5,7 @@
  * drive the terminal. */
 #pragma once
 
+#include "debugger/support/errors.h"
 #include "debugger/support/text.h"
 
 typedef enum { STYLE_EVENT, STYLE_PLACE, STYLE_NAME, STYLE_MARK, STYLE_FAINT } Style;

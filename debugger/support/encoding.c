@@ -1,5 +1,7 @@
 #include "debugger/support/encoding.h"
 
+#include "debugger/support/pydata.h"
+
 const char *encoding_of(const char *head, size_t length) {
     OWNED name = call_python("json", "detect_encoding", "y#", head, (Py_ssize_t)Py_MIN(length, 4U));
     if (name == NULL) {

@@ -1,6 +1,9 @@
 #include "debugger/support/input.h"
 
 #include "debugger/support/encoding.h"
+#include "debugger/support/errors.h"
+#include "debugger/support/memory.h"
+#include "debugger/support/pydata.h"
 
 #include <fcntl.h>
 #include <sys/stat.h>

@@ -1,5 +1,8 @@
 #include "debugger/support/json.h"
 
+#include "debugger/support/errors.h"
+#include "debugger/support/pydata.h"
+
 static PyObject *options_of(JsonStyle style) {
     switch (style) {
     case JSON_INDENTED:

@@ -1,6 +1,9 @@
 #include "debugger/support/old_output.h"
 
 #include "debugger/support/atomic_file.h"
+#include "debugger/support/errors.h"
+#include "debugger/support/memory.h"
+#include "debugger/support/pydata.h"
 
 #include <fcntl.h>
 #include <sys/stat.h>

@@ -1,6 +1,8 @@
 #include "debugger/support/options.h"
 
 #include "debugger/support/console.h"
+#include "debugger/support/errors.h"
+#include "debugger/support/pydata.h"
 
 void (*options_help)(const char *subcommand, const Option *options);
 

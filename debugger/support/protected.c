@@ -1,5 +1,9 @@
 #include "debugger/support/protected.h"
 
+#include "debugger/support/errors.h"
+#include "debugger/support/memory.h"
+#include "debugger/support/pydata.h"
+
 #include <sys/stat.h>
 
 static PyObject *roles; /* real path -> role */

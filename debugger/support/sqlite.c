@@ -1,5 +1,9 @@
 #include "debugger/support/sqlite.h"
 
+#include "debugger/support/errors.h"
+#include "debugger/support/memory.h"
+#include "debugger/support/pydata.h"
+
 enum { WAIT_MILLISECONDS = 10, WAIT_SECONDS = 600 };
 
 struct Database {

@@ -1,5 +1,6 @@
 #include "debugger/target/describe_value.h"
 
+#include "debugger/support/pydata.h"
 #include "debugger/support/text.h"
 #include "translator/inspect.h"
 #include "vm/protocol/protocol.h"

@@ -1,5 +1,7 @@
 #include "debugger/target/guard_words.h"
 
+#include "debugger/support/memory.h"
+
 /* The first row whose `pattern` matches a check (see view_match) describes it. In the other texts, $1 stands for the
  * first wildcard, and so on. A row with no `message` has that of its reason. */
 typedef struct GuardPattern {

@@ -1,5 +1,6 @@
 #include "debugger/triage/store.h"
 
+#include "debugger/support/errors.h"
 #include "debugger/support/input.h"
 
 enum { SCHEMA_VERSION = 1, APPLICATION_ID = 0x736F7464 /* "sotd" */ };

@@ -2,6 +2,8 @@
  * checksums of an archive. */
 #include "debugger/reports/baseline.h"
 #include "debugger/support/console.h"
+#include "debugger/support/errors.h"
+#include "debugger/support/memory.h"
 #include "debugger/triage/bundle.h"
 #include "tests/libfuzzer/harness.h"
 

@@ -5,6 +5,8 @@
 #include "debugger/dap/server.h"
 #include "debugger/session/breakpoints.h"
 #include "debugger/support/console.h"
+#include "debugger/support/errors.h"
+#include "debugger/support/pydata.h"
 #include "tests/libfuzzer/harness.h"
 
 static const char program[] = "import sotdb\n"

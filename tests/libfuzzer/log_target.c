@@ -3,6 +3,7 @@
 #include "debugger/reports/sarif.h"
 #include "debugger/reports/signature.h"
 #include "debugger/support/console.h"
+#include "debugger/support/pydata.h"
 #include "debugger/triage/import.h"
 #include "debugger/triage/summary.h"
 #include "tests/libfuzzer/harness.h"

@@ -3,6 +3,7 @@
 #include "debugger/reports/report.h"
 #include "debugger/reports/traces/export.h"
 #include "debugger/support/console.h"
+#include "debugger/support/errors.h"
 #include "debugger/target/describe_value.h"
 #include "debugger/trace/read/cursor.h"
 #include "debugger/trace/read/frames.h"

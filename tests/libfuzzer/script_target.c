@@ -3,6 +3,8 @@
 #include "debugger/commands/script.h"
 #include "debugger/session/breakpoints.h"
 #include "debugger/support/console.h"
+#include "debugger/support/errors.h"
+#include "debugger/support/memory.h"
 #include "tests/libfuzzer/harness.h"
 
 /* The other commands evaluate code, write files or read standard input, so they are only looked up. */

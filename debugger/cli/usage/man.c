@@ -2,6 +2,7 @@
 #include "debugger/cli/usage/usage.h"
 #include "debugger/commands/commands.h"
 #include "debugger/support/console.h"
+#include "debugger/support/errors.h"
 
 static const char *const description =
     "Graph capture, as in torch.compile and Paddle SOT, translates Python bytecode into tensor graphs. When that "

@@ -3,6 +3,7 @@
 #include "debugger/cli/usage/usage.h"
 #include "debugger/commands/commands.h"
 #include "debugger/support/console.h"
+#include "debugger/support/errors.h"
 
 static const struct {
     const char *name, *script;

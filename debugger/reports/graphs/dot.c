@@ -1,6 +1,7 @@
 /* debugger/reports/graphs/dot.c: a graph for Graphviz: a node for each input and statement, and an edge for each
  * operand. */
 #include "debugger/reports/graphs/export.h"
+#include "debugger/support/pydata.h"
 #include "debugger/target/show.h"
 
 enum { LONGEST_LINE = 120 };

@@ -1,7 +1,10 @@
 #include "debugger/reports/graphs/export.h"
 
 #include "debugger/support/atomic_file.h"
+#include "debugger/support/errors.h"
 #include "debugger/support/json.h"
+#include "debugger/support/memory.h"
+#include "debugger/support/pydata.h"
 
 static int export_text(Buffer *output, PyObject *entries) {
     FOR_EACH(entry, entries) {

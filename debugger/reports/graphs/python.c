@@ -3,8 +3,9 @@
  *
  * The program's own text, such as a name or a path, appears only in comments and in string literals. */
 #include "debugger/reports/graphs/export.h"
-
+#include "debugger/support/errors.h"
 #include "debugger/support/protected.h"
+#include "debugger/support/pydata.h"
 #include "debugger/support/secrets.h"
 #include "debugger/target/show.h"
 

@@ -3,6 +3,8 @@
 #include "debugger/code/masked_source.h"
 #include "debugger/code/routine.h"
 #include "debugger/reports/html/pool.h"
+#include "debugger/support/memory.h"
+#include "debugger/support/pydata.h"
 #include "debugger/support/secrets.h"
 
 enum { LONGEST_LINE = 1000 };

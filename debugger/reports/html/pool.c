@@ -1,5 +1,7 @@
 #include "debugger/reports/html/pool.h"
 
+#include "debugger/support/pydata.h"
+
 static PyObject *index_in(PyObject *pool, PyObject *value) {
     OWNED key = PyList_Check(value) ? PyList_AsTuple(value) : Py_NewRef(value);
     OWNED next = key ? PyLong_FromSsize_t(PyDict_GET_SIZE(pool)) : NULL;

@@ -1,6 +1,7 @@
 #include "debugger/reports/traces/export.h"
 
 #include "debugger/support/console.h"
+#include "debugger/support/errors.h"
 #include "debugger/support/options.h"
 #include "debugger/support/protected.h"
 #include "debugger/trace/read/masking.h"

@@ -2,6 +2,8 @@
 #include "debugger/reports/traces/export.h"
 #include "debugger/support/atomic_file.h"
 #include "debugger/support/json.h"
+#include "debugger/support/memory.h"
+#include "debugger/support/pydata.h"
 #include "debugger/trace/read/reader.h"
 
 enum { TRACE_FORMAT = 1 };

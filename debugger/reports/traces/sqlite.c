@@ -2,6 +2,9 @@
  * an earlier export made of it. */
 #include "debugger/support/sqlite.h"
 #include "debugger/reports/traces/export.h"
+#include "debugger/support/errors.h"
+#include "debugger/support/memory.h"
+#include "debugger/support/pydata.h"
 #include "debugger/support/secrets.h"
 #include "debugger/target/describe_value.h"
 #include "debugger/trace/read/cursor.h"

@@ -1,6 +1,6 @@
 /* debugger/support/secrets/mask.c: runs the finders over a text, and puts masks in place of what they found. */
+#include "debugger/support/memory.h"
 #include "debugger/support/secrets/parts.h"
-
 #include "vm/table.h"
 
 static struct {

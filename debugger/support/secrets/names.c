@@ -1,8 +1,8 @@
 /* debugger/support/secrets/names.c: which names hold secrets.
  *
  * A name is judged by its words, in any letter case: `wandbApiKey`, `WANDB_API_KEY` and `--wandb-api-key` are alike. */
+#include "debugger/support/memory.h"
 #include "debugger/support/secrets/parts.h"
-
 #include "vm/table.h"
 
 enum { MOST_WORDS = 16, LONGEST_WORD = 24 };

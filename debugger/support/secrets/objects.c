@@ -1,4 +1,5 @@
 /* debugger/support/secrets/objects.c: learns from the program's objects, its environment and its command line. */
+#include "debugger/support/pydata.h"
 #include "debugger/support/secrets/parts.h"
 
 enum { MOST_VARIABLES = 1000, MOST_ENTRIES = 200, MOST_ITEMS = 100, MOST_VISITS = 5000, SETTINGS_DEPTH = 3 };

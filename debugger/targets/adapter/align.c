@@ -2,6 +2,9 @@
  *
  * A translator keeps the order of the instructions. It drops EXTENDED_ARG, replaces every use of some opcodes by
  * several simpler ones in the same place, and inserts a few of its own. */
+#include "debugger/support/errors.h"
+#include "debugger/support/memory.h"
+#include "debugger/support/pydata.h"
 #include "debugger/targets/adapter/adapter.h"
 
 static bool is_at(PyObject *row, Span span) {

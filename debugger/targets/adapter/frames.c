@@ -1,6 +1,8 @@
 /* debugger/targets/adapter/frames.c: follows a translator's steps, and answers for its frames and values. */
 #include "debugger/session/reports.h"
 #include "debugger/support/console.h"
+#include "debugger/support/memory.h"
+#include "debugger/support/pydata.h"
 #include "debugger/targets/adapter/adapter.h"
 #include "debugger/trace/write/trace_writer.h"
 

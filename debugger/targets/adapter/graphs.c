@@ -1,5 +1,6 @@
 /* debugger/targets/adapter/graphs.c: answers for graphs, which an adapter gives as plain data (see Graph in
  * python/sotdb/adapters/_common.py). So a finished graph keeps none of the program's objects alive. */
+#include "debugger/support/pydata.h"
 #include "debugger/target/plain_graph.h"
 #include "debugger/targets/adapter/adapter.h"
 

@@ -1,6 +1,7 @@
 /* debugger/targets/adapter/hook.c: what stands in place of a translator's function.
  *
  * Hooks are in C because the translators count the Python frames above them, and show them in their errors. */
+#include "debugger/support/memory.h"
 #include "debugger/targets/adapter/adapter.h"
 
 #include <stddef.h>

@@ -2,6 +2,9 @@
 #include "debugger/session/reports.h"
 #include "debugger/session/session.h"
 #include "debugger/support/console.h"
+#include "debugger/support/errors.h"
+#include "debugger/support/memory.h"
+#include "debugger/support/pydata.h"
 #include "debugger/target/guard_words.h"
 #include "debugger/targets/adapter/adapter.h"
 

@@ -1,4 +1,6 @@
 /* debugger/targets/playback/answers.c: the answers of a TargetType that cover a whole recording. */
+#include "debugger/support/memory.h"
+#include "debugger/support/pydata.h"
 #include "debugger/targets/playback/walk.h"
 #include "debugger/trace/read/definitions_reader.h"
 #include "debugger/trace/read/playback.h"

@@ -2,6 +2,7 @@
  * its text or a masked one, as secrets_mask() does. */
 #pragma once
 
+#include "debugger/support/pydata.h"
 #include "debugger/support/secrets.h"
 #include "debugger/trace/format/format.h"
 

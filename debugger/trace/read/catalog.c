@@ -2,6 +2,9 @@
  * damaged or missing. */
 #include "debugger/trace/read/catalog.h"
 
+#include "debugger/support/errors.h"
+#include "debugger/support/memory.h"
+#include "debugger/support/pydata.h"
 #include "debugger/trace/read/records.h"
 #include "debugger/trace/read/slice_reader.h"
 

@@ -1,4 +1,5 @@
 /* debugger/trace/read/catalog_records.c: what each kind of record adds to the catalog. */
+#include "debugger/support/pydata.h"
 #include "debugger/trace/read/catalog.h"
 #include "debugger/trace/read/slice_reader.h"
 

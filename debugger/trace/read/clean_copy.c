@@ -1,7 +1,9 @@
 /* debugger/trace/read/clean_copy.c: copies a stream record by record, and masks each text on the way. */
-#include "debugger/trace/read/masking.h"
-
+#include "debugger/support/errors.h"
 #include "debugger/support/input.h"
+#include "debugger/support/memory.h"
+#include "debugger/support/pydata.h"
+#include "debugger/trace/read/masking.h"
 #include "debugger/trace/read/records.h"
 
 #include <fcntl.h>

@@ -2,6 +2,7 @@
  * so the cursor goes through the DETAIL records of the graph that the hit replayed. */
 #include "debugger/trace/read/cursor.h"
 
+#include "debugger/support/errors.h"
 #include "debugger/trace/read/hits.h"
 #include "debugger/trace/read/recorded_values.h"
 #include "debugger/trace/read/scene.h"

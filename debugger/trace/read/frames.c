@@ -1,6 +1,7 @@
 
 #include "debugger/trace/read/frames.h"
 
+#include "debugger/support/pydata.h"
 #include "debugger/target/plain_graph.h"
 #include "debugger/trace/read/cursor.h"
 #include "debugger/trace/read/definitions_reader.h"

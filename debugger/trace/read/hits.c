@@ -13,6 +13,8 @@
 
 #include "debugger/trace/read/hits.h"
 
+#include "debugger/support/memory.h"
+#include "debugger/support/pydata.h"
 #include "debugger/support/secrets.h"
 #include "debugger/trace/read/cursor.h"
 #include "debugger/trace/read/row_log.h"

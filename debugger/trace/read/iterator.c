@@ -1,4 +1,5 @@
 /* debugger/trace/read/iterator.c: gives the catalog's entries one by one; see debugger/trace/read/reader.h. */
+#include "debugger/support/memory.h"
 #include "debugger/trace/read/playback.h"
 #include "debugger/trace/read/row_log.h"
 

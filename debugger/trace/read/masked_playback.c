@@ -1,4 +1,6 @@
 /* debugger/trace/read/masked_playback.c: masks what is read from a stream that may hold secrets, for an export. */
+#include "debugger/support/memory.h"
+#include "debugger/support/pydata.h"
 #include "debugger/trace/read/definitions_reader.h"
 #include "debugger/trace/read/masking.h"
 #include "debugger/trace/read/playback.h"

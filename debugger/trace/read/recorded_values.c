@@ -6,6 +6,8 @@
 
 #include "debugger/trace/read/recorded_values.h"
 
+#include "debugger/support/memory.h"
+#include "debugger/support/pydata.h"
 #include "debugger/trace/read/cursor.h"
 #include "debugger/trace/read/hits.h"
 #include "debugger/trace/read/masking.h"

@@ -1,5 +1,6 @@
 #include "debugger/trace/read/records.h"
 
+#include "debugger/support/memory.h"
 #include "debugger/trace/read/slice_reader.h"
 
 typedef struct {

@@ -1,6 +1,7 @@
 /* debugger/trace/read/records.h: goes through the records of a stream one by one, and keeps nothing. */
 #pragma once
 
+#include "debugger/support/pydata.h"
 #include "debugger/trace/format/format.h"
 
 typedef struct {

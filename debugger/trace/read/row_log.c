@@ -6,6 +6,8 @@
 
 #include "debugger/trace/read/row_log.h"
 
+#include "debugger/support/memory.h"
+#include "debugger/support/pydata.h"
 #include "debugger/target/plain_graph.h"
 #include "debugger/trace/read/definitions_reader.h"
 #include "debugger/trace/read/hits.h"

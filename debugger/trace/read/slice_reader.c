@@ -1,6 +1,8 @@
 
 #include "debugger/trace/read/slice_reader.h"
 
+#include "debugger/support/errors.h"
+#include "debugger/support/memory.h"
 #include "debugger/support/protected.h"
 
 #include <dirent.h>

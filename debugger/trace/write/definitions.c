@@ -1,7 +1,7 @@
 /* debugger/trace/write/definitions.c: writes the source files and the routines that a stream refers to. */
-#include "debugger/trace/write/writer.h"
-
 #include "debugger/code/disassembly.h"
+#include "debugger/support/pydata.h"
+#include "debugger/trace/write/writer.h"
 
 #include <fcntl.h>
 #include <sys/stat.h>

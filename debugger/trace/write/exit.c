@@ -1,5 +1,6 @@
 /* debugger/trace/write/exit.c: closes the stream of a process that ends normally, but skips Python's exit handlers.
  * python/sotdb/_trace/recording_exit.py lists such processes. A stream that is left open reads as that of a crash. */
+#include "debugger/support/pydata.h"
 #include "debugger/trace/write/stream.h"
 
 #include <signal.h>

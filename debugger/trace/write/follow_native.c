@@ -2,6 +2,7 @@
 #include "debugger/trace/write/follow_native.h"
 
 #include "debugger/session/breakpoints.h"
+#include "debugger/support/memory.h"
 #include "debugger/target/describe_value.h"
 
 #include <math.h>

@@ -3,6 +3,8 @@
  * Such a translator does not say what an instruction has changed. So at each step the writer asks for a snapshot of the
  * frame and of the graph, compares them with those that it wrote last, and writes the difference. Asking is slow, so
  * the last instruction's opcode decides how much is asked for. */
+#include "debugger/support/memory.h"
+#include "debugger/support/pydata.h"
 #include "debugger/trace/write/writer.h"
 
 /* What an instruction may have changed, besides the top of the stack. */

@@ -1,8 +1,8 @@
 /* debugger/trace/write/hit_values.c: writes the record of a cache hit. A hit runs no instructions, so its record refers
  * to those of the call that made the graph, and adds the values in which the two calls differ.
  * debugger/trace/read/hits.c reads them. */
+#include "debugger/support/pydata.h"
 #include "debugger/trace/write/follow_native.h"
-
 #include "debugger/trace/write/stream.h"
 
 enum { LONGEST_KEPT_TEXT = 1000 };

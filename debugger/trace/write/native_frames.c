@@ -1,6 +1,7 @@
 /* debugger/trace/write/native_frames.c: writes the frames of our own translator, as they begin, end and are
  * interrupted.
  */
+#include "debugger/support/memory.h"
 #include "debugger/trace/write/follow_native.h"
 
 uint32_t written_frame_write_changed(WrittenFrame *written_frame, Frame *frame, int left) {

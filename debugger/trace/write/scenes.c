@@ -1,4 +1,5 @@
 /* debugger/trace/write/scenes.c: writes scenes, and the frames and graphs in them. writer.h says what a scene is. */
+#include "debugger/support/memory.h"
 #include "debugger/trace/write/stream.h"
 
 /* ---- Scenes and frames ---- */

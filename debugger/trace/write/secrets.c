@@ -5,6 +5,9 @@
  * written under an innocent one. So a process that has learned a secret since its stream began cleans the stream as it
  * exits. If the process is killed first, the stream still ties the name to the string, and `collect` and `export` mask
  * the string. */
+#include "debugger/support/errors.h"
+#include "debugger/support/memory.h"
+#include "debugger/support/pydata.h"
 #include "debugger/trace/write/stream.h"
 
 bool writer_masks(void) {

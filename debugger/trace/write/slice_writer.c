@@ -1,6 +1,8 @@
 #include "debugger/trace/write/slice_writer.h"
 
 #include "debugger/support/console.h"
+#include "debugger/support/memory.h"
+#include "debugger/support/pydata.h"
 
 #include <fcntl.h>
 #include <sys/mman.h>

@@ -3,6 +3,8 @@
  * A container is written in three stages. First its leading items are read and held, since making a snapshot of one may
  * run Python code. Then each item gets its snapshot, because an item's entry must come before the container's. Last,
  * the container itself is written: whole, as a few changed items, or not at all if the reader has it already. */
+#include "debugger/support/memory.h"
+#include "debugger/support/pydata.h"
 #include "debugger/trace/write/value_snapshot.h"
 
 enum { MOST_CHANGES = 3 }; /* With more, the whole container is written again. */

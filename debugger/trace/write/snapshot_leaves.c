@@ -1,4 +1,5 @@
 /* debugger/trace/write/snapshot_leaves.c: snapshots of values without parts, and of classes. */
+#include "debugger/support/pydata.h"
 #include "debugger/trace/write/value_snapshot.h"
 
 /* ---- Leaves ---- */

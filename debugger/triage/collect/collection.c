@@ -2,6 +2,8 @@
 
 #include "debugger/support/atomic_file.h"
 #include "debugger/support/console.h"
+#include "debugger/support/errors.h"
+#include "debugger/support/pydata.h"
 
 #include <sys/stat.h>
 

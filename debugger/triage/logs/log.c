@@ -1,5 +1,7 @@
 #include "debugger/triage/logs/log.h"
 
+#include "debugger/support/memory.h"
+#include "debugger/support/pydata.h"
 #include "debugger/support/secrets.h"
 #include "debugger/triage/logs/parsers.h"
 

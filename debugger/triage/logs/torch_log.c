@@ -1,7 +1,7 @@
 /* debugger/triage/logs/torch_log.c: cuts the lines of TORCH_LOGS and TORCH_TRACE into records. */
-#include "debugger/triage/logs/parsers.h"
-
 #include "debugger/support/json.h"
+#include "debugger/support/pydata.h"
+#include "debugger/triage/logs/parsers.h"
 
 /* TAIL_LENGTH is enough for the keys that every record has, which come last. */
 enum { FILE_NAMES_LIMIT = 20000, TAIL_LENGTH = 160, METRICS_HEAD_LENGTH = 2048 };

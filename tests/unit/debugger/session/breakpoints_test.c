@@ -1,5 +1,6 @@
 #include "debugger/commands/script.h"
 #include "debugger/session/breakpoints.h"
+#include "debugger/support/errors.h"
 #include "tests/unit/support.h"
 
 TestSuite(breakpoints, .init = python_start, .fini = python_stop);

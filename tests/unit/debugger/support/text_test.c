@@ -1,3 +1,7 @@
+#include "debugger/support/command_words.h"
+#include "debugger/support/errors.h"
+#include "debugger/support/memory.h"
+#include "debugger/support/pydata.h"
 #include "debugger/support/text.h"
 #include "tests/unit/support.h"
 
