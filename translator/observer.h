@@ -20,6 +20,10 @@ typedef struct {
     PyObject *source, *old_value, *new_value;
     /* For a GuardMiss on a shape, the dimension that changed. Otherwise -1. */
     int dimension;
+    /* For a GuardMiss, the nearest instruction outside the libraries that led to the guard; `model_code` may be NULL.
+     */
+    Code *model_code;
+    int model_instruction;
 } Event;
 
 /* Callbacks run on the translating thread with the GIL held and no exception pending, and must leave none unless they

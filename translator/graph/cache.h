@@ -76,3 +76,11 @@ static inline Py_ALWAYS_INLINE Site site_of(Frame *frame) {
     frame = frame_visible(frame);
     return frame == NULL ? (Site){0} : (Site){frame->code, frame->current};
 }
+
+/* Like site_of(), for the innermost frame that is not a library's either. */
+static inline Site model_site_of(Frame *frame) {
+    while (frame != NULL && (frame->code->hidden || frame->code->is_library)) {
+        frame = frame->caller;
+    }
+    return site_of(frame);
+}

@@ -75,6 +75,7 @@ typedef struct {
 /* The facts about a guard that a replay seldom needs, kept apart so that the guards stay dense. */
 typedef struct {
     Site site;
+    Site model_site;      /* The nearest that is outside the libraries, if there is one. */
     PyObject *label;      /* The name of the variable, if it has one. Borrowed from a code object. */
     uint32_t position;    /* The number of statements before the guard was made. */
     int32_t first_symbol; /* For CHECK_ARRAY, the number of its first varying dimension. */

@@ -20,6 +20,7 @@ static inline Py_ALWAYS_INLINE Guard *append_guard(SegmentBuilder *builder, Guar
         sabotage_guard(stored);
     }
     *note = (GuardNote){.site = site_of(builder->executor->frame),
+                        .model_site = model_site_of(builder->executor->frame),
                         .position = segment->statements.count,
                         .heap_type = stored->check == CHECK_TYPE && !class_is_frozen((PyTypeObject *)guard.expected)};
     builder->guard_path = table_mix(builder->guard_path, path + stored->check);

@@ -105,18 +105,46 @@ static Site site_of_guard(const Segment *segment, uint32_t index) {
     return site;
 }
 
+/* Tells apart the kinds of change that share a form of words. */
+static Reason finer_reason(const Segment *segment, const Guard *guard, PyObject *found, Reason reason) {
+    bool was_none = guard->check == CHECK_TYPE ? expected_type(segment, guard) == (PyObject *)Py_TYPE(Py_None)
+                                               : guard->expected == Py_None;
+    if (guard->check == CHECK_ARRAY || guard->check == CHECK_STATE) {
+        return reason;
+    }
+    if (guard->source == ACCESS_MEMBERSHIP) {
+        return REASON_KEYS_CHANGED;
+    }
+    if (guard->check == CHECK_SIZE || guard->source == ACCESS_LENGTH) {
+        return REASON_LENGTH_CHANGED;
+    }
+    if (guard->check == CHECK_ABSENT || guard->check == CHECK_NO_FINALIZER || guard->source == SOURCE_WEAK) {
+        return reason;
+    }
+    if (found == NULL) {
+        return REASON_VALUE_VANISHED;
+    }
+    if (was_none != (found == Py_None)) {
+        return REASON_NONE_CHANGED;
+    }
+    return guard->check == CHECK_SAME || guard->check == CHECK_DIFFERENT ? REASON_ALIASING_CHANGED : reason;
+}
+
 Event miss_of_guard(const Segment *segment, uint32_t index, PyObject *found) {
     if (index == segment->guards.count) {
-        Event event = miss_at(segment->start, REASON_IDENTITY_CHANGED);
+        Event event = miss_at(segment->start, REASON_ALIASING_CHANGED);
         event.detail = PyUnicode_FromString("each object that is written differs from the others that are read");
         say(&event, PyUnicode_FromString("the objects written"), PyUnicode_FromString("distinct"),
             PyUnicode_FromString("aliased"));
         return event;
     }
     Event event = miss_at(site_of_guard(segment, index), REASON_VALUE_CHANGED);
+    event.model_code = segment->notes.items[index].model_site.code;
+    event.model_instruction = segment->notes.items[index].model_site.instruction;
     note_guarded_value(segment, index, found);
     event.detail = guard_text(segment, index);
     describe_change(&event, segment, &segment->guards.items[index], source_text(segment, index), found);
+    event.reason = finer_reason(segment, &segment->guards.items[index], found, event.reason);
     return event;
 }
 
@@ -185,8 +213,35 @@ static const Statement *first_cause(const Segment *segment, const Statement *sta
     return statement;
 }
 
+/* The reason for a change in each property of an array, other than its sizes and dtype, that a statement may read. */
+static const struct {
+    const char *name;
+    Reason reason;
+} properties[] = {
+    {"stride", REASON_STRIDE_CHANGED},
+    {"strides", REASON_STRIDE_CHANGED},
+    {"is_contiguous", REASON_STRIDE_CHANGED},
+    {"storage_offset", REASON_STRIDE_CHANGED},
+    {"requires_grad", REASON_REQUIRES_GRAD_CHANGED},
+    {"stop_gradient", REASON_REQUIRES_GRAD_CHANGED},
+    {"device", REASON_DEVICE_CHANGED},
+    {"place", REASON_DEVICE_CHANGED},
+    {"is_cuda", REASON_DEVICE_CHANGED},
+    {"is_cpu", REASON_DEVICE_CHANGED},
+    {"is_meta", REASON_DEVICE_CHANGED},
+    {"is_inference", REASON_INFERENCE_MODE_CHANGED},
+    {"layout", REASON_LAYOUT_CHANGED},
+    {"is_sparse", REASON_LAYOUT_CHANGED},
+    {"is_nested", REASON_LAYOUT_CHANGED},
+};
+
 static Reason reason_for(const Segment *segment, const Statement *statement) {
     const Statement *cause = first_cause(segment, statement);
+    for (size_t i = 0; i < COUNT_OF(properties); i++) {
+        if (is_named(cause, properties[i].name)) {
+            return properties[i].reason;
+        }
+    }
     bool splits = cause->kind == STATEMENT_OPERATION && cause->part_count > 0 &&
                   segment->parts.items[cause->first_part].kind == PART_SEQUENCE;
     /* Unless an input is symbolic, the guards have fixed all else that a size could depend on. */
