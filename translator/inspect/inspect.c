@@ -194,10 +194,14 @@ PyObject *graph_ending(PyObject *graph) {
     static const char *const plain[] = {
         [END_NOT_YET] = "still recording", [END_RETURN] = "return", [END_RAISE] = "raise"};
     const Pause *pause = &segment->pause;
-    PyObject *text = segment->ending != END_PAUSE ? PyUnicode_FromString(plain[segment->ending])
-                     : pause->kind == PAUSE_EVENT
-                         ? compose("%s at %U", reason_descriptions[pause->reason].name, site_text(segment->end))
-                         : compose("goes on at %U", site_text(segment->end));
+    PyObject *text;
+    if (segment->ending != END_PAUSE) {
+        text = PyUnicode_FromString(plain[segment->ending]);
+    } else if (pause->kind == PAUSE_EVENT) {
+        text = compose("%s at %U", reason_descriptions[pause->reason].name, site_text(segment->end));
+    } else {
+        text = compose("goes on at %U", site_text(segment->end));
+    }
     return segment->obstacle == NULL ? text : compose("%U; not replayed, because %s", text, segment->obstacle);
 }
 
@@ -317,9 +321,10 @@ static Register live_register(Translation *translation, PyObject *value) {
 PyObject *translation_symbol(Translation *translation, PyObject *value) {
     Register number = live_register(translation, value);
     const Node *node = number == 0 ? NULL : node_at(translation->builder, number);
-    return node != NULL && (node->is_array || node->kind == NODE_VARIABLE)
-               ? register_text(translation->builder->segment, number)
-               : Py_NewRef(Py_None);
+    if (node != NULL && (node->is_array || node->kind == NODE_VARIABLE)) {
+        return register_text(translation->builder->segment, number);
+    }
+    return Py_NewRef(Py_None);
 }
 
 static bool reads_any(const Segment *segment, const Statement *statement, const bool *marked) {
@@ -332,7 +337,7 @@ static bool reads_any(const Segment *segment, const Statement *statement, const 
     return false;
 }
 
-/* Whether it makes a marked register, or may write to one. */
+/* Whether the statement makes a marked register, or may write to one. */
 static bool makes_any(const Segment *segment, const Statement *statement, const bool *marked) {
     bool makes = marked[statement->target];
     for (uint32_t i = 0; i < statement->part_count; i++) {

@@ -1,4 +1,4 @@
-"""What stands for an array that has no contents, under Dynamo or Paddle SOT and in a replay."""
+"""The placeholder for an array that has no contents: under Dynamo or Paddle SOT, and in a recording."""
 
 from typing import Any, NoReturn
 
@@ -34,7 +34,7 @@ class TracedArray(Placeholder):
             raise AttributeError(name)
         self._refuse()
 
-    # What it would otherwise inherit from str.
+    # The operators that would otherwise be inherited from str.
     __add__ = __mul__ = __rmul__ = __mod__ = __getitem__ = __iter__ = __contains__ = __bool__ = _refuse
     __lt__ = __le__ = __gt__ = __ge__ = __eq__ = __ne__ = __sub__ = __truediv__ = __matmul__ = __neg__ = _refuse
     __hash__ = Placeholder.__hash__

@@ -19,11 +19,11 @@ Kept = dict[str, int]
 class KnownTensor(NamedTuple):
     example: Any
     version: int
-    stand_in: TracedArray
+    traced: TracedArray
 
 
 class RecordedValues(dynamo_state.Values):
-    """Gives only what a recording keeps, and the same stand-in for a tensor for as long as nothing writes to it."""
+    """Gives only what a recording keeps, and the same placeholder for a tensor for as long as nothing writes to it."""
 
     def __init__(self, executor: Any, symbols: dynamo_state.Symbols, tensors: dict[Any, KnownTensor]) -> None:
         super().__init__(executor, symbols)
@@ -39,8 +39,8 @@ class RecordedValues(dynamo_state.Values):
     def tensor(self, node: Any) -> Any:
         known, example = self.tensors.get(node), node.meta.get("example_value")
         if known and known.example is example and known.version == example._version:
-            if known.stand_in.symbol == node.name:
-                return known.stand_in
+            if known.traced.symbol == node.name:
+                return known.traced
         value = super().tensor(node)
         if issubclass(type(value), TracedArray) and node.op != "placeholder" and not example.is_inference():
             self.tensors[node] = KnownTensor(example, example._version, value)

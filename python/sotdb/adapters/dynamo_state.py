@@ -146,7 +146,7 @@ def can_compute() -> bool:
 
 
 class Values:
-    """Turns one frame's variables into the real objects, or into stand-ins for them."""
+    """Turns one frame's variables into the real objects, or into placeholders for them."""
 
     def __init__(self, executor: Any, symbols: Symbols) -> None:
         self.executor = executor
@@ -159,7 +159,7 @@ class Values:
         return {name: self.local(variable) for name, variable in self.executor.symbolic_locals.items()}
 
     def of_globals(self) -> dict[str, Any]:
-        """Only the bound ones."""
+        """The globals that are bound."""
         written = {}
         for token in self.executor.symbolic_globals.values():
             written.update(self.writes(self.effects.id_to_variable.get(id(token)), 0))
