@@ -291,6 +291,16 @@ static ReplayOutcome advance(Progress *progress) {
     return outcome;
 }
 
+static void free_runs(Segment *segment) {
+    for (uint32_t i = 0; i < segment->statements.count; i++) {
+        for (Run *run = segment->run_starts[i].runs, *next; run != NULL; run = next) {
+            next = run->next;
+            run_free(run);
+        }
+    }
+    PyMem_Free(segment->run_starts);
+}
+
 ReplayOutcome backend_replay(Replay *replay, Registers *registers) {
     ReplayOutcome outcome = REPLAY_FINISHED;
     for (uint32_t next = 0; outcome == REPLAY_FINISHED && next < replay->segment->statements.count;) {
@@ -299,20 +309,11 @@ ReplayOutcome backend_replay(Replay *replay, Registers *registers) {
             (segment->run_starts = PyMem_Calloc(segment->statements.count, sizeof(RunStart))) == NULL) {
             return replay_stretch(replay, registers, next, UINT32_MAX);
         }
+        segment->free_runs = free_runs;
         Progress progress = {replay, registers, (Segment *)Py_NewRef(segment), next};
         outcome = advance(&progress);
         next = progress.next;
         Py_DECREF(segment);
     }
     return outcome;
-}
-
-void backend_forget(Segment *segment) {
-    for (uint32_t i = 0; segment->run_starts != NULL && i < segment->statements.count; i++) {
-        for (Run *run = segment->run_starts[i].runs, *next; run != NULL; run = next) {
-            next = run->next;
-            run_free(run);
-        }
-    }
-    PyMem_Free(segment->run_starts);
 }

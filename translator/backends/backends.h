@@ -19,5 +19,3 @@ ReplayOutcome backend_replay(Replay *replay, Registers *registers);
 
 /* The executor has retraced a statement, which gave `result`. Reports the Handover's `finding` if that was the last. */
 int backend_report_finding(SegmentBuilder *builder, PyObject *result);
-
-void backend_forget(Segment *segment);

@@ -1,5 +1,6 @@
 /* translator/capture/events.c: counting events, telling the observer, and raising the ones that are forbidden. */
 #include "translator/capture/translation.h"
+#include "translator/kernels/kernel.h"
 #include "translator/replay/guards.h"
 #include "translator/replay/replay.h"
 #include "translator/text/text.h"
@@ -13,6 +14,7 @@ PyObject *event_classes[EVENT_KIND_COUNT];
 
 void translator_observe(const Observer *new_observer) {
     observer = new_observer;
+    kernel_observer = observer != NULL ? observer->kernel : NULL;
 }
 
 void translator_set_trace_hooks(const TraceHooks *new_hooks) {

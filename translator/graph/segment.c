@@ -1,6 +1,6 @@
 #include "translator/graph/segment.h"
 
-#include "translator/backends/backends.h"
+#include "vm/references.h"
 
 PyObject *segment_array_type(const Segment *segment, Register number) {
     const Node *node = &segment->nodes.items[number];
@@ -30,7 +30,9 @@ void segment_drop_parts(Segment *segment, uint32_t first) {
 }
 
 static void segment_free(Segment *segment) {
-    backend_forget(segment);
+    if (segment->free_runs != NULL) {
+        segment->free_runs(segment);
+    }
     for (uint32_t i = 0; i < segment->constants.count; i++) {
         Py_XDECREF(segment->constants.items[i]);
     }

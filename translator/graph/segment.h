@@ -13,12 +13,7 @@
 #include "translator/libraries/libraries.h"
 #include "vm/executor.h"
 #include "vm/table.h"
-
-#define VECTOR(type)                                                                                                   \
-    struct {                                                                                                           \
-        type *items;                                                                                                   \
-        uint32_t count, capacity;                                                                                      \
-    }
+#include "vm/vector.h"
 
 /* Registers count from 1, so 0 is "none". An operand is a register, or the complement of a constant's index. */
 typedef int32_t Register;
@@ -194,7 +189,7 @@ typedef struct {
 
 typedef enum { END_NOT_YET, END_RETURN, END_RAISE, END_PAUSE } Ending;
 
-typedef struct {
+typedef struct Segment {
     PyObject_HEAD VECTOR(PyObject *) constants; /* The first is NULL. */
     VECTOR(Node) nodes;
     VECTOR(Guard) guards;
@@ -231,9 +226,10 @@ typedef struct {
     /* How many more calls the executor is to run, so that it can record the paths that branch off. */
     uint8_t executor_runs;
     double seconds;
-    struct RunStart *run_starts; /* A backend's, one for each statement; or NULL. */
-    uint32_t settled_guards;     /* The guards before this one have not changed since their rows were given out. */
-    uint64_t trace_note;         /* For the trace writer, to remember something about this segment. Starts at 0. */
+    struct RunStart *run_starts;                /* A backend's, one for each statement; or NULL. */
+    void (*free_runs)(struct Segment *segment); /* Set by the backend that makes `run_starts`. */
+    uint32_t settled_guards; /* The guards before this one have not changed since their rows were given out. */
+    uint64_t trace_note;     /* For the trace writer, to remember something about this segment. Starts at 0. */
 } Segment;
 
 extern PyTypeObject segment_type;

@@ -1,7 +1,8 @@
 /* translator/kernels/call.c: checks a kernel's arguments, and only then calls it through libffi. */
-#include "translator/capture/translation.h"
 #include "translator/kernels/arrays.h"
 #include "translator/kernels/kernel.h"
+#include "translator/libraries/libraries.h"
+#include "vm/references.h"
 
 #include <math.h>
 
@@ -270,9 +271,11 @@ static PyObject *gather_results(const Invocation *call, Cell returned) {
     return results;
 }
 
+void (*kernel_observer)(const char *name, const char *library, bool enters);
+
 static void report(const Kernel *kernel, bool enters) {
-    if (observer != NULL && observer->kernel != NULL) {
-        observer->kernel(PyBytes_AS_STRING(kernel->full_name), PyBytes_AS_STRING(kernel->library), enters);
+    if (kernel_observer != NULL) {
+        kernel_observer(PyBytes_AS_STRING(kernel->full_name), PyBytes_AS_STRING(kernel->library), enters);
     }
 }
 

@@ -29,3 +29,6 @@ int kernels_initialize(PyObject *module);
 /* call.c */
 
 PyObject *kernel_call(PyObject *self, PyObject *const *arguments, size_t count, PyObject *keywords);
+
+/* Observer.kernel (translator/observer.h), or NULL. */
+extern void (*kernel_observer)(const char *name, const char *library, bool enters);

@@ -4,8 +4,8 @@
 
 #include "debugger/trace/format/format.h"
 #include "debugger/trace/read/reader.h"
-#include "translator/graph/segment.h"
 #include "vm/table.h"
+#include "vm/vector.h"
 
 typedef enum { POINT_STEP, POINT_OPERATION, POINT_EXCEPTION, POINT_END } StopPointKind;
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "debugger/trace/format/format.h"
-#include "translator/graph/segment.h"
+#include "vm/vector.h"
 
 /* Appends a zeroed item to a VECTOR, and returns a pointer to that item. */
 #define GROW(vector)                                                                                                   \
