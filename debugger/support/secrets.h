@@ -48,6 +48,9 @@ void secrets_learn_text(StringView text, TextKind kind);
 /* Learns from the prose in plain data: dicts, lists and tuples of str. */
 void secrets_learn_data(PyObject *data);
 
+/* Learns from a value that changed, whose name is in one str and whose two values are in others. Any may be NULL. */
+void secrets_learn_change(PyObject *name, PyObject *old_value, PyObject *new_value);
+
 /* How many secrets are known. */
 size_t secrets_count(void);
 
@@ -67,6 +70,7 @@ PyObject *secrets_mask_arguments(PyObject *words);
 
 /* A new str: a line of source whose masks do not tell the length of a long secret, for a cause's signature. */
 PyObject *secrets_mask_statement(StringView line);
+PyObject *secrets_mask_statement_string(PyObject *line);
 
 /* Whether a text has a numbered mask in it. */
 bool secrets_are_masked_in(StringView text);

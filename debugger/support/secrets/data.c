@@ -48,14 +48,13 @@ PyObject *secrets_mask_arguments(PyObject *words) {
     return Py_XNewRef(masked);
 }
 
-/* Learns from an event, which has the name of what changed in one field, and the two values in others. */
-static void learn_change(PyObject *row) {
-    static const char *const sides[] = {"old", "new"};
+void secrets_learn_change(PyObject *name, PyObject *old_value, PyObject *new_value) {
+    PyObject *const sides[] = {old_value, new_value};
     OWNED holder = NULL;
-    StringView source = bytes_in(field(row, "source"), &holder);
+    StringView source = bytes_in(name, &holder);
     for (size_t side = 0; source.start != NULL && side < COUNT_OF(sides); side++) {
         OWNED value_holder = NULL;
-        StringView value = bytes_in(field(row, sides[side]), &value_holder);
+        StringView value = bytes_in(sides[side], &value_holder);
         if (value.start != NULL) {
             Buffer comparison = {0};
             buffer_add_slice(&comparison, source);
@@ -72,7 +71,7 @@ static void learn_data(PyObject *data, int depth) {
         OWNED holder = NULL;
         secrets_learn_text(bytes_in(data, &holder), TEXT_IS_PROSE);
     } else if (PyDict_Check(data) && depth < DEEPEST_DATA) {
-        learn_change(data);
+        secrets_learn_change(field(data, "source"), field(data, "old"), field(data, "new"));
         PyObject *key, *value;
         for (Py_ssize_t position = 0; PyDict_Next(data, &position, &key, &value);) {
             if (PyUnicode_Check(value) ? !holds_a_name(key) : value != Py_None) {
@@ -92,13 +91,17 @@ void secrets_learn_data(PyObject *data) {
     }
 }
 
+PyObject *secrets_mask_statement_string(PyObject *line) {
+    OWNED holder = NULL;
+    OWNED masked = secrets_mask_statement(bytes_in(line, &holder));
+    return Py_XNewRef(masked && PyUnicode_Compare(masked, line) == 0 ? line : masked);
+}
+
 static PyObject *mask_data(PyObject *data, int depth);
 
 static PyObject *mask_entry(PyObject *key, PyObject *value, int depth) {
     if (PyUnicode_Check(value) && (is_key(key, "statement") || is_key(key, "identity"))) { /* Parts of a signature. */
-        OWNED holder = NULL;
-        OWNED masked = secrets_mask_statement(bytes_in(value, &holder));
-        return Py_XNewRef(masked && PyUnicode_Compare(masked, value) == 0 ? value : masked);
+        return secrets_mask_statement_string(value);
     }
     return PyUnicode_Check(value) && holds_a_name(key) ? Py_NewRef(value) : mask_data(value, depth + 1);
 }
