@@ -81,7 +81,8 @@ static PyObject *conclude(const CauseTotals *cause_totals, PyObject *result) {
     (void)report_show(report);
     OWNED text = console_collect(start);
     OWNED page = text ? html_deferred(report, cause_totals) : NULL;
-    return page ? Py_BuildValue("(OONOO)", result, report, describe_graphs(cause_totals), text, page) : NULL;
+    return page ? Py_BuildValue("(ONNOO)", result, report_data(report), describe_graphs(cause_totals), text, page)
+                : NULL;
 }
 
 static PyObject *explain_call(PyObject *module, PyObject *arguments) {

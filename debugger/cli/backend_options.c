@@ -23,8 +23,8 @@ int backend_tolerance(const char *number) {
 static void show_mismatches(void) {
     PyObject *row;
     for (Py_ssize_t position = 0; session_totals.causes && PyDict_Next(session_totals.causes, &position, NULL, &row);) {
-        PyObject *event = field(row, "first");
-        if (strcmp(field_text(event, "reason"), reason_descriptions[REASON_BACKEND_MISMATCH].name) == 0) {
+        const EventRecord *event = AS(CauseTally, row)->first;
+        if (event_has_reason(event, REASON_BACKEND_MISMATCH)) {
             size_t start = console_divert();
             show_event(event);
             OWNED text = console_collect(start);

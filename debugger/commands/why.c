@@ -40,28 +40,27 @@ static void show_offender(Target *target, PyObject *value) {
     show_latest("It was made by:", field(origin, "statements"), CHAIN_LIMIT);
 }
 
-static void show_callers(PyObject *event) {
-    PyObject *stack = field(event, "stack");
-    bool is_guard = strcmp(field_text(event, "event"), event_kind_names[EVENT_GUARD_MISS]) == 0;
-    if (is_guard && field(event, "file") != NULL && !field_is_true(event, "at_function")) {
+static void show_callers(const EventRecord *event) {
+    PyObject *stack = event->stack;
+    bool is_guard = event->kind == EVENT_GUARD_MISS;
+    if (is_guard && event->file != NULL && !event->at_function) {
         say("The guard was made by the line shown.\n");
     }
     for (Py_ssize_t level = is_guard ? 0 : 1; level < Py_MIN(length_of(stack), CHAIN_LIMIT); level++) {
-        PyObject *frame = item_at(stack, level);
-        say("%s %s (%s:%ld)\n", level == 0 ? "It failed in" : "  called from", text_of(item_at(frame, 0)),
-            source_short_name(item_at(frame, 1)), number_of(item_at(frame, 2)));
+        const Location *frame = AS(Location, item_at(stack, level));
+        say("%s %s (%s:%ld)\n", level == 0 ? "It failed in" : "  called from", text_of(frame->function),
+            source_short_name(frame->file), frame->line);
     }
 }
 
 int run_why(const char *arguments) {
     const Stop *stop = control_stop();
-    PyObject *events = journal_events(), *latest = item_at(events, length_of(events) - 1);
-    PyObject *event = stop && stop->event ? stop->event : latest;
+    EventRecord *event = stop && stop->event ? stop->event : journal_latest_event();
     int number = 0;
     if (parse_count(arguments, 1, &number) < 0) {
         return -1;
     }
-    if (number > 0 && (event = item_at(events, number - field_number(item_at(events, 0), "number"))) == NULL) {
+    if (number > 0 && (event = journal_event(number)) == NULL) {
         return fail("there is no event %d; 'info events' lists them", number);
     }
     if (event == NULL) {
@@ -71,7 +70,7 @@ int run_why(const char *arguments) {
     OWNED kept = Py_NewRef(event);
     bool is_current = stop != NULL && event == stop->event;
     if (!is_current && number == 0) {
-        say("The latest event, number %ld:\n", field_number(event, "number"));
+        say("The latest event, number %ld:\n", event->number);
     }
     show_event(event);
     show_callers(event);
@@ -113,12 +112,12 @@ static void show_traceback_row(PyObject *function, PyObject *name, long line) {
     }
 }
 
-static void show_event_traceback(PyObject *event) {
-    PyObject *stack = field(event, "stack");
+static void show_event_traceback(const EventRecord *event) {
+    PyObject *stack = event->stack;
     say("%s", length_of(stack) > 0 ? "Traceback of the translation (most recent call last):\n" : "");
     for (Py_ssize_t level = length_of(stack) - 1; level >= 0; level--) {
-        PyObject *frame = item_at(stack, level);
-        show_traceback_row(item_at(frame, 0), item_at(frame, 1), number_of(item_at(frame, 2)));
+        const Location *frame = AS(Location, item_at(stack, level));
+        show_traceback_row(frame->function, frame->file, frame->line);
     }
     show_event(event);
 }
@@ -179,13 +178,13 @@ int run_info_events(const char *arguments) {
     PyObject *events = journal_events();
     for (Py_ssize_t index = Py_MAX(length_of(events) - limit, 0); index < length_of(events);) {
         TEXT_SCOPE;
-        const char *summary = event_summary(item_at(events, index));
+        const EventRecord *event = AS(EventRecord, item_at(events, index));
+        const char *summary = event_summary(event);
         Py_ssize_t end = index + 1;
-        while (end < length_of(events) && strcmp(event_summary(item_at(events, end)), summary) == 0) {
+        while (end < length_of(events) && strcmp(event_summary(AS(EventRecord, item_at(events, end))), summary) == 0) {
             end++;
         }
-        say("%-4ld %s%s\n", field_number(item_at(events, index), "number"), summary,
-            end - index > 1 ? text_format(", %zd times", end - index) : "");
+        say("%-4ld %s%s\n", event->number, summary, end - index > 1 ? text_format(", %zd times", end - index) : "");
         index = end;
     }
     say("%s", length_of(events) > 0 ? "" : "No events.\n");

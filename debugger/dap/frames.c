@@ -44,11 +44,6 @@ PyObject *answer_threads(PyObject *arguments) {
     return Py_BuildValue("{sO}", "threads", rows);
 }
 
-static Span event_span(PyObject *event) {
-    return (Span){(int)field_number(event, "line"), (int)field_number(event, "end_line"),
-                  (int)field_number(event, "column"), (int)field_number(event, "end_column")};
-}
-
 /* `file` may be NULL. */
 static PyObject *describe_place(int level, const char *name, SourceFile *file, Span span) {
     OWNED title = string_from(name);
@@ -63,9 +58,9 @@ static PyObject *describe_place(int level, const char *name, SourceFile *file, S
 
 /* The span to highlight in a frame. An event's own span is the better one: that of a branch instruction, for one, may
  * be the whole statement. */
-static Span frame_span(const TargetFrame *frame, PyObject *event) {
-    if (field_number(event, "line") == frame->line && field_number(event, "column") >= 0 &&
-        strcmp(bytes_of(field(event, "file")), frame->routine->file->path) == 0) {
+static Span frame_span(const TargetFrame *frame, const EventRecord *event) {
+    if (event != NULL && event->line == frame->line && event->column >= 0 &&
+        strcmp(bytes_of(event->file), frame->routine->file->path) == 0) {
         return event_span(event);
     }
     int index = routine_find(frame->routine, frame->offset);
@@ -85,9 +80,12 @@ static PyObject *describe_frame(const TargetFrame *frame, int level) {
 }
 
 /* Makes up a frame for a stop before the call's first, since the client needs one to show a place and variables. */
-static PyObject *describe_missing_frame(PyObject *event) {
-    SourceFile *file = field(event, "file") ? source_named(field(event, "file")) : NULL;
-    const char *name = field(event, "function") ? field_text(event, "function") : "(no frame)";
+static PyObject *describe_missing_frame(const EventRecord *event) {
+    if (event == NULL) {
+        return describe_place(0, "(no frame)", NULL, (Span){0});
+    }
+    SourceFile *file = event->file ? source_named(event->file) : NULL;
+    const char *name = event->function ? text_of(event->function) : "(no frame)";
     return PyErr_Occurred() ? NULL : describe_place(0, name, file, event_span(event));
 }
 

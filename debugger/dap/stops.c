@@ -47,8 +47,8 @@ void stops_announce(void) {
         (void)field_set(body, "hitBreakpointIds", Py_NewRef(stop->hits));
     }
     if (stop->event != NULL) {
-        (void)field_set(body, "description", string_from(field_text(stop->event, "event")));
-        (void)field_set(body, "text", string_from(field_text(stop->event, "message")));
+        (void)field_set(body, "description", string_from(event_names[stop->event->kind]));
+        (void)field_set(body, "text", string_from(text_of(stop->event->message)));
     } else if (stop->note != NULL) {
         (void)field_set(body, "description", string_from(stop->note));
     }
@@ -106,7 +106,7 @@ PyObject *answer_pause(PyObject *arguments) {
 /* ---- Events as exceptions ---- */
 
 /* What `why` or `pe` says, less the event itself, which the client shows above it. */
-static PyObject *tell_story(PyObject *event) {
+static PyObject *tell_story(const EventRecord *event) {
     size_t start = console_divert();
     if (event != NULL) {
         show_event(event);
@@ -118,18 +118,18 @@ static PyObject *tell_story(PyObject *event) {
     return status < 0 || text == NULL ? NULL : PyObject_CallMethod(text, "removeprefix", "O", heading);
 }
 
-static const char *event_description(PyObject *event) {
+static const char *event_description(const EventRecord *event) {
     Buffer text = {0};
-    buffer_format(&text, "%s  [%s]", field_text(event, "message"), field_text(event, "reason"));
-    if (field(event, "detail") != NULL) {
-        buffer_format(&text, "\n%s", text_cut(field_text(event, "detail"), 400));
+    buffer_format(&text, "%s  [%s]", text_of(event->message), text_of(event->reason));
+    if (event->detail != NULL) {
+        buffer_format(&text, "\n%s", text_cut(text_of(event->detail), 400));
     }
-    if (field(event, "old") != NULL && field(event, "new") != NULL) {
-        buffer_format(&text, "\n%s was %s, and is now %s", field_text(event, "source"),
-                      text_cut(field_text(event, "old"), 200), text_cut(field_text(event, "new"), 200));
+    if (event->old_value != NULL && event->new_value != NULL) {
+        buffer_format(&text, "\n%s was %s, and is now %s", text_of(event->source),
+                      text_cut(text_of(event->old_value), 200), text_cut(text_of(event->new_value), 200));
     }
-    if (field(event, "hint") != NULL) {
-        buffer_format(&text, "\nhint: %s", field_text(event, "hint"));
+    if (event->hint != NULL) {
+        buffer_format(&text, "\nhint: %s", text_of(event->hint));
     }
     return buffer_temporary(&text);
 }
@@ -148,8 +148,8 @@ PyObject *answer_exception_info(PyObject *arguments) {
     }
     const char *name = "nan", *message = stop->note;
     if (stop->event != NULL) {
-        name = field_text(stop->event, "event");
-        message = field_text(stop->event, "message");
+        name = event_names[stop->event->kind];
+        message = text_of(stop->event->message);
     } else if (!is_nan) {
         name = Py_TYPE(stop->exception)->tp_name;
         message = value_describe(stop->target, stop->exception, DETAIL_BRIEF);

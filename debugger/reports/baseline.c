@@ -46,43 +46,50 @@ int baseline_open(Baseline *baseline) {
     return read_accepted(baseline);
 }
 
-static bool is_new(const Baseline *baseline, PyObject *row) {
-    return PySet_Contains(baseline->accepted, field(row, "signature")) == 0;
+static bool is_new(const Baseline *baseline, const Cause *cause) {
+    return PySet_Contains(baseline->accepted, cause->signature) == 0;
 }
 
 int baseline_mark(const Baseline *baseline, PyObject *report) {
-    FOR_EACH(row, baseline->name ? field(report, "causes") : NULL) {
-        if (field_set(row, "baseline", string_from(is_new(baseline, row) ? "new" : "unchanged")) < 0) {
-            return -1;
-        }
+    FOR_EACH_AS(Cause, cause, baseline->name ? field(report, "causes") : NULL) {
+        cause->baseline = is_new(baseline, cause) ? BASELINE_NEW : BASELINE_UNCHANGED;
     }
     return report ? 0 : -1;
 }
 
 /* A cause's entry in the file. All but the signature is for the reviewer, and has no lines, folders or counts, so that
  * the file seldom changes. */
-static PyObject *entry_of(PyObject *row) {
-    static const char *const by_line[] = {"signature", "event", "reason", "function", "statement", NULL};
-    static const char *const by_change[] = {"signature", "event", "reason", "dimension", "old", "new", NULL};
-    bool is_change = cause_grouping(field_text(row, "reason")) == GROUP_BY_CHANGE;
-    OWNED entry = PyDict_New();
-    for (const char *const *key = is_change ? by_change : by_line; *key != NULL; key++) {
-        if (field(row, *key) != NULL && field_set(entry, *key, Py_NewRef(field(row, *key))) < 0) {
+static PyObject *entry_of(const Cause *cause) {
+    const EventRecord *event = cause->event;
+    bool is_change = cause_grouping(text_of(event->reason)) == GROUP_BY_CHANGE;
+    OWNED entry = Py_BuildValue("{sOsssO}", "signature", cause->signature, "event", event_names[event->kind], "reason",
+                                event->reason);
+    OWNED optional = NULL;
+    if (is_change) {
+        optional = Py_BuildValue("{sNsOsO}", "dimension", number_or_none(event->dimension), "old",
+                                 or_none(event->old_value), "new", or_none(event->new_value));
+    } else {
+        optional =
+            Py_BuildValue("{sOsOsN}", "function", or_none(event->function), "statement", or_none(cause->statement),
+                          "file", string_from(event->file ? path_basename(bytes_of(event->file)) : NULL));
+    }
+    if (entry == NULL || optional == NULL) {
+        return NULL;
+    }
+    PyObject *key, *value;
+    for (Py_ssize_t position = 0; PyDict_Next(optional, &position, &key, &value);) {
+        if (value != Py_None && PyDict_SetItem(entry, key, value) < 0) {
             return NULL;
         }
     }
-    if (!is_change && field(row, "file") != NULL &&
-        field_set(entry, "file", string_from(path_basename(bytes_of(field(row, "file"))))) < 0) {
-        return NULL;
-    }
-    return Py_XNewRef(entry);
+    return Py_NewRef(entry);
 }
 
 static int write_baseline(const Baseline *baseline, PyObject *rows) {
     unprotect_file(bytes_of(baseline->path), baseline_role);
     OWNED by_signature = PyDict_New();
-    FOR_EACH(row, rows) {
-        if (field_set(by_signature, field_text(row, "signature"), entry_of(row)) < 0) {
+    FOR_EACH_AS(Cause, row, rows) {
+        if (field_set(by_signature, text_of(row->signature), entry_of(row)) < 0) {
             return -1;
         }
     }
@@ -101,7 +108,7 @@ static int write_baseline(const Baseline *baseline, PyObject *rows) {
 static int conclude(const Baseline *baseline, PyObject *report, int status) {
     PyObject *rows = field(report, "causes");
     long fresh = 0;
-    FOR_EACH(row, rows) {
+    FOR_EACH_AS(Cause, row, rows) {
         if (is_new(baseline, row)) {
             complain("sotdb: new cause %s", listing_line(row));
             fresh++;

@@ -20,7 +20,7 @@ typedef struct {
 /* Reads the file, before any long work. Returns -1 with an error set. */
 int baseline_open(Baseline *baseline);
 
-/* Sets each cause's "baseline" to "new" or "unchanged". Returns -1 with an error set. */
+/* Sets each cause's `baseline` to new or unchanged. Returns -1 with an error set. */
 int baseline_mark(const Baseline *baseline, PyObject *report);
 
 /* Names the new causes of a marked report on standard error, or accepts them, and releases the baseline. `status` is

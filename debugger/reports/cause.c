@@ -5,105 +5,93 @@
 
 enum { NESTING_LIMIT = 32 };
 
-typedef enum { TEXT, NUMBER, FLAG } ValueKind;
+const char *const baseline_state_names[] = {[BASELINE_NONE] = "",
+                                            [BASELINE_NEW] = "new",
+                                            [BASELINE_ABSENT] = "absent",
+                                            [BASELINE_UPDATED] = "updated",
+                                            [BASELINE_UNCHANGED] = "unchanged",
+                                            NULL};
 
-typedef struct {
-    const char *key;
-    ValueKind kind;
-} Key;
+/* A run's report has its keys in the order of the tables. Triage's forms start with these. */
+#define STORED_ORDER                                                                                                   \
+    "event reason translator file line function message hint detail source old new dimension statement occurrence "    \
+    "at_function identity fatal incidental"
 
-// clang-format off
-#define PLACE_KEYS {"file", TEXT}, {"line", NUMBER}, {"function", TEXT}
-static const Key place_keys[] = {PLACE_KEYS, {NULL}};
-static const Key consequence_keys[] = {{"event", TEXT}, {"reason", TEXT}, {"message", TEXT}, PLACE_KEYS, {NULL}};
-static const Key cause_keys[] = {
-    {"event", TEXT}, {"reason", TEXT}, {"translator", TEXT}, PLACE_KEYS, {"message", TEXT}, {"hint", TEXT},
-    {"detail", TEXT}, {"source", TEXT}, {"old", TEXT}, {"new", TEXT}, {"dimension", NUMBER}, {"statement", TEXT},
-    {"occurrence", NUMBER}, {"at_function", FLAG}, {"identity", TEXT}, {"fatal", FLAG}, {"incidental", FLAG}, {NULL}};
-// clang-format on
-
-int event_order(const char *event) {
-    const char *const order[] = {CRASH_EVENT, event_kind_names[EVENT_INNER_ERROR], event_kind_names[EVENT_FALLBACK],
-                                 event_kind_names[EVENT_BREAK], event_kind_names[EVENT_GUARD_MISS]};
-    for (int index = 0; index < (int)COUNT_OF(order); index++) {
-        if (strcmp(order[index], event) == 0) {
-            return index;
-        }
+PyObject *cause_to_data(const Cause *cause, Form form) {
+    if (form == IN_REPORT) {
+        return struct_to_data(cause, form);
     }
-    return -1;
+    return struct_to_ordered_data(cause, form, form == IN_TRIAGE ? "signature count " STORED_ORDER : STORED_ORDER);
 }
 
-bool event_is_error(const char *event) {
-    return strcmp(event, CRASH_EVENT) == 0 || strcmp(event, event_kind_names[EVENT_INNER_ERROR]) == 0;
+static PyObject *listed_cause_to_data(const void *cause, Form form) {
+    return cause_to_data(cause, form);
 }
 
-static Reason reason_named(const char *name) {
-    for (int reason = REASON_NONE + 1; reason < REASON_COUNT; reason++) {
-        if (reason_descriptions[reason].name[0] == name[0] && strcmp(reason_descriptions[reason].name, name) == 0) {
-            return reason;
-        }
-    }
-    return REASON_NONE;
+DEFINE_STRUCT(Consequence, CONSEQUENCE_FIELDS)
+
+DEFINE_STRUCT(Cause, CAUSE_FIELDS, listed_cause_to_data)
+
+DEFINE_STRUCT(Sighting, SIGHTING_FIELDS)
+
+bool event_is_error(EventKind kind) {
+    return kind == EVENT_CRASH || kind == EVENT_INNER_ERROR;
 }
 
 Grouping cause_grouping(const char *reason) {
-    return target_grouping(reason_named(reason));
+    return reason_grouping(reason_named(reason));
 }
 
-bool cause_is_valid(PyObject *row) {
-    return event_order(field_text(row, "event")) >= 0 && field(row, "reason") && PyUnicode_Check(field(row, "reason"));
-}
-
-static PyObject *checked(PyObject *value, ValueKind kind) {
-    if (kind == FLAG) {
-        return PyBool_FromLong(value == Py_True);
+bool cause_data_is_valid(PyObject *row) {
+    bool is_known = false;
+    for (const char *const *name = event_names; *name != NULL; name++) {
+        is_known |= strcmp(*name, field_text(row, "event")) == 0;
     }
-    if (kind == TEXT && value != NULL && PyUnicode_Check(value)) {
-        return PyUnicode_Substring(value, 0, FIELD_LIMIT);
-    }
-    bool is_number = kind == NUMBER && number_of(value) >= 0 && number_of(value) <= INT_MAX;
-    return is_number ? PyLong_FromLong(number_of(value)) : Py_NewRef(Py_None);
+    return is_known && field(row, "reason") != NULL && PyUnicode_Check(field(row, "reason"));
 }
 
-static PyObject *copy_keys(PyObject *row, const Key *keys) {
-    OWNED copy = PyDict_New();
-    for (; keys->key != NULL; keys++) {
-        if (field_set(copy, keys->key, checked(field(row, keys->key), keys->kind)) < 0) {
-            return NULL;
-        }
-    }
-    return Py_XNewRef(copy);
+Consequence *consequence_of(const EventRecord *event) {
+    OWNED_AS(Consequence) consequence = NEW(Consequence);
+    consequence->reason = Py_NewRef(event->reason);
+    consequence->message = Py_XNewRef(event->message);
+    consequence->file = Py_XNewRef(event->file);
+    consequence->line = event->line;
+    consequence->function = Py_XNewRef(event->function);
+    return set_member(&consequence->event, string_from(event_names[event->kind])) < 0 ? NULL : RETAIN(consequence);
 }
 
-static PyObject *copy_rows(PyObject *rows, const Key *keys, Py_ssize_t limit) {
-    OWNED copies = PyList_New(0);
-    for (Py_ssize_t index = 0; index < Py_MIN(length_of(rows), limit); index++) {
-        if (list_add(copies, copy_keys(item_at(rows, index), keys)) < 0) {
-            return NULL;
-        }
-    }
-    return Py_XNewRef(copies);
+Cause *cause_new(EventRecord *event) {
+    Cause *cause = NEW(Cause);
+    Py_SETREF(cause->event, RETAIN(event));
+    return cause;
 }
 
-PyObject *consequence_from(PyObject *cause) {
-    return copy_keys(cause, consequence_keys);
+int cause_mask_secrets(Cause *cause) {
+    secrets_learn_change(cause->event->source, cause->event->old_value, cause->event->new_value);
+    struct_learn_secrets(cause);
+    return struct_mask_secrets(cause);
 }
 
-PyObject *cause_from(PyObject *row) {
+Cause *cause_trimmed(const Cause *whole) {
     TEXT_SCOPE;
-    OWNED cause = copy_keys(row, cause_keys);
-    const ReasonDescription *shared = &reason_descriptions[reason_named(field_text(cause, "reason"))];
-    if (field(cause, "message") == NULL && shared->name != NULL &&
-        (field_set(cause, "message", string_from(shared->message)) < 0 ||
-         field_set(cause, "hint", string_from(shared->hint)) < 0)) {
+    _Static_assert(STACK_LIMIT == CONSEQUENCES_LIMIT, "one limit cuts both lists");
+    OWNED_AS(Cause) cause = struct_cut(whole, IN_STORE, FIELD_LIMIT, STACK_LIMIT);
+    if (cause == NULL) {
         return NULL;
     }
-    if (field_set(cause, "stack", copy_rows(field(row, "stack"), place_keys, STACK_LIMIT)) < 0 ||
-        field_set(cause, "consequences", copy_rows(field(row, "consequences"), consequence_keys, CONSEQUENCES_LIMIT)) <
-            0) {
+    EventRecord *event = cause->event;
+    const ReasonDescription *shared = &reason_descriptions[reason_named(text_of(event->reason))];
+    if (event->message == NULL && shared->name != NULL &&
+        (set_member(&event->message, string_from(shared->message)) < 0 ||
+         set_member(&event->hint, string_from(shared->hint)) < 0)) {
         return NULL;
     }
-    return secrets_mask_data(cause);
+    return cause_mask_secrets(cause) < 0 ? NULL : RETAIN(cause);
+}
+
+Cause *cause_from_data(PyObject *row) {
+    OWNED_AS(Cause) whole = NEW(Cause);
+    return struct_from_data(whole, row, IN_STORE) < 0 ? NULL : cause_trimmed(whole);
 }
 
 /* Empty if it is no str, or has bytes that are not UTF-8. */
@@ -158,30 +146,28 @@ static PyObject *count_occurrences(PyObject *lines) {
     return Py_XNewRef(counts);
 }
 
-int cause_note_statement(PyObject *cause, PyObject *lines, PyObject *occurrences) {
-    Py_ssize_t index = field_number(cause, "line") - 1;
+int cause_note_statement(Cause *cause, PyObject *lines, PyObject *occurrences) {
+    Py_ssize_t index = cause->event->line - 1;
     StringView statement = statement_bare(line_at(lines, index));
-    if (statement.length == 0 || field_is_true(cause, "at_function")) {
-        if (field_set(cause, "statement", Py_NewRef(Py_None)) < 0) {
-            return -1;
-        }
-        return field_set(cause, "occurrence", Py_NewRef(Py_None));
+    if (statement.length == 0 || cause->event->at_function) {
+        return 0;
     }
-    PyObject *file = or_none(field(cause, "file")), *counts = PyDict_GetItem(occurrences, file);
+    PyObject *file = or_none(cause->event->file), *counts = PyDict_GetItem(occurrences, file);
     if (counts == NULL) {
         OWNED fresh = count_occurrences(lines);
         counts = fresh ? PyDict_SetDefault(occurrences, file, fresh) : NULL;
     }
     statement.length = Py_MIN(statement.length, FIELD_LIMIT);
-    if (counts == NULL || field_set(cause, "statement", secrets_mask_statement(statement)) < 0) {
-        return -1;
-    }
-    return field_set(cause, "occurrence", Py_NewRef(or_none(item_at(counts, index))));
+    cause->occurrence = number_of(item_at(counts, index));
+    return counts ? set_member(&cause->statement, secrets_mask_statement(statement)) : -1;
 }
 
-PyObject *sighting_new(PyObject *cause, long rank, long count, PyObject *first_seen, PyObject *last_seen) {
-    return Py_BuildValue("{sOsNslsNsN}", "cause", cause, "rank", rank < 0 ? Py_NewRef(Py_None) : PyLong_FromLong(rank),
-                         "count", count, "first_seen", first_seen, "last_seen", last_seen);
+Sighting *sighting_new(Cause *cause, long rank, long count) {
+    Sighting *sighting = NEW(Sighting);
+    sighting->cause = RETAIN(cause);
+    sighting->rank = Py_MAX(rank, -1);
+    sighting->count = count;
+    return sighting;
 }
 
 PyObject *new_list(void) {

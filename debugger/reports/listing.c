@@ -1,6 +1,5 @@
 #include "debugger/reports/listing.h"
 
-#include "debugger/reports/cause.h"
 #include "debugger/reports/report.h"
 #include "debugger/support/console.h"
 #include "debugger/target/show.h"
@@ -23,46 +22,47 @@ static const char *ranks_text(PyObject *ranks) {
     return buffer_temporary(&text);
 }
 
-static const char *place_and_function(PyObject *place) {
-    return text_format("%s%s%s", place_text(place), field(place, "function") ? " in " : "",
-                       field_text(place, "function"));
+static const char *place_and_function(const Location *place) {
+    return text_format("%s%s%s", file_line_text(place->file, place->line), place->function ? " in " : "",
+                       text_of(place->function));
 }
 
-static const char *change_text(PyObject *row) {
-    const char *what = "dtype";
-    if (field(row, "dimension") != NULL) {
-        what = text_format("size %ld", field_number(row, "dimension"));
-    } else if (strcmp(field_text(row, "reason"), reason_descriptions[REASON_SHAPE_CHANGED].name) == 0) {
-        what = "rank";
+static const char *change_text(const EventRecord *event) {
+    const char *what = event_has_reason(event, REASON_SHAPE_CHANGED) ? "rank" : "dtype";
+    if (event->dimension >= 0) {
+        what = text_format("size %ld", event->dimension);
     }
-    return text_format("%s went from %s to %s", what, field_text(row, "old"),
-                       field(row, "new") ? field_text(row, "new") : "another");
+    return text_format("%s went from %s to %s", what, text_of(event->old_value),
+                       event->new_value ? text_of(event->new_value) : "another");
 }
 
-static bool is_change(PyObject *row) {
-    return cause_grouping(field_text(row, "reason")) == GROUP_BY_CHANGE && field(row, "old") != NULL;
+static bool is_change(const EventRecord *event) {
+    return cause_grouping(text_of(event->reason)) == GROUP_BY_CHANGE && event->old_value != NULL;
 }
 
-const char *listing_line(PyObject *row) {
+const char *listing_line(const Cause *cause) {
+    const EventRecord *event = cause->event;
     const char *where = "";
-    if (is_change(row)) {
-        where = text_format(": %s", change_text(row));
-    } else if (field(row, "file") != NULL) {
-        where = text_format(" at %s", place_and_function(row));
+    if (is_change(event)) {
+        where = text_format(": %s", change_text(event));
+    } else if (event->file != NULL) {
+        OWNED_AS(Location) place = event_location(event);
+        where = text_format(" at %s", place_and_function(place));
     }
-    return text_format("%s %s [%s]%s", field_text(row, "signature"), field_text(row, "event"),
-                       field_text(row, "reason"), where);
+    return text_format("%s %s [%s]%s", text_of(cause->signature), event_names[event->kind], text_of(event->reason),
+                       where);
 }
 
-static void show_places(PyObject *row, Py_ssize_t limit) {
-    PyObject *places = field(row, "places");
+static void show_places(const Cause *cause, Py_ssize_t limit) {
+    PyObject *places = cause->places;
+    OWNED_AS(Location) own = event_location(cause->event);
     bool are_several = length_of(places) > 1;
     for (Py_ssize_t index = 0; index < (are_several ? Py_MIN(length_of(places), limit) : 1); index++) {
-        PyObject *place = are_several ? item_at(places, index) : row;
-        if (field(place, "file") != NULL) {
+        const Location *place = are_several ? AS(Location, item_at(places, index)) : own;
+        if (place->file != NULL) {
             say("  --> ");
             say_styled(STYLE_PLACE, "%s", place_and_function(place));
-            say("%s\n", are_several ? text_format(", %s", text_count(field_number(place, "count"), "time")) : "");
+            say("%s\n", are_several ? text_format(", %s", text_count(place->count, "time")) : "");
         }
     }
     if (length_of(places) > limit) {
@@ -70,47 +70,48 @@ static void show_places(PyObject *row, Py_ssize_t limit) {
     }
 }
 
-static void show_cause(PyObject *row, Py_ssize_t places) {
-    say_styled(STYLE_EVENT, "%s", field_text(row, "event"));
-    say(": %s  ", text_cut(field_text(row, "message"), 400));
-    say_styled(STYLE_FAINT, "[%s]\n", field_text(row, "reason"));
-    show_places(row, places);
-    if (field(row, "statement") != NULL && !is_change(row)) {
-        say_styled(STYLE_FAINT, "%5ld |", field_number(row, "line"));
-        say(" %s\n", text_cut(field_text(row, "statement"), 400));
+static void show_cause(const Cause *cause, Py_ssize_t places) {
+    const EventRecord *event = cause->event;
+    say_styled(STYLE_EVENT, "%s", event_names[event->kind]);
+    say(": %s  ", text_cut(text_of(event->message), 400));
+    say_styled(STYLE_FAINT, "[%s]\n", text_of(event->reason));
+    show_places(cause, places);
+    if (cause->statement != NULL && !is_change(event)) {
+        say_styled(STYLE_FAINT, "%5ld |", event->line);
+        say(" %s\n", text_cut(text_of(cause->statement), 400));
     }
-    bool is_guard = strcmp(field_text(row, "event"), event_kind_names[EVENT_GUARD_MISS]) == 0;
-    const char *notes[][2] = {{"change", is_change(row) ? change_text(row) : ""},
-                              {is_guard ? "guard" : "culprit", is_change(row) ? "" : field_text(row, "detail")},
-                              {"hint", field_text(row, "hint")}};
+    bool is_guard = event->kind == EVENT_GUARD_MISS;
+    const char *notes[][2] = {{"change", is_change(event) ? change_text(event) : ""},
+                              {is_guard ? "guard" : "culprit", is_change(event) ? "" : text_of(event->detail)},
+                              {"hint", text_of(event->hint)}};
     for (size_t index = 0; index < COUNT_OF(notes); index++) {
         if (notes[index][1][0] != '\0') {
             say("  %s: %s\n", notes[index][0], text_cut(notes[index][1], 400));
         }
     }
-    report_show_consequences(field(row, "consequences"));
+    report_show_consequences(cause->consequences);
 }
 
-void listing_show_cause(PyObject *row) {
-    show_cause(row, PLACES_SHOWN);
+void listing_show_cause(const Cause *cause) {
+    show_cause(cause, PLACES_SHOWN);
 }
 
-static void show_totals(PyObject *row) {
-    PyObject *runs = field(row, "runs"), *ranks = field(row, "ranks");
-    const char *first = field_text(row, "first_seen"), *last = field_text(row, "last_seen");
-    say_styled(STYLE_NAME, "%s", field_text(row, "signature"));
-    say("  %s in %s%s%s; %s%s%s%s\n", text_count(field_number(row, "count"), "time"),
+static void show_totals(const Cause *cause) {
+    PyObject *runs = cause->runs, *ranks = cause->ranks;
+    const char *first = text_of(cause->first_seen), *last = text_of(cause->last_seen);
+    say_styled(STYLE_NAME, "%s", text_of(cause->signature));
+    say("  %s in %s%s%s; %s%s%s%s\n", text_count(cause->count, "time"),
         length_of(runs) <= NAMES_SHOWN ? text_join(runs, ", ") : text_count(length_of(runs), "run"),
         length_of(ranks) > 0 ? ", on " : "", length_of(ranks) > 0 ? ranks_text(ranks) : "", first,
         strcmp(first, last) ? " to " : "", strcmp(first, last) ? last : "",
-        strcmp(field_text(row, "baseline"), "new") == 0 ? "; new" : "");
+        cause->baseline == BASELINE_NEW ? "; new" : "");
 }
 
 static void show_outliers(PyObject *report) {
     PyObject *outliers = field(report, "outliers");
     OWNED rows = PyDict_New();
-    FOR_EACH(row, field(report, "causes")) {
-        (void)field_set(rows, field_text(row, "signature"), Py_NewRef(row));
+    FOR_EACH_AS(Cause, cause, field(report, "causes")) {
+        (void)field_set(rows, text_of(cause->signature), Py_NewRef(cause));
     }
     say("%s", length_of(outliers) > 0 ? "\nRanks that compile differently can wait for each other for ever.\n" : "");
     for (Py_ssize_t index = 0; index < Py_MIN(length_of(outliers), GROUPS_SHOWN); index++) {
@@ -118,9 +119,10 @@ static void show_outliers(PyObject *report) {
         say("In %s, %s differ%s from %s:\n", field_text(outlier, "run"), ranks_text(field(outlier, "ranks")),
             length_of(field(outlier, "ranks")) == 1 ? "s" : "", ranks_text(field(outlier, "others")));
         for (Py_ssize_t shown = 0; shown < Py_MIN(length_of(differences), DIFFERENCES_SHOWN); shown++) {
-            PyObject *difference = item_at(differences, shown), *row = field(rows, field_text(difference, "signature"));
+            PyObject *difference = item_at(differences, shown);
+            const Cause *cause = AS(Cause, field(rows, field_text(difference, "signature")));
             say("  %s, against %ld: %s\n", text_count(field_number(difference, "count"), "time"),
-                field_number(difference, "usual"), row ? listing_line(row) : field_text(difference, "signature"));
+                field_number(difference, "usual"), cause ? listing_line(cause) : field_text(difference, "signature"));
         }
         if (length_of(differences) > DIFFERENCES_SHOWN) {
             say("  ... and %zd more\n", length_of(differences) - DIFFERENCES_SHOWN);
@@ -134,32 +136,31 @@ static void show_outliers(PyObject *report) {
 static void show_list(PyObject *report) {
     say("%s in %s.\n", text_count(length_of(field(report, "causes")), "cause"),
         text_count(length_of(field(report, "runs")), "run"));
-    FOR_EACH(row, field(report, "causes")) {
+    FOR_EACH_AS(Cause, cause, field(report, "causes")) {
         TEXT_SCOPE;
         say("\n");
-        show_totals(row);
-        listing_show_cause(row);
+        show_totals(cause);
+        listing_show_cause(cause);
     }
     show_outliers(report);
 }
 
-static void show_one(PyObject *row) {
-    show_totals(row);
-    show_cause(row, PY_SSIZE_T_MAX);
-    say("%s", length_of(field(row, "stack")) > 0 ? "\nStack:\n" : "");
-    for (Py_ssize_t level = 0; level < length_of(field(row, "stack")); level++) {
-        PyObject *frame = item_at(field(row, "stack"), level);
-        say("  #%zd %s (%s)\n", level, field_text(frame, "function"), place_text(frame));
+static void show_one(const Cause *cause) {
+    show_totals(cause);
+    show_cause(cause, PY_SSIZE_T_MAX);
+    say("%s", length_of(cause->event->stack) > 0 ? "\nStack:\n" : "");
+    for (Py_ssize_t level = 0; level < length_of(cause->event->stack); level++) {
+        const Location *frame = AS(Location, item_at(cause->event->stack, level));
+        say("  #%zd %s (%s)\n", level, text_of(frame->function), file_line_text(frame->file, frame->line));
     }
     say("\nSeen:\n");
-    FOR_EACH(seen, field(row, "sightings")) {
-        say("  %s in %s%s, from %s%s\n", text_count(field_number(seen, "count"), "time"), field_text(seen, "run"),
-            field(seen, "rank") ? text_format(" on rank %ld", field_number(seen, "rank")) : "",
-            source_short_name(field(seen, "path")),
-            field(seen, "line") ? text_format(":%ld", field_number(seen, "line")) : "");
+    FOR_EACH_AS(Sighting, seen, cause->sightings) {
+        say("  %s in %s%s, from %s%s\n", text_count(seen->count, "time"), text_of(seen->run),
+            seen->rank >= 0 ? text_format(" on rank %ld", seen->rank) : "", source_short_name(seen->path),
+            seen->first_line >= 0 ? text_format(":%ld", seen->first_line) : "");
     }
-    PyObject *excerpt = field(row, "excerpt");
-    if (excerpt != NULL) {
+    PyObject *excerpt = cause->excerpt;
+    if (excerpt != Py_None) {
         say("\nThe record%s:\n",
             field_is_true(excerpt, "is_cut") ? text_format(", cut from %ld bytes", field_number(excerpt, "size")) : "");
         const char *text = bytes_of(field(excerpt, "text"));
@@ -171,17 +172,17 @@ static void show_one(PyObject *row) {
 }
 
 static void show_difference(PyObject *report) {
-    static const char *const headings[][2] = {{"new", "New"}, {"absent", "Gone"}, {"updated", "Changed in count"}};
+    static const char *const headings[] = {
+        [BASELINE_NEW] = "New", [BASELINE_ABSENT] = "Gone", [BASELINE_UPDATED] = "Changed in count"};
     PyObject *runs = field(report, "runs");
     Py_ssize_t unchanged = length_of(field(report, "causes"));
     say("From %s to %s:\n", text_of(item_at(runs, 0)), text_of(item_at(runs, 1)));
-    for (size_t index = 0; index < COUNT_OF(headings); index++) {
+    for (BaselineState state = BASELINE_NEW; state < COUNT_OF(headings); state++) {
         Py_ssize_t before = unchanged;
-        FOR_EACH(row, field(report, "causes")) {
-            if (strcmp(field_text(row, "baseline"), headings[index][0]) == 0) {
-                say("%s", unchanged-- == before ? text_format("%s:\n", headings[index][1]) : "");
-                say("  %ld -> %ld  %s\n", field_number(row, "count_before"), field_number(row, "count"),
-                    listing_line(row));
+        FOR_EACH_AS(Cause, cause, field(report, "causes")) {
+            if (cause->baseline == state) {
+                say("%s", unchanged-- == before ? text_format("%s:\n", headings[state]) : "");
+                say("  %ld -> %ld  %s\n", cause->count_before, cause->count, listing_line(cause));
             }
         }
     }
@@ -192,7 +193,7 @@ int listing_show(PyObject *report) {
     if (strcmp(field_text(report, "kind"), "diff") == 0) {
         show_difference(report);
     } else if (strcmp(field_text(report, "kind"), "cause") == 0) {
-        show_one(item_at(field(report, "causes"), 0));
+        show_one(AS(Cause, item_at(field(report, "causes"), 0)));
     } else {
         show_list(report);
     }

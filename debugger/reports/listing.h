@@ -1,13 +1,13 @@
 /* debugger/reports/listing.h: triage's reports as text. They come from other machines, so no source file is read. */
 #pragma once
 
-#include "debugger/support/text.h"
+#include "debugger/reports/cause.h"
 
 /* A report whose "kind" is "triage", "cause" or "diff". */
 int listing_show(PyObject *report);
 
 /* What happened, where, and the remedy. */
-void listing_show_cause(PyObject *row);
+void listing_show_cause(const Cause *cause);
 
 /* The signature, the event and the place on one line. Temporary. */
-const char *listing_line(PyObject *row);
+const char *listing_line(const Cause *cause);

@@ -16,72 +16,57 @@ enum { CONSEQUENCES_SHOWN = 4 };
 /* Costs that differ by less than this differ by chance, and must not reorder the rows from run to run. */
 static const double COST_RESOLUTION = 0.05;
 
-static PyObject *consequence_rows(PyObject *totals) {
-    static const char *const copied[] = {"event", "reason", "message", "file", "line", "function"};
-    OWNED records = field(totals, "consequences") ? PyDict_Values(field(totals, "consequences")) : NULL;
-    OWNED rows = PyList_New(0);
-    FOR_EACH(record, records) {
-        OWNED row = PyDict_New();
-        for (size_t index = 0; index < COUNT_OF(copied); index++) {
-            if (field_set(row, copied[index], Py_NewRef(or_none(field(record, copied[index])))) < 0) {
-                return NULL;
-            }
+static int add_consequences(Cause *cause, const CauseTally *tally) {
+    PyObject *event;
+    for (Py_ssize_t position = 0; PyDict_Next(tally->consequences, &position, NULL, &event);) {
+        OWNED_AS(Consequence) consequence = consequence_of(AS(EventRecord, event));
+        if (add_struct(&cause->consequences, consequence) < 0) {
+            return -1;
         }
-        if (list_add(rows, Py_NewRef(row)) < 0) {
-            return NULL;
-        }
+        struct_learn_secrets(consequence);
     }
-    return secrets_mask_data(rows);
-}
-
-/* The row has no signature yet. `occurrences` is as for cause_note_statement(). */
-static PyObject *report_cause_row(PyObject *totals, PyObject *occurrences) {
-    TEXT_SCOPE;
-    static const char *const copied[] = {"event",   "reason", "translator", "file",      "line",       "function",
-                                         "message", "hint",   "detail",     "end_line",  "column",     "end_column",
-                                         "source",  "old",    "new",        "dimension", "at_function"};
-    PyObject *first = field(totals, "first");
-    SourceFile *file = field(first, "file") ? source_named(field(first, "file")) : NULL;
-    if (file != NULL) {
-        source_learn_secrets(file);
-    }
-    /* More secrets may be known than when the event happened. The timeline finds the row by this same record. */
-    OWNED masked = secrets_mask_data(first);
-    if (masked == NULL || (masked != first && PyDict_Update(first, masked) < 0)) {
-        return NULL;
-    }
-    OWNED row = Py_BuildValue("{sOsOsOsd}", "signature", Py_None, "count", field(totals, "count"), "cached_count",
-                              field(totals, "cached"), "seconds", field_real(totals, "seconds"));
-    for (size_t index = 0; index < COUNT_OF(copied); index++) {
-        if (field_set(row, copied[index], Py_NewRef(or_none(field(first, copied[index])))) < 0) {
-            return NULL;
-        }
-    }
-    OWNED stack = PyList_New(0);
-    FOR_EACH(frame, field(first, "stack")) {
-        if (list_add(stack, Py_BuildValue("{sOsOsO}", "function", item_at(frame, 0), "file", item_at(frame, 1), "line",
-                                          item_at(frame, 2))) < 0) {
-            return NULL;
-        }
-    }
-    return field_set(row, "stack", Py_XNewRef(stack)) < 0 ||
-                   cause_note_statement(row, file && source_line_count(file) > 0 ? file->lines : NULL, occurrences) <
-                       0 ||
-                   field_set(row, "consequences", consequence_rows(totals)) < 0
-               ? NULL
-               : Py_NewRef(row);
-}
-
-static int sign_rows(PyObject *rows) {
-    OWNED sightings = PyList_New(0);
-    FOR_EACH(row, rows) {
-        if (list_add(sightings, Py_BuildValue("{sN}", "cause", cause_from(row))) < 0) {
+    FOR_EACH(consequence, cause->consequences) {
+        if (struct_mask_secrets(consequence) < 0) {
             return -1;
         }
     }
-    int status = sightings ? signatures_assign(sightings) : -1;
-    for (Py_ssize_t index = 0; status == 0 && index < length_of(rows); index++) {
-        status = field_set(item_at(rows, index), "signature", Py_NewRef(field(item_at(sightings, index), "signature")));
+    return 0;
+}
+
+/* A new cause, which has no signature yet. `occurrences` is as for cause_note_statement(). */
+static Cause *cause_of_tally(const CauseTally *tally, PyObject *occurrences) {
+    TEXT_SCOPE;
+    SourceFile *file = tally->first->file ? source_named(tally->first->file) : NULL;
+    if (file != NULL) {
+        source_learn_secrets(file);
+    }
+    if (event_mask_secrets(tally->first) < 0) { /* More secrets may be known than when the event happened. */
+        return NULL;
+    }
+    OWNED_AS(EventRecord) event = struct_copy(tally->first);
+    event->cached = false; /* The copy stands for all the events of the cause. */
+    OWNED_AS(Cause) cause = cause_new(event);
+    cause->count = tally->count;
+    cause->cached_count = tally->cached_count;
+    cause->seconds = tally->seconds;
+    PyObject *lines = file && source_line_count(file) > 0 ? file->lines : NULL;
+    return cause_note_statement(cause, lines, occurrences) < 0 || add_consequences(cause, tally) < 0 ? NULL
+                                                                                                     : RETAIN(cause);
+}
+
+/* Causes are signed as triage would keep them, so that a report and a log give one cause the same signature. */
+static int sign_causes(PyObject *causes) {
+    OWNED sightings = NULL;
+    FOR_EACH_AS(Cause, cause, causes) {
+        OWNED_AS(Cause) trimmed = cause_trimmed(cause);
+        OWNED_AS(Sighting) sighting = trimmed ? sighting_new(trimmed, -1, cause->count) : NULL;
+        if (add_struct(&sightings, sighting) < 0) {
+            return -1;
+        }
+    }
+    int status = signatures_assign(sightings);
+    for (Py_ssize_t index = 0; status == 0 && index < length_of(causes); index++) {
+        AS(Cause, item_at(causes, index))->signature = Py_NewRef(AS(Sighting, item_at(sightings, index))->signature);
     }
     return status;
 }
@@ -90,10 +75,9 @@ static int sign_rows(PyObject *rows) {
 static PyObject *report_rank(const CauseTotals *cause_totals) {
     OWNED all = cause_totals->causes ? PyDict_Values(cause_totals->causes) : PyList_New(0);
     OWNED ranked = PyList_New(0);
-    FOR_EACH(totals, all) {
-        long cost = (long)(field_real(totals, "seconds") / COST_RESOLUTION);
-        if (list_add(ranked,
-                     Py_BuildValue("(llnO)", -field_number(totals, "count"), -cost, length_of(ranked), totals)) < 0) {
+    FOR_EACH_AS(CauseTally, tally, all) {
+        long cost = (long)(tally->seconds / COST_RESOLUTION);
+        if (list_add(ranked, Py_BuildValue("(llnO)", -tally->count, -cost, length_of(ranked), tally)) < 0) {
             return NULL;
         }
     }
@@ -106,31 +90,22 @@ static PyObject *report_rank(const CauseTotals *cause_totals) {
     return Py_NewRef(ranked);
 }
 
+/* A new list of the causes, which have no signatures yet. */
 static PyObject *ranked_causes(const CauseTotals *cause_totals) {
     OWNED ranked = report_rank(cause_totals);
     OWNED occurrences = ranked ? PyDict_New() : NULL;
-    OWNED rows = occurrences ? PyList_New(0) : NULL;
-    FOR_EACH(totals, rows ? ranked : NULL) {
-        if (list_add(rows, report_cause_row(totals, occurrences)) < 0) {
+    OWNED causes = occurrences ? PyList_New(0) : NULL;
+    FOR_EACH_AS(CauseTally, tally, causes ? ranked : NULL) {
+        if (list_add(causes, (PyObject *)cause_of_tally(tally, occurrences)) < 0) {
             return NULL;
         }
     }
-    return rows == NULL || sign_rows(rows) < 0 ? NULL : Py_NewRef(rows);
+    return Py_XNewRef(causes);
 }
 
 PyObject *report_recorded_causes(Playback *playback) {
     const CauseTotals *cause_totals = playback_cause_totals(playback);
-    OWNED ranked = cause_totals ? report_rank(cause_totals) : NULL;
-    OWNED occurrences = ranked ? PyDict_New() : NULL;
-    OWNED rows = occurrences ? PyList_New(0) : NULL;
-    FOR_EACH(totals, rows ? ranked : NULL) {
-        TEXT_SCOPE;
-        OWNED row = report_cause_row(totals, occurrences);
-        if (row == NULL || playback_add_history(playback, totals, row) < 0 || PyList_Append(rows, row) < 0) {
-            return NULL;
-        }
-    }
-    return Py_XNewRef(rows);
+    return cause_totals ? ranked_causes(cause_totals) : NULL;
 }
 
 PyObject *report_build(const CauseTotals *cause_totals) {
@@ -146,23 +121,35 @@ PyObject *report_build(const CauseTotals *cause_totals) {
         operations += Py_MAX(field_number(summary, "operations"), 0);
         seconds += field_real(summary, "seconds");
     }
-    return Py_BuildValue("{sislslslsdsN}", "format", CAUSES_FORMAT_VERSION, "calls", cause_totals->calls, "graphs",
+    OWNED causes = ranked_causes(cause_totals);
+    if (causes == NULL || sign_causes(causes) < 0) {
+        return NULL;
+    }
+    return Py_BuildValue("{sislslslsdsO}", "format", CAUSES_FORMAT_VERSION, "calls", cause_totals->calls, "graphs",
                          cause_totals->dropped_graphs + (long)length_of(graphs), "operations", operations, "seconds",
-                         seconds, "causes", ranked_causes(cause_totals));
+                         seconds, "causes", causes);
+}
+
+PyObject *report_data(PyObject *report) {
+    OWNED data = PyDict_Copy(report);
+    Form form = field(report, "kind") ? IN_TRIAGE : IN_REPORT;
+    return data == NULL || field_set(data, "causes", structs_to_data(field(report, "causes"), form)) < 0
+               ? NULL
+               : Py_NewRef(data);
 }
 
 static const char *duration_text(double seconds) {
     return seconds < 1 ? text_format("%.1f ms", seconds * 1000) : text_format("%.1f s", seconds);
 }
 
-void report_show_consequences(PyObject *rows) {
-    for (Py_ssize_t index = 0; index < Py_MIN(length_of(rows), CONSEQUENCES_SHOWN); index++) {
-        PyObject *row = item_at(rows, index);
-        say("  led to: %s%s%s: %s\n", field_text(row, "event"), field(row, "function") ? " in " : "",
-            field_text(row, "function"), field_text(row, "message"));
+void report_show_consequences(PyObject *consequences) {
+    for (Py_ssize_t index = 0; index < Py_MIN(length_of(consequences), CONSEQUENCES_SHOWN); index++) {
+        const Consequence *row = AS(Consequence, item_at(consequences, index));
+        say("  led to: %s%s%s: %s\n", text_of(row->event), row->function ? " in " : "", text_of(row->function),
+            text_of(row->message));
     }
-    if (length_of(rows) > CONSEQUENCES_SHOWN) {
-        say("  ... and %zd more\n", length_of(rows) - CONSEQUENCES_SHOWN);
+    if (length_of(consequences) > CONSEQUENCES_SHOWN) {
+        say("  ... and %zd more\n", length_of(consequences) - CONSEQUENCES_SHOWN);
     }
 }
 
@@ -192,11 +179,10 @@ int report_show(PyObject *report) {
         length_of(causes) > 0 ? text_count(length_of(causes), "cause") : "no breaks, fallbacks or recompiles");
     for (Py_ssize_t index = 0; index < length_of(causes); index++) {
         TEXT_SCOPE;
-        PyObject *cause = item_at(causes, index);
-        say("\n%zd. %s, %s: ", index + 1, text_count(field_number(cause, "count"), "time"),
-            duration_text(field_real(cause, "seconds")));
-        show_event(cause);
-        report_show_consequences(field(cause, "consequences"));
+        const Cause *cause = AS(Cause, item_at(causes, index));
+        say("\n%zd. %s, %s: ", index + 1, text_count(cause->count, "time"), duration_text(cause->seconds));
+        show_event(cause->event);
+        report_show_consequences(cause->consequences);
     }
     return 0;
 }
@@ -207,8 +193,13 @@ int report_show_json(PyObject *report) {
     return text ? 0 : -1;
 }
 
+static int show_report_as_json(PyObject *report) {
+    OWNED data = report_data(report);
+    return report_show_json(data);
+}
+
 const ReportFormat report_formats[] = {
-    {"text", report_show}, {"json", report_show_json}, {"sarif", sarif_show}, {"html", html_show}, {NULL}};
+    {"text", report_show}, {"json", show_report_as_json}, {"sarif", sarif_show}, {"html", html_show}, {NULL}};
 
 const ReportFormat *report_format_named(const ReportFormat *formats, const char *name) {
     OWNED names = PyList_New(0);

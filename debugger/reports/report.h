@@ -7,16 +7,19 @@
 
 enum { CAUSES_FORMAT_VERSION = 1 };
 
-/* A new dict in the form of the JSON report, with its causes ranked. */
+/* A *report* is a dict with the keys of the JSON report, whose "causes" is a list of Cause (cause.h). This gives a new
+ * one, with its causes ranked. */
 PyObject *report_build(const CauseTotals *cause_totals);
 
-/* A new list of the rows for the causes in a recording, ranked and without signatures. Each also has what
- * playback_add_history() adds. */
+/* A new dict of a report as plain data. */
+PyObject *report_data(PyObject *report);
+
+/* A new list of the causes in a recording, ranked and without signatures. */
 PyObject *report_recorded_causes(Playback *playback);
 
 /* Says a report as text: that of a run, or one of triage's, which has a "kind". */
 int report_show(PyObject *report);
-void report_show_consequences(PyObject *rows);
+void report_show_consequences(PyObject *consequences);
 
 /* Says any plain data as JSON. */
 int report_show_json(PyObject *report);

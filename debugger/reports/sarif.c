@@ -7,8 +7,8 @@
 #define ROOT "%SRCROOT%"
 
 /* Text that came from a log may hold bytes that are not UTF-8. */
-static PyObject *clean(PyObject *dict, const char *key) {
-    return string_from(field_text(dict, key));
+static PyObject *clean(PyObject *text) {
+    return string_from(text_of(text));
 }
 
 /* A SARIF message, in which brackets would make a link and braces a placeholder unless escaped. */
@@ -41,82 +41,93 @@ static PyObject *artifact_of(PyObject *file) {
 }
 
 /* From Python's UTF-8 bytes to UTF-16 units that count from 1; 0 if the line is not to be had. */
-static long column_of(PyObject *place, const char *line_key, const char *column_key) {
-    long bytes = field_number(place, column_key);
-    SourceFile *file = bytes >= 0 ? source_named(field(place, "file")) : NULL;
-    PyObject *line = file ? source_raw_line(file, (int)field_number(place, line_key)) : NULL;
+static long column_of(PyObject *name, int line_number, int bytes) {
+    SourceFile *file = bytes >= 0 ? source_named(name) : NULL;
+    PyObject *line = file ? source_raw_line(file, line_number) : NULL;
     return line ? 1 + text_utf16_length(bytes_of(line), bytes) : 0;
 }
 
-static PyObject *region_of(PyObject *place) {
-    long start = column_of(place, "line", "column"), end = column_of(place, "end_line", "end_column");
-    return start == 0 || end == 0 ? Py_BuildValue("{sl}", "startLine", field_number(place, "line"))
-                                  : Py_BuildValue("{slslslsl}", "startLine", field_number(place, "line"), "startColumn",
-                                                  start, "endLine", field_number(place, "end_line"), "endColumn", end);
+static PyObject *region_of(PyObject *file, Span span) {
+    long start = column_of(file, span.line, span.column), end = column_of(file, span.end_line, span.end_column);
+    if (start == 0 || end == 0) {
+        return Py_BuildValue("{si}", "startLine", span.line);
+    }
+    return Py_BuildValue("{sislsisl}", "startLine", span.line, "startColumn", start, "endLine", span.end_line,
+                         "endColumn", end);
 }
 
-static PyObject *location_of(PyObject *place) {
-    OWNED physical = Py_BuildValue("{sN}", "artifactLocation", artifact_of(field(place, "file")));
-    if (field_number(place, "line") > 0 && field_set(physical, "region", region_of(place)) < 0) {
+static PyObject *location_of(PyObject *file, Span span, PyObject *function) {
+    OWNED physical = Py_BuildValue("{sN}", "artifactLocation", artifact_of(file));
+    if (span.line > 0 && field_set(physical, "region", region_of(file, span)) < 0) {
         return NULL;
     }
-    return field(place, "function") ? Py_BuildValue("{sOs[{sNss}]}", "physicalLocation", physical, "logicalLocations",
-                                                    "name", clean(place, "function"), "kind", "function")
-                                    : Py_BuildValue("{sO}", "physicalLocation", physical);
+    if (function == NULL) {
+        return Py_BuildValue("{sO}", "physicalLocation", physical);
+    }
+    return Py_BuildValue("{sOs[{sNss}]}", "physicalLocation", physical, "logicalLocations", "name", clean(function),
+                         "kind", "function");
 }
 
-static int add_places(PyObject *result, PyObject *row) {
+static int add_places(PyObject *result, const EventRecord *event) {
     OWNED frames = PyList_New(0);
-    FOR_EACH(frame, field(row, "stack")) {
-        if (field(frame, "file") != NULL &&
-            list_add(frames, Py_BuildValue("{sN}", "location", location_of(frame))) < 0) {
+    FOR_EACH_AS(Location, frame, event->stack) {
+        Span span = {(int)frame->line, -1, -1, -1};
+        if (frame->file != NULL &&
+            list_add(frames, Py_BuildValue("{sN}", "location", location_of(frame->file, span, frame->function))) < 0) {
             return -1;
         }
     }
-    if (field(row, "file") != NULL && field_set(result, "locations", Py_BuildValue("[N]", location_of(row))) < 0) {
+    if (event->file != NULL &&
+        field_set(result, "locations",
+                  Py_BuildValue("[N]", location_of(event->file, event_span(event), event->function))) < 0) {
         return -1;
     }
     return length_of(frames) > 0 ? field_set(result, "stacks", Py_BuildValue("[{sO}]", "frames", frames)) : 0;
 }
 
-static PyObject *properties_of(PyObject *row) {
-    static const char *const copied[] = {"event", "translator", "count", "ranks", "first_seen", "last_seen"};
-    OWNED properties = PyDict_New();
-    for (size_t index = 0; index < COUNT_OF(copied); index++) {
-        PyObject *value = field(row, copied[index]);
-        if (value != NULL && field_set(properties, copied[index],
-                                       PyUnicode_Check(value) ? clean(row, copied[index]) : Py_NewRef(value)) < 0) {
-            return NULL;
-        }
-    }
-    return Py_XNewRef(properties);
+static int add_text(PyObject *properties, const char *key, PyObject *text) {
+    return text ? field_set(properties, key, clean(text)) : 0;
 }
 
-static PyObject *result_of(PyObject *row, PyObject *rule) {
+static PyObject *properties_of(const Cause *cause) {
+    OWNED properties = Py_BuildValue("{ss}", "event", event_names[cause->event->kind]);
+    if (add_text(properties, "translator", cause->event->translator) < 0 ||
+        field_set(properties, "count", PyLong_FromLong(cause->count)) < 0 ||
+        (cause->ranks != NULL && field_set(properties, "ranks", Py_NewRef(cause->ranks)) < 0) ||
+        add_text(properties, "first_seen", cause->first_seen) < 0 ||
+        add_text(properties, "last_seen", cause->last_seen) < 0) {
+        return NULL;
+    }
+    return Py_NewRef(properties);
+}
+
+static PyObject *result_of(const Cause *cause, PyObject *rule) {
+    const EventRecord *event = cause->event;
     Buffer text = {0};
-    buffer_format(&text, "%s: %s", field_text(row, "event"), field_text(row, "message"));
-    buffer_add(&text, field(row, "detail") ? text_format(" (%s)", field_text(row, "detail")) : "");
-    buffer_add(&text, field(row, "hint") ? text_format(". Hint: %s", field_text(row, "hint")) : "");
-    bool is_error = event_is_error(field_text(row, "event")) || field_is_true(row, "fatal");
-    OWNED result = Py_BuildValue(
-        "{sOsssNslsNs{sO}}", "ruleId", field(rule, "id"), "level", is_error ? "error" : "warning", "message",
-        message_of(buffer_temporary(&text)), "occurrenceCount", Py_MAX(field_number(row, "count"), 1), "properties",
-        properties_of(row), "partialFingerprints", "sotdbSignature/v1", field(row, "signature"));
-    if (result == NULL || add_places(result, row) < 0 ||
-        (field(row, "baseline") != NULL && field_set(result, "baselineState", clean(row, "baseline")) < 0)) {
+    buffer_format(&text, "%s: %s", event_names[event->kind], text_of(event->message));
+    buffer_add(&text, event->detail ? text_format(" (%s)", text_of(event->detail)) : "");
+    buffer_add(&text, event->hint ? text_format(". Hint: %s", text_of(event->hint)) : "");
+    bool is_error = event_is_error(event->kind) || cause->fatal;
+    OWNED result =
+        Py_BuildValue("{sOsssNslsNs{sO}}", "ruleId", field(rule, "id"), "level", is_error ? "error" : "warning",
+                      "message", message_of(buffer_temporary(&text)), "occurrenceCount", Py_MAX(cause->count, 1),
+                      "properties", properties_of(cause), "partialFingerprints", "sotdbSignature/v1", cause->signature);
+    if (result == NULL || add_places(result, event) < 0 ||
+        (cause->baseline != BASELINE_NONE &&
+         field_set(result, "baselineState", string_from(baseline_state_names[cause->baseline])) < 0)) {
         return NULL;
     }
     return Py_NewRef(result);
 }
 
 /* Borrowed from `rules`. */
-static PyObject *rule_of(PyObject *rules, PyObject *row) {
-    const char *reason = field_text(row, "reason");
+static PyObject *rule_of(PyObject *rules, const EventRecord *event) {
+    const char *reason = text_of(event->reason);
     if (field(rules, reason) == NULL) {
-        OWNED rule = Py_BuildValue("{sNsN}", "id", clean(row, "reason"), "shortDescription",
-                                   message_of(text_format("%s: %s", field_text(row, "event"), reason)));
-        if (field(row, "hint") != NULL) {
-            (void)field_set(rule, "help", message_of(field_text(row, "hint")));
+        OWNED rule = Py_BuildValue("{sNsN}", "id", clean(event->reason), "shortDescription",
+                                   message_of(text_format("%s: %s", event_names[event->kind], reason)));
+        if (event->hint != NULL) {
+            (void)field_set(rule, "help", message_of(text_of(event->hint)));
         }
         (void)field_set(rules, reason, Py_XNewRef(rule));
     }
@@ -126,9 +137,9 @@ static PyObject *rule_of(PyObject *rules, PyObject *row) {
 int sarif_show(PyObject *report) {
     OWNED rules = PyDict_New();
     OWNED results = rules ? PyList_New(0) : NULL;
-    FOR_EACH(row, field(report, "causes")) {
-        PyObject *rule = results ? rule_of(rules, row) : NULL;
-        if (rule == NULL || list_add(results, result_of(row, rule)) < 0) {
+    FOR_EACH_AS(Cause, cause, field(report, "causes")) {
+        PyObject *rule = results ? rule_of(rules, cause->event) : NULL;
+        if (rule == NULL || list_add(results, result_of(cause, rule)) < 0) {
             return -1;
         }
     }

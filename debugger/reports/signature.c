@@ -9,10 +9,6 @@ enum { SIGNATURE_LENGTH = 16, FOLDERS_LIMIT = 32 };
  * have had if less were known of it. */
 enum { TRAIT_KEY, TRAIT_PRECISION, TRAIT_HAS_TWINS, TRAIT_LINE_ALIAS, TRAIT_VAGUE_ALIAS };
 
-static PyObject *value(PyObject *cause, const char *key) {
-    return or_none(field(cause, key));
-}
-
 static PyObject *normalized(PyObject *text) {
     Buffer plain = {0};
     normalize_text(&plain, view_of(bytes_of(text)));
@@ -29,69 +25,69 @@ static PyObject *last_components(PyObject *file, int count) {
 }
 
 /* The function that a cause is in. Before Python 3.12 a comprehension is a function of its own, which is skipped. */
-static PyObject *function_of(PyObject *cause) {
-    PyObject *name = value(cause, "function");
-    for (int level = 1; text_ends(bytes_of(name), "comp>") && level < length_of(field(cause, "stack")); level++) {
-        name = value(item_at(field(cause, "stack"), level), "function");
+static PyObject *function_of(const EventRecord *event) {
+    PyObject *name = event->function;
+    for (int level = 1; text_ends(bytes_of(name), "comp>") && level < length_of(event->stack); level++) {
+        name = AS(Location, item_at(event->stack, level))->function;
     }
-    return name;
+    return or_none(name);
 }
 
-Precision cause_precision(PyObject *cause) {
-    Grouping grouping = cause_grouping(field_text(cause, "reason"));
-    if (field(cause, "identity") != NULL || grouping != GROUP_BY_LINE) {
-        return grouping == GROUP_BY_CHANGE && field(cause, "new") == NULL ? PRECISION_VAGUE : PRECISION_EXACT;
+Precision cause_precision(const Cause *cause) {
+    const EventRecord *event = cause->event;
+    Grouping grouping = cause_grouping(text_of(event->reason));
+    if (cause->identity != NULL || grouping != GROUP_BY_LINE) {
+        return grouping == GROUP_BY_CHANGE && event->new_value == NULL ? PRECISION_VAGUE : PRECISION_EXACT;
     }
-    if (field_is_true(cause, "at_function") || field(cause, "line") == NULL) {
+    if (event->at_function || event->line < 0) {
         return PRECISION_VAGUE;
     }
-    return field(cause, "statement") == NULL ? PRECISION_LINE : PRECISION_EXACT;
+    return cause->statement == NULL ? PRECISION_LINE : PRECISION_EXACT;
 }
 
-static PyObject *traits_of_place(PyObject *cause, PyObject *kind, Precision precision) {
-    PyObject *said = field(cause, "detail") ? field(cause, "detail") : value(cause, "message");
-    OWNED error = event_is_error(field_text(cause, "event")) ? normalized(said) : Py_NewRef(Py_None);
-    OWNED subject = normalized(field(cause, "source") ? field(cause, "source") : said);
-    OWNED name = last_components(field(cause, "file"), 1);
+static PyObject *traits_of_place(const Cause *cause, PyObject *kind, Precision precision) {
+    const EventRecord *event = cause->event;
+    PyObject *said = event->detail ? event->detail : event->message;
+    OWNED error = event_is_error(event->kind) ? normalized(said) : Py_NewRef(Py_None);
+    OWNED subject = normalized(event->source ? event->source : said);
+    OWNED name = last_components(event->file, 1);
     if (error == NULL || subject == NULL || name == NULL) {
         return NULL;
     }
-    OWNED by_line = PyTuple_Pack(4, kind, name, error, value(cause, "line"));
-    OWNED by_function = PyTuple_Pack(4, kind, name, function_of(cause), subject);
-    OWNED by_statement = PyTuple_Pack(5, kind, name, error, function_of(cause), value(cause, "statement"));
+    OWNED by_line = Py_BuildValue("(OOON)", kind, name, error, number_or_none(event->line));
+    OWNED by_function = PyTuple_Pack(4, kind, name, function_of(event), subject);
+    OWNED by_statement = PyTuple_Pack(5, kind, name, error, function_of(event), or_none(cause->statement));
     PyObject *keys[] = {[PRECISION_EXACT] = by_statement, [PRECISION_LINE] = by_line, [PRECISION_VAGUE] = by_function};
     return Py_BuildValue("(OiOOO)", keys[precision], precision, Py_True, by_line, by_function);
 }
 
-static PyObject *traits_of(PyObject *cause) {
+static PyObject *traits_of(const Cause *cause) {
     TEXT_SCOPE;
+    const EventRecord *event = cause->event;
     Precision precision = cause_precision(cause);
-    OWNED kind = PyTuple_Pack(3, value(cause, "translator"), value(cause, "event"), value(cause, "reason"));
-    Grouping grouping = cause_grouping(field_text(cause, "reason"));
+    OWNED kind = Py_BuildValue("(OsO)", or_none(event->translator), event_names[event->kind], event->reason);
+    Grouping grouping = cause_grouping(text_of(event->reason));
     if (kind == NULL) {
         return NULL;
     }
-    if (field(cause, "identity") != NULL) { /* A stack dump's place is only one of its callers. */
-        return Py_BuildValue("((OO)iNOO)", kind, field(cause, "identity"), precision,
-                             PyBool_FromLong(field(cause, "detail") == NULL), Py_None, Py_None);
+    if (cause->identity != NULL) { /* A stack dump's place is only one of its callers. */
+        return Py_BuildValue("((OO)iNOO)", kind, cause->identity, precision, PyBool_FromLong(event->detail == NULL),
+                             Py_None, Py_None);
     }
     if (grouping == GROUP_BY_SETTING) {
-        return Py_BuildValue("((ON)iOOO)", kind, string_from(text_trim(bytes_of(field(cause, "source")))), precision,
-                             Py_False, Py_None, Py_None);
+        return Py_BuildValue("((ON)iOOO)", kind, string_from(text_trim(bytes_of(event->source))), precision, Py_False,
+                             Py_None, Py_None);
     }
     if (grouping == GROUP_BY_CHANGE) {
-        PyObject *dimension = value(cause, "dimension"), *old = value(cause, "old");
-        return Py_BuildValue("((OOOO)iOO(OOO))", kind, dimension, old, value(cause, "new"), precision, Py_False,
+        OWNED dimension = number_or_none(event->dimension);
+        PyObject *old = or_none(event->old_value);
+        return Py_BuildValue("((OOOO)iOO(OOO))", kind, dimension, old, or_none(event->new_value), precision, Py_False,
                              Py_None, kind, dimension, old);
     }
     return traits_of_place(cause, kind, precision);
 }
 
 /* ---- Twins: causes that have one key and are known to be in different places ---- */
-
-static PyObject *cause_value(PyObject *sighting, const char *key) {
-    return value(field(sighting, "cause"), key);
-}
 
 /* Whether `file` and an earlier one under the same key are different files. A log may drop a path's first folders. */
 static bool clashes(PyObject *seen, PyObject *key, PyObject *file) {
@@ -109,12 +105,12 @@ static int components_needed(PyObject *twins) {
     for (int count = 1; count < FOLDERS_LIMIT; count++) {
         OWNED seen = PyDict_New();
         bool clash = false;
-        FOR_EACH(sighting, twins) {
-            PyObject *file = cause_value(sighting, "file");
+        FOR_EACH_AS(Sighting, sighting, twins) {
+            PyObject *file = or_none(sighting->cause->event->file);
             OWNED tail = seen && !clash ? last_components(file, count) : NULL;
             OWNED installed = tail ? view_string(path_within_installation(view_of(bytes_of(file)))) : NULL;
             clash |= installed != NULL &&
-                     (clashes(seen, PyTuple_Pack(3, tail, value(sighting, "input"), value(sighting, "rank")), file) ||
+                     (clashes(seen, Py_BuildValue("(Oll)", tail, sighting->input, sighting->rank), file) ||
                       (installed != Py_None && clashes(seen, Py_NewRef(tail), installed)));
         }
         if (!clash) {
@@ -132,26 +128,26 @@ typedef struct {
     PyObject *numbers; /* scope -> {line: occurrence} */
 } Twins;
 
-static PyObject *scope_of(const Twins *twins, PyObject *sighting) {
+static PyObject *scope_of(const Twins *twins, const Sighting *sighting) {
     TEXT_SCOPE;
-    PyObject *file = cause_value(sighting, "file");
-    return Py_BuildValue("(NOO)", last_components(file, twins->components), file, value(sighting, "run"));
+    PyObject *file = or_none(sighting->cause->event->file);
+    return Py_BuildValue("(NOO)", last_components(file, twins->components), file, or_none(sighting->run));
 }
 
-static PyObject *line_of(PyObject *sighting) {
-    return PyLong_FromLong(number_of(cause_value(sighting, "line")));
+static PyObject *line_of(const Sighting *sighting) {
+    return PyLong_FromLong(sighting->cause->event->line);
 }
 
 static int survey(Twins *twins, PyObject *sightings) {
     for (int pass = 0; pass < 2; pass++) {
-        FOR_EACH(sighting, sightings) {
+        FOR_EACH_AS(Sighting, sighting, sightings) {
             OWNED scope = scope_of(twins, sighting);
             OWNED line = scope ? line_of(sighting) : NULL;
             OWNED site = line ? PyTuple_Pack(2, item_at(scope, 0), line) : NULL;
             PyObject *lines = site ? table_entry(twins->lines, scope, new_set) : NULL;
             PyObject *fullest = lines ? PyDict_GetItem(twins->fullest, site) : NULL;
-            PyObject *occurrence = cause_value(sighting, "occurrence");
-            if (lines == NULL || PySet_Add(lines, line) < 0 ||
+            OWNED occurrence = lines ? number_or_none(sighting->cause->occurrence) : NULL;
+            if (occurrence == NULL || PySet_Add(lines, line) < 0 ||
                 (occurrence != Py_None && PyDict_SetItem(twins->known, site, occurrence) < 0) ||
                 (pass == 1 && (fullest == NULL || PySet_GET_SIZE(lines) > PySet_GET_SIZE(fullest)) &&
                  PyDict_SetItem(twins->fullest, site, lines) < 0)) {
@@ -189,22 +185,22 @@ static PyObject *number_lines(const Twins *twins, PyObject *scope) {
     return all ? Py_NewRef(numbers) : NULL;
 }
 
-/* Which occurrence of its statement a sighting is. Borrowed. */
-static PyObject *occurrence_of(const Twins *twins, PyObject *sighting, PyObject *scope) {
-    if (cause_value(sighting, "occurrence") != Py_None) {
-        return cause_value(sighting, "occurrence");
+/* A new int: which occurrence of its statement a sighting is. */
+static PyObject *occurrence_of(const Twins *twins, const Sighting *sighting, PyObject *scope) {
+    if (sighting->cause->occurrence >= 0) {
+        return PyLong_FromLong(sighting->cause->occurrence);
     }
     PyObject *numbers = PyDict_GetItem(twins->numbers, scope);
     OWNED fresh = numbers ? NULL : number_lines(twins, scope);
     numbers = fresh ? PyDict_SetDefault(twins->numbers, scope, fresh) : numbers;
     OWNED line = numbers ? line_of(sighting) : NULL;
-    return line ? PyDict_GetItem(numbers, line) : NULL;
+    return line ? Py_XNewRef(PyDict_GetItem(numbers, line)) : NULL;
 }
 
 /* ---- Signing ---- */
 
 /* Sets a sighting's signature from `key`, which is stolen. `signatures` caches those made so far. */
-static int sign(PyObject *sighting, PyObject *key, PyObject *signatures) {
+static int sign(Sighting *sighting, PyObject *key, PyObject *signatures) {
     TEXT_SCOPE;
     OWNED owned_key = key;
     PyObject *known = key ? PyDict_GetItem(signatures, key) : NULL;
@@ -214,7 +210,7 @@ static int sign(PyObject *sighting, PyObject *key, PyObject *signatures) {
         OWNED signature = digest ? PyUnicode_Substring(digest, 0, SIGNATURE_LENGTH) : NULL;
         known = signature ? PyDict_SetDefault(signatures, key, signature) : NULL;
     }
-    return field_set(sighting, "signature", Py_XNewRef(known));
+    return set_member(&sighting->signature, Py_XNewRef(known));
 }
 
 static int sign_group(PyObject *traits, PyObject *sightings) {
@@ -226,9 +222,10 @@ static int sign_group(PyObject *traits, PyObject *sightings) {
     if (PyErr_Occurred() || (has_twins && survey(&twins, sightings) < 0)) {
         return -1;
     }
-    FOR_EACH(sighting, sightings) {
+    FOR_EACH_AS(Sighting, sighting, sightings) {
         OWNED scope = has_twins ? scope_of(&twins, sighting) : NULL;
-        PyObject *key = item_at(traits, TRAIT_KEY), *occurrence = scope ? occurrence_of(&twins, sighting, scope) : NULL;
+        PyObject *key = item_at(traits, TRAIT_KEY);
+        OWNED occurrence = scope ? occurrence_of(&twins, sighting, scope) : NULL;
         if (sign(sighting, has_twins ? Py_BuildValue("(OOO)", key, item_at(scope, 0), occurrence) : Py_NewRef(key),
                  signatures) < 0) {
             return -1;
@@ -244,18 +241,18 @@ static int adopt_and_publish(PyObject *traits, PyObject *sightings, PyObject *al
     PyObject *own_alias = item_at(traits, precision == PRECISION_LINE ? TRAIT_LINE_ALIAS : TRAIT_VAGUE_ALIAS);
     PyObject *better = precision == PRECISION_EXACT ? NULL : PyDict_GetItem(aliases, own_alias);
     OWNED choices = better ? PySequence_List(better) : NULL;
-    PyObject *first = field(item_at(sightings, 0), "signature");
+    PyObject *first = AS(Sighting, item_at(sightings, 0))->signature;
     bool adopts = length_of(choices) == 1;
-    FOR_EACH(sighting, sightings) {
-        adopts &= field(sighting, "signature") == first; /* Twins stay apart. */
+    FOR_EACH_AS(Sighting, sighting, sightings) {
+        adopts &= sighting->signature == first; /* Twins stay apart. */
     }
-    FOR_EACH(sighting, sightings) {
-        if (adopts && field_set(sighting, "signature", Py_NewRef(item_at(choices, 0))) < 0) {
+    FOR_EACH_AS(Sighting, sighting, sightings) {
+        if (adopts && set_member(&sighting->signature, Py_NewRef(item_at(choices, 0))) < 0) {
             return -1;
         }
         for (long alias = TRAIT_LINE_ALIAS + precision; alias <= TRAIT_VAGUE_ALIAS; alias++) {
-            PyObject *signatures = table_entry(aliases, item_at(field(sighting, "traits"), alias), new_set);
-            if (signatures == NULL || PySet_Add(signatures, field(sighting, "signature")) < 0) {
+            PyObject *signatures = table_entry(aliases, item_at(sighting->traits, alias), new_set);
+            if (signatures == NULL || PySet_Add(signatures, sighting->signature) < 0) {
                 return -1;
             }
         }
@@ -263,16 +260,16 @@ static int adopt_and_publish(PyObject *traits, PyObject *sightings, PyObject *al
     return PyErr_Occurred() ? -1 : 0;
 }
 
-/* A new list of lists of the sightings that have one key. Each sighting is given its "traits" on the way. */
+/* A new list of lists of the sightings that have one key. Each sighting is given its `traits` on the way. */
 static PyObject *group_by_key(PyObject *sightings) {
     OWNED groups = PyDict_New();
     OWNED by_cause = groups ? PyDict_New() : NULL;
-    FOR_EACH(sighting, sightings) {
-        OWNED address = by_cause ? PyLong_FromVoidPtr(field(sighting, "cause")) : NULL;
+    FOR_EACH_AS(Sighting, sighting, sightings) {
+        OWNED address = by_cause ? PyLong_FromVoidPtr(sighting->cause) : NULL;
         PyObject *traits = address ? PyDict_GetItem(by_cause, address) : NULL;
-        OWNED fresh = address && traits == NULL ? traits_of(field(sighting, "cause")) : NULL;
+        OWNED fresh = address && traits == NULL ? traits_of(sighting->cause) : NULL;
         traits = fresh ? PyDict_SetDefault(by_cause, address, fresh) : traits;
-        if (field_set(sighting, "traits", Py_XNewRef(traits)) < 0 ||
+        if (set_member(&sighting->traits, Py_XNewRef(traits)) < 0 ||
             list_add(table_entry(groups, item_at(traits, TRAIT_KEY), new_list), Py_NewRef(sighting)) < 0) {
             return NULL;
         }
@@ -285,17 +282,15 @@ int signatures_assign(PyObject *sightings) {
     OWNED aliases = groups ? PyDict_New() : NULL;
     for (int precision = 0; aliases != NULL && precision < PRECISION_COUNT; precision++) {
         FOR_EACH(group, groups) {
-            PyObject *traits = field(item_at(group, 0), "traits");
+            PyObject *traits = AS(Sighting, item_at(group, 0))->traits;
             if (number_of(item_at(traits, TRAIT_PRECISION)) == precision &&
                 (sign_group(traits, group) < 0 || adopt_and_publish(traits, group, aliases) < 0)) {
                 return -1;
             }
         }
     }
-    FOR_EACH(sighting, sightings) {
-        if (aliases == NULL || PyDict_DelItemString(sighting, "traits") < 0) {
-            return -1;
-        }
+    FOR_EACH_AS(Sighting, sighting, sightings) {
+        Py_CLEAR(sighting->traits);
     }
     return aliases ? 0 : -1;
 }

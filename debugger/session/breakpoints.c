@@ -505,14 +505,19 @@ PyObject *breakpoints_matching_operation(const char *name) {
     return select_of_kind(BREAKPOINT_OPERATION, operation_fits, name);
 }
 
+typedef struct {
+    EventKind kind;
+    const char *reason; /* NULL fits only a catchpoint that names no reason. */
+} EventSubject;
+
 static bool event_fits(const BreakpointRequest *request, const void *subject) {
-    const TargetEvent *event = subject;
+    const EventSubject *event = subject;
     return (request->event == ALL_EVENTS || request->event == (int)event->kind) &&
            (request->name == NULL || (event->reason != NULL && PyOS_stricmp(request->name, event->reason) == 0));
 }
 
 PyObject *breakpoints_matching_event(EventKind kind, const char *reason) {
-    return select_of_kind(BREAKPOINT_EVENT, event_fits, &(TargetEvent){.kind = kind, .reason = reason});
+    return select_of_kind(BREAKPOINT_EVENT, event_fits, &(EventSubject){.kind = kind, .reason = reason});
 }
 
 static bool exception_fits(const BreakpointRequest *request, const void *exception) {

@@ -116,24 +116,22 @@ int debugger_breakpoint(Target *target) {
     return consider_stopping(&(Stop){target}, (StopReason){.certain = true, .note = "Stopped by psdb.breakpoint()."});
 }
 
-int debugger_event(Target *target, TargetEvent *event) {
+int debugger_event(Target *target, EventRecord *event, PyObject *subject) {
     TEXT_SCOPE;
     Thread *thread = current_thread();
     if (!is_heard(thread)) {
         return 0;
     }
-    OWNED record = journal_add_event(target, event);
-    if (record == NULL) {
+    if (journal_add_event(target, event) < 0) {
         PyErr_Clear();
         return 0;
     }
-    debugger_charge(event->cause, event->seconds);
-    session.sink->event(target, event, record);
-    OWNED numbers = breakpoints_matching_event(event->kind, event->reason);
+    session.sink->event(target, event, subject);
+    OWNED numbers = breakpoints_matching_event(event->kind, bytes_of(event->reason));
     if (numbers == NULL && motion_is_in(&thread->motion, target)) {
-        debugger_remark(event_summary(record));
+        debugger_remark(event_summary(event));
     }
-    return consider_stopping(&(Stop){target, .event = record, .subject = event->subject}, (StopReason){numbers});
+    return consider_stopping(&(Stop){target, .event = event, .subject = subject}, (StopReason){numbers});
 }
 
 void debugger_charge(long cause, double seconds) {

@@ -33,8 +33,12 @@ int debugger_exception(Target *target, PyObject *exception, bool raised);
 /* The program asks to stop here, as with `psdb.breakpoint()`. */
 int debugger_breakpoint(Target *target);
 
-/* At the origin of an event. The target may have no frames. */
-int debugger_event(Target *target, TargetEvent *event);
+/* At the origin of an event. The target may have no frames. `subject` is the offending value, for TargetType.origin, or
+ * NULL. The debugger keeps the event, and sets its `number`, `translator`, `stack` and `cause`.
+ *
+ * For a mere consequence or repeat of an earlier event, the target sets `consequence`, and the `cause` of that event.
+ * Such an event is listed and can be caught, but is folded into the row of its cause. */
+int debugger_event(Target *target, EventRecord *event, PyObject *subject);
 
 /* Adds to the cost of a cause, for time that is known only later. */
 void debugger_charge(long cause, double seconds);

@@ -18,7 +18,7 @@
 typedef struct {
     Target *target;
     int selected;        /* The level of the selected frame. */
-    PyObject *event;     /* The journal's record, if the stop is at an event. Borrowed, like the next two. */
+    EventRecord *event;  /* NULL unless the stop is at an event. Borrowed, like the next two. */
     PyObject *subject;   /* The offending value, or NULL. */
     PyObject *exception; /* The exception being raised, or NULL. */
     bool arrived;        /* A motion ends here. */

@@ -14,7 +14,7 @@ typedef struct {
     void (*began)(Target *target);
     void (*ended)(Target *target);
     void (*step)(Target *target, const TargetStep *step);
-    void (*event)(Target *target, const TargetEvent *event, PyObject *record);
+    void (*event)(Target *target, const EventRecord *event, PyObject *subject);
     void (*charge)(long cause, double seconds);
     void (*exception)(Target *target, PyObject *exception);
     void (*called)(const TargetType *type);

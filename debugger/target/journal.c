@@ -13,6 +13,8 @@ static struct {
     PyObject *cause_numbers; /* key -> cause */
 } journal;
 
+DEFINE_STRUCT(CauseTally, CAUSE_TALLY_FIELDS)
+
 void journal_open(CauseTotals *cause_totals) {
     cause_totals->next = session_totals.next;
     session_totals.next = cause_totals;
@@ -40,6 +42,15 @@ PyObject *journal_events(void) {
     return journal.events;
 }
 
+EventRecord *journal_event(long number) {
+    const EventRecord *oldest = AS(EventRecord, item_at(journal_events(), 0));
+    return oldest ? AS(EventRecord, item_at(journal_events(), number - oldest->number)) : NULL;
+}
+
+EventRecord *journal_latest_event(void) {
+    return AS(EventRecord, item_at(journal_events(), length_of(journal_events()) - 1));
+}
+
 void journal_show(PyObject *records, const CauseTotals *cause_totals) {
     CauseTotals shown = *cause_totals;
     shown.next = session_totals.next;
@@ -51,33 +62,13 @@ void journal_show(PyObject *records, const CauseTotals *cause_totals) {
     Py_XSETREF(journal.events, Py_XNewRef(records));
 }
 
-static PyObject *optional_number(int number) {
-    return number < 0 ? Py_NewRef(Py_None) : PyLong_FromLong(number);
-}
-
-static PyObject *stack_of(Target *target) {
-    PyObject *stack = PyList_New(0);
+static void note_stack(Target *target, EventRecord *event) {
     TargetFrame frame;
     for (int level = 0; level < STACK_LIMIT && target->type->frame(target, level, &frame) > 0; level++) {
-        (void)list_add(stack, Py_BuildValue("(OOi)", frame.routine->name, frame.routine->file->name, frame.line));
+        OWNED_AS(Location) place = location_new(frame.routine->file->name, frame.line, frame.routine->name);
+        (void)add_struct(&event->stack, place);
     }
     PyErr_Clear();
-    return stack;
-}
-
-PyObject *journal_describe(const char *translator, const TargetEvent *event, PyObject *stack) {
-    OWNED record = Py_BuildValue(
-        "{sl ss sN ss sN sN sO sO sN sO sN sN sN sO sO sO sN sO sO sO sO}", "number", journal.event_count + 1, "event",
-        event_kind_names[event->kind], "reason", string_from(event->reason), "translator", translator, "message",
-        string_from(event->message), "hint", string_from(event->hint), "detail", or_none(event->detail), "file",
-        or_none(event->file), "line", optional_number(event->file ? event->span.line : -1), "function",
-        or_none(event->function), "end_line", optional_number(event->span.end_line), "column",
-        optional_number(event->span.column), "end_column", optional_number(event->span.end_column), "source",
-        or_none(event->source), "old", or_none(event->old_value), "new", or_none(event->new_value), "dimension",
-        optional_number(event->dimension), "cached", event->cached ? Py_True : Py_False, "consequence",
-        event->consequence_of != 0 ? Py_True : Py_False, "at_function", event->at_function ? Py_True : Py_False,
-        "stack", stack);
-    return secrets_mask_data(record);
 }
 
 static bool quotes_a_string(PyObject *text) {
@@ -85,7 +76,7 @@ static bool quotes_a_string(PyObject *text) {
 }
 
 /* An event may quote a secret under an innocent name, while a variable holds it under a telling one. */
-static void learn_secrets_around(Target *target, const TargetEvent *event) {
+static void learn_secrets_around(Target *target, const EventRecord *event) {
     if (event->cached || !(quotes_a_string(event->detail) || quotes_a_string(event->new_value))) {
         return;
     }
@@ -102,17 +93,17 @@ static void learn_secrets_around(Target *target, const TargetEvent *event) {
     PyErr_Clear();
 }
 
-PyObject *journal_cause_key(const char *translator, const TargetEvent *event) {
-    const char *kind = event_kind_names[event->kind];
+/* What tells an event's cause from others. Masks would make different values alike, so the event must have none yet. */
+static PyObject *cause_key(const EventRecord *event) {
     switch (event->grouping) {
     case GROUP_BY_CHANGE:
-        return Py_BuildValue("(ssNiOO)", translator, kind, string_from(event->reason), event->dimension,
+        return Py_BuildValue("(OiOlOO)", event->translator, event->kind, event->reason, event->dimension,
                              or_none(event->old_value), or_none(event->new_value));
     case GROUP_BY_SETTING:
-        return Py_BuildValue("(ssNO)", translator, kind, string_from(event->reason), or_none(event->source));
+        return Py_BuildValue("(OiOO)", event->translator, event->kind, event->reason, or_none(event->source));
     default:
-        return Py_BuildValue("(ssNOi)", translator, kind, string_from(event->reason), or_none(event->file),
-                             event->span.line);
+        return Py_BuildValue("(OiOOl)", event->translator, event->kind, event->reason, or_none(event->file),
+                             event->line);
     }
 }
 
@@ -126,35 +117,50 @@ static void add_moment(CauseTotals *cause_totals, PyObject *event, PyObject *gra
     }
 }
 
-static int count_in(CauseTotals *cause_totals, PyObject *cause, PyObject *key, PyObject *record) {
+CauseTally *cause_tally_new(EventRecord *first) {
+    OWNED_AS(CauseTally) tally = NEW(CauseTally);
+    tally->first = RETAIN(first);
+    tally->consequences = PyDict_New();
+    return tally->consequences ? RETAIN(tally) : NULL;
+}
+
+PyObject *journal_consequence_key(const EventRecord *event) {
+    return PyTuple_Pack(2, event->reason, or_none(event->function));
+}
+
+/* Borrowed, or NULL. */
+static CauseTally *tally_in(const CauseTotals *cause_totals, PyObject *cause) {
+    return cause_totals->causes ? AS(CauseTally, PyDict_GetItem(cause_totals->causes, cause)) : NULL;
+}
+
+static int count_in(CauseTotals *cause_totals, PyObject *cause, EventRecord *event) {
     if (cause_totals->causes == NULL && (cause_totals->causes = PyDict_New()) == NULL) {
         return -1;
     }
-    PyObject *row = PyDict_GetItem(cause_totals->causes, cause);
-    if (row == NULL) {
-        OWNED fresh = Py_BuildValue("{sOsOsisi}", "first", record, "key", key, "count", 0, "cached", 0);
-        if (fresh == NULL || (row = PyDict_SetDefault(cause_totals->causes, cause, fresh)) == NULL) {
+    CauseTally *tally = tally_in(cause_totals, cause);
+    if (tally == NULL) {
+        OWNED_AS(CauseTally) fresh = tally = cause_tally_new(event);
+        if (fresh == NULL || PyDict_SetItem(cause_totals->causes, cause, (PyObject *)fresh) < 0) {
             return -1;
         }
     }
-    if (!field_is_true(record, "cached")) {
-        add_moment(cause_totals, field(row, "first"), Py_NewRef(Py_None));
+    tally->count++;
+    if (event->cached) {
+        tally->cached_count++;
+    } else {
+        add_moment(cause_totals, (PyObject *)tally->first, Py_NewRef(Py_None));
     }
-    if (field_set(row, "count", PyLong_FromLong(field_number(row, "count") + 1)) < 0) {
-        return -1;
-    }
-    return field_set(row, "cached", PyLong_FromLong(field_number(row, "cached") + field_is_true(record, "cached")));
+    return 0;
 }
 
-static int count_cause(Target *target, TargetEvent *event, PyObject *record) {
+static int count_cause(EventRecord *event, PyObject *key) {
     if (journal.cause_numbers == NULL && (journal.cause_numbers = PyDict_New()) == NULL) {
         return -1;
     }
-    OWNED key = journal_cause_key(target->type->name, event);
-    OWNED next = key ? PyLong_FromSsize_t(PyDict_GET_SIZE(journal.cause_numbers) + 1) : NULL;
+    OWNED next = PyLong_FromSsize_t(PyDict_GET_SIZE(journal.cause_numbers) + 1);
     PyObject *cause = next ? PyDict_SetDefault(journal.cause_numbers, key, next) : NULL;
     for (CauseTotals *cause_totals = &session_totals; cause_totals != NULL; cause_totals = cause_totals->next) {
-        if (cause == NULL || count_in(cause_totals, cause, key, record) < 0) {
+        if (cause == NULL || count_in(cause_totals, cause, event) < 0) {
             return -1;
         }
     }
@@ -163,47 +169,43 @@ static int count_cause(Target *target, TargetEvent *event, PyObject *record) {
 }
 
 /* Lists a consequence in its cause's row, once for each reason and function. */
-static void fold_in(long cause, PyObject *record) {
-    OWNED number = PyLong_FromLong(cause);
-    OWNED key = Py_BuildValue("(OO)", or_none(field(record, "reason")), or_none(field(record, "function")));
-    for (CauseTotals *cause_totals = &session_totals; number && key && cause_totals != NULL;
+static int fold_in(EventRecord *event, PyObject *key) {
+    OWNED cause = PyLong_FromLong(event->cause);
+    for (CauseTotals *cause_totals = &session_totals; cause != NULL && cause_totals != NULL;
          cause_totals = cause_totals->next) {
-        PyObject *row = cause_totals->causes ? PyDict_GetItem(cause_totals->causes, number) : NULL;
-        if (row != NULL && (field(row, "consequences") != NULL || field_set(row, "consequences", PyDict_New()) == 0)) {
-            (void)PyDict_SetDefault(field(row, "consequences"), key, record);
+        CauseTally *tally = tally_in(cause_totals, cause);
+        if (tally != NULL && PyDict_SetDefault(tally->consequences, key, (PyObject *)event) == NULL) {
+            return -1;
         }
     }
-    PyErr_Clear();
+    return cause ? 0 : -1;
 }
 
-PyObject *journal_add_event(Target *target, TargetEvent *event) {
-    if (journal.events == NULL && (journal.events = PyList_New(0)) == NULL) {
-        return NULL;
-    }
+int journal_add_event(Target *target, EventRecord *event) {
     learn_secrets_around(target, event);
-    OWNED stack = stack_of(target);
-    OWNED record = stack ? journal_describe(target->type->name, event, stack) : NULL;
-    journal.event_count++;
-    event->cause = event->consequence_of;
-    if (record == NULL || PyList_Append(journal.events, record) < 0 ||
-        (event->consequence_of == 0 && count_cause(target, event, record) < 0) ||
-        (length_of(journal.events) >= 2L * JOURNAL_KEEPS &&
-         PyList_SetSlice(journal.events, 0, JOURNAL_KEEPS, NULL) < 0)) {
-        return NULL;
+    note_stack(target, event);
+    if (set_member(&event->translator, string_from(target->type->name)) < 0) {
+        return -1;
     }
-    if (event->consequence_of != 0) {
-        fold_in(event->cause, record);
+    OWNED key = event->consequence ? journal_consequence_key(event) : cause_key(event);
+    if (key == NULL || event_mask_secrets(event) < 0 || add_struct(&journal.events, event) < 0) {
+        return -1;
     }
-    return Py_NewRef(record);
+    event->number = ++journal.event_count;
+    if (length_of(journal.events) >= 2L * JOURNAL_KEEPS &&
+        PyList_SetSlice(journal.events, 0, JOURNAL_KEEPS, NULL) < 0) {
+        return -1;
+    }
+    return event->consequence ? fold_in(event, key) : count_cause(event, key);
 }
 
 void journal_charge(long cause, double seconds) {
     OWNED number = seconds > 0 ? PyLong_FromLong(cause) : NULL;
     for (CauseTotals *cause_totals = &session_totals; number != NULL && cause_totals != NULL;
          cause_totals = cause_totals->next) {
-        PyObject *row = cause_totals->causes ? PyDict_GetItem(cause_totals->causes, number) : NULL;
-        if (row != NULL && field_set(row, "seconds", PyFloat_FromDouble(field_real(row, "seconds") + seconds)) < 0) {
-            PyErr_Clear();
+        CauseTally *tally = tally_in(cause_totals, number);
+        if (tally != NULL) {
+            tally->seconds += seconds;
         }
     }
 }

@@ -9,10 +9,22 @@ enum { JOURNAL_KEEPS = 1000 };
 /* A timeline stops growing at this length. */
 enum { TIMELINE_KEEPS = 100000 };
 
+// clang-format off
+#define CAUSE_TALLY_FIELDS(X)                                                                                          \
+    X(SHARED(EventRecord), first, NULL, 0)                                                                             \
+    X(COUNT, count,        NULL, 0)                                                                                    \
+    X(COUNT, cached_count, NULL, 0)                                                                                    \
+    X(REAL,  seconds,      NULL, 0)                                                                                    \
+    X(DATA,  consequences, NULL, 0) /* A dict from each journal_consequence_key() to its first event. */
+// clang-format on
+
+/* How often one root cause was met, and what it cost and led to. */
+DECLARE_STRUCT(CauseTally, CAUSE_TALLY_FIELDS);
+
 /* Totals over some stretch of the program. Start from {0}. */
 typedef struct CauseTotals {
     struct CauseTotals *next;
-    PyObject *causes; /* cause -> {"first": its first event, "key": tuple, "count", "cached", "seconds"}; or NULL. */
+    PyObject *causes; /* A dict from the number of each cause to its CauseTally; or NULL. */
     PyObject *graphs; /* A list of graph entries, or NULL. */
     /* [(step, its cause's first event, None) or (step, None, a graph's number)], without cached events; or NULL. */
     PyObject *timeline;
@@ -33,10 +45,8 @@ void cause_totals_clear(CauseTotals *cause_totals);
 /* Whether any totals besides the session's are open. */
 bool journal_is_wanted(void);
 
-/* Records an event, and sets its `cause`. The record is a dict: "number", "event", "reason", "translator", "message",
- * "hint", "detail", a place, "end_line", "column", "end_column", "source", "old", "new", "dimension", "cached",
- * "consequence", "at_function", and "stack", a list of (function, file, line) from the innermost frame out. */
-PyObject *journal_add_event(Target *target, TargetEvent *event);
+/* Completes an event, as debugger_event() says, masks its secrets and keeps it. Returns -1 with an error set. */
+int journal_add_event(Target *target, EventRecord *event);
 void journal_add_graph(const TargetType *type, PyObject *graph);
 void journal_add_call(void);
 void journal_add_step(void);
@@ -44,14 +54,18 @@ void journal_add_step(void);
 /* Adds to the cost of a cause. */
 void journal_charge(long cause, double seconds);
 
-/* For a recording, which keeps its own: a new record that is kept nowhere; what tells an event's cause from others;
- * and a way to put its records and totals in place of the session's. */
-PyObject *journal_describe(const char *translator, const TargetEvent *event, PyObject *stack);
-PyObject *journal_cause_key(const char *translator, const TargetEvent *event);
+/* For a recording, which keeps its own journal: a new tally with nothing counted, or NULL; what tells a consequence
+ * from the others of its cause; and a way to put the recording's events and totals in place of the session's. */
+CauseTally *cause_tally_new(EventRecord *first);
+PyObject *journal_consequence_key(const EventRecord *event);
 void journal_show(PyObject *records, const CauseTotals *cause_totals);
 
-/* A borrowed list of records, oldest first; or NULL. */
+/* A borrowed list of EventRecords, oldest first; or NULL. */
 PyObject *journal_events(void);
+
+/* Borrowed: the event with this number, or NULL if it is not kept; and the latest, or NULL. */
+EventRecord *journal_event(long number);
+EventRecord *journal_latest_event(void);
 
 /* A graph entry pairs a graph with the target type that can read it. */
 PyObject *graph_entry(const TargetType *type, PyObject *graph);

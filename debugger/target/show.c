@@ -10,8 +10,12 @@ static const char *place_of(const char *file, long line) {
     return line < 0 ? file : text_format("%s:%ld", file, line);
 }
 
+const char *file_line_text(PyObject *file, long line) {
+    return file ? place_of(source_short_name(file), line) : "";
+}
+
 const char *place_text(PyObject *place) {
-    return field(place, "file") ? place_of(source_short_name(field(place, "file")), field_number(place, "line")) : "";
+    return file_line_text(field(place, "file"), field_number(place, "line"));
 }
 
 void show_frame_heading(const TargetFrame *frame) {
@@ -100,88 +104,80 @@ int show_frame(Target *target, int level, const char *prefix, bool with_instruct
     return 0;
 }
 
-static bool has_change(PyObject *event) {
-    return field(event, "source") != NULL && field(event, "old") != NULL && field(event, "new") != NULL;
+static bool has_change(const EventRecord *event) {
+    return event->source != NULL && event->old_value != NULL && event->new_value != NULL;
 }
 
 /* What a failed guard read. Other translators name only the array, and not which of its properties. */
-static const char *changed_text(PyObject *event) {
-    const char *source = field_text(event, "source"), *reason = field_text(event, "reason");
-    if (strcmp(field_text(event, "translator"), "sotdb") == 0) {
+static const char *changed_text(const EventRecord *event) {
+    const char *source = text_of(event->source);
+    if (strcmp(text_of(event->translator), "sotdb") == 0) {
         return source;
     }
-    if (field(event, "dimension") != NULL) {
-        return text_format("%s.shape[%ld]", source, field_number(event, "dimension"));
+    if (event->dimension >= 0) {
+        return text_format("%s.shape[%ld]", source, event->dimension);
     }
-    return text_format("%s%s", source,
-                       strcmp(reason, reason_descriptions[REASON_SHAPE_CHANGED].name) == 0   ? ".ndim"
-                       : strcmp(reason, reason_descriptions[REASON_DTYPE_CHANGED].name) == 0 ? ".dtype"
-                                                                                             : "");
+    if (event_has_reason(event, REASON_SHAPE_CHANGED)) {
+        return text_format("%s.ndim", source);
+    }
+    return event_has_reason(event, REASON_DTYPE_CHANGED) ? text_format("%s.dtype", source) : source;
 }
 
-/* For an event in a library, the line of the program's own that led there: the one that its user can change. The frames
- * of an event are tuples, and those of a cause are dicts. */
-static void show_own_caller(PyObject *event) {
-    static const char *const keys[] = {"function", "file", "line"};
-    const char *in_library = source_library_name(field(event, "file"));
-    OWNED_TEXT library = text_copy(in_library);
-    PyObject *stack = in_library ? field(event, "stack") : NULL;
-    FOR_EACH(frame, stack) {
-        PyObject *parts[COUNT_OF(keys)];
-        for (size_t index = 0; index < COUNT_OF(keys); index++) {
-            parts[index] = PyDict_Check(frame) ? field(frame, keys[index]) : item_at(frame, (Py_ssize_t)index);
-        }
-        if (parts[1] != NULL && !text_starts(text_of(parts[1]), "<frozen ") && source_library_name(parts[1]) == NULL) {
+/* For an event in a library, shows the line of the program's own that led there: the one that its user can change. */
+static void show_own_caller(const EventRecord *event) {
+    OWNED_TEXT library = text_copy(source_library_name(event->file));
+    FOR_EACH_AS(Location, frame, library ? event->stack : NULL) {
+        if (frame->file != NULL && !text_starts(text_of(frame->file), "<frozen ") &&
+            source_library_name(frame->file) == NULL) {
             say("  inside %.*s, called from ", (int)strcspn(library, "/."), library);
-            say_styled(STYLE_PLACE, "%s", place_of(source_short_name(parts[1]), number_of(parts[2])));
-            say(" in %s\n", text_of(parts[0]));
+            say_styled(STYLE_PLACE, "%s", file_line_text(frame->file, frame->line));
+            say(" in %s\n", text_of(frame->function));
             return;
         }
     }
 }
 
-void show_event(PyObject *event) {
-    say_styled(STYLE_EVENT, "%s", field_text(event, "event"));
-    say(": %s  ", field_text(event, "message"));
-    say_styled(STYLE_FAINT, "[%s]", field_text(event, "reason"));
-    say("%s\n", field_is_true(event, "cached") ? " (met again in cached code)" : "");
-    SourceFile *file = field(event, "file") ? source_named(field(event, "file")) : NULL;
+void show_event(const EventRecord *event) {
+    say_styled(STYLE_EVENT, "%s", event_names[event->kind]);
+    say(": %s  ", text_of(event->message));
+    say_styled(STYLE_FAINT, "[%s]", text_of(event->reason));
+    say("%s\n", event->cached ? " (met again in cached code)" : "");
+    SourceFile *file = event->file ? source_named(event->file) : NULL;
     if (file != NULL) {
         say("  --> ");
-        say_styled(STYLE_PLACE, "%s", place_text(event));
-        say("%s%s\n", field(event, "function") ? " in " : "", field_text(event, "function"));
-        show_span(file, (Span){(int)field_number(event, "line"), (int)field_number(event, "end_line"),
-                               (int)field_number(event, "column"), (int)field_number(event, "end_column")});
+        say_styled(STYLE_PLACE, "%s", file_line_text(event->file, event->line));
+        say("%s%s\n", event->function ? " in " : "", text_of(event->function));
+        show_span(file, event_span(event));
     }
     PyErr_Clear();
     show_own_caller(event);
-    if (field(event, "detail") != NULL) {
-        bool is_guard = strcmp(field_text(event, "event"), event_kind_names[EVENT_GUARD_MISS]) == 0;
-        say("  %s: %s\n", is_guard ? "guard" : "culprit", text_cut(field_text(event, "detail"), 400));
+    if (event->detail != NULL) {
+        bool is_guard = event->kind == EVENT_GUARD_MISS;
+        say("  %s: %s\n", is_guard ? "guard" : "culprit", text_cut(text_of(event->detail), 400));
     }
     if (has_change(event)) {
-        say("  change: %s was %s, and is now %s\n", changed_text(event), text_cut(field_text(event, "old"), 200),
-            text_cut(field_text(event, "new"), 200));
+        say("  change: %s was %s, and is now %s\n", changed_text(event), text_cut(text_of(event->old_value), 200),
+            text_cut(text_of(event->new_value), 200));
     }
-    if (field(event, "hint") != NULL) {
-        say("  hint: %s\n", field_text(event, "hint"));
+    if (event->hint != NULL) {
+        say("  hint: %s\n", text_of(event->hint));
     }
 }
 
-const char *event_summary(PyObject *event) {
+const char *event_summary(const EventRecord *event) {
     Buffer text = {0};
-    buffer_format(&text, "%s [%s]", field_text(event, "event"), field_text(event, "reason"));
-    if (field(event, "file") != NULL) {
-        buffer_format(&text, " at %s in %s", place_text(event), field_text(event, "function"));
+    buffer_format(&text, "%s [%s]", event_names[event->kind], text_of(event->reason));
+    if (event->file != NULL) {
+        buffer_format(&text, " at %s in %s", file_line_text(event->file, event->line), text_of(event->function));
     }
     if (has_change(event)) {
-        buffer_format(&text, ": %s %s -> %s", changed_text(event), text_cut(field_text(event, "old"), 40),
-                      text_cut(field_text(event, "new"), 40));
-    } else if (field(event, "detail") != NULL) {
-        buffer_format(&text, ": %s", text_cut(field_text(event, "detail"), 80));
+        buffer_format(&text, ": %s %s -> %s", changed_text(event), text_cut(text_of(event->old_value), 40),
+                      text_cut(text_of(event->new_value), 40));
+    } else if (event->detail != NULL) {
+        buffer_format(&text, ": %s", text_cut(text_of(event->detail), 80));
     }
-    buffer_add(&text, field_is_true(event, "cached") ? " (cached)" : "");
-    buffer_add(&text, field_is_true(event, "consequence") ? " (a consequence)" : "");
+    buffer_add(&text, event->cached ? " (cached)" : "");
+    buffer_add(&text, event->consequence ? " (a consequence)" : "");
     return buffer_temporary(&text);
 }
 

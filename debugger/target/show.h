@@ -7,6 +7,9 @@
 /* "model.py:21" for a dict with a place, or "" if it has none. */
 const char *place_text(PyObject *place);
 
+/* As place_text(), for a file (a str, or NULL) and a line (or -1). */
+const char *file_line_text(PyObject *file, long line);
+
 /* "clip (model.py:21)" */
 void show_frame_heading(const TargetFrame *frame);
 
@@ -22,10 +25,10 @@ void show_instruction(const RoutineInstruction *instruction, bool is_current);
 int show_frame(Target *target, int level, const char *prefix, bool with_instruction);
 
 /* An event of the journal, or a cause of a report: what, where, and the remedy. */
-void show_event(PyObject *event);
+void show_event(const EventRecord *event);
 
 /* The same in one line. */
-const char *event_summary(PyObject *event);
+const char *event_summary(const EventRecord *event);
 
 /* Lists of dicts, as GRAPH_STATEMENTS and GRAPH_GUARDS give them. Each row is its text, and then its place. */
 void show_rows(PyObject *rows);

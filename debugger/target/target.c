@@ -32,12 +32,6 @@ bool target_is_placeholder(PyObject *value) {
     return PyObject_TypeCheck(value, (PyTypeObject *)registry.placeholder_class);
 }
 
-Grouping target_grouping(Reason reason) {
-    return reason == REASON_SHAPE_CHANGED || reason == REASON_DTYPE_CHANGED ? GROUP_BY_CHANGE
-           : reason == REASON_STATE_CHANGED                                 ? GROUP_BY_SETTING
-                                                                            : GROUP_BY_LINE;
-}
-
 int target_cannot(const TargetType *type, const char *what) {
     return fail("the %s target cannot show %s", type->name, what);
 }

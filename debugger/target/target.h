@@ -14,7 +14,7 @@
 #pragma once
 
 #include "debugger/code/routine.h"
-#include "vm/reasons.h" /* Only for EventKind: every translator's events are of these four kinds. */
+#include "debugger/target/event.h"
 
 typedef struct TargetType TargetType;
 
@@ -134,36 +134,3 @@ typedef struct {
     int previous_offset; /* The instruction that this activation ran last, or -1 if that is not known. */
     int previous_line;   /* The last line that this activation was on, or -1. */
 } TargetStep;
-
-/* Which events of one reason share a root cause. */
-typedef enum {
-    GROUP_BY_LINE,    /* The same file and line: breaks, fallbacks, guards on values. */
-    GROUP_BY_CHANGE,  /* The same dimension, old value and new value: shapes and dtypes. */
-    GROUP_BY_SETTING, /* The same source: global state. */
-} Grouping;
-
-/* How the events of one of our own reasons are grouped. */
-Grouping target_grouping(Reason reason);
-
-/* An event as a target reports it. Every member is borrowed, and optional members may be NULL. */
-typedef struct {
-    EventKind kind;
-    const char *reason; /* A stable name, in the translator's own words. */
-    const char *message;
-    const char *hint; /* Optional. */
-    PyObject *detail; /* Optional: a short str that names the culprit or the failed guard. */
-    PyObject *file;   /* Optional, with `function` and `span`: the place. For a GuardMiss, where the guard was made. */
-    PyObject *function; /* Both are str. */
-    Span span;
-    bool at_function;  /* The place is only where the function starts, since the translator knows no better. */
-    PyObject *subject; /* Optional: the offending value, for TargetType.origin. */
-    PyObject *source, *old_value, *new_value; /* Optional, all str: what a failed guard read, and how it changed. */
-    int dimension;                            /* Of a shape that changed, otherwise -1. */
-    Grouping grouping;
-    bool cached;    /* Met again in cached code. */
-    double seconds; /* What the event is already known to have cost. */
-    /* The `cause` of an earlier event of which this one is only a consequence or a repeat, or 0. Such an event is
-     * listed and can be caught, but is folded into that cause's row, to which it adds only its seconds. */
-    long consequence_of;
-    long cause; /* Set by debugger_event(): names the root cause, and is never 0 once it is recorded. */
-} TargetEvent;

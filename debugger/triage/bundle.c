@@ -138,7 +138,7 @@ static PyObject *checked_manifest(PyObject *manifest, const char *path) {
     if (manifest == NULL || json_check_format(manifest, path, "a bundle", BUNDLE_FORMAT_VERSION) < 0) {
         return NULL;
     }
-    if (!cause_is_valid(field(manifest, "cause"))) {
+    if (!cause_data_is_valid(field(manifest, "cause"))) {
         set_error("%s: its manifest has no \"cause\" with a known event and a reason", path);
         return NULL;
     }
@@ -224,8 +224,9 @@ static int describe(PyObject *bundle, const char *path, const char *folder) {
     }
     OWNED read = json_file_read(file, path, "a bundle", BUNDLE_FORMAT_VERSION);
     OWNED manifest = checked_manifest(read, path);
-    OWNED cause = manifest ? cause_from(field(manifest, "cause")) : NULL;
-    if (field_set(cause, "signature", string_from(field_text(field(manifest, "cause"), "signature"))) < 0) {
+    OWNED_AS(Cause) cause = manifest ? cause_from_data(field(manifest, "cause")) : NULL;
+    if (cause == NULL ||
+        set_member(&cause->signature, string_from(field_text(field(manifest, "cause"), "signature"))) < 0) {
         return -1;
     }
     PyObject *given = field(manifest, "position");
@@ -263,7 +264,7 @@ void bundle_close(PyObject *bundle) {
 
 static void show_source(PyObject *bundle) {
     const char *name = bytes_of(field(field(bundle, "manifest"), "source"));
-    long wanted = field_number(field(bundle, "cause"), "line"), number = 0;
+    long wanted = AS(Cause, field(bundle, "cause"))->event->line, number = 0;
     if (name[0] == '\0' || !stays_inside(name) || wanted < 1) {
         return;
     }
@@ -286,7 +287,7 @@ static void show_source(PyObject *bundle) {
 
 void bundle_show(PyObject *bundle) {
     PyObject *manifest = field(bundle, "manifest");
-    listing_show_cause(field(bundle, "cause"));
+    listing_show_cause(AS(Cause, field(bundle, "cause")));
     show_source(bundle);
     say("\nThe bundle has:\n");
     FOR_EACH(entry, field(manifest, "contents")) {

@@ -11,7 +11,7 @@ bool bundle_is_at(const char *path);
  *   "folder"     str: to be passed to bundle_close()
  *   "recording"  str: the folder of the stream; None if the bundle was made from a log
  *   "position"   {"instruction", "event"}, as a RecordedPosition, of the fault; or None
- *   "cause"      a row as in a report, for show_event()
+ *   "cause"      a Cause, with its signature
  *   "manifest"   all of the manifest
  * Returns NULL with an error set, and nothing left behind, if it is no bundle or is not safe to unpack. */
 PyObject *bundle_open(const char *path);

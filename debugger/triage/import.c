@@ -54,13 +54,15 @@ static int note_names(PyObject *imported, const char *path, bool is_stream) {
 
 /* ---- Reports and bundles ---- */
 
-PyObject *import_add_row(PyObject *imported, PyObject *row, long rank, time_t first_seen, time_t last_seen) {
-    OWNED cause = cause_is_valid(row) ? cause_from(row) : NULL;
-    long count = Py_MIN(Py_MAX(field_number(row, "count"), 1), INT_MAX);
-    OWNED sighting =
-        cause ? sighting_new(cause, rank, count, timestamp_string(0, first_seen), timestamp_string(0, last_seen))
-              : NULL;
-    return list_add(field(imported, "sightings"), Py_XNewRef(sighting)) < 0 ? NULL : sighting;
+Sighting *import_add_cause(PyObject *imported, Cause *cause, long count, long rank, time_t first_seen,
+                           time_t last_seen) {
+    OWNED_AS(Sighting) sighting = cause ? sighting_new(cause, rank, Py_MIN(Py_MAX(count, 1), INT_MAX)) : NULL;
+    if (sighting == NULL || set_member(&sighting->first_seen, timestamp_string(0, first_seen)) < 0 ||
+        set_member(&sighting->last_seen, timestamp_string(0, last_seen)) < 0 ||
+        list_add(field(imported, "sightings"), Py_NewRef(sighting)) < 0) {
+        return NULL;
+    }
+    return sighting;
 }
 
 static int add_rows(PyObject *imported, PyObject *rows, const char *kind, time_t written) {
@@ -69,8 +71,13 @@ static int add_rows(PyObject *imported, PyObject *rows, const char *kind, time_t
         return fail("%s: a report may have %d causes", field_text(imported, "path"), CAUSES_LIMIT);
     }
     FOR_EACH(row, rows) {
-        invalid += import_add_row(imported, row, field_number(imported, "rank"), written, written) == NULL;
-        if (PyErr_Occurred()) {
+        if (!cause_data_is_valid(row)) {
+            invalid++;
+            continue;
+        }
+        OWNED_AS(Cause) cause = cause_from_data(row);
+        if (import_add_cause(imported, cause, field_number(row, "count"), field_number(imported, "rank"), written,
+                             written) == NULL) {
             return -1;
         }
     }

@@ -29,5 +29,6 @@ bool import_extends(PyObject *imported, long size, PyObject *hash);
 /* Fills in an import from a stream. Returns -1 with an error set on failure. (recorded.c) */
 int import_read_stream(const char *stream, PyObject *imported);
 
-/* Adds the sighting of a report's row, and gives it, borrowed. NULL with no error set if the row is not valid. */
-PyObject *import_add_row(PyObject *imported, PyObject *row, long rank, time_t first_seen, time_t last_seen);
+/* Adds a sighting of a trimmed cause, and gives it, borrowed. NULL with an error set, as when `cause` is NULL. */
+Sighting *import_add_cause(PyObject *imported, Cause *cause, long count, long rank, time_t first_seen,
+                           time_t last_seen);

@@ -6,8 +6,7 @@
 #include "debugger/triage/import.h"
 
 /* A time from a file may be any float. */
-static time_t seconds_in(PyObject *dict, const char *key) {
-    double seconds = field_real(dict, key);
+static time_t whole_seconds(double seconds) {
     return seconds > 0 && seconds < (double)(1LL << 36) ? (time_t)seconds : 0;
 }
 
@@ -20,43 +19,53 @@ static PyObject *steps_text(PyObject *steps) {
     return string_from(buffer_temporary(&text));
 }
 
-static int add_row(PyObject *imported, PyObject *row, long rank) {
+/* Releases the steps of `history`, which a kernel's lacks. */
+static int add_cause(PyObject *imported, const Cause *whole, long rank, RecordedHistory history) {
     TEXT_SCOPE;
-    PyObject *sighting = import_add_row(imported, row, rank, seconds_in(row, "time"),
-                                        seconds_in(row, field(row, "last_time") ? "last_time" : "time"));
+    OWNED steps = history.steps;
+    OWNED_AS(Cause) cause = PyErr_Occurred() ? NULL : cause_trimmed(whole);
+    Sighting *sighting = import_add_cause(imported, cause, whole->count, rank, whole_seconds(history.first_time),
+                                          whole_seconds(history.last_time));
     if (sighting == NULL) {
-        return PyErr_Occurred() ? -1 : 0;
-    }
-    if (field_set(sighting, "time", PyFloat_FromDouble(field_real(row, "time"))) < 0 ||
-        (field(row, "steps") != NULL && field_set(sighting, "steps", steps_text(field(row, "steps"))) < 0)) {
         return -1;
     }
-    return field_set(sighting, "position",
-                     Py_BuildValue("{slsl}", "instruction", Py_MAX(field_number(row, "instruction"), 0), "event",
-                                   Py_MAX(field_number(row, "number"), 0)));
+    sighting->recorded = true;
+    sighting->time = history.first_time;
+    sighting->instruction = Py_MAX(history.first.instruction, 0);
+    sighting->event_number = history.first.event;
+    return steps ? set_member(&sighting->steps, steps_text(steps)) : 0;
 }
 
 static int add_kernel(Playback *playback, PyObject *imported, PyObject *kernel, long rank) {
     const char *message = text_format("the process ended inside the native kernel %s", field_text(kernel, "name"));
-    OWNED row = Py_BuildValue("{sssssssNsOsOsO}", "event", CRASH_EVENT, "reason", "native_kernel", "translator",
-                              "sotdb", "message", string_from(message), "source", or_none(field(kernel, "name")),
-                              "identity", or_none(field(kernel, "name")), "fatal", Py_True);
-    OWNED lines = row ? playback_source(playback, or_none(field(kernel, "file"))) : NULL;
-    OWNED occurrences = lines ? PyDict_New() : NULL;
-    if (occurrences == NULL || PyDict_Merge(row, kernel, false) < 0 ||
-        cause_note_statement(row, lines, occurrences) < 0) {
+    OWNED_AS(EventRecord) event = event_new(EVENT_CRASH, "native_kernel", message, NULL);
+    if (event == NULL || set_member(&event->translator, string_from("sotdb")) < 0) {
         return -1;
     }
-    return add_row(imported, row, rank);
+    event->source = Py_XNewRef(field(kernel, "name"));
+    event->file = Py_XNewRef(field(kernel, "file"));
+    event->line = field_number(kernel, "line");
+    event->function = Py_XNewRef(field(kernel, "function"));
+    OWNED_AS(Cause) cause = cause_new(event);
+    cause->identity = Py_XNewRef(event->source);
+    cause->fatal = true;
+    OWNED lines = playback_source(playback, or_none(event->file));
+    OWNED occurrences = lines ? PyDict_New() : NULL;
+    if (occurrences == NULL || cause_note_statement(cause, lines, occurrences) < 0) {
+        return -1;
+    }
+    double time = field_real(kernel, "time");
+    return add_cause(imported, cause, rank, (RecordedHistory){{field_number(kernel, "instruction")}, time, time});
 }
 
 /* Whether any cause quotes a string. Only the rest of the stream can tell whether such a string is a secret. */
-static bool quotes_a_string(PyObject *rows) {
-    static const char *const keys[] = {"detail", "old", "new", "statement"};
-    FOR_EACH(row, rows) {
+static bool quotes_a_string(PyObject *causes) {
+    FOR_EACH_AS(Cause, cause, causes) {
         TEXT_SCOPE;
-        for (size_t index = 0; index < COUNT_OF(keys); index++) {
-            if (strpbrk(bytes_of(field(row, keys[index])), "'\"") != NULL) {
+        PyObject *const texts[] = {cause->event->detail, cause->event->old_value, cause->event->new_value,
+                                   cause->statement};
+        for (size_t index = 0; index < COUNT_OF(texts); index++) {
+            if (strpbrk(bytes_of(texts[index]), "'\"") != NULL) {
                 return true;
             }
         }
@@ -66,18 +75,18 @@ static bool quotes_a_string(PyObject *rows) {
 
 static int read_playback(Playback *playback, PyObject *imported) {
     OWNED facts = playback_facts(playback);
-    OWNED rows = facts ? report_recorded_causes(playback) : NULL;
-    if (!playback_was_masked(playback) && quotes_a_string(rows) &&
+    OWNED causes = facts ? report_recorded_causes(playback) : NULL;
+    if (!playback_was_masked(playback) && quotes_a_string(causes) &&
         stream_learn_secrets(bytes_of(field(facts, "path")), NULL) < 0) {
         return -1;
     }
     long rank = field_number(facts, "rank");
-    FOR_EACH(row, rows) {
-        if (add_row(imported, row, rank) < 0) {
+    FOR_EACH_AS(Cause, cause, causes) {
+        if (add_cause(imported, cause, rank, playback_cause_history(playback, cause->event)) < 0) {
             return -1;
         }
     }
-    if (rows == NULL ||
+    if (causes == NULL ||
         (field(facts, "kernel") != NULL && add_kernel(playback, imported, field(facts, "kernel"), rank) < 0)) {
         return -1;
     }

@@ -73,21 +73,22 @@ static long suggested_run(Database *store, PyObject *imported, PyObject *path) {
 }
 
 /* Stores a masked excerpt. Its size is adjusted by what masking changed, so that a mask does not read as a cut. */
-static long store_excerpt(Database *store, PyObject *sighting) {
-    PyObject *excerpt = field(sighting, "excerpt");
+static long store_excerpt(Database *store, const Sighting *sighting) {
+    PyObject *excerpt = sighting->excerpt;
     OWNED masked = secrets_mask_string(excerpt, TEXT_IS_PROSE);
     long growth = masked == excerpt ? 0 : (long)strlen(bytes_of(masked)) - (long)strlen(bytes_of(excerpt));
-    return store_text(store, masked, field_number(sighting, "excerpt_size") + growth);
+    return store_text(store, masked, sighting->excerpt_size + growth);
 }
 
 /* Ranks share their causes and excerpts, so `ids` remembers each cause's pair of texts by its address. */
-static int add_sighting(Database *store, long input, PyObject *sighting, PyObject *ids) {
+static int add_sighting(Database *store, long input, const Sighting *sighting, PyObject *ids) {
     TEXT_SCOPE;
-    OWNED address = PyLong_FromVoidPtr(field(sighting, "cause"));
+    OWNED address = PyLong_FromVoidPtr(sighting->cause);
     PyObject *pair = address ? PyDict_GetItem(ids, address) : NULL;
     if (address != NULL && pair == NULL) {
-        secrets_learn_data(field(sighting, "excerpt"));
-        OWNED masked = secrets_mask_data(field(sighting, "cause"));
+        secrets_learn_data(sighting->excerpt);
+        OWNED data = cause_to_data(sighting->cause, IN_STORE);
+        OWNED masked = secrets_mask_data(data);
         OWNED text = json_text(masked, JSON_LINE);
         long cause = store_text(store, text, -1);
         long excerpt = cause < 0 ? -1 : store_excerpt(store, sighting);
@@ -97,10 +98,10 @@ static int add_sighting(Database *store, long input, PyObject *sighting, PyObjec
     if (pair == NULL) {
         return -1;
     }
-    return database_change(store, "INSERT INTO sightings VALUES (?, ?, ?, ?, ?, ?, ?, nullif(?, -1), ?)", "lOOOOOOOO",
-                           input, item_at(pair, 0), or_none(field(sighting, "rank")), field(sighting, "count"),
-                           field(sighting, "first_seen"), field(sighting, "last_seen"),
-                           or_none(field(sighting, "first_line")), item_at(pair, 1), or_none(field(sighting, "steps")));
+    return database_change(store, "INSERT INTO sightings VALUES (?, ?, ?, ?, ?, ?, ?, nullif(?, -1), ?)", "lONlOONOO",
+                           input, item_at(pair, 0), number_or_none(sighting->rank), sighting->count,
+                           sighting->first_seen, sighting->last_seen, number_or_none(sighting->first_line),
+                           item_at(pair, 1), or_none(sighting->steps));
 }
 
 static int add_input(Database *store, PyObject *imported, PyObject *path, const char *name) {
@@ -127,7 +128,7 @@ static int add_input(Database *store, PyObject *imported, PyObject *path, const 
             return -1;
         }
     }
-    FOR_EACH(sighting, field(imported, "sightings")) {
+    FOR_EACH_AS(Sighting, sighting, field(imported, "sightings")) {
         if (add_sighting(store, input, sighting, ids) < 0 || PyErr_CheckSignals() < 0) {
             return -1;
         }
@@ -149,11 +150,11 @@ static PyObject *load_causes(Database *store) {
     OWNED causes = rows ? PyDict_New() : NULL;
     FOR_EACH(row, rows) {
         OWNED stored = json_data(item_at(row, 1));
-        if (!cause_is_valid(stored)) {
+        if (!cause_data_is_valid(stored)) {
             set_error("the store is damaged: text %s is no cause", text_of(item_at(row, 0)));
             return NULL;
         }
-        OWNED cause = causes ? cause_from(stored) : NULL;
+        OWNED cause = causes ? (PyObject *)cause_from_data(stored) : NULL;
         if (cause == NULL || PyDict_SetItem(causes, item_at(row, 0), cause) < 0) {
             return NULL;
         }
@@ -161,9 +162,23 @@ static PyObject *load_causes(Database *store) {
     return Py_XNewRef(causes);
 }
 
+/* A new sighting from a row of the query below. */
+static Sighting *stored_sighting(PyObject *row, PyObject *causes) {
+    enum { CAUSE, RUN, INPUT, PATH, RANK, COUNT, FIRST_SEEN, LAST_SEEN, LINE, EXCERPT, STEPS };
+    Cause *cause = AS(Cause, PyDict_GetItem(causes, item_at(row, CAUSE)));
+    Sighting *sighting = sighting_new(cause, number_of(item_at(row, RANK)), number_of(item_at(row, COUNT)));
+    sighting->input = number_of(item_at(row, INPUT));
+    sighting->first_line = number_of(item_at(row, LINE));
+    sighting->excerpt_id = number_of(item_at(row, EXCERPT));
+    (void)set_member(&sighting->run, Py_NewRef(item_at(row, RUN)));
+    (void)set_member(&sighting->path, Py_NewRef(item_at(row, PATH)));
+    (void)set_member(&sighting->first_seen, Py_NewRef(item_at(row, FIRST_SEEN)));
+    (void)set_member(&sighting->last_seen, Py_NewRef(item_at(row, LAST_SEEN)));
+    (void)set_member(&sighting->steps, Py_NewRef(item_at(row, STEPS)));
+    return sighting;
+}
+
 static PyObject *load_sightings(Database *store) {
-    static const char *const keys[] = {"cause",      "run",       "input",      "path",       "rank", "count",
-                                       "first_seen", "last_seen", "first_line", "excerpt_id", "steps"};
     OWNED causes = load_causes(store);
     OWNED rows = database_query(
         store,
@@ -172,16 +187,11 @@ static PyObject *load_sightings(Database *store) {
         " line, excerpt, steps FROM sightings JOIN inputs ON inputs.id = input JOIN runs ON runs.id = run"
         " JOIN texts ON texts.id = cause ORDER BY sightings.rowid",
         "");
+    if (causes == NULL) {
+        return NULL;
+    }
     for (Py_ssize_t index = 0; index < length_of(rows); index++) {
-        OWNED sighting = PyDict_New();
-        PyObject *row = item_at(rows, index);
-        for (size_t column = 0; column < COUNT_OF(keys); column++) {
-            PyObject *value = column == 0 ? PyDict_GetItem(causes, item_at(row, 0)) : item_at(row, (Py_ssize_t)column);
-            if (field_set(sighting, keys[column], Py_NewRef(or_none(value))) < 0) {
-                return NULL;
-            }
-        }
-        (void)PyList_SetItem(rows, index, Py_NewRef(sighting));
+        (void)PyList_SetItem(rows, index, (PyObject *)stored_sighting(item_at(rows, index), causes));
     }
     return Py_XNewRef(rows);
 }
@@ -206,9 +216,9 @@ PyObject *runs_load(Database *store) {
     return Py_BuildValue("{sOsOsO}", "runs", names, "ranks", ranks, "sightings", sightings);
 }
 
-PyObject *runs_excerpt(Database *store, PyObject *sighting) {
-    OWNED rows = database_query(store, "SELECT content, size, is_cut FROM texts WHERE id = ?", "O",
-                                or_none(field(sighting, "excerpt_id")));
+PyObject *runs_excerpt(Database *store, const Sighting *sighting) {
+    OWNED rows = database_query(store, "SELECT content, size, is_cut FROM texts WHERE id = ?", "N",
+                                number_or_none(sighting->excerpt_id));
     PyObject *row = item_at(rows, 0);
     if (row == NULL) {
         return rows ? Py_NewRef(Py_None) : NULL;

@@ -2,28 +2,25 @@
 
 #include "debugger/reports/signature.h"
 
-static bool is_failure(PyObject *cause) {
-    return field_is_true(cause, "fatal") || event_is_error(field_text(cause, "event"));
+static bool is_failure(const Cause *cause) {
+    return cause->fatal || event_is_error(cause->event->kind);
 }
 
 PyObject *summary_fold(PyObject *sightings) {
     OWNED failures = PyDict_New(); /* run -> the sighting of its first failure. */
     OWNED kept = failures ? PyList_New(0) : NULL;
-    FOR_EACH(sighting, sightings) {
-        PyObject *cause = field(sighting, "cause");
-        if (kept == NULL || (field_is_true(cause, "fatal") && !field_is_true(cause, "incidental") &&
-                             PyDict_SetDefault(failures, or_none(field(sighting, "run")), sighting) == NULL)) {
+    FOR_EACH_AS(Sighting, sighting, sightings) {
+        const Cause *cause = sighting->cause;
+        if (kept == NULL || (cause->fatal && !cause->event->incidental &&
+                             PyDict_SetDefault(failures, or_none(sighting->run), (PyObject *)sighting) == NULL)) {
             return NULL;
         }
     }
-    FOR_EACH(sighting, sightings) {
-        PyObject *cause = field(sighting, "cause");
-        PyObject *root =
-            field_is_true(cause, "incidental") ? PyDict_GetItem(failures, or_none(field(sighting, "run"))) : NULL;
-        if (root != NULL && field(root, "led_to") == NULL && field_set(root, "led_to", PyList_New(0)) < 0) {
-            return NULL;
-        }
-        if (list_add(root ? field(root, "led_to") : kept, root ? consequence_from(cause) : Py_NewRef(sighting)) < 0) {
+    FOR_EACH_AS(Sighting, sighting, sightings) {
+        const EventRecord *event = sighting->cause->event;
+        Sighting *root = event->incidental ? AS(Sighting, PyDict_GetItem(failures, or_none(sighting->run))) : NULL;
+        OWNED_AS(Consequence) consequence = root ? consequence_of(event) : NULL;
+        if ((root ? add_struct(&root->led_to, consequence) : add_struct(&kept, sighting)) < 0) {
             return NULL;
         }
     }
@@ -37,49 +34,51 @@ static int add_count(PyObject *counts, PyObject *key, long count) {
     return total ? PyDict_SetItem(counts, key, total) : -1;
 }
 
-static PyObject *values_of(PyObject *sightings, const char *key) {
-    OWNED values = PySet_New(NULL);
-    FOR_EACH(sighting, sightings) {
-        if (values == NULL || (field(sighting, key) != NULL && PySet_Add(values, field(sighting, key)) < 0)) {
-            return NULL;
+/* Sets the runs and ranks of a row, and when it was first and last seen. */
+static int note_extent(Cause *row, PyObject *sightings) {
+    OWNED runs = new_set();
+    OWNED ranks = runs ? new_set() : NULL;
+    FOR_EACH_AS(Sighting, sighting, sightings) {
+        OWNED rank = ranks ? number_or_none(sighting->rank) : NULL;
+        if (rank == NULL || (rank != Py_None && PySet_Add(ranks, rank) < 0) ||
+            (sighting->run != NULL && PySet_Add(runs, sighting->run) < 0)) {
+            return -1;
+        }
+        PyObject *first = sighting->first_seen, *last = sighting->last_seen;
+        if (first != NULL && (row->first_seen == NULL || PyUnicode_Compare(first, row->first_seen) < 0)) {
+            Py_XSETREF(row->first_seen, Py_NewRef(first));
+        }
+        if (last != NULL && (row->last_seen == NULL || PyUnicode_Compare(last, row->last_seen) > 0)) {
+            Py_XSETREF(row->last_seen, Py_NewRef(last));
         }
     }
-    return sorted_list(values);
+    return set_member(&row->runs, sorted_list(runs)) < 0 ? -1 : set_member(&row->ranks, sorted_list(ranks));
 }
 
 static PyObject *places_of(PyObject *sightings) {
-    OWNED counts = PyDict_New();
-    FOR_EACH(sighting, sightings) {
-        PyObject *cause = field(sighting, "cause");
-        if (add_count(counts,
-                      PyTuple_Pack(3, or_none(field(cause, "file")), or_none(field(cause, "line")),
-                                   or_none(field(cause, "function"))),
-                      field_number(sighting, "count")) < 0) {
+    OWNED places = PyDict_New();
+    FOR_EACH_AS(Sighting, sighting, sightings) {
+        const EventRecord *event = sighting->cause->event;
+        OWNED key = places ? Py_BuildValue("(OlO)", or_none(event->file), event->line, or_none(event->function)) : NULL;
+        OWNED_AS(Location) fresh = event_location(event);
+        Location *place = key ? AS(Location, PyDict_SetDefault(places, key, (PyObject *)fresh)) : NULL;
+        if (place == NULL) {
             return NULL;
         }
+        place->count = Py_MAX(place->count, 0) + sighting->count;
     }
-    OWNED pairs = counts ? PyDict_Items(counts) : NULL;
-    OWNED places = pairs ? PyList_New(0) : NULL;
-    FOR_EACH(pair, pairs) {
-        PyObject *place = item_at(pair, 0);
-        if (list_add(places, Py_BuildValue("{sOsOsOsO}", "file", item_at(place, 0), "line", item_at(place, 1),
-                                           "function", item_at(place, 2), "count", item_at(pair, 1))) < 0) {
-            return NULL;
-        }
-    }
-    return Py_XNewRef(places);
+    return places ? PyDict_Values(places) : NULL;
 }
 
 /* The consequences of the sightings, once for each reason and function. */
 static PyObject *consequences_of(PyObject *sightings) {
     OWNED distinct = PyDict_New();
-    FOR_EACH(sighting, sightings) {
-        PyObject *lists[] = {field(field(sighting, "cause"), "consequences"), field(sighting, "led_to")};
+    FOR_EACH_AS(Sighting, sighting, sightings) {
+        PyObject *lists[] = {sighting->cause->consequences, sighting->led_to};
         for (size_t index = 0; index < COUNT_OF(lists); index++) {
-            FOR_EACH(row, lists[index]) {
-                OWNED key =
-                    distinct ? PyTuple_Pack(2, or_none(field(row, "reason")), or_none(field(row, "function"))) : NULL;
-                if (key == NULL || PyDict_SetDefault(distinct, key, row) == NULL) {
+            FOR_EACH_AS(Consequence, row, lists[index]) {
+                OWNED key = distinct ? PyTuple_Pack(2, or_none(row->reason), or_none(row->function)) : NULL;
+                if (key == NULL || PyDict_SetDefault(distinct, key, (PyObject *)row) == NULL) {
                     return NULL;
                 }
             }
@@ -88,31 +87,36 @@ static PyObject *consequences_of(PyObject *sightings) {
     return distinct ? PyDict_Values(distinct) : NULL;
 }
 
-static PyObject *row_of(PyObject *sightings) {
+/* Borrowed: the cause that is known most precisely, and of those the first that has a stack. */
+static const Cause *best_cause(PyObject *sightings) {
     TEXT_SCOPE;
-    PyObject *best = field(item_at(sightings, 0), "cause");
+    const Cause *best = AS(Sighting, item_at(sightings, 0))->cause;
     Precision precision = cause_precision(best);
-    long count = 0;
-    bool fatal = false;
-    FOR_EACH(sighting, sightings) {
-        PyObject *cause = field(sighting, "cause");
+    FOR_EACH_AS(Sighting, sighting, sightings) {
+        const Cause *cause = sighting->cause;
         if (precision != PRECISION_EXACT && cause_precision(cause) < precision) {
             precision = cause_precision(best = cause);
-        } else if (length_of(field(best, "stack")) == 0 && length_of(field(cause, "stack")) > 0 &&
+        } else if (length_of(best->event->stack) == 0 && length_of(cause->event->stack) > 0 &&
                    cause_precision(cause) == precision) {
             best = cause;
         }
-        count += field_number(sighting, "count");
-        fatal |= field_is_true(cause, "fatal");
     }
-    OWNED firsts = values_of(sightings, "first_seen");
-    OWNED lasts = values_of(sightings, "last_seen");
-    OWNED row = Py_BuildValue("{sOsl}", "signature", field(item_at(sightings, 0), "signature"), "count", count);
-    OWNED totals = Py_BuildValue("{sNsNsOsOsNsNsN}", "runs", values_of(sightings, "run"), "ranks",
-                                 values_of(sightings, "rank"), "first_seen", or_none(item_at(firsts, 0)), "last_seen",
-                                 or_none(item_at(lasts, length_of(lasts) - 1)), "places", places_of(sightings),
-                                 "consequences", consequences_of(sightings), "fatal", PyBool_FromLong(fatal));
-    return PyErr_Occurred() || PyDict_Update(row, best) < 0 || PyDict_Update(row, totals) < 0 ? NULL : Py_NewRef(row);
+    return best;
+}
+
+/* A new cause with the totals of the sightings of one signature. */
+static Cause *row_of(PyObject *sightings) {
+    OWNED_AS(Cause) row = struct_copy(best_cause(sightings));
+    row->signature = Py_NewRef(AS(Sighting, item_at(sightings, 0))->signature);
+    FOR_EACH_AS(Sighting, sighting, sightings) {
+        row->count += sighting->count;
+        row->fatal |= sighting->cause->fatal;
+    }
+    if (note_extent(row, sightings) < 0 || set_member(&row->places, places_of(sightings)) < 0 ||
+        set_member(&row->consequences, consequences_of(sightings)) < 0) {
+        return NULL;
+    }
+    return RETAIN(row);
 }
 
 /* `keyed` is a list of tuples that end with a row. */
@@ -129,17 +133,17 @@ static PyObject *rows_in_order(PyObject *keyed) {
 
 PyObject *summary_rows(PyObject *sightings) {
     OWNED by_signature = PyDict_New();
-    FOR_EACH(sighting, sightings) {
-        if (list_add(table_entry(by_signature, field(sighting, "signature"), new_list), Py_NewRef(sighting)) < 0) {
+    FOR_EACH_AS(Sighting, sighting, sightings) {
+        if (list_add(table_entry(by_signature, sighting->signature, new_list), Py_NewRef(sighting)) < 0) {
             return NULL;
         }
     }
     OWNED groups = by_signature ? PyDict_Values(by_signature) : NULL;
     OWNED keyed = groups ? PyList_New(0) : NULL;
     FOR_EACH(group, groups) {
-        OWNED row = keyed ? row_of(group) : NULL;
-        if (list_add(keyed, Py_BuildValue("(ilnO)", !is_failure(row), -field_number(row, "count"), length_of(keyed),
-                                          row)) < 0) {
+        OWNED_AS(Cause) row = keyed ? row_of(group) : NULL;
+        if (row == NULL ||
+            list_add(keyed, Py_BuildValue("(ilnO)", !is_failure(row), -row->count, length_of(keyed), row)) < 0) {
             return NULL;
         }
     }
@@ -147,18 +151,21 @@ PyObject *summary_rows(PyObject *sightings) {
 }
 
 PyObject *summary_timeline(PyObject *sightings, PyObject *rows) {
-    OWNED signatures = values_of(rows, "signature");
-    OWNED shown = signatures ? PySet_New(signatures) : NULL;
+    OWNED shown = new_set();
+    FOR_EACH_AS(Cause, row, rows) {
+        if (shown == NULL || PySet_Add(shown, row->signature) < 0) {
+            return NULL;
+        }
+    }
     OWNED timeline = shown ? PyList_New(0) : NULL;
-    FOR_EACH(sighting, timeline ? sightings : NULL) {
-        bool is_shown = PySet_Contains(shown, field(sighting, "signature")) > 0;
-        StringView steps = view_of(is_shown ? bytes_of(field(sighting, "steps")) : NULL);
+    FOR_EACH_AS(Sighting, sighting, timeline ? sightings : NULL) {
+        bool is_shown = PySet_Contains(shown, sighting->signature) > 0;
+        StringView steps = view_of(is_shown ? bytes_of(sighting->steps) : NULL);
         for (int step; (step = view_take_number(&steps)) >= 0 && view_take(&steps, ":"); (void)view_take(&steps, " ")) {
-            if (list_add(timeline, Py_BuildValue("{sOsOsisOsOsi}", "run", or_none(field(sighting, "run")), "rank",
-                                                 or_none(field(sighting, "rank")), "step", step, "event",
-                                                 field(field(sighting, "cause"), "event"), "signature",
-                                                 field(sighting, "signature"), "count", view_take_number(&steps))) <
-                0) {
+            if (list_add(timeline, Py_BuildValue("{sOsNsisssOsi}", "run", or_none(sighting->run), "rank",
+                                                 number_or_none(sighting->rank), "step", step, "event",
+                                                 event_names[sighting->cause->event->kind], "signature",
+                                                 sighting->signature, "count", view_take_number(&steps))) < 0) {
                 return NULL;
             }
         }
@@ -219,11 +226,11 @@ PyObject *summary_outliers(PyObject *sightings, PyObject *ranks) {
             return NULL;
         }
     }
-    FOR_EACH(sighting, sightings) {
-        PyObject *rank = field(sighting, "rank");
-        if (rank != NULL &&
-            add_count(table_entry(table_entry(by_run, or_none(field(sighting, "run")), PyDict_New), rank, PyDict_New),
-                      Py_NewRef(field(sighting, "signature")), field_number(sighting, "count")) < 0) {
+    FOR_EACH_AS(Sighting, sighting, sightings) {
+        OWNED rank = number_or_none(sighting->rank);
+        if (rank != Py_None &&
+            add_count(table_entry(table_entry(by_run, or_none(sighting->run), PyDict_New), rank, PyDict_New),
+                      Py_NewRef(sighting->signature), sighting->count) < 0) {
             return NULL;
         }
     }
@@ -239,51 +246,53 @@ PyObject *summary_outliers(PyObject *sightings, PyObject *ranks) {
 
 /* ---- Comparing and finding ---- */
 
-static int add_compared(PyObject *keyed, PyObject *row, long before, long after) {
-    static const char *const states[] = {"new", "absent", "updated", "unchanged"};
-    int state = before == 0 ? 0 : after == 0 ? 1 : before != after ? 2 : 3;
-    OWNED copy = keyed ? PyDict_Copy(row) : NULL;
-    if (field_set(copy, "baseline", string_from(states[state])) < 0 ||
-        field_set(copy, "count", PyLong_FromLong(after)) < 0 ||
-        field_set(copy, "count_before", PyLong_FromLong(before)) < 0) {
-        return -1;
+static BaselineState compared(long before, long after) {
+    if (before == 0 || after == 0) {
+        return before == 0 ? BASELINE_NEW : BASELINE_ABSENT;
     }
-    return list_add(keyed, Py_BuildValue("(inO)", state, length_of(keyed), copy));
+    return before == after ? BASELINE_UNCHANGED : BASELINE_UPDATED;
+}
+
+static int add_compared(PyObject *keyed, const Cause *row, long before, long after) {
+    OWNED_AS(Cause) copy = struct_copy(row);
+    copy->baseline = compared(before, after);
+    copy->count = after;
+    copy->count_before = before;
+    return list_add(keyed, Py_BuildValue("(inO)", copy->baseline, length_of(keyed), copy));
 }
 
 PyObject *summary_difference(PyObject *before, PyObject *after) {
     OWNED unmatched = PyDict_New();
     OWNED keyed = unmatched ? PyList_New(0) : NULL;
-    FOR_EACH(row, before) {
-        if (keyed == NULL || PyDict_SetItem(unmatched, field(row, "signature"), row) < 0) {
+    FOR_EACH_AS(Cause, row, before) {
+        if (keyed == NULL || PyDict_SetItem(unmatched, row->signature, (PyObject *)row) < 0) {
             return NULL;
         }
     }
-    FOR_EACH(row, after) {
-        OWNED old = keyed ? PyObject_CallMethod(unmatched, "pop", "OO", field(row, "signature"), Py_None) : NULL;
-        if (old == NULL ||
-            add_compared(keyed, row, Py_MAX(field_number(old, "count"), 0), field_number(row, "count")) < 0) {
+    FOR_EACH_AS(Cause, row, after) {
+        OWNED old = keyed ? PyObject_CallMethod(unmatched, "pop", "OO", row->signature, Py_None) : NULL;
+        if (old == NULL || add_compared(keyed, row, old == Py_None ? 0 : AS(Cause, old)->count, row->count) < 0) {
             return NULL;
         }
     }
     OWNED gone = keyed ? PyDict_Values(unmatched) : NULL;
-    FOR_EACH(row, gone) {
-        if (add_compared(keyed, row, field_number(row, "count"), 0) < 0) {
+    FOR_EACH_AS(Cause, row, gone) {
+        if (add_compared(keyed, row, row->count, 0) < 0) {
             return NULL;
         }
     }
     return gone ? rows_in_order(keyed) : NULL;
 }
 
-PyObject *summary_find(PyObject *rows, const char *prefix) {
-    PyObject *found = NULL;
-    FOR_EACH(row, rows) {
-        if (prefix[0] == '\0' || PyOS_strnicmp(field_text(row, "signature"), prefix, (Py_ssize_t)strlen(prefix)) != 0) {
+Cause *summary_find(PyObject *rows, const char *prefix) {
+    Cause *found = NULL;
+    FOR_EACH_AS(Cause, row, rows) {
+        if (prefix[0] == '\0' || PyOS_strnicmp(text_of(row->signature), prefix, (Py_ssize_t)strlen(prefix)) != 0) {
             continue;
         }
         if (found != NULL) {
-            set_error("several signatures start with '%s', such as %s and %s", prefix, field_text(found, "signature"),
-                      field_text(row, "signature"));
+            set_error("several signatures start with '%s', such as %s and %s", prefix, text_of(found->signature),
+                      text_of(row->signature));
             return NULL;
         }
         found = row;

@@ -38,14 +38,14 @@ int triage_failure(void) {
 /* A new list with one sighting of each cause, which counts those of all ranks. */
 static PyObject *without_ranks(PyObject *sightings) {
     OWNED by_cause = PyDict_New();
-    FOR_EACH(sighting, sightings) {
-        OWNED address = PyLong_FromVoidPtr(field(sighting, "cause"));
-        PyObject *total = table_entry(by_cause, address, PyDict_New);
-        long count = Py_MAX(field_number(total, "count"), 0) + field_number(sighting, "count");
-        if (field_set(total, "cause", Py_NewRef(field(sighting, "cause"))) < 0 ||
-            field_set(total, "count", PyLong_FromLong(count)) < 0) {
+    FOR_EACH_AS(Sighting, sighting, sightings) {
+        OWNED address = by_cause ? PyLong_FromVoidPtr(sighting->cause) : NULL;
+        OWNED_AS(Sighting) fresh = sighting_new(sighting->cause, -1, 0);
+        Sighting *total = address ? AS(Sighting, PyDict_SetDefault(by_cause, address, (PyObject *)fresh)) : NULL;
+        if (total == NULL) {
             return NULL;
         }
+        total->count += sighting->count;
     }
     return by_cause ? PyDict_Values(by_cause) : NULL;
 }
@@ -55,9 +55,9 @@ static int say_imported(PyObject *imported, const char *path) {
     OWNED folded = sightings == NULL || signatures_assign(sightings) < 0 ? NULL : summary_fold(sightings);
     OWNED signatures = folded ? PySet_New(NULL) : NULL;
     long events = 0;
-    FOR_EACH(sighting, folded) {
-        events += field_number(sighting, "count");
-        if (signatures == NULL || PySet_Add(signatures, field(sighting, "signature")) < 0) {
+    FOR_EACH_AS(Sighting, sighting, folded) {
+        events += sighting->count;
+        if (signatures == NULL || PySet_Add(signatures, sighting->signature) < 0) {
             return -1;
         }
     }
@@ -123,12 +123,12 @@ static bool is_event(const char *event, const char *typed) {
     return typed[0] != '\0' && PyOS_strnicmp(event, typed, (Py_ssize_t)strlen(typed)) == 0;
 }
 
-static bool is_wanted(const Request *request, PyObject *cause) {
+static bool is_wanted(const Request *request, const EventRecord *event) {
     TEXT_SCOPE;
-    return (request->event == NULL || is_event(field_text(cause, "event"), request->event)) &&
-           (request->reason == NULL || strstr(field_text(cause, "reason"), request->reason) != NULL) &&
-           (request->translator == NULL || strcmp(field_text(cause, "translator"), request->translator) == 0) &&
-           (request->file == NULL || strstr(bytes_of(field(cause, "file")), request->file) != NULL);
+    return (request->event == NULL || is_event(event_names[event->kind], request->event)) &&
+           (request->reason == NULL || strstr(text_of(event->reason), request->reason) != NULL) &&
+           (request->translator == NULL || strcmp(text_of(event->translator), request->translator) == 0) &&
+           (request->file == NULL || strstr(bytes_of(event->file), request->file) != NULL);
 }
 
 static bool are_equal(PyObject *left, PyObject *right) {
@@ -138,10 +138,9 @@ static bool are_equal(PyObject *left, PyObject *right) {
 /* The sightings that pass the filters, of one run unless that is NULL, and of one rank unless that is -1. */
 static PyObject *sightings_of(const Request *request, PyObject *run, int rank) {
     OWNED kept = PyList_New(0);
-    FOR_EACH(sighting, field(request->all, "sightings")) {
-        if ((run == NULL || are_equal(field(sighting, "run"), run)) &&
-            (rank < 0 || field_number(sighting, "rank") == rank) && is_wanted(request, field(sighting, "cause")) &&
-            list_add(kept, Py_NewRef(sighting)) < 0) {
+    FOR_EACH_AS(Sighting, sighting, field(request->all, "sightings")) {
+        if ((run == NULL || are_equal(sighting->run, run)) && (rank < 0 || sighting->rank == rank) &&
+            is_wanted(request, sighting->cause->event) && list_add(kept, Py_NewRef(sighting)) < 0) {
             return NULL;
         }
     }
@@ -152,8 +151,8 @@ static PyObject *rows_of(const Request *request, PyObject *run) {
     OWNED sightings = sightings_of(request, run, request->rank_number);
     OWNED rows = sightings ? summary_rows(sightings) : NULL;
     OWNED kept = rows ? PyList_New(0) : NULL;
-    FOR_EACH(row, rows) {
-        if ((request->since == NULL || strcmp(field_text(row, "first_seen"), request->since) >= 0) &&
+    FOR_EACH_AS(Cause, row, rows) {
+        if ((request->since == NULL || strcmp(text_of(row->first_seen), request->since) >= 0) &&
             list_add(kept, Py_NewRef(row)) < 0) {
             return NULL;
         }
@@ -183,23 +182,24 @@ static PyObject *list_causes(Request *request) {
 static PyObject *show_cause(Request *request) {
     PyObject *run = request->run ? runs_find(field(request->all, "runs"), request->run) : NULL;
     OWNED rows = PyErr_Occurred() ? NULL : rows_of(request, run);
-    PyObject *row = rows ? summary_find(rows, request->operands[0]) : NULL;
+    Cause *row = rows ? summary_find(rows, request->operands[0]) : NULL;
     OWNED sightings = row ? sightings_of(request, run, request->rank_number) : NULL;
-    if (sightings == NULL || field_set(row, "sightings", PyList_New(0)) < 0) {
+    if (sightings == NULL) {
         return NULL;
     }
-    FOR_EACH(sighting, sightings) {
-        if (are_equal(field(sighting, "signature"), field(row, "signature")) &&
-            ((field(row, "excerpt") == NULL && field_set(row, "excerpt", runs_excerpt(request->store, sighting)) < 0) ||
-             list_add(field(row, "sightings"),
-                      Py_BuildValue("{sOsOsOsOsO}", "run", or_none(field(sighting, "run")), "rank",
-                                    or_none(field(sighting, "rank")), "count", field(sighting, "count"), "path",
-                                    or_none(field(sighting, "path")), "line", or_none(field(sighting, "first_line")))) <
-                 0)) {
+    row->excerpt = Py_NewRef(Py_None);
+    FOR_EACH_AS(Sighting, sighting, sightings) {
+        if (!are_equal(sighting->signature, row->signature)) {
+            continue;
+        }
+        if (row->excerpt == Py_None) {
+            Py_SETREF(row->excerpt, runs_excerpt(request->store, sighting));
+        }
+        if (row->excerpt == NULL || add_struct(&row->sightings, sighting) < 0) {
             return NULL;
         }
     }
-    return report_of("cause", Py_NewRef(field(row, "runs")), Py_BuildValue("[O]", row));
+    return report_of("cause", Py_NewRef(row->runs), Py_BuildValue("[O]", row));
 }
 
 static PyObject *compare_runs(Request *request) {
@@ -237,9 +237,9 @@ static const Action *action_named(const char *name) {
 }
 
 static int check_filters(Request *request) {
-    bool is_known = request->event == NULL || is_event(CRASH_EVENT, request->event);
-    for (int kind = 0; !is_known && kind < EVENT_KIND_COUNT; kind++) {
-        is_known = is_event(event_kind_names[kind], request->event);
+    bool is_known = request->event == NULL;
+    for (int kind = 0; !is_known && event_names[kind] != NULL; kind++) {
+        is_known = is_event(event_names[kind], request->event);
     }
     if (!is_known) {
         return fail("--event must be BreakGraphError, FallbackError, GuardMiss, InnerError or Crash, not '%s'",

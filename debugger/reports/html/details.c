@@ -1,4 +1,5 @@
 /* debugger/reports/html/details.c: what a page shows besides the causes, from the session's totals. */
+#include "debugger/reports/cause.h"
 #include "debugger/reports/html/html.h"
 #include "debugger/reports/html/listing.h"
 #include "debugger/reports/html/pool.h"
@@ -56,12 +57,13 @@ static PyObject *describe_graph(Gathering *gathering, PyObject *entry) {
 }
 
 static int note_causes(PyObject *places, PyObject *causes) {
-    FOR_EACH(cause, causes) {
-        if (listing_note(places, field(cause, "stack")) < 0 || listing_note(places, field(cause, "consequences")) < 0) {
+    OWNED rows = structs_to_data(causes, IN_REPORT);
+    FOR_EACH(row, rows) {
+        if (listing_note(places, field(row, "stack")) < 0 || listing_note(places, field(row, "consequences")) < 0) {
             return -1;
         }
     }
-    return listing_note(places, causes);
+    return rows ? listing_note(places, rows) : -1;
 }
 
 static PyObject *gather(PyObject *report, const CauseTotals *cause_totals) {
@@ -90,25 +92,12 @@ static PyObject *gather(PyObject *report, const CauseTotals *cause_totals) {
                  : NULL;
 }
 
-/* What a cause's row in a report has in common with its first event, and with no other cause's. */
-static PyObject *identity_of(PyObject *event) {
-    static const char *const keys[] = {"translator", "reason", "file", "line", "source", "old", "new", "dimension"};
-    OWNED values = PyList_New(0);
-    for (size_t index = 0; index < COUNT_OF(keys); index++) {
-        if (list_add(values, Py_NewRef(or_none(field(event, keys[index])))) < 0) {
-            return NULL;
-        }
-    }
-    return PyList_AsTuple(values);
-}
-
-/* A new dict from the identity of each cause to its signature. */
+/* A new dict from the number of each cause to its signature. */
 static PyObject *signatures_in(PyObject *report) {
-    PyObject *causes = field(report, "causes");
     OWNED signatures = PyDict_New();
-    FOR_EACH(cause, causes) {
-        OWNED identity = signatures ? identity_of(cause) : NULL;
-        if (identity == NULL || PyDict_SetItem(signatures, identity, or_none(field(cause, "signature"))) < 0) {
+    FOR_EACH_AS(Cause, cause, field(report, "causes")) {
+        OWNED number = signatures ? PyLong_FromLong(cause->event->cause) : NULL;
+        if (number == NULL || PyDict_SetItem(signatures, number, cause->signature) < 0) {
             return NULL;
         }
     }
@@ -121,10 +110,13 @@ static PyObject *describe_timeline_entry(PyObject *happening, const CauseTotals 
         long graph = number_of(item_at(happening, 2)) - cause_totals->dropped_graphs;
         return Py_BuildValue("{sOsisl}", "step", step, "rank", rank_own(), "graph", Py_MAX(graph, -1));
     }
-    OWNED identity = identity_of(first);
-    return identity ? Py_BuildValue("{sOsisOsO}", "step", step, "rank", rank_own(), "event", field(first, "event"),
-                                    "signature", or_none(PyDict_GetItem(signatures, identity)))
-                    : NULL;
+    const EventRecord *event = AS(EventRecord, first);
+    OWNED number = PyLong_FromLong(event->cause);
+    if (number == NULL) {
+        return NULL;
+    }
+    return Py_BuildValue("{sOsisssO}", "step", step, "rank", rank_own(), "event", event_names[event->kind], "signature",
+                         or_none(PyDict_GetItem(signatures, number)));
 }
 
 static PyObject *describe_timeline(PyObject *report, const CauseTotals *cause_totals) {

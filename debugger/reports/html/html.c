@@ -13,7 +13,8 @@ static PyObject *inert_json(PyObject *data) {
 }
 
 int html_show(PyObject *report) {
-    OWNED data = inert_json(report);
+    OWNED plain = report_data(report);
+    OWNED data = inert_json(plain);
     const char *text = data ? PyUnicode_AsUTF8(data) : NULL;
     if (text == NULL) {
         return -1;

@@ -146,44 +146,35 @@ void tracing_end(Tracing *tracing) {
 /* ---- Events ---- */
 
 /* A reason that our own translator has too is worded and grouped as it is there. */
-static void borrow_description(TargetEvent *event) {
-    for (int reason = REASON_NONE + 1; reason < REASON_COUNT; reason++) {
-        const ReasonDescription *description = &reason_descriptions[reason];
-        if (strcmp(description->name, event->reason) == 0) {
-            event->message = event->message ? event->message : description->message;
-            event->hint = event->hint ? event->hint : description->hint;
-            event->grouping = target_grouping(reason);
-        }
+static int borrow_description(EventRecord *event) {
+    Reason reason = reason_named(bytes_of(event->reason));
+    const ReasonDescription *description = &reason_descriptions[reason];
+    event->grouping = reason_grouping(reason);
+    if ((event->message == NULL && set_member(&event->message, string_from(description->message)) < 0) ||
+        (event->hint == NULL && set_member(&event->hint, string_from(description->hint)) < 0)) {
+        return -1;
     }
-    event->message = event->message ? event->message : event->reason;
+    return event->message ? 0 : set_member(&event->message, Py_NewRef(event->reason));
 }
 
-static const char *optional_text(PyObject *dict, const char *key) {
-    const char *text = field(dict, key) ? PyUnicode_AsUTF8(field(dict, key)) : NULL;
-    PyErr_Clear();
-    return text;
+/* A new event from an adapter's dict. If memory runs out, the event is lost: the result is NULL, with no error set. */
+static EventRecord *read_event(PyObject *dict) {
+    TEXT_SCOPE;
+    OWNED_AS(EventRecord) event = event_new(EVENT_INNER_ERROR, "unknown", NULL, NULL);
+    if (event == NULL || struct_from_data(event, dict, IN_ADAPTER) < 0 || borrow_description(event) < 0) {
+        PyErr_Clear();
+        return NULL;
+    }
+    if (event->kind == EVENT_CRASH) { /* No translator's kind. */
+        event->kind = EVENT_INNER_ERROR;
+    }
+    return RETAIN(event);
 }
 
-static TargetEvent read_event(PyObject *dict) {
-    const char *reason = optional_text(dict, "reason");
-    TargetEvent event = {.kind = EVENT_INNER_ERROR,
-                         .reason = reason ? reason : "unknown",
-                         .message = optional_text(dict, "message"),
-                         .hint = optional_text(dict, "hint"),
-                         .detail = field(dict, "detail"),
-                         .file = field(dict, "file"),
-                         .function = field(dict, "function"),
-                         .span = {(int)field_number(dict, "line"), -1, -1, -1},
-                         .at_function = field_is_true(dict, "at_function"),
-                         .source = field(dict, "source"),
-                         .old_value = field(dict, "old"),
-                         .new_value = field(dict, "new"),
-                         .dimension = (int)field_number(dict, "dimension")};
-    for (int kind = 0; kind < EVENT_KIND_COUNT; kind++) {
-        event.kind = strcmp(event_kind_names[kind], field_text(dict, "event")) == 0 ? (EventKind)kind : event.kind;
-    }
-    borrow_description(&event);
-    return event;
+/* Marks an event as a consequence of `cause`, unless that is 0. */
+static void follow_from(EventRecord *event, long cause) {
+    event->cause = cause;
+    event->consequence = cause != 0;
 }
 
 static bool is_branch(const RoutineInstruction *instruction) {
@@ -202,51 +193,51 @@ static Span span_near(const Routine *routine, const RoutineInstruction *instruct
 }
 
 /* Gives an event with no place that of the current instruction. Returns the value that is branched on, or NULL. */
-static PyObject *locate(Tracing *tracing, TargetEvent *event) {
+static PyObject *locate(Tracing *tracing, EventRecord *event) {
     if (event->file != NULL) {
         return NULL;
     }
     Activation *activation = event->kind == EVENT_GUARD_MISS ? NULL : tracing_innermost(tracing);
     const RoutineInstruction *instruction = activation ? activation_instruction(tracing->port, activation) : NULL;
     const PyCodeObject *code = (PyCodeObject *)(instruction ? activation->code : tracing->code);
-    event->file = code->co_filename;
-    event->function = code->co_name;
+    event->file = Py_NewRef(code->co_filename);
+    Py_XSETREF(event->function, Py_NewRef(code->co_name));
     event->at_function = instruction == NULL;
-    event->span = instruction ? span_near(activation->routine, instruction) : (Span){code->co_firstlineno, -1, -1, -1};
+    event_set_span(event, instruction ? span_near(activation->routine, instruction)
+                                      : (Span){code->co_firstlineno, -1, -1, -1});
     Target target = tracing_target(tracing);
     OWNED stack = instruction && is_branch(instruction) ? target.type->stack(&target, 0) : NULL;
     PyErr_Clear();
     return Py_XNewRef(item_at(stack, length_of(stack) - 1));
 }
 
-static int send(Tracing *tracing, TargetEvent *event) {
+static int send(Tracing *tracing, EventRecord *event) {
     OWNED subject = locate(tracing, event);
-    event->subject = subject;
     Target target = tracing_target(tracing);
     int status;
-    WITHOUT_CLOCK(tracing, status = debugger_event(&target, event));
+    WITHOUT_CLOCK(tracing, status = debugger_event(&target, event, subject));
     return status;
 }
 
 int tracing_report_miss(Tracing *tracing) {
     OWNED dict = tracing->miss;
     tracing->miss = NULL;
-    if (dict == NULL) {
+    OWNED_AS(EventRecord) event = dict ? read_event(dict) : NULL;
+    if (event == NULL) {
         return 0;
     }
-    TargetEvent event = read_event(dict);
     replace_text(&tracing->note, text_format("recompiles %s%s: %s", tracing->resumed ? "the rest of " : "",
-                                             name_of(tracing), text_cut(text_of(event.detail), 200)));
-    int status = send(tracing, &event);
-    tracing->miss_cause = event.cause;
-    remember(tracing->port->missed, tracing->code, PyLong_FromLong(event.cause));
+                                             name_of(tracing), text_cut(text_of(event->detail), 200)));
+    int status = send(tracing, event);
+    tracing->miss_cause = event->cause;
+    remember(tracing->port->missed, tracing->code, PyLong_FromLong(event->cause));
     return status;
 }
 
 /* Remembers a break for each of its frames, which will be met again, and charges it the time of the step that broke. */
-static void note_cause(Tracing *tracing, const TargetEvent *event) {
+static void note_cause(Tracing *tracing, const EventRecord *event) {
     tracing->latest_cause = event->cause;
-    replace_text(&tracing->latest_place, text_format("%s:%d", source_short_name(event->file), event->span.line));
+    replace_text(&tracing->latest_place, text_format("%s:%ld", source_short_name(event->file), event->line));
     for (const Activation *frame = tracing_innermost(tracing); frame != NULL; frame = frame->owner->caller) {
         remember(tracing->port->broken, frame->code,
                  Py_BuildValue("(lNO)", event->cause, string_from(tracing->latest_place),
@@ -261,9 +252,9 @@ static void note_cause(Tracing *tracing, const TargetEvent *event) {
 }
 
 /* The cause under which this failure and reason have been reported, or -1. */
-static long reported_as(const Tracing *tracing, PyObject *failure, const char *reason) {
+static long reported_as(const Tracing *tracing, PyObject *failure, PyObject *reason) {
     FOR_EACH(row, tracing->reported) {
-        if (failure != Py_None && item_at(row, 0) == failure && strcmp(bytes_of(item_at(row, 1)), reason) == 0) {
+        if (failure != Py_None && item_at(row, 0) == failure && PyUnicode_Compare(item_at(row, 1), reason) == 0) {
             return number_of(item_at(row, 2));
         }
     }
@@ -276,26 +267,29 @@ static long background_cause(const Tracing *tracing) {
 }
 
 static int report_one(Tracing *tracing, PyObject *dict, PyObject *failure, long *cause) {
-    TargetEvent event = read_event(dict);
-    long known = reported_as(tracing, failure, event.reason);
+    OWNED_AS(EventRecord) event = read_event(dict);
+    if (event == NULL) {
+        return 0;
+    }
+    long known = reported_as(tracing, failure, event->reason);
     if (known >= 0) {
         *cause = known;
         return 0;
     }
-    event.consequence_of = *cause == 0 && field_is_true(dict, "incidental") ? background_cause(tracing) : *cause;
-    if (send(tracing, &event) < 0) {
+    follow_from(event, *cause == 0 && event->incidental ? background_cause(tracing) : *cause);
+    if (send(tracing, event) < 0) {
         return -1;
     }
-    *cause = event.cause;
-    if (event.consequence_of == 0 && !field_is_true(dict, "incidental")) {
-        note_cause(tracing, &event);
+    *cause = event->cause;
+    if (!event->consequence && !event->incidental) {
+        note_cause(tracing, event);
     }
-    if (event.kind != EVENT_BREAK) {
+    if (event->kind != EVENT_BREAK) {
         tracing->abandoned = true;
-        tracing->latest_cause = event.cause;
+        tracing->latest_cause = event->cause;
     }
     tracing->reported = tracing->reported ? tracing->reported : PyList_New(0);
-    if (list_add(tracing->reported, Py_BuildValue("(Osl)", failure, event.reason, event.cause)) < 0) {
+    if (list_add(tracing->reported, Py_BuildValue("(OOl)", failure, event->reason, event->cause)) < 0) {
         PyErr_Clear();
     }
     return 0;
@@ -322,10 +316,10 @@ int port_report_limit(Port *port, PyObject *code, PyObject *dict) {
         tracing_begin(tracing = &own, port, code, false);
     }
     int status = tracing_report_miss(tracing);
-    if (status == 0) {
-        TargetEvent event = read_event(dict);
-        event.consequence_of = Py_MAX(number_of(recall(port->missed, code)), 0);
-        status = send(tracing, &event);
+    OWNED_AS(EventRecord) event = status == 0 ? read_event(dict) : NULL;
+    if (event != NULL) {
+        follow_from(event, Py_MAX(number_of(recall(port->missed, code)), 0));
+        status = send(tracing, event);
     }
     if (tracing == &own) {
         tracing_end(&own);

@@ -233,28 +233,29 @@ static Span span_of(const Code *code, int index) {
 
 static int on_event(Translation *translation, const Event *event) {
     const ReasonDescription *description = &reason_descriptions[event->reason];
-    TargetEvent report = {
-        .kind = description->kind,
-        .reason = description->name,
-        .message = description->message,
-        .hint = description->hint,
-        .detail = event->detail,
-        .file = event->code ? event->code->object->co_filename : NULL,
-        .function = event->code ? event->code->object->co_name : NULL,
-        .span = event->code ? span_of(event->code, event->instruction) : (Span){-1, -1, -1, -1},
-        .subject = event->subject,
-        .source = event->source,
-        .old_value = event->old_value,
-        .new_value = event->new_value,
-        .dimension = event->dimension,
-        .grouping = target_grouping(event->reason),
-        .cached = event->cached,
-    };
-    per_thread.before_instruction = report.kind == EVENT_GUARD_MISS;
-    int status = debugger_event(&(Target){&native_target_type, translation}, &report);
+    OWNED_AS(EventRecord)
+    record = event_new(description->kind, description->name, description->message, description->hint);
+    if (record == NULL) {
+        PyErr_Clear();
+        return 0;
+    }
+    if (event->code != NULL) {
+        record->file = Py_NewRef(event->code->object->co_filename);
+        record->function = Py_NewRef(event->code->object->co_name);
+        event_set_span(record, span_of(event->code, event->instruction));
+    }
+    record->detail = Py_XNewRef(event->detail);
+    record->source = Py_XNewRef(event->source);
+    record->old_value = Py_XNewRef(event->old_value);
+    record->new_value = Py_XNewRef(event->new_value);
+    record->dimension = event->dimension;
+    record->grouping = reason_grouping(event->reason);
+    record->cached = event->cached;
+    per_thread.before_instruction = record->kind == EVENT_GUARD_MISS;
+    int status = debugger_event(&(Target){&native_target_type, translation}, record, event->subject);
     per_thread.before_instruction = false;
-    *(report.kind == EVENT_GUARD_MISS || report.cached ? &per_thread.charges.current : &per_thread.charges.next) =
-        report.cause;
+    *(record->kind == EVENT_GUARD_MISS || record->cached ? &per_thread.charges.current : &per_thread.charges.next) =
+        record->cause;
     return status;
 }
 

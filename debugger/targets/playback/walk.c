@@ -123,9 +123,9 @@ static bool visit(StopReason stop_reason, bool arrived) {
     bool is_exception = point != NULL && point->kind == POINT_EXCEPTION;
     OWNED_TEXT note = text_copy(stop_reason.note);
     OWNED value = point != NULL && point->kind != POINT_STEP ? value_of_point(point->value) : NULL;
-    OWNED event = item->kind == ITEM_EVENT ? recorded_event(playback, item->index, NULL) : NULL;
+    OWNED_AS(EventRecord) event = item->kind == ITEM_EVENT ? recorded_event(playback, item->index) : NULL;
     if (event != NULL) {
-        (void)field_set(event, "number", PyLong_FromLong(shown.first_event + item->index + 1));
+        event->number += shown.first_event;
     }
     PyErr_Clear();
     stop_reason.note = note;
@@ -290,9 +290,11 @@ static bool at_event(const Item *item) {
                         ? breakpoints_matching_event(kind, recorded_reason(playback, item->index))
                         : NULL;
     if (numbers == NULL && motion_applies(item) && motion_is_in(walk.motion, &shown.target)) {
-        OWNED record = recorded_event(playback, item->index, NULL);
+        OWNED_AS(EventRecord) event = recorded_event(playback, item->index);
         PyErr_Clear();
-        remark(event_summary(record));
+        if (event != NULL) {
+            remark(event_summary(event));
+        }
     }
     return numbers != NULL && visit((StopReason){numbers}, false);
 }
@@ -521,9 +523,8 @@ static int open_past(Target *live) {
          shown.first_item < playback->items.count && playback->items.items[shown.first_item].call != call;) {
         shown.first_item++;
     }
-    PyObject *events = journal_events();
-    shown.first_event =
-        Py_MAX(field_number(item_at(events, length_of(events) - 1), "number"), 0) - playback->events.count;
+    const EventRecord *latest = journal_latest_event();
+    shown.first_event = (latest ? latest->number : 0) - playback->events.count;
     playback->cursor.item = playback->items.count;
     if (!cursor_move(playback, -1, is_in_bounds)) {
         leave_past();

@@ -1,5 +1,6 @@
 #include "debugger/trace/read/definitions_reader.h"
 
+#include "debugger/trace/format/event_text.h"
 #include "debugger/trace/read/slice_reader.h"
 
 enum { OPCODE_COUNT = 256, LONGEST_NAME = 200, MOST_STACK = 256 };
@@ -135,58 +136,53 @@ int recorded_place(Playback *playback, PyObject *dict, uint32_t index, int line)
 
 /* ---- Events ---- */
 
-static PyObject *read_stack(Bytes *fields) {
-    PyObject *stack = PyList_New(0);
-    while (bytes_left(*fields) > 0 && length_of(stack) < MOST_STACK) {
-        PyObject *function = take_name(fields, ""), *file = take_name(fields, "");
-        if (list_add(stack, Py_BuildValue("(NNi)", function, file, take_optional(fields))) < 0) {
-            Py_CLEAR(stack);
-            break;
-        }
+int take_event_text(Bytes *fields, EventRecord *event) {
+#define AS_ADDRESS(member) &event->member,
+    long *const numbers[] = {EVENT_TEXT_NUMBERS(AS_ADDRESS)};
+    PyObject **const strings[] = {EVENT_TEXT_STRINGS(AS_ADDRESS)};
+#undef AS_ADDRESS
+    (void)take_number(fields);   /* The text's number. */
+    (void)take_optional(fields); /* The kind, which the catalog has checked. */
+    event->grouping = (Grouping)take_optional(fields);
+    event->at_function = take_optional(fields) > 0;
+    for (size_t index = 0; index < COUNT_OF(numbers); index++) {
+        *numbers[index] = take_optional(fields);
     }
-    return stack;
+    int status = set_member(&event->reason, take_name(fields, "unknown"));
+    for (size_t index = 0; status == 0 && index < COUNT_OF(strings); index++) {
+        status = set_member(strings[index], take_string(fields));
+    }
+    event->line = event->file ? event->line : -1;
+    return status;
 }
 
-/* Makes the record that all the events with one text start from. Its "key" is that of their cause. */
-static int read_event_text(Playback *playback, EventText *text, const char *translator) {
-    Bytes fields = extent_bytes(playback, text->extent);
-    (void)take_number(&fields);
-    TargetEvent event = {.kind = (EventKind)text->kind};
-    (void)take_optional(&fields);
-    event.grouping = (Grouping)take_optional(&fields);
-    event.at_function = take_optional(&fields) > 0;
-    int *const numbers[] = {&event.span.line, &event.span.end_line, &event.span.column, &event.span.end_column,
-                            &event.dimension};
-    for (size_t index = 0; index < COUNT_OF(numbers); index++) {
-        *numbers[index] = take_optional(&fields);
-    }
-    OWNED strings = PyList_New(0);
-    const char **const words[] = {&event.reason, &event.message, &event.hint};
-    PyObject **const objects[] = {&event.detail, &event.file,      &event.function,
-                                  &event.source, &event.old_value, &event.new_value};
-    for (size_t index = 0; index < COUNT_OF(words) + COUNT_OF(objects); index++) {
-        if (list_add(strings, index == 0 ? take_name(&fields, "unknown") : take_string(&fields)) < 0) {
+static int read_stack(Bytes *fields, EventRecord *event) {
+    while (bytes_left(*fields) > 0 && length_of(event->stack) < MOST_STACK) {
+        OWNED function = take_name(fields, "");
+        OWNED file = function ? take_name(fields, "") : NULL;
+        OWNED_AS(Location) frame = file ? location_new(file, take_optional(fields), function) : NULL;
+        if (add_struct(&event->stack, frame) < 0) {
             return -1;
         }
-        PyObject *string = item_at(strings, (Py_ssize_t)index) == Py_None ? NULL : item_at(strings, (Py_ssize_t)index);
-        if (index < COUNT_OF(words)) {
-            *words[index] = string ? bytes_of(string) : NULL;
-        } else {
-            *objects[index - COUNT_OF(words)] = string;
-        }
     }
-    OWNED stack = read_stack(&fields);
-    OWNED record = stack ? journal_describe(translator, &event, stack) : NULL;
-    if (record == NULL || field_set(record, "key", journal_cause_key(translator, &event)) < 0 ||
-        field_set(record, "grouping", PyLong_FromLong(event.grouping)) < 0 ||
-        (text->reason = PyBytes_FromString(event.reason)) == NULL) {
+    return 0;
+}
+
+/* Makes the record that all the events with one text are copied from. */
+static int read_event_text(Playback *playback, EventText *text, const char *translator) {
+    Bytes fields = extent_bytes(playback, text->extent);
+    OWNED_AS(EventRecord) event = NEW(EventRecord);
+    event->kind = (EventKind)text->kind;
+    if (take_event_text(&fields, event) < 0 || read_stack(&fields, event) < 0 ||
+        set_member(&event->translator, string_from(translator)) < 0 || event_mask_secrets(event) < 0 ||
+        set_member(&text->reason, PyBytes_FromString(bytes_of(event->reason))) < 0) {
         return -1;
     }
-    text->record = Py_NewRef(record);
-    FOR_EACH(frame, stack) {
-        (void)recorded_file(playback, item_at(frame, 1));
+    text->record = RETAIN(event);
+    FOR_EACH_AS(Location, frame, event->stack) { /* Only now, since reading a file ends the life of `fields`. */
+        (void)recorded_file(playback, frame->file);
     }
-    return event.file == NULL || recorded_file(playback, event.file) != NULL ? 0 : -1;
+    return event->file == NULL || recorded_file(playback, event->file) != NULL ? 0 : -1;
 }
 
 static EventText *text_of_event(Playback *playback, uint32_t index) {
@@ -206,18 +202,16 @@ const char *recorded_reason(Playback *playback, uint32_t index) {
     return text ? PyBytes_AS_STRING(text->reason) : "";
 }
 
-PyObject *recorded_event(Playback *playback, uint32_t index, PyObject **key) {
+EventRecord *recorded_event(Playback *playback, uint32_t index) {
     const RecordedEvent *event = &playback->events.items[index];
     const EventText *text = text_of_event(playback, index);
-    OWNED record = text ? PyDict_Copy(text->record) : NULL;
-    if (record == NULL || PyDict_DelItemString(record, "key") < 0 ||
-        field_set(record, "number", PyLong_FromLong(index + 1L)) < 0 ||
-        field_set(record, "cached", PyBool_FromLong(event->is_cached)) < 0 ||
-        field_set(record, "consequence", PyBool_FromLong(event->is_consequence)) < 0) {
+    if (text == NULL) {
         return NULL;
     }
-    if (key != NULL) {
-        *key = field(text->record, "key");
-    }
-    return Py_NewRef(record);
+    EventRecord *record = struct_copy(text->record);
+    record->number = index + 1L;
+    record->cause = event->cause + 1L;
+    record->cached = event->is_cached;
+    record->consequence = event->is_consequence;
+    return record;
 }

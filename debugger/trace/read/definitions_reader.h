@@ -12,8 +12,11 @@ SourceFile *recorded_file(Playback *playback, PyObject *name);
 /* Adds "file", "line" and "function" to `dict`, from the routine at `index`, which may be NOWHERE. */
 int recorded_place(Playback *playback, PyObject *dict, uint32_t index, int line);
 
-/* A new record of an event, as the journal's are. Unless `key` is NULL, also lends the key of the event's cause. */
-PyObject *recorded_event(Playback *playback, uint32_t index, PyObject **key);
+/* A new event, as the journal's are; or NULL with an error set. */
+EventRecord *recorded_event(Playback *playback, uint32_t index);
+
+/* Reads a RECORD_EVENT_TEXT as far as its stack, into all the members that it has but the kind. */
+int take_event_text(Bytes *fields, EventRecord *event);
 
 /* The id of an event's reason. */
 const char *recorded_reason(Playback *playback, uint32_t index);

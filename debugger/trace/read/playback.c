@@ -216,22 +216,20 @@ PyObject *playback_facts(Playback *playback) {
     return status < 0 ? NULL : Py_NewRef(facts);
 }
 
-static int add_whereabouts(Playback *playback, PyObject *row, uint32_t index) {
+PyObject *playback_event(Playback *playback, uint32_t index) {
     const Item *item = &playback->items.items[playback->events.items[index].item];
     const RecordedCall *call = &playback->calls.items[item->call];
-    return add_fields(row, Py_BuildValue("{sdsOslslsKsl}", "time", seconds_of(item->time), "rank",
-                                         or_none(field(playback->facts, "rank")), "thread", call->thread + 1L, "step",
-                                         call->step + 1L, "instruction", (unsigned long long)item->before, "number",
-                                         index + 1L));
-}
-
-PyObject *playback_event(Playback *playback, uint32_t index) {
-    OWNED record = recorded_event(playback, index, NULL);
-    if (add_whereabouts(playback, record, index) < 0 ||
-        field_set(record, "cause", PyLong_FromLong(playback->events.items[index].cause + 1L)) < 0) {
+    OWNED_AS(EventRecord) event = recorded_event(playback, index);
+    OWNED row =
+        event ? struct_to_ordered_data(event, IN_EXPORT, "number event reason translator message hint detail") : NULL;
+    if (row == NULL) {
         return NULL;
     }
-    return Py_NewRef(record);
+    int status = add_fields(row, Py_BuildValue("{sdsOslslsKsl}", "time", seconds_of(item->time), "rank",
+                                               or_none(field(playback->facts, "rank")), "thread", call->thread + 1L,
+                                               "step", call->step + 1L, "instruction", (unsigned long long)item->before,
+                                               "cause", event->cause));
+    return status < 0 ? NULL : Py_NewRef(row);
 }
 
 static PyObject *steps_of(const CauseHistory *history) {
@@ -249,14 +247,14 @@ const CauseTotals *playback_cause_totals(Playback *playback) {
     return totals_up_to(playback, playback->items.count) < 0 ? NULL : &playback->cause_totals;
 }
 
-int playback_add_history(Playback *playback, PyObject *totals, PyObject *row) {
-    uint32_t first = (uint32_t)field_number(field(totals, "first"), "number") - 1;
-    const CauseHistory *history = &playback->causes.items[playback->events.items[first].cause].history;
-    if (add_whereabouts(playback, row, first) < 0) {
-        return -1;
-    }
-    return add_fields(row, Py_BuildValue("{sIsdsN}", "number", history->first_number, "last_time",
-                                         seconds_of(history->last_time), "steps", steps_of(history)));
+RecordedHistory playback_cause_history(Playback *playback, const EventRecord *first) {
+    const RecordedEvent *event = &playback->events.items[first->number - 1];
+    const Item *item = &playback->items.items[event->item];
+    const CauseHistory *history = &playback->causes.items[event->cause].history;
+    return (RecordedHistory){.first = {(long)item->before, history->first_number},
+                             .first_time = seconds_of(item->time),
+                             .last_time = seconds_of(history->last_time),
+                             .steps = steps_of(history)};
 }
 
 PyObject *playback_call_name(Playback *playback, const RecordedCall *call) {

@@ -79,8 +79,8 @@ typedef struct {
 typedef struct {
     Extent extent;
     uint8_t kind;
-    PyObject *record; /* Made on first use, like `reason`. */
-    PyObject *reason; /* As bytes. */
+    EventRecord *record; /* Made on first use, like `reason`. */
+    PyObject *reason;    /* As bytes. */
 } EventText;
 
 typedef struct {
@@ -215,8 +215,8 @@ void playback_release(Playback *playback);
  *  "instructions", "graphs", "hits", "breaks", "fallbacks", "misses"} */
 PyObject *playback_step(Playback *playback, uint32_t index, const StepTotals *totals);
 
-/* An event as the journal's records are (debugger/target/journal.h), and with "time", "rank", "thread", "step",
- * "instruction" (the latest before it), "grouping" (a Grouping) and "cause". Its "number" is RecordedPosition.event. */
+/* A new dict of an event in the form IN_EXPORT, with its "time", "rank", "thread", "step", "instruction" (the latest
+ * before it) and "cause". Its "number" is RecordedPosition.event. */
 PyObject *playback_event(Playback *playback, uint32_t index);
 
 /* The "kernel" of playback_facts(). */

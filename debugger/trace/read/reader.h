@@ -47,9 +47,15 @@ PyObject *playback_facts(Playback *playback);
 /* Borrowed: the totals of the whole stream; or NULL with an error set. */
 const CauseTotals *playback_cause_totals(Playback *playback);
 
-/* For one cause among those totals, adds to `row` its "rank", its "last_time", the "time", "instruction" and "number"
- * of its first event, and "steps": [(step, count)] for the first steps that met it. */
-int playback_add_history(Playback *playback, PyObject *totals, PyObject *row);
+/* When a cause was met. */
+typedef struct {
+    RecordedPosition first;
+    double first_time, last_time;
+    PyObject *steps; /* A new list of (step, count) for the first steps that met it; or NULL with an error set. */
+} RecordedHistory;
+
+/* `first` is the first event of a cause among those totals, or a copy of it. */
+RecordedHistory playback_cause_history(Playback *playback, const EventRecord *first);
 
 /* The finished graphs, oldest first, as entries for graph_entry_part() (debugger/target/journal.h), which may be kept
  * after the playback is closed. A summary also has "step" and "time". */

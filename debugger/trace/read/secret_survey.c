@@ -3,6 +3,7 @@
  * A stream stores a string apart from the names that hold it. So the survey rebuilds each scene's strings and
  * containers, follows its frames' slots, and learns whatever lands under a name. A string that only an environment
  * refers to was never read by the code. */
+#include "debugger/trace/read/definitions_reader.h"
 #include "debugger/trace/read/masking.h"
 #include "debugger/trace/read/playback.h"
 #include "debugger/trace/read/records.h"
@@ -350,16 +351,9 @@ static void read_routine(SecretSurvey *survey, Bytes fields) {
 }
 
 static void read_event_text(Bytes fields) {
-    static const char *const keys[] = {"reason",   "message", "hint", "detail", "file",
-                                       "function", "source",  "old",  "new"};
-    for (int skipped = 0; skipped < 9; skipped++) {
-        (void)take_number(&fields);
-    }
-    OWNED event = PyDict_New();
-    for (size_t index = 0; index < COUNT_OF(keys); index++) {
-        (void)field_set(event, keys[index], take_string(&fields));
-    }
-    secrets_learn_data(event);
+    OWNED_AS(EventRecord) event = NEW(EventRecord);
+    (void)take_event_text(&fields, event);
+    event_learn_secrets(event);
 }
 
 static void read_source(Bytes fields) {

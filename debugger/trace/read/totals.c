@@ -18,9 +18,9 @@ static int remove_last(PyObject *list) {
 }
 
 /* A cause's row in the totals. Borrowed, or NULL. */
-static PyObject *row_of_cause(Playback *playback, uint32_t cause) {
+static CauseTally *tally_of(Playback *playback, uint32_t cause) {
     OWNED number = PyLong_FromLong(cause + 1L);
-    return number ? PyDict_GetItem(playback->cause_totals.causes, number) : NULL;
+    return number ? AS(CauseTally, PyDict_GetItem(playback->cause_totals.causes, number)) : NULL;
 }
 
 /* The totals of a cause, for the caller to change. */
@@ -38,25 +38,27 @@ static int add_cause(Playback *playback, uint32_t index, int direction) {
     if (number == NULL || direction < 0) {
         return number ? PyDict_DelItem(playback->cause_totals.causes, number) : -1;
     }
-    PyObject *key;
-    OWNED record = recorded_event(playback, index, &key);
-    OWNED row = record ? Py_BuildValue("{sOsOs{}}", "first", record, "key", key, "consequences") : NULL;
-    return row ? PyDict_SetItem(playback->cause_totals.causes, number, row) : -1;
+    OWNED_AS(EventRecord) first = recorded_event(playback, index);
+    OWNED_AS(CauseTally) tally = first ? cause_tally_new(first) : NULL;
+    return tally ? PyDict_SetItem(playback->cause_totals.causes, number, (PyObject *)tally) : -1;
 }
 
 /* A consequence is listed in its cause's row once for each reason and function. */
 static int fold_in(Playback *playback, uint32_t index, int direction) {
-    PyObject *listed = field(row_of_cause(playback, playback->events.items[index].cause), "consequences");
-    OWNED record = listed ? recorded_event(playback, index, NULL) : NULL;
-    OWNED key =
-        record ? Py_BuildValue("(OO)", or_none(field(record, "reason")), or_none(field(record, "function"))) : NULL;
+    const CauseTally *tally = tally_of(playback, playback->events.items[index].cause);
+    if (tally == NULL) {
+        return 0;
+    }
+    OWNED_AS(EventRecord) event = recorded_event(playback, index);
+    OWNED key = event ? journal_consequence_key(event) : NULL;
     if (key == NULL) {
-        return listed ? -1 : 0;
+        return -1;
     }
     if (direction > 0) {
-        return PyDict_SetDefault(listed, key, record) ? 0 : -1;
+        return PyDict_SetDefault(tally->consequences, key, (PyObject *)event) ? 0 : -1;
     }
-    return field_number(PyDict_GetItem(listed, key), "number") == index + 1L ? PyDict_DelItem(listed, key) : 0;
+    const EventRecord *listed = AS(EventRecord, PyDict_GetItem(tally->consequences, key));
+    return listed != NULL && listed->number == event->number ? PyDict_DelItem(tally->consequences, key) : 0;
 }
 
 static int count_event(Playback *playback, const Item *item, int direction) {
@@ -74,9 +76,11 @@ static int count_event(Playback *playback, const Item *item, int direction) {
     if (event->is_cached) {
         return 0;
     }
-    return direction < 0 ? remove_last(playback->cause_totals.timeline)
-                         : add_to_timeline(playback, item,
-                                           or_none(field(row_of_cause(playback, event->cause), "first")), Py_None);
+    if (direction < 0) {
+        return remove_last(playback->cause_totals.timeline);
+    }
+    const CauseTally *tally = tally_of(playback, event->cause);
+    return add_to_timeline(playback, item, tally ? (PyObject *)tally->first : Py_None, Py_None);
 }
 
 static int count_graph(Playback *playback, const Item *item, int direction) {
@@ -109,33 +113,33 @@ static int count_item(Playback *playback, const Item *item, int direction) {
 static int settle_journal(Playback *playback) {
     PyObject *journal = playback->journal;
     long last = playback->counted_events, wanted = Py_MAX(last - JOURNAL_KEEPS, 0);
-    long first = field_number(item_at(journal, 0), "number") - 1, end = first + length_of(journal);
+    const EventRecord *oldest = AS(EventRecord, item_at(journal, 0));
+    long first = oldest ? oldest->number - 1 : -1, end = first + length_of(journal);
     bool starts_afresh = first < 0 || end < wanted || last - first >= 2L * JOURNAL_KEEPS ||
                          (first > 0 && last - first < JOURNAL_KEEPS / 2);
     if (PyList_SetSlice(journal, starts_afresh ? 0 : last - first, PY_SSIZE_T_MAX, NULL) < 0) {
         return -1;
     }
     for (long index = starts_afresh ? wanted : end; index < last; index++) {
-        if (list_add(journal, recorded_event(playback, (uint32_t)index, NULL)) < 0) {
+        if (list_add(journal, (PyObject *)recorded_event(playback, (uint32_t)index)) < 0) {
             return -1;
         }
     }
     return 0;
 }
 
-static int settle_causes(Playback *playback) {
+static void settle_causes(Playback *playback) {
     while (playback->changed_causes.count > 0) {
         uint32_t index = playback->changed_causes.items[--playback->changed_causes.count];
         RecordedCause *cause = &playback->causes.items[index];
-        PyObject *row = row_of_cause(playback, index);
+        CauseTally *tally = tally_of(playback, index);
         cause->is_changed = false;
-        if (row != NULL && (field_set(row, "count", PyLong_FromLong(cause->count)) < 0 ||
-                            field_set(row, "cached", PyLong_FromLong(cause->cached)) < 0 ||
-                            field_set(row, "seconds", PyFloat_FromDouble(seconds_of(cause->nanoseconds))) < 0)) {
-            return -1;
+        if (tally != NULL) {
+            tally->count = cause->count;
+            tally->cached_count = cause->cached;
+            tally->seconds = seconds_of(cause->nanoseconds);
         }
     }
-    return 0;
 }
 
 int totals_up_to(Playback *playback, uint32_t count) {
@@ -156,5 +160,6 @@ int totals_up_to(Playback *playback, uint32_t count) {
     uint32_t call = is_whole || count == 0 ? 0 : playback->items.items[count - 1].call;
     cause_totals->calls = is_whole ? playback->calls.count : count == 0 ? 0 : call + 1;
     cause_totals->steps = is_whole ? playback->steps.count : count == 0 ? 0 : playback->calls.items[call].step + 1;
-    return status < 0 || settle_causes(playback) < 0 ? -1 : settle_journal(playback);
+    settle_causes(playback);
+    return status < 0 ? -1 : settle_journal(playback);
 }

@@ -1,4 +1,5 @@
 /* debugger/trace/write/reports.c: writes calls, events and the like, as the debugger hears of them. */
+#include "debugger/trace/format/event_text.h"
 #include "debugger/trace/write/stream.h"
 
 /* Threads are numbered from 1, since their identifiers are long. */
@@ -92,23 +93,23 @@ static bool catch_up(OpenTranslation *ongoing) {
 
 /* The number of an event's EVENT_TEXT record, which is written on first use. A break in cached code is met at every
  * call, so the texts of each distinct event are stored once. */
-static uint64_t event_text_number(const TargetEvent *event, PyObject *record) {
+static uint64_t event_text_number(const EventRecord *event) {
     static Buffer text;
-    static const char *const strings[] = {"reason",   "message", "hint", "detail", "file",
-                                          "function", "source",  "old",  "new"};
-    const int numbers[] = {event->kind,          event->grouping,    event->at_function,     event->span.line,
-                           event->span.end_line, event->span.column, event->span.end_column, event->dimension};
+#define AS_ITEM(member) event->member,
+    const long numbers[] = {event->kind, event->grouping, event->at_function, EVENT_TEXT_NUMBERS(AS_ITEM)};
+    PyObject *const strings[] = {event->reason, EVENT_TEXT_STRINGS(AS_ITEM)};
+#undef AS_ITEM
     text.length = 0;
     for (size_t index = 0; index < COUNT_OF(numbers); index++) {
         field_put_number(&text, Py_MAX(numbers[index], -1) + 1);
     }
     for (size_t index = 0; index < COUNT_OF(strings); index++) {
-        field_put_string(&text, field(record, strings[index]));
+        field_put_string(&text, strings[index]);
     }
-    FOR_EACH(frame, field(record, "stack")) {
-        field_put_string(&text, item_at(frame, 0));
-        field_put_string(&text, item_at(frame, 1));
-        field_put_number(&text, number_of(item_at(frame, 2)) + 1);
+    FOR_EACH_AS(Location, frame, event->stack) {
+        field_put_string(&text, frame->function);
+        field_put_string(&text, frame->file);
+        field_put_number(&text, frame->line + 1);
     }
     uint64_t hash = hash_of_bytes(text.bytes, text.length) | 1, number = table_get(&writer_stream.event_texts, hash);
     if (number == 0) {
@@ -134,7 +135,7 @@ static void write_subject(OpenTranslation *ongoing, PyObject *subject) {
     slices_entry(ENTRY_SUBJECT, 2, reference, snapshot_value(arguments, SLOT_DEPTH + 1), 0);
 }
 
-void writer_event(Target *target, const TargetEvent *event, PyObject *record) {
+void writer_event(Target *target, const EventRecord *event, PyObject *subject) {
     OpenTranslation *ongoing = writer_enter(target->handle);
     if (ongoing == NULL) {
         return;
@@ -144,12 +145,12 @@ void writer_event(Target *target, const TargetEvent *event, PyObject *record) {
         state = STATE_OF_HIT;
     } else if (catch_up(ongoing)) {
         state = STATE_OF_SCENE;
-        write_subject(ongoing, event->subject);
+        write_subject(ongoing, subject);
     }
     if (writer_has_room()) {
-        uint64_t text = event_text_number(event, record);
-        PUT_NUMBERS(ongoing->number, writer_time(), text, (uint64_t)event->cause, event->consequence_of != 0,
-                    event->cached, state, target->type->writes_own_steps ? native_graph_of_event(ongoing) : 0);
+        uint64_t text = event_text_number(event);
+        PUT_NUMBERS(ongoing->number, writer_time(), text, (uint64_t)event->cause, event->consequence, event->cached,
+                    state, target->type->writes_own_steps ? native_graph_of_event(ongoing) : 0);
         slices_record(RECORD_EVENT, &trace_writer.fields);
     } else {
         writer_stream.dropped_events++;

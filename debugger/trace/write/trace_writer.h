@@ -43,8 +43,7 @@ void writer_follow_native(bool follow);
 /* Opens a translation in the stream. Safe to call for one that is under way, or that is open already. */
 void writer_began(Target *target);
 void writer_ended(Target *target);
-void writer_event(Target *target, const TargetEvent *event,
-                  PyObject *record); /* `record` is the journal's entry for the event, whose texts are masked. */
+void writer_event(Target *target, const EventRecord *event, PyObject *subject);
 void writer_charge(long cause, double seconds);
 void writer_exception(Target *target, PyObject *exception);
 void writer_called(const TargetType *type);

@@ -46,10 +46,10 @@ static int gather(PyObject *imported, void *context) {
     FOR_EACH(problem, field(imported, "problems")) {
         complain("sotdb: %s: %s", field_text(imported, "path"), text_of(problem));
     }
-    FOR_EACH(sighting, field(imported, "sightings")) {
-        if (field_set(sighting, "input", PyLong_FromSsize_t(length_of(found->imports))) < 0 ||
-            field_set(sighting, "run", Py_NewRef(field(imported, "run"))) < 0 ||
-            list_add(found->sightings, Py_NewRef(sighting)) < 0) {
+    FOR_EACH_AS(Sighting, sighting, field(imported, "sightings")) {
+        sighting->input = length_of(found->imports);
+        sighting->run = Py_NewRef(field(imported, "run"));
+        if (list_add(found->sightings, Py_NewRef(sighting)) < 0) {
             return -1;
         }
     }
@@ -58,23 +58,24 @@ static int gather(PyObject *imported, void *context) {
 
 /* Whether the sighting `later` happened before `earlier`, which comes before it in the list. Within one log, the list
  * is in order already. */
-static bool precedes(PyObject *later, PyObject *earlier) {
-    if (field(later, "time") != NULL && field(earlier, "time") != NULL) {
-        return field_real(later, "time") < field_real(earlier, "time");
+static bool precedes(const Sighting *later, const Sighting *earlier) {
+    if (later->recorded && earlier->recorded) {
+        return later->time < earlier->time;
     }
-    return field_number(later, "input") != field_number(earlier, "input") &&
-           strcmp(field_text(later, "first_seen"), field_text(earlier, "first_seen")) < 0;
+    return later->input != earlier->input && strcmp(text_of(later->first_seen), text_of(earlier->first_seen)) < 0;
 }
 
 /* The first sighting of a signature, or else of the gravest event. A break that ended the program is graver than one
  * that did not. Borrowed. */
-static PyObject *choose(PyObject *sightings, PyObject *signature) {
-    PyObject *chosen = NULL;
+static const Sighting *choose(PyObject *sightings, PyObject *signature) {
+    static const int gravest_first[] = {
+        [EVENT_CRASH] = 0, [EVENT_INNER_ERROR] = 1, [EVENT_FALLBACK] = 2, [EVENT_BREAK] = 3, [EVENT_GUARD_MISS] = 4};
+    const Sighting *chosen = NULL;
     int best = INT_MAX;
-    FOR_EACH(sighting, sightings) {
-        PyObject *cause = field(sighting, "cause");
-        int order = signature ? 0 : 2 * event_order(field_text(cause, "event")) + !field_is_true(cause, "fatal");
-        if ((signature == NULL || PyUnicode_Compare(field(sighting, "signature"), signature) == 0) &&
+    FOR_EACH_AS(Sighting, sighting, sightings) {
+        const Cause *cause = sighting->cause;
+        int order = signature ? 0 : 2 * gravest_first[cause->event->kind] + !cause->fatal;
+        if ((signature == NULL || PyUnicode_Compare(sighting->signature, signature) == 0) &&
             (order < best || (order == best && precedes(sighting, chosen)))) {
             chosen = sighting;
             best = order;
@@ -86,25 +87,23 @@ static PyObject *choose(PyObject *sightings, PyObject *signature) {
 /* Adds a breakpoint file that stops at the cause. It names the source by its last component, to match in any
  * checkout. */
 static void add_breakpoints(Collection *collection) {
-    PyObject *cause = collection->cause, *place = cause;
-    for (int level = 0; !text_ends(field_text(place, "file"), ".py") && level < length_of(field(cause, "stack"));
-         level++) {
-        place = item_at(field(cause, "stack"), level);
+    const EventRecord *event = collection->cause->event;
+    OWNED_AS(Location) own = event_location(event);
+    const Location *place = own;
+    for (int level = 0; !text_ends(text_of(place->file), ".py") && level < length_of(event->stack); level++) {
+        place = AS(Location, item_at(event->stack, level));
     }
-    bool is_crash = strcmp(field_text(cause, "event"), CRASH_EVENT) == 0;
-    bool has_line = text_ends(field_text(place, "file"), ".py") && field_number(place, "line") > 0 &&
-                    !field_is_true(cause, "at_function");
-    bool is_caught = !is_crash && (!has_line || event_is_error(field_text(cause, "event")) ||
-                                   strcmp(field_text(cause, "event"), event_kind_names[EVENT_GUARD_MISS]) == 0);
+    bool is_crash = event->kind == EVENT_CRASH;
+    bool has_line = text_ends(text_of(place->file), ".py") && place->line > 0 && !event->at_function;
+    bool is_caught = !is_crash && (!has_line || event_is_error(event->kind) || event->kind == EVENT_GUARD_MISS);
     if (!has_line && !is_caught) {
         collection_lack(collection, "a breakpoint file", "the cause has no place in Python code");
         return;
     }
-    OWNED document = is_caught
-                         ? Py_BuildValue("{sis[]s[O]}", "format", 1, "breakpoints", "events", field(cause, "event"))
-                         : Py_BuildValue("{sis[{sNsO}]s[]}", "format", 1, "breakpoints", "file",
-                                         string_from(path_basename(field_text(place, "file"))), "line",
-                                         field(place, "line"), "events");
+    OWNED document =
+        is_caught ? Py_BuildValue("{sis[]s[s]}", "format", 1, "breakpoints", "events", event_names[event->kind])
+                  : Py_BuildValue("{sis[{sNsl}]s[]}", "format", 1, "breakpoints", "file",
+                                  string_from(path_basename(text_of(place->file))), "line", place->line, "events");
     collection_add(collection, "breakpoints.json", "stops at the fault, with `sotdb run -x`",
                    json_text(document, JSON_INDENTED), NULL);
 }
@@ -116,10 +115,9 @@ static void add_cause(Collection *collection) {
 }
 
 /* Lists the bundle's files, for the user who is about to hand it to others. */
-static void show_contents(const char *output, PyObject *manifest) {
+static void show_contents(const char *output, const Cause *cause, PyObject *manifest) {
     PyObject *contents = field(manifest, "contents");
-    say("Wrote %s, with %s, for %s\n", output, text_count(length_of(contents) + 1, "file"),
-        listing_line(field(manifest, "cause")));
+    say("Wrote %s, with %s, for %s\n", output, text_count(length_of(contents) + 1, "file"), listing_line(cause));
     int width = (int)strlen(BUNDLE_MANIFEST);
     FOR_EACH(row, contents) {
         width = Py_MAX(width, (int)strlen(field_text(row, "name")));
@@ -146,26 +144,25 @@ static int fill_and_write(Collection *collection) {
         collection_lack(collection, "the disassembly", "there is no source to compile");
     }
     OWNED manifest = collection_mask(collection) < 0 ? NULL : secrets_mask_data(collection->manifest);
-    if (manifest == NULL || bundle_write(collection->output, manifest, collection->members) < 0) {
+    if (manifest == NULL || cause_mask_secrets(collection->cause) < 0 ||
+        bundle_write(collection->output, manifest, collection->members) < 0) {
         return -1;
     }
     if (!are_one_file(collection->output, "/dev/stdout")) {
-        show_contents(collection->output, manifest);
+        show_contents(collection->output, collection->cause, manifest);
     }
     return 0;
 }
 
-static int bundle_cause(const Found *found, PyObject *row, PyObject *sighting) {
+static int bundle_cause(const Found *found, Cause *row, const Sighting *sighting) {
     /* The place and stack are those of the chosen sighting, and the totals those of all. */
-    OWNED consequences = Py_NewRef(field(row, "consequences"));
-    if (PyDict_Update(row, field(sighting, "cause")) < 0 ||
-        field_set(row, "consequences", Py_NewRef(consequences)) < 0) {
-        return -1;
-    }
-    PyObject *imported = item_at(found->imports, field_number(sighting, "input"));
-    OWNED manifest =
-        Py_BuildValue("{sOsOsOsOsOs[]s[]}", "cause", row, "input", field(imported, "path"), "rank",
-                      or_none(field(sighting, "rank")), "position", Py_None, "source", Py_None, "contents", "missing");
+    OWNED consequences = Py_NewRef(row->consequences);
+    struct_assign(row, sighting->cause, IN_STORE);
+    Py_XSETREF(row->consequences, Py_NewRef(consequences));
+    PyObject *imported = item_at(found->imports, sighting->input);
+    OWNED manifest = Py_BuildValue("{sNsOsNsOsOs[]s[]}", "cause", cause_to_data(row, IN_TRIAGE), "input",
+                                   field(imported, "path"), "rank", number_or_none(sighting->rank), "position", Py_None,
+                                   "source", Py_None, "contents", "missing");
     OWNED members = PyDict_New();
     OWNED versions = PyDict_New();
     Collection collection = {found->output, searched, imported, sighting, row, manifest, members, versions};
@@ -190,9 +187,9 @@ static int collect(const char *path, const char *output, const char *wanted) {
                     path);
     }
     OWNED rows = sightings ? summary_rows(sightings) : NULL;
-    PyObject *row = rows && wanted ? summary_find(rows, wanted) : NULL;
-    PyObject *sighting = PyErr_Occurred() ? NULL : choose(sightings, field(row, "signature"));
-    row = sighting ? summary_find(rows, field_text(sighting, "signature")) : NULL;
+    Cause *row = rows && wanted ? summary_find(rows, wanted) : NULL;
+    const Sighting *sighting = PyErr_Occurred() ? NULL : choose(sightings, row ? row->signature : NULL);
+    row = sighting ? summary_find(rows, text_of(sighting->signature)) : NULL;
     if (row == NULL || bundle_cause(&found, row, sighting) < 0) {
         return -1;
     }

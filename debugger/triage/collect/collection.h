@@ -9,10 +9,10 @@
 
 typedef struct {
     const char *output;
-    PyObject *folders;  /* The folders of --search. */
-    PyObject *imported; /* The import (import.h) of the file or stream that has the cause. */
-    PyObject *sighting; /* The cause's first sighting. */
-    PyObject *cause;    /* The cause's row, as in a report. */
+    PyObject *folders;        /* The folders of --search. */
+    PyObject *imported;       /* The import (import.h) of the file or stream that has the cause. */
+    const Sighting *sighting; /* The cause's first sighting. */
+    Cause *cause;             /* The cause's row, as in a report. */
     PyObject *manifest;
     PyObject *members;  /* As bundle_write() takes them. */
     PyObject *versions; /* The versions in the process that failed, as far as the log or recording tells. */

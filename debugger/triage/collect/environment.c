@@ -106,7 +106,7 @@ void environment_collect(Collection *collection) {
     }
     OWNED settings = collection->settings ? Py_NewRef(collection->settings)
                                           : call_python("sotdb.adapters.settings", "of", "O",
-                                                        or_none(field(collection->cause, "translator")));
+                                                        or_none(collection->cause->event->translator));
     if (settings != Py_None) {
         collection_add(collection, "settings.json", "the framework's settings", settings_text(settings),
                        collection->settings ? "the log" : here);

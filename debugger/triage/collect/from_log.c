@@ -140,18 +140,16 @@ static void add_part(Collection *collection, const Buffer *part, const char *nam
 }
 
 void log_collect(Collection *collection) {
-    PyObject *sighting = collection->sighting;
+    const Sighting *sighting = collection->sighting;
     const char *path = bytes_of(field(collection->imported, "path"));
-    Scan scan = {.first_line = field_number(sighting, "first_line"),
-                 .last_line = field_number(sighting, "last_line"),
-                 .rank = (int)field_number(sighting, "rank"),
-                 .open = -1};
-    if (field(sighting, "excerpt") != NULL) {
+    Scan scan = {
+        .first_line = sighting->first_line, .last_line = sighting->last_line, .rank = (int)sighting->rank, .open = -1};
+    if (sighting->excerpt != NULL) {
         scan_file(&scan, path);
     }
     if (!PyErr_Occurred()) {
         if (scan.parts[LOG_PART_EXCERPT].length == 0) {
-            buffer_add(&scan.parts[LOG_PART_EXCERPT], bytes_of(field(sighting, "excerpt")));
+            buffer_add(&scan.parts[LOG_PART_EXCERPT], bytes_of(sighting->excerpt));
         }
         note_facts(collection, &scan);
         add_part(collection, &scan.parts[LOG_PART_EXCERPT], "log.txt", "the part of the log", path);

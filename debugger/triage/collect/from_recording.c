@@ -89,12 +89,10 @@ static void describe_fault(Collection *collection, Playback *playback, RecordedP
     bool is_there = playback_seek(playback, position, &target) == 0;
     if (!is_there) {
         collection_lack(collection, "the state at the fault", NULL);
-    } else if (target.type->frame(&target, 0, &frame) > 0 && frame.line == field_number(collection->cause, "line")) {
+    } else if (target.type->frame(&target, 0, &frame) > 0 && frame.line == collection->cause->event->line) {
         disassembly_add(collection, frame.routine, frame.offset, ORIGIN);
     }
-    OWNED entry = PyErr_Occurred()
-                      ? NULL
-                      : graph_at(playback, is_there ? &target : NULL, field_real(collection->sighting, "time"));
+    OWNED entry = PyErr_Occurred() ? NULL : graph_at(playback, is_there ? &target : NULL, collection->sighting->time);
     if (entry == NULL) {
         collection_lack(collection, "the graph and its guards", NULL);
         return;
@@ -159,19 +157,21 @@ static void collect_playback(Collection *collection, Playback *playback, Recorde
     }
     if (facts == NULL ||
         (field(facts, "packages") != NULL && PyDict_Update(collection->versions, field(facts, "packages")) < 0) ||
-        field_set(collection->manifest, "position", Py_NewRef(field(collection->sighting, "position"))) < 0) {
+        field_set(collection->manifest, "position",
+                  Py_BuildValue("{slsl}", "instruction", collection->sighting->instruction, "event",
+                                collection->sighting->event_number)) < 0) {
         return;
     }
     describe_fault(collection, playback, position);
     OWNED texts = PyDict_New();
-    note_source(playback, texts, field(collection->cause, "file"));
-    FOR_EACH(frame, field(collection->cause, "stack")) {
-        note_source(playback, texts, field(frame, "file"));
+    note_source(playback, texts, collection->cause->event->file);
+    FOR_EACH_AS(Location, frame, collection->cause->event->stack) {
+        note_source(playback, texts, frame->file);
     }
     if (!PyErr_Occurred()) {
         sources_collect(collection, texts);
     }
-    if (!PyErr_Occurred() && strcmp(field_text(collection->cause, "event"), CRASH_EVENT) == 0) {
+    if (!PyErr_Occurred() && collection->cause->event->kind == EVENT_CRASH) {
         search_kernels_too(collection);
         collect_kernel(collection, bytes_of(field(field(facts, "kernel"), "name")));
     }
@@ -179,8 +179,7 @@ static void collect_playback(Collection *collection, Playback *playback, Recorde
 
 void recording_collect(Collection *collection) {
     const char *stream = bytes_of(field(collection->imported, "path"));
-    PyObject *place = field(collection->sighting, "position");
-    RecordedPosition position = {field_number(place, "instruction"), field_number(place, "event")};
+    RecordedPosition position = {collection->sighting->instruction, collection->sighting->event_number};
     Playback *playback = playback_open_at(stream, &position);
     if (playback != NULL) {
         collect_playback(collection, playback, position);

@@ -76,8 +76,8 @@ void disassembly_add(Collection *collection, Routine *routine, int offset, const
     int current = routine ? routine_find(routine, Py_MAX(offset, 0)) : -1;
     for (int index = 0; current >= 0 && index < routine->instruction_count; index++) {
         const RoutineInstruction *instruction = &routine->instructions[index];
-        show_instruction(instruction, offset >= 0 ? index == current
-                                                  : instruction->span.line == field_number(collection->cause, "line"));
+        show_instruction(instruction,
+                         offset >= 0 ? index == current : instruction->span.line == collection->cause->event->line);
     }
     OWNED text = console_collect(start);
     collection_add(collection, "disassembly.txt", "the disassembly", current < 0 ? NULL : Py_XNewRef(text), origin);
@@ -85,13 +85,13 @@ void disassembly_add(Collection *collection, Routine *routine, int offset, const
 
 /* Adds the disassembly of the innermost function that has the cause's line. The source is compiled, and not run. */
 static void disassemble(Collection *collection, PyObject *text) {
-    OWNED module = source_compile(text, field(collection->cause, "file"));
+    OWNED module = source_compile(text, collection->cause->event->file);
     OWNED codes = module ? source_nested_code(module) : NULL;
-    long line = field_number(collection->cause, "line");
+    long line = collection->cause->event->line;
     Routine *found = NULL;
     FOR_EACH(code, codes) {
         Routine *routine = routine_of((PyCodeObject *)code);
-        const char *name = field_text(collection->cause, "function");
+        const char *name = text_of(collection->cause->event->function);
         if (routine != NULL && routine->first_line <= line && line <= routine_last_line(routine) &&
             (found == NULL || strcmp(text_of(found->name), name) != 0 || strcmp(text_of(routine->name), name) == 0)) {
             found = routine;
@@ -107,18 +107,18 @@ static void disassemble(Collection *collection, PyObject *text) {
 
 static void examine(Collection *collection, const char *name, PyObject *bytes) {
     StringView text = {PyBytes_AS_STRING(bytes), PyBytes_GET_SIZE(bytes)}, line = {0};
-    for (long number = field_number(collection->cause, "line"); number > 0; number--) {
+    for (long number = collection->cause->event->line; number > 0; number--) {
         line = text.length > 0 ? view_take_line(&text) : (StringView){0};
         number = line.start ? number : 0;
     }
-    const char *statement = bytes_of(field(collection->cause, "statement"));
+    const char *statement = bytes_of(collection->cause->statement);
     secrets_learn_text((StringView){PyBytes_AS_STRING(bytes), PyBytes_GET_SIZE(bytes)}, TEXT_IS_SOURCE);
     OWNED present = secrets_mask_statement(statement_bare(line));
     OWNED past = secrets_mask_statement(view_of(statement));
     if (!text_starts(bytes_of(present), bytes_of(past))) {
         collection_lack(
             collection, "the source as it was",
-            text_format("line %ld of %s is no longer: %s", field_number(collection->cause, "line"), name, statement));
+            text_format("line %ld of %s is no longer: %s", collection->cause->event->line, name, statement));
     }
     if (field_set(collection->manifest, "source", string_from(name)) == 0 && text_ends(name, ".py") &&
         !collection_has(collection, "disassembly.txt")) {
@@ -161,15 +161,15 @@ static void collect_file(Collection *collection, PyObject *file, PyObject *recor
 
 /* Adds the cause's own file, and those of the user's frames in its stack. */
 void sources_collect(Collection *collection, PyObject *recorded) {
-    PyObject *main = field(collection->cause, "file");
+    PyObject *main = collection->cause->event->file;
     OWNED seen = PyList_New(0);
     if (main == NULL) {
         collection_lack(collection, "the source", "the cause has no place");
     } else if (list_add(seen, Py_NewRef(main)) == 0) {
         collect_file(collection, main, recorded, true);
     }
-    FOR_EACH(frame, field(collection->cause, "stack")) {
-        PyObject *file = field(frame, "file");
+    FOR_EACH_AS(Location, frame, collection->cause->event->stack) {
+        PyObject *file = frame->file;
         if (file != NULL && !PyErr_Occurred() && path_within_installation(view_of(bytes_of(file))).start == NULL &&
             bytes_of(file)[0] != '<' && PySequence_Contains(seen, file) == 0 && list_add(seen, Py_NewRef(file)) == 0) {
             collect_file(collection, file, recorded, false);

@@ -7,7 +7,7 @@
 enum { EXCERPT_LIMIT = 16 << 10, EXCERPT_BUDGET = 16 << 20, SHORT_EXCERPT_LIMIT = 256 };
 enum { ALL_STEPS_LIMIT = 1 << 20 };
 
-struct Sighting {
+struct SightingCounts {
     long cause, counts[WITNESS_COUNT], first_line, last_line;
     int rank;
     Timestamp first, last;
@@ -51,16 +51,14 @@ static PyObject *short_string(StringView text) {
     return view_string((StringView){text.length > 0 ? text.start : NULL, Py_MIN(text.length, FIELD_LIMIT)});
 }
 
-static PyObject *number_or_none(int number, int least) {
-    return number >= least ? PyLong_FromLong(number) : Py_NewRef(Py_None);
+/* A new location, or NULL. */
+static Location *location_from(Place place) {
+    OWNED function = short_string(function_original(place.function));
+    OWNED file = function ? short_string(place.file) : NULL;
+    return file ? location_new(file, place.line >= 1 ? place.line : -1, function) : NULL;
 }
 
-static PyObject *place_row(Place place) {
-    return Py_BuildValue("{sNsNsN}", "function", short_string(function_original(place.function)), "file",
-                         short_string(place.file), "line", number_or_none(place.line, 1));
-}
-
-static PyObject *stack_rows(const Finding *finding) {
+static PyObject *stack_of(const Finding *finding) {
     Place places[STACK_LIMIT], place;
     size_t count = 0;
     for (StringView frames = finding->frames;
@@ -69,26 +67,43 @@ static PyObject *stack_rows(const Finding *finding) {
     }
     OWNED stack = PyList_New(0);
     for (size_t level = 0; level < Py_MIN(count, STACK_LIMIT); level++) {
-        if (list_add(stack, place_row(places[finding->innermost_first ? level : (count - 1 - level) % STACK_LIMIT])) <
-            0) {
+        if (list_add(stack, (PyObject *)location_from(
+                                places[finding->innermost_first ? level : (count - 1 - level) % STACK_LIMIT])) < 0) {
             return NULL;
         }
     }
     return Py_XNewRef(stack);
 }
 
-static PyObject *cause_of(const Finding *finding) {
-    OWNED place = place_row(finding->place);
-    OWNED row = Py_BuildValue(
-        "{ss sz ss sN sN sN sN sN sN sN sN sN sN sN sN sN}", "event", finding->event, "translator", finding->translator,
-        "reason", finding->reason, "message", short_string(finding->message), "hint", short_string(finding->hint),
-        "detail", short_string(finding->detail), "source", short_string(finding->source), "old",
-        short_string(finding->old_value), "new", short_string(finding->new_value), "dimension",
-        number_or_none(view_number(finding->dimension), 0), "identity", short_string(finding->identity), "statement",
-        short_string(statement_bare(finding->place.statement)), "at_function", PyBool_FromLong(finding->at_function),
-        "fatal", PyBool_FromLong(finding->fatal), "incidental", PyBool_FromLong(finding->incidental), "stack",
-        stack_rows(finding));
-    return row == NULL || place == NULL || PyDict_Update(row, place) < 0 ? NULL : cause_from(row);
+static Cause *cause_of(const Finding *finding) {
+    OWNED_AS(EventRecord) event = event_new(finding->kind, finding->reason, NULL, NULL);
+    OWNED_AS(Location) place = event ? location_from(finding->place) : NULL;
+    if (place == NULL || set_member(&event->translator, string_from(finding->translator)) < 0 ||
+        set_member(&event->stack, stack_of(finding)) < 0) {
+        return NULL;
+    }
+    event->file = Py_XNewRef(place->file);
+    event->line = place->line;
+    event->function = Py_XNewRef(place->function);
+    event->dimension = view_number(finding->dimension);
+    event->at_function = finding->at_function;
+    event->incidental = finding->incidental;
+    OWNED_AS(Cause) cause = cause_new(event);
+    cause->fatal = finding->fatal;
+    const struct {
+        PyObject **member;
+        StringView text;
+    } texts[] = {
+        {&event->message, finding->message},     {&event->hint, finding->hint},
+        {&event->detail, finding->detail},       {&event->source, finding->source},
+        {&event->old_value, finding->old_value}, {&event->new_value, finding->new_value},
+        {&cause->identity, finding->identity},   {&cause->statement, statement_bare(finding->place.statement)}};
+    for (size_t index = 0; index < COUNT_OF(texts); index++) {
+        if (set_member(texts[index].member, short_string(texts[index].text)) < 0) {
+            return NULL;
+        }
+    }
+    return cause_trimmed(cause);
 }
 
 static PyObject *entry_of(CauseCounts *cause_counts, const Record *record, const Finding *finding) {
@@ -130,7 +145,7 @@ static void add_change_to_key(CauseCounts *cause_counts, const Finding *finding)
 static void make_cause_key(CauseCounts *cause_counts, const Finding *finding) {
     begin_key(cause_counts, 'c', finding->place.line, finding->at_function);
     add_to_key(cause_counts, view_of(finding->translator));
-    add_to_key(cause_counts, view_of(finding->event));
+    add_to_key(cause_counts, view_of(event_names[finding->kind]));
     add_to_key(cause_counts, view_of(finding->reason));
     add_to_key(cause_counts, finding->place.file);
     add_to_key(cause_counts, finding->identity);
@@ -139,7 +154,7 @@ static void make_cause_key(CauseCounts *cause_counts, const Finding *finding) {
         add_change_to_key(cause_counts, finding);
     } else if (grouping == GROUP_BY_SETTING) {
         add_to_key(cause_counts, finding->source);
-    } else if (finding->at_function || finding->place.line == 0 || event_is_error(finding->event)) {
+    } else if (finding->at_function || finding->place.line == 0 || event_is_error(finding->kind)) {
         StringView subject = finding->source;
         if (subject.length == 0) {
             subject = finding->detail.length > 0 ? finding->detail : finding->message;
@@ -156,15 +171,14 @@ static long find_cause(CauseCounts *cause_counts, const Record *record, const Fi
         cause_counts->causes = cause_counts->causes ? cause_counts->causes : PyList_New(0);
         return list_add(cause_counts->causes, entry_of(cause_counts, record, finding)) < 0 ? -1 : cause;
     }
-    PyObject *known = item_at(item_at(cause_counts->causes, cause), 0);
+    const Cause *known = AS(Cause, item_at(item_at(cause_counts->causes, cause), 0));
     if (known != NULL && item_at(item_at(cause_counts->causes, cause), 3) == Py_False &&
         statement_bare(finding->place.statement).length > 0) {
         PyObject *fuller = entry_of(cause_counts, record, finding);
-        if (fuller == NULL ||
-            field_set(item_at(fuller, 0), "consequences", Py_NewRef(field(known, "consequences"))) < 0) {
-            Py_XDECREF(fuller);
+        if (fuller == NULL) {
             return -1;
         }
+        AS(Cause, item_at(fuller, 0))->consequences = Py_XNewRef(known->consequences);
         (void)PyList_SetItem(cause_counts->causes, cause, fuller);
     }
     return known ? cause : -1;
@@ -179,7 +193,7 @@ static bool is_credible(CauseCounts *cause_counts, const Finding *finding) {
     return number_of_key(cause_counts, finding->is_doubtful ? -1 : 0) == 0;
 }
 
-static void count_step(CauseCounts *cause_counts, struct Sighting *sighting, int step) {
+static void count_step(CauseCounts *cause_counts, struct SightingCounts *sighting, int step) {
     int count = sighting->step_count;
     if (count > 0 && sighting->steps[count - 1].step == step) {
         sighting->steps[count - 1].count += sighting->steps[count - 1].count < INT_MAX;
@@ -191,7 +205,7 @@ static void count_step(CauseCounts *cause_counts, struct Sighting *sighting, int
     }
 }
 
-static PyObject *steps_string(const struct Sighting *sighting) {
+static PyObject *steps_string(const struct SightingCounts *sighting) {
     Buffer text = {0};
     for (int index = 0; index < sighting->step_count; index++) {
         buffer_format(&text, "%s%d:%d", index > 0 ? " " : "", sighting->steps[index].step,
@@ -217,13 +231,14 @@ long counts_add(CauseCounts *cause_counts, const Record *record, const Finding *
         if ((count & (count - 1)) == 0) {
             cause_counts->sightings = reallocate(cause_counts->sightings, 2 * count, sizeof *cause_counts->sightings);
         }
-        cause_counts->sightings[cause_counts->sighting_count++] = (struct Sighting){.cause = cause,
-                                                                                    .rank = record->first.rank,
-                                                                                    .first_line = record->first.number,
-                                                                                    .last_line = record->last_line,
-                                                                                    .first = timestamp};
+        cause_counts->sightings[cause_counts->sighting_count++] =
+            (struct SightingCounts){.cause = cause,
+                                    .rank = record->first.rank,
+                                    .first_line = record->first.number,
+                                    .last_line = record->last_line,
+                                    .first = timestamp};
     }
-    struct Sighting *sighting = &cause_counts->sightings[number];
+    struct SightingCounts *sighting = &cause_counts->sightings[number];
     sighting->counts[finding->witness] += 1 + finding->repeats;
     if (record->first.step > 0 && finding->witness == WITNESS_RECORD) {
         count_step(cause_counts, sighting, record->first.step);
@@ -233,17 +248,17 @@ long counts_add(CauseCounts *cause_counts, const Record *record, const Finding *
 }
 
 void counts_add_consequence(CauseCounts *cause_counts, long cause, const Finding *finding) {
-    PyObject *row = PyErr_Occurred() ? NULL : item_at(item_at(cause_counts->causes, cause), 0);
-    PyObject *consequences = field(row, "consequences");
-    if (consequences == NULL || length_of(consequences) >= CONSEQUENCES_LIMIT) {
+    Cause *root = PyErr_Occurred() ? NULL : AS(Cause, item_at(item_at(cause_counts->causes, cause), 0));
+    if (root == NULL || length_of(root->consequences) >= CONSEQUENCES_LIMIT) {
         return;
     }
     begin_key(cause_counts, 'q', cause, 0);
     add_to_key(cause_counts, view_of(finding->reason));
     add_to_key(cause_counts, function_original(finding->place.function));
-    if (number_of_key(cause_counts, length_of(consequences)) == length_of(consequences)) {
-        OWNED whole = cause_of(finding);
-        (void)list_add(consequences, whole ? consequence_from(whole) : NULL);
+    if (number_of_key(cause_counts, length_of(root->consequences)) == length_of(root->consequences)) {
+        OWNED_AS(Cause) whole = cause_of(finding);
+        OWNED_AS(Consequence) consequence = whole ? consequence_of(whole->event) : NULL;
+        (void)add_struct(&root->consequences, consequence);
     }
 }
 
@@ -254,7 +269,7 @@ void counts_skip(CauseCounts *cause_counts, const Record *record) {
 }
 
 static int compare_lines(const void *left, const void *right) {
-    const struct Sighting *first = left, *second = right;
+    const struct SightingCounts *first = left, *second = right;
     return first->first_line != second->first_line ? (first->first_line > second->first_line ? 1 : -1)
                                                    : (first->cause > second->cause) - (first->cause < second->cause);
 }
@@ -265,20 +280,20 @@ PyObject *counts_sightings(const CauseCounts *cause_counts, time_t written) {
         qsort(cause_counts->sightings, cause_counts->sighting_count, sizeof *cause_counts->sightings, compare_lines);
     }
     for (long index = 0; index < cause_counts->sighting_count; index++) {
-        const struct Sighting *sighting = &cause_counts->sightings[index];
+        const struct SightingCounts *sighting = &cause_counts->sightings[index];
         PyObject *entry = item_at(cause_counts->causes, sighting->cause);
         long count = 0;
         for (int witness = 0; witness < WITNESS_COUNT; witness++) {
             count = Py_MAX(count, sighting->counts[witness]);
         }
-        PyObject *row =
-            sighting_new(item_at(entry, 0), sighting->rank, count, timestamp_string(sighting->first, written),
-                         timestamp_string(sighting->last, written));
-        if (list_add(rows, row) < 0 || field_set(row, "excerpt", Py_NewRef(item_at(entry, 1))) < 0 ||
-            field_set(row, "excerpt_size", Py_NewRef(item_at(entry, 2))) < 0 ||
-            field_set(row, "steps", steps_string(sighting)) < 0 ||
-            field_set(row, "first_line", PyLong_FromLong(sighting->first_line)) < 0 ||
-            field_set(row, "last_line", PyLong_FromLong(sighting->last_line)) < 0) {
+        OWNED_AS(Sighting) row = sighting_new(AS(Cause, item_at(entry, 0)), sighting->rank, count);
+        row->first_line = sighting->first_line;
+        row->last_line = sighting->last_line;
+        row->excerpt_size = number_of(item_at(entry, 2));
+        if (set_member(&row->excerpt, Py_NewRef(item_at(entry, 1))) < 0 ||
+            set_member(&row->first_seen, timestamp_string(sighting->first, written)) < 0 ||
+            set_member(&row->last_seen, timestamp_string(sighting->last, written)) < 0 ||
+            set_member(&row->steps, steps_string(sighting)) < 0 || list_add(rows, Py_NewRef(row)) < 0) {
             return NULL;
         }
     }
@@ -298,7 +313,7 @@ void counts_clear(CauseCounts *cause_counts) {
 
 Finding finding_of_guard(StringView guard, const char *translator) {
     GuardWords words = guard_words(translator, guard);
-    return (Finding){.event = event_kind_names[EVENT_GUARD_MISS],
+    return (Finding){.kind = EVENT_GUARD_MISS,
                      .translator = translator,
                      .reason = words.reason,
                      .message = view_of(words.message),

@@ -26,7 +26,8 @@ typedef enum { WITNESS_RECORD, WITNESS_WARNING, WITNESS_ERROR, WITNESS_SUMMARY, 
 
 /* One event that a parser has found. The members mean what those of a cause do (debugger/reports/cause.h). */
 typedef struct {
-    const char *event, *translator, *reason;
+    EventKind kind;
+    const char *translator, *reason;
     StringView message, hint, detail, source, old_value, new_value, dimension, identity;
     Place place;
     StringView frames; /* Text that holds the stack as a traceback does. */
@@ -40,7 +41,7 @@ typedef struct {
 typedef struct {
     PyObject *numbers; /* The key of a cause, a sighting, a consequence or a change -> its number. */
     PyObject *causes;  /* A list of (cause, excerpt, the excerpt's whole size, whether its statement is known). */
-    struct Sighting *sightings;
+    struct SightingCounts *sightings;
     long sighting_count, step_count;
     size_t excerpt_bytes;
     long dropped;                     /* Findings past the limits. */

@@ -191,7 +191,7 @@ static void class_by_message(Finding *finding, const Marker *marker, StringView 
 }
 
 static Finding finding_of_marker(const Marker *marker, const StringView parts[PARTS_LIMIT]) {
-    Finding finding = {.event = CRASH_EVENT, .fatal = true, .innermost_first = true};
+    Finding finding = {.kind = EVENT_CRASH, .fatal = true, .innermost_first = true};
     for (const char *role = marker->roles; *role != '\0'; role++) {
         StringView part = parts[role - marker->roles];
         finding.place.file = *role == 'f' ? part : finding.place.file;

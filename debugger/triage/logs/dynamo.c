@@ -24,11 +24,8 @@ static StringView whole_lines(const Record *record) {
 }
 
 static Finding finding_of(EventKind kind, const char *reason, const char *message, Place place) {
-    return (Finding){.event = event_kind_names[kind],
-                     .translator = "dynamo",
-                     .reason = reason,
-                     .message = view_of(message),
-                     .place = place};
+    return (Finding){
+        .kind = kind, .translator = "dynamo", .reason = reason, .message = view_of(message), .place = place};
 }
 
 static void add_limit(Voice *voice, const Record *record, Place function) {

@@ -67,7 +67,7 @@ Finding paddle_break(StringView message, StringView class_name) {
         class_name =
             view_of(view_match(message, break_classes[index].pattern, parts) ? break_classes[index].class_name : NULL);
     }
-    Finding finding = {.event = event_kind_names[EVENT_BREAK], .translator = "paddle"};
+    Finding finding = {.kind = EVENT_BREAK, .translator = "paddle"};
     if (view_is(class_name, "DataDependencyControlFlowBreak")) {
         finding.reason = reason_descriptions[REASON_DATA_DEPENDENT_BRANCH].name;
     } else if (view_is(class_name, "DataDependencyOperationBreak")) {
@@ -198,7 +198,7 @@ static void watch_reads(PaddleState *state, int line, StringView instruction) {
 
 static void read_limit(Voice *voice, const LogLine *line, StringView rest) {
     PaddleState *state = voice->paddle;
-    Finding limit = {.event = event_kind_names[EVENT_FALLBACK],
+    Finding limit = {.kind = EVENT_FALLBACK,
                      .translator = "paddle",
                      .reason = "recompile_limit",
                      .message = view_of(view_has(rest, "cache size")
@@ -341,7 +341,7 @@ static const Raised *find_raised(const Chain *chain, const char *ending, bool la
 
 static Finding inner_error(const Chain *chain, const Raised *raised) {
     StringView simulated = view_after(raised->text, "In simulate execution:");
-    Finding finding = {.event = event_kind_names[EVENT_INNER_ERROR],
+    Finding finding = {.kind = EVENT_INNER_ERROR,
                        .translator = "paddle",
                        .reason = reason_from(raised_class(raised)),
                        .message = view_of("Paddle SOT failed to trace this"),
@@ -355,7 +355,7 @@ static Finding inner_error(const Chain *chain, const Raised *raised) {
 /* A break that Paddle cannot resume from is the cause of the fallback. */
 static void add_fallback(Voice *voice, const Record *record, const Chain *chain, const Raised *raised) {
     PaddleState *state = paddle_state(voice);
-    Finding fallback = {.event = event_kind_names[EVENT_FALLBACK],
+    Finding fallback = {.kind = EVENT_FALLBACK,
                         .translator = "paddle",
                         .reason = view_has(raised->type, "Conditional") ? "conditional_fallback" : "frame_skipped",
                         .message = view_first_line(raised->text),

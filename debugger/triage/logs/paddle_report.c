@@ -17,7 +17,7 @@ static void add_compiles(Voice *voice, const Record *record) {
     for (StringView text = view_in(&record->text); text.length > 0;) {
         if (view_match(view_trim(view_take_line(&text)), "* (*:%): %", parts) && view_number(parts[3]) > 1 &&
             view_same(function_original(parts[0]), parts[0])) {
-            Finding finding = {.event = event_kind_names[EVENT_GUARD_MISS],
+            Finding finding = {.kind = EVENT_GUARD_MISS,
                                .translator = "paddle",
                                .reason = "recompiled",
                                .message = view_of("the function was translated again"),

@@ -105,7 +105,7 @@ void traceback_read(StringView text, Chain *chain) {
 
 /* The place is the innermost of the user's own frames, since a library raises the same error for many callers. */
 static Finding crash_of(const Raised *raised) {
-    Finding finding = {.event = CRASH_EVENT,
+    Finding finding = {.kind = EVENT_CRASH,
                        .reason = reason_from(raised_class(raised)),
                        .message = raised_summary(raised),
                        .frames = raised->frames,
