@@ -122,7 +122,8 @@ static void show_event_traceback(const EventRecord *event) {
     show_event(event);
 }
 
-/* One that is only now being raised has no traceback yet; the frames of the stop are it. */
+/* Prints an exception. One that `raising` is only now raising has no traceback yet, so the stop's frames serve as
+ * one. */
 static int show_exception(PyObject *exception, Target *raising) {
     TargetFrame frame;
     int count = 0;

@@ -107,12 +107,11 @@ static PyObject *cause_key(const EventRecord *event) {
     }
 }
 
-/* Steals `graph`. */
-static void add_moment(CauseTotals *cause_totals, PyObject *event, PyObject *graph) {
-    OWNED moment = Py_BuildValue("(lON)", cause_totals->steps, event, graph);
+/* Adds an event or a graph to the timeline. Steals `graph`. */
+static void add_to_timeline(CauseTotals *cause_totals, PyObject *event, PyObject *graph) {
+    OWNED entry = Py_BuildValue("(lON)", cause_totals->steps, event, graph);
     cause_totals->timeline = cause_totals->timeline ? cause_totals->timeline : PyList_New(0);
-    if (length_of(cause_totals->timeline) < TIMELINE_KEEPS &&
-        list_add(cause_totals->timeline, Py_XNewRef(moment)) < 0) {
+    if (length_of(cause_totals->timeline) < TIMELINE_KEEPS && list_add(cause_totals->timeline, Py_XNewRef(entry)) < 0) {
         PyErr_Clear();
     }
 }
@@ -148,7 +147,7 @@ static int count_in(CauseTotals *cause_totals, PyObject *cause, EventRecord *eve
     if (event->cached) {
         tally->cached_count++;
     } else {
-        add_moment(cause_totals, (PyObject *)tally->first, Py_NewRef(Py_None));
+        add_to_timeline(cause_totals, (PyObject *)tally->first, Py_NewRef(Py_None));
     }
     return 0;
 }
@@ -226,7 +225,8 @@ PyObject *graph_entry_part(PyObject *entry, GraphPart part) {
                                         [GRAPH_TEXT] = "graphs"};
     const TargetType *type = graph_entry_type(entry);
     if (type->graph_part != NULL && part != GRAPH_SUMMARY && part != GRAPH_GUARDS) {
-        OWNED guards = type->graph_part(item_at(entry, 1), GRAPH_GUARDS); /* They name the constants of the rest. */
+        /* Their names tell which constants are secrets. */
+        OWNED guards = type->graph_part(item_at(entry, 1), GRAPH_GUARDS);
         PyErr_Clear();
         secrets_learn_data(guards);
     }
@@ -254,8 +254,8 @@ static void drop_oldest_graphs(CauseTotals *cause_totals) {
 void journal_add_graph(const TargetType *type, PyObject *graph) {
     for (CauseTotals *cause_totals = &session_totals; cause_totals != NULL; cause_totals = cause_totals->next) {
         cause_totals->graphs = cause_totals->graphs ? cause_totals->graphs : PyList_New(0);
-        add_moment(cause_totals, Py_None,
-                   PyLong_FromSsize_t(cause_totals->dropped_graphs + length_of(cause_totals->graphs)));
+        add_to_timeline(cause_totals, Py_None,
+                        PyLong_FromSsize_t(cause_totals->dropped_graphs + length_of(cause_totals->graphs)));
         (void)list_add(cause_totals->graphs, graph_entry(type, graph));
     }
     if (length_of(session_totals.graphs) >= 2L * JOURNAL_KEEPS) {

@@ -25,7 +25,7 @@ void show_frame_heading(const TargetFrame *frame) {
     say(")");
 }
 
-/* Carets could not line up with tabs. */
+/* `text` with its tabs as spaces, so that carets can line up beneath it. */
 static const char *without_tabs(const char *text) {
     Buffer spaced = {0};
     for (; *text != '\0'; text++) {

@@ -1,5 +1,5 @@
-/* debugger/target/show.h: the pieces of output that stops, commands and reports share. Those that return an int give -1
- * with an error set on failure. Text that is returned is temporary. */
+/* debugger/target/show.h: the output that stops, commands and reports share. A function that returns an int gives -1,
+ * with an error set, on failure. Text that is returned is temporary. */
 #pragma once
 
 #include "debugger/target/target.h"
@@ -27,7 +27,7 @@ int show_frame(Target *target, int level, const char *prefix, bool with_instruct
 /* An event of the journal, or a cause of a report: what, where, and the remedy. */
 void show_event(const EventRecord *event);
 
-/* The same in one line. */
+/* What show_event() says, in one line. */
 const char *event_summary(const EventRecord *event);
 
 /* Lists of dicts, as GRAPH_STATEMENTS and GRAPH_GUARDS give them. Each row is its text, and then its place. */

@@ -14,14 +14,14 @@ StringView mask_row_field(StringView field, Buffer *storage) {
         while (rest.at < rest.end && !is_reference(*rest.at)) {
             rest.at++;
         }
-        StringView plain = slice_of_bytes((Bytes){start, rest.at}), masked = secrets_mask(plain, TEXT_IS_PROSE, &part);
+        StringView plain = view_of_bytes((Bytes){start, rest.at}), masked = secrets_mask(plain, TEXT_IS_PROSE, &part);
         is_masked |= masked.start != plain.start;
         buffer_add_slice(storage, masked);
         start = rest.at;
         if (rest.at < rest.end && *rest.at++ != WORD_OWN_SOURCE) {
             (void)take_number(&rest);
         }
-        buffer_add_slice(storage, slice_of_bytes((Bytes){start, rest.at}));
+        buffer_add_slice(storage, view_of_bytes((Bytes){start, rest.at}));
     }
     free(part.bytes);
     return is_masked ? view_in(storage) : field;
@@ -30,7 +30,7 @@ StringView mask_row_field(StringView field, Buffer *storage) {
 /* An array's symbol may be an expression with a key in it, as in `weights['...']`. */
 static StringView mask_symbol(StringView contents, Buffer *storage) {
     Bytes rest = {(const uint8_t *)contents.start, (const uint8_t *)contents.start + contents.length};
-    StringView symbol = slice_of_bytes(take_field(&rest));
+    StringView symbol = view_of_bytes(take_field(&rest));
     if (!view_has(symbol, "[")) {
         return contents;
     }
@@ -38,7 +38,7 @@ static StringView mask_symbol(StringView contents, Buffer *storage) {
     StringView masked = mask_row_field(symbol, &part);
     storage->length = 0;
     field_put_bytes(storage, masked.start, masked.length);
-    buffer_add_slice(storage, slice_of_bytes(rest));
+    buffer_add_slice(storage, view_of_bytes(rest));
     bool is_masked = masked.start != symbol.start;
     free(part.bytes);
     return is_masked ? view_in(storage) : contents;

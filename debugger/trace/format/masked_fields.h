@@ -6,7 +6,7 @@
 #include "debugger/support/secrets.h"
 #include "debugger/trace/format/format.h"
 
-static inline StringView slice_of_bytes(Bytes bytes) {
+static inline StringView view_of_bytes(Bytes bytes) {
     return (StringView){(const char *)bytes.at, bytes_left(bytes)};
 }
 

@@ -26,12 +26,12 @@ typedef struct {
 static uint64_t copy_number(Bytes *from, Buffer *to) {
     const uint8_t *start = from->at;
     uint64_t number = take_number(from);
-    buffer_add_slice(to, slice_of_bytes((Bytes){start, from->at}));
+    buffer_add_slice(to, view_of_bytes((Bytes){start, from->at}));
     return number;
 }
 
 static void copy_rest(Bytes *from, Buffer *to) {
-    buffer_add_slice(to, slice_of_bytes(take_bytes(from, bytes_left(*from))));
+    buffer_add_slice(to, view_of_bytes(take_bytes(from, bytes_left(*from))));
 }
 
 /* Copies fields by a `layout`, which has a letter for each: n, a number; k, a text that is kept; t, a text that is
@@ -43,7 +43,7 @@ static void copy_fields(Copy *copy, const char *layout, Bytes *from, Buffer *to)
         } else if (*layout == '*') {
             copy_rest(from, to);
         } else {
-            StringView text = slice_of_bytes(take_field(from));
+            StringView text = view_of_bytes(take_field(from));
             StringView masked = text;
             if (*layout == 'r') {
                 masked = mask_row_field(text, &copy->storage);
@@ -58,7 +58,7 @@ static void copy_fields(Copy *copy, const char *layout, Bytes *from, Buffer *to)
 
 /* Bytes of an unknown layout cannot be masked, so they are kept only if no secret shows in them. */
 static void copy_unknown(Copy *copy, Bytes *from, Buffer *to) {
-    StringView bytes = slice_of_bytes(*from);
+    StringView bytes = view_of_bytes(*from);
     if (secrets_mask(bytes, TEXT_IS_VALUE, &copy->storage).start == bytes.start) {
         copy_rest(from, to);
     } else {
@@ -76,7 +76,7 @@ static void copy_value(Copy *copy, Bytes *from, EntryFate fate) {
     } else if (kind >= VALUE_TUPLE) {
         copy_fields(copy, fate == ENTRY_LOSES_ITEMS ? "nn" : "*", from, &copy->body);
     } else {
-        StringView contents = slice_of_bytes(*from), masked = mask_leaf(kind, contents, &copy->storage);
+        StringView contents = view_of_bytes(*from), masked = mask_leaf(kind, contents, &copy->storage);
         copy->has_masked |= masked.start != contents.start;
         buffer_add_slice(&copy->body, masked);
     }
@@ -110,7 +110,7 @@ static void copy_entries(Copy *copy, Bytes from) {
         if (entry.tag >= ENTRY_VALUE && entry.tag < ENTRY_STEP) {
             copy_entry_with_length(copy, &entry, fate);
         } else {
-            buffer_add_slice(&copy->fields, slice_of_bytes((Bytes){start, from.at}));
+            buffer_add_slice(&copy->fields, view_of_bytes((Bytes){start, from.at}));
         }
     }
     if (from.failed) { /* A bad tag makes a reader of the copy find damage in the same place. */
@@ -122,7 +122,7 @@ static void copy_entries(Copy *copy, Bytes from) {
 
 static int copy_stream(Copy *copy, Bytes *from) {
     (void)copy_number(from, &copy->fields);
-    StringView text = slice_of_bytes(take_field(from));
+    StringView text = view_of_bytes(take_field(from));
     OWNED facts = json_parse(text, "the facts");
     PyErr_Clear();
     PyObject *words = field(facts, "argv");
@@ -144,7 +144,7 @@ static int copy_source(Copy *copy, Bytes *from) {
     OWNED bytes = take_source_bytes(from, &flags);
     OWNED masked = bytes ? secrets_mask_string(bytes, TEXT_IS_SOURCE) : PyBytes_FromString("");
     if (masked == bytes) {
-        buffer_add_slice(&copy->fields, slice_of_bytes((Bytes){stored.at, from->at}));
+        buffer_add_slice(&copy->fields, view_of_bytes((Bytes){stored.at, from->at}));
         return masked ? 0 : -1;
     }
     OWNED packed = masked ? call_python("zlib", "compress", "O", masked) : NULL;
@@ -177,7 +177,7 @@ static void copy_hit(Copy *copy, Bytes *from) {
         bool is_array = (copy_number(from, &copy->fields) & 3) == HIT_ARRAY;
         copy_fields(copy, is_array ? "rk" : "r", from, &copy->fields);
         Bytes ahead = *from;
-        StringView text = slice_of_bytes(take_field(&ahead));
+        StringView text = view_of_bytes(take_field(&ahead));
         if (!view_take(&text, "'")) {
             copy_fields(copy, "k", from, &copy->fields);
             continue;

@@ -176,7 +176,7 @@ static PyObject *make_leaf(const Maker *maker, ValueKind kind, Bytes bytes, uint
     }
     if (maker->playback->hides_secrets) {
         Buffer storage = {0};
-        StringView masked = mask_leaf(kind, slice_of_bytes(bytes), &storage);
+        StringView masked = mask_leaf(kind, view_of_bytes(bytes), &storage);
         (void)text_scope_adopt(storage.bytes);
         bytes = (Bytes){(const uint8_t *)masked.start, (const uint8_t *)masked.start + masked.length};
     }

@@ -76,10 +76,10 @@ static PyObject *read_leaf(ValueKind kind, Bytes contents) {
     if (kind > VALUE_BYTES) {
         return NULL;
     }
-    secrets_learn_text(slice_of_bytes(contents), kind == VALUE_TEXT ? TEXT_IS_PROSE : TEXT_IS_VALUE);
+    secrets_learn_text(view_of_bytes(contents), kind == VALUE_TEXT ? TEXT_IS_PROSE : TEXT_IS_VALUE);
     if (kind == VALUE_TEXT) { /* A long string, or one of a subclass, is stored as the start of its repr. */
         StringView parts[PARTS_LIMIT];
-        return view_match(slice_of_bytes(contents), "*'*'*", parts) ? view_string(parts[1]) : NULL;
+        return view_match(view_of_bytes(contents), "*'*'*", parts) ? view_string(parts[1]) : NULL;
     }
     if (kind == VALUE_STRING) {
         return string_of_bytes(contents);
@@ -342,7 +342,7 @@ static void read_routine(SecretSurvey *survey, Bytes fields) {
     bool may_hold_secret = false;
     for (uint64_t count = take_number(&fields); count > 0 && bytes_left(fields) > 0; count--) {
         Bytes name = take_field(&fields);
-        may_hold_secret |= secrets_may_be_under(slice_of_bytes(name));
+        may_hold_secret |= secrets_may_be_under(view_of_bytes(name));
         (void)list_add(names, string_of_bytes(name));
     }
     if (may_hold_secret && number != NULL && names != NULL) {
