@@ -7,9 +7,12 @@
 
 #include <dlfcn.h>
 
-/* (a manifest's path, its text) -> the list of its kernels. Loading it again gives the same ones, so guards hold. */
-static PyObject *loaded;
-static PyObject *load_one;
+static struct {
+    /* (a manifest's path, its text) -> the list of its kernels. Loading it again gives the same ones, so guards hold.
+     */
+    PyObject *loaded;
+    PyObject *load_one;
+} loader;
 
 static PyObject *shape_text(const KernelSignature *signature, const KernelArgument *argument) {
     PyObject *lengths = PyList_New(0);
@@ -70,7 +73,7 @@ static PyObject *get_library(Kernel *self, void *unused) {
 }
 
 static PyObject *kernel_reduce(Kernel *self, PyObject *unused) {
-    return Py_BuildValue("(O(OO))", load_one, self->manifest->path, self->signature->name);
+    return Py_BuildValue("(O(OO))", loader.load_one, self->manifest->path, self->signature->name);
 }
 
 static PyObject *kernel_itself(PyObject *self, PyObject *memo) {
@@ -189,7 +192,7 @@ static PyObject *load(PyObject *path) {
         return manifest == NULL ? PyErr_NoMemory() : NULL;
     }
     OWNED key = PyTuple_Pack(2, manifest->path, manifest->text);
-    PyObject *known = key ? PyDict_GetItem(loaded, key) : NULL;
+    PyObject *known = key ? PyDict_GetItem(loader.loaded, key) : NULL;
     OWNED kernels = key != NULL && known == NULL ? kernels_of(manifest) : NULL;
     if (kernels == NULL) {
         manifest_clear(manifest);
@@ -201,7 +204,7 @@ static PyObject *load(PyObject *path) {
             return NULL;
         }
     }
-    return PyDict_SetDefault(loaded, key, kernels);
+    return PyDict_SetDefault(loader.loaded, key, kernels);
 }
 
 static PyObject *load_kernels(PyObject *module, PyObject *wanted) {
@@ -226,7 +229,7 @@ static PyObject *load_kernel(PyObject *module, PyObject *arguments) {
 
 PyObject *kernels_loaded(void) {
     PyObject *all = PyList_New(0), *kernels;
-    for (Py_ssize_t position = 0; PyDict_Next(loaded, &position, NULL, &kernels);) {
+    for (Py_ssize_t position = 0; PyDict_Next(loader.loaded, &position, NULL, &kernels);) {
         FOR_EACH(kernel, kernels) {
             append_new(&all, Py_NewRef(kernel));
         }
@@ -243,10 +246,10 @@ int kernels_initialize(PyObject *module) {
         {"_load_kernel", load_kernel, METH_VARARGS, "One kernel of a manifest. Pickles call it."},
         {NULL},
     };
-    if ((loaded = PyDict_New()) == NULL || PyModule_AddType(module, &kernel_type) < 0 ||
+    if ((loader.loaded = PyDict_New()) == NULL || PyModule_AddType(module, &kernel_type) < 0 ||
         PyModule_AddObjectRef(module, "KernelError", kernel_error()) < 0 ||
         PyModule_AddFunctions(module, functions) < 0) {
         return -1;
     }
-    return (load_one = PyObject_GetAttrString(module, "_load_kernel")) == NULL ? -1 : 0;
+    return (loader.load_one = PyObject_GetAttrString(module, "_load_kernel")) == NULL ? -1 : 0;
 }
