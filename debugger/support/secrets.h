@@ -72,9 +72,6 @@ PyObject *secrets_mask_arguments(PyObject *words);
 PyObject *secrets_mask_statement(StringView line);
 PyObject *secrets_mask_statement_string(PyObject *line);
 
-/* Whether a text has a numbered mask in it. */
-bool secrets_are_masked_in(StringView text);
-
 /* ---- The environment, of which only the entries that the code reads may be written ---- */
 
 /* Whether a value is a dict that holds a process's environment, or a copy of it. */

@@ -93,10 +93,6 @@ static int highest_number(StringView text) {
     return highest;
 }
 
-bool secrets_are_masked_in(StringView text) {
-    return highest_number(text) >= 0;
-}
-
 static void add_numbered_mask(Buffer *masked, StringView secret) {
     uint64_t hash = table_mix(0, secret.length);
     for (size_t index = 0; index < secret.length; index++) {
