@@ -79,3 +79,15 @@ PyObject *distinct_number(PyObject *number);
 /* The error handler with which this text is both encoded and decoded, in the translator and when a recording is read.
  * It fails on no str and on no bytes, and what it writes is valid UTF-8. */
 #define WORDS_ERRORS "backslashreplace"
+
+/* The graph as Python statements that need nothing of sotdb. A new dict, in which "code" is Python:
+ *   "modules"     [the names to import]
+ *   "inputs"      [{"name", "source", "type", and for an array "library", "dtype": code, "shape": code and
+ *                  "is_scalar"; for anything else "example": code, or None if there is none}]
+ *   "contexts"    [code]: what to run the statements `with`
+ *   "has_autocast" bool
+ *   "statements"  [{"code", place}]
+ *   "outputs"     [the names of the values that it made and that outlive it]
+ *   "kernels"     [{"name", "library", "symbol", "returns": code, "arguments": [code]}]
+ * NULL with a ValueError that names the statement, if one cannot be written. */
+PyObject *graph_source(PyObject *graph);

@@ -15,3 +15,12 @@ typedef struct {
 
 /* A new callable that behaves as `callable` does and is translated when called. NULL with an exception set. */
 PyObject *translator_capture(PyObject *callable, CaptureOptions options);
+
+/* What the command line can ask of backends, for the whole process. */
+typedef struct {
+    PyObject *preset;         /* The backend of whatever is captured with none, or NULL. */
+    bool checks;              /* Compare every compiled run with the replay loop, whose results the program gets. */
+    double tolerance;         /* For that comparison; 0 for each dtype's own. */
+    long checked, mismatches; /* How many comparisons were made, and how many failed. */
+} BackendSettings;
+extern BackendSettings backend_settings;

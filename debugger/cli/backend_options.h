@@ -1,7 +1,7 @@
 /* debugger/cli/backend_options.h: --backend, --check-backend and --tolerance, and the verdict of the check. */
 #pragma once
 
-#include "translator/backends/settings.h"
+#include "translator/translator.h"
 
 // clang-format off
 #define BACKEND_OPTIONS                                                                                                \

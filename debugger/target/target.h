@@ -93,7 +93,7 @@ struct TargetType {
 
     /* These need no translation in progress. */
     PyObject *(*graph_part)(PyObject *graph, GraphPart part);
-    /* The graph as Python statements, in the form of graph_source() in translator/text/source.h. */
+    /* The graph as Python statements, in the form of graph_source() in translator/inspect.h. */
     PyObject *(*graph_source)(PyObject *graph);
     /* [{"function": str, "entries": [{place, "offset": int, "capped": bool, "graphs": [graph]}]}] */
     PyObject *(*caches)(void);

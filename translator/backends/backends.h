@@ -6,9 +6,9 @@
  * first reaches it, from the tensors at hand. */
 #pragma once
 
-#include "translator/backends/settings.h"
 #include "translator/record/builder.h"
 #include "translator/replay/replay.h"
+#include "translator/translator.h"
 
 /* Replaces `*backend`, as the user gave it or NULL, by the one to use: NULL for the replay loop. Both are borrowed.
  * Returns -1 with an exception set if there is no such backend. */

@@ -1,7 +1,7 @@
-#include "translator/text/source.h"
-
+/* translator/text/source.c: a graph as Python statements; see graph_source() in translator/inspect.h. */
 #include "translator/graph/constants.h"
 #include "translator/graph/rebuild.h"
+#include "translator/inspect.h"
 #include "translator/kernels/kernel.h"
 #include "translator/text/literals.h"
 #include "translator/text/text.h"

@@ -4,9 +4,7 @@
 #include "debugger/session/reports.h"
 #include "debugger/support/text.h"
 #include "debugger/trace/write/trace_writer.h"
-#include "translator/backends/settings.h"
 #include "translator/inspect.h"
-#include "translator/text/source.h"
 #include "translator/translator.h"
 
 static struct {

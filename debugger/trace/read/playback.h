@@ -17,7 +17,7 @@
 #include "debugger/trace/read/reader.h"
 #include "debugger/trace/read/scene.h"
 #include "debugger/trace/read/slice_reader.h"
-#include "translator/inspect/rows.h"
+#include "vm/table.h"
 
 /* ---- The catalog (catalog.c and catalog_records.c) ---- */
 

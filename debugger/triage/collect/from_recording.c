@@ -7,7 +7,7 @@
 #include "debugger/trace/read/masking.h"
 #include "debugger/trace/read/reader.h"
 #include "debugger/triage/bundle.h"
-#include "translator/kernels/search.h"
+#include "translator/kernels.h"
 
 #include <sys/stat.h>
 
