@@ -1,6 +1,10 @@
 /* debugger/trace/write/definitions.c: writes the source files and the routines that a stream refers to. */
+#include "debugger/trace/write/definitions.h"
+
 #include "debugger/code/disassembly.h"
 #include "debugger/support/pydata.h"
+#include "debugger/trace/write/scenes.h"
+#include "debugger/trace/write/secrets.h"
 #include "debugger/trace/write/writer.h"
 
 #include <fcntl.h>

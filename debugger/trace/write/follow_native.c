@@ -4,6 +4,10 @@
 #include "debugger/session/breakpoints.h"
 #include "debugger/support/memory.h"
 #include "debugger/target/describe_value.h"
+#include "debugger/trace/write/definitions.h"
+#include "debugger/trace/write/following.h"
+#include "debugger/trace/write/scenes.h"
+#include "debugger/trace/write/value_snapshots.h"
 
 #include <math.h>
 

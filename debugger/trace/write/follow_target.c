@@ -5,6 +5,11 @@
  * the last instruction's opcode decides how much is asked for. */
 #include "debugger/support/memory.h"
 #include "debugger/support/pydata.h"
+#include "debugger/trace/write/definitions.h"
+#include "debugger/trace/write/following.h"
+#include "debugger/trace/write/scenes.h"
+#include "debugger/trace/write/secrets.h"
+#include "debugger/trace/write/value_snapshots.h"
 #include "debugger/trace/write/writer.h"
 
 /* What an instruction may have changed, besides the top of the stack. */

@@ -1,8 +1,9 @@
 /* debugger/trace/write/hit_facts.c: writes the entries that tell which values of a graph's scenes also hold for its
  * cache hits. debugger/trace/read/hits.c, which reads them, explains the scheme. */
 #include "debugger/trace/write/follow_native.h"
-
+#include "debugger/trace/write/secrets.h"
 #include "debugger/trace/write/value_snapshot.h"
+#include "debugger/trace/write/value_snapshots.h"
 
 static void write_numbers(EntryTag tag, const uint64_t *numbers, int count) {
     uint8_t *at = slices_begin_entry(tag, (size_t)count * LONGEST_NUMBER);

@@ -3,6 +3,8 @@
  * debugger/trace/read/hits.c reads them. */
 #include "debugger/support/pydata.h"
 #include "debugger/trace/write/follow_native.h"
+#include "debugger/trace/write/scenes.h"
+#include "debugger/trace/write/secrets.h"
 #include "debugger/trace/write/stream.h"
 
 enum { LONGEST_KEPT_TEXT = 1000 };

@@ -1,5 +1,6 @@
 /* debugger/trace/write/native_changes.c: finds what an instruction of our own translator's changes in place. */
 #include "debugger/trace/write/follow_native.h"
+#include "debugger/trace/write/value_snapshots.h"
 
 /* Whether a C function is known to leave its first operand as it is. */
 static bool only_reads(const char *name) {

@@ -3,6 +3,10 @@
  */
 #include "debugger/support/memory.h"
 #include "debugger/trace/write/follow_native.h"
+#include "debugger/trace/write/following.h"
+#include "debugger/trace/write/scenes.h"
+#include "debugger/trace/write/secrets.h"
+#include "debugger/trace/write/value_snapshots.h"
 
 uint32_t written_frame_write_changed(WrittenFrame *written_frame, Frame *frame, int left) {
     int slot = first_changed(frame);

@@ -4,6 +4,9 @@
  * which slots it may replace, and those are written at the next step. An instruction that only loads a local or a
  * constant gets a PLAN entry once in each scene, and from then on the reader repeats the load for itself. */
 #include "debugger/trace/write/follow_native.h"
+#include "debugger/trace/write/scenes.h"
+#include "debugger/trace/write/secrets.h"
+#include "debugger/trace/write/value_snapshots.h"
 
 typedef struct {
     uint8_t operands, per_argument; /* How many operands the instruction may replace, as in vm/operations.h. */

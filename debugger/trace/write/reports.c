@@ -1,6 +1,10 @@
 /* debugger/trace/write/reports.c: writes calls, events and the like, as the debugger hears of them. */
 #include "debugger/trace/format/event_text.h"
+#include "debugger/trace/write/definitions.h"
+#include "debugger/trace/write/following.h"
+#include "debugger/trace/write/scenes.h"
 #include "debugger/trace/write/stream.h"
+#include "debugger/trace/write/value_snapshots.h"
 
 /* Threads are numbered from 1, since their identifiers are long. */
 static uint64_t thread_number(unsigned long thread) {

@@ -1,6 +1,11 @@
 /* debugger/trace/write/scenes.c: writes scenes, and the frames and graphs in them. writer.h says what a scene is. */
+#include "debugger/trace/write/scenes.h"
+
 #include "debugger/support/memory.h"
+#include "debugger/trace/write/definitions.h"
+#include "debugger/trace/write/secrets.h"
 #include "debugger/trace/write/stream.h"
+#include "debugger/trace/write/value_snapshots.h"
 
 /* ---- Scenes and frames ---- */
 

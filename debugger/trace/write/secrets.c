@@ -5,6 +5,8 @@
  * written under an innocent one. So a process that has learned a secret since its stream began cleans the stream as it
  * exits. If the process is killed first, the stream still ties the name to the string, and `collect` and `export` mask
  * the string. */
+#include "debugger/trace/write/secrets.h"
+
 #include "debugger/support/errors.h"
 #include "debugger/support/memory.h"
 #include "debugger/support/pydata.h"

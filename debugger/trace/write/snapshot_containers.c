@@ -5,7 +5,9 @@
  * the container itself is written: whole, as a few changed items, or not at all if the reader has it already. */
 #include "debugger/support/memory.h"
 #include "debugger/support/pydata.h"
+#include "debugger/trace/write/secrets.h"
 #include "debugger/trace/write/value_snapshot.h"
+#include "debugger/trace/write/value_snapshots.h"
 
 enum { MOST_CHANGES = 3 }; /* With more, the whole container is written again. */
 

@@ -1,6 +1,8 @@
 /* debugger/trace/write/snapshot_leaves.c: snapshots of values without parts, and of classes. */
 #include "debugger/support/pydata.h"
+#include "debugger/trace/write/secrets.h"
 #include "debugger/trace/write/value_snapshot.h"
+#include "debugger/trace/write/value_snapshots.h"
 
 /* ---- Leaves ---- */
 

@@ -1,10 +1,9 @@
 /* debugger/trace/write/stream.h: the state of the stream that the trace writer is writing, for its own files. */
 #pragma once
 
-#include "debugger/trace/write/writer.h"
-
 #include "debugger/session/session.h"
 #include "debugger/support/console.h"
+#include "debugger/trace/write/writer.h"
 
 enum {
     SCENE_SIZE = 512 << 10,

@@ -1,6 +1,8 @@
 /* debugger/trace/write/trace_writer.c: opens and closes the stream, and lets threads take turns at it. */
 #include "debugger/support/errors.h"
 #include "debugger/support/pydata.h"
+#include "debugger/trace/write/definitions.h"
+#include "debugger/trace/write/secrets.h"
 #include "debugger/trace/write/stream.h"
 
 #include <pthread.h>

@@ -2,9 +2,8 @@
  * scheme. */
 #pragma once
 
-#include "debugger/trace/write/writer.h"
-
 #include "debugger/target/describe_value.h"
+#include "debugger/trace/write/writer.h"
 
 enum {
     MOST_ITEMS = 100, /* As many as `print` shows. */

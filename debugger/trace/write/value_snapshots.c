@@ -12,6 +12,9 @@
  *
  * Other translators make new objects for every look at a frame, and change none of the real ones. There the key of a
  * container is a hash of its contents, and equal containers share a snapshot. */
+#include "debugger/trace/write/value_snapshots.h"
+
+#include "debugger/trace/write/secrets.h"
 #include "debugger/trace/write/value_snapshot.h"
 
 static uintptr_t key_of_slice(const PySliceObject *slice) {

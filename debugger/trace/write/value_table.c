@@ -1,7 +1,9 @@
 /* debugger/trace/write/value_table.c: the value snapshots of the current scene, by their keys. */
 #include "debugger/support/memory.h"
 #include "debugger/trace/format/masked_fields.h"
+#include "debugger/trace/write/secrets.h"
 #include "debugger/trace/write/value_snapshot.h"
+#include "debugger/trace/write/value_snapshots.h"
 
 ValueTable value_table;
 
