@@ -228,7 +228,7 @@ static void format_live_operand(TextBuffer *buffer, const SegmentBuilder *builde
 }
 
 void format_pending_effect(TextBuffer *buffer, const SegmentBuilder *builder, const Effect *effect) {
-    if (effect->arguments == NULL) { /* It has been flushed. */
+    if (effect->arguments == NULL) { /* The effect has been flushed. */
         format_effect(buffer, &builder->segment->exit.items[effect->statement]);
         return;
     }
