@@ -417,7 +417,7 @@ def test_a_breakpoint_set_while_the_program_runs(client, tmp_path):
 
 def test_pause_under_dynamo():
     pytest.importorskip("torch")
-    with Client(cwd=PROGRAMS.parents[1] / "adapters" / "programs") as client:
+    with Client(cwd=PROGRAMS.parents[2] / "adapters" / "programs") as client:
         client.begin(program="slow.py", args=["tracing"]).configurationDone()
         client.await_output("busy")
         assert client.go("pause")["reason"] == "pause"
