@@ -84,6 +84,7 @@ PyObject *distinct_number(PyObject *number);
  *   "modules"     [the names to import]
  *   "inputs"      [{"name", "source", "type", and for an array "library", "dtype": code, "shape": code and
  *                  "is_scalar"; for anything else "example": code, or None if there is none}]
+ *   "example_makers" [code]: defines LIBRARY_example() for each library that an input is from
  *   "contexts"    [code]: what to run the statements `with`
  *   "has_autocast" bool
  *   "statements"  [{"code", place}]

@@ -66,7 +66,7 @@ static const Statement *main_statement(const Segment *segment, uint32_t first) {
 
 static bool is_tensor_type(PyObject *type) {
     const Library *library = library_of_type((PyTypeObject *)type);
-    return library != NULL && library->table == &torch_table;
+    return library != NULL && library->table->compiles;
 }
 
 static bool is_input_tensor(const Segment *segment, Register number) {

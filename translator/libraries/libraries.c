@@ -47,6 +47,10 @@ int libraries_add(const Library *library, const LibraryRule *rule, PyObject *cal
     return 0;
 }
 
+const LibraryTable *library_table_at(size_t index) {
+    return index < COUNT_OF(tables) ? tables[index] : NULL;
+}
+
 const LibraryFunction *library_function(PyObject *callable) {
     return (const LibraryFunction *)table_get(&registered.functions, callable_key(callable));
 }

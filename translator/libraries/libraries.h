@@ -32,6 +32,22 @@ typedef struct {
     Reason reason; /* For ROLE_EXCLUDED, if there is a better one than REASON_UNRECORDED_OPERATION. */
 } LibraryRule;
 
+/* The Python code that stands for something in an exported graph. A list of these ends with {NULL}. */
+typedef struct {
+    const char *name, *code;
+} LibraryCode;
+
+/* What is needed to write a graph as a Python file (translator/text/source.h). */
+typedef struct {
+    const char *submodules; /* Where a function is looked for by name after the module itself, separated by spaces. */
+    const char *registry_path;  /* Where the registry's functions are found, as the `_op` of an operator or overload. */
+    const char *constructor;    /* A repr that starts so is code once the module's name is put before it: "dtype(". */
+    const LibraryCode *values;  /* By repr: the values whose repr is not code. */
+    const LibraryCode *handles; /* By the name of a handle's type: an example of it. */
+    /* Defines MODULE_example(shape, dtype), which makes an input. Its integers are 0 and 1, which suit most indices. */
+    const char *example_maker;
+} LibraryExport;
+
 typedef struct {
     const char *module;
     /* Paths of exact types, separated by spaces. One that ends in `+` brings its subclasses that are written in C. */
@@ -45,7 +61,9 @@ typedef struct {
     const char *single;
     const char *plumbing; /* Dictionaries that a module's attributes live in, left out of the names of inputs. */
     const char *registry; /* The module named by C functions that the library makes on demand, all operations. */
-    bool folds; /* Data that comes from constants alone may be read without a break, as in int(prod(shape)). */
+    bool folds;    /* Data that comes from constants alone may be read without a break, as in int(prod(shape)). */
+    bool compiles; /* Operations on its arrays may be handed to a torch.compile backend. */
+    LibraryExport export;
     const LibraryRule *rules;
     size_t rule_count;
     const BuiltinRule *builtins; /* The rules for the library's helper types. */
@@ -53,6 +71,9 @@ typedef struct {
 } LibraryTable;
 
 extern const LibraryTable numpy_table, torch_table, paddle_table;
+
+/* Each table in turn, whether or not its library is loaded; NULL past the last. */
+const LibraryTable *library_table_at(size_t index);
 
 /* For an operator on a large NumPy array that only the operand stack holds: a new function that does the same, and
  * writes the result over that array when it can. Otherwise NULL, with no exception set. */

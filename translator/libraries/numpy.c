@@ -50,6 +50,18 @@ static const BuiltinRule builtins[] = {
     {"numpy", "finfo", .handler = builtin_consult},
 };
 
+static const LibraryCode handles[] = {
+    {"numpy.random._generator.Generator", "numpy.random.default_rng(0)"},
+    {"numpy.random.mtrand.RandomState", "numpy.random.RandomState(0)"},
+    {NULL},
+};
+
+static const char example_maker[] = "def numpy_example(shape, dtype):\n"
+                                    "    generator = numpy.random.default_rng(next(seeds))\n"
+                                    "    if dtype.kind not in 'fc':\n"
+                                    "        return generator.integers(0, 2, shape).astype(dtype)\n"
+                                    "    return example_values(generator.random(shape), shape).astype(dtype)\n";
+
 const LibraryTable numpy_table = {
     .module = "numpy",
     .array_types = "numpy.ndarray numpy.number+ numpy.bool",
@@ -59,6 +71,7 @@ const LibraryTable numpy_table = {
     .boxed = "hasobject",
     .single = "isbuiltin",
     .folds = true,
+    .export = {.constructor = "dtype(", .handles = handles, .example_maker = example_maker},
     .rules = rules,
     .rule_count = COUNT_OF(rules),
     .builtins = builtins,

@@ -42,6 +42,14 @@ static const BuiltinRule builtins[] = {
     {SIZE, "numel __repr__ __eq__ __ne__", "c"},
 };
 
+static const LibraryCode values[] = {{"Place(cpu)", "paddle.CPUPlace()"}, {NULL}};
+
+static const char example_maker[] = "def paddle_example(shape, dtype):\n"
+                                    "    paddle.seed(next(seeds))\n"
+                                    "    if 'float' not in str(dtype) and 'complex' not in str(dtype):\n"
+                                    "        return paddle.randint(0, 2, shape).astype(dtype)\n"
+                                    "    return example_values(paddle.rand(shape), shape).astype(dtype)\n";
+
 const LibraryTable paddle_table = {
     .module = "paddle",
     .array_types = TENSOR " paddle.base.framework.EagerParamBase",
@@ -50,6 +58,7 @@ const LibraryTable paddle_table = {
     .settings = "paddle.base.core._has_grad",
     .shared = "paddle.base.framework.global_var.__dict__",
     .plumbing = "_sub_layers",
+    .export = {.values = values, .example_maker = example_maker},
     .rules = rules,
     .rule_count = COUNT_OF(rules),
     .builtins = builtins,

@@ -64,6 +64,15 @@ static const BuiltinRule builtins[] = {
     {"torch._C._FunctionBase", "apply", .handler = torch_apply_custom_function, .reason = REASON_CUSTOM_GRADIENT},
 };
 
+static const LibraryCode handles[] = {{"torch._C.Generator", "torch.Generator().manual_seed(0)"}, {NULL}};
+
+static const char example_maker[] =
+    "def torch_example(shape, dtype):\n"
+    "    generator = torch.Generator().manual_seed(next(seeds))\n"
+    "    if not (dtype.is_floating_point or dtype.is_complex):\n"
+    "        return torch.randint(0, 2, shape, generator=generator).to(dtype)\n"
+    "    return example_values(torch.rand(shape, generator=generator), shape).to(dtype)\n";
+
 const LibraryTable torch_table = {
     .module = "torch",
     .array_types = "torch.Tensor torch.nn.Parameter",
@@ -73,6 +82,12 @@ const LibraryTable torch_table = {
     .modes = "torch._C._len_torch_function_stack torch._C._len_torch_dispatch_stack",
     .registry = "torch._ops.aten",
     .plumbing = "_modules _parameters _buffers",
+    .compiles = true,
+    .export = {.submodules = "torch.nn.functional torch.linalg torch.fft torch.special",
+               .registry_path = "torch.ops.aten",
+               .constructor = "device(",
+               .handles = handles,
+               .example_maker = example_maker},
     .rules = rules,
     .rule_count = COUNT_OF(rules),
     .builtins = builtins,

@@ -5,7 +5,15 @@
 #include <math.h>
 
 #define PYTHON_MODULES "builtins cmath math operator random"
-#define LIBRARY_MODULES "numpy paddle torch"
+
+bool is_library_module(PyObject *name) {
+    for (size_t i = 0; library_table_at(i) != NULL; i++) {
+        if (is_among(library_table_at(i)->module, name)) {
+            return true;
+        }
+    }
+    return false;
+}
 
 /* Adds the module of `path` to `modules`, and gives the path; a builtin needs no module. Steals `path`. */
 static PyObject *imported(PyObject *path, PyObject *modules) {
@@ -21,7 +29,7 @@ static PyObject *imported(PyObject *path, PyObject *modules) {
  * __getattr__ could warn. */
 static PyObject *quietly_at(PyObject *path) {
     OWNED names = PyObject_CallMethod(path, "split", "s", ".");
-    bool is_known = names && is_among(PYTHON_MODULES " " LIBRARY_MODULES, item_at(names, 0));
+    bool is_known = names && (is_among(PYTHON_MODULES, item_at(names, 0)) || is_library_module(item_at(names, 0)));
     PyObject *object = is_known ? PyDict_GetItem(PyImport_GetModuleDict(), item_at(names, 0)) : NULL;
     for (Py_ssize_t i = 1; object != NULL && i < length_of(names); i++) {
         OWNED name = Py_NewRef(item_at(names, i));
@@ -83,13 +91,19 @@ PyObject *path_of(PyObject *callable, PyObject *modules) {
     OWNED name = function ? PyUnicode_FromString(function->name) : text_attribute(callable, "__name__");
     OWNED module = text_attribute(callable, "__module__");
     Search search = {callable, name};
-    const char *owners[] = {LIBRARY_MODULES " torch.nn.functional torch.linalg torch.fft torch.special", PYTHON_MODULES,
-                            function ? function->rule->owners : NULL, module ? PyUnicode_AsUTF8(module) : NULL};
+    for (size_t i = 0; name != NULL && search.path == NULL && library_table_at(i) != NULL; i++) {
+        if (!look_in(library_table_at(i)->module, &search)) {
+            for_each_word(library_table_at(i)->export.submodules, look_in, &search);
+        }
+    }
+    const char *owners[] = {PYTHON_MODULES, function ? function->rule->owners : NULL,
+                            module ? PyUnicode_AsUTF8(module) : NULL};
     for (size_t i = 0; name != NULL && search.path == NULL && i < COUNT_OF(owners); i++) {
         for_each_word(owners[i], look_in, &search);
     }
-    if (search.path == NULL && function != NULL && function->library != NULL && function->library->table->registry) {
-        OWNED operators = PyUnicode_FromString("torch.ops.aten");
+    if (search.path == NULL && function != NULL && function->library != NULL &&
+        function->library->table->export.registry_path) {
+        OWNED operators = PyUnicode_FromString(function->library->table->export.registry_path);
         search.path = operators ? operator_path(callable, operators, 2) : NULL;
     }
     if (search.path != NULL) {
@@ -113,21 +127,34 @@ static PyObject *items_literal(PyObject *items, PyObject *modules) {
     return join_new(", ", texts);
 }
 
+PyObject *listed_code(const LibraryCode *list, const char *name, PyObject *modules) {
+    for (; list != NULL && list->name != NULL; list++) {
+        if (strcmp(list->name, name) == 0) {
+            return imported(PyUnicode_FromString(list->code), modules);
+        }
+    }
+    Py_RETURN_NONE;
+}
+
+static bool starts_with(const char *text, const char *prefix) {
+    return prefix != NULL && strncmp(text, prefix, strlen(prefix)) == 0;
+}
+
 static PyObject *value_literal(PyObject *value, PyObject *modules) {
-    const char *module = library_of_type(Py_TYPE(value))->table->module;
+    const LibraryTable *table = library_of_type(Py_TYPE(value))->table;
     OWNED text = PyObject_Repr(value);
     const char *shown = text ? PyUnicode_AsUTF8(text) : NULL;
     if (shown == NULL) {
         return NULL;
     }
-    if (strncmp(shown, module, strlen(module)) == 0) { /* torch.float32 */
+    if (starts_with(shown, table->module)) { /* torch.float32 */
         return imported(Py_NewRef(text), modules);
     }
-    if (strncmp(shown, "dtype(", strlen("dtype(")) == 0 || strncmp(shown, "device(", strlen("device(")) == 0) {
-        return imported(compose("%s.%U", module, Py_NewRef(text)), modules);
+    if (starts_with(shown, table->export.constructor)) {
+        return imported(PyUnicode_FromFormat("%s.%U", table->module, text), modules);
     }
-    return strcmp(shown, "Place(cpu)") == 0 ? imported(PyUnicode_FromString("paddle.CPUPlace()"), modules)
-                                            : PyErr_Format(PyExc_ValueError, "%U has no literal", text);
+    OWNED code = listed_code(table->export.values, shown, modules);
+    return code == Py_None ? PyErr_Format(PyExc_ValueError, "%U has no literal", text) : Py_XNewRef(code);
 }
 
 PyObject *literal_of(PyObject *value, PyObject *modules) {

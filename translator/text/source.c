@@ -6,8 +6,8 @@
 #include "translator/text/literals.h"
 #include "translator/text/text.h"
 
-/* Besides Python's keywords and builtins, and the names of results. */
-#define RESERVED_NAMES "cmath ctypes graph math native numpy operator paddle random torch"
+/* Besides Python's keywords and builtins, the array libraries, and the names of results. */
+#define RESERVED_NAMES "cmath ctypes graph math native operator random"
 
 typedef struct {
     const Segment *segment;
@@ -29,7 +29,7 @@ static bool is_reserved(PyObject *name) {
     const char *text = PyUnicode_AsUTF8(name);
     OWNED keywords = object_at_path("keyword.kwlist");
     return keywords == NULL || PySequence_Contains(keywords, name) != 0 || is_among(RESERVED_NAMES, name) ||
-           PyDict_GetItem(PyEval_GetBuiltins(), name) != NULL ||
+           is_library_module(name) || PyDict_GetItem(PyEval_GetBuiltins(), name) != NULL ||
            (strchr("vs", text[0]) != NULL && text[1] != '\0' && text[1 + strspn(text + 1, "0123456789")] == '\0');
 }
 
@@ -75,25 +75,20 @@ static PyObject *array_input(Writer *writer, PyObject *type, PyObject *metadata)
 }
 
 /* A generator's state is not part of the graph, so any one will do. */
-static PyObject *handle_example(Writer *writer, PyObject *type, const Guard *loader) {
-    static const char *const examples[][3] = {
-        {"numpy.random._generator.Generator", "numpy", "numpy.random.default_rng(0)"},
-        {"numpy.random.mtrand.RandomState", "numpy", "numpy.random.RandomState(0)"},
-        {"torch._C.Generator", "torch", "torch.Generator().manual_seed(0)"},
-        {"Random", "random", "random.Random(0)"}};
-    const char *name = type == NULL ? "" : ((PyTypeObject *)type)->tp_name;
-    for (size_t i = 0; i < COUNT_OF(examples); i++) {
-        if (strcmp(name, examples[i][0]) == 0) {
-            OWNED module = PyUnicode_FromString(examples[i][1]);
-            return module == NULL || PySet_Add(writer->modules, module) < 0 ? NULL
-                                                                            : PyUnicode_FromString(examples[i][2]);
-        }
-    }
+static PyObject *handle_example(Writer *writer, PyTypeObject *type, const Guard *loader) {
+    static const LibraryCode python_handles[] = {{"Random", "random.Random(0)"}, {NULL}};
+    const Library *library = type ? library_of_type(type) : NULL;
+    OWNED example = listed_code(library ? library->table->export.handles : python_handles, type ? type->tp_name : "",
+                                writer->modules);
     PyObject *key = loader->source == ACCESS_ITEM ? constant_of(writer, loader->key) : NULL;
-    OWNED numpy = strcmp(name, "numpy.ufunc") == 0 && key != NULL ? object_at_path("numpy.__dict__") : NULL;
-    PyObject *function = numpy ? PyDict_GetItem(numpy, key) : NULL;
-    return function != NULL && (PyObject *)Py_TYPE(function) == type ? path_of(function, writer->modules)
-                                                                     : Py_NewRef(Py_None);
+    if (example != Py_None || key == NULL || library == NULL || library_nature(type) != NATURE_HANDLE) {
+        return Py_XNewRef(example);
+    }
+    /* A handle that was loaded under a name of the library's, as a ufunc is, stands for itself. */
+    OWNED module = object_at_path(library->table->module);
+    OWNED names = module ? PyObject_GetAttrString(module, "__dict__") : NULL;
+    PyObject *handle = names ? PyDict_GetItem(names, key) : NULL;
+    return handle != NULL && Py_IS_TYPE(handle, type) ? path_of(handle, writer->modules) : Py_NewRef(Py_None);
 }
 
 /* What the guards fix a register to be, or NULL. Borrowed. */
@@ -194,8 +189,8 @@ static PyObject *operand_code(Writer *writer, Operand operand) {
         return literal_of(fixed_value(writer, loader), writer->modules);
     }
     PyObject *type = loader->check == CHECK_TYPE ? expected_type(segment, loader) : NULL;
-    PyObject *input =
-        Py_BuildValue("{sNsN}", "type", value_text(type), "example", handle_example(writer, type, loader));
+    PyObject *input = Py_BuildValue("{sNsN}", "type", value_text(type), "example",
+                                    handle_example(writer, (PyTypeObject *)type, loader));
     if (add_input(writer, input, input ? source_text(segment, node->maker) : NULL, operand) < 0) {
         return NULL;
     }
@@ -432,6 +427,20 @@ static PyObject *contexts_of(Writer *writer, bool *has_autocast) {
     return contexts;
 }
 
+static PyObject *example_makers(PyObject *inputs) {
+    PyObject *makers = PyList_New(0);
+    for (size_t i = 0; library_table_at(i) != NULL; i++) {
+        FOR_EACH(input, inputs) {
+            PyObject *library = PyDict_GetItemString(input, "library");
+            if (library != NULL && is_among(library_table_at(i)->module, library)) {
+                append_new(&makers, PyUnicode_FromString(library_table_at(i)->export.example_maker));
+                break;
+            }
+        }
+    }
+    return makers;
+}
+
 PyObject *graph_source(PyObject *graph) {
     const Segment *segment = (Segment *)graph;
     OWNED taken = PySet_New(NULL);
@@ -456,7 +465,7 @@ PyObject *graph_source(PyObject *graph) {
     if (imports == NULL || PyList_Sort(imports) < 0) {
         return NULL;
     }
-    return Py_BuildValue("{sOsOsOsOsOsOsN}", "modules", imports, "inputs", inputs, "contexts", contexts, "has_autocast",
-                         has_autocast ? Py_True : Py_False, "statements", statements, "outputs", outputs, "kernels",
-                         PyDict_Values(kernels));
+    return Py_BuildValue("{sOsOsOsOsOsOsNsN}", "modules", imports, "inputs", inputs, "contexts", contexts,
+                         "has_autocast", has_autocast ? Py_True : Py_False, "statements", statements, "outputs",
+                         outputs, "kernels", PyDict_Values(kernels), "example_makers", example_makers(inputs));
 }

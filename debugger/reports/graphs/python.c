@@ -9,25 +9,7 @@
 #include "debugger/support/secrets.h"
 #include "debugger/target/show.h"
 
-/* Weights are scaled and vectors are positive, so that a deep model stays finite. 0 and 1 suit most indices. */
-static const char *const example_makers[][2] = {
-    {"numpy", "def numpy_example(shape, dtype):\n"
-              "    generator = numpy.random.default_rng(next(seeds))\n"
-              "    if dtype.kind not in 'fc':\n"
-              "        return generator.integers(0, 2, shape).astype(dtype)\n"
-              "    return example_values(generator.random(shape), shape).astype(dtype)\n"},
-    {"torch", "def torch_example(shape, dtype):\n"
-              "    generator = torch.Generator().manual_seed(next(seeds))\n"
-              "    if not (dtype.is_floating_point or dtype.is_complex):\n"
-              "        return torch.randint(0, 2, shape, generator=generator).to(dtype)\n"
-              "    return example_values(torch.rand(shape, generator=generator), shape).to(dtype)\n"},
-    {"paddle", "def paddle_example(shape, dtype):\n"
-               "    paddle.seed(next(seeds))\n"
-               "    if 'float' not in str(dtype) and 'complex' not in str(dtype):\n"
-               "        return paddle.randint(0, 2, shape).astype(dtype)\n"
-               "    return example_values(paddle.rand(shape), shape).astype(dtype)\n"},
-};
-
+/* For each library's example_maker. Weights are scaled and vectors are positive, so that a deep model stays finite. */
 static const char example_values[] = "def example_values(uniform, shape):\n"
                                      "    if len(shape) < 2:\n"
                                      "        uniform *= 0.5\n"
@@ -81,16 +63,6 @@ static const char *quoted(PyObject *value) {
 /* Code is ASCII, and must not be escaped as text for a terminal is. */
 static const char *code_in(PyObject *row, const char *key) {
     return field(row, key) ? bytes_of(field(row, key)) : "None";
-}
-
-static bool has_input_from(PyObject *source, const char *library) {
-    PyObject *inputs = field(source, "inputs");
-    FOR_EACH(input, inputs) {
-        if (strcmp(field_text(input, "library"), library) == 0) {
-            return true;
-        }
-    }
-    return false;
 }
 
 static int add_imports(Buffer *output, PyObject *source) {
@@ -153,10 +125,9 @@ static void add_kernels(Buffer *output, PyObject *kernels) {
 
 static void add_examples(Buffer *output, PyObject *source) {
     buffer_format(output, "\n\n%s", example_values);
-    for (size_t index = 0; index < COUNT_OF(example_makers); index++) {
-        if (has_input_from(source, example_makers[index][0])) {
-            buffer_format(output, "\n\n%s", example_makers[index][1]);
-        }
+    PyObject *makers = field(source, "example_makers");
+    FOR_EACH(maker, makers) {
+        buffer_format(output, "\n\n%s", bytes_of(maker));
     }
     buffer_add(output, "\n\ndef example_inputs():\n    global seeds\n    seeds = itertools.count()\n    return [\n");
     PyObject *inputs = field(source, "inputs");
