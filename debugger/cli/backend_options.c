@@ -1,6 +1,7 @@
 #include "debugger/cli/backend_options.h"
 
 #include "debugger/support/console.h"
+#include "debugger/support/errors.h"
 #include "debugger/target/journal.h"
 #include "debugger/target/show.h"
 

@@ -4,7 +4,11 @@
 #include "debugger/session/breakpoints.h"
 #include "debugger/session/expressions.h"
 #include "debugger/session/session.h"
+#include "debugger/support/command_words.h"
 #include "debugger/support/console.h"
+#include "debugger/support/errors.h"
+#include "debugger/support/memory.h"
+#include "debugger/support/pydata.h"
 #include "debugger/target/describe_value.h"
 #include "debugger/target/show.h"
 

@@ -4,6 +4,8 @@
 #include "debugger/dap/places.h"
 #include "debugger/dap/requests.h"
 #include "debugger/dap/server.h"
+#include "debugger/support/errors.h"
+#include "debugger/support/pydata.h"
 
 /* The client's number for a thread, whose own identifier does not fit the protocol's 32 bits. The main thread is 1. */
 static long thread_number(PyObject *identifier) {

@@ -4,6 +4,8 @@
 #include "debugger/dap/server.h"
 #include "debugger/session/breakpoints.h"
 #include "debugger/support/console.h"
+#include "debugger/support/errors.h"
+#include "debugger/support/pydata.h"
 #include "debugger/target/describe_value.h"
 #include "debugger/target/show.h"
 

@@ -4,7 +4,9 @@
 #include "debugger/reports/listing.h"
 #include "debugger/support/atomic_file.h"
 #include "debugger/support/console.h"
+#include "debugger/support/errors.h"
 #include "debugger/support/input.h"
+#include "debugger/support/pydata.h"
 
 enum { BASELINE_FORMAT_VERSION = 1 };
 

@@ -1,6 +1,8 @@
 #include "debugger/reports/cause.h"
 
 #include "debugger/reports/normalize.h"
+#include "debugger/support/memory.h"
+#include "debugger/support/pydata.h"
 #include "debugger/support/secrets.h"
 
 enum { NESTING_LIMIT = 32 };

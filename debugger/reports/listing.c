@@ -2,6 +2,8 @@
 
 #include "debugger/reports/report.h"
 #include "debugger/support/console.h"
+#include "debugger/support/memory.h"
+#include "debugger/support/pydata.h"
 #include "debugger/target/show.h"
 
 enum { PLACES_SHOWN = 6, NAMES_SHOWN = 3, RANGES_SHOWN = 12, DIFFERENCES_SHOWN = 8, GROUPS_SHOWN = 20 };

@@ -7,7 +7,10 @@
 #include "debugger/reports/signature.h"
 #include "debugger/session/session.h"
 #include "debugger/support/console.h"
+#include "debugger/support/errors.h"
 #include "debugger/support/json.h"
+#include "debugger/support/memory.h"
+#include "debugger/support/pydata.h"
 #include "debugger/support/secrets.h"
 #include "debugger/target/show.h"
 

@@ -2,6 +2,7 @@
 
 #include "debugger/reports/cause.h"
 #include "debugger/reports/report.h"
+#include "debugger/support/pydata.h"
 
 #define SCHEMA "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json"
 #define ROOT "%SRCROOT%"

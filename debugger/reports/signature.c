@@ -2,6 +2,8 @@
 
 #include "debugger/reports/normalize.h"
 #include "debugger/support/input.h"
+#include "debugger/support/memory.h"
+#include "debugger/support/pydata.h"
 
 enum { SIGNATURE_LENGTH = 16, FOLDERS_LIMIT = 32 };
 

@@ -3,6 +3,9 @@
 #include "debugger/session/expressions.h"
 #include "debugger/session/session.h"
 #include "debugger/support/console.h"
+#include "debugger/support/errors.h"
+#include "debugger/support/memory.h"
+#include "debugger/support/pydata.h"
 
 static struct {
     Breakpoint **items; /* In order of number. */

@@ -1,5 +1,7 @@
 #include "debugger/support/structs.h"
 
+#include "debugger/support/memory.h"
+#include "debugger/support/pydata.h"
 #include "debugger/support/secrets.h"
 
 // NOLINTBEGIN(bugprone-macro-parentheses)

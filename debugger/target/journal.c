@@ -1,5 +1,6 @@
 #include "debugger/target/journal.h"
 
+#include "debugger/support/pydata.h"
 #include "debugger/support/secrets.h"
 #include "debugger/support/text.h"
 

@@ -1,5 +1,6 @@
 #include "debugger/target/target.h"
 
+#include "debugger/support/errors.h"
 #include "debugger/support/text.h"
 #include "translator/inspect.h"
 

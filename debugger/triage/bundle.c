@@ -4,6 +4,9 @@
 #include "debugger/reports/listing.h"
 #include "debugger/support/atomic_file.h"
 #include "debugger/support/console.h"
+#include "debugger/support/errors.h"
+#include "debugger/support/memory.h"
+#include "debugger/support/pydata.h"
 
 #include <fcntl.h>
 #include <sys/stat.h>

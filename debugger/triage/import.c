@@ -1,6 +1,9 @@
 #include "debugger/triage/import.h"
 
 #include "debugger/reports/report.h"
+#include "debugger/support/errors.h"
+#include "debugger/support/memory.h"
+#include "debugger/support/pydata.h"
 #include "debugger/triage/bundle.h"
 #include "debugger/triage/logs/cause_counts.h"
 #include "debugger/triage/logs/log.h"

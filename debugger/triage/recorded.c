@@ -1,6 +1,8 @@
 /* debugger/triage/recorded.c: the causes in one stream of a recording. */
 #include "debugger/reports/report.h"
 #include "debugger/support/input.h"
+#include "debugger/support/memory.h"
+#include "debugger/support/pydata.h"
 #include "debugger/trace/read/masking.h"
 #include "debugger/trace/read/reader.h"
 #include "debugger/triage/import.h"

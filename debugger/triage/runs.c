@@ -1,7 +1,10 @@
 #include "debugger/triage/runs.h"
 
 #include "debugger/reports/signature.h"
+#include "debugger/support/errors.h"
 #include "debugger/support/input.h"
+#include "debugger/support/memory.h"
+#include "debugger/support/pydata.h"
 #include "debugger/support/secrets.h"
 #include "debugger/triage/import.h"
 

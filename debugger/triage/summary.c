@@ -1,6 +1,9 @@
 #include "debugger/triage/summary.h"
 
 #include "debugger/reports/signature.h"
+#include "debugger/support/errors.h"
+#include "debugger/support/memory.h"
+#include "debugger/support/pydata.h"
 
 static bool is_failure(const Cause *cause) {
     return cause->fatal || event_is_error(cause->event->kind);

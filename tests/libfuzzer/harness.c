@@ -1,5 +1,8 @@
 #include "tests/libfuzzer/harness.h"
 
+#include "debugger/support/errors.h"
+#include "debugger/support/memory.h"
+
 PyMODINIT_FUNC PyInit__core(void);
 
 static void require(bool condition) {

@@ -4,6 +4,8 @@
 #include "debugger/reports/html/listing.h"
 #include "debugger/reports/html/pool.h"
 #include "debugger/session/rank.h"
+#include "debugger/support/errors.h"
+#include "debugger/support/pydata.h"
 
 /* Once a page has this many statements, guards and effects, later graphs have only their summaries. */
 enum { ROW_LIMIT = 500000 };

@@ -1,7 +1,9 @@
 #include "debugger/reports/html/html.h"
 
 #include "debugger/support/console.h"
+#include "debugger/support/errors.h"
 #include "debugger/support/json.h"
+#include "debugger/support/memory.h"
 
 /* The page before and after its data. embed.cmake makes them from the files in page/. */
 extern const unsigned char html_page_opening[], html_page_closing[];

@@ -1,4 +1,5 @@
 /* debugger/support/secrets/data.c: masks strings, and the plain data that reports and graphs are made of. */
+#include "debugger/support/pydata.h"
 #include "debugger/support/secrets/parts.h"
 
 enum { DEEPEST_DATA = 16 };

@@ -6,6 +6,8 @@
 #include "debugger/session/breakpoints.h"
 #include "debugger/session/reports.h"
 #include "debugger/support/console.h"
+#include "debugger/support/memory.h"
+#include "debugger/support/pydata.h"
 #include "debugger/targets/adapter/adapter.h"
 #include "debugger/trace/write/trace_writer.h"
 

@@ -2,6 +2,8 @@
 
 #include "debugger/session/breakpoints.h"
 #include "debugger/session/reports.h"
+#include "debugger/support/memory.h"
+#include "debugger/support/pydata.h"
 #include "debugger/support/text.h"
 #include "debugger/trace/write/trace_writer.h"
 #include "translator/inspect.h"

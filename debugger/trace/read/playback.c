@@ -1,3 +1,6 @@
+#include "debugger/support/errors.h"
+#include "debugger/support/memory.h"
+#include "debugger/support/pydata.h"
 #include "debugger/trace/read/catalog.h"
 #include "debugger/trace/read/cursor.h"
 #include "debugger/trace/read/definitions_reader.h"

@@ -3,6 +3,7 @@
  * A stream stores a string apart from the names that hold it. So the survey rebuilds each scene's strings and
  * containers, follows its frames' slots, and learns whatever lands under a name. A string that only an environment
  * refers to was never read by the code. */
+#include "debugger/support/pydata.h"
 #include "debugger/trace/read/definitions_reader.h"
 #include "debugger/trace/read/masking.h"
 #include "debugger/trace/read/playback.h"

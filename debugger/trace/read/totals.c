@@ -2,6 +2,8 @@
  * Both are updated from their last state, forwards or backwards, since a stop is usually near the one before. */
 #include "debugger/trace/read/totals.h"
 
+#include "debugger/support/memory.h"
+#include "debugger/support/pydata.h"
 #include "debugger/trace/read/definitions_reader.h"
 #include "debugger/trace/read/frames.h"
 #include "debugger/trace/read/row_log.h"

@@ -1,12 +1,13 @@
 /* debugger/triage/collect/collect.c: `sotdb collect`. */
-#include "debugger/triage/collect/collection.h"
-
 #include "debugger/reports/listing.h"
 #include "debugger/reports/signature.h"
 #include "debugger/support/atomic_file.h"
 #include "debugger/support/console.h"
+#include "debugger/support/errors.h"
 #include "debugger/support/options.h"
+#include "debugger/support/pydata.h"
 #include "debugger/triage/bundle.h"
+#include "debugger/triage/collect/collection.h"
 #include "debugger/triage/import.h"
 #include "debugger/triage/summary.h"
 #include "debugger/triage/triage.h"

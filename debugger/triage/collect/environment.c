@@ -1,7 +1,7 @@
 /* debugger/triage/collect/environment.c: versions, settings and environment variables, and no secret among them. */
-#include "debugger/triage/collect/collection.h"
-
 #include "debugger/support/input.h"
+#include "debugger/support/pydata.h"
+#include "debugger/triage/collect/collection.h"
 
 /* Whole names, or prefixes that belong to one framework. */
 static const char *const allowed_variables[] = {"TORCH_LOGS",

@@ -1,7 +1,7 @@
 /* debugger/triage/collect/from_log.c: reads a log again, for the lines of a cause and for what else it tells. */
-#include "debugger/triage/collect/collection.h"
-
 #include "debugger/support/input.h"
+#include "debugger/support/pydata.h"
+#include "debugger/triage/collect/collection.h"
 #include "debugger/triage/logs/line_prefix.h"
 
 #include <sys/stat.h>

@@ -1,12 +1,13 @@
 /* debugger/triage/collect/from_recording.c: the stream that has a cause, and what it shows at the fault. */
-#include "debugger/triage/collect/collection.h"
-
 #include "debugger/support/console.h"
+#include "debugger/support/errors.h"
+#include "debugger/support/pydata.h"
 #include "debugger/target/journal.h"
 #include "debugger/target/show.h"
 #include "debugger/trace/read/masking.h"
 #include "debugger/trace/read/reader.h"
 #include "debugger/triage/bundle.h"
+#include "debugger/triage/collect/collection.h"
 #include "translator/kernels.h"
 
 #include <sys/stat.h>

@@ -1,10 +1,11 @@
 /* debugger/triage/collect/sources.c: finds the source files of a cause, and disassembles its function. */
-#include "debugger/triage/collect/collection.h"
-
 #include "debugger/reports/normalize.h"
 #include "debugger/support/console.h"
+#include "debugger/support/memory.h"
 #include "debugger/support/protected.h"
+#include "debugger/support/pydata.h"
 #include "debugger/target/show.h"
+#include "debugger/triage/collect/collection.h"
 
 #include <sys/stat.h>
 

@@ -2,9 +2,10 @@
  *
  * Level 2 tells of guard misses and fallbacks, and names only their function. Level 3 adds breaks, and a line for each
  * instruction, from which places are taken. Reasons are named as python/sotdb/adapters/paddle_sot.py names them. */
-#include "debugger/triage/logs/parsers.h"
-
 #include "debugger/reports/normalize.h"
+#include "debugger/support/memory.h"
+#include "debugger/support/pydata.h"
+#include "debugger/triage/logs/parsers.h"
 
 #define BRANCH_MESSAGE "OpcodeInlineExecutor want break graph when simulate control flow."
 

@@ -1,9 +1,9 @@
 /* debugger/triage/logs/paddle_report.c: the reports that SOT_COLLECT_INFO asks of Paddle SOT. A log of a high enough
  * level has told the same with more detail, and the reports in such a log are skipped. */
-#include "debugger/triage/logs/parsers.h"
-
 #include "debugger/reports/normalize.h"
 #include "debugger/support/json.h"
+#include "debugger/support/pydata.h"
+#include "debugger/triage/logs/parsers.h"
 
 #define BREAKS "BreakGraphReasonInfo (breakgraph_reason):"
 #define COMPILES "CompileCountInfo (compile_count):"

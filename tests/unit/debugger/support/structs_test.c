@@ -1,3 +1,4 @@
+#include "debugger/support/memory.h"
 #include "debugger/support/structs.h"
 #include "tests/unit/support.h"
 
