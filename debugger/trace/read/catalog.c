@@ -62,7 +62,7 @@ static Bytes unpack(Playback *playback, Bytes packed) {
     return (Bytes){start, start + PyBytes_GET_SIZE(playback->unpacked)};
 }
 
-Bytes piece_bytes(Playback *playback, uint32_t index) {
+Bytes detail_bytes(Playback *playback, uint32_t index) {
     DetailRecord *detail_record = &playback->detail_records.items[index];
     if (detail_record->is_damaged) {
         return (Bytes){.failed = true};

@@ -40,7 +40,7 @@ bool sparse_meets_instructions(Catalog *catalog, uint64_t count, uint32_t graph)
 }
 
 bool sparse_keeps_detail(Catalog *catalog, uint32_t index) {
-    (void)piece_bytes(catalog->playback, index); /* Reports any damage, even in a record that is left out. */
+    (void)detail_bytes(catalog->playback, index); /* Reports any damage, even in a record that is left out. */
     (void)sparse_meets_instructions(catalog, catalog->playback->detail_records.items[index].instructions,
                                     catalog->scene_graph);
     return catalog->scene_offset == catalog->sparse->kept.scene || sparse_keeps_graph(catalog, catalog->scene_graph);

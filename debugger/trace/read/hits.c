@@ -60,7 +60,7 @@ static const FactLog *facts_of(Playback *playback, uint32_t index) {
     for (uint32_t detail_record = graph->first; detail_record != NOWHERE;
          detail_record = playback->detail_records.items[detail_record].next) {
         Bytes bytes =
-            playback->detail_records.items[detail_record].has_rows ? piece_bytes(playback, detail_record) : (Bytes){0};
+            playback->detail_records.items[detail_record].has_rows ? detail_bytes(playback, detail_record) : (Bytes){0};
         const uint8_t *first = bytes.at;
         for (DetailEntry entry; take_entry(&bytes, &entry);) {
             if (entry.tag == ENTRY_FACT) {

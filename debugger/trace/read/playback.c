@@ -175,7 +175,7 @@ void playback_close(Playback *playback) {
 void playback_check(Playback *playback) {
     for (uint32_t index = 0; index < playback->detail_records.count; index++) {
         if (!playback->detail_records.items[index].is_checked) {
-            (void)piece_bytes(playback, index);
+            (void)detail_bytes(playback, index);
         }
     }
 }

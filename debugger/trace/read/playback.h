@@ -194,7 +194,7 @@ void catalog_damage_in(Playback *playback, Extent extent);
 uint32_t catalog_routine(const Playback *playback, uint64_t number);
 
 /* The entries of a DETAIL record, valid until the stream is next read. `failed` is set if the record is damaged. */
-Bytes piece_bytes(Playback *playback, uint32_t index);
+Bytes detail_bytes(Playback *playback, uint32_t index);
 
 static inline Bytes extent_bytes(Playback *playback, Extent extent) {
     const uint8_t *bytes = slice_reader_read(&playback->slice_reader, extent.offset, extent.length);

@@ -106,7 +106,7 @@ static RowLog *log_at(Playback *playback, uint32_t index, uint32_t detail_record
         WordTable guards = {0};
         for (uint32_t each = graph->first; each != NOWHERE; each = playback->detail_records.items[each].next) {
             if (playback->detail_records.items[each].has_rows) {
-                add_rows(graph->log, &guards, each, piece_bytes(playback, each));
+                add_rows(graph->log, &guards, each, detail_bytes(playback, each));
             }
         }
         table_clear(&guards);

@@ -374,7 +374,7 @@ static bool is_within_limits(const Decoder *decoder) {
 /* Decodes one DETAIL record of the scene. Returns whether all of the record could be read. */
 static bool read_detail(Decoder *decoder, uint32_t index) {
     Scene *scene = decoder->scene;
-    Bytes bytes = piece_bytes(decoder->playback, index);
+    Bytes bytes = detail_bytes(decoder->playback, index);
     DetailRecord *detail_record = &decoder->playback->detail_records.items[index];
     size_t start = scene->bytes.length;
     if (bytes.failed) {
