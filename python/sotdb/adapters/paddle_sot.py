@@ -1,8 +1,7 @@
-"""Paddle SOT: where its executor keeps its frames, what its exceptions mean, and its own breakpoint interface."""
+"""Paddle SOT: where its executor keeps its frames and its graph, and when it reports an event."""
 
-import builtins
 import dis
-import functools
+import os
 import re
 import sys
 import types
@@ -13,79 +12,14 @@ from typing import Any
 import paddle
 
 from sotdb import _imports
-from sotdb._core import BM, CommandError
-from sotdb.adapters import paddle_state
-from sotdb.adapters._common import (
-    Event,
-    Graph,
-    Hook,
-    Reader,
-    Role,
-    bound,
-    first_line,
-    kinds_of,
-    place,
-    place_of,
-    reason_from,
-)
+from sotdb.adapters import paddle_breakpoints, paddle_guards, paddle_state
+from sotdb.adapters._common import Event, Graph, Hook, Reader, Role, bound, kinds_of, place, place_of
+from sotdb.adapters.paddle_events import branch_event, chain_of, event_of, fallback, refusal_of
 
 EXECUTOR = "opcode_translator.executor"
 CACHE = f"{EXECUTOR}.executor_cache.OpcodeExecutorCache"
 
-# Paddle's reasons for a break for which our own translator has a name.
-SHARED_REASONS = {
-    "DataDependencyControlFlowBreak": "data_dependent_branch",
-    "DataDependencyOperationBreak": "array_data_read",
-}
-# Paddle gives no remedies. The first pattern that matches its message gives ours.
-HINTS = [
-    (
-        r"Not support builtin function: <class '(float|int|bool)'> with args: Args\(TensorVariable\)",
-        "keep the value as an array, or read it after the captured function returns",
-    ),
-    (r"Not support builtin function", "call it outside the captured function, or use one of Paddle's operations"),
-]
-BRANCH: Event = {"event": "BreakGraphError", "reason": "data_dependent_branch"}
-
-
-def _fallback(reason: str, message: str, **more: Any) -> Event:
-    return {"event": "FallbackError", "reason": reason, "message": message, **more}
-
-
-def _chain(error: BaseException) -> list[BaseException]:
-    """An exception and those that it wraps, the first cause first. Each inlined call wraps it once more."""
-    chain = [error]
-    while (inner := chain[0].__context__) is not None:
-        kinds, inner_kinds = kinds_of(chain[0]), kinds_of(inner)
-        wraps_call = "InlineCallBreak" in kinds_of(getattr(chain[0], "reason", None)) and "SotErrorBase" in inner_kinds
-        if not (wraps_call or ("FallbackError" in kinds and "BreakGraphError" in inner_kinds)):
-            break
-        chain.insert(0, inner)
-    return chain
-
-
-def _event(error: BaseException) -> Event:
-    kinds, text = kinds_of(error), first_line(error)
-    if "BreakGraphError" in kinds:
-        name = type(vars(error)["reason"]).__name__
-        if name in SHARED_REASONS:
-            return {"event": "BreakGraphError", "reason": SHARED_REASONS[name]}
-        reason = reason_from(name.removesuffix("Reason").removesuffix("Break"))
-        hint = next((hint for pattern, hint in HINTS if re.match(pattern, text or "")), None)
-        return {"event": "BreakGraphError", "reason": reason, "message": text, "hint": hint}
-    if "FallbackError" in kinds:
-        reason = "conditional_fallback" if "ConditionalFallbackError" in kinds else "frame_skipped"
-        return _fallback(reason, text or "the frame runs eagerly")
-    if "SotCapturedException" in kinds:
-        name = type(error).__name__.removeprefix("SotCaptured")
-        return _fallback("uncaught_exception", "the traced code raises, so it runs eagerly", detail=f"{name}: {text}")
-    inner = error.__cause__ or error
-    return {
-        "event": "InnerError",
-        "reason": reason_from(type(error).__name__ if "InnerError" in kinds else "InnerError"),
-        "message": "Paddle SOT failed to trace this",
-        "detail": f"{type(inner).__name__}: {first_line(inner)}",
-    }
+REFLECTED = re.compile(r"__[ri]((?:true|floor)div|add|sub|mul|matmul|mod|pow|and|or|xor|[lr]shift)__")
 
 
 class PaddleSot(Reader):
@@ -102,6 +36,7 @@ class PaddleSot(Reader):
         "utils.exceptions",
         "psdb.builtins",
         "BM.record_event",
+        "opcode_translator.breakpoint.Breakpoint",
     )
 
     def hooks(self) -> Iterator[Hook]:
@@ -129,47 +64,8 @@ class PaddleSot(Reader):
         self.top_frames: set[CodeType] = set()
         self.compiled = False
         self.frame_callback = self.find("translate.eval_frame_callback")
-        paddle.framework.core.eval_frame_skip_file_prefix((_imports.__file__, __file__))
-        self.take_over_breakpoints()
-
-    # ---- Paddle's own breakpoints ----
-
-    def take_over_breakpoints(self) -> None:
-        manager = self.find("BM")
-        self.events = manager.record_event
-        forwarded = {name: getattr(BM, name) for name in ("addn", "clear", "up", "down", "bt", "dis", "sir", "pe")}
-        own = {"add": self.add, "add_event": self.add_event, "clear_event": self.clear_event, "on_event": self.on_event}
-        vars(manager).update(forwarded | own)
-        pause = functools.partial(self.port.pause, "Stopped by psdb.breakpoint(), outside translation.")
-        self.find("psdb").builtins = types.SimpleNamespace(**vars(builtins) | {"breakpoint": pause})
-
-    def add(self, file: str, line: int, co_name: str | None = None, offset: int | None = None) -> None:
-        if self.port.innermost() is not None:  # This is how the executor carries out psdb.breakpoint().
-            self.port.pause("Stopped by psdb.breakpoint().")
-            return
-        try:
-            BM.add(file, line, co_name, offset)
-        except (CommandError, TypeError) as error:
-            self.port.warn(f"add_breakpoint: {error}")
-
-    def add_event(self, event: str) -> None:
-        """Names that are not among our four, such as a subclass's, stop where Paddle would."""
-        try:
-            BM.add_event(event)
-        except CommandError as error:
-            if event == "compile_function" or hasattr(self.find("utils.exceptions"), str(event)):
-                self.events.append(event)
-            else:
-                self.port.warn(f"add_event: {error}")
-
-    def clear_event(self, event: str | None = None) -> None:
-        self.events.clear()
-        BM.clear_event()
-
-    def on_event(self, event: str) -> None:
-        classes = getattr(getattr(self.find("utils.exceptions"), event, None), "__mro__", ()) if self.events else ()
-        if event in self.events or any(kind.__name__ in self.events for kind in classes):
-            self.port.pause(f"Stopped by Paddle's event {event}.")
+        paddle.framework.core.eval_frame_skip_file_prefix((_imports.__file__, os.path.dirname(__file__)))
+        paddle_breakpoints.Breakpoints(self)
 
     # ---- Frames ----
 
@@ -237,7 +133,7 @@ class PaddleSot(Reader):
     def statement_added(self, sir: Any, statement: Any) -> None:
         if (executor := self.port.innermost()) is not None:
             statement.sotdb_origin = self.origin_of(executor, executor.vframe.lasti - 1)
-            self.port.operation(statement.name)
+            self.port.operation(_operation_name(statement.name))
 
     def graph(self, executor: Any) -> Graph:
         graph, root = executor._graph, self.port.root()
@@ -267,7 +163,7 @@ class PaddleSot(Reader):
     def guards(self, graph: Any, finished: Any) -> list[dict[str, Any]]:
         """Building the guard early would make variables, so until the end only what it will check is listed."""
         if finished is not None:
-            return [{"text": paddle_state.readable(clause)} for clause in paddle_state.clauses_of(finished)]
+            return [{"text": paddle_guards.readable(clause)} for clause in paddle_guards.clauses_of(finished)]
         traceable = self.find(f"{EXECUTOR}.variables.base.find_traceable_vars")
         rows = []
         for variable in traceable([*graph.input_variables, *graph._global_guarded_variables]):
@@ -282,9 +178,9 @@ class PaddleSot(Reader):
         if too_small is True:
             sir = result[1][0]
             hint = "graphs of fewer operations than MIN_GRAPH_SIZE are not compiled; set that variable to change this"
-            event = _fallback("graph_too_small", "the graph is too small to compile, so it runs eagerly", hint=hint)
+            event = fallback("graph_too_small", "the graph is too small to compile, so it runs eagerly", hint=hint)
             if not sir.statements:
-                event = _fallback("no_operations", "there is nothing to compile")
+                event = fallback("no_operations", "there is nothing to compile")
             self.port.report([event | {"incidental": True}])
 
     def executor_ends(self, executor: Any) -> None:
@@ -295,7 +191,7 @@ class PaddleSot(Reader):
     # ---- Events ----
 
     def call_begins(self, manager: Any, code: CodeType) -> None:
-        """Paddle passes over the frames of its own files in C, where no hook can see it."""
+        """Paddle passes over some frames in C, where no hook can see it."""
         self.port.called()
         if code in self.top_frames:
             return
@@ -304,21 +200,29 @@ class PaddleSot(Reader):
         if skips.skip_file_name_re.match(code.co_filename) and code not in skips.no_skip_code:
             message = "Paddle does not translate a library's function as the top frame, so it runs eagerly"
             hint = "call it from a function or a Layer of your own, and hand that to to_static"
-            self.port.limit(code, _fallback("library_frame_skipped", message, hint=hint))
+            self.port.limit(code, fallback("library_frame_skipped", message, hint=hint))
+        elif refusal := refusal_of(code):
+            self.port.limit(code, refusal)
 
     def translation_begins(self, cache: Any, frame: Any, **named: Any) -> tuple[CodeType, bool, Event | None]:
         code, miss = frame.f_code, None
         if code in cache.cache:
-            miss = paddle_state.guard_miss(cache.cache[code][0][-1][1], frame)
-            if miss["reason"] not in ("shape_changed", "dtype_changed") and miss.get("source"):
-                miss |= _place_at(self.first_reads.get(code, {}).get(miss["source"]))
+            miss, source = paddle_guards.guard_miss(cache.cache[code][0][-1][1], frame)
+            if miss["reason"] not in ("shape_changed", "dtype_changed") and source:
+                miss |= _place_at(self.first_read(code, source))
         self.reads = self.first_reads[code] = {}
         self.compiled = False
         return self.original(code), id(code) in self.generated_code, miss
 
+    def first_read(self, code: CodeType, source: str) -> tuple[CodeType, int] | None:
+        """Where the last translation read the value, or else the nearest value that holds it."""
+        reads = self.first_reads.get(code, {})
+        holders = (name for name in reads if source.startswith((f"{name}.", f"{name}[")))
+        return reads.get(source) or reads.get(max(holders, key=len, default=""))
+
     def translation_ended(self, outcome: Any, *rest: Any, **named: Any) -> None:
         if isinstance(outcome, Exception):
-            self.port.report_unexplained(_event(outcome))
+            self.port.report_unexplained(event_of(outcome))
 
     def looked_up(self, outcome: Any, cache: Any, frame: Any, entries: list[Any], *rest: Any, **named: Any) -> None:
         """A full cache gives an answer that is none of its entries, and has no code."""
@@ -327,22 +231,22 @@ class PaddleSot(Reader):
         if all(outcome is not entry[0] for entry in entries):
             self.at_limit.add(frame.f_code)
             spent = "is full" if len(entries) >= cache.MAX_CACHE_SIZE else "has used up its compile time"
-            event = _fallback("recompile_limit", f"the function's cache {spent}, so it runs eagerly")
+            event = fallback("recompile_limit", f"the function's cache {spent}, so it runs eagerly")
             self.port.limit(self.original(frame.f_code), event | {"hint": "remove the cause of the guard misses"})
 
     def code_checked(self, outcome: Any, executor: Any) -> None:
         if isinstance(outcome, Exception):
             self.report(outcome)
 
-    def branch_breaks(self, *arguments: Any, **named: Any) -> None:
-        self.port.report([BRANCH])
+    def branch_breaks(self, executor: Any, value: Any, instruction: Any) -> None:
+        self.port.report([branch_event(instruction.opname)])
 
     def call_breaks(self, *arguments: Any, **named: Any) -> None:
         if error := sys.exception():
             self.report(error)
 
     def failure(self, error: BaseException) -> object:
-        return _chain(error)[0]
+        return chain_of(error)[0]
 
     def step_failed(self, executor: Any, error: Exception) -> None:
         """Callers undo the callee's work, so a break is reported at once. Other exceptions may yet be caught."""
@@ -350,14 +254,21 @@ class PaddleSot(Reader):
             self.report(error, executor)
 
     def report(self, error: BaseException, executor: Any = None) -> None:
-        cause = _chain(error)[0]
-        events = [_event(cause)]
+        cause = chain_of(error)[0]
+        opname = "" if executor is None else executor._instructions[executor.vframe.lasti - 1].opname
+        events = [vars(cause).setdefault("sotdb_event", event_of(cause, opname))]  # As its own instruction saw it.
         if "FallbackError" in kinds_of(error) and "OpcodeExecutor" in kinds_of(executor) and cause is not error:
             where = _place_at(self.origin_of(executor, executor.vframe.lasti - 1))
             events.append(
-                _fallback("frame_abandoned", "Paddle cannot resume here, so the whole frame runs eagerly") | where
+                fallback("frame_abandoned", "Paddle cannot resume here, so the whole frame runs eagerly") | where
             )
         self.port.report(events, cause)
+
+
+def _operation_name(name: str) -> str:
+    """As `break op` knows it under the other translators: `add` for `__radd__`, and `gelu` for a private `_gelu`."""
+    last = name.rpartition(".")[2]
+    return reflected[1] if (reflected := REFLECTED.fullmatch(last)) else last.lstrip("_").removesuffix("__")
 
 
 def _place_at(origin: tuple[CodeType, int] | None) -> dict[str, Any]:

@@ -1,10 +1,8 @@
-"""Reads Paddle SOT's variables, its SIR and its guards.
+"""Reads Paddle SOT's variables and its SIR.
 
 Making a variable uses up a name, and containers make theirs on first use. So only what exists is read.
 """
 
-import ast
-import re
 from collections.abc import Iterator
 from typing import Any
 
@@ -14,25 +12,12 @@ from sotdb.adapters._common import (
     DEPTH_LIMIT,
     NULL,
     UNBOUND,
-    Event,
     array_type,
     bound,
     changed_copy,
     instance_of,
     kinds_of,
 )
-
-FRAME_READ = re.compile(r"frame\.f_(?:locals|globals)\['([^']*)'\]")
-
-# The first that matches the left side of a failed guard gives its reason.
-GUARD_PATTERNS = [
-    (r"(?P<source>.*)\.shape\[(?P<dimension>\d+)\]", "shape_changed"),
-    (r"len\((?P<source>.*)\.shape\)", "shape_changed"),
-    (r"(?P<source>.*)\.dtype", "dtype_changed"),
-    (r"(?:id\()?type\((?P<source>.*?)\)+", "type_changed"),
-    (r"id\((?P<source>.*)\)", "identity_changed"),
-    (r"(?P<source>.*)", "value_changed"),
-]
 
 
 def _size(size: Any) -> Any:
@@ -137,47 +122,3 @@ def statement_row(statement: Any, types: dict[str, str | None]) -> dict[str, Any
         "operands": list(symbols_in(statement.inputs)),
         "results": writes,
     }
-
-
-def clauses_of(guard: Any) -> list[str]:
-    """A guard is one lambda of clauses joined by `and`. Parsing all of it would cost as much as compiling it did."""
-    clauses: list[str] = []
-    unfinished = False
-    for piece in getattr(guard, "inlined_expr", "").removeprefix("lambda frame: ").split(" and "):
-        clauses.append(f"{clauses.pop()} and {piece}" if unfinished else piece)
-        bare = re.sub(r"""'(?:\\.|[^'\\])*'|"(?:\\.|[^"\\])*\"""", "", clauses[-1])
-        unfinished = bare.count("(") > bare.count(")") or "'" in bare or '"' in bare
-    return [clause for clause in clauses if clause]
-
-
-def readable(clause: str) -> str:
-    return FRAME_READ.sub(r"\1", clause)
-
-
-def guard_miss(guard: Any, frame: Any) -> Event:
-    """Finds the first clause that fails, as Paddle's own log does."""
-
-    def evaluate(expression: str) -> Any:
-        try:
-            return eval(expression, dict(guard.__globals__), {"frame": frame})
-        except Exception:
-            return None
-
-    failed = next((clause for clause in clauses_of(guard) if not evaluate(clause)), None)
-    event: Event = {"event": "GuardMiss", "reason": "guard_failed", "message": "a guard failed"}
-    if failed is None:
-        return event
-    event["detail"] = readable(failed)
-    test = ast.parse(failed, mode="eval").body
-    if not isinstance(test, ast.Compare) or not isinstance(test.ops[0], ast.Eq):
-        return event
-    left, right = ast.unparse(test.left), ast.unparse(test.comparators[0])
-    for pattern, reason in GUARD_PATTERNS:
-        if found := re.fullmatch(pattern, readable(left)):
-            event.update(found.groupdict(), reason=reason, message=None)
-            break
-    if "dimension" in event:
-        event["dimension"] = int(event["dimension"])
-    if event["reason"] not in ("type_changed", "identity_changed"):
-        event.update(old=_argument(evaluate(right)), new=_argument(evaluate(left)))
-    return event

@@ -122,3 +122,45 @@ def test_paddles_own_breakpoints_land_at_our_prompt():
         assert "compile_function" in terminal.type("continue")
         assert "result [3.0, 3.0]\nStopped by psdb.breakpoint(), outside translation." in terminal.type("continue")
         assert "exited with status 0" in terminal.type("continue")
+
+
+def test_each_way_to_break_miss_or_decline_is_told_in_its_own_words():
+    _, causes = causes_of("paddle_reasons.py", MIN_GRAPH_SIZE=0)
+    rows = {cause["function"]: cause for cause in causes.values()}
+    assert len(rows) == len(causes)
+    assert {function: (row["reason"], row["line"]) for function, row in rows.items()} == {
+        "optional_mask": ("tensor_tested_for_none", 8),
+        "masked": ("tensor_tested_for_none", 18),
+        "forget_gradient": ("unrecorded_operation", 29),
+        "scaled": ("type_changed", 34),
+        "shifted": ("type_changed", 38),
+        "defaulted": ("none_changed", 42),
+        "doubled": ("requires_grad_changed", 46),
+        "indexed": ("length_changed", 51),
+        "noisy": ("builtin_function", 55),
+        "mapped": ("frame_skipped", 60),
+        "without_gradients": ("handlers_skipped", 65),
+        "careful": ("handlers_skipped", 70),
+        "rows": ("frame_skipped", 76),
+    }
+    assert {function: (row["source"], row["old"], row["new"]) for function, row in rows.items() if row.get("old")} == {
+        "scaled": ("scale", "Tensor", "float"),
+        "shifted": ("shift", "int", "float"),
+        "defaulted": ("shift", "None", "2"),
+        "doubled": ("x.stop_gradient", "True", "False"),
+        "indexed": ("len(sizes)", "1", "2"),
+    }
+    assert "has_mask" in rows["optional_mask"]["hint"] and rows["mapped"]["detail"]
+
+
+def test_operations_and_breakpoints_go_by_paddles_own_names():
+    names = "add", "matmul", "gelu"
+    shown = session(
+        "paddle_operations.py", *(f"break op {name}" for name in names), "run", "continue", "continue", "continue"
+    )
+    assert [re.search(r"Breakpoint (\d), step \(\S+:(\d+)", text).groups() for text in shown[3:6]] == [
+        ("1", "6"),
+        ("2", "7"),
+        ("3", "8"),
+    ]
+    assert "listed [18] True False" in shown[6]
