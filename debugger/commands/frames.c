@@ -7,6 +7,7 @@
 #include "debugger/support/errors.h"
 #include "debugger/support/memory.h"
 #include "debugger/support/pydata.h"
+#include "debugger/target/modules.h"
 #include "debugger/target/show.h"
 #include "debugger/targets/playback/walk.h"
 
@@ -48,9 +49,30 @@ static int repeats_at(const TargetFrame *frames, int start, int count, int *peri
     return 0;
 }
 
-static void show_backtrace_row(const TargetFrame *frame, int level) {
+/* A new list with a location for each frame, which names its module. A recording has modules only at its events. */
+static PyObject *modules_of(const Stop *stop, const TargetFrame *frames, int count) {
+    OWNED places = NULL;
+    for (int level = 0; level < count; level++) {
+        const Routine *routine = frames[level].routine;
+        OWNED_AS(Location) place = location_new(routine->file->name, frames[level].line, routine->name);
+        const Location *noted = stop->event ? AS(Location, item_at(stop->event->stack, level)) : NULL;
+        if (noted != NULL && noted->line == place->line &&
+            strcmp(text_of(noted->function), text_of(routine->name)) == 0) {
+            place->module_class = Py_XNewRef(noted->module_class);
+            place->module = Py_XNewRef(noted->module);
+        }
+        if (add_struct(&places, place) < 0) {
+            PyErr_Clear();
+        }
+    }
+    modules_name_frames(stop->target, places);
+    return Py_XNewRef(places);
+}
+
+static void show_backtrace_row(const TargetFrame *frame, const Location *place, int level) {
     say("#%d ", level);
     show_frame_heading(frame);
+    say("%s", place ? module_text(place->module_class, place->module) : "");
     say(" +%d %s", frame->offset, frame->opname);
     const char *source = source_line(frame->routine->file, frame->line);
     if (source != NULL) {
@@ -68,6 +90,7 @@ int run_backtrace(const char *arguments) {
     }
     TargetFrame *frames;
     int count = collect_frames(stop->target, &frames), shown = Py_MIN(count, limit);
+    OWNED places = modules_of(stop, frames, count);
     for (int level = 0, period; level < shown;) {
         int folded = folds ? repeats_at(frames, level, shown, &period) : 0;
         if (folded > 0) {
@@ -75,7 +98,7 @@ int run_backtrace(const char *arguments) {
                 period == 1 ? "frame" : text_count(period, "frame"));
             level += folded;
         } else {
-            show_backtrace_row(&frames[level], level);
+            show_backtrace_row(&frames[level], AS(Location, item_at(places, level)), level);
             level++;
         }
     }

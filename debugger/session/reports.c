@@ -122,7 +122,7 @@ int debugger_event(Target *target, EventRecord *event, PyObject *subject) {
     if (!is_heard(thread)) {
         return 0;
     }
-    if (journal_add_event(target, event) < 0) {
+    if (journal_add_event(target, event, subject) < 0) {
         PyErr_Clear();
         return 0;
     }

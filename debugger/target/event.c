@@ -12,7 +12,7 @@ static PyObject *location_data(const void *instance, Form form) {
     if (form == IN_EXPORT) {
         return Py_BuildValue("(OOl)", function, file, place->line);
     }
-    if (form == IN_REPORT) {
+    if (form == IN_REPORT && place->module_class == NULL) {
         return Py_BuildValue("{sOsOsl}", "function", function, "file", file, "line", place->line);
     }
     return struct_to_data(place, form);

@@ -38,6 +38,8 @@ typedef enum {
     X(NAME,   file,     "file",     IN_ALL)                                                                            \
     X(NUMBER, line,     "line",     IN_ALL)                                                                            \
     X(NAME,   function, "function", IN_ALL)                                                                            \
+    X(NAME,   module_class, "module_class", IN_EXPORT | IN_CAUSES | IF_PRESENT) /* These two: see modules.h. */        \
+    X(TEXT,   module,   "module",   IN_EXPORT | IN_CAUSES | IF_PRESENT)                                                \
     X(NUMBER, count,    "count",    IN_TRIAGE | IF_PRESENT) /* Among the places of a cause: how often it was there. */
 
 #define EVENT_FIELDS(X)                                                                                                \
@@ -48,8 +50,11 @@ typedef enum {
     X(NAME,   file,        "file",        IN_ALL)     /* For a guard miss, the place is where the guard was made. */   \
     X(NUMBER, line,        "line",        IN_ALL)                                                                      \
     X(NAME,   function,    "function",    IN_ALL)                                                                      \
+    X(NAME,   module_class, "module_class", IN_EXPORT | IN_CAUSES | IF_PRESENT) /* These two: see modules.h. */        \
+    X(TEXT,   module,   "module",   IN_EXPORT | IN_CAUSES | IF_PRESENT)                                                \
     X(TEXT,   message,     "message",     IN_ALL)                                                                      \
     X(TEXT,   hint,        "hint",        IN_ALL)                                                                      \
+    X(TEXT,   advice,      "advice",      IN_ADAPTER) /* The framework's own, which the hint then takes in. */         \
     X(TEXT,   detail,      "detail",      IN_ALL)     /* Names the culprit or the failed guard. */                     \
     X(NUMBER, end_line,    "end_line",    IN_EXPORT | IN_REPORT) /* These three are as in a Span. */                   \
     X(NUMBER, column,      "column",      IN_EXPORT | IN_REPORT)                                                       \
@@ -63,7 +68,7 @@ typedef enum {
     X(FLAG,   at_function, "at_function", IN_ALL)     /* The place is only where the function starts. */               \
     /* No cause in itself where another is known: a frame with nothing to compile, or a launcher's complaint. */       \
     X(FLAG,   incidental,  "incidental",  IN_ADAPTER | IN_STORE | IN_TRIAGE)                                           \
-    X(LIST(Location), stack, "stack",     IN_EXPORT | IN_CAUSES) /* From the innermost frame out. */                   \
+    X(LIST(Location), stack, "stack",     IN_ALL)                /* From the innermost frame out. */                   \
     X(ENUM(Grouping), grouping, "grouping", IN_EXPORT)                                                                 \
     X(COUNT,  cause,       NULL,          0)          /* The number of its root cause, from 1. */
 // clang-format on

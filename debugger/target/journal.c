@@ -3,6 +3,9 @@
 #include "debugger/support/pydata.h"
 #include "debugger/support/secrets.h"
 #include "debugger/support/text.h"
+#include "debugger/target/hints.h"
+#include "debugger/target/modules.h"
+#include "debugger/target/user_place.h"
 
 enum { STACK_LIMIT = 64, LOCALS_DEPTH = 4, GLOBALS_DEPTH = 2 };
 
@@ -96,6 +99,9 @@ static void learn_secrets_around(Target *target, const EventRecord *event) {
 
 /* What tells an event's cause from others. Masks would make different values alike, so the event must have none yet. */
 static PyObject *cause_key(const EventRecord *event) {
+    if (event->kind == EVENT_BREAK && event_library_entry(event) != NULL) { /* One call is one cause. */
+        return Py_BuildValue("(OOl)", or_none(event->translator), event->file, event->line);
+    }
     switch (event->grouping) {
     case GROUP_BY_CHANGE:
         return Py_BuildValue("(OiOlOO)", event->translator, event->kind, event->reason, event->dimension,
@@ -181,12 +187,28 @@ static int fold_in(EventRecord *event, PyObject *key) {
     return cause ? 0 : -1;
 }
 
-int journal_add_event(Target *target, EventRecord *event) {
-    learn_secrets_around(target, event);
+/* Gives an event its stack, the user's place, its module and its hint. */
+static void complete_for_user(Target *target, EventRecord *event, PyObject *subject) {
+    OWNED guard_stack = event->stack;
+    event->stack = NULL;
     note_stack(target, event);
+    if (!event->cached) {
+        modules_name_frames(target, event->stack);
+    }
+    bool is_moved = event_move_to_user(target, event, guard_stack);
+    modules_name_event(event);
+    hint_choose_live(target, event, subject, is_moved);
+    if (is_moved) {
+        library_call_fold(event, session_totals.steps);
+    }
+}
+
+int journal_add_event(Target *target, EventRecord *event, PyObject *subject) {
+    learn_secrets_around(target, event);
     if (set_member(&event->translator, string_from(target->type->name)) < 0) {
         return -1;
     }
+    complete_for_user(target, event, subject);
     OWNED key = event->consequence ? journal_consequence_key(event) : cause_key(event);
     if (key == NULL || event_mask_secrets(event) < 0 || add_struct(&journal.events, event) < 0) {
         return -1;
@@ -196,7 +218,11 @@ int journal_add_event(Target *target, EventRecord *event) {
         PyList_SetSlice(journal.events, 0, JOURNAL_KEEPS, NULL) < 0) {
         return -1;
     }
-    return event->consequence ? fold_in(event, key) : count_cause(event, key);
+    int status = event->consequence ? fold_in(event, key) : count_cause(event, key);
+    if (status == 0) {
+        library_call_note(event, session_totals.steps);
+    }
+    return status;
 }
 
 void journal_charge(long cause, double seconds) {

@@ -46,7 +46,7 @@ void cause_totals_clear(CauseTotals *cause_totals);
 bool journal_is_wanted(void);
 
 /* Completes an event, as debugger_event() says, masks its secrets and keeps it. Returns -1 with an error set. */
-int journal_add_event(Target *target, EventRecord *event);
+int journal_add_event(Target *target, EventRecord *event, PyObject *subject);
 void journal_add_graph(const TargetType *type, PyObject *graph);
 void journal_add_call(void);
 void journal_add_step(void);

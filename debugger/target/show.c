@@ -3,6 +3,8 @@
 #include "debugger/code/masked_source.h"
 #include "debugger/support/console.h"
 #include "debugger/target/journal.h"
+#include "debugger/target/modules.h"
+#include "debugger/target/user_place.h"
 
 enum { ROW_WIDTH_LIMIT = 64 };
 
@@ -137,6 +139,16 @@ static void show_own_caller(const EventRecord *event) {
     }
 }
 
+/* For an event that was moved to the user's line, shows where it really happened. */
+static void show_inner_place(const EventRecord *event) {
+    const Location *inner = AS(Location, item_at(event->stack, 0));
+    if (event_library_entry(event) != NULL) {
+        say("  inside %s, at ", text_of(inner->function));
+        say_styled(STYLE_PLACE, "%s", file_line_text(inner->file, inner->line));
+        say("\n");
+    }
+}
+
 void show_event(const EventRecord *event) {
     say_styled(STYLE_EVENT, "%s", event_names[event->kind]);
     say(": %s  ", text_of(event->message));
@@ -146,10 +158,12 @@ void show_event(const EventRecord *event) {
     if (file != NULL) {
         say("  --> ");
         say_styled(STYLE_PLACE, "%s", file_line_text(event->file, event->line));
-        say("%s%s\n", event->function ? " in " : "", text_of(event->function));
+        say("%s%s%s\n", event->function ? " in " : "", text_of(event->function),
+            module_text(event->module_class, event->module));
         show_span(file, event_span(event));
     }
     PyErr_Clear();
+    show_inner_place(event);
     show_own_caller(event);
     if (event->detail != NULL) {
         bool is_guard = event->kind == EVENT_GUARD_MISS;

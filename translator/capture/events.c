@@ -125,23 +125,38 @@ void translation_report_boundary(Translation *translation, bool begins) {
     leave_observer(pending, 0);
 }
 
+/* The hint that is true of the line at `place`, which the chooser of hints may find to be none. */
+static PyObject *hint_at(PyObject *place, const ReasonDescription *reason) {
+    PyObject *chooser = PyImport_ImportModule("sotdb._hints");
+    PyObject *hint = chooser == NULL ? NULL
+                                     : PyObject_CallMethod(chooser, "choose_at", "Osss", place,
+                                                           event_kind_names[reason->kind], reason->name, reason->hint);
+    Py_XDECREF(chooser);
+    PyErr_Clear();
+    return hint != NULL ? hint : PyUnicode_FromString(reason->hint);
+}
+
 void event_raise(const Event *event) {
     const ReasonDescription *reason = &reason_descriptions[event->reason];
     PyObject *place = site_place((Site){event->code, event->instruction});
     PyObject *where = site_text((Site){event->code, event->instruction});
-    PyObject *error = place == NULL || where == NULL
-                          ? NULL
-                          : PyObject_CallFunction(event_classes[reason->kind], "N",
-                                                  PyUnicode_FromFormat("%s%s%V [%s] at %U\nhint: %s", reason->message,
-                                                                       event->detail ? ": " : "", event->detail, "",
-                                                                       reason->name, where, reason->hint));
+    PyObject *hint = place == NULL || where == NULL ? NULL : hint_at(place, reason);
+    PyObject *error = NULL;
+    if (hint != NULL) {
+        bool has_hint = hint != Py_None;
+        error = PyObject_CallFunction(
+            event_classes[reason->kind], "N",
+            PyUnicode_FromFormat("%s%s%V [%s] at %U%s%V", reason->message, event->detail ? ": " : "", event->detail, "",
+                                 reason->name, where, has_hint ? "\nhint: " : "", has_hint ? hint : NULL, ""));
+    }
     PyObject *attributes = error == NULL ? NULL : PyObject_GenericGetDict(error, NULL);
-    PyObject *more = attributes == NULL ? NULL : Py_BuildValue("{ssss}", "reason", reason->name, "hint", reason->hint);
+    PyObject *more = attributes == NULL ? NULL : Py_BuildValue("{sssO}", "reason", reason->name, "hint", hint);
     if (more != NULL && PyDict_Update(attributes, place) == 0 && PyDict_Update(attributes, more) == 0) {
         PyErr_SetObject(event_classes[reason->kind], error);
     }
     Py_XDECREF(place);
     Py_XDECREF(where);
+    Py_XDECREF(hint);
     Py_XDECREF(error);
     Py_XDECREF(attributes);
     Py_XDECREF(more);

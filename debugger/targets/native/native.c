@@ -231,6 +231,19 @@ static Span span_of(const Code *code, int index) {
     return span;
 }
 
+/* Of the frames in which a guard was made, the translator keeps the innermost and the nearest outside the libraries. */
+static void note_guard_stack(EventRecord *record, const Event *event) {
+    if (event->code != NULL && event->code->is_library && event->model_code != NULL) {
+        const PyCodeObject *model = event->model_code->object;
+        int line = span_of(event->model_code, event->model_instruction).line;
+        OWNED_AS(Location) inner = event_location(record);
+        OWNED_AS(Location) outer = location_new(model->co_filename, line, model->co_name);
+        if (add_struct(&record->stack, inner) < 0 || add_struct(&record->stack, outer) < 0) {
+            PyErr_Clear();
+        }
+    }
+}
+
 static int on_event(Translation *translation, const Event *event) {
     const ReasonDescription *description = &reason_descriptions[event->reason];
     OWNED_AS(EventRecord)
@@ -251,6 +264,7 @@ static int on_event(Translation *translation, const Event *event) {
     record->dimension = event->dimension;
     record->grouping = reason_grouping(event->reason);
     record->cached = event->cached;
+    note_guard_stack(record, event);
     per_thread.before_instruction = record->kind == EVENT_GUARD_MISS;
     int status = debugger_event(&(Target){&native_target_type, translation}, record, event->subject);
     per_thread.before_instruction = false;

@@ -1,5 +1,7 @@
 #include "debugger/trace/read/definitions_reader.h"
 
+#include "debugger/support/string_view.h"
+#include "debugger/target/modules.h"
 #include "debugger/trace/format/event_text.h"
 #include "debugger/trace/read/slice_reader.h"
 
@@ -156,15 +158,30 @@ int take_event_text(Bytes *fields, EventRecord *event) {
     return status;
 }
 
+/* Takes a frame's module out of its function, as event_text.h describes. */
+static int split_module(Location *frame) {
+    StringView name = view_of(bytes_of(frame->function)), parts[PARTS_LIMIT];
+    if (!view_match(name, "*\n*\n*", parts)) {
+        return 0;
+    }
+    if (parts[2].length > 0 && set_member(&frame->module, view_string(parts[2])) < 0) {
+        return -1;
+    }
+    return set_member(&frame->module_class, view_string(parts[1])) < 0
+               ? -1
+               : set_member(&frame->function, view_string(parts[0]));
+}
+
 static int read_stack(Bytes *fields, EventRecord *event) {
     while (bytes_left(*fields) > 0 && length_of(event->stack) < MOST_STACK) {
         OWNED function = take_name(fields, "");
         OWNED file = function ? take_name(fields, "") : NULL;
         OWNED_AS(Location) frame = file ? location_new(file, take_optional(fields), function) : NULL;
-        if (add_struct(&event->stack, frame) < 0) {
+        if (add_struct(&event->stack, frame) < 0 || split_module(frame) < 0) {
             return -1;
         }
     }
+    modules_name_event(event);
     return 0;
 }
 

@@ -111,7 +111,11 @@ static uint64_t event_text_number(const EventRecord *event) {
         field_put_string(&text, strings[index]);
     }
     FOR_EACH_AS(Location, frame, event->stack) {
-        field_put_string(&text, frame->function);
+        OWNED function = frame->module_class ? PyUnicode_FromFormat("%U\n%U\n%V", frame->function, frame->module_class,
+                                                                    frame->module, "")
+                                             : NULL;
+        PyErr_Clear();
+        field_put_string(&text, function ? function : frame->function);
         field_put_string(&text, frame->file);
         field_put_number(&text, frame->line + 1);
     }

@@ -2,6 +2,8 @@
 
 #include "debugger/reports/normalize.h"
 #include "debugger/target/guard_words.h"
+#include "debugger/target/hints.h"
+#include "debugger/target/user_place.h"
 
 /* Once the excerpts of a log fill their budget, the rest are short. */
 enum { EXCERPT_LIMIT = 16 << 10, EXCERPT_BUDGET = 16 << 20, SHORT_EXCERPT_LIMIT = 256 };
@@ -45,6 +47,28 @@ Place frames_last(StringView frames) {
         end = start - (start > 0);
     }
     return place;
+}
+
+bool place_is_model_code(Place place) {
+    TEXT_SCOPE;
+    return !code_is_library(view_text(place.file), view_text(place.function)) && !view_is(place.function, "wrapper");
+}
+
+/* The finding at the innermost model code of its stack, if its own place is elsewhere. A crash stays where it is. */
+static Finding at_model_code(const Finding *finding) {
+    Finding moved = *finding;
+    if (finding->frames.length == 0 || finding->kind == EVENT_CRASH || place_is_model_code(finding->place)) {
+        return moved;
+    }
+    Place place;
+    for (StringView frames = finding->frames; frames_next(&frames, &place);) {
+        if (place_is_model_code(place)) {
+            moved.place = place;
+            moved.at_function = false;
+            frames.length = finding->innermost_first ? 0 : frames.length;
+        }
+    }
+    return moved;
 }
 
 static PyObject *short_string(StringView text) {
@@ -93,15 +117,22 @@ static Cause *cause_of(const Finding *finding) {
     const struct {
         PyObject **member;
         StringView text;
-    } texts[] = {
-        {&event->message, finding->message},     {&event->hint, finding->hint},
-        {&event->detail, finding->detail},       {&event->source, finding->source},
-        {&event->old_value, finding->old_value}, {&event->new_value, finding->new_value},
-        {&cause->identity, finding->identity},   {&cause->statement, statement_bare(finding->place.statement)}};
+    } texts[] = {{&event->message, finding->message},
+                 {&event->hint, finding->hint},
+                 {&event->advice, finding->advice},
+                 {&event->detail, finding->detail},
+                 {&event->source, finding->source},
+                 {&event->old_value, finding->old_value},
+                 {&event->new_value, finding->new_value},
+                 {&cause->identity, finding->identity},
+                 {&cause->statement, statement_bare(finding->place.statement)}};
     for (size_t index = 0; index < COUNT_OF(texts); index++) {
         if (set_member(texts[index].member, short_string(texts[index].text)) < 0) {
             return NULL;
         }
+    }
+    if (event->kind != EVENT_CRASH) {
+        hint_choose_logged(event, cause->statement);
     }
     return cause_trimmed(cause);
 }
@@ -219,7 +250,8 @@ long counts_add(CauseCounts *cause_counts, const Record *record, const Finding *
         counts_skip(cause_counts, record);
         return -1;
     }
-    long cause = find_cause(cause_counts, record, finding), count = cause_counts->sighting_count;
+    Finding placed = at_model_code(finding);
+    long cause = find_cause(cause_counts, record, &placed), count = cause_counts->sighting_count;
     begin_key(cause_counts, 's', cause, record->first.rank);
     long number = cause < 0 ? -1 : number_of_key(cause_counts, count < SIGHTINGS_LIMIT ? count : -1);
     if (number < 0) {
@@ -318,6 +350,7 @@ Finding finding_of_guard(StringView guard, const char *translator) {
                      .reason = words.reason,
                      .message = view_of(words.message),
                      .hint = view_of(words.hint),
+                     .advice = view_of(words.advice),
                      .detail = guard_check(guard),
                      .source = view_of(words.source),
                      .old_value = view_of(words.old_value),

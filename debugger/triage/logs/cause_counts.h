@@ -28,7 +28,7 @@ typedef enum { WITNESS_RECORD, WITNESS_WARNING, WITNESS_ERROR, WITNESS_SUMMARY, 
 typedef struct {
     EventKind kind;
     const char *translator, *reason;
-    StringView message, hint, detail, source, old_value, new_value, dimension, identity;
+    StringView message, hint, advice, detail, source, old_value, new_value, dimension, identity;
     Place place;
     StringView frames; /* Text that holds the stack as a traceback does. */
     bool innermost_first, at_function, fatal, incidental;
@@ -67,6 +67,9 @@ bool frames_next(StringView *frames, Place *place);
 
 /* The last frame in a traceback's text; {0} if there is none. */
 Place frames_last(StringView frames);
+
+/* Whether a place is in model code (debugger/target/user_place.h). A log shows a wrapper only by its name. */
+bool place_is_model_code(Place place);
 
 /* A GuardMiss with no place, as guard_words() reads the guard. */
 Finding finding_of_guard(StringView guard, const char *translator);

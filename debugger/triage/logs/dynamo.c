@@ -55,6 +55,19 @@ static Finding break_of_type(StringView type) {
     return finding;
 }
 
+/* Dynamo's hints and its link, a line each, as temporary text. */
+static StringView advice_in(StringView text) {
+    Buffer advice = {0};
+    while (text.length > 0 && advice.length < FIELD_LIMIT) {
+        StringView line = view_trim(view_take_line(&text)), link = view_after(line, "please visit: ");
+        if (link.start != NULL || view_take(&line, "Hint: ")) {
+            buffer_add_slice(&advice, link.start ? link : line);
+            buffer_add(&advice, "\n");
+        }
+    }
+    return view_of(buffer_temporary(&advice));
+}
+
 /* Reads a break that has an "Explanation: ", with its type on the line above. Returns false if there is none. */
 static bool read_explained(StringView text, Finding *finding) {
     StringView explanation = view_after(text, "Explanation: "), parts[PARTS_LIMIT];
@@ -66,9 +79,7 @@ static bool read_explained(StringView text, Finding *finding) {
     (void)view_take(&type, "Graph Break Reason: ");
     *finding = break_of_type(view_match(type, "torch._dynamo.exc.*: *", parts) ? parts[1] : type);
     finding->detail = view_trim(view_take_line(&explanation));
-    if (finding->hint.start == NULL) {
-        finding->hint = view_first_line(view_after(explanation, "Hint: "));
-    }
+    finding->advice = advice_in(view_before(explanation, CHAINED));
     return true;
 }
 
@@ -180,9 +191,10 @@ static Place origin_in_comment(StringView comment, Place function) {
     return (Place){0};
 }
 
-/* The innermost frame of the "User stack trace:" beneath a guard, whose lines may start with a dash. */
+/* The innermost frame, of model code if any is, of the "User stack trace:" beneath a guard, whose lines may start with
+ * a dash. */
 static Place origin_in_trace(StringView lines) {
-    Place place = {0};
+    Place place = {0}, frame;
     bool follows_frame = false;
     while (lines.length > 0) {
         StringView line = view_trim(view_take_line(&lines)), parts[PARTS_LIMIT];
@@ -190,8 +202,10 @@ static Place origin_in_trace(StringView lines) {
         if (view_match(line, "%/%: *", parts)) {
             break;
         }
-        place.statement = follows_frame ? line : place.statement;
-        follows_frame = frames_next(&line, &place);
+        place.statement = follows_frame && !view_starts(line, "File \"") ? line : place.statement;
+        follows_frame = frames_next(&line, &frame) &&
+                        (place.line == 0 || place_is_model_code(frame) || !place_is_model_code(place));
+        place = follows_frame ? frame : place;
     }
     return place;
 }

@@ -14,11 +14,14 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from types import CodeType, ModuleType
 from typing import Any, NamedTuple
 
+from sotdb import _hints  # noqa: F401 (As opcode_operands, below.)
 from sotdb._core import Placeholder, Port
 from sotdb._debugger import opcode_operands  # noqa: F401 (The C code uses it, and must not import in the middle of a translation.)
 from sotdb._debugger.traced_array import TracedArray
 
 # "event" and "reason"; then any of "message", "hint", "detail", "source", "old", "new", "dimension", and a place.
+# "hint" is only a default for sotdb._hints, which adds "advice": the framework's own, and its link, a line each.
+# A guard miss may have "stack", the places in which the guard was made, from the innermost out.
 # Without a place it is at the current instruction. If "incidental", it is a cause only when nothing else explains it.
 Event = dict[str, Any]
 

@@ -33,9 +33,6 @@ NAME_AND_PLACE = operator.attrgetter("opname", "positions")
 ROOT, CALLEE = Role.ROOT, Role.CALLEE
 LIMIT = "Dynamo recompile limit exceeded"
 
-# For these, Dynamo's own hint is to avoid calling the function.
-OPTIMIZER_METHOD = re.compile(r"function `(Optimizer\.zero_grad`|\w+\.step` in file `.*/torch/optim/)")
-
 # Dynamo's types of break for which our own translator has a name.
 SHARED_REASONS = {
     "Data-dependent branching": "data_dependent_branch",
@@ -47,16 +44,14 @@ def _break(text: str) -> Event:
     """Dynamo's message is a type, and then an explanation and hints under headings."""
     kind = first_line(text) or "graph break"
     explanation = re.search(r"Explanation: (.+)", text)
-    hints = re.findall(r"Hint: (.+)", text)
-    if explanation and OPTIMIZER_METHOD.search(explanation[1]):
-        hints = ["PyTorch breaks the graph here on purpose; call the optimizer outside the compiled function"]
+    advice = re.findall(r"(?:Hint:|please visit:) (.+)", text)
     reason = SHARED_REASONS.get(kind, reason_from(kind))
     return {
         "event": "BreakGraphError",
         "reason": reason,
         "message": kind,
         "detail": explanation[1] if explanation else None,
-        "hint": hints[0] if hints and kind not in SHARED_REASONS else None,
+        "advice": "\n".join(advice) or None,
     }
 
 
