@@ -192,9 +192,14 @@ static PyObject *call_key(const EventRecord *event) {
     return Py_BuildValue("(OOl)", or_none(event->translator), or_none(event->file), event->line);
 }
 
+/* A new str that tells one break inside a call from the others. */
 static PyObject *inner_place(const EventRecord *event) {
-    const Location *inner = AS(Location, item_at(event->stack, 0));
-    return Py_BuildValue("(OlO)", or_none(inner->file), inner->line, event->reason);
+    Buffer lines = {0};
+    buffer_format(&lines, "%s %s", bytes_of(event->reason), bytes_of(event->detail));
+    FOR_EACH_AS(Location, frame, event->stack) {
+        buffer_format(&lines, " %ld", frame->line);
+    }
+    return string_from(buffer_temporary(&lines));
 }
 
 static bool is_in_standard_library(const EventRecord *event) {

@@ -128,7 +128,7 @@ def test_causes_and_frames_name_their_module_live_and_in_a_recording(tmp_path):
     frames = [" of Attention (encoder.attention)", " of Module (encoder)", " of Module"]
     live = output_of("main.py", "catch BreakGraphError", "run", "bt", "quit", cwd=tmp_path)
     assert re.findall(r"#\d forward \(main.py:\d+\)(.*?) \+", live) == frames
-    assert sotdb("record", "-o", "trace", "main.py", cwd=tmp_path).returncode == 0
+    assert sotdb("explain", "--record", "trace", "main.py", cwd=tmp_path).returncode == 0
     commands = ["-ex", "catch BreakGraphError", "-ex", "continue", "-ex", "bt"]
     replayed = sotdb("replay", "--batch", *commands, "trace", cwd=tmp_path).stdout
     assert "in forward of Attention (encoder.attention)\n" in replayed
