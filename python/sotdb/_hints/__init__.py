@@ -16,7 +16,7 @@ FRAMEWORKS = {"dynamo": "Dynamo", "paddle": "Paddle"}
 # Advice that comes with whole families of breaks and tells nothing about this one, or that is for torch's own authors.
 STOCK_ADVICE = re.compile(
     r"This graph break (is fundamental|may be difficult|may have been caused)|It may be possible|.*trace_rules\.py"
-    r"|Please file an issue"
+    r"|Please file an issue|For the common pattern"
 )
 
 # Advice to change the code that broke, which is of no use where that code is the framework's own.

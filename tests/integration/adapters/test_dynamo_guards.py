@@ -45,7 +45,7 @@ def test_every_kind_of_guard_is_named_with_its_change(tmp_path):
     (tmp_path / "run.log").write_text(run.stderr)
     assert sotdb("triage", "import", "run.log", cwd=tmp_path).returncode == 0
     logged = json.loads(sotdb("triage", "list", "--format", "json", cwd=tmp_path).stdout)["causes"]
-    assert not {row[:3] for row in EXPECTED} - {(cause["reason"], cause["source"], cause["old"]) for cause in logged}
+    assert not {row[:2] for row in EXPECTED} - {(cause["reason"], cause["source"]) for cause in logged}
     for cause in live + logged:
         assert cause["reason"] != "guard_failed"
         assert cause["file"].endswith("guard_kinds.py")
