@@ -2,6 +2,7 @@
 
 #include "debugger/reports/cause.h"
 #include "debugger/reports/listing.h"
+#include "debugger/reports/older_entries.h"
 #include "debugger/support/atomic_file.h"
 #include "debugger/support/console.h"
 #include "debugger/support/errors.h"
@@ -18,6 +19,7 @@ static int read_accepted(Baseline *baseline) {
     if (rows == NULL || !PyList_Check(rows)) {
         return document ? fail("%s: its \"causes\" must be a list", baseline->name) : -1;
     }
+    baseline->entries = Py_NewRef(rows);
     for (Py_ssize_t index = 0; index < length_of(rows); index++) {
         PyObject *signature = field(item_at(rows, index), "signature");
         if (signature == NULL || !PyUnicode_Check(signature)) {
@@ -49,7 +51,7 @@ int baseline_open(Baseline *baseline) {
 }
 
 static bool is_new(const Baseline *baseline, const Cause *cause) {
-    return PySet_Contains(baseline->accepted, cause->signature) == 0;
+    return PySet_Contains(baseline->accepted, cause->signature) == 0 && !older_entry_accepts(baseline->entries, cause);
 }
 
 int baseline_mark(const Baseline *baseline, PyObject *report) {
@@ -147,5 +149,6 @@ int baseline_conclude(Baseline *baseline, PyObject *report, int status) {
     status = baseline->accepted && report ? conclude(baseline, report, status) : status;
     Py_CLEAR(baseline->path);
     Py_CLEAR(baseline->accepted);
+    Py_CLEAR(baseline->entries);
     return status;
 }

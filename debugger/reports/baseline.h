@@ -7,6 +7,7 @@ typedef struct {
     const char *name; /* The file as the user gave it; NULL if there is no gate. */
     bool update;
     PyObject *path, *accepted;
+    PyObject *entries; /* The file's own list of causes, or NULL. */
 } Baseline;
 
 // clang-format off

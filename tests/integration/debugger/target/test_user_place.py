@@ -93,6 +93,25 @@ MODULES = """
     sotdb.capture(model.forward)(np.ones(2))
 """
 
+OLDER = """
+    import os
+
+    import numpy as np
+
+    import sotdb
+
+
+    @sotdb.capture
+    def step(x, items):
+        x = x + len(items)
+        return x + int(os.environ["SHIFT"])
+
+
+    for items, shift in [([1], "1"), ([1, 2], "1"), ([1, 2], "2")]:
+        os.environ["SHIFT"] = shift
+        step(np.ones(2), items)
+"""
+
 
 def causes_of(folder, program):
     write(folder, "main.py", program)
@@ -140,3 +159,18 @@ def test_guards_takes_a_pattern(tmp_path):
     answer = output_of("main.py", "run", "guards 2 LEN(*)|nothing", "guards absent-text", cwd=tmp_path)
     assert re.search(r"SIR_2 has \d+ guards, 1 with 'LEN\(\*\)\|nothing':\n  len\(items\) == 1", answer), answer
     assert re.search(r"guards, 0 with 'absent-text'\.\n", answer)
+
+
+def test_a_baseline_with_the_first_releases_places_and_reasons_still_accepts_its_causes(tmp_path):
+    def passes(*entries):
+        rows = [{"signature": f"{number:016x}", "file": "main.py"} | entry for number, entry in enumerate(entries)]
+        write(tmp_path, "baseline.json", json.dumps({"format": 1, "kind": "baseline", "causes": rows}))
+        return sotdb("explain", "--baseline", "baseline.json", "main.py", cwd=tmp_path).returncode == 0
+
+    write(tmp_path, "main.py", OLDER)
+    miss = {"event": "GuardMiss", "reason": "value_changed"}
+    length = miss | {"function": "step", "statement": "x = x + len(items)"}
+    environment = miss | {"function": "__getitem__", "file": "<frozen os>"}
+    assert passes(length, environment)
+    assert not passes(length)
+    assert not passes(length | {"statement": "x = x + 1"}, environment)
