@@ -145,18 +145,30 @@ static int show_exception(PyObject *exception, Target *raising) {
     return lines ? 0 : -1;
 }
 
+/* Prints where inside the translator the event was raised, if it was. */
+static int show_failure(Target *target) {
+    PyObject *failure = target != NULL && target->type->failure != NULL ? target->type->failure(target) : Py_None;
+    if (failure == Py_None) {
+        return 0;
+    }
+    say("Inside the translator:\n");
+    return show_exception(failure, NULL);
+}
+
 int run_print_event(const char *arguments) {
     const Stop *stop = control_stop();
     OWNED handled = stop ? PyErr_GetHandledException() : Py_XNewRef(session.uncaught);
     if (stop != NULL && stop->event != NULL) {
         show_event_traceback(stop->event);
-    } else if (stop != NULL && stop->exception != NULL) {
-        return show_exception(stop->exception, stop->target);
-    } else if (handled != NULL && handled != Py_None) {
-        return show_exception(handled, NULL);
-    } else {
-        say("There is no current event or exception.\n");
+        return show_failure(stop->target);
     }
+    if (stop != NULL && stop->exception != NULL) {
+        return show_exception(stop->exception, stop->target);
+    }
+    if (handled != NULL && handled != Py_None) {
+        return show_exception(handled, NULL);
+    }
+    say("There is no current event or exception.\n");
     return 0;
 }
 
@@ -201,15 +213,12 @@ int run_info_reasons(const char *arguments) {
     if (wanted < 0) {
         return -1;
     }
-    const TargetType *type;
-    for (int index = 0; (type = target_type_at(index)) != NULL; index++) {
-        OWNED reasons = type->reasons ? type->reasons() : NULL;
-        PyObject *name, *event;
-        for (Py_ssize_t position = 0; reasons != NULL && PyDict_Next(reasons, &position, &name, &event);) {
-            if (wanted == ALL_EVENTS || strcmp(text_of(event), breakpoint_event_name(wanted)) == 0) {
-                say("%-8s %-16s %s\n", type->name, text_of(event), text_of(name));
-            }
+    OWNED rows = target_reasons();
+    FOR_EACH(row, rows) {
+        const char *event = text_of(item_at(row, 1));
+        if (wanted == ALL_EVENTS || strcmp(event, breakpoint_event_name(wanted)) == 0) {
+            say("%-8s %-16s %s\n", text_of(item_at(row, 0)), event, text_of(item_at(row, 2)));
         }
     }
-    return 0;
+    return rows ? 0 : -1;
 }

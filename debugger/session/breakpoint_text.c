@@ -177,22 +177,19 @@ int breakpoint_parse_break(const char *arguments, const TargetFrame *here, Break
  * likely slip is refused. */
 static int check_reason(const BreakpointRequest *request) {
     OWNED names = PyList_New(0);
-    const TargetType *type;
-    for (int index = 0; (type = target_type_at(index)) != NULL; index++) {
-        OWNED reasons = type->reasons ? type->reasons() : NULL;
-        PyObject *name, *event;
-        for (Py_ssize_t position = 0; reasons != NULL && PyDict_Next(reasons, &position, &name, &event);) {
-            if (PyOS_stricmp(request->name, PyUnicode_AsUTF8(name)) != 0) {
-                (void)list_add(names, Py_NewRef(name));
-            } else if (request->event == ALL_EVENTS || !strcmp(bytes_of(event), event_kind_names[request->event])) {
-                return 0;
-            } else {
-                return fail("'%s' is a reason for %s, not for %s", request->name, text_of(event),
-                            event_kind_names[request->event]);
-            }
+    OWNED rows = target_reasons();
+    FOR_EACH(row, rows) {
+        PyObject *event = item_at(row, 1), *name = item_at(row, 2);
+        if (PyOS_stricmp(request->name, PyUnicode_AsUTF8(name)) != 0) {
+            (void)list_add(names, Py_NewRef(name));
+        } else if (request->event == ALL_EVENTS || !strcmp(bytes_of(event), event_kind_names[request->event])) {
+            return 0;
+        } else {
+            return fail("'%s' is a reason for %s, not for %s", request->name, text_of(event),
+                        event_kind_names[request->event]);
         }
-        PyErr_Clear();
     }
+    PyErr_Clear();
     const char *suggestion = text_suggestion(request->name, names);
     if (suggestion[0] != '\0' && strchr(request->name, ' ') == NULL) {
         return fail("unknown reason '%s'%s", request->name, suggestion);

@@ -25,6 +25,34 @@ const TargetType *target_type_at(int index) {
     return registry.types[index];
 }
 
+static int add_reasons(PyObject *rows, const char *translator, PyObject *reasons) {
+    PyObject *name, *event;
+    for (Py_ssize_t position = 0; reasons != NULL && PyDict_Next(reasons, &position, &name, &event);) {
+        if (list_add(rows, Py_BuildValue("(sOO)", translator, event, name)) < 0) {
+            return -1;
+        }
+    }
+    return reasons == NULL ? -1 : 0;
+}
+
+PyObject *target_reasons(void) {
+    OWNED rows = PyList_New(0);
+    for (const TargetType **type = registry.types; rows != NULL && *type != NULL; type++) {
+        OWNED reasons = (*type)->reasons ? (*type)->reasons() : PyDict_New();
+        if (add_reasons(rows, (*type)->name, reasons) < 0) {
+            return NULL;
+        }
+    }
+    OWNED others = rows ? call_python("sotdb.adapters.reasons", "known", "") : NULL;
+    PyObject *translator, *reasons;
+    for (Py_ssize_t position = 0; others != NULL && PyDict_Next(others, &position, &translator, &reasons);) {
+        if (add_reasons(rows, PyUnicode_AsUTF8(translator), reasons) < 0) {
+            return NULL;
+        }
+    }
+    return others ? Py_NewRef(rows) : NULL;
+}
+
 PyObject *target_placeholder(PyObject *text) {
     return PyObject_CallOneArg(registry.placeholder_class, text);
 }

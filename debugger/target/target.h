@@ -101,6 +101,8 @@ struct TargetType {
     PyObject *(*opcode_counts)(void);
     /* {reason: the name of its event} for the reasons known in advance. */
     PyObject *(*reasons)(void);
+    /* The translator's own exception behind the event that is being reported, or None. Borrowed. */
+    PyObject *(*failure)(Target *target);
     /* Called on registration and whenever the debugger's needs change. */
     void (*attend)(Attention attention);
 };
@@ -112,6 +114,9 @@ bool target_register(const TargetType *type);
 
 /* The registered types in order, then NULL. */
 const TargetType *target_type_at(int index);
+
+/* A list of (translator, event, reason), all str, for each reason that is known in advance. NULL on failure. */
+PyObject *target_reasons(void);
 
 /* A value that is shown as `text`, a str, just as it stands. Python adapters use `sotdb._core.Placeholder(text)`. */
 PyObject *target_placeholder(PyObject *text);

@@ -52,13 +52,24 @@ static PyObject *port_hook_translation(PyObject *self, PyObject *arguments) {
     return make_hook(self, arguments, HOOK_TRANSLATION);
 }
 
+/* Borrowed: the adapter's object for the failure whose events this thread is reporting, or NULL. */
+static _Thread_local PyObject *reported_failure;
+
+static PyObject *adapter_failure(Target *target) {
+    return reported_failure != NULL && PyExceptionInstance_Check(reported_failure) ? reported_failure : Py_None;
+}
+
 static PyObject *port_report(PyObject *self, PyObject *arguments) {
     TEXT_SCOPE;
     PyObject *events, *failure = Py_None;
     if (!PyArg_ParseTuple(arguments, "O!|O", &PyList_Type, &events, &failure)) {
         return NULL;
     }
-    return none_unless_failed(tracing_of(self) ? tracing_report(current_tracing, events, failure) : 0);
+    PyObject *outer = reported_failure;
+    reported_failure = failure;
+    int status = tracing_of(self) ? tracing_report(current_tracing, events, failure) : 0;
+    reported_failure = outer;
+    return none_unless_failed(status);
 }
 
 static PyObject *port_report_unexplained(PyObject *self, PyObject *event) {
@@ -157,6 +168,7 @@ static PyObject *port_new(PyTypeObject *class, PyObject *arguments, PyObject *ke
     }
     port->reader = Py_NewRef(reader);
     port->type = (TargetType){.name = text_copy(name), .stops_anywhere = true, .reports_calls = true, .attend = attend};
+    port->type.failure = adapter_failure;
     frames_serve(&port->type);
     graphs_serve(&port->type);
     debugger_add_target(&((Port *)Py_NewRef(self))->type);

@@ -2,9 +2,11 @@
 
 import importlib.util
 import re
+from pathlib import Path
 
 import pytest
 
+from sotdb.adapters._common import reason_from
 from support.adapters import PROGRAMS, assert_true_frames, causes_of, frames_in, look_at_everything, offset_of, session
 from support.debugging import Terminal
 
@@ -164,3 +166,15 @@ def test_operations_and_breakpoints_go_by_paddles_own_names():
         ("3", "8"),
     ]
     assert "listed [18] True False" in shown[6]
+
+
+def test_every_reason_can_be_listed_and_caught_and_pe_shows_paddles_own_frames():
+    commands = "info reasons", "catch BreakGraphError unrecorded_operation", "catch FallbackError handlers_skipped"
+    listed, *_, stop, traceback = session("paddle_reasons.py", *commands, "run", "pe", MIN_GRAPH_SIZE=0)
+    assert "in forget_gradient" in stop
+    assert re.search(r'Inside the translator:.*callable.py", line \d+, in call_function', traceback, re.DOTALL)
+    exceptions = (Path(importlib.util.find_spec("paddle").origin).parent / "jit/sot/utils/exceptions.py").read_text()
+    kinds = re.findall(
+        r"(?m)^class (?!DataDependency(?:Control|Operation|Break)|InlineCall)(\w+)Break\w*\(", exceptions
+    )
+    assert len(kinds) > 10 and [kind for kind in kinds if f" {reason_from(kind)}\n" not in listed] == []
