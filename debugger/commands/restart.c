@@ -67,6 +67,9 @@ int restart_request(void) {
 }
 
 void restart_or_exit(int status) {
+    PyErr_Clear();
+    Py_XDECREF(call_python("sotdb._debugger.open_files", "write_out", ""));
+    PyErr_Clear();
     writer_clean();
     writer_close();
     start_again();

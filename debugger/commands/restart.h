@@ -10,5 +10,5 @@ const char *restart_begin(void);
 /* Arranges to start again once the interpreter has shut down. Returns -1 with an error set on failure. */
 int restart_request(void);
 
-/* Ends the process at once, or starts again if that was requested. */
+/* Writes out the program's open files. Then ends the process at once, or starts again if that was requested. */
 _Noreturn void restart_or_exit(int status);

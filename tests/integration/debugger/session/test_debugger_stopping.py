@@ -1,7 +1,9 @@
 """Where the debugger stops, and what it shows there."""
 
 import dis
+import gzip
 import re
+import zipfile
 
 import pytest
 
@@ -251,3 +253,28 @@ def test_operands_are_worded_as_dis_words_them(tmp_path):
     program = write(tmp_path, "wide.py", source + "import sotdb\nsotdb.capture(Wide().f)(2)")
     listed = output_of(program, "start", "dis all")
     assert re.findall(r"(?m)(>>)? +\+(\d+) (\w+) *(\d*)(?: \((.*)\))?$", listed) == expected
+
+
+@pytest.mark.parametrize("stopped, waiting", [("in_a_thread(work)", "wait()"), ("in_a_thread(wait)", "work()")])
+def test_quit_among_threads_loses_nothing_that_was_written(tmp_path, stopped, waiting):
+    source = f"""
+        import gzip, threading, zipfile, numpy, sotdb
+        @sotdb.capture
+        def step(x):
+            return x + 1
+        def work():
+            with open("inner.txt", "w") as inner:
+                inner.write("inner")
+                step(numpy.ones(2))
+        in_a_thread, wait = lambda target: threading.Thread(target=target).start(), threading.Event().wait
+        plain, packed, archive = open("plain.txt", "w"), gzip.open("packed.gz", "wt"), zipfile.ZipFile("all.zip", "w")
+        plain.write("plain"), packed.write("packed"), archive.writestr("member", "member")
+        {stopped}
+        {waiting}
+        """
+    run = batch(write(tmp_path, "job.py", source), "break step", "run", "quit 3", cwd=tmp_path)
+    assert (run.returncode, run.stderr) == (3, "")
+    assert [(tmp_path / name).read_text() for name in ("inner.txt", "plain.txt")] == ["inner", "plain"]
+    assert gzip.decompress((tmp_path / "packed.gz").read_bytes()) == b"packed"
+    with zipfile.ZipFile(tmp_path / "all.zip") as archive:
+        assert archive.read("member") == b"member"
