@@ -78,7 +78,8 @@ const LibraryTable torch_table = {
     .array_types = "torch.Tensor torch.nn.Parameter",
     .value_types = "torch.dtype torch.device torch.layout torch.memory_format torch.qscheme torch.finfo torch.iinfo",
     .handle_types = "torch.Generator",
-    .settings = "torch.is_grad_enabled torch._C._is_any_autocast_enabled",
+    .settings = "torch.is_grad_enabled torch._C._is_any_autocast_enabled torch.is_inference_mode_enabled "
+                "torch.get_default_dtype",
     .modes = "torch._C._len_torch_function_stack torch._C._len_torch_dispatch_stack",
     .registry = "torch._ops.aten",
     .plumbing = "_modules _parameters _buffers",

@@ -408,7 +408,7 @@ static PyObject *outputs_of(const Writer *writer) {
     return status < 0 ? NULL : PyDict_Keys(outputs);
 }
 
-/* A library's first setting is its gradient mode. Of any other, all that is known is that autocast was on. */
+/* A library's first setting is its gradient mode. Its second says only whether autocast was on. */
 static PyObject *contexts_of(Writer *writer, bool *has_autocast) {
     PyObject *contexts = PyList_New(0);
     for (uint32_t i = 0; i < writer->segment->guards.count; i++) {
@@ -420,8 +420,8 @@ static PyObject *contexts_of(Writer *writer, bool *has_autocast) {
             append_new(&contexts, module == NULL || PySet_Add(writer->modules, module) < 0
                                       ? NULL
                                       : PyUnicode_FromFormat("%U.set_grad_enabled(%R)", module, guard->expected));
-        } else {
-            *has_autocast |= getter != NULL && guard->expected == Py_True;
+        } else if (function != NULL && function->library != NULL && getter == item_at(function->library->settings, 1)) {
+            *has_autocast |= guard->expected == Py_True;
         }
     }
     return contexts;

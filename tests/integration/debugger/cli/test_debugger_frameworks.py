@@ -102,3 +102,24 @@ def test_native_stands_in_for_paddle_to_static(tmp_path):
     printed = output_of(write(tmp_path, "static.py", source), *commands, options=["--native"])
     assert "[2.0, 2.0]\nBreakpoint 2, forward" in printed
     assert printed.endswith("[1.0, 1.0]\nequal: True\n")
+
+
+def test_a_graph_is_not_reused_under_another_default_dtype_or_in_inference_mode(tmp_path):
+    require("torch")
+    source = """
+        import torch, sotdb
+        @sotdb.capture
+        def halve(x):
+            return x / 2
+        x = torch.arange(3)
+        with torch.no_grad():
+            halve(x), halve(x)
+            torch.set_default_dtype(torch.float64)
+            halve(x), halve(x)
+        with torch.inference_mode():
+            halve(x), halve(x)
+        """
+    printed = output_of(write(tmp_path, "job.py", source), "run", "info events", "sir all")
+    assert "f32[3]" in printed and "f64[3]" in printed
+    assert "get_default_dtype() torch.float32 -> torch.float64" in printed
+    assert "is_inference_mode_enabled() False -> True" in printed
