@@ -4,6 +4,7 @@
 #include "debugger/support/text.h"
 #include "translator/inspect.h"
 #include "vm/protocol/protocol.h"
+#include "vm/table.h"
 
 enum { MOST_SORTED_MEMBERS = 16 }; /* A recording keeps at least this many of a set's members. */
 
@@ -130,21 +131,46 @@ static void describe_items(Describer *describer, PyObject *value, PyTypeObject *
     buffer_format(&describer->text, "%s%c", count == 1 && brackets[0] == '(' ? "," : "", brackets[1]);
 }
 
-bool value_has_plain_keys(PyObject *dict) {
-    PyObject *key;
-    for (Py_ssize_t position = 0; PyDict_Next(dict, &position, &key, NULL);) {
-        if (!is_constant(key) && Py_TYPE(key)->tp_hash != PyBaseObject_Type.tp_hash) {
-            return false;
+typedef struct {
+    WordTable ranks; /* A key's address -> its place in the order, from 1. */
+    Py_ssize_t wanted;
+} KeyOrder;
+
+/* Ends the traversal once enough keys are ranked. A plain dict cannot be a key, and is the instance's `__dict__`. */
+static int rank_key(PyObject *key, void *context) {
+    KeyOrder *order = context;
+    if (!PyDict_CheckExact(key) && table_get(&order->ranks, (uintptr_t)key) == 0 &&
+        !table_put(&order->ranks, (uintptr_t)key, order->ranks.count + 1)) {
+        return -1;
+    }
+    return order->ranks.count >= order->wanted;
+}
+
+/* Iterating would hash each key. The collector's traversal does not, and visits the keys first and in order. */
+PyObject *value_ordered_entries(PyObject *dict, Py_ssize_t limit) {
+    KeyOrder order = {.wanted = Py_MIN(limit, PyDict_GET_SIZE(dict))};
+    bool is_ranked = order.wanted == 0 || PyODict_Type.tp_traverse(dict, rank_key, &order) >= 0;
+    OWNED ranked = is_ranked ? PyList_New(0) : PyErr_NoMemory();
+    PyObject *key, *item;
+    for (Py_ssize_t position = 0;
+         ranked != NULL && length_of(ranked) < order.wanted && PyDict_Next(dict, &position, &key, &item);) {
+        Py_ssize_t rank = (Py_ssize_t)table_get(&order.ranks, (uintptr_t)key);
+        if (rank > 0 && list_add(ranked, Py_BuildValue("(n(OO))", rank, key, item)) < 0) {
+            Py_CLEAR(ranked);
         }
     }
-    return true;
+    table_clear(&order.ranks);
+    OWNED entries = ranked != NULL && PyList_Sort(ranked) == 0 ? PyList_New(0) : NULL; /* No two ranks are equal. */
+    for (Py_ssize_t index = 0; entries != NULL && index < length_of(ranked); index++) {
+        if (PyList_Append(entries, item_at(item_at(ranked, index), 1)) < 0) {
+            return NULL;
+        }
+    }
+    return Py_XNewRef(entries);
 }
 
 PyObject *value_entries(PyObject *dict) {
-    if (PyODict_Check(dict) && value_has_plain_keys(dict)) {
-        return list_from(PyObject_CallMethod((PyObject *)&PyODict_Type, "items", "O", dict));
-    }
-    return PyDict_Items(dict);
+    return PyODict_Check(dict) ? value_ordered_entries(dict, PY_SSIZE_T_MAX) : PyDict_Items(dict);
 }
 
 static void describe_entries(Describer *describer, PyObject *dict, bool as_fields, int depth) {

@@ -16,12 +16,11 @@ const char *value_describe(Target *target, PyObject *value, Detail detail);
 /* Like target_array_type(), but a torch function mode of the program's does not hear of the reads. */
 PyObject *value_array_type(PyObject *value);
 
-/* Whether an OrderedDict can be asked for its order, which it finds by looking each key up. */
-bool value_has_plain_keys(PyObject *dict);
-
-/* A new list of a dict's (key, value), or NULL with an exception set. None of the program's code runs, so an
- * OrderedDict with a key that is not plain gives its entries in the order in which they were added. */
+/* A new list of a dict's (key, value), or NULL with an exception set. None of the program's code runs. */
 PyObject *value_entries(PyObject *dict);
+
+/* Like value_entries(), for the first `limit` entries of an OrderedDict. */
+PyObject *value_ordered_entries(PyObject *dict, Py_ssize_t limit);
 
 /* A new object that compares equal to an earlier one if the value has not visibly changed. */
 PyObject *value_fingerprint(PyObject *value);

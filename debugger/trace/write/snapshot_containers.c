@@ -69,8 +69,8 @@ static void read_dict(Contents *contents, PyObject *dict, uint32_t limit, Encoun
         return;
     }
     bool has_own_order = !PyDict_CheckExact(dict) && contents->length > 1 && PyODict_Check(dict);
-    if (limit > 0 && has_own_order && contents->length <= MOST_ITEMS && value_has_plain_keys(dict)) {
-        OWNED items = PyObject_CallMethod((PyObject *)&PyODict_Type, "items", "O", dict);
+    if (limit > 0 && has_own_order) {
+        OWNED items = value_ordered_entries(dict, limit);
         read_iterated(contents, items ? PyObject_GetIter(items) : NULL, limit, true);
         return;
     }

@@ -75,7 +75,7 @@ SHOWN = {
     "LoudPath('name')": "<LoudPath>",
     "LoudNamespace()": "<LoudNamespace>",
     "Wrapped()": "<Wrapped>",
-    "reordered(LoudKey(), 2)": "OrderedDict{<LoudKey>: 0, 2: 0}",
+    "reordered(LoudKey(), 2)": "OrderedDict{2: 0, <LoudKey>: 0}",
     "reordered((1,), 2)": "OrderedDict{2: 0, (1,): 0}",
     "argparse.Namespace(rows=[1, 'two'])": "Namespace(rows=[1, 'two'])",
     "logging.getLogger('outer.inner')": "<Logger outer.inner (WARNING)>",
