@@ -155,9 +155,22 @@ static size_t take_assignment(Scan *scan, Name name) {
     return value.end;
 }
 
+/* Where the names that are joined to the word at `word` start, but no earlier than `earliest`. */
+static size_t start_of_names(StringView text, size_t earliest, size_t word) {
+    while (word > earliest && (is_name_character(text.start[word - 1]) || is_one_of(text.start[word - 1], "-."))) {
+        word--;
+    }
+    return word;
+}
+
 void find_assignments(Scan *scan) {
     StringView text = scan->text;
-    for (size_t position = 0; position < text.length;) {
+    for (size_t position = 0, sifted = 0; position < text.length;) {
+        if (position >= sifted) {
+            size_t word = next_telling_word(text, position);
+            position = start_of_names(text, position, word);
+            sifted = word + 1;
+        }
         if (!is_name_character(text.start[position])) {
             position++;
             continue;

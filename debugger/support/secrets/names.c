@@ -79,6 +79,18 @@ static unsigned roles_of(StringView word) {
     return word.length > LONGEST_WORD ? 0 : (unsigned)table_get(&roles, key_of_word(word));
 }
 
+size_t next_telling_word(StringView text, size_t position) {
+    static Sieve sieve;
+    for (size_t row = sieve.is_filled ? COUNT_OF(vocabulary) : 0; row < COUNT_OF(vocabulary); row++) {
+        if (vocabulary[row].role & (WORD_SECRET | WORD_SECRET_IF_LAST | WORD_KEY | WORD_TOKEN | WORD_PLURAL)) {
+            for (StringView rest = view_of(vocabulary[row].words); rest.length > 0; rest = view_after(rest, " ")) {
+                sieve_add(&sieve, view_before(rest, " "));
+            }
+        }
+    }
+    return sieve_next(&sieve, text, position);
+}
+
 /* Parses the next word of a name: a run of letters, which a capital may end, as in `apiKey` and `APIKey`. */
 static StringView take_word_of_name(StringView *name) {
     size_t start = 0;

@@ -38,6 +38,9 @@ typedef enum {
 
 /* A *setting* is an environment variable or an option, where `token` never means a word of a vocabulary. */
 Secrecy secrecy_of_name(StringView name, bool is_setting);
+
+/* The first place from `position` on at which a word that keeps a name from being ordinary may begin. */
+size_t next_telling_word(StringView text, size_t position);
 bool is_secret_under(Secrecy secrecy, StringView value);
 
 /* Whether `value` only stands for a value: "", "true", "${TOKEN}", or a mask. */
@@ -108,3 +111,16 @@ StringView bytes_in(PyObject *value, PyObject **holder);
 /* ---- data.c ---- */
 
 PyObject *string_of_masked(StringView text);
+
+/* ---- sieve.c ---- */
+
+/* The first three characters of some words, in any letter case. All zeroes is an empty sieve. */
+typedef struct {
+    bool is_filled, may_begin[1 << 16];
+} Sieve;
+
+/* `word` has two characters or more. */
+void sieve_add(Sieve *sieve, StringView word);
+
+/* The first place from `position` on at which one of the words may begin. The text's last three places always may. */
+size_t sieve_next(const Sieve *sieve, StringView text, size_t position);

@@ -142,16 +142,16 @@ static bool begins_a_word(StringView text, size_t position) {
 }
 
 void find_shapes(Scan *scan) {
-    static bool may_begin[256][256]; /* By the first two characters. */
-    for (size_t row = may_begin[':']['/'] ? COUNT_OF(shapes) : 0; row < COUNT_OF(shapes); row++) {
-        may_begin[(uint8_t)shapes[row].prefix[0]][(uint8_t)shapes[row].prefix[1]] = true;
-    }
-    may_begin[':']['/'] = may_begin['-']['-'] = true;
-    StringView text = scan->text;
-    for (size_t position = 0; position + 1 < text.length; position++) {
-        if (!may_begin[(uint8_t)text.start[position]][(uint8_t)text.start[position + 1]]) {
-            continue;
+    static Sieve sieve;
+    if (!sieve.is_filled) {
+        for (size_t row = 0; row < COUNT_OF(shapes); row++) {
+            sieve_add(&sieve, view_of(shapes[row].prefix));
         }
+        sieve_add(&sieve, view_of("://"));
+        sieve_add(&sieve, view_of("-----BEGIN "));
+    }
+    StringView text = scan->text;
+    for (size_t position = 0; (position = sieve_next(&sieve, text, position)) < text.length; position++) {
         StringView rest = view_from(text, position);
         size_t end = position;
         if (view_starts(rest, "://")) {
@@ -160,7 +160,9 @@ void find_shapes(Scan *scan) {
             end = take_private_key(scan, position);
         }
         for (size_t row = 0; end == position && row < COUNT_OF(shapes) && begins_a_word(text, position); row++) {
-            end = view_starts(rest, shapes[row].prefix) ? take_shape(scan, position, &shapes[row]) : end;
+            const char *prefix = shapes[row].prefix;
+            end = prefix[0] == rest.start[0] && view_starts(rest, prefix) ? take_shape(scan, position, &shapes[row])
+                                                                          : end;
         }
         position = end > position ? end - 1 : position;
     }

@@ -8,10 +8,6 @@
 /* Past either limit, every open record is ended early. A closed record keeps a small buffer for the next. */
 enum { VOICES_LIMIT = 16384, OPEN_BYTES_LIMIT = 24 << 20, KEPT_BYTES = 1 << 14, FEW_VOICES = 64 };
 
-/* How much of a log's start is searched for secrets. A job prints its settings there, and a cause may later quote one
- * of them with no name. Searching all of a log would take several times as long as reading its causes. */
-enum { SETTINGS_LENGTH = 256 << 10 };
-
 static const char *const kind_names[] = {
     [LOG_TORCH_LOGS] = "TORCH_LOGS",           [LOG_TORCH_TRACE] = "TORCH_TRACE",    [LOG_PADDLE] = "Paddle SOT log",
     [LOG_PADDLE_REPORT] = "Paddle SOT report", [LOG_TRACEBACK] = "Python traceback", [LOG_CRASH] = "native crash"};
@@ -194,11 +190,9 @@ int log_read(Input *input, int rank, PyObject *imported) {
     }
     Log log = {.numbers = numbers, .ranks = ranks, .last_rank = -1, .voices = allocate(VOICES_LIMIT, sizeof(Voice *))};
     long number = 0;
-    size_t unsearched = SETTINGS_LENGTH;
     for (StringView lines; !PyErr_Occurred() && input_take_lines(input, &lines) > 0;) {
         TEXT_SCOPE;
-        secrets_learn_text((StringView){lines.start, Py_MIN(lines.length, unsearched)}, TEXT_IS_PROSE);
-        unsearched -= Py_MIN(lines.length, unsearched);
+        secrets_learn_text(lines, TEXT_IS_PROSE); /* The name of a secret may be far from the cause that quotes it. */
         bool ends_cut = input->ended && !view_ends(lines, "\n");
         while (lines.length > 0) {
             LogLine line = {.text = view_take_line(&lines), .number = ++number, .rank = rank};

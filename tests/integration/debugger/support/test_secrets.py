@@ -321,3 +321,17 @@ def test_sources_and_logs_are_masked_and_stay_readable(tmp_path):
 )
 def test_command_lines(given, masked):
     assert re.sub(r"<secret \d+>", "#", " ".join(mask_arguments(given.split()))) == (masked or given)
+
+
+@pytest.mark.parametrize("is_named_first", [True, False])
+def test_triage_masks_a_secret_that_is_named_anywhere_in_a_log(tmp_path, is_named_first):
+    parts = [
+        "+ export DEPLOY_PASSWORD=FAKE-far-away\n",
+        'Traceback (most recent call last):\n  File "job.py", line 1, in <module>\n    login()\n'
+        "OSError: the server refused FAKE-far-away\n",
+    ]
+    filler = "step 1 of the job went well\n" * 50_000
+    (tmp_path / "job.log").write_text(filler + filler.join(parts if is_named_first else parts[::-1]))
+    succeed(tmp_path, "triage", "import", "job.log", "--db", "store.db")
+    stored = (tmp_path / "store.db").read_bytes()
+    assert b"the server refused <secret" in stored and b"far-away" not in stored.lower()
