@@ -25,8 +25,10 @@ class KnownTensor(NamedTuple):
 class RecordedValues(dynamo_state.Values):
     """Gives only what a recording keeps, and the same placeholder for a tensor for as long as nothing writes to it."""
 
-    def __init__(self, executor: Any, symbols: dynamo_state.Symbols, tensors: dict[Any, KnownTensor]) -> None:
-        super().__init__(executor, symbols)
+    def __init__(
+        self, executor: Any, symbols: dynamo_state.Symbols, tensors: dict[Any, KnownTensor], written: frozenset[int]
+    ) -> None:
+        super().__init__(executor, symbols, written)
         self.tensors = tensors
 
     def each(self, variables: Iterable[Any], depth: int) -> list[Any]:
@@ -61,6 +63,7 @@ class History:
     def forget(self) -> None:
         self.tensors: dict[Any, KnownTensor] = {}  # By their nodes.
         self.values: RecordedValues | None = None  # Remembers each variable, until anything is written or computed.
+        self.written: tuple[Any, frozenset[int]] | None = None  # Side effects, and their written objects.
         self.locals: dict[str, Any] = {}
         self.fx_graph: Any = None
         self.guards: Any = None
@@ -75,7 +78,10 @@ class History:
     def frame(self, executor: Any, operands: list[Any], afresh: bool) -> tuple[dict[str, Any], list[Any]]:
         values = self.values
         if values is None or values.effects is not executor.output.side_effects:
-            values = self.values = RecordedValues(executor, self.symbols, self.tensors)
+            effects = executor.output.side_effects
+            if self.written is None or self.written[0] is not effects:
+                self.written = effects, dynamo_state.written_objects(effects)
+            values = self.values = RecordedValues(executor, self.symbols, self.tensors, self.written[1])
             afresh = True
         if afresh or executor is not values.executor:
             values.executor = executor
@@ -85,7 +91,7 @@ class History:
     def note_change(self, effects: Any, variable: Any, *rest: Any, **named: Any) -> None:
         """An iterator shows as its class alone, so its progress changes no value."""
         if not type(variable).__name__.endswith("IteratorVariable"):
-            self.values = None
+            self.values = self.written = None
 
     def note_name(self, variable: Any, *rest: Any, **named: Any) -> None:
         """Dynamo names a node after the first variable that it is stored in."""

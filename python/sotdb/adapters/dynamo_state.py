@@ -25,11 +25,11 @@ from sotdb.adapters._common import (
     Graph,
     array_type,
     bound,
-    changed_copy,
     kinds_of,
     place,
     place_of,
 )
+from sotdb.adapters.holders import copy_with, holders_in
 
 NODE = torch.fx.Node
 SYMBOLIC = (torch.SymInt, torch.SymFloat, torch.SymBool)
@@ -145,15 +145,34 @@ def can_compute() -> bool:
     return bool(torch._C._len_torch_dispatch_stack() == 0 and torch._C._len_torch_function_stack() == 0)
 
 
+def _is_modified(variable: Any) -> bool:
+    """Whether the traced code has changed a container, or the contents of an instance of a container's subclass."""
+    fields = vars(variable)
+    contents = fields.get("_base_vt")
+    return getattr(fields.get("mutation_type"), "is_modified", False) or (
+        contents is not None and _is_modified(contents)
+    )
+
+
+def written_objects(effects: Any) -> frozenset[int]:
+    """The ids of the real objects that the traced code has written to."""
+    stores = effects.store_attr_mutations
+    return frozenset(key for key, each in effects.id_to_variable.items() if each in stores or _is_modified(each))
+
+
 class Values:
     """Turns one frame's variables into the real objects, or into placeholders for them."""
 
-    def __init__(self, executor: Any, symbols: Symbols) -> None:
+    def __init__(self, executor: Any, symbols: Symbols, written: frozenset[int] | None = None) -> None:
         self.executor = executor
         self.effects = executor.output.side_effects
         self.symbols = symbols
         self.known: dict[int, Any] = {}
         self.met: list[Any] = []  # The variables in `known`, so that their ids stay their own.
+        self.copies: dict[int, Any] = {}  # By the ids of the real objects.
+        self.holders = holders_in(
+            executor.output.tracing_context, written_objects(self.effects) if written is None else written
+        )
 
     def of_locals(self) -> dict[str, Any]:
         return {name: self.local(variable) for name, variable in self.executor.symbolic_locals.items()}
@@ -163,7 +182,7 @@ class Values:
         written = {}
         for token in self.executor.symbolic_globals.values():
             written.update(self.writes(self.effects.id_to_variable.get(id(token)), 0))
-        return bound({**self.executor.f_globals, **written}) if written else dict(self.executor.f_globals)
+        return bound({name: self.current(value, 0) for name, value in self.executor.f_globals.items()} | written)
 
     def local(self, variable: Any) -> Any:
         kinds = kinds_of(variable)
@@ -199,7 +218,27 @@ class Values:
             return self.of(alias, depth + 1)
         if type(value).__name__ == "LazySymNodeFormatString":
             return Placeholder("<text of a symbolic number>")
-        return _traced(None, value) if issubclass(type(value), torch.Tensor) and not can_compute() else value
+        return (
+            _traced(None, value)
+            if issubclass(type(value), torch.Tensor) and not can_compute()
+            else self.current(value, depth)
+        )
+
+    def current(self, value: Any, depth: int) -> Any:
+        """A real object as the traced code sees it: a copy, if it or anything that it holds has been written to."""
+        if not self.holders.is_outdated(value) or issubclass(type(value), torch.Tensor):
+            return value
+        if id(value) in self.holders.written:
+            return self.of(self.effects.id_to_variable[id(value)], depth)
+        if id(value) not in self.copies:
+            self.copies[id(value)] = ELLIPSIS  # For an object that holds itself.
+            self.copies[id(value)] = self.copy(value, {}, depth)
+        return self.copies[id(value)]
+
+    def copy(self, value: Any, changes: dict[str, Any], depth: int) -> Any:
+        return (
+            copy_with(value, lambda part: self.current(part, depth + 1), changes) if depth < DEPTH_LIMIT else ELLIPSIS
+        )
 
     def each(self, variables: Iterable[Any], depth: int) -> list[Any]:
         return [self.of(variable, depth) for variable in variables]
@@ -245,9 +284,9 @@ class Values:
         fields = variable.__dict__
         for name in OBJECT_FIELDS:
             if name in fields:
-                if variable not in self.effects.store_attr_mutations:
-                    return fields[name]
-                return changed_copy(fields[name], self.writes(variable, depth))
+                value, changes = fields[name], self.writes(variable, depth)
+                is_outdated = changes or self.holders.is_outdated(value)
+                return self.copy(value, changes, depth) if is_outdated else value
         return Placeholder(f"<{type(variable).__name__.removesuffix('Variable')}>")
 
     def tensor(self, node: Any) -> Any:

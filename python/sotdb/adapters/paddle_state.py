@@ -14,10 +14,10 @@ from sotdb.adapters._common import (
     UNBOUND,
     array_type,
     bound,
-    changed_copy,
     instance_of,
     kinds_of,
 )
+from sotdb.adapters.holders import copy_with, holders_in
 
 
 def _size(size: Any) -> Any:
@@ -39,16 +39,35 @@ class Values:
     def __init__(self, graph: Any) -> None:
         self.proxies = graph.side_effects.data_id_to_proxy
         self.known: dict[int, Any] = {}
+        self.copies: dict[int, Any] = {}  # By the ids of the real objects.
+        self.holders = holders_in(graph, frozenset(key for key, proxy in self.proxies.items() if proxy.records))
 
     def of(self, variable: Any, depth: int = 0) -> Any:
         kinds = kinds_of(variable)
         if "VariableBase" not in kinds:
-            return UNBOUND if kinds & {"SotUndefinedVar", "Empty"} else variable
+            return UNBOUND if kinds & {"SotUndefinedVar", "Empty"} else self.current(variable, depth)
         if id(variable) not in self.known:
             self.known[id(variable)] = Placeholder("...")  # For a container that holds itself.
             if depth < DEPTH_LIMIT:
                 self.known[id(variable)] = self.convert(variable, depth)
         return self.known[id(variable)]
+
+    def current(self, value: Any, depth: int = 0) -> Any:
+        """A real object as the traced code sees it: a copy, if it or anything that it holds has been written to."""
+        if not self.holders.is_outdated(value):
+            return value
+        if id(value) not in self.copies:
+            self.copies[id(value)] = Placeholder("...")  # For an object that holds itself.
+            if depth < DEPTH_LIMIT:
+                self.copies[id(value)] = self.copy(value, self.proxies.get(id(value)), depth)
+        return self.copies[id(value)]
+
+    def copy(self, value: Any, proxy: Any, depth: int) -> Any:
+        if proxy is not None and "MutableListLikeData" in kinds_of(proxy):
+            return [self.of(item, depth + 1) for item in proxy.reproduce()]
+        if proxy is not None and type(value) is dict:
+            return self.entries(proxy, depth)
+        return copy_with(value, lambda part: self.current(part, depth + 1), self.writes(proxy, depth))
 
     def writes(self, proxy: Any, depth: int = 0) -> dict[Any, Any]:
         records = proxy.records if proxy is not None and "MutableDictLikeData" in kinds_of(proxy) else ()
@@ -85,8 +104,7 @@ class Values:
         if "MethodVariable" in kinds:
             return self.of(fields["fn"], depth)
         if "value" in fields:
-            value = self.of(fields["value"], depth)
-            return changed_copy(value, self.writes(self.proxies.get(id(value)), depth))
+            return self.of(fields["value"], depth)
         return Placeholder(f"<{type(variable).__name__.removesuffix('Variable')}>")
 
 

@@ -229,3 +229,34 @@ def test_the_sample():
     assert run.returncode == 0, run.stderr
     assert [frame[0] for frame in frames_in(run.stdout)] == ["clip", "forward"]
     assert "2 causes" in run.stdout
+
+
+def test_a_write_shows_through_whatever_holds_the_object(tmp_path):
+    write(
+        tmp_path,
+        "nested.py",
+        """
+        import torch
+        class Box:
+            def __init__(self, **fields):
+                vars(self).update(fields)
+        class Slotted:
+            __slots__ = ("o",)
+        @torch.compile(backend="eager", fullgraph=True)
+        def step(x, h, unread, slotted, model):
+            h.o.n += 1
+            h.log.append(7)
+            model[0].calls = 5
+            return x + 1
+        inner, slotted, model = Box(n=1), Slotted(), torch.nn.Sequential(torch.nn.ReLU())
+        slotted.o, model[0].calls = inner, 0
+        holder = Box(o=inner, log=[], same=3)
+        step(torch.ones(2), holder, Box(rows=[{"o": inner}]), slotted, model)
+        print("after", inner.n, holder.log)
+        """,
+    )
+    looks = ["h.o.n", "h.log", "h.same", "unread.rows[0]['o'].n", "holder.o.n", "model[0].calls", "slotted"]
+    commands = ["break nested.py:12", "run", *(f"print {look}" for look in looks), "continue"]
+    *shown, ending = session("nested.py", *commands, cwd=tmp_path)[2:]
+    assert "".join(shown).splitlines() == ["2", "[7]", "3", "2", "2", "5", "<Slotted, changed by the traced code>"]
+    assert "after 2 [7]" in ending
