@@ -24,6 +24,7 @@ typedef struct {
      */
     Code *model_code;
     int model_instruction;
+    bool is_fatal; /* `fullgraph` or a check forbids it, so the call ends with an error. */
 } Event;
 
 /* Callbacks run on the translating thread with the GIL held and no exception pending, and must leave none unless they

@@ -8,6 +8,7 @@
 #include "debugger/reports/baseline.h"
 #include "debugger/reports/html/html.h"
 #include "debugger/reports/report.h"
+#include "debugger/reports/run_text.h"
 #include "debugger/session/breakpoints.h"
 #include "debugger/session/rank.h"
 #include "debugger/session/session.h"
@@ -321,6 +322,7 @@ int explain_main(int argc, char **argv) {
          REPORT_FORMATS_HELP " Unless it is text, the program's own output goes to standard error.",
          .text = &format_name, CHOICES(report_formats)},
         {"-o", "FILE", "Write the report to a file.", .text = &path},
+        EXPAND_OPTION,
         BASELINE_OPTIONS(explanation.baseline),
         PROGRAM_OPTIONS,
         {NULL},

@@ -380,7 +380,7 @@ const Command command_table[] = {
      .run = run_origin},
     {.name = "pe", .summary = "Show the current event or exception with its traceback.", .run = run_print_event},
     {.name = "explain",
-     .arguments = "[FORMAT] [-o FILE]",
+     .arguments = "[FORMAT] [--expand] [-o FILE]",
      .summary = "Show one row per root cause so far, in any format of `sotdb explain`.",
      .run = run_explain},
 

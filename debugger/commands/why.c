@@ -1,6 +1,7 @@
 /* debugger/commands/why.c: commands that explain events and values. */
 #include "debugger/commands/commands.h"
 #include "debugger/reports/html/html.h"
+#include "debugger/reports/run_text.h"
 #include "debugger/session/breakpoints.h"
 #include "debugger/session/expressions.h"
 #include "debugger/session/session.h"
@@ -175,13 +176,14 @@ int run_print_event(const char *arguments) {
 int run_explain(const char *arguments) {
     const char *name = arguments[0] == '\0' || arguments[0] == '-' ? "text" : take_word(&arguments);
     const ReportFormat *format = name ? report_format_named(report_formats, name) : NULL;
+    run_text_expands = format != NULL && take_keyword(&arguments, "--expand");
     bool has_path = format != NULL && take_keyword(&arguments, "-o");
     const char *path = has_path ? take_word(&arguments) : NULL;
     if (format == NULL || (has_path && path == NULL)) {
         return -1;
     }
     if ((has_path && path[0] == '\0') || skip_spaces(arguments)[0] != '\0') {
-        return fail("a format may be followed only by -o FILE");
+        return fail("a format may be followed only by -o FILE, with --expand before it");
     }
     OWNED report = html_check_destination(format, path) < 0 ? NULL : report_of_session(format);
     return report == NULL ? -1 : has_path ? report_write(report, format, path) : format->show(report);

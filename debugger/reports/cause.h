@@ -21,6 +21,8 @@ extern const char *const baseline_state_names[];
     X(NAME,   event,    "event",    IN_CAUSES) /* The name of its kind. */                                             \
     X(NAME,   reason,   "reason",   IN_CAUSES)                                                                         \
     X(TEXT,   message,  "message",  IN_CAUSES)                                                                         \
+    X(TEXT,   detail,   "detail",   IN_REPORT) \
+    X(COUNT,  count,    "count",    IN_REPORT) \
     X(NAME,   file,     "file",     IN_CAUSES)                                                                         \
     X(NUMBER, line,     "line",     IN_CAUSES)                                                                         \
     X(NAME,   function, "function", IN_CAUSES)
@@ -30,12 +32,14 @@ extern const char *const baseline_state_names[];
     X(COUNT,     count,        "count",        IN_REPORT | IN_TRIAGE)                                                  \
     X(COUNT,     cached_count, "cached_count", IN_REPORT)                                                              \
     X(REAL,      seconds,      "seconds",      IN_REPORT)                                                              \
+    X(COUNT,     graphs,       "graphs",       IN_REPORT) /* Those that it made necessary. */ \
+    X(LIST(Location), eager,   "eager",        IN_REPORT) /* Where it left code uncompiled. */ \
     X(INLINE(EventRecord), event, NULL,        IN_CAUSES) /* The first of its events. */                               \
     X(STATEMENT, statement,    "statement",    IN_CAUSES) /* Its line, without indentation or comment. */              \
     /* How many lines above it have that text in a function of that name. Absent unless the file was read. */          \
     X(NUMBER,    occurrence,   "occurrence",   IN_CAUSES)                                                              \
     X(STATEMENT, identity,     "identity",     IN_STORE | IN_TRIAGE) /* Classes a native crash, whoever called. */     \
-    X(FLAG,      fatal,        "fatal",        IN_STORE | IN_TRIAGE) /* It ended the process. */                       \
+    X(FLAG,      fatal,        "fatal",        IN_CAUSES) /* It raised in the program, or ended the process. */                       \
     X(LIST(Consequence), consequences, "consequences", IN_CAUSES)                                                      \
     X(DATA,      runs,         "runs",         IN_TRIAGE) /* A sorted list of str, as the next is of int. */           \
     X(DATA,      ranks,        "ranks",        IN_TRIAGE)                                                              \

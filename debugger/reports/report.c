@@ -3,6 +3,7 @@
 #include "debugger/code/masked_source.h"
 #include "debugger/reports/html/html.h"
 #include "debugger/reports/listing.h"
+#include "debugger/reports/run_text.h"
 #include "debugger/reports/sarif.h"
 #include "debugger/reports/signature.h"
 #include "debugger/session/session.h"
@@ -12,17 +13,44 @@
 #include "debugger/support/memory.h"
 #include "debugger/support/pydata.h"
 #include "debugger/support/secrets.h"
-#include "debugger/target/show.h"
+#include "debugger/target/user_place.h"
 
 enum { CONSEQUENCES_SHOWN = 4 };
 
 /* Costs that differ by less than this differ by chance, and must not reorder the rows from run to run. */
 static const double COST_RESOLUTION = 0.05;
 
+/* Whether code that could have been compiled runs as plain Python. A wrapper or a comprehension that a break has cut
+ * off does not count, since what it calls is still compiled. */
+static bool leaves_code_eager(const EventRecord *event) {
+    if (event->kind != EVENT_FALLBACK || strcmp(bytes_of(event->reason), "no_operations") == 0) {
+        return false;
+    }
+    const Location *origin = AS(Location, item_at(event->stack, 0));
+    bool is_skipped = event->consequence && text_starts(bytes_of(event->reason), "frame_");
+    return !is_skipped || !(text_ends(bytes_of(event->function), "comp>") ||
+                            (origin != NULL && origin->file != NULL && place_is_in_wrapper(origin)));
+}
+
+static int note_if_eager(Cause *cause, const EventRecord *event) {
+    OWNED_AS(Location) place = leaves_code_eager(event) && event->file != NULL ? event_location(event) : NULL;
+    if (place == NULL) {
+        return 0;
+    }
+    /* The function that holds the cause tells the most, so it comes before the wrappers around it. */
+    bool is_own = place->line == cause->event->line && cause->eager != NULL;
+    return is_own ? PyList_Insert(cause->eager, 0, (PyObject *)place) : add_struct(&cause->eager, place);
+}
+
 static int add_consequences(Cause *cause, const CauseTally *tally) {
-    PyObject *event;
-    for (Py_ssize_t position = 0; PyDict_Next(tally->consequences, &position, NULL, &event);) {
+    PyObject *key, *event;
+    for (Py_ssize_t position = 0; PyDict_Next(tally->consequences, &position, &key, &event);) {
         OWNED_AS(Consequence) consequence = consequence_of(AS(EventRecord, event));
+        if (consequence == NULL || note_if_eager(cause, AS(EventRecord, event)) < 0) {
+            return -1;
+        }
+        consequence->detail = Py_XNewRef(AS(EventRecord, event)->detail);
+        consequence->count = number_of(PyDict_GetItem(tally->repeats, key));
         if (add_struct(&cause->consequences, consequence) < 0) {
             return -1;
         }
@@ -52,6 +80,11 @@ static Cause *cause_of_tally(const CauseTally *tally, PyObject *occurrences) {
     cause->count = tally->count;
     cause->cached_count = tally->cached_count;
     cause->seconds = tally->seconds;
+    cause->graphs = tally->graphs;
+    cause->fatal = tally->fatal;
+    if (note_if_eager(cause, event) < 0) {
+        return NULL;
+    }
     PyObject *lines = file && source_line_count(file) > 0 ? file->lines : NULL;
     return cause_note_statement(cause, lines, occurrences) < 0 || add_consequences(cause, tally) < 0 ? NULL
                                                                                                      : RETAIN(cause);
@@ -74,13 +107,27 @@ static int sign_causes(PyObject *causes) {
     return status;
 }
 
+/* Fatal causes come first, then those that leave code uncompiled, then the rest. */
+static int tier_of(const CauseTally *tally) {
+    bool is_eager = leaves_code_eager(tally->first) || event_is_error(tally->first->kind);
+    PyObject *event;
+    for (Py_ssize_t position = 0; !is_eager && PyDict_Next(tally->consequences, &position, NULL, &event);) {
+        is_eager = leaves_code_eager(AS(EventRecord, event));
+    }
+    if (tally->fatal) {
+        return 0;
+    }
+    return is_eager ? 1 : 2;
+}
+
 /* A new list of the totals of each cause, in the report's order. */
 static PyObject *report_rank(const CauseTotals *cause_totals) {
     OWNED all = cause_totals->causes ? PyDict_Values(cause_totals->causes) : PyList_New(0);
     OWNED ranked = PyList_New(0);
     FOR_EACH_AS(CauseTally, tally, all) {
         long cost = (long)(tally->seconds / COST_RESOLUTION);
-        if (list_add(ranked, Py_BuildValue("(llnO)", -tally->count, -cost, length_of(ranked), tally)) < 0) {
+        if (list_add(ranked, Py_BuildValue("(illnO)", tier_of(tally), -cost, -tally->count, length_of(ranked), tally)) <
+            0) {
             return NULL;
         }
     }
@@ -88,7 +135,7 @@ static PyObject *report_rank(const CauseTotals *cause_totals) {
         return NULL;
     }
     for (Py_ssize_t index = 0; index < length_of(ranked); index++) {
-        (void)PyList_SetItem(ranked, index, Py_NewRef(item_at(item_at(ranked, index), 3)));
+        (void)PyList_SetItem(ranked, index, Py_NewRef(item_at(item_at(ranked, index), 4)));
     }
     return Py_NewRef(ranked);
 }
@@ -114,7 +161,7 @@ PyObject *report_recorded_causes(Playback *playback) {
 PyObject *report_build(const CauseTotals *cause_totals) {
     secrets_learn_main();
     long operations = cause_totals->dropped_operations;
-    double seconds = cause_totals->dropped_seconds;
+    double seconds = cause_totals->dropped_seconds + cause_totals->costs[COST_DISCARDED];
     OWNED graphs = cause_totals->graphs ? PySequence_List(cause_totals->graphs) : NULL;
     FOR_EACH(entry, graphs) {
         OWNED summary = graph_entry_part(entry, GRAPH_SUMMARY);
@@ -128,9 +175,12 @@ PyObject *report_build(const CauseTotals *cause_totals) {
     if (causes == NULL || sign_causes(causes) < 0) {
         return NULL;
     }
-    return Py_BuildValue("{sislslslsdsO}", "format", CAUSES_FORMAT_VERSION, "calls", cause_totals->calls, "graphs",
+    /* A recording may have charges and no discarded time, since each kind of cost is optional in one. */
+    seconds = Py_MAX(seconds, cause_totals->costs[COST_SECONDS]);
+    double backend = Py_MIN(cause_totals->costs[COST_BACKEND], seconds);
+    return Py_BuildValue("{sislslslsdsdsdsO}", "format", CAUSES_FORMAT_VERSION, "calls", cause_totals->calls, "graphs",
                          cause_totals->dropped_graphs + (long)length_of(graphs), "operations", operations, "seconds",
-                         seconds, "causes", causes);
+                         seconds, "tracing_seconds", seconds - backend, "backend_seconds", backend, "causes", causes);
 }
 
 PyObject *report_data(PyObject *report) {
@@ -139,10 +189,6 @@ PyObject *report_data(PyObject *report) {
     return data == NULL || field_set(data, "causes", structs_to_data(field(report, "causes"), form)) < 0
                ? NULL
                : Py_NewRef(data);
-}
-
-static const char *duration_text(double seconds) {
-    return seconds < 1 ? text_format("%.1f ms", seconds * 1000) : text_format("%.1f s", seconds);
 }
 
 void report_show_consequences(PyObject *consequences) {
@@ -177,16 +223,7 @@ int report_show(PyObject *report) {
             "  - or hand it to torch.compile or paddle.jit.to_static, with or without --native\n");
         return 0;
     }
-    say("%s with %s, recorded in %s; %s.\n", text_count(field_number(report, "graphs"), "graph"),
-        text_count(field_number(report, "operations"), "operation"), duration_text(field_real(report, "seconds")),
-        length_of(causes) > 0 ? text_count(length_of(causes), "cause") : "no breaks, fallbacks or recompiles");
-    for (Py_ssize_t index = 0; index < length_of(causes); index++) {
-        TEXT_SCOPE;
-        const Cause *cause = AS(Cause, item_at(causes, index));
-        say("\n%zd. %s, %s: ", index + 1, text_count(cause->count, "time"), duration_text(cause->seconds));
-        show_event(cause->event);
-        report_show_consequences(cause->consequences);
-    }
+    run_text_show(report);
     return 0;
 }
 

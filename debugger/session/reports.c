@@ -134,9 +134,12 @@ int debugger_event(Target *target, EventRecord *event, PyObject *subject) {
     return consider_stopping(&(Stop){target, .event = event, .subject = subject}, (StopReason){numbers});
 }
 
-void debugger_charge(long cause, double seconds) {
-    session.sink->charge(cause, seconds);
-    journal_charge(cause, seconds);
+void debugger_charge(long cause, CostKind kind, double amount) {
+    if (amount <= 0 || (cause == 0 && kind < COST_DISCARDED)) {
+        return;
+    }
+    session.sink->charge(cause, kind, amount);
+    journal_charge(cause, kind, amount);
 }
 
 void debugger_graph(const TargetType *type, PyObject *graph) {

@@ -5,6 +5,7 @@
  * that come from code which the debugger itself is running are ignored. */
 #pragma once
 
+#include "debugger/target/costs.h"
 #include "debugger/target/target.h"
 
 /* Registers a translator, as target_register() does, and tells it what to report. */
@@ -40,8 +41,8 @@ int debugger_breakpoint(Target *target);
  * Such an event is listed and can be caught, but is folded into the row of its cause. */
 int debugger_event(Target *target, EventRecord *event, PyObject *subject);
 
-/* Adds to the cost of a cause, for time that is known only later. */
-void debugger_charge(long cause, double seconds);
+/* Adds to a cost of a cause, or of none if `cause` is 0. */
+void debugger_charge(long cause, CostKind kind, double amount);
 
 /* A graph is complete. The debugger keeps a reference, and reads it through TargetType.graph_part. */
 void debugger_graph(const TargetType *type, PyObject *graph);

@@ -3,6 +3,7 @@
  * The trace writer implements it. Each member is described with its namesake in debugger/trace/write/trace_writer.h. */
 #pragma once
 
+#include "debugger/target/costs.h"
 #include "debugger/target/target.h"
 
 typedef struct {
@@ -15,7 +16,7 @@ typedef struct {
     void (*ended)(Target *target);
     void (*step)(Target *target, const TargetStep *step);
     void (*event)(Target *target, const EventRecord *event, PyObject *subject);
-    void (*charge)(long cause, double seconds);
+    void (*charge)(long cause, CostKind kind, double amount);
     void (*exception)(Target *target, PyObject *exception);
     void (*called)(const TargetType *type);
     void (*kernel)(const char *name, const char *library, bool enters);

@@ -14,7 +14,8 @@ CauseTotals session_totals;
 static struct {
     PyObject *events;
     long event_count;
-    PyObject *cause_numbers; /* key -> cause */
+    PyObject *cause_numbers;  /* key -> cause */
+    PyObject *causes_by_read; /* key_of_read() -> cause */
 } journal;
 
 DEFINE_STRUCT(CauseTally, CAUSE_TALLY_FIELDS)
@@ -127,11 +128,34 @@ CauseTally *cause_tally_new(EventRecord *first) {
     OWNED_AS(CauseTally) tally = NEW(CauseTally);
     tally->first = RETAIN(first);
     tally->consequences = PyDict_New();
-    return tally->consequences ? RETAIN(tally) : NULL;
+    tally->repeats = PyDict_New();
+    return tally->consequences && tally->repeats ? RETAIN(tally) : NULL;
 }
 
 PyObject *journal_consequence_key(const EventRecord *event) {
-    return PyTuple_Pack(2, event->reason, or_none(event->function));
+    return Py_BuildValue("(OOOl)", event->reason, or_none(event->function), or_none(event->file), event->line);
+}
+
+int cause_tally_fold(CauseTally *tally, PyObject *key, EventRecord *event, int direction) {
+    OWNED count = PyLong_FromLong(Py_MAX(number_of(PyDict_GetItem(tally->repeats, key)), 0) + direction);
+    if (count == NULL || PyDict_SetItem(tally->repeats, key, count) < 0 ||
+        PyDict_SetDefault(tally->consequences, key, (PyObject *)event) == NULL) {
+        return -1;
+    }
+    return number_of(count) > 0 ? 0 : PyDict_DelItem(tally->consequences, key);
+}
+
+/* What the guard misses of one function share when they read one thing, whatever values it takes. NULL, with no error
+ * set, for any other event. */
+static PyObject *key_of_read(Target *target, const EventRecord *event) {
+    bool is_read = event->kind == EVENT_GUARD_MISS && event->source != NULL && target->type->called != NULL;
+    PyObject *called = is_read ? target->type->called(target) : Py_None;
+    called = PyMethod_Check(called) ? PyMethod_GET_FUNCTION(called) : called;
+    called = PyFunction_Check(called) ? PyFunction_GET_CODE(called) : called;
+    const PyCodeObject *code = PyCode_Check(called) ? (PyCodeObject *)called : NULL;
+    return code ? Py_BuildValue("(OOOlOi)", event->translator, event->reason, event->source, event->dimension,
+                                code->co_filename, code->co_firstlineno)
+                : NULL;
 }
 
 /* Borrowed, or NULL. */
@@ -159,12 +183,20 @@ static int count_in(CauseTotals *cause_totals, PyObject *cause, EventRecord *eve
     return 0;
 }
 
-static int count_cause(EventRecord *event, PyObject *key) {
-    if (journal.cause_numbers == NULL && (journal.cause_numbers = PyDict_New()) == NULL) {
-        return -1;
+/* Borrowed: the number of the cause that has either key, or else a new number. `read` may be NULL. */
+static PyObject *cause_number(PyObject *key, PyObject *read) {
+    if ((journal.cause_numbers == NULL && (journal.cause_numbers = PyDict_New()) == NULL) ||
+        (journal.causes_by_read == NULL && (journal.causes_by_read = PyDict_New()) == NULL)) {
+        return NULL;
     }
-    OWNED next = PyLong_FromSsize_t(PyDict_GET_SIZE(journal.cause_numbers) + 1);
-    PyObject *cause = next ? PyDict_SetDefault(journal.cause_numbers, key, next) : NULL;
+    PyObject *cause = read ? PyDict_GetItem(journal.causes_by_read, read) : NULL;
+    OWNED next = cause ? NULL : PyLong_FromSsize_t(PyDict_GET_SIZE(journal.cause_numbers) + 1);
+    cause = next ? PyDict_SetDefault(journal.cause_numbers, key, next) : cause;
+    return cause && read ? PyDict_SetDefault(journal.causes_by_read, read, cause) : cause;
+}
+
+static int count_cause(EventRecord *event, PyObject *key, PyObject *read) {
+    OWNED cause = event->cause != 0 ? PyLong_FromLong(event->cause) : Py_XNewRef(cause_number(key, read));
     for (CauseTotals *cause_totals = &session_totals; cause_totals != NULL; cause_totals = cause_totals->next) {
         if (cause == NULL || count_in(cause_totals, cause, event) < 0) {
             return -1;
@@ -174,13 +206,13 @@ static int count_cause(EventRecord *event, PyObject *key) {
     return 0;
 }
 
-/* Lists a consequence in its cause's row, once for each reason and function. */
+/* Lists a consequence in its cause's row, once for each reason and place. */
 static int fold_in(EventRecord *event, PyObject *key) {
     OWNED cause = PyLong_FromLong(event->cause);
     for (CauseTotals *cause_totals = &session_totals; cause != NULL && cause_totals != NULL;
          cause_totals = cause_totals->next) {
         CauseTally *tally = tally_in(cause_totals, cause);
-        if (tally != NULL && PyDict_SetDefault(tally->consequences, key, (PyObject *)event) == NULL) {
+        if (tally != NULL && cause_tally_fold(tally, key, event, 1) < 0) {
             return -1;
         }
     }
@@ -210,7 +242,8 @@ int journal_add_event(Target *target, EventRecord *event, PyObject *subject) {
     }
     complete_for_user(target, event, subject);
     OWNED key = event->consequence ? journal_consequence_key(event) : cause_key(event);
-    if (key == NULL || event_mask_secrets(event) < 0 || add_struct(&journal.events, event) < 0) {
+    OWNED read = key ? key_of_read(target, event) : NULL;
+    if (key == NULL || PyErr_Occurred() || event_mask_secrets(event) < 0 || add_struct(&journal.events, event) < 0) {
         return -1;
     }
     event->number = ++journal.event_count;
@@ -218,20 +251,23 @@ int journal_add_event(Target *target, EventRecord *event, PyObject *subject) {
         PyList_SetSlice(journal.events, 0, JOURNAL_KEEPS, NULL) < 0) {
         return -1;
     }
-    int status = event->consequence ? fold_in(event, key) : count_cause(event, key);
+    int status = event->consequence ? fold_in(event, key) : count_cause(event, key, read);
     if (status == 0) {
         library_call_note(event, session_totals.steps);
     }
     return status;
 }
 
-void journal_charge(long cause, double seconds) {
-    OWNED number = seconds > 0 ? PyLong_FromLong(cause) : NULL;
+void journal_charge(long cause, CostKind kind, double amount) {
+    OWNED number = PyLong_FromLong(cause);
     for (CauseTotals *cause_totals = &session_totals; number != NULL && cause_totals != NULL;
          cause_totals = cause_totals->next) {
         CauseTally *tally = tally_in(cause_totals, number);
+        cause_totals->costs[kind] += amount;
         if (tally != NULL) {
-            tally->seconds += seconds;
+            tally->seconds += kind == COST_SECONDS ? amount : 0;
+            tally->graphs += kind == COST_GRAPHS ? (long)amount : 0;
+            tally->fatal |= kind == COST_FAILURE;
         }
     }
 }

@@ -1,6 +1,7 @@
 /* debugger/target/journal.h: what has happened so far: the latest events and graphs, and totals by root cause. */
 #pragma once
 
+#include "debugger/target/costs.h"
 #include "debugger/target/target.h"
 
 /* At least this many of the latest events, and of the latest graphs, are kept. Totals cover all. */
@@ -14,7 +15,10 @@ enum { TIMELINE_KEEPS = 100000 };
     X(SHARED(EventRecord), first, NULL, 0)                                                                             \
     X(COUNT, count,        NULL, 0)                                                                                    \
     X(COUNT, cached_count, NULL, 0)                                                                                    \
+    X(COUNT, graphs,       NULL, 0) \
+    X(FLAG,  fatal,        NULL, 0) \
     X(REAL,  seconds,      NULL, 0)                                                                                    \
+    X(DATA,  repeats,      NULL, 0) /* A dict from each journal_consequence_key() to how often it was met. */ \
     X(DATA,  consequences, NULL, 0) /* A dict from each journal_consequence_key() to its first event. */
 // clang-format on
 
@@ -32,6 +36,7 @@ typedef struct CauseTotals {
     long calls; /* Translations begun. */
     long dropped_graphs, dropped_operations;
     double dropped_seconds;
+    double costs[COST_KIND_COUNT]; /* All that was charged, to any cause or to none. */
 } CauseTotals;
 
 /* Covers the whole session. */
@@ -51,14 +56,17 @@ void journal_add_graph(const TargetType *type, PyObject *graph);
 void journal_add_call(void);
 void journal_add_step(void);
 
-/* Adds to the cost of a cause. */
-void journal_charge(long cause, double seconds);
+/* As debugger_charge(). */
+void journal_charge(long cause, CostKind kind, double amount);
 
 /* For a recording, which keeps its own journal: a new tally with nothing counted, or NULL; what tells a consequence
  * from the others of its cause; and a way to put the recording's events and totals in place of the session's. */
 CauseTally *cause_tally_new(EventRecord *first);
 PyObject *journal_consequence_key(const EventRecord *event);
 void journal_show(PyObject *records, const CauseTotals *cause_totals);
+
+/* Counts a consequence under its key, or takes it back if `direction` is -1. Returns -1 with an error set. */
+int cause_tally_fold(CauseTally *tally, PyObject *key, EventRecord *event, int direction);
 
 /* A borrowed list of EventRecords, oldest first; or NULL. */
 PyObject *journal_events(void);

@@ -36,7 +36,7 @@ static long line_of_definition(SourceFile *file, long line, const char *function
 }
 
 /* A wrapper is marked with `@wraps`, or has the customary name and passes on whatever it is given. */
-static bool is_in_wrapper(const Location *place) {
+bool place_is_in_wrapper(const Location *place) {
     SourceFile *file = source_named(place->file);
     const char *function = bytes_of(place->function);
     bool has_source = file != NULL && function[0] != '<' && place->line <= source_line_count(file);
@@ -56,7 +56,7 @@ static bool is_model_code(const Location *place) {
     PyObject *answer = key && known.model_lines ? PyDict_GetItem(known.model_lines, key) : Py_True;
     if (answer == NULL) {
         bool is_model = place->file != NULL && !code_is_library(bytes_of(place->file), bytes_of(place->function)) &&
-                        !is_in_wrapper(place);
+                        !place_is_in_wrapper(place);
         answer = is_model ? Py_True : Py_False;
         (void)PyDict_SetItem(known.model_lines, key, answer);
     }

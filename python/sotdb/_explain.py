@@ -34,7 +34,7 @@ class Report:
     """What one captured call did. Printing it gives the text of `sotdb explain`, and a notebook shows its page.
 
     `result` is what the call returned. `graphs` has a row for each graph recorded, whose `text` is what `sir` prints.
-    `causes` has a row for each root cause, the most frequent first. `data` is the whole report in its JSON form.
+    `causes` has a row for each root cause, ranked by gain. `data` is the whole report in its JSON form.
     """
 
     def __init__(

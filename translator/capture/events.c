@@ -188,13 +188,14 @@ static bool is_forbidden(const Translation *translation, const Event *event, Eve
 int translation_report(Translation *translation, Event *event) {
     EventKind kind = reason_descriptions[event->reason].kind;
     count(event, kind);
+    event->is_fatal = is_forbidden(translation, event, kind);
     if (OBSERVES(event)) {
         PyObject *pending = enter_observer();
         if (leave_observer(pending, observer->event(translation, event)) < 0) {
             return -1;
         }
     }
-    if (!is_forbidden(translation, event, kind)) {
+    if (!event->is_fatal) {
         return 0;
     }
     /* The error unwinds through the program's own handlers, which run untranslated so that they cannot raise

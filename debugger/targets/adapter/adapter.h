@@ -23,7 +23,9 @@ typedef struct {
     PyObject *reader;                          /* The adapter: see Reader in python/sotdb/adapters/_common.py. */
     PyObject *position;                        /* The adapter's method of that name, which is called at every step. */
     PyObject *snapshot_frame, *snapshot_graph; /* The adapter's methods of those names, while the past is being kept. */
-    PyObject *broken;  /* function -> (cause, its place, whether the function was being inlined), of its last break. */
+    /* A function, or a line of it -> (cause, its place, whether the function was being inlined, its reason), of the
+     * last break there. */
+    PyObject *broken;
     PyObject *missed;  /* function -> the cause of its last GuardMiss. */
     bool has_faulted;  /* The user has been told of a fault in the adapter. */
     unsigned declined; /* A bit for each kind of breakpoint that the user has been told cannot stop here. */
@@ -73,6 +75,7 @@ typedef struct Tracing {
     long miss_cause, earlier_cause, latest_cause;
     bool abandoned;                    /* The translation will make no graph. */
     double began, charged, step_began; /* On the clock of tracing_clock(). */
+    double backend_began;
     double paused;
 } Tracing;
 
@@ -155,7 +158,12 @@ double tracing_clock(const Tracing *tracing);
  * a frame, they are reported in that frame. Returns -1 if the user has quit. */
 int tracing_report(Tracing *tracing, PyObject *events, PyObject *failure);
 
-/* Reports the GuardMiss that is waiting, if there is one. */
+/* A new list of (cause, reason) for each break that has split or given up a running caller, the nearest first. It is
+ * empty if the user asked for the frame that is about to be translated. */
+PyObject *port_breaks_above(const Port *port);
+
+/* Reports the GuardMiss that is waiting, if there is one. Its dict may name a cause that it "follows" or "repeats", and
+ * is given the number of its own "cause". */
 int tracing_report_miss(Tracing *tracing);
 
 /* Reports that a function is no longer translated, because of its guard misses. */

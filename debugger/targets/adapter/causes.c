@@ -51,17 +51,29 @@ static void remember(PyObject *notes, PyObject *code, PyObject *note) {
     }
 }
 
-/* The break because of which one of the callers is running as plain Python; borrowed, or NULL. */
-static PyObject *break_among_callers(const Port *port) {
-    PyObject *found = NULL;
+/* The key of the latest break at a line, or beneath a call there. It also fits the compiled rest of a function, which
+ * has a first line of its own. */
+static PyObject *line_key(PyObject *code, int line) {
+    return Py_BuildValue("(iO)", line, ((PyCodeObject *)code)->co_filename);
+}
+
+PyObject *port_breaks_above(const Port *port) {
+    OWNED breaks = PyList_New(0);
     OWNED frame = PyDict_GET_SIZE(port->broken) > 0 ? Py_XNewRef(PyEval_GetFrame()) : NULL;
-    while (frame != NULL && found == NULL) {
-        OWNED code = (PyObject *)PyFrame_GetCode((PyFrameObject *)frame);
-        found = recall(port->broken, code);
+    while (frame != NULL) {
+        OWNED code = port_ask(port, "original", "(N)", PyFrame_GetCode((PyFrameObject *)frame));
+        if (code == NULL) {
+            return NULL;
+        }
+        PyObject *latest = recall(port->broken, code);
+        OWNED key = line_key(code, PyFrame_GetLineNumber((PyFrameObject *)frame));
+        PyObject *here = key ? PyDict_GetItem(port->broken, key) : NULL, *note = here ? here : latest;
+        if (note != NULL && list_add(breaks, PyTuple_Pack(2, item_at(note, 0), item_at(note, 3))) < 0) {
+            return NULL;
+        }
         Py_SETREF(frame, (PyObject *)PyFrame_GetBack((PyFrameObject *)frame));
     }
-    PyErr_Clear();
-    return found;
+    return Py_XNewRef(breaks);
 }
 
 static void find_earlier_cause(Tracing *tracing) {
@@ -72,10 +84,10 @@ static void find_earlier_cause(Tracing *tracing) {
     } else if (item_at(earlier, 2) == Py_True) {
         tracing->note = text_copy(
             text_format("traces %s again, as a frame of its own: inlining it failed at %s", name_of(tracing), place));
-    } else {
-        earlier = break_among_callers(tracing->port);
     }
-    tracing->earlier_cause = earlier ? number_of(item_at(earlier, 0)) : 0;
+    OWNED breaks = port_breaks_above(tracing->port);
+    PyErr_Clear();
+    tracing->earlier_cause = Py_MAX(number_of(item_at(item_at(breaks, 0), 0)), 0);
 }
 
 /* ---- Translations ---- */
@@ -90,7 +102,7 @@ static void decline(Port *port, BreakpointKind kind, const char *command, const 
 /* Charges the time since the last charge to `cause`, or to the guard miss if there was one. */
 static void charge(Tracing *tracing, long cause) {
     double now = tracing_clock(tracing);
-    debugger_charge(tracing->miss_cause ? tracing->miss_cause : cause, now - tracing->charged);
+    debugger_charge(tracing->miss_cause ? tracing->miss_cause : cause, COST_SECONDS, now - tracing->charged);
     tracing->charged = now;
 }
 
@@ -130,7 +142,13 @@ void tracing_end(Tracing *tracing) {
     PyObject *error = PyErr_GetRaisedException();
     charge(tracing, tracing->abandoned ? tracing->latest_cause : tracing->earlier_cause);
     if (tracing->graph != NULL) {
+        debugger_charge(tracing->miss_cause ? tracing->miss_cause : tracing->earlier_cause, COST_GRAPHS, 1);
         hand_over_graph(tracing);
+    } else {
+        debugger_charge(0, COST_DISCARDED, tracing_clock(tracing) - tracing->began);
+    }
+    if (tracing->outer != NULL) { /* Its time has been counted here. */
+        tracing->outer->paused += tracing_clock(tracing) + tracing->paused - tracing->began;
     }
     Target target = tracing_target(tracing);
     debugger_ended(&target);
@@ -230,8 +248,13 @@ int tracing_report_miss(Tracing *tracing) {
     }
     replace_text(&tracing->note, text_format("recompiles %s%s: %s", tracing->resumed ? "the rest of " : "",
                                              name_of(tracing), text_cut(text_of(event->detail), 200)));
+    follow_from(event, Py_MAX(field_number(dict, "follows"), 0));
+    event->cause = Py_MAX(field_number(dict, "repeats"), event->cause);
     int status = send(tracing, event);
     tracing->miss_cause = event->cause;
+    if (status == 0 && field_set(dict, "cause", PyLong_FromLong(event->cause)) < 0) {
+        PyErr_Clear();
+    }
     remember(tracing->port->missed, tracing->code, PyLong_FromLong(event->cause));
     return status;
 }
@@ -240,14 +263,19 @@ int tracing_report_miss(Tracing *tracing) {
 static void note_cause(Tracing *tracing, const EventRecord *event) {
     tracing->latest_cause = event->cause;
     replace_text(&tracing->latest_place, text_format("%s:%ld", source_short_name(event->file), event->line));
-    for (const Activation *frame = tracing_innermost(tracing); frame != NULL; frame = frame->owner->caller) {
-        remember(tracing->port->broken, frame->code,
-                 Py_BuildValue("(lNO)", event->cause, string_from(tracing->latest_place),
-                               frame->owner->caller ? Py_True : Py_False));
+    for (Activation *frame = tracing_innermost(tracing); frame != NULL; frame = frame->owner->caller) {
+        OWNED note = Py_BuildValue("(lNOO)", event->cause, string_from(tracing->latest_place),
+                                   frame->owner->caller ? Py_True : Py_False, event->reason);
+        const RoutineInstruction *instruction = note ? activation_instruction(tracing->port, frame) : NULL;
+        OWNED key = instruction ? line_key(frame->code, instruction->span.line) : NULL;
+        if (key == NULL || PyDict_SetItem(tracing->port->broken, key, note) < 0) {
+            PyErr_Clear();
+        }
+        remember(tracing->port->broken, frame->code, Py_XNewRef(note));
     }
     if (tracing->miss_cause == 0) {
         double now = tracing_clock(tracing), lost = now - Py_MAX(tracing->step_began, tracing->charged);
-        debugger_charge(event->cause, lost);
+        debugger_charge(event->cause, COST_SECONDS, lost);
         tracing->charged += lost;
         tracing->step_began = now;
     }
@@ -322,6 +350,7 @@ int port_report_limit(Port *port, PyObject *code, PyObject *dict) {
     if (event != NULL) {
         follow_from(event, Py_MAX(number_of(recall(port->missed, code)), 0));
         status = send(tracing, event);
+        tracing->latest_cause = event->cause;
     }
     if (tracing == &own) {
         tracing_end(&own);

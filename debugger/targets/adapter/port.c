@@ -120,6 +120,31 @@ static PyObject *port_called(PyObject *self, PyObject *unused) {
     Py_RETURN_NONE;
 }
 
+static PyObject *port_breaks(PyObject *self, PyObject *unused) {
+    return port_breaks_above((Port *)self);
+}
+
+static PyObject *port_backend(PyObject *self, PyObject *begins) {
+    Tracing *tracing = tracing_of(self);
+    if (tracing != NULL && begins == Py_True) {
+        tracing->backend_began = tracing_clock(tracing);
+    } else if (tracing != NULL) {
+        debugger_charge(0, COST_BACKEND, tracing_clock(tracing) - tracing->backend_began);
+    }
+    Py_RETURN_NONE;
+}
+
+static PyObject *port_fail(PyObject *self, PyObject *unused) {
+    const Tracing *tracing = tracing_of(self);
+    if (tracing == NULL) {
+        Py_RETURN_NONE;
+    }
+    TEXT_SCOPE;
+    int status = tracing_report_miss(current_tracing);
+    debugger_charge(tracing->latest_cause ? tracing->latest_cause : tracing->miss_cause, COST_FAILURE, 1);
+    return none_unless_failed(status);
+}
+
 static PyObject *port_root(PyObject *self, PyObject *unused) {
     Tracing *tracing = tracing_of(self);
     return Py_NewRef(tracing && tracing->root ? tracing->root->executor : Py_None);
@@ -187,6 +212,9 @@ int adapter_initialize(PyObject *module) {
         {"operation", port_operation, METH_O, "Report an operation that has entered the graph."},
         {"finish", port_finish, METH_O, "Hand over the finished graph, or None, and let go of the frames."},
         {"called", port_called, METH_NOARGS, "Report that the program calls a compiled function."},
+        {"breaks_above", port_breaks, METH_NOARGS, "The cause and reason of each break among the callers."},
+        {"backend", port_backend, METH_O, "Report that the compiler backend begins, or that it has ended."},
+        {"fail", port_fail, METH_NOARGS, "Report that the latest cause raises an exception in the program."},
         {"root", port_root, METH_NOARGS, "The executor of the outermost frame, or None."},
         {"innermost", port_innermost, METH_NOARGS, "The executor whose step is running, or None."},
         {"pause", port_pause, METH_O, "Stop here, at the program's request."},

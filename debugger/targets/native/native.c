@@ -5,6 +5,7 @@
 #include "debugger/support/memory.h"
 #include "debugger/support/pydata.h"
 #include "debugger/support/text.h"
+#include "debugger/targets/native/inputs.h"
 #include "debugger/trace/write/trace_writer.h"
 #include "translator/inspect.h"
 #include "translator/translator.h"
@@ -27,6 +28,7 @@ static _Thread_local struct {
         const void *exception;
         uint64_t caller;
     } passing;
+    ChangedInput changed_input;
 } per_thread;
 
 PyObject *native_stand_in(PyObject *callable, bool fullgraph, PyObject *backend) {
@@ -265,9 +267,12 @@ static int on_event(Translation *translation, const Event *event) {
     record->grouping = reason_grouping(event->reason);
     record->cached = event->cached;
     note_guard_stack(record, event);
+    changed_input_explain(&per_thread.changed_input, translation, record);
     per_thread.before_instruction = record->kind == EVENT_GUARD_MISS;
     int status = debugger_event(&(Target){&native_target_type, translation}, record, event->subject);
     per_thread.before_instruction = false;
+    changed_input_note(&per_thread.changed_input, record);
+    debugger_charge(record->cause, COST_FAILURE, event->is_fatal);
     *(record->kind == EVENT_GUARD_MISS || record->cached ? &per_thread.charges.current : &per_thread.charges.next) =
         record->cause;
     return status;
@@ -278,7 +283,8 @@ static void on_recorded(Translation *translation, PyObject *graph) {
     if (per_thread.charges.current != 0) {
         OWNED summary = graph_summary(graph);
         PyErr_Clear();
-        debugger_charge(per_thread.charges.current, field_real(summary, "seconds"));
+        debugger_charge(per_thread.charges.current, COST_SECONDS, field_real(summary, "seconds"));
+        debugger_charge(per_thread.charges.current, COST_GRAPHS, 1);
     }
     per_thread.charges.current = per_thread.charges.next;
     per_thread.charges.next = 0;
@@ -286,6 +292,7 @@ static void on_recorded(Translation *translation, PyObject *graph) {
 
 static void on_began(Translation *translation) {
     per_thread.charges.current = per_thread.charges.next = 0;
+    per_thread.changed_input = (ChangedInput){0};
     debugger_began(&(Target){&native_target_type, translation});
 }
 

@@ -353,11 +353,15 @@ static void read_event(Catalog *catalog, Bytes *fields) {
 
 static void read_charge(Catalog *catalog, Bytes *fields) {
     uint32_t cause = take_cause(catalog, fields);
-    uint64_t nanoseconds = take_number(fields) & 0xFFFFFFFFFFFFU;
+    uint64_t billionths = take_number(fields) & 0xFFFFFFFFFFFFU;
+    uint64_t kind = bytes_left(*fields) > 0 ? take_number(fields) : COST_SECONDS;
+    if (kind >= COST_KIND_COUNT) {
+        return;
+    }
     if (catalog->sparse != NULL) {
-        catalog->playback->causes.items[cause].nanoseconds += nanoseconds;
+        catalog->playback->causes.items[cause].charged[kind] += billionths;
     } else if (catalog->playback->calls.count > 0) {
-        add_item(catalog, ITEM_CHARGE, catalog->playback->calls.count - 1, cause, nanoseconds);
+        add_item(catalog, ITEM_CHARGE, catalog->playback->calls.count - 1, cause * COST_KIND_COUNT + kind, billionths);
     }
 }
 

@@ -96,10 +96,10 @@ typedef struct {
 } CauseHistory;
 
 typedef struct {
-    uint32_t first;     /* The cause's first event, or NOWHERE. */
-    long count, cached; /* As far as totals_up_to() has counted, like `nanoseconds`. */
-    uint64_t nanoseconds;
-    bool is_changed; /* Changed since the cause's row in `cause_totals` was written. */
+    uint32_t first;                    /* The cause's first event, or NOWHERE. */
+    long count, cached;                /* As far as totals_up_to() has counted, like `nanoseconds`. */
+    uint64_t charged[COST_KIND_COUNT]; /* In billionths. */
+    bool is_changed;                   /* Changed since the cause's row in `cause_totals` was written. */
     CauseHistory history;
 } RecordedCause;
 
@@ -124,10 +124,10 @@ typedef struct {
 typedef enum { ITEM_DETAIL, ITEM_HIT, ITEM_EVENT, ITEM_GRAPH, ITEM_REPEAT, ITEM_CHARGE } ItemKind;
 
 /* One thing that happened. A repeat is a cached path that the executor has run again; its DETAIL records come before
- * it. A charge is time that a cause has cost. */
+ * it. A charge is a cost of a cause, and its index is the cause's times COST_KIND_COUNT, plus its CostKind. */
 typedef struct {
     uint64_t before; /* How many instructions come before the item. */
-    uint64_t time;   /* For a charge, its duration. */
+    uint64_t time;   /* For a charge, its amount in billionths. */
     /* By `kind`, `index` is that of a DETAIL record, a graph (or NOWHERE), an event or a cause. */
     uint32_t call, index;
     uint8_t kind;
@@ -181,6 +181,7 @@ struct Playback {
     uint64_t read_hit_offset;
     /* See totals.c. */
     CauseTotals cause_totals;
+    uint64_t charged[COST_KIND_COUNT]; /* Its `costs` in billionths, which add and subtract exactly. */
     PyObject *journal;
     uint32_t counted_items, counted_events;
     VECTOR(uint32_t) changed_causes;

@@ -45,22 +45,15 @@ static int add_cause(Playback *playback, uint32_t index, int direction) {
     return tally ? PyDict_SetItem(playback->cause_totals.causes, number, (PyObject *)tally) : -1;
 }
 
-/* A consequence is listed in its cause's row once for each reason and function. */
+/* A consequence is listed in its cause's row once for each reason and place. */
 static int fold_in(Playback *playback, uint32_t index, int direction) {
-    const CauseTally *tally = tally_of(playback, playback->events.items[index].cause);
+    CauseTally *tally = tally_of(playback, playback->events.items[index].cause);
     if (tally == NULL) {
         return 0;
     }
     OWNED_AS(EventRecord) event = recorded_event(playback, index);
     OWNED key = event ? journal_consequence_key(event) : NULL;
-    if (key == NULL) {
-        return -1;
-    }
-    if (direction > 0) {
-        return PyDict_SetDefault(tally->consequences, key, (PyObject *)event) ? 0 : -1;
-    }
-    const EventRecord *listed = AS(EventRecord, PyDict_GetItem(tally->consequences, key));
-    return listed != NULL && listed->number == event->number ? PyDict_DelItem(tally->consequences, key) : 0;
+    return key ? cause_tally_fold(tally, key, event, direction) : -1;
 }
 
 static int count_event(Playback *playback, const Item *item, int direction) {
@@ -98,10 +91,18 @@ static int count_graph(Playback *playback, const Item *item, int direction) {
     return add_to_timeline(playback, item, Py_None, number);
 }
 
+static void count_charge(Playback *playback, const Item *item, int direction) {
+    CostKind kind = item->index % COST_KIND_COUNT;
+    uint64_t change = direction > 0 ? item->time : 0 - item->time;
+    changed_cause(playback, item->index / COST_KIND_COUNT)->charged[kind] += change;
+    playback->charged[kind] += change;
+    playback->cause_totals.costs[kind] = seconds_of(playback->charged[kind]);
+}
+
 static int count_item(Playback *playback, const Item *item, int direction) {
     TEXT_SCOPE;
     if (item->kind == ITEM_CHARGE) {
-        changed_cause(playback, item->index)->nanoseconds += direction > 0 ? item->time : 0 - item->time;
+        count_charge(playback, item, direction);
     } else if ((item->kind == ITEM_HIT || item->kind == ITEM_REPEAT) && item->index != NOWHERE) {
         playback->graphs.items[item->index].replays += direction;
     }
@@ -139,7 +140,9 @@ static void settle_causes(Playback *playback) {
         if (tally != NULL) {
             tally->count = cause->count;
             tally->cached_count = cause->cached;
-            tally->seconds = seconds_of(cause->nanoseconds);
+            tally->seconds = seconds_of(cause->charged[COST_SECONDS]);
+            tally->graphs = (long)seconds_of(cause->charged[COST_GRAPHS]);
+            tally->fatal = cause->charged[COST_FAILURE] > 0;
         }
     }
 }

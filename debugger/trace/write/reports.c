@@ -166,10 +166,10 @@ void writer_event(Target *target, const EventRecord *event, PyObject *subject) {
     writer_leave();
 }
 
-void writer_charge(long cause, double seconds) {
-    if (writer_stream.open && seconds > 0 && cause > 0 && take_turn()) {
+void writer_charge(long cause, CostKind kind, double amount) {
+    if (writer_stream.open && take_turn()) {
         if (writer_has_room()) {
-            PUT_NUMBERS((uint64_t)cause, (uint64_t)(seconds * 1e9));
+            PUT_NUMBERS((uint64_t)cause, (uint64_t)(amount * 1e9), kind);
             slices_record(RECORD_CHARGE, &trace_writer.fields);
         }
         writer_leave();

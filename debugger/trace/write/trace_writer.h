@@ -6,6 +6,7 @@
  * Every call needs the GIL and no pending exception, and leaves none. Nothing here can fail the program. */
 #pragma once
 
+#include "debugger/target/costs.h"
 #include "debugger/target/target.h"
 
 /* Makes the trace writer the session's TraceSink. `clean_stream` masks the secrets in a stream on disk, which takes a
@@ -44,7 +45,7 @@ void writer_follow_native(bool follow);
 void writer_began(Target *target);
 void writer_ended(Target *target);
 void writer_event(Target *target, const EventRecord *event, PyObject *subject);
-void writer_charge(long cause, double seconds);
+void writer_charge(long cause, CostKind kind, double amount);
 void writer_exception(Target *target, PyObject *exception);
 void writer_called(const TargetType *type);
 void writer_kernel(const char *name, const char *library, bool enters);

@@ -110,6 +110,18 @@ static StringView user_frames(StringView text, const char *heading) {
     return view_before(view_after(text, heading), "Traceback (most recent");
 }
 
+/* Returns the break's cause. Dynamo fails at the iterator of a comprehension only when an earlier break has made the
+ * comprehension a frame of its own. */
+static long add_break(Voice *voice, const Record *record, const Finding *finding) {
+    if (voice->torch.last_break > 0 && strcmp(finding->reason, "missing_tp_iternext") == 0 &&
+        view_ends(finding->place.function, "comp>")) {
+        counts_add_consequence(voice->cause_counts, voice->torch.last_break - 1, finding);
+    } else {
+        voice->torch.last_break = counts_add(voice->cause_counts, record, finding) + 1;
+    }
+    return voice->torch.last_break - 1;
+}
+
 static void read_skip(Voice *voice, const Record *record, StringView text) {
     Finding finding;
     if (!read_explained(text, &finding)) {
@@ -123,7 +135,7 @@ static void read_skip(Voice *voice, const Record *record, StringView text) {
     } else if (finding.place.line == 0) {
         counts_skip(voice->cause_counts, record);
     } else {
-        add_skipped_frame(voice, counts_add(voice->cause_counts, record, &finding), text, finding.place);
+        add_skipped_frame(voice, add_break(voice, record, &finding), text, finding.place);
     }
 }
 
@@ -158,7 +170,7 @@ void dynamo_read_break(Voice *voice, Record *record) {
         add_limit(voice, record, finding.place);
         return;
     }
-    long cause = counts_add(voice->cause_counts, record, &finding);
+    long cause = add_break(voice, record, &finding);
     if (view_starts(reason, "Failed to handle graph break") || view_has(reason, "cannot resume")) {
         add_skipped_frame(voice, cause, rest, finding.place);
     }
@@ -210,6 +222,21 @@ static Place origin_in_trace(StringView lines) {
     return place;
 }
 
+/* Whether a size changed behind a break, in the compilation after one in which another size changed. A log does not
+ * tell where a call begins, so only the rest of a function is known to have been reached in the same call. */
+static bool is_derived_size(TorchState *torch, const Record *record, const Finding *finding, Place function) {
+    bool is_size = strcmp(finding->reason, reason_descriptions[REASON_SHAPE_CHANGED].name) == 0;
+    const char *change = text_format("%s>%s", view_text(finding->old_value), view_text(finding->new_value));
+    bool follows = is_size && torch->last_miss >= 0 && torch->last_change[0] != '\0' &&
+                   record->first.step == torch->last_change_step + 1 &&
+                   view_starts(function.function, "torch_dynamo_resume_in_") && strcmp(torch->last_change, change) != 0;
+    if (!follows) {
+        (void)snprintf(torch->last_change, sizeof torch->last_change, "%s", is_size ? change : "");
+    }
+    torch->last_change_step = record->first.step;
+    return follows;
+}
+
 void dynamo_add_miss(Voice *voice, const Record *record, StringView guards, Place function, Witness witness) {
     StringView line = view_trim(view_take_line(&guards)), parts[PARTS_LIMIT];
     (void)view_take(&line, "- ");
@@ -231,7 +258,11 @@ void dynamo_add_miss(Voice *voice, const Record *record, StringView guards, Plac
     finding.is_doubtful = line.length == 0 || (record->first.is_cut && view_trim(guards).length == 0);
     buffer_set(&voice->torch.last_missed,
                (StringView){function.function.start, Py_MIN(function.function.length, FIELD_LIMIT)});
-    voice->torch.last_miss = counts_add(voice->cause_counts, record, &finding);
+    if (witness == WITNESS_RECORD && is_derived_size(&voice->torch, record, &finding, function)) {
+        counts_add_consequence(voice->cause_counts, voice->torch.last_miss, &finding);
+    } else {
+        voice->torch.last_miss = counts_add(voice->cause_counts, record, &finding);
+    }
 }
 
 void dynamo_read_recompile(Voice *voice, Record *record) {

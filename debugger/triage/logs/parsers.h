@@ -26,6 +26,9 @@ typedef struct {
     PyObject *file_names;            /* Under TORCH_TRACE: number -> bytes. */
     long last_miss;                  /* The cause of the latest guard miss, or -1. */
     Buffer last_missed;              /* The name of that miss's function. */
+    long last_break;                 /* One more than the cause of the latest break, or 0. */
+    char last_change[48];            /* How a size changed in the latest guard miss; empty for any other miss. */
+    int last_change_step;
 } TorchState;
 
 typedef struct {

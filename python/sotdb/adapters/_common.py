@@ -169,6 +169,10 @@ class Reader(abc.ABC):
         """Among other things, keeps the translator from translating sotdb's import hook."""
 
     @abc.abstractmethod
+    def original(self, code: CodeType) -> CodeType:
+        """The user's code from which the translator made this, or else `code` itself."""
+
+    @abc.abstractmethod
     def identify(self, executor: Any) -> tuple[CodeType, Role]:
         """The user's own code."""
 

@@ -3,6 +3,7 @@
 import contextlib
 import operator
 import re
+import sys
 import weakref
 from collections.abc import Iterator
 from types import CodeType, ModuleType
@@ -25,6 +26,8 @@ from sotdb.adapters._common import (
     place,
     reason_from,
 )
+from sotdb.adapters.inputs import Facts
+from sotdb.adapters.recompiles import Recompiles
 
 BREAKS = {"Unsupported", "UserError", "StepUnsupported"}
 CHAINED = "*** While handling this graph break, another graph break occurred: ***"
@@ -75,6 +78,24 @@ def _cause(error: BaseException) -> Event:
     }
 
 
+def _tensor_facts(value: Any) -> Facts | None:
+    if not issubclass(type(value), torch.Tensor):
+        return None
+    with torch._C.DisableTorchFunction():
+        is_dense = value.layout == torch.strided and not value.is_nested
+        layout = value.device, value.requires_grad, value.is_inference(), is_dense and value.is_contiguous()
+        return {"shape": () if value.is_nested else tuple(value.shape), "dtype": value.dtype, "layout": layout}
+
+
+def _needs_caller(executor: Any, event: Event) -> bool:
+    """Whether a break is at an object that Dynamo follows only if it has seen it made, as it would when inlining."""
+    if executor.parent is not None:
+        return False
+    if executor.f_code.co_varnames[:1] == (".0",) and event["reason"] == "missing_tp_iternext":
+        return bool(executor.current_instruction.opname == "FOR_ITER")
+    return event["reason"] == "unsupported_context_manager" and "_GeneratorContextManager" in (event["detail"] or "")
+
+
 class Dynamo(Reader):
     name = "dynamo"
     needs = (
@@ -93,6 +114,7 @@ class Dynamo(Reader):
         self.settings: dict[str, dynamo_guards.Settings] = {}  # As each compilation began, by its id.
         self.latest_settings: dynamo_guards.Settings = {}
         super().__init__(translator)
+        self.recompiles = Recompiles(self.port, torch, _tensor_facts)
 
     def hooks(self) -> Iterator[Hook]:
         port, tracer = self.port, "symbolic_convert.InstructionTranslatorBase"
@@ -102,6 +124,7 @@ class Dynamo(Reader):
         yield Hook(f"{tracer}.step", port.hook_step)
         yield Hook(f"{tracer}.log_graph_break", port.hook, (self.break_accepted,))
         yield Hook("guards.CheckFunctionManager.__init__", port.hook, (None, self.guards_built))
+        yield Hook("output_graph.OutputGraph.call_user_compiler", port.hook, (self.backend_begins, self.backend_ended))
         yield Hook("side_effects.SideEffects.mutation", port.hook, (self.history.note_change,))
         yield Hook("side_effects.SideEffects.store_attr", port.hook, (self.history.note_change,))
         yield Hook("variables.tensor.TensorVariable.set_name_hint", port.hook, (self.history.note_name,))
@@ -179,12 +202,20 @@ class Dynamo(Reader):
         """Dynamo does this on entering a compiled function, and with no callback on entering a disabled one."""
         if callback is not None:
             self.port.called()
+            self.recompiles.call_begins(sys._getframe(1))
+
+    def backend_begins(self, *arguments: Any, **named: Any) -> None:
+        self.port.backend(True)
+
+    def backend_ended(self, *arguments: Any, **named: Any) -> None:
+        self.port.backend(False)
 
     def compile_begins(self, code: CodeType, *rest: Any, **named: Any) -> tuple[CodeType, bool, None]:
         self.latest_settings = dynamo_guards.current_settings()
         self.symbols.clear()
         self.met.clear()
         self.history.forget()
+        self.recompiles.frame_begins(code, str(named.get("compile_id")), rest[1])
         return self.original(code), code in self.resumptions, None
 
     def guards_failed(self, outcome: Any, entries: Any, frame: Any, *rest: Any, **named: Any) -> None:
@@ -193,8 +224,11 @@ class Dynamo(Reader):
         if isinstance(outcome, list) and outcome and not named.get("skip_logging"):
             code = frame.f_code
             start = place(code.co_filename, code.co_firstlineno, self.original(code).co_name)
-            event = dynamo_guards.miss_of(outcome[0], frame, self.settings)
-            self.port.miss(event if "file" in event else event | start | {"at_function": True})
+            failures = {text.partition(": ")[0]: text for text in outcome}
+            entry = self.recompiles.nearest(code, list(failures))
+            event = dynamo_guards.miss_of(failures[entry], frame, self.settings)
+            event = event if "file" in event else event | start | {"at_function": True}
+            self.port.miss(self.recompiles.explain(event, code, entry, frame.f_locals))
 
     def node_created(self, node: Any, *rest: Any, **named: Any) -> None:
         if isinstance(node, torch.fx.Node) and node.op.startswith("call_"):
@@ -223,7 +257,12 @@ class Dynamo(Reader):
         if reason.startswith("Encountered graph break that we cannot resume from"):
             message = "Dynamo cannot resume here, so the rest of the frame runs eagerly"
             events.append(_fallback("frame_abandoned", message, **self.root_place()))
+        self.note_if_exposed(executor, events[0])
         self.port.report(events, None if exc is None else self.failure(exc))
+
+    def note_if_exposed(self, executor: Any, event: Event) -> None:
+        if _needs_caller(executor, event) and self.port.breaks_above():
+            event["incidental"] = True
 
     def root_place(self) -> dict[str, Any]:
         root = self.port.root()
@@ -245,6 +284,7 @@ class Dynamo(Reader):
             obstacle = first_line(last) if chained else "Dynamo cannot resume here"
             message = f"{obstacle}, so the whole frame runs eagerly"
             events.append(_fallback("frame_skipped", message, **self.root_place()))
+        self.note_if_exposed(executor, events[0])
         self.port.report(events, self.failure(error))
 
     def compile_ended(self, outcome: Any, code: CodeType, *rest: Any, **named: Any) -> None:
@@ -258,3 +298,12 @@ class Dynamo(Reader):
             self.port.limit(self.original(code), _fallback("recompile_limit", message, hint=hint))
         elif isinstance(outcome, Exception) and "RecompileError" not in kinds:
             self.port.report_unexplained(_cause(outcome))
+        if isinstance(outcome, Exception) and self.reaches_program(kinds, one_graph=rest[5]):
+            self.port.fail()
+
+    def reaches_program(self, kinds: frozenset[str], one_graph: bool) -> bool:
+        """Whether Dynamo raises an exception of a translation, where it might have run the frame eagerly."""
+        root = self.port.root()
+        if one_graph or (root is not None and root.error_on_graph_break):
+            return True
+        return not (kinds & {*BREAKS, "RecompileLimitExceeded", "SkipFrame"} or self.find("config").suppress_errors)

@@ -14,12 +14,20 @@ import paddle
 from sotdb import _imports
 from sotdb.adapters import paddle_breakpoints, paddle_guards, paddle_state
 from sotdb.adapters._common import Event, Graph, Hook, Reader, Role, bound, kinds_of, place, place_of
+from sotdb.adapters.inputs import Facts
 from sotdb.adapters.paddle_events import branch_event, chain_of, event_of, fallback, refusal_of
+from sotdb.adapters.recompiles import Recompiles
 
 EXECUTOR = "opcode_translator.executor"
 CACHE = f"{EXECUTOR}.executor_cache.OpcodeExecutorCache"
 
 REFLECTED = re.compile(r"__[ri]((?:true|floor)div|add|sub|mul|matmul|mod|pow|and|or|xor|[lr]shift)__")
+
+
+def _tensor_facts(value: Any) -> Facts | None:
+    if not issubclass(type(value), paddle.Tensor):
+        return None
+    return {"shape": tuple(value.shape), "dtype": value.dtype, "layout": value.stop_gradient}
 
 
 class PaddleSot(Reader):
@@ -63,6 +71,7 @@ class PaddleSot(Reader):
         self.at_limit: set[CodeType] = set()
         self.top_frames: set[CodeType] = set()
         self.compiled = False
+        self.recompiles = Recompiles(self.port, paddle, _tensor_facts)
         self.frame_callback = self.find("translate.eval_frame_callback")
         paddle.framework.core.eval_frame_skip_file_prefix((_imports.__file__, os.path.dirname(__file__)))
         paddle_breakpoints.Breakpoints(self)
@@ -193,6 +202,7 @@ class PaddleSot(Reader):
     def call_begins(self, manager: Any, code: CodeType) -> None:
         """Paddle passes over some frames in C, where no hook can see it."""
         self.port.called()
+        self.recompiles.call_begins(sys._getframe(1))
         if code in self.top_frames:
             return
         self.top_frames.add(code)
@@ -206,10 +216,14 @@ class PaddleSot(Reader):
 
     def translation_begins(self, cache: Any, frame: Any, **named: Any) -> tuple[CodeType, bool, Event | None]:
         code, miss = frame.f_code, None
-        if code in cache.cache:
-            miss, source = paddle_guards.guard_miss(cache.cache[code][0][-1][1], frame)
+        entries = cache.cache[code][0] if code in cache.cache else []
+        self.recompiles.frame_begins(code, len(entries), frame.f_locals)
+        if entries:
+            entry = self.recompiles.nearest(code, list(reversed(range(len(entries)))))
+            miss, source = paddle_guards.guard_miss(entries[entry][1], frame)
             if miss["reason"] not in ("shape_changed", "dtype_changed") and source:
                 miss |= _place_at(self.first_read(code, source))
+            miss = self.recompiles.explain(miss, code, entry, frame.f_locals)
         self.reads = self.first_reads[code] = {}
         self.compiled = False
         return self.original(code), id(code) in self.generated_code, miss
@@ -223,6 +237,7 @@ class PaddleSot(Reader):
     def translation_ended(self, outcome: Any, *rest: Any, **named: Any) -> None:
         if isinstance(outcome, Exception):
             self.port.report_unexplained(event_of(outcome))
+            self.port.fail()
 
     def looked_up(self, outcome: Any, cache: Any, frame: Any, entries: list[Any], *rest: Any, **named: Any) -> None:
         """A full cache gives an answer that is none of its entries, and has no code."""

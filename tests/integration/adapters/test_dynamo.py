@@ -21,10 +21,10 @@ def test_explain_finds_the_causes_in_ranker():
         ("BreakGraphError", "data_dependent_branch", 6): 4,
         ("BreakGraphError", "failed_to_trace_builtin_operator", 18): 2,
         ("BreakGraphError", "call_to_torch_dynamo_graph_break", 25): 1,
-        ("GuardMiss", "shape_changed", 16): 5,
+        ("GuardMiss", "shape_changed", 36): 5,
         ("GuardMiss", "value_changed", 30): 8,
     }
-    shape, value = causes["GuardMiss", "shape_changed", 16], causes["GuardMiss", "value_changed", 30]
+    shape, value = causes["GuardMiss", "shape_changed", 36], causes["GuardMiss", "value_changed", 30]
     assert (shape["dimension"], shape["old"], shape["new"]) == (0, "2", "3")
     assert (value["source"], value["old"], value["new"]) == ("tag", "'t'", "'tt'")
     assert consequences(value) == [("FallbackError", "recompile_limit", "scale")]
@@ -40,9 +40,9 @@ def test_explain_finds_the_causes_in_gate():
     _, causes = causes_of("gate.py")
     assert {key: cause["count"] for key, cause in causes.items()} == {
         ("BreakGraphError", "data_dependent_branch", 6): 4,
-        ("GuardMiss", "dtype_changed", 11): 4,
+        ("GuardMiss", "dtype_changed", 17): 4,
     }
-    dtype = causes["GuardMiss", "dtype_changed", 11]
+    dtype = causes["GuardMiss", "dtype_changed", 17]
     assert (dtype["old"], dtype["new"]) == ("Float", "Double")
 
 

@@ -23,12 +23,12 @@ def test_explain_gives_one_row_for_each_cause():
         ("BreakGraphError", "data_dependent_branch", 6): 4,
         ("BreakGraphError", "builtin_function", 18): 1,
         ("BreakGraphError", "psdb", 27): 1,
-        ("GuardMiss", "shape_changed", 16): 4,
+        ("GuardMiss", "shape_changed", 38): 4,
         ("GuardMiss", "value_changed", 32): 19,
     }
     assert consequences(causes["BreakGraphError", "psdb", 27]) == [("frame_abandoned", "smooth")]
     assert consequences(causes["GuardMiss", "value_changed", 32]) == [("recompile_limit", "scale")]
-    shape = causes["GuardMiss", "shape_changed", 16]
+    shape = causes["GuardMiss", "shape_changed", 38]
     assert (shape["source"], shape["dimension"], shape["old"], shape["new"]) == ("x", 0, "2", "3")
     assert all(cause["translator"] == "paddle" and cause["seconds"] > 0 for cause in causes.values())
 

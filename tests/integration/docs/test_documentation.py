@@ -86,7 +86,12 @@ def test_the_readme_transcript():
 def test_the_readme_report():
     pytest.importorskip("torch")
     shown = block("README.md", "", "$ sotdb explain samples/compiled.py")
-    assert comparable(play(shown, ROOT)) == comparable(shown)
+
+    def rows(text):
+        """In any order, since they are ranked by time."""
+        return sorted(re.sub(r"(?m)^\d\. ", "", comparable(text)).strip().split("\n\n"))
+
+    assert rows(play(shown, ROOT)) == rows(shown)
 
 
 def test_the_first_session():

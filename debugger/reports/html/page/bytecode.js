@@ -33,6 +33,14 @@ function followRoutine() {
   bytecodeList.show(rows, selection.offset == null ? first : rows.findIndex(({ offset }) => offset === selection.offset));
 }
 
+function foldBytecode(folds = !byId("bytecode-pane").classList.contains("folded")) {
+  byId("bytecode-pane").classList.toggle("folded", folds);
+  byId("fold").setAttribute("aria-expanded", !folds);
+  if (folds) byId("bytecode-pane").classList.remove("enlarged");
+  else followRoutine();
+}
+
 function setUpBytecode() {
+  byId("fold").addEventListener("click", () => foldBytecode());
   watchers.push(followRoutine);
 }

@@ -1,4 +1,4 @@
-// The ranked causes, with their search and filters.
+// The ranked causes, each with its consequences folded beneath it, and their search and filters.
 "use strict";
 
 const CAUSES_AT_A_TIME = 100;
@@ -10,7 +10,7 @@ const greatest = (key) => causes.reduce((most, cause) => Math.max(most, cause[ke
 function searchText(cause) {
   const keys = ["event", "reason", "message", "hint", "detail", "function", "source", "signature", "baseline", "runs"];
   const line = hasPlace(cause) ? fileNamed(cause.file).lines.get(cause.line) : "";
-  const places = [cause, cause.caller ?? {}].map(placeText);
+  const places = [cause, cause.caller ?? {}, ...(cause.consequences ?? [])].map(placeText);
   return (cause.searchText ??= [cause.kind.label, line, places, keys.map((key) => cause[key])].flat(2).join(" "));
 }
 
@@ -20,7 +20,7 @@ function filterCauses() {
   const shown = causes.filter(
     (cause) => (causeView.event ?? cause.event) === cause.event && matches(searchText(cause), search),
   );
-  causeView.shown = order === "count" ? shown : shown.sort((one, other) => other[order] - one[order]);
+  causeView.shown = order === "rank" ? shown : shown.sort((one, other) => other[order] - one[order]);
   causeView.limit = CAUSES_AT_A_TIME;
   for (const button of byId("kinds").children) {
     button.setAttribute("aria-pressed", (button.dataset.event ?? null) === causeView.event);
@@ -47,12 +47,11 @@ function headline({ message, reason, old, new: now }) {
 
 function causeFacts(cause) {
   const each = (items, draw) => items?.length > 0 && items.map((item) => make("div", {}, draw(item)));
-  const chips = cause.graphs?.slice(0, CHIPS_SHOWN).map((graph) => graphChip(graph, () => selectCause(cause, graph)));
+  const chips = cause.linkedGraphs?.slice(0, CHIPS_SHOWN).map((graph) => graphChip(graph, () => selectCause(cause, graph)));
   const facts = [
     [cause.event === "GuardMiss" ? "Guard" : "Culprit", cause.detail && make("code", {}, cause.detail)],
     ["Change", changeText(cause)],
-    ["Led to", each(cause.consequences, (row) => [row.message, " ", placeLink(row)])],
-    [cause.event === "GuardMiss" ? "Recorded" : "Ended", chips && [chips, cause.graphs.length > CHIPS_SHOWN && "…"]],
+    [cause.event === "GuardMiss" ? "Recorded" : "Ended", chips && [chips, cause.linkedGraphs.length > CHIPS_SHOWN && "…"]],
     ["Stack", cause.stack?.length > 1 && each(cause.stack, placeLink)],
     ["Places", cause.places?.length > 1 && each(cause.places, (place) => [placeLink(place), ` ×${place.count}`])],
     ["Runs", cause.runs?.map(runName).join(", ")],
@@ -65,10 +64,34 @@ function causeFacts(cause) {
   return [cause.hint && make("p.remedy", {}, cause.hint), make("dl", {}, rows)];
 }
 
+function consequenceTree(cause) {
+  const rows = cause.consequences ?? [];
+  const kinds = [...KINDS].map(([event, { label }]) => {
+    const count = rows.reduce((sum, row) => sum + (row.event === event ? (row.count ?? 1) : 0), 0);
+    return count > 0 && counted(count, label);
+  });
+  const items = rows.map((row) => {
+    const { style, sign } = kindOf(row.event);
+    const guard = row.event === "GuardMiss" && row.detail && [make("code", {}, cut(row.detail, 200)), " "];
+    return make(`li.${style}`, {}, span("sign", sign), ` ${row.message} `, guard, placeLink(row), row.count > 1 && ` ×${row.count}`);
+  });
+  const summary = make("summary", {}, "Led to ", separated(kinds, ", "));
+  const tree = make("details.consequences", { open: cause.isUnfolded ? "" : null }, summary, make("ul", {}, items));
+  tree.addEventListener("click", (event) => event.stopPropagation());
+  summary.addEventListener("click", () => (cause.isUnfolded = !tree.open));
+  return rows.length > 0 && tree;
+}
+
+function toggleConsequences() {
+  const unfolds = !causes.some((cause) => cause.isUnfolded);
+  for (const cause of causes) cause.isUnfolded = unfolds;
+  drawCauses();
+}
+
 function causeCard(cause, order, most) {
   const isOpen = cause === selection.cause;
   const before = cause.baseline === "updated" ? `${cause.count_before} → ` : "";
-  const cost = [before + counted(cause.count, "time"), cause.seconds != null && duration(cause.seconds)];
+  const cost = [before + counted(cause.count, "time"), cause.graphs > 0 && counted(cause.graphs, "graph"), cause.seconds != null && duration(cause.seconds)];
   const onclick = () => isSelectingText() || selectCause(cause);
   return make(
     `article.cause.${cause.kind.style}`,
@@ -78,6 +101,7 @@ function causeCard(cause, order, most) {
       {},
       span("number", cause.number),
       make("span.badge", { title: cause.event }, `${cause.kind.sign} ${cause.kind.label}`),
+      cause.fatal && span("badge", "fatal"),
       cause.baseline === "new" && span("badge.new", "new"),
       cause.baseline === "absent" && span("badge.gone", "gone"),
       span("cost", separated(cost, " · ")),
@@ -85,6 +109,8 @@ function causeCard(cause, order, most) {
     make("p.message", {}, headline(cause)),
     make("p.place", { title: cause.file }, placeText(cause), cause.function && ` in ${cause.function}`),
     cause.caller && make("p.place", {}, "from ", placeLink(cause.caller)),
+    cause.eager?.length > 0 && make("p.eager", {}, "Left eager: ", separated(cause.eager.map(placeLink), ", ")),
+    consequenceTree(cause),
     isOpen && causeFacts(cause),
   );
 }
@@ -111,7 +137,7 @@ function nothingToList() {
 
 function drawCauses() {
   const { shown, limit } = causeView;
-  const order = byId("order").value;
+  const order = byId("order").value === "count" || greatest("seconds") === 0 ? "count" : "seconds";
   const most = greatest(order);
   const hadFocus = byId("causes").contains(document.activeElement);
   const showMore = () => {
@@ -161,7 +187,7 @@ function setUpCauses() {
     return count > 0 && kindButton(event, [span("sign", sign), label], count, style);
   });
   fill(byId("kinds"), causes.length > 0 && [kindButton(null, "all", causes.length, "all"), buttons]);
-  byId("order").hidden = greatest("seconds") === 0;
+  byId("order").querySelector("[value=seconds]").hidden = greatest("seconds") === 0;
   byId("order").addEventListener("change", filterCauses);
   byId("search").addEventListener("input", filterCauses);
   byId("search").addEventListener("keydown", (event) => {

@@ -142,7 +142,7 @@ for (const moment of moments) {
     Object.assign(graph, { step, causes: events.map(({ cause }) => cause) });
     for (const event of events) {
       event.answer = graph;
-      (event.cause.graphs ??= []).push(graph);
+      (event.cause.linkedGraphs ??= []).push(graph);
     }
     before = {};
   }

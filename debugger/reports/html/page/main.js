@@ -21,6 +21,7 @@ function enlarge(pane) {
 function focusPane(number) {
   const pane = document.querySelector(`[data-focus="${number}"]:not([hidden])`);
   if (!pane.closest(".enlarged")) enlarge(null);
+  if (pane.closest(".folded")) foldBytecode(false);
   (pane.tabIndex === 0 && pane.id !== "timeline" ? pane : pane.querySelector('[tabindex="0"]'))?.focus();
 }
 
@@ -40,6 +41,8 @@ const KEYS = [
   [["↓", "↑", "j", "k"], "Move within a pane; so do Home, End, Page Up and Page Down"],
   [["←", "→"], "Move along the timeline, or through a folded layer's repetitions"],
   [["Enter"], "In the drawing, unfold or fold the layer"],
+  [["c"], "Open or fold the consequences of every cause", toggleConsequences],
+  [["b"], "Show or hide the bytecode", () => foldBytecode()],
   [["d"], "Switch between the SIR and its drawing", () => showTab(graphView.tab === "drawing" ? "statements" : "drawing")],
   [["g"], "Switch between the SIR and its guards", () => showTab(graphView.tab === "guards" ? "statements" : "guards")],
   [["z"], "Let the pane fill the window", () => enlarge(document.activeElement.closest(".pane"))],
@@ -61,10 +64,15 @@ function press(event) {
   }
 }
 
+function timeText() {
+  const { seconds, tracing_seconds: tracing, backend_seconds: backend } = report;
+  return `recorded in ${duration(seconds)}${backend > 0 ? ` (${duration(tracing)} tracing, ${duration(backend)} in the backend)` : ""}`;
+}
+
 function drawHeading() {
   const title = report.title ?? (report.kind === "diff" ? report.runs.map(runName).join(" → ") : (report.kind ?? "report"));
   const totals = report.details
-    ? [counted(report.graphs, "graph"), counted(report.operations, "operation"), `recorded in ${duration(report.seconds)}`]
+    ? [counted(report.graphs, "graph"), counted(report.operations, "operation"), timeText()]
     : [report.runs && counted(report.runs.length, "run")];
   const dropped = report.details && graphs.length < report.graphs && `the latest ${graphs.length} graphs are shown`;
   document.title = legible(`${title} · sotdb`);
@@ -93,7 +101,7 @@ function setUpWindow() {
 function openAtStart() {
   const cause = causesBySignature.get(location.hash.slice(1)) ?? causes[0];
   selection.graph = undefined;
-  if (cause) selectCause(cause, cause.graphs?.[0] ?? graphFor(cause) ?? graphs[0]);
+  if (cause) selectCause(cause, cause.linkedGraphs?.[0] ?? graphFor(cause) ?? graphs[0]);
   else if (graphs.length > 0) selectGraph(graphs[0]);
   else select({});
 }

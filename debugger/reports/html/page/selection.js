@@ -37,7 +37,7 @@ function selectRow(row) {
   select({ place: hasPlace(row) ? row : selection.place, row, offset: instruction?.offset, range: instruction });
 }
 
-function selectCause(cause, graph = cause.graphs?.[0] ?? graphFor(cause)) {
+function selectCause(cause, graph = cause.linkedGraphs?.[0] ?? graphFor(cause)) {
   const routine = routineAt(cause);
   const isCulprit = (instruction) =>
     ["line", "end_line", "column", "end_column"].every((key) => instruction[key] === cause[key]);

@@ -157,8 +157,9 @@ def test_explain_gives_one_row_per_root_cause():
     run = sotdb("explain", "--format", "json", "events.py")
     report = json.loads(run.stdout)
     assert run.stderr == python("events.py").stdout
-    assert [(row["event"], row["reason"], row["line"], row["count"]) for row in report["causes"]][:1] == [
-        ("BreakGraphError", "data_dependent_branch", 7, 3)
+    assert [(row["event"], row["reason"], row["line"], row["count"]) for row in report["causes"]][:2] == [
+        ("FallbackError", "exception_groups", 15, 1),
+        ("BreakGraphError", "data_dependent_branch", 7, 3),
     ]
     assert sorted(row["reason"] for row in report["causes"]) == [
         "data_dependent_branch",
@@ -166,7 +167,7 @@ def test_explain_gives_one_row_per_root_cause():
         "exception_groups",
         "value_changed",
     ]
-    first = report["causes"][0]
+    first = report["causes"][1]
     assert (report["format"], first["translator"], first["function"]) == (1, "sotdb", "clip")
     assert first["file"] == str(PROGRAMS / "events.py") and first["hint"] and first["seconds"] > 0
     again = json.loads(sotdb("explain", "--format=json", "events.py").stdout)

@@ -95,6 +95,9 @@ def test_lines_have_the_colours_of_their_graphs_and_breaks_their_reason_and_reme
 
 
 def test_a_click_in_the_source_the_bytecode_or_the_sir_lights_the_other_two(page):
+    assert page.find("#source").is_displayed() and page.find("#rows").is_displayed()
+    assert not page.find("#bytecode").is_displayed()
+    page.click("#fold")
     page.click("#source .line", "np.tanh")
     assert page.text("#routine") == "Layer.__call__"
     assert [re.search(r"= (\w+)", row)[1] for row in page.texts("#rows .lit")] == ["matmul", "tanh"] * 6
@@ -362,8 +365,22 @@ def test_the_bytecode_is_that_of_the_running_function(browser, tmp_path):
     """
     run = python(write(tmp_path, "kernel.py", program), cwd=tmp_path)
     browser.open(tmp_path / "page.html")
+    browser.press("b")
     shown = zip(browser.texts("#bytecode .offset"), browser.texts("#bytecode .opname"))
     assert list(map("".join, shown)) == run.stdout.split()
+
+
+def test_long_lines_wrap_and_the_cause_is_still_in_view(browser, tmp_path):
+    lines = [f"    x = x + {number}  # {'long ' * 60}" for number in range(80)]
+    program = "\n".join(
+        ["import numpy, sotdb", "@sotdb.capture", "def f(x):", *lines, "    print(x)", "f(numpy.ones(1))"]
+    )
+    (tmp_path / "long.py").write_text(program)
+    browser.open(page_of(tmp_path, "long.py", cwd=tmp_path))
+    assert browser.evaluate("byId('source').scrollWidth <= byId('source').clientWidth")
+    assert browser.find("#source .line", "x + 79").size["height"] > 40
+    pane, line = browser.find("#source").rect, browser.find(CURRENT_LINE).rect
+    assert browser.text(CURRENT_LINE).strip() == "print(x)" and pane["y"] < line["y"] < pane["y"] + pane["height"]
 
 
 def test_dynamo_graphs_are_linked_and_folded_too(browser, tmp_path):
