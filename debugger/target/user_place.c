@@ -23,8 +23,25 @@ static StringView bare_line(SourceFile *file, long line) {
     return view_trim(view_of(bytes_of(source_raw_line(file, (int)line))));
 }
 
-/* The line of the `def` of the function around `line`, which may also be that of a decorator; or 0. */
+static size_t indentation_of(SourceFile *file, long line) {
+    return strspn(bytes_of(source_raw_line(file, (int)line)), " \t");
+}
+
+/* The line of the `def` of the function around `line`, which may also be that of a decorator; or 0. A comprehension
+ * counts as part of the function that it is written in. */
 static long line_of_definition(SourceFile *file, long line, const char *function) {
+    if (text_ends(function, "comp>") || strcmp(function, "<genexpr>") == 0) {
+        for (size_t depth = indentation_of(file, line); line > 0 && depth > 0;) {
+            line--;
+            if (bare_line(file, line).length > 0 && indentation_of(file, line) < depth) {
+                if (view_starts(bare_line(file, line), "def ")) {
+                    return line;
+                }
+                depth = indentation_of(file, line);
+            }
+        }
+        return 0;
+    }
     const char *opening = text_format("def %s(", function);
     for (int count = 0; count < DECORATORS_LIMIT && view_starts(bare_line(file, line), "@"); count++) {
         line++;
@@ -39,7 +56,7 @@ static long line_of_definition(SourceFile *file, long line, const char *function
 bool place_is_in_wrapper(const Location *place) {
     SourceFile *file = source_named(place->file);
     const char *function = bytes_of(place->function);
-    bool has_source = file != NULL && function[0] != '<' && place->line <= source_line_count(file);
+    bool has_source = file != NULL && place->line <= source_line_count(file);
     long definition = has_source ? line_of_definition(file, place->line, function) : 0;
     for (long line = definition - 1; line > 0 && view_starts(bare_line(file, line), "@"); line--) {
         if (view_has(bare_line(file, line), "wraps(")) {
@@ -149,7 +166,8 @@ static PyObject *frames_from(const Location *place, PyObject *stack, PyObject *g
 
 bool event_move_to_user(Target *target, EventRecord *event, PyObject *guard_stack) {
     OWNED_AS(Location) place = event_location(event);
-    if (event->file == NULL || is_model_code(place)) {
+    bool names_a_frame = event->kind == EVENT_FALLBACK && event->consequence; /* It says which function runs eagerly. */
+    if (event->file == NULL || names_a_frame || is_model_code(place)) {
         /* A graph may start inside a library, after a break there, and have its guard from model code. */
         if (event->kind == EVENT_GUARD_MISS && first_model_level(event->stack) < length_of(event->stack)) {
             (void)PyList_SetSlice(event->stack, 0, first_model_level(event->stack), NULL);

@@ -18,7 +18,7 @@ PLACES = """
     def announced(function):
         @functools.wraps(function)
         def call(*arguments):
-            print(end="")
+            [print(end="") for _ in arguments]
             return function(*arguments)
 
         return call
