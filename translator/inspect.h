@@ -49,12 +49,6 @@ PyObject *graph_guards(PyObject *graph);
 /* [{"text": "self.count = s1", place}]: writes to objects that outlive the segment, in order. */
 PyObject *graph_effects(PyObject *graph);
 
-/* The whole graph as a str of lines, in the form that `sir` prints. */
-PyObject *graph_text(PyObject *graph);
-
-/* Like graph_text(), from a graph's name, the "inputs" of its summary, and its statements. */
-PyObject *graph_layout(PyObject *name, PyObject *inputs, PyObject *statements);
-
 /* These two give the "guards", "effects" and "end" of a graph's summary without making the rest. */
 void graph_count_parts(PyObject *graph, long *guards, long *effects);
 PyObject *graph_ending(PyObject *graph);

@@ -4,17 +4,39 @@
 #include "debugger/support/pydata.h"
 #include "debugger/target/show.h"
 
-PyObject *plain_graph_text(PyObject *graph) {
-    size_t start = console_divert();
-    say("%s(", field_text(graph, "name"));
+enum { INPUTS_ON_ONE_LINE = 4 };
+
+static void show_heading(PyObject *graph, bool is_own) {
     PyObject *inputs = field(graph, "inputs");
+    bool is_wrapped = is_own && length_of(inputs) > INPUTS_ON_ONE_LINE;
+    const char *separator = is_wrapped ? "\n    " : "";
+    say("%s(", field_text(graph, "name"));
     FOR_EACH(input, inputs) {
-        say("%s%s: %s", input == item_at(inputs, 0) ? "" : ", ", field_text(input, "symbol"),
-            field_text(input, "type"));
+        const char *symbol = field_text(input, "symbol"), *source = field_text(input, "source");
+        say("%s%s: %s", separator, symbol, field_text(input, "type"));
+        if (is_own && strcmp(symbol, source) != 0) {
+            say(" = %s", source);
+        }
+        separator = is_wrapped ? ",\n    " : ", ";
     }
-    say(")\n");
-    show_rows(field(graph, "statements"));
-    return console_collect(start);
+    say(")");
+    separator = "  where ";
+    FOR_EACH(input, inputs) {
+        if (is_own && field(input, "sizes") != NULL) {
+            say("%s%s", separator, field_text(input, "sizes"));
+            separator = ", ";
+        }
+    }
+    say("\n");
+}
+
+PyObject *plain_graph_text(PyObject *graph, bool is_own) {
+    TEXT_SCOPE;
+    size_t start = console_divert();
+    show_heading(graph, is_own);
+    (is_own ? show_own_statements : show_rows)(field(graph, "statements"));
+    OWNED text = console_collect(start);
+    return text && is_own ? PyObject_CallMethod(text, "removesuffix", "s", "\n") : Py_XNewRef(text);
 }
 
 static bool has_any(PyObject *set, PyObject *items) {

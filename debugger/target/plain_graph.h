@@ -6,8 +6,9 @@
 
 #include "vm/python.h"
 
-/* As GRAPH_TEXT. */
-PyObject *plain_graph_text(PyObject *graph);
+/* As GRAPH_TEXT, for every target. `is_own` says that sotdb made the graph; its heading then tells where each input is
+ * from, and what its symbolic sizes were. */
+PyObject *plain_graph_text(PyObject *graph, bool is_own);
 
 /* As TargetType.origin, for the value that has this symbol. */
 PyObject *plain_graph_origin(PyObject *graph, PyObject *symbol);

@@ -195,17 +195,45 @@ const char *event_summary(const EventRecord *event) {
     return buffer_temporary(&text);
 }
 
+typedef struct {
+    int result_limit; /* The widest result that the others are aligned with. */
+    size_t text_limit;
+    bool is_own_graph; /* See show_own_statements(). */
+} RowStyle;
+
+static const RowStyle brief_rows = {ROW_WIDTH_LIMIT / 2, 400}, own_statements = {ROW_WIDTH_LIMIT, SIZE_MAX, true};
+
 /* "v1: f32[8,8]", or "" for a row that makes no value. */
-static const char *row_result(PyObject *row) {
+static const char *row_result(PyObject *row, const RowStyle *style) {
+    if (style->is_own_graph && field_is_true(row, "constant")) {
+        return "";
+    }
     const char *symbol = field_text(row, "symbol"), *type = field_text(row, "type");
     return symbol[0] && type[0] ? text_format("%s: %s", symbol, type) : symbol;
 }
 
-static const char *row_text(PyObject *row, int result_width) {
-    const char *result = row_result(row);
-    return text_format("%-*s%s%s%s", result[0] ? result_width : 0, result, result[0] ? " = " : "",
-                       text_cut(field_text(row, "text"), 400),
+/* The result of a statement that makes several values is long, and so is not aligned in a whole graph. */
+static bool is_aligned(const char *result, const RowStyle *style) {
+    return result[0] != '\0' && !(style->is_own_graph && result[0] == '(');
+}
+
+static const char *row_text(PyObject *row, const RowStyle *style, int result_width) {
+    const char *result = row_result(row, style);
+    int padding = is_aligned(result, style) ? Py_MAX(result_width - text_width(result), 0) : 0;
+    return text_format("%s%*s%s%s%s", result, padding, "", result[0] ? " = " : "",
+                       text_cut(field_text(row, "text"), style->text_limit),
                        field_is_true(row, "in_place") ? "  (checked in place)" : "");
+}
+
+static const char *row_place(PyObject *row, const RowStyle *style) {
+    if (!style->is_own_graph) {
+        return place_text(row);
+    }
+    if (field(row, "file") == NULL) {
+        return "<the captured callable>";
+    }
+    const char *path = field_text(row, "file"), *slash = strrchr(path, '/');
+    return place_of(slash ? slash + 1 : path, field_number(row, "line"));
 }
 
 /* A few very long rows must not push all the others apart. */
@@ -213,23 +241,35 @@ static int widen(int width, const char *text, int limit) {
     return text_width(text) <= limit ? Py_MAX(width, text_width(text)) : width;
 }
 
-void show_rows(PyObject *rows) {
+static void show_styled_rows(PyObject *rows, const RowStyle *style) {
     int result_width = 0, width = 0;
     FOR_EACH(row, rows) {
-        result_width = widen(result_width, row_result(row), ROW_WIDTH_LIMIT / 2);
+        TEXT_SCOPE;
+        const char *result = row_result(row, style);
+        result_width = widen(result_width, is_aligned(result, style) ? result : "", style->result_limit);
     }
     FOR_EACH(row, rows) {
-        width = widen(width, row_text(row, result_width), ROW_WIDTH_LIMIT);
+        TEXT_SCOPE;
+        width = widen(width, row_text(row, style, result_width), ROW_WIDTH_LIMIT);
     }
     FOR_EACH(row, rows) {
-        const char *text = row_text(row, result_width);
+        TEXT_SCOPE;
+        const char *text = row_text(row, style, result_width), *place = row_place(row, style);
         say("  %s", text);
-        if (field(row, "file") != NULL) {
+        if (place[0] != '\0') {
             say("%*s  ", Py_MAX(width - text_width(text), 0), "");
-            say_styled(STYLE_PLACE, "%s", place_text(row));
+            say_styled(STYLE_PLACE, "%s", place);
         }
         say("\n");
     }
+}
+
+void show_rows(PyObject *rows) {
+    show_styled_rows(rows, &brief_rows);
+}
+
+void show_own_statements(PyObject *rows) {
+    show_styled_rows(rows, &own_statements);
 }
 
 int show_last_statement(Target *target) {
@@ -240,7 +280,7 @@ int show_last_statement(Target *target) {
     OWNED entry = graph_entry(target->type, graph);
     OWNED statements = entry ? graph_entry_part(entry, GRAPH_STATEMENTS) : NULL;
     if (length_of(statements) > 0) {
-        say("  %s\n", row_text(item_at(statements, length_of(statements) - 1), 0));
+        say("  %s\n", row_text(item_at(statements, length_of(statements) - 1), &brief_rows, 0));
     }
     return statements ? 0 : -1;
 }

@@ -33,5 +33,9 @@ const char *event_summary(const EventRecord *event);
 /* Lists of dicts, as GRAPH_STATEMENTS and GRAPH_GUARDS give them. Each row is its text, and then its place. */
 void show_rows(PyObject *rows);
 
+/* The same for the statements in the text of one of sotdb's own graphs, where no statement is cut short, a constant
+ * result is left out, and a file goes by its last component. */
+void show_own_statements(PyObject *rows);
+
 /* The statement that last entered the graph. */
 int show_last_statement(Target *target);

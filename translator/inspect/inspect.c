@@ -4,8 +4,6 @@
 #include "translator/inspect/rows.h"
 #include "translator/text/text.h"
 
-enum { INPUTS_ON_ONE_LINE = 4, WIDEST_COLUMN = 64 };
-
 Frame *translation_frame(Translation *translation) {
     return translation->executor.frame;
 }
@@ -231,87 +229,6 @@ PyObject *graph_summary(PyObject *graph) {
                                 effects, "replays", (unsigned long long)segment->replays, "seconds", segment->seconds,
                                 "finished", segment->ending == END_NOT_YET ? Py_False : Py_True, "end",
                                 graph_ending(graph)));
-}
-
-static PyObject *field(PyObject *view, const char *key) {
-    return Py_NewRef(PyDict_GetItemString(view, key));
-}
-
-static PyObject *header_of(PyObject *name, PyObject *inputs) {
-    PyObject *texts = PyList_New(0), *sizes = PyList_New(0);
-    for (Py_ssize_t i = 0; texts != NULL && i < PyList_GET_SIZE(inputs); i++) {
-        PyObject *input = PyList_GET_ITEM(inputs, i);
-        bool is_renamed =
-            PyUnicode_Compare(PyDict_GetItemString(input, "symbol"), PyDict_GetItemString(input, "source")) != 0;
-        PyObject *text = compose("%U: %U", field(input, "symbol"), field(input, "type"));
-        append_new(&texts, is_renamed ? compose("%U = %U", text, field(input, "source")) : text);
-        if (PyDict_GetItemString(input, "sizes") != NULL) {
-            append_new(&sizes, field(input, "sizes"));
-        }
-    }
-    bool is_short = texts != NULL && PyList_GET_SIZE(texts) <= INPUTS_ON_ONE_LINE;
-    bool has_sizes = sizes != NULL && PyList_GET_SIZE(sizes) > 0;
-    PyObject *header =
-        compose(is_short ? "%U(%U)" : "%U(\n    %U)", Py_NewRef(name), join_new(is_short ? ", " : ",\n    ", texts));
-    return compose(has_sizes ? "%U  where %U" : "%U%U", header, join_new(", ", sizes));
-}
-
-/* Steals `text`, and pads it to the widest so far, within reason. */
-static PyObject *padded(PyObject *text, Py_ssize_t *width) {
-    Py_ssize_t length = text == NULL ? 0 : PyUnicode_GET_LENGTH(text);
-    *width = length > *width && length <= WIDEST_COLUMN ? length : *width;
-    if (text != NULL) {
-        Py_SETREF(text, PyObject_CallMethod(text, "ljust", "n", *width));
-    }
-    return text;
-}
-
-static PyObject *place_of(PyObject *view) {
-    PyObject *path = PyDict_GetItemString(view, "file");
-    if (path == Py_None) {
-        return site_text((Site){0});
-    }
-    Py_ssize_t length = PyUnicode_GET_LENGTH(path);
-    return compose("%U:%U", PyUnicode_Substring(path, PyUnicode_FindChar(path, '/', 0, length, -1) + 1, length),
-                   PyObject_Str(PyDict_GetItemString(view, "line")));
-}
-
-static PyObject *statement_line(PyObject *view, Py_ssize_t widths[2]) {
-    PyObject *body = field(view, "text"), *symbol = PyDict_GetItemString(view, "symbol");
-    if (PyDict_GetItemString(view, "constant") == Py_False && symbol != Py_None) {
-        PyObject *head = compose("%U: %U", Py_NewRef(symbol), PyObject_Str(PyDict_GetItemString(view, "type")));
-        bool is_sequence = PyUnicode_FindChar(symbol, '(', 0, 1, 1) == 0;
-        body = compose("%U = %U", is_sequence ? head : padded(head, &widths[0]), body);
-    }
-    return compose("  %U  %U", padded(body, &widths[1]), place_of(view));
-}
-
-PyObject *graph_layout(PyObject *name, PyObject *inputs, PyObject *statements) {
-    PyObject *lines = NULL;
-    Py_ssize_t widths[2] = {0, 0};
-    /* The first two passes only settle the widths of the two columns. */
-    for (int pass = 0; pass < 3; pass++) {
-        Py_XSETREF(lines, PyList_New(0));
-        append_new(&lines, pass < 2 ? PyUnicode_New(0, 0) : header_of(name, inputs));
-        for (Py_ssize_t i = 0; i < PyList_GET_SIZE(statements); i++) {
-            append_new(&lines, statement_line(PyList_GET_ITEM(statements, i), widths));
-        }
-        if (lines == NULL) {
-            return NULL;
-        }
-    }
-    return join_new("\n", lines);
-}
-
-PyObject *graph_text(PyObject *graph) {
-    PyObject *name = compose("SIR_%d", ((Segment *)graph)->number);
-    PyObject *inputs = name == NULL ? NULL : inputs_of((Segment *)graph);
-    PyObject *statements = inputs == NULL ? NULL : graph_statements(graph);
-    PyObject *text = statements == NULL ? NULL : graph_layout(name, inputs, statements);
-    Py_XDECREF(name);
-    Py_XDECREF(inputs);
-    Py_XDECREF(statements);
-    return text;
 }
 
 static Register live_register(Translation *translation, PyObject *value) {

@@ -30,7 +30,7 @@ static PyObject *adapter_graph_part(PyObject *graph, GraphPart part) {
     case GRAPH_GUARDS:
         return Py_XNewRef(field(graph, "guards"));
     case GRAPH_TEXT:
-        return plain_graph_text(graph);
+        return plain_graph_text(graph, false);
     default:
         PyErr_SetNone(PyExc_NotImplementedError);
         return NULL;

@@ -5,7 +5,11 @@
 #include "debugger/support/memory.h"
 #include "debugger/support/pydata.h"
 #include "debugger/support/text.h"
+<<<<<<< ours
 #include "debugger/targets/native/inputs.h"
+=======
+#include "debugger/target/plain_graph.h"
+>>>>>>> theirs
 #include "debugger/trace/write/trace_writer.h"
 #include "translator/inspect.h"
 #include "translator/translator.h"
@@ -103,11 +107,17 @@ static PyObject *native_graph(Target *target) {
     return translation_graph(target->handle);
 }
 
+static PyObject *native_graph_text(PyObject *graph) {
+    OWNED summary = graph_summary(graph);
+    return summary == NULL || field_set(summary, "statements", graph_statements(graph)) < 0
+               ? NULL
+               : plain_graph_text(summary, true);
+}
+
 static PyObject *native_graph_part(PyObject *graph, GraphPart part) {
     static PyObject *(*const readers[])(PyObject *) = {
-        [GRAPH_SUMMARY] = graph_summary, [GRAPH_STATEMENTS] = graph_statements,
-        [GRAPH_GUARDS] = graph_guards,   [GRAPH_EFFECTS] = graph_effects,
-        [GRAPH_TEXT] = graph_text,
+        [GRAPH_SUMMARY] = graph_summary, [GRAPH_STATEMENTS] = graph_statements, [GRAPH_GUARDS] = graph_guards,
+        [GRAPH_EFFECTS] = graph_effects, [GRAPH_TEXT] = native_graph_text,
     };
     return readers[part](graph);
 }

@@ -402,17 +402,7 @@ static PyObject *text_of_view(const View *view) {
     if (summary == NULL || field_set(summary, "statements", rows_of(view, ROW_STATEMENT)) < 0) {
         return NULL;
     }
-    if (!is_ours(view)) {
-        return plain_graph_text(summary);
-    }
-    PyObject *inputs = field(summary, "inputs");
-    FOR_EACH(input, inputs) {
-        if (field_set(input, "source", never_none(Py_NewRef(or_none(field(input, "source"))))) < 0 ||
-            field_set(input, "type", never_none(Py_NewRef(or_none(field(input, "type"))))) < 0) {
-            return NULL;
-        }
-    }
-    return graph_layout(field(summary, "name"), inputs, field(summary, "statements"));
+    return plain_graph_text(summary, is_ours(view));
 }
 
 /* A recording does not store which symbols a statement reads and gives, so they are found from its text. */
