@@ -39,7 +39,7 @@ static void add_word(Buffer *into, StringView word) {
     while (word.length > 0) {
         StringView part = view_before(word, "_");
         bool varies = part.length > 0 && (Py_ISDIGIT(part.start[0]) || is_id(part) || is_numbered_name(part));
-        buffer_add_slice(into, varies ? view_of("#") : part);
+        buffer_add_view(into, varies ? view_of("#") : part);
         word = view_from(word, part.length);
         buffer_add(into, view_take(&word, "_") ? "_" : "");
     }

@@ -201,7 +201,7 @@ PyObject *input_json(Input *input, const char *name) {
     Buffer whole = {0};
     StringView block;
     while (whole.length <= JSON_LIMIT && input_peek(input, BLOCK_SIZE, &block) == 0 && block.length > 0) {
-        buffer_add_slice(&whole, block);
+        buffer_add_view(&whole, block);
         input_skip(input, block.length);
     }
     size_t length = whole.length;

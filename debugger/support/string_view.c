@@ -100,7 +100,7 @@ bool view_match(StringView text, const char *pattern, StringView parts[PARTS_LIM
 
 const char *view_text(StringView text) {
     Buffer copy = {0};
-    buffer_add_slice(&copy, text);
+    buffer_add_view(&copy, text);
     return buffer_temporary(&copy);
 }
 
@@ -109,11 +109,11 @@ PyObject *view_string(StringView text) {
                       : Py_NewRef(Py_None);
 }
 
-void buffer_add_slice(Buffer *buffer, StringView text) {
+void buffer_add_view(Buffer *buffer, StringView text) {
     buffer_append(buffer, text.start ? text.start : "", text.length);
 }
 
 void buffer_set(Buffer *buffer, StringView text) {
     buffer->length = 0;
-    buffer_add_slice(buffer, text);
+    buffer_add_view(buffer, text);
 }

@@ -106,7 +106,7 @@ const char *view_text(StringView text);
 /* A new str, or None if the text is absent. */
 PyObject *view_string(StringView text);
 
-void buffer_add_slice(Buffer *buffer, StringView text);
+void buffer_add_view(Buffer *buffer, StringView text);
 
 /* Replaces the buffer's contents, and keeps its memory. */
 void buffer_set(Buffer *buffer, StringView text);

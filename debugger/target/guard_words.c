@@ -210,7 +210,7 @@ static const char *expand(const char *form, StringView check, const StringView *
     for (; *form != '\0'; form++) {
         if (*form == '$') {
             form++;
-            buffer_add_slice(&text, *form == '0' ? check : parts[*form - '1']);
+            buffer_add_view(&text, *form == '0' ? check : parts[*form - '1']);
         } else {
             buffer_append(&text, form, 1);
         }

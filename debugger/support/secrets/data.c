@@ -58,9 +58,9 @@ void secrets_learn_change(PyObject *name, PyObject *old_value, PyObject *new_val
         StringView value = bytes_in(sides[side], &value_holder);
         if (value.start != NULL) {
             Buffer comparison = {0};
-            buffer_add_slice(&comparison, source);
+            buffer_add_view(&comparison, source);
             buffer_add(&comparison, " == ");
-            buffer_add_slice(&comparison, value);
+            buffer_add_view(&comparison, value);
             secrets_learn_text(view_in(&comparison), TEXT_IS_PROSE);
             free(comparison.bytes);
         }

@@ -141,7 +141,7 @@ static void write_masked(Scan *scan, Buffer *masked) {
         if (earlier.start <= secret.start && secret.end <= earlier.end) {
             continue;
         }
-        buffer_add_slice(masked, view_between(scan->text, done, secret.start));
+        buffer_add_view(masked, view_between(scan->text, done, secret.start));
         StringView hidden = view_between(scan->text, secret.start, secret.end);
         if (scan->kind == TEXT_IS_SOURCE) {
             add_mask_of_same_length(masked, hidden);
@@ -150,7 +150,7 @@ static void write_masked(Scan *scan, Buffer *masked) {
         }
         done = secret.end;
     }
-    buffer_add_slice(masked, view_from(scan->text, done));
+    buffer_add_view(masked, view_from(scan->text, done));
 }
 
 /* Finds and learns the secrets that `text` itself gives away. The caller frees `found`. Masks that another process
@@ -189,7 +189,7 @@ PyObject *secrets_mask_statement(StringView line) {
     int number;
     for (size_t done = 0; done < masked.length;) {
         Stretch mask = next_mask(masked, done, &number);
-        buffer_add_slice(&statement, view_between(masked, done, mask.start));
+        buffer_add_view(&statement, view_between(masked, done, mask.start));
         buffer_add(&statement, mask.start < mask.end ? MASK_OPENING ">" : "");
         done = mask.end;
     }

@@ -1,3 +1,5 @@
+/* debugger/targets/native/native.c: answers the session's questions from our own executor's frames, and turns the
+ * translator's Observer callbacks into reports. */
 #include "debugger/targets/native/native.h"
 
 #include "debugger/session/breakpoints.h"
@@ -7,21 +9,21 @@
 #include "debugger/support/text.h"
 <<<<<<< ours
 #include "debugger/targets/native/inputs.h"
-=======
+    =======
 #include "debugger/target/plain_graph.h"
->>>>>>> theirs
+    >>>>>>> theirs
 #include "debugger/trace/write/trace_writer.h"
 #include "translator/inspect.h"
 #include "translator/translator.h"
 
-static struct {
+    static struct {
     Attention wanted;
     Observer observer;
 } watching;
 
 static _Thread_local struct {
-    /* Recording time is charged to the event that made it necessary. A break is reported before the graph that it ends
-     * is complete, so its own charge waits for the graph after that. */
+    /* The causes to charge for translation time, which goes to the event that made it necessary. A break is reported
+     * before the graph that it ends is complete, so its own charge waits for the graph after that. */
     struct {
         long current, next;
     } charges;
@@ -153,7 +155,7 @@ static void remember_position(Frame *frame) {
     }
 }
 
-/* Frames that were not being watched have not kept track of where they are. */
+/* Brings the frames' positions up to date, since those that were not being watched have not kept track. */
 static void native_stopped(Target *target) {
     Frame *frame = translation_frame(target->handle);
     for (frame = frame && per_thread.before_instruction ? frame->caller : frame; frame != NULL; frame = frame->caller) {
@@ -172,7 +174,8 @@ static bool watches_code(Code *code) {
     return routine != NULL && debugger_watches(routine);
 }
 
-/* A stop at a break shows the graph's sizes, which only the executor finds out for this call. */
+/* Whether a catchpoint matches this reason. A stop at a break shows the graph's sizes, which only the executor finds
+ * out for this call. */
 static bool catches_reason(Reason reason) {
     TEXT_SCOPE;
     const ReasonDescription *description = &reason_descriptions[reason];
@@ -217,7 +220,8 @@ static int on_exception(Translation *translation, Frame *frame, PyObject *except
     bool raised = per_thread.passing.exception != exception || per_thread.passing.caller != frame->serial;
     per_thread.passing.exception = exception;
     per_thread.passing.caller = frame->caller ? frame->caller->serial : 0;
-    if (frame->code->hidden) { /* The prelude may yet catch it, so it counts as raised when it leaves. */
+    /* The prelude may yet catch the exception, so it counts as raised only when it leaves the prelude. */
+    if (frame->code->hidden) {
         per_thread.passing.exception = raised ? NULL : exception;
         return 0;
     }

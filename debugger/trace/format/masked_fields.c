@@ -16,12 +16,12 @@ StringView mask_row_field(StringView field, Buffer *storage) {
         }
         StringView plain = view_of_bytes((Bytes){start, rest.at}), masked = secrets_mask(plain, TEXT_IS_PROSE, &part);
         is_masked |= masked.start != plain.start;
-        buffer_add_slice(storage, masked);
+        buffer_add_view(storage, masked);
         start = rest.at;
         if (rest.at < rest.end && *rest.at++ != WORD_OWN_SOURCE) {
             (void)take_number(&rest);
         }
-        buffer_add_slice(storage, view_of_bytes((Bytes){start, rest.at}));
+        buffer_add_view(storage, view_of_bytes((Bytes){start, rest.at}));
     }
     free(part.bytes);
     return is_masked ? view_in(storage) : field;
@@ -38,7 +38,7 @@ static StringView mask_symbol(StringView contents, Buffer *storage) {
     StringView masked = mask_row_field(symbol, &part);
     storage->length = 0;
     field_put_bytes(storage, masked.start, masked.length);
-    buffer_add_slice(storage, view_of_bytes(rest));
+    buffer_add_view(storage, view_of_bytes(rest));
     bool is_masked = masked.start != symbol.start;
     free(part.bytes);
     return is_masked ? view_in(storage) : contents;

@@ -26,12 +26,12 @@ typedef struct {
 static uint64_t copy_number(Bytes *from, Buffer *to) {
     const uint8_t *start = from->at;
     uint64_t number = take_number(from);
-    buffer_add_slice(to, view_of_bytes((Bytes){start, from->at}));
+    buffer_add_view(to, view_of_bytes((Bytes){start, from->at}));
     return number;
 }
 
 static void copy_rest(Bytes *from, Buffer *to) {
-    buffer_add_slice(to, view_of_bytes(take_bytes(from, bytes_left(*from))));
+    buffer_add_view(to, view_of_bytes(take_bytes(from, bytes_left(*from))));
 }
 
 /* Copies fields by a `layout`, which has a letter for each: n, a number; k, a text that is kept; t, a text that is
@@ -78,7 +78,7 @@ static void copy_value(Copy *copy, Bytes *from, EntryFate fate) {
     } else {
         StringView contents = view_of_bytes(*from), masked = mask_leaf(kind, contents, &copy->storage);
         copy->has_masked |= masked.start != contents.start;
-        buffer_add_slice(&copy->body, masked);
+        buffer_add_view(&copy->body, masked);
     }
 }
 
@@ -96,7 +96,7 @@ static void copy_entry_with_length(Copy *copy, DetailEntry *entry, EntryFate fat
     }
     buffer_append(&copy->fields, (char[]){(char)entry->tag}, 1);
     field_put_number(&copy->fields, copy->body.length);
-    buffer_add_slice(&copy->fields, view_in(&copy->body));
+    buffer_add_view(&copy->fields, view_in(&copy->body));
 }
 
 static void copy_entries(Copy *copy, Bytes from) {
@@ -110,7 +110,7 @@ static void copy_entries(Copy *copy, Bytes from) {
         if (entry.tag >= ENTRY_VALUE && entry.tag < ENTRY_STEP) {
             copy_entry_with_length(copy, &entry, fate);
         } else {
-            buffer_add_slice(&copy->fields, view_of_bytes((Bytes){start, from.at}));
+            buffer_add_view(&copy->fields, view_of_bytes((Bytes){start, from.at}));
         }
     }
     if (from.failed) { /* A bad tag makes a reader of the copy find damage in the same place. */
@@ -144,7 +144,7 @@ static int copy_source(Copy *copy, Bytes *from) {
     OWNED bytes = take_source_bytes(from, &flags);
     OWNED masked = bytes ? secrets_mask_string(bytes, TEXT_IS_SOURCE) : PyBytes_FromString("");
     if (masked == bytes) {
-        buffer_add_slice(&copy->fields, view_of_bytes((Bytes){stored.at, from->at}));
+        buffer_add_view(&copy->fields, view_of_bytes((Bytes){stored.at, from->at}));
         return masked ? 0 : -1;
     }
     OWNED packed = masked ? call_python("zlib", "compress", "O", masked) : NULL;
@@ -186,7 +186,7 @@ static void copy_hit(Copy *copy, Bytes *from) {
         copy->has_masked |= masked.start != text.start;
         field_put_number(&copy->fields, 1 + strlen("'") + masked.length);
         buffer_add(&copy->fields, "'");
-        buffer_add_slice(&copy->fields, masked);
+        buffer_add_view(&copy->fields, masked);
         *from = ahead;
     }
 }

@@ -260,7 +260,7 @@ static void write_out(Buffer *text, Bytes field, StringView source) {
         uint8_t byte = *field.at++;
         uint64_t number = byte == WORD_SOURCE_OF || byte == WORD_SAME_START ? take_number(&field) : UINT64_MAX;
         if ((byte == WORD_OWN_SOURCE || byte == WORD_SAME_START) && text->length < 2UL * LONGEST_ROW_FIELD) {
-            buffer_add_slice(text, (StringView){source.start, Py_MIN(number, source.length)});
+            buffer_add_view(text, (StringView){source.start, Py_MIN(number, source.length)});
         } else {
             buffer_append(text, byte == WORD_SOURCE_OF ? "_" : (const char *)&byte, 1);
         }

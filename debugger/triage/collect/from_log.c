@@ -45,7 +45,7 @@ typedef struct {
 
 static void add_line(Buffer *part, StringView text) {
     if (part->length < PART_SIZE_LIMIT) {
-        buffer_add_slice(part, text);
+        buffer_add_view(part, text);
         buffer_add(part, "\n");
     }
 }

@@ -146,7 +146,7 @@ static PyObject *entry_of(CauseCounts *cause_counts, const Record *record, const
 }
 
 static void add_to_key(CauseCounts *cause_counts, StringView text) {
-    buffer_add_slice(&cause_counts->key, (StringView){text.start, Py_MIN(text.length, FIELD_LIMIT)});
+    buffer_add_view(&cause_counts->key, (StringView){text.start, Py_MIN(text.length, FIELD_LIMIT)});
     buffer_append(&cause_counts->key, "", 1);
 }
 

@@ -125,7 +125,7 @@ static void add_native_frames(Buffer *identity, StringView text) {
     }
     for (size_t level = 0; level < Py_MIN(count, CLASSING_FRAMES); level++) {
         buffer_add(identity, level > 0 ? " < " : "");
-        buffer_add_slice(identity, names[innermost_last ? (count - 1 - level) % CLASSING_FRAMES : level]);
+        buffer_add_view(identity, names[innermost_last ? (count - 1 - level) % CLASSING_FRAMES : level]);
     }
 }
 
@@ -147,7 +147,7 @@ static void class_by_stack(Finding *finding, StringView text, Buffer *identity) 
         }
         if (!has_native) {
             buffer_add(identity, identity->length > 0 ? " < " : "");
-            buffer_add_slice(identity, finding->place.function);
+            buffer_add_view(identity, finding->place.function);
         }
     }
     finding->detail = view_in(identity);
@@ -185,7 +185,7 @@ static void class_by_message(Finding *finding, const Marker *marker, StringView 
     if (strcmp(finding->reason, "assertion_failed") != 0) {
         normalize_text(identity, said);
     } else { /* An expression is source text, so its numbers matter; glog adds the values. */
-        buffer_add_slice(identity, strstr(marker->pattern, "Check failed") ? view_before(said, " (") : said);
+        buffer_add_view(identity, strstr(marker->pattern, "Check failed") ? view_before(said, " (") : said);
     }
     finding->identity = view_in(identity);
 }

@@ -61,7 +61,7 @@ static StringView advice_in(StringView text) {
     while (text.length > 0 && advice.length < FIELD_LIMIT) {
         StringView line = view_trim(view_take_line(&text)), link = view_after(line, "please visit: ");
         if (link.start != NULL || view_take(&line, "Hint: ")) {
-            buffer_add_slice(&advice, link.start ? link : line);
+            buffer_add_view(&advice, link.start ? link : line);
             buffer_add(&advice, "\n");
         }
     }

@@ -43,7 +43,7 @@ void record_add(Voice *voice, Record *record, const LogLine *line) {
     record->last_line = line->number;
     record->size += line->text.length + 1;
     if (record->size <= RECORD_LIMIT) {
-        buffer_add_slice(&record->text, line->text);
+        buffer_add_view(&record->text, line->text);
         buffer_append(&record->text, "\n", 1);
         voice->log->open_bytes += line->text.length + 1;
     }

@@ -124,10 +124,10 @@ static void set_clause(Buffer *clause, StringView text) {
     StringView parts[PARTS_LIMIT];
     text.length = Py_MIN(text.length, FIELD_LIMIT);
     for (clause->length = 0; view_match(text, "*frame.f_*['*']*", parts); text = parts[3]) {
-        buffer_add_slice(clause, parts[0]);
-        buffer_add_slice(clause, parts[2]);
+        buffer_add_view(clause, parts[0]);
+        buffer_add_view(clause, parts[2]);
     }
-    buffer_add_slice(clause, text);
+    buffer_add_view(clause, text);
 }
 
 static Finding miss_of(const PaddleState *state) {

@@ -31,9 +31,9 @@ StringView raised_class(const Raised *raised) {
 StringView raised_summary(const Raised *raised) {
     StringView text = raised->text, message = view_trim(view_take_line(&text));
     Buffer summary = {0};
-    buffer_add_slice(&summary, raised_class(raised));
+    buffer_add_view(&summary, raised_class(raised));
     buffer_add(&summary, message.length > 0 ? ": " : "");
-    buffer_add_slice(&summary, message);
+    buffer_add_view(&summary, message);
     return view_of(buffer_temporary(&summary));
 }
 
