@@ -7,16 +7,13 @@
 #include "debugger/support/memory.h"
 #include "debugger/support/pydata.h"
 #include "debugger/support/text.h"
-<<<<<<< ours
-#include "debugger/targets/native/inputs.h"
-    =======
 #include "debugger/target/plain_graph.h"
-    >>>>>>> theirs
+#include "debugger/targets/native/inputs.h"
 #include "debugger/trace/write/trace_writer.h"
 #include "translator/inspect.h"
 #include "translator/translator.h"
 
-    static struct {
+static struct {
     Attention wanted;
     Observer observer;
 } watching;
