@@ -94,11 +94,18 @@ def _attribute(miss: Event) -> list[str]:
     return re.findall(r"[A-Za-z_]\w*", miss.get("source") or "")[-1:]
 
 
+def _same_property(miss: Event, name: str) -> str:
+    """What a guard read, such as `y.stride(0)`, said of the array that has this name."""
+    form = r"(inference mode for |)(?:.*?)(\.(?:stride\(\d+\)|requires_grad|device|device\.index|layout)|)"
+    words = re.fullmatch(form, miss.get("source") or "")
+    return f"{words[1]}{name}{words[2]}" if words else name
+
+
 def _at_call(miss: Event, change: Change, call: Call, is_read: bool) -> Event:
     """An array's guard has no line of its own, so the cause is worded as the input's, at the call that passed it."""
     if change.aspect == "value":
         return miss
-    event = miss | call.place | {"source": change.name, "at_function": False}
+    event = miss | call.place | {"source": _same_property(miss, change.name), "at_function": False}
     event |= dict.fromkeys(event.keys() & {"end_line", "column", "end_column"})
     if change.aspect == "shape" and miss["reason"] == "shape_changed" and not is_read:
         event |= {"dimension": change.dimension, "old": change.old, "new": change.new}
