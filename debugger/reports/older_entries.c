@@ -1,5 +1,6 @@
 #include "debugger/reports/older_entries.h"
 
+#include "debugger/support/memory.h"
 #include "debugger/support/pydata.h"
 
 /* For each reason that is newer than the release, or has grown, those under which the release reported its misses. */

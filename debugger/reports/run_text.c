@@ -2,6 +2,8 @@
 
 #include "debugger/reports/cause.h"
 #include "debugger/support/console.h"
+#include "debugger/support/memory.h"
+#include "debugger/support/pydata.h"
 #include "debugger/target/show.h"
 
 enum { CAUSES_IN_FULL = 8, CAUSES_SHOWN = 30, EAGER_SHOWN = 3, LONGEST_GUARD = 100 };

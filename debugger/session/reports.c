@@ -1,9 +1,10 @@
 /* debugger/session/reports.c: what targets tell the debugger; see debugger/session/reports.h. */
-#include "debugger/session/state.h"
-
 #include "debugger/session/breakpoints.h"
+#include "debugger/session/state.h"
 #include "debugger/session/watch.h"
 #include "debugger/support/console.h"
+#include "debugger/support/errors.h"
+#include "debugger/support/memory.h"
 #include "debugger/target/describe_value.h"
 #include "debugger/target/journal.h"
 #include "debugger/target/show.h"

@@ -1,5 +1,8 @@
 #include "debugger/support/text.h"
 
+#include "debugger/support/memory.h"
+#include "debugger/support/pydata.h"
+
 #include <wchar.h>
 
 void buffer_format_list(Buffer *buffer, const char *format, va_list arguments) {

@@ -2,10 +2,6 @@
  * text lives. Python's codec does the decoding, so whatever escapes or measures text needs the GIL. */
 #pragma once
 
-#include "debugger/support/command_words.h"
-#include "debugger/support/errors.h"
-#include "debugger/support/memory.h"
-#include "debugger/support/pydata.h"
 #include "vm/buffer.h"
 #include "vm/references.h"
 
@@ -13,7 +9,7 @@
 
 /* ---- More ways to add to a Buffer ---- */
 
-void buffer_format(Buffer *buffer, const char *format, ...) PRINTF_LIKE(2);
+void buffer_format(Buffer *buffer, const char *format, ...) __attribute__((format(printf, 2, 3)));
 void buffer_format_list(Buffer *buffer, const char *format, va_list arguments);
 
 /* Adds `bytes`, with an escape for each control character that is not in `allowed`, for each character that reorders
@@ -29,7 +25,7 @@ const char *buffer_temporary(Buffer *buffer);
 char *text_copy(const char *text);
 
 /* These give temporary text. */
-const char *text_format(const char *format, ...) PRINTF_LIKE(1);
+const char *text_format(const char *format, ...) __attribute__((format(printf, 1, 2)));
 const char *text_escape(const char *bytes, size_t length, const char *allowed);
 const char *text_cut(const char *text, size_t limit);     /* At most `limit` bytes, then "...". */
 const char *text_count(long count, const char *singular); /* "1 graph", "2 graphs". */

@@ -1,5 +1,6 @@
 #include "debugger/target/event.h"
 
+#include "debugger/support/pydata.h"
 #include "debugger/support/secrets.h"
 
 #define AS_NAME(id, name) name,

@@ -1,5 +1,7 @@
 #include "debugger/target/modules.h"
 
+#include "debugger/support/memory.h"
+#include "debugger/support/pydata.h"
 #include "debugger/target/user_place.h"
 
 enum { MODULE_DEPTH_LIMIT = 64 };

@@ -1,6 +1,7 @@
 #include "debugger/target/plain_graph.h"
 
 #include "debugger/support/console.h"
+#include "debugger/support/memory.h"
 #include "debugger/support/pydata.h"
 #include "debugger/target/show.h"
 

@@ -2,6 +2,8 @@
 
 #include "debugger/code/masked_source.h"
 #include "debugger/support/console.h"
+#include "debugger/support/memory.h"
+#include "debugger/support/pydata.h"
 #include "debugger/target/journal.h"
 #include "debugger/target/modules.h"
 #include "debugger/target/user_place.h"

@@ -1,6 +1,7 @@
 #include "debugger/target/target.h"
 
 #include "debugger/support/errors.h"
+#include "debugger/support/pydata.h"
 #include "debugger/support/text.h"
 #include "translator/inspect.h"
 

@@ -1,5 +1,7 @@
 #include "debugger/target/user_place.h"
 
+#include "debugger/support/memory.h"
+#include "debugger/support/pydata.h"
 #include "debugger/support/string_view.h"
 #include "vm/file_roles.h"
 

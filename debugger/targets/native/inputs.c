@@ -1,5 +1,6 @@
 #include "debugger/targets/native/inputs.h"
 
+#include "debugger/support/pydata.h"
 #include "vm/file_roles.h"
 
 static bool changes_array(const EventRecord *event) {

@@ -1,5 +1,7 @@
 #include "debugger/trace/read/definitions_reader.h"
 
+#include "debugger/support/memory.h"
+#include "debugger/support/pydata.h"
 #include "debugger/support/string_view.h"
 #include "debugger/target/modules.h"
 #include "debugger/trace/format/event_text.h"

@@ -1,4 +1,6 @@
 /* debugger/trace/write/reports.c: writes calls, events and the like, as the debugger hears of them. */
+#include "debugger/support/memory.h"
+#include "debugger/support/pydata.h"
 #include "debugger/trace/format/event_text.h"
 #include "debugger/trace/write/definitions.h"
 #include "debugger/trace/write/following.h"

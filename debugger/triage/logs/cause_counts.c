@@ -1,6 +1,8 @@
 #include "debugger/triage/logs/cause_counts.h"
 
 #include "debugger/reports/normalize.h"
+#include "debugger/support/memory.h"
+#include "debugger/support/pydata.h"
 #include "debugger/target/guard_words.h"
 #include "debugger/target/hints.h"
 #include "debugger/target/user_place.h"
