@@ -108,13 +108,13 @@ static PyObject *explain_call(PyObject *module, PyObject *arguments) {
     return answer;
 }
 
-static PyObject *stand_in(PyObject *module, PyObject *arguments) {
+static PyObject *capture_as_compiler(PyObject *module, PyObject *arguments) {
     PyObject *callable, *backend = NULL;
     int fullgraph;
     if (!PyArg_ParseTuple(arguments, "Op|O", &callable, &fullgraph, &backend)) {
         return NULL;
     }
-    return native_stand_in(callable, fullgraph, backend);
+    return native_capture_as_compiler(callable, fullgraph, backend);
 }
 
 static PyObject *manual(PyObject *module, PyObject *unused) {
@@ -142,7 +142,8 @@ static PyMethodDef functions[] = {
     {"mask_arguments", mask_arguments, METH_O, "A list of the words of a command line, with secrets masked."},
     {"explain_call", explain_call, METH_VARARGS,
      "Make a call; return its result, report, graphs, text, and its page's maker."},
-    {"stand_in", stand_in, METH_VARARGS, "Capture a callable in place of its framework's compiler."},
+    {"capture_as_compiler", capture_as_compiler, METH_VARARGS,
+     "Capture a callable in place of its framework's compiler."},
     {"commands_manual", manual, METH_NOARGS, "The manual of the commands, as Markdown."},
     {NULL},
 };

@@ -72,7 +72,7 @@ PyObject *distinct_number(PyObject *number);
 
 /* The error handler with which this text is both encoded and decoded, in the translator and when a recording is read.
  * It fails on no str and on no bytes, and what it writes is valid UTF-8. */
-#define WORDS_ERRORS "backslashreplace"
+#define ROW_ERRORS "backslashreplace"
 
 /* The graph as Python statements that need nothing of sotdb. A new dict, in which "code" is Python:
  *   "modules"     [the names to import]

@@ -4,7 +4,7 @@ import functools
 from types import ModuleType
 from typing import Any
 
-from sotdb._core import stand_in
+from sotdb._core import capture_as_compiler
 from sotdb._imports import when_imported
 
 
@@ -23,7 +23,7 @@ def _replace_torch_compile(torch: ModuleType) -> None:
         def __init__(self, module: Any, fullgraph: bool, backend: Any) -> None:
             super().__init__()
             self._modules["_orig_mod"] = module
-            self.__dict__.update(_fullgraph=fullgraph, forward=stand_in(module, fullgraph, backend))
+            self.__dict__.update(_fullgraph=fullgraph, forward=capture_as_compiler(module, fullgraph, backend))
             del self.__dict__["training"]
 
         def __getattr__(self, name: str) -> Any:
@@ -47,9 +47,9 @@ def _replace_torch_compile(torch: ModuleType) -> None:
         if disable or isinstance(model, CompiledModule):
             return model
         if isinstance(model, type) and issubclass(model, base):
-            type.__setattr__(model, "__call__", stand_in(model.__call__, fullgraph, backend))
+            type.__setattr__(model, "__call__", capture_as_compiler(model.__call__, fullgraph, backend))
             return model
-        return (CompiledModule if isinstance(model, base) else stand_in)(model, fullgraph, backend)
+        return (CompiledModule if isinstance(model, base) else capture_as_compiler)(model, fullgraph, backend)
 
     vars(torch)["compile"] = compile_natively
 
@@ -62,8 +62,8 @@ def _replace_paddle_to_static(paddle: ModuleType) -> None:
         if function is None:
             return to_static_natively
         if isinstance(function, paddle.nn.Layer):
-            function.forward = stand_in(function.forward, False)
+            function.forward = capture_as_compiler(function.forward, False)
             return function
-        return stand_in(function, False)
+        return capture_as_compiler(function, False)
 
     paddle.jit.to_static = to_static_natively

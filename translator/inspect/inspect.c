@@ -161,7 +161,7 @@ static PyObject *row_field(const Row *row, int index) {
     size_t start = index == 0 ? 0 : row->ends[index - 1];
     return row->buffer.failed ? PyErr_NoMemory()
                               : PyUnicode_DecodeUTF8(row->buffer.text.bytes + start,
-                                                     (Py_ssize_t)(row->ends[index] - start), WORDS_ERRORS);
+                                                     (Py_ssize_t)(row->ends[index] - start), ROW_ERRORS);
 }
 
 static PyObject *input_view(const Row *row) {

@@ -13,7 +13,7 @@ void text_buffer_add_new(TextBuffer *buffer, PyObject *string) {
     if (string != NULL && PyUnicode_IS_ASCII(string)) {
         text_buffer_add_bytes(buffer, PyUnicode_DATA(string), PyUnicode_GET_LENGTH(string));
     } else {
-        PyObject *bytes = string == NULL ? NULL : PyUnicode_AsEncodedString(string, "utf-8", WORDS_ERRORS);
+        PyObject *bytes = string == NULL ? NULL : PyUnicode_AsEncodedString(string, "utf-8", ROW_ERRORS);
         buffer->failed |= bytes == NULL;
         PyErr_Clear();
         if (bytes != NULL) {
@@ -81,7 +81,7 @@ PyObject *text_buffer_finish(TextBuffer *buffer) {
     PyObject *text = buffer->failed ? PyErr_NoMemory()
                      : buffer->text.length == 0
                          ? PyUnicode_New(0, 0)
-                         : PyUnicode_DecodeUTF8(buffer->text.bytes, (Py_ssize_t)buffer->text.length, WORDS_ERRORS);
+                         : PyUnicode_DecodeUTF8(buffer->text.bytes, (Py_ssize_t)buffer->text.length, ROW_ERRORS);
     free(buffer->text.bytes);
     *buffer = (TextBuffer){buffer->segment};
     return text;

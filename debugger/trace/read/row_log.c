@@ -233,7 +233,7 @@ static PyObject *row_text(Bytes bytes) {
     if (bytes_left(bytes) == 0) {
         return Py_NewRef(Py_None);
     }
-    return PyUnicode_DecodeUTF8((const char *)bytes.at, (Py_ssize_t)bytes_left(bytes), WORDS_ERRORS);
+    return PyUnicode_DecodeUTF8((const char *)bytes.at, (Py_ssize_t)bytes_left(bytes), ROW_ERRORS);
 }
 
 /* Like row_text(), with references written out. `own` is the row's source. */

@@ -44,10 +44,22 @@ def test_all_output_arrives_as_events_and_in_order_with_stops(client, tmp_path):
 
 @pytest.mark.parametrize(("ending", "status"), [("os._exit(5)", 5), ("os.kill(os.getpid(), 9)", 137)])
 def test_a_program_that_dies_still_gets_every_request_answered(client, tmp_path, ending, status):
-    write(tmp_path, "dies.py", "import os, sotdb\nsotdb.capture(lambda: sotdb.psdb.breakpoint())()")
+    source = f"""
+        import os, threading, time, sotdb
+
+        def die_when_told():
+            while not os.path.exists({str(tmp_path / "die")!r}):
+                time.sleep(0.05)
+            {ending}
+
+        threading.Thread(target=die_when_told).start()
+        sotdb.capture(lambda: sotdb.psdb.breakpoint())()
+        """
+    write(tmp_path, "dies.py", source)
     client.begin(program="dies.py").go()
+    (tmp_path / "die").touch()
     with pytest.raises(Refused, match="the program has ended"):
-        client.evaluate(expression=ending)
+        client.evaluate(expression="sum(1 for _ in range(10**12))")
     assert client.event("exited") == {"exitCode": status} and ("signal 9" in client.output()) == (status == 137)
     assert client.threads() == {"threads": []}
     client.disconnect()
