@@ -4,7 +4,7 @@ import dis
 import json
 import re
 
-from support.debugging import ROOT, python, sotdb
+from support.debugging import ROOT, python, sotdb, source_path
 
 PROGRAMS = ROOT / "tests" / "integration" / "adapters" / "programs"
 MARK = "====="
@@ -35,7 +35,7 @@ def frames_in(backtrace):
 
 
 def codes_in(path):
-    codes = [compile((PROGRAMS / path).read_text(), str(path), "exec")]
+    codes = [compile(source_path(path, PROGRAMS).read_text(), str(path), "exec")]
     for code in codes:
         codes += [constant for constant in code.co_consts if hasattr(constant, "co_code")]
     return codes

@@ -57,6 +57,11 @@ def output_of(program, *commands, **settings):
     return run.stdout
 
 
+def source_path(shown, folder):
+    """The file that sotdb shows under this name: from `folder`, or for an installed package, from the package's name."""
+    return next(path for root in (folder, *sys.path) if (path := Path(root) / shown).exists())
+
+
 def write(folder, name, source):
     path = Path(folder) / name
     path.parent.mkdir(parents=True, exist_ok=True)

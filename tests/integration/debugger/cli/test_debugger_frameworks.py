@@ -6,7 +6,7 @@ import re
 
 import pytest
 
-from support.debugging import ROOT, output_of, python, sotdb, write
+from support.debugging import PROGRAMS, ROOT, output_of, python, sotdb, source_path, write
 
 
 def require(name):
@@ -33,7 +33,7 @@ def test_a_breakpoint_in_the_attention_of_gpt2(tmp_path):
     assert frames[0][0] == "forward" and frames[0][1].endswith("gpt2/modeling_gpt2.py")
     assert [name for name, file, *_ in frames if file == frames[0][1]] == ["forward"] * 4
     for _, file, line, text in frames:
-        with open(file) as lines:
+        with open(source_path(file, PROGRAMS)) as lines:
             assert lines.readlines()[int(line) - 1].strip() == text
     assert re.search(r"(?m)^v\d+: f32\[1,5,16\] min ", printed)
     assert printed.count("layer_norm(") == 3
