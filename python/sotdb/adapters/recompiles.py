@@ -102,9 +102,9 @@ def _same_property(miss: Event, name: str) -> str:
 
 
 def _at_call(miss: Event, change: Change, call: Call, is_read: bool) -> Event:
-    """An array's guard has no line of its own, so the cause is worded as the input's, at the call that passed it."""
-    if change.aspect == "value":
-        return miss
+    """A shape or a dtype is worded as the input's, at the call that passed it. Other guards keep their place."""
+    if miss["reason"] not in ("shape_changed", "dtype_changed"):
+        return dict(miss)
     event = miss | call.place | {"source": _same_property(miss, change.name), "at_function": False}
     event |= dict.fromkeys(event.keys() & {"end_line", "column", "end_column"})
     if change.aspect == "shape" and miss["reason"] == "shape_changed" and not is_read:
