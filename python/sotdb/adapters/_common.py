@@ -113,11 +113,6 @@ def instance_of(kind: type, fields: dict[str, Any]) -> Any:
     return Placeholder(f"<{kind.__name__}, changed by the traced code>")
 
 
-def changed_copy(value: Any, changes: dict[str, Any]) -> Any:
-    """An object as the traced code sees it: translators put off its writes to attributes until the graph has run."""
-    return instance_of(type(value), {**getattr(value, "__dict__", {}), **changes}) if changes else value
-
-
 def bound(variables: dict[str, Any]) -> dict[str, Any]:
     return {name: value for name, value in variables.items() if value is not UNBOUND}
 

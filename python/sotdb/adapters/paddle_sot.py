@@ -128,7 +128,8 @@ class PaddleSot(Reader):
 
     def globals(self, executor: Any) -> dict[str, Any]:
         proxy = executor.vframe.globals.proxy
-        return bound(proxy.original_data | paddle_state.Values(executor._graph).writes(proxy))
+        values = paddle_state.Values(executor._graph)
+        return bound({name: values.current(each) for name, each in proxy.original_data.items()} | values.writes(proxy))
 
     def values(self, executor: Any, variables: list[Any]) -> list[Any]:
         return list(map(paddle_state.Values(executor._graph).of, variables))

@@ -8,7 +8,7 @@ import pytest
 
 from sotdb.adapters._common import reason_from
 from support.adapters import PROGRAMS, assert_true_frames, causes_of, frames_in, look_at_everything, offset_of, session
-from support.debugging import Terminal
+from support.debugging import Terminal, write
 
 pytestmark = pytest.mark.skipif(importlib.util.find_spec("paddle") is None, reason="paddlepaddle is not installed")
 
@@ -178,3 +178,21 @@ def test_every_reason_can_be_listed_and_caught_and_pe_shows_paddles_own_frames()
         r"(?m)^class (?!DataDependency(?:Control|Operation|Break)|InlineCall)(\w+)Break\w*\(", exceptions
     )
     assert len(kinds) > 10 and [kind for kind in kinds if f" {reason_from(kind)}\n" not in listed] == []
+
+
+def test_a_write_shows_through_whatever_holds_the_object(tmp_path):
+    source = """
+        import paddle
+        class Box:
+            def __init__(self, **fields):
+                vars(self).update(fields)
+        def step(x, h, unread):
+            h.o.n += 1
+            h.log.append(7)
+            return x + 1
+        holder = Box(o=Box(n=1), log=[])
+        paddle.jit.to_static(step, full_graph=False)(paddle.ones([2]), holder, Box(rows=[{"o": holder.o}]))
+        """
+    write(tmp_path, "nested.py", source)
+    look = "print h.o.n, h.log, unread.rows[0]['o'].n, holder.o.n"
+    assert session("nested.py", "break nested.py:8", "run", look, cwd=tmp_path)[2] == "(2, [7], 2, 2)\n"
