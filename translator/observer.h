@@ -77,7 +77,7 @@ typedef struct {
 } TraceHooks;
 
 /* Like translator_observe(), for the trace writer's hooks. */
-void translator_set_trace_hooks(const TraceHooks *trace_hooks);
+void translator_set_trace_hooks(const TraceHooks *new_hooks);
 
 /* The process has at most one observer, which must outlive its use. NULL removes it. */
 void translator_observe(const Observer *observer);

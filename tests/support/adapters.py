@@ -30,7 +30,7 @@ def session(program, *commands, cwd=PROGRAMS, **variables):
 
 def frames_in(backtrace):
     """(function, file, line, offset, opname) for each row."""
-    rows = re.findall(r"(?m)^#\d+ (\S+) \((.*):(\d+)\) \+(\d+) (\w+)", backtrace)
+    rows = re.findall(r"(?m)^#\d+ (\S+) \((.*):(\d+)\)(?: of \w+(?: \(\S+\))?)? \+(\d+) (\w+)", backtrace)
     return [(name, file, int(line), int(offset), opname) for name, file, line, offset, opname in rows]
 
 

@@ -58,7 +58,7 @@ def output_of(program, *commands, **settings):
 
 
 def source_path(shown, folder):
-    """The file that sotdb shows under this name: from `folder`, or for an installed package, from the package's name."""
+    """The file that sotdb shows under this name, which starts from `folder` or from an installed package."""
     return next(path for root in (folder, *sys.path) if (path := Path(root) / shown).exists())
 
 

@@ -9,6 +9,8 @@ PROGRAMS = ROOT / "tests" / "integration" / "debugger" / "trace" / "programs"
 FIXTURES = PROGRAMS.parent / "fixtures"
 MARK = "====="
 LOOKS = ("bt all", "stack", "locals", "sir", "guards", "up", "stack", "locals")
+# A recording has the modules of its frames at events alone.
+MODULE = re.compile(r"(?m)^(#\d+ \S+ \(\S+\)) of \w+(?: \(\S+\))?")
 CONTENTS = re.compile(r"(?<=\]) (min \S+ max \S+|value \S+|\d+ of \d+ true|\(no numbers to show\)|\(empty\))")
 
 
@@ -35,9 +37,9 @@ def instructions_in(recording):
 
 
 def views(subcommand, subject, first, move, count, looks=LOOKS, **variables):
-    """What the looking commands show at each of `count` stops, without the contents of arrays."""
+    """What the looking commands show at each of `count` stops, without what only a live run has."""
     commands = [first, *looks] + [move, *looks] * (count - 1)
-    shown = [CONTENTS.sub("", text) for text in session(subcommand, subject, commands, **variables)]
+    shown = [MODULE.sub(r"\1", CONTENTS.sub("", text)) for text in session(subcommand, subject, commands, **variables)]
     return [shown[start + 1 : start + 1 + len(looks)] for start in range(0, len(shown), len(looks) + 1)]
 
 

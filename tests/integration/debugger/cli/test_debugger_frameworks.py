@@ -29,7 +29,7 @@ def test_a_breakpoint_in_the_attention_of_gpt2(tmp_path):
     commands = ["tbreak transformers:GPT2Attention.forward if self.layer_idx == 1", "run", "bt", "print hidden_states"]
     commands += ["up 3", "down 3", "dis", "sir", "next 3", "locals", "continue"]
     printed = output_of(write(tmp_path, "gpt2.py", source), *commands)
-    frames = re.findall(r"(?m)^#\d+ (\S+) \((.*):(\d+)\) \+\d+ \w+  \| (.*)", printed)
+    frames = re.findall(r"(?m)^#\d+ (\S+) \((.*):(\d+)\)(?: of \w+(?: \(\S+\))?)? \+\d+ \w+  \| (.*)", printed)
     assert frames[0][0] == "forward" and frames[0][1].endswith("gpt2/modeling_gpt2.py")
     assert [name for name, file, *_ in frames if file == frames[0][1]] == ["forward"] * 4
     for _, file, line, text in frames:
