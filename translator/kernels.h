@@ -25,16 +25,16 @@ PyObject *kernels_loaded(void);
 PyObject *kernel_find(const char *name);
 
 /* "smooth(x: float32[n], window: int32, out: float32[n] = None) -> out", as a new str. */
-PyObject *kernel_signature_text(PyObject *kernel);
+PyObject *kernel_signature_text(PyObject *self);
 
 /* Whether `name` is the kernel's, either as "MANIFEST.KERNEL" or as "KERNEL". */
 bool kernel_is_named(PyObject *kernel, const char *name);
 
 /* Borrowed: the path of its manifest, as a str. */
-PyObject *kernel_manifest_path(PyObject *kernel);
+PyObject *kernel_manifest_path(PyObject *self);
 
 /* A list with a name for each result of a call, in order. That of the C function's own result is None. */
-PyObject *kernel_result_names(PyObject *kernel);
+PyObject *kernel_result_names(PyObject *self);
 
 /* A list of (name, value) for the `inout` arrays among the arguments of a call that has succeeded. */
-PyObject *kernel_changed_arguments(PyObject *kernel, PyObject *positional, PyObject *named);
+PyObject *kernel_changed_arguments(PyObject *self, PyObject *positional, PyObject *named);

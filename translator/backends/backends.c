@@ -1,7 +1,6 @@
 /* translator/backends/backends.c: a replay in which each run is done by its compiled code. */
 #include "translator/backends/run.h"
 #include "translator/capture/translation.h"
-#include "translator/replay/rechecks.h"
 #include "translator/text/text.h"
 
 BackendSettings backend_settings;
@@ -236,13 +235,6 @@ int backend_report_finding(SegmentBuilder *builder, PyObject *result) {
     return translation_report_aside(builder->translation, NULL, &event);
 }
 
-/* Makes all of a run's rechecks before it. That is sound because a run has no effect inside it and runs none of the
- * program's code. */
-static bool passes_its_rechecks(const Progress *progress, const Run *run) {
-    return rechecks_hold(progress->segment, progress->registers->slots, progress->replay->rechecks_done,
-                         progress->segment->statements.items[run->end - 1].rechecks_end, false);
-}
-
 static ReplayOutcome advance(Progress *progress) {
     /* This comes first, since looking for a run lets other threads in, and none may come between a read and its
      * effect. */
@@ -254,7 +246,7 @@ static ReplayOutcome advance(Progress *progress) {
     RunStart *start = &progress->segment->run_starts[progress->first];
     Run *run = find_run(progress, start);
     OWNED inputs = NULL;
-    if (run != NULL && run->state != CODE_FAILED && passes_its_rechecks(progress, run)) {
+    if (run != NULL && run->state != CODE_FAILED && run_passes_its_rechecks(progress->segment, run, progress->registers->slots)) {
         inputs = run_inputs(run, progress->registers->slots);
     }
     if (inputs != NULL && run->state == CODE_WANTED) {
@@ -267,7 +259,7 @@ static ReplayOutcome advance(Progress *progress) {
     } else if (inputs != NULL && run->state == CODE_READY && execute(progress, run, inputs)) {
         progress->next = run->end;
         progress->replay->rechecks_done = progress->segment->statements.items[run->end - 1].rechecks_end;
-        return REPLAY_FINISHED;
+        return replay_approach(progress->replay, progress->registers, run->end - 1); /* The effects that waited. */
     }
     Py_CLEAR(inputs);
     OWNED error = take_failure();

@@ -267,15 +267,12 @@ static const Statement *epoch_closer(const Segment *segment, uint32_t index) {
     return index < segment->statements.count ? &segment->statements.items[index] : NULL;
 }
 
-/* Whether the epoch that statement `index` is part of has side effects still to come when the run starts. */
-static bool has_effects(const Segment *segment, const Run *run, uint32_t index) {
-    const Statement *closer = epoch_closer(segment, index);
-    uint32_t end = closer != NULL ? closer->effects_end : segment->exit.count;
-    bool is_found = false;
-    for (uint32_t i = main_statement(segment, run->first)->effects_end; !is_found && i < end; i++) {
-        is_found = segment->exit.items[i].kind == STATEMENT_EFFECT;
-    }
-    return is_found;
+/* Whether the epoch of the run's next step has side effects still to come, which cannot wait for the run's end. */
+static bool meets_effects(const Segment *segment, const Run *run) {
+    const Statement *closer = epoch_closer(segment, run->end);
+    const Statement *passed = run->end > run->first ? &segment->statements.items[run->end - 1] : closer;
+    return passed != NULL &&
+           !effects_can_wait(segment, passed->effects_end, closer != NULL ? closer->effects_end : segment->exit.count);
 }
 
 static bool plan_step(Planner *planner, uint32_t first) {
@@ -292,7 +289,7 @@ static bool plan_step(Planner *planner, uint32_t first) {
 /* Adds the next step to the run. False, with the run left as it was, if the step cannot join it. */
 static bool extend(Planner *planner) {
     Run *run = planner->run;
-    if (has_effects(planner->segment, run, run->end)) {
+    if (meets_effects(planner->segment, run)) {
         return false;
     }
     uint32_t inputs = run->inputs.count, assumed = run->assumed.count;

@@ -57,6 +57,15 @@ PyObject *run_inputs(const Run *run, PyObject *const *registers);
 
 void run_free(Run *run);
 
+/* deferring.c */
+
+/* Whether the exit's statements from `first` up to `end` may be run after a run that they lie inside. */
+bool effects_can_wait(const Segment *segment, uint32_t first, uint32_t end);
+
+/* Makes all of a run's rechecks before it, apart from those whose answer a waiting effect decides. That is sound
+ * because a run has no other effect inside it and runs none of the program's code. */
+bool run_passes_its_rechecks(Segment *segment, const Run *run, PyObject **registers);
+
 /* checking.c */
 
 /* Compares the compiled run with its statements. Gives None if they agree; otherwise a str that says how they differ,

@@ -10,12 +10,18 @@ static struct {
     struct sigaction previous;
 } worker;
 
+/* SIGTERM waits meanwhile, since a Pool sends it to workers that it has just told to exit. */
 static PyObject *close_stream(PyObject *self, PyObject *unused) {
+    sigset_t termination, previous;
+    (void)sigemptyset(&termination);
+    (void)sigaddset(&termination, SIGTERM);
+    (void)pthread_sigmask(SIG_BLOCK, &termination, &previous);
     writer_clean();
     if (take_turn()) {
         writer_close();
         writer_leave();
     }
+    (void)pthread_sigmask(SIG_SETMASK, &previous, NULL);
     Py_RETURN_NONE;
 }
 

@@ -5,8 +5,9 @@ import json
 import os
 import re
 import sys
-import zlib  # noqa: F401 (The C code uses this and the next, and must not import in the middle of a translation.)
+import zlib  # noqa: F401 (The C code uses the marked imports, and must not import in the middle of a translation.)
 
+from sotdb import _hints  # noqa: F401
 from sotdb._core import VERSION, CommandError, mask_arguments
 from sotdb._debugger import arrays, opcode_operands, safe_repr  # noqa: F401
 from sotdb._trace import recording_exit  # noqa: F401

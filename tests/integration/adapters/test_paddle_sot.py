@@ -40,7 +40,7 @@ def test_outcomes_for_which_paddle_raises_nothing_are_events():
         ("FallbackError", "graph_too_small", "small"),
         ("FallbackError", "frame_skipped", "refused"),
         ("InnerError", "inner_error", "project"),
-        ("GuardMiss", "dtype_changed", "small"),
+        ("GuardMiss", "dtype_changed", "attempt"),
     }
     assert consequences(causes["BreakGraphError", "data_dependent_branch", 7]) == [("graph_too_small", "top_branch")]
 

@@ -1,5 +1,6 @@
 """What is handed to a backend and what is not, and that the program gets the right result either way."""
 
+import contextvars
 import functools
 import gc
 import operator
@@ -303,3 +304,34 @@ def test_settings_are_kept(mode, function):
             results = [captured(x) for _ in range(3)]
             assert difference([function(x)] * 3, results) is None
     assert sotdb.stats()["compiled_runs"] >= 3 and sotdb.stats()["backend_errors"] == 0
+
+
+SCALE = contextvars.ContextVar("scale", default=(1,))
+
+
+def test_a_context_variable_does_not_end_a_run():
+    def scoped(x):
+        y = x * SCALE.get()[0]
+        token = SCALE.set([3])
+        y = (y + 1) * SCALE.get()[0]
+        SCALE.reset(token)
+        y = y.neg() * SCALE.get()[0]
+        SCALE.set((1,))
+        return y.relu(), SCALE.get()
+
+    assert graphs_of(scoped) == ["mul add mul neg mul relu"]
+    assert [sotdb.stats()[name] for name in ("translations", "compiled_runs")] == [1, 2]
+
+
+def test_a_context_variable_is_set_after_the_run_that_sets_it():
+    def marks(x):
+        y = x * 2
+        SCALE.set((5,))
+        return y + 1
+
+    captured = sotdb.capture(marks, backend=Spy())
+    for _ in range(3):
+        context = contextvars.Context()
+        context.run(captured, torch.ones(1))
+        assert context[SCALE] == (5,)
+    assert sotdb.stats()["compiled_runs"] == 2
