@@ -23,6 +23,17 @@ static int count_in_slots(const Frame *frame, int first, int end, const PyObject
     return count;
 }
 
+/* With no recorder, a method is bound for its call, where CPython pushes the object itself. */
+static int count_on_stack(const Frame *frame, const PyObject *object) {
+    int count = count_in_slots(frame, frame_stack_base(frame), frame->top, object);
+    for (int i = frame_stack_base(frame); i < frame->top; i++) {
+        PyObject *slot = frame->slots[i];
+        count +=
+            slot != NULL && Py_REFCNT(slot) == 1 && is_builtin_function(slot) && PyCFunction_GET_SELF(slot) == object;
+    }
+    return count;
+}
+
 /* CPython moves an argument into the callee's frame, whereas the caller of the root keeps its own. From 3.14 it also
  * only borrows a local to push it, and to pass it on. */
 static int surplus_references(const Frame *frame, const PyObject *object) {
@@ -32,7 +43,7 @@ static int surplus_references(const Frame *frame, const PyObject *object) {
         int end_of_parameters = SLOT_FIRST_LOCAL + code->co_argcount + code->co_kwonlyargcount;
         int parameters = frame->resumed ? 0 : count_in_slots(frame, SLOT_FIRST_LOCAL, end_of_parameters, object);
         if (PYTHON_AT_LEAST(14) && count_in_slots(frame, SLOT_FIRST_LOCAL, frame_stack_base(frame), object) > 0) {
-            surplus += copies + count_in_slots(frame, frame_stack_base(frame), frame->top, object);
+            surplus += copies + count_on_stack(frame, object);
         }
         copies = parameters;
     }

@@ -246,7 +246,8 @@ static ReplayOutcome advance(Progress *progress) {
     RunStart *start = &progress->segment->run_starts[progress->first];
     Run *run = find_run(progress, start);
     OWNED inputs = NULL;
-    if (run != NULL && run->state != CODE_FAILED && run_passes_its_rechecks(progress->segment, run, progress->registers->slots)) {
+    if (run != NULL && run->state != CODE_FAILED &&
+        run_passes_its_rechecks(progress->segment, run, progress->registers->slots)) {
         inputs = run_inputs(run, progress->registers->slots);
     }
     if (inputs != NULL && run->state == CODE_WANTED) {
