@@ -42,7 +42,8 @@ def test_outcomes_for_which_paddle_raises_nothing_are_events():
         ("InnerError", "inner_error", "project"),
         ("GuardMiss", "dtype_changed", "attempt"),
     }
-    assert consequences(causes["BreakGraphError", "data_dependent_branch", 7]) == [("graph_too_small", "top_branch")]
+    before_and_after = [("graph_too_small", "top_branch")] * 2
+    assert consequences(causes["BreakGraphError", "data_dependent_branch", 7]) == before_and_after
 
 
 def test_a_session_through_a_break_a_resume_function_and_a_loop():
