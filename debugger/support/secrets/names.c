@@ -47,7 +47,7 @@ static const char usual_variables[] =
     "PATH HOME PWD OLDPWD SHELL SHLVL USER LOGNAME HOSTNAME LANG LC_CTYPE LC_ALL TERM "
     "LS_COLORS LD_LIBRARY_PATH PYTHONPATH VIRTUAL_ENV CONDA_PREFIX SOTDB_RECORD";
 
-static const char placeholders[] = "0 1 true false yes no on off none null absent";
+static const char placeholders[] = "true false yes no on off none null absent";
 
 /* `words` are separated by spaces. */
 static bool is_among_words(const char *words, StringView word, bool ignores_case) {
@@ -170,15 +170,20 @@ bool is_plain_word(StringView text) {
     return true;
 }
 
+/* A switch, a count or a file descriptor, as in make's `--jobserver-auth=3,4`. Masking one would hide every "3". */
+static bool is_small_number(StringView value) {
+    return value.length <= 2 && Py_ISDIGIT(character_at(value, 0)) && Py_ISDIGIT(character_at(value, value.length - 1));
+}
+
 bool is_placeholder(StringView value) {
     StringView parts[PARTS_LIMIT];
     size_t filler = 0;
     while (is_one_of(character_at(value, filler), "*. {}")) {
         filler++;
     }
-    return filler == value.length || is_among_words(placeholders, value, true) || view_is(value, "%s") ||
-           view_match(value, MASK_OPENING " %>", parts) || view_starts(value, MASK_OPENING "_") ||
-           view_is(value, MASK_OPENING ">") ||
+    return filler == value.length || is_small_number(value) || is_among_words(placeholders, value, true) ||
+           view_is(value, "%s") || view_match(value, MASK_OPENING " %>", parts) ||
+           view_starts(value, MASK_OPENING "_") || view_is(value, MASK_OPENING ">") ||
            ((view_starts(value, "{") || view_starts(value, "${")) && view_ends(value, "}") && !view_has(value, ":"));
 }
 

@@ -43,7 +43,7 @@ Secrecy secrecy_of_name(StringView name, bool is_setting);
 size_t next_telling_word(StringView text, size_t position);
 bool is_secret_under(Secrecy secrecy, StringView value);
 
-/* Whether `value` only stands for a value: "", "true", "${TOKEN}", or a mask. */
+/* Whether `value` only stands for a value: "", "true", "3", "${TOKEN}", or a mask. */
 bool is_placeholder(StringView value);
 
 /* `API_KEY = "api_key"` hides nothing, and the word must stay readable. */

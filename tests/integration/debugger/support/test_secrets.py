@@ -315,9 +315,10 @@ def test_sources_and_logs_are_masked_and_stay_readable(tmp_path):
         ("--hf-token zq1 --hf_token=zq2 -password zq3", "--hf-token # --hf_token=# -password #"),
         ("WANDB_API_KEY=zq4 +db.password=zq5 --env=MY_SECRET=zq6", "WANDB_API_KEY=# +db.password=# --env=MY_SECRET=#"),
         ("--use-auth-token --steps 30", None),
+        ("--jobserver-auth=3,4 --steps 3", None),
         ("--eos-token END --max_tokens=512 --text-key content --tokenizer t5 --token-dropout 0.1", None),
     ],
-    ids=["options", "settings", "flag", "modelling"],
+    ids=["options", "settings", "flag", "numbers", "modelling"],
 )
 def test_command_lines(given, masked):
     assert re.sub(r"<secret \d+>", "#", " ".join(mask_arguments(given.split()))) == (masked or given)
