@@ -4,7 +4,8 @@ import dis
 import json
 import re
 
-from support.debugging import ROOT, python, sotdb, source_path
+from support.debugging import ROOT, source_path
+from support.warm import python, sotdb
 
 PROGRAMS = ROOT / "tests" / "integration" / "adapters" / "programs"
 MARK = "====="
