@@ -46,6 +46,8 @@ typedef struct {
     int (*exception)(Translation *translation, Frame *frame, PyObject *exception);
     /* `psdb.breakpoint()` was called under translation. */
     int (*breakpoint)(Translation *translation);
+    /* Before a call of a captured function that no other encloses. */
+    int (*admits)(void);
     /* A new segment is complete; see translator/inspect.h. Borrowed. */
     void (*recorded)(Translation *translation, PyObject *graph);
     /* Around each Translation. They nest when code beneath a break calls a captured function. */

@@ -19,6 +19,7 @@ PyObject *translator_capture(PyObject *callable, CaptureOptions options);
 /* What the command line can ask of backends, for the whole process. */
 typedef struct {
     PyObject *preset;         /* The backend of whatever is captured with none, or NULL. */
+    bool skipped;             /* Compile nothing, whatever backend is asked for. */
     bool checks;              /* Compare every compiled run with the replay loop, whose results the program gets. */
     double tolerance;         /* For that comparison; 0 for each dtype's own. */
     long checked, mismatches; /* How many comparisons were made, and how many failed. */

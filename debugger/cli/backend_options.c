@@ -20,6 +20,12 @@ int backend_tolerance(const char *number) {
     return is_valid ? 0 : fail("--tolerance needs a number above 0, such as 1e-3, not '%s'", text_cut(number, 40));
 }
 
+int backend_skip_if(bool skips) {
+    backend_settings.skipped = skips;
+    return skips && backend_settings.checks ? fail("--trace-only skips the backend that --check-backend would check")
+                                            : 0;
+}
+
 /* Prints each mismatch again, in full, since the program's own output may have buried the first report. */
 static void show_mismatches(void) {
     PyObject *row;

@@ -16,6 +16,9 @@
 int backend_preset(const char *name);
 int backend_tolerance(const char *number);
 
+/* Applies --trace-only to our own translator. Returns -1 with an error set if the options contradict it. */
+int backend_skip_if(bool skips);
+
 /* Reports the result of --check-backend, if that was given. Returns the exit status for a program that has ended with
  * `status`. */
 int backend_check_status(int status);

@@ -12,6 +12,7 @@
 #include "debugger/session/breakpoints.h"
 #include "debugger/session/rank.h"
 #include "debugger/session/session.h"
+#include "debugger/session/steps.h"
 #include "debugger/support/command_words.h"
 #include "debugger/support/console.h"
 #include "debugger/support/errors.h"
@@ -54,6 +55,8 @@ int program_add_script(const char *path) {
      .take = add_capture},                                                                                             \
     {"--record", "DIR", "Write a recording, for 'sotdb replay' and 'sotdb export'.", .text = &program.record},            \
     {"--rank", "N", "Under torchrun, debug this rank and let the others run. The default is 0.", .take = rank_choose}, \
+    {"--steps", "N", "End the program after N top-level compiled calls, with status 0.", .take = steps_choose}, \
+    {"--trace-only", NULL, "Trace as usual, but skip the compiler backend.", .flag = &session.skips_backends}, \
     {"--native", NULL, "Stand in for torch.compile and paddle.jit.to_static.", .flag = &program.native},                 \
     BACKEND_OPTIONS
 // clang-format on
@@ -88,6 +91,9 @@ static int prepare(int count, char **operands) {
         (void)list_add(arguments, string_from(operands[index]));
     }
     point_out_late_options(count, operands);
+    if (backend_skip_if(session.skips_backends) < 0) {
+        return usage_error();
+    }
     const char *record = program.record ? program.record : getenv("SOTDB_RECORD");
     session.launched = true;
     session.phase = PROGRAM_NOT_STARTED;
@@ -162,6 +168,11 @@ static void run_program(void) {
     OWNED globals = python_attribute("__main__", "__dict__");
     OWNED result = globals ? run_main_module(globals) : NULL;
     int status = result ? EXIT_SUCCESS : status_of_failure();
+    if (steps_are_spent() && !session.quitting) {
+        status = session.uncaught ? status : EXIT_SUCCESS;
+        Py_XDECREF(call_python("sotdb._job.ending", "abandon_the_rest", ""));
+        PyErr_Clear();
+    }
     if (!session.quitting) {
         Py_XDECREF(call_python("threading", "_shutdown", ""));
         PyErr_Clear();

@@ -51,6 +51,10 @@ void debugger_graph(const TargetType *type, PyObject *graph);
  * `name` is "MANIFEST.KERNEL", and `library` the path of the binary. Both last as long as the process. */
 void debugger_kernel(const char *name, const char *library, bool enters);
 
+/* Before a call of a compiled function that no other encloses. Returns -1, with SystemExit set, if the program has
+ * taken all of its `--steps`. (steps.c) */
+int debugger_admit_call(void);
+
 /* The program calls a compiled function, which begins a step. Only for a target with `reports_calls`. */
 void debugger_called(const TargetType *type);
 

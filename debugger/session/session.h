@@ -62,6 +62,7 @@ typedef struct {
     bool launched; /* By the `sotdb` command, and not by plain Python. */
     bool debugs;   /* The command was `sotdb run`. */
     bool batch;
+    bool skips_backends;       /* `--trace-only` */
     bool resuming;             /* Set by a command that lets the program go on. */
     unsigned long resumptions; /* How many times a command has let the program go on. */
     bool quitting;

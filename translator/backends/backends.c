@@ -34,7 +34,8 @@ int backend_choose(PyObject **backend) {
     PyObject *chosen = *backend != NULL && *backend != Py_None ? *backend : backend_settings.preset;
     bool is_name = chosen != NULL && PyUnicode_Check(chosen);
     *backend = is_name && PyUnicode_CompareWithASCIIString(chosen, "eager") == 0 ? NULL : chosen;
-    if (*backend == NULL) {
+    if (*backend == NULL || backend_settings.skipped) {
+        *backend = NULL;
         return 0;
     }
     if (!is_name && !PyCallable_Check(chosen)) {

@@ -119,6 +119,11 @@ void translation_report_graph(Translation *translation, Segment *segment) {
     }
 }
 
+int translation_report_call(void) {
+    PyObject *pending = enter_observer();
+    return leave_observer(pending, observer->admits());
+}
+
 void translation_report_boundary(Translation *translation, bool begins) {
     PyObject *pending = enter_observer();
     (begins ? observer->began : observer->ended)(translation);

@@ -448,6 +448,10 @@ PyObject *translation_call(Captured *captured, PyObject *const *arguments, size_
     Call call = {captured->wrapped, arguments, PyVectorcall_NARGS(count), keywords};
     Cache *cache = captured->cache;
     ThreadState *thread = &this_thread;
+    if (observer != NULL && observer->admits != NULL && thread->current == NULL && thread->observing == 0 &&
+        translation_report_call() < 0) {
+        return NULL;
+    }
     if (thread->observing > 0 || (cache != NULL && cache->native_calls > 0 && cache->native_calls-- > 0)) {
         return call_run(&call);
     }

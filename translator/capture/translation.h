@@ -83,6 +83,7 @@ void translation_report_check(Translation *translation, Segment *segment, uint32
 int translation_report_operation(Translation *translation, const char *name, PyObject *result);
 int translation_report_breakpoint(Translation *translation);
 void translation_report_graph(Translation *translation, Segment *segment);
+int translation_report_call(void);
 void translation_report_boundary(Translation *translation, bool begins);
 bool observer_watches(const Segment *segment);
 /* Sets the exception of an event. */

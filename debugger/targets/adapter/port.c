@@ -1,6 +1,7 @@
 /* debugger/targets/adapter/port.c: `_core.Port`, through which an adapter speaks to the debugger. */
 #include "debugger/session/reports.h"
 #include "debugger/session/session.h"
+#include "debugger/session/steps.h"
 #include "debugger/support/console.h"
 #include "debugger/support/errors.h"
 #include "debugger/support/memory.h"
@@ -115,7 +116,15 @@ static PyObject *port_finish(PyObject *self, PyObject *graph) {
     Py_RETURN_NONE;
 }
 
-static PyObject *port_called(PyObject *self, PyObject *unused) {
+static PyObject *port_skips_backends(PyObject *self, PyObject *unused) {
+    return PyBool_FromLong(session.skips_backends);
+}
+
+static PyObject *port_called(PyObject *self, PyObject *is_outermost) {
+    OWNED counts = steps_limit() > 0 ? PyObject_CallNoArgs(is_outermost) : Py_NewRef(Py_False);
+    if (counts == NULL || (counts == Py_True && debugger_admit_call() < 0)) {
+        return NULL;
+    }
     debugger_called(&((Port *)self)->type);
     Py_RETURN_NONE;
 }
@@ -211,7 +220,8 @@ int adapter_initialize(PyObject *module) {
         {"limit", port_limit, METH_VARARGS, "Report that a function is not translated, or not again."},
         {"operation", port_operation, METH_O, "Report an operation that has entered the graph."},
         {"finish", port_finish, METH_O, "Hand over the finished graph, or None, and let go of the frames."},
-        {"called", port_called, METH_NOARGS, "Report that the program calls a compiled function."},
+        {"called", port_called, METH_O, "Report a call of a compiled function, and a way to ask if it is outermost."},
+        {"skips_backends", port_skips_backends, METH_NOARGS, "Whether graphs are to run without being compiled."},
         {"breaks_above", port_breaks, METH_NOARGS, "The cause and reason of each break among the callers."},
         {"backend", port_backend, METH_O, "Report that the compiler backend begins, or that it has ended."},
         {"fail", port_fail, METH_NOARGS, "Report that the latest cause raises an exception in the program."},

@@ -4,6 +4,7 @@
 
 #include "debugger/session/breakpoints.h"
 #include "debugger/session/reports.h"
+#include "debugger/session/steps.h"
 #include "debugger/support/memory.h"
 #include "debugger/support/pydata.h"
 #include "debugger/support/text.h"
@@ -324,6 +325,7 @@ static void native_attend(Attention attention) {
         .event = attention.events ? on_event : NULL,
         .exception = attention.exceptions || attention.history ? on_exception : NULL,
         .breakpoint = on_breakpoint,
+        .admits = steps_limit() > 0 ? debugger_admit_call : NULL,
         .recorded = attention.events ? on_recorded : NULL,
         .began = attention.events ? on_began : NULL,
         .ended = attention.events ? on_ended : NULL,

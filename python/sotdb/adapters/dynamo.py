@@ -96,6 +96,12 @@ def _needs_caller(executor: Any, event: Event) -> bool:
     return event["reason"] == "unsupported_context_manager" and "_GeneratorContextManager" in (event["detail"] or "")
 
 
+def _is_frameworks_own() -> bool:
+    """Whether torch is using Dynamo as a tool, as for an eager `torch.cond`, with a backend that it depends on."""
+    operators = sys.modules.get("torch._higher_order_ops.utils")
+    return torch.compiler.is_exporting() or bool(getattr(operators, "_in_hop_compile", bool)())
+
+
 class Dynamo(Reader):
     name = "dynamo"
     needs = (
@@ -201,10 +207,15 @@ class Dynamo(Reader):
     def callback_chosen(self, callback: Any) -> None:
         """Dynamo does this on entering a compiled function, and with no callback on entering a disabled one."""
         if callback is not None:
-            self.port.called()
             self.recompiles.call_begins(sys._getframe(1))
+            self.port.called(self.is_step)
 
-    def backend_begins(self, *arguments: Any, **named: Any) -> None:
+    def is_step(self) -> bool:
+        return not _is_frameworks_own() and self.recompiles.is_outermost()
+
+    def backend_begins(self, output: Any, *rest: Any, **named: Any) -> None:
+        if self.port.skips_backends() and not output.export and not _is_frameworks_own():
+            output.compiler_fn = self.find("lookup_backend")("eager")
         self.port.backend(True)
 
     def backend_ended(self, *arguments: Any, **named: Any) -> None:

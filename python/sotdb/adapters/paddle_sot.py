@@ -75,6 +75,8 @@ class PaddleSot(Reader):
         self.frame_callback = self.find("translate.eval_frame_callback")
         paddle.framework.core.eval_frame_skip_file_prefix((_imports.__file__, os.path.dirname(__file__)))
         paddle_breakpoints.Breakpoints(self)
+        if self.port.skips_backends():
+            os.environ["ENABLE_CINN_IN_DY2ST"] = "0"  # Paddle's compiler. Without it, a graph runs kernel by kernel.
 
     # ---- Frames ----
 
@@ -202,8 +204,8 @@ class PaddleSot(Reader):
 
     def call_begins(self, manager: Any, code: CodeType) -> None:
         """Paddle passes over some frames in C, where no hook can see it."""
-        self.port.called()
         self.recompiles.call_begins(sys._getframe(1))
+        self.port.called(self.recompiles.is_outermost)
         if code in self.top_frames:
             return
         self.top_frames.add(code)

@@ -129,6 +129,10 @@ class Recompiles:
         if call is not None and call.frame_id == id(frame):
             self.thread.call = None
 
+    def is_outermost(self) -> bool:
+        """Whether no other call of a compiled function encloses the one that has just begun."""
+        return sum(id(frame.f_code) in self.entry_points for frame in _frames_from(sys._getframe())) == 1
+
     def current_call(self, frame: FrameType) -> Call:
         call: Call | None = getattr(self.thread, "call", None)
         if call is None or call.frame_id != id(frame):

@@ -1,0 +1,1 @@
+"""Long jobs, and jobs of several processes."""
