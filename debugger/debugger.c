@@ -109,12 +109,12 @@ static PyObject *explain_call(PyObject *module, PyObject *arguments) {
 }
 
 static PyObject *capture_as_compiler(PyObject *module, PyObject *arguments) {
-    PyObject *callable, *backend = NULL;
+    PyObject *callable, *backend, *framework;
     int fullgraph;
-    if (!PyArg_ParseTuple(arguments, "Op|O", &callable, &fullgraph, &backend)) {
+    if (!PyArg_ParseTuple(arguments, "OpOO", &callable, &fullgraph, &backend, &framework)) {
         return NULL;
     }
-    return native_capture_as_compiler(callable, fullgraph, backend);
+    return native_capture_as_compiler(callable, fullgraph, backend, framework);
 }
 
 static PyObject *manual(PyObject *module, PyObject *unused) {

@@ -11,6 +11,8 @@ typedef struct {
     bool fullgraph;    /* Raise the first break or fallback into the program. */
     bool compiling;    /* Take the place of a framework's compiler: its `is_compiling()` is true during the call. */
     PyObject *backend; /* A torch.compile backend or its name; NULL or None for the default. Borrowed. */
+    /* With `compiling`, what the program asked of that framework: Options of python/sotdb/_native. Borrowed. */
+    PyObject *framework;
 } CaptureOptions;
 
 /* A new callable that behaves as `callable` does and is translated when called. NULL with an exception set. */

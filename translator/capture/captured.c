@@ -89,6 +89,7 @@ static int captured_traverse(Captured *self, visitproc visit, void *arg) {
     Py_VISIT(self->wrapped);
     Py_VISIT(self->attributes);
     Py_VISIT(self->options.backend);
+    Py_VISIT(self->options.framework);
     return 0;
 }
 
@@ -107,6 +108,7 @@ static void captured_free(Captured *self) {
     captured_clear(self);
     Py_XDECREF(self->wrapped);
     Py_XDECREF(self->options.backend);
+    Py_XDECREF(self->options.framework);
     captured_type.tp_free(self);
 }
 
@@ -183,6 +185,7 @@ PyObject *translator_capture(PyObject *callable, CaptureOptions options) {
     captured->vectorcall = captured_call;
     captured->options = options;
     Py_XINCREF(options.backend);
+    Py_XINCREF(options.framework);
     captured->wrapped = Py_NewRef(Py_IS_TYPE(callable, &captured_type) ? ((Captured *)callable)->wrapped : callable);
     if (for_each_word("__doc__ __module__", copy_attribute, captured) < 0) {
         Py_CLEAR(captured);

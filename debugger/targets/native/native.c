@@ -35,11 +35,12 @@ static _Thread_local struct {
     ChangedInput changed_input;
 } per_thread;
 
-PyObject *native_capture_as_compiler(PyObject *callable, bool fullgraph, PyObject *backend) {
+PyObject *native_capture_as_compiler(PyObject *callable, bool fullgraph, PyObject *backend, PyObject *framework) {
     /* The program's own backend is used only when it is the thing to be checked. */
     backend = backend_settings.checks && backend_settings.preset == NULL ? backend : NULL;
-    return translator_capture(callable,
-                              (CaptureOptions){.fullgraph = fullgraph, .compiling = true, .backend = backend});
+    return translator_capture(
+        callable,
+        (CaptureOptions){.fullgraph = fullgraph, .compiling = true, .backend = backend, .framework = framework});
 }
 
 /* ---- Answers ---- */

@@ -6,4 +6,4 @@
 extern const TargetType native_target_type;
 
 /* Captures `callable` for `--native`, so that its framework believes that it is being compiled. */
-PyObject *native_capture_as_compiler(PyObject *callable, bool fullgraph, PyObject *backend);
+PyObject *native_capture_as_compiler(PyObject *callable, bool fullgraph, PyObject *backend, PyObject *framework);
