@@ -38,6 +38,12 @@ static int add_capture(const char *name) {
     return list_add(program.captures, string_from(name));
 }
 
+static int add_patch(const char *path) {
+    protect_file(path, "the patch");
+    OWNED taken = call_python("sotdb._patch", "take_option", "N", string_from(path));
+    return taken ? 0 : -1;
+}
+
 int program_add_command(const char *command) {
     program.commands = program.commands ? program.commands : PyList_New(0);
     return list_add(program.commands, script_line(command, NULL, 0, 0));
@@ -53,6 +59,7 @@ int program_add_script(const char *path) {
     {"-m", "MODULE", "Run a module, as `python -m` does.", .text = &program.module, .ends_options = true},             \
     {"--capture", "NAME", "Capture FILE:QUALNAME or MODULE:QUALNAME, with no edit. May be repeated.",                  \
      .take = add_capture},                                                                                             \
+    {"--patch", "FILE", "Run as if this unified diff were applied, with nothing changed on disk.", .take = add_patch}, \
     {"--record", "DIR", "Write a recording, for 'sotdb replay' and 'sotdb export'.", .text = &program.record},            \
     {"--rank", "N", "Under torchrun, debug this rank and let the others run. The default is 0.", .take = rank_choose}, \
     {"--steps", "N", "End the program after N top-level compiled calls, with status 0.", .take = steps_choose}, \

@@ -60,6 +60,14 @@ static PyObject *globals_of_module(PyObject *name) {
     return Py_None;
 }
 
+PyObject *source_patched_bytes(const SourceFile *file) {
+    PyObject *overlay = field(PyImport_GetModuleDict(), "sotdb._patch.overlay");
+    OWNED is_patched = overlay ? PyObject_CallMethod(overlay, "is_patched", "O", file->name) : NULL;
+    PyObject *bytes = is_patched == Py_True ? PyObject_CallMethod(overlay, "read", "O", file->name) : NULL;
+    PyErr_Clear();
+    return bytes;
+}
+
 /* A new list of the file's lines, or NULL. A pipe or a device is not read, since that may block. */
 static PyObject *read_lines(SourceFile *file) {
     struct stat status;

@@ -27,6 +27,9 @@ typedef struct {
 /* The SourceFile of this name, made on first use. NULL with an exception set on failure. */
 SourceFile *source_named(PyObject *name);
 
+/* The file's bytes as --patch leaves them, as a new reference; NULL, with no error set, if the file is not patched. */
+PyObject *source_patched_bytes(const SourceFile *file);
+
 /* 0 if there is no source. */
 int source_line_count(SourceFile *file);
 

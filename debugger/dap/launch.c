@@ -30,7 +30,7 @@ static const char *const capabilities[] = {
 };
 
 /* The members of a launch request that are the options of the same name. */
-static const char *const options[] = {"native", "capture", "backend", "record"};
+static const char *const options[] = {"native", "capture", "backend", "record", "patch"};
 
 static PyObject *command_line; /* A list of str. */
 

@@ -20,7 +20,8 @@ static bool is_on_disk(SourceFile *file) {
         return false;
     }
     if (!launch_is_recording() || source_line_count(file) == 0) {
-        return true;
+        OWNED patched = source_patched_bytes(file);
+        return patched == NULL;
     }
     OWNED present = call_python("linecache", "getlines", "N", string_from(file->real_path));
     bool is_same = present != NULL && PyObject_RichCompareBool(present, file->lines, Py_EQ) == 1;

@@ -73,6 +73,10 @@ def _started_as_command() -> bool:
     return bool(_sys.argv) and _os.path.basename(_sys.argv[0]) == "sotdb"
 
 
+if _os.environ.get("SOTDB_PATCH"):
+    from sotdb._patch import children as _children
+
+    _children.adopt()
 if _os.environ.get("SOTDB_RECORD") and not _started_as_command():
     _core.record_to(_os.environ["SOTDB_RECORD"])
 if _os.environ.get("SOTDB_BREAKPOINTS") and not _started_as_command():

@@ -6,6 +6,8 @@ from collections.abc import Callable, Sequence
 from types import CodeType, ModuleType
 from typing import Any
 
+from sotdb._patch import overlay
+
 Spec = importlib.machinery.ModuleSpec
 
 
@@ -48,8 +50,8 @@ _finder = _Finder()
 
 def finder_code() -> list[CodeType]:
     """The code that runs at each of the program's imports, which other translators must leave alone."""
-    code = _Finder.find_spec.__code__
-    return [code, *(constant for constant in code.co_consts if isinstance(constant, CodeType))]
+    outer = [_Finder.find_spec.__code__, *overlay.hook_code()]
+    return outer + [constant for code in outer for constant in code.co_consts if isinstance(constant, CodeType)]
 
 
 def when_found(wants: Callable[[str], bool], change: Callable[[Spec], None]) -> None:

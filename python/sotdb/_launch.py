@@ -16,8 +16,9 @@ import zipimport
 from collections.abc import Iterator
 from typing import Any
 
-from sotdb import _archives, _imports, _native
+from sotdb import _archives, _imports, _native, _patch
 from sotdb._core import CommandError, capture
+from sotdb._patch import overlay
 
 Definition = ast.FunctionDef | ast.AsyncFunctionDef
 
@@ -112,7 +113,7 @@ class _CapturingLoader(importlib.machinery.SourceFileLoader):
     captures: list[Capture]
 
     def get_code(self, fullname: str) -> types.CodeType:
-        return _compile(self.get_data(self.path), self.path, self.captures)
+        return _compile(overlay.read_to_run(self.path), self.path, self.captures)
 
 
 class _CapturingZipLoader(zipimport.zipimporter):
@@ -149,8 +150,7 @@ def _locate(module: str) -> _imports.Spec | None:
 
 def _read(path: str) -> bytes:
     try:
-        with open(path, "rb") as file:
-            return file.read()
+        return overlay.read_to_run(path)
     except OSError as error:
         raise CommandError(f"cannot read {path}: {error.strerror}") from None
 
@@ -215,6 +215,7 @@ def prepare(
     if not sys.flags.safe_path:
         sys.path[0] = os.getcwd() if module is not None else os.path.dirname(os.path.realpath(arguments[0]))
     sys.argv[:] = arguments if module is None else ["-m", *arguments]
+    _patch.install()
     main = types.ModuleType("__main__")
     vars(main)["__builtins__"] = builtins
     prepared: tuple[types.CodeType | None, str | None]
@@ -235,4 +236,6 @@ def prepare(
 
 
 def unmet_captures() -> list[str]:
-    return [f"--capture {wanted.text}: {wanted.problem}" for wanted in _captures if wanted.problem is not None]
+    """What `--capture` and `--patch` asked for, and the run did not do."""
+    unmet = [f"--capture {wanted.text}: {wanted.problem}" for wanted in _captures if wanted.problem is not None]
+    return unmet + _patch.problems()

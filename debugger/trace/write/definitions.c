@@ -37,6 +37,10 @@ static bool prepare_tables(void) {
 
 /* The bytes of a regular file; otherwise whatever `linecache` has under that name, as for a notebook's cell. */
 static PyObject *text_of_file(SourceFile *file, bool *is_decoded) {
+    PyObject *patched = source_patched_bytes(file);
+    if (patched != NULL) {
+        return patched;
+    }
     int descriptor = open(file->path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
     struct stat status;
     PyObject *bytes = NULL;
