@@ -132,7 +132,13 @@ static PyObject *call_traced(PyObject *module, PyObject *arguments) {
     return result;
 }
 
+static PyObject *finalize(PyObject *module, PyObject *object) {
+    PyObject_CallFinalizer(object);
+    Py_RETURN_NONE;
+}
+
 static PyMethodDef functions[] = {
+    {"finalize", finalize, METH_O, "Runs an object's __del__ now, in place of when the object dies."},
     {"call_traced", call_traced, METH_VARARGS,
      "call_traced(tracer, function): calls the function. tracer.enter(frame) gives each frame a dict of steps by "
      "offset, "

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import mmap
 import re
 import sys
@@ -38,7 +39,7 @@ def _save_ndarray(journal: Journal, array: Any) -> Any:
     if view.flags.writeable and type(base) is mmap.mmap:
         journal.refuse("that would write to a file")
     if view.flags.writeable:
-        journal.on_undo(numpy.copyto, view, view.copy())
+        journal.save_elements(array, view.copy, functools.partial(numpy.copyto, view))
     return array
 
 
@@ -50,8 +51,10 @@ def _watch_ndarray(journal: Journal, call: NativeCall, array: Any) -> None:
 
     def compare() -> None:
         if view.tobytes() != before.tobytes():
-            journal.has_written_arrays = True
-            journal.on_undo(numpy.copyto, view, before)
+            after = view.copy()
+            numpy.copyto(view, before)
+            _save_ndarray(journal, array)
+            numpy.copyto(view, after)
 
     call.afterwards.append(compare)
 
@@ -61,12 +64,11 @@ def _save_numpy_random(journal: Journal, call: NativeCall) -> None:
     kinds = (random.RandomState, random.Generator, random.BitGenerator)
     source = next((each for each in call.arguments[:1] if issubclass(type(each), kinds)), random.mtrand._rand)
     source = source.bit_generator if issubclass(type(source), random.Generator) else source
-    if not journal.is_first("generator", id(source)):
-        return
     if issubclass(type(source), random.RandomState):  # It has a normal deviate in hand, besides its bits.
-        journal.on_undo(random.RandomState.set_state, source, random.RandomState.get_state(source, legacy=False))
+        read = functools.partial(random.RandomState.get_state, source, legacy=False)
+        journal.save_stream(source, read, functools.partial(random.RandomState.set_state, source))
     else:
-        journal.on_undo(setattr, source, "state", source.state)
+        journal.save_stream(source, lambda: source.state, functools.partial(setattr, source, "state"))
 
 
 def _prepare_numpy(journal: Journal, call: NativeCall) -> bool:

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import functools
 import re
 import sys
 from typing import TYPE_CHECKING, Any
 
 from sotdb._libraries.table import Library
-from sotdb._libraries.writes import QUERY, WRITING_OPERATORS, writable, write_arguments
+from sotdb._libraries.writes import QUERY, UPDATES_STATISTICS, WRITING_OPERATORS, writable, write_arguments
 
 if TYPE_CHECKING:
     from sotdb._trial.call import NativeCall
@@ -46,7 +47,7 @@ def _save_paddle_tensor(journal: Journal, tensor: Any) -> Any:
     if not tensor.is_dense() or not tensor._is_initialized():
         journal.refuse("that would write to a tensor whose contents could not be put back")
     alias = _paddle_alias(tensor)
-    journal.on_undo(alias.__setitem__, ..., alias.clone())
+    journal.save_elements(tensor, alias.clone, functools.partial(alias.__setitem__, ...))
     return _paddle_alias(tensor)
 
 
@@ -70,6 +71,16 @@ def paddle_generators(paddle: Any, call: NativeCall) -> dict[str, Any]:
     return generators
 
 
+def _writable_tensor(journal: Journal, call: NativeCall, value: Any) -> Any:
+    paddle = sys.modules["paddle"]
+    if UPDATES_STATISTICS.search(call.name) and not getattr(value, "stop_gradient", True):
+        return value  # A scale or a bias, which is only read.
+    operands = [each for each in call.arguments if issubclass(type(each), paddle.Tensor)]
+    if paddle.is_grad_enabled() and not UPDATES_STATISTICS.search(call.name):
+        journal.has_cut_history |= not all(each.stop_gradient for each in operands)
+    return writable(journal, value)
+
+
 def _prepare_paddle(journal: Journal, call: NativeCall) -> bool:
     paddle = sys.modules["paddle"]
     if call.name == "_set_has_grad":
@@ -81,10 +92,10 @@ def _prepare_paddle(journal: Journal, call: NativeCall) -> bool:
             return False
         for place, generator in paddle_generators(paddle, call).items():
             if journal.is_first("generator", place):
-                journal.on_undo(generator.set_state, generator.get_state())
-        write_arguments(journal, call)
+                journal.save_stream(generator, generator.get_state, generator.set_state)
+        write_arguments(journal, call, _writable_tensor)
     elif call.name in ("copy_", "_setitem_dygraph"):
-        call.arguments[0] = writable(journal, call.arguments[0])
+        call.arguments[0] = _writable_tensor(journal, call, call.arguments[0])
     elif call.name in (*WRITING_OPERATORS, "__init__", "set_place"):
         return id(call.arguments[0]) in journal.made and call.name not in WRITING_OPERATORS
     else:

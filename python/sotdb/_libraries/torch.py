@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import re
 import sys
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
+from sotdb._libraries import torch_autograd
 from sotdb._libraries.table import Library, unobserved
-from sotdb._libraries.writes import QUERY, write_arguments
+from sotdb._libraries.writes import QUERY, writable, write_arguments
 
 if TYPE_CHECKING:
     from sotdb._trial.call import NativeCall
@@ -17,6 +19,8 @@ if TYPE_CHECKING:
 
 
 OPERATION_MODULES = re.compile(r"torch(\._C\._(nn|linalg|fft|special|sparse|nested)|\._ops\.(aten|prims?))?$")
+# Operators from outside ATen, less those that talk to other processes.
+CUSTOM_OPERATOR = re.compile(r"torch\._ops\.(?!(aten|prims?)$|.*(c10d|_dtensor|symm_mem|fsdp))")
 NEVER = re.compile(
     "_?set_(?!$)|_?(disable|enable|freeze|init|clear|register|share)_|retain_grad|record_stream|backward|from_file"
     "|_cufft_|_fix_weakref|_use_count|_sync"
@@ -75,8 +79,7 @@ def device_generators(torch: Any) -> list[Any]:
 
 
 def _save_generator(journal: Journal, generator: Any) -> None:
-    if journal.is_first("generator", id(generator)):
-        journal.on_undo(generator.set_state, unobserved(generator.get_state))
+    journal.save_stream(generator, functools.partial(unobserved, generator.get_state), generator.set_state)
 
 
 def _restore_tensor(alias: Any, saved: Any) -> None:
@@ -88,10 +91,18 @@ def _save_tensor(journal: Journal, tensor: Any) -> Any:
     torch = sys.modules["torch"]
     if tensor.layout != torch.strided or torch._C._dispatch_keys(tensor).has(torch._C.DispatchKey.Python):
         journal.refuse(f"that would write to a {type(tensor).__name__} whose contents could not be put back")
-    saved = tensor.data.clone()
-    _restore_tensor(tensor.data, saved)  # Fails now if it would later, as for an expanded tensor.
-    journal.on_undo(unobserved, _restore_tensor, tensor.data, saved)
+    alias = tensor.data
+    if not alias.is_contiguous():
+        _restore_tensor(alias, alias.clone())  # Fails now if it would later, as for an expanded tensor.
+    read, write = functools.partial(unobserved, alias.clone), functools.partial(unobserved, _restore_tensor, alias)
+    journal.save_elements(tensor, read, write)
     return tensor.data
+
+
+def _writable_tensor(journal: Journal, call: NativeCall, value: Any) -> Any:
+    if journal.mirrors_call:
+        return unobserved(torch_autograd.writable, journal, call, value, _save_tensor)
+    return writable(journal, value)
 
 
 def torch_generators(torch: Any, call: NativeCall) -> list[Any]:
@@ -105,6 +116,22 @@ def torch_generators(torch: Any, call: NativeCall) -> list[Any]:
     return generators
 
 
+def _prepare_custom_operator(journal: Journal, call: NativeCall) -> None:
+    """An operator's schemas say what it writes. If it is written in Python, its code is traced as well."""
+    torch = sys.modules["torch"]
+    packet = getattr(getattr(torch.ops, call.module.rpartition(".")[2]), call.name)
+    for overload in packet.overloads():
+        for index, formal in enumerate(getattr(packet, overload)._schema.arguments):
+            if formal.alias_info is None or not formal.alias_info.is_write:
+                continue
+            if formal.name in call.keywords:
+                call.keywords[formal.name] = _writable_tensor(journal, call, call.keywords[formal.name])
+            elif index < len(call.arguments):
+                call.arguments[index] = _writable_tensor(journal, call, call.arguments[index])
+    for generator in unobserved(torch_generators, torch, call):
+        _save_generator(journal, generator)
+
+
 def _prepare_torch(journal: Journal, call: NativeCall) -> bool:
     torch = sys.modules["torch"]
     receiver = type(call.arguments[0]) if call.is_method and call.arguments else type(None)
@@ -113,6 +140,10 @@ def _prepare_torch(journal: Journal, call: NativeCall) -> bool:
         journal.on_undo(call.function, *keys, getattr(torch, SETTINGS[call.name])(*keys))
     elif call.name in HELD_BACK:
         call.hold_back()
+    elif journal.mirrors_call and call.name in torch_autograd.PASS_FUNCTIONS:
+        torch_autograd.prepare_pass(journal, call, _save_tensor)
+    elif journal.mirrors_call and CUSTOM_OPERATOR.match(call.module):
+        _prepare_custom_operator(journal, call)
     elif call.name in ("_stash_obj_in_tls", "run_backward"):
         journal.refuse("that would run a backward pass, which frees the program's graph and calls its hooks")
     elif issubclass(receiver, torch.Generator):
@@ -124,7 +155,7 @@ def _prepare_torch(journal: Journal, call: NativeCall) -> bool:
     elif issubclass(receiver, torch.Tensor) or OPERATION_MODULES.match(call.module) or call.name == "__new__":
         for generator in unobserved(torch_generators, torch, call):
             _save_generator(journal, generator)
-        write_arguments(journal, call)
+        write_arguments(journal, call, _writable_tensor)
     else:
         return bool(QUERY.match(call.name)) or call.name in ("name", "__repr__", "__str__")
     return True
@@ -157,6 +188,9 @@ def suspend_autograd_effects(journal: Journal) -> None:
     _set_modes(torch._C, function_modes, [mode for mode in dispatch_modes if hasattr(mode, "_mode_key")])
     journal.on_undo(torch.set_autocast_cache_enabled, torch.is_autocast_cache_enabled())
     torch.set_autocast_cache_enabled(False)
+    journal.first_node = torch._C._autograd._get_sequence_nr()
+    if journal.mirrors_call and not torch_autograd.has_saved_tensors_hooks():
+        return
     hooks = torch.autograd.graph.saved_tensors_hooks(id, id)  # No backward pass will ask for what is dropped.
     with contextlib.suppress(RuntimeError):  # Hooks are disabled, so the program has none.
         hooks.__enter__()

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import functools
 import re
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 from sotdb._libraries.table import library_of, unobserved
@@ -47,14 +48,15 @@ def writable(journal: Journal, value: Any) -> Any:
     return alias
 
 
-def write_arguments(journal: Journal, call: NativeCall) -> None:
-    """Saves what a call writes, by the conventions that PyTorch and Paddle share."""
+def write_arguments(journal: Journal, call: NativeCall, prepare: Callable[[Journal, NativeCall, Any], Any]) -> None:
+    """Saves what a call writes, by the conventions that PyTorch and Paddle share. `prepare` is like writable()."""
+    prepared = functools.partial(prepare, journal, call)
     is_in_place = call.name in WRITING_OPERATORS or (call.name.endswith("_") and not call.name.endswith("__"))
     if UPDATES_STATISTICS.search(call.name):
-        call.replace(functools.partial(writable, journal), start=0 if is_in_place else 1)
+        call.replace(prepared, start=0 if is_in_place else 1)
     elif is_in_place and (not call.arguments or (call.name.startswith("_") and not call.is_method)):
-        call.replace(functools.partial(writable, journal))  # Such as a fused optimizer's step.
+        call.replace(prepared)  # Such as a fused optimizer's step.
     elif is_in_place:
-        call.arguments[0] = writable(journal, call.arguments[0])
+        call.arguments[0] = prepared(call.arguments[0])
     if "out" in call.keywords:
-        call.keywords["out"] = writable(journal, call.keywords["out"])
+        call.keywords["out"] = prepared(call.keywords["out"])

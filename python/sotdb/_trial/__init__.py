@@ -20,15 +20,16 @@ before the call, with the reason.
     journal     what the trial owns, and how to undo the rest
 """
 
+import contextlib
 import contextvars
 import functools
 import gc
 import sys
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
-from sotdb._core import CommandError, call_traced
+from sotdb._core import CommandError, call_traced, finalize
 from sotdb._libraries import LIBRARIES
 from sotdb._trial.journal import Journal, Refusal
 from sotdb._trial.tracer import Tracer
@@ -51,18 +52,37 @@ def _hold_back_side_effects(journal: Journal) -> None:
             library.begin_trial(journal)
 
 
-def run(function: Callable[[], Any]) -> Any:
-    """The result of a call that leaves no effect. Raises what the call raises, or CommandError if it is refused."""
-    journal = Journal()
-    traced = functools.partial(call_traced, Tracer(journal), function)
+@contextlib.contextmanager
+def begin(tracer: Tracer) -> Iterator[Callable[[Callable[[], Any]], Any]]:
+    """Gives a function that makes a call on trial. The block sees what such calls did, which its end undoes.
+
+    Raises CommandError if a call was refused.
+    """
+    journal, context = tracer.journal, contextvars.copy_context()
+
+    def attempt(function: Callable[[], Any]) -> Any:
+        result = sys.call_tracing(context.run, (call_traced, tracer, function))
+        if journal.refusal is not None:  # The code on trial has caught the refusal.
+            raise Refusal
+        return result
+
     try:
         _hold_back_side_effects(journal)
-        result = sys.call_tracing(contextvars.copy_context().run, (traced,))
-        if journal.refusal is None:
-            return journal.keep(result)
+        yield attempt
     except (Exception, SystemExit, Refusal):
         if journal.refusal is None:
             raise
     finally:
+        for mortal in journal.mortals:  # A finalizer runs only once, so it runs now, while it can be undone.
+            with contextlib.suppress(Refusal):
+                attempt(functools.partial(finalize, mortal()))
         journal.undo()
-    raise CommandError(journal.refusal)
+    if journal.refusal is not None:
+        raise CommandError(journal.refusal)
+
+
+def run(function: Callable[[], Any]) -> Any:
+    """The result of a call that leaves no effect. Raises what the call raises, or CommandError if it is refused."""
+    journal = Journal()
+    with begin(Tracer(journal)) as attempt:
+        return journal.keep(attempt(function))

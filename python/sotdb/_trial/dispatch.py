@@ -6,6 +6,7 @@ import gc
 import operator
 import sys
 import types
+import weakref
 from typing import Any
 
 from sotdb._core import capture
@@ -156,9 +157,12 @@ class Dispatcher:
 
     def _construct(self, kind: Any, /, *arguments: Any, **keywords: Any) -> Any:
         """As `type.__call__`, in two steps, so that the new object is the trial's before it is filled in."""
-        if type(class_member(kind, "__del__")) is types.FunctionType:
+        is_mortal = type(class_member(kind, "__del__")) is types.FunctionType
+        if is_mortal and not (self.journal.mirrors_call and kind.__weakrefoffset__):
             self.journal.refuse(f"that would make a {kind.__name__}, whose __del__ would run afterwards")
         instance = self.call(kind.__new__, kind, *arguments, **keywords)
+        if is_mortal and id(instance) in self.journal.made:
+            self.journal.mortals.append(weakref.ref(instance))
         if issubclass(type(instance), kind):
             self.call(_bound(class_member(type(instance), "__init__"), instance), *arguments, **keywords)
         return instance

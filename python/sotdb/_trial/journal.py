@@ -3,9 +3,12 @@
 import array
 import collections
 import contextlib
+import enum
+import functools
 import types
+import weakref
 from collections.abc import Callable
-from typing import Any, NoReturn
+from typing import Any, NamedTuple, NoReturn
 
 from sotdb._debugger import arrays
 from sotdb._debugger.attributes import class_member, namespace_of
@@ -22,6 +25,24 @@ class Refusal(BaseException):
     """Unwinds a trial. Not an Exception, so that the code on trial does not take it for a failure of its own."""
 
 
+class Part(enum.Enum):
+    """The key of a place that is not one item or one attribute."""
+
+    CONTENTS = enum.auto()  # Of a container.
+    ELEMENTS = enum.auto()  # Of an array.
+    STREAM = enum.auto()  # The state of a random generator.
+
+
+class Place(NamedTuple):
+    """Something of the program's that a trial has saved."""
+
+    owner: Any
+    key: Any  # A dict's key, an attribute's name, or a Part.
+    read: Callable[[], Any]  # Gives what `write` would put back: a copy of a Part, the value itself, or ABSENT.
+    write: Callable[[Any], object]
+    before: Any
+
+
 def _restore_item(mapping: dict[Any, Any], key: object, value: object) -> None:
     if value is ABSENT:
         dict.pop(mapping, key, None)
@@ -29,10 +50,24 @@ def _restore_item(mapping: dict[Any, Any], key: object, value: object) -> None:
         dict.__setitem__(mapping, key, value)
 
 
-def _restore_items(mapping: dict[Any, Any], items: list[tuple[Any, Any]]) -> None:
-    if [id(key) for key in dict.keys(mapping)] != [id(key) for key, _ in items]:
+def _restore_items(mapping: dict[Any, Any], items: dict[Any, Any]) -> None:
+    if list(map(id, dict.keys(mapping))) != list(map(id, items)):
         dict.clear(mapping)
     dict.update(mapping, items)
+
+
+def _read_through(descriptor: Any, owner: object) -> Any:
+    try:
+        return descriptor.__get__(owner)
+    except (AttributeError, ValueError):
+        return ABSENT
+
+
+def _write_through(descriptor: Any, owner: object, value: object) -> None:
+    if value is ABSENT:
+        descriptor.__delete__(owner)
+    else:
+        descriptor.__set__(owner, value)
 
 
 def _restore_class_attribute(kind: type, name: str, value: object) -> None:
@@ -43,9 +78,19 @@ def _restore_class_attribute(kind: type, name: str, value: object) -> None:
 
 
 class Journal:
-    """One trial's changes. Each `save_` method is called before a change, and runs none of the program's code."""
+    """One trial's changes. Each `save_` method is called before a change, and runs none of the program's code.
 
-    def __init__(self) -> None:
+    A trial that `mirrors_call` stands for a call that the program makes too, and is compared with it. So it keeps
+    autograd's history, and it may do what the program is about to do anyway, such as import a module.
+    """
+
+    def __init__(self, mirrors_call: bool = False) -> None:
+        self.mirrors_call = mirrors_call
+        self.places: list[Place] = []  # In the order of their first changes.
+        self.first_node = 0  # The sequence number of the first node of PyTorch's autograd that the trial can make.
+        self.has_cut_history = False  # An array was written through an alias, so gradients may be incomplete.
+        self.has_dropped_output = False  # A write to a file was held back.
+        self.mortals: list[weakref.ref[Any]] = []  # What the trial has made that has a __del__.
         # Addresses alone are enough: an object that takes the place of a dead one is new too.
         self.made: set[int] = set()
         self.substitutes: dict[int, tuple[Any, Any]] = {}  # By address: the original, and what the trial has for it.
@@ -62,6 +107,20 @@ class Journal:
 
     def on_undo(self, function: Callable[..., object], *arguments: Any) -> None:
         self._steps.append((function, arguments))
+
+    def save(self, owner: Any, key: Any, read: Callable[[], Any], write: Callable[[Any], object]) -> None:
+        place = Place(owner, key, read, write, read())
+        self.places.append(place)
+        self.on_undo(write, place.before)
+
+    def save_stream(self, generator: Any, read: Callable[[], Any], write: Callable[[Any], object]) -> None:
+        """Saves the state of a random generator, unless that is saved already."""
+        if self.is_first("generator", id(generator)):
+            self.save(generator, Part.STREAM, read, write)
+
+    def save_elements(self, array: Any, read: Callable[[], Any], write: Callable[[Any], object]) -> None:
+        self.has_written_arrays = True
+        self.save(array, Part.ELEMENTS, read, write)
 
     def undo(self) -> None:
         while self._steps:
@@ -93,7 +152,7 @@ class Journal:
             self.writable(mapping)
         elif id(mapping) not in self.made and self.is_first(id(mapping), key):
             self.changed[id(mapping)] = mapping
-            self.on_undo(_restore_item, mapping, key, dict.get(mapping, key, ABSENT))
+            self.save(mapping, key, lambda: dict.get(mapping, key, ABSENT), functools.partial(_restore_item, mapping, key))
 
     def writable(self, container: Any) -> Any:
         """Gives what to write to in place of a container: the container itself, once it is saved, or a substitute."""
@@ -108,19 +167,20 @@ class Journal:
         if self.is_first(id(container)):
             self.changed[id(container)] = container
             if base is dict:
-                self.on_undo(_restore_items, container, list(dict.items(container)))
+                read = functools.partial(dict, dict.items(container))
+                write = functools.partial(_restore_items, container)
             else:
-                self.on_undo(base.__setitem__, container, slice(None), base.__getitem__(container, slice(None)))
+                read = functools.partial(base.__getitem__, container, slice(None))
+                write = functools.partial(base.__setitem__, container, slice(None))
+            self.save(container, Part.CONTENTS, read, write)
         return container
 
     def save_through(self, descriptor: Any, owner: object) -> None:
         """Saves a slot, a cell's contents, or another attribute that a native descriptor keeps."""
         if self.is_first(id(owner), descriptor):
             self.changed[id(owner)] = owner
-            try:
-                self.on_undo(descriptor.__set__, owner, descriptor.__get__(owner))
-            except (AttributeError, ValueError):
-                self.on_undo(descriptor.__delete__, owner)
+            read, write = (functools.partial(each, descriptor, owner) for each in (_read_through, _write_through))
+            self.save(owner, descriptor.__name__, read, write)
 
     def save_attribute(self, owner: object, name: str, is_deleted: bool) -> None:
         if id(owner) in self.made and library_of(owner) is None and namespace_of(owner) is not None:
@@ -135,7 +195,8 @@ class Journal:
         elif issubclass(type(owner), type):
             if self.is_first(id(owner), name):
                 members = type.__getattribute__(owner, "__dict__")
-                self.on_undo(_restore_class_attribute, owner, name, members.get(name, ABSENT))
+                write = functools.partial(_restore_class_attribute, owner, name)
+                self.save(owner, name, functools.partial(members.get, name, ABSENT), write)
         elif (namespace := namespace_of(owner)) is not None and id(namespace) not in self.made:
             self.changed[id(owner)] = owner
             if is_deleted:

@@ -3,7 +3,9 @@
 import _random
 import _thread
 import collections
+import functools
 import io
+import os
 import sys
 import types
 from collections.abc import Iterator
@@ -137,8 +139,22 @@ def _prepare_lock(journal: Journal, call: NativeCall) -> None:
 
 def _prepare_opening(journal: Journal, call: NativeCall) -> None:
     given = dict(zip(("file", "mode"), call.arguments)) | call.keywords
-    if set(str(given.get("mode", ""))) & set(OPENING_FLAGS) or isinstance(given.get("file"), int):
+    flags, is_descriptor = set(str(given.get("mode", ""))) & set(OPENING_FLAGS), isinstance(given.get("file"), int)
+    if journal.mirrors_call and flags in ({"w"}, {"a"}) and call.arguments and not is_descriptor:
+        call.arguments[0], journal.has_dropped_output = os.devnull, True
+    elif flags or is_descriptor:
         journal.refuse("that would write to a file")
+    elif journal.has_dropped_output:
+        journal.refuse("that would read a file after writing to one")
+
+
+def _is_output(journal: Journal, file: Any) -> bool:
+    """Whether writes to this can be dropped with no effect on the rest of the trial."""
+    if _is_console(file):
+        return True
+    is_dropped = journal.mirrors_call and type(file) in (io.TextIOWrapper, io.BufferedWriter) and not file.readable()
+    journal.has_dropped_output |= is_dropped
+    return is_dropped
 
 
 def _is_console(file: object) -> bool:
@@ -154,7 +170,7 @@ def _prepare_print(journal: Journal, call: NativeCall) -> None:
     is_typed = caller.f_code.co_filename == EXPRESSION_FILE and file is None and type(sys.stdout) is io.TextIOWrapper
     if is_typed or id(file) in journal.made:
         return
-    if file is not None and not _is_console(file):
+    if file is not None and not _is_output(journal, file):
         journal.refuse("that would write to a file")
     call.hold_back()
 
@@ -197,11 +213,12 @@ def prepare(journal: Journal, call: NativeCall) -> None:
     elif type(receiver) in LOCKS and not is_own:
         _prepare_lock(journal, call)
     elif issubclass(type(receiver), _random.Random) and call.module == "_random":
-        if not is_own and journal.is_first(id(receiver)):
-            journal.on_undo(_random.Random.setstate, receiver, _random.Random.getstate(receiver))
+        if not is_own:
+            read, write = _random.Random.getstate, _random.Random.setstate
+            journal.save_stream(receiver, functools.partial(read, receiver), functools.partial(write, receiver))
     elif name == "open" and package in ("io", "_io"):
         _prepare_opening(journal, call)
-    elif package == "_warnings" or (name in ("write", "flush") and receiver is not None and _is_console(receiver)):
+    elif package == "_warnings" or (name in ("write", "flush") and receiver is not None and _is_output(journal, receiver)):
         call.hold_back()
     elif name == "print" and package == "builtins":
         _prepare_print(journal, call)

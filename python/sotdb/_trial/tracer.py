@@ -101,7 +101,7 @@ class Tracer:
         is_library = package in sys.stdlib_module_names or (
             package in (*_libraries.LIBRARIES, "sotdb") and package in sys.modules
         )
-        if module not in sys.modules and not is_library:
+        if module not in sys.modules and not is_library and not self.journal.mirrors_call:
             self.journal.refuse(f"that would import {module}, which the program has not")
 
     def step(self, frame: types.FrameType, step: Step) -> None:
