@@ -117,6 +117,7 @@ int run_info_display(const char *arguments);
 /* graphs.c */
 int run_sir(const char *arguments);
 int run_guards(const char *arguments);
+int run_shapes(const char *arguments);
 int run_effects(const char *arguments);
 int run_cache(const char *arguments);
 int run_info_graphs(const char *arguments);

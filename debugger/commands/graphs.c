@@ -10,6 +10,7 @@
 #include "debugger/support/pydata.h"
 #include "debugger/target/journal.h"
 #include "debugger/target/show.h"
+#include "debugger/target/sizes.h"
 
 /* The entry of the graph being built at this stop; None if there is none. */
 static PyObject *current_graph(void) {
@@ -116,6 +117,9 @@ static PyObject *rows_matching(PyObject *rows, const char *pattern) {
 
 /* `pattern` chooses among the rows; "" takes all. */
 static int show_part(PyObject *entry, GraphPart part, const char *pattern) {
+    if (part == GRAPH_SIZES) {
+        return sizes_show_all(entry);
+    }
     OWNED answer = graph_entry_part(entry, part);
     if (answer != NULL && part == GRAPH_TEXT) {
         const char *text = bytes_of(answer);
@@ -224,6 +228,10 @@ int run_guards(const char *arguments) {
         pattern = text_format("%.*s", (int)length - 2, pattern + 1);
     }
     return show_graphs(name, GRAPH_GUARDS, pattern);
+}
+
+int run_shapes(const char *arguments) {
+    return show_graphs(arguments, GRAPH_SIZES, "");
 }
 
 int run_effects(const char *arguments) {

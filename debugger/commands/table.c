@@ -358,6 +358,12 @@ const Command command_table[] = {
      .details = "With PATTERN, show only the guards whose text or place contains it, in any letter case. In a pattern, "
                 "* stands for any text and | separates alternatives: 'guards mask', 'guards all self.*.training'.",
      .run = run_guards},
+    {.name = "shapes",
+     .arguments = "[GRAPH | all]",
+     .summary = "Show each symbolic size: its source, value and range, and the lines that constrained it.",
+     .details = "A size from data, such as the result of `.item()`, has the expression that made it in place of a "
+                "source. Outside a translation the default is the latest graph.",
+     .run = run_shapes},
     {.name = "effects",
      .arguments = "[GRAPH | all]",
      .summary = "Show a graph's writes to Python objects that outlive it.",

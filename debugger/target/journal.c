@@ -285,9 +285,11 @@ PyObject *graph_entry_part(PyObject *entry, GraphPart part) {
                                         [GRAPH_STATEMENTS] = "a graph's statements",
                                         [GRAPH_GUARDS] = "guards",
                                         [GRAPH_EFFECTS] = "side effects",
-                                        [GRAPH_TEXT] = "graphs"};
+                                        [GRAPH_TEXT] = "graphs",
+                                        [GRAPH_SIZES] = "symbolic sizes",
+                                        [GRAPH_CONSTRAINTS] = "symbolic sizes"};
     const TargetType *type = graph_entry_type(entry);
-    if (type->graph_part != NULL && part != GRAPH_SUMMARY && part != GRAPH_GUARDS) {
+    if (type->graph_part != NULL && part != GRAPH_SUMMARY && part != GRAPH_GUARDS && part < GRAPH_SIZES) {
         /* Their names tell which constants are secrets. */
         OWNED guards = type->graph_part(item_at(entry, 1), GRAPH_GUARDS);
         PyErr_Clear();

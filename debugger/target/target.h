@@ -42,6 +42,12 @@ typedef enum {
     GRAPH_GUARDS,     /* [{"text", "source", "in_place": bool, place}] */
     GRAPH_EFFECTS,    /* [{"text", place}] */
     GRAPH_TEXT,       /* A str of lines, as `sir` prints them. */
+    /* [{"symbol", "source": the input's size that it is, or else "maker": the expression that made it from data,
+     *   "value": str or None, "range": in words, place}] */
+    GRAPH_SIZES,
+    /* [{"symbols": those that it is about, with spaces between, "text": the fact in the user's names,
+     *   "callers": str or None, place}], oldest first. */
+    GRAPH_CONSTRAINTS,
 } GraphPart;
 
 /* What the debugger needs to hear about at present. A target is free to report more. */

@@ -83,6 +83,16 @@ static bool is_model_code(const Location *place) {
     return answer == Py_True;
 }
 
+PyObject *model_code_for_python(PyObject *module, PyObject *arguments) {
+    PyObject *file, *function;
+    long line;
+    if (!PyArg_ParseTuple(arguments, "UlU", &file, &line, &function)) {
+        return NULL;
+    }
+    OWNED_AS(Location) place = location_new(file, line, function);
+    return PyBool_FromLong(is_model_code(place));
+}
+
 /* ---- The Python frames that called the translator ---- */
 
 static Location *location_of_frame(PyFrameObject *frame) {

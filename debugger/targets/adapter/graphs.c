@@ -13,6 +13,8 @@ static PyObject *adapter_graph(Target *target) {
 static PyObject *summary_of(PyObject *graph) {
     OWNED summary = PyDict_Copy(graph);
     if (summary == NULL || PyDict_DelItemString(summary, "statements") < 0 ||
+        field_set(summary, "sizes", Py_NewRef(Py_None)) < 0 ||
+        field_set(summary, "constraints", Py_NewRef(Py_None)) < 0 ||
         field_set(summary, "operations", PyLong_FromSsize_t(length_of(field(graph, "statements")))) < 0 ||
         field_set(summary, "guards", PyLong_FromSsize_t(length_of(field(graph, "guards")))) < 0 ||
         field_set(summary, "finished", PyBool_FromLong(field(graph, "end") != NULL)) < 0) {
@@ -31,6 +33,10 @@ static PyObject *adapter_graph_part(PyObject *graph, GraphPart part) {
         return Py_XNewRef(field(graph, "guards"));
     case GRAPH_TEXT:
         return plain_graph_text(graph, false);
+    case GRAPH_SIZES: /* With no such key the result is NULL with no error, which says that the adapter cannot tell. */
+        return Py_XNewRef(field(graph, "sizes"));
+    case GRAPH_CONSTRAINTS:
+        return Py_XNewRef(field(graph, "constraints"));
     default:
         PyErr_SetNone(PyExc_NotImplementedError);
         return NULL;

@@ -7,6 +7,7 @@
 #include "debugger/support/memory.h"
 #include "debugger/support/pydata.h"
 #include "debugger/target/guard_words.h"
+#include "debugger/target/user_place.h"
 #include "debugger/targets/adapter/adapter.h"
 
 Attention adapter_attention;
@@ -233,6 +234,7 @@ int adapter_initialize(PyObject *module) {
     };
     static PyMethodDef functions[] = {
         {"read_guard", guard_words_for_python, METH_VARARGS, "The event for a translator's failed guard."},
+        {"is_model_code", model_code_for_python, METH_VARARGS, "Whether a line is one that its user can change."},
         {"align", align_instructions, METH_VARARGS, "The offset in a code object of each rewritten instruction."},
         {NULL},
     };

@@ -9,6 +9,7 @@
 #include "debugger/support/pydata.h"
 #include "debugger/support/text.h"
 #include "debugger/target/plain_graph.h"
+#include "debugger/target/sizes.h"
 #include "debugger/targets/native/inputs.h"
 #include "debugger/trace/write/trace_writer.h"
 #include "translator/inspect.h"
@@ -120,7 +121,7 @@ static PyObject *native_graph_part(PyObject *graph, GraphPart part) {
         [GRAPH_SUMMARY] = graph_summary, [GRAPH_STATEMENTS] = graph_statements, [GRAPH_GUARDS] = graph_guards,
         [GRAPH_EFFECTS] = graph_effects, [GRAPH_TEXT] = native_graph_text,
     };
-    return readers[part](graph);
+    return part < COUNT_OF(readers) ? readers[part](graph) : sizes_of_own_graph(native_graph_part, graph, part);
 }
 
 static PyObject *native_opcode_counts(void) {

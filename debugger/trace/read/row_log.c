@@ -9,6 +9,7 @@
 #include "debugger/support/memory.h"
 #include "debugger/support/pydata.h"
 #include "debugger/target/plain_graph.h"
+#include "debugger/target/sizes.h"
 #include "debugger/trace/read/definitions_reader.h"
 #include "debugger/trace/read/hits.h"
 #include "debugger/trace/read/slice_reader.h"
@@ -425,6 +426,10 @@ PyObject *graph_view_part(PyObject *capsule, GraphPart part) {
         return rows_of(view, ROW_GUARD);
     case GRAPH_TEXT:
         return text_of_view(view);
+    case GRAPH_SIZES:
+    case GRAPH_CONSTRAINTS:
+        return is_ours(view) ? sizes_of_own_graph(graph_view_part, capsule, part)
+                             : PyErr_Format(PyExc_NotImplementedError, "sizes");
     default:
         return is_ours(view) ? rows_of(view, ROW_EFFECT) : PyErr_Format(PyExc_NotImplementedError, "effects");
     }

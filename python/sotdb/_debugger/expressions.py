@@ -23,6 +23,7 @@ for _name in (
     "threading",
     "tokenize",
     "traceback",
+    "sotdb._debugger.own_sizes",
     "sotdb._debugger.safe_repr",
 ):
     importlib.import_module(_name)

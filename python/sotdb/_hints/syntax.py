@@ -2,6 +2,7 @@
 
 import ast
 import functools
+import linecache
 import warnings
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
@@ -116,3 +117,20 @@ def line_of(case: Case) -> Line | None:
     is_header = text.endswith(":")
     tree = _parse(f"{text} pass" if is_header else text)
     return _line_in(tree, 1, -1, has_body=not is_header) if tree else None
+
+
+def line_at(place: dict[str, Any]) -> Line | None:
+    """As line_of(), for a place in a running program."""
+    column = place.get("column")
+    lines = linecache.getlines(place["file"])
+    return line_of(Case("", "", lines=lines, line=place["line"] or -1, column=-1 if column is None else column))
+
+
+def expression_at(place: dict[str, Any]) -> str | None:
+    """The expression that an instruction computes. Without its columns, that is all that its line computes."""
+    line = line_at(place)
+    whole = [each for each in line.expressions() if not isinstance(getattr(each, "ctx", 0), ast.Store)] if line else []
+    nodes = [each for each in nodes_in(whole) if isinstance(each, ast.expr) and _covers(each, place["line"])]
+    ending = [each for each in nodes if each.end_col_offset == place.get("end_column")]
+    exact = [each for each in ending if each.col_offset == place.get("column")]
+    return next(map(ast.unparse, exact or ending or whole), None)

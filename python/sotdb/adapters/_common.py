@@ -27,6 +27,7 @@ Event = dict[str, Any]
 
 # "name", a place, "inputs": [{"symbol", "source", "type"}], "guards": [{"text", "source", place}], and
 # "statements": [{"symbol", "type", "name", "text", "operands": [symbol], "results": [symbol], "offset", place}].
+# "sizes" and "constraints" are as GRAPH_SIZES and GRAPH_CONSTRAINTS in debugger/target/target.h.
 Graph = dict[str, Any]
 
 DEPTH_LIMIT = 8

@@ -13,7 +13,7 @@ import torch
 
 from sotdb import _core, _imports
 from sotdb._debugger.traced_array import TracedArray
-from sotdb.adapters import dynamo_guards, dynamo_history, dynamo_state
+from sotdb.adapters import dynamo_guards, dynamo_history, dynamo_state, shape_env
 from sotdb.adapters._common import (
     Event,
     Graph,
@@ -135,6 +135,7 @@ class Dynamo(Reader):
         yield Hook("side_effects.SideEffects.store_attr", port.hook, (self.history.note_change,))
         yield Hook("variables.tensor.TensorVariable.set_name_hint", port.hook, (self.history.note_name,))
         yield Hook("output_graph.SubgraphTracer.create_node", port.hook, (None, self.node_created))
+        yield from shape_env.hooks(self)
 
     def prepare(self) -> None:
         self.resumptions = self.find("resume_execution.ContinueExecutionCache.generated_code_metadata")
@@ -194,7 +195,8 @@ class Dynamo(Reader):
         return value.symbol if issubclass(type(value), TracedArray) else self.symbols.get(id(value))
 
     def graph(self, executor: Any) -> Graph:
-        return dynamo_state.graph_of(executor.output, self.original(self.port.root().f_code), self.node_offsets.get)
+        graph = dynamo_state.graph_of(executor.output, self.original(self.port.root().f_code), self.node_offsets.get)
+        return graph | shape_env.graph_parts(executor.output.shape_env)
 
     def evaluating(self, begins: bool) -> None:
         if begins:
