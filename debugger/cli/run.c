@@ -19,6 +19,7 @@
 #include "debugger/support/old_output.h"
 #include "debugger/support/options.h"
 #include "debugger/support/pydata.h"
+#include "debugger/target/export_surveys.h"
 #include "debugger/trace/write/trace_writer.h"
 
 #include <fcntl.h>
@@ -335,12 +336,15 @@ static int choose_destination(const char *path) {
 
 int explain_main(int argc, char **argv) {
     const char *format_name = "text", *path = NULL;
+    bool exports_once = false;
     const Option options[] = {
         {"--format", "FORMAT",
          REPORT_FORMATS_HELP " Unless it is text, the program's own output goes to standard error.",
          .text = &format_name, CHOICES(report_formats)},
         {"-o", "FILE", "Write the report to a file.", .text = &path},
         EXPAND_OPTION,
+        {"--export-once", NULL, "Do not try a torch.export again to find all its obstacles and its dynamic_shapes.",
+         .flag = &exports_once},
         BASELINE_OPTIONS(explanation.baseline),
         PROGRAM_OPTIONS,
         {NULL},
@@ -355,6 +359,7 @@ int explain_main(int argc, char **argv) {
         return usage_error();
     }
     session.batch = true;
+    export_surveys_are_wanted = !exports_once;
     if ((status = prepare(count, argv)) >= 0) {
         if (status != EXIT_FAILURE || old_output_discard() < 0) { /* A syntax error is a run that failed. */
             PyErr_Clear();

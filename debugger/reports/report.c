@@ -1,6 +1,7 @@
 #include "debugger/reports/report.h"
 
 #include "debugger/code/masked_source.h"
+#include "debugger/reports/export_text.h"
 #include "debugger/reports/html/html.h"
 #include "debugger/reports/listing.h"
 #include "debugger/reports/run_text.h"
@@ -13,6 +14,7 @@
 #include "debugger/support/memory.h"
 #include "debugger/support/pydata.h"
 #include "debugger/support/secrets.h"
+#include "debugger/target/export_surveys.h"
 #include "debugger/target/user_place.h"
 
 enum { CONSEQUENCES_SHOWN = 4 };
@@ -204,7 +206,11 @@ void report_show_consequences(PyObject *consequences) {
 
 PyObject *report_of_session(const ReportFormat *format) {
     OWNED report = report_build(&session_totals);
-    bool needs_details = report != NULL && format->show == html_show;
+    OWNED exports = report ? export_surveys_list() : NULL;
+    if (exports == NULL || (length_of(exports) > 0 && field_set(report, "exports", Py_NewRef(exports)) < 0)) {
+        return NULL;
+    }
+    bool needs_details = format->show == html_show;
     if (needs_details && html_add_details(report, &session_totals, or_none(session.program_name)) < 0) {
         return NULL;
     }
@@ -224,6 +230,7 @@ int report_show(PyObject *report) {
         return 0;
     }
     run_text_show(report);
+    export_text_show(field(report, "exports"));
     return 0;
 }
 

@@ -25,11 +25,12 @@ static PyObject *slot_value(PyFrameObject *frame, int index) {
 static PyObject *read_slot(PyObject *module, PyObject *arguments) {
     PyFrameObject *frame;
     int index;
-    if (!PyArg_ParseTuple(arguments, "O!i", &PyFrame_Type, &frame, &index)) {
+    PyObject *empty = Py_None;
+    if (!PyArg_ParseTuple(arguments, "O!i|O", &PyFrame_Type, &frame, &index, &empty)) {
         return NULL;
     }
     PyObject *value = slot_value(frame, index);
-    return Py_NewRef(value ? value : Py_None);
+    return Py_NewRef(value ? value : empty);
 }
 
 static PyObject *write_slot(PyObject *module, PyObject *arguments) {
@@ -143,7 +144,8 @@ static PyMethodDef functions[] = {
      "call_traced(tracer, function): calls the function. tracer.enter(frame) gives each frame a dict of steps by "
      "offset, "
      "and tracer.step(frame, step) is called before each instruction that has one."},
-    {"read_slot", read_slot, METH_VARARGS, "read_slot(frame, index): None if it is empty. The slot must be in use."},
+    {"read_slot", read_slot, METH_VARARGS,
+     "read_slot(frame, index, empty=None): what it holds. The slot must be in use."},
     {"write_slot", write_slot, METH_VARARGS, "write_slot(frame, index, value): replaces what a slot holds."},
     {"claim_slot", claim_slot, METH_VARARGS,
      "claim_slot(frame, index, addresses): adds to a set the address of each object that only this slot holds."},

@@ -56,9 +56,9 @@ typedef enum {
     X(TEXT,   hint,        "hint",        IN_ALL)                                                                      \
     X(TEXT,   advice,      "advice",      IN_ADAPTER) /* The framework's own, which the hint then takes in. */         \
     X(TEXT,   detail,      "detail",      IN_ALL)     /* Names the culprit or the failed guard. */                     \
-    X(NUMBER, end_line,    "end_line",    IN_EXPORT | IN_REPORT) /* These three are as in a Span. */                   \
-    X(NUMBER, column,      "column",      IN_EXPORT | IN_REPORT)                                                       \
-    X(NUMBER, end_column,  "end_column",  IN_EXPORT | IN_REPORT)                                                       \
+    X(NUMBER, end_line,    "end_line",    IN_ADAPTER | IN_EXPORT | IN_REPORT) /* These three are as in a Span. */      \
+    X(NUMBER, column,      "column",      IN_ADAPTER | IN_EXPORT | IN_REPORT)                                          \
+    X(NUMBER, end_column,  "end_column",  IN_ADAPTER | IN_EXPORT | IN_REPORT)                                          \
     X(TEXT,   source,      "source",      IN_ALL)     /* What a failed guard read. The next two are its change. */     \
     X(TEXT,   old_value,   "old",         IN_ALL)                                                                      \
     X(TEXT,   new_value,   "new",         IN_ALL)                                                                      \

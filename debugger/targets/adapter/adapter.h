@@ -28,6 +28,7 @@ typedef struct {
     PyObject *broken;
     PyObject *missed;  /* function -> the cause of its last GuardMiss. */
     bool has_faulted;  /* The user has been told of a fault in the adapter. */
+    bool runs_python;  /* CPython itself runs the code: see python_steps.c. */
     unsigned declined; /* A bit for each kind of breakpoint that the user has been told cannot stop here. */
 } Port;
 
@@ -102,7 +103,7 @@ static inline Target tracing_target(Tracing *tracing) {
 
 /* ---- hook.c ---- */
 
-typedef enum { HOOK_CALL, HOOK_STEP, HOOK_TRANSLATION } HookKind;
+typedef enum { HOOK_CALL, HOOK_STEP, HOOK_TRANSLATION, HOOK_PYTHON } HookKind;
 
 int hook_initialize(void);
 
@@ -129,6 +130,12 @@ const RoutineInstruction *activation_instruction(Port *port, Activation *activat
 
 /* Fills in the members that answer for frames and values. */
 void frames_serve(TargetType *type);
+
+/* ---- python_steps.c ---- */
+
+/* Calls `function` as PyObject_Vectorcall() does, and makes a step of each instruction of the user's that runs. */
+PyObject *python_steps_call(Tracing *tracing, PyObject *function, PyObject *const *values, size_t count,
+                            PyObject *names);
 
 /* ---- align.c ---- */
 

@@ -111,7 +111,9 @@ void tracing_begin(Tracing *tracing, Port *port, PyObject *code, bool resumed) {
     tracing->began = tracing->charged = tracing->step_began = tracing_clock(tracing);
     find_earlier_cause(tracing);
     decline(port, BREAKPOINT_NAN, "catch nan", "it traces without values");
-    decline(port, BREAKPOINT_EXCEPTION, "catch exception", "it only simulates the program's exceptions");
+    if (!port->runs_python) {
+        decline(port, BREAKPOINT_EXCEPTION, "catch exception", "it only simulates the program's exceptions");
+    }
     current_tracing = tracing;
     Target target = tracing_target(tracing);
     debugger_began(&target);

@@ -33,6 +33,24 @@ static void assign(Activation **slot, Activation *value) {
     }
 }
 
+/* A copy of a frame and its callers as they are now. Real frames move on as an exception unwinds them. */
+static Activation *copy_chain(const Activation *activation) {
+    if (activation == NULL) {
+        return NULL;
+    }
+    Activation *copy = allocate(1, sizeof *copy);
+    *copy = *activation;
+    copy->references = 1;
+    copy->caller = copy_chain(activation->caller);
+    copy->callee = NULL;
+    copy->owner = copy;
+    copy->operands = activation->operands ? PySequence_List(activation->operands) : NULL;
+    Py_INCREF(copy->executor);
+    Py_INCREF(copy->code);
+    Py_XINCREF(copy->offsets);
+    return copy;
+}
+
 void tracing_drop_frames(Tracing *tracing) {
     assign(&tracing->root, NULL);
     assign(&tracing->failed, NULL);
@@ -251,10 +269,19 @@ static int follow_failure(Tracing *tracing, Activation *activation, PyObject *er
         return 0;
     }
     OWNED failure = port_ask(tracing->port, "failure", "(O)", error);
-    if (failure != NULL && failure != tracing->failure) {
+    bool is_new = failure != NULL && failure != tracing->failure, is_real = tracing->port->runs_python;
+    if (is_new) {
         Py_XSETREF(tracing->failure, Py_NewRef(failure));
-        assign(&tracing->failed, retain(activation));
+        assign(&tracing->failed, is_real ? copy_chain(activation) : retain(activation));
         tracing->failure_explained = false;
+    }
+    if (is_new && is_real) {
+        Target target = tracing_target(tracing);
+        int status;
+        WITHOUT_CLOCK(tracing, status = debugger_exception(&target, error, true));
+        if (status < 0) {
+            return -1;
+        }
     }
     OWNED ignored = failure ? port_ask(tracing->port, "step_failed", "OO", activation->executor, error) : NULL;
     return ignored ? 0 : port_absorb(tracing->port);

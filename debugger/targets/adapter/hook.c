@@ -105,6 +105,21 @@ static PyObject *call_translation(PyObject *self, PyObject *const *values, size_
     return conclude(status, result, error);
 }
 
+/* `before` returns whether to follow the Python code that the call runs. */
+static PyObject *call_python_code(PyObject *self, PyObject *const *values, size_t count, PyObject *names) {
+    TEXT_SCOPE;
+    const Hook *hook = (Hook *)self;
+    Arguments arguments = {values, PyVectorcall_NARGS(count), names};
+    Tracing *tracing = current_tracing;
+    OWNED follows = tracing != NULL && tracing->port == hook->port ? call_with(hook->before, arguments) : NULL;
+    if (follows != Py_True) {
+        return PyErr_Occurred() && port_absorb(hook->port) < 0 ? NULL : call_with(hook->original, arguments);
+    }
+    PyObject *result = python_steps_call(tracing, hook->original, values, arguments.count, names);
+    PyObject *error = PyErr_GetRaisedException();
+    return conclude(call_after(hook, result ? result : error, arguments), result, error);
+}
+
 static PyObject *bind(PyObject *self, PyObject *instance, PyObject *class) {
     return instance == NULL || instance == Py_None ? Py_NewRef(self) : PyMethod_New(self, instance);
 }
@@ -127,11 +142,14 @@ static void release(PyObject *self) {
 }
 
 PyObject *hook_new(Port *port, HookKind kind, PyObject *original, PyObject *before, PyObject *after) {
-    static const vectorcallfunc calls[] = {
-        [HOOK_CALL] = call_plain, [HOOK_STEP] = call_step, [HOOK_TRANSLATION] = call_translation};
+    static const vectorcallfunc calls[] = {[HOOK_CALL] = call_plain,
+                                           [HOOK_STEP] = call_step,
+                                           [HOOK_TRANSLATION] = call_translation,
+                                           [HOOK_PYTHON] = call_python_code};
     Hook *hook = PyObject_New(Hook, hook_class);
     if (hook != NULL) {
         hook->call = calls[kind];
+        port->runs_python |= kind == HOOK_PYTHON;
         hook->port = (Port *)Py_NewRef(port);
         hook->original = Py_NewRef(original);
         hook->before = Py_NewRef(before);

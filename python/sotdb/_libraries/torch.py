@@ -64,6 +64,8 @@ def _call_unobserved(function: Callable[..., Any], *arguments: Any) -> Any:
         return function(*arguments)
     native = sys.modules["torch"]._C
     with native.DisableTorchFunction(), contextlib.ExitStack() as stack:
+        if native._dispatch_tls_is_dispatch_key_included(native.DispatchKey.PreDispatch):  # An export's own modes.
+            stack.enter_context(native._ExcludeDispatchKeyGuard(native.DispatchKeySet(native.DispatchKey.PreDispatch)))
         for _ in range(native._len_torch_dispatch_stack()):
             stack.callback(native._push_on_torch_dispatch_stack, native._pop_torch_dispatch_stack(None))
         return function(*arguments)

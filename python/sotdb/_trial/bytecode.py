@@ -70,7 +70,7 @@ def _effect(instruction: dis.Instruction, jump: bool = False) -> int:
     return dis.stack_effect(instruction.opcode, instruction.arg, jump=jump)
 
 
-def _stack_depths(bytecode: dis.Bytecode, instructions: list[dis.Instruction]) -> dict[int, int]:
+def stack_depths(bytecode: dis.Bytecode, instructions: list[dis.Instruction]) -> dict[int, int]:
     """By offset, for each instruction that can be reached once the frame has begun."""
     indices = {instruction.offset: index for index, instruction in enumerate(instructions)}
     handlers = bytecode.exception_entries  # type: ignore[attr-defined]
@@ -115,7 +115,7 @@ def plan_of(code: types.CodeType) -> dict[int, Step]:
     """The steps of a code object, by offset."""
     bytecode = dis.Bytecode(code)
     instructions = list(bytecode)
-    depths, base = _stack_depths(bytecode, instructions), local_count(code)
+    depths, base = stack_depths(bytecode, instructions), local_count(code)
     plan, offsets, before = {}, [], ""
     for instruction in instructions:
         offsets.append(instruction.offset)
