@@ -44,7 +44,8 @@ static void add_paths(PyObject *paths, PyObject *module, const char *path, int d
         return;
     }
     for (Py_ssize_t position = 0; PyDict_Next(children, &position, &name, &child);) {
-        bool is_wrapped = strcmp(bytes_of(name), "_orig_mod") == 0; /* By torch.compile. */
+        /* By torch.compile, or by torch.export. */
+        bool is_wrapped = strcmp(bytes_of(name), "_orig_mod") == 0 || strcmp(bytes_of(name), "_export_root") == 0;
         const char *inner = is_wrapped ? path : text_format("%s%s%s", path, path[0] ? "." : "", bytes_of(name));
         add_paths(paths, child, inner, depth + 1);
     }

@@ -63,6 +63,8 @@ typedef struct {
  * NotImplementedError, tells the user that this translator cannot serve it. Level 0 is the innermost frame. */
 struct TargetType {
     const char *name; /* "sotdb", "dynamo"...: the `translator` of the target's events. */
+    /* Another translator that meets the same obstacles, so that a break of each at one line is one cause; or NULL. */
+    const char *kin;
     /* The target's frames can be read between any two of the interpreter's instructions, so Ctrl-C need not wait for a
      * step. */
     bool stops_anywhere;

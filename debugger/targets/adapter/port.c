@@ -6,6 +6,7 @@
 #include "debugger/support/errors.h"
 #include "debugger/support/memory.h"
 #include "debugger/support/pydata.h"
+#include "debugger/target/export_surveys.h"
 #include "debugger/target/guard_words.h"
 #include "debugger/target/user_place.h"
 #include "debugger/targets/adapter/adapter.h"
@@ -52,6 +53,10 @@ static PyObject *port_hook_step(PyObject *self, PyObject *arguments) {
 
 static PyObject *port_hook_translation(PyObject *self, PyObject *arguments) {
     return make_hook(self, arguments, HOOK_TRANSLATION);
+}
+
+static PyObject *port_hook_python(PyObject *self, PyObject *arguments) {
+    return make_hook(self, arguments, HOOK_PYTHON);
 }
 
 /* Borrowed: the adapter's object for the failure whose events this thread is reporting, or NULL. */
@@ -177,6 +182,24 @@ static PyObject *port_pause(PyObject *self, PyObject *note) {
     return none_unless_failed(status);
 }
 
+static PyObject *port_unclocked(PyObject *self, PyObject *function) {
+    Tracing *tracing = tracing_of(self);
+    if (tracing == NULL) {
+        return PyObject_CallNoArgs(function);
+    }
+    PyObject *result;
+    WITHOUT_CLOCK(tracing, result = PyObject_CallNoArgs(function));
+    return result;
+}
+
+static PyObject *surveys_exports(PyObject *module, PyObject *unused) {
+    return PyBool_FromLong(export_surveys_are_wanted && !session.forked);
+}
+
+static PyObject *note_export(PyObject *module, PyObject *findings) {
+    return none_unless_failed(export_surveys_add(findings));
+}
+
 static PyObject *port_warn(PyObject *self, PyObject *text) {
     TEXT_SCOPE;
     if (!session.forked) {
@@ -204,6 +227,9 @@ static PyObject *port_new(PyTypeObject *class, PyObject *arguments, PyObject *ke
     port->reader = Py_NewRef(reader);
     port->type = (TargetType){.name = text_copy(name), .stops_anywhere = true, .reports_calls = true, .attend = attend};
     port->type.failure = adapter_failure;
+    OWNED kin = PyObject_GetAttrString(reader, "kin");
+    PyErr_Clear();
+    port->type.kin = kin != NULL && PyUnicode_Check(kin) ? text_copy(PyUnicode_AsUTF8(kin)) : NULL;
     frames_serve(&port->type);
     graphs_serve(&port->type);
     debugger_add_target(&((Port *)Py_NewRef(self))->type);
@@ -215,6 +241,7 @@ int adapter_initialize(PyObject *module) {
         {"hook", port_hook, METH_VARARGS, "Wrap a function in before(...) and after(result or exception, ...)."},
         {"hook_step", port_hook_step, METH_VARARGS, "Wrap the method that translates one instruction."},
         {"hook_translation", port_hook_translation, METH_VARARGS, "Wrap the function that translates one frame."},
+        {"hook_python", port_hook_python, METH_VARARGS, "Wrap a function that lets CPython run the user's code."},
         {"report", port_report, METH_VARARGS, "Report a cause and its consequences, where a failure began."},
         {"report_unexplained", port_report_unexplained, METH_O, "Report what ended a translation, unless a step has."},
         {"miss", port_miss, METH_O, "Report the GuardMiss that began this translation."},
@@ -229,12 +256,15 @@ int adapter_initialize(PyObject *module) {
         {"root", port_root, METH_NOARGS, "The executor of the outermost frame, or None."},
         {"innermost", port_innermost, METH_NOARGS, "The executor whose step is running, or None."},
         {"pause", port_pause, METH_O, "Stop here, at the program's request."},
+        {"unclocked", port_unclocked, METH_O, "Call a function whose time is the debugger's own."},
         {"warn", port_warn, METH_O, "Tell the user of a problem."},
         {NULL},
     };
     static PyMethodDef functions[] = {
         {"read_guard", guard_words_for_python, METH_VARARGS, "The event for a translator's failed guard."},
         {"is_model_code", model_code_for_python, METH_VARARGS, "Whether a line is one that its user can change."},
+        {"surveys_exports", surveys_exports, METH_NOARGS, "Whether each torch.export is to be tried again."},
+        {"note_export", note_export, METH_O, "Keep the findings about one export, for the report."},
         {"align", align_instructions, METH_VARARGS, "The offset in a code object of each rewritten instruction."},
         {NULL},
     };

@@ -122,6 +122,7 @@ class Reader(abc.ABC):
     """One translator's adapter. The C side calls the methods after `attach`, and absorbs whatever they raise."""
 
     name: str
+    kin: str | None = None  # As TargetType.kin.
     needs: tuple[str, ...]  # The paths of what it uses besides its hooks.
 
     def __init__(self, translator: ModuleType) -> None:
@@ -129,7 +130,7 @@ class Reader(abc.ABC):
         self.port = Port(self.name, self)
 
     def find(self, path: str) -> Any:
-        return functools.reduce(getattr, path.split("."), self.translator)
+        return functools.reduce(getattr, filter(None, path.split(".")), self.translator)
 
     def attach(self) -> None:
         """Puts in all of the hooks, or none."""
@@ -150,12 +151,15 @@ class Reader(abc.ABC):
         except Exception as error:
             self.port.warn(f"cannot debug {release}: {error!r}. The program runs without stops.")
 
+    def has(self, path: str) -> bool:
+        try:
+            self.find(path)
+        except AttributeError:
+            return False
+        return True
+
     def _missing(self, paths: list[str]) -> Iterator[str]:
-        for path in paths:
-            try:
-                self.find(path)
-            except AttributeError:
-                yield f"{self.translator.__name__}.{path}"
+        return (f"{self.translator.__name__}.{path}" for path in paths if not self.has(path))
 
     @abc.abstractmethod
     def hooks(self) -> Iterator[Hook]: ...

@@ -36,6 +36,9 @@ NAME_AND_PLACE = operator.attrgetter("opname", "positions")
 ROOT, CALLEE = Role.ROOT, Role.CALLEE
 LIMIT = "Dynamo recompile limit exceeded"
 
+# A strict export and `aot_compile` trace one whole graph through these, and not through `_compile`.
+WHOLE_CAPTURES = ("functional_export.fullgraph_capture", "aot_compile.aot_compile_fullgraph")
+
 # Dynamo's types of break for which our own translator has a name.
 SHARED_REASONS = {
     "Data-dependent branching": "data_dependent_branch",
@@ -62,7 +65,7 @@ def _fallback(reason: str, message: str, **more: Any) -> Event:
     return {"event": "FallbackError", "reason": reason, "message": message, **more}
 
 
-def _cause(error: BaseException) -> Event:
+def cause_of(error: BaseException) -> Event:
     if kinds_of(error) & BREAKS:
         event = _break(str(getattr(error, "msg", error)).partition(CHAINED)[0])
         # These have a sentence where the others have a type.
@@ -126,6 +129,8 @@ class Dynamo(Reader):
         port, tracer = self.port, "symbolic_convert.InstructionTranslatorBase"
         yield Hook("eval_frame._callback_from_stance", port.hook, (self.callback_chosen,))
         yield Hook("convert_frame._compile", port.hook_translation, (self.compile_begins, self.compile_ended))
+        for path in filter(self.has, WHOLE_CAPTURES):
+            yield Hook(path, port.hook_translation, (self.capture_begins, self.capture_ended))
         yield Hook("convert_frame.get_and_maybe_log_recompilation_reasons", port.hook, (None, self.guards_failed))
         yield Hook(f"{tracer}.step", port.hook_step)
         yield Hook(f"{tracer}.log_graph_break", port.hook, (self.break_accepted,))
@@ -223,11 +228,28 @@ class Dynamo(Reader):
     def backend_ended(self, *arguments: Any, **named: Any) -> None:
         self.port.backend(False)
 
-    def compile_begins(self, code: CodeType, *rest: Any, **named: Any) -> tuple[CodeType, bool, None]:
+    def start_afresh(self) -> None:
         self.latest_settings = dynamo_guards.current_settings()
         self.symbols.clear()
         self.met.clear()
         self.history.forget()
+
+    def capture_begins(self, model: Any, *rest: Any, **named: Any) -> tuple[CodeType, bool, None]:
+        self.start_afresh()
+        return self.find("convert_frame.get_traced_fn")(model)[0].__code__, False, None
+
+    def capture_ended(self, outcome: Any, *rest: Any, **named: Any) -> None:
+        """An export builds no guards as it captures, so its graph is still open."""
+        self.history.forget()
+        if isinstance(outcome, Exception):
+            self.port.report_unexplained(cause_of(outcome))
+            self.port.fail()
+        elif not isinstance(outcome, BaseException) and (root := self.port.root()) is not None:
+            self.port.finish(self.graph(root))
+        self.met.clear()
+
+    def compile_begins(self, code: CodeType, *rest: Any, **named: Any) -> tuple[CodeType, bool, None]:
+        self.start_afresh()
         self.recompiles.frame_begins(code, str(named.get("compile_id")), rest[1])
         return self.original(code), code in self.resumptions, None
 
@@ -266,7 +288,7 @@ class Dynamo(Reader):
 
     def break_accepted(self, executor: Any, code_options: Any, reason: str = "", exc: Any = None, **named: Any) -> None:
         """Dynamo catches many of its own exceptions, so one counts only here, or when it ends the frame."""
-        events = [_break(reason) if exc is None else _cause(exc)]
+        events = [_break(reason) if exc is None else cause_of(exc)]
         if reason.startswith("Encountered graph break that we cannot resume from"):
             message = "Dynamo cannot resume here, so the rest of the frame runs eagerly"
             events.append(_fallback("frame_abandoned", message, **self.root_place()))
@@ -291,7 +313,7 @@ class Dynamo(Reader):
             reason = "no_operations" if is_empty else "frame_skipped"
             self.port.report([_fallback(reason, message, incidental=True)], error)
             return
-        events = [_cause(error)]
+        events = [cause_of(error)]
         if kinds & BREAKS and not (executor.one_graph or executor.error_on_graph_break):
             _, chained, last = str(getattr(error, "msg", "")).rpartition(CHAINED)
             obstacle = first_line(last) if chained else "Dynamo cannot resume here"
@@ -310,7 +332,7 @@ class Dynamo(Reader):
             hint = "remove the cause of the guard misses, or raise torch._dynamo.config.recompile_limit"
             self.port.limit(self.original(code), _fallback("recompile_limit", message, hint=hint))
         elif isinstance(outcome, Exception) and "RecompileError" not in kinds:
-            self.port.report_unexplained(_cause(outcome))
+            self.port.report_unexplained(cause_of(outcome))
         if isinstance(outcome, Exception) and self.reaches_program(kinds, one_graph=rest[5]):
             self.port.fail()
 

@@ -15,7 +15,7 @@ import sys
 import weakref
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
-from types import FrameType
+from types import CodeType, FrameType
 from typing import Any, Literal
 
 import sympy
@@ -63,10 +63,14 @@ def is_model_place(where: Place) -> bool:
     return _core.is_model_code(where["file"], where["line"] or 0, where["function"])
 
 
+def places_of_summary(frames: Any) -> list[Place]:
+    """For a `traceback.StackSummary`. From the innermost frame out."""
+    return [_spanned(each.filename, each.name, each.lineno, None, each.colno, each.end_colno) for each in frames[::-1]]
+
+
 def _traced_stack() -> list[Place]:
     """Dynamo knows the last line only of the innermost instruction."""
-    frames = reversed(torch._guards.TracingContext.extract_stack())
-    stack = [_spanned(each.filename, each.name, each.lineno, None, each.colno, each.end_colno) for each in frames]
+    stack = places_of_summary(torch._guards.TracingContext.extract_stack())
     if stack and (positions := getattr(torch._guards.TracingContext.get(), "loc_in_frame_positions", None)):
         stack[0]["end_line"] = positions.end_lineno
     return stack
@@ -83,10 +87,8 @@ def python_frames() -> Iterator[FrameType]:
         frame = frame.f_back
 
 
-def _place_of_frame(frame: FrameType) -> Place:
-    code = frame.f_code
-    _, *span = next(itertools.islice(code.co_positions(), frame.f_lasti // 2, None))
-    return _spanned(code.co_filename, code.co_name, frame.f_lineno, *span)
+def place_of_instruction(code: CodeType, offset: int) -> Place:
+    return _spanned(code.co_filename, code.co_name, *next(itertools.islice(code.co_positions(), offset // 2, None)))
 
 
 def current_stack() -> list[Place]:
@@ -94,7 +96,7 @@ def current_stack() -> list[Place]:
     return (
         _traced_stack()
         or places_in(torch.fx.traceback.get_current_meta().get("stack_trace") or "")
-        or list(map(_place_of_frame, python_frames()))
+        or [place_of_instruction(frame.f_code, frame.f_lasti) for frame in python_frames()]
     )
 
 
