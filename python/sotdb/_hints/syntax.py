@@ -63,7 +63,7 @@ def nodes_in(trees: Sequence[ast.AST]) -> Iterator[ast.AST]:
 
 
 @functools.lru_cache(maxsize=8)
-def _parse(text: str) -> ast.Module | None:
+def parse(text: str) -> ast.Module | None:
     """`warnings.catch_warnings()` would make the program repeat the warnings that it has already shown once."""
     filters: Any = warnings.filters
     filters.insert(0, IGNORE_ALL)
@@ -96,7 +96,7 @@ def _branch_in(statement: ast.stmt, line: int, column: int) -> Branch | None:
     return next(iter(exact or choices), None)
 
 
-def _line_in(tree: ast.Module, line: int, column: int, has_body: bool) -> Line | None:
+def line_in(tree: ast.Module, line: int, column: int, has_body: bool) -> Line | None:
     scope: ast.AST = tree
     statement: ast.stmt | None = None
     while inner := next((each for each in _inner_statements(statement or tree) if _covers(each, line)), None):
@@ -110,13 +110,13 @@ def _line_in(tree: ast.Module, line: int, column: int, has_body: bool) -> Line |
 def line_of(case: Case) -> Line | None:
     """None where there is no source, or none that parses."""
     if case.lines:
-        tree = _parse("".join(case.lines))
-        return _line_in(tree, case.line, case.column, has_body=True) if tree else None
+        tree = parse("".join(case.lines))
+        return line_in(tree, case.line, case.column, has_body=True) if tree else None
     text = (case.statement or "").strip()
     text = text.removeprefix("el") if text.startswith("elif ") else text
     is_header = text.endswith(":")
-    tree = _parse(f"{text} pass" if is_header else text)
-    return _line_in(tree, 1, -1, has_body=not is_header) if tree else None
+    tree = parse(f"{text} pass" if is_header else text)
+    return line_in(tree, 1, -1, has_body=not is_header) if tree else None
 
 
 def line_at(place: dict[str, Any]) -> Line | None:
