@@ -248,7 +248,7 @@ static PyMethodDef methods[] = {
     {"hit", WITH_KEYWORDS(manager_hit),
      "hit($self, file, line, co_name=None, offset=None)\n--\n\nWhether an enabled breakpoint matches this place."},
     {"add_event", WITH_KEYWORDS(manager_add_event),
-     "add_event($self, name)\n--\n\nStop at BreakGraphError, FallbackError, InnerError, GuardMiss or All."},
+     "add_event($self, name)\n--\n\nStop at BreakGraphError, FallbackError, InnerError, GuardMiss, Mismatch or All."},
     {"clear_event", WITH_KEYWORDS(manager_clear_event),
      "clear_event($self, name=None)\n--\n\nNo longer stop at an event, or at any."},
     {"on_event", manager_on_event, METH_O,

@@ -6,7 +6,8 @@
     X(BREAK, "BreakGraphError")                                                                                        \
     X(FALLBACK, "FallbackError")                                                                                       \
     X(INNER_ERROR, "InnerError")                                                                                       \
-    X(GUARD_MISS, "GuardMiss")
+    X(GUARD_MISS, "GuardMiss")                                                                                         \
+    X(MISMATCH, "Mismatch")
 
 /* X(id, name, kind, message, hint). Files store the name, never the number, so rows may move. */
 #define REASONS(X)                                                                                                     \
@@ -115,7 +116,16 @@
     X(ALIASING_CHANGED, "aliasing_changed", GUARD_MISS, "two values are one object on one call, and two on another",   \
       "pass distinct objects on every call, or the same one on every call")                                            \
     X(BACKEND_CHANGED, "backend_changed", GUARD_MISS, "the function is compiled with another backend",                 \
-      "make the backend once, and use that object for every call")
+      "make the backend once, and use that object for every call")                                                     \
+    X(STALE_GRAPH, "stale_graph", MISMATCH, "a graph was reused after something that it depends on had changed",       \
+      "make the change before the first call")                                                                         \
+    X(WRONG_TRACING, "wrong_tracing", MISMATCH,                                                                        \
+      "tracing is wrong: with no backend, the call differs from plain Python",                                         \
+      "keep this line out of the compiled code, and report it with the script from 'sotdb reduce'")                    \
+    X(WRONG_AOT_AUTOGRAD, "wrong_aot_autograd", MISMATCH, "AOT autograd is wrong: the traced graph itself is right",   \
+      "keep this line out of the compiled code, and report it with the script from 'sotdb reduce'")                    \
+    X(WRONG_BACKEND, "wrong_backend", MISMATCH, "the backend is wrong: the traced graph itself is right",              \
+      "write this line another way or use another backend, and report it with the script from 'sotdb reduce'")
 
 #define AS_EVENT_KIND(id, name) EVENT_##id,
 typedef enum { EVENT_KINDS(AS_EVENT_KIND) EVENT_KIND_COUNT } EventKind;

@@ -2,6 +2,7 @@
 
 #include "debugger/support/console.h"
 #include "debugger/support/errors.h"
+#include "debugger/target/checks.h"
 #include "debugger/target/journal.h"
 #include "debugger/target/show.h"
 
@@ -45,7 +46,7 @@ static void show_mismatches(void) {
 }
 
 int backend_check_status(int status) {
-    if (!backend_settings.checks) {
+    if (!backend_settings.checks || check_settings.is_on) {
         return status;
     }
     show_mismatches();

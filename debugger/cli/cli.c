@@ -21,6 +21,8 @@ static const Subcommand subcommands[] = {
     {"run", "[OPTIONS] (SCRIPT | -m MODULE) [ARG...]", "Debug the translation of a program.", run_main},
     {"explain", "[OPTIONS] (SCRIPT | -m MODULE) [ARG...]",
      "Run a program to its end, and report why it broke graphs or recompiled.", explain_main},
+    {"check", "[OPTIONS] (SCRIPT | -m MODULE) [ARG...]",
+     "Run a program, and compare its compiled calls with plain Python.", check_main},
     {"replay", "[OPTIONS] RECORDING_OR_BUNDLE", "Debug a recording, forwards and backwards.", replay_main},
     {"export", "RECORDING (--sqlite FILE | --perfetto FILE)", "Turn a recording into a database or a timeline.",
      export_main},

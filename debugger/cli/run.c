@@ -1,6 +1,7 @@
 #include "debugger/cli/run.h"
 
 #include "debugger/cli/backend_options.h"
+#include "debugger/cli/check_options.h"
 #include "debugger/cli/termination.h"
 #include "debugger/commands/repl.h"
 #include "debugger/commands/restart.h"
@@ -66,6 +67,7 @@ int program_add_script(const char *path) {
     {"--steps", "N", "End the program after N top-level compiled calls, with status 0.", .take = steps_choose}, \
     {"--trace-only", NULL, "Trace as usual, but skip the compiler backend.", .flag = &session.skips_backends}, \
     {"--native", NULL, "Stand in for torch.compile and paddle.jit.to_static.", .flag = &program.native},                 \
+    CHECK_OPTIONS, \
     BACKEND_OPTIONS
 // clang-format on
 
@@ -105,7 +107,7 @@ static int prepare(int count, char **operands) {
     const char *record = program.record ? program.record : getenv("SOTDB_RECORD");
     session.launched = true;
     session.phase = PROGRAM_NOT_STARTED;
-    if (arguments == NULL || control_attach() < 0 ||
+    if (arguments == NULL || control_attach() < 0 || check_install() < 0 ||
         (record != NULL && record[0] != '\0' && writer_record_to(record) < 0)) {
         return usage_error();
     }
@@ -261,6 +263,8 @@ int run_main(int argc, char **argv) {
         return session.forked ? session.status : status_after_quitting();
     }
     breakpoints_report_unreached();
+    check_tell();
+    session.status = check_status(session.status, false);
     if (session_totals.calls == 0 && length_of(session_totals.graphs) == 0) {
         complain("sotdb: nothing was captured; use --capture FILE:QUALNAME, @sotdb.capture or --native.");
     }
@@ -319,7 +323,10 @@ static int conclude_explanation(int status) {
         }
         return EXIT_FAILURE;
     }
-    return baseline_conclude(&explanation.baseline, report, status);
+    if (explanation.path != NULL || explanation.format->show != report_show) {
+        check_tell();
+    }
+    return baseline_conclude(&explanation.baseline, report, check_status(status, explanation.baseline.name != NULL));
 }
 
 static int choose_destination(const char *path) {
@@ -359,7 +366,7 @@ int explain_main(int argc, char **argv) {
         return usage_error();
     }
     session.batch = true;
-    export_surveys_are_wanted = !exports_once;
+    export_surveys_are_wanted = !exports_once && !check_settings.is_the_task;
     if ((status = prepare(count, argv)) >= 0) {
         if (status != EXIT_FAILURE || old_output_discard() < 0) { /* A syntax error is a run that failed. */
             PyErr_Clear();
@@ -374,4 +381,9 @@ int explain_main(int argc, char **argv) {
     }
     run_program();
     return session.forked ? session.status : termination_conclude(session.status);
+}
+
+int check_main(int argc, char **argv) {
+    check_settings = (CheckSettings){.is_on = true, .is_the_task = true};
+    return explain_main(argc, argv);
 }

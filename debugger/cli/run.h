@@ -5,6 +5,7 @@
 
 int run_main(int argc, char **argv);
 int explain_main(int argc, char **argv);
+int check_main(int argc, char **argv);
 
 /* `sotdb replay`, which plays back a recording in place of a program. (replay.c) */
 int replay_main(int argc, char **argv);

@@ -220,9 +220,10 @@ const Command command_table[] = {
     {.name = "catch",
      .arguments = "(EVENT [REASON] | nan | exception [CLASS]) [if EXPRESSION]",
      .summary = "Stop at the origin of an event, a NaN or an exception.",
-     .details = "EVENT is BreakGraphError, FallbackError, InnerError, GuardMiss or All; `info reasons` lists the "
-                "reasons. `nan` stops at the first operation of a captured call that makes a NaN, and at the first "
-                "that makes an infinity. `exception` stops where translated code raises one.",
+     .details =
+         "EVENT is BreakGraphError, FallbackError, InnerError, GuardMiss, Mismatch or All; `info reasons` lists the "
+         "reasons. `nan` stops at the first operation of a captured call that makes a NaN, and at the first "
+         "that makes an infinity. `exception` stops where translated code raises one.",
      .completion = COMPLETE_EVENT,
      .run = run_catch},
     {.name = "tcatch",

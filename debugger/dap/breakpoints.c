@@ -292,6 +292,7 @@ static const struct {
     {"FallbackError", "Fallbacks", "[REASON] [if EXPRESSION]"},
     {"GuardMiss", "Guard misses (recompiles)", "[REASON] [if EXPRESSION]"},
     {"InnerError", "Faults of the translator", "[REASON] [if EXPRESSION]"},
+    {"Mismatch", "Wrong results, under --check", "[REASON] [if EXPRESSION]"},
     {"nan", "NaN or infinity", "if EXPRESSION"},
     {"exception", "Exceptions in translated code", "[CLASS] [if EXPRESSION]"},
 };

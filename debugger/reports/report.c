@@ -1,6 +1,7 @@
 #include "debugger/reports/report.h"
 
 #include "debugger/code/masked_source.h"
+#include "debugger/reports/check_text.h"
 #include "debugger/reports/export_text.h"
 #include "debugger/reports/html/html.h"
 #include "debugger/reports/listing.h"
@@ -14,6 +15,7 @@
 #include "debugger/support/memory.h"
 #include "debugger/support/pydata.h"
 #include "debugger/support/secrets.h"
+#include "debugger/target/checks.h"
 #include "debugger/target/export_surveys.h"
 #include "debugger/target/user_place.h"
 
@@ -109,14 +111,14 @@ static int sign_causes(PyObject *causes) {
     return status;
 }
 
-/* Fatal causes come first, then those that leave code uncompiled, then the rest. */
+/* Fatal causes and wrong results come first, then those that leave code uncompiled, then the rest. */
 static int tier_of(const CauseTally *tally) {
     bool is_eager = leaves_code_eager(tally->first) || event_is_error(tally->first->kind);
     PyObject *event;
     for (Py_ssize_t position = 0; !is_eager && PyDict_Next(tally->consequences, &position, NULL, &event);) {
         is_eager = leaves_code_eager(AS(EventRecord, event));
     }
-    if (tally->fatal) {
+    if (tally->fatal || tally->first->kind == EVENT_MISMATCH) {
         return 0;
     }
     return is_eager ? 1 : 2;
@@ -127,6 +129,9 @@ static PyObject *report_rank(const CauseTotals *cause_totals) {
     OWNED all = cause_totals->causes ? PyDict_Values(cause_totals->causes) : PyList_New(0);
     OWNED ranked = PyList_New(0);
     FOR_EACH_AS(CauseTally, tally, all) {
+        if (check_settings.is_the_task && cause_totals == &session_totals && tally->first->kind != EVENT_MISMATCH) {
+            continue;
+        }
         long cost = (long)(tally->seconds / COST_RESOLUTION);
         if (list_add(ranked, Py_BuildValue("(illnO)", tier_of(tally), -cost, -tally->count, length_of(ranked), tally)) <
             0) {
@@ -210,6 +215,9 @@ PyObject *report_of_session(const ReportFormat *format) {
     if (exports == NULL || (length_of(exports) > 0 && field_set(report, "exports", Py_NewRef(exports)) < 0)) {
         return NULL;
     }
+    if (check_settings.is_on && field_set(report, "check", check_summary()) < 0) {
+        return NULL;
+    }
     bool needs_details = format->show == html_show;
     if (needs_details && html_add_details(report, &session_totals, or_none(session.program_name)) < 0) {
         return NULL;
@@ -222,7 +230,8 @@ int report_show(PyObject *report) {
     if (field(report, "kind") != NULL) {
         return listing_show(report);
     }
-    if (field_number(report, "calls") == 0 && field_number(report, "graphs") == 0 && length_of(causes) == 0) {
+    bool is_empty = field_number(report, "calls") == 0 && field_number(report, "graphs") == 0;
+    if (is_empty && length_of(causes) == 0 && field(report, "check") == NULL) {
         say("Nothing was captured, so there is nothing to explain. To capture a function:\n"
             "  - name it on the command line: --capture FILE:QUALNAME, or --capture MODULE:QUALNAME\n"
             "  - or decorate it with @sotdb.capture\n"

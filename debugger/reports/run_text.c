@@ -1,9 +1,11 @@
 #include "debugger/reports/run_text.h"
 
 #include "debugger/reports/cause.h"
+#include "debugger/reports/check_text.h"
 #include "debugger/support/console.h"
 #include "debugger/support/memory.h"
 #include "debugger/support/pydata.h"
+#include "debugger/target/checks.h"
 #include "debugger/target/show.h"
 
 enum { CAUSES_IN_FULL = 8, CAUSES_SHOWN = 30, EAGER_SHOWN = 3, LONGEST_GUARD = 100 };
@@ -32,6 +34,10 @@ static void show_headline(PyObject *report) {
 }
 
 static void show_cost(const Cause *cause, Py_ssize_t number) {
+    if (cause->event->kind == EVENT_MISMATCH) { /* What it costs is no time. */
+        say("%zd. %s: ", number, text_count(cause->count, "call"));
+        return;
+    }
     say("%zd. %s%s, ", number, cause->fatal ? "fatal, " : "", text_count(cause->count, "time"));
     if (cause->graphs > 0) {
         say("%s, ", text_count(cause->graphs, "graph"));
@@ -55,7 +61,8 @@ static void show_folded_consequences(const Cause *cause) {
     static const char *const nouns[EVENT_KIND_COUNT] = {[EVENT_BREAK] = "break",
                                                         [EVENT_FALLBACK] = "fallback",
                                                         [EVENT_INNER_ERROR] = "inner error",
-                                                        [EVENT_GUARD_MISS] = "recompile"};
+                                                        [EVENT_GUARD_MISS] = "recompile",
+                                                        [EVENT_MISMATCH] = "mismatch"};
     const char *separator = "  led to: ";
     for (int kind = 0; kind < EVENT_KIND_COUNT; kind++) {
         long count = 0;
@@ -96,11 +103,28 @@ static void show_in_full(const Cause *cause, Py_ssize_t number) {
     }
 }
 
+static void show_checks(PyObject *summary) {
+    PyObject *gaps = field(summary, "gaps");
+    if (summary != NULL && !check_settings.is_the_task) {
+        say("\n%s\n", check_headline(summary));
+    } else if (length_of(gaps) > 0) {
+        say("\n");
+    }
+    FOR_EACH(gap, gaps) {
+        TEXT_SCOPE;
+        say("%s\n", check_gap_text(gap));
+    }
+}
+
 void run_text_show(PyObject *report) {
     PyObject *causes = field(report, "causes");
     Py_ssize_t all = length_of(causes), shown = run_text_expands ? all : Py_MIN(all, CAUSES_SHOWN);
     bool is_folded = false;
-    show_headline(report);
+    if (check_settings.is_the_task && field(report, "check") != NULL) {
+        say("%s\n", check_headline(field(report, "check")));
+    } else {
+        show_headline(report);
+    }
     for (Py_ssize_t index = 0; index < shown; index++) {
         TEXT_SCOPE;
         const Cause *cause = AS(Cause, item_at(causes, index));
@@ -116,6 +140,7 @@ void run_text_show(PyObject *report) {
     if (all > shown) {
         say("... and %s\n", text_count(all - shown, "more cause"));
     }
+    show_checks(field(report, "check"));
     if (is_folded && !run_text_expands) {
         say("\n");
         say_styled(STYLE_FAINT, "--expand opens what is folded.");

@@ -168,8 +168,8 @@ void show_event(const EventRecord *event) {
     show_inner_place(event);
     show_own_caller(event);
     if (event->detail != NULL) {
-        bool is_guard = event->kind == EVENT_GUARD_MISS;
-        say("  %s: %s\n", is_guard ? "guard" : "culprit", text_cut(text_of(event->detail), 400));
+        static const char *const labels[EVENT_CRASH + 1] = {[EVENT_GUARD_MISS] = "guard", [EVENT_MISMATCH] = "differs"};
+        say("  %s: %s\n", labels[event->kind] ? labels[event->kind] : "culprit", text_cut(text_of(event->detail), 400));
     }
     if (has_change(event)) {
         say("  change: %s was %s, and is now %s\n", changed_text(event), text_cut(text_of(event->old_value), 200),

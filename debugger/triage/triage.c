@@ -246,8 +246,9 @@ static int check_filters(Request *request) {
         is_known = is_event(event_names[kind], request->event);
     }
     if (!is_known) {
-        return fail("--event must be BreakGraphError, FallbackError, GuardMiss, InnerError or Crash, not '%s'",
-                    request->event);
+        return fail(
+            "--event must be BreakGraphError, FallbackError, GuardMiss, InnerError, Mismatch or Crash, not '%s'",
+            request->event);
     }
     if (request->since != NULL) {
         OWNED any_date = call_python("datetime", "datetime", "iii", 1, 1, 1);
@@ -313,7 +314,7 @@ int triage_main(int argc, char **argv) {
         {"--run", "NAME", "Import as this run, in place of those that the paths suggest; or look at it alone.",
          .text = &request.run},
         {"--rank", "N", "Only what this rank met.", .text = &request.rank},
-        {"--event", "NAME", "Only BreakGraphError, FallbackError, GuardMiss, InnerError or Crash.",
+        {"--event", "NAME", "Only BreakGraphError, FallbackError, GuardMiss, InnerError, Mismatch or Crash.",
          .text = &request.event},
         {"--reason", "TEXT", "Only causes whose reason has this text.", .text = &request.reason},
         {"--translator", "NAME", "Only those of sotdb, dynamo or paddle.", .text = &request.translator},

@@ -176,6 +176,14 @@ int tracing_report_miss(Tracing *tracing);
 /* Reports that a function is no longer translated, because of its guard misses. */
 int port_report_limit(Port *port, PyObject *code, PyObject *dict);
 
+/* A new event from an adapter's dict. If memory runs out, the event is lost: the result is NULL, with no error set. */
+EventRecord *adapter_read_event(PyObject *dict);
+
+/* ---- mismatch.c ---- */
+
+/* `report_mismatch(translator, event, frames)` */
+PyObject *mismatch_report(PyObject *module, PyObject *arguments);
+
 /* ---- graphs.c ---- */
 
 /* Fills in the members that answer for graphs. */

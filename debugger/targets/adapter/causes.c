@@ -179,8 +179,7 @@ static int borrow_description(EventRecord *event) {
     return event->message ? 0 : set_member(&event->message, Py_NewRef(event->reason));
 }
 
-/* A new event from an adapter's dict. If memory runs out, the event is lost: the result is NULL, with no error set. */
-static EventRecord *read_event(PyObject *dict) {
+EventRecord *adapter_read_event(PyObject *dict) {
     TEXT_SCOPE;
     OWNED_AS(EventRecord) event = event_new(EVENT_INNER_ERROR, "unknown", NULL, NULL);
     if (event == NULL || struct_from_data(event, dict, IN_ADAPTER) < 0 || borrow_description(event) < 0) {
@@ -244,7 +243,7 @@ static int send(Tracing *tracing, EventRecord *event) {
 int tracing_report_miss(Tracing *tracing) {
     OWNED dict = tracing->miss;
     tracing->miss = NULL;
-    OWNED_AS(EventRecord) event = dict ? read_event(dict) : NULL;
+    OWNED_AS(EventRecord) event = dict ? adapter_read_event(dict) : NULL;
     if (event == NULL) {
         return 0;
     }
@@ -299,7 +298,7 @@ static long background_cause(const Tracing *tracing) {
 }
 
 static int report_one(Tracing *tracing, PyObject *dict, PyObject *failure, long *cause) {
-    OWNED_AS(EventRecord) event = read_event(dict);
+    OWNED_AS(EventRecord) event = adapter_read_event(dict);
     if (event == NULL) {
         return 0;
     }
@@ -348,7 +347,7 @@ int port_report_limit(Port *port, PyObject *code, PyObject *dict) {
         tracing_begin(tracing = &own, port, code, false);
     }
     int status = tracing_report_miss(tracing);
-    OWNED_AS(EventRecord) event = status == 0 ? read_event(dict) : NULL;
+    OWNED_AS(EventRecord) event = status == 0 ? adapter_read_event(dict) : NULL;
     if (event != NULL) {
         follow_from(event, Py_MAX(number_of(recall(port->missed, code)), 0));
         status = send(tracing, event);

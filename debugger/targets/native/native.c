@@ -8,6 +8,7 @@
 #include "debugger/support/memory.h"
 #include "debugger/support/pydata.h"
 #include "debugger/support/text.h"
+#include "debugger/target/checks.h"
 #include "debugger/target/plain_graph.h"
 #include "debugger/target/sizes.h"
 #include "debugger/targets/native/inputs.h"
@@ -272,6 +273,9 @@ static int on_event(Translation *translation, const Event *event) {
         record->file = Py_NewRef(event->code->object->co_filename);
         record->function = Py_NewRef(event->code->object->co_name);
         event_set_span(record, span_of(event->code, event->instruction));
+    }
+    if (check_settings.is_on && event->reason == REASON_BACKEND_MISMATCH) { /* One kind for every wrong result. */
+        record->kind = EVENT_MISMATCH;
     }
     record->detail = Py_XNewRef(event->detail);
     record->source = Py_XNewRef(event->source);

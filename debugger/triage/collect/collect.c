@@ -69,8 +69,8 @@ static bool precedes(const Sighting *later, const Sighting *earlier) {
 /* The first sighting of a signature, or else of the gravest event. A break that ended the program is graver than one
  * that did not. Borrowed. */
 static const Sighting *choose(PyObject *sightings, PyObject *signature) {
-    static const int gravest_first[] = {
-        [EVENT_CRASH] = 0, [EVENT_INNER_ERROR] = 1, [EVENT_FALLBACK] = 2, [EVENT_BREAK] = 3, [EVENT_GUARD_MISS] = 4};
+    static const int gravest_first[] = {[EVENT_CRASH] = 0,    [EVENT_MISMATCH] = 1, [EVENT_INNER_ERROR] = 2,
+                                        [EVENT_FALLBACK] = 3, [EVENT_BREAK] = 4,    [EVENT_GUARD_MISS] = 5};
     const Sighting *chosen = NULL;
     int best = INT_MAX;
     FOR_EACH_AS(Sighting, sighting, sightings) {
@@ -96,7 +96,8 @@ static void add_breakpoints(Collection *collection) {
     }
     bool is_crash = event->kind == EVENT_CRASH;
     bool has_line = text_ends(text_of(place->file), ".py") && place->line > 0 && !event->at_function;
-    bool is_caught = !is_crash && (!has_line || event_is_error(event->kind) || event->kind == EVENT_GUARD_MISS);
+    bool is_caught = !is_crash && (!has_line || event_is_error(event->kind) || event->kind == EVENT_GUARD_MISS ||
+                                   event->kind == EVENT_MISMATCH);
     if (!has_line && !is_caught) {
         collection_lack(collection, "a breakpoint file", "the cause has no place in Python code");
         return;

@@ -3,13 +3,22 @@
 import logging
 import re
 
-from sotdb._fx.graph import Graph, compiler_of, is_transformed
+from sotdb._fx.bisection import Culprit, bisect
+from sotdb._fx.graph import Graph, Tensors, compiler_of, is_transformed
+from sotdb._fx.tracing import Function
 
-__all__ = ["compiler_of", "describe", "log", "new_graph"]
+__all__ = ["compiler_of", "describe", "find_culprit", "log", "new_graph"]
 
 
 def new_graph() -> Graph | None:
     return None if is_transformed() else Graph()
+
+
+def find_culprit(graph: Graph, backend: str | Function, inputs: Tensors, tolerance: float, difference: str) -> Culprit:
+    def probe(length: int, everything: bool) -> str | None:
+        return graph.probe(backend, inputs, length, everything, tolerance)
+
+    return bisect(probe, len(graph.operations), difference)
 
 
 def describe(error: BaseException) -> str:

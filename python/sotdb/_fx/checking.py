@@ -1,23 +1,38 @@
 """Compares compiled code with the operations that it was made from, gradients included."""
 
-from collections.abc import Callable, Sequence
-from typing import Any
+import contextlib
+import functools
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, NamedTuple
 
 import torch
 
+from sotdb._debugger import arrays, closeness
+from sotdb._debugger.closeness import wrong_kind as wrong_kind
+from sotdb._fx import rounding
+
 Function = Callable[..., Any]
-
-# For an element whose right value is e, an error of up to tolerance * (|e| + scale) is allowed. The scale is the median
-# magnitude in its tensor, but no less than SMALLEST_SCALE. Integers must be equal.
-TOLERANCES = {torch.float64: 1e-7, torch.float32: 1e-4, torch.float16: 1e-2, torch.bfloat16: 5e-2}
-SMALLEST_SCALE = 0.1
+SUBJECTS = ("the result", "an input, afterwards,", "the gradient of an input")
 
 
-def wrong_kind(actual: Any, dtype: torch.dtype, shape: torch.Size) -> str | None:
-    if isinstance(actual, torch.Tensor) and (actual.dtype, actual.shape) == (dtype, shape):
-        return None
-    found = f"{actual.dtype}{list(actual.shape)}" if isinstance(actual, torch.Tensor) else type(actual).__name__
-    return f"is {found}, and should be {dtype}{list(shape)}"
+class Settings(NamedTuple):
+    """Those of a thread that decide what a graph computes."""
+
+    has_gradients: bool
+    autocasts: dict[str, torch.dtype]
+
+    @classmethod
+    def current(cls) -> "Settings":
+        devices = [each for each in ("cpu", "cuda", "xpu", "mps") if torch.is_autocast_enabled(each)]
+        return cls(torch.is_grad_enabled(), {each: torch.get_autocast_dtype(each) for each in devices})
+
+    @contextlib.contextmanager
+    def applied(self) -> Iterator[None]:
+        with torch.set_grad_enabled(self.has_gradients), contextlib.ExitStack() as stack:
+            for device in self.current().autocasts | self.autocasts:
+                dtype = self.autocasts.get(device)
+                stack.enter_context(torch.autocast(device, dtype, enabled=dtype is not None, cache_enabled=False))
+            yield
 
 
 def require_count(outputs: Any, count: int) -> None:
@@ -25,68 +40,155 @@ def require_count(outputs: Any, count: int) -> None:
         raise TypeError(f"the compiled code must return a tuple of {count}, as the graph does")
 
 
-def copies(inputs: Sequence[torch.Tensor]) -> list[torch.Tensor]:
-    """Copies of the tensors, with the same strides, and outside the program's gradients."""
-    return [
-        each.new_empty(0)
-        .set_(each.untyped_storage().clone(), each.storage_offset(), each.shape, each.stride())
-        .requires_grad_(each.requires_grad)
-        for each in inputs
-    ]
+class _Computed(torch.autograd.Function):  # type: ignore[misc]
+    """Makes of a leaf a tensor that can be written in place."""
+
+    @staticmethod
+    def forward(ctx: Any, leaf: torch.Tensor) -> Any:
+        return leaf.detach()
+
+    @staticmethod
+    def backward(ctx: Any, gradient: torch.Tensor) -> Any:
+        return gradient
 
 
-def _gradients(outputs: Sequence[torch.Tensor], inputs: Sequence[torch.Tensor]) -> Sequence[torch.Tensor]:
-    """The gradients of a weighted sum of the outputs.
+def copies(inputs: Sequence[Any]) -> list[Any]:
+    """Copies of the tensors, with the same strides and aliasing, and outside the program's gradients."""
+    storages: dict[int, Any] = {}
 
-    Equal weights would cancel, in a softmax or a difference, and hide a fault.
+    def copied(tensor: torch.Tensor) -> torch.Tensor:
+        storage = tensor.untyped_storage()
+        if storage._cdata not in storages:
+            storages[storage._cdata] = storage.clone()
+        copy = tensor.new_empty(0).set_(
+            storages[storage._cdata], tensor.storage_offset(), tensor.shape, tensor.stride()
+        )
+        with torch.enable_grad():
+            return (
+                copy.requires_grad_(tensor.requires_grad) if tensor.is_leaf else _Computed.apply(copy.requires_grad_())
+            )
+
+    return [copied(each) if isinstance(each, torch.Tensor) else each for each in inputs]
+
+
+def weights(roots: Sequence[torch.Tensor]) -> list[torch.Tensor]:
+    """For a sum of outputs. Equal weights would cancel, in a softmax or a difference, and hide a fault.
+
+    Each element's is in a fixed table of a prime length, since drawing them all would take as long as a backward pass.
     """
-    roots = [output for output in outputs if output.requires_grad]
-    leaves = [each for each in inputs if each.requires_grad]
-    if not (roots and leaves and torch.is_grad_enabled()):
-        return []
-    generator = torch.Generator().manual_seed(0)
-    weights = [torch.randn(root.shape, generator=generator, device="cpu").to(root) for root in roots]
-    return list(torch.autograd.grad(roots, leaves, weights, materialize_grads=True))
+    found = []
+    for number, root in enumerate(roots):
+        table = _weights_table().to(root).roll(number)
+        found.append(table.repeat(root.numel() // len(table) + 1)[: root.numel()].view(root.shape))
+    return found
 
 
-def _difference(expected: torch.Tensor, actual: Any, tolerance: float) -> str | None:
-    if difference := wrong_kind(actual, expected.dtype, expected.shape):
-        return difference
-    expected, actual = expected.detach(), actual.detach()
-    wrong, tolerated = expected != actual, ""
-    if expected.numel() and (expected.is_floating_point() or expected.is_complex()):
-        tolerance = tolerance or TOLERANCES.get(expected.real.dtype, max(TOLERANCES.values()))
-        wide = torch.complex128 if expected.is_complex() else torch.float64
-        expected, actual = expected.to("cpu", wide), actual.to("cpu", wide)
-        scale = max(expected.abs().nan_to_num(0, 0).median().item(), SMALLEST_SCALE)
-        wrong = ~torch.isclose(actual, expected, rtol=tolerance, atol=tolerance * scale, equal_nan=True)
-        tolerated = f" by more than the tolerance of {tolerance:g}"
-    if not wrong.any():
-        return None
-    index = tuple(wrong.nonzero()[0].tolist())
-    got, wanted = (format(each[index].item(), ".7g" if tolerated else "") for each in (actual, expected))
-    return f"differs in {int(wrong.sum())} of {wrong.numel()} elements{tolerated}; {list(index)} is {got}, not {wanted}"
+@functools.cache
+def _weights_table() -> torch.Tensor:
+    with torch.inference_mode(False):
+        return torch.randn(4093, generator=torch.Generator().manual_seed(0), device="cpu", dtype=torch.float32)
 
 
-def compare(reference: Function, compiled: Function, inputs: Sequence[torch.Tensor], tolerance: float) -> str | None:
-    ours, theirs = copies(inputs), copies(inputs)
+def _requires_grad(value: object) -> bool:
+    return isinstance(value, torch.Tensor) and value.requires_grad
+
+
+class Observed(NamedTuple):
+    """What a graph did with copies of its inputs. The first three are in the order of SUBJECTS."""
+
+    outputs: Sequence[Any]
+    inputs: Sequence[Any]
+    gradients: Sequence[Any]
+
+    @classmethod
+    def of(cls, function: Function, inputs: Sequence[Any], like: "Observed | None" = None) -> "Observed":
+        """Leaves the random generators as they were, so that each run draws the same numbers."""
+        inputs, restore_random_state = copies(inputs), arrays.save_random_state()
+        edges = [torch.autograd.graph.get_gradient_edge(each) for each in inputs if _requires_grad(each)]
+        try:
+            outputs = function(*inputs)
+            if like is not None:
+                require_count(outputs, len(like.outputs))
+            roots = [
+                each for each, model in zip(outputs, (like or cls(outputs, (), ())).outputs) if _requires_grad(model)
+            ]
+            if not (roots and edges and torch.is_grad_enabled() and all(map(_requires_grad, roots))):
+                return cls(outputs, inputs, [])
+            if like is not None and not (like.gradients and _have_one_kind(like.outputs, outputs)):
+                return cls(outputs, inputs, [])
+            return cls(outputs, inputs, _gradients(roots, edges, inputs, may_fail=like is None))
+        finally:
+            restore_random_state()
+
+
+def _have_one_kind(expected: Sequence[Any], actual: Sequence[Any]) -> bool:
+    return all(getattr(one, "shape", None) == getattr(other, "shape", None) for one, other in zip(expected, actual))
+
+
+def _gradients(roots: list[torch.Tensor], edges: list[Any], inputs: Sequence[Any], may_fail: bool) -> list[Any]:
     try:
-        expected = reference(*ours)
-    except Exception:
-        return None  # The replay loop is about to raise the same error in the program.
-    actual = compiled(*theirs)
-    require_count(actual, len(expected))
-    for what, right, found in (("the result", expected, actual), ("an input, afterwards,", ours, theirs)):
-        for pair in zip(right, found):
-            if difference := _difference(*pair, tolerance):
-                return f"{what} {difference}"
-    if [each.requires_grad for each in expected] != [each.requires_grad for each in actual]:
-        return "the result differs in whether it requires a gradient"
-    try:
-        gradients = _gradients(expected, ours)
+        with torch.autograd.set_multithreading_enabled(False):
+            found = torch.autograd.grad(roots, edges, weights(roots), allow_unused=True)
     except RuntimeError:
-        return None  # These operations have no gradient, and the program may never ask for one.
-    for pair in zip(gradients, _gradients(actual, theirs)):
-        if difference := _difference(*pair, tolerance):
-            return f"the gradient of an input {difference}"
+        if may_fail:
+            return []  # These operations have no gradient, and the program may never ask for one.
+        raise
+    leaves = filter(_requires_grad, inputs)
+    return [torch.zeros_like(leaf) if gradient is None else gradient for gradient, leaf in zip(found, leaves)]
+
+
+def _other_roundings(reference: Function, inputs: Sequence[Any], expected: Observed) -> list[Observed | None]:
+    """The exact run, and then the shaken ones. None for one that these operations do not allow."""
+    draws = rounding.Draws()
+    wide = [each.detach().to(rounding.widened(each.dtype)) if torch.is_tensor(each) else each for each in inputs]
+    wide = [each.requires_grad_() if _requires_grad(given) else each for each, given in zip(wide, inputs)]
+
+    def observe(mode: Any, given: Sequence[Any]) -> Observed | None:
+        def run(*values: Any) -> Any:
+            stack.enter_context(mode)  # After the inputs are copied, and until the gradients are found.
+            return reference(*values)
+
+        with contextlib.suppress(Exception), contextlib.ExitStack() as stack:
+            return Observed.of(run, given, expected)
+        return None
+
+    observe(draws, inputs)
+    with Settings(torch.is_grad_enabled(), {}).applied():
+        exact = observe(rounding.Exact(draws), wide)
+    return [exact, *(observe(rounding.Shaken(sign), inputs) for sign in (1, -1))]
+
+
+def _difference(
+    expected: Observed, actual: Observed, tolerance: float, others: Sequence[Observed | None]
+) -> str | None:
+    for part, subject in enumerate(SUBJECTS):
+        if part == 2 and list(map(_requires_grad, expected.outputs)) != list(map(_requires_grad, actual.outputs)):
+            return "the result differs in whether it requires a gradient"
+        for index, (right, found) in enumerate(zip(expected[part], actual[part])):
+            if not isinstance(right, torch.Tensor):
+                is_wrong = type(right) in (int, bool) and right != found
+                difference = f"is {found}, not {right}" if is_wrong else None
+            else:
+                exact, *shaken = [each[part][index] if each and each[part] else None for each in others] or [None]
+                difference = closeness.difference(right, found, tolerance, exact=exact, shaken=shaken)
+            if difference:
+                return f"{subject} {difference}"
     return None
+
+
+def compare(
+    reference: Function, compiled: Function | Sequence[Any], inputs: Sequence[Any], tolerance: float
+) -> str | None:
+    """How compiled code, or the outputs that it gave, differ from the reference by more than rounding explains.
+
+    A `tolerance` that the user has chosen is the only judge of that.
+    """
+    try:
+        expected = Observed.of(reference, inputs)
+    except Exception:
+        return None  # The program gets the same error.
+    actual = Observed.of(compiled, inputs, expected) if callable(compiled) else Observed(compiled, (), ())
+    difference = _difference(expected, actual, tolerance, ())
+    if difference is None or tolerance:
+        return difference
+    return _difference(expected, actual, tolerance, _other_roundings(reference, inputs, expected))

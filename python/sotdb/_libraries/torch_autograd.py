@@ -26,7 +26,9 @@ PASS_FUNCTIONS = (
     *("_push_saved_tensors_default_hooks", "_pop_saved_tensors_default_hooks"),
 )
 # In-place operations that change a tensor's shape or flags, and not its elements.
-RESHAPES = re.compile("(resize|resize_as|set|as_strided|(un)?squeeze|t|transpose|swap\\w+|detach|requires_grad|rename)_$")
+RESHAPES = re.compile(
+    "(resize|resize_as|set|as_strided|(un)?squeeze|t|transpose|swap\\w+|detach|requires_grad|rename)_$"
+)
 
 
 def has_saved_tensors_hooks() -> bool:
@@ -35,7 +37,8 @@ def has_saved_tensors_hooks() -> bool:
 
 def ends_of(edges: Iterable[tuple[Any, int]], first_node: int) -> list[tuple[Any, int]]:
     """Where autograd's graph leaves the nodes that were made from `first_node` on: at leaves, and at older nodes."""
-    pending, met, ends = list(edges), set(), {}
+    pending, met = list(edges), set()
+    ends: dict[tuple[Any, int], None] = {}
     while pending:
         node, _ = edge = pending.pop()
         if node is None or node in met:

@@ -25,6 +25,7 @@ import contextvars
 import functools
 import gc
 import sys
+import threading
 import warnings
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -33,6 +34,13 @@ from sotdb._core import CommandError, call_traced, finalize
 from sotdb._libraries import LIBRARIES
 from sotdb._trial.journal import Journal, Refusal
 from sotdb._trial.tracer import Tracer
+
+_threads: list[int] = []  # Those that are in a trial, once for each.
+
+
+def is_running() -> bool:
+    """Whether this thread is in a trial."""
+    return threading.get_ident() in _threads
 
 
 def _hold_back_side_effects(journal: Journal) -> None:
@@ -67,6 +75,8 @@ def begin(tracer: Tracer) -> Iterator[Callable[[Callable[[], Any]], Any]]:
         return result
 
     try:
+        _threads.append(threading.get_ident())
+        journal.on_undo(_threads.remove, threading.get_ident())
         _hold_back_side_effects(journal)
         yield attempt
     except (Exception, SystemExit, Refusal):

@@ -8,6 +8,7 @@ import dis
 import enum
 import functools
 import types
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from sotdb._libraries.writes import IN_PLACE_OPERATORS
@@ -110,22 +111,29 @@ def _checks(code: types.CodeType, instruction: dis.Instruction, top: int) -> tup
     return ()
 
 
-@functools.lru_cache(maxsize=4096)
-def plan_of(code: types.CodeType) -> dict[int, Step]:
-    """The steps of a code object, by offset."""
+def reachable(code: types.CodeType) -> Iterator[tuple[list[int], dis.Instruction, int]]:
+    """Each instruction that can run: the offsets at which a tracer may hear of it, and the slot above its operands."""
     bytecode = dis.Bytecode(code)
     instructions = list(bytecode)
     depths, base = stack_depths(bytecode, instructions), local_count(code)
-    plan, offsets, before = {}, [], ""
+    offsets = []
     for instruction in instructions:
         offsets.append(instruction.offset)
         if instruction.opname == "EXTENDED_ARG":  # A tracer may hear only of the prefix.
             continue
         if instruction.offset in depths:
-            top = base + depths[instruction.offset]
-            result = top - 1 if before.startswith(MAKERS + LOADS) and top > base else None
-            step = Step(result, before.startswith(MAKERS), _checks(code, instruction, top))
-            if step.result is not None or step.checks:
-                plan.update(dict.fromkeys(offsets, step))
-        offsets, before = [], instruction.opname
+            yield offsets, instruction, base + depths[instruction.offset]
+        offsets = []
+
+
+@functools.lru_cache(maxsize=4096)
+def plan_of(code: types.CodeType) -> dict[int, Step]:
+    """The steps of a code object, by offset."""
+    plan, before, base = {}, "", local_count(code)
+    for offsets, instruction, top in reachable(code):
+        result = top - 1 if before.startswith(MAKERS + LOADS) and top > base else None
+        step = Step(result, before.startswith(MAKERS), _checks(code, instruction, top))
+        if step.result is not None or step.checks:
+            plan.update(dict.fromkeys(offsets, step))
+        before = instruction.opname
     return plan

@@ -170,7 +170,7 @@ class Dispatcher:
     def _call_native(self, function: Any, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> Any:
         self.is_paused = True
         try:
-            call = self._prepared(function, arguments, keywords)
+            call = self.prepared(function, arguments, keywords)
             self.is_paused = call.module.startswith("sotdb")  # The debugger's own state is not put back.
             try:
                 result = call.function(*call.arguments, **call.keywords)
@@ -186,7 +186,7 @@ class Dispatcher:
         finally:
             self.is_paused = False
 
-    def _prepared(self, function: Any, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> NativeCall:
+    def prepared(self, function: Any, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> NativeCall:
         call = native_call(function, list(arguments), keywords)
         call.replace(self.journal.current)
         if _is_torch_operator(function):

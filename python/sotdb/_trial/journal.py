@@ -70,7 +70,7 @@ def _write_through(descriptor: Any, owner: object, value: object) -> None:
         descriptor.__set__(owner, value)
 
 
-def _restore_class_attribute(kind: type, name: str, value: object) -> None:
+def _restore_class_attribute(kind: Any, name: str, value: object) -> None:
     if value is ABSENT:
         type.__delattr__(kind, name)
     else:
@@ -152,7 +152,9 @@ class Journal:
             self.writable(mapping)
         elif id(mapping) not in self.made and self.is_first(id(mapping), key):
             self.changed[id(mapping)] = mapping
-            self.save(mapping, key, lambda: dict.get(mapping, key, ABSENT), functools.partial(_restore_item, mapping, key))
+            self.save(
+                mapping, key, lambda: dict.get(mapping, key, ABSENT), functools.partial(_restore_item, mapping, key)
+            )
 
     def writable(self, container: Any) -> Any:
         """Gives what to write to in place of a container: the container itself, once it is saved, or a substitute."""
@@ -166,6 +168,7 @@ class Journal:
             self.refuse(f"that would change the program's {kind.__name__}")
         if self.is_first(id(container)):
             self.changed[id(container)] = container
+            read: Callable[[], Any]
             if base is dict:
                 read = functools.partial(dict, dict.items(container))
                 write = functools.partial(_restore_items, container)

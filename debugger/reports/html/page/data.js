@@ -20,6 +20,7 @@ function unpack(table) {
 const KINDS = new Map([
   ["Crash", { label: "crash", style: "error", sign: "✖" }],
   ["InnerError", { label: "inner error", style: "error", sign: "✖" }],
+  ["Mismatch", { label: "mismatch", style: "error", sign: "≠" }],
   ["FallbackError", { label: "fallback", style: "fallback", sign: "▼" }],
   ["BreakGraphError", { label: "break", style: "break", sign: "▲" }],
   ["GuardMiss", { label: "recompile", style: "miss", sign: "◆" }],

@@ -197,7 +197,7 @@ def test_the_manager_from_python(tmp_path):
     run = python(write(tmp_path, "manager.py", source), cwd=tmp_path)
     assert run.returncode == 0, run.stderr
     assert run.stdout.splitlines()[:4] == [
-        "unknown event 'Oops' (the events are BreakGraphError, FallbackError, InnerError, GuardMiss, All)",
+        "unknown event 'Oops' (the events are BreakGraphError, FallbackError, InnerError, GuardMiss, Mismatch, All)",
         "no translation is in progress",
         "there is no breakpoint at a.py:1",
         "the line must be a whole number from 1 up, not '0'",

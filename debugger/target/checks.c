@@ -1,0 +1,3 @@
+#include "debugger/target/checks.h"
+
+CheckSettings check_settings;
