@@ -17,6 +17,7 @@
 #include "debugger/support/command_words.h"
 #include "debugger/support/console.h"
 #include "debugger/support/errors.h"
+#include "debugger/support/memory.h"
 #include "debugger/support/old_output.h"
 #include "debugger/support/options.h"
 #include "debugger/support/pydata.h"
@@ -92,6 +93,34 @@ static void protect_operands(int count, char **operands) {
             protect_file(path, index == 0 && program.module == NULL ? "the program" : "the program's argument");
         }
     }
+}
+
+int program_parse_options(const Option *own, int argc, char **argv, int *operand_count) {
+    const Option shared[] = {PROGRAM_OPTIONS, {NULL}};
+    size_t count = 0;
+    while (own[count].name != NULL) {
+        count++;
+    }
+    Option *options = allocate(count + COUNT_OF(shared), sizeof *options);
+    memcpy(options, own, count * sizeof *own);
+    memcpy(options + count, shared, sizeof shared);
+    int status = options_parse(options, true, argc, argv, operand_count);
+    free(options);
+    if (status >= 0) {
+        return status;
+    }
+    if (program.record != NULL || (*operand_count == 0 && program.module == NULL)) {
+        set_error(program.record ? "--record is for one run, and this command makes several"
+                                 : "name a script, or a module with -m");
+        return usage_error();
+    }
+    protect_operands(*operand_count, argv);
+    return -1;
+}
+
+void program_forget_captures(void) {
+    Py_CLEAR(program.captures);
+    program.native = false;
 }
 
 /* Makes the process look as it would under `python SCRIPT`. Returns -1 to go on, or else the exit status. */

@@ -12,7 +12,7 @@ enum { CAUSES_IN_FULL = 8, CAUSES_SHOWN = 30, EAGER_SHOWN = 3, LONGEST_GUARD = 1
 
 bool run_text_expands;
 
-static const char *duration_text(double seconds) {
+const char *duration_text(double seconds) {
     return seconds < 1 ? text_format("%.1f ms", seconds * 1000) : text_format("%.1f s", seconds);
 }
 

@@ -9,4 +9,7 @@ extern bool run_text_expands;
 #define EXPAND_OPTION                                                                                                  \
     { "--expand", NULL, "In text, show every cause in full, and list its consequences.", .flag = &run_text_expands }
 
+/* "12.5 ms" or "3.0 s", as temporary text. */
+const char *duration_text(double seconds);
+
 void run_text_show(PyObject *report);

@@ -31,11 +31,8 @@ static FILE *open_for_writing(const char *path, int flags, mode_t mode) {
     return descriptor < 0 ? NULL : fdopen(descriptor, "w");
 }
 
-static int begin(AtomicFile *atomic_file, const char *path, bool is_private) {
+static int begin_unchecked(AtomicFile *atomic_file, const char *path, bool is_private) {
     *atomic_file = (AtomicFile){0};
-    if (check_writable(path) < 0) {
-        return -1;
-    }
     struct stat status;
     bool exists = lstat(path, &status) == 0;
     bool is_replaced = !exists || (stat(path, &status) == 0 && S_ISREG(status.st_mode) && !path_is_descriptor(path));
@@ -55,8 +52,17 @@ static int begin(AtomicFile *atomic_file, const char *path, bool is_private) {
     return 0;
 }
 
+static int begin(AtomicFile *atomic_file, const char *path, bool is_private) {
+    *atomic_file = (AtomicFile){0};
+    return check_writable(path) < 0 ? -1 : begin_unchecked(atomic_file, path, is_private);
+}
+
 int atomic_file_begin(AtomicFile *atomic_file, const char *path) {
     return begin(atomic_file, path, false);
+}
+
+int atomic_file_begin_source(AtomicFile *atomic_file, const char *path) {
+    return begin_unchecked(atomic_file, path, false);
 }
 
 int atomic_file_begin_private(AtomicFile *atomic_file, const char *path) {

@@ -18,6 +18,13 @@ int atomic_file_begin(AtomicFile *atomic_file, const char *path);
 /* Like atomic_file_begin(), for a file that only its owner may read, whatever the mode of the file that it replaces. */
 int atomic_file_begin_private(AtomicFile *atomic_file, const char *path);
 
+/* Like atomic_file_begin(), for `sotdb fix --apply`, the one output whose purpose is to replace the program's source.
+ */
+int atomic_file_begin_source(AtomicFile *atomic_file, const char *path);
+
+/* Like atomic_file_begin(), for `sotdb fix --apply`, the one output whose purpose is to replace the program's source. */
+int atomic_file_begin_source(AtomicFile *atomic_file, const char *path);
+
 /* Puts the file in place if every write succeeded. */
 int atomic_file_finish(AtomicFile *atomic_file);
 

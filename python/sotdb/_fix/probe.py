@@ -1,0 +1,95 @@
+"""Visits the sites with their real values, inside a run of the program in which nothing is compiled.
+
+A call of `visit` is put at the start of each site's statement, on the same line, through `--patch`.
+"""
+
+import ast
+import contextlib
+import io
+import pickle
+import sys
+from collections import Counter
+from collections.abc import Iterator
+from types import ModuleType
+from typing import Any
+
+import sotdb
+from sotdb import _imports
+from sotdb._fix import remedies
+from sotdb._fix.site import Proposal, Site
+from sotdb._fix.source import Edit
+
+VISITS = (1, 2, 3, 8, 64, 512)  # Which arrivals at a site are examined.
+
+
+def edits_for(sites: list[Site]) -> Iterator[Edit]:
+    for number, site in enumerate(sites):
+        source, statement = site.source, site.line.statement
+        call = f"__import__('{__name__}', fromlist='.').visit({number})"
+        first: Any = getattr(statement, "test", None) or getattr(statement, "iter", None)
+        first = statement.items[0].context_expr if isinstance(statement, ast.With) else first
+        first = site.in_lambda.body if site.in_lambda else first
+        if first is not None:
+            yield source.insert(source.start(first), f"({call} or (")
+            yield source.insert(source.end(first), f"){' ' * number})")  # Equal edits would be taken for one.
+        elif not hasattr(statement, "body") and not isinstance(statement, ast.Match):
+            yield source.insert(source.start(statement), f"{call}; ")
+
+
+def _merged(earlier: Proposal | str | None, later: Proposal | str) -> Proposal | str:
+    """A proposal stands only if every visit makes it."""
+    if earlier is None or isinstance(earlier, str) or isinstance(later, str):
+        return earlier if isinstance(earlier, str) else later
+    if earlier.edits != later.edits:
+        return "the line's values differ from call to call in a way that would need another edit"
+    return earlier if earlier.change else later
+
+
+class Probe:
+    def __init__(self, sites: list[Site], path: str) -> None:
+        self.sites, self.path = sites, path
+        self.arrivals = Counter[int]()
+        self.answers: dict[int, remedies.Answers] = {}
+        self.is_busy = False
+
+    def examine(self, number: int, frame: Any) -> None:
+        site, known = self.sites[number], self.answers.setdefault(number, {})
+        site.frame, site.values = frame, {**frame.f_globals, **frame.f_locals}
+        site.global_names = set(frame.f_globals)
+        with contextlib.redirect_stdout(io.StringIO()):
+            known |= {name: _merged(known.get(name), each) for name, each in remedies.consult(site, True).items()}
+        site.frame, site.values = None, {}
+        with open(self.path, "wb") as file:  # The program may never end in an orderly way.
+            pickle.dump(self.answers, file)
+
+
+_probe: Probe | None = None  # None in a process that the program started.
+
+
+def visit(number: int) -> None:
+    if _probe is None or _probe.is_busy:
+        return
+    _probe.arrivals[number] += 1
+    if _probe.arrivals[number] in VISITS:
+        _probe.is_busy = True
+        try:
+            _probe.examine(number, sys._getframe(1))
+        finally:
+            _probe.is_busy = False
+
+
+def _plain_capture(fn: Any = None, **options: Any) -> Any:
+    return _plain_capture if fn is None else fn
+
+
+def _stop_dynamo(dynamo: ModuleType) -> None:
+    dynamo.set_stance("force_eager")
+
+
+def install(sites: list[Site], path: str) -> None:
+    """The answers go to the file at `path`, as a pickle."""
+    global _probe
+    _probe = Probe(sites, path)
+    vars(sotdb)["capture"] = _plain_capture
+    _imports.when_imported("torch._dynamo", _stop_dynamo)
+    _imports.when_imported("paddle", lambda paddle: paddle.jit.enable_to_static(False))

@@ -1,0 +1,272 @@
+"""Sizes that take a detour, through a Python list, NumPy or an array, on which they lose their symbol."""
+
+import ast
+import math
+from collections.abc import Iterator
+
+from sotdb._fix import flow
+from sotdb._fix.comparison import require_same
+from sotdb._fix.operations import only_computes
+from sotdb._fix.site import ABSENT, Proposal, Site, Unfit, is_number, library_name
+from sotdb._fix.source import Edit, operand, renamed
+from sotdb._hints.breaks import TAKES_SIZES
+from sotdb._hints.syntax import called_name, dotted_name
+
+FROM_LIST = ("tensor", "as_tensor", "to_tensor", "array", "asarray")
+
+
+def _module_of(site: Site, call: ast.Call) -> str:
+    """`torch` for `torch.f()`, under whatever name the file has it."""
+    owner = call.func.value if isinstance(call.func, ast.Attribute) else None
+    return str(getattr(site.values.get(owner.id), "__name__", "")) if isinstance(owner, ast.Name) else ""
+
+
+def _with_sources(site: Site) -> Iterator[ast.AST]:
+    """The line's expressions, and those of the next statement if the line only makes a list for it."""
+    yield from site.nodes()
+    statement = site.line.statement
+    if isinstance(statement, ast.Assign) and not site.in_lambda:
+        yield from (node for each in flow.later(site.source, statement)[:1] for node in ast.walk(each))
+
+
+def _range_of(node: ast.expr) -> ast.Call | None:
+    if isinstance(node, ast.Call) and called_name(node) in ("list", "tuple") and len(node.args) == 1:
+        return _range_of(node.args[0])
+    if isinstance(node, ast.List) and len(node.elts) == 1 and isinstance(node.elts[0], ast.Starred):
+        return _range_of(node.elts[0].value)
+    return node if isinstance(node, ast.Call) and dotted_name(node.func) == "range" and len(node.args) < 3 else None
+
+
+def _is_linear(site: Site, node: ast.expr, name: str) -> bool:
+    """Whether arithmetic on an int gives, element by element, what it gives on an array, and cannot raise."""
+    if isinstance(node, ast.BinOp):
+        divides = (
+            isinstance(node.op, ast.FloorDiv | ast.Mod)
+            and isinstance(node.right, ast.Constant)
+            and bool(node.right.value)
+        )
+        return (
+            (divides or isinstance(node.op, ast.Add | ast.Sub | ast.Mult))
+            and _is_linear(site, node.left, name)
+            and _is_linear(site, node.right, name)
+        )
+    return dotted_name(node) == name or (only_computes(site, node) and type(site.peek(node)) is int)
+
+
+def _as_array(site: Site, items: ast.expr, module: str, options: str) -> tuple[str, str] | None:
+    """An array of the items of a list, and the test that the list is not empty."""
+    source = site.source
+    if isinstance(items, ast.BinOp) and isinstance(items.op, ast.Mult) and isinstance(items.left, ast.List):
+        if (
+            len(items.left.elts) == 1
+            and only_computes(site, *items.left.elts, items.right)
+            and is_number(site.value(items.left.elts[0]))
+        ):
+            count = source.of(items.right)
+            return f"{module}.full([{count}], {source.of(items.left.elts[0])}{options})", f"{operand(count)} > 0"
+    element, name = None, ""
+    if isinstance(items, ast.ListComp) and len(items.generators) == 1 and not items.generators[0].ifs:
+        element, name, items = items.elt, dotted_name(items.generators[0].target) or "", items.generators[0].iter
+    span = _range_of(items)
+    if span is None or not only_computes(site, *span.args):
+        return None
+    if element is not None and not (flow.reads([element], name) and _is_linear(site, element, name)):
+        raise Unfit(f"`{source.of(element)}` is more than arithmetic on whole numbers")
+    bounds = [source.of(each) for each in span.args]
+    is_plain = element is None or dotted_name(element) == name
+    text = f"{module}.arange({', '.join(bounds)}{options})"
+    if not is_plain and "dtype" in options:
+        raise Unfit("the list is computed in whole numbers, and then converted")
+    return text if is_plain or element is None else renamed(
+        source.of(element), {name: text}
+    ), f"{bounds[-1]} > {bounds[0] if len(bounds) > 1 else 0}"
+
+
+def arange_for_list(site: Site) -> Proposal | None:
+    source, statement = site.source, site.line.statement
+    for call in _with_sources(site):
+        if (
+            not isinstance(call, ast.Call)
+            or called_name(call) not in FROM_LIST
+            or len(call.args) != 1
+            or not _module_of(site, call)
+        ):
+            continue
+        items, edits = call.args[0], []
+        if source.statement_of(call) is not statement:
+            if (
+                not isinstance(statement, ast.Assign)
+                or not isinstance(items, ast.Name)
+                or flow.bound_names(statement.targets) != [items.id]
+                or site.later_reads([statement], items.id) != [items]
+            ):
+                continue
+            edits.append(
+                source.insert(source.line_starts[statement.lineno - 1], "")._replace(
+                    end=source.start(statement)
+                    if statement.lineno in source.comments
+                    else source.line_end(statement) + 1
+                )
+            )
+            if statement.lineno in source.comments:
+                continue
+            items = statement.value
+        module = flow.root_name(call) or ""
+        options = "".join(f", {source.of(each)}" for each in call.keywords)
+        found = _as_array(site, items, module, options)
+        if found is None or any(each.arg not in ("dtype", "device") for each in call.keywords):
+            continue
+        # An empty list makes a floating array, which arange() does not.
+        text = f"{found[0]} if {found[1]} else {source.of(call.func)}([]{options})"
+        old = f"{source.of(call.func)}({source.of(items)}{options})"
+        require_same(site, f"return {old}", f"return {text}", is_pure=True)
+        return Proposal(
+            [*edits, source.replace_operand(call, text)], "make the array without a list, whose length fixes the size"
+        )
+    return None
+
+
+def _is_used_as_size(site: Site, node: ast.AST, tolerates_arrays: bool, depth: int = 0) -> bool:
+    """Whether a Python number can stand for a library's scalar wherever this value goes."""
+    parent = site.source.parents[node]
+    call = site.source.parents[parent] if isinstance(parent, ast.keyword) else parent
+    if depth > 12:
+        return False
+    if isinstance(parent, ast.Assign):
+        names = flow.bound_names(parent.targets)
+        is_local = all(
+            isinstance(each, ast.Name | ast.Tuple | ast.Store) for target in parent.targets for each in ast.walk(target)
+        )
+        return is_local and all(
+            _is_used_as_size(site, read, tolerates_arrays, depth + 1)
+            for name in names
+            for read in site.later_reads([parent], name)
+        )
+    if isinstance(parent, ast.BinOp):
+        other = parent.right if node is parent.left else parent.left
+        if getattr(site.peek(other), "ndim", 0) and library_name(site.peek(other)) != "numpy":
+            return tolerates_arrays
+        by_constant = isinstance(parent.right, ast.Constant) and bool(parent.right.value)
+        is_safe = isinstance(parent.op, ast.Add | ast.Sub | ast.Mult) or (
+            isinstance(parent.op, ast.FloorDiv | ast.Mod) and (by_constant or node is parent.left)
+        )
+        return is_safe and _is_used_as_size(site, parent, tolerates_arrays, depth + 1)
+    if (
+        isinstance(parent, ast.Subscript)
+        and node is parent.value
+        or isinstance(parent, ast.List | ast.Tuple | ast.Compare | ast.BoolOp | ast.Starred)
+    ):
+        return _is_used_as_size(site, parent, tolerates_arrays, depth + 1)
+    if isinstance(call, ast.Call):
+        name = called_name(call)
+        return name in (
+            "int",
+            "interpolate",
+            "as_strided",
+            "tile",
+            "new_zeros",
+            "new_ones",
+            "new_full",
+            "new_empty",
+            "size",
+        ) or bool(TAKES_SIZES.fullmatch(name))
+    return isinstance(parent, ast.Slice) or getattr(parent, "test", None) is node
+
+
+def _makers(site: Site) -> Iterator[ast.Call]:
+    """The calls on the line, and in the assignments that the line's names come from."""
+    pending, seen = [site.nodes()], set()
+    while pending:
+        for node in pending.pop():
+            if isinstance(node, ast.Call):
+                yield node
+            elif isinstance(node, ast.Name) and not site.in_lambda:
+                for statement in flow.earlier(site.source, site.source.statement_of(node)):
+                    if flow.bindings([statement], node.id):
+                        if isinstance(statement, ast.Assign) and statement not in seen:
+                            seen.add(statement)
+                            pending.append(list(ast.walk(statement.value)))
+                        break
+
+
+def _is_size(site: Site, node: ast.expr) -> bool:
+    """Whether an expression is never negative, being made of sizes and positive numbers."""
+    if isinstance(node, ast.BinOp):
+        return (
+            isinstance(node.op, ast.Add | ast.Mult | ast.Div | ast.FloorDiv)
+            and _is_size(site, node.left)
+            and _is_size(site, node.right)
+        )
+    if isinstance(node, ast.Subscript):
+        return _is_size(site, node.value)
+    if isinstance(node, ast.Name) and (
+        assignment := flow.definition(site.source, site.source.statement_of(node), node.id)
+    ):
+        return _is_size(site, assignment.value)
+    is_positive = dotted_name(node) is not None or isinstance(node, ast.Constant)
+    value = site.peek(node) if is_positive else 0
+    return (
+        called_name(node) in ("size", "len", "numel")
+        or getattr(node, "attr", "") == "shape"
+        or (is_number(value) and value > 0)
+    )
+
+
+def _in_python(site: Site, call: ast.Call) -> str | None:
+    """The same arithmetic on sizes with no library's scalars, for a call that has such a form."""
+    source, name, module = site.source, called_name(call), _module_of(site, call)
+    if (
+        module == "torch"
+        and name == "div"
+        and len(call.args) == 2
+        and [each.arg for each in call.keywords] == ["rounding_mode"]
+    ):
+        values = [site.peek(each) for each in call.args]
+        if (
+            all(type(value) is int for value in values)
+            and all(_is_size(site, each) for each in call.args)
+            and site.peek(call.keywords[0].value)
+        ):
+            return " // ".join(operand(source.of(each)) for each in call.args)
+    if module != "numpy" or len(call.args) != 1 or call.keywords:
+        return None
+    value = site.peek(call.args[0])
+    is_sizes = isinstance(value, tuple | list) and all(type(each) is int for each in value) and bool(value)
+    if name == "sum" and (is_sizes or value is ABSENT):
+        return f"sum({source.of(call.args[0])})" if is_sizes else None
+    if (name == "prod" and is_sizes) or (
+        name in ("ceil", "floor", "sqrt") and is_number(value) and _is_size(site, call.args[0])
+    ):
+        return f"{site.module('math')}.{name}({source.of(call.args[0])})"
+    return None
+
+
+def python_arithmetic(site: Site) -> Proposal | None:
+    """A NumPy scalar or a tensor that is computed from sizes hides them from the framework."""
+    source, edits = site.source, list[Edit]()
+    for call in _makers(site):
+        if (text := _in_python(site, call)) is None or any(source.replace(call, "").overlaps(each) for each in edits):
+            continue
+        is_converted = called_name(source.parents[call]) == "int"
+        if not _is_used_as_size(site, call, tolerates_arrays=_module_of(site, call) == "numpy") or (
+            called_name(call) in ("ceil", "floor") and not is_converted
+        ):
+            raise Unfit(f"the result of `{source.of(call)[:60]}` is used as more than a size")
+        values = {"math": math} | site.values
+        if float(site.value(call)) != float(site.value(text, values)):
+            raise Unfit("tried on the real inputs, the edit gives another value")
+        edits.append(source.replace_operand(call, text))
+    return Proposal(edits, "compute the size in plain Python, which keeps it symbolic") if edits else None
+
+
+def paddle_shape(site: Site) -> Proposal | None:
+    source, edits = site.source, []
+    for call in _makers(site):
+        if called_name(call) == "shape" and _module_of(site, call) == "paddle" and len(call.args) == 1:
+            if not _is_used_as_size(site, call, tolerates_arrays=False):
+                raise Unfit(f"the result of `{source.of(call)}` is used as more than a size")
+            text = f"{operand(source.of(call.args[0]))}.shape"
+            if site.value(call).tolist() != list(site.value(text)):
+                raise Unfit("tried on the real inputs, the edit gives another value")
+            edits.append(source.replace(call, text))
+    return Proposal(edits, "read `.shape`, which is known while tracing") if edits else None
