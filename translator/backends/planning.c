@@ -81,6 +81,10 @@ bool run_may_start(const Segment *segment, uint32_t first) {
         is_kernel(operand_value(segment, NULL, statement->callable))) {
         return false;
     }
+    const LibraryFunction *function = library_function(operand_value(segment, NULL, statement->callable));
+    if (function != NULL && function->rule->opaque) {
+        return false;
+    }
     bool has_tensor = false;
     for (uint32_t i = 0; i < statement->part_count; i++) {
         const Part *part = &segment->parts.items[statement->first_part + i];

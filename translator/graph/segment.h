@@ -238,6 +238,11 @@ static inline PyObject *operand_value(const Segment *segment, PyObject *const *r
     return operand >= 0 ? registers[operand] : segment->constants.items[~operand];
 }
 
+/* The statement that fills a temporary or a published object's register. That of the latter is in the exit. */
+static inline const Statement *segment_maker(const Segment *segment, const Node *node) {
+    return node->maker < 0 ? &segment->exit.items[-node->maker - 1] : &segment->statements.items[node->maker];
+}
+
 static inline bool is_latest_result(const Segment *segment, const Node *node) {
     return node->from_statement && node->maker + 1U == segment->statements.count;
 }

@@ -35,7 +35,7 @@ static int add_operands(const Segment *segment, const Statement *statement, PyOb
         const Node *node = &segment->nodes.items[Py_MAX(operand, 0)];
         int status = 0;
         if (operand > 0 && node->kind == NODE_TEMPORARY) {
-            status = add_operands(segment, &segment->statements.items[node->maker], symbols);
+            status = add_operands(segment, segment_maker(segment, node), symbols);
         } else if (operand > 0 && (node->is_array || node->kind == NODE_VARIABLE)) {
             PyObject *symbol = register_text(segment, operand);
             status = symbol == NULL ? -1 : PyDict_SetItem(symbols, symbol, Py_None);

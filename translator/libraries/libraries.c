@@ -1,5 +1,6 @@
 #include "translator/libraries/libraries.h"
 
+#include "vm/references.h"
 #include "vm/table.h"
 
 #include <string.h>
@@ -8,6 +9,7 @@ static const LibraryTable *const tables[] = {&numpy_table, &torch_table, &paddle
 static struct {
     Library libraries[COUNT_OF(tables)];
     WordTable functions, types, shared;
+    Py_ssize_t module_count; /* The length of sys.modules when the late rules were last loaded. */
 } registered;
 
 /* A descriptor that was found on an array's own type, so that its C function need not check the array again. */
@@ -63,9 +65,11 @@ const LibraryFunction *library_discover(PyObject *callable) {
         PyModule_CheckExact(function->m_self) || function->m_module == NULL || !PyUnicode_Check(function->m_module)) {
         return known;
     }
+    const char *module = PyUnicode_AsUTF8(function->m_module);
+    PyErr_Clear();
     for (size_t i = 0; i < COUNT_OF(tables); i++) {
         const char *registry = registered.libraries[i].table == NULL ? NULL : tables[i]->registry;
-        if (registry != NULL && PyUnicode_CompareWithASCIIString(function->m_module, registry) == 0 &&
+        if (registry != NULL && module != NULL && strncmp(module, registry, strlen(registry)) == 0 &&
             libraries_add(&registered.libraries[i], &operation, callable, function->m_ml->ml_name) < 0) {
             PyErr_Clear();
         }
@@ -131,8 +135,39 @@ bool library_is_plumbing(PyObject *name) {
     return false;
 }
 
+bool library_has_listeners(const Library *library) {
+    for (Py_ssize_t i = 0; i < PyList_GET_SIZE(library->listeners); i++) {
+        OWNED count = access_fetch(&(Access){ACCESS_QUERY, PyList_GET_ITEM(library->listeners, i)});
+        if (count != NULL && PyObject_IsTrue(count) > 0) {
+            return registered.libraries[library->number].has_had_listeners = true;
+        }
+    }
+    return false;
+}
+
+static int enter_context(const char *path, void *entered) {
+    OWNED class = object_at_path(path);
+    OWNED context = class ? PyObject_CallNoArgs(class) : NULL;
+    OWNED result = context ? PyObject_CallMethod(context, "__enter__", NULL) : NULL;
+    return result == NULL ? -1 : PyList_Append(entered, context);
+}
+
+/* Makes a call of sotdb's own, which the program's modes must not hear of. */
+static Py_NO_INLINE PyObject *call_muted(const Library *library, PyObject *subject, Field field) {
+    OWNED entered = PyList_New(0);
+    bool is_muted = entered != NULL && for_each_word(library->table->muting, enter_context, entered) == 0;
+    PyObject *value = is_muted ? field.get(subject, field.closure) : NULL, *raised = PyErr_GetRaisedException();
+    for (Py_ssize_t i = entered == NULL ? 0 : PyList_GET_SIZE(entered); i-- > 0;) {
+        Py_XDECREF(PyObject_CallMethod(PyList_GET_ITEM(entered, i), "__exit__", "OOO", Py_None, Py_None, Py_None));
+    }
+    PyErr_SetRaisedException(raised);
+    return value;
+}
+
 static inline PyObject *field_of(PyObject *array, Field field) {
-    PyObject *value = field.get(array, field.closure);
+    const Library *library = library_of_array(array);
+    bool is_heard = library->has_had_listeners && library_has_listeners(library);
+    PyObject *value = is_heard ? call_muted(library, array, field) : field.get(array, field.closure);
     if (value == NULL) {
         PyErr_Clear();
     }
@@ -207,13 +242,17 @@ PyObject *array_metadata(PyObject *array) {
     return metadata;
 }
 
-PyObject *array_placeholder(PyTypeObject *type) {
-    PyObject *placeholder = PyObject_CallNoArgs((PyObject *)type);
+static PyObject *make_empty(PyObject *type, void *unused) {
+    PyObject *placeholder = PyObject_CallNoArgs(type);
     if (placeholder == NULL && PyErr_ExceptionMatches(PyExc_TypeError)) { /* NumPy wants a shape. */
         PyErr_Clear();
-        placeholder = PyObject_CallFunction((PyObject *)type, "i", 0);
+        placeholder = PyObject_CallFunction(type, "i", 0);
     }
     return placeholder;
+}
+
+PyObject *array_placeholder(PyTypeObject *type) {
+    return call_muted(library_of_type(type), (PyObject *)type, (Field){make_empty});
 }
 
 PyObject *library_describe(PyObject *module, PyObject *callable) {
@@ -221,7 +260,7 @@ PyObject *library_describe(PyObject *module, PyObject *callable) {
         [ROLE_OPERATION] = "operation", [ROLE_UNPREDICTABLE] = "operation", [ROLE_METADATA] = "metadata",
         [ROLE_ACTION] = "action",       [ROLE_DISPATCH] = "metadata",       [ROLE_COMPILING] = "inlined",
         [ROLE_DATA] = "data",           [ROLE_EXCLUDED] = "excluded",       [ROLE_INLINED] = "inlined",
-        [ROLE_KERNEL] = "operation"};
+        [ROLE_REPLACED] = "inlined",    [ROLE_KERNEL] = "operation"};
     if (vm_initialize() < 0 || libraries_refresh() < 0) {
         return NULL;
     }
@@ -305,6 +344,20 @@ static int load_into_list(const char *path, void *list) {
     return status;
 }
 
+static int load_word(const char *word, void *list) {
+    OWNED text = PyUnicode_InternFromString(word);
+    return text == NULL ? -1 : PyList_Append(list, text);
+}
+
+/* A new list of what `load` makes of each word. NULL with an exception set on failure. */
+static PyObject *loaded_list(const char *words, int (*load)(const char *word, void *list)) {
+    PyObject *list = PyList_New(0);
+    if (list != NULL && for_each_word(words, load, list) < 0) {
+        Py_CLEAR(list);
+    }
+    return list;
+}
+
 static int load_shared(const char *path, void *unused) {
     PyObject *object = optional_path(path); /* Kept for good. */
     return object == NULL || table_put(&registered.shared, (uintptr_t)object, true) ? 0 : (PyErr_NoMemory(), -1);
@@ -331,6 +384,9 @@ static int load_attribute(const Loading *loading, const char *name, bool by_patt
     /* A module's own __getattr__ could import or warn. */
     PyObject *value = PyModule_CheckExact(owner) ? Py_XNewRef(PyDict_GetItemString(PyModule_GetDict(owner), name))
                                                  : PyObject_GetAttrString(owner, name);
+    if (value != NULL && Py_IS_TYPE(value, &PyProperty_Type) && loading->rule->opaque) {
+        Py_SETREF(value, PyObject_GetAttrString(value, "fget"));
+    }
     PyErr_Clear();
     bool wanted =
         value != NULL && !is_from_a_builtin_type(value) && (!by_pattern || suits_a_pattern(loading->rule, name, value));
@@ -359,28 +415,37 @@ static int load_name(const char *word, void *context) {
 
 static int load_owner(const char *path, void *context) {
     Loading *loading = context;
-    loading->owner = optional_path(path);
+    /* A package may hide its module behind a function of the same name, and may import it when it is asked for. */
+    PyObject *module = loading->rule->late ? PyDict_GetItemString(PyImport_GetModuleDict(), path) : NULL;
+    loading->owner = loading->rule->late ? Py_XNewRef(module) : optional_path(path);
     int status = loading->owner == NULL ? 0 : for_each_word(loading->rule->names, load_name, loading);
     Py_CLEAR(loading->owner);
     Py_CLEAR(loading->names);
     return status;
 }
 
+static int load_rules(Library *library, bool only_late) {
+    const LibraryTable *table = library->table;
+    for (const LibraryRule *rule = table->rules; rule < table->rules + table->rule_count; rule++) {
+        if ((rule->late || !only_late) && for_each_word(rule->owners, load_owner, &(Loading){library, rule}) < 0) {
+            return -1;
+        }
+    }
+    return 0;
+}
+
 static int load(Library *library, const LibraryTable *table) {
-    *library = (Library){table, (int)(library - registered.libraries), PyList_New(0), PyList_New(0)};
-    if (library->settings == NULL || library->modes == NULL ||
+    *library = (Library){table, (int)(library - registered.libraries)};
+    if ((library->settings = loaded_list(table->settings, load_into_list)) == NULL ||
+        (library->modes = loaded_list(table->modes, load_into_list)) == NULL ||
+        (library->listeners = loaded_list(table->listeners, load_into_list)) == NULL ||
+        (library->autocast_getters = loaded_list(table->autocast.getters, load_into_list)) == NULL ||
+        (library->autocast_devices = loaded_list(table->autocast.devices, load_word)) == NULL ||
         for_each_word(table->array_types, load_type, &(Loading){library, .nature = NATURE_ARRAY}) < 0 ||
         for_each_word(table->value_types, load_type, &(Loading){library, .nature = NATURE_VALUE}) < 0 ||
         for_each_word(table->handle_types, load_type, &(Loading){library, .nature = NATURE_HANDLE}) < 0 ||
-        for_each_word(table->settings, load_into_list, library->settings) < 0 ||
-        for_each_word(table->modes, load_into_list, library->modes) < 0 ||
-        for_each_word(table->shared, load_shared, NULL) < 0) {
+        for_each_word(table->shared, load_shared, NULL) < 0 || load_rules(library, false) < 0) {
         return -1;
-    }
-    for (size_t i = 0; i < table->rule_count; i++) {
-        if (for_each_word(table->rules[i].owners, load_owner, &(Loading){library, &table->rules[i]}) < 0) {
-            return -1;
-        }
     }
     return builtins_register(table->builtins, table->builtin_count);
 }
@@ -401,7 +466,13 @@ int libraries_refresh(void) {
     if (registered.shared.count == 0 && for_each_word("sys.__dict__ warnings.__dict__", load_shared, NULL) < 0) {
         return -1;
     }
+    Py_ssize_t module_count = PyDict_Size(PyImport_GetModuleDict());
+    bool has_imported = module_count != registered.module_count;
+    registered.module_count = module_count;
     for (size_t i = 0; i < COUNT_OF(tables); i++) {
+        if (registered.libraries[i].table != NULL && has_imported && load_rules(&registered.libraries[i], true) < 0) {
+            return -1;
+        }
         if (registered.libraries[i].table == NULL && has_finished_importing(tables[i]->module) &&
             load(&registered.libraries[i], tables[i]) < 0) {
             return -1;

@@ -17,6 +17,7 @@ typedef enum {
     ROLE_DATA,          /* Turns an array's contents into Python values. */
     ROLE_EXCLUDED,      /* A break, for the rule's reason. */
     ROLE_INLINED,       /* Python code that the executor runs, though a later rule would make it an operation. */
+    ROLE_REPLACED,      /* The rule's function of the prelude is called with it, and then with its arguments. */
     ROLE_KERNEL,        /* The user's own C function: an operation that may also return a number. */
     ROLE_COUNT,
 } Role;
@@ -30,6 +31,10 @@ typedef struct {
     const char *why; /* For ROLE_EXCLUDED and ROLE_INLINED. */
     bool python;
     Reason reason; /* For ROLE_EXCLUDED, if there is a better one than REASON_UNRECORDED_OPERATION. */
+    /* The function may be given any object, such as a function of the program's to call, and may give a handle. */
+    bool opaque;
+    bool late;           /* The owners are modules, which may be imported after the library itself. */
+    const char *prelude; /* For ROLE_REPLACED. */
 } LibraryRule;
 
 /* The Python code that stands for something in an exported graph. A list of these ends with {NULL}. */
@@ -48,19 +53,29 @@ typedef struct {
     const char *example_maker;
 } LibraryExport;
 
+/* Settings that matter, and are guarded, only while the library's second setting says that autocast is on. */
+typedef struct {
+    const char *getters; /* Each takes one of `devices`. */
+    const char *devices;
+} LibraryAutocast;
+
 typedef struct {
     const char *module;
     /* Paths of exact types, separated by spaces. One that ends in `+` brings its subclasses that are written in C. */
     const char *array_types, *value_types, *handle_types;
     const char *settings; /* Functions of no argument that every graph is guarded on. */
     const char *modes;    /* Like `settings`, but while one is true every operation is a break. */
-    const char *shared;   /* Objects that operations read, so that a write to one cannot wait for a segment's end. */
-    const char *boxed;    /* An attribute of a dtype that is true when the elements are Python objects. */
+    /* Like `settings`, but while it is true the program's code hears of each operation, and each read of metadata. */
+    const char *listeners;
+    const char *muting; /* Context managers, inside which no mode or listener hears anything. */
+    LibraryAutocast autocast;
+    const char *shared; /* Objects that operations read, so that a write to one cannot wait for a segment's end. */
+    const char *boxed;  /* An attribute of a dtype that is true when the elements are Python objects. */
     /* An attribute of a value that is 1 for the library's own single instance. Any other instance may carry state that
      * == passes over, and operations tell it from its equals. */
     const char *single;
     const char *plumbing; /* Dictionaries that a module's attributes live in, left out of the names of inputs. */
-    const char *registry; /* The module named by C functions that the library makes on demand, all operations. */
+    const char *registry; /* How the module starts of the C functions that are made on demand, all operations. */
     bool folds;    /* Data that comes from constants alone may be read without a break, as in int(prod(shape)). */
     bool compiles; /* Operations on its arrays may be handed to a torch.compile backend. */
     LibraryExport export;
@@ -87,7 +102,8 @@ Handler torch_apply_custom_function;
 typedef struct {
     const LibraryTable *table;
     int number;
-    PyObject *settings, *modes; /* Lists. */
+    PyObject *settings, *modes, *listeners, *autocast_getters, *autocast_devices; /* Lists. */
+    bool has_had_listeners; /* From then on, sotdb's own reads of metadata check for them. */
 } Library;
 
 typedef struct {
@@ -117,6 +133,8 @@ const Library *library_numbered(int number);
  * the library's single instance. */
 bool library_tells_apart(PyTypeObject *type);
 bool library_is_unshared(PyObject *value);
+/* Whether one of the table's `listeners` is there now. */
+bool library_has_listeners(const Library *library);
 bool library_is_shared(PyObject *object);
 bool library_is_plumbing(PyObject *name);
 

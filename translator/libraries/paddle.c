@@ -4,6 +4,7 @@
 #include "translator/libraries/operators.h"
 
 #define TENSOR "paddle.Tensor"
+#define COUNT "paddle.base.dygraph.math_op_patch.TensorSize"
 #define SIZE "paddle.base.core.Size"
 
 static const LibraryRule rules[] = {
@@ -17,6 +18,13 @@ static const LibraryRule rules[] = {
      "is_tensor is_complex is_floating_point is_integer is_grad_enabled is_autocast_enabled broadcast_shape "
      "broadcast_shapes is_compiled_with_* get_autocast_*",
      ROLE_METADATA, .python = true},
+    {TENSOR, "__len__", ROLE_METADATA},
+    {TENSOR, "size", ROLE_METADATA, .opaque = true},
+    {COUNT, "__call__", ROLE_METADATA, .opaque = true},
+    {"paddle.amp.amp_guard", "__wrapped__", ROLE_REPLACED, .prelude = "follow_generator"},
+    {"prelude.NativeGenerator", "start advance throw", ROLE_ACTION, .opaque = true},
+    {"paddle.nn.layer.layers", "_convert_camel_to_snake", ROLE_METADATA},
+    {"paddle.base.unique_name", "generate", ROLE_ACTION},
     {"paddle.base.core", "_has_grad is_compiled_with_*", ROLE_METADATA},
     {"paddle.base.core", "_set_has_grad", ROLE_ACTION},
     {TENSOR, "backward", ROLE_EXCLUDED, "it runs the program's hooks", .reason = REASON_BACKWARD_PASS},
@@ -55,6 +63,7 @@ const LibraryTable paddle_table = {
     .array_types = TENSOR " paddle.base.framework.EagerParamBase",
     .value_types =
         "paddle.dtype paddle.base.core.VarDesc.VarType paddle.base.core.Place paddle.CPUPlace paddle.CUDAPlace",
+    .handle_types = COUNT " prelude.NativeGenerator",
     .settings = "paddle.base.core._has_grad",
     .shared = "paddle.base.framework.global_var.__dict__",
     .plumbing = "_sub_layers",

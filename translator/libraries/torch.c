@@ -7,7 +7,66 @@
 #define OTHER_FUNCTIONS                                                                                                \
     "torch._C._nn torch._C._linalg torch._C._fft torch._C._special torch._C._sparse torch._C._nested"
 
+#define STREAMS "torch.Stream torch.Event torch.cuda.Stream torch.cuda.Event"
+#define DEVICE_CONTEXTS                                                                                                \
+    "torch.cuda.device torch.cuda.StreamContext torch.accelerator.device_index torch.cuda.amp.autocast"
+#define CONTEXT "__enter__ __exit__"
+#define OPAQUE .python = true, .opaque = true
+
 static const LibraryRule rules[] = {
+    /* Higher-order operators trace the functions that they are given, so they are run as they stand. */
+    {"torch._higher_order_ops", "cond while_loop scan associative_scan map", ROLE_OPERATION, OPAQUE, .late = true},
+    {"torch.nn.attention.flex_attention", "flex_attention", ROLE_OPERATION, OPAQUE, .late = true},
+    {"torch._ops.HigherOrderOperator", "__call__", ROLE_OPERATION, OPAQUE},
+    {"torch.utils.checkpoint", "checkpoint", ROLE_REPLACED, .late = true, .prelude = "run_checkpoint"},
+    {"sotdb._prelude", "call_opaquely", ROLE_OPERATION, OPAQUE},
+    {"torch.utils.checkpoint", "_checkpoint_without_reentrant_generator", ROLE_REPLACED, .late = true,
+     .prelude = "follow_checkpoint"},
+    {"prelude.NativeGenerator", "start advance throw", ROLE_ACTION, OPAQUE},
+
+    /* torch.func */
+    {"torch._functorch.eager_transforms", "_autograd_grad", ROLE_OPERATION, OPAQUE},
+    {"torch._C._functorch",
+     "_add_batch_dim _remove_batch_dim _wrap_for_grad _unwrap_for_grad _unwrap_batched get_unwrapped", ROLE_OPERATION},
+    {"torch._C._functorch",
+     "_vmap_increment_nesting _vmap_decrement_nesting _grad_increment_nesting _grad_decrement_nesting "
+     "_jvp_increment_nesting _jvp_decrement_nesting set_inplace_requires_grad_allowed",
+     ROLE_ACTION},
+    {"torch._C._functorch",
+     "get_inplace_requires_grad_allowed current_level maybe_current_level maybe_get_level maybe_get_bdim",
+     ROLE_METADATA},
+    {"torch._C._autograd", "_saved_tensors_hooks_disable _saved_tensors_hooks_enable", ROLE_ACTION},
+    {"torch._C._autograd", "_saved_tensors_hooks_is_enabled _saved_tensors_hooks_get_disabled_error_message",
+     ROLE_METADATA},
+    {"torch._C", "_enter_dual_level _exit_dual_level", ROLE_ACTION},
+    {"_collections_abc", "_CallableGenericAlias", ROLE_METADATA, OPAQUE}, /* For annotations of its inner functions. */
+    {"torch._functorch.predispatch", "lazy_load_decompositions", ROLE_ACTION, OPAQUE},
+    {"torch.autograd.forward_ad", "make_dual", ROLE_OPERATION, OPAQUE},
+
+    /* Function modes. A mode's own code runs beneath each operation. */
+    {"torch.overrides", "handle_torch_function", ROLE_OPERATION, OPAQUE},
+    {"torch.overrides.TorchFunctionMode torch.device", CONTEXT, ROLE_ACTION, OPAQUE},
+    {"torch", "set_default_device get_default_device", ROLE_ACTION, OPAQUE},
+
+    {"torch.autograd.profiler.record_function torch.inference_mode", CONTEXT, ROLE_ACTION, OPAQUE},
+    {"torch.nn.Module", "to to_empty type cpu cuda xpu float double half bfloat16", ROLE_ACTION, OPAQUE},
+
+    /* Devices and streams. */
+    {"torch.cuda torch.accelerator",
+     "is_available is_initialized is_bf16_supported device_count current_device current_device_index "
+     "current_accelerator get_device_capability get_device_name",
+     ROLE_METADATA, OPAQUE},
+    {"torch.cuda torch.accelerator",
+     "set_device set_device_index current_stream default_stream set_stream synchronize empty_cache", ROLE_ACTION,
+     OPAQUE},
+    {"torch._C", "_cuda_isCurrentStreamCapturing*", ROLE_METADATA}, /* The pattern passes over a CPU build's stub. */
+    {"torch.cuda.nvtx", "range_push range_pop mark", ROLE_ACTION, OPAQUE},
+    {DEVICE_CONTEXTS, "__init__", ROLE_REPLACED, .prelude = "initialize_opaquely"},
+    {DEVICE_CONTEXTS, CONTEXT, ROLE_ACTION, OPAQUE},
+    {"torch torch.cuda", "Stream Event", ROLE_ACTION, OPAQUE},
+    {STREAMS " torch._C._CudaStreamBase torch._C._CudaEventBase", "device __eq__", ROLE_METADATA, OPAQUE},
+    {STREAMS, "wait wait_event wait_stream record record_event synchronize " CONTEXT, ROLE_ACTION, OPAQUE},
+
     {TENSOR, CONVERSION_METHODS " equal allclose is_nonzero data_ptr const_data_ptr _nnz q_scale q_zero_point",
      ROLE_DATA},
     {"torch.Tensor", "__repr__ __format__ __contains__", ROLE_DATA},
@@ -77,11 +136,14 @@ const LibraryTable torch_table = {
     .module = "torch",
     .array_types = "torch.Tensor torch.nn.Parameter",
     .value_types = "torch.dtype torch.device torch.layout torch.memory_format torch.qscheme torch.finfo torch.iinfo",
-    .handle_types = "torch.Generator",
+    .handle_types = "torch.Generator prelude.NativeGenerator _collections_abc._CallableGenericAlias " STREAMS,
     .settings = "torch.is_grad_enabled torch._C._is_any_autocast_enabled torch.is_inference_mode_enabled "
                 "torch.get_default_dtype",
-    .modes = "torch._C._len_torch_function_stack torch._C._len_torch_dispatch_stack",
-    .registry = "torch._ops.aten",
+    .modes = "torch._C._len_torch_dispatch_stack",
+    .listeners = "torch._C._len_torch_function_stack",
+    .muting = "torch._C.DisableTorchFunction torch._C._DisableTorchDispatch",
+    .autocast = {"torch.is_autocast_enabled torch.get_autocast_dtype", "cpu cuda xpu"},
+    .registry = "torch._ops.",
     .plumbing = "_modules _parameters _buffers",
     .compiles = true,
     .export = {.submodules = "torch.nn.functional torch.linalg torch.fft torch.special",

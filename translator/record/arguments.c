@@ -39,7 +39,7 @@ static bool survey_within(SegmentBuilder *builder, PyObject *value, Survey *surv
     }
     Nature nature = library_nature(Py_TYPE(value));
     if (nature != NATURE_OTHER) {
-        survey->has_unknown_array |= nature == NATURE_HANDLE;
+        survey->has_unknown_array |= nature == NATURE_HANDLE && !PyLong_Check(value);
         return nature != NATURE_ARRAY || survey_array(builder, value, survey);
     }
     bool is_slice = PySlice_Check(value);
@@ -73,33 +73,49 @@ static const Guard *guard_of_the_replay(SegmentBuilder *builder, Check check) {
     return NULL;
 }
 
-static bool guard_settings(SegmentBuilder *builder, PyObject *getters) {
-    bool any_true = false;
-    for (Py_ssize_t i = 0; i < PyList_GET_SIZE(getters); i++) {
-        PyObject *getter = PyList_GET_ITEM(getters, i);
-        const Guard *earlier = guard_of_the_replay(builder, CHECK_STATE);
-        PyObject *value =
-            earlier != NULL ? Py_NewRef(earlier->expected) : access_fetch(&(Access){ACCESS_QUERY, getter});
-        if (value != NULL) {
-            any_true |= is_atom(value) && PyObject_IsTrue(value) > 0;
-            builder->path = table_mix(builder->path, constant_hash(value));
-            Guard guard = {ACCESS_QUERY, CHECK_STATE, .owner = add_constant(builder, getter), .expected = value};
-            if (is_builtin_function(getter) && PyCFunction_GET_FLAGS(getter) == METH_NOARGS) {
-                guard.getter = PyCFunction_GET_FUNCTION(getter);
-                guard.cached = PyCFunction_GET_SELF(getter);
-            }
-            add_guard(builder, guard, builder->path);
-        }
+/* Guards on `getter(key)`, or on `getter()` if the key is NULL. Returns whether the answer is true. */
+static bool guard_setting(SegmentBuilder *builder, PyObject *getter, PyObject *key) {
+    const Guard *earlier = guard_of_the_replay(builder, CHECK_STATE);
+    PyObject *value =
+        earlier != NULL ? Py_NewRef(earlier->expected) : access_fetch(&(Access){ACCESS_QUERY, getter, key});
+    if (value == NULL) {
+        return false;
     }
-    return any_true;
+    bool is_true = is_atom(value) && PyObject_IsTrue(value) > 0;
+    builder->path = table_mix(builder->path, constant_hash(value));
+    Guard guard = {ACCESS_QUERY, CHECK_STATE, .owner = add_constant(builder, getter),
+                   .key = key == NULL ? 0 : add_constant(builder, key), .expected = value};
+    if (is_builtin_function(getter) && PyCFunction_GET_FLAGS(getter) == METH_NOARGS) {
+        guard.getter = PyCFunction_GET_FUNCTION(getter);
+        guard.cached = PyCFunction_GET_SELF(getter);
+    }
+    add_guard(builder, guard, builder->path);
+    return is_true;
+}
+
+/* Returns a bit for each of the settings that is true. */
+static unsigned guard_settings(SegmentBuilder *builder, PyObject *getters, PyObject *key) {
+    unsigned true_ones = 0;
+    for (Py_ssize_t i = 0; i < PyList_GET_SIZE(getters); i++) {
+        true_ones |= guard_setting(builder, PyList_GET_ITEM(getters, i), key) ? 1U << i : 0;
+    }
+    return true_ones;
 }
 
 bool guard_library(SegmentBuilder *builder, const Library *library) {
+    enum { AUTOCAST_IS_ON = 1U << 1 };
     unsigned bit = 1U << library->number;
     if (!(builder->libraries_guarded & bit)) {
         builder->libraries_guarded |= bit;
-        builder->libraries_in_a_mode |= guard_settings(builder, library->modes) ? bit : 0;
-        guard_settings(builder, library->settings);
+        guard_settings(builder, library->listeners, NULL);
+        builder->libraries_in_a_mode |= guard_settings(builder, library->modes, NULL) ? bit : 0;
+        bool casts = guard_settings(builder, library->settings, NULL) & AUTOCAST_IS_ON;
+        for (Py_ssize_t i = 0; casts && i < PyList_GET_SIZE(library->autocast_devices); i++) {
+            guard_settings(builder, library->autocast_getters, PyList_GET_ITEM(library->autocast_devices, i));
+        }
+    }
+    if (!library->has_had_listeners) {
+        library_has_listeners(library);
     }
     return !(builder->libraries_in_a_mode & bit);
 }
@@ -194,10 +210,13 @@ static Operand add_temporary(SegmentBuilder *builder, StatementKind kind, PyObje
 
 static Operand argument_operand(SegmentBuilder *builder, PyObject *value);
 
+typedef Operand OperandMaker(SegmentBuilder *builder, PyObject *value);
+
 /* Fills `operands` from `values`. False if one cannot be described. */
-static bool argument_operands(SegmentBuilder *builder, PyObject *const *values, Py_ssize_t count, Operand *operands) {
+static bool argument_operands(SegmentBuilder *builder, OperandMaker *operand_of, PyObject *const *values,
+                              Py_ssize_t count, Operand *operands) {
     for (Py_ssize_t i = 0; i < count; i++) {
-        if ((operands[i] = argument_operand(builder, values[i])) == 0) {
+        if ((operands[i] = operand_of(builder, values[i])) == 0) {
             return false;
         }
     }
@@ -209,7 +228,7 @@ static Operand items_operand(SegmentBuilder *builder, PyObject *items, Statement
     Operand *operands = PyMem_Malloc((count + 1) * sizeof(Operand)), result = 0;
     if (operands == NULL) {
         builder_fail(builder, REASON_OUT_OF_MEMORY);
-    } else if (argument_operands(builder, PySequence_Fast_ITEMS(items), count, operands)) {
+    } else if (argument_operands(builder, argument_operand, PySequence_Fast_ITEMS(items), count, operands)) {
         bool is_fixed = kind == STATEMENT_TUPLE;
         for (Py_ssize_t i = 0; i < count; i++) {
             is_fixed &= operands[i] < 0 && !PyList_Check(PyTuple_GET_ITEM(items, i));
@@ -285,7 +304,17 @@ static Operand argument_operand(SegmentBuilder *builder, PyObject *value) {
     return is_container(value) || is_dictionary_view(value) ? 0 : number;
 }
 
-Statement *add_call(SegmentBuilder *builder, StatementKind kind, const Call *call) {
+/* The segment's own objects have been published, unless it will never be replayed. */
+static Operand object_operand(SegmentBuilder *builder, PyObject *value) {
+    if (is_atom(value) || library_nature(Py_TYPE(value)) != NATURE_OTHER || PyType_Check(value)) {
+        return argument_operand(builder, value);
+    }
+    Register number = register_of(builder, value);
+    return number != 0 ? number : add_constant(builder, keeps_order(builder) ? value : Py_Ellipsis);
+}
+
+static Statement *add_call_with(SegmentBuilder *builder, OperandMaker *operand_of, StatementKind kind,
+                                const Call *call) {
     enum { FEW = 16 };
     Operand few[FEW];
     Py_ssize_t size = call_size(call);
@@ -296,7 +325,7 @@ Statement *add_call(SegmentBuilder *builder, StatementKind kind, const Call *cal
     }
     uint32_t first = builder->segment->statements.count;
     Statement *statement = NULL;
-    if (argument_operands(builder, call->arguments, size, operands)) {
+    if (argument_operands(builder, operand_of, call->arguments, size, operands)) {
         bool is_class = PyType_Check(call->callable);
         Operand callable = is_class ? fixed_object(builder, call->callable) : add_constant(builder, call->callable);
         statement = add_statement(builder, kind, callable, operands, size);
@@ -312,4 +341,13 @@ Statement *add_call(SegmentBuilder *builder, StatementKind kind, const Call *cal
         return NULL;
     }
     return statement;
+}
+
+Statement *add_call(SegmentBuilder *builder, StatementKind kind, const Call *call) {
+    return add_call_with(builder, argument_operand, kind, call);
+}
+
+Statement *add_opaque_call(SegmentBuilder *builder, StatementKind kind, const Call *call) {
+    publish_arguments(builder, call);
+    return add_call_with(builder, object_operand, kind, call);
 }

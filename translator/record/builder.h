@@ -357,6 +357,10 @@ void loop_clear(Loop *loop);
 
 /* Whether a replay could apply the pending effects before a further statement. */
 bool can_flush(SegmentBuilder *builder);
+/* Whether publish_arguments() can do its work. */
+bool can_publish_arguments(SegmentBuilder *builder, const Call *call);
+/* Publishes the segment's own objects among the arguments of an opaque call, which is about to be added. */
+void publish_arguments(SegmentBuilder *builder, const Call *call);
 /* Gives the newest statement, which reaches a library, the rechecks, effects and releases that come before it. */
 void flush_before_statement(SegmentBuilder *builder);
 
@@ -410,6 +414,8 @@ bool survey_call(SegmentBuilder *builder, const Call *call, Survey *survey);
 /* Adds statements that build the call's containers, then one for the call, which it returns. NULL on failure, or if
  * an argument cannot be described; the segment is then as it was. */
 Statement *add_call(SegmentBuilder *builder, StatementKind kind, const Call *call);
+/* Like add_call(), for an opaque call. It is given the objects themselves, where an operation gets copies. */
+Statement *add_opaque_call(SegmentBuilder *builder, StatementKind kind, const Call *call);
 /* Takes back the statements from `first` on. */
 void retract_statements(SegmentBuilder *builder, uint32_t first);
 /* Guards on the library's settings, once. False if one of its modes is on. */
@@ -421,6 +427,7 @@ bool guard_library(SegmentBuilder *builder, const Library *library);
 typedef enum {
     RESULT_ARRAYS,   /* Nothing. */
     RESULT_METADATA, /* Constants, until they have been seen to vary. */
+    RESULT_OBJECTS,  /* Like RESULT_METADATA; also new handles, and objects that the segment knows. */
     RESULT_FIXED,    /* Anything, which must then be the same every time. */
     RESULT_SCALAR,   /* Variables. */
     RESULT_RANDOM,   /* Variables on which no path may depend. */

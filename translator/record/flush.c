@@ -2,8 +2,11 @@
  *
  * An object of the segment's own that such an effect stores is *published*: a replay builds it there, from what it then
  * holds, and from then on the recorder treats it as one from outside, since other code can reach it. What cannot be
- * published, such as a generator, ends the segment before the statement. */
-#include "translator/record/builder.h"
+ * published, such as a generator, ends the segment before the statement.
+ *
+ * The arguments of an opaque call are published in the same way. They may also be sets, and functions with their cells.
+ */
+#include "translator/record/visits.h"
 #include "vm/generator.h"
 #include "vm/references.h"
 
@@ -14,6 +17,7 @@ typedef struct {
     SegmentBuilder *builder;
     WordTable seen;
     int depth;
+    bool is_for_arguments;
 } Publishing;
 
 static bool has_slots(PyTypeObject *type) {
@@ -35,6 +39,32 @@ static bool is_of_a_publishable_kind(const SegmentBuilder *builder, PyObject *ob
            ((base == &PyBaseObject_Type || base == TYPE(namespace)) && !has_slots(Py_TYPE(object)));
 }
 
+static bool is_publishable_as_an_argument(PyObject *object) {
+    return PySet_CheckExact(object) || PyFunction_Check(object) || PyCell_Check(object) ||
+           Py_IS_TYPE(object, TYPE(partial));
+}
+
+static int find_unpublishable(PyObject *object, void *context);
+
+/* A function's builtins follow from its globals, and are not described. */
+static int find_unpublishable_within(PyObject *object, Publishing *publishing) {
+    if (!PyFunction_Check(object)) {
+        return PyObject_IS_GC(object) ? Py_TYPE(object)->tp_traverse(object, find_unpublishable, publishing) : 0;
+    }
+    const PyFunctionObject *function = (PyFunctionObject *)object;
+    PyObject *parts[] = {function->func_globals,    function->func_closure, function->func_defaults,
+                         function->func_kwdefaults, function->func_dict,    function->func_annotations};
+    int found = 0;
+    for (size_t i = 0; found == 0 && i < COUNT_OF(parts); i++) {
+        found = parts[i] == NULL ? 0 : find_unpublishable(parts[i], publishing);
+    }
+#if PYTHON_AT_LEAST(14)
+    found =
+        found == 0 && function->func_annotate != NULL ? find_unpublishable(function->func_annotate, publishing) : found;
+#endif
+    return found;
+}
+
 /* As a visitproc: not 0 if the object, or one that it holds, cannot be published. */
 static int find_unpublishable(PyObject *object, void *context) {
     Publishing *publishing = context;
@@ -47,12 +77,14 @@ static int find_unpublishable(PyObject *object, void *context) {
         table_get(&publishing->seen, (uintptr_t)object) != 0) {
         return 0;
     }
-    if (publishing->depth > DEEPEST_PUBLISHED || !is_of_a_publishable_kind(builder, object) ||
+    bool fits = is_of_a_publishable_kind(builder, object) ||
+                (publishing->is_for_arguments && is_publishable_as_an_argument(object));
+    if (publishing->depth > DEEPEST_PUBLISHED || !fits ||
         !builder_put(builder, &publishing->seen, (uintptr_t)object, true)) {
         return 1;
     }
     publishing->depth++;
-    int found = PyObject_IS_GC(object) ? Py_TYPE(object)->tp_traverse(object, find_unpublishable, publishing) : 0;
+    int found = find_unpublishable_within(object, publishing);
     publishing->depth--;
     return found;
 }
@@ -66,6 +98,27 @@ bool can_flush(SegmentBuilder *builder) {
     }
     table_clear(&publishing.seen);
     return can;
+}
+
+bool can_publish_arguments(SegmentBuilder *builder, const Call *call) {
+    Publishing publishing = {builder, .is_for_arguments = true};
+    bool can = true;
+    for (Py_ssize_t i = 0; can && i < call_size(call); i++) {
+        can = find_unpublishable(call->arguments[i], &publishing) == 0;
+    }
+    table_clear(&publishing.seen);
+    return can;
+}
+
+/* The cell counts as one that the segment has written in this epoch, so a later read of it is rechecked. */
+static void note_contents_of_cell(SegmentBuilder *builder, PyObject *cell, Register number) {
+    Access write = as_write(&(Access){ACCESS_CELL, cell});
+    Visit *visit = add_visit(builder, &write, number);
+    if (visit != NULL) {
+        visit->epoch = builder->epoch;
+        visit->used = Py_XNewRef(PyCell_GET(cell));
+        node_at(builder, number)->written = true;
+    }
 }
 
 /* Treats the object as one from outside from now on. `number` is the register in which a replay builds it. */
@@ -86,12 +139,48 @@ static void publish(SegmentBuilder *builder, PyObject *object, Register number) 
         node->written = node->measured = node->opened = true;
         node->is_dictionary = PyDict_Check(object);
         shadow_of(builder, number);
+    } else if (PyFunction_Check(object)) {
+        node->kind = NODE_OUTSIDE;
+    } else if (PyCell_Check(object)) {
+        node->kind = NODE_OUTSIDE;
+        note_contents_of_cell(builder, object, number);
     }
     bool has_identity = !PyTuple_Check(object) && !PySlice_Check(object) && !PyMethod_Check(object);
     Register *place = has_identity ? APPEND(builder, builder->segment->published) : NULL;
     if (place != NULL) {
         *place = number;
     }
+}
+
+/* False, with nothing published, if something could not be described. */
+static bool publish_described(const Description *description) {
+    SegmentBuilder *builder = description->builder;
+    bool is_whole = builder->failure == REASON_NONE && builder->segment->obstacle == NULL;
+    for (Py_ssize_t i = 0; is_whole && i < PyList_GET_SIZE(description->kept); i++) {
+        PyObject *object = PyList_GET_ITEM(description->kept, i);
+        Operand operand = (Operand)table_get(&description->described, (uintptr_t)object);
+        if (operand > 0 && register_of(builder, object) == 0) {
+            publish(builder, object, operand);
+        }
+    }
+    return is_whole;
+}
+
+void publish_arguments(SegmentBuilder *builder, const Call *call) {
+    if (!keeps_order(builder)) {
+        return;
+    }
+    Description description = description_begin(builder);
+    description.publishes = true;
+    for (Py_ssize_t i = 0; builder->failure == REASON_NONE && i < call_size(call); i++) {
+        describe(&description, call->arguments[i]);
+    }
+    if (builder->failure == REASON_NONE) {
+        describe_cells(&description);
+        describe_positions(&description);
+    }
+    publish_described(&description);
+    Py_XDECREF(description_end(&description));
 }
 
 static void flush_effects(SegmentBuilder *builder) {
@@ -108,14 +197,7 @@ static void flush_effects(SegmentBuilder *builder) {
                                  PyTuple_GET_SIZE(effect->arguments) - named, effect->keywords});
         }
     }
-    bool is_whole = builder->failure == REASON_NONE && builder->segment->obstacle == NULL;
-    for (Py_ssize_t i = 0; is_whole && i < PyList_GET_SIZE(description.kept); i++) {
-        PyObject *object = PyList_GET_ITEM(description.kept, i);
-        Operand operand = (Operand)table_get(&description.described, (uintptr_t)object);
-        if (operand > 0 && register_of(builder, object) == 0) {
-            publish(builder, object, operand);
-        }
-    }
+    bool is_whole = publish_described(&description);
     for (Effect *effect = first; is_whole && effect < end; effect++) {
         Py_CLEAR(effect->arguments);
         note_replaced_effect(builder, builder->flushed_effects++);

@@ -357,6 +357,8 @@ void builder_pin(Recorder *recorder, PyObject *object) {
         builder->guard_path = table_mix(builder->guard_path, constant_hash(node->original));
     } else if (node->kind == NODE_OUTSIDE) {
         pin_identity(builder, number, object);
+    } else if (node->kind == NODE_RESULT && !node->is_array) {
+        builder_obstacle(builder, "it depends on which object a library has made");
     }
     node_at(builder, number)->pinned = true;
 }

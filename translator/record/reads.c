@@ -15,7 +15,7 @@ Operand key_operand(SegmentBuilder *builder, PyObject *key) {
         return fixed_object(builder, key);
     }
     const Node *node = node_at(builder, register_of(builder, key));
-    if (node->kind == NODE_OUTSIDE || (node->kind == NODE_ADDRESS && !is_new_address(node))) {
+    if ((node->kind == NODE_OUTSIDE && !node->published) || (node->kind == NODE_ADDRESS && !is_new_address(node))) {
         return (Operand)(node - builder->segment->nodes.items);
     }
     bool is_fixed = is_constant(key) || is_field(key) || library_nature(Py_TYPE(key)) == NATURE_VALUE;
@@ -423,7 +423,7 @@ static Py_NO_INLINE PyObject *read_outside(SegmentBuilder *builder, Register own
         return PyLong_FromLong(0);
     }
     const Node *node = node_at(builder, owner);
-    if (node->published && !reads_items(access->kind)) {
+    if (node->published && !reads_items(access->kind) && !is_settled(builder, owner, access)) {
         return access_fetch(access); /* A published object is not there on entry, so it can have no guard. */
     }
     bool is_appended_to = node->written && !node->opened && PyList_Check(access->owner) &&

@@ -8,6 +8,10 @@ static bool is_sequence(PyObject *value) {
     return PyTuple_Check(value) || PyList_Check(value);
 }
 
+static bool is_known_object(const SegmentBuilder *builder, PyObject *value) {
+    return !is_atom(value) && !PyTuple_Check(value) && register_of(builder, value) != 0;
+}
+
 static Verdict judge_array(SegmentBuilder *builder, PyObject *array) {
     /* NumPy has one True and one False. Meeting one twice says nothing about a replay, where the two may differ. */
     if (!PyType_SUPPORTS_WEAKREFS(Py_TYPE(array))) {
@@ -27,6 +31,9 @@ static Verdict judge(SegmentBuilder *builder, PyObject *value, ResultRule rule, 
         return judge_array(builder, value);
     }
     if (value == Py_None || value == Py_NotImplemented || nature == NATURE_VALUE || rule == RESULT_FIXED) {
+        return VERDICT_FINE;
+    }
+    if (rule == RESULT_OBJECTS && (nature == NATURE_HANDLE || is_known_object(builder, value))) {
         return VERDICT_FINE;
     }
     if (is_atom(value)) {
@@ -104,6 +111,17 @@ static void bind_array(const Binding *binding, PyObject *array, uint64_t path, u
     }
 }
 
+/* A handle stays in its register until the segment ends. */
+static void bind_handle(const Binding *binding, PyObject *handle, uint64_t path) {
+    SegmentBuilder *builder = binding->builder;
+    Register number = add_node(builder, NODE_RESULT, handle, path);
+    if (number != 0) {
+        mark_as_result(binding, number);
+        node_at(builder, number)->symbol = builder->segment->array_symbols++;
+        add_part(binding, PART_VARIABLE, number, (PyObject *)Py_TYPE(handle));
+    }
+}
+
 static PyObject *bind(const Binding *binding, PyObject *value);
 
 /* Steals the sequence, and returns it or a copy that holds variables. */
@@ -141,17 +159,22 @@ static PyObject *bind(const Binding *binding, PyObject *value) {
         is_nan(value) && Py_REFCNT(value) > 1 &&
         builder->segment->statements.items[builder->segment->statements.count - 1].kind == STATEMENT_SCALAR;
     bool is_scalar = is_atom(value) && can_vary(value) && !is_handed_on;
+    bool may_come_to_vary = binding->rule == RESULT_METADATA || binding->rule == RESULT_OBJECTS;
     if (builder->failure != REASON_NONE) {
         return value;
     }
     if (nature == NATURE_ARRAY) {
         bind_array(binding, value, path, position);
+    } else if (binding->rule == RESULT_OBJECTS && is_known_object(builder, value)) {
+        add_part(binding, PART_SAME, register_of(builder, value), NULL);
+    } else if (binding->rule == RESULT_OBJECTS && nature == NATURE_HANDLE) {
+        bind_handle(binding, value, path);
     } else if (((is_nan(value) && binding->rule != RESULT_FIXED) || nature == NATURE_VALUE) &&
                register_of(builder, value) != 0) {
         add_part(binding, PART_SAME, register_of(builder, value), NULL);
     } else if (library_is_unshared(value) ||
-               (is_scalar && (binding->rule >= RESULT_SCALAR ||
-                              (binding->rule == RESULT_METADATA && has_come_to_vary(builder, path, value))))) {
+               (is_scalar &&
+                (binding->rule >= RESULT_SCALAR || (may_come_to_vary && has_come_to_vary(builder, path, value))))) {
         Register number = add_variable(builder, value, path);
         mark_as_result(binding, number);
         node_at(builder, number)->random = number != 0 && binding->rule == RESULT_RANDOM;

@@ -11,7 +11,7 @@ typedef struct {
     ResultRule rule;
     const Library *library;
     const char *name;
-    bool unpredictable;
+    bool unpredictable, opaque;
 } Plan;
 
 static Outcome diverge(SegmentBuilder *builder) {
@@ -148,14 +148,16 @@ static Outcome make_statement(SegmentBuilder *builder, const Call *call, Plan pl
     Executor *executor = builder->executor;
     Segment *segment = builder->segment;
     bool replayed = is_retracing(builder);
-    if (!replayed && keeps_order(builder) && (builder->must_cut || !can_flush(builder))) {
+    if (!replayed && keeps_order(builder) &&
+        (builder->must_cut || !can_flush(builder) || (plan.opaque && !can_publish_arguments(builder, call)))) {
         return cut_before(builder);
     }
     /* A warning from the call names the instruction that made it, through a stand-in frame. */
-    Frame *frame = plan.kind == STATEMENT_READ && !may_parse_text(call, survey) ? NULL : frame_visible(executor->frame);
+    bool is_silent = plan.kind == STATEMENT_READ && !plan.opaque && !may_parse_text(call, survey);
+    Frame *frame = is_silent ? NULL : frame_visible(executor->frame);
     PyObject *globals = frame == NULL ? NULL : globals_of(executor, frame);
     uint32_t first = segment->statements.count;
-    Statement *statement = add_call(builder, plan.kind, call);
+    Statement *statement = (plan.opaque ? add_opaque_call : add_call)(builder, plan.kind, call);
     if (statement == NULL && builder->failure == REASON_NONE) {
         return OUTCOME_DECLINED;
     }
@@ -169,7 +171,7 @@ static Outcome make_statement(SegmentBuilder *builder, const Call *call, Plan pl
     if (replayed && (earlier == NULL || builder->failure != REASON_NONE)) {
         return diverge(builder);
     }
-    builder->unseen_calls += !replayed && call->callable == OBJECT(memoized_call);
+    builder->unseen_calls += !replayed && (plan.opaque || call->callable == OBJECT(memoized_call));
     PyObject *result;
     if (replayed) {
         result = result_of_the_replay(builder);
@@ -230,9 +232,10 @@ static bool guard_libraries(SegmentBuilder *builder, const Library *library, con
 
 static Outcome record(SegmentBuilder *builder, const Call *call, Plan plan) {
     Survey survey = {0};
-    if (!survey_call(builder, call, &survey)) {
+    if (!plan.opaque && !survey_call(builder, call, &survey)) {
         return OUTCOME_DECLINED;
     }
+    plan.rule = plan.opaque ? RESULT_OBJECTS : plan.rule;
     plan.library = plan.library != NULL ? plan.library : survey.library;
     if (!guard_libraries(builder, plan.library, &survey)) {
         return executor_break(builder->executor, REASON_ARRAY_MODE, call->callable, NULL);
@@ -250,7 +253,19 @@ Outcome statements_read_data(Recorder *recorder, const Call *call) {
     return make_statement(builder, call, (Plan){STATEMENT_READ, RESULT_METADATA, NULL, field}, &survey);
 }
 
+/* With listeners, the answer depends on the state at this point of the path, so it takes a statement. */
+static bool needs_a_statement(SegmentBuilder *builder, const Call *call, const Library *library) {
+    if (!is_retracing(builder)) {
+        return library_has_listeners(library);
+    }
+    Operand next = next_of_the_replay(&builder->handover)->callable;
+    return next < 0 && operand_value(builder->handover.segment, NULL, next) == call->callable;
+}
+
 static Outcome ask_about_dispatch(SegmentBuilder *builder, const Call *call, const Library *library) {
+    if (needs_a_statement(builder, call, library)) {
+        return record(builder, call, (Plan){STATEMENT_READ, RESULT_METADATA, library});
+    }
     Survey survey = {0};
     if (!survey_call(builder, call, &survey)) {
         return OUTCOME_DECLINED;
@@ -261,13 +276,14 @@ static Outcome ask_about_dispatch(SegmentBuilder *builder, const Call *call, con
         }
     }
     guard_library(builder, library);
-    return call_directly(builder->executor, call);
+    return is_retracing(builder) ? outcome_truth(builder->executor, false) : call_directly(builder->executor, call);
 }
 
 static Outcome call_by_role(SegmentBuilder *builder, const Call *call, const LibraryFunction *function) {
     Executor *executor = builder->executor;
     Role role = function->rule->role;
-    Plan plan = {STATEMENT_OPERATION, RESULT_ARRAYS, function->library, function->name, role == ROLE_UNPREDICTABLE};
+    Plan plan = {STATEMENT_OPERATION,        RESULT_ARRAYS,         function->library, function->name,
+                 role == ROLE_UNPREDICTABLE, function->rule->opaque};
     switch (role) {
     case ROLE_DATA:
         return break_at_call(executor, call, REASON_ARRAY_DATA_READ);
@@ -288,6 +304,9 @@ static Outcome call_by_role(SegmentBuilder *builder, const Call *call, const Lib
     case ROLE_UNPREDICTABLE:
         plan.rule = plan.unpredictable ? RESULT_RANDOM : RESULT_ARRAYS;
         return record(builder, call, plan);
+    case ROLE_REPLACED:
+        return call_with_first(executor, PyDict_GetItemString(vm_prelude_globals, function->rule->prelude),
+                               call->callable, call);
     case ROLE_KERNEL:
         return record(builder, call, (Plan){STATEMENT_OPERATION, RESULT_SCALAR, NULL, function->name, true});
     default:

@@ -38,9 +38,7 @@ void format_operand(TextBuffer *buffer, Operand operand, int depth) {
     if (node == NULL) {
         format_value(buffer, constant_at(segment, operand));
     } else if (node->maker < 0 || (node->kind == NODE_TEMPORARY && node->from_statement)) {
-        format_built(buffer,
-                     node->maker < 0 ? &segment->exit.items[-node->maker - 1] : &segment->statements.items[node->maker],
-                     depth);
+        format_built(buffer, segment_maker(segment, node), depth);
     } else {
         format_register(buffer, operand);
     }

@@ -178,7 +178,7 @@ static PyObject *operand_code(Writer *writer, Operand operand) {
                            : Py_NewRef(writer->names[operand]);
     }
     const Node *node = &segment->nodes.items[operand];
-    if (node->kind == NODE_TEMPORARY) {
+    if (node->kind == NODE_TEMPORARY && !node->published) {
         return container_code(writer, &segment->statements.items[node->maker]);
     }
     if (node->from_statement || (uint32_t)node->maker >= segment->guards.count) {

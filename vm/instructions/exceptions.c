@@ -139,8 +139,13 @@ Step execute_enter_context(Executor *executor, Frame *frame, const Instruction *
         outcome = context_method(executor, *operands(frame, 1), i == 0 ? NAME(enter) : NAME(exit));
         methods[i] = outcome == OUTCOME_VALUE ? executor->result : NULL;
     }
+    const PyObject *manager = *operands(frame, 1);
     if (outcome == OUTCOME_VALUE) {
         outcome = call_object(executor, &(Call){methods[0]});
+    }
+    /* A retrace that ends in that call puts the replay's manager in the place of the executor's copy. */
+    if (outcome == OUTCOME_VALUE && manager != *operands(frame, 1) && PyMethod_Check(methods[1])) {
+        Py_SETREF(((PyMethodObject *)methods[1])->im_self, Py_NewRef(*operands(frame, 1)));
     }
     if (outcome == OUTCOME_VALUE || outcome == OUTCOME_FRAME) {
         Py_SETREF(*operands(frame, 1), Py_NewRef(methods[1]));

@@ -44,6 +44,10 @@ static Outcome field_get(Executor *executor, PyObject *field, PyObject *instance
         Outcome outcome = RECORDER(executor, operate, CALL(field, instance));
         return outcome != OUTCOME_DECLINED ? outcome
                                            : executor_break(executor, REASON_UNRECORDED_OPERATION, field, instance);
+    } else if (nature == NATURE_HANDLE && computed) {
+        Outcome outcome = RECORDER(executor, operate, CALL(field, instance));
+        return outcome != OUTCOME_DECLINED ? outcome
+                                           : executor_break(executor, REASON_UNSUPPORTED_OBJECT, field, instance);
     } else if (is_unshared_value(executor, instance)) {
         return RECORDER(executor, read_data, CALL(OBJECT(getattr), instance, PyDescr_NAME(field)));
     } else if (computed && nature != NATURE_VALUE && !has_readable_fields(PyDescr_TYPE(field))) {

@@ -106,10 +106,26 @@ static PyObject *array_among(Executor *executor, const Call *call) {
     return NULL;
 }
 
+static bool is_method_of_int(PyObject *callable) {
+    return Py_IS_TYPE(callable, &PyWrapperDescr_Type) && PyDescr_TYPE(callable) == &PyLong_Type;
+}
+
+/* Whether an argument is a library's own kind of int, such as the size of Paddle's tensors. */
+static bool has_number_handle(Executor *executor, const Call *call) {
+    for (Py_ssize_t i = 0; i < call_size(call); i++) {
+        if (PyLong_Check(call->arguments[i]) && nature_of(executor, call->arguments[i]) == NATURE_HANDLE) {
+            return true;
+        }
+    }
+    return false;
+}
+
 Outcome break_at_call(Executor *executor, const Call *call, Reason reason) {
     PyObject *array = array_among(executor, call);
-    Outcome outcome =
-        array != NULL && reason == REASON_ARRAY_DATA_READ ? RECORDER(executor, read_data, call) : OUTCOME_DECLINED;
+    bool is_pure = reason == REASON_ARRAY_DATA_READ || (reason == REASON_NONE && is_method_of_int(call->callable));
+    bool may_read =
+        (array != NULL && reason == REASON_ARRAY_DATA_READ) || (is_pure && has_number_handle(executor, call));
+    Outcome outcome = may_read ? RECORDER(executor, read_data, call) : OUTCOME_DECLINED;
     if (outcome != OUTCOME_DECLINED) {
         return outcome;
     }

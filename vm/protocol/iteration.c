@@ -17,7 +17,8 @@ Outcome builtin_iter(Executor *executor, const Call *call) {
         return call_directly(executor, call); /* The call raises TypeError. */
     }
     if (method == NULL) {
-        return call_prelude(executor, CALL(PRELUDE(iterate_by_index), object));
+        return call_prelude(executor,
+                            CALL(PRELUDE(iterate_by_index), object, is_array(executor, object) ? Py_True : Py_False));
     }
     if (wrapped_function(method) == NULL) {
         return call_prelude(executor, CALL(PRELUDE(iterator), method, object));

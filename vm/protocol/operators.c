@@ -192,6 +192,17 @@ Outcome builtin_is(Executor *executor, const Call *call) {
     return call->count == 2 ? identity_test(executor, call->arguments[0], call->arguments[1]) : OUTCOME_DECLINED;
 }
 
+/* `|` in an annotation, as in `list[int] | None`. */
+Outcome builtin_union(Executor *executor, const Call *call) {
+    if (call->count != 2 || (call->arguments[1] != Py_None && !PyType_CheckExact(call->arguments[1]))) {
+        return OUTCOME_DECLINED;
+    }
+    if (is_outside(executor, call->arguments[0])) {
+        RECORDER(executor, pin, call->arguments[0]);
+    }
+    return call_directly(executor, call);
+}
+
 /* object.__eq__ */
 Outcome builtin_object_equality(Executor *executor, const Call *call) {
     Outcome outcome = builtin_is(executor, call);

@@ -145,6 +145,9 @@ static bool check(const Check *how, PyObject *object, int depth) {
     if (nature == NATURE_VALUE || depth > DEEPEST_PLAIN_VALUE) {
         return nature == NATURE_VALUE && !is_unshared_value(executor, object);
     }
+    if (nature == NATURE_HANDLE && !is_outside(executor, object)) {
+        return false; /* It is a statement's result, which differs on a replay. */
+    }
     if (nature == NATURE_ARRAY) {
         /* A framework's tensors say in Python that they hash by identity. NumPy's scalars hash by their data. */
         PyObject *hash = how->plainness == PLAIN_KEY ? class_item(executor, Py_TYPE(object), NAME(hash)) : NULL;

@@ -294,7 +294,7 @@ Handler builtin_getattr, builtin_hasattr, builtin_getattribute, builtin_descript
 Handler builtin_setattr, builtin_generic_setattr, builtin_descriptor_set, builtin_context_set, builtin_context_reset;
 Handler builtin_type, builtin_type_call, builtin_new, builtin_exception_init, builtin_super, builtin_isinstance;
 Handler builtin_issubclass, builtin_type_instancecheck, builtin_type_subclasscheck, builtin_callable;
-Handler builtin_operator, builtin_bool, builtin_is, builtin_object_equality, builtin_id, builtin_hash;
+Handler builtin_operator, builtin_bool, builtin_is, builtin_object_equality, builtin_id, builtin_hash, builtin_union;
 Handler builtin_len, builtin_container_length, builtin_set_item, builtin_contains, builtin_sequence_item;
 Handler builtin_dictionary_item, builtin_dictionary_get, builtin_keyed_contains, builtin_dictionary_store;
 Handler builtin_dictionary_take, builtin_sequence_store, builtin_list_extend, builtin_context_get;

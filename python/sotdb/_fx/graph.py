@@ -37,12 +37,17 @@ def compiler_of(backend: str | Function) -> Function:
 
 
 def is_transformed() -> bool:
-    """Under vmap, forward gradients or checkpointing, it matters which operations run, and not only what they give."""
+    """Under a mode, vmap, forward gradients or checkpointing, it matters which operations run."""
     return bool(
-        torch._C._are_functorch_transforms_active()
+        torch._C._len_torch_function_stack()
+        or torch._C._are_functorch_transforms_active()
         or torch.autograd.forward_ad._current_level >= 0
         or torch._C._autograd._top_saved_tensors_default_hooks(True) is not None
     )
+
+
+def _autocasts(devices: set[str]) -> dict[str, torch.dtype]:
+    return {each: torch.get_autocast_dtype(each) for each in devices if torch.is_autocast_enabled(each)}
 
 
 def _compile(backend: str | Function, module: torch.fx.GraphModule, inputs: Tensors) -> Function:
@@ -156,7 +161,9 @@ class Graph:
         guards: Any = torch._C._dynamo.guards
         settings = guards.GlobalStateGuard().check
         tensors = guards.TensorGuards(*inputs, dynamic_dims_sizes=None, dynamic_dims_strides=None).check
-        return lambda *given: settings() and tensors(*given) and not is_transformed()
+        devices = {tensor.device.type for tensor in (*inputs, *outputs)}
+        casts = _autocasts(devices)
+        return lambda *given: not is_transformed() and settings() and tensors(*given) and _autocasts(devices) == casts
 
     # ---- Compiling ----
 
@@ -175,8 +182,7 @@ class Graph:
         examples = [each.detach().requires_grad_() if has_gradient and each.requires_grad else each for each in inputs]
         run = _vetted(_compile(backend, module, examples), module, outputs)
         if has_gradient:
-            devices = {fake.device.type for fake in (*self.inputs, *outputs)}
-            autocasts = {each: torch.get_autocast_dtype(each) for each in devices if torch.is_autocast_enabled(each)}
+            autocasts = _autocasts({fake.device.type for fake in (*self.inputs, *outputs)})
             reference = _module(self.inputs, self.operations, outputs).forward
             run = Differentiable(run, reference, self.sources_of(outputs), autocasts)
         if not views:

@@ -14,6 +14,7 @@ from sotdb._prelude.containers import *
 from sotdb._prelude.exceptions import *
 from sotdb._prelude.iteration import *
 from sotdb._prelude.iterators import *
+from sotdb._prelude.libraries import *
 from sotdb._prelude.operators import *
 from sotdb._prelude.patterns import *
 from sotdb._prelude.text import *

@@ -40,8 +40,8 @@ def iterator(method: Any, value: Any) -> Any:
     return result
 
 
-def iterate_by_index(sequence: Any) -> Any:
-    return ByIndex(sequence, 0, 1, SequenceIterator)
+def iterate_by_index(sequence: Any, is_array: bool) -> Any:
+    return (Rows if is_array and sequence.ndim else ByIndex)(sequence, 0, 1, SequenceIterator)
 
 
 def iterate_array(array: Any) -> Any:

@@ -183,3 +183,7 @@ def hash_object(function: Function, value: Any, /) -> Any:
     return (
         result if result != -1 and -sys.maxsize - 1 <= result <= sys.maxsize and type(result) is int else hash(result)
     )
+
+
+def is_not(builtin: Function, left: Any, right: Any, /) -> bool:
+    return left is not right

@@ -36,8 +36,8 @@ def test_research_modules_are_exact_and_most_are_one_graph():
     results = {name: in_child(check, build) for name, build in catalogue.GROUPS["research"].items()}
     assert {name: result.difference for name, result in results.items() if result.difference} == {}
     broken = [name for name, result in results.items() if not result.one_graph]
-    # Two run the program's own code beneath autograd, and one reads a tensor's data.
-    assert sorted(broken) == ["Checkpointed", "EarlyExit", "GradientPenalty"]
+    # One reads a tensor's data, and one runs a backward pass.
+    assert sorted(broken) == ["EarlyExit", "GradientPenalty"]
 
 
 LLAMA_70B = """
