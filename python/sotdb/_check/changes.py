@@ -19,8 +19,8 @@ class Change(NamedTuple):
 
     @property
     def source(self) -> str:
-        site = self.read.site
-        return f"{self.read.owner}.{site.instruction.argval}" if self.read.owner else site.text
+        _, _, site, activation, _, owner = self.read
+        return f"{owner}.{site.instruction.argval}" if owner else activation.users_site(site).text
 
     @property
     def is_resize(self) -> bool:
@@ -34,6 +34,8 @@ class Change(NamedTuple):
             return f"`{self.source}` is now the same object as {self.read.value.partition(ALIAS)[2]}"
         if ALIAS in self.old:
             return f"`{self.source}` is no longer the same object as {self.old.partition(ALIAS)[2]}"
+        if self.source.endswith(")"):
+            return f"`{self.source}` now gives something else"
         is_object = self.old.startswith(("a ", "an ", "the ")) and not self.is_resize
         return f"`{self.source}` was {'replaced' if is_object else 'changed'}"
 
@@ -45,7 +47,7 @@ def baseline_of(reads: list[Read]) -> Baseline:
 def culprit(baseline: Baseline, reads: list[Read], wrong_moment: int, inputs: Collection[str]) -> Change | None:
     """`inputs` are the numbers that the graphs were given, and so have not taken for granted."""
     changes: list[Change] = []
-    limit = None
+    limit = old = None
     for limit in reads:
         old = baseline.get(limit.key)
         if old is not None and old != limit.value and limit.value not in inputs:
@@ -59,5 +61,7 @@ def culprit(baseline: Baseline, reads: list[Read], wrong_moment: int, inputs: Co
         return None
     lines = limit.activation.lines(limit.site.line)
     nearby = [each for each in changes if (each.read.activation.key, each.read.site.line) in lines]
-    nearest = next((each for each in nearby if not each.is_resize), changes[-1])
+    nearest = next((each for each in nearby if not each.is_resize), changes[-1] if old is None else None)
+    if nearest is None:  # The path is the old one, and nothing on the wrong line has changed.
+        return None
     return next(each for each in changes if (each.old, each.read.value) == (nearest.old, nearest.read.value))

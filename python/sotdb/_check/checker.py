@@ -2,7 +2,6 @@
 
 import collections
 import dataclasses
-import logging
 import random
 import threading
 import types
@@ -11,6 +10,7 @@ from typing import Any
 
 from sotdb import _trial
 from sotdb._check import changes, diagnosis, names
+from sotdb._check.comparison import describe
 from sotdb._check.outcome import Call, Ending, Outcome
 from sotdb._check.translator import Compiled, Fault, Gap, Mismatch, Scrutiny
 from sotdb._check.witness import FrameCopy
@@ -106,7 +106,7 @@ class Checker:
     def function_of(self, compiled: Compiled) -> Function:
         plain = names.users_function(compiled.call.function)[0]
         code = getattr(plain, "__code__", None)
-        name = code.co_qualname if code else getattr(plain, "__name__", type(plain).__name__)
+        name = code.co_qualname.rpartition("<locals>.")[2] if code else getattr(plain, "__name__", type(plain).__name__)
         place = {"function": name, "file": code and code.co_filename, "line": code and code.co_firstlineno}
         return self.functions.setdefault((compiled.translator, *place.values()), Function(place))
 
@@ -187,7 +187,8 @@ class Checker:
         if outcome.gradients is not None and outcome.gradients.gap:
             verdicts.append(Gap(f"gradients were not compared, since {outcome.gradients.gap}", partly=True))
         if compiled.has_compiled:
-            function.baseline = diagnosis.baseline_of(outcome)
+            is_right = not isinstance(verdicts[0], Mismatch)  # What is wrong from the start is not stale later.
+            function.baseline = diagnosis.baseline_of(outcome) if is_right else {}
             compiled.remember(function.baseline)
             named = ((outcome.name_of(place), place.key) for place in _python_places(outcome))
             function.written = {(name.text, key) for name, key in named if name and isinstance(key, (str, int, Part))}
@@ -195,5 +196,5 @@ class Checker:
 
 
 def _failure(error: Exception) -> Gap:
-    logging.getLogger("sotdb.check").debug("the check failed", exc_info=error)
-    return Gap(f"the check itself failed with {type(error).__name__}: {str(error).partition(chr(10))[0][:200]}")
+    diagnosis.LOG.debug("the check failed", exc_info=error)
+    return Gap(f"the check itself failed with {describe(error)}")

@@ -57,6 +57,11 @@ def shown(value: object) -> str:
     return f"{'an' if type(value).__name__[0] in 'AEIOaeio' else 'a'} {type(value).__name__}"
 
 
+def describe(error: BaseException) -> str:
+    message = next((each for each in error.args if type(each) is str), "").strip().partition("\n")[0]
+    return f"{type(error).__name__}{f' ({message[:100]})' if message else ''}"
+
+
 def _is_marker(name: object) -> bool:
     """Translators leave notes of their own on the objects that they meet."""
     return type(name) is str and name.startswith(("_dynamo", "_torchdynamo", "__compiled_fn", "__resume_at"))
@@ -143,11 +148,10 @@ def originals_of(journal: Journal) -> dict[int, Any]:
     return {id(substitute): original for original, substitute in journal.substitutes.values()}
 
 
-def shared_start(*sequences: Any) -> int:
-    """How many first items all of these have in common, so that a long log costs little."""
-    first, *others = sequences
-    ends = (next(itertools.compress(itertools.count(), map(operator.is_not, first, each)), None) for each in others)
-    return min(len(each) if end is None else end for each, end in zip(sequences[1:], ends)) if first else 0
+def shared_start(one: list[Any], other: list[Any]) -> int:
+    """How many first items two lists have in common. Leaving those out keeps a long log cheap."""
+    unequal = itertools.compress(itertools.count(), map(operator.is_not, one, other))
+    return next(unequal, min(len(one), len(other)))
 
 
 def _atoms_agree(expected: Any, actual: Any, tolerance: float) -> bool:

@@ -12,6 +12,7 @@ The program's state is rewound, and the call is tried again in other ways.
 
 import contextlib
 import functools
+import logging
 import sys
 import types
 from collections.abc import Callable
@@ -28,6 +29,7 @@ from sotdb._trial.journal import Part
 from sotdb._trial.tracer import Tracer
 
 DIFFERENCES_SHOWN = 2
+LOG = logging.getLogger("sotdb.check")
 
 
 class Retrial(NamedTuple):
@@ -43,12 +45,15 @@ def gradient_differences(outcome: Outcome, comparison: Comparison) -> list[Diffe
 
 def _retry(outcome: Outcome, function: Callable[[], Any], tracer: Tracer, has_effects: bool = True) -> Retrial | None:
     """Compares another trial with the plain call, or gives None if that trial is refused."""
-    with contextlib.suppress(CommandError), _trial.begin(tracer) as attempt:
-        ending = Ending.of(functools.partial(attempt, function))
-        comparison = outcome.comparison(tracer.journal)
-        differences = outcome.differences(ending, comparison, has_effects)
-        return Retrial(ending, comparison, differences or gradient_differences(outcome, comparison))
-    return None
+    try:
+        with _trial.begin(tracer) as attempt:
+            ending = Ending.of(functools.partial(attempt, function))
+            comparison = outcome.comparison(tracer.journal)
+            differences = outcome.differences(ending, comparison, has_effects)
+            return Retrial(ending, comparison, differences or gradient_differences(outcome, comparison))
+    except CommandError as refusal:
+        LOG.debug("a second trial was refused: %s", refusal)
+        return None
 
 
 def _watch(outcome: Outcome, witness: Witness) -> Witness:

@@ -25,6 +25,7 @@ from sotdb._check.torch_autograd import TorchAutograd
 from sotdb._check.translator import Compiled, Fault, Gap, Scrutiny
 from sotdb._fx import checking
 from sotdb._trial.journal import Part
+from sotdb._trial.tracer import exempt
 from sotdb.adapters.dynamo import _is_frameworks_own as is_frameworks_own
 
 _thread = threading.local()  # Its `compiled` is the call in progress.
@@ -79,9 +80,12 @@ class DynamoCall(Compiled):
             set_eval_frame(None)
             _thread.compiled = None
 
+    def _note_trial_run(self, graph: DynamoGraph, inputs: tuple[Any, ...]) -> None:
+        self.trial_runs.append(Run(graph, inputs, copies=not graph.is_exact))
+
     def run_graph(self, graph: DynamoGraph, inputs: tuple[Any, ...]) -> Any:
         if self.is_on_trial:
-            self.trial_runs.append(Run(graph, inputs, copies=True))
+            exempt(self._note_trial_run, graph, inputs)
             return graph.module.forward(*inputs)
         is_new = graph in self.new_graphs and not any(run.graph is graph for run in self.runs)
         if self.scrutiny is Scrutiny.NEW_GRAPHS and not is_new:
@@ -104,10 +108,17 @@ class DynamoCall(Compiled):
     @contextlib.contextmanager
     def without_backend(self) -> Iterator[Callable[[], Any] | None]:
         self.trial_runs, self.is_on_trial, _thread.compiled = [], True, self
+        caches_casts = torch.is_autocast_cache_enabled()
+
+        def call() -> Any:
+            exempt(torch.set_autocast_cache_enabled, caches_casts)  # A trial turns this off, and it has a guard.
+            return self.function(*self.call.arguments, **self.call.keywords)
+
         set_eval_frame(False)  # Dynamo runs its cached code, and compiles none.
         try:
-            yield self.call.through(self.function)
+            yield call
         finally:
+            torch.clear_autocast_cache()
             set_eval_frame(None)
             _thread.compiled = None
 
@@ -122,10 +133,12 @@ class DynamoCall(Compiled):
         gap = None
         tried = [(run, run.copies, None) for run in (*self.trial_runs, *self.runs) if run.copies is not None]
         seen = [(run, run.inputs, run.outputs) for run in self.runs if run.is_intact()]
-        for run, inputs, outputs in (*tried, *seen):
-            is_first = not any(each.graph is run.graph for each, *_ in tried)
+        untried = [
+            (run, run.inputs, None) for run, *_ in seen if all(each.graph is not run.graph for each, *_ in tried)
+        ]
+        for run, inputs, outputs in (*tried, *untried, *seen):
             with run.settings.applied():
-                verdict = run.graph.check(inputs, None if is_first else outputs, self.tolerance)
+                verdict = run.graph.check(inputs, outputs, self.tolerance)
             if isinstance(verdict, Fault):
                 return verdict
             gap = gap or verdict
@@ -210,8 +223,7 @@ def attach(checker: Checker) -> None:
         if compiled is None or self.export or is_frameworks_own():
             return call_backend(self, module, inputs)
         graph = DynamoGraph(module, self.compiler_fn)
-        with torch._functorch.config.patch(donated_buffer=False):  # The backward graph will be run twice.
-            graph.take(module, call_backend(self, module, inputs))
+        graph.take(module, call_backend(self, module, inputs))
         compiled.new_graphs.append(graph)
         return _noted(graph)
 
@@ -219,5 +231,7 @@ def attach(checker: Checker) -> None:
         if compiled := getattr(_thread, "compiled", None):
             compiled.has_compiled = True
 
+    # A backward graph is run twice, so it must not write over what was saved for it. The default holds in every thread.
+    torch._functorch.config._config["donated_buffer"].default = False
     context.__call__, output_graph._call_user_compiler = wrap_checked, call_backend_checked
     torch._dynamo.callback_handler.register_start_callback(note_compilation)

@@ -13,13 +13,15 @@ from torch.fx._lazy_graph_module import _LazyGraphModule
 
 from sotdb._check import hooks
 from sotdb._check.changes import Baseline
+from sotdb._check.comparison import describe
 from sotdb._check.translator import Fault, Gap
 from sotdb._core import CommandError
 from sotdb._debugger import arrays
 from sotdb._fx import checking, rounding
 from sotdb._fx.bisection import bisect
 from sotdb._fx.compiling import compile_graph, compiler_of
-from sotdb._fx.tracing import Function
+from sotdb._fx.tracing import Function, storage_of
+from sotdb._libraries.writes import WRITING_OPERATORS
 
 FRAME = re.compile(r'File "(.*)", line (\d+), in (\S+)')
 RANDOM = Gap("it draws random numbers, and its compiled code draws others")
@@ -48,9 +50,22 @@ def _prefix(module: torch.fx.GraphModule, length: int | None = None, everything:
     return torch.fx.GraphModule(module, graph)
 
 
+def _name_of(node: torch.fx.Node) -> str:
+    return node.target if isinstance(node.target, str) else str(getattr(node.target, "__name__", node.name))
+
+
+def _writes(node: torch.fx.Node) -> bool:
+    name = _name_of(node)
+    return "out" in node.kwargs or f"__{name}__" in WRITING_OPERATORS or bool(re.fullmatch(r"\w*[^_]_(\..*)?", name))
+
+
+def _share_memory(inputs: Sequence[Any]) -> bool:
+    storages = [storage_of(each) for each in inputs if isinstance(each, torch.Tensor)]
+    return len(set(storages)) < len(storages)
+
+
 def _operation_text(node: torch.fx.Node) -> str:
-    name = node.target if isinstance(node.target, str) else getattr(node.target, "__name__", node.name)
-    return f"{name}({', '.join(re.sub('^l_|_$', '', str(each)) for each in node.args)})"
+    return f"{_name_of(node)}({', '.join(re.sub('^l_|_$', '', str(each)) for each in node.args)})"
 
 
 @contextlib.contextmanager
@@ -114,13 +129,22 @@ class DynamoGraph:
         except CommandError:
             raise
         except Exception as error:
-            return f"the compiled code raises {type(error).__name__}: {str(error).partition(chr(10))[0][:200]}"
+            return f"the compiled code raises {describe(error)}"
 
     def _draws(self, inputs: Sequence[Any], *extent: Any) -> int:
         """How many random operations a prefix has."""
-        restore_random_state, given = arrays.save_random_state(), checking.copies(inputs)
-        with checking.Settings.current().applied(), contextlib.suppress(Exception), rounding.Draws() as draws:
-            hooks.undone(_prefix(self.module, *extent).forward, *given)
+        restore_random_state, draws, prefix = (
+            arrays.save_random_state(),
+            rounding.Draws(),
+            _prefix(self.module, *extent),
+        )
+
+        def run(*given: Any) -> None:
+            with checking.Settings.current().applied(), draws:
+                prefix.forward(*given)
+
+        with contextlib.suppress(Exception):
+            hooks.undone(run, *checking.copies(inputs))
         restore_random_state()
         return len(draws.drawn)
 
@@ -135,6 +159,11 @@ class DynamoGraph:
                 if found := self._probe(compiler_of("aot_eager"), inputs, tolerance):
                     backend, reason, difference = compiler_of("aot_eager"), "wrong_aot_autograd", found
         operations = _operations(self.module)
+        if _share_memory(inputs) and (writer := next(filter(_writes, operations), None)):
+            with contextlib.suppress(Exception):
+                if self._probe(backend, inputs, tolerance) is None:
+                    said = "the code was compiled for inputs that share no memory, and these do"
+                    return self._fault_at(writer, "wrong_aot_autograd", f"{said}: {difference}")
         culprit = bisect(functools.partial(self._probe, backend, inputs, tolerance), len(operations), difference)
         if draws and (
             culprit.needs_fusion
@@ -143,11 +172,13 @@ class DynamoGraph:
         ):
             return RANDOM
         node = operations[culprit.length - 1]
-        frames = FRAME.findall(node.stack_trace or "")
-        traces = [each.stack_trace for each in operations[: culprit.length]]
+        return self._fault_at(node, reason, f"{culprit.caveat}{_operation_text(node)}: {culprit.difference}")
+
+    def _fault_at(self, node: torch.fx.Node, reason: str, detail: str) -> Fault:
+        frames, operations = FRAME.findall(node.stack_trace or ""), _operations(self.module)
+        traces = [each.stack_trace for each in operations[: operations.index(node) + 1]]
         visits = sum(trace == node.stack_trace != before for before, trace in zip([None, *traces], traces))
         lines = tuple((file, int(line)) for file, line, _ in frames)
-        detail = f"{culprit.caveat}{_operation_text(node)}: {culprit.difference}"
         return Fault(reason, detail, lines, frames[-1][2] if frames else None, max(visits - 1, 0))
 
     def check(self, inputs: Sequence[Any], outputs: Sequence[Any] | None, tolerance: float) -> Fault | Gap | None:

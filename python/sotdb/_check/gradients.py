@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
 from sotdb._check import hooks
-from sotdb._check.comparison import Comparison, Freezer
+from sotdb._check.comparison import Comparison, Freezer, describe
 from sotdb._core import CommandError
 from sotdb._debugger import closeness
 from sotdb._trial.journal import Journal
@@ -71,7 +71,7 @@ class Expected:
             self.gap = f"in the backward pass, {refusal}"
             return
         except Exception as error:
-            self.gap = f"the compiled backward pass raises {type(error).__name__}"
+            self.gap = f"the compiled backward pass raises {describe(error)}"
             return
         for (end, array), actual in zip(ends.items(), found):
             if text := _difference(self.gradients.get(end), actual, comparison.tolerance):

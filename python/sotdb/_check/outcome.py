@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 from sotdb import _trial
 from sotdb._check import gradients, names
-from sotdb._check.comparison import Comparison, Finding, Freezer, Frozen, shared_start
+from sotdb._check.comparison import Comparison, Finding, Freezer, Frozen, describe, shared_start
 from sotdb._core import CommandError
 from sotdb._debugger import closeness
 from sotdb._libraries import library_of
@@ -78,11 +78,6 @@ class Effect(NamedTuple):
     place: Place
     after: Frozen
     start: int = 0  # Of a sequence, so many first items are as they were, and are left out of `after`.
-
-
-def _error_text(error: BaseException) -> str:
-    message = next((each for each in error.args if type(each) is str), "").strip().partition("\n")[0]
-    return f"{type(error).__name__}{f' ({message[:100]})' if message else ''}"
 
 
 def _are_equal(left: Any, right: Any) -> bool:
@@ -169,7 +164,7 @@ class Outcome:
             for path, text, value in comparison.findings(self.ending, result):
                 yield Difference(Aspect.RESULT, f"the result{path and f' at {path}'}", text, value)
         elif error is None or self.error is None or type(error).__qualname__ != type(self.error).__qualname__:
-            did, should = (f"raises {_error_text(each)}" if each else "returns" for each in (error, self.error))
+            did, should = (f"raises {describe(each)}" if each else "returns" for each in (error, self.error))
             yield Difference(Aspect.EXCEPTION, "the call", f"{did}, where plain Python {should}")
         else:
             for path, text, _ in comparison.findings(self.ending, error):

@@ -68,7 +68,8 @@ class Activation:
 
     def __init__(self, frame: types.FrameType, caller: "Activation | None") -> None:
         code = frame.f_code
-        self.caller, self.calling_line = caller, caller.site.line if caller and caller.site else 0
+        self.caller = caller
+        self.calling_site: Site | None = caller.site if caller else None
         self.key: int = hash((caller.site_key if caller else 0, code.co_filename, code.co_firstlineno, code.co_name))
         self.is_library = names.is_library(frame.f_globals.get("__name__"))
         self.site: Site | None = None  # The instruction that is running, with its key, its moment and its operand.
@@ -78,7 +79,14 @@ class Activation:
 
     def lines(self, line: int) -> set[tuple[int, int]]:
         """The line that this call is on, and the line that each of its callers is on."""
-        return {(self.key, line)} | (self.caller.lines(self.calling_line) if self.caller else set())
+        outer = self.caller.lines(self.calling_site.line) if self.caller and self.calling_site else set()
+        return {(self.key, line)} | outer
+
+    def users_site(self, site: Site) -> Site:
+        """The site itself, or in a library, the nearest call from outside the libraries."""
+        if self.is_library and self.caller is not None and self.calling_site is not None:
+            return self.caller.users_site(self.calling_site)
+        return site
 
 
 class Read(NamedTuple):
@@ -171,7 +179,7 @@ class Witness(Tracer):
             return
         self.note_writes()
         if site.step is not None:
-            super().step(frame, site.step)
+            super().step(frame, site.step._replace(checks=()))
         if site.instruction.opname == "PUSH_EXC_INFO":
             self.note_error(read_slot(frame, site.top - 1))
         elif activation.site is not None and activation.site.instruction.opname.startswith(GIVES):
@@ -188,9 +196,11 @@ class Witness(Tracer):
         activation.operand = (
             id(read_slot(frame, site.top - 1)) if site.instruction.opname.startswith(READS[-4:-2]) else 0
         )
-        if self.stops_at is not None and self.stops_at(self, frame, site):
+        if self.stops_at is not None and not self.frames and self.stops_at(self, frame, site):
             self.frames = [_copied(each) for each in watched_frames(frame)]
             self.journal.refuse("the trial has reached its end")
+        if site.step is not None:  # Last, since the checks replace operands.
+            super().step(frame, site.step._replace(result=None))
 
     def note_writes(self) -> None:
         """A place is saved by the instruction that writes it, or just before that instruction."""

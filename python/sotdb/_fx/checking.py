@@ -52,21 +52,19 @@ class _Computed(torch.autograd.Function):  # type: ignore[misc]
         return gradient
 
 
-def copies(inputs: Sequence[Any]) -> list[Any]:
+def copies(inputs: Sequence[Any], widens: bool = False) -> list[Any]:
     """Copies of the tensors, with the same strides and aliasing, and outside the program's gradients."""
-    storages: dict[int, Any] = {}
+    memories: dict[int, Any] = {}
 
     def copied(tensor: torch.Tensor) -> torch.Tensor:
-        storage = tensor.untyped_storage()
-        if storage._cdata not in storages:
-            storages[storage._cdata] = storage.clone()
-        copy = tensor.new_empty(0).set_(
-            storages[storage._cdata], tensor.storage_offset(), tensor.shape, tensor.stride()
-        )
+        storage, dtype = tensor.untyped_storage(), rounding.widened(tensor.dtype) if widens else tensor.dtype
+        if storage._cdata not in memories:
+            memories[storage._cdata] = tensor.new_empty(0).set_(storage).to(dtype, copy=True).untyped_storage()
+        layout = tensor.storage_offset(), tensor.shape, tensor.stride()
+        copy = tensor.new_empty(0, dtype=dtype).set_(memories[storage._cdata], *layout)
+        copy.requires_grad_(tensor.requires_grad)
         with torch.enable_grad():
-            return (
-                copy.requires_grad_(tensor.requires_grad) if tensor.is_leaf else _Computed.apply(copy.requires_grad_())
-            )
+            return copy if tensor.is_leaf else _Computed.apply(copy)
 
     return [copied(each) if isinstance(each, torch.Tensor) else each for each in inputs]
 
@@ -140,8 +138,6 @@ def _gradients(roots: list[torch.Tensor], edges: list[Any], inputs: Sequence[Any
 def _other_roundings(reference: Function, inputs: Sequence[Any], expected: Observed) -> list[Observed | None]:
     """The exact run, and then the shaken ones. None for one that these operations do not allow."""
     draws = rounding.Draws()
-    wide = [each.detach().to(rounding.widened(each.dtype)) if torch.is_tensor(each) else each for each in inputs]
-    wide = [each.requires_grad_() if _requires_grad(given) else each for each, given in zip(wide, inputs)]
 
     def observe(mode: Any, given: Sequence[Any]) -> Observed | None:
         def run(*values: Any) -> Any:
@@ -154,7 +150,7 @@ def _other_roundings(reference: Function, inputs: Sequence[Any], expected: Obser
 
     observe(draws, inputs)
     with Settings(torch.is_grad_enabled(), {}).applied():
-        exact = observe(rounding.Exact(draws), wide)
+        exact = observe(rounding.Exact(draws), copies(inputs, widens=True))
     return [exact, *(observe(rounding.Shaken(sign), inputs) for sign in (1, -1))]
 
 

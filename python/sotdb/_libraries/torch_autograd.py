@@ -20,10 +20,10 @@ if TYPE_CHECKING:
 
 Save = Callable[["Journal", Any], Any]
 
-# What a backward pass calls, and the hooks that checkpointing sets for the length of a `with` statement.
+# What a backward pass calls, and what checkpointing and compiled code set for the length of a `with` statement.
 PASS_FUNCTIONS = (
     *("run_backward", "_stash_obj_in_tls", "_remove_obj_from_tls"),
-    *("_push_saved_tensors_default_hooks", "_pop_saved_tensors_default_hooks"),
+    *("_push_saved_tensors_default_hooks", "_pop_saved_tensors_default_hooks", "_set_torch_function_state"),
 )
 # In-place operations that change a tensor's shape or flags, and not its elements.
 RESHAPES = re.compile(

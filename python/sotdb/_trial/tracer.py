@@ -5,6 +5,7 @@ import gc
 import os
 import sys
 import types
+from collections.abc import Callable
 from typing import Any
 
 from sotdb import _libraries
@@ -57,6 +58,11 @@ def _is_signal_handler(frame: types.FrameType) -> bool:
     return any(type(number) is int and place is frame.f_back for number, place in zip(given, given[1:]))
 
 
+def exempt(function: Callable[..., Any], *arguments: Any) -> Any:
+    """Makes a call that a trial neither watches nor undoes."""
+    return function(*arguments)
+
+
 class Tracer:
     """The tracer of sotdb._core.call_traced()."""
 
@@ -67,7 +73,7 @@ class Tracer:
     def enter(self, frame: types.FrameType) -> dict[int, Step]:
         code, caller = frame.f_code, frame.f_back
         if _is_ours(frame):
-            return OWN_WORK
+            return EXEMPT if code is exempt.__code__ else OWN_WORK
         if self.dispatcher.is_paused or (caller and caller.f_trace is EXEMPT) or _is_signal_handler(frame):  # type: ignore[comparison-overlap]
             return EXEMPT
         if code.co_filename == "<frozen importlib._bootstrap>" and code.co_name in (

@@ -96,8 +96,8 @@ def test_any_path_can_be_typed_saved_and_read(tmp_path, name):
         ),
         (
             '{"events": ["All",\n"GardMiss"]}',
-            "2: unknown event 'GardMiss' (the events are BreakGraphError, FallbackError, InnerError, GuardMiss, Mismatch, "
-            "All); did you mean 'GuardMiss'?",
+            "2: unknown event 'GardMiss' (the events are BreakGraphError, FallbackError, InnerError, GuardMiss, "
+            "Mismatch, All); did you mean 'GuardMiss'?",
         ),
     ],
     ids=lambda value: value[:30],
