@@ -32,7 +32,7 @@ def beam_search():
 
 
 def adaptive_softmax():
-    return nn.AdaptiveLogSoftmaxWithLoss(8, 6, [2, 4], 2.0), paddle.randn([6, 8]), paddle.arange(6)
+    return nn.AdaptiveLogSoftmaxWithLoss(8, 6, [2, 4], div_value=2.0), paddle.randn([6, 8]), paddle.arange(6)
 
 
 def suppression():

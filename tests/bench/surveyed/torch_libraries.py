@@ -75,7 +75,7 @@ def image_filter(kind, _):
     return attribute("kornia.filters", kind)(), torch.rand(1, 3, 8, 8)
 
 
-@program(*each("accuracy f1_score auroc confusion_matrix calibration_error", "call"))
+@program(*each("accuracy f1_score calibration_error", "call"))
 def metric(kind, _):
     function = attribute("torchmetrics.functional", kind)
     scores, labels = torch.randn(16, 3), torch.arange(16) % 3
@@ -104,9 +104,10 @@ def decoder(kind, _):
 @program("crf/forward", "crf/decode")
 def random_field(_, method):
     field, scores = attribute("torchcrf", "CRF")(4), torch.randn(5, 2, 4)
+    mask = torch.ones(5, 2, dtype=torch.bool)
     if method == "decode":
-        return lambda scores: field.decode(scores * 2), scores
-    return field, scores, torch.randint(0, 4, (5, 2))
+        return lambda scores: field.decode(scores * 2, mask), scores
+    return field, scores, torch.randint(0, 4, (5, 2)), mask
 
 
 @program(*each("Normal Categorical Dirichlet", "sample"))

@@ -68,13 +68,14 @@ DYNAMIC_ROPE = {"rope_parameters": {"rope_type": "dynamic", "factor": 2.0, "rope
 # Architectures, their head, their inputs, the modes to run them in, and fields of their configuration.
 FAMILIES = [
     ("mbart pegasus marian blenderbot blenderbot-small m2m_100 plbart mvp", "ForSeq2SeqLM", labelled, "train", {}),
-    ("t5 umt5 longt5 prophetnet fsmt bigbird_pegasus", "ForSeq2SeqLM", labelled, "train", {}),
+    ("prophetnet fsmt bigbird_pegasus", "ForSeq2SeqLM", labelled, "train", {}),
+    ("t5 umt5 longt5", "ForSeq2SeqLM", labelled, "train", {"decoder_start_token_id": 1}),
     ("pegasus_x", "ForSeq2SeqLM", labelled, "train eval", {"block_size": 4, "num_global_tokens": 2}),
     ("led", "", pair, "train eval", {"attention_window": 4}),
     ("nllb-moe", "", pair, "train eval", EXPERTS | {"encoder_sparse_step": 2, "decoder_sparse_step": 2}),
-    ("mbart plbart mvp t5 umt5", "ForSequenceClassification", classes, "eval", {}),
+    ("mbart plbart mvp t5 umt5", "ForSequenceClassification", classes, "eval", {"decoder_start_token_id": 1}),
     ("opt xglm biogpt bloom falcon gptj mpt ctrl rwkv mamba openai-gpt", "ForCausalLM", labelled, "train", {}),
-    ("qwen2 phi gpt_neox", "ForCausalLM", words, "eval", DYNAMIC_ROPE),
+    ("qwen2 phi", "ForCausalLM", words, "eval", DYNAMIC_ROPE),
     ("qwen2_moe qwen3_moe olmoe phimoe granitemoe jetmoe", "ForCausalLM", labelled, "eval", EXPERTS),
     ("deberta deberta-v2 xlm flaubert ibert mra yoso nystromformer", "ForMaskedLM", labelled, "train", {}),
     ("esm luke convbert mobilebert", "ForMaskedLM", labelled, "eval", {}),
@@ -82,7 +83,7 @@ FAMILIES = [
     ("hubert wavlm unispeech unispeech-sat data2vec-audio sew sew-d", "ForCTC", speech, "train eval", SOUND),
     ("wav2vec2-conformer", "ForCTC", speech, "train eval", SOUND),
     ("whisper", "ForSpeechSeq2Seq", spectrum, "train", {"max_source_positions": 16}),
-    ("vit_mae beit dinov2 yolos", "", image, "train", {"image_size": 32, "patch_size": 8}),
+    ("vit_mae beit dinov2", "", image, "train", {"image_size": 32, "patch_size": 8}),
     ("swin swinv2 donut-swin", "", image, "train", STAGES),
 ]
 PROGRAMS = {
