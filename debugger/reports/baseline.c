@@ -3,6 +3,7 @@
 #include "debugger/reports/cause.h"
 #include "debugger/reports/listing.h"
 #include "debugger/reports/older_entries.h"
+#include "debugger/reports/signature.h"
 #include "debugger/support/atomic_file.h"
 #include "debugger/support/console.h"
 #include "debugger/support/errors.h"
@@ -68,14 +69,16 @@ static PyObject *entry_of(const Cause *cause) {
     bool is_change = cause_grouping(text_of(event->reason)) == GROUP_BY_CHANGE;
     OWNED entry = Py_BuildValue("{sOsssO}", "signature", cause->signature, "event", event_names[event->kind], "reason",
                                 event->reason);
+    OWNED_AS(Location) place = is_change ? recompiled_function(event) : event_location(event);
+    PyObject *file = string_from(place->file ? path_basename(bytes_of(place->file)) : NULL);
     OWNED optional = NULL;
     if (is_change) {
-        optional = Py_BuildValue("{sNsOsO}", "dimension", number_or_none(event->dimension), "old",
-                                 or_none(event->old_value), "new", or_none(event->new_value));
+        optional = Py_BuildValue("{sOsOsOsNsN}", "module_class", or_none(place->module_class), "function",
+                                 or_none(place->function), "source", or_none(event->source), "dimension",
+                                 number_or_none(event->dimension), "file", file);
     } else {
-        optional =
-            Py_BuildValue("{sOsOsN}", "function", or_none(event->function), "statement", or_none(cause->statement),
-                          "file", string_from(event->file ? path_basename(bytes_of(event->file)) : NULL));
+        optional = Py_BuildValue("{sOsOsN}", "function", or_none(place->function), "statement",
+                                 or_none(cause->statement), "file", file);
     }
     if (entry == NULL || optional == NULL) {
         return NULL;

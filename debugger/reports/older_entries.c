@@ -52,6 +52,14 @@ static bool is_at_inner_place(PyObject *entry, const EventRecord *event) {
     return line == NULL || strstr(line, field_text(entry, "statement")) != NULL;
 }
 
+/* Whether an entry has the sizes or dtypes of this change, by which alone the release knew it. */
+static bool has_same_change(PyObject *entry, const EventRecord *event) {
+    bool lacks_new = field(entry, "new") == NULL || event->new_value == NULL; /* As in Paddle's logs. */
+    return field(entry, "file") == NULL && field_number(entry, "dimension") == event->dimension &&
+           strcmp(field_text(entry, "old"), bytes_of(event->old_value)) == 0 &&
+           (lacks_new || strcmp(field_text(entry, "new"), bytes_of(event->new_value)) == 0);
+}
+
 static bool accepts(PyObject *entry, const Cause *cause) {
     TEXT_SCOPE;
     const EventRecord *event = cause->event;
@@ -59,6 +67,9 @@ static bool accepts(PyObject *entry, const Cause *cause) {
     bool is_same = strcmp(reason, bytes_of(event->reason)) == 0, is_former = is_former_reason(event, reason);
     if (strcmp(field_text(entry, "event"), event_names[event->kind]) != 0 || !(is_same || is_former)) {
         return false;
+    }
+    if (is_same && cause_grouping(reason) == GROUP_BY_CHANGE) {
+        return has_same_change(entry, event);
     }
     /* The release did not read the source out of this guard, and the source is part of the signature. */
     bool gained_source = text_starts(bytes_of(event->detail), "expected type of ");

@@ -39,7 +39,7 @@ Precision cause_precision(const Cause *cause) {
     const EventRecord *event = cause->event;
     Grouping grouping = cause_grouping(text_of(event->reason));
     if (cause->identity != NULL || grouping != GROUP_BY_LINE) {
-        return grouping == GROUP_BY_CHANGE && event->new_value == NULL ? PRECISION_VAGUE : PRECISION_EXACT;
+        return grouping == GROUP_BY_CHANGE && length_of(event->stack) == 0 ? PRECISION_VAGUE : PRECISION_EXACT;
     }
     if (event->at_function || event->line < 0) {
         return PRECISION_VAGUE;
@@ -63,6 +63,19 @@ static PyObject *traits_of_place(const Cause *cause, PyObject *kind, Precision p
     return Py_BuildValue("(OiOOO)", keys[precision], precision, Py_True, by_line, by_function);
 }
 
+Location *recompiled_function(const EventRecord *event) {
+    Location *outermost = AS(Location, item_at(event->stack, length_of(event->stack) - 1));
+    return outermost ? RETAIN(outermost) : event_location(event);
+}
+
+/* A log does not give the class of a module, so its key is the alias of a cause that has one. */
+static PyObject *traits_of_read(const EventRecord *event, PyObject *kind, Precision precision) {
+    OWNED_AS(Location) place = recompiled_function(event);
+    OWNED read = Py_BuildValue("(ONOON)", kind, last_components(or_none(place->file), 1), or_none(place->function),
+                               or_none(event->source), number_or_none(event->dimension));
+    return Py_BuildValue("((OO)iOOO)", read, or_none(place->module_class), precision, Py_False, Py_None, read);
+}
+
 static PyObject *traits_of(const Cause *cause) {
     TEXT_SCOPE;
     const EventRecord *event = cause->event;
@@ -81,10 +94,7 @@ static PyObject *traits_of(const Cause *cause) {
                              Py_None, Py_None);
     }
     if (grouping == GROUP_BY_CHANGE) {
-        OWNED dimension = number_or_none(event->dimension);
-        PyObject *old = or_none(event->old_value);
-        return Py_BuildValue("((OOOO)iOO(OOO))", kind, dimension, old, or_none(event->new_value), precision, Py_False,
-                             Py_None, kind, dimension, old);
+        return traits_of_read(event, kind, precision);
     }
     return traits_of_place(cause, kind, precision);
 }
@@ -262,14 +272,30 @@ static int adopt_and_publish(PyObject *traits, PyObject *sightings, PyObject *al
     return PyErr_Occurred() ? -1 : 0;
 }
 
+/* Borrowed: the cause that names a sighting. A log does not say which function called which, so there the first
+ * function that a change recompiled names all that the same change did. `firsts` remembers those causes. */
+static Cause *naming_cause(const Sighting *sighting, PyObject *firsts) {
+    TEXT_SCOPE;
+    const EventRecord *event = sighting->cause->event;
+    if (cause_grouping(text_of(event->reason)) != GROUP_BY_CHANGE || event->old_value == NULL ||
+        length_of(event->stack) > 0) {
+        return sighting->cause;
+    }
+    OWNED change = Py_BuildValue("(llOOlOO)", sighting->input, sighting->rank, or_none(event->translator),
+                                 event->reason, event->dimension, event->old_value, or_none(event->new_value));
+    return change ? AS(Cause, PyDict_SetDefault(firsts, change, (PyObject *)sighting->cause)) : NULL;
+}
+
 /* A new list of lists of the sightings that have one key. Each sighting is given its `traits` on the way. */
 static PyObject *group_by_key(PyObject *sightings) {
     OWNED groups = PyDict_New();
     OWNED by_cause = groups ? PyDict_New() : NULL;
+    OWNED firsts = by_cause ? PyDict_New() : NULL;
     FOR_EACH_AS(Sighting, sighting, sightings) {
-        OWNED address = by_cause ? PyLong_FromVoidPtr(sighting->cause) : NULL;
+        Cause *cause = firsts ? naming_cause(sighting, firsts) : NULL;
+        OWNED address = cause ? PyLong_FromVoidPtr(cause) : NULL;
         PyObject *traits = address ? PyDict_GetItem(by_cause, address) : NULL;
-        OWNED fresh = address && traits == NULL ? traits_of(sighting->cause) : NULL;
+        OWNED fresh = address && traits == NULL ? traits_of(cause) : NULL;
         traits = fresh ? PyDict_SetDefault(by_cause, address, fresh) : traits;
         if (set_member(&sighting->traits, Py_XNewRef(traits)) < 0 ||
             list_add(table_entry(groups, item_at(traits, TRAIT_KEY), new_list), Py_NewRef(sighting)) < 0) {

@@ -13,7 +13,7 @@ CauseTotals session_totals;
 
 static struct {
     PyObject *events;
-    long event_count;
+    long event_count, cause_count;
     PyObject *cause_numbers;  /* key -> cause */
     PyObject *causes_by_read; /* key_of_read() -> cause */
 } journal;
@@ -104,9 +104,9 @@ static PyObject *cause_key(const EventRecord *event) {
         return Py_BuildValue("(OOl)", or_none(event->translator), event->file, event->line);
     }
     switch (event->grouping) {
-    case GROUP_BY_CHANGE:
-        return Py_BuildValue("(OiOlOO)", event->translator, event->kind, event->reason, event->dimension,
-                             or_none(event->old_value), or_none(event->new_value));
+    case GROUP_BY_CHANGE: /* In another call, only key_of_read() tells that it is the same input. */
+        return Py_BuildValue("(OiOlOOl)", event->translator, event->kind, event->reason, event->dimension,
+                             or_none(event->old_value), or_none(event->new_value), session_totals.steps);
     case GROUP_BY_SETTING:
         return Py_BuildValue("(OiOO)", event->translator, event->kind, event->reason, or_none(event->source));
     default:
@@ -190,9 +190,12 @@ static PyObject *cause_number(PyObject *key, PyObject *read) {
         return NULL;
     }
     PyObject *cause = read ? PyDict_GetItem(journal.causes_by_read, read) : NULL;
-    OWNED next = cause ? NULL : PyLong_FromSsize_t(PyDict_GET_SIZE(journal.cause_numbers) + 1);
-    cause = next ? PyDict_SetDefault(journal.cause_numbers, key, next) : cause;
-    return cause && read ? PyDict_SetDefault(journal.causes_by_read, read, cause) : cause;
+    cause = cause ? cause : PyDict_GetItem(journal.cause_numbers, key);
+    OWNED number = cause ? Py_NewRef(cause) : PyLong_FromLong(++journal.cause_count);
+    if (number == NULL || PyDict_SetDefault(journal.cause_numbers, key, number) == NULL) {
+        return NULL;
+    }
+    return read ? PyDict_SetDefault(journal.causes_by_read, read, number) : number;
 }
 
 static int count_cause(EventRecord *event, PyObject *key, PyObject *read) {

@@ -6,8 +6,9 @@ from importlib import resources
 
 import pytest
 
-from support.debugging import sotdb, write
+from support.debugging import write
 from support.triage import FIXTURES, LOGS, traceback
+from support.warm import sotdb
 
 MODEL = """
 import numpy
@@ -68,6 +69,70 @@ def test_the_same_statement_in_a_function_of_the_same_name_is_a_new_cause_and_in
     assert gate(tmp_path, MODEL.replace("class First:", unused), status=0).stderr == ""
     twice = MODEL.replace("x = x + 1", "sotdb.psdb.breakgraph()")
     assert "1 cause not in" in gate(tmp_path, twice, status=1).stderr
+
+
+SIZED = """
+import logging, os
+import numpy, sotdb
+
+@sotdb.capture
+def encode(tokens):
+    logging.debug("encoding")
+    return tokens * 2
+
+@sotdb.capture
+def decode(tokens):
+    return tokens + int(os.environ["SHIFT"])
+
+@sotdb.capture
+def scale(x):
+    return x * int(os.environ["SCALE"])
+
+for n in (8, 12, 16):
+    os.environ.update(SCALE=str(n), SHIFT="1")
+    encode(numpy.ones(n)), decode(numpy.ones(8)), scale(numpy.ones(2))
+"""
+LAYERS = """
+import torch
+
+class Encoder(torch.nn.Module):
+    def forward(self, x):
+        return x * 2
+
+class Decoder(torch.nn.Module):
+    def forward(self, x):
+        return x + 1
+
+encode, decode = torch.compile(Encoder(), backend="eager"), torch.compile(Decoder(), backend="eager")
+for n in (8, 12):
+    encode(torch.ones(n)), decode(torch.ones(8))
+"""
+
+
+@pytest.mark.parametrize(
+    "source, old, new, status",
+    [
+        (SIZED, "(8, 12, 16)", "(9, 13, 20, 21)", 0),
+        (SIZED, "ones(8)", "ones(n)", 1),
+        (SIZED, 'SHIFT="1"', "SHIFT=str(n)", 1),
+        (SIZED, "    return x *", '    logging.warning("scaling")\n    return x *', 1),
+        (LAYERS, "(8, 12)", "(9, 13, 20)", 0),
+        (LAYERS, "ones(8)", "ones(n)", 1),
+    ],
+    ids=["sizes", "function", "variable", "logging", "dynamo-sizes", "dynamo-module"],
+)
+def test_a_cause_is_known_by_its_function_and_what_it_read(tmp_path, source, old, new, status):
+    if source is LAYERS:
+        pytest.importorskip("torch")
+    gate(tmp_path, source, "--update-baseline", status=0)
+    assert gate(tmp_path, source.replace(old, new), status=status).stderr.count("new cause") == status
+
+
+def test_a_baseline_that_knows_a_recompile_by_its_sizes_still_accepts_it(tmp_path):
+    source = "import numpy, sotdb\nf = sotdb.capture(lambda x: x * 2)\nf(numpy.ones(8)), f(numpy.ones(12))\n"
+    shutil.copy(FIXTURES / "baseline-1-sizes.json", tmp_path / "accepted.json")
+    assert gate(tmp_path, source, status=0).stderr == ""
+    assert "1 cause not in" in gate(tmp_path, source.replace("ones(12)", "ones(8, 'f')"), status=1).stderr
 
 
 def test_a_run_that_fails_or_captures_nothing_neither_passes_nor_changes_the_baseline(tmp_path):

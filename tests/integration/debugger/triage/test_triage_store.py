@@ -35,10 +35,19 @@ def test_one_cause_is_one_row_on_any_machine_and_release(store):
 
 def test_signatures_do_not_change_between_releases_of_sotdb(store):
     store.run("import", *(LOGS / "dynamo" / name for name in ("fullgraph.log", "c_assert.log", "torch_trace.log")))
-    assert sorted(row["signature"][:6] for row in store.causes()) == ["19613a", "34b1fb", "538cbb", "e55ff5"]
+    assert sorted(row["signature"][:6] for row in store.causes()) == ["19613a", "34b1fb", "538cbb", "bf5290"]
+
+
+def size_record(function="f", dimension=0, actual=3):
+    prefix = "V0301 10:00:00.000000 7 t.py:1] [0/1] [__recompiles]"
+    return (
+        f"{prefix} Recompiling function {function} in /m.py:1\n"
+        f"{prefix}     - 0/0: tensor 'x' size mismatch at index {dimension}. expected 2, actual {actual}\n"
+    )
 
 
 SAME = {
+    "sizes": (size_record(), size_record(actual=4)),
     "lines inserted": (break_record(line=6), break_record(line=60)),
     "comment": (break_record(statement="print('#')"), break_record(statement="print('#')  # why")),
     "library release": (
@@ -68,11 +77,8 @@ DIFFERENT = {
     "exception": (traceback("KeyError: 'a'"), traceback("IndexError: 'a'")),
     "message": (traceback("KeyError: 'a'"), traceback("KeyError: 'b'")),
     "dtype": (traceback("TypeError: got float16"), traceback("TypeError: got float64")),
-    "size": tuple(
-        "V0301 10:00:00.000000 7 t.py:1] [0/1] [__recompiles] Recompiling function f in /m.py:1\n"
-        f"V0301 10:00:00.000000 7 t.py:1] [0/1] [__recompiles]     - 0/0: tensor 'x' size mismatch at index {change}\n"
-        for change in ("0. expected 2, actual 3", "0. expected 2, actual 4")
-    ),
+    "dimension": (size_record(), size_record(dimension=1)),
+    "recompiled function": (size_record(), size_record(function="g")),
 }
 
 
