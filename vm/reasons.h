@@ -15,6 +15,8 @@
       "compute both sides and choose with where()")                                                                    \
     X(ARRAY_DATA_READ, "array_data_read", BREAK, "this turns the contents of an array into a Python value",            \
       "keep the value as an array, or read it after the captured function returns")                                    \
+    X(SIZE_FROM_DATA, "size_from_data", BREAK, "this needs to know a size that comes from the contents of an array",   \
+      "state what always holds of the size with torch._check()")                                                       \
     X(RANDOM_BRANCH, "random_branch", BREAK, "this compares a random number",                                          \
       "draw an array of random numbers and choose with where()")                                                       \
     X(CUSTOM_GRADIENT, "custom_gradient", BREAK,                                                                       \
@@ -78,6 +80,10 @@
       "report this as a fault in sotdb; the program's result is unaffected")                                           \
     X(SHAPE_CHANGED, "shape_changed", GUARD_MISS, "the shape of an array changed",                                     \
       "pad inputs to a fixed shape; or leave it, as a size that keeps changing soon becomes symbolic")                 \
+    X(SIZE_CONSTRAINED, "size_constrained", GUARD_MISS, "this line assumed something of a size that no longer holds",  \
+      "rewrite the line so that it works for every size, or pad inputs to a few fixed shapes")                         \
+    X(CONSTRAINT_VIOLATED, "constraint_violated", GUARD_MISS, "a size cannot vary as it was declared to",              \
+      "change the declaration to what the code allows")                                                                \
     X(DTYPE_CHANGED, "dtype_changed", GUARD_MISS, "the dtype of an array changed", "convert inputs to one dtype")      \
     X(VALUE_CHANGED, "value_changed", GUARD_MISS, "a Python value that the graph depends on changed",                  \
       "pass it as an array, or keep it fixed")                                                                         \

@@ -51,6 +51,9 @@ static void show_callers(const EventRecord *event) {
     if (is_guard && event->file != NULL && !event->at_function) {
         say("The guard was made by the line shown.\n");
     }
+    if (event_is_at_constraint(event)) { /* show_event() has shown its callers. */
+        return;
+    }
     for (Py_ssize_t level = is_guard ? 0 : 1; level < Py_MIN(length_of(stack), CHAIN_LIMIT); level++) {
         const Location *frame = AS(Location, item_at(stack, level));
         say("%s %s (%s:%ld)\n", level == 0 ? "It failed in" : "  called from", text_of(frame->function),

@@ -59,6 +59,10 @@ bool event_has_reason(const EventRecord *event, Reason reason) {
     return PyUnicode_CompareWithASCIIString(event->reason, reason_descriptions[reason].name) == 0;
 }
 
+bool event_is_at_constraint(const EventRecord *event) {
+    return event_has_reason(event, REASON_SIZE_CONSTRAINED) || event_has_reason(event, REASON_CONSTRAINT_VIOLATED);
+}
+
 Reason reason_named(const char *name) {
     for (int reason = REASON_NONE + 1; reason < REASON_COUNT; reason++) {
         if (reason_descriptions[reason].name[0] == name[0] && strcmp(reason_descriptions[reason].name, name) == 0) {

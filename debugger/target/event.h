@@ -92,6 +92,9 @@ void event_set_span(EventRecord *event, Span span);
 
 bool event_has_reason(const EventRecord *event, Reason reason);
 
+/* Whether the event is at the line that constrained a size. Its stack is then that line's, from an earlier time. */
+bool event_is_at_constraint(const EventRecord *event);
+
 /* The one of our own translator's reasons that has this name, or REASON_NONE. */
 Reason reason_named(const char *name);
 

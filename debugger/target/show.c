@@ -8,7 +8,7 @@
 #include "debugger/target/modules.h"
 #include "debugger/target/user_place.h"
 
-enum { ROW_WIDTH_LIMIT = 64 };
+enum { ROW_WIDTH_LIMIT = 64, CALLERS_LIMIT = 8 };
 
 static const char *place_of(const char *file, long line) {
     return line < 0 ? file : text_format("%s:%ld", file, line);
@@ -151,6 +151,20 @@ static void show_inner_place(const EventRecord *event) {
     }
 }
 
+/* For an event at the line that constrained a size, shows the lines of model code that led there. */
+static void show_constraint_callers(const EventRecord *event) {
+    int count = 0;
+    FOR_EACH_AS(Location, frame, event_is_at_constraint(event) ? event->stack : NULL) {
+        bool is_model = frame->file != NULL && !code_is_library(bytes_of(frame->file), bytes_of(frame->function)) &&
+                        !place_is_in_wrapper(frame);
+        if (is_model && count++ > 0 && count <= CALLERS_LIMIT) {
+            say("  called from ");
+            say_styled(STYLE_PLACE, "%s", file_line_text(frame->file, frame->line));
+            say(" in %s\n", text_of(frame->function));
+        }
+    }
+}
+
 void show_event(const EventRecord *event) {
     say_styled(STYLE_EVENT, "%s", event_names[event->kind]);
     say(": %s  ", text_of(event->message));
@@ -166,7 +180,7 @@ void show_event(const EventRecord *event) {
     }
     PyErr_Clear();
     show_inner_place(event);
-    show_own_caller(event);
+    (event_is_at_constraint(event) ? show_constraint_callers : show_own_caller)(event);
     if (event->detail != NULL) {
         static const char *const labels[EVENT_CRASH + 1] = {[EVENT_GUARD_MISS] = "guard", [EVENT_MISMATCH] = "differs"};
         say("  %s: %s\n", labels[event->kind] ? labels[event->kind] : "culprit", text_cut(text_of(event->detail), 400));

@@ -177,6 +177,9 @@ static PyObject *frames_from(const Location *place, PyObject *stack, PyObject *g
 }
 
 bool event_move_to_user(Target *target, EventRecord *event, PyObject *guard_stack) {
+    if (event_is_at_constraint(event) && guard_stack != NULL) {
+        Py_XSETREF(event->stack, Py_NewRef(guard_stack));
+    }
     OWNED_AS(Location) place = event_location(event);
     bool names_a_frame = event->kind == EVENT_FALLBACK && event->consequence; /* It says which function runs eagerly. */
     if (event->file == NULL || names_a_frame || is_model_code(place)) {

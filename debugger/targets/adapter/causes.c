@@ -307,6 +307,10 @@ static int report_one(Tracing *tracing, PyObject *dict, PyObject *failure, long 
         *cause = known;
         return 0;
     }
+    if (field(dict, "follows") != NULL) { /* It says more about a cause, and changes nothing in this translation. */
+        follow_from(event, field_number(dict, "follows"));
+        return send(tracing, event);
+    }
     follow_from(event, *cause == 0 && event->incidental ? background_cause(tracing) : *cause);
     if (send(tracing, event) < 0) {
         return -1;

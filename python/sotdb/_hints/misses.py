@@ -2,6 +2,7 @@
 
 import re
 
+from sotdb._hints import sizes
 from sotdb._hints.case import Case
 
 NUMBER = r"-?\d[\d.e+-]*|nan|(at least|at most|from|other than) .*"
@@ -28,7 +29,7 @@ HINTS = [
     ("value_changed", ANY, FEW_VALUES, "each value gets a graph of its own; that is harmless if there are only a few"),
     ("value_changed", ANY, NUMBER, "keep the number in an array, or keep it fixed"),
     ("value_changed", ANY, ANY, "keep it fixed, or read it outside the function"),
-    ("shape_changed", ANY, "at least 2", "a size of 0 or 1 gets a graph of its own; pad it, or accept one more graph"),
+    ("shape_changed", ANY, "at least 2", sizes.ZERO_OR_ONE),
     (
         "shape_changed",
         ANY,
@@ -49,6 +50,8 @@ HINTS = [
 
 
 def hint_for(case: Case) -> str | None:
+    if case.hint in sizes.NEVER_SYMBOLIC.values():  # The adapter has seen why.
+        return case.hint
     facts = (case.reason, case.source or "", case.old or "")
     for *patterns, hint in HINTS:
         if all(re.fullmatch(pattern, fact, re.DOTALL) for pattern, fact in zip(patterns, facts)):

@@ -13,7 +13,7 @@ import torch
 
 from sotdb import _core, _imports
 from sotdb._debugger.traced_array import TracedArray
-from sotdb.adapters import dynamo_guards, dynamo_history, dynamo_state, shape_env
+from sotdb.adapters import dynamo_guards, dynamo_history, dynamo_sizes, dynamo_state, shape_env, size_events
 from sotdb.adapters._common import (
     Event,
     Graph,
@@ -34,6 +34,7 @@ CHAINED = "*** While handling this graph break, another graph break occurred: **
 POSITION = operator.attrgetter("instruction_pointer", "instruction_pointer", "stack")
 NAME_AND_PLACE = operator.attrgetter("opname", "positions")
 ROOT, CALLEE = Role.ROOT, Role.CALLEE
+REASONS = "get_and_maybe_log_recompilation_reasons"
 LIMIT = "Dynamo recompile limit exceeded"
 
 # A strict export and `aot_compile` trace one whole graph through these, and not through `_compile`.
@@ -124,6 +125,7 @@ class Dynamo(Reader):
         self.latest_settings: dynamo_guards.Settings = {}
         super().__init__(translator)
         self.recompiles = Recompiles(self.port, torch, _tensor_facts)
+        self.sizes = dynamo_sizes.Sizes(self)
 
     def hooks(self) -> Iterator[Hook]:
         port, tracer = self.port, "symbolic_convert.InstructionTranslatorBase"
@@ -131,7 +133,9 @@ class Dynamo(Reader):
         yield Hook("convert_frame._compile", port.hook_translation, (self.compile_begins, self.compile_ended))
         for path in filter(self.has, WHOLE_CAPTURES):
             yield Hook(path, port.hook_translation, (self.capture_begins, self.capture_ended))
-        yield Hook("convert_frame.get_and_maybe_log_recompilation_reasons", port.hook, (None, self.guards_failed))
+        yield Hook(f"convert_frame.{REASONS}", port.hook, (None, self.guards_failed))
+        # The stance "fail_on_recompile" looks this function up in its own module, and starts no compilation.
+        yield Hook(f"guards.{REASONS}", port.hook_translation, (self.refusal_begins, self.refusal_ended))
         yield Hook(f"{tracer}.step", port.hook_step)
         yield Hook(f"{tracer}.log_graph_break", port.hook, (self.break_accepted,))
         yield Hook("guards.CheckFunctionManager.__init__", port.hook, (None, self.guards_built))
@@ -140,7 +144,7 @@ class Dynamo(Reader):
         yield Hook("side_effects.SideEffects.store_attr", port.hook, (self.history.note_change,))
         yield Hook("variables.tensor.TensorVariable.set_name_hint", port.hook, (self.history.note_name,))
         yield Hook("output_graph.SubgraphTracer.create_node", port.hook, (None, self.node_created))
-        yield from shape_env.hooks(self)
+        yield from self.sizes.hooks()
 
     def prepare(self) -> None:
         self.resumptions = self.find("resume_execution.ContinueExecutionCache.generated_code_metadata")
@@ -236,13 +240,14 @@ class Dynamo(Reader):
 
     def capture_begins(self, model: Any, *rest: Any, **named: Any) -> tuple[CodeType, bool, None]:
         self.start_afresh()
+        self.sizes.compile_begins("")
         return self.find("convert_frame.get_traced_fn")(model)[0].__code__, False, None
 
     def capture_ended(self, outcome: Any, *rest: Any, **named: Any) -> None:
         """An export builds no guards as it captures, so its graph is still open."""
         self.history.forget()
         if isinstance(outcome, Exception):
-            self.port.report_unexplained(cause_of(outcome))
+            self.report_ending(outcome)
             self.port.fail()
         elif not isinstance(outcome, BaseException) and (root := self.port.root()) is not None:
             self.port.finish(self.graph(root))
@@ -250,20 +255,54 @@ class Dynamo(Reader):
 
     def compile_begins(self, code: CodeType, *rest: Any, **named: Any) -> tuple[CodeType, bool, None]:
         self.start_afresh()
+        self.sizes.compile_begins(str(named.get("compile_id")))
         self.recompiles.frame_begins(code, str(named.get("compile_id")), rest[1])
         return self.original(code), code in self.resumptions, None
 
     def guards_failed(self, outcome: Any, entries: Any, frame: Any, *rest: Any, **named: Any) -> None:
         if isinstance(outcome, Exception):  # config.error_on_recompile
-            outcome = str(outcome).split("- ", 1)[1:]
+            outcome = re.split(r"\n\s*- (?=\S*\d+/\d+: )", str(outcome))[1:]
         if isinstance(outcome, list) and outcome and not named.get("skip_logging"):
-            code = frame.f_code
-            start = place(code.co_filename, code.co_firstlineno, self.original(code).co_name)
-            failures = {text.partition(": ")[0]: text for text in outcome}
-            entry = self.recompiles.nearest(code, list(failures))
-            event = dynamo_guards.miss_of(failures[entry], frame, self.settings)
-            event = event if "file" in event else event | start | {"at_function": True}
-            self.port.miss(self.recompiles.explain(event, code, entry, frame.f_locals))
+            self.report_miss(outcome, frame)
+
+    def report_miss(self, texts: list[str], frame: Any) -> None:
+        """`texts` has the failure of each entry of the frame's cache."""
+        code = frame.f_code
+        start = place(code.co_filename, code.co_firstlineno, self.original(code).co_name)
+        failures = {text.partition(": ")[0]: text for text in texts}
+        entry = self.recompiles.nearest(code, list(failures))
+        miss = dynamo_guards.miss_of(failures[entry], frame, self.settings)
+        miss = self.sizes.constraint_behind(miss, entry, frame) or miss
+        miss = miss if "file" in miss else miss | start | {"at_function": True}
+        event = self.recompiles.explain(miss, code, entry, frame.f_locals)
+        self.sizes.advise(event, miss, entry, frame, self.recompiles.changes_since(code, entry))
+        self.port.miss(event)
+
+    def refusal_begins(self, entries: Any, frame: Any, *rest: Any, **named: Any) -> tuple[CodeType, bool, None]:
+        self.recompiles.frame_begins(frame.f_code, None, frame.f_locals)
+        return self.original(frame.f_code), frame.f_code in self.resumptions, None
+
+    def refusal_ended(self, outcome: Any, entries: Any, frame: Any, *rest: Any, **named: Any) -> None:
+        if isinstance(outcome, list) and outcome:
+            self.report_miss(outcome, frame)
+            self.port.fail()
+
+    def causes_of(self, error: BaseException) -> list[Event]:
+        """There is one, unless several lines contradict what was declared of the sizes."""
+        root = self.port.root()
+        if root is None:
+            return [cause_of(error)]
+        ledger = shape_env.ledger_of(root.output.shape_env)
+        if violation := size_events.wrapped_in(error, "ConstraintViolationError"):
+            return size_events.violations(ledger, violation)
+        event = size_events.unanswered(ledger, error, lambda: self.graph(root)["statements"])
+        return [event or cause_of(error)]
+
+    def report_ending(self, error: BaseException) -> None:
+        for event in self.causes_of(error):
+            self.port.report_unexplained(event)
+            if event["reason"] == "constraint_violated":
+                self.port.fail()
 
     def node_created(self, node: Any, *rest: Any, **named: Any) -> None:
         if isinstance(node, torch.fx.Node) and node.op.startswith("call_"):
@@ -280,6 +319,7 @@ class Dynamo(Reader):
         if outcome is None and (root := self.port.root()) is not None:
             self.history.forget()
             self.settings[str(torch._guards.CompileContext.current_compile_id())] = self.latest_settings
+            self.sizes.compiled(root.output.shape_env)
             self.port.finish(self.graph(root))
 
     def failure(self, error: BaseException) -> object:
@@ -288,7 +328,7 @@ class Dynamo(Reader):
 
     def break_accepted(self, executor: Any, code_options: Any, reason: str = "", exc: Any = None, **named: Any) -> None:
         """Dynamo catches many of its own exceptions, so one counts only here, or when it ends the frame."""
-        events = [_break(reason) if exc is None else cause_of(exc)]
+        events = [_break(reason) if exc is None else self.causes_of(exc)[0]]
         if reason.startswith("Encountered graph break that we cannot resume from"):
             message = "Dynamo cannot resume here, so the rest of the frame runs eagerly"
             events.append(_fallback("frame_abandoned", message, **self.root_place()))
@@ -313,7 +353,7 @@ class Dynamo(Reader):
             reason = "no_operations" if is_empty else "frame_skipped"
             self.port.report([_fallback(reason, message, incidental=True)], error)
             return
-        events = [cause_of(error)]
+        events = self.causes_of(error)[:1]
         if kinds & BREAKS and not (executor.one_graph or executor.error_on_graph_break):
             _, chained, last = str(getattr(error, "msg", "")).rpartition(CHAINED)
             obstacle = first_line(last) if chained else "Dynamo cannot resume here"
@@ -332,7 +372,7 @@ class Dynamo(Reader):
             hint = "remove the cause of the guard misses, or raise torch._dynamo.config.recompile_limit"
             self.port.limit(self.original(code), _fallback("recompile_limit", message, hint=hint))
         elif isinstance(outcome, Exception) and "RecompileError" not in kinds:
-            self.port.report_unexplained(cause_of(outcome))
+            self.report_ending(outcome)
         if isinstance(outcome, Exception) and self.reaches_program(kinds, one_graph=rest[5]):
             self.port.fail()
 

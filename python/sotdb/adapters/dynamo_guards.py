@@ -71,11 +71,17 @@ def _read(node: ast.expr, frame: Any) -> Any:
     return ast.literal_eval(node)
 
 
-def _value_of(source: str, frame: Any) -> Any:
+def value_of(source: str, frame: Any) -> Any:
     try:
         return _read(ast.parse(source, mode="eval").body, frame)
     except (LookupError, StopIteration, TypeError, ValueError, SyntaxError):
         return ABSENT
+
+
+def marked_static(source: str, frame: Any) -> set[int]:
+    """The dimensions of a tensor for which `mark_static` was called."""
+    marked = stored_attribute(value_of(source, frame), "_dynamo_static_indices")
+    return marked if type(marked) is set else set()
 
 
 def _class_name(value: object) -> str:
@@ -96,7 +102,7 @@ def _shown(value: Any) -> str:
 
 def _new_value(event: Event, frame: Any) -> str | None:
     tensor, is_stride, dimension = event["source"].partition(".stride(")
-    value = _value_of(tensor, frame)
+    value = value_of(tensor, frame)
     if value is ABSENT:
         return None
     if is_stride or event["dimension"] is not None:

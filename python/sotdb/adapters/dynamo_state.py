@@ -84,6 +84,11 @@ def type_of(example: Any) -> str | None:
     return type(example).__name__ if isinstance(example, SYMBOLIC) else None
 
 
+def result_type(example: Any) -> str | None:
+    """A symbolic number has its expression in its type, as a tensor has those of its sizes."""
+    return f"{type_of(example)}({_expression(example)})" if isinstance(example, SYMBOLIC) else type_of(example)
+
+
 _static_type = functools.lru_cache(maxsize=1024)(array_type)
 
 
@@ -353,7 +358,7 @@ def statement_row(node: Any, offset: int | None) -> dict[str, Any]:
     receiver = f"{arguments.pop(0)}." if node.op == "call_method" else ""
     return {
         "symbol": node.name,
-        "type": type_of(node.meta.get("example_value")),
+        "type": result_type(node.meta.get("example_value")),
         "name": name,
         "text": f"{receiver}{name}({', '.join(arguments)})",
         "operands": [read.name for read in node.all_input_nodes],

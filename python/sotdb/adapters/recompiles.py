@@ -189,7 +189,7 @@ class Recompiles:
             if not follows and entry.owner != here.owner:  # The call may have taken a new path, to another layer.
                 follows = self.cause_of_data(miss, call, breaks, data_break)
         else:
-            change = self.changed_input(miss, read, list(changes_between(entry.call.inputs, call.inputs)), bool(breaks))
+            change = self.changed_input(miss, read, self.changes_since(code, name), bool(breaks))
             follows = (
                 self.cause_of_change(change, call) if change else self.cause_of_data(miss, call, breaks, data_break)
             )
@@ -201,6 +201,11 @@ class Recompiles:
         event = _at_call(miss, change, call, change.identity in read) if change else dict(miss)
         call.misses.append((event, change))
         return event
+
+    def changes_since(self, code: CodeType, name: object) -> list[Change]:
+        """How this call's inputs differ from those of the call that compiled the entry `name`."""
+        here, entry = self.thread.entry, self.entries.get(id(code), {}).get(name)
+        return list(changes_between(entry.call.inputs, here.call.inputs)) if here and entry else []
 
     def changed_input(self, miss: Event, read: set[int], changes: list[Change], is_exposed: bool) -> Change | None:
         alike = [change for change in changes if change.aspect == _aspect(miss)]

@@ -24,9 +24,10 @@ from torch.utils._sympy.printers import PythonPrinter
 
 from sotdb import _core
 from sotdb._debugger.own_sizes import range_text
+from sotdb._hints.sizes import Peer
 from sotdb._hints.syntax import expression_at
 from sotdb.adapters._common import Hook, Reader, place
-from sotdb.adapters.dynamo_state import RESUME_NAME, places_in
+from sotdb.adapters.dynamo_state import RESUME_NAME, SYMBOLIC, places_in
 
 SHAPE_ENV = "output_graph.ShapeEnv"  # Beneath torch._dynamo.
 OWN_FOLDER = os.path.dirname(os.path.dirname(__file__)) + os.sep
@@ -44,6 +45,10 @@ USER_SPELLINGS = (
 
 Place = dict[str, Any]  # As _common.place(); perhaps with "end_line", "column" and "end_column".
 Row = dict[str, Any]  # As GRAPH_SIZES and GRAPH_CONSTRAINTS in debugger/target/target.h.
+
+
+def source_name(source: Any) -> str:
+    return str(source.name() if callable(source.name) else source.name)
 
 
 def user_name(source: str) -> str:
@@ -64,8 +69,11 @@ def is_model_place(where: Place) -> bool:
 
 
 def places_of_summary(frames: Any) -> list[Place]:
-    """For a `traceback.StackSummary`. From the innermost frame out."""
-    return [_spanned(each.filename, each.name, each.lineno, None, each.colno, each.end_colno) for each in frames[::-1]]
+    """For a `traceback.StackSummary`, in which a span has no last line. From the innermost frame out."""
+    return [
+        _spanned(each.filename, each.name, each.lineno, each.lineno, each.colno, each.end_colno)
+        for each in frames[::-1]
+    ]
 
 
 def _traced_stack() -> list[Place]:
@@ -141,6 +149,7 @@ class Constraint:
     stack: list[Place]
     source: str | None = None
     fixed: list[Any] = field(default_factory=list)  # The symbols that it has left with one value.
+    peer: Peer | None = None  # What an operation needed the first of them to equal, if that is known.
     row: Row | None = None
 
 
@@ -151,6 +160,7 @@ class Question:
     expression: Any
     stack: list[Place]
     error: int  # The id of torch's exception.
+    names: dict[Any, str] = field(default_factory=dict)  # How the variables of the user's frame spell the symbols.
 
 
 class _Printer(PythonPrinter):  # type: ignore[misc]
@@ -177,6 +187,9 @@ class Ledger:
     def __init__(self) -> None:
         self.sizes: dict[Any, Size] = {}
         self.constraints: list[Constraint] = []
+        self.fixers: dict[Any, Constraint] = {}  # By the symbols that they have fixed.
+        self.replacement_count = 0  # Of the ShapeEnv, when `fixers` was last brought up to date.
+        self.refused: str | None = None  # An input's size that was outside its declared range from the start.
         self.question: Question | None = None  # The latest.
         self.spell: Callable[[str], str] = user_name  # May be replaced, for sources that hide the user's names.
         self.announced = 0  # How many of the constraints the listeners have had.
@@ -185,6 +198,9 @@ class Ledger:
     def name(self, symbol: Any) -> str:
         size = self.sizes.get(symbol)
         return self.spell(size.sources[0]) if size and size.sources else str(symbol)
+
+    def is_from_data(self, symbol: Any) -> bool:
+        return symbol in self.sizes and self.sizes[symbol].value is None
 
     def text(self, expression: Any, names: dict[Any, str] | None = None) -> str:
         """As Python, in the user's names. `names` has better ones for some symbols."""
@@ -211,7 +227,7 @@ class Ledger:
         return [each for each in self.constraints if not wanted.isdisjoint(each.condition.free_symbols)]
 
     def fixer_of(self, symbol: Any) -> Constraint | None:
-        return next((each for each in self.constraints if symbol in each.fixed), None)
+        return self.fixers.get(symbol)
 
     def symbol_of(self, name: str) -> Any:
         """The symbol of an input's size, given in the user's spelling; or None."""
@@ -285,9 +301,11 @@ def _announce(env: Any) -> None:
 
 
 def _symbol_given(symbol: Any, env: Any, val: Any, source: Any, *rest: Any, **named: Any) -> None:
+    if isinstance(symbol, Exception):
+        ledger_of(env).refused = source_name(source)
     if not isinstance(symbol, sympy.Symbol) or source.is_ephemeral():
         return
-    ledger, name = ledger_of(env), source.name() if callable(source.name) else source.name
+    ledger, name = ledger_of(env), source_name(source)
     if symbol not in ledger.sizes:
         ledger.sizes[symbol] = Size(symbol, val, current_stack(), [], env.var_to_range.get(symbol))
     size = ledger.sizes[symbol]
@@ -298,9 +316,13 @@ def _symbol_given(symbol: Any, env: Any, val: Any, source: Any, *rest: Any, **na
         _announce(env)
 
 
-def _unbacked_made(outcome: Any, env: Any, prefix: str, symbol: Any, bounds: Any, *rest: Any, **named: Any) -> None:
+def _unbacked_made(
+    outcome: Any, env: Any, prefix: str, symbol: Any, bounds: Any, source: Any = None, **named: Any
+) -> None:
     stack, ledger = current_stack(), ledger_of(env)
-    ledger.sizes[symbol] = Size(symbol, None, stack, [], bounds, expression_at(place_in(stack)) if stack else None)
+    sources = [source_name(source)] if source is not None else []  # As for an input that is marked as unbacked.
+    maker = expression_at(place_in(stack)) if stack and not sources else None
+    ledger.sizes[symbol] = Size(symbol, None, stack, sources, bounds, maker)
     ledger.revision += 1
 
 
@@ -313,11 +335,13 @@ def _guard_added(env: Any, prefix: str, g: Any, *rest: Any, **named: Any) -> Non
 def _guard_applied(outcome: Any, env: Any, *rest: Any, **named: Any) -> None:
     """One guard may fix several symbols, through the equalities that came before it."""
     ledger = ledger_of(env)
-    if ledger.constraints:
-        known = {symbol for each in ledger.constraints for symbol in each.fixed}
-        numbers = {symbol for symbol, equal in env.replacements.items() if equal.is_number}
-        fixed = (symbol for symbol, equal in env.replacements.items() if equal.free_symbols <= numbers)
-        ledger.constraints[-1].fixed += [symbol for symbol in fixed if symbol not in known]
+    if ledger.constraints and ledger.replacement_count != len(env.replacements):
+        ledger.replacement_count, latest, fixers = len(env.replacements), ledger.constraints[-1], ledger.fixers
+        while fixed := [
+            s for s, to in env.replacements.items() if s not in fixers and fixers.keys() >= to.free_symbols
+        ]:
+            latest.fixed += fixed
+            fixers.update(dict.fromkeys(fixed, latest))
     _announce(env)
 
 
@@ -339,8 +363,38 @@ class _Ranges:
         _announce(env)
 
 
+def _variables_here() -> dict[str, Any]:
+    """The variables of the innermost frame of model code, with fake tensors and symbolic numbers for Dynamo's."""
+    executor = getattr(torch._dynamo.symbolic_convert.tls, "current_tx", None)
+    if executor is None:
+        return next((dict(frame.f_locals) for frame in python_frames()), {})
+    executor = executor.output.current_tx
+    while executor.parent and not _core.is_model_code(
+        executor.f_code.co_filename, executor.lineno, executor.f_code.co_name
+    ):
+        executor = executor.parent
+    proxies = {name: vars(variable).get("proxy") for name, variable in executor.symbolic_locals.items()}
+    return {
+        name: proxy.node.meta.get("example_value") for name, proxy in proxies.items() if type(proxy) is torch.fx.Proxy
+    }
+
+
+def names_here() -> dict[Any, str]:
+    """For Question.names. A variable that holds a size is preferred to a tensor that has it."""
+    numbers: dict[Any, str] = {}
+    dimensions: dict[Any, str] = {}
+    for name, value in reversed(_variables_here().items()):
+        if type(value) in SYMBOLIC:
+            numbers[value.node._expr] = name
+        elif issubclass(type(value), torch.Tensor) and value._has_symbolic_sizes_strides and not value.is_nested:
+            with torch._C.DisableTorchFunction():
+                sizes = [(index, size) for index, size in enumerate(value.shape) if type(size) is torch.SymInt]
+            dimensions |= {size.node._expr: f"{name}.shape[{index}]" for index, size in sizes}
+    return {symbol: name for symbol, name in (dimensions | numbers).items() if isinstance(symbol, sympy.Symbol)}
+
+
 def _question_asked(error: Any, env: Any, expr: Any, unhinted_expr: Any, *rest: Any, **named: Any) -> None:
-    ledger_of(env).question = Question(unhinted_expr, current_stack(), id(error))
+    ledger_of(env).question = Question(unhinted_expr, current_stack(), id(error), names_here())
 
 
 def hooks(reader: Reader) -> Iterator[Hook]:

@@ -30,7 +30,7 @@ EXPECTED = {
     ("type_changed", "items", "list", "tuple"),
     ("value_changed", "box.mode", "'fast'", "'slow'"),
     ("aliasing_changed", "x is y", "True", "False"),
-    ("shape_changed", "x", "at least 5", "3"),
+    ("shape_changed", "x", "at least 2", "1"),
     ("marking_changed", "the marking of sizes", "absent", "present"),
 }
 
@@ -40,6 +40,7 @@ def test_every_kind_of_guard_is_named_with_its_change(tmp_path):
     assert run.returncode == 0, run.stderr[-2000:]
     live = json.loads(run.stdout)["causes"]
     assert not EXPECTED - {(cause["reason"], cause["source"], cause["old"], cause["new"]) for cause in live}
+    assert [cause["detail"] for cause in live if cause["reason"] == "size_constrained"] == ["x.shape[0] > 4"]
     assert next(cause for cause in live if cause["source"] == "self.training")["module_class"] == "Block"
 
     (tmp_path / "run.log").write_text(run.stderr)
