@@ -177,7 +177,8 @@ static PyObject *frames_from(const Location *place, PyObject *stack, PyObject *g
 }
 
 bool event_move_to_user(Target *target, EventRecord *event, PyObject *guard_stack) {
-    if (event_is_at_constraint(event) && guard_stack != NULL) {
+    bool is_frameless = event->stack == NULL && event->kind != EVENT_GUARD_MISS;
+    if ((event_is_at_constraint(event) || is_frameless) && guard_stack != NULL) {
         Py_XSETREF(event->stack, Py_NewRef(guard_stack));
     }
     OWNED_AS(Location) place = event_location(event);

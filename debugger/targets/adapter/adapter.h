@@ -122,6 +122,10 @@ int step_leave(Tracing *tracing, Activation *activation, PyObject *error);
 /* Releases all of the translator's objects. */
 void tracing_drop_frames(Tracing *tracing);
 
+/* Releases the frame that has just ended, and the latest failure with its frames. */
+void tracing_drop_ended_frame(Tracing *tracing);
+void tracing_drop_failure(Tracing *tracing);
+
 /* The innermost frame; between steps, the outermost. NULL if there is none. */
 Activation *tracing_innermost(const Tracing *tracing);
 

@@ -142,7 +142,8 @@ static void hand_over_graph(Tracing *tracing) {
 
 void tracing_end(Tracing *tracing) {
     PyObject *error = PyErr_GetRaisedException();
-    charge(tracing, tracing->abandoned ? tracing->latest_cause : tracing->earlier_cause);
+    /* An export has several obstacles, and the last has not cost it more than the others. */
+    charge(tracing, tracing->abandoned && !tracing->port->runs_python ? tracing->latest_cause : tracing->earlier_cause);
     if (tracing->graph != NULL) {
         debugger_charge(tracing->miss_cause ? tracing->miss_cause : tracing->earlier_cause, COST_GRAPHS, 1);
         hand_over_graph(tracing);

@@ -51,10 +51,18 @@ static Activation *copy_chain(const Activation *activation) {
     return copy;
 }
 
-void tracing_drop_frames(Tracing *tracing) {
-    assign(&tracing->root, NULL);
+void tracing_drop_ended_frame(Tracing *tracing) {
+    assign(tracing->running ? &tracing->running->callee : &tracing->root, NULL);
+}
+
+void tracing_drop_failure(Tracing *tracing) {
     assign(&tracing->failed, NULL);
     Py_CLEAR(tracing->failure);
+}
+
+void tracing_drop_frames(Tracing *tracing) {
+    assign(&tracing->root, NULL);
+    tracing_drop_failure(tracing);
     Py_CLEAR(tracing->reported);
 }
 

@@ -4,7 +4,13 @@
  * the place of the step hook there: each real frame is an executor, and each of its instructions a step. The adapter
  * says which code is followed, so the framework's own frames lie unseen between a caller and its callee.
  *
+ * Tracing makes all of Python slower, so where nobody can stop, the frames of a failure are read from its traceback.
+ *
+ * Nothing is held for longer than CPython would hold it. A frame or an exception may own one of the framework's guard
+ * objects, which changes how every operation is traced for as long as it lives.
+ *
  * A trace function that the program has set, such as a coverage tool's, goes on hearing all that it would have. */
+#include "debugger/session/session.h"
 #include "debugger/support/memory.h"
 #include "debugger/support/pydata.h"
 #include "debugger/targets/adapter/adapter.h"
@@ -60,18 +66,49 @@ static int leave_step(PyFrameObject *frame, PyObject *error) {
                                                                      : 0;
 }
 
+/* Whether the latest failure is being handled, or is on the running frame's stack on its way into or out of a handler.
+ */
+static bool is_failure_pending(const Tracing *tracing) {
+    OWNED handled = PyErr_GetHandledException();
+    FOR_EACH(operand, tracing->running->operands) {
+        if (operand == tracing->failure) {
+            return true;
+        }
+    }
+    return handled == tracing->failure;
+}
+
+static int take_step(PyFrameObject *frame) {
+    Tracing *tracing = follower->tracing;
+    Activation *entered = NULL;
+    int status = leave_step(frame, NULL) < 0 ? -1 : step_enter(tracing, (PyObject *)frame, &entered);
+    if (status == 0 && entered != NULL && tracing->failure != NULL && !is_failure_pending(tracing)) {
+        tracing_drop_failure(tracing);
+    }
+    return status;
+}
+
+static int leave_frame(PyFrameObject *frame) {
+    int status = leave_step(frame, NULL);
+    const Tracing *tracing = follower->tracing;
+    const Activation *latest = tracing->running ? tracing->running->callee : tracing->root;
+    if (latest != NULL && latest->executor == (PyObject *)frame) {
+        tracing_drop_ended_frame(follower->tracing);
+    }
+    return status;
+}
+
 static int follow_event(PyFrameObject *frame, int event, PyObject *argument) {
     TEXT_SCOPE;
-    Activation *entered = NULL;
     switch (event) {
     case PyTrace_CALL:
         return enter_frame(frame);
     case PyTrace_OPCODE:
-        return leave_step(frame, NULL) < 0 ? -1 : step_enter(follower->tracing, (PyObject *)frame, &entered);
+        return take_step(frame);
     case PyTrace_EXCEPTION: /* The end of an iterator is no failure, and must not take the place of one. */
         return item_at(argument, 0) == PyExc_StopIteration ? 0 : leave_step(frame, item_at(argument, 1));
     default:
-        return leave_step(frame, NULL);
+        return leave_frame(frame);
     }
 }
 
@@ -92,10 +129,35 @@ static void leave_all_steps(Tracing *tracing) {
     }
 }
 
+/* Makes the pending exception's frames those of the latest failure, as if its way through them had been followed. */
+static void follow_traceback(Tracing *tracing) {
+    PyObject *error = PyErr_GetRaisedException();
+    OWNED frames = port_ask(tracing->port, "unwound_frames", "(O)", error);
+    Activation *entered = NULL;
+    FOR_EACH(frame, frames) {
+        (void)step_enter(tracing, frame, &entered);
+    }
+    if (entered != NULL) {
+        (void)step_leave(tracing, entered, error);
+    }
+    leave_all_steps(tracing);
+    PyErr_Clear();
+    PyErr_SetRaisedException(error);
+}
+
+static bool are_steps_wanted(void) {
+    Attention wanted = adapter_attention;
+    return session.debugs || wanted.instructions || wanted.operations || wanted.exceptions || wanted.history;
+}
+
 PyObject *python_steps_call(Tracing *tracing, PyObject *function, PyObject *const *values, size_t count,
                             PyObject *names) {
-    if (follower != NULL) {
-        return PyObject_Vectorcall(function, values, count, names);
+    if (follower != NULL || !are_steps_wanted()) {
+        PyObject *result = PyObject_Vectorcall(function, values, count, names);
+        if (result == NULL) {
+            follow_traceback(tracing);
+        }
+        return result;
     }
     OWNED seen = PyList_New(0);
     PyFrameObject *caller = PyEval_GetFrame();

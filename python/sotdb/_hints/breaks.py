@@ -14,6 +14,14 @@ READS = ("array_data_read",)
 REPORTING = re.compile(r"print|warn\w*|debug|info|error|critical|exception|log|write|add_scalars?")
 TAKES_SIZES = re.compile(r"range|arange|zeros|ones|empty|full|view|reshape|expand|repeat|split|narrow|topk")
 
+# An export has no outside to which work could move, but it keeps conditions and assertions.
+UNDER_EXPORT = {
+    "compute both sides": "compute both sides and choose with where(), or use torch.cond",
+    "make this decision": "use torch.cond, or decide before the export and pass the answer in as a bool",
+    "this is only a check": "this is only a check, so write it as torch._check(condition.item())",
+    "the data decides when": "the data decides when this loop ends; use torch.while_loop, or export only its body",
+}
+
 OPTIMIZER = "PyTorch breaks the graph here on purpose; call the optimizer outside the {function}"
 
 # Dynamo refuses to enter these, so their break is at the user's line from the start.
@@ -160,4 +168,7 @@ def _choose(case: Case) -> str | None:
 
 def hint_for(case: Case) -> str | None:
     hint = _choose(case)
+    if hint and case.translator == "export":
+        hint = next((own for start, own in UNDER_EXPORT.items() if hint.startswith(start)), hint)
+        return hint.replace("{function}", "exported model")
     return hint and hint.replace("{function}", f"{'captured' if case.translator == 'sotdb' else 'compiled'} function")

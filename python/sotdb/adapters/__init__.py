@@ -1,4 +1,4 @@
-"""Makes TorchDynamo and Paddle SOT targets of the debugger. An adapter loads when its translator is imported."""
+"""Makes Dynamo, torch.export and Paddle SOT targets of the debugger. Each adapter loads as its translator does."""
 
 import functools
 import importlib
@@ -9,6 +9,8 @@ from sotdb import _imports
 # translator's module: (adapter's module, adapter's class)
 ADAPTERS = {
     "torch._dynamo": ("sotdb.adapters.dynamo", "Dynamo"),
+    "torch.export._trace": ("sotdb.adapters.export", "Export"),
+    "torch.onnx._internal.exporter._core": ("sotdb.adapters.export_onnx", "Onnx"),
     "paddle.jit.sot": ("sotdb.adapters.paddle_sot", "PaddleSot"),
 }
 

@@ -67,6 +67,8 @@ def _fallback(reason: str, message: str, **more: Any) -> Event:
 
 
 def cause_of(error: BaseException) -> Event:
+    if "UncapturedHigherOrderOpError" in kinds_of(error):  # A break where none may be, as in a branch of torch.cond.
+        error = size_events.wrapped_in(error, "Unsupported") or error
     if kinds_of(error) & BREAKS:
         event = _break(str(getattr(error, "msg", error)).partition(CHAINED)[0])
         # These have a sentence where the others have a type.

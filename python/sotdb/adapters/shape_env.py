@@ -31,6 +31,7 @@ from sotdb.adapters.dynamo_state import RESUME_NAME, SYMBOLIC, places_in
 
 SHAPE_ENV = "output_graph.ShapeEnv"  # Beneath torch._dynamo.
 OWN_FOLDER = os.path.dirname(os.path.dirname(__file__)) + os.sep
+TRACERS = ("torch._dynamo.convert_frame", "torch.export._trace")  # The frames outside these are not being traced.
 MOST_CALLERS = 8
 
 # Rewrites a source of torch's, such as `L['self']._modules['head']._parameters['bias'].size()[0]`, as a user would.
@@ -87,7 +88,7 @@ def _traced_stack() -> list[Place]:
 def python_frames() -> Iterator[FrameType]:
     """The frames of model code that run on fake tensors, from the innermost out. Under Dynamo there are none."""
     frame: FrameType | None = sys._getframe(1)
-    while frame is not None and frame.f_globals.get("__name__") != "torch._dynamo.convert_frame":
+    while frame is not None and frame.f_globals.get("__name__") not in TRACERS:
         code = frame.f_code
         if not code.co_filename.startswith(OWN_FOLDER):
             if _core.is_model_code(code.co_filename, frame.f_lineno or 0, code.co_name):
