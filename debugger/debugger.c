@@ -6,6 +6,7 @@
 #include "debugger/commands/commands.h"
 #include "debugger/commands/repl.h"
 #include "debugger/commands/script.h"
+#include "debugger/job/job.h"
 #include "debugger/manager_object.h"
 #include "debugger/reports/graphs/export.h"
 #include "debugger/reports/html/html.h"
@@ -61,6 +62,12 @@ static PyObject *record_to(PyObject *module, PyObject *folder) {
     if (writer_record_to(path) < 0) {
         complain("sotdb: %s. The program runs on.", take_error());
     }
+    Py_RETURN_NONE;
+}
+
+static PyObject *note_unseen(PyObject *module, PyObject *what) {
+    TEXT_SCOPE;
+    job_note_unseen(bytes_of(what));
     Py_RETURN_NONE;
 }
 
@@ -138,6 +145,8 @@ static PyMethodDef functions[] = {
     {"main", cli_main, METH_NOARGS, "Run the sotdb command on sys.argv, and return its exit status."},
     {"load_commands", load_commands, METH_O, "Run a script of commands in a program that sotdb did not start."},
     {"record_to", record_to, METH_O, "Write a recording of a program that sotdb did not start."},
+    {"join_job", job_join, METH_VARARGS, "Add what this process meets to the report of the one that started it."},
+    {"note_unseen", note_unseen, METH_O, "Say in the report that it lacks the causes of something."},
     {"class_version", version_of_class, METH_O, "A number that no other class, or other state of this one, has; or 0."},
     {"mask_arguments", mask_arguments, METH_O, "A list of the words of a command line, with secrets masked."},
     {"explain_call", explain_call, METH_VARARGS,

@@ -48,6 +48,8 @@ typedef struct {
     int (*breakpoint)(Translation *translation);
     /* Before a call of a captured function that no other encloses. */
     int (*admits)(void);
+    /* Just before a backend compiles part of a graph, and just after. */
+    void (*compiling)(bool begins);
     /* A new segment is complete; see translator/inspect.h. Borrowed. */
     void (*recorded)(Translation *translation, PyObject *graph);
     /* Around each Translation. They nest when code beneath a break calls a captured function. */

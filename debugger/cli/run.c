@@ -6,7 +6,9 @@
 #include "debugger/commands/repl.h"
 #include "debugger/commands/restart.h"
 #include "debugger/commands/script.h"
+#include "debugger/job/job.h"
 #include "debugger/reports/baseline.h"
+#include "debugger/reports/cause.h"
 #include "debugger/reports/html/html.h"
 #include "debugger/reports/report.h"
 #include "debugger/reports/run_text.h"
@@ -64,7 +66,8 @@ int program_add_script(const char *path) {
      .take = add_capture},                                                                                             \
     {"--patch", "FILE", "Run as if this unified diff were applied, with nothing changed on disk.", .take = add_patch}, \
     {"--record", "DIR", "Write a recording, for 'sotdb replay' and 'sotdb export'.", .text = &program.record},            \
-    {"--rank", "N", "Under torchrun, debug this rank and let the others run. The default is 0.", .take = rank_choose}, \
+    {"--rank", "N", "Under torchrun, the rank to debug, which is 0 by default; or 'all', for one report of all.", \
+     .take = rank_choose}, \
     {"--steps", "N", "End the program after N top-level compiled calls, with status 0.", .take = steps_choose}, \
     {"--trace-only", NULL, "Trace as usual, but skip the compiler backend.", .flag = &session.skips_backends}, \
     {"--native", NULL, "Stand in for torch.compile and paddle.jit.to_static.", .flag = &program.native},                 \
@@ -149,7 +152,7 @@ static int prepare(int count, char **operands) {
                  Py_TYPE(error)->tp_name, text_of(syntax->msg));
         return EXIT_FAILURE;
     }
-    if (prepared == NULL) {
+    if (prepared == NULL || job_begin(program.native, program.captures) < 0) {
         return usage_error();
     }
     session.program_name = string_from(program.module ? program.module : operands[0]);
@@ -221,6 +224,7 @@ static void run_program(void) {
     }
     session.status = session.forked ? status : backend_check_status(status);
     session.phase = PROGRAM_ENDED;
+    job_conclude(status);
     OWNED problems = session.forked ? NULL : call_python("sotdb._launch", "unmet_captures", "");
     PyErr_Clear();
     FOR_EACH(problem, problems) {
@@ -294,7 +298,7 @@ int run_main(int argc, char **argv) {
     breakpoints_report_unreached();
     check_tell();
     session.status = check_status(session.status, false);
-    if (session_totals.calls == 0 && length_of(session_totals.graphs) == 0) {
+    if (!job_has_captured()) {
         complain("sotdb: nothing was captured; use --capture FILE:QUALNAME, @sotdb.capture or --native.");
     }
     if (control_is_interactive()) {
@@ -354,6 +358,11 @@ static int conclude_explanation(int status) {
     }
     if (explanation.path != NULL || explanation.format->show != report_show) {
         check_tell();
+    }
+    FOR_EACH_AS(Cause, cause, explanation.baseline.name == NULL ? field(report, "causes") : NULL) {
+        if (cause->event->kind == EVENT_MISMATCH && status == EXIT_SUCCESS) { /* A fork may have found it. */
+            status = EXIT_FAILURE;
+        }
     }
     return baseline_conclude(&explanation.baseline, report, check_status(status, explanation.baseline.name != NULL));
 }

@@ -3,9 +3,11 @@
  * from running, so a timer ends the process after a grace period. */
 #include "debugger/cli/termination.h"
 
+#include "debugger/job/job.h"
 #include "debugger/support/console.h"
 #include "debugger/support/errors.h"
 #include "debugger/support/memory.h"
+#include "debugger/support/progress_line.h"
 #include "debugger/support/pydata.h"
 #include "debugger/trace/write/trace_writer.h"
 
@@ -58,7 +60,10 @@ int termination_conclude(int status) {
         return status;
     }
     ending.concluding = true;
+    progress_line_hide();
+    job_conclude(status);
     status = ending.conclude(status);
+    job_end();
     console_flush();
     ending.concluded = true;
     if (ending.received != 0) {

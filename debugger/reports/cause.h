@@ -42,7 +42,8 @@ extern const char *const baseline_state_names[];
     X(FLAG,      fatal,        "fatal",        IN_CAUSES) /* It raised in the program, or ended the process. */                       \
     X(LIST(Consequence), consequences, "consequences", IN_CAUSES)                                                      \
     X(DATA,      runs,         "runs",         IN_TRIAGE) /* A sorted list of str, as the next is of int. */           \
-    X(DATA,      ranks,        "ranks",        IN_TRIAGE)                                                              \
+    X(NUMBER,    children, "child_processes", IN_REPORT | IF_PRESENT) /* How many of them met it. */ \
+    X(DATA,      ranks,        "ranks",        IN_REPORT | IN_TRIAGE | IF_PRESENT)                                                              \
     X(NAME,      first_seen,   "first_seen",   IN_TRIAGE)                                                              \
     X(NAME,      last_seen,    "last_seen",    IN_TRIAGE)                                                              \
     X(LIST(Location), places,  "places",       IN_TRIAGE)                                                              \

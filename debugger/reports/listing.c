@@ -8,8 +8,7 @@
 
 enum { PLACES_SHOWN = 6, NAMES_SHOWN = 3, RANGES_SHOWN = 12, DIFFERENCES_SHOWN = 8, GROUPS_SHOWN = 20 };
 
-/* "rank 3", "ranks 0-2, 5". */
-static const char *ranks_text(PyObject *ranks) {
+const char *ranks_text(PyObject *ranks) {
     Buffer text = {0};
     buffer_add(&text, length_of(ranks) == 1 ? "rank " : "ranks ");
     Py_ssize_t index = 0;

@@ -9,5 +9,8 @@ int listing_show(PyObject *report);
 /* What happened, where, and the remedy. */
 void listing_show_cause(const Cause *cause);
 
+/* "rank 3", "ranks 0-2, 5", from a sorted list. Temporary. */
+const char *ranks_text(PyObject *ranks);
+
 /* The signature, the event and the place on one line. Temporary. */
 const char *listing_line(const Cause *cause);

@@ -1,6 +1,7 @@
 #include "debugger/reports/report.h"
 
 #include "debugger/code/masked_source.h"
+#include "debugger/job/job.h"
 #include "debugger/reports/check_text.h"
 #include "debugger/reports/export_text.h"
 #include "debugger/reports/html/html.h"
@@ -86,6 +87,10 @@ static Cause *cause_of_tally(const CauseTally *tally, PyObject *occurrences) {
     cause->seconds = tally->seconds;
     cause->graphs = tally->graphs;
     cause->fatal = tally->fatal;
+    cause->children = tally->children > 0 ? tally->children : -1;
+    if (tally->ranks != NULL && set_member(&cause->ranks, sorted_list(tally->ranks)) < 0) {
+        return NULL;
+    }
     if (note_if_eager(cause, event) < 0) {
         return NULL;
     }
@@ -129,7 +134,7 @@ static PyObject *report_rank(const CauseTotals *cause_totals) {
     OWNED all = cause_totals->causes ? PyDict_Values(cause_totals->causes) : PyList_New(0);
     OWNED ranked = PyList_New(0);
     FOR_EACH_AS(CauseTally, tally, all) {
-        if (check_settings.is_the_task && cause_totals == &session_totals && tally->first->kind != EVENT_MISMATCH) {
+        if (check_settings.is_the_task && cause_totals->is_whole_job && tally->first->kind != EVENT_MISMATCH) {
             continue;
         }
         long cost = (long)(tally->seconds / COST_RESOLUTION);
@@ -165,9 +170,19 @@ PyObject *report_recorded_causes(Playback *playback) {
     return cause_totals ? ranked_causes(cause_totals) : NULL;
 }
 
+/* Says which processes the report covers besides this one, and what it lacks. */
+static int add_coverage(PyObject *report, const CauseTotals *cause_totals) {
+    long others = cause_totals->elsewhere.processes;
+    if (others > 0 && field_set(report, "other_processes", PyLong_FromLong(others)) < 0) {
+        return -1;
+    }
+    return length_of(cause_totals->unseen) > 0 ? field_set(report, "unseen", secrets_mask_data(cause_totals->unseen))
+                                               : 0;
+}
+
 PyObject *report_build(const CauseTotals *cause_totals) {
     secrets_learn_main();
-    long operations = cause_totals->dropped_operations;
+    long operations = cause_totals->dropped_operations + cause_totals->elsewhere.operations;
     double seconds = cause_totals->dropped_seconds + cause_totals->costs[COST_DISCARDED];
     OWNED graphs = cause_totals->graphs ? PySequence_List(cause_totals->graphs) : NULL;
     FOR_EACH(entry, graphs) {
@@ -183,11 +198,13 @@ PyObject *report_build(const CauseTotals *cause_totals) {
         return NULL;
     }
     /* A recording may have charges and no discarded time, since each kind of cost is optional in one. */
-    seconds = Py_MAX(seconds, cause_totals->costs[COST_SECONDS]);
+    seconds = Py_MAX(seconds, cause_totals->costs[COST_SECONDS]) + cause_totals->elsewhere.seconds;
     double backend = Py_MIN(cause_totals->costs[COST_BACKEND], seconds);
-    return Py_BuildValue("{sislslslsdsdsdsO}", "format", CAUSES_FORMAT_VERSION, "calls", cause_totals->calls, "graphs",
-                         cause_totals->dropped_graphs + (long)length_of(graphs), "operations", operations, "seconds",
-                         seconds, "tracing_seconds", seconds - backend, "backend_seconds", backend, "causes", causes);
+    long graph_count = cause_totals->dropped_graphs + (long)length_of(graphs) + cause_totals->elsewhere.graphs;
+    OWNED report = Py_BuildValue("{sislslslsdsdsdsO}", "format", CAUSES_FORMAT_VERSION, "calls", cause_totals->calls,
+                                 "graphs", graph_count, "operations", operations, "seconds", seconds, "tracing_seconds",
+                                 seconds - backend, "backend_seconds", backend, "causes", causes);
+    return report == NULL || add_coverage(report, cause_totals) < 0 ? NULL : Py_NewRef(report);
 }
 
 PyObject *report_data(PyObject *report) {
@@ -210,7 +227,11 @@ void report_show_consequences(PyObject *consequences) {
 }
 
 PyObject *report_of_session(const ReportFormat *format) {
-    OWNED report = report_build(&session_totals);
+    __attribute__((cleanup(job_totals_clear))) CauseTotals cause_totals = {0};
+    OWNED report = job_gather(&cause_totals) < 0 ? NULL : report_build(&cause_totals);
+    FOR_EACH(what, format->show != report_show ? field(report, "unseen") : NULL) {
+        complain("sotdb: not seen: %s.", text_of(what));
+    }
     OWNED exports = report ? export_surveys_list() : NULL;
     if (exports == NULL || (length_of(exports) > 0 && field_set(report, "exports", Py_NewRef(exports)) < 0)) {
         return NULL;
@@ -219,7 +240,7 @@ PyObject *report_of_session(const ReportFormat *format) {
         return NULL;
     }
     bool needs_details = format->show == html_show;
-    if (needs_details && html_add_details(report, &session_totals, or_none(session.program_name)) < 0) {
+    if (needs_details && html_add_details(report, &cause_totals, or_none(session.program_name)) < 0) {
         return NULL;
     }
     return Py_XNewRef(report);
@@ -231,7 +252,7 @@ int report_show(PyObject *report) {
         return listing_show(report);
     }
     bool is_empty = field_number(report, "calls") == 0 && field_number(report, "graphs") == 0;
-    if (is_empty && length_of(causes) == 0 && field(report, "check") == NULL) {
+    if (is_empty && length_of(causes) == 0 && field(report, "check") == NULL && field(report, "unseen") == NULL) {
         say("Nothing was captured, so there is nothing to explain. To capture a function:\n"
             "  - name it on the command line: --capture FILE:QUALNAME, or --capture MODULE:QUALNAME\n"
             "  - or decorate it with @sotdb.capture\n"

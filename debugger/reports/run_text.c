@@ -2,6 +2,7 @@
 
 #include "debugger/reports/cause.h"
 #include "debugger/reports/check_text.h"
+#include "debugger/reports/listing.h"
 #include "debugger/support/console.h"
 #include "debugger/support/memory.h"
 #include "debugger/support/pydata.h"
@@ -30,7 +31,12 @@ static void show_headline(PyObject *report) {
         say(" (%s tracing, %s in the backend)", duration_text(field_real(report, "tracing_seconds")),
             duration_text(field_real(report, "backend_seconds")));
     }
-    say("; %s.\n", causes > 0 ? text_count(causes, "cause") : "no breaks, fallbacks or recompiles");
+    const char *none = field(report, "unseen") ? "no causes in what was seen" : "no breaks, fallbacks or recompiles";
+    say("; %s.\n", causes > 0 ? text_count(causes, "cause") : none);
+    long others = field_number(report, "other_processes");
+    if (others > 0) {
+        say("This includes %ld other process%s.\n", others, others == 1 ? "" : "es");
+    }
 }
 
 static void show_cost(const Cause *cause, Py_ssize_t number) {
@@ -43,6 +49,14 @@ static void show_cost(const Cause *cause, Py_ssize_t number) {
         say("%s, ", text_count(cause->graphs, "graph"));
     }
     say("%s: ", duration_text(cause->seconds));
+}
+
+static void show_processes(const Cause *cause) {
+    if (cause->ranks != NULL) {
+        say("  on %s\n", ranks_text(cause->ranks));
+    } else if (cause->children > 0) {
+        say("  met in %ld child process%s\n", cause->children, cause->children == 1 ? "" : "es");
+    }
 }
 
 static void show_eager(const Cause *cause) {
@@ -94,6 +108,7 @@ static void show_in_full(const Cause *cause, Py_ssize_t number) {
     say("\n");
     show_cost(cause, number);
     show_event(cause->event);
+    show_processes(cause);
     show_eager(cause);
     if (length_of(cause->consequences) > 0) {
         show_folded_consequences(cause);
@@ -124,6 +139,9 @@ void run_text_show(PyObject *report) {
         say("%s\n", check_headline(field(report, "check")));
     } else {
         show_headline(report);
+    }
+    FOR_EACH(what, field(report, "unseen")) {
+        say("Not seen: %s.\n", text_of(what));
     }
     for (Py_ssize_t index = 0; index < shown; index++) {
         TEXT_SCOPE;

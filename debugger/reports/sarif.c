@@ -135,6 +135,18 @@ static PyObject *rule_of(PyObject *rules, const EventRecord *event) {
     return PyErr_Occurred() ? NULL : field(rules, reason);
 }
 
+static int add_unseen(PyObject *run, PyObject *unseen) {
+    OWNED notices = PyList_New(0);
+    FOR_EACH(what, unseen) {
+        PyObject *message = message_of(text_format("Not seen: %s.", text_of(what)));
+        if (list_add(notices, Py_BuildValue("{sssN}", "level", "warning", "message", message)) < 0) {
+            return -1;
+        }
+    }
+    return field_set(run, "invocations",
+                     Py_BuildValue("[{sOsO}]", "executionSuccessful", Py_True, "toolExecutionNotifications", notices));
+}
+
 int sarif_show(PyObject *report) {
     OWNED rules = PyDict_New();
     OWNED results = rules ? PyList_New(0) : NULL;
@@ -148,6 +160,9 @@ int sarif_show(PyObject *report) {
                                         PyDict_Values(rules), "originalUriBaseIds", ROOT, "uri", uri_of(root_folder()),
                                         "columnKind", "utf16CodeUnits", "results", results)
                         : NULL;
+    if (run != NULL && length_of(field(report, "unseen")) > 0 && add_unseen(run, field(report, "unseen")) < 0) {
+        return -1;
+    }
     OWNED log = run ? Py_BuildValue("{sssss[O]}", "$schema", SCHEMA, "version", "2.1.0", "runs", run) : NULL;
     return log ? report_show_json(log) : -1;
 }

@@ -108,6 +108,9 @@ int control_interrupt(void);
 void control_enter(void);
 void control_leave(void);
 
+/* Whether the debugger itself is running on this thread. Safe in the child of a fork. */
+bool control_is_inside(void);
+
 /* This thread's stop, or NULL. */
 Stop *control_stop(void);
 

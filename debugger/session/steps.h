@@ -5,9 +5,16 @@
 #pragma once
 
 #include <stdbool.h>
+#include <sys/types.h>
 
 /* Applies `--steps`. Returns -1 with an error set unless the text is a number from 1. */
 int steps_choose(const char *text);
+
+/* Lets this process be told that a worker of its own has taken all of the steps. Returns -1 with an error set. */
+int steps_take_charge(void);
+
+/* For a process that descends from `root`, and counts its own steps from now on. Safe in the child of a fork. */
+void steps_inherit(int limit, pid_t root);
 
 /* The number given with `--steps`, or 0. */
 int steps_limit(void);

@@ -2,6 +2,7 @@
 #include "debugger/session/state.h"
 #include "debugger/support/errors.h"
 #include "debugger/support/memory.h"
+#include "debugger/support/progress_line.h"
 #include "debugger/target/journal.h"
 
 static _Thread_local Thread *own_thread;
@@ -53,11 +54,16 @@ void threads_note_fork(void) {
     }
 }
 
+bool control_is_inside(void) {
+    return own_thread != NULL && own_thread->inside > 0;
+}
+
 void control_enter(void) {
     Thread *thread = current_thread();
     if (thread->inside++ > 0) {
         return;
     }
+    progress_line_hide();
     if (all_threads.turn == NULL && (all_threads.turn = PyThread_allocate_lock()) == NULL) {
         Py_FatalError("sotdb: out of memory");
     }
@@ -72,6 +78,7 @@ void control_enter(void) {
 
 void control_leave(void) {
     if (--current_thread()->inside == 0) {
+        progress_line_show();
         PyThread_release_lock(all_threads.turn);
     }
 }

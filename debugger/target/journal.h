@@ -17,6 +17,8 @@ enum { TIMELINE_KEEPS = 100000 };
     X(COUNT, cached_count, NULL, 0)                                                                                    \
     X(COUNT, graphs,       NULL, 0) \
     X(FLAG,  fatal,        NULL, 0) \
+    X(COUNT, children, NULL, 0) /* How many child processes met it. */ \
+    X(DATA,  ranks, NULL, 0) /* A set of those that met it, in a report of several; or NULL. */ \
     X(REAL,  seconds,      NULL, 0)                                                                                    \
     X(DATA,  repeats,      NULL, 0) /* A dict from each journal_consequence_key() to how often it was met. */ \
     X(DATA,  consequences, NULL, 0) /* A dict from each journal_consequence_key() to its first event. */
@@ -37,6 +39,12 @@ typedef struct CauseTotals {
     long dropped_graphs, dropped_operations;
     double dropped_seconds;
     double costs[COST_KIND_COUNT]; /* All that was charged, to any cause or to none. */
+    bool is_whole_job;             /* These are the session's, with those of the job's other processes. */
+    PyObject *unseen; /* In those, a list of what they lack, each as a noun phrase. See debugger/job/job.h. */
+    struct {
+        long processes, graphs, operations;
+        double seconds;
+    } elsewhere; /* What other processes recorded, which `graphs` does not hold. */
 } CauseTotals;
 
 /* Covers the whole session. */

@@ -77,6 +77,10 @@ if _os.environ.get("SOTDB_PATCH"):
     from sotdb._patch import children as _children
 
     _children.adopt()
+if _os.environ.get("SOTDB_JOB"):
+    from sotdb._job import member as _member
+
+    _member.join(_os.environ["SOTDB_JOB"], _started_as_command())
 if _os.environ.get("SOTDB_RECORD") and not _started_as_command():
     _core.record_to(_os.environ["SOTDB_RECORD"])
 if _os.environ.get("SOTDB_BREAKPOINTS") and not _started_as_command():

@@ -10,6 +10,7 @@ import difflib
 import importlib.machinery
 import importlib.util
 import os
+import runpy
 import sys
 import types
 import zipimport
@@ -158,8 +159,7 @@ def _read(path: str) -> bytes:
 def _prepare_script(script: str, main: types.ModuleType) -> tuple[types.CodeType, str]:
     source = _read(script)
     path = os.path.abspath(script)
-    names = ("__main__", os.path.basename(path).removesuffix(".py"))
-    captures = [wanted for wanted in _captures if wanted.is_in(path, names)]
+    captures = _captures_in_main(path)
     code = _compile(source, path, captures)
     for wanted in captures:
         wanted.check()
@@ -205,6 +205,32 @@ def _arrange(wanted: Capture) -> None:
         wanted.problem = unmet
 
 
+def _watch_imports() -> None:
+    if _captures:
+        _imports.when_found(lambda name: any(wanted.may_be_module(name) for wanted in _captures), _load_with_captures)
+
+
+def _captures_in_main(path: str) -> list[Capture]:
+    names = ("__main__", os.path.basename(path).removesuffix(".py"))
+    return [wanted for wanted in _captures if wanted.is_in(path, names)]
+
+
+def prepare_member(captures: list[str], native: bool) -> list[str]:
+    """Carries out the options in a new interpreter that the program started. Returns what will go unseen."""
+    _captures.extend(map(Capture, dict.fromkeys(captures)))
+    _watch_imports()
+    for wanted in _captures:
+        if not wanted.is_file:
+            _imports.when_imported(wanted.owner, wanted.replace_attribute)
+    if _captures:  # A spawned worker loads the program's script with runpy.run_path.
+        vars(runpy)["compile"] = lambda source, path, mode: _compile(source, path, _captures_in_main(path))
+    if native:
+        _native.install()
+    script = sys.argv[0] if sys.argv and os.path.isfile(sys.argv[0]) else None
+    missed = _captures_in_main(os.path.abspath(script)) if script else []
+    return [f"--capture {wanted.text}, in a child process that runs that file as its script" for wanted in missed]
+
+
 def prepare(
     module: str | None, arguments: list[str], captures: list[str] | None, native: bool
 ) -> tuple[types.CodeType | None, str | None]:
@@ -226,8 +252,7 @@ def prepare(
     else:
         prepared = _prepare_script(arguments[0], main)
     sys.modules["__main__"] = main
-    if _captures:
-        _imports.when_found(lambda name: any(wanted.may_be_module(name) for wanted in _captures), _load_with_captures)
+    _watch_imports()
     for wanted in _captures:
         _arrange(wanted)
     if native:

@@ -23,6 +23,7 @@ LAYERS = """
     debugger/session
     debugger/trace/write
     debugger/trace/read
+    debugger/job
     debugger/targets
     debugger/reports
     debugger/commands

@@ -151,11 +151,19 @@ static Run *find_run(const Progress *progress, RunStart *start) {
     return run == start->runs ? run : NULL;
 }
 
+static void tell_observer(bool begins) {
+    if (observer != NULL && observer->compiling != NULL) {
+        observer->compiling(begins);
+    }
+}
+
 static void compile(const Progress *progress, Run *run, PyObject *inputs) {
     run->state = CODE_BEING_MADE;
+    tell_observer(true);
     run->compiled = PyObject_CallMethod(run->graph, "compile", "OOO", backend_of(progress), inputs,
                                         backend_settings.checks ? Py_True : Py_False);
     OWNED error = take_failure();
+    tell_observer(false);
     if (run->compiled != NULL) {
         run->state = CODE_READY;
     } else {

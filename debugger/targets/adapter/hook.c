@@ -3,6 +3,7 @@
  * Hooks are in C because the translators count the Python frames above them, and show them in their errors. */
 #include "debugger/support/memory.h"
 #include "debugger/targets/adapter/adapter.h"
+#include "debugger/targets/adapter/progress.h"
 
 #include <stddef.h>
 #include <structmember.h>
@@ -95,6 +96,7 @@ static PyObject *call_translation(PyObject *self, PyObject *const *values, size_
     }
     Tracing tracing;
     tracing_begin(&tracing, hook->port, code, resumed);
+    tracing_show_progress(&tracing, "tracing");
     tracing.miss = miss == Py_None ? NULL : Py_NewRef(miss);
     PyObject *result = call_with(hook->original, arguments), *error = PyErr_GetRaisedException();
     int status = call_after(hook, result ? result : error, arguments);
@@ -102,6 +104,7 @@ static PyObject *call_translation(PyObject *self, PyObject *const *values, size_
         status = tracing_report_miss(&tracing);
     }
     tracing_end(&tracing);
+    tracing_show_progress(current_tracing, "tracing");
     return conclude(status, result, error);
 }
 

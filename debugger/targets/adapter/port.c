@@ -1,4 +1,5 @@
 /* debugger/targets/adapter/port.c: `_core.Port`, through which an adapter speaks to the debugger. */
+#include "debugger/job/job.h"
 #include "debugger/session/reports.h"
 #include "debugger/session/session.h"
 #include "debugger/session/steps.h"
@@ -10,6 +11,7 @@
 #include "debugger/target/guard_words.h"
 #include "debugger/target/user_place.h"
 #include "debugger/targets/adapter/adapter.h"
+#include "debugger/targets/adapter/progress.h"
 
 Attention adapter_attention;
 _Thread_local Tracing *current_tracing;
@@ -21,6 +23,7 @@ int port_absorb(Port *port) {
     const char *fault = take_error();
     if (!port->has_faulted) {
         port->has_faulted = true;
+        job_note_unseen(text_format("some events of %s, since sotdb's adapter failed", port->type.name));
         complain("sotdb: the %s adapter failed (%s). The program runs on, but stops and events may be missed.",
                  port->type.name, fault);
     }
@@ -143,7 +146,9 @@ static PyObject *port_backend(PyObject *self, PyObject *begins) {
     Tracing *tracing = tracing_of(self);
     if (tracing != NULL && begins == Py_True) {
         tracing->backend_began = tracing_clock(tracing);
+        tracing_show_progress(tracing, "the backend has");
     } else if (tracing != NULL) {
+        tracing_show_progress(tracing, "tracing");
         debugger_charge(0, COST_BACKEND, tracing_clock(tracing) - tracing->backend_began);
     }
     Py_RETURN_NONE;

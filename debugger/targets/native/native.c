@@ -4,8 +4,10 @@
 
 #include "debugger/session/breakpoints.h"
 #include "debugger/session/reports.h"
+#include "debugger/session/session.h"
 #include "debugger/session/steps.h"
 #include "debugger/support/memory.h"
+#include "debugger/support/progress_line.h"
 #include "debugger/support/pydata.h"
 #include "debugger/support/text.h"
 #include "debugger/target/checks.h"
@@ -314,6 +316,10 @@ static void on_began(Translation *translation) {
     debugger_began(&(Target){&native_target_type, translation});
 }
 
+static void on_compiling(bool begins) {
+    progress_line_set(begins ? "the backend has a graph" : NULL);
+}
+
 static void on_ended(Translation *translation) {
     debugger_ended(&(Target){&native_target_type, translation});
 }
@@ -331,6 +337,7 @@ static void native_attend(Attention attention) {
         .event = attention.events ? on_event : NULL,
         .exception = attention.exceptions || attention.history ? on_exception : NULL,
         .breakpoint = on_breakpoint,
+        .compiling = attention.events && session.launched && !session.forked ? on_compiling : NULL,
         .admits = steps_limit() > 0 ? debugger_admit_call : NULL,
         .recorded = attention.events ? on_recorded : NULL,
         .began = attention.events ? on_began : NULL,

@@ -1,5 +1,6 @@
 """Ends a program that has taken its `--steps`, with status 0."""
 
+import contextlib
 import os
 import sys
 import threading
@@ -7,6 +8,7 @@ import time
 from typing import NoReturn
 
 from sotdb._debugger import open_files
+from sotdb._job.processes import is_awaited_worker
 
 GRACE_SECONDS = 1  # For threads that the program has told to stop as it unwound.
 
@@ -28,8 +30,19 @@ def _exit_at_once() -> NoReturn:
     os._exit(0)
 
 
-def leave(was_caught: bool) -> NoReturn:
+def _have_root_end(root: int, signal: int) -> None:
+    """Waits to be ended with the rest of the program."""
+    with contextlib.suppress(OSError):
+        os.kill(root, signal)
+        while True:
+            time.sleep(GRACE_SECONDS)
+            os.kill(root, 0)
+
+
+def leave(was_caught: bool, root: int, signal: int) -> NoReturn:
     """Unwinds the main thread, so that `finally` blocks run. On another thread that would end only the thread."""
+    if root and is_awaited_worker():
+        _have_root_end(root, signal)
     if was_caught or threading.current_thread() is not threading.main_thread():
         _exit_at_once()
     raise SystemExit(0)

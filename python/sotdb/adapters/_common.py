@@ -15,7 +15,7 @@ from types import CodeType, ModuleType
 from typing import Any, NamedTuple
 
 from sotdb import _hints  # noqa: F401 (As opcode_operands, below.)
-from sotdb._core import Placeholder, Port
+from sotdb._core import Placeholder, Port, note_unseen
 from sotdb._debugger import opcode_operands  # noqa: F401 (The C code uses it, and must not import in the middle of a translation.)
 from sotdb._debugger.traced_array import TracedArray
 
@@ -140,16 +140,18 @@ class Reader(abc.ABC):
             hooks = list(self.hooks())
             missing = list(self._missing([*(hook.path for hook in hooks), *self.needs]))
             if missing:
-                self.port.warn(
-                    f"cannot debug {release}: it has no {', '.join(missing)}. The program runs without stops."
-                )
+                self._decline(release, f"it has no {', '.join(missing)}")
                 return
             self.prepare()
             for path, wrap, callbacks in hooks:
                 owner, _, name = path.rpartition(".")
                 setattr(self.find(owner), name, wrap(self.find(path), *callbacks))
         except Exception as error:
-            self.port.warn(f"cannot debug {release}: {error!r}. The program runs without stops.")
+            self._decline(release, repr(error))
+
+    def _decline(self, release: str, why: str) -> None:
+        self.port.warn(f"cannot debug {release}: {why}. The program runs without stops.")
+        note_unseen(f"what {release} compiled, since sotdb cannot attach to that release")
 
     def has(self, path: str) -> bool:
         try:

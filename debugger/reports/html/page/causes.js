@@ -56,6 +56,7 @@ function causeFacts(cause) {
     ["Places", cause.places?.length > 1 && each(cause.places, (place) => [placeLink(place), ` ×${place.count}`])],
     ["Runs", cause.runs?.map(runName).join(", ")],
     ["Ranks", cause.ranks?.join(", ")],
+    ["Child processes", cause.child_processes && String(cause.child_processes)],
     ["Seen", cause.first_seen && [...new Set([cause.first_seen, cause.last_seen])].join(" to ")],
     ["Log", cause.excerpt && make("pre", {}, cause.excerpt.text, cause.excerpt.is_cut && "…")],
     ["Reason", make("code", {}, separated([cause.reason, cause.translator, cause.signature], " · "))],
@@ -128,6 +129,7 @@ function outlierNotice({ run, ranks, others, differences }) {
 
 function nothingToList() {
   if (causes.length > 0) return "No cause matches.";
+  if (report.unseen?.length > 0) return "No causes in what was seen.";
   if (report.calls === 0 && report.graphs === 0) {
     return "Nothing was captured. Name a function with --capture FILE:QUALNAME, decorate it with @sotdb.capture, " +
       "or hand it to torch.compile or paddle.jit.to_static.";
@@ -147,6 +149,7 @@ function drawCauses() {
   fill(
     byId("causes"),
     report.outliers?.map(outlierNotice),
+    report.unseen?.map((what) => make("aside.notice", {}, make("b", {}, "Not seen: "), what)),
     shown.slice(0, limit).map((cause) => causeCard(cause, order, most)),
     shown.length > limit && make("p.empty", {}, link(showMore, `Show more of the other ${shown.length - limit}`)),
     shown.length === 0 && make("p.empty", {}, nothingToList()),

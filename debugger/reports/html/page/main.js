@@ -74,7 +74,8 @@ function drawHeading() {
   const totals = report.details
     ? [counted(report.graphs, "graph"), counted(report.operations, "operation"), timeText()]
     : [report.runs && counted(report.runs.length, "run")];
-  const dropped = report.details && graphs.length < report.graphs && `the latest ${graphs.length} graphs are shown`;
+  const dropped = report.details && graphs.length < report.graphs && 
+    (report.other_processes ? "the graphs of other processes are not shown" : `the latest ${graphs.length} graphs are shown`);
   document.title = legible(`${title} · sotdb`);
   fill(byId("title"), title);
   fill(byId("totals"), separated([counted(causes.length, "cause"), ...totals, dropped], " · "));
