@@ -195,7 +195,8 @@ static PyObject *member_data(const void *instance, const Field *row, Form form) 
 
 static int write_members(PyObject *dict, const void *instance, Form form) {
     FOR_EACH_FIELD(row, instance) {
-        if (!(row->forms & form) || ((row->forms & IF_PRESENT) && is_absent(instance, row))) {
+        bool is_unset = row->kind == FIELD_FLAG ? !MEMBER(bool, instance, row) : is_absent(instance, row);
+        if (!(row->forms & form) || ((row->forms & IF_PRESENT) && is_unset)) {
             continue;
         }
         int status = row->kind == FIELD_INLINE ? write_members(dict, object_in(instance, row), form)

@@ -55,7 +55,7 @@ typedef enum {
 
 typedef unsigned Form;
 
-/* Among a member's forms: its key is left out while it is absent, in place of being None or []. */
+/* Among a member's forms: its key is left out while it is absent, in place of being None, [] or False. */
 enum { IF_PRESENT = 1 << 16 };
 
 typedef struct StructType StructType;

@@ -68,6 +68,9 @@ typedef enum {
     X(FLAG,   at_function, "at_function", IN_ALL)     /* The place is only where the function starts. */               \
     /* No cause in itself where another is known: a frame with nothing to compile, or a launcher's complaint. */       \
     X(FLAG,   incidental,  "incidental",  IN_ADAPTER | IN_STORE | IN_TRIAGE)                                           \
+    X(FLAG,   forecast,    "forecast",    IN_EXPORT | IN_CAUSES | IF_PRESENT) /* `translator` itself did not run. */   \
+    /* For a forecast break: FILE:LINE of the one that keeps the translator from getting this far. */                  \
+    X(TEXT,   hidden_behind, "hidden_behind", IN_ALL | IF_PRESENT)                                                     \
     X(LIST(Location), stack, "stack",     IN_ALL)                /* From the innermost frame out. */                   \
     X(ENUM(Grouping), grouping, "grouping", IN_EXPORT)                                                                 \
     X(COUNT,  cause,       NULL,          0)          /* The number of its root cause, from 1. */

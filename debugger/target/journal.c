@@ -174,6 +174,9 @@ static int count_in(CauseTotals *cause_totals, PyObject *cause, EventRecord *eve
             return -1;
         }
     }
+    if (tally->first->hidden_behind != NULL && event->hidden_behind == NULL) { /* Another path leads there after all. */
+        Py_SETREF(tally->first, RETAIN(event));
+    }
     tally->count++;
     if (event->cached) {
         tally->cached_count++;
@@ -240,7 +243,7 @@ static void complete_for_user(Target *target, EventRecord *event, PyObject *subj
 
 int journal_add_event(Target *target, EventRecord *event, PyObject *subject) {
     learn_secrets_around(target, event);
-    if (set_member(&event->translator, string_from(target->type->name)) < 0) {
+    if (!event->forecast && set_member(&event->translator, string_from(target->type->name)) < 0) {
         return -1;
     }
     complete_for_user(target, event, subject);

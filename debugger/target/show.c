@@ -169,7 +169,7 @@ void show_event(const EventRecord *event) {
     say_styled(STYLE_EVENT, "%s", event_names[event->kind]);
     say(": %s  ", text_of(event->message));
     say_styled(STYLE_FAINT, "[%s]", text_of(event->reason));
-    say("%s\n", event->cached ? " (met again in cached code)" : "");
+    say("%s%s\n", event->cached ? " (met again in cached code)" : "", event->forecast ? " (forecast)" : "");
     SourceFile *file = event->file ? source_named(event->file) : NULL;
     if (file != NULL) {
         say("  --> ");
@@ -189,6 +189,9 @@ void show_event(const EventRecord *event) {
         say("  change: %s was %s, and is now %s\n", changed_text(event), text_cut(text_of(event->old_value), 200),
             text_cut(text_of(event->new_value), 200));
     }
+    if (event->hidden_behind != NULL) {
+        say("  hidden behind: %s\n", source_short_name(event->hidden_behind));
+    }
     if (event->hint != NULL) {
         say("  hint: %s\n", text_of(event->hint));
     }
@@ -206,6 +209,8 @@ const char *event_summary(const EventRecord *event) {
     } else if (event->detail != NULL) {
         buffer_format(&text, ": %s", text_cut(text_of(event->detail), 80));
     }
+    buffer_add(&text, event->forecast ? " (forecast)" : "");
+    buffer_add(&text, event->hidden_behind ? " (hidden)" : "");
     buffer_add(&text, event->cached ? " (cached)" : "");
     buffer_add(&text, event->consequence ? " (a consequence)" : "");
     return buffer_temporary(&text);

@@ -140,6 +140,21 @@ int recorded_place(Playback *playback, PyObject *dict, uint32_t index, int line)
 
 /* ---- Events ---- */
 
+/* Takes a forecast's translator out of its reason, as event_text.h describes. */
+static int split_forecast(EventRecord *event) {
+    StringView reason = view_of(bytes_of(event->reason)), parts[PARTS_LIMIT];
+    event->forecast = view_match(reason, "*\n*\n*", parts);
+    if (!event->forecast) {
+        return 0;
+    }
+    if (parts[2].length > 0 && set_member(&event->hidden_behind, view_string(parts[2])) < 0) {
+        return -1;
+    }
+    return set_member(&event->translator, view_string(parts[1])) < 0
+               ? -1
+               : set_member(&event->reason, view_string(parts[0]));
+}
+
 int take_event_text(Bytes *fields, EventRecord *event) {
 #define AS_ADDRESS(member) &event->member,
     long *const numbers[] = {EVENT_TEXT_NUMBERS(AS_ADDRESS)};
@@ -157,7 +172,7 @@ int take_event_text(Bytes *fields, EventRecord *event) {
         status = set_member(strings[index], take_string(fields));
     }
     event->line = event->file ? event->line : -1;
-    return status;
+    return status < 0 ? -1 : split_forecast(event);
 }
 
 /* Takes a frame's module out of its function, as event_text.h describes. */
@@ -193,8 +208,8 @@ static int read_event_text(Playback *playback, EventText *text, const char *tran
     OWNED_AS(EventRecord) event = NEW(EventRecord);
     event->kind = (EventKind)text->kind;
     if (take_event_text(&fields, event) < 0 || read_stack(&fields, event) < 0 ||
-        set_member(&event->translator, string_from(translator)) < 0 || event_mask_secrets(event) < 0 ||
-        set_member(&text->reason, PyBytes_FromString(bytes_of(event->reason))) < 0) {
+        (!event->forecast && set_member(&event->translator, string_from(translator)) < 0) ||
+        event_mask_secrets(event) < 0 || set_member(&text->reason, PyBytes_FromString(bytes_of(event->reason))) < 0) {
         return -1;
     }
     text->record = RETAIN(event);

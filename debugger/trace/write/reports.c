@@ -103,7 +103,11 @@ static uint64_t event_text_number(const EventRecord *event) {
     static Buffer text;
 #define AS_ITEM(member) event->member,
     const long numbers[] = {event->kind, event->grouping, event->at_function, EVENT_TEXT_NUMBERS(AS_ITEM)};
-    PyObject *const strings[] = {event->reason, EVENT_TEXT_STRINGS(AS_ITEM)};
+    OWNED forecast =
+        event->forecast ? PyUnicode_FromFormat("%U\n%U\n%V", event->reason, event->translator, event->hidden_behind, "")
+                        : NULL;
+    PyErr_Clear();
+    PyObject *const strings[] = {forecast ? forecast : event->reason, EVENT_TEXT_STRINGS(AS_ITEM)};
 #undef AS_ITEM
     text.length = 0;
     for (size_t index = 0; index < COUNT_OF(numbers); index++) {
