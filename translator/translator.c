@@ -49,9 +49,7 @@ static PyObject *stats(PyObject *module, PyObject *unused) {
 }
 
 static PyObject *reset(PyObject *module, PyObject *unused) {
-    while (captured_with_caches != NULL) {
-        captured_drop_cache(captured_with_caches);
-    }
+    translator_forget();
     counters = (Counters){.generation = counters.generation + 1};
     memset(executor_opcode_counts, 0, sizeof executor_opcode_counts);
     Py_RETURN_NONE;

@@ -1,7 +1,7 @@
 /* translator/translator.h: what the layers above need in order to capture a callable. */
 #pragma once
 
-#include "vm/python.h"
+#include "translator/observer.h"
 
 /* Adds `capture`, `stats`, `reset`, the event classes and the `psdb` primitives to `module`.
  * Returns -1 with an exception set on failure. */
@@ -27,3 +27,11 @@ typedef struct {
     long checked, mismatches; /* How many comparisons were made, and how many failed. */
 } BackendSettings;
 extern BackendSettings backend_settings;
+
+/* From within an observer's callback: makes the outermost call in progress again, with an empty cache and no backend,
+ * under a supervisor (vm/supervisor.h). The observer hears of that call as of any other. The translator's caches and
+ * counters stay as they were. Returns the call's result, or NULL with an exception set. */
+PyObject *translation_repeat(Translation *translation, PyObject *chosen);
+
+/* Empties every cache. A call that is in progress keeps the one that it has. */
+void translator_forget(void);

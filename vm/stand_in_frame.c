@@ -179,8 +179,8 @@ static inline PyObject *run_job_call(const Call *call) {
                        function->m_self == ((PyCFunctionObject *)OBJECT(setitem))->m_self &&
                        function->m_ml->ml_flags == METH_FASTCALL;
     typedef PyObject *Fast(PyObject *, PyObject *const *, Py_ssize_t);
-    if (!is_operator) {
-        return call_run(call);
+    if (!is_operator || is_supervised()) {
+        return call_run_supervised(call);
     }
     return ((Fast *)(void (*)(void))function->m_ml->ml_meth)(function->m_self, call->arguments, call->count);
 }
@@ -241,7 +241,7 @@ static void run_beneath_frames(Job *job, int depth) {
 static PyObject *call_with_plain_count(Frame *frame, const Call *call, PyObject *counted) {
     Py_ssize_t hidden = hide_surplus_references(frame, counted);
     Frame *visible = frame_visible(frame);
-    PyObject *result = visible == NULL ? call_run(call)
+    PyObject *result = visible == NULL ? call_run_supervised(call)
                                        : native_call_at(visible->code, visible->current, frame_globals(visible), call);
     Py_SET_REFCNT(counted, Py_REFCNT(counted) + hidden);
     return result;
@@ -269,7 +269,7 @@ Outcome native_call(Executor *executor, const Call *call) {
     } else if (job.frame_count > 0) {
         run_beneath_frames(&job, job.frame_count + (frame == NULL ? 0 : frame->depth + 1));
     } else {
-        job.result = call_run(call);
+        job.result = call_run_supervised(call);
     }
     if (job.result == NULL && job.exception == NULL) {
         keep_exception(&job);

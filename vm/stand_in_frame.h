@@ -13,6 +13,7 @@
 #pragma once
 
 #include "vm/executor.h"
+#include "vm/supervisor.h"
 
 int stand_ins_initialize(void);
 

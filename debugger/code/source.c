@@ -22,6 +22,19 @@ const char *path_basename(const char *path) {
     return slash ? slash + 1 : path;
 }
 
+/* A file's path as temporary text, without the "./" that each edit adds to its name. */
+static const char *path_in(PyObject *name) {
+    const char *path = bytes_of(name), *base = path_basename(path), *end = base;
+    while (end - path >= 3 && strncmp(end - 3, "/./", 3) == 0) {
+        end -= 2;
+    }
+    return end == base ? path : text_format("%.*s%s", (int)(end - path), path, base);
+}
+
+SourceFile *source_latest(SourceFile *file) {
+    return file->successor ? source_latest(file->successor) : file;
+}
+
 SourceFile *source_named(PyObject *name) {
     if (sources.files == NULL && (sources.files = PyDict_New()) == NULL) {
         return NULL;
@@ -37,7 +50,7 @@ SourceFile *source_named(PyObject *name) {
         return NULL;
     }
     file->name = Py_NewRef(name);
-    file->path = text_copy(bytes_of(name));
+    file->path = text_copy(path_in(name));
     file->real_path = realpath(file->path, NULL);
     return file;
 }
@@ -104,7 +117,7 @@ const char *source_line_as_shown(PyObject *raw) {
 }
 
 const char *source_relative_name(PyObject *name) {
-    const char *path = bytes_of(name);
+    const char *path = path_in(name);
     char folder[PATH_MAX];
     if (getcwd(folder, sizeof folder) != NULL && text_starts(path, folder) && path[strlen(folder)] == '/') {
         path += strlen(folder) + 1;
@@ -130,7 +143,7 @@ static size_t find_package_start(const char *path) {
 }
 
 const char *source_library_name(PyObject *name) {
-    const char *path = bytes_of(name), *inside = path_from_package(path);
+    const char *path = path_in(name), *inside = path_from_package(path);
     SourceFile *file = inside == NULL && name != NULL && PyUnicode_Check(name) ? source_named(name) : NULL;
     if (file != NULL && !file->is_package_sought) {
         file->is_package_sought = true;
@@ -161,7 +174,7 @@ bool source_matches(const SourceFile *file, const char *pattern, const char *rea
 bool source_is_in_module(const SourceFile *file, const char *module) {
     PyObject *name = file_of_module(field(PyImport_GetModuleDict(), module));
     if ((name != NULL && strcmp(bytes_of(name), file->path) == 0) ||
-        (file == sources.script && !strcmp(module, "__main__"))) {
+        (sources.script != NULL && strcmp(file->path, sources.script->path) == 0 && !strcmp(module, "__main__"))) {
         return true;
     }
     OWNED_TEXT path = text_copy(module);
@@ -205,7 +218,7 @@ static bool index_loaded(void) {
 
 SourceFile *source_find_loaded(const char *pattern, const char *real_pattern) {
     if (sources.script != NULL && source_matches(sources.script, pattern, real_pattern)) {
-        return sources.script;
+        return source_latest(sources.script);
     }
     OWNED key = index_loaded() ? PyBytes_FromString(path_basename(pattern)) : NULL;
     PyObject *known = key ? PyDict_GetItem(sources.loaded, key) : NULL;
@@ -214,7 +227,7 @@ SourceFile *source_find_loaded(const char *pattern, const char *real_pattern) {
         FOR_EACH(name, names) {
             SourceFile *file = source_named(name);
             if (file != NULL && source_matches(file, pattern, real_pattern)) {
-                return file;
+                return source_latest(file);
             }
         }
     }
@@ -242,6 +255,23 @@ PyObject *source_loaded_names(void) {
         }
     }
     return all;
+}
+
+void source_read_own_files(void) {
+    static Py_ssize_t modules_read;
+    if (modules_read == PyDict_GET_SIZE(PyImport_GetModuleDict())) {
+        return;
+    }
+    modules_read = PyDict_GET_SIZE(PyImport_GetModuleDict());
+    OWNED names = source_loaded_names();
+    FOR_EACH(name, names) {
+        TEXT_SCOPE;
+        SourceFile *file = text_ends(bytes_of(name), ".py") && !source_library_name(name) ? source_named(name) : NULL;
+        if (file != NULL) {
+            (void)source_line_count(file);
+        }
+    }
+    PyErr_Clear();
 }
 
 void source_set_script(SourceFile *file) {

@@ -10,11 +10,12 @@ typedef struct {
 } Placement;
 
 /* One per file name, for the life of the process. */
-typedef struct {
-    PyObject *name;  /* As code objects spell it. */
-    char *path;      /* The name in the file system's encoding. */
-    char *real_path; /* NULL if there is no such file. */
-    PyObject *lines; /* A list of str, read on first use. A target that brings its own text sets it. */
+typedef struct SourceFile {
+    PyObject *name;               /* As code objects spell it. */
+    char *path;                   /* The name in the file system's encoding. */
+    char *real_path;              /* NULL if there is no such file. */
+    PyObject *lines;              /* A list of str, read on first use. A target that brings its own text sets it. */
+    struct SourceFile *successor; /* The text that `retry` has loaded in place of this one, or NULL. */
     uint8_t *line_kinds;
     size_t package_start; /* See source_library_name(). Valid once `is_package_sought`. */
     bool is_package_sought;
@@ -26,6 +27,12 @@ typedef struct {
 
 /* The SourceFile of this name, made on first use. NULL with an exception set on failure. */
 SourceFile *source_named(PyObject *name);
+
+/* The newest text of a file. Each has a name of its own; see sotdb/_retry/edits.py. */
+SourceFile *source_latest(SourceFile *file);
+
+/* Reads the loaded files that are no library's, so that their text is known if the user edits them. */
+void source_read_own_files(void);
 
 /* The file's bytes as --patch leaves them, as a new reference; NULL, with no error set, if the file is not patched. */
 PyObject *source_patched_bytes(const SourceFile *file);

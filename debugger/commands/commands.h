@@ -141,6 +141,14 @@ int run_explain(const char *arguments);
 int run_info_events(const char *arguments);
 int run_info_reasons(const char *arguments);
 
+/* editor.c */
+/* Whether `edit` has opened the script after it was compiled and before it started. */
+bool edit_has_outdated_script(void);
+int run_edit(const char *arguments);
+
+/* retry.c */
+int run_retry(const char *arguments);
+
 /* scripting.c */
 int run_source(const char *arguments);
 int run_save_breakpoints(const char *arguments);

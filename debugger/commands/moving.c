@@ -18,7 +18,7 @@ int run_run(const char *arguments) {
 }
 
 int run_restart(const char *arguments) {
-    if (session.phase == PROGRAM_NOT_STARTED) {
+    if (session.phase == PROGRAM_NOT_STARTED && !edit_has_outdated_script()) {
         return run_continue(arguments);
     }
     if (walk_has_recording()) {

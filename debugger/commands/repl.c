@@ -9,6 +9,7 @@
 #include "debugger/support/errors.h"
 #include "debugger/support/memory.h"
 #include "debugger/support/pydata.h"
+#include "debugger/targets/playback/walk.h"
 
 static struct {
     PyObject *current_line; /* The script line being run, borrowed; NULL at the prompt. */
@@ -145,6 +146,9 @@ void repl_run_queue(void) {
 
 static void begin_stop(bool silent) {
     view_forget_listing();
+    if (!walk_has_recording()) {
+        source_read_own_files();
+    }
     if (!silent) {
         show_displays();
     }

@@ -391,6 +391,19 @@ const Command command_table[] = {
      .summary = "Show one row per root cause so far, in any format of `sotdb explain`.",
      .run = run_explain},
 
+    {.topic = "Mending",
+     .name = "edit",
+     .arguments = "[[FILE:]LINE]",
+     .summary = "Open the selected line, or this one, in your editor.",
+     .details = "The editor is the command in EDITOR, or else in VISUAL, or else `vi`.",
+     .completion = COMPLETE_LOCATION,
+     .run = run_edit},
+    {.name = "retry",
+     .summary = "Load the functions that have changed on disk, and translate the current call again.",
+     .details = "It shows the causes that are left. The call is then undone, and the program stays at this stop. Later "
+                "calls use the new code. An edit that cannot be loaded is refused as a whole.",
+     .run = run_retry},
+
     {.topic = "Scripts and settings",
      .name = "source",
      .arguments = "FILE",

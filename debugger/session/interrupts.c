@@ -51,7 +51,8 @@ static PyObject *handle_interrupt(PyObject *self, PyObject *arguments) {
     /* While the debugger notes an event it runs Python code of its own, in which a KeyboardInterrupt would be lost. */
     bool is_noting = current_thread()->inside > 0 && !control.anyone_stopped && !control.interrupted &&
                      !session.quitting && !session.forked && control.translations_in_progress > 0;
-    if ((!is_noting && !is_heard(current_thread())) || !control_is_interactive() || session.phase != PROGRAM_RUNNING) {
+    if ((!is_noting && !is_heard(current_thread())) || !control_is_interactive() || session.phase != PROGRAM_RUNNING ||
+        current_thread()->is_rehearsing) {
         PyErr_SetNone(PyExc_KeyboardInterrupt);
         return NULL;
     }

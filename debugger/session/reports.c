@@ -31,7 +31,7 @@ bool debugger_watches(Routine *routine) {
 int debugger_step(Target *target, const TargetStep *step) {
     TEXT_SCOPE;
     Thread *thread = current_thread();
-    if (!is_heard(thread) || !debugger_watches(step->frame.routine)) {
+    if (!is_heard(thread) || thread->is_rehearsing || !debugger_watches(step->frame.routine)) {
         return 0;
     }
     if (control.history_is_partial && !keeps_history_of(target->type)) {
@@ -76,7 +76,7 @@ static int check_finite(Target *target, Thread *thread, const char *name, PyObje
 int debugger_operation(Target *target, const char *name, PyObject *result) {
     TEXT_SCOPE;
     Thread *thread = current_thread();
-    if (!is_heard(thread)) {
+    if (!is_heard(thread) || thread->is_rehearsing) {
         return 0;
     }
     OWNED numbers = breakpoints_matching_operation(name);
@@ -139,7 +139,9 @@ void debugger_charge(long cause, CostKind kind, double amount) {
     if (amount <= 0 || (cause == 0 && kind < COST_DISCARDED)) {
         return;
     }
-    session.sink->charge(cause, kind, amount);
+    if (!current_thread()->is_rehearsing) {
+        session.sink->charge(cause, kind, amount);
+    }
     journal_charge(cause, kind, amount);
 }
 
@@ -176,7 +178,7 @@ void debugger_began(Target *target) {
     }
     control.translations_in_progress++;
     journal_add_call();
-    if (keeps_history_of(target->type) && is_heard(thread)) {
+    if (keeps_history_of(target->type) && is_heard(thread) && !thread->is_rehearsing) {
         session.sink->began(target);
     }
     if (thread->nesting == 1 && !target->type->reports_calls) {
@@ -192,6 +194,13 @@ void debugger_ended(Target *target) {
     if (thread->nesting > 0) {
         thread->nesting--;
         control.translations_in_progress--;
+    }
+    if (thread->sequel != NULL && thread->nesting < thread->sequel_nesting) {
+        OWNED done = PyObject_CallNoArgs(thread->sequel);
+        if (done == NULL) {
+            complain("sotdb: %s", take_error());
+        }
+        Py_CLEAR(thread->sequel);
     }
     if (thread->motion.kind != MOTION_NONE && thread->motion.handle == target->handle && is_heard(thread)) {
         debugger_remark("The translation has ended; running on to the next.");

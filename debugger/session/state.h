@@ -19,6 +19,9 @@ typedef struct Thread {
     Motion motion;
     Stop *stop;
     bool waiting;
+    bool is_rehearsing; /* See rehearsal.h, as for the next two. */
+    PyObject *sequel;   /* To be called when `nesting` falls below `sequel_nesting`; or NULL. */
+    int sequel_nesting;
     const char *kernel; /* The native kernel whose C code is running, or NULL. */
 } Thread;
 

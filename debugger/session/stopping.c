@@ -149,7 +149,7 @@ bool control_visit(Stop *stop, StopReason stop_reason) {
 }
 
 int consider_stopping(Stop *stop, StopReason stop_reason) {
-    if (session.forked || (!stop_reason.certain && stop_reason.numbers == NULL)) {
+    if (session.forked || (!stop_reason.certain && stop_reason.numbers == NULL) || current_thread()->is_rehearsing) {
         return 0;
     }
     OWNED_TEXT note = text_copy(stop_reason.note);

@@ -74,7 +74,7 @@ static int on_exception(Executor *executor, Frame *frame, PyObject *exception) {
 ExecutorHooks observer_hooks = {.instruction = on_instruction, .exception = on_exception};
 
 bool observer_watches(const Segment *segment) {
-    if (trace_hooks != NULL && !trace_hooks->knows((PyObject *)segment)) {
+    if (is_supervised() || (trace_hooks != NULL && !trace_hooks->knows((PyObject *)segment))) {
         return true;
     }
     if (OBSERVES(catches) && segment->ending == END_PAUSE && segment->pause.kind == PAUSE_EVENT) {

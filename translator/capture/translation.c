@@ -457,6 +457,7 @@ PyObject *translation_call(Captured *captured, PyObject *const *arguments, size_
     }
     Translation translation;
     begin(&translation, captured, thread);
+    translation.call = &call;
     Frame *frame = translation.translating ? root_frame(&translation, &call) : NULL;
     RunStatus status = RUN_RAISED;
     if (frame != NULL) {
@@ -468,7 +469,7 @@ PyObject *translation_call(Captured *captured, PyObject *const *arguments, size_
     }
     end(&translation, thread);
     if (translation.declined || (frame == NULL && !PyErr_Occurred())) {
-        return call_run(&call);
+        return call_run_supervised(&call);
     }
     return status == RUN_RETURNED ? translation.executor.result : NULL;
 }

@@ -34,7 +34,8 @@ int captured_initialize(void);
 struct Translation {
     Executor executor;
     Captured *captured;
-    Cache *cache; /* Owned. NULL when the executor is only running code. */
+    const Call *call; /* Borrowed. NULL when a generator is being resumed. */
+    Cache *cache;     /* Owned. NULL when the executor is only running code. */
     SegmentBuilder *builder;
     Segment *graph;         /* Borrowed, during an event: the segment that it ends or rejects. */
     bool translating;       /* False after a fallback, for the rest of the call. */

@@ -111,7 +111,7 @@ static Outcome advance(Executor *executor, PyObject *iterator) {
     bool simple = Py_IS_TYPE(iterator, &PyRangeIter_Type) || Py_IS_TYPE(iterator, &PyListIter_Type) ||
                   Py_IS_TYPE(iterator, &PyTupleIter_Type);
     const Call *call = CALL(OBJECT(next), iterator);
-    return simple ? call_directly(executor, call) : native_call(executor, call);
+    return simple && !is_supervised() ? call_directly(executor, call) : native_call(executor, call);
 }
 
 Step execute_next_item(Executor *executor, Frame *frame, const Instruction *instruction) {

@@ -33,6 +33,9 @@ Outcome mutate(Executor *executor, PyObject *target, const Access *place, const 
     if (outside && !RECORDER(executor, will_write, target, place)) {
         return OUTCOME_PAUSED;
     }
+    if (is_supervised() && (outside || executor->recorder == NULL) && supervisor_will_write(target, call) < 0) {
+        return OUTCOME_RAISED;
+    }
     Py_ssize_t keys = executor->recorder != NULL && PyDict_Check(target) ? PyDict_GET_SIZE(target) : 0;
     PyObject *result = outside ? RECORDER(executor, write, target, place, call) : call_run(call);
     if (keys > 0 && PyDict_GET_SIZE(target) < keys && is_being_looped_over(executor->frame, target)) {
@@ -67,7 +70,7 @@ static Outcome store_in_field(Executor *executor, PyObject *field, const Access 
 }
 
 Outcome store_in_cell(Executor *executor, PyObject *cell, PyObject *value) {
-    if (is_outside(executor, cell)) {
+    if (is_outside(executor, cell) || (executor->recorder == NULL && is_supervised())) {
         return store_in_field(executor, OBJECT(cell_contents), &(Access){ACCESS_CELL, cell}, value);
     }
     return PyCell_Set(cell, value) < 0 ? OUTCOME_RAISED : outcome_borrowed(executor, Py_None);

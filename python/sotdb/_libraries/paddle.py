@@ -94,7 +94,7 @@ def _prepare_paddle(journal: Journal, call: NativeCall) -> bool:
             if journal.is_first("generator", place):
                 journal.save_stream(generator, generator.get_state, generator.set_state)
         write_arguments(journal, call, _writable_tensor)
-    elif call.name in ("copy_", "_setitem_dygraph"):
+    elif call.name in ("copy_", "_setitem_dygraph", "_inplace_assign"):
         call.arguments[0] = _writable_tensor(journal, call, call.arguments[0])
     elif call.name in (*WRITING_OPERATORS, "__init__", "set_place"):
         return id(call.arguments[0]) in journal.made and call.name not in WRITING_OPERATORS
