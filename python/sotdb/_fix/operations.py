@@ -28,12 +28,13 @@ class Trait(enum.Flag):
     WARNS = enum.auto()  # In NumPy, for some values.
     NEEDS_ELEMENTS = enum.auto()  # It fails on an empty array.
     MAY_FAIL = enum.auto()  # For some values.
+    NEEDS_SIZES = enum.auto()  # It fails unless the sizes suit its arguments.
     MAY_ALIAS = enum.auto()
     OWN_DTYPE = enum.auto()  # The result's dtype need not be that of the operands.
     OTHER = enum.auto()
 
 
-_E, _R, _S, _W, _N, _F, _A, _D, _O = Trait
+_E, _R, _S, _W, _N, _F, _Z, _A, _D, _O = Trait
 _ROWS = {
     _E | _S: "add sub subtract neg negative abs absolute relu leaky_relu relu6 hardtanh clamp clip clamp_min clamp_max "
     "minimum maximum where masked_fill nan_to_num clone copy zeros_like ones_like full_like sign floor ceil round "
@@ -54,9 +55,9 @@ _ROWS = {
     _O | _S: "cat concat concatenate stack pad repeat tile",
     _O | _S | _A: "transpose permute t unsqueeze squeeze flatten expand_dims",
     _O | _S | _D: "zeros ones full arange eye new_zeros new_ones new_full tensor to_tensor array",
-    _O | _F | _A: "view reshape expand expand_as view_as",
+    _O | _S | _A | _Z: "view reshape expand expand_as view_as topk",
     _O
-    | _F: "gather index_select take take_along_dim embedding one_hot scatter cross_entropy nll_loss topk cholesky inv "
+    | _F: "gather index_select take take_along_dim embedding one_hot scatter cross_entropy nll_loss cholesky inv "
     "inverse solve binary_cross_entropy mse_loss floor_divide remainder fmod",
 }
 TRAITS = {name: traits for traits, names in _ROWS.items() for name in names.split()}
@@ -132,6 +133,7 @@ class Reading:
         self.is_steady = True
         self.is_elementwise = True
         self.failure: str | None = None  # The first expression that fails for some values.
+        self.size_failure: str | None = None  # The first that fails for some sizes.
         self.warning: str | None = None
 
     def assign(self, name: str, node: ast.expr) -> None:
@@ -203,6 +205,8 @@ class Reading:
         self.warning = self.warning or (ast.unparse(node) if _W in traits else None)
         if _F in traits:
             self._may_fail(node)
+        if _Z in traits and list(map(ast.unparse, getattr(node, "args", ()))) not in (["-1"], ["[]"], ["-1", "1"], ["1", "-1"]):
+            self.size_failure = self.size_failure or ast.unparse(node)
         if _N in traits:
             self.needs_elements |= arrays[0].shape
         facts = self._opaque(node, is_fresh=_A not in traits or all(each.is_fresh for each in arrays))
@@ -217,8 +221,10 @@ class Reading:
             self._within |= {
                 (part, whole) for part in shape for whole in arrays[0].shape if keeps and len(arrays[0].shape) == 1
             }
-        elif _E not in traits or called_name(node) in ("to", "type_as"):
+        elif (_E not in traits or called_name(node) in ("to", "type_as")) and getattr(self.value(node), "ndim", 1):
             shape = arrays[0].shape if _E in traits else facts.shape
+        elif getattr(self.value(node), "ndim", 1) == 0:
+            shape = frozenset()
         shape -= {part for part, whole in self._within if whole in shape}
         return dataclasses.replace(facts, shape=shape, dtype=facts.dtype if is_typed else dtype)
 
@@ -304,7 +310,7 @@ def only_computes(site: Site, *nodes: ast.expr) -> bool:
             reading.read(node)
     except Unfit:
         return False
-    return reading.failure is None
+    return reading.failure is None and reading.size_failure is None
 
 
 def library_module(value: Any) -> Any:

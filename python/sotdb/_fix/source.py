@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 from sotdb._hints.syntax import dotted_name, parse
 
-ATOMS = (ast.Name, ast.Attribute, ast.Call, ast.Subscript, ast.List, ast.ListComp, ast.JoinedStr)
+ATOMS = (ast.Constant, ast.Name, ast.Attribute, ast.Call, ast.Subscript, ast.List, ast.ListComp, ast.JoinedStr)
 
 
 class Edit(NamedTuple):
@@ -125,10 +125,15 @@ class Source:
         first, last = statements[0], statements[-1]
         rows = range(first.lineno, (last.end_lineno or 0) + 1)
         lost = {row: text for row in rows if (text := self.comments.get(row)) and text not in "\n".join(lines)}
-        if first.lineno in lost and "\n" not in lines[0]:
+        if first.lineno in lost and lines and "\n" not in lines[0]:
             lines = [f"{lines[0]}  {lost.pop(first.lineno)}", *lines[1:]]
         text = f"\n{self.indent(first)}".join([*lost.values(), *lines])
         return Edit(self.path, self.start(first), self.line_end(last), text)
+
+    def remove(self, statement: ast.stmt) -> Edit:
+        """For a statement that has its lines to itself, in a block that has others. Its comments stay."""
+        edit = self.replace_statements([statement], [])
+        return edit if edit.text else edit._replace(start=self.line_starts[statement.lineno - 1], end=edit.end + 1)
 
     def indent_lines(self, statements: list[ast.stmt], levels: int = 1) -> list[Edit]:
         """Leaves the inside of a string as it is."""

@@ -42,6 +42,15 @@ def _bare(source_node: ast.expr, name: str) -> ast.stmt:
     return ast.Assign([ast.Name(name, ast.Store())], source_node, lineno=0)
 
 
+def _returns_somewhere(statement: ast.stmt) -> bool:
+    return any(isinstance(node, ast.Return) for node in ast.walk(statement))
+
+
+def _always_returns(block: list[ast.stmt]) -> bool:
+    last = block[-1] if block else None
+    return isinstance(last, ast.Return) or (isinstance(last, ast.If) and _always_returns(last.body) and _always_returns(last.orelse))
+
+
 def _branch_of(site: Site) -> Branch | None:
     node, statement = site.line.branch, site.line.statement
     if isinstance(node, ast.While):
@@ -50,12 +59,10 @@ def _branch_of(site: Site) -> Branch | None:
         return Branch(node.test, ([_bare(node.body, RESULT)], [_bare(node.orelse, RESULT)]), [statement], [RESULT])
     if not isinstance(node, ast.If) or (not node.orelse and all(map(is_report, node.body))):
         return None
+    if _returns_somewhere(node):
+        rest = [] if site.source.is_elif(node) or _always_returns([node]) else flow.later(site.source, node)
+        return Branch(node.test, ([*node.body, *rest], [*node.orelse, *rest]), [statement, *rest], [RESULT])
     region, otherwise = [statement], node.orelse
-    if isinstance(node.body[-1], ast.Return) and not otherwise and not site.source.is_elif(node):
-        otherwise = flow.later(site.source, node)
-        region += otherwise
-    if isinstance(node.body[-1], ast.Return):
-        return Branch(node.test, (node.body, otherwise), region, [RESULT])
     live = [name for name in flow.bound_names([node]) if site.later_reads(region, name)]
     return Branch(node.test, (node.body, otherwise), region, live)
 
@@ -114,6 +121,7 @@ def split_test(site: Site, test: ast.expr) -> tuple[list[str], ast.expr]:
 class Arm(NamedTuple):
     steps: list[Step]
     reading: Reading
+    changes: list[str]  # In behaviour, which the choices of inner branches bring.
 
     def facts(self, name: str) -> Facts:
         return self.reading.read(ast.Name(name, ast.Load()))
@@ -157,17 +165,26 @@ def _step_of(site: Site, statement: ast.stmt, reading: Reading) -> Step:
     raise Unfit(f"an arm {deed}")
 
 
+def _inner_steps(site: Site, arm: Arm, branch: ast.If, rest: list[ast.stmt], outputs: list[str]) -> list[Step]:
+    blocks, names = (branch.body, branch.orelse), [RESULT]
+    if _returns_somewhere(branch):
+        blocks = [*branch.body, *rest], [*branch.orelse, *rest]
+    else:
+        needed = {*outputs, *(read.id for read in flow.reads(rest))}
+        names = [name for name in flow.bound_names([branch]) if name in needed]
+    test = array_test(site, branch.test, arm.reading.values)
+    inner = Selection(site, _arms(site, blocks, arm.reading.values, names), names)
+    if inner.conditions():
+        raise Unfit("the arms of an inner branch may differ in shape or dtype")
+    arm.changes.extend(filter(None, [inner.change()]))
+    return inner.where(test)
+
+
 def _arm(site: Site, statements: list[ast.stmt], values: Values, outputs: list[str]) -> Arm:
-    arm = Arm([], Reading(site, values))
+    arm = Arm([], Reading(site, values), [])
     for index, statement in enumerate(statements):
         if isinstance(statement, ast.If):
-            needed = {*outputs, *(read.id for read in flow.reads(statements[index + 1 :]))}
-            names = [name for name in (*flow.bound_names([statement]), RESULT) if name in needed]
-            test = array_test(site, statement.test, arm.reading.values)
-            inner = Selection(site, _arms(site, (statement.body, statement.orelse), arm.reading.values, names), names)
-            if inner.conditions():
-                raise Unfit("the arms of an inner branch may differ in shape or dtype")
-            steps = inner.where(test)
+            steps = _inner_steps(site, arm, statement, statements[index + 1 :], outputs)
         else:
             steps = [] if isinstance(statement, ast.Pass) else [_step_of(site, statement, arm.reading)]
         for step in steps:
@@ -176,11 +193,15 @@ def _arm(site: Site, statements: list[ast.stmt], values: Values, outputs: list[s
             except Unfit as reason:
                 raise Unfit(f"in an arm, {reason}") from None
             arm.steps.append(step)
+        if RESULT in arm.reading.known:
+            break
     return arm
 
 
 def _arms(site: Site, blocks: tuple[list[ast.stmt], list[ast.stmt]], values: Values, outputs: list[str]) -> list[Arm]:
     arms = [_arm(site, block, values, outputs) for block in blocks]
+    if not outputs:
+        raise Unfit("the arms give no value that is used")
     for name in outputs:
         if not all(name in arm.reading.values for arm in arms):
             raise Unfit("only one arm returns" if name == RESULT else f"only one arm gives `{name}` a value")
@@ -206,6 +227,8 @@ class Selection:
 
     def __init__(self, site: Site, arms: list[Arm], outputs: list[str]) -> None:
         self.site, self.arms, self.outputs = site, arms, outputs
+        if failure := next(filter(None, (arm.reading.size_failure for arm in arms)), None):
+            raise Unfit(f"`{failure}` may fail for other sizes, even when its arm is not taken")
         self.pairs = {name: [arm.reading.values[name] for arm in arms] for name in outputs}
         self.numbers = [name for name, pair in self.pairs.items() if all(map(is_number, pair))]
         for name, (one, other) in self.pairs.items():
@@ -238,7 +261,7 @@ class Selection:
         warning = next(filter(None, (arm.reading.warning for arm in self.arms)), None)
         if warning and any(library_name(pair[0]) == "numpy" for pair in self.pairs.values()):
             return f"NumPy may warn about `{warning}` when its arm is not taken"
-        return None
+        return next((change for arm in self.arms for change in arm.changes), None)
 
     def _shapes_agree(self, name: str, facts: list[Facts]) -> list[str]:
         one, other = (sorted(each.shape) for each in facts)
@@ -254,12 +277,16 @@ class Selection:
         tails = {part: f"[-{len(shape)}:]" * (shape != whole) for part, shape in sorted(shapes.items()) if part != base}
         return [f"{operand(part)}.shape == {operand(base)}.shape{tail}" for part, tail in tails.items()]
 
-    def conditions(self, test: Reading | None = None) -> list[str]:
+    def conditions(self, test: Reading | None = None, must_agree: bool = True) -> list[str]:
         """The Python tests under which both arms can run, and agree in shape and dtype."""
-        found = []
         needed = set[str]().union(*(arm.reading.needs_elements for arm in self.arms))
-        for part in sorted(needed - (test.needs_elements if test else set())):
-            found.append(f"0 not in {operand(part)}.shape")
+        agreement = self._agreement() if must_agree else []
+        if test is not None and not agreement:  # The test comes first, and fails on an empty array as it did.
+            needed -= test.needs_elements
+        return [*(f"0 not in {operand(part)}.shape" for part in sorted(needed)), *agreement]
+
+    def _agreement(self) -> list[str]:
+        found = []
         for name in (name for name in self.outputs if name not in self.numbers):
             facts = [arm.facts(name) for arm in self.arms]
             found += self._shapes_agree(name, facts)
@@ -442,8 +469,6 @@ def _propose(site: Site, uses_cond: bool) -> Proposal | None:
     if leading and not all(map(site.value, leading)):
         return None
     arms = _arms(site, branch.arms, site.values, branch.outputs)
-    if not branch.outputs:
-        raise Unfit("the arms give no value that is used")
     test = array_test(site, rest)
     tested = Reading(site)
     tested.read(expression(test))
@@ -456,7 +481,7 @@ def _propose(site: Site, uses_cond: bool) -> Proposal | None:
         name: numbers.array_maker(site, branch.region, name, selection.pairs[name][0], library.__name__, test)
         for name in selection.numbers
     }
-    conditions = [] if uses_cond else selection.conditions(tested)
+    conditions = selection.conditions(tested, must_agree=not uses_cond)
     if not types:
         _try_each_arm(site, branch, _lines(selection, FORCED, uses_cond, library.__name__, types), library)
     site.begin()

@@ -10,7 +10,7 @@ from sotdb._fix.operations import only_computes
 from sotdb._fix.site import ABSENT, Proposal, Site, Unfit, is_number, library_name
 from sotdb._fix.source import Edit, operand, renamed
 from sotdb._hints.breaks import TAKES_SIZES
-from sotdb._hints.syntax import called_name, dotted_name
+from sotdb._hints.syntax import called_name, dotted_name, nodes_in
 
 FROM_LIST = ("tensor", "as_tensor", "to_tensor", "array", "asarray")
 
@@ -21,12 +21,20 @@ def _module_of(site: Site, call: ast.Call) -> str:
     return str(getattr(site.values.get(owner.id), "__name__", "")) if isinstance(owner, ast.Name) else ""
 
 
-def _with_sources(site: Site) -> Iterator[ast.AST]:
-    """The line's expressions, and those of the next statement if the line only makes a list for it."""
-    yield from site.nodes()
-    statement = site.line.statement
-    if isinstance(statement, ast.Assign) and not site.in_lambda:
-        yield from (node for each in flow.later(site.source, statement)[:1] for node in ast.walk(each))
+def _conversions(site: Site) -> Iterator[tuple[ast.Call, ast.expr, ast.Assign | None]]:
+    """Each call that makes an array of a list, the list's expression, and the statement above that names the list."""
+    source, statement = site.source, site.line.statement
+    below = flow.later(source, statement)[:1] if isinstance(statement, ast.Assign) and not site.in_lambda else []
+    for call in (*site.nodes(), *nodes_in(below)):
+        if not isinstance(call, ast.Call) or called_name(call) not in FROM_LIST or len(call.args) != 1:
+            continue
+        own, items = source.statement_of(call), call.args[0]
+        made = flow.definition(source, own, items.id) if isinstance(items, ast.Name) else None
+        if made is None and own is statement:
+            yield call, items, None
+        elif made and isinstance(items, ast.Name) and flow.later(source, made)[:1] == [own] and source.starts_line(own):
+            if site.later_reads([made], items.id) == [items]:
+                yield call, made.value, made
 
 
 def _range_of(node: ast.expr) -> ast.Call | None:
@@ -83,42 +91,17 @@ def _as_array(site: Site, items: ast.expr, module: str, options: str) -> tuple[s
 
 
 def arange_for_list(site: Site) -> Proposal | None:
-    source, statement = site.source, site.line.statement
-    for call in _with_sources(site):
-        if (
-            not isinstance(call, ast.Call)
-            or called_name(call) not in FROM_LIST
-            or len(call.args) != 1
-            or not _module_of(site, call)
-        ):
-            continue
-        items, edits = call.args[0], []
-        if source.statement_of(call) is not statement:
-            if (
-                not isinstance(statement, ast.Assign)
-                or not isinstance(items, ast.Name)
-                or flow.bound_names(statement.targets) != [items.id]
-                or site.later_reads([statement], items.id) != [items]
-            ):
-                continue
-            edits.append(
-                source.insert(source.line_starts[statement.lineno - 1], "")._replace(
-                    end=source.start(statement)
-                    if statement.lineno in source.comments
-                    else source.line_end(statement) + 1
-                )
-            )
-            if statement.lineno in source.comments:
-                continue
-            items = statement.value
+    source = site.source
+    for call, items, made in _conversions(site):
         module = flow.root_name(call) or ""
         options = "".join(f", {source.of(each)}" for each in call.keywords)
         found = _as_array(site, items, module, options)
-        if found is None or any(each.arg not in ("dtype", "device") for each in call.keywords):
+        if found is None or not _module_of(site, call) or any(each.arg not in ("dtype", "device") for each in call.keywords):
             continue
         # An empty list makes a floating array, which arange() does not.
         text = f"{found[0]} if {found[1]} else {source.of(call.func)}([]{options})"
         old = f"{source.of(call.func)}({source.of(items)}{options})"
+        edits = [source.remove(made)] if made else []
         require_same(site, f"return {old}", f"return {text}", is_pure=True)
         return Proposal(
             [*edits, source.replace_operand(call, text)], "make the array without a list, whose length fixes the size"
