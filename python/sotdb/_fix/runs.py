@@ -1,6 +1,5 @@
 """One run of the program: what to ask of it, and what it showed."""
 
-import atexit
 import hashlib
 import json
 import math
@@ -9,6 +8,7 @@ import pickle
 import random
 import re
 import sys
+import threading
 from collections.abc import Callable, Generator
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -140,7 +140,7 @@ def run(
 
     def begin() -> None:
         seed()
-        atexit.register(_testify, testimony, os.getpid())
+        vars(threading)["_register_atexit"](_testify, testimony, os.getpid())  # While `__main__` is the program.
         if prepare:
             prepare()
 

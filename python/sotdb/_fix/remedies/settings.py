@@ -5,6 +5,7 @@ import re
 
 from sotdb._fix.patches import installation_of
 from sotdb._fix.site import Proposal, Site, Unfit, library_name
+from sotdb._fix.source import Source
 from sotdb._hints.syntax import called_name, dotted_name
 
 # The first row whose expression is found in a cause's "reason: source: old value: detail" names the setting.
@@ -21,24 +22,22 @@ SETTINGS = [
 ]
 
 
-def _home(site: Site) -> Site:
+def _home(site: Site) -> Source:
     """Where a setting goes: in the cause's own file if that is the user's, and otherwise in the script."""
-    is_users = installation_of(site.source.path) is None
-    if is_users or site.script is None or installation_of(site.script):
-        return site
-    source = site.patch.source(site.script)
-    return Site({"file": source.path, "line": source.tree.body[-1].lineno}, site.patch, site.script)
+    if installation_of(site.source.path) is None or site.script is None or installation_of(site.script):
+        return site.source
+    return site.patch.source(site.script)
 
 
 def turn_on(site: Site, setting: str, summary: str) -> Proposal | None:
-    home = _home(site)
-    assignment = f"_dynamo.config.{setting if '=' in setting else f'{setting} = True'}"
-    if re.search(rf"\b{setting.partition(' ')[0]}\b *=", home.source.text):
+    source = _home(site)
+    if re.search(rf"\b{setting.partition(' ')[0]}\b *=", source.text):
         return None
-    home.scope = home.source.tree
-    text = f"{home.module('torch')}.{assignment}\n"
-    offset = home.source.after_imports(None if home.imports else "torch")
-    return Proposal([*home.imports, home.source.insert(offset, f"\n{text}")], summary.format(f"torch.{assignment}"))
+    assignment = f"_dynamo.config.{setting if '=' in setting else f'{setting} = True'}"
+    torch = source.name_of_module("torch")
+    edits = [] if torch else [source.insert(source.after_imports(), "import torch\n")]
+    edits.append(source.insert(source.after_imports(torch and "torch"), f"\n{torch or 'torch'}.{assignment}\n"))
+    return Proposal(edits, summary.format(f"torch.{assignment}"))
 
 
 def setting(site: Site) -> Proposal | None:
@@ -60,7 +59,7 @@ def compile_dynamic(site: Site) -> Proposal | None:
     """For a file that compiles one thing, and leaves it to Dynamo to find out which sizes vary."""
     if site.cause["reason"] != "shape_changed" or site.cause["dimension"] is None:
         return None
-    source = _home(site).source
+    source = _home(site)
     uses = [node for node in ast.walk(source.tree) if _is_compile(node)]
     if len(uses) != 1:
         return None
