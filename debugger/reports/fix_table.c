@@ -71,6 +71,9 @@ static void show_files(PyObject *files, const char *patch_path, bool is_applied)
                 field_text(file, "name"), patch);
         } else if (is_applied) {
             say("Edited %s.\n", field_text(file, "name"));
+        } else if (text_starts(field_text(file, "name"), "../")) {
+            say("%s is outside this folder, where `patch` does not go: use --apply, or --patch %s.\n",
+                source_short_name(field(file, "path")), patch);
         } else {
             has_own = true;
         }

@@ -68,6 +68,17 @@ def _gains(after: Totals, before: Totals) -> bool:
     return bool(before.eager) and after.graphs != before.graphs and after.operations > before.operations
 
 
+def _is_same_kind(one: Cause, other: Cause) -> bool:
+    if one["event"] != other["event"] or one["event"] != MISS:
+        return bool(one["event"] == other["event"])
+    is_same_change = one["source"] == other["source"] or (one["old"], one["new"]) == (other["old"], other["new"])
+    return bool(one["reason"] == other["reason"] and is_same_change)
+
+
+def _likeness(one: Cause, other: Cause) -> int:
+    return sum(one[key] == other[key] for key in ("signature", "reason", "source", "dimension"))
+
+
 def _troubles(run: Run) -> set[str]:
     events = (event for cause in run.causes for event in (cause, *cause["consequences"]))
     return {
@@ -85,20 +96,11 @@ class Search:
     # ---- Causes ----
 
     def row_of(self, cause: Cause, patch: Patch) -> Row:
+        """The row of a cause from any run. A break that an edit turned into another at the same line is the same row."""
         path = os.path.realpath(cause["file"]) if cause["file"] else ""
         lines = patch.origin(path, cause["line"] or 0)
-        alike = [
-            row for row in self.rows if (row.path, row.cause["event"]) == (path, cause["event"]) and row.line in lines
-        ]
-        alike = [
-            row
-            for row in alike
-            if cause["event"] != MISS or all(row.cause[key] == cause[key] for key in ("reason", "source"))
-        ]
-        alike.sort(
-            key=lambda row: (row.cause["reason"] != cause["reason"], row.cause["dimension"] != cause["dimension"])
-        )
-        return alike[0] if alike else Row(cause, path, lines.start)
+        alike = [row for row in self.rows if row.path == path and row.line in lines and _is_same_kind(row.cause, cause)]
+        return max(alike, key=lambda row: _likeness(row.cause, cause), default=None) or Row(cause, path, lines.start)
 
     def state_of(self, patch: Patch, run: Run, kept: tuple[Attempt, ...] = ()) -> State:
         causes: dict[Row, Cause] = {}
@@ -176,7 +178,7 @@ class Search:
     def batch(self, rows: list[Row], alone: bool, doubted: set[tuple[Row, str]]) -> list[Attempt]:
         """The first attempt of each row, as far as they can be tried together."""
         firsts = [
-            min(found, key=lambda each: (each.turn, (each.row, each.remedy) in doubted))
+            min(found, key=lambda each: (max(each.turn, Kind.SETTING), (each.row, each.remedy) in doubted, each.turn))
             for row in rows
             if (found := self.attempts(row))
         ]
@@ -225,9 +227,8 @@ class Search:
         made only where there is a choice, and where compiling is most of a run's time.
         """
         batch = self.batch(rows, False, set())
-        has_choice = any(
-            len([other for other in self.attempts(each.row) if other.turn == each.turn]) > 1 for each in batch
-        )
+        others = (other for each in batch for other in self.attempts(each.row) if other.remedy != each.remedy)
+        has_choice = any(other.turn < CHANGES_BEHAVIOUR and not BY_NAME[other.remedy].is_second_choice for other in others)
         is_slow = state.run.totals().seconds > max(state.run.seconds / 2, 5)
         if not has_choice or not is_slow or any(each.row.cause["translator"] == "sotdb" for each in batch):
             return set()
