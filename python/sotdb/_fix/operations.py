@@ -56,8 +56,7 @@ _ROWS = {
     _O | _S | _A: "transpose permute t unsqueeze squeeze flatten expand_dims",
     _O | _S | _D: "zeros ones full arange eye new_zeros new_ones new_full tensor to_tensor array",
     _O | _S | _A | _Z: "view reshape expand expand_as view_as topk",
-    _O
-    | _F: "gather index_select take take_along_dim embedding one_hot scatter cross_entropy nll_loss cholesky inv "
+    _O | _F: "gather index_select take take_along_dim embedding one_hot scatter cross_entropy nll_loss cholesky inv "
     "inverse solve binary_cross_entropy mse_loss floor_divide remainder fmod",
 }
 TRAITS = {name: traits for traits, names in _ROWS.items() for name in names.split()}
@@ -205,7 +204,12 @@ class Reading:
         self.warning = self.warning or (ast.unparse(node) if _W in traits else None)
         if _F in traits:
             self._may_fail(node)
-        if _Z in traits and list(map(ast.unparse, getattr(node, "args", ()))) not in (["-1"], ["[]"], ["-1", "1"], ["1", "-1"]):
+        if _Z in traits and list(map(ast.unparse, getattr(node, "args", ()))) not in (
+            ["-1"],
+            ["[]"],
+            ["-1", "1"],
+            ["1", "-1"],
+        ):
             self.size_failure = self.size_failure or ast.unparse(node)
         if _N in traits:
             self.needs_elements |= arrays[0].shape

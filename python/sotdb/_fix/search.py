@@ -228,7 +228,9 @@ class Search:
         """
         batch = self.batch(rows, False, set())
         others = (other for each in batch for other in self.attempts(each.row) if other.remedy != each.remedy)
-        has_choice = any(other.turn < CHANGES_BEHAVIOUR and not BY_NAME[other.remedy].is_second_choice for other in others)
+        has_choice = any(
+            other.turn < CHANGES_BEHAVIOUR and not BY_NAME[other.remedy].is_second_choice for other in others
+        )
         is_slow = state.run.totals().seconds > max(state.run.seconds / 2, 5)
         if not has_choice or not is_slow or any(each.row.cause["translator"] == "sotdb" for each in batch):
             return set()

@@ -48,7 +48,9 @@ def _returns_somewhere(statement: ast.stmt) -> bool:
 
 def _always_returns(block: list[ast.stmt]) -> bool:
     last = block[-1] if block else None
-    return isinstance(last, ast.Return) or (isinstance(last, ast.If) and _always_returns(last.body) and _always_returns(last.orelse))
+    return isinstance(last, ast.Return) or (
+        isinstance(last, ast.If) and _always_returns(last.body) and _always_returns(last.orelse)
+    )
 
 
 def _branch_of(site: Site) -> Branch | None:

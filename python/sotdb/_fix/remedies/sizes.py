@@ -96,7 +96,11 @@ def arange_for_list(site: Site) -> Proposal | None:
         module = flow.root_name(call) or ""
         options = "".join(f", {source.of(each)}" for each in call.keywords)
         found = _as_array(site, items, module, options)
-        if found is None or not _module_of(site, call) or any(each.arg not in ("dtype", "device") for each in call.keywords):
+        if (
+            found is None
+            or not _module_of(site, call)
+            or any(each.arg not in ("dtype", "device") for each in call.keywords)
+        ):
             continue
         # An empty list makes a floating array, which arange() does not.
         text = f"{found[0]} if {found[1]} else {source.of(call.func)}([]{options})"
