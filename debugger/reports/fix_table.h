@@ -1,7 +1,7 @@
 /* debugger/reports/fix_table.h: what `sotdb fix` found, as text.
  *
  * The *outcome* is a dict:
- *     "rows"             one for each cause, with its "signature", "event", "reason", "file", "line", "function",
+ *     "rows"             one for each cause, with its "signature", "reason", "file", "line", "function",
  *                        "statement" and "hint", and
  *                            "state"     mended, reduced, contained, gone or left
  *                            "remedies"  those in the patch, as {"summary", "change"}; "change" is None if nothing does

@@ -48,7 +48,9 @@ class Program:
                 use(load(site.patch.plus(probe.edits_for([site])).text(str(self.path)), self.path))
         finally:
             probe._probe = None
-        self.answers = remedies.consult(site, with_values=False) | (pickle.loads(found.read_bytes())[0] if found.exists() else {})
+        self.answers = remedies.consult(site, with_values=False) | (
+            pickle.loads(found.read_bytes())[0] if found.exists() else {}
+        )
         assert not any("sotdb failed" in each for each in self.reasons()), (text, self.reasons())
 
     def reasons(self):
@@ -74,7 +76,10 @@ def _plain(value):
 def behaviour(function, *arguments):
     """All that a call does, as plain data. The call gets copies of the tensors."""
     torch = sys.modules["torch"]
-    copies = [each.detach().clone().requires_grad_(each.requires_grad) if torch.is_tensor(each) else each for each in arguments]
+    copies = [
+        each.detach().clone().requires_grad_(each.requires_grad) if torch.is_tensor(each) else each
+        for each in arguments
+    ]
     said, seen = io.StringIO(), {}
     handler = logging.StreamHandler(said)
     logging.root.addHandler(handler)
@@ -91,7 +96,12 @@ def behaviour(function, *arguments):
     logging.root.removeHandler(handler)
     tensors = [each for each in copies if torch.is_tensor(each)]
     gradients = [None if each.grad is None else _plain(each.grad) for each in tensors]
-    return seen | {"said": said.getvalue(), "inputs": _plain(tensors), "gradients": gradients, "draw": torch.rand([]).item()}
+    return seen | {
+        "said": said.getvalue(),
+        "inputs": _plain(tensors),
+        "gradients": gradients,
+        "draw": torch.rand([]).item(),
+    }
 
 
 def agree(one, other):
@@ -101,5 +111,9 @@ def agree(one, other):
     if isinstance(one, list) and isinstance(other, list):
         return len(one) == len(other) and all(map(agree, one, other))
     if type(one) is float and type(other) is float:
-        return one == other or (one != one and other != other) or abs(one - other) <= 1e-4 * max(1, min(abs(one), abs(other)))
+        return (
+            one == other
+            or (one != one and other != other)
+            or abs(one - other) <= 1e-4 * max(1, min(abs(one), abs(other)))
+        )
     return type(one) is type(other) and one == other

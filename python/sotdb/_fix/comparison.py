@@ -6,6 +6,7 @@ undoes its effects and has no backward pass.
 
 import ast
 import contextlib
+import functools
 import random
 import sys
 import warnings
@@ -16,6 +17,7 @@ from sotdb import _trial
 from sotdb._core import CommandError
 from sotdb._fix import flow
 from sotdb._fix.site import ABSENT, Site, Unfit, Values, is_floating, is_number, library_name
+from sotdb._fix.source import Source, edited
 from sotdb._hints.syntax import dotted_name
 
 RETURNED = "return"
@@ -66,6 +68,48 @@ class _Inputs(ast.NodeTransformer):
         return self.generic_visit(node)
 
 
+def _compiled(body: list[ast.stmt], parameters: list[str]) -> Callable[[Values], Callable[[], Any]]:
+    """Given the variables, the result gives a call of the statements. A loop of one turn takes their `continue`."""
+    module: Any = ast.parse(f"def region({', '.join(parameters)}):\n for _ in (0,): pass\n return _Ended(locals())")
+    module.body[0].body[0].body = body
+    code = compile(ast.fix_missing_locations(module), "<fix>", "exec")
+
+    def prepare(values: Values) -> Callable[[], Any]:
+        namespace = values | {"_Ended": _Ended}
+        exec(code, namespace)
+        return functools.partial(namespace["region"], *(namespace[name] for name in parameters))
+
+    return prepare
+
+
+class _Reached(Exception):
+    """Carries a value out of the statements."""
+
+
+def value_when_reached(site: Site, statements: list[ast.stmt], node: ast.expr) -> Any:
+    """What an expression gives when a trial of the statements around it first gets there; or ABSENT."""
+    source = site.source
+    watched = Source(source.path, edited(source.text, [source.replace(node, f"reached__({source.of(node)})")]))
+    body = watched.statements_from(statements[0])[: len(statements)]
+
+    def reached(value: Any) -> None:
+        raise _Reached(value)
+
+    def run() -> Any:
+        try:
+            call()
+        except _Reached as found:
+            return found.args[0]
+        return ABSENT
+
+    parameters = [name for name in flow.bound_names(body) if name in site.values]
+    call = _compiled(body, parameters)(site.values | {"reached__": reached})
+    try:
+        return _trial.run(run)
+    except Exception:
+        return ABSENT
+
+
 def _function(site: Site, text: str, outputs: Sequence[str]) -> tuple[Callable[[Values], dict[str, Any]], Values]:
     """The statements as a function of their inputs, and the arrays among those inputs."""
     body = ast.parse(text).body
@@ -76,14 +120,10 @@ def _function(site: Site, text: str, outputs: Sequence[str]) -> tuple[Callable[[
     arrays = {node.id: values[node.id] for node in flow.reads(body) if library_name(values.get(node.id))}
     arrays |= {name: values[name] for name in outputs if library_name(values.get(name))}
     parameters = [name for name in dict.fromkeys([*bound, *outputs]) if name in values]
-    module: Any = ast.parse(f"def region({', '.join(parameters)}):\n for _ in (0,): pass\n return _Ended(locals())")
-    module.body[0].body[0].body = body
-    code = compile(ast.fix_missing_locations(module), "<fix>", "exec")
+    region = _compiled(body, parameters)
 
     def call(copies: Values) -> dict[str, Any]:
-        namespace = values | copies | {"_Ended": _Ended}
-        exec(code, namespace)
-        result = namespace["region"](*(namespace[name] for name in parameters))
+        result = region(values | copies)()
         return {name: result.get(name, ABSENT) for name in outputs} if type(result) is _Ended else {RETURNED: result}
 
     return call, arrays

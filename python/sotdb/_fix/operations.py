@@ -9,7 +9,6 @@ import ast
 import dataclasses
 import enum
 import inspect
-import sys
 import textwrap
 import types
 from typing import Any
@@ -306,9 +305,9 @@ class Reading:
         return [name for name, value in self.inputs.items() if is_floating(value)]
 
 
-def only_computes(site: Site, *nodes: ast.expr) -> bool:
+def only_computes(site: Site, *nodes: ast.expr, values: Values | None = None) -> bool:
     """Whether expressions have no effect, and fail for no values."""
-    reading = Reading(site)
+    reading = Reading(site, values)
     try:
         for node in nodes:
             reading.read(node)
@@ -317,5 +316,16 @@ def only_computes(site: Site, *nodes: ast.expr) -> bool:
     return reading.failure is None and reading.size_failure is None
 
 
-def library_module(value: Any) -> Any:
-    return sys.modules[library_name(value) or ""]
+def converted_array(node: ast.AST) -> ast.expr | None:
+    """`x` for `x.item()`, `float(x)`, `int(x)`, `bool(x)` and `float(x.item())`."""
+    match node:
+        case ast.Call(func=ast.Attribute(value=array, attr="item"), args=[], keywords=[]):
+            return array
+        case ast.Call(func=ast.Name(id="float" | "int" | "bool"), args=[inner], keywords=[]):
+            return converted_array(inner) or inner
+    return None
+
+
+def cast(text: str, library: str | None, dtype: str) -> str:
+    methods = {"float32": "float", "float64": "double", "int64": "long"}
+    return f"{text}.{methods[dtype]}()" if library == "torch" else f'{text}.astype("{dtype}")'

@@ -22,18 +22,30 @@ from sotdb._fix.source import Edit
 VISITS = (1, 2, 3, 8, 64, 512)  # Which arrivals at a site are examined.
 
 
+def _first_expression(site: Site) -> ast.expr | None:
+    """For a lambda or a compound statement, before which no simple statement can stand."""
+    statement = site.line.statement
+    if site.in_lambda:
+        return site.in_lambda.body
+    if isinstance(statement, ast.With):
+        return statement.items[0].context_expr
+    return getattr(statement, "test", None) or getattr(statement, "iter", None)
+
+
+def can_visit(site: Site) -> bool:
+    is_simple = not any(hasattr(site.line.statement, field) for field in ("body", "cases"))
+    is_wanted = any(remedy.needs_values for remedy in remedies.suited_to(site.cause))
+    return is_wanted and (is_simple or _first_expression(site) is not None)
+
+
 def edits_for(sites: list[Site]) -> Iterator[Edit]:
     for number, site in enumerate(sites):
-        source, statement = site.source, site.line.statement
-        call = f"__import__('{__name__}', fromlist='.').visit({number})"
-        first: Any = getattr(statement, "test", None) or getattr(statement, "iter", None)
-        first = statement.items[0].context_expr if isinstance(statement, ast.With) else first
-        first = site.in_lambda.body if site.in_lambda else first
-        if first is not None:
+        source, call = site.source, f"__import__('{__name__}', fromlist='.').visit({number})"
+        if first := _first_expression(site):
             yield source.insert(source.start(first), f"({call} or (")
             yield source.insert(source.end(first), f"){' ' * number})")  # Equal edits would be taken for one.
-        elif not hasattr(statement, "body") and not isinstance(statement, ast.Match):
-            yield source.insert(source.start(statement), f"{call}; ")
+        elif can_visit(site):
+            yield source.insert(source.start(site.line.statement), f"{call}; ")
 
 
 def _merged(earlier: Proposal | str | None, later: Proposal | str) -> Proposal | str:

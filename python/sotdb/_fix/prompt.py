@@ -10,6 +10,7 @@ from sotdb._debugger.traced_array import TracedArray
 from sotdb._fix import patches, remedies
 from sotdb._fix.patches import Patch
 from sotdb._fix.remedies import BY_NAME, Kind
+from sotdb._fix.rows import with_real_paths
 from sotdb._fix.site import Proposal, Site, Unfit, Values
 
 UNTRIED = "It has not been tried under the framework."
@@ -43,17 +44,12 @@ def _with_examples(values: Values) -> Values:
     return {name: value for name, value in found.items() if not issubclass(type(value), Placeholder)}
 
 
-def _real(place: dict[str, Any]) -> dict[str, Any]:
-    return place | {"file": place["file"] and os.path.realpath(place["file"])}
-
-
 def remedies_for(cause: dict[str, Any], variables: tuple[Values, Values] | None) -> dict[str, Any]:
     """`variables` has the globals and the locals at the cause's line, if the program is stopped there."""
     patches.original.cache_clear()  # The file may have been edited since the last time.
     script = getattr(sys.modules["__main__"], "__file__", None)
-    cause = _real(cause) | {key: list(map(_real, cause[key])) for key in ("eager", "stack")}
     try:
-        site = Site(cause, Patch(), script and os.path.realpath(script))
+        site = Site(with_real_paths(cause), Patch(), script and os.path.realpath(script))
     except Unfit as reason:
         return {"remedies": [], "notes": [str(reason)]}
     answers, notes, inputs = remedies.consult(site, with_values=False), [], "copies of the real values"

@@ -64,6 +64,13 @@ class Run(NamedTuple):
             seconds=report.get("seconds", 0.0),
         )
 
+    def troubles(self) -> set[str]:
+        """The messages of the events that are worse than a break."""
+        events = (event for cause in self.causes for event in (cause, *cause["consequences"]))
+        return {
+            each["message"] for each in events if each["event"] == "InnerError" or each["reason"] == "recompile_limit"
+        }
+
     def last_error(self) -> str:
         lines = [
             line for line in self.errors.splitlines() if re.match(r"[\w.]+(Error|Exception|Failed|Unsupported)\b", line)
@@ -127,9 +134,7 @@ Job = dict[str, Any]  # See debugger/cli/fix.c.
 Running = Generator[Job, tuple[int, float], Run]
 
 
-def run(
-    folder: str, patch: Patch, label: str, *, mode: str = "real", prepare: Callable[[], None] | None = None
-) -> Running:
+def run(folder: str, patch: Patch, label: str, mode: str, prepare: Callable[[], None] | None = None) -> Running:
     """Has the program run under a patch. `mode` is "real", "forecast" or "plain"."""
     diff, report, output, errors, testimony = (
         Path(folder, name) for name in ("diff", "report", "output", "errors", "witness")

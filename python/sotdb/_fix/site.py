@@ -2,8 +2,10 @@
 
 import ast
 import builtins
+import copy
 import itertools
 import keyword
+import sys
 from types import FrameType
 from typing import Any, NamedTuple
 
@@ -11,6 +13,7 @@ from sotdb import _trial
 from sotdb._fix import flow
 from sotdb._fix.patches import Patch
 from sotdb._fix.source import Edit, expression
+from sotdb._fix.source import Unfit as Unfit
 from sotdb._hints.syntax import FUNCTIONS, line_in
 from sotdb._libraries import library_of
 
@@ -18,24 +21,29 @@ Values = dict[str, Any]
 ABSENT = object()
 
 
-class Unfit(Exception):
-    """A remedy is of the right family for a site, but a condition fails. The message says which, to the user."""
-
-
 class Proposal(NamedTuple):
     edits: list[Edit]
     summary: str  # What the edit does, as an imperative.
     change: str | None = None  # What the program would do differently; None if nothing.
+    new_globals: frozenset[str] = frozenset()
+
+    def collides_with(self, other: "Proposal") -> bool:
+        overlaps = any(edit.overlaps(each) for edit in self.edits for each in other.edits)
+        return overlaps or bool(self.new_globals & other.new_globals)
 
 
 def library_name(value: Any) -> str | None:
-    """ "torch", "paddle" or "numpy" for an array, and None for anything else."""
+    """The name of an array's library; None for anything but an array."""
     library = library_of(value)
     return library.name if library else None
 
 
+def dtype_name(array: Any) -> str:
+    return str(array.dtype).rpartition(".")[2].lower()
+
+
 def is_floating(array: Any) -> bool:
-    return "float" in str(array.dtype).lower()
+    return "float" in dtype_name(array)
 
 
 def is_number(value: Any) -> bool:
@@ -66,11 +74,21 @@ class Site:
         self.global_names: set[str] = set()
         self.frame: FrameType | None = None  # Only in a run that is not compiled.
         self.imports: list[Edit] = []  # What `module` has asked for.
+        self.new_globals: set[str] = set()  # Those that `fresh` has given.
         self._taken: set[str] = set()
 
     def begin(self) -> None:
         """Forgets what an earlier remedy asked for."""
-        self.imports, self._taken = [], set()
+        self.imports, self.new_globals, self._taken = [], set(), set()
+
+    def elsewhere(self, path: str, line: int) -> "Site":
+        """Another line, with no cause and no values."""
+        return Site({"file": path, "line": line}, self.patch, self.script)
+
+    def having(self, more: Values) -> "Site":
+        site = copy.copy(self)
+        site.values = self.values | more
+        return site
 
     @property
     def statement(self) -> ast.stmt:
@@ -121,15 +139,12 @@ class Site:
     def module(self, name: str) -> str:
         """What the file calls a module. The file gets an import if it has none."""
         known = self.source.name_of_module(name)
-        if (
-            known is None
-            and flow.bindings([self.source.tree], name)
-            or flow.bindings([self.scope], known or name)
-            and self.scope is not self.source.tree
-        ):
+        is_shadowed = isinstance(self.scope, FUNCTIONS) and flow.bindings([self.scope], known or name)
+        if is_shadowed or (known is None and flow.bindings([self.source.tree], name)):
             raise Unfit(f"the name `{name}` means something else here")
         if known is None:
             self.imports.append(self.source.insert(self.source.after_imports(), f"import {name}\n"))
+            self.values = {name: sys.modules.get(name)} | self.values
         return known or name
 
     def fresh(self, wanted: str, is_global: bool = False) -> str:
@@ -139,6 +154,7 @@ class Site:
         names = itertools.chain([wanted], (f"{wanted}_{number}" for number in itertools.count(2)))
         name = next(name for name in names if name not in used and not keyword.iskeyword(name))
         self._taken.add(name)
+        self.new_globals |= {name} if is_global else set()
         return name
 
     def later_reads(self, region: list[ast.stmt], name: str) -> list[ast.Name]:

@@ -14,6 +14,10 @@ from sotdb._hints.syntax import dotted_name, parse
 ATOMS = (ast.Constant, ast.Name, ast.Attribute, ast.Call, ast.Subscript, ast.List, ast.ListComp, ast.JoinedStr)
 
 
+class Unfit(Exception):
+    """A remedy is of the right family for a site, but a condition fails. The message says which, to the user."""
+
+
 class Edit(NamedTuple):
     path: str
     start: int  # Offsets count the characters of a text whose lines end in "\n".
@@ -69,10 +73,19 @@ class Source:
     def end(self, node: Any) -> int:
         return self._offset(node.end_lineno, node.end_col_offset)
 
-    def of(self, node: ast.AST) -> str:
-        """A node's text. An expression that needs the brackets around it to span its lines keeps them."""
-        text = self.text[self.start(node) : self.end(node)]
+    def of(self, node: ast.AST, edits: Iterable[Edit] = ()) -> str:
+        """A node's text, with edits that lie inside it. An expression keeps the brackets that let it span lines."""
+        start = self.start(node)
+        moved = (edit._replace(start=edit.start - start, end=edit.end - start) for edit in edits)
+        text = edited(self.text[start : self.end(node)], moved)
         return f"({text})" if isinstance(node, ast.expr) and "\n" in text and parse(text) is None else text
+
+    def statements_from(self, other: ast.stmt) -> list[ast.stmt]:
+        """The statement that starts where `other` does in another text of the file, and the rest of its block."""
+        place = other.lineno, other.col_offset
+        statements = (node for node in ast.walk(self.tree) if isinstance(node, ast.stmt))
+        twin = next(node for node in statements if (node.lineno, node.col_offset) == place)
+        return self.block_of(twin)[self.block_of(twin).index(twin) :]
 
     def indent(self, statement: ast.stmt) -> str:
         line = self.lines[statement.lineno - 1]
@@ -93,6 +106,20 @@ class Source:
         """The end of a node's last line, after any comment."""
         return int(self.line_starts[node.end_lineno] - 1)
 
+    def header_end(self, loop: ast.For | ast.While) -> int:
+        """The end of the last line of a loop's header, above any blank lines and comments."""
+        rows = range(loop.body[0].lineno - 1, loop.lineno - 1, -1)
+        return self.line_starts[next(row for row in rows if self.lines[row - 1].strip()[:1] not in ("", "#"))] - 1
+
+    def dedented(self, statement: ast.stmt) -> str:
+        """A statement with its comments, as it would stand at the top level."""
+        text = self.text[self.start(statement) : self.line_end(statement)]
+        shifted = text.replace(f"\n{self.indent(statement)}", "\n")
+        tree = parse(shifted)
+        if tree is None or ast.dump(tree.body[0]) != ast.dump(statement) or re.search("'''|\"\"\"", text):
+            raise Unfit("the statement has a string of several lines, which moving it would change")
+        return shifted
+
     @functools.cached_property
     def comments(self) -> dict[int, str]:
         tokens = tokenize.generate_tokens(io.StringIO(self.text).readline)
@@ -105,6 +132,10 @@ class Source:
 
     def replace(self, node: ast.AST, text: str) -> Edit:
         return Edit(self.path, self.start(node), self.end(node), text)
+
+    def replace_to_line_end(self, statement: ast.stmt, text: str) -> Edit:
+        """For a statement that moves elsewhere with its comments."""
+        return Edit(self.path, self.start(statement), self.line_end(statement), text)
 
     def replace_operand(self, node: ast.expr, text: str) -> Edit:
         """Like `replace`, with brackets if the expression around the node needs them."""

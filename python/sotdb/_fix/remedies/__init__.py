@@ -31,7 +31,8 @@ class Kind(enum.IntEnum):
 
     EDIT = 0
     SETTING = 1  # It acts on the whole program, so it is tried alone.
-    FENCE = 3  # The cause stays, and costs less. What changes behaviour is tried just before this.
+    CHANGE = 2  # It changes behaviour. No row has this kind, since a proposal says so for itself.
+    FENCE = 3  # The cause stays, and costs less.
 
 
 class Remedy(NamedTuple):
@@ -103,5 +104,7 @@ def consult(site: Site, with_values: bool) -> Answers:
         except Exception as fault:  # One remedy's fault must cost neither the others nor the program's run.
             answers[remedy.name] = f"sotdb failed to examine the line ({brief(fault)})"
         else:
-            answers |= {remedy.name: proposal._replace(edits=site.imports + proposal.edits)} if proposal else {}
+            if proposal is not None:
+                edits = [*dict.fromkeys(site.imports), *proposal.edits]
+                answers[remedy.name] = proposal._replace(edits=edits, new_globals=frozenset(site.new_globals))
     return answers

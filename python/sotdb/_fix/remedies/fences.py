@@ -13,19 +13,16 @@ from sotdb._fix.site import Proposal, Site, Unfit
 from sotdb._fix.source import Edit
 from sotdb._hints.syntax import FUNCTIONS, called_name, nodes_in
 
+TIED_TO_FUNCTION = (ast.Return, ast.Yield, ast.YieldFrom, ast.Await, ast.Delete, ast.Global, ast.Nonlocal)
+LOOK_AT_FRAME = ("super", "locals", "vars", "eval", "exec", "_getframe")
 
-def require_movable(statements: list[ast.stmt], may_return: bool = False) -> None:
-    """Raises Unfit unless the statements would do the same in a function of their own."""
-    for node in nodes_in(statements):
-        if may_return and isinstance(node, ast.Return):
-            continue
-        if isinstance(
-            node, ast.Return | ast.Yield | ast.YieldFrom | ast.Await | ast.Delete | ast.Global | ast.Nonlocal
-        ):
+
+def require_movable(statement: ast.stmt, may_return: bool = False) -> None:
+    """Raises Unfit unless the statement would do the same in a function of its own."""
+    for node in ast.walk(statement):
+        if isinstance(node, TIED_TO_FUNCTION) and not (may_return and isinstance(node, ast.Return)):
             raise Unfit(f"the block cannot be a function, since it has `{ast.unparse(node).strip('(').split()[0]}`")
-        if called_name(node) in ("super", "locals", "vars", "eval", "exec", "_getframe") or isinstance(
-            node, ast.AnnAssign
-        ):
+        if called_name(node) in LOOK_AT_FRAME or isinstance(node, ast.AnnAssign):
             raise Unfit(f"the block cannot be a function, since it has `{ast.unparse(node)[:40]}`")
 
 
@@ -36,96 +33,71 @@ def jumps_of(site: Site, statements: list[ast.stmt]) -> list[ast.Break | ast.Con
     return [node for node in jumps if flow.loops_around(site.source, node)[0] not in inside]
 
 
-def _shared(site: Site, statements: list[ast.stmt], region: ast.AST) -> list[str]:
-    """The names that the statements bind, and that outlive one run of them."""
-    inside = set(nodes_in(statements))
-    private = {
-        name
-        for node in nodes_in(statements)
-        for each in getattr(node, "generators", ())
-        for name in flow.bound_names([each.target])
-    }
-
-    def is_shared(name: str) -> bool:
-        reads = flow.reads([site.scope], name)
-        return any(
-            not (read in inside and flow.is_fed_within(site.source, read, region))
-            for read in reads
-            if read in inside or not flow.is_fed_within(site.source, read, site.source.statement_of(read))
-        )
-
-    names = [name for name in flow.bound_names(statements) if is_shared(name)]
-    return [
-        name
-        for name in names
-        if name not in private
-        or any(not isinstance(site.source.parents[each], ast.comprehension) for each in flow.bindings(statements, name))
-    ]
-
-
-def _fence(site: Site) -> list[Edit] | None:
-    source, unit = site.source, site.source.indent_unit
-    statement = site.line.statement
-    loops = [*([statement] if isinstance(statement, flow.LOOPS) else []), *flow.loops_around(source, statement)]
-    if not loops or not isinstance(site.scope, FUNCTIONS) or site.scope.name.startswith("fenced_"):
-        return None
-    loop = loops[0]
-    require_movable([loop])
-    if loop.orelse or not all(map(source.starts_line, (loop, loop.body[0]))):
-        raise Unfit("the loop has `else`, or shares a line with its body")
-    if any(isinstance(node, flow.CLOSURES[:3]) for node in ast.walk(loop)) or any(
-        isinstance(node, ast.Global | ast.Nonlocal) for node in ast.walk(site.scope)
-    ):
-        raise Unfit("the loop's variables are shared with other functions")
-    jumps = jumps_of(site, loop.body)
-    ends = any(isinstance(node, ast.Break) for node in jumps)
-    loop_name, body_name = site.fresh("fenced_loop"), site.fresh("fenced_body")
-    in_body = _shared(site, loop.body, loop)
-    targets = flow.bound_names([loop.target]) if isinstance(loop, ast.For) else []
-    passed = [name for name in targets if flow.reads(loop.body, name) and name not in in_body]
-    in_loop = [
-        name for name in _shared(site, [loop], loop) if name in targets or name not in flow.bound_names(loop.body)
-    ]
-    in_loop += [name for name in targets if name in in_body and name not in in_loop]
+def _outlives_turn(site: Site, loop: ast.stmt, name: str) -> bool:
+    """Whether a value that one turn of the loop gives a name may be read after that turn."""
     inside = set(ast.walk(loop))
-    unbound = [
-        name
-        for name in dict.fromkeys([*in_body, *in_loop])
-        if all(each in inside for each in flow.bindings([site.scope], name))
-    ]
-    indent, call = source.indent(loop), f"{body_name}({', '.join(passed)})"
-    header = source.text[source.start(loop) : source.line_starts[loop.body[0].lineno - 1]].rstrip()
-    header, _, notes = (
-        header.partition("\n")
-        if getattr(loop, "iter", getattr(loop, "test", loop)).end_lineno == loop.lineno
-        else (header, "", "")
+    return any(
+        not flow.is_fed_within(site.source, read, loop if read in inside else site.source.statement_of(read))
+        for read in flow.reads([site.scope], name)
     )
-    above = [*(f"{name}: object" for name in unbound), f"def {body_name}({', '.join(passed)}):"]
-    above += [f"{unit}nonlocal {', '.join(in_body)}"] if in_body else []
-    below = [f"def {loop_name}():", *([f"{unit}nonlocal {', '.join(in_loop)}"] if in_loop else []), unit + header]
-    below += [f"{unit * 2}if {call}:", f"{unit * 3}break"] if ends else [unit * 2 + call]
-    opening = f"\n{indent}".join(above) + (f"\n{notes}" if notes else "") + "\n"
+
+
+def _is_variable(site: Site, statements: list[ast.stmt], name: str) -> bool:
+    """False for a name that only a comprehension binds."""
+    owners = (site.source.ancestors(node) for node in flow.bindings(statements, name))
+    return not all(any(isinstance(each, ast.comprehension) for each in ancestors) for ancestors in owners)
+
+
+def _function(site: Site, header: str, shared: list[str]) -> list[str]:
+    return [f"def {header}:", *([f"{site.source.indent_unit}nonlocal {', '.join(shared)}"] if shared else [])]
+
+
+def _require_plain_loop(site: Site, loop: ast.For | ast.While) -> None:
+    require_movable(loop)
+    if loop.orelse or not all(map(site.source.starts_line, (loop, loop.body[0]))):
+        raise Unfit("the loop has `else`, or shares a line with its body")
+    has_closures = any(isinstance(node, (*FUNCTIONS, ast.Lambda, ast.NamedExpr)) for node in ast.walk(loop))
+    if has_closures or any(isinstance(node, ast.Global | ast.Nonlocal) for node in ast.walk(site.scope)):
+        raise Unfit("the loop's variables are shared with other functions")
+
+
+def _fence(site: Site, loop: ast.For | ast.While) -> list[Edit]:
+    _require_plain_loop(site, loop)
+    source, unit, indent = site.source, site.source.indent_unit, site.source.indent(loop)
+    targets = flow.bound_names([loop.target]) if isinstance(loop, ast.For) else []
+    assigned = [name for name in flow.bound_names(loop.body) if _is_variable(site, loop.body, name)]
+    shared = [name for name in dict.fromkeys([*assigned, *targets]) if _outlives_turn(site, loop, name)]
+    passed = [name for name in targets if name not in shared and flow.reads(loop.body, name)]
+    inside = set(ast.walk(loop))
+    undeclared = [name for name in shared if inside.issuperset(flow.bindings([site.scope], name))]
+
+    jumps, outer, turn = jumps_of(site, loop.body), f"{site.fresh('fenced_loop')}()", site.fresh("fenced_body")
+    turn += f"({', '.join(passed)})"
+    call = [f"if {turn}:", f"{unit}break"] if any(isinstance(node, ast.Break) for node in jumps) else [turn]
+    header_end = source.header_end(loop)
+    above = [f"{name}: object" for name in undeclared]
+    above += _function(site, turn, [name for name in shared if name in assigned])
+    below = _function(site, outer, [name for name in shared if name in targets])
+    below += [unit + source.text[source.start(loop) : header_end], *(unit * 2 + line for line in call)]
+    ending = "\n" + "".join(f"\n{indent}{line}" for line in below) + f"\n\n{indent}{outer}"
     return [
-        Edit(source.path, source.start(loop), source.line_starts[loop.body[0].lineno - 1], opening),
+        Edit(source.path, source.start(loop), header_end, f"\n{indent}".join(above)),
         *(source.replace(node, "return True" if isinstance(node, ast.Break) else "return") for node in jumps),
-        source.insert(
-            source.line_end(loop),
-            "".join(f"\n{indent}{line}" if line else "\n" for line in ("", *below, "", f"{loop_name}()")),
-        ),
+        source.insert(source.line_end(loop), ending),
     ]
 
 
 def fence_loop(site: Site) -> Proposal | None:
-    places = [*site.cause["eager"], *site.cause["stack"]]
-    if not site.cause["eager"]:
-        return None
-    for place in places:
-        if any(each["function"] == place["function"] and each["file"] == place["file"] for each in site.cause["eager"]):
-            if edits := _fence(Site(place, site.patch, site.script)):
-                return Proposal(
-                    edits,
-                    f"fence the loop of {place['function']}(), so that the code in it and around it is compiled",
-                )
+    """Fences the innermost loop around the break, in any function that the break left uncompiled."""
+    eager = {(place["file"], place["function"]) for place in site.cause["eager"]}
+    for place in (site.cause, *site.cause["stack"], *site.cause["eager"]):
+        if (place["file"], place["function"]) not in eager or place["function"].startswith(("fenced_", "<")):
+            continue
+        there = site.elsewhere(place["file"], place["line"])
+        statement = there.line.statement
+        for loop in [statement] if isinstance(statement, flow.LOOPS) else flow.loops_around(there.source, statement):
+            summary = f"fence the loop of {place['function']}(), so that the code in it and around it is compiled"
+            return Proposal(_fence(there, loop), summary)
     return None
 
 

@@ -11,8 +11,7 @@ from typing import Any
 
 from sotdb._fix import flow
 from sotdb._fix.comparison import needs_gradient
-from sotdb._fix.operations import METADATA, TRAITS, Reading, Trait
-from sotdb._fix.remedies.numbers import converted_array
+from sotdb._fix.operations import METADATA, TRAITS, Reading, Trait, converted_array
 from sotdb._fix.site import ABSENT, Proposal, Site, Unfit
 from sotdb._fix.source import Edit
 from sotdb._hints.syntax import FUNCTIONS, called_name, dotted_name

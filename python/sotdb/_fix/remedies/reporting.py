@@ -7,7 +7,6 @@ arguments, and shows a tensor as it is by then.
 import ast
 import builtins
 import logging
-import os
 import re
 import sys
 import warnings
@@ -15,14 +14,16 @@ from typing import Any
 
 from sotdb._fix import flow
 from sotdb._fix.comparison import needs_gradient
-from sotdb._fix.operations import METADATA, TRAITS, Reading
-from sotdb._fix.remedies.numbers import converted_array
+from sotdb._fix.operations import METADATA, TRAITS, Reading, converted_array
+from sotdb._fix.patches import name_of
 from sotdb._fix.site import Proposal, Site, Unfit, library_name
 from sotdb._fix.source import renamed
 from sotdb._hints.breaks import REPORTING
 from sotdb._hints.syntax import called_name, dotted_name
 
 PLAIN = (bool, int, float, str)
+STACK_OPTIONS = ("stacklevel", "stack_info", "exc_info", None)  # None is `**options`.
+HARMLESS = {*TRAITS, *METADATA, *"item tolist cpu format join str repr len list tuple round isEnabledFor".split()}
 
 
 def is_report(statement: ast.stmt) -> bool:
@@ -31,14 +32,13 @@ def is_report(statement: ast.stmt) -> bool:
 
 def _reports(statement: ast.stmt) -> list[ast.Call]:
     """The calls of a statement that only reports, perhaps under tests. Empty for any other statement."""
-    if isinstance(statement, ast.If):
-        found = [_reports(each) for each in (*statement.body, *statement.orelse)]
-        return [call for calls in found for call in calls] if all(found) else []
-    return (
-        [statement.value]
-        if isinstance(statement, ast.Expr) and isinstance(statement.value, ast.Call) and is_report(statement)
-        else []
-    )
+    match statement:
+        case ast.If(body=body, orelse=otherwise):
+            found = list(map(_reports, (*body, *otherwise)))
+            return [call for calls in found for call in calls] if all(found) else []
+        case ast.Expr(value=ast.Call() as call) if is_report(statement):
+            return [call]
+    return []
 
 
 def _shown(site: Site, node: ast.expr, conversion: str, specification: str) -> tuple[str, list[str]]:
@@ -100,91 +100,69 @@ def print_in_graph(site: Site) -> Proposal | None:
     return Proposal([source.replace(call, text)], "print from inside the graph, in the same order")
 
 
+def _logger_of(function: Any) -> logging.Logger | None:
+    owner = getattr(function, "__self__", logging.root if getattr(function, "__module__", "") == "logging" else None)
+    return owner if isinstance(owner, logging.Logger) else None
+
+
 def _require_movable(site: Site, call: ast.Call) -> None:
     """A report must not depend on the frame that makes it."""
     function = site.value(call.func)
-    logger = (
-        getattr(function, "__self__", None)
-        if getattr(function, "__module__", "") != "logging" or hasattr(function, "__self__")
-        else logging.root
-    )
-    if not (function in (builtins.print, warnings.warn) or isinstance(logger, logging.Logger)):
+    logger = _logger_of(function)
+    if logger is None and function not in (builtins.print, warnings.warn):
         raise Unfit(f"`{site.source.of(call.func)}()` may do more than report")
-    if (
-        called_name(call) == "exception"
-        or len(call.args) > 2
-        and function is warnings.warn
-        or any(each.arg in ("stacklevel", "stack_info", "exc_info", None) for each in call.keywords)
-    ):
+    has_level = function is warnings.warn and len(call.args) > 2
+    if has_level or called_name(call) == "exception" or any(each.arg in STACK_OPTIONS for each in call.keywords):
         raise Unfit("the message refers to the stack, which would change")
-    while isinstance(logger, logging.Logger):
+    while logger is not None:
         if any("funcName" in str(getattr(handler.formatter, "_fmt", "")) for handler in logger.handlers):
             raise Unfit("the log's format shows the function's name, which would change")
         logger = logger.parent
 
 
 def _operands(site: Site, node: ast.AST) -> dict[str, Any]:
-    """By their dotted names, what the report reads of the function's own variables."""
-    name = dotted_name(node)
-    root = flow.root_name(node)
-    if isinstance(node, ast.expr) and name and root:
-        is_local = bool(flow.bindings([site.scope], root)) or (root in site.values and root not in site.global_names)
-        if isinstance(node, ast.Attribute) and library_name(site.peek(node.value)):
-            return _operands(site, node.value)
-        value = site.peek(node)
-        if library_name(value) == "torch" or (is_local and type(value) in PLAIN):
-            return {name: value}
-        if not is_local:
-            return {}
-        if isinstance(node, ast.Attribute) and type(site.peek(node.value)) in PLAIN:
-            return _operands(site, node.value)
-        raise Unfit(f"`{name}` is a {type(value).__name__}, which cannot be passed to an operator")
+    """By their dotted names, the tensors that a report reads, and what it reads of the function's own variables."""
     if isinstance(node, (*flow.COMPREHENSIONS, ast.Lambda, ast.NamedExpr)):
         raise Unfit("the report binds names of its own")
-    return {name: value for child in ast.iter_child_nodes(node) for name, value in _operands(site, child).items()}
+    name, root = dotted_name(node), flow.root_name(node) or ""
+    owner = site.peek(node.value) if name and isinstance(node, ast.Attribute) else None
+    if name is None or library_name(owner) or type(owner) in PLAIN:
+        return {key: value for child in ast.iter_child_nodes(node) for key, value in _operands(site, child).items()}
+    value = site.peek(name)
+    is_local = bool(flow.bindings([site.scope], root)) or (root in site.values and root not in site.global_names)
+    if library_name(value) == "torch" or (is_local and type(value) in PLAIN):
+        return {name: value}
+    if is_local:
+        raise Unfit(f"`{name}` is a {type(value).__name__}, which cannot be passed to an operator")
+    return {}
 
 
-def _require_only_looks(site: Site, statement: ast.stmt, calls: list[ast.Call], operands: dict[str, Any]) -> None:
-    harmless = {
-        *TRAITS,
-        *METADATA,
-        "item",
-        "tolist",
-        "format",
-        "join",
-        "str",
-        "repr",
-        "len",
-        "list",
-        "tuple",
-        "isEnabledFor",
-        "cpu",
-    }
+def _require_only_looks(site: Site, statement: ast.stmt, calls: list[ast.Call]) -> None:
+    """The operator gets tensors that are detached."""
     for node in ast.walk(statement):
-        if isinstance(node, ast.Call) and node not in calls and called_name(node) not in harmless:
+        if isinstance(node, ast.Call) and node not in calls and called_name(node) not in HARMLESS:
             raise Unfit(f"`{site.source.of(node.func)}()` may do more than compute")
-    parts = [
-        part
-        for call in calls
-        for each in call.args
-        for part in (
-            [field.value for field in each.values if isinstance(field, ast.FormattedValue)]
-            if isinstance(each, ast.JoinedStr)
-            else [each]
-        )
-    ]
-    for part in parts:
-        is_formatted = isinstance(site.source.parents[part], ast.FormattedValue)
-        if needs_gradient(value := site.peek(part)) and (value.ndim or not is_formatted):
+        if isinstance(node, ast.Attribute) and node.attr in ("grad", "grad_fn", "requires_grad"):
+            raise Unfit("the report looks at gradients")
+    fields = [node.value for node in ast.walk(statement) if isinstance(node, ast.FormattedValue)]
+    for part in (*fields, *(each for call in calls for each in call.args)):
+        if needs_gradient(value := site.peek(part)) and (value.ndim or part not in fields):
             raise Unfit(f"`{ast.unparse(part)}` is shown with its gradient function, which a compiled tensor lacks")
-    if any(
-        isinstance(node, ast.Attribute) and re.fullmatch("grad|grad_fn|requires_grad", node.attr)
-        for node in ast.walk(statement)
-    ):
-        raise Unfit("the report looks at gradients")
-    for name in operands:
-        if not flow.is_bound(site.source, site.scope, statement, name.partition(".")[0]):
-            raise Unfit(f"`{name}` may have no value unless the report is made")
+
+
+def _operator(site: Site, name: str, parameters: dict[str, Any], body: str) -> list[str]:
+    torch = site.module("torch")
+    kinds = {key: f"{torch}.Tensor" if library_name(each) else type(each).__name__ for key, each in parameters.items()}
+    space = re.sub(r"\W|^(?=\d)", "_", name_of(site.source.path).removesuffix(".py").lstrip("./"), flags=re.ASCII)
+    return [
+        f'@{torch}.library.custom_op("{space}_reports::{name.strip("_")}", mutates_args=())',
+        f"def {name}({', '.join(f'{key}: {kind}' for key, kind in kinds.items())}) -> None:",
+        *(site.source.indent_unit + line for line in body.split("\n")),
+        *("", ""),
+        f"{name}.register_fake(lambda *arguments: None)",
+        f"{name}.register_effect({torch}.library.EffectType.ORDERED)",
+        *("", ""),
+    ]
 
 
 def report_in_operator(site: Site) -> Proposal | None:
@@ -192,48 +170,28 @@ def report_in_operator(site: Site) -> Proposal | None:
     calls = _reports(site.line.statement)
     if not calls:
         return None
-    statement, source, unit = site.statement, site.source, site.source.indent_unit
+    statement, source = site.statement, site.source
     if source.is_elif(statement):
         raise Unfit("the report is one arm of a longer branch")
     if not hasattr(sys.modules["torch"].library, "EffectType"):
         raise Unfit("this release of PyTorch cannot keep an operator's effects in order")
     for call in calls:
         _require_movable(site, call)
+    _require_only_looks(site, statement, calls)
     operands = _operands(site, statement)
-    _require_only_looks(site, statement, calls, operands)
-    torch, name = site.module("torch"), site.fresh(f"_report_in_{site.function.name.strip('_')}", is_global=True)
-    name += f"_{site.original_line(statement)}"
-    parameters = {each: site.fresh(each.replace(".", "_")) if "." in each else each for each in operands}
-    kinds = [f"{torch}.Tensor" if library_name(value) else type(value).__name__ for value in operands.values()]
-    text = source.text[source.start(statement) : source.line_end(statement)].replace(
-        f"\n{source.indent(statement)}", "\n"
-    )
-    if any(
-        isinstance(node, ast.Constant | ast.JoinedStr) and re.search("'''|\"\"\"", source.of(node))
-        for node in ast.walk(statement)
-        if isinstance(node, ast.expr)
-    ):
-        raise Unfit("the report has a string of several lines")
-    body = renamed(text, {each: new for each, new in parameters.items() if each != new})
-    space = re.sub(r"\W|^(?=\d)", "_", os.path.basename(source.path).removesuffix(".py"), flags=re.ASCII)
-    lines = [
-        f'@{torch}.library.custom_op("{space}_reports::{name.strip("_")}", mutates_args=())',
-        f"def {name}({', '.join(f'{each}: {kind}' for each, kind in zip(parameters.values(), kinds))}) -> None:",
-        *(unit + line for line in body.split("\n")),
-        *("", ""),
-        f"{name}.register_fake(lambda *arguments: None)",
-        f"{name}.register_effect({torch}.library.EffectType.ORDERED)",
-        *("", ""),
+    for each in operands:
+        if not flow.is_bound(source, site.scope, statement, each.partition(".")[0]):
+            raise Unfit(f"`{each}` may have no value unless the report is made")
+    name = site.fresh(f"_report_in_{site.function.name.strip('_')}_{site.original_line(statement)}", is_global=True)
+    names = {each: site.fresh(each.replace(".", "_")) for each in operands if "." in each}
+    parameters = {names.get(each, each): value for each, value in operands.items()}
+    definition = _operator(site, name, parameters, renamed(source.dedented(statement), names))
+    arguments = [f"{each}.detach()" if library_name(value) else each for each, value in operands.items()]
+    edits = [
+        source.insert_above(source.top_statement(statement), definition),
+        source.replace_to_line_end(statement, f"{name}({', '.join(arguments)})"),
     ]
-    arguments = [
-        f"{each}.detach()" if library_name(value) and value.is_floating_point() else each
-        for each, value in operands.items()
-    ]
-    call_edit = source.replace(statement, f"{name}({', '.join(arguments)})")._replace(end=source.line_end(statement))
-    return Proposal(
-        [source.insert_above(source.top_statement(statement), lines), call_edit],
-        "report from an operator that the graph calls, in the same order",
-    )
+    return Proposal(edits, "report from an operator that the graph calls, in the same order")
 
 
 def skip_when_compiled(site: Site) -> Proposal | None:

@@ -1,23 +1,25 @@
 """Branches that a Python value settles before any array is looked at, such as LayerDrop at a rate of 0."""
 
 import ast
+import itertools
 import operator
+from collections.abc import Callable
 
 from sotdb._fix import flow
 from sotdb._fix.comparison import require_same
 from sotdb._fix.operations import only_computes
 from sotdb._fix.site import Proposal, Site, Unfit, is_number, library_name
-from sotdb._fix.source import Edit, edited
+from sotdb._fix.source import Edit
 from sotdb._hints.syntax import called_name, dotted_name
 
 # How `draw OP rate` is settled, for a draw from [0, 1): the test to put first, and the rates at which it decides.
-SETTLING = {
+SETTLING: dict[type[ast.cmpop], list[tuple[str, Callable[[float, float], bool], int]]] = {
     ast.Lt: [("{} > 0 and", operator.le, 0), ("{} >= 1 or", operator.ge, 1)],
     ast.GtE: [("{} <= 0 or", operator.le, 0), ("{} < 1 and", operator.ge, 1)],
     ast.LtE: [("{} >= 1 or", operator.ge, 1)],
     ast.Gt: [("{} < 1 and", operator.ge, 1)],
 }
-MIRRORED = {ast.Lt: ast.Gt, ast.Gt: ast.Lt, ast.LtE: ast.GtE, ast.GtE: ast.LtE}
+MIRRORED: dict[type[ast.cmpop], type[ast.cmpop]] = {ast.Lt: ast.Gt, ast.Gt: ast.Lt, ast.LtE: ast.GtE, ast.GtE: ast.LtE}
 
 
 def is_only_tested(site: Site, node: ast.AST) -> bool:
@@ -58,55 +60,50 @@ def _comparisons(site: Site, test: ast.expr) -> list[ast.Compare]:
     return found
 
 
+def _prefix(site: Site, rate: ast.expr, kind: type[ast.cmpop]) -> str:
+    """What to put before the comparison, as in `rate > 0 and`."""
+    text = site.source.of(rate)
+    if not only_computes(site, rate) or not is_number(value := site.value(rate)):
+        raise Unfit(f"the draw is compared with `{text}`, which is no plain Python number")
+    for prefix, holds, bound in SETTLING[kind]:
+        if holds(value, bound):
+            return prefix.format(text)
+    raise Unfit(f"`{text}` is {value}, so the random draw really decides")
+
+
+def _settled(site: Site, comparison: ast.Compare, drawn: ast.expr, prefix: str, keeps_draw: bool) -> list[Edit]:
+    source, statement = site.source, site.source.statement_of(comparison)
+    name, above, text = dotted_name(drawn), [], source.of(comparison)
+    if name is None and (draw := _uniform_draw(site, drawn)):  # It must still be drawn, or the stream would move.
+        if comparison is not getattr(statement, "test", getattr(statement, "value", None)):
+            raise Unfit("the draw is made only sometimes, so it cannot be moved ahead of the test")
+        name = site.fresh("draw")
+        above.append(f"{name} = {source.of(draw)}")
+        text = source.of(comparison, [source.replace(draw, name)])
+    if keeps_draw:
+        above.append(f"{site.module('torch')}._assert_async({name} < 1)  # Keeps the draw, and so the random stream.")
+    has_room = source.starts_line(statement) and not source.is_elif(statement) and not isinstance(statement, ast.While)
+    if above and (site.in_lambda or not has_room):
+        raise Unfit("there is no room for a statement before the test")
+    text = f"{prefix} {text}"
+    new = "\n".join([*above, f"taken = bool({text})"])
+    require_same(site, f"taken = bool({source.of(comparison)})", new, ["taken"], is_pure=True)
+    fits = isinstance(getattr(source.parents[comparison], "op", None), ast.And) and prefix.endswith("and")
+    edit = source.replace(comparison, text) if fits else source.replace_operand(comparison, text)
+    return [edit, source.insert_above(statement, above)] if above else [edit]
+
+
 def _settle(site: Site, keeps_draw: bool) -> Proposal | None:
-    source = site.source
     for comparison in _comparisons(site, site.line.branch.test) if site.line.branch else ():
         drawn, rate, kind = comparison.left, comparison.comparators[0], type(comparison.ops[0])
         if kind in MIRRORED and _uniform_draw(site, rate):
             drawn, rate, kind = rate, drawn, MIRRORED[kind]
-        draw = _uniform_draw(site, drawn)
-        if draw is None or kind not in SETTLING:
-            continue
-        if not only_computes(site, rate) or not is_number(value := site.value(rate)):
-            raise Unfit(f"the draw is compared with `{source.of(rate)}`, which is no plain Python number")
-        prefix = next((text for text, holds, bound in SETTLING[kind] if holds(value, bound)), None)
-        if prefix is None:
-            raise Unfit(f"`{source.of(rate)}` is {value}, so the random draw really decides")
-        if not is_only_tested(site, comparison):
-            raise Unfit("the comparison's array is used for more than a branch")
-        statement, edits, name = source.statement_of(comparison), list[Edit](), dotted_name(drawn)
-        above = []
-        if name is None:  # The draw must still be made, or the random stream would move.
-            is_first = comparison is getattr(statement, "test", getattr(statement, "value", None))
-            if not is_first or isinstance(statement, ast.While):
-                raise Unfit("the draw is made only sometimes, so it cannot be moved ahead of the test")
-            name = site.fresh("draw")
-            above.append(f"{name} = {source.of(draw)}")
-        if keeps_draw:
-            above.append(
-                f"{site.module('torch')}._assert_async({name} < 1)  # Keeps the draw, and so the random stream."
-            )
-        if above and (source.is_elif(statement) or not source.starts_line(statement) or site.in_lambda):
-            raise Unfit("there is no room for a statement before the test")
-        start = source.start(comparison)
-        own = (
-            [Edit("", source.start(draw) - start, source.end(draw) - start, name)] if dotted_name(drawn) is None else []
-        )
-        prefix = prefix.format(source.of(rate))
-        text = f"{prefix} {edited(source.of(comparison), own)}"
-        if library_name(site.peek(drawn)) or own:
-            require_same(
-                site,
-                f"taken = bool({source.of(comparison)})",
-                "\n".join([*above, f"taken = bool({text})"]),
-                ["taken"],
-                is_pure=True,
-            )
-        parent = source.parents[comparison]
-        fits = isinstance(parent, ast.BoolOp) and isinstance(parent.op, ast.And) and prefix.endswith("and")
-        edits.append(source.replace(comparison, text) if fits else source.replace_operand(comparison, text))
-        edits += [source.insert_above(statement, above)] if above else []
-        return Proposal(edits, f"test `{prefix.rpartition(' ')[0]}` before the draw is looked at")
+        if kind in SETTLING and _uniform_draw(site, drawn):
+            prefix = _prefix(site, rate, kind)
+            if not is_only_tested(site, comparison):
+                raise Unfit("the comparison's array is used for more than a branch")
+            summary = f"test `{prefix.rpartition(' ')[0]}` before the draw is looked at"
+            return Proposal(_settled(site, comparison, drawn, prefix, keeps_draw), summary)
     return None
 
 
@@ -124,28 +121,16 @@ def python_test_first(site: Site) -> Proposal | None:
     test = site.line.branch.test if site.line.branch else None
     if not isinstance(test, ast.BoolOp) or not only_computes(site, *test.values):
         return None
-    values = [site.value(node) for node in test.values]
-    first_array = next((index for index, value in enumerate(values) if library_name(value)), len(values))
-    decides = isinstance(test.op, ast.Or)
-    deciding = [
-        node
-        for node, value in list(zip(test.values, values))[first_array:]
-        if is_number(value) and bool(value) == decides
-    ]
-    if not deciding:
+    values = {node: site.value(node) for node in test.values}
+    leading = list(itertools.takewhile(lambda node: not library_name(values[node]), test.values))
+    rest, decides = test.values[len(leading) :], isinstance(test.op, ast.Or)
+    deciding = next((node for node in rest if is_number(values[node]) and bool(values[node]) == decides), None)
+    if deciding is None:
         return None
-    order = [
-        *test.values[:first_array],
-        deciding[0],
-        *(node for node in test.values[first_array:] if node is not deciding[0]),
-    ]
-    if not all(
-        flow.is_bound(site.source, site.scope, site.line.statement, name.id) for name in flow.reads(deciding[:1])
-    ):
-        raise Unfit(f"`{site.source.of(deciding[0])}` may have no value unless the array's test passes")
-    edits = [site.source.replace(old, site.source.of(new)) for old, new in zip(test.values, order) if old is not new]
-    reordered = ast.unparse(ast.BoolOp(test.op, order))
-    require_same(
-        site, f"taken = bool({ast.unparse(test)})", f"taken = bool({reordered})", ["taken"], is_pure=True, vary=True
-    )
-    return Proposal(edits, f"test `{site.source.of(deciding[0])}` first, which settles the branch")
+    source, order = site.source, [*leading, deciding, *(node for node in rest if node is not deciding)]
+    if not all(flow.is_bound(source, site.scope, site.line.statement, read.id) for read in flow.reads([deciding])):
+        raise Unfit(f"`{source.of(deciding)}` may have no value unless the array's test passes")
+    edits = [source.replace(old, source.of(new)) for old, new in zip(test.values, order) if old is not new]
+    old_test, new_test = (f"taken = bool({source.of(test, each)})" for each in ([], edits))
+    require_same(site, old_test, new_test, ["taken"], is_pure=True, vary=True)
+    return Proposal(edits, f"test `{source.of(deciding)}` first, which settles the branch")

@@ -2,7 +2,7 @@
 
 import ast
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from sotdb._fix import flow
 from sotdb._fix.comparison import require_same
@@ -10,8 +10,10 @@ from sotdb._fix.operations import only_computes
 from sotdb._fix.site import ABSENT, Proposal, Site, Unfit, is_number, library_name
 from sotdb._fix.source import Edit, operand, renamed
 from sotdb._hints.breaks import TAKES_SIZES
-from sotdb._hints.syntax import called_name, dotted_name, nodes_in
+from sotdb._hints.syntax import MOST_ASSIGNMENTS, called_name, dotted_name, nodes_in
 
+MORE_TAKE_SIZES = "int interpolate as_strided tile new_zeros new_ones new_full new_empty".split()
+DEEPEST = 12  # How far a value is followed.
 FROM_LIST = ("tensor", "as_tensor", "to_tensor", "array", "asarray")
 
 
@@ -113,67 +115,42 @@ def arange_for_list(site: Site) -> Proposal | None:
     return None
 
 
-def _is_used_as_size(site: Site, node: ast.AST, tolerates_arrays: bool, depth: int = 0) -> bool:
+def _is_used_as_size(site: Site, node: ast.AST, may_meet_arrays: bool, depth: int = 0) -> bool:
     """Whether a Python number can stand for a library's scalar wherever this value goes."""
-    parent = site.source.parents[node]
-    call = site.source.parents[parent] if isinstance(parent, ast.keyword) else parent
-    if depth > 12:
-        return False
-    if isinstance(parent, ast.Assign):
-        names = flow.bound_names(parent.targets)
-        is_local = all(
-            isinstance(each, ast.Name | ast.Tuple | ast.Store) for target in parent.targets for each in ast.walk(target)
-        )
-        return is_local and all(
-            _is_used_as_size(site, read, tolerates_arrays, depth + 1)
-            for name in names
-            for read in site.later_reads([parent], name)
-        )
-    if isinstance(parent, ast.BinOp):
-        other = parent.right if node is parent.left else parent.left
-        if getattr(site.peek(other), "ndim", 0) and library_name(site.peek(other)) != "numpy":
-            return tolerates_arrays
-        by_constant = isinstance(parent.right, ast.Constant) and bool(parent.right.value)
-        is_safe = isinstance(parent.op, ast.Add | ast.Sub | ast.Mult) or (
-            isinstance(parent.op, ast.FloorDiv | ast.Mod) and (by_constant or node is parent.left)
-        )
-        return is_safe and _is_used_as_size(site, parent, tolerates_arrays, depth + 1)
-    if (
-        isinstance(parent, ast.Subscript)
-        and node is parent.value
-        or isinstance(parent, ast.List | ast.Tuple | ast.Compare | ast.BoolOp | ast.Starred)
-    ):
-        return _is_used_as_size(site, parent, tolerates_arrays, depth + 1)
-    if isinstance(call, ast.Call):
-        name = called_name(call)
-        return name in (
-            "int",
-            "interpolate",
-            "as_strided",
-            "tile",
-            "new_zeros",
-            "new_ones",
-            "new_full",
-            "new_empty",
-            "size",
-        ) or bool(TAKES_SIZES.fullmatch(name))
-    return isinstance(parent, ast.Slice) or getattr(parent, "test", None) is node
+
+    def goes_on(*users: ast.AST) -> bool:
+        return depth < DEEPEST and all(_is_used_as_size(site, each, may_meet_arrays, depth + 1) for each in users)
+
+    user = site.source.parents[node]
+    match site.source.parents[user] if isinstance(user, ast.keyword) else user:
+        case ast.Assign(targets=[ast.Name() | ast.Tuple()]) as assignment:
+            names = flow.bound_names(assignment.targets)
+            return goes_on(*(read for name in names for read in site.later_reads([assignment], name)))
+        case ast.BinOp(left=left, op=operator, right=right):
+            other = site.peek(right if node is left else left)
+            if library_name(other) in ("torch", "paddle") and other.ndim:
+                return may_meet_arrays
+            is_safe_division = isinstance(operator, ast.FloorDiv | ast.Mod) and node is left
+            return (isinstance(operator, ast.Add | ast.Sub | ast.Mult) or is_safe_division) and goes_on(user)
+        case ast.Subscript(value=owner):
+            return node is owner and goes_on(user)
+        case ast.List() | ast.Tuple() | ast.Compare() | ast.BoolOp() | ast.Starred():
+            return goes_on(user)
+        case ast.Call() as call:
+            return called_name(call) in MORE_TAKE_SIZES or bool(TAKES_SIZES.fullmatch(called_name(call)))
+    return isinstance(user, ast.Slice) or getattr(user, "test", None) is node
 
 
-def _makers(site: Site) -> Iterator[ast.Call]:
-    """The calls on the line, and in the assignments that the line's names come from."""
-    pending, seen = [site.nodes()], set()
-    while pending:
-        for node in pending.pop():
-            if isinstance(node, ast.Call):
-                yield node
-            elif isinstance(node, ast.Name) and not site.in_lambda:
-                for statement in flow.earlier(site.source, site.source.statement_of(node)):
-                    if flow.bindings([statement], node.id):
-                        if isinstance(statement, ast.Assign) and statement not in seen:
-                            seen.add(statement)
-                            pending.append(list(ast.walk(statement.value)))
-                        break
+def _makers(site: Site, nodes: Iterable[ast.AST], depth: int = 0) -> Iterator[ast.Call]:
+    """The calls among the nodes, and in the assignments that their names come from."""
+    for node in nodes:
+        if isinstance(node, ast.Call):
+            yield node
+        elif isinstance(node, ast.Name) and not site.in_lambda and depth < MOST_ASSIGNMENTS // 2:
+            earlier = flow.earlier(site.source, site.source.statement_of(node))
+            made = next((each for each in earlier if flow.bindings([each], node.id)), None)
+            if isinstance(made, ast.Assign):
+                yield from _makers(site, ast.walk(made.value), depth + 1)
 
 
 def _is_size(site: Site, node: ast.expr) -> bool:
@@ -231,11 +208,11 @@ def _in_python(site: Site, call: ast.Call) -> str | None:
 def python_arithmetic(site: Site) -> Proposal | None:
     """A NumPy scalar or a tensor that is computed from sizes hides them from the framework."""
     source, edits = site.source, list[Edit]()
-    for call in _makers(site):
+    for call in dict.fromkeys(_makers(site, site.nodes())):
         if (text := _in_python(site, call)) is None or any(source.replace(call, "").overlaps(each) for each in edits):
             continue
         is_converted = called_name(source.parents[call]) == "int"
-        if not _is_used_as_size(site, call, tolerates_arrays=_module_of(site, call) == "numpy") or (
+        if not _is_used_as_size(site, call, may_meet_arrays=_module_of(site, call) == "numpy") or (
             called_name(call) in ("ceil", "floor") and not is_converted
         ):
             raise Unfit(f"the result of `{source.of(call)[:60]}` is used as more than a size")
@@ -248,9 +225,9 @@ def python_arithmetic(site: Site) -> Proposal | None:
 
 def paddle_shape(site: Site) -> Proposal | None:
     source, edits = site.source, []
-    for call in _makers(site):
+    for call in dict.fromkeys(_makers(site, site.nodes())):
         if called_name(call) == "shape" and _module_of(site, call) == "paddle" and len(call.args) == 1:
-            if not _is_used_as_size(site, call, tolerates_arrays=False):
+            if not _is_used_as_size(site, call, may_meet_arrays=False):
                 raise Unfit(f"the result of `{source.of(call)}` is used as more than a size")
             text = f"{operand(source.of(call.args[0]))}.shape"
             if site.value(call).tolist() != list(site.value(text)):

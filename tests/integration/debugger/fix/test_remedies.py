@@ -46,35 +46,100 @@ def program(folder, body, **cause):
 # (remedy, the function's body, text that the patched file has, the cause's facts)
 MENDED = [
     ("where", "if x.sum() > 0:  # here\n    x = x + 1\nreturn x", "x = torch.where(x.sum() > 0, x + 1, x)  # here", {}),
-    ("where", "if x.min() > 0:  # here\n    # why\n    return x.log()\nreturn -x", "# why\n    taken = x.min() > 0", {}),
+    (
+        "where",
+        "if x.min() > 0:  # here\n    # why\n    return x.log()\nreturn -x",
+        "# why\n    taken = x.min() > 0",
+        {},
+    ),
     ("where", "y = x * 2\nif x.sum() > 0:  # here\n    y = x - 1\nreturn y", "    elif x.sum() > 0:  # here", {}),
     ("where", "if x.sum() > 0:  # here\n    k = 0.5\nelse:\n    k = 2.0\nreturn x * k", "torch.tensor(0.5, dtype", {}),
     ("where", "return 1 + (x if x.mean().item() > 0.3 else -x)  # here", "where(x.mean().double() > 0.3, x, -x)", {}),
     ("rate_first", "p = 0.0\nif torch.rand([]) < p:  # here\n    return x\nreturn -x", "p > 0 and draw < p", {}),
-    ("rate_first", "p, r = 0, 1\nd = torch.rand(1)\nskip = r and d < p\nif not skip:  # here\n    x = -x\nreturn x", "r and p > 0 and d < p", {}),
-    ("python_test_first", "n = 1\nif x.sum() > 0 and n > 2:  # here\n    print(1)\nreturn x", "n > 2 and x.sum() > 0", {}),
-    ("number_as_array", "peak = float(x.abs().sum())  # here\nreturn x / (peak + 1)", "peak = x.abs().sum().detach()", {}),
+    (
+        "rate_first",
+        "p, r = 0, 1\nd = torch.rand(1)\nskip = r and d < p\nif not skip:  # here\n    x = -x\nreturn x",
+        "r and p > 0 and d < p",
+        {},
+    ),
+    (
+        "python_test_first",
+        "n = 1\nif x.sum() > 0 and n > 2:  # here\n    print(1)\nreturn x",
+        "n > 2 and x.sum() > 0",
+        {},
+    ),
+    (
+        "number_as_array",
+        "peak = float(x.abs().sum())  # here\nreturn x / (peak + 1)",
+        "peak = x.abs().sum().detach()",
+        {},
+    ),
     ("number_as_array", "return x.sum() / max((x > 0).sum().item(), 1)  # here", ".clip(min=1)", {}),
-    ("print_in_graph", "print('a {', f'{x.sum().item():.2f}', len(x))  # here\nreturn x", '"a {{ {:.2f} {}", x.sum(), len(x)', {}),
+    (
+        "print_in_graph",
+        "print('a {', f'{x.sum().item():.2f}', len(x))  # here\nreturn x",
+        '"a {{ {:.2f} {}", x.sum(), len(x)',
+        {},
+    ),
     ("report_in_operator", "print(x.shape, end='!')  # here\nreturn x", "(x: torch.Tensor) -> None", {}),
-    ("report_in_operator", "if x.sum() > 0:  # here\n    log.warning('%d', len(x))\nreturn x", "EffectType.ORDERED", {}),
+    (
+        "report_in_operator",
+        "if x.sum() > 0:  # here\n    log.warning('%d', len(x))\nreturn x",
+        "EffectType.ORDERED",
+        {},
+    ),
     ("report_in_operator", "warnings.warn('old')  # here\nreturn x", "custom_op", {}),
     ("arange", "return torch.tensor(list(range(len(x))))  # here", "torch.arange(len(x)) if len(x) > 0", MISS),
-    ("arange", "n = len(x)\nat = [2 * i + 1 for i in range(n)]\nreturn torch.tensor(at)  # here", "2 * torch.arange(n) + 1", MISS),
+    (
+        "arange",
+        "n = len(x)\nat = [2 * i + 1 for i in range(n)]\nreturn torch.tensor(at)  # here",
+        "2 * torch.arange(n) + 1",
+        MISS,
+    ),
     ("arange", "return torch.tensor([1.5] * x.size(0))  # here", "torch.full([x.size(0)], 1.5)", MISS),
     ("python_sizes", "n = int(np.ceil(x.shape[0] / 2))  # here\nreturn x[:n]", "int(math.ceil(x.shape[0] / 2))", MISS),
     ("python_sizes", "return x / np.sqrt(x.shape[0])  # here", "x / math.sqrt(x.shape[0])", MISS),
     ("python_sizes", "return x.view(torch.div(x.numel(), 3, rounding_mode='trunc'), 3)  # here", "x.numel() // 3", {}),
-    ("whole_array", "s = 0\nfor i in range(len(x)):  # here\n    s = s + x[i] * 2\nreturn s", "s = s + (x * 2).sum(0)", MISS),
+    (
+        "whole_array",
+        "s = 0\nfor i in range(len(x)):  # here\n    s = s + x[i] * 2\nreturn s",
+        "s = s + (x * 2).sum(0)",
+        MISS,
+    ),
     ("whole_array", "return torch.stack([row.softmax(0) for row in x])  # here", "torch.vmap(lambda row:", MISS),
-    ("whole_array", "r = []\nfor row in x:  # here\n    r.append(row.sin())\nreturn torch.stack(r)", "r = x.sin() if", MISS),
-    ("hoist_import", "import colorsys  # here\nreturn x + colorsys.ONE_THIRD", "import torch\nimport colorsys  # here", {}),
-    ("hoist_constant", "found = importlib.util.find_spec('json')  # here\nreturn x if found else -x", "found = FOUND", {}),
+    (
+        "whole_array",
+        "r = []\nfor row in x:  # here\n    r.append(row.sin())\nreturn torch.stack(r)",
+        "r = x.sin() if",
+        MISS,
+    ),
+    (
+        "hoist_import",
+        "import colorsys  # here\nreturn x + colorsys.ONE_THIRD",
+        "import torch\nimport colorsys  # here",
+        {},
+    ),
+    (
+        "hoist_constant",
+        "found = importlib.util.find_spec('json')  # here\nreturn x if found else -x",
+        "found = FOUND",
+        {},
+    ),
     ("hoist_constant", "n = int((TABLE > 1).sum())  # here\nreturn x[:n]", "N = int((TABLE > 1).sum())", {}),
     ("drop_copy", "c = copy.deepcopy(CONFIG)  # here\nreturn x * c.scale * c.sizes[0]", "c = CONFIG  # here", {}),
     ("drop_copy", "c = copy.deepcopy(CONFIG)  # here\nc.scale += 1\nreturn x * c.scale", "c = copy.copy(CONFIG)", {}),
-    ("check_count", "n = (x > 0).sum().item()\nreturn torch.zeros(n)  # here", "torch._check(n <= (x > 0).numel())", UNBACKED),
-    ("setting", "return x.nonzero()  # here", "capture_dynamic_output_shape_ops = True", {"reason": "dynamic_shape_operator"}),
+    (
+        "check_count",
+        "n = (x > 0).sum().item()\nreturn torch.zeros(n)  # here",
+        "torch._check(n <= (x > 0).numel())",
+        UNBACKED,
+    ),
+    (
+        "setting",
+        "return x.nonzero()  # here",
+        "capture_dynamic_output_shape_ops = True",
+        {"reason": "dynamic_shape_operator"},
+    ),
     (
         "fence_loop",
         "for i in range(5):\n    y = x.sin()\n    if y.sum() > 1:  # here\n        continue\n    x = y + i\n    if i > 2:\n        break\nreturn x + y + i",
@@ -105,7 +170,12 @@ REFUSED = [
     ("where", "if x.sum() > 0:  # here\n    x = x.view(4, 3)\nreturn x", "other sizes", {}),
     ("where", "y = x.detach()\nif y.sum() > 0:  # here\n    y = y * 2\ny += 1\nreturn y", "later changed in place", {}),
     ("where", "if x.sum() > 0:  # here\n    CONFIG.scale = 1\nreturn x", "has an effect, at line 19", {}),
-    ("rate_first", "p = 0.1\nif torch.rand([]) < p:  # here\n    return x\nreturn -x", "the random draw really decides", {}),
+    (
+        "rate_first",
+        "p = 0.1\nif torch.rand([]) < p:  # here\n    return x\nreturn -x",
+        "the random draw really decides",
+        {},
+    ),
     ("number_as_array", "n = x.sum().item()  # here\nreturn x * (1 / n)", "raises for some numbers", {}),
     ("number_as_array", "n = x.sum().item()  # here\nreturn x, n", "needed as a Python value", {}),
     ("print_in_graph", "print(x * 2)  # here\nreturn x", "gradient function", {}),
@@ -136,7 +206,12 @@ CHANGING = [
     ("assert_async", "if x.isnan().any():  # here\n    raise ValueError('NaN')\nreturn x", "not ValueError", {}),
     ("cond", "if x.sum() > 0:  # here\n    x = LAYER(x)\nreturn x", "gradient of zero, and not None", {}),
     ("skip_report", "log.warning('a')  # here\nreturn x", "no longer report", {}),
-    ("check_branch", "n = x.argmax().item()\nif n > 99:  # here\n    x = x[1:]\nreturn x", "`n <= 99` is false", UNBACKED),
+    (
+        "check_branch",
+        "n = x.argmax().item()\nif n > 99:  # here\n    x = x[1:]\nreturn x",
+        "`n <= 99` is false",
+        UNBACKED,
+    ),
     ("dense_experts", EXPERTS, "every expert runs on every row", {}),
 ]
 
@@ -150,7 +225,9 @@ def test_a_remedy_says_what_it_changes(remedy, body, change, cause, tmp_path):
 
 
 def test_a_float_is_passed_as_a_tensor(tmp_path):
-    text = "import torch\n\n\ndef f(x, rate):\n    return x * (1 - rate)  # here\n\n\ndef g(x):\n    return f(x, 1 / 3)\n"
+    text = (
+        "import torch\n\n\ndef f(x, rate):\n    return x * (1 - rate)  # here\n\n\ndef g(x):\n    return f(x, 1 / 3)\n"
+    )
     cause = {"event": "GuardMiss", "reason": "value_changed", "source": "rate"}
     patched = Program(tmp_path, text, lambda names: names["g"](torch.ones(2)), **cause).patched("float_as_array")
     assert "f(x, torch.tensor(1 / 3, dtype=torch.float32))" in patched

@@ -58,7 +58,13 @@ ARMS = [
     "seen.append(1)",
     "if y.mean() > 0.5:\n    y = {}",
 ]
-ENDINGS = [*["return y * scale"] * 3, "return y", "y += 1\nreturn y * scale", "print(scale)\nreturn y", "return y + len(seen)"]
+ENDINGS = [
+    *["return y * scale"] * 3,
+    "return y",
+    "y += 1\nreturn y * scale",
+    "print(scale)\nreturn y",
+    "return y + len(seen)",
+]
 NUMBERS = ["float(x.abs().max())", "y.sum().item()", "(x > 0).sum().item()", "int(x.sum())", "x[0].item()"]
 USES = [
     *("y / (n + 1)", "y * n", "n - y", "y * (1 / n)", "y.clamp(max=n)", "y / max(n, 1)", "index * n"),
@@ -85,7 +91,9 @@ def generate(rng):
 
 def fresh_inputs(rng, trains):
     size = rng.choice([0, 1, 2, 3, 3, 3, 5])
-    pool = rng.choice([[0.5, 2.0, 3.0], [-2.0, -0.5, 0.25, 4.0], [0.0], [0.0, 1.0, -1.0], [1.0, float("inf"), float("nan")]])
+    pool = rng.choice(
+        [[0.5, 2.0, 3.0], [-2.0, -0.5, 0.25, 4.0], [0.0], [0.0, 1.0, -1.0], [1.0, float("inf"), float("nan")]]
+    )
     x = torch.tensor([rng.choice(pool) for _ in range(size)], requires_grad=trains)
     index = torch.tensor([rng.choice([0, 0, 0, 1, 9]) for _ in range(size)], dtype=torch.long)
     return x, torch.ones(rng.choice([size, size, 1])), index, rng.random() < 0.5, rng.choice([0.0, 0.5, 1.0])
