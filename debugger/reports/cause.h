@@ -41,6 +41,7 @@ extern const char *const baseline_state_names[];
     X(STATEMENT, identity,     "identity",     IN_STORE | IN_TRIAGE) /* Classes a native crash, whoever called. */     \
     X(FLAG,      fatal,        "fatal",        IN_CAUSES) /* It raised in the program, or ended the process. */                       \
     X(LIST(Consequence), consequences, "consequences", IN_CAUSES)                                                      \
+    X(DATA,      patch,        "patch",        IN_REPORT | IF_PRESENT) /* See cause_patches.h. */                      \
     X(DATA,      runs,         "runs",         IN_TRIAGE) /* A sorted list of str, as the next is of int. */           \
     X(NUMBER,    children, "child_processes", IN_REPORT | IF_PRESENT) /* How many of them met it. */ \
     X(DATA,      ranks,        "ranks",        IN_REPORT | IN_TRIAGE | IF_PRESENT)                                                              \

@@ -10,3 +10,5 @@
 /* Both return -1 with an error set on failure. */
 int cause_patches_add(PyObject *signature, PyObject *patch);
 
+/* Gives each cause of a list its patch, with secrets masked. The causes must have their signatures. */
+int cause_patches_attach(PyObject *causes);

@@ -30,8 +30,9 @@ static void show_why_left(PyObject *row) {
 
 static void show_row(PyObject *row, long number) {
     const char *state = field_text(row, "state");
-    say("%ld. %s: %s in %s  [%s]\n", number, state, file_line_text(field(row, "file"), field_number(row, "line")),
-        field_text(row, "function"), field_text(row, "reason"));
+    say("%ld. %s: %s in %s  [%s]%s\n", number, state, file_line_text(field(row, "file"), field_number(row, "line")),
+        field_text(row, "function"), field_text(row, "reason"),
+        field_is_true(row, "is_forecast") ? "  (forecast)" : "");
     if (field(row, "statement") != NULL) {
         say("   line:    %s\n", text_cut(field_text(row, "statement"), STATEMENT_SHOWN));
     }

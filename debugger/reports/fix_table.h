@@ -2,7 +2,7 @@
  *
  * The *outcome* is a dict:
  *     "rows"             one for each cause, with its "signature", "reason", "file", "line", "function",
- *                        "statement" and "hint", and
+ *                        "statement", "hint" and "is_forecast", and
  *                            "state"     mended, reduced, contained, gone or left
  *                            "remedies"  those in the patch, as {"summary", "change"}; "change" is None if nothing does
  *                            "offers"    in the same form, those that --cause would allow

@@ -2,6 +2,7 @@
 
 #include "debugger/code/masked_source.h"
 #include "debugger/job/job.h"
+#include "debugger/reports/cause_patches.h"
 #include "debugger/reports/check_text.h"
 #include "debugger/reports/export_text.h"
 #include "debugger/reports/html/html.h"
@@ -194,7 +195,7 @@ PyObject *report_build(const CauseTotals *cause_totals) {
         seconds += field_real(summary, "seconds");
     }
     OWNED causes = ranked_causes(cause_totals);
-    if (causes == NULL || sign_causes(causes) < 0) {
+    if (causes == NULL || sign_causes(causes) < 0 || cause_patches_attach(causes) < 0) {
         return NULL;
     }
     /* A recording may have charges and no discarded time, since each kind of cost is optional in one. */

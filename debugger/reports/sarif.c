@@ -102,6 +102,33 @@ static PyObject *properties_of(const Cause *cause) {
     return Py_NewRef(properties);
 }
 
+/* A deleted region that ends at the first column of a line takes whole lines, or none. */
+static PyObject *replacement_of(PyObject *change) {
+    return Py_BuildValue("{s{slsislsi}s{sN}}", "deletedRegion", "startLine", field_number(change, "line"),
+                         "startColumn", 1, "endLine", field_number(change, "end_line"), "endColumn", 1,
+                         "insertedContent", "text", string_from(bytes_of(field(change, "text"))));
+}
+
+/* `patch` is as in cause_patches.h, where the changes of one file stand together. */
+static int add_fix(PyObject *result, PyObject *patch) {
+    OWNED files = PyList_New(0);
+    PyObject *file = NULL;
+    FOR_EACH(change, field(patch, "changes")) {
+        bool is_new = file == NULL || PyUnicode_Compare(file, field(change, "file")) != 0;
+        file = field(change, "file");
+        if ((is_new &&
+             list_add(files, Py_BuildValue("{sNs[]}", "artifactLocation", artifact_of(file), "replacements")) < 0) ||
+            list_add(field(item_at(files, length_of(files) - 1), "replacements"), replacement_of(change)) < 0) {
+            return -1;
+        }
+    }
+    if (file == NULL) {
+        return 0;
+    }
+    PyObject *description = message_of(field_text(patch, "remedy"));
+    return field_set(result, "fixes", Py_BuildValue("[{sNsO}]", "description", description, "artifactChanges", files));
+}
+
 static PyObject *result_of(const Cause *cause, PyObject *rule) {
     const EventRecord *event = cause->event;
     Buffer text = {0};
@@ -113,7 +140,7 @@ static PyObject *result_of(const Cause *cause, PyObject *rule) {
         Py_BuildValue("{sOsssNslsNs{sO}}", "ruleId", field(rule, "id"), "level", is_error ? "error" : "warning",
                       "message", message_of(buffer_temporary(&text)), "occurrenceCount", Py_MAX(cause->count, 1),
                       "properties", properties_of(cause), "partialFingerprints", "sotdbSignature/v1", cause->signature);
-    if (result == NULL || add_places(result, event) < 0 ||
+    if (result == NULL || add_places(result, event) < 0 || add_fix(result, cause->patch) < 0 ||
         (cause->baseline != BASELINE_NONE &&
          field_set(result, "baselineState", string_from(baseline_state_names[cause->baseline])) < 0)) {
         return NULL;

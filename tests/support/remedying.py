@@ -1,4 +1,4 @@
-"""Asks the remedies about one line in this process, with no translator, and compares a function with its patched form."""
+"""Asks the remedies about one line, with no translator, and compares a function with its patched form."""
 
 import contextlib
 import io
@@ -33,7 +33,7 @@ def load(text, path="<patched>"):
 
 
 class Program:
-    """The text of a module whose line `# here` has a cause. `use` is given the module's names, and reaches that line."""
+    """The text of a module whose line `# here` has a cause. `use` gets the module's names, and reaches that line."""
 
     def __init__(self, folder, text, use, **cause):
         self.text, self.path = text, Path(folder, f"program_{next(_numbers)}.py")

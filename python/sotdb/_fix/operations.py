@@ -155,6 +155,9 @@ class Reading:
         own = frozenset([self.part(node)])
         return Facts(True, own, own, is_fresh)
 
+    def _has_axes(self, node: ast.expr) -> bool:
+        return getattr(self.value(node), "ndim", None) != 0
+
     def _may_fail(self, node: ast.expr) -> None:
         self.failure = self.failure or ast.unparse(node)
 
@@ -220,13 +223,13 @@ class Reading:
         is_typed = _D in traits or any(each.arg == "dtype" for each in getattr(node, "keywords", ()))
         if _R in traits:
             keeps = any(each.arg in ("keepdim", "keepdims") for each in getattr(node, "keywords", ()))
-            shape = frozenset() if getattr(self.value(node), "ndim", 1) == 0 else facts.shape
+            shape = facts.shape if self._has_axes(node) else frozenset()
             self._within |= {
                 (part, whole) for part in shape for whole in arrays[0].shape if keeps and len(arrays[0].shape) == 1
             }
-        elif (_E not in traits or called_name(node) in ("to", "type_as")) and getattr(self.value(node), "ndim", 1):
+        elif (_E not in traits or called_name(node) in ("to", "type_as")) and self._has_axes(node):
             shape = arrays[0].shape if _E in traits else facts.shape
-        elif getattr(self.value(node), "ndim", 1) == 0:
+        elif not self._has_axes(node):
             shape = frozenset()
         shape -= {part for part, whole in self._within if whole in shape}
         return dataclasses.replace(facts, shape=shape, dtype=facts.dtype if is_typed else dtype)

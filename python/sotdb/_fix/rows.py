@@ -41,6 +41,7 @@ class Row:
     answers: Answers = dataclasses.field(default_factory=dict)
     examined: Patch | None = None  # The text that the answers edit.
     tried: dict[str, str | None] = dataclasses.field(default_factory=dict)  # By remedy: why it was dropped, if it was.
+    is_forecast: bool = False  # Only the forecast met the cause, behind another.
     note: str | None = None  # Why the remedies could not look at the line.
 
     def is_like(self, cause: Cause, lines: range) -> bool:
@@ -94,6 +95,7 @@ class Row:
             **{key: self.cause[key] for key in ("signature", "reason", "file", "function", "statement", "hint")},
             "line": self.line,
             "state": state,
+            "is_forecast": self.is_forecast,
             "remedies": [_as_data(attempt.proposal) for attempt in kept],
             "notes": self._notes(),
             "offers": list(map(_as_data, offers[:1])),

@@ -75,7 +75,7 @@ class Run(NamedTuple):
         lines = [
             line for line in self.errors.splitlines() if re.match(r"[\w.]+(Error|Exception|Failed|Unsupported)\b", line)
         ]
-        return lines[-1][:160] if lines else f"status {self.status}"
+        return (lines or [f"status {self.status}", *self.errors.strip().splitlines()])[-1][:160]
 
 
 def _words_and_numbers(output: str) -> tuple[list[str], list[float]]:

@@ -5,17 +5,20 @@
 Edits of different lines are tried together in one run, and one at a time only if that run goes wrong. A remedy may
 remove its cause and yet gain nothing, because another cause was hidden behind the first. The search then goes on with
 the uncovered causes alone, and takes the remedy back if they too bring no gain.
+
+Such a chain takes a run for each link. So where compiling is slow, and the forecast finds the same breaks as the
+framework did, the edits are first searched for under the forecast, and one real run then confirms them all.
 """
 
 import functools
 import pickle
-from collections.abc import Generator
+from collections.abc import Generator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
 from sotdb._fix import patches, probe, remedies, runs
 from sotdb._fix.patches import Patch
-from sotdb._fix.remedies import BY_NAME, MISS, Kind
+from sotdb._fix.remedies import BREAK, BY_NAME, MISS, Kind
 from sotdb._fix.rows import Attempt, Cause, Row, with_real_paths
 from sotdb._fix.runs import Run
 from sotdb._fix.site import Site, Unfit
@@ -23,7 +26,6 @@ from sotdb._patch import overlay
 
 Result = TypeVar("Result")
 Searching = Generator[runs.Job, tuple[int, float], Result]
-Doubts = set[tuple[Row, str]]
 
 SLOW_SECONDS = 5  # Of compiling. Below this, a forecast costs more to start than it could save.
 
@@ -36,6 +38,10 @@ class State(NamedTuple):
 
     def is_better_than(self, other: "State") -> bool:
         new, old = self.run.totals(), other.run.totals()
+        if [attempt.kind for attempt in self.kept[len(other.kept) :]] == [Kind.FENCE]:
+            return True
+        if new.operations < old.operations and new.eager > old.eager:
+            return False
         return (
             len(self.causes) < len(other.causes)
             or (other.run.status != 0 and self.run.status == 0)
@@ -43,8 +49,10 @@ class State(NamedTuple):
             or new.eager < old.eager
             or new.recompiles < old.recompiles
             or (old.eager > 0 and new.graphs != old.graphs and new.operations > old.operations)
-            or self.kept[-1].kind == Kind.FENCE
         )
+
+    def breaks(self) -> list[Row]:
+        return [row for row, cause in self.causes.items() if cause["event"] == BREAK]
 
 
 def _helps(attempt: Attempt, before: State, after: State) -> bool:
@@ -57,7 +65,7 @@ def _helps(attempt: Attempt, before: State, after: State) -> bool:
     return left is None
 
 
-def _count_distinct(batch: list[Attempt]) -> int:
+def _count_distinct(batch: Sequence[Attempt]) -> int:
     return len({tuple(attempt.proposal.edits) for attempt in batch})
 
 
@@ -65,6 +73,7 @@ class Search:
     def __init__(self, folder: str, asked: list[str], script: str | None) -> None:
         self.folder, self.asked, self.script = folder, tuple(asked), script
         self.rows: list[Row] = []
+        self.mode = "real"
         self.reference: tuple[Run, Run] | None = None  # A plain run and a real one, of the same code.
 
     # ---- Causes ----
@@ -122,13 +131,9 @@ class Search:
 
     # ---- Trials ----
 
-    def batch(self, rows: list[Row], is_alone: bool, doubts: Doubts) -> list[Attempt]:
+    def batch(self, rows: list[Row], last_kind: Kind, is_alone: bool) -> list[Attempt]:
         """The first attempt of each row, as far as they can be tried together."""
-
-        def rank(attempt: Attempt) -> tuple[Any, ...]:
-            return max(attempt.kind, Kind.SETTING), (attempt.row, attempt.remedy) in doubts, attempt.kind
-
-        firsts = [min(found, key=rank) for row in rows if (found := self.attempts(row))]
+        firsts = [found[0] for row in rows if (found := self.attempts(row)) and found[0].kind <= last_kind]
         chosen: list[Attempt] = []
         for attempt in sorted(firsts, key=lambda each: each.kind):
             is_same = any(attempt.proposal.edits == each.proposal.edits for each in chosen)
@@ -148,32 +153,22 @@ class Search:
         is_comparable = before.run.status == 0 and batch[0].kind != Kind.CHANGE
         return runs.departure(*self.reference, after.run) if self.reference and is_comparable else None
 
-    def run_with(self, state: State, batch: list[Attempt], mode: str) -> Searching[State]:
-        patch = state.patch.plus(edit for attempt in batch for edit in attempt.proposal.edits)
-        count = _count_distinct(batch)
-        label = f"with {count} remedies" if count > 1 else f"with a remedy: {batch[0].proposal.summary}"
-        run = yield from runs.run(self.folder, patch, label if mode == "real" else f"as a forecast, {label}", mode)
-        return self.state_of(patch, run, (*state.kept, *batch))
+    def run_with(self, patch: Patch, kept: tuple[Attempt, ...], new: Sequence[Attempt]) -> Searching[State]:
+        count = _count_distinct(new)
+        label = f"with a remedy: {new[0].proposal.summary}" if count == 1 else f"with {count} remedies"
+        if self.mode == "forecast":
+            label = f"as a forecast, {label}" if new else "as a forecast"
+        return self.state_of(patch, (yield from runs.run(self.folder, patch, label, self.mode)), kept)
 
-    def doubts(self, state: State, rows: list[Row]) -> Searching[Doubts]:
-        """The remedies that the forecast expects to fail, which are then tried after their alternatives. A forecast is
-        made only where there is a choice, and where compiling is most of a run's time.
-        """
-        batch = self.batch(rows, False, set())
-        others = [other for each in batch for other in self.attempts(each.row) if other.remedy != each.remedy]
-        has_choice = any(each.kind <= Kind.SETTING and not BY_NAME[each.remedy].is_second_choice for each in others)
-        is_slow = state.run.totals().seconds > max(state.run.seconds / 2, SLOW_SECONDS)
-        if not has_choice or not is_slow or batch[0].row.cause["translator"] == "sotdb":
-            return set()
-        forecast = yield from self.run_with(state, batch, "forecast")
-        return {(each.row, each.remedy) for each in batch if each.row in forecast.causes}
-
-    def step(self, state: State, rows: list[Row]) -> Searching[State | None]:
+    def step(self, state: State, rows: list[Row], last_kind: Kind) -> Searching[State | None]:
         """The state after the first batch whose every remedy helps its cause."""
+        if self.mode == "forecast":
+            rows, last_kind = [row for row in rows if row in state.breaks()], Kind.EDIT
         yield from self.examine(state, rows)
-        is_alone, doubts = False, (yield from self.doubts(state, rows))
-        while batch := self.batch(rows, is_alone, doubts):
-            after = yield from self.run_with(state, batch, "real")
+        is_alone = False
+        while batch := self.batch(rows, last_kind, is_alone):
+            patch = state.patch.plus(edit for attempt in batch for edit in attempt.proposal.edits)
+            after = yield from self.run_with(patch, (*state.kept, *batch), batch)
             harm = self.harm(state, after, batch)
             if harm and _count_distinct(batch) > 1:
                 is_alone = True
@@ -190,7 +185,7 @@ class Search:
         """Mends the causes that `state` has uncovered until it is better than `start`, or else goes back to `start`."""
         known = len([row for row in self.rows if row in start.causes or row not in state.causes])
         while not state.is_better_than(start):
-            after = yield from self.step(state, [row for row in state.causes if row not in start.causes])
+            after = yield from self.step(state, [row for row in state.causes if row not in start.causes], Kind.CHANGE)
             if after is None:
                 uncovered = next((cause for row, cause in state.causes.items() if row not in start.causes), None)
                 reason = f"only uncovers {uncovered['reason']}, which has no remedy" if uncovered else "gains nothing"
@@ -202,9 +197,33 @@ class Search:
         return state
 
     def improve(self, state: State) -> Searching[State]:
-        while after := (yield from self.step(state, list(state.causes))):
+        while after := (yield from self.step(state, list(state.causes), Kind.FENCE)):
             state = yield from self.follow_up(state, after)
         return state
+
+    def look_ahead(self, start: State) -> Searching[State]:
+        """Searches under the forecast. Gives `start`, with every remedy untried, unless a real run confirms the gain."""
+        if start.run.totals().seconds < max(start.run.seconds / 2, SLOW_SECONDS):
+            return start
+        yield from self.examine(start, list(start.causes))
+        if not self.batch(start.breaks(), Kind.EDIT, is_alone=False):
+            return start
+        reference, self.mode = self.reference, "forecast"
+        guess = yield from self.run_with(start.patch, (), [])
+        if guess.run.status == start.run.status and set(guess.breaks()) == set(start.breaks()):
+            guess = yield from self.improve(guess)
+        self.reference, self.mode, state = reference, "real", start
+        if guess.kept:
+            after = yield from self.run_with(guess.patch, guess.kept, guess.kept)
+            is_mended = not any(attempt.row in after.causes for attempt in guess.kept)
+            if is_mended and after.is_better_than(start) and not self.harm(start, after, list(guess.kept)):
+                state = after
+        mended = {attempt.row for attempt in state.kept}
+        self.rows = [row for row in self.rows if row in start.causes or row in mended]
+        for row in self.rows:
+            row.is_forecast = row not in start.causes
+            row.tried = {name: None for name, why in row.tried.items() if why is None and row in mended}
+        return self.adopt(state)
 
 
 def _file_data(patch: Patch, path: str) -> dict[str, Any]:
@@ -227,7 +246,8 @@ def search(folder: str, asked: list[str]) -> Searching[dict[str, Any]]:
         return {"failure": tail or f"the program ended with status {run.status}", "status": run.status}
     overlay.changes.update(run.witness.changes)  # The files as the program has them, under the user's own --patch.
     finder = Search(folder, asked, run.witness.script)
-    last = yield from finder.improve(finder.adopt(finder.state_of(Patch(), run)))
+    ahead = yield from finder.look_ahead(finder.adopt(finder.state_of(Patch(), run)))
+    last = yield from finder.improve(ahead)
     signatures = {signature for row in finder.rows for signature in row.signatures}
     return {
         "is_captured": bool(run.report["calls"] or run.report["graphs"] or run.causes),

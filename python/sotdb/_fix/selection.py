@@ -133,7 +133,7 @@ class Selection:
 
     def _apart(self, arm: Arm, suffix: str, names: dict[str, str]) -> tuple[list[Step], list[str]]:
         """An arm's steps under names of their own, and the text of each output. `names` renames the arm's inputs."""
-        steps = []
+        steps: list[Step] = []
         for step in arm.steps:
             text = renamed(step.text, names)
             if step is arm.steps[-1] and self.outputs == [step.name]:

@@ -45,6 +45,12 @@ function headline({ message, reason, old, new: now }) {
   return `${message ?? reason}${old == null || now == null ? "" : ` (${cut(old, 24)} → ${cut(now, 24)})`}`;
 }
 
+function patchView({ remedy, diff }) {
+  const styles = { "+": ".added", "-": ".removed" };
+  const lines = diff.split("\n").slice(0, -1).map((line) => make(`div${styles[line[0]] ?? ""}`, {}, line));
+  return make("figure.patch", {}, make("figcaption", {}, `Patch: ${remedy}`), make("pre", {}, lines));
+}
+
 function causeFacts(cause) {
   const each = (items, draw) => items?.length > 0 && items.map((item) => make("div", {}, draw(item)));
   const chips = cause.linkedGraphs?.slice(0, CHIPS_SHOWN).map((graph) => graphChip(graph, () => selectCause(cause, graph)));
@@ -62,7 +68,7 @@ function causeFacts(cause) {
     ["Reason", make("code", {}, separated([cause.reason, cause.translator, cause.signature], " · "))],
   ];
   const rows = facts.filter(([, value]) => value).map(([name, value]) => [make("dt", {}, name), make("dd", {}, value)]);
-  return [cause.hint && make("p.remedy", {}, cause.hint), make("dl", {}, rows)];
+  return [cause.hint && make("p.remedy", {}, cause.hint), cause.patch && patchView(cause.patch), make("dl", {}, rows)];
 }
 
 function consequenceTree(cause) {
@@ -103,6 +109,7 @@ function causeCard(cause, order, most) {
       span("number", cause.number),
       make("span.badge", { title: cause.event }, `${cause.kind.sign} ${cause.kind.label}`),
       cause.fatal && span("badge", "fatal"),
+      cause.patch && span("badge", "patch"),
       cause.baseline === "new" && span("badge.new", "new"),
       cause.baseline === "absent" && span("badge.gone", "gone"),
       span("cost", separated(cost, " · ")),

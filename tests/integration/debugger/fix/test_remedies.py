@@ -142,8 +142,9 @@ MENDED = [
     ),
     (
         "fence_loop",
-        "for i in range(5):\n    y = x.sin()\n    if y.sum() > 1:  # here\n        continue\n    x = y + i\n    if i > 2:\n        break\nreturn x + y + i",
-        "if fenced_body(i):",
+        "for i in range(5):\n    y = x.sin()\n    if y.sum() > 1:  # here\n        continue\n"
+        "    x = y + i\n    if i > 2:\n        break\nreturn x + y + i",
+        "if fenced_body():",
         IN_LOOP,
     ),
     ("fence_loop", "while x.sum() > 1:  # here\n    # halve\n    x = x / 2\nreturn x", "def fenced_loop():", IN_LOOP),

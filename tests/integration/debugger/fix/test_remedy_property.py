@@ -1,7 +1,7 @@
 """Generates branches of every kind, and checks that no remedy which claims to change nothing changes anything.
 
-Each function is shown one ordinary call. Old and new are then compared on inputs that the remedies never saw, with other
-sizes, signs, zeros, infinities and NaN. For a longer run: python test_remedy_property.py SEED COUNT
+Each function is shown one ordinary call. Old and new are then compared on inputs that the remedies never saw, with
+other sizes, signs, zeros, infinities and NaN. For a longer run: python test_remedy_property.py SEED COUNT
 """
 
 import collections
