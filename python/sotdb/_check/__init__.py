@@ -19,6 +19,8 @@ from sotdb._check.checker import Checker, Report
 # The framework's module: ours, which has `attach(checker)`.
 FRONTS = {
     "torch._dynamo": "sotdb._check.dynamo",
+    "torch": "sotdb._check.export",
+    "paddle.jit.sot": "sotdb._check.paddle",
 }
 
 _checkers: list[Checker] = []

@@ -122,7 +122,7 @@ class Checker:
         try:
             if self._running > 1 or not self._is_chosen(function, compiled.call):
                 return CONCURRENT if self._running > 1 else SAMPLED
-            outcome = Outcome(compiled.call, self.tolerance, compiled.autograd)
+            outcome = Outcome(compiled.call, self.tolerance)
             _watch_old_writes(function, outcome)
             return outcome
         except CommandError as refusal:
@@ -179,12 +179,22 @@ class Checker:
     def _compare(
         self, function: Function, compiled: Compiled, outcome: Outcome, ending: Ending
     ) -> list[Mismatch | Gap]:
-        comparison = outcome.comparison(None)
-        differences = [*outcome.differences(ending, comparison, compiled.has_effects), *compiled.stray_writes(outcome)]
-        differences = differences or diagnosis.gradient_differences(outcome, comparison)
+        comparison, differences = outcome.comparison(None), []
+        if compiled.is_made:
+            differences += outcome.differences(ending, comparison, compiled.shares)
+            differences += compiled.stray_writes(outcome)
+            differences = differences or diagnosis.gradient_differences(outcome, comparison)
         older = compiled.baselines() or ([function.baseline] if function.baseline and not compiled.has_compiled else [])
-        verdicts = [diagnosis.diagnose(compiled, outcome, ending, differences, older) if differences else None]
-        if outcome.gradients is not None and outcome.gradients.gap:
+        verdicts: list[Mismatch | Gap | None] = [None]
+        if differences or not compiled.is_made:
+            verdicts = [diagnosis.diagnose(compiled, outcome, ending, differences, older)]
+        elif compiled.has_unchecked_gradients() and (found := compiled.check_graphs()):
+            verdicts = [
+                diagnosis.mismatch_of_fault(compiled, outcome, found)
+                if isinstance(found, Fault)
+                else found._replace(partly=True)
+            ]
+        if outcome.gradients.gap:
             verdicts.append(Gap(f"gradients were not compared, since {outcome.gradients.gap}", partly=True))
         if compiled.has_compiled:
             is_right = not isinstance(verdicts[0], Mismatch)  # What is wrong from the start is not stale later.

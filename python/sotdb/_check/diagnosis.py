@@ -21,11 +21,12 @@ from typing import Any, NamedTuple
 from sotdb import _trial
 from sotdb._check import changes, names
 from sotdb._check.comparison import Comparison
-from sotdb._check.outcome import NUMPY_STREAM, Aspect, Difference, Ending, Outcome
+from sotdb._check.outcome import NUMPY_STREAM, Aspect, Difference, Ending, Outcome, Shares
 from sotdb._check.translator import Compiled, Fault, Gap, Mismatch
 from sotdb._check.witness import FrameCopy, Site, Witness, watched_frames
 from sotdb._core import CommandError
 from sotdb._trial.journal import Part
+from sotdb._trial.shortcuts import QuickTracer
 from sotdb._trial.tracer import Tracer
 
 DIFFERENCES_SHOWN = 2
@@ -39,17 +40,18 @@ class Retrial(NamedTuple):
 
 
 def gradient_differences(outcome: Outcome, comparison: Comparison) -> list[Difference]:
-    found = outcome.gradients.differences(comparison) if outcome.gradients else ()
-    return [Difference(Aspect.GRADIENT, subject, text) for subject, text in found]
+    return [Difference(Aspect.GRADIENT, subject, text) for subject, text in outcome.gradients.differences(comparison)]
 
 
-def _retry(outcome: Outcome, function: Callable[[], Any], tracer: Tracer, has_effects: bool = True) -> Retrial | None:
+def _retry(
+    outcome: Outcome, function: Callable[[], Any], tracer: Tracer, shares: Shares | None = None
+) -> Retrial | None:
     """Compares another trial with the plain call, or gives None if that trial is refused."""
     try:
         with _trial.begin(tracer) as attempt:
             ending = Ending.of(functools.partial(attempt, function))
             comparison = outcome.comparison(tracer.journal)
-            differences = outcome.differences(ending, comparison, has_effects)
+            differences = outcome.differences(ending, comparison, shares)
             return Retrial(ending, comparison, differences or gradient_differences(outcome, comparison))
     except CommandError as refusal:
         LOG.debug("a second trial was refused: %s", refusal)
@@ -158,7 +160,7 @@ class _Inquiry:
 
     def translated(self, tracer: Tracer) -> Retrial | None:
         with self.compiled.without_backend() as function:
-            retrial = function and _retry(self.outcome, function, tracer, self.compiled.has_effects)
+            retrial = function and _retry(self.outcome, function, tracer, self.compiled.shares)
         return retrial if retrial and self.compiled.has_run_alike() else None
 
     def wrong_moment(self, plain: Witness, again: Retrial, difference: Difference) -> int:
@@ -172,7 +174,7 @@ class _Inquiry:
         written = _write_moment(plain, difference)
         partner = again.comparison.partners.get(id(difference.value), difference.value)
         born = plain.births.get(id(partner), (None,))[0] if id(partner) in plain.journal.made else None
-        is_wrong_array = born is not None and "differs in" in difference.text
+        is_wrong_array = born is not None and difference.is_numerical
         last = born if is_wrong_array else written or born
         translated = Witness(self.outcome.new_journal(), notes_arrays=True)
         unmatched = _unmatched_moment(plain, translated) if self.translated(translated) else None
@@ -183,10 +185,14 @@ class _Inquiry:
         found = (changes.culprit(baseline, plain.reads, moment, inputs) for baseline in older)
         return next(filter(None, found), None)
 
+    def is_own_doing(self, change: changes.Change) -> bool:
+        """Whether the function itself makes the change, from one call to the next."""
+        return change.source.endswith(")") or self.outcome.writes(change.read.site.instruction.argval)
+
     def is_deliberate(self, plain: Witness, differences: list[Difference]) -> bool:
         """Whether only side effects differ, in code that asks whether it is being compiled."""
         asks = any(read.site.code.co_name in ("is_compiling", "is_dynamo_compiling") for read in plain.reads)
-        if not asks or any(each.aspect is not Aspect.EFFECT for each in differences):
+        if not (asks and "torch" in sys.modules) or any(each.aspect is not Aspect.EFFECT for each in differences):
             return False
         compiler = sys.modules["torch"].compiler
         was, compiler._is_compiling_flag = compiler._is_compiling_flag, True
@@ -225,9 +231,13 @@ class _Inquiry:
         if self.is_deliberate(plain, steady):
             return Gap(f"{steady[0].subject} depends on torch.compiler.is_compiling()", partly=True)
         moment = self.wrong_moment(plain, again, steady[0])
-        event: dict[str, Any] = {"reason": "wrong_tracing", "detail": detail_of(steady)}
+        event: dict[str, Any] = {
+            "reason": "wrong_tracing",
+            "detail": detail_of(steady),
+            "hint": self.compiled.hint(None),
+        }
         change = None if _raise_moment(plain, self.real.error) else self.stale(plain, moment, older)
-        if change is not None and not self.compiled.has_guards:
+        if change is not None and not (self.compiled.has_guards or self.is_own_doing(change)):
             return Gap(f"{change.words} after the export")
         if change is not None:
             moment = change.read.moment
@@ -237,7 +247,7 @@ class _Inquiry:
                 "source": change.source,
                 "old": change.old,
                 "new": change.read.value,
-                "hint": self.compiled.stale_hint(change.source),
+                "hint": self.compiled.hint(change.source),
             }
         return Mismatch(event, _frames_at(self.outcome, moment) or _entry_frames(self.compiled))
 
@@ -252,18 +262,22 @@ def diagnose(
 ) -> Mismatch | Gap | None:
     """None if rounding explains the differences. `older` has the baselines that the call's graphs may be stale from."""
     inquiry = _Inquiry(compiled, outcome, real)
+    may_be_rounding = False
     if not compiled.is_exact():
         with outcome.rewound():
-            translated = inquiry.translated(Tracer(outcome.new_journal()))
-        if translated is None or not translated.differences:
-            verdict = compiled.check_graphs()
-            if isinstance(verdict, Fault):
-                return mismatch_of_fault(compiled, outcome, verdict)
-            if translated is not None or verdict is not None:
-                return verdict
-            if outcome.draws(compiled.library):
-                return Gap("it draws random numbers, and its compiled code draws others")
-        else:
+            translated = inquiry.translated(QuickTracer(outcome.new_journal()))
+        if translated is not None and translated.differences:
             differences = translated.differences
+        elif isinstance(verdict := compiled.check_graphs(), Fault):
+            return mismatch_of_fault(compiled, outcome, verdict)
+        elif translated is not None or verdict is not None:
+            return verdict
+        elif not differences:
+            return Gap("what it gave could not be tried")
+        else:
+            may_be_rounding = compiled.excuses_rounding and all(each.is_numerical for each in differences)
     with outcome.rewound():
-        return inquiry.tracing(differences, older)
+        found = inquiry.tracing(differences, older)
+    if may_be_rounding and isinstance(found, Mismatch) and found.event["reason"] != "stale_graph":
+        return Gap("it differs, and could not be run with no backend to see whether that is rounding")
+    return found

@@ -21,12 +21,11 @@ from sotdb._check.changes import Baseline
 from sotdb._check.checker import Checker
 from sotdb._check.dynamo_graph import DynamoGraph
 from sotdb._check.outcome import Aspect, Call, Difference, Outcome
-from sotdb._check.torch_autograd import TorchAutograd
 from sotdb._check.translator import Compiled, Fault, Gap, Scrutiny
 from sotdb._fx import checking
 from sotdb._trial.journal import Part
 from sotdb._trial.tracer import exempt
-from sotdb.adapters.dynamo import _is_frameworks_own as is_frameworks_own
+from sotdb.adapters.dynamo import is_frameworks_own
 
 _thread = threading.local()  # Its `compiled` is the call in progress.
 
@@ -59,8 +58,8 @@ class Run:
 
 
 class DynamoCall(Compiled):
-    translator, graph_words, library = "dynamo", "Dynamo's graph", "torch"
-    autograd = TorchAutograd()
+    translator, graph_words = "dynamo", "Dynamo's graph"
+    excuses_rounding = True
 
     def __init__(self, call: Call, callback: Any, tolerance: float) -> None:
         super().__init__(call, call.function)
@@ -161,8 +160,10 @@ class DynamoCall(Compiled):
         for graph in self.new_graphs:
             graph.baseline = baseline
 
-    def stale_hint(self, source: str) -> str | None:
-        if source.endswith("_hooks"):
+    def hint(self, changed: str | None) -> str | None:
+        if changed is None or changed.endswith(")"):
+            return "move this line into a function under @torch.compiler.disable, and report it with 'sotdb reduce'"
+        if changed.endswith("_hooks"):
             return "add hooks before the first call, or set torch._dynamo.config.skip_nnmodule_hook_guards = False"
         return "make the change before the first call, or call torch.compiler.reset() after it"
 

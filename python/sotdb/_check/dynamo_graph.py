@@ -14,17 +14,16 @@ from torch.fx._lazy_graph_module import _LazyGraphModule
 from sotdb._check import hooks
 from sotdb._check.changes import Baseline
 from sotdb._check.comparison import describe
-from sotdb._check.translator import Fault, Gap
+from sotdb._check.translator import RANDOM, Fault, Gap
 from sotdb._core import CommandError
 from sotdb._debugger import arrays
+from sotdb._debugger.bisection import bisect
 from sotdb._fx import checking, rounding
-from sotdb._fx.bisection import bisect
 from sotdb._fx.compiling import compile_graph, compiler_of
 from sotdb._fx.tracing import Function, storage_of
 from sotdb._libraries.writes import WRITING_OPERATORS
 
 FRAME = re.compile(r'File "(.*)", line (\d+), in (\S+)')
-RANDOM = Gap("it draws random numbers, and its compiled code draws others")
 RANDOM_COPY = Gap("its compiled code draws other random numbers, so a copy that draws the same was compared", True)
 
 
@@ -160,10 +159,10 @@ class DynamoGraph:
                     backend, reason, difference = compiler_of("aot_eager"), "wrong_aot_autograd", found
         operations = _operations(self.module)
         if _share_memory(inputs) and (writer := next(filter(_writes, operations), None)):
-            with contextlib.suppress(Exception):
-                if self._probe(backend, inputs, tolerance) is None:
-                    said = "the code was compiled for inputs that share no memory, and these do"
-                    return self._fault_at(writer, "wrong_aot_autograd", f"{said}: {difference}")
+            apart = [checking.copies([each])[0] for each in inputs]
+            if self._compare(self.module.forward, self.compiled, apart, tolerance) is None:
+                said = "the code was compiled for inputs that share no memory, and these do"
+                return self._fault_at(writer, "wrong_aot_autograd", f"{said}: {difference}")
         culprit = bisect(functools.partial(self._probe, backend, inputs, tolerance), len(operations), difference)
         if draws and (
             culprit.needs_fusion

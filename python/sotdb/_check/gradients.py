@@ -1,8 +1,11 @@
-"""Compares the gradients of two calls, by a backward pass through each that frees nothing and stores nothing."""
+"""Compares the PyTorch gradients of two calls, by a backward pass through each that frees and stores nothing.
+
+A *root* is a tensor that a call has made, and has returned or stored.
+"""
 
 from __future__ import annotations
 
-import abc
+import sys
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
@@ -10,49 +13,56 @@ from sotdb._check import hooks
 from sotdb._check.comparison import Comparison, Freezer, describe
 from sotdb._core import CommandError
 from sotdb._debugger import closeness
+from sotdb._libraries import library_of, torch_autograd
 from sotdb._trial.journal import Journal
 
 if TYPE_CHECKING:
     from sotdb._check.outcome import Call
 
 
-class Autograd(abc.ABC):
-    """One framework's. A *root* is an array that a call made, and an *end* is where a gradient leaves the call."""
+def _is_root(array: Any, first_node: int) -> bool:
+    node = getattr(array, "grad_fn", None) if getattr(library_of(array), "name", None) == "torch" else None
+    return node is not None and node._sequence_nr() >= first_node
 
-    @abc.abstractmethod
-    def obstacle(self) -> str | None:
-        """Why no backward pass can be run now."""
 
-    @abc.abstractmethod
-    def is_root(self, array: Any, first_node: int) -> bool: ...
+def _ends(roots: list[Any], first_node: int) -> dict[Any, Any]:
+    """By each edge at which a gradient leaves the call, its leaf; or None for a tensor that was computed earlier."""
+    edges = torch_autograd.ends_of([(root.grad_fn, root.output_nr) for root in roots], first_node)
+    return {edge: getattr(edge[0], "variable", None) for edge in edges}
 
-    @abc.abstractmethod
-    def ends(self, call: Call, roots: list[Any], first_node: int) -> dict[Any, Any]:
-        """By each end, which is hashable and the same for both calls, its array; or None if only its node is known."""
 
-    @abc.abstractmethod
-    def differentiate(self, roots: list[Any], ends: dict[Any, Any]) -> list[Any]:
-        """For each end, the gradient of a sum of the roots with fixed random weights; or None."""
+def _differentiate(roots: list[Any], ends: dict[Any, Any]) -> list[Any]:
+    autograd = sys.modules["torch"].autograd
+    retained = [(root, root.grad) for root in roots if root.retains_grad]
+    try:
+        with autograd.set_multithreading_enabled(False):  # Hooks are watched only on this thread.
+            edges, weights = [autograd.graph.GradientEdge(*end) for end in ends], torch_autograd.weights(roots)
+            return list(autograd.grad(roots, edges, weights, retain_graph=True, allow_unused=True))
+    finally:
+        for root, gradient in retained:
+            root.grad = gradient
 
 
 class Expected:
     """The plain call's gradients, found before that call is undone. `gap` says why there are none."""
 
-    def __init__(self, autograd: Autograd, call: Call, freezer: Freezer, journal: Journal) -> None:
-        self.autograd, self.call, self.first_node = autograd, call, journal.first_node
-        roots = [array for array in freezer.arrays if autograd.is_root(array, journal.first_node)]
+    def __init__(self, call: Call, freezer: Freezer, journal: Journal) -> None:
+        self.call, self.first_node = call, journal.first_node
+        roots = [array for array in freezer.arrays if _is_root(array, journal.first_node)]
         self.roots = [freezer.originals.get(id(root), root) for root in roots]
-        self.gap = autograd.obstacle() if roots else None
+        self.gap: str | None = None
         self.ends: dict[Any, Any] = {}
         self.gradients: dict[Any, Any] = {}
         if roots and journal.has_cut_history:
             self.gap = "an array from before the call is written in place"
+        elif roots and torch_autograd.has_saved_tensors_hooks():
+            self.gap = "the call is under hooks for saved tensors, as in checkpointing"
         if not roots or self.gap:
             self.roots = []
             return
-        self.ends = autograd.ends(call, roots, journal.first_node)
+        self.ends = _ends(roots, journal.first_node)
         try:
-            self.gradients = dict(zip(self.ends, hooks.undone(autograd.differentiate, roots, self.ends)))
+            self.gradients = dict(zip(self.ends, hooks.undone(_differentiate, roots, self.ends)))
         except CommandError as refusal:
             self.roots, self.gap = [], f"in the backward pass, {refusal}"
         except Exception:  # The call has no gradient, or has used it itself, and the program may never ask for one.
@@ -64,9 +74,9 @@ class Expected:
         if not partners or not comparison.has_history or any(each is None for each in partners):
             return
         roots = list(map(comparison.current, partners))
-        ends = self.autograd.ends(self.call, roots, self.first_node) | self.ends
+        ends = _ends(roots, self.first_node) | self.ends
         try:
-            found = hooks.undone(self.autograd.differentiate, roots, ends)
+            found = hooks.undone(_differentiate, roots, ends)
         except CommandError as refusal:
             self.gap = f"in the backward pass, {refusal}"
             return

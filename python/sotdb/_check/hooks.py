@@ -9,8 +9,10 @@ from typing import Any
 
 from sotdb import _trial
 from sotdb._check.names import is_library
+from sotdb._trial import dispatch
 from sotdb._trial.bytecode import Step
 from sotdb._trial.journal import Journal
+from sotdb._trial.shortcuts import Shortcuts
 from sotdb._trial.tracer import EXEMPT, OWN_WORK, Tracer
 
 # The compilers' own code, and the code that they generate.
@@ -24,18 +26,27 @@ def _is_compiling() -> bool:
     return guards is not None and guards.TracingContext.try_get() is not None
 
 
+_own_plans: dict[int, tuple[types.CodeType, dict[int, Step]]] = {}
+
+
 class HooksTracer(Tracer):
+    def __init__(self, journal: Journal) -> None:
+        super().__init__(journal)
+        self.shortcuts = Shortcuts(journal.made, journal.substitutes, _own_plans, {})
+
     def enter(self, frame: types.FrameType) -> dict[int, Step]:
         module, caller = str(frame.f_globals.get("__name__")), frame.f_back
         callers_plan: Any = caller.f_trace if caller else None
-        if module.startswith("sotdb."):
+        is_compiler = module.startswith(COMPILERS) or COMPILERS_FILES.search(frame.f_code.co_filename)
+        if module.startswith("sotdb.") or (is_compiler and not module.startswith("torch._dynamo")):
+            _own_plans[id(frame.f_code)] = frame.f_code, OWN_WORK
             return OWN_WORK
-        if callers_plan is EXEMPT or module == "torch._dynamo.backends.common" or _is_compiling():
+        if module == "torch._dynamo.backends.common" or _is_compiling():
             return EXEMPT
-        if module.startswith(COMPILERS) or COMPILERS_FILES.search(frame.f_code.co_filename):
+        if is_compiler:
             return OWN_WORK
         is_hooks_work = type(callers_plan) is dict and callers_plan is not OWN_WORK
-        is_dispatched = caller is not None and caller.f_globals.get("__package__") == _trial.__name__
+        is_dispatched = caller is not None and caller.f_globals is vars(dispatch)
         return OWN_WORK if is_library(module) and not (is_hooks_work or is_dispatched) else super().enter(frame)
 
 

@@ -5,6 +5,7 @@ import dataclasses
 import enum
 import functools
 import operator
+import re
 import sys
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
@@ -17,8 +18,11 @@ from sotdb._debugger import closeness
 from sotdb._libraries import library_of
 from sotdb._trial import natives
 from sotdb._trial.journal import COPIED_ON_WRITE, Journal, Part, Place
-from sotdb._trial.tracer import Tracer
+from sotdb._trial.shortcuts import QuickTracer
 
+Shares = Callable[[Place], bool]
+
+NUMBERS = re.compile(r"differs in \d+ of|is -?[\d.]+(e[-+]\d+)?, not -?\d")
 NUMPY_STREAM = "NumPy's random generator"
 
 
@@ -70,6 +74,11 @@ class Difference(NamedTuple):
     value: Any = None  # The plain call's object.
     place: Place | None = None
 
+    @property
+    def is_numerical(self) -> bool:
+        """Whether rounding or other random numbers could be the cause."""
+        return self.aspect in (Aspect.STREAM, Aspect.GRADIENT) or bool(NUMBERS.search(self.text))
+
     def __str__(self) -> str:
         return f"{self.subject} {self.text}"
 
@@ -80,13 +89,15 @@ class Effect(NamedTuple):
     start: int = 0  # Of a sequence, so many first items are as they were, and are left out of `after`.
 
 
-def _are_equal(left: Any, right: Any) -> bool:
-    """For the states of random generators."""
+def are_one_state(left: Any, right: Any) -> bool:
+    """Of a random generator."""
     if library_of(left):
         return bool((left == right).all())
     if type(left) is dict:
-        return all(_are_equal(left[key], right[key]) for key in left)
-    return bool(left == right or (type(left).__module__.startswith("paddle") and str(left) == str(right)))
+        return all(are_one_state(left[key], right[key]) for key in left)
+    if type(left).__module__.startswith("paddle"):  # It has no equality, and its text has its own address.
+        left, right = (re.sub("0x[0-9a-f]+", "", str(each)) for each in (left, right))
+    return bool(left == right)
 
 
 def _global_streams() -> dict[int, str]:
@@ -101,13 +112,13 @@ def _global_streams() -> dict[int, str]:
 class Outcome:
     """All that one plain call did. Making it raises CommandError if the call cannot be tried."""
 
-    def __init__(self, call: Call, tolerance: float, autograd: gradients.Autograd | None) -> None:
+    def __init__(self, call: Call, tolerance: float) -> None:
         self.call, self.tolerance = call, tolerance
         self.known = {
             id(name.value): name.text for name in names.named_arguments(call.function, call.arguments, call.keywords)
         }
         journal = self.journal = Journal(mirrors_call=True)
-        with _trial.begin(Tracer(journal)) as attempt:
+        with _trial.begin(QuickTracer(journal)) as attempt:
             ending = Ending.of(functools.partial(attempt, call.through(call.function)))
             if isinstance(ending.error, (RecursionError, MemoryError)) or "OutOfMemory" in type(ending.error).__name__:
                 raise CommandError(f"the plain call ended in {type(ending.error).__name__}")
@@ -117,7 +128,7 @@ class Outcome:
             self.effects = [self._effect(freezer, place) for place in journal.places]
             self.copies = [pair for pair in journal.substitutes.values() if not library_of(pair[0])]
             self.effects += [self._copied(freezer, *pair) for pair in self.copies if id(pair[0]) not in journal.made]
-            self.gradients = gradients.Expected(autograd, call, freezer, journal) if autograd else None
+            self.gradients = gradients.Expected(call, freezer, journal)
         self.copies = [(original, _spare(Journal(), original)) for original, _ in self.copies]
 
     def _effect(self, freezer: Freezer, place: Place) -> Effect:
@@ -133,11 +144,9 @@ class Outcome:
         place = Place(original, Part.CONTENTS, functools.partial(read, original), id, read(original))
         return Effect(place, freezer.freeze(read(freezer.journal.current(substitute)), is_copy=True))
 
-    def draws(self, library: str) -> bool:
-        """Whether the call drew from one of a library's random generators."""
-        streams = [each for each in self.effects if each.place.key is Part.STREAM]
-        own = [each for each in streams if type(each.place.owner).__module__.startswith(library)]
-        return not all(_are_equal(each.place.before, each.after.value) for each in own)
+    def writes(self, name: object) -> bool:
+        """Whether the call has assigned an attribute, a global or an item of this name."""
+        return any(type(each.place.key) is str and each.place.key == name for each in self.effects)
 
     def watch(self, place: Place) -> None:
         """Expects a place that the plain call left alone to stay as it is."""
@@ -150,11 +159,11 @@ class Outcome:
         has_history = not (self.journal.has_cut_history or (journal and journal.has_cut_history))
         return Comparison(self.tolerance, self.known, journal, has_history)
 
-    def differences(self, ending: Ending, comparison: Comparison, has_effects: bool = True) -> list[Difference]:
-        """How a call that has just ended differs. Without `has_effects`, it is known to write only to arrays."""
+    def differences(self, ending: Ending, comparison: Comparison, shares: Shares | None = None) -> list[Difference]:
+        """How a call that has just ended differs. `shares` chooses the places that count."""
         found = list(self._of_ending(ending, comparison))
         for effect in self.effects:
-            if has_effects or effect.place.key is Part.ELEMENTS:
+            if shares is None or shares(effect.place):
                 found += self._of_effect(effect, comparison)
         return sorted(found, key=lambda difference: difference.aspect.value)
 
@@ -178,9 +187,9 @@ class Outcome:
         else:
             actual = owner.copy() if type(owner) in COPIED_ON_WRITE else operator.length_hint(owner)
         if place.key is Part.STREAM:
-            is_still = _are_equal(actual, place.before)
+            is_still = are_one_state(actual, place.before)
             text = "is not advanced" if is_still else "ends in another state"
-            return [] if _are_equal(after.value, actual) else [Finding("", text, None)]
+            return [] if are_one_state(after.value, actual) else [Finding("", text, None)]
         if place.key is Part.ELEMENTS:
             wrong = closeness.difference(after.value, actual, self.tolerance, floor=0)
             return [Finding("", wrong, place.owner)] if wrong else []

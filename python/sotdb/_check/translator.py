@@ -8,9 +8,9 @@ from collections.abc import Callable, Collection, Iterator
 from typing import Any, NamedTuple
 
 from sotdb._check.changes import Baseline
-from sotdb._check.gradients import Autograd
 from sotdb._check.outcome import Call, Difference, Outcome
 from sotdb._check.witness import FrameCopy
+from sotdb._trial.journal import Place
 
 
 class Fault(NamedTuple):
@@ -35,6 +35,9 @@ class Gap(NamedTuple):
     partly: bool = False
 
 
+RANDOM = Gap("it draws random numbers, and its compiled code draws others")
+
+
 class Scrutiny(enum.Enum):
     """What will be checked of a call that is about to be made."""
 
@@ -48,10 +51,9 @@ class Compiled:
 
     translator = ""  # As in events.
     graph_words = ""  # "Dynamo's graph"
-    library = ""
-    autograd: Autograd | None = None
-    has_effects: bool = True  # It is meant to write to Python objects as the plain call does.
     has_guards: bool = True
+    is_made: bool = True  # The program makes the call. Otherwise it can only be tried, `without_backend`.
+    excuses_rounding: bool = False  # check_graphs() passes graphs whose results are out of tolerance, but as accurate.
     has_compiled: bool = False  # This call has made a new graph.
 
     def __init__(self, call: Call, function: Callable[..., Any]) -> None:
@@ -61,6 +63,10 @@ class Compiled:
     def run(self, scrutiny: Scrutiny) -> Any:
         """Makes the program's call."""
         return self.call.through(self.function)()
+
+    def shares(self, place: Place) -> bool:
+        """Whether the call is meant to change this place as the plain call does."""
+        return True
 
     def is_own_failure(self, error: BaseException) -> bool:
         """Whether the translator, and not the program, has raised this."""
@@ -87,6 +93,10 @@ class Compiled:
         """Compares each graph that the call ran with its compiled code."""
         return None
 
+    def has_unchecked_gradients(self) -> bool:
+        """Whether check_graphs() is the only way to compare the call's gradients."""
+        return False
+
     def number_inputs(self) -> Collection[str]:
         """The repr of each number that a graph took as an input."""
         return ()
@@ -98,5 +108,6 @@ class Compiled:
     def remember(self, baseline: Baseline) -> None:
         """Keeps a baseline for the graphs that this call has made."""
 
-    def stale_hint(self, source: str) -> str | None:
+    def hint(self, changed: str | None) -> str | None:
+        """For a fault of tracing, or for a graph that is stale since this has changed. None for the reason's own."""
         return None

@@ -109,6 +109,15 @@ def _difference(
     return f"differs in {counts} elements{tolerated}; {list(index)} is {got}, not {wanted}"
 
 
+def _are_equal_tensors(expected: Any, actual: Any) -> bool:
+    """The usual case, quickly."""
+    if not type(expected) is type(actual) is getattr(sys.modules.get("torch"), "Tensor", None):
+        return False
+    kinds = [(each.dtype, each.device, each.layout, each.is_nested) for each in (expected, actual)]
+    is_dense = kinds[0][2:] == (sys.modules["torch"].strided, False) and not expected.is_meta
+    return bool(is_dense and kinds[0] == kinds[1] and expected.equal(actual))
+
+
 def difference(
     expected: Any,
     actual: Any,
@@ -123,6 +132,8 @@ def difference(
     `exact` is the result in float64, and each of `shaken` is the result with other rounding errors: what differs among
     those is no fault.
     """
+    if unobserved(_are_equal_tensors, expected, actual):
+        return None
     numpy = sys.modules.get("numpy")
     settings = numpy.seterr(all="ignore") if numpy else {}
     try:

@@ -3,8 +3,9 @@
 import logging
 import re
 
-from sotdb._fx.bisection import Culprit, bisect
-from sotdb._fx.graph import Graph, Tensors, compiler_of, is_transformed
+from sotdb._debugger.bisection import Culprit, bisect
+from sotdb._fx.compiling import compiler_of
+from sotdb._fx.graph import Graph, Tensors, is_transformed
 from sotdb._fx.tracing import Function
 
 __all__ = ["compiler_of", "describe", "find_culprit", "log", "new_graph"]

@@ -1,15 +1,14 @@
 """Compares compiled code with the operations that it was made from, gradients included."""
 
 import contextlib
-import functools
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import torch
 
 from sotdb._debugger import arrays, closeness
-from sotdb._debugger.closeness import wrong_kind as wrong_kind
 from sotdb._fx import rounding
+from sotdb._libraries.torch_autograd import weights
 
 Function = Callable[..., Any]
 SUBJECTS = ("the result", "an input, afterwards,", "the gradient of an input")
@@ -67,24 +66,6 @@ def copies(inputs: Sequence[Any], widens: bool = False) -> list[Any]:
             return copy if tensor.is_leaf else _Computed.apply(copy)
 
     return [copied(each) if isinstance(each, torch.Tensor) else each for each in inputs]
-
-
-def weights(roots: Sequence[torch.Tensor]) -> list[torch.Tensor]:
-    """For a sum of outputs. Equal weights would cancel, in a softmax or a difference, and hide a fault.
-
-    Each element's is in a fixed table of a prime length, since drawing them all would take as long as a backward pass.
-    """
-    found = []
-    for number, root in enumerate(roots):
-        table = _weights_table().to(root).roll(number)
-        found.append(table.repeat(root.numel() // len(table) + 1)[: root.numel()].view(root.shape))
-    return found
-
-
-@functools.cache
-def _weights_table() -> torch.Tensor:
-    with torch.inference_mode(False):
-        return torch.randn(4093, generator=torch.Generator().manual_seed(0), device="cpu", dtype=torch.float32)
 
 
 def _requires_grad(value: object) -> bool:

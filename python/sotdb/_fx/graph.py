@@ -4,36 +4,21 @@ import collections
 import functools
 import operator
 import re
-import threading
 from collections.abc import Sequence
 from typing import Any
 
 import torch
-import torch._dynamo
-import torch._functorch.config
 from torch._subclasses.fake_tensor import FakeTensorMode
-from torch.fx.experimental.symbolic_shapes import ShapeEnv
 from torch.fx.node import map_aggregate
 
-from sotdb._debugger import arrays
+from sotdb._debugger import closeness
 from sotdb._fx import checking
+from sotdb._fx.compiling import compile_graph, compiling
 from sotdb._fx.gradients import Differentiable
 from sotdb._fx.stages import Stage, chained, split
 from sotdb._fx.tracing import Function, Operation, storage_of, tensors_in, trace
 
 Tensors = Sequence[torch.Tensor]
-
-# Tracing patches torch's classes for the whole process.
-_compiling = threading.RLock()
-
-
-def compiler_of(backend: str | Function) -> Function:
-    try:
-        compiler: Function = torch._dynamo.lookup_backend(backend)
-    except torch._dynamo.exc.InvalidBackend:
-        known = ", ".join(sorted({"aot_eager", "eager", *torch.compiler.list_backends()}))
-        raise ValueError(f"unknown backend {backend!r}; the usual ones are {known}") from None
-    return compiler
 
 
 def is_transformed() -> bool:
@@ -48,22 +33,6 @@ def is_transformed() -> bool:
 
 def _autocasts(devices: set[str]) -> dict[str, torch.dtype]:
     return {each: torch.get_autocast_dtype(each) for each in devices if torch.is_autocast_enabled(each)}
-
-
-def _compile(backend: str | Function, module: torch.fx.GraphModule, inputs: Tensors) -> Function:
-    # The backward graph is compiled now, while a failure can still be caught, and it may be run more than once.
-    settings = torch._functorch.config.patch(force_non_lazy_backward_lowering=True, donated_buffer=False)
-    context = torch._guards.TracingContext(FakeTensorMode(shape_env=ShapeEnv(), static_shapes=True))
-    with _compiling, settings, torch._guards.tracing(context):
-        restore_random_state = arrays.save_random_state()
-        try:
-            compiled: Function = compiler_of(backend)(module, list(inputs))
-        finally:
-            restore_random_state()
-    if not callable(compiled):
-        raise TypeError(f"the backend returned {type(compiled).__name__}, which is not callable")
-    # Calling the module itself would print a traceback for an error that the program may be about to catch.
-    return compiled.forward if isinstance(compiled, torch.fx.GraphModule) else compiled
 
 
 def _module(inputs: Tensors, operations: Sequence[Operation], outputs: Tensors) -> torch.fx.GraphModule:
@@ -107,7 +76,7 @@ def _vetted(compiled: Function, module: torch.fx.GraphModule, outputs: Tensors) 
         if kinds:
             checking.require_count(results, count)
             for index, (result, kind) in enumerate(zip(results, kinds)):
-                if difference := checking.wrong_kind(result, *kind):
+                if difference := closeness.wrong_kind(result, *kind):
                     raise TypeError(f"output {index} {difference}")
             kinds.clear()
         return results
@@ -149,7 +118,7 @@ class Graph:
 
     def operation(self, function: Any, arguments: list[Any], keywords: tuple[str, ...], place: dict[str, Any]) -> Any:
         """The operation's fake result, or NotImplemented if a run cannot have the operation."""
-        with _compiling:
+        with compiling:
             traced = trace(self.mode, self.input_storages, function, arguments, keywords, place)
         self.operations += [traced] if traced else []
         return traced.result if traced else NotImplemented
@@ -169,7 +138,7 @@ class Graph:
 
     def compile(self, backend: str | Function, inputs: Tensors, is_checked: bool) -> Function:
         if is_checked:
-            return _compile(backend, _module(self.inputs, self.operations, self.outputs), checking.copies(inputs))
+            return compile_graph(backend, _module(self.inputs, self.operations, self.outputs), checking.copies(inputs))
         stages = split(self.operations, self.outputs) if torch.is_grad_enabled() else []
         if len(stages) > 1:
             return chained(self.inputs, stages, self.outputs, functools.partial(_compile_stage, backend))
@@ -180,7 +149,7 @@ class Graph:
         module = _module(self.inputs, self.operations, outputs)
         has_gradient = torch.is_grad_enabled() and any(fake.requires_grad for fake in outputs)
         examples = [each.detach().requires_grad_() if has_gradient and each.requires_grad else each for each in inputs]
-        run = _vetted(_compile(backend, module, examples), module, outputs)
+        run = _vetted(compile_graph(backend, module, examples), module, outputs)
         if has_gradient:
             autocasts = _autocasts({fake.device.type for fake in (*self.inputs, *outputs)})
             reference = _module(self.inputs, self.operations, outputs).forward
@@ -234,7 +203,7 @@ class Graph:
         needed = set(map(id, tensors_in([self.outputs, *((each.args, each.kwargs) for each in rest)])))
         made = {id(fake): fake for each in reversed(first) for fake in tensors_in(each.result)}
         outputs = [fake for key, fake in made.items() if everything or key in needed]
-        compiled = _compile(backend, _module(self.inputs, first, outputs), checking.copies(inputs))
+        compiled = compile_graph(backend, _module(self.inputs, first, outputs), checking.copies(inputs))
         return checking.compare(_module(self.inputs, first, outputs).forward, compiled, inputs, tolerance)
 
 

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 from sotdb._libraries import torch_autograd
 from sotdb._libraries.table import Library, unobserved
-from sotdb._libraries.writes import QUERY, writable, write_arguments
+from sotdb._libraries.writes import QUERY, UPDATES_STATISTICS, writable, write_arguments
 
 if TYPE_CHECKING:
     from sotdb._trial.call import NativeCall
@@ -158,8 +158,11 @@ def _prepare_torch(journal: Journal, call: NativeCall) -> bool:
         for generator in unobserved(torch_generators, torch, call):
             _save_generator(journal, generator)
         write_arguments(journal, call, _writable_tensor)
+        is_saved = not torch._C._has_mps  # Every other default generator is saved when a trial begins.
+        call.only_reads = is_saved and not call.name.endswith("_") and not UPDATES_STATISTICS.search(call.name)
     else:
-        return bool(QUERY.match(call.name)) or call.name in ("name", "__repr__", "__str__")
+        call.only_reads = bool(QUERY.match(call.name))
+        return call.only_reads or call.name in ("name", "__repr__", "__str__")
     return True
 
 
@@ -191,6 +194,8 @@ def suspend_autograd_effects(journal: Journal) -> None:
     journal.on_undo(torch.set_autocast_cache_enabled, torch.is_autocast_cache_enabled())
     torch.set_autocast_cache_enabled(False)
     journal.first_node = torch._C._autograd._get_sequence_nr()
+    for generator in (torch.default_generator, *device_generators(torch)) if journal.mirrors_call else ():
+        _save_generator(journal, generator)
     if journal.mirrors_call and not torch_autograd.has_saved_tensors_hooks():
         return
     hooks = torch.autograd.graph.saved_tensors_hooks(id, id)  # No backward pass will ask for what is dropped.

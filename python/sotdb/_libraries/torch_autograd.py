@@ -6,6 +6,7 @@ all of that history. A backward pass may free only what the trial made.
 
 from __future__ import annotations
 
+import functools
 import re
 import sys
 from collections.abc import Callable, Iterable
@@ -49,6 +50,25 @@ def ends_of(edges: Iterable[tuple[Any, int]], first_node: int) -> list[tuple[Any
             met.add(node)
             pending += node.next_functions
     return list(ends)
+
+
+def weights(roots: Iterable[Any]) -> list[Any]:
+    """For a sum of outputs. Equal weights would cancel, in a softmax or a difference, and hide a fault.
+
+    Each element's is in a fixed table of a prime length, since drawing them all would take as long as a backward pass.
+    """
+    found = []
+    for number, root in enumerate(roots):
+        table = _weights_table().to(root).roll(number)
+        found.append(table.repeat(root.numel() // len(table) + 1)[: root.numel()].view(root.shape))
+    return found
+
+
+@functools.cache
+def _weights_table() -> Any:
+    torch = sys.modules["torch"]
+    with torch.inference_mode(False):
+        return torch.randn(4093, generator=torch.Generator().manual_seed(0), device="cpu", dtype=torch.float32)
 
 
 def _has_own_history(journal: Journal, base: Any) -> bool:

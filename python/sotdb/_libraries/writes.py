@@ -58,5 +58,5 @@ def write_arguments(journal: Journal, call: NativeCall, prepare: Callable[[Journ
         call.replace(prepared)  # Such as a fused optimizer's step.
     elif is_in_place:
         call.arguments[0] = prepared(call.arguments[0])
-    if "out" in call.keywords:
+    if call.keywords.get("out") is not None:
         call.keywords["out"] = prepared(call.keywords["out"])

@@ -7,22 +7,25 @@ reached, so the slots are worked out once for each code object, as the compiler 
 import dis
 import enum
 import functools
+import sys
 import types
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from sotdb._libraries.writes import IN_PLACE_OPERATORS
 
 
-class Action(enum.Enum):
+class Action(enum.IntEnum):
+    """debugger/session/trial_shortcuts.c knows the first five by number."""
+
     CALL = enum.auto()  # The slot is the first of two, one of which has the callable.
     SPECIAL_METHOD = enum.auto()  # The instruction calls the special method `name` of the operand.
     READ_ATTRIBUTE = enum.auto()
     ITERATE = enum.auto()
+    STORE_CELL = enum.auto()
     FORMAT = enum.auto()  # The right operand of `%`, which may be asked for items.
     STORE_GLOBAL = enum.auto()
     STORE_NAME = enum.auto()
-    STORE_CELL = enum.auto()
 
 
 class Step(NamedTuple):
@@ -31,6 +34,7 @@ class Step(NamedTuple):
     result: int | None  # The slot of what the instruction before it gave.
     may_be_new: bool  # That result may be an object that did not exist before.
     checks: tuple[tuple[Action, int, str], ...]  # Each with a slot and a name.
+    operands_end: int = 0  # For a call with all its operands in slots, none of which is in WRITTEN_KEYWORDS.
 
 
 # opname: (action, the operand's distance from the top of the stack, special method)
@@ -57,6 +61,7 @@ CHECKS = {
 
 WATCHED_OPERATORS = IN_PLACE_OPERATORS | {"[]": "__getitem__"}
 
+WRITTEN_KEYWORDS = {"out", "generator"}
 CALLS = ("CALL", "CALL_KW", "CALL_FUNCTION_EX")
 MAKERS = ("CALL", "BUILD_", "BINARY_", "GET_", "FOR_ITER", "MAKE_FUNCTION", "LOAD_ATTR", "BEFORE_WITH", "UNPACK_")
 LOADS = ("LOAD_FAST", "LOAD_DEREF", "LOAD_GLOBAL", "LOAD_NAME", "STORE_FAST_LOAD_FAST")
@@ -111,6 +116,11 @@ def _checks(code: types.CodeType, instruction: dis.Instruction, top: int) -> tup
     return ()
 
 
+def _held_operands(call: dis.Instruction) -> int:
+    """Python 3.11 counts a call's arguments as gone once its PRECALL has run, though they are still there."""
+    return call.arg or 0 if sys.version_info < (3, 12) else 0
+
+
 def reachable(code: types.CodeType) -> Iterator[tuple[list[int], dis.Instruction, int]]:
     """Each instruction that can run: the offsets at which a tracer may hear of it, and the slot above its operands."""
     bytecode = dis.Bytecode(code)
@@ -130,9 +140,15 @@ def reachable(code: types.CodeType) -> Iterator[tuple[list[int], dis.Instruction
 def plan_of(code: types.CodeType) -> dict[int, Step]:
     """The steps of a code object, by offset."""
     plan, before, base = {}, "", local_count(code)
+    keywords: Any = ()
     for offsets, instruction, top in reachable(code):
         result = top - 1 if before.startswith(MAKERS + LOADS) and top > base else None
-        step = Step(result, before.startswith(MAKERS), _checks(code, instruction, top))
+        if instruction.opname in ("KW_NAMES", "LOAD_CONST") and type(code.co_consts[instruction.arg or 0]) is tuple:
+            keywords = code.co_consts[instruction.arg or 0]
+        is_plain_call = instruction.opname in CALLS[:2] and not any(each in keywords for each in WRITTEN_KEYWORDS)
+        keywords = () if instruction.opname in CALLS else keywords
+        end = top + _held_operands(instruction) if is_plain_call else 0
+        step = Step(result, before.startswith(MAKERS), _checks(code, instruction, top), end)
         if step.result is not None or step.checks:
             plan.update(dict.fromkeys(offsets, step))
         before = instruction.opname

@@ -18,6 +18,9 @@ class NativeCall:
     name: str
     is_method: bool
     is_held_back: bool = False
+    only_reads: bool = (
+        False  # The rules have found that no call of the function writes, but to an `out` or a generator.
+    )
     afterwards: list[Callable[[], None]] = dataclasses.field(default_factory=list)
 
     @property

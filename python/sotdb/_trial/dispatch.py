@@ -9,7 +9,7 @@ import types
 import weakref
 from typing import Any
 
-from sotdb._core import capture
+from sotdb._core import call_untraced, capture  # type: ignore[attr-defined]
 from sotdb._debugger.attributes import class_member, namespace_of
 from sotdb._libraries.writes import IN_PLACE_OPERATORS
 from sotdb._trial import natives
@@ -20,7 +20,9 @@ CAPTURED = type(capture(len))
 MEMOIZED = type(functools.cache(len))
 
 # These look at the frame that calls them, and change nothing but through the code that they run.
-CALLED_IN_PLACE = frozenset(map(id, (super, locals, globals, vars, dir, eval, exec, sys._getframe, isinstance)))
+CALLED_IN_PLACE = {
+    id(each): each for each in (super, locals, globals, vars, dir, eval, exec, sys._getframe, isinstance)
+}
 
 # Functions that do no more than call a special method of their first argument.
 SPECIAL_METHODS = {
@@ -170,7 +172,7 @@ class Dispatcher:
     def _call_native(self, function: Any, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> Any:
         self.is_paused = True
         try:
-            call = self.prepared(function, arguments, keywords)
+            call = call_untraced(self.prepared, function, arguments, keywords)
             self.is_paused = call.module.startswith("sotdb")  # The debugger's own state is not put back.
             try:
                 result = call.function(*call.arguments, **call.keywords)

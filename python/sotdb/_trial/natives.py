@@ -218,7 +218,9 @@ def prepare(journal: Journal, call: NativeCall) -> None:
             journal.save_stream(receiver, functools.partial(read, receiver), functools.partial(write, receiver))
     elif name == "open" and package in ("io", "_io"):
         _prepare_opening(journal, call)
-    elif package == "_warnings" or (name in ("write", "flush") and receiver is not None and _is_output(journal, receiver)):
+    elif package == "_warnings" or (
+        name in ("write", "flush") and receiver is not None and _is_output(journal, receiver)
+    ):
         call.hold_back()
     elif name == "print" and package == "builtins":
         _prepare_print(journal, call)
@@ -230,6 +232,7 @@ def prepare(journal: Journal, call: NativeCall) -> None:
         is_operator = package == "_operator" or call.function is object.__init__
         if name in WRITERS and call.arguments and not is_operator and not issubclass(type(receiver), type):
             _prepare_write(journal, call)
+        call.only_reads = name not in WRITERS
     elif package not in READERS or not (is_own or name in READERS[package]):
         _refuse_call(journal, call)
 

@@ -66,6 +66,8 @@ def exempt(function: Callable[..., Any], *arguments: Any) -> Any:
 class Tracer:
     """The tracer of sotdb._core.call_traced()."""
 
+    shortcuts: tuple[Any, ...] | None = None  # See shortcuts.py.
+
     def __init__(self, journal: Journal) -> None:
         self.journal = journal
         self.dispatcher = Dispatcher(journal)

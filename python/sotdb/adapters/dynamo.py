@@ -102,7 +102,7 @@ def _needs_caller(executor: Any, event: Event) -> bool:
     return event["reason"] == "unsupported_context_manager" and "_GeneratorContextManager" in (event["detail"] or "")
 
 
-def _is_frameworks_own() -> bool:
+def is_frameworks_own() -> bool:
     """Whether torch is using Dynamo as a tool, as for an eager `torch.cond`, with a backend that it depends on."""
     operators = sys.modules.get("torch._higher_order_ops.utils")
     return torch.compiler.is_exporting() or bool(getattr(operators, "_in_hop_compile", bool)())
@@ -224,10 +224,10 @@ class Dynamo(Reader):
             self.port.called(self.is_step)
 
     def is_step(self) -> bool:
-        return not _is_frameworks_own() and self.recompiles.is_outermost()
+        return not is_frameworks_own() and self.recompiles.is_outermost()
 
     def backend_begins(self, output: Any, *rest: Any, **named: Any) -> None:
-        if self.port.skips_backends() and not output.export and not _is_frameworks_own():
+        if self.port.skips_backends() and not output.export and not is_frameworks_own():
             output.compiler_fn = self.find("lookup_backend")("eager")
         self.port.backend(True)
 
