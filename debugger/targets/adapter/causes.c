@@ -233,11 +233,29 @@ static PyObject *locate(Tracing *tracing, EventRecord *event) {
     return Py_XNewRef(item_at(stack, length_of(stack) - 1));
 }
 
+/* (a translator's name, reason, file, line) -> the cause under which its kin has reported that break. */
+static PyObject *causes_of_kin;
+
+static PyObject *kin_key(const char *translator, const EventRecord *event) {
+    causes_of_kin = causes_of_kin ? causes_of_kin : PyDict_New();
+    bool is_shared = causes_of_kin != NULL && translator != NULL && event->kind == EVENT_BREAK && !event->consequence;
+    return is_shared ? Py_BuildValue("(sOOl)", translator, event->reason, or_none(event->file), event->line) : NULL;
+}
+
 static int send(Tracing *tracing, EventRecord *event) {
     OWNED subject = locate(tracing, event);
+    OWNED own_key = kin_key(tracing->port->type.name, event);
+    OWNED key_for_kin = kin_key(tracing->port->type.kin, event);
+    if (own_key != NULL && event->cause == 0) {
+        event->cause = Py_MAX(number_of(PyDict_GetItem(causes_of_kin, own_key)), 0);
+    }
     Target target = tracing_target(tracing);
     int status;
     WITHOUT_CLOCK(tracing, status = debugger_event(&target, event, subject));
+    OWNED cause = status == 0 && key_for_kin != NULL ? PyLong_FromLong(event->cause) : NULL;
+    if (cause != NULL && PyDict_SetItem(causes_of_kin, key_for_kin, cause) < 0) {
+        PyErr_Clear();
+    }
     return status;
 }
 
@@ -275,7 +293,7 @@ static void note_cause(Tracing *tracing, const EventRecord *event) {
         }
         remember(tracing->port->broken, frame->code, Py_XNewRef(note));
     }
-    if (tracing->miss_cause == 0) {
+    if (tracing->miss_cause == 0 && (tracing->running != NULL || !tracing->port->runs_python)) {
         double now = tracing_clock(tracing), lost = now - Py_MAX(tracing->step_began, tracing->charged);
         debugger_charge(event->cause, COST_SECONDS, lost);
         tracing->charged += lost;

@@ -10,6 +10,7 @@ import sympy
 import torch
 from torch.export import Dim, ShapesCollection
 from torch.export.dynamic_shapes import refine_dynamic_shapes_from_suggested_fixes
+from torch.utils import _pytree as pytree
 
 from sotdb.adapters.export_call import ExportCall
 
@@ -25,8 +26,17 @@ class Source:
         return self.text
 
 
-def evaluate(text: str) -> Any:
-    return eval(text, {"Dim": Dim})
+def evaluate(call: ExportCall, text: str) -> Any:
+    """torch wants a named tuple among the inputs to be described by one of the same class."""
+    names: dict[str, Any] = {"Dim": Dim}
+
+    def note_class(part: Any) -> bool:
+        if pytree.is_namedtuple_instance(part):
+            names[type(part).__name__] = type(part)
+        return False
+
+    pytree.tree_leaves((call.args, call.kwargs), is_leaf=note_class)
+    return eval(text, names)
 
 
 def _root_text(name: str, low: Any, high: Any) -> str:
@@ -60,6 +70,8 @@ def _plain(shapes: Any) -> Any:
     """With the containers that `repr` writes as literals."""
     if isinstance(shapes, dict):
         return {Source(f'"{key}"') if str(key).isidentifier() else key: _plain(part) for key, part in shapes.items()}
+    if pytree.is_namedtuple_instance(shapes):
+        return shapes._make(map(_plain, shapes))
     if isinstance(shapes, list | tuple):
         return (list if isinstance(shapes, list) else tuple)(map(_plain, shapes))
     return shapes
@@ -142,10 +154,10 @@ def as_exported(call: ExportCall, program: Any) -> str | None:
 def loosened(call: ExportCall, text: str, complaint: str) -> str | None:
     """What to try after torch has refused `text`: its own suggestion, unless that fixes a size; or else no name, and so
     no promise, for the sizes that it complains of."""
-    dims = _dims_in(call, evaluate(text))
+    dims = _dims_in(call, evaluate(call, text))
     texts = {key: _dim_text(dim) for key, dim in dims.items()}
     try:
-        refined = _dims_in(call, refine_dynamic_shapes_from_suggested_fixes(complaint, evaluate(text)))
+        refined = _dims_in(call, refine_dynamic_shapes_from_suggested_fixes(complaint, evaluate(call, text)))
         suggested = {key: _dim_text(dim) for key, dim in refined.items()}
     except Exception:  # torch has no suggestion, or cannot read its own.
         suggested = texts

@@ -134,7 +134,7 @@ def _export(call: ExportCall, way: Way, shapes: str | int | None, outcome: Outco
     if not isinstance(call.args, tuple):
         raise CopyError("the arguments are not a tuple")
     outcome.shapes = export_shapes.automatic(call, shapes) if isinstance(shapes, int) else shapes
-    argument = call.dynamic_shapes if shapes is None else export_shapes.evaluate(str(outcome.shapes))
+    argument = call.dynamic_shapes if shapes is None else export_shapes.evaluate(call, str(outcome.shapes))
     options = call.options | {"strict": call.is_strict and way is Way.AS_ASKED}
     envs: list[Any] = []
     _before(ShapeEnv, "produce_guards_verbose", lambda env, *rest, **named: envs.append(env))

@@ -11,7 +11,13 @@ PADDLE = {
     "GuardMiss": "guard_failed",
 }
 
+EXPORT = {"BreakGraphError": "exception_raised export_failed invalid_arguments missing_fake_kernel"}
+ONNX = {"BreakGraphError": "no_onnx_operator"}
+
 
 def known() -> dict[str, dict[str, str]]:
     """{translator: {reason: its event}}. The reasons that a translator shares with ours are listed as ours."""
-    return {"paddle": {reason: event for event, reasons in PADDLE.items() for reason in reasons.split()}}
+    return {
+        translator: {reason: event for event, reasons in table.items() for reason in reasons.split()}
+        for translator, table in {"paddle": PADDLE, "export": EXPORT, "onnx": ONNX}.items()
+    }

@@ -6,6 +6,7 @@ import re
 import pytest
 
 from support.adapters import PROGRAMS, assert_true_frames, frames_in, look_at_everything
+from support.debugging import write
 from support.warm import python, sotdb
 
 pytest.importorskip("torch")
@@ -85,9 +86,9 @@ def test_the_sizes_that_the_code_allows():
     assert not reasons and pairs["tried"] == fixed["tried"] == "and it exports"
     assert pairs["dynamic_shapes"] == (
         '{"x": {0: Dim("x_0", max=100), 1: 2 * Dim("_x_1")}, '
-        '"extra": {"bias": {0: Dim("x_0", max=100) + 1}, "scale": None}}'
+        '"extra": Extra(bias={0: Dim("x_0", max=100) + 1}, scale=None)}'
     )
-    assert pairs["limits"][0]["text"].startswith("extra['scale'].shape[0] is 1 in the example")
+    assert pairs["limits"][0]["text"].startswith("extra.scale.shape[0] is 1 in the example")
     assert fixed["dynamic_shapes"] == '{"x": {1: Dim("x_1")}}'
     assert [(row["text"], row["line"]) for row in fixed["limits"]] == [("x.shape[0] == 3", line_of("loop", program))]
 
@@ -130,3 +131,35 @@ def test_looking_changes_neither_the_program_nor_what_its_own_tracer_hears(tmp_p
     assert_true_frames([frame for frame in frames_in(output) if "export_looked_at" in frame[1]])
     run = sotdb("explain", "--record", tmp_path / "recording", "export_looked_at.py", tmp_path / "made", cwd=PROGRAMS)
     assert "sotdb:" not in run.stderr and (tmp_path / "made").read_text() == plain
+
+
+ONNX = """
+    import torch
+
+    class Model(torch.nn.Module):
+        def forward(self, x):
+            x = x if x.sum() > 0 else -x
+            return x * int(x.max())
+
+    class Special(torch.nn.Module):
+        def forward(self, x):
+            y = torch.special.bessel_j0(x)
+            return torch.special.airy_ai(y)
+
+    for model in (Model(), Special()):
+        try:
+            torch.onnx.export(model.eval(), (torch.ones(3, 4),), verbose=False)
+        except torch.onnx.OnnxExporterError:
+            pass
+"""
+
+
+def test_onnx_tries_two_ways_and_each_obstacle_is_one_cause(tmp_path):
+    pytest.importorskip("onnxscript")
+    report, reasons, _ = explained(write(tmp_path, "model.py", ONNX), cwd=tmp_path)
+    assert list(map(reasons.get, sorted(reasons))) == [
+        "data_dependent_branch",
+        "array_data_read",
+        *["no_onnx_operator"] * 2,
+    ]
+    assert [export["model"] for export in report["exports"]] == ["Model", "Special"]
