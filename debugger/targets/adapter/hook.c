@@ -1,6 +1,7 @@
 /* debugger/targets/adapter/hook.c: what stands in place of a translator's function.
  *
  * Hooks are in C because the translators count the Python frames above them, and show them in their errors. */
+#include "debugger/session/session.h"
 #include "debugger/support/memory.h"
 #include "debugger/targets/adapter/adapter.h"
 #include "debugger/targets/adapter/progress.h"
@@ -82,12 +83,23 @@ static PyObject *call_step(PyObject *self, PyObject *const *values, size_t count
     return conclude(step_leave(tracing, activation, error), result, error);
 }
 
+/* An export's adapter forks here, and a fork from inside the debugger is not taken for one of the program's. */
+static PyObject *call_before_translation(const Hook *hook, Arguments arguments) {
+    if (!hook->port->runs_python) {
+        return call_with(hook->before, arguments);
+    }
+    control_enter();
+    PyObject *subject = call_with(hook->before, arguments);
+    control_leave();
+    return subject;
+}
+
 /* `before` returns the user's code, whether only the rest of it is translated, and a GuardMiss or None. */
 static PyObject *call_translation(PyObject *self, PyObject *const *values, size_t count, PyObject *names) {
     TEXT_SCOPE;
     const Hook *hook = (Hook *)self;
     Arguments arguments = {values, PyVectorcall_NARGS(count), names};
-    OWNED subject = adapter_attention.events ? call_with(hook->before, arguments) : NULL;
+    OWNED subject = adapter_attention.events ? call_before_translation(hook, arguments) : NULL;
     PyObject *code;
     int resumed;
     PyObject *miss;

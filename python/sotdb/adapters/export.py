@@ -62,6 +62,7 @@ class Export(Reader):
 
     def hooks(self) -> Iterator[Hook]:
         yield Hook("_export", self.port.hook_translation, (self.export_begins, self.export_ended))
+        yield Hook("_export", self.port.hook, (self.export_called,))
         yield Hook(f"{TRACER}.trace", self.port.hook_python, (self.trace_begins, self.trace_ended))
         yield Hook(f"{TRACER}.create_node", self.port.hook, (None, self.node_created))
         yield Hook("torch.fx.experimental.symbolic_shapes.ShapeEnv.__init__", self.port.hook, (None, self.env_made))
@@ -142,12 +143,14 @@ class Export(Reader):
 
     # ---- Events ----
 
+    def export_called(self, *arguments: Any, **named: Any) -> None:
+        self.port.called(lambda: False)  # An export is no step that `--steps` counts.
+
     def export_begins(self, *arguments: Any, **named: Any) -> tuple[CodeType, bool, None]:
         call = ExportCall.of(self.export, arguments, named)
         is_surveyed = _core.surveys_exports() and not self.runs.stack and not self.is_retry(call)
         self.runs.stack.append(Run(call))
         self.run.survey = Survey(call) if is_surveyed else None
-        self.port.called(bool)
         return call.code, False, None
 
     def env_made(self, outcome: Any, env: Any, *rest: Any, **named: Any) -> None:

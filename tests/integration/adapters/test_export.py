@@ -24,7 +24,7 @@ def explained(*arguments, cwd=PROGRAMS):
     assert "sotdb:" not in run.stderr, run.stderr
     report = json.loads(run.stdout)
     reasons = {cause["line"]: cause["reason"] for cause in report["causes"]}
-    assert len(reasons) == len(report["causes"])
+    assert len(reasons) == len(report["causes"]) and "other_processes" not in report
     return report, reasons, run
 
 
