@@ -90,8 +90,14 @@ static void keep_activity(const char *activity) {
     line.activity[length] = '\0';
 }
 
+/* A dumb terminal, such as an editor's pane, may keep each redrawing as a line. */
+static bool terminal_can_redraw(void) {
+    const char *kind = getenv("TERM");
+    return isatty(STDERR_FILENO) && (kind == NULL || strcmp(kind, "dumb") != 0);
+}
+
 void progress_line_set(const char *activity) {
-    if (activity != NULL && !isatty(STDERR_FILENO)) {
+    if (activity != NULL && !terminal_can_redraw()) {
         return;
     }
     pthread_mutex_lock(&lock);

@@ -18,7 +18,7 @@ def consequences(cause):
 
 
 def test_explain_gives_one_row_for_each_cause():
-    _, causes = causes_of("paddle_ranker.py", MIN_GRAPH_SIZE=0)
+    _, causes = causes_of("paddle_scorer.py", MIN_GRAPH_SIZE=0)
     assert {key: cause["count"] for key, cause in causes.items()} == {
         ("BreakGraphError", "data_dependent_branch", 6): 4,
         ("BreakGraphError", "builtin_function", 18): 1,
@@ -47,11 +47,11 @@ def test_outcomes_for_which_paddle_raises_nothing_are_events():
 
 
 def test_a_session_through_a_break_a_resume_function_and_a_loop():
-    offset = offset_of("paddle_ranker.py", "forward", 21, "CALL")
+    offset = offset_of("paddle_scorer.py", "forward", 21, "CALL")
     commands = [
         ("catch BreakGraphError", "Catchpoint 1"),
-        ("run", "--> paddle_ranker.py:6 in clamp_scores"),
-        ("bt", "#1 forward (paddle_ranker.py:17)"),
+        ("run", "--> paddle_scorer.py:6 in clamp_scores"),
+        ("bt", "#1 forward (paddle_scorer.py:17)"),
         ("locals", "s = var_1: f32[2,4]\n"),
         ("why", "var_3: bool[]   = var_2.__gt__(4.0)"),
         ("sir", "SIR_0(var_0: f32[2,4])"),
@@ -62,20 +62,20 @@ def test_a_session_through_a_break_a_resume_function_and_a_loop():
         ("delete", ""),
         ("tbreak clamp_scores", "2"),
         ("continue", "[paddle traces clamp_scores again, as a frame of its own"),
-        ("tbreak paddle_ranker.py:20 if step == 1", "3"),
-        ("continue", "[paddle resumes forward after the break at paddle_ranker.py:18]"),
-        ("bt", "#0 forward (paddle_ranker.py:20)"),
+        ("tbreak paddle_scorer.py:20 if step == 1", "3"),
+        ("continue", "[paddle resumes forward after the break at paddle_scorer.py:18]"),
+        ("bt", "#0 forward (paddle_scorer.py:20)"),
         ("locals", "step = 1\n"),
-        ("next", "forward (paddle_ranker.py:19)"),
-        ("next", "forward (paddle_ranker.py:21)"),
-        (f"tbreak paddle_ranker.py:21 in forward at {offset}", "4"),
+        ("next", "forward (paddle_scorer.py:19)"),
+        ("next", "forward (paddle_scorer.py:21)"),
+        (f"tbreak paddle_scorer.py:21 in forward at {offset}", "4"),
         ("continue", f"+{offset} CALL"),
         ("catch GuardMiss", "5"),
         ("continue", "guard: x.shape[0] == 2"),
         ("print x.shape", "[3, 4]"),
         ("guards 0", "x.shape[1] == 4"),
     ]
-    answers = session("paddle_ranker.py", *(command for command, _ in commands), "quit", MIN_GRAPH_SIZE=0)
+    answers = session("paddle_scorer.py", *(command for command, _ in commands), "quit", MIN_GRAPH_SIZE=0)
     for (command, expected), answer in zip(commands, answers[:-1], strict=True):
         assert expected in answer, command
     assert len(frames_in(answers[15])) == 1

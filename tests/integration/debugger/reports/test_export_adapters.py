@@ -9,7 +9,7 @@ from support.adapters import PROGRAMS, codes_in
 from support.debugging import batch
 
 
-@pytest.mark.parametrize(("library", "program"), [("torch", "ranker.py"), ("paddle", "paddle_ranker.py")])
+@pytest.mark.parametrize(("library", "program"), [("torch", "ranker.py"), ("paddle", "paddle_scorer.py")])
 def test_statements_have_their_operands_and_instructions(library, program, tmp_path):
     if importlib.util.find_spec(library) is None:
         pytest.skip(f"it needs {library}")
