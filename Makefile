@@ -26,7 +26,7 @@ SANITIZED_PYTHON = LD_PRELOAD="$$(gcc -print-file-name=libasan.so) $$(gcc -print
 	PYTHONMALLOC=malloc PYTHONPATH=$(SANITIZED)/python $(BIN)/python
 
 .PHONY: demo quick test test-unit test-integration test-sanitized test-versions lint format bench survey clean
-.PHONY: test-numpy dist test-install test-editor fuzz environment development release-tools sanitized-build fuzz-build
+.PHONY: test-numpy dist test-install test-editor test-trainers fuzz environment development release-tools sanitized-build fuzz-build
 
 demo: environment
 	@echo "setup: building sotdb into $(VENV)"
@@ -63,6 +63,10 @@ test-install: release-tools
 
 test-editor: development
 	PATH="$$(tests/setup.sh editor):$$PATH" $(BIN)/python -m pytest -q -rs tests/integration/debugger/dap/test_dap_editors.py
+
+test-trainers: environment
+	$(call install,$(VENV),test$(comma)models$(comma)trainers)
+	$(BIN)/python -m pytest -q tests/trainers
 
 dist: release-tools
 	$(BIN)/python packaging/release.py dist

@@ -1,5 +1,6 @@
 /* translator/translator.c: the translator's functions in the extension module. */
 #include "translator/backends/backends.h"
+#include "translator/capture/controls.h"
 #include "translator/capture/translation.h"
 #include "translator/kernels/kernel.h"
 #include "vm/operations.h"
@@ -101,7 +102,8 @@ int translator_initialize(PyObject *module) {
     if (PyType_Ready(&segment_type) < 0 || PyType_Ready(&cache_type) < 0 || PyType_Ready(&captured_type) < 0) {
         return -1;
     }
-    if (events_initialize(module) < 0 || psdb_initialize(module) < 0 || kernels_initialize(module) < 0) {
+    if (events_initialize(module) < 0 || psdb_initialize(module) < 0 || controls_initialize(module) < 0 ||
+        kernels_initialize(module) < 0) {
         return -1;
     }
     return PyModule_AddFunctions(module, functions);

@@ -30,6 +30,9 @@ typedef struct {
     uint32_t counted_in; /* For the translator: the generation of counters that has counted a break here. */
 } Annotation;
 
+/* How a framework's compiler treats the functions with some code; see translator/capture/controls.c. */
+typedef enum { CONTROL_NONE, CONTROL_SUBSTITUTED, CONTROL_SKIPS_CALLEE } CodeControl;
+
 /* A decoded code object. It is attached to that object, and lives exactly as long. */
 typedef struct {
     PyCodeObject *object;  /* Borrowed. */
@@ -44,6 +47,7 @@ typedef struct {
     int refused_at;      /* The first instruction that the executor refuses. */
     uint32_t counted_in; /* For the translator: the generation of counters that has counted this refusal. */
     uint8_t forbidden;   /* For the translator: a bit for each EventKind that is an error beneath this code. */
+    uint8_t control;     /* A CodeControl. The recorder is offered each call of substituted code. */
     uint64_t entered_by; /* The serial of the latest recorder to hear of a call of this code. */
     /* For the observer: while this equals `stepping_generation`, no instruction is announced. */
     uint64_t ignored_in;

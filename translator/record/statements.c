@@ -1,5 +1,6 @@
 /* translator/record/statements.c: which calls enter the graph, and making them. */
 #include "translator/backends/backends.h"
+#include "translator/capture/controls.h"
 #include "translator/capture/translation.h"
 #include "translator/record/builder.h"
 #include "vm/operations.h"
@@ -294,7 +295,8 @@ static Outcome call_by_role(SegmentBuilder *builder, const Call *call, const Lib
     case ROLE_DISPATCH:
         return ask_about_dispatch(builder, call, function->library);
     case ROLE_COMPILING:
-        return builder->compiling ? outcome_truth(executor, true) : OUTCOME_DECLINED;
+        return builder->compiling ? outcome_truth(executor, !controls_leave_uncompiled(executor->frame))
+                                  : OUTCOME_DECLINED;
     case ROLE_METADATA:
     case ROLE_ACTION:
         plan.kind = role == ROLE_ACTION ? STATEMENT_ACTION : STATEMENT_READ;
@@ -315,17 +317,22 @@ static Outcome call_by_role(SegmentBuilder *builder, const Call *call, const Lib
 }
 
 Outcome statements_intercept(Recorder *recorder, const Call *call) {
+    SegmentBuilder *builder = builder_of(recorder);
+    Outcome outcome = builder->compiling ? controls_call(builder->executor, call) : OUTCOME_DECLINED;
+    if (outcome != OUTCOME_DECLINED) {
+        return outcome;
+    }
     const LibraryFunction *function = library_discover(call->callable);
     if (function == NULL || function->rule->role == ROLE_NONE) {
         return OUTCOME_DECLINED;
     }
     builder_pin(recorder, call->callable);
-    Outcome outcome = call_by_role(builder_of(recorder), call, function);
+    outcome = call_by_role(builder, call, function);
     /* Python code that cannot be an operation with these arguments can still be inlined. */
     if (outcome != OUTCOME_DECLINED || PyFunction_Check(call->callable)) {
         return outcome;
     }
-    return break_at_call(builder_of(recorder)->executor, call, REASON_UNSUPPORTED_ARGUMENT);
+    return break_at_call(builder->executor, call, REASON_UNSUPPORTED_ARGUMENT);
 }
 
 /* Only an instruction's own operand is a temporary. An argument of a function such as operator.add may be borrowed. */

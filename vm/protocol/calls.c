@@ -48,6 +48,10 @@ static inline Py_ALWAYS_INLINE Outcome call_function(Executor *executor, const C
     if (code == NULL) {
         return OUTCOME_RAISED;
     }
+    Outcome outcome = code->control == CONTROL_SUBSTITUTED ? RECORDER(executor, intercept, call) : OUTCOME_DECLINED;
+    if (outcome != OUTCOME_DECLINED) {
+        return outcome;
+    }
     if (code->refusal != REASON_NONE) {
         executor->pause.refused = code;
         return executor_break(executor, code->refusal, call->callable, NULL);

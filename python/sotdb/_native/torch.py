@@ -11,6 +11,7 @@ from typing import Any
 import torch
 from torch._dynamo import eval_frame
 
+from sotdb._native import torch_controls
 from sotdb._native.options import Options, capture
 from sotdb._prelude.compiled import new_compile_wrapper
 
@@ -48,6 +49,29 @@ def _plain_backend(backend: Any) -> Any:
     return backend
 
 
+class Versions:
+    """The two ways in which one compiled function can run."""
+
+    def __init__(self, uncompiled: Function, captured: Function) -> None:
+        self.uncompiled, self.captured = uncompiled, captured
+        self.has_been_delayed = self.has_been_compiled = False
+        self.constants: dict[object, Any] = {}
+
+    def choose(self) -> Function:
+        """The one for a call that is about to begin."""
+        stance = eval_frame._stance.stance
+        if stance == "force_eager" or _is_being_traced():
+            return self.uncompiled
+        if stance == "eager_on_recompile" and not self.has_been_compiled:
+            return self.uncompiled
+        if stance == "eager_then_compile" and not (self.has_been_delayed or self.has_been_compiled):
+            self.has_been_delayed = True
+            return self.uncompiled
+        self.has_been_compiled = True
+        torch_controls.constants.begin_call(self.constants)
+        return self.captured
+
+
 class NativeContext(eval_frame.OptimizeContext):  # type: ignore[misc]
     """What `torch._dynamo.optimize` gives, and an OptimizedModule keeps as `dynamo_ctx`.
 
@@ -68,11 +92,9 @@ class NativeContext(eval_frame.OptimizeContext):  # type: ignore[misc]
             return uncompiled
         function = vars(uncompiled)["_torchdynamo_orig_callable"]
         captured = capture(function, self.options, _plain_backend(self.options.backend))
-
-        def choose() -> Function:
-            return uncompiled if eval_frame._stance.stance == "force_eager" or _is_being_traced() else captured
-
-        wrapper = functools.update_wrapper(new_compile_wrapper(function, choose), uncompiled)
+        wrapper = functools.update_wrapper(
+            new_compile_wrapper(function, Versions(uncompiled, captured).choose), uncompiled
+        )
         vars(wrapper).update(__wrapped__=function, _torchdynamo_wrapper_id=id(wrapper))
         return wrapper
 
@@ -97,3 +119,4 @@ def replace(dynamo: ModuleType) -> None:
         return NativeContext(Options("dynamo", bool(given.get("nopython")), backend=backend, **named))
 
     vars(dynamo)["optimize"] = optimize_natively
+    torch_controls.install(dynamo)
