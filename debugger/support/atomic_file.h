@@ -18,11 +18,7 @@ int atomic_file_begin(AtomicFile *atomic_file, const char *path);
 /* Like atomic_file_begin(), for a file that only its owner may read, whatever the mode of the file that it replaces. */
 int atomic_file_begin_private(AtomicFile *atomic_file, const char *path);
 
-/* Like atomic_file_begin(), for `sotdb fix --apply`, the one output whose purpose is to replace the program's source.
- */
-int atomic_file_begin_source(AtomicFile *atomic_file, const char *path);
-
-/* Like atomic_file_begin(), for `sotdb fix --apply`, the one output whose purpose is to replace the program's source. */
+/* Like atomic_file_begin(), for `sotdb fix --apply`, the one output that may replace the program's source. */
 int atomic_file_begin_source(AtomicFile *atomic_file, const char *path);
 
 /* Puts the file in place if every write succeeded. */

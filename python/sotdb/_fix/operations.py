@@ -59,6 +59,7 @@ _ROWS = {
     "inverse solve binary_cross_entropy mse_loss floor_divide remainder fmod",
 }
 TRAITS = {name: traits for traits, names in _ROWS.items() for name in names.split()}
+FITS_ANY_SIZE = ("(-1)", "([])", "(-1, 1)", "(1, -1)")
 METADATA = ("shape", "ndim", "dtype", "device", "size", "numel", "dim")
 PYTHON_FUNCTIONS = ("len", "abs", "min", "max", "float", "int")
 PURE_LAYERS = (
@@ -75,6 +76,10 @@ class Facts:
     shape: frozenset[str] = frozenset()  # The parts whose shapes, broadcast, give the expression's.
     dtype: frozenset[str] = frozenset()
     is_fresh: bool = True  # It shares no memory with an input.
+
+
+def _has_keyword(node: ast.AST, *names: str) -> bool:
+    return any(each.arg in names for each in getattr(node, "keywords", ()))
 
 
 def is_drawing(name: str) -> bool:
@@ -127,7 +132,7 @@ class Reading:
         self.inputs: dict[str, Any] = {}  # The arrays whose contents are read, by their dotted names.
         self.parameters: list[Any] = []  # Of the layers that are called.
         self.needs_elements: set[str] = set()  # Parts that must not be empty.
-        self._within: set[tuple[str, str]] = set()  # Pairs of parts, of which the first broadcasts to the second.
+        self._within: set[tuple[str, ...]] = set()  # Pairs of parts, of which the first broadcasts to the second.
         self.is_steady = True
         self.is_elementwise = True
         self.failure: str | None = None  # The first expression that fails for some values.
@@ -150,16 +155,6 @@ class Reading:
                 return written.get(name.id, name)
 
         return ast.unparse(Inlining().visit(ast.parse(ast.unparse(node), mode="eval")))
-
-    def _opaque(self, node: ast.expr, is_fresh: bool) -> Facts:
-        own = frozenset([self.part(node)])
-        return Facts(True, own, own, is_fresh)
-
-    def _has_axes(self, node: ast.expr) -> bool:
-        return getattr(self.value(node), "ndim", None) != 0
-
-    def _may_fail(self, node: ast.expr) -> None:
-        self.failure = self.failure or ast.unparse(node)
 
     def read(self, node: ast.expr) -> Facts:
         if isinstance(node, ast.Constant):
@@ -194,45 +189,42 @@ class Reading:
         if library_name(value) is None:
             return Facts()
         self.inputs[ast.unparse(node)] = value
-        facts = self._opaque(node, is_fresh=False)
-        return facts if value.ndim else dataclasses.replace(facts, shape=frozenset())
+        own = frozenset([self.part(node)])
+        return Facts(True, own if value.ndim else frozenset(), own, is_fresh=False)
+
+    def _note(self, node: ast.expr, traits: Trait, arrays: list[Facts]) -> None:
+        self.is_steady &= _S in traits
+        self.is_elementwise &= _E in traits
+        text = ast.unparse(node)
+        if _W in traits:
+            self.warning = self.warning or text
+        if _F in traits:
+            self.failure = self.failure or text
+        if _Z in traits and not text.endswith(FITS_ANY_SIZE):
+            self.size_failure = self.size_failure or text
+        if _N in traits:
+            self.needs_elements |= arrays[0].shape
+
+    def _shape(self, node: ast.expr, traits: Trait, arrays: list[Facts]) -> frozenset[str]:
+        if getattr(self.value(node), "ndim", None) == 0:
+            return frozenset()
+        if _E not in traits:
+            if _R in traits and _has_keyword(node, "keepdim", "keepdims") and len(arrays[0].shape) == 1:
+                self._within.add((self.part(node), *arrays[0].shape))
+            return frozenset([self.part(node)])
+        operands = arrays[:1] if called_name(node) in ("to", "type_as") else arrays
+        parts = {part for each in operands for part in each.shape}
+        return frozenset(parts - {part for part, whole in self._within if whole in parts})
 
     def _combine(self, node: ast.expr, traits: Trait, operands: list[Facts]) -> Facts:
         arrays = [each for each in operands if each.is_array]
-        if not arrays and _D not in traits or not arrays and _E in traits:
+        if not arrays and (_D not in traits or _E in traits):
             return Facts()
-        self.is_steady &= _S in traits
-        self.is_elementwise &= _E in traits
-        self.warning = self.warning or (ast.unparse(node) if _W in traits else None)
-        if _F in traits:
-            self._may_fail(node)
-        if _Z in traits and list(map(ast.unparse, getattr(node, "args", ()))) not in (
-            ["-1"],
-            ["[]"],
-            ["-1", "1"],
-            ["1", "-1"],
-        ):
-            self.size_failure = self.size_failure or ast.unparse(node)
-        if _N in traits:
-            self.needs_elements |= arrays[0].shape
-        facts = self._opaque(node, is_fresh=_A not in traits or all(each.is_fresh for each in arrays))
-        shape, dtype = (
-            frozenset[str]().union(*(each.shape for each in arrays)),
-            frozenset[str]().union(*(each.dtype for each in arrays)),
-        )
-        is_typed = _D in traits or any(each.arg == "dtype" for each in getattr(node, "keywords", ()))
-        if _R in traits:
-            keeps = any(each.arg in ("keepdim", "keepdims") for each in getattr(node, "keywords", ()))
-            shape = facts.shape if self._has_axes(node) else frozenset()
-            self._within |= {
-                (part, whole) for part in shape for whole in arrays[0].shape if keeps and len(arrays[0].shape) == 1
-            }
-        elif (_E not in traits or called_name(node) in ("to", "type_as")) and self._has_axes(node):
-            shape = arrays[0].shape if _E in traits else facts.shape
-        elif not self._has_axes(node):
-            shape = frozenset()
-        shape -= {part for part, whole in self._within if whole in shape}
-        return dataclasses.replace(facts, shape=shape, dtype=facts.dtype if is_typed else dtype)
+        self._note(node, traits, arrays)
+        is_typed = _D in traits or _has_keyword(node, "dtype")
+        dtype = [self.part(node)] if is_typed else [part for each in arrays for part in each.dtype]
+        is_fresh = _A not in traits or all(each.is_fresh for each in arrays)
+        return Facts(True, self._shape(node, traits, arrays), frozenset(dtype), is_fresh)
 
     def _arithmetic(self, node: ast.BinOp) -> Facts:
         left, right = self.read(node.left), self.read(node.right)
@@ -277,7 +269,7 @@ class Reading:
         title = dotted_name(node.func) or name
         if is_drawing(name):
             raise Unfit(f"`{title}` draws random numbers")
-        if name.endswith("_") or any(each.arg in ("out", "inplace") for each in node.keywords):
+        if name.endswith("_") or _has_keyword(node, "out", "inplace"):
             raise Unfit(f"`{title}` changes an array in place")
         inputs = dict(self.inputs)
         receiver = self.read(node.func.value) if isinstance(node.func, ast.Attribute) else Facts()

@@ -40,16 +40,11 @@ class State(NamedTuple):
         new, old = self.run.totals(), other.run.totals()
         if [attempt.kind for attempt in self.kept[len(other.kept) :]] == [Kind.FENCE]:
             return True
-        if new.operations < old.operations and new.eager > old.eager:
-            return False
-        return (
-            len(self.causes) < len(other.causes)
-            or (other.run.status != 0 and self.run.status == 0)
-            or new.breaks < old.breaks
-            or new.eager < old.eager
-            or new.recompiles < old.recompiles
-            or (old.eager > 0 and new.graphs != old.graphs and new.operations > old.operations)
-        )
+        frees_code = new.eager < old.eager or (old.eager > 0 and new.operations > old.operations)
+        if new.eager and not set(self.breaks()) <= set(other.breaks()):  # A skipped frame hides all but its first break.
+            return frees_code and new.graphs != old.graphs
+        has_fewer = len(self.causes) < len(other.causes) or new.breaks < old.breaks or new.recompiles < old.recompiles
+        return has_fewer or new.eager < old.eager or (other.run.status != 0 and self.run.status == 0)
 
     def breaks(self) -> list[Row]:
         return [row for row, cause in self.causes.items() if cause["event"] == BREAK]
@@ -202,7 +197,7 @@ class Search:
         return state
 
     def look_ahead(self, start: State) -> Searching[State]:
-        """Searches under the forecast. Gives `start`, with every remedy untried, unless a real run confirms the gain."""
+        """Searches under the forecast. Gives `start`, with each remedy untried, unless a real run confirms a gain."""
         if start.run.totals().seconds < max(start.run.seconds / 2, SLOW_SECONDS):
             return start
         yield from self.examine(start, list(start.causes))
