@@ -135,6 +135,7 @@ int run_info_kernels(const char *arguments);
 
 /* why.c */
 int run_why(const char *arguments);
+int run_fix(const char *arguments);
 int run_origin(const char *arguments);
 int run_print_event(const char *arguments);
 int run_explain(const char *arguments);

@@ -62,7 +62,9 @@ int atomic_file_begin(AtomicFile *atomic_file, const char *path) {
 }
 
 int atomic_file_begin_source(AtomicFile *atomic_file, const char *path) {
-    return begin_unchecked(atomic_file, path, false);
+    int status = begin_unchecked(atomic_file, path, false);
+    atomic_file->is_source = true;
+    return status;
 }
 
 int atomic_file_begin_private(AtomicFile *atomic_file, const char *path) {
@@ -86,8 +88,8 @@ int atomic_file_finish(AtomicFile *atomic_file) {
     bool written = fflush(atomic_file->file) == 0 && !ferror(atomic_file->file);
     written = fclose(atomic_file->file) == 0 && written;
     atomic_file->file = NULL;
-    if (written && check_unprotected(atomic_file->path, atomic_file->name) <
-                       0) { /* The file may have become an input since it was begun. */
+    /* The file may have become an input since it was begun. */
+    if (written && !atomic_file->is_source && check_unprotected(atomic_file->path, atomic_file->name) < 0) {
         atomic_file_abandon(atomic_file);
         return -1;
     }

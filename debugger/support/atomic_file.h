@@ -11,6 +11,7 @@ typedef struct {
     char *name;      /* The path as the user gave it. */
     char *path;      /* The file to replace, with links resolved. */
     char *temporary; /* NULL if `file` is the real one. */
+    bool is_source;  /* It may replace a protected file. */
 } AtomicFile;
 
 int atomic_file_begin(AtomicFile *atomic_file, const char *path);

@@ -244,12 +244,13 @@ def search(folder: str, asked: list[str]) -> Searching[dict[str, Any]]:
     ahead = yield from finder.look_ahead(finder.adopt(finder.state_of(Patch(), run)))
     last = yield from finder.improve(ahead)
     signatures = {signature for row in finder.rows for signature in row.signatures}
+    rows = sorted(finder.rows, key=lambda row: (row.cause["file"] or "", row.line))
     return {
         "is_captured": bool(run.report["calls"] or run.report["graphs"] or run.causes),
         "before": run.totals()._asdict(),
         "after": last.run.totals()._asdict(),
         "rows": [
-            row.as_data([each for each in last.kept if each.row is row], row in last.causes) for row in finder.rows
+            row.as_data([each for each in last.kept if each.row is row], row in last.causes) for row in rows
         ],
         "left": len(last.causes),
         "diff": last.patch.diff(),

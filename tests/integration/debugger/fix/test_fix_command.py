@@ -4,9 +4,11 @@ import json
 import re
 import shutil
 import subprocess
+from pathlib import Path
 
 import pytest
 
+import sotdb as library
 from support import warm
 from support.debugging import python, sotdb, write
 
@@ -33,7 +35,8 @@ def states(run):
 
 
 def test_the_diff_goes_to_standard_output_and_no_file_changes(tmp_path):
-    before = write(tmp_path, "clip.py", CLIP) and (tmp_path / "clip.py").read_text()
+    write(tmp_path, "clip.py", CLIP)
+    before = (tmp_path / "clip.py").read_text()
     run = sotdb("fix", "clip.py", cwd=tmp_path)
     assert run.returncode == 0 and states(run) == ["mended"], run.stderr
     assert run.stdout.startswith("--- a/clip.py\n+++ b/clip.py\n@@") and f"+    {NEW_LINE}\n" in run.stdout
@@ -61,18 +64,12 @@ def test_an_installed_package_is_in_the_diff_and_is_never_edited(tmp_path):
     package.mkdir(parents=True)
     write(package, "__init__.py", CLIP)
     write(tmp_path, "main.py", "import models")
-    before, found = (package / "__init__.py").read_text(), {"PYTHONPATH": _with_sotdb(package.parent)}
+    before, found = (package / "__init__.py").read_text(), {"PYTHONPATH": f"{package.parent}:{Path(library.__file__).parents[1]}"}
     run = sotdb("fix", "--apply", "-o", "fix.patch", "main.py", cwd=tmp_path, **found)
     assert "models/__init__.py is installed, and is never edited" in run.stdout, run.stderr
     assert (package / "__init__.py").read_text() == before
     assert (tmp_path / "fix.patch").read_text().startswith("--- a/models/__init__.py\n")
     assert "no breaks" in sotdb("explain", "--patch", "fix.patch", "main.py", cwd=tmp_path, **found).stdout
-
-
-def _with_sotdb(folder):
-    import sotdb as library
-
-    return f"{folder}:{library.__path__[0]}/.."
 
 
 def test_a_change_of_behaviour_is_offered_and_taken_only_by_its_signature(tmp_path):
@@ -179,8 +176,10 @@ FENCED = """
     @torch.compile(backend="eager")
     def halve(x):
         x = x.abs() + 1
-        while x.sum() > 3:
+        for _ in range(4):
             x = x.sqrt() / 2
+            if x.sum() < 3:
+                break
         return x.cos()
 
 
@@ -193,7 +192,7 @@ def test_a_break_that_stays_is_contained(tmp_path):
     write(tmp_path, "fenced.py", FENCED)
     run = warm.sotdb("fix", "fenced.py", cwd=tmp_path)
     assert run.returncode == 1 and states(run)[0] == "contained", run.stderr
-    assert "the data decides when this loop ends" in run.stderr and "+    def fenced_body():" in run.stdout
+    assert "an arm ends the loop" in run.stderr and "+    def fenced_body():" in run.stdout
 
 
 PADDLE = """
