@@ -1,12 +1,15 @@
 """torch.export, strict or not, and torch.onnx.export."""
 
 import json
+import os
 import re
+import shlex
+import shutil
 
 import pytest
 
 from support.adapters import PROGRAMS, assert_true_frames, frames_in, look_at_everything
-from support.debugging import write
+from support.debugging import ROOT, comparable, write
 from support.warm import python, sotdb
 
 pytest.importorskip("torch")
@@ -28,9 +31,9 @@ def explained(*arguments, cwd=PROGRAMS):
     return report, reasons, run
 
 
-def answers(*commands, arguments, subcommand="run"):
+def answers(*commands, arguments, subcommand="run", cwd=PROGRAMS):
     script = "".join(f"{command}\nprint '====='\n" for command in commands)
-    run = sotdb(subcommand, "--batch", "-x", "-", *arguments, cwd=PROGRAMS, input=script)
+    run = sotdb(subcommand, "--batch", "-x", "-", *arguments, cwd=cwd, input=script)
     assert run.returncode == 0 and "adapter failed" not in run.stderr, run.stdout + run.stderr
     return run.stdout.split("'====='\n")
 
@@ -163,3 +166,28 @@ def test_onnx_tries_two_ways_and_each_obstacle_is_one_cause(tmp_path):
         *["no_onnx_operator"] * 2,
     ]
     assert [export["model"] for export in report["exports"]] == ["Model", "Special"]
+
+
+def test_the_manual_takes_a_model_from_a_failed_export_to_a_dynamic_one(tmp_path):
+    """UPDATE_TRANSCRIPTS=1 rewrites the transcripts."""
+    page = ROOT / "docs" / "sizes.md"
+    section = re.search(r"(?ms)^## Exporting a model\n.*?(?=^## |\Z)", page.read_text())[0]
+    (tmp_path / "samples").mkdir()
+    shutil.copy(ROOT / "samples" / "tagger.py", tmp_path / "samples")
+    (tmp_path / "tagger.diff").write_text(re.search(r"(?ms)^```diff\n(.*?)^```", section)[1])
+
+    def played(block):
+        first, *rest = block[1].splitlines()
+        words = shlex.split(first)[2:]
+        commands = [line.removeprefix("(sotdb) ") for line in rest if line.startswith("(sotdb) ")]
+        if not commands:
+            return f"```console\n{first}\n{sotdb(*words, cwd=tmp_path).stdout.lstrip()}```"
+        printed = answers(*commands, "quit", arguments=words[1:], cwd=tmp_path)
+        session = "".join(f"(sotdb) {command}\n{output}" for command, output in zip(commands, printed))
+        return f"```console\n{first}\n{session}```"
+
+    followed = re.sub(r"(?ms)^```console\n(.*?)^```", played, section)
+    if os.environ.get("UPDATE_TRANSCRIPTS"):
+        page.write_text(page.read_text().replace(section, followed))
+    assert comparable(followed) == comparable(section)
+    assert "torch.Size([7, 3])" in followed and "(tried, and it exports)" in followed

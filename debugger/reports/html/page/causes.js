@@ -144,6 +144,20 @@ function nothingToList() {
   return "No breaks, fallbacks or recompiles.";
 }
 
+function exportNotice(findings) {
+  const { model, exported, obstacles, unseen, limits, dynamic_shapes: shapes, tried } = findings;
+  const at = ({ file, line }) => file && ` at ${file.split("/").pop()}:${line}`;
+  const outcome = exported ? "succeeded" : `failed, with ${unseen ? "at least " : ""}${counted(obstacles, "obstacle")}`;
+  return make(
+    "div.notice",
+    {},
+    make("p", {}, `The export of ${model}`, at(findings), ` ${outcome}.`),
+    unseen && make("p", {}, `sotdb could look no further: ${unseen}`),
+    limits.map((limit) => make("p.place", {}, limit.text, at(limit))),
+    shapes && make("p", {}, `The code allows these sizes (tried, ${tried}): `, make("code", {}, `dynamic_shapes=${shapes}`)),
+  );
+}
+
 function drawCauses() {
   const { shown, limit } = causeView;
   const order = byId("order").value === "count" || greatest("seconds") === 0 ? "count" : "seconds";
@@ -160,6 +174,7 @@ function drawCauses() {
     shown.slice(0, limit).map((cause) => causeCard(cause, order, most)),
     shown.length > limit && make("p.empty", {}, link(showMore, `Show more of the other ${shown.length - limit}`)),
     shown.length === 0 && make("p.empty", {}, nothingToList()),
+    report.exports?.map(exportNotice),
   );
   if (hadFocus) byId("causes").focus({ preventScroll: true });
 }
