@@ -22,6 +22,7 @@
 #include "debugger/support/pydata.h"
 #include "debugger/support/secrets.h"
 #include "debugger/targets/adapter/adapter.h"
+#include "debugger/targets/forecast/forecast.h"
 #include "debugger/targets/native/native.h"
 #include "debugger/trace/read/masking.h"
 #include "debugger/trace/write/trace_writer.h"
@@ -165,7 +166,8 @@ int debugger_initialize(PyObject *module) {
     if (PyModule_AddObjectRef(module, "CommandError", command_error()) < 0 ||
         PyModule_AddStringConstant(module, "VERSION", sotdb_version) < 0 ||
         PyModule_AddFunctions(module, functions) < 0 || target_initialize(module) < 0 ||
-        manager_object_initialize(module) < 0 || adapter_initialize(module) < 0 || tracing_initialize(module) < 0) {
+        manager_object_initialize(module) < 0 || adapter_initialize(module) < 0 || forecast_initialize(module) < 0 ||
+        tracing_initialize(module) < 0) {
         return -1;
     }
     debugger_add_target(&native_target_type);

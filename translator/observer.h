@@ -80,6 +80,18 @@ typedef struct {
     void (*replayed)(Translation *translation, PyObject *graph, PyObject *values);
 } TraceHooks;
 
+/* Follows each call that takes the place of a framework's compiler, to say what that framework would do with it. The
+ * executor runs such a call even where a segment is cached, and only the faults and the backend's failures among its
+ * own events are reported. The callbacks run as an observer's do. */
+typedef struct {
+    /* Returns the state that the other two are given, or NULL if the call has no forecast. */
+    void *(*began)(Translation *translation, PyObject *framework);
+    int (*instruction)(void *state, Frame *frame); /* Before each instruction outside the prelude. */
+    PyObject *(*ended)(void *state);               /* Returns a new exception with which to end the call, or NULL. */
+} Forecaster;
+
+extern const Forecaster *translator_forecaster; /* Or NULL. */
+
 /* Like translator_observe(), for the trace writer's hooks. */
 void translator_set_trace_hooks(const TraceHooks *new_hooks);
 

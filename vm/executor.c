@@ -397,6 +397,9 @@ static Step prepare(Executor *executor, Frame *frame) {
     if (is_watched(executor, frame) && announce(executor, frame) != 0) {
         return STEP_RAISED;
     }
+    if (executor->examine != NULL && is_shown(frame) && executor->examine(executor, frame) != 0) {
+        return STEP_RAISED;
+    }
     if (frame->origins != NULL && recorder != NULL) {
         recorder->methods->before_instruction(recorder, frame);
     }
@@ -404,7 +407,8 @@ static Step prepare(Executor *executor, Frame *frame) {
 }
 
 RunStatus executor_run(Executor *executor) {
-    const bool *attention = executor->recorder != NULL ? &executor->recorder->attention : &(bool){false};
+    const bool *asked = executor->recorder != NULL ? &executor->recorder->attention : &(bool){false};
+    const bool *attention = executor->examine != NULL ? &(bool){true} : asked;
     for (;;) {
         Frame *frame = executor->frame;
         Step step = STEP_CONTINUE;

@@ -55,6 +55,8 @@ struct Executor {
     const _PyErr_StackItem *outer_handling; /* The thread's stack of handled exceptions when the executor started. */
     const ExecutorHooks *hooks;
     const volatile _Atomic bool *stepping; /* Never NULL. While it is true, the instruction hook is called. */
+    /* NULL, or like ExecutorHooks.instruction, but called in every visible frame, and after that hook. */
+    int (*examine)(Executor *executor, Frame *frame);
     PyObject *result;
     PyObject *result_self; /* Set with a method that was looked up but not bound. Owned. */
     Frame *callee;

@@ -9,6 +9,7 @@ Counters counters = {.generation = 1};
 _Thread_local ThreadState this_thread;
 const Observer *observer;
 const TraceHooks *trace_hooks;
+const Forecaster *translator_forecaster;
 volatile _Atomic bool observer_wants_instructions;
 PyObject *event_classes[EVENT_KIND_COUNT];
 
@@ -72,6 +73,41 @@ static int on_exception(Executor *executor, Frame *frame, PyObject *exception) {
 }
 
 ExecutorHooks observer_hooks = {.instruction = on_instruction, .exception = on_exception};
+
+static int on_examined(Executor *executor, Frame *frame) {
+    Translation *translation = translation_of(executor);
+    PyObject *pending = enter_observer();
+    int status = leave_observer(pending, translator_forecaster->instruction(translation->forecast, frame));
+    if (status < 0 && translation->builder != NULL) {
+        translation->builder->disturbed = true;
+    }
+    return status;
+}
+
+void translation_begin_forecast(Translation *translation) {
+    const CaptureOptions *options = &translation->captured->options;
+    if (options->framework == NULL || translator_forecaster == NULL || translation->cache == NULL) {
+        return;
+    }
+    PyObject *pending = enter_observer();
+    translation->forecast = translator_forecaster->began(translation, options->framework);
+    leave_observer(pending, 0);
+    translation->captured->has_forecast |= translation->forecast != NULL;
+    /* A backend's code runs only in a replay, so with a backend only the first call is followed. */
+    bool is_followed = options->backend == NULL || translation->cache->entries.count == 0;
+    translation->executor.examine = translation->forecast != NULL && is_followed ? on_examined : NULL;
+}
+
+PyObject *translation_end_forecast(Translation *translation) {
+    if (translation->forecast == NULL) {
+        return NULL;
+    }
+    PyObject *pending = enter_observer();
+    PyObject *failure = translator_forecaster->ended(translation->forecast);
+    translation->forecast = NULL;
+    leave_observer(pending, 0);
+    return failure;
+}
 
 bool observer_watches(const Segment *segment) {
     if (is_supervised() || (trace_hooks != NULL && !trace_hooks->knows((PyObject *)segment))) {
@@ -183,7 +219,8 @@ static void count(const Event *event, EventKind kind) {
 }
 
 static bool is_forbidden(const Translation *translation, const Event *event, EventKind kind) {
-    bool forbidden = translation->captured->options.fullgraph && (kind == EVENT_BREAK || kind == EVENT_FALLBACK);
+    bool is_whole = translation->captured->options.fullgraph && !translation->captured->has_forecast;
+    bool forbidden = is_whole && (kind == EVENT_BREAK || kind == EVENT_FALLBACK);
     for (const Frame *frame = translation->executor.frame; frame != NULL; frame = frame->caller) {
         forbidden |= frame->code->forbidden >> kind & 1;
     }
@@ -194,7 +231,8 @@ int translation_report(Translation *translation, Event *event) {
     EventKind kind = reason_descriptions[event->reason].kind;
     count(event, kind);
     event->is_fatal = is_forbidden(translation, event, kind);
-    if (OBSERVES(event)) {
+    bool is_left_out = translation->captured->has_forecast && kind != EVENT_INNER_ERROR && !event->is_fatal;
+    if (OBSERVES(event) && !is_left_out) {
         PyObject *pending = enter_observer();
         if (leave_observer(pending, observer->event(translation, event)) < 0) {
             return -1;
@@ -255,7 +293,7 @@ static int report_miss(Translation *translation, Segment *segment, Event *event)
 }
 
 int translation_report_guard(Translation *translation, Segment *segment) {
-    if (!OBSERVES(event)) {
+    if (!OBSERVES(event) || translation->captured->has_forecast) {
         return 0;
     }
     PyObject *found = NULL;

@@ -298,7 +298,8 @@ static bool try_segment(Translation *translation, Entry *entry, Segment *segment
     Replay replay = {executor, entry, (Segment *)Py_NewRef(segment),
                      .has_backend = translation->captured->options.backend != NULL};
     ReplayOutcome outcome = REPLAY_MISSED;
-    if (segment->obstacle == NULL && segment->executor_runs == 0 && !observer_watches(segment)) {
+    if (segment->obstacle == NULL && segment->executor_runs == 0 && executor->examine == NULL &&
+        !observer_watches(segment)) {
         bool may_show_sizes = observer != NULL && observer->recorded != NULL && segment->scalar_symbols > 0;
         replay.values = trace_hooks != NULL || may_show_sizes ? PyDict_New() : NULL;
         outcome = replay_run(&replay);
@@ -356,8 +357,10 @@ static RunStatus run_segment(Translation *translation) {
         return raise_here(translation);
     }
     bool is_news = caps(entry);
-    return entry->capped != REASON_NONE ? stop_translating(translation, entry->capped, is_news)
-                                        : record(translation, entry, NULL, (Handover){0});
+    /* The executor inlines calls only while it records, and a forecast needs to see inside them. */
+    bool stops = entry->capped != REASON_NONE && translation->executor.examine == NULL;
+    return stops ? stop_translating(translation, entry->capped, is_news)
+                 : record(translation, entry, NULL, (Handover){0});
 }
 
 /* Runs the root frame, which has been pushed, from `status` to its end. */
@@ -457,6 +460,7 @@ PyObject *translation_call(Captured *captured, PyObject *const *arguments, size_
     }
     Translation translation;
     begin(&translation, captured, thread);
+    translation_begin_forecast(&translation);
     translation.call = &call;
     Frame *frame = translation.translating ? root_frame(&translation, &call) : NULL;
     RunStatus status = RUN_RAISED;
@@ -466,6 +470,10 @@ PyObject *translation_call(Captured *captured, PyObject *const *arguments, size_
     }
     if (translation.declined) {
         executor_pop(&translation.executor);
+    }
+    PyObject *failure = translation_end_forecast(&translation);
+    if (failure != NULL) {
+        status = overrule(&translation, status, failure);
     }
     end(&translation, thread);
     if (translation.declined || (frame == NULL && !PyErr_Occurred())) {

@@ -20,6 +20,7 @@ typedef struct Captured {
     PyObject *wrapped, *attributes, *weak_references;
     Cache *cache; /* Made at the first call, and dropped by reset(). */
     CaptureOptions options;
+    bool has_forecast;                /* Its calls have one, which speaks for the generators that they make too. */
     struct Captured *previous, *next; /* The list of those that have a cache. */
 } Captured;
 
@@ -42,6 +43,7 @@ struct Translation {
     bool declined;          /* Nothing has run, and the callable is to be called natively. */
     PyObject *violation;    /* The error that `fullgraph` or a check has raised, which the call must end with. */
     PyObject *interruption; /* An observer's exception that could not be raised where it arose. */
+    void *forecast;         /* The Forecaster's state, or NULL. */
     Translation *outer;     /* The translation that this one is nested in, on this thread. */
 };
 
@@ -86,6 +88,9 @@ int translation_report_breakpoint(Translation *translation);
 void translation_report_graph(Translation *translation, Segment *segment);
 int translation_report_call(void);
 void translation_report_boundary(Translation *translation, bool begins);
+/* Around a call. The second gives a new exception with which the framework would have ended it, or NULL. */
+void translation_begin_forecast(Translation *translation);
+PyObject *translation_end_forecast(Translation *translation);
 bool observer_watches(const Segment *segment);
 /* Sets the exception of an event. */
 void event_raise(const Event *event);

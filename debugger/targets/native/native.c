@@ -240,7 +240,7 @@ static Span span_at(const Code *code, int index) {
     return (Span){position.line, position.end_line, position.column, position.end_column};
 }
 
-static Span span_of(const Code *code, int index) {
+Span native_span(const Code *code, int index) {
     Span span = span_at(code, index);
     if (span.line < 0) {
         span.line = code->object->co_firstlineno;
@@ -254,7 +254,7 @@ static Span span_of(const Code *code, int index) {
 static void note_guard_stack(EventRecord *record, const Event *event) {
     if (event->code != NULL && event->code->is_library && event->model_code != NULL) {
         const PyCodeObject *model = event->model_code->object;
-        int line = span_of(event->model_code, event->model_instruction).line;
+        int line = native_span(event->model_code, event->model_instruction).line;
         OWNED_AS(Location) inner = event_location(record);
         OWNED_AS(Location) outer = location_new(model->co_filename, line, model->co_name);
         if (add_struct(&record->stack, inner) < 0 || add_struct(&record->stack, outer) < 0) {
@@ -274,7 +274,7 @@ static int on_event(Translation *translation, const Event *event) {
     if (event->code != NULL) {
         record->file = Py_NewRef(event->code->object->co_filename);
         record->function = Py_NewRef(event->code->object->co_name);
-        event_set_span(record, span_of(event->code, event->instruction));
+        event_set_span(record, native_span(event->code, event->instruction));
     }
     if (check_settings.is_on && event->reason == REASON_BACKEND_MISMATCH) { /* One kind for every wrong result. */
         record->kind = EVENT_MISMATCH;
