@@ -9,6 +9,7 @@ import ast
 import dataclasses
 import enum
 import inspect
+import math
 import textwrap
 import types
 from typing import Any
@@ -281,7 +282,10 @@ class Reading:
         operands = [receiver, *map(self.read, arguments)]
         if function is len or name.endswith("_like"):
             self.inputs = inputs
-        if module == "builtins" and name in PYTHON_FUNCTIONS and not receiver.is_array:
+        if name in ("finfo", "iinfo") or (function is math.sqrt and self.value(node.args[0]) > 0):
+            if not any(each.is_array for each in operands):
+                return Facts()
+        elif module == "builtins" and name in PYTHON_FUNCTIONS and not receiver.is_array:
             if name in ("len", "abs") or not any(each.is_array for each in operands):
                 return self._combine(node, TRAITS["abs"], operands) if name == "abs" else Facts()
         elif name in TRAITS and (

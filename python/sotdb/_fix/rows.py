@@ -18,6 +18,15 @@ def with_real_paths(cause: Cause) -> Cause:
     return real(cause) | {key: list(map(real, cause[key])) for key in ("eager", "stack")}
 
 
+def at_fixing_line(cause: Cause) -> Cause:
+    """A size that varies costs one recompile. If it led to more, the line that fixes the size is the one to mend."""
+    for each in cause["consequences"] if cause["reason"] == "shape_changed" else ():
+        if each["reason"] == "size_constrained":
+            place = {key: each[key] for key in ("reason", "file", "line", "function")}
+            return cause | place | {"column": None, "statement": None, "hint": None}
+    return cause
+
+
 class Attempt(NamedTuple):
     row: "Row"
     remedy: str

@@ -53,7 +53,11 @@ class Run(NamedTuple):
         return self.report["causes"] if self.report else []
 
     def totals(self) -> Totals:
-        events = [event for cause in self.causes for event in (cause, *cause["consequences"])]
+        # A line that fixes a size is listed beneath a change of shape, whose own count has those recompiles.
+        led_to = (
+            each for cause in self.causes for each in cause["consequences"] if each["reason"] != "size_constrained"
+        )
+        events = [*self.causes, *led_to]
         report = self.report or {}
         return Totals(
             breaks=sum(cause["event"] == "BreakGraphError" for cause in self.causes),

@@ -19,7 +19,7 @@ from typing import Any, NamedTuple, TypeVar
 from sotdb._fix import patches, probe, remedies, runs
 from sotdb._fix.patches import Patch
 from sotdb._fix.remedies import BREAK, BY_NAME, MISS, Kind
-from sotdb._fix.rows import Attempt, Cause, Row, with_real_paths
+from sotdb._fix.rows import Attempt, Cause, Row, at_fixing_line, with_real_paths
 from sotdb._fix.runs import Run
 from sotdb._fix.site import Site, Unfit
 from sotdb._patch import overlay
@@ -41,7 +41,9 @@ class State(NamedTuple):
         if [attempt.kind for attempt in self.kept[len(other.kept) :]] == [Kind.FENCE]:
             return True
         frees_code = new.eager < old.eager or (old.eager > 0 and new.operations > old.operations)
-        if new.eager and not set(self.breaks()) <= set(other.breaks()):  # A skipped frame hides all but its first break.
+        if new.eager and not set(self.breaks()) <= set(
+            other.breaks()
+        ):  # A skipped frame hides all but its first break.
             return frees_code and new.graphs != old.graphs
         has_fewer = len(self.causes) < len(other.causes) or new.breaks < old.breaks or new.recompiles < old.recompiles
         return has_fewer or new.eager < old.eager or (other.run.status != 0 and self.run.status == 0)
@@ -54,9 +56,10 @@ def _helps(attempt: Attempt, before: State, after: State) -> bool:
     cause, left = before.causes[attempt.row], after.causes.get(attempt.row)
     old, new = before.run.totals(), after.run.totals()
     if attempt.kind == Kind.FENCE:
-        return new.operations > old.operations if cause["eager"] else new.graphs < old.graphs
+        is_for_loop = attempt.remedy == "fence_loop" or cause["translator"] == "paddle"
+        return new.operations > old.operations if is_for_loop else new.graphs < old.graphs and new.eager <= old.eager
     if cause["event"] == MISS:
-        return (left is None or left["count"] < cause["count"]) and new.recompiles < old.recompiles
+        return left is None or bool(left["count"] < cause["count"])
     return left is None
 
 
@@ -80,7 +83,7 @@ class Search:
 
     def state_of(self, patch: Patch, run: Run, kept: tuple[Attempt, ...] = ()) -> State:
         causes: dict[Row, Cause] = {}
-        for cause in map(with_real_paths, run.causes):
+        for cause in (with_real_paths(at_fixing_line(each)) for each in run.causes):
             row = self.row_of(cause, patch)
             row.signatures.add(cause["signature"])
             causes.setdefault(row, cause)
@@ -205,7 +208,9 @@ class Search:
             return start
         reference, self.mode = self.reference, "forecast"
         guess = yield from self.run_with(start.patch, (), [])
-        if guess.run.status == start.run.status and set(guess.breaks()) == set(start.breaks()):
+        foreseen = {row for row in guess.breaks() if not guess.causes[row].get("hidden_behind")}
+        if guess.run.status == start.run.status and foreseen == set(start.breaks()):
+            self.adopt(guess)
             guess = yield from self.improve(guess)
         self.reference, self.mode, state = reference, "real", start
         if guess.kept:
@@ -244,14 +249,14 @@ def search(folder: str, asked: list[str]) -> Searching[dict[str, Any]]:
     ahead = yield from finder.look_ahead(finder.adopt(finder.state_of(Patch(), run)))
     last = yield from finder.improve(ahead)
     signatures = {signature for row in finder.rows for signature in row.signatures}
-    rows = sorted(finder.rows, key=lambda row: (row.cause["file"] or "", row.line))
+    moved = {cause["signature"] for cause in last.causes.values()}  # A cause that has moved has a row at its new place.
+    rows = [row for row in finder.rows if row in last.causes or row.tried or not row.signatures & moved]
+    rows.sort(key=lambda row: (row.cause["file"] or "", row.line))
     return {
         "is_captured": bool(run.report["calls"] or run.report["graphs"] or run.causes),
         "before": run.totals()._asdict(),
         "after": last.run.totals()._asdict(),
-        "rows": [
-            row.as_data([each for each in last.kept if each.row is row], row in last.causes) for row in rows
-        ],
+        "rows": [row.as_data([each for each in last.kept if each.row is row], row in last.causes) for row in rows],
         "left": len(last.causes),
         "diff": last.patch.diff(),
         "files": [_file_data(last.patch, path) for path in last.patch.paths()],

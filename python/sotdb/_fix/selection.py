@@ -32,6 +32,7 @@ class Arm(NamedTuple):
     steps: list[Step]
     reading: Reading
     changes: list[str]  # In behaviour, which the choices of inner branches bring.
+    conditions: list[str]  # Those of inner branches.
 
     def facts(self, name: str) -> Facts:
         return self.reading.read(ast.Name(name, ast.Load()))
@@ -124,6 +125,7 @@ class Selection:
         """The Python tests under which both arms can run, and agree in shape and dtype."""
         arrays = [name for name in self.outputs if must_agree and name not in self.numbers]
         agreement = [each for name in arrays for each in (*self._shapes_agree(name), *self._dtypes_agree(name))]
+        agreement = [*self.arms[0].conditions, *self.arms[1].conditions, *agreement]
         needed = self.arms[0].reading.needs_elements | self.arms[1].reading.needs_elements
         if test is not None and not agreement:  # The test comes first, and fails on an empty array as it did.
             needed -= test.needs_elements

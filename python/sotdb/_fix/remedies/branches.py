@@ -43,6 +43,14 @@ def _always_returns(block: list[ast.stmt]) -> bool:
     return isinstance(last, ast.Return)
 
 
+def _after(site: Site, branch: ast.If) -> list[ast.stmt]:
+    """The statements that follow a branch, and that no other path reaches."""
+    outer = site.source.parents[branch]
+    if site.source.is_elif(branch) and isinstance(outer, ast.If) and _always_returns(outer.body):
+        return _after(site, outer)
+    return flow.later(site.source, branch)
+
+
 def _branch_of(site: Site) -> Branch | None:
     """After a branch that may return, the rest of the block belongs to each arm that does not."""
     node, statement = site.line.branch, site.line.statement
@@ -53,9 +61,11 @@ def _branch_of(site: Site) -> Branch | None:
     if not isinstance(node, ast.If) or (not node.orelse and all(map(is_report, node.body))):
         return None
     if _returns_somewhere(node):
-        rest = [] if _always_returns([node]) else flow.later(site.source, node)
+        rest = [] if _always_returns([node]) else _after(site, node)
         return Branch(node.test, ([*node.body, *rest], [*node.orelse, *rest]), [node, *rest], [RESULT])
-    live = [name for name in flow.bound_names([node]) if site.later_reads([node], name)]
+    live = [
+        name for name in flow.bound_names([node]) if flow.is_shared(site.scope, name) or site.later_reads([node], name)
+    ]
     return Branch(node.test, (node.body, node.orelse), [node], live)
 
 
@@ -93,14 +103,15 @@ def _inner_steps(site: Site, arm: Arm, branch: ast.If, rest: list[ast.stmt], out
         names = [name for name in flow.bound_names([branch]) if name in needed]
     test = array_test(site, branch.test, values)
     inner = Selection(site, [_arm(site, block, values, names) for block in blocks], names)
-    if inner.conditions():
+    if inner.conditions() and arm.reading.failure:
         raise Unfit("the arms of an inner branch may differ in shape or dtype")
+    arm.conditions.extend(arm.reading.part(expression(each)) for each in inner.conditions())
     arm.changes.extend(filter(None, [inner.change()]))
     return inner.where(test, library_name(site.value(test, values)) or "")
 
 
 def _arm(site: Site, statements: list[ast.stmt], values: Values, outputs: list[str]) -> Arm:
-    arm = Arm([], Reading(site, values), [])
+    arm = Arm([], Reading(site, values), [], [])
     for index, statement in enumerate(statements):
         if isinstance(statement, ast.If):
             steps = _inner_steps(site, arm, statement, statements[index + 1 :], outputs)
@@ -185,7 +196,8 @@ def _statement_edit(site: Site, branch: Branch, lines: list[str], conditions: li
     if not keeps_branch:
         return source.replace_statements(branch.region, [header, *indented])
     text = f"\n{source.indent(site.statement)}".join([header, *indented, "" if is_elif else "el"])
-    return source.insert(source.start(site.statement), text)
+    start, end = source.start(site.statement), source.line_end(branch.region[-1])
+    return Edit(source.path, start, end, text + source.text[start:end])  # No other edit is of use in what stays.
 
 
 def _propose(site: Site, uses_cond: bool) -> Proposal | None:

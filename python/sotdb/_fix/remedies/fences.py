@@ -104,6 +104,6 @@ def fence_loop(site: Site) -> Proposal | None:
 def fence_callers(site: Site) -> Proposal | None:
     """Dynamo otherwise splits each caller at the call, and traces the callee again on its own."""
     callers = [frame for frame in site.cause["stack"][1:] if frame["function"] != "<module>"]
-    if not callers or site.cause["eager"]:
+    if not callers:
         return None
     return turn_on(site, "nested_graph_breaks", "set {}, so that the callers are not split too")

@@ -55,12 +55,23 @@ def _is_compile(node: ast.AST) -> bool:
     return (dotted_name(node) or "").endswith("torch.compile")
 
 
+def _compiled_name(source: Source, use: ast.AST) -> str | None:
+    """The function that a mention of `torch.compile` decorates, or is called with."""
+    call = source.parents[use]
+    if isinstance(call, ast.Call) and call.args:
+        return dotted_name(call.args[0])
+    return getattr(source.statement_of(use), "name", None)
+
+
 def compile_dynamic(site: Site) -> Proposal | None:
-    """For a file that compiles one thing, and leaves it to Dynamo to find out which sizes vary."""
+    """For a call of `torch.compile` that leaves it to Dynamo to find out which sizes vary."""
     if site.cause["reason"] != "shape_changed" or site.cause["dimension"] is None:
         return None
     source = _home(site)
     uses = [node for node in ast.walk(source.tree) if _is_compile(node)]
+    if len(uses) > 1:
+        names = [frame["function"] for frame in site.cause["stack"]]
+        uses = [node for node in uses if _compiled_name(source, node) in names]
     if len(uses) != 1:
         return None
     call, summary = source.parents[uses[0]], "compile with dynamic=True"

@@ -19,6 +19,7 @@ SETTLING: dict[type[ast.cmpop], list[tuple[str, Callable[[float, float], bool], 
     ast.LtE: [("{} >= 1 or", operator.ge, 1)],
     ast.Gt: [("{} < 1 and", operator.ge, 1)],
 }
+KEEPS_DRAW = '"keeps the draw, and so the random stream"'  # Without a message, the assertion is deleted too.
 MIRRORED: dict[type[ast.cmpop], type[ast.cmpop]] = {ast.Lt: ast.Gt, ast.Gt: ast.Lt, ast.LtE: ast.GtE, ast.GtE: ast.LtE}
 
 
@@ -81,7 +82,7 @@ def _settled(site: Site, comparison: ast.Compare, drawn: ast.expr, prefix: str, 
         above.append(f"{name} = {source.of(draw)}")
         text = source.of(comparison, [source.replace(draw, name)])
     if keeps_draw:
-        above.append(f"{site.module('torch')}._assert_async({name} < 1)  # Keeps the draw, and so the random stream.")
+        above.append(f"{site.module('torch')}._assert_async({name} < 1, {KEEPS_DRAW})")
     has_room = source.starts_line(statement) and not source.is_elif(statement) and not isinstance(statement, ast.While)
     if above and (site.in_lambda or not has_room):
         raise Unfit("there is no room for a statement before the test")
@@ -102,7 +103,9 @@ def _settle(site: Site, keeps_draw: bool) -> Proposal | None:
             prefix = _prefix(site, rate, kind)
             if not is_only_tested(site, comparison):
                 raise Unfit("the comparison's array is used for more than a branch")
-            summary = f"test `{prefix.rpartition(' ')[0]}` before the draw is looked at"
+            summary = (
+                f"test `{prefix.rpartition(' ')[0]}` before the draw is looked at{', and keep the draw' * keeps_draw}"
+            )
             return Proposal(_settled(site, comparison, drawn, prefix, keeps_draw), summary)
     return None
 

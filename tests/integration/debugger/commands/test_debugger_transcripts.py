@@ -39,7 +39,8 @@ def test_tutorial():
     if UPDATING:
         replacements = iter(played)
         path.write_text(block.sub(lambda match: next(replacements), path.read_text()))
-    assert comparable("".join(played)) == comparable("".join(block.findall(path.read_text())))
+    shown, true = ("".join(texts) for texts in (block.findall(path.read_text()), played))
+    assert re.sub(" +TIME", " TIME", comparable(true)) == re.sub(" +TIME", " TIME", comparable(shown))
     assert played[0].count("BreakGraphError") == 3 and played[0].count("GuardMiss") == 1
     assert "1 graph with" in played[-1]
 
