@@ -8,8 +8,7 @@
     "torch._C._nn torch._C._linalg torch._C._fft torch._C._special torch._C._sparse torch._C._nested"
 
 #define STREAMS "torch.Stream torch.Event torch.cuda.Stream torch.cuda.Event"
-#define DEVICE_CONTEXTS                                                                                                \
-    "torch.cuda.device torch.cuda.StreamContext torch.accelerator.device_index torch.cuda.amp.autocast"
+#define DEVICE_CONTEXTS "torch.cuda.device torch.cuda.StreamContext torch.accelerator.device_index"
 #define CONTEXT "__enter__ __exit__"
 #define OPAQUE .python = true, .opaque = true
 
@@ -27,10 +26,14 @@ static const LibraryRule rules[] = {
     /* torch.func */
     {"torch._functorch.eager_transforms", "_autograd_grad", ROLE_OPERATION, OPAQUE},
     {"torch._C._functorch",
-     "_add_batch_dim _remove_batch_dim _wrap_for_grad _unwrap_for_grad _unwrap_batched get_unwrapped", ROLE_OPERATION},
+     "_add_batch_dim _remove_batch_dim _wrap_for_grad _unwrap_for_grad _unwrap_batched get_unwrapped "
+     "_wrap_functional_tensor _unwrap_functional_tensor _assert_wrapped_functional "
+     "_propagate_functional_input_mutation",
+     ROLE_OPERATION},
     {"torch._C._functorch",
      "_vmap_increment_nesting _vmap_decrement_nesting _grad_increment_nesting _grad_decrement_nesting "
-     "_jvp_increment_nesting _jvp_decrement_nesting set_inplace_requires_grad_allowed",
+     "_jvp_increment_nesting _jvp_decrement_nesting _func_increment_nesting _func_decrement_nesting "
+     "set_inplace_requires_grad_allowed",
      ROLE_ACTION},
     {"torch._C._functorch",
      "get_inplace_requires_grad_allowed current_level maybe_current_level maybe_get_level maybe_get_bdim",
@@ -38,6 +41,8 @@ static const LibraryRule rules[] = {
     {"torch._C._autograd", "_saved_tensors_hooks_disable _saved_tensors_hooks_enable", ROLE_ACTION},
     {"torch._C._autograd", "_saved_tensors_hooks_is_enabled _saved_tensors_hooks_get_disabled_error_message",
      ROLE_METADATA},
+    {"torch", "_is_functional_tensor", ROLE_METADATA},
+    {"torch", "_sync", ROLE_ACTION},
     {"torch._C", "_enter_dual_level _exit_dual_level", ROLE_ACTION},
     {"_collections_abc", "_CallableGenericAlias", ROLE_METADATA, OPAQUE}, /* For annotations of its inner functions. */
     {"torch._functorch.predispatch", "lazy_load_decompositions", ROLE_ACTION, OPAQUE},
@@ -63,6 +68,8 @@ static const LibraryRule rules[] = {
     {"torch.cuda.nvtx", "range_push range_pop mark", ROLE_ACTION, OPAQUE},
     {DEVICE_CONTEXTS, "__init__", ROLE_REPLACED, .prelude = "initialize_opaquely"},
     {DEVICE_CONTEXTS, CONTEXT, ROLE_ACTION, OPAQUE},
+    {"torch.cuda.amp", "autocast", ROLE_ACTION, OPAQUE}, /* Making one warns of the calling line. */
+    {"torch.cuda.amp.autocast", CONTEXT, ROLE_ACTION, OPAQUE},
     {"torch torch.cuda", "Stream Event", ROLE_ACTION, OPAQUE},
     {STREAMS " torch._C._CudaStreamBase torch._C._CudaEventBase", "device __eq__", ROLE_METADATA, OPAQUE},
     {STREAMS, "wait wait_event wait_stream record record_event synchronize " CONTEXT, ROLE_ACTION, OPAQUE},
@@ -136,7 +143,8 @@ const LibraryTable torch_table = {
     .module = "torch",
     .array_types = "torch.Tensor torch.nn.Parameter",
     .value_types = "torch.dtype torch.device torch.layout torch.memory_format torch.qscheme torch.finfo torch.iinfo",
-    .handle_types = "torch.Generator prelude.NativeGenerator _collections_abc._CallableGenericAlias " STREAMS,
+    .handle_types = "torch.Generator torch.cuda.amp.autocast prelude.NativeGenerator "
+                    "_collections_abc._CallableGenericAlias " STREAMS,
     .settings = "torch.is_grad_enabled torch._C._is_any_autocast_enabled torch.is_inference_mode_enabled "
                 "torch.get_default_dtype",
     .modes = "torch._C._len_torch_dispatch_stack",

@@ -66,12 +66,13 @@ typedef enum {
 
 struct Walk {
     Translation *translation;
-    PyObject *forecast; /* Owned: the rules' object for this call. */
-    PyObject *answers;  /* Owned: the rules' cache of their answers, which outlives the call. */
-    PyObject *frames;   /* Owned: a list of the ForecastFrames in progress, outermost first. */
-    PyObject *failure;  /* Owned: the error with which the framework would end the call, or NULL. */
-    bool is_over;       /* After a fault, or once the failure has been raised. */
-    long operations;    /* How many array operations have been seen. */
+    PyObject *forecast;                       /* Owned: the rules' object for this call. */
+    PyObject *answers;                        /* Owned: the rules' cache of their answers, which outlives the call. */
+    PyObject *opcode_rules, *described_class; /* Owned: the attributes of `forecast` with these names. */
+    PyObject *frames;                         /* Owned: a list of the ForecastFrames in progress, outermost first. */
+    PyObject *failure; /* Owned: the error with which the framework would end the call, or NULL. */
+    bool is_over;      /* After a fault, or once the failure has been raised. */
+    long operations;   /* How many array operations have been seen. */
 };
 
 /* ---- walk.c ---- */

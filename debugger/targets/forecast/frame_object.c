@@ -177,6 +177,11 @@ static void locate(const ForecastFrame *self, EventRecord *event) {
 static int describe(EventRecord *event) {
     Reason reason = reason_named(bytes_of(event->reason));
     event->grouping = reason_grouping(reason);
+    bool is_worded = event->message != NULL && *bytes_of(event->message) != '\0';
+    if (!is_worded && reason != REASON_NONE &&
+        set_member(&event->message, string_from(reason_descriptions[reason].message)) < 0) {
+        return -1;
+    }
     return event->hint ? 0 : set_member(&event->hint, string_from(reason_descriptions[reason].hint));
 }
 

@@ -39,7 +39,8 @@ static PyObject *fact_of(const ForecastFrame *frame, PyObject *value) {
     if (PyFunction_Check(value)) {
         return Py_NewRef(PyFunction_GET_CODE(value));
     }
-    if (is_array_object(value)) {
+    PyObject *described = frame->walk->described_class;
+    if (is_array_object(value) || (PyType_Check(described) && PyObject_TypeCheck(value, (PyTypeObject *)described))) {
         return PyObject_CallMethod(frame->walk->forecast, "facts_of", "(O)", value);
     }
     return Py_NewRef(Py_TYPE(value));

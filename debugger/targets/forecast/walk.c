@@ -241,8 +241,16 @@ static int examine_attribute(ForecastFrame *frame, PyObject *name) {
     return consider(frame, rule, &(Call){name, owner, 1});
 }
 
+static int examine_opcode(ForecastFrame *frame, PyObject *rule) {
+    PyObject *top = frame->frame->top > frame_stack_base(frame->frame) ? *top_operands(frame, 1) : NULL;
+    return consider(frame, rule, CALL(Py_None, or_none(top)));
+}
+
 static int examine_instruction(ForecastFrame *frame, const Instruction *instruction) {
-    PyObject **end = top_operands(frame, 0);
+    PyObject **end = top_operands(frame, 0), *rule = item_at(frame->walk->opcode_rules, instruction->opcode);
+    if (rule != NULL && rule != Py_None) {
+        return examine_opcode(frame, rule);
+    }
     switch (instruction->operation) {
     case OPERATION_CALL:
         return examine_call_on_stack(frame, instruction->argument, instruction->constant, 0);
@@ -457,7 +465,9 @@ static int absorb(Walk *walk) {
 static void *on_began(Translation *translation, PyObject *framework) {
     OWNED forecast = call_python("sotdb._forecast", "begin", "O", framework);
     OWNED answers = forecast && forecast != Py_None ? PyObject_GetAttrString(forecast, "answers") : NULL;
-    OWNED frames = answers ? PyList_New(0) : NULL;
+    OWNED opcode_rules = answers ? PyObject_GetAttrString(forecast, "opcode_rules") : NULL;
+    OWNED described_class = opcode_rules ? PyObject_GetAttrString(forecast, "described_class") : NULL;
+    OWNED frames = described_class ? PyList_New(0) : NULL;
     if (frames == NULL) {
         if (PyErr_Occurred() && absorb(NULL) < 0) {
             PyErr_Clear();
@@ -465,7 +475,9 @@ static void *on_began(Translation *translation, PyObject *framework) {
         return NULL;
     }
     Walk *walk = allocate(1, sizeof *walk);
-    *walk = (Walk){translation, Py_NewRef(forecast), Py_NewRef(answers), Py_NewRef(frames)};
+    *walk = (Walk){
+        translation,      Py_NewRef(forecast), Py_NewRef(answers), Py_NewRef(opcode_rules), Py_NewRef(described_class),
+        Py_NewRef(frames)};
     return walk;
 }
 
@@ -497,6 +509,8 @@ static PyObject *on_ended(void *state) {
     PyObject *failure = walk->failure;
     Py_DECREF(walk->forecast);
     Py_DECREF(walk->answers);
+    Py_DECREF(walk->opcode_rules);
+    Py_DECREF(walk->described_class);
     Py_DECREF(walk->frames);
     free(walk);
     return failure;

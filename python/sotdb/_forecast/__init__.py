@@ -11,7 +11,7 @@ from sotdb._forecast.forecast import Forecast
 from sotdb._native.options import Options
 
 # By the name of the translator's adapter: the module whose `Table` forecasts it.
-TABLES = {"dynamo": "sotdb._forecast.dynamo"}
+TABLES = {"dynamo": "sotdb._forecast.dynamo", "paddle": "sotdb._forecast.paddle"}
 
 
 @functools.cache

@@ -10,6 +10,7 @@ import abc
 import contextlib
 import io
 import sys
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from types import CodeType, FunctionType
 from typing import Any, ClassVar, NamedTuple
@@ -59,6 +60,9 @@ class Forecast(abc.ABC):
     # Each table has its own of these two, which last from call to call. The walk keeps its answers in the first.
     answers: ClassVar[dict[int, Any]]
     memories: ClassVar[dict[int, CodeMemory]]
+    # By opcode: the rule for each such instruction, which is given the top of the stack.
+    opcode_rules: ClassVar[Sequence[Rule | None]] = ()
+    described_class: ClassVar[type | None] = None  # Its instances are shown to `facts_of`, like arrays.
 
     def __init__(self, options: Options) -> None:
         self.options = options
@@ -92,7 +96,10 @@ class Forecast(abc.ABC):
 
     @abc.abstractmethod
     def giving_up(self, frame: ForecastFrame, found: Break) -> Event | None:
-        """The fallback, if the framework cannot resume after a break at or beneath the frame's instruction."""
+        """The fallback, if the framework cannot resume after a break at or beneath the frame's instruction.
+
+        It is empty where the break itself says all.
+        """
 
     def error_for(self, frame: ForecastFrame, found: Break) -> BaseException | None:
         """The error that the framework raises, where the program has forbidden this break."""
@@ -187,7 +194,8 @@ class Forecast(abc.ABC):
             is_compiled = was_root or self.compiles_alone(frame)
             fallback = self.giving_up(frame, found) if is_compiled else None
             if fallback is not None:
-                self._report_once(frame, fallback | {"follows": reported.cause})
+                if fallback:
+                    self._report_once(frame, {"follows": reported.cause} | fallback)
                 self.memory_of(frame.code).given_up[frame.note.start] = reported
                 frame.note.reads = None
             self._end_graph(frame, at_break=True)
@@ -220,7 +228,7 @@ class Forecast(abc.ABC):
 
 
 def _event_of(found: Break) -> Event:
-    return {name: getattr(found, name) for name in ("event", "reason", "message", "detail", "advice")}
+    return {name: getattr(found, name) for name in ("event", "reason", "message", "detail", "advice", "hint")}
 
 
 def _break_above(frame: ForecastFrame) -> Reported | None:

@@ -67,6 +67,7 @@ class Break(NamedTuple):
     skips_frame: bool = False  # The framework does not even try to resume after it.
     disables_callee: bool = False  # The framework looks at nothing beneath the call.
     event: str = "BreakGraphError"
+    hint: str | None = None
 
 
 class Rule(NamedTuple):

@@ -58,8 +58,8 @@ def _hint(text: str | None) -> str | None:
     return next((hint for pattern, hint in HINTS if re.match(pattern, text or "")), None)
 
 
-def _break_event(error: BaseException, opname: str) -> Event:
-    name, text = type(vars(error)["reason"]).__name__, first_line(error)
+def break_event(name: str, text: str | None, opname: str) -> Event:
+    """`name` is that of the class of Paddle's reason."""
     if name == "DataDependencyControlFlowBreak":
         return branch_event(opname)
     if name == "DataDependencyOperationBreak" and not NO_DATA_READ.match(text or ""):
@@ -70,25 +70,51 @@ def _break_event(error: BaseException, opname: str) -> Event:
     return {"event": "BreakGraphError", "reason": reason, "message": text, "hint": _hint(text)}
 
 
+def frame_skipped(text: str | None) -> Event:
+    return fallback("frame_skipped", text or "the frame runs eagerly", hint=_hint(text))
+
+
+def failed_to_split(detail: str | None) -> Event:
+    message = "Paddle failed to split the function at a break, so all of it runs eagerly"
+    return fallback("frame_skipped", message, detail=detail)
+
+
+def frame_abandoned() -> Event:
+    return fallback("frame_abandoned", "Paddle cannot resume here, so the whole frame runs eagerly")
+
+
+def uncaught_exception(detail: str) -> Event:
+    return fallback("uncaught_exception", "the traced code raises, so it runs eagerly", detail=detail)
+
+
+def library_frame() -> Event:
+    message = "Paddle does not translate a library's function as the top frame, so it runs eagerly"
+    hint = "call it from a function or a Layer of your own, and hand that to to_static"
+    return fallback("library_frame_skipped", message, hint=hint)
+
+
+def recompile_limit(spent: str) -> Event:
+    hint = "remove the cause of the guard misses"
+    return fallback("recompile_limit", f"the function's cache {spent}, so it runs eagerly", hint=hint)
+
+
 def _fallback_event(error: BaseException) -> Event:
-    text = first_line(error)
-    reason = "conditional_fallback" if "ConditionalFallbackError" in kinds_of(error) else "frame_skipped"
-    if text is not None and text.rstrip().endswith("error message is:") and (inner := error.__context__) is not None:
-        message = "Paddle failed to split the function at a break, so all of it runs eagerly"
-        return fallback(reason, message, detail=f"{type(inner).__name__}: {first_line(inner)}")
-    return fallback(reason, text or "the frame runs eagerly", hint=_hint(text))
+    text, inner = first_line(error), error.__context__
+    has_failed = text is not None and text.rstrip().endswith("error message is:") and inner is not None
+    event = failed_to_split(f"{type(inner).__name__}: {first_line(inner)}") if has_failed else frame_skipped(text)
+    return event | {"reason": "conditional_fallback"} if "ConditionalFallbackError" in kinds_of(error) else event
 
 
 def event_of(error: BaseException, opname: str = "") -> Event:
     """`opname` is that of the instruction that failed."""
     kinds = kinds_of(error)
     if "BreakGraphError" in kinds:
-        return _break_event(error, opname)
+        return break_event(type(vars(error)["reason"]).__name__, first_line(error), opname)
     if "FallbackError" in kinds:
         return _fallback_event(error)
     if "SotCapturedException" in kinds:
         detail = f"{type(error).__name__.removeprefix('SotCaptured')}: {first_line(error)}"
-        return fallback("uncaught_exception", "the traced code raises, so it runs eagerly", detail=detail)
+        return uncaught_exception(detail)
     inner = error.__cause__ or error
     return {
         "event": "InnerError",

@@ -1,7 +1,11 @@
 """Calls that Paddle SOT translates again, and calls that it does not."""
 
+import gc
+
 import paddle
 from paddle import nn
+
+gc.freeze()  # Paddle collects garbage after each translation.
 
 
 def static(function):
@@ -69,6 +73,7 @@ class Block(nn.Layer):
 block = static(Block())
 block(x)
 block(x)
+block(paddle.ones([3, 4]))
 block.eval()
 block(x)
 block.mode = "other"

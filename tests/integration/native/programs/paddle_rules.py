@@ -2,6 +2,7 @@
 
 import collections
 import copy
+import gc
 import logging
 import math
 import random
@@ -14,6 +15,7 @@ import paddle
 from paddle import nn
 from paddle.jit.sot import psdb
 
+gc.freeze()  # Paddle collects garbage after each translation.
 log = logging.getLogger("model")
 linear = nn.Linear(4, 4)
 Point = collections.namedtuple("Point", "x y")
@@ -310,12 +312,6 @@ def numpy_branch(x):
     if table.sum() > 0:
         x = x + 1
     return x + np.sqrt(table)[0]
-
-
-def testing_an_object(x):
-    if kinds:
-        x = x + 1
-    return x
 
 
 for name, function in list(globals().items()):

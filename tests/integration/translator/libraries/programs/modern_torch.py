@@ -164,6 +164,10 @@ def case_jacobians(effects):
     return lambda x: torch.func.jacrev(torch.sin)(x[0]) + torch.func.hessian(lambda y: y.cos().sum())(x[0]), []
 
 
+def case_functionalize(effects):
+    return lambda x: torch.func.functionalize(lambda y: y.add_(1).sin())(x * 2), []
+
+
 class Listening(TorchFunctionMode):
     def __init__(self, effects):
         self.effects = effects
@@ -221,7 +225,9 @@ def case_module_to(effects):
 
 def case_autocast(effects):
     def function(x):
-        with torch.autocast("cuda", enabled=False), torch.autocast("cpu", torch.bfloat16):
+        with torch.cuda.amp.autocast(enabled=False), torch.autocast("cuda", enabled=False):
+            x = x + 1
+        with torch.autocast("cpu", torch.bfloat16):
             return x @ x.T
 
     return function, []
