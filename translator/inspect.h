@@ -49,6 +49,9 @@ PyObject *graph_guards(PyObject *graph);
 /* [{"text": "self.count = s1", place}]: writes to objects that outlive the segment, in order. */
 PyObject *graph_effects(PyObject *graph);
 
+/* Whether a statement from the index `*seen` on is checked in place. Moves `*seen` past the last statement. */
+bool graph_has_new_check(PyObject *graph, uint32_t *seen);
+
 /* These two give the "guards", "effects" and "end" of a graph's summary without making the rest. */
 void graph_count_parts(PyObject *graph, long *guards, long *effects);
 PyObject *graph_ending(PyObject *graph);

@@ -117,6 +117,7 @@ static void offer_events(Choices *choices, const char *before) {
     if (before[0] == '\0') {
         offer_all(choices, "", breakpoint_event_names());
         offer(choices, "nan");
+        offer(choices, "size");
         offer(choices, "exception");
         return;
     }

@@ -2,6 +2,7 @@
 #include "debugger/commands/commands.h"
 #include "debugger/session/expressions.h"
 #include "debugger/session/session.h"
+#include "debugger/session/size_expressions.h"
 #include "debugger/support/command_words.h"
 #include "debugger/support/console.h"
 #include "debugger/support/errors.h"
@@ -19,7 +20,7 @@ static Target *stopped_target(void) {
 }
 
 int run_print(const char *arguments) {
-    OWNED value = arguments[0] ? expression_evaluate(arguments) : NULL;
+    OWNED value = arguments[0] ? expression_evaluate_with_sizes(arguments, NULL) : NULL;
     if (value == NULL) {
         return arguments[0] ? -1 : fail("the expression is missing");
     }
@@ -93,7 +94,7 @@ int run_opcode(const char *arguments) {
 
 /* Shows one display. Unless `always`, an expression whose names mean nothing in this frame is skipped in silence. */
 static void show_display(PyObject *display, bool always) {
-    OWNED value = expression_evaluate(bytes_of(item_at(display, 1)));
+    OWNED value = expression_evaluate_with_sizes(bytes_of(item_at(display, 1)), NULL);
     if (value == NULL && !always && PyErr_ExceptionMatches(PyExc_NameError)) {
         PyErr_Clear();
         return;

@@ -117,9 +117,6 @@ static PyObject *rows_matching(PyObject *rows, const char *pattern) {
 
 /* `pattern` chooses among the rows; "" takes all. */
 static int show_part(PyObject *entry, GraphPart part, const char *pattern) {
-    if (part == GRAPH_SIZES) {
-        return sizes_show_all(entry);
-    }
     OWNED answer = graph_entry_part(entry, part);
     if (answer != NULL && part == GRAPH_TEXT) {
         const char *text = bytes_of(answer);
@@ -231,7 +228,17 @@ int run_guards(const char *arguments) {
 }
 
 int run_shapes(const char *arguments) {
-    return show_graphs(arguments, GRAPH_SIZES, "");
+    bool with_floats = take_keyword(&arguments, "--floats");
+    OWNED entries = select_graphs(arguments);
+    FOR_EACH(entry, entries) {
+        if (sizes_show_all(entry, with_floats) < 0) {
+            return -1;
+        }
+    }
+    if (entries != NULL && length_of(entries) == 0) {
+        say("No graph has been recorded.\n");
+    }
+    return entries ? 0 : -1;
 }
 
 int run_effects(const char *arguments) {

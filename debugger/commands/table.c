@@ -218,16 +218,18 @@ const Command command_table[] = {
      .summary = "Set a breakpoint on each of several lines of the selected frame's file.",
      .run = run_add_lines},
     {.name = "catch",
-     .arguments = "(EVENT [REASON] | nan | exception [CLASS]) [if EXPRESSION]",
-     .summary = "Stop at the origin of an event, a NaN or an exception.",
+     .arguments = "(EVENT [REASON] | nan | size [EXPRESSION] | exception [CLASS]) [if EXPRESSION]",
+     .summary = "Stop at the origin of an event, a NaN, a constraint on a size or an exception.",
      .details =
          "EVENT is BreakGraphError, FallbackError, InnerError, GuardMiss, Mismatch or All; `info reasons` lists the "
          "reasons. `nan` stops at the first operation of a captured call that makes a NaN, and at the first "
-         "that makes an infinity. `exception` stops where translated code raises one.",
+         "that makes an infinity. `size` stops where a symbolic size is fixed, bounded or tied to another; with "
+         "EXPRESSION, only that size, or those of that array. It is a symbol or a source as `shapes` shows it, or "
+         "an expression in any frame of the stack. `exception` stops where translated code raises one.",
      .completion = COMPLETE_EVENT,
      .run = run_catch},
     {.name = "tcatch",
-     .arguments = "(EVENT [REASON] | nan | exception [CLASS]) [if EXPRESSION]",
+     .arguments = "(EVENT [REASON] | nan | size [EXPRESSION] | exception [CLASS]) [if EXPRESSION]",
      .summary = "Like `catch`, but the catchpoint is deleted when it stops.",
      .completion = COMPLETE_EVENT,
      .run = run_temporary_catch},
@@ -360,10 +362,11 @@ const Command command_table[] = {
                 "* stands for any text and | separates alternatives: 'guards mask', 'guards all self.*.training'.",
      .run = run_guards},
     {.name = "shapes",
-     .arguments = "[GRAPH | all]",
+     .arguments = "[--floats] [GRAPH | all]",
      .summary = "Show each symbolic size: its source, value and range, and the lines that constrained it.",
      .details = "A size from data, such as the result of `.item()`, has the expression that made it in place of a "
-                "source. Outside a translation the default is the latest graph.",
+                "source. Outside a translation the default is the latest graph. Under dynamic=True, Dynamo has a "
+                "symbol for each float too; `--floats` lists those.",
      .run = run_shapes},
     {.name = "effects",
      .arguments = "[GRAPH | all]",
@@ -383,6 +386,8 @@ const Command command_table[] = {
     {.name = "origin",
      .arguments = "EXPRESSION",
      .summary = "Show where a value came from, and which guards depend on it.",
+     .details = "For a symbolic size, such as `x.shape[0]` or the result of `.item()`, it shows the input or the "
+                "statements behind it, and the lines that constrained it.",
      .completion = COMPLETE_EXPRESSION,
      .run = run_origin},
     {.name = "pe", .summary = "Show the current event or exception with its traceback.", .run = run_print_event},

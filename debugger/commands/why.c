@@ -3,8 +3,8 @@
 #include "debugger/reports/html/html.h"
 #include "debugger/reports/run_text.h"
 #include "debugger/session/breakpoints.h"
-#include "debugger/session/expressions.h"
 #include "debugger/session/session.h"
+#include "debugger/session/size_expressions.h"
 #include "debugger/support/command_words.h"
 #include "debugger/support/console.h"
 #include "debugger/support/errors.h"
@@ -12,6 +12,7 @@
 #include "debugger/support/pydata.h"
 #include "debugger/target/describe_value.h"
 #include "debugger/target/show.h"
+#include "debugger/target/sizes.h"
 
 enum { CHAIN_LIMIT = 12 };
 
@@ -35,8 +36,22 @@ static void show_latest(const char *heading, PyObject *rows, Py_ssize_t limit) {
     }
 }
 
+/* Shows the symbolic sizes in `expression`, and how those from data were made. Returns whether it has any. */
+static bool show_size_origin(Target *target, const char *expression, Py_ssize_t limit) {
+    if (expression[0] == '\0' || sizes_show_named(target, expression) == 0) {
+        return false;
+    }
+    OWNED statements = sizes_statements_behind(target, expression);
+    PyErr_Clear();
+    show_latest("It was made by:", statements, limit);
+    return true;
+}
+
 static void show_offender(Target *target, PyObject *value) {
     say("The value is %s\n", value_describe(target, value, DETAIL_BRIEF));
+    if (show_size_origin(target, size_expression(target, value), CHAIN_LIMIT)) {
+        return;
+    }
     OWNED origin = origin_of(target, value);
     PyErr_Clear();
     if (field(origin, "source") != NULL) {
@@ -84,6 +99,9 @@ int run_why(const char *arguments) {
     show_callers(event);
     if (is_current && stop->subject != NULL) {
         show_offender(stop->target, stop->subject);
+    } else if (is_current && event_has_reason(event, REASON_SIZE_FROM_DATA)) {
+        const char *detail = text_of(event->detail); /* It starts with what was needed. */
+        (void)show_size_origin(stop->target, text_format("%.*s", (int)strcspn(detail, ";"), detail), CHAIN_LIMIT);
     }
     return 0;
 }
@@ -93,12 +111,29 @@ int run_origin(const char *arguments) {
     if (stop == NULL || arguments[0] == '\0') {
         return stop ? fail("the expression is missing") : -1;
     }
-    OWNED value = expression_evaluate(arguments);
-    OWNED origin = value ? origin_of(stop->target, value) : NULL;
-    if (origin == NULL) {
+    OWNED array = NULL;
+    OWNED value = expression_evaluate_with_sizes(arguments, &array);
+    if (value == NULL) {
         return -1;
     }
-    say("%s = %s\n", arguments, value_describe(stop->target, value, DETAIL_BRIEF));
+    size_t start = console_divert();
+    bool is_symbolic = show_size_origin(stop->target, size_expression(stop->target, value), PY_SSIZE_T_MAX);
+    OWNED sizes = console_collect(start);
+    OWNED origin = is_symbolic ? Py_NewRef(Py_None) : origin_of(stop->target, array ? array : value);
+    if (origin == NULL && array != NULL) { /* The translator has not read the array, or cannot tell. */
+        PyErr_Clear();
+        origin = PyDict_New();
+    }
+    if (sizes == NULL || origin == NULL) {
+        return -1;
+    }
+    say("%s = %s\n%s", arguments, value_describe(stop->target, value, DETAIL_BRIEF), bytes_of(sizes));
+    if (is_symbolic) {
+        return 0;
+    }
+    if (array != NULL) {
+        say("That has no symbol of its own. The array is %s\n", value_describe(stop->target, array, DETAIL_TERSE));
+    }
     PyObject *statements = field(origin, "statements"), *guards = field(origin, "guards");
     if (field(origin, "source") != NULL) {
         say("It was read from %s.\n", field_text(origin, "source"));

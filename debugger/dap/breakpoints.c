@@ -294,6 +294,7 @@ static const struct {
     {"InnerError", "Faults of the translator", "[REASON] [if EXPRESSION]"},
     {"Mismatch", "Wrong results, under --check", "[REASON] [if EXPRESSION]"},
     {"nan", "NaN or infinity", "if EXPRESSION"},
+    {"size", "Constrained sizes", "SIZE if EXPRESSION"},
     {"exception", "Exceptions in translated code", "[CLASS] [if EXPRESSION]"},
 };
 

@@ -9,6 +9,7 @@
 #include "debugger/dap/server.h"
 #include "debugger/session/breakpoints.h"
 #include "debugger/session/expressions.h"
+#include "debugger/session/size_expressions.h"
 #include "debugger/support/memory.h"
 #include "debugger/support/pydata.h"
 
@@ -73,7 +74,7 @@ static PyObject *evaluate_at(int level, const char *text) {
     Stop *stop = control_stop();
     int selected = stop->selected;
     stop->selected = level;
-    OWNED value = expression_check(text) < 0 ? NULL : expression_evaluate(text);
+    OWNED value = expression_check(text) < 0 ? NULL : expression_evaluate_with_sizes(text, NULL);
     stop->selected = selected;
     OWNED expression = value ? string_from(text_format(strpbrk(text, " +-*/%@&|^~<>=,") ? "(%s)" : "%s", text)) : NULL;
     return expression ? variable_describe("result", value, expression) : NULL;

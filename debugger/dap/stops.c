@@ -18,6 +18,7 @@ static const char *breakpoint_reason(const Breakpoint *breakpoint) {
         [BREAKPOINT_WATCH] = "data breakpoint",
         [BREAKPOINT_EVENT] = "exception",
         [BREAKPOINT_NAN] = "exception",
+        [BREAKPOINT_SIZE] = "exception",
         [BREAKPOINT_EXCEPTION] = "exception",
     };
     return breakpoint->request.offset != NO_OFFSET ? "instruction breakpoint" : reasons[breakpoint->request.kind];
@@ -139,20 +140,20 @@ static const char *event_description(const EventRecord *event) {
 PyObject *answer_exception_info(PyObject *arguments) {
     const Stop *stop = control_stop();
     const Breakpoint *hit = breakpoints_find(number_of(item_at(stop->hits, 0)));
-    bool is_nan = hit != NULL && hit->request.kind == BREAKPOINT_NAN;
-    if (stop->event == NULL && stop->exception == NULL && !is_nan) {
+    bool has_only_note = stop->constraint != NULL || (hit != NULL && hit->request.kind == BREAKPOINT_NAN);
+    if (stop->event == NULL && stop->exception == NULL && !has_only_note) {
         set_error("this stop is at no event or exception");
         return NULL;
     }
-    OWNED story = is_nan ? string_from("") : tell_story(stop->event);
+    OWNED story = has_only_note ? string_from("") : tell_story(stop->event);
     if (story == NULL) {
         return NULL;
     }
-    const char *name = "nan", *message = stop->note;
+    const char *name = stop->constraint ? "size" : "nan", *message = stop->note;
     if (stop->event != NULL) {
         name = event_names[stop->event->kind];
         message = text_of(stop->event->message);
-    } else if (!is_nan) {
+    } else if (!has_only_note) {
         name = Py_TYPE(stop->exception)->tp_name;
         message = value_describe(stop->target, stop->exception, DETAIL_BRIEF);
     }

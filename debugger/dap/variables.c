@@ -8,6 +8,7 @@
 #include "debugger/target/describe_value.h"
 #include "debugger/target/journal.h"
 #include "debugger/target/show.h"
+#include "debugger/target/sizes.h"
 
 enum {
     PAGED_ABOVE = 100, /* More parts than this are offered to the client in pages. */
@@ -84,7 +85,10 @@ static PyObject *graph_rows(Target *target, GraphPart part) {
         return graph ? PyList_New(0) : NULL;
     }
     OWNED entry = graph_entry(target->type, graph);
-    OWNED items = entry ? graph_entry_part(entry, part) : NULL;
+    if (entry == NULL) {
+        return NULL;
+    }
+    OWNED items = part == GRAPH_SIZES ? sizes_outline(entry) : graph_entry_part(entry, part);
     OWNED summary = items && part == GRAPH_STATEMENTS ? graph_entry_part(entry, GRAPH_SUMMARY) : NULL;
     OWNED rows = PyErr_Occurred() ? NULL : PyList_New(0);
     PyObject *inputs = field(summary, "inputs");
@@ -109,13 +113,24 @@ static PyObject *guard_rows(Target *target, int level) {
     return graph_rows(target, GRAPH_GUARDS);
 }
 
+/* Each symbolic size, followed by its constraints. A graph without any has no such scope. */
+static PyObject *size_rows(Target *target, int level) {
+    PyObject *rows = graph_rows(target, GRAPH_SIZES);
+    if (length_of(rows) == 0) {
+        PyErr_Clear();
+        Py_XSETREF(rows, Py_NewRef(Py_None));
+    }
+    return rows;
+}
+
 static const struct {
     const char *name, *hint;
     PyObject *(*rows)(Target *target, int level);
     bool expensive;
 } scopes[] = {
-    {"Locals", "locals", local_rows}, {"Operand stack", "registers", operand_rows}, {"SIR", NULL, statement_rows},
-    {"Guards", NULL, guard_rows},     {"Globals", NULL, global_rows, true},
+    {"Locals", "locals", local_rows}, {"Operand stack", "registers", operand_rows},
+    {"SIR", NULL, statement_rows},    {"Guards", NULL, guard_rows},
+    {"Sizes", NULL, size_rows},       {"Globals", NULL, global_rows, true},
 };
 
 /* Steals `contents`. */

@@ -65,6 +65,9 @@ static bool accepts(PyObject *entry, const Cause *cause) {
     const EventRecord *event = cause->event;
     const char *reason = field_text(entry, "reason");
     bool is_same = strcmp(reason, bytes_of(event->reason)) == 0, is_former = is_former_reason(event, reason);
+    if (event_has_reason(event, REASON_SIZE_CONSTRAINED) && reason_named(reason) == REASON_SHAPE_CHANGED) {
+        return has_same_change(entry, event); /* The release did not know the line. */
+    }
     if (strcmp(field_text(entry, "event"), event_names[event->kind]) != 0 || !(is_same || is_former)) {
         return false;
     }

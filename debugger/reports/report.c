@@ -48,9 +48,27 @@ static int note_if_eager(Cause *cause, const EventRecord *event) {
     return is_own ? PyList_Insert(cause->eager, 0, (PyObject *)place) : add_struct(&cause->eager, place);
 }
 
+/* The event that stands for a cause. A size's first change is reported before the translator has tried to make the size
+ * symbolic. If a line then fixes it, that line is the cause. */
+static EventRecord *leading_event(const CauseTally *tally) {
+    bool is_change =
+        event_has_reason(tally->first, REASON_SHAPE_CHANGED) || event_has_reason(tally->first, REASON_VALUE_CHANGED);
+    PyObject *event;
+    for (Py_ssize_t position = 0; is_change && PyDict_Next(tally->consequences, &position, NULL, &event);) {
+        if (event_has_reason(AS(EventRecord, event), REASON_SIZE_CONSTRAINED)) {
+            return AS(EventRecord, event);
+        }
+    }
+    return tally->first;
+}
+
 static int add_consequences(Cause *cause, const CauseTally *tally) {
+    const EventRecord *leading = leading_event(tally);
     PyObject *key, *event;
     for (Py_ssize_t position = 0; PyDict_Next(tally->consequences, &position, &key, &event);) {
+        if (AS(EventRecord, event) == leading) {
+            continue;
+        }
         OWNED_AS(Consequence) consequence = consequence_of(AS(EventRecord, event));
         if (consequence == NULL || note_if_eager(cause, AS(EventRecord, event)) < 0) {
             return -1;
@@ -73,15 +91,16 @@ static int add_consequences(Cause *cause, const CauseTally *tally) {
 /* A new cause, which has no signature yet. `occurrences` is as for cause_note_statement(). */
 static Cause *cause_of_tally(const CauseTally *tally, PyObject *occurrences) {
     TEXT_SCOPE;
-    SourceFile *file = tally->first->file ? source_named(tally->first->file) : NULL;
+    EventRecord *leading = leading_event(tally);
+    SourceFile *file = leading->file ? source_named(leading->file) : NULL;
     if (file != NULL) {
         source_learn_secrets(file);
     }
-    if (event_mask_secrets(tally->first) < 0) { /* More secrets may be known than when the event happened. */
+    if (event_mask_secrets(leading) < 0) { /* More secrets may be known than when the event happened. */
         return NULL;
     }
-    OWNED_AS(EventRecord) event = struct_copy(tally->first);
-    event->cached = false; /* The copy stands for all the events of the cause. */
+    OWNED_AS(EventRecord) event = struct_copy(leading);
+    event->cached = event->consequence = false; /* The copy stands for all the events of the cause. */
     OWNED_AS(Cause) cause = cause_new(event);
     cause->count = tally->count;
     cause->cached_count = tally->cached_count;

@@ -1,5 +1,6 @@
 /* debugger/session/breakpoint_text.c: breakpoints as users type them, and as the debugger says them back. */
 #include "debugger/session/breakpoints.h"
+#include "debugger/session/expressions.h"
 #include "debugger/support/command_words.h"
 #include "debugger/support/console.h"
 #include "debugger/support/errors.h"
@@ -198,11 +199,28 @@ static int check_reason(const BreakpointRequest *request) {
     return 0;
 }
 
+/* Parses `[EXPRESSION] [if EXPRESSION]`. The first runs up to the word `if`. */
+static int parse_size(const char *arguments, BreakpointRequest *request) {
+    const char *rest = arguments;
+    while (*rest != '\0' && !(starts_condition(rest) && (rest == arguments || Py_ISSPACE(rest[-1])))) {
+        rest++;
+    }
+    request->kind = BREAKPOINT_SIZE;
+    request->name = rest > arguments ? text_trim(text_format("%.*s", (int)(rest - arguments), arguments)) : NULL;
+    if (request->name != NULL && strpbrk(request->name, "\r\n") != NULL) {
+        return fail("a size must be on one line");
+    }
+    return request->name != NULL && expression_check(request->name) < 0 ? -1 : parse_condition(rest, request);
+}
+
 int breakpoint_parse_catch(const char *arguments, BreakpointRequest *request) {
     *request = (BreakpointRequest){.kind = BREAKPOINT_EVENT, .offset = NO_OFFSET};
     if (take_keyword(&arguments, "nan")) {
         request->kind = BREAKPOINT_NAN;
         return parse_condition(arguments, request);
+    }
+    if (take_keyword(&arguments, "size")) {
+        return parse_size(arguments, request);
     }
     if (take_keyword(&arguments, "exception") || take_keyword(&arguments, "throw")) {
         request->kind = BREAKPOINT_EXCEPTION;
@@ -210,7 +228,7 @@ int breakpoint_parse_catch(const char *arguments, BreakpointRequest *request) {
         const char *name = take_word(&arguments);
         if (name != NULL && name[0] == '\0') {
             OWNED names = breakpoint_event_names();
-            return fail("name what to catch: %s, nan or exception", text_join(names, ", "));
+            return fail("name what to catch: %s, nan, size or exception", text_join(names, ", "));
         }
         if (name == NULL || (request->event = breakpoint_parse_event(name)) < 0) {
             return -1;
@@ -271,6 +289,8 @@ const char *breakpoint_place(const Breakpoint *breakpoint) {
         return text_format("%s%s", breakpoint_event_name(request->event), clause(" ", request->name));
     case BREAKPOINT_EXCEPTION:
         return text_format("exception%s", clause(" ", request->name));
+    case BREAKPOINT_SIZE:
+        return request->name ? text_format("size %s", request->name) : "size";
     default:
         return "nan";
     }

@@ -13,6 +13,7 @@
     X(WATCH, "Watchpoint", "watch")                                                                                    \
     X(EVENT, "Catchpoint", "catch")                                                                                    \
     X(NAN, "Catchpoint", "catch")                                                                                      \
+    X(SIZE, "Catchpoint", "catch")                                                                                     \
     X(EXCEPTION, "Catchpoint", "catch")
 
 #define AS_BREAKPOINT_KIND(id, noun, command) BREAKPOINT_##id,
@@ -27,8 +28,8 @@ typedef struct {
     const char *module; /* Optional for FUNCTION. */
     int line;
     int offset; /* Or NO_OFFSET. */
-    /* The co_name (optional), function, opcode, operation, variable, reason (optional) or exception class (optional).
-     */
+    /* The co_name (optional), function, opcode, operation, variable, reason (optional), size (optional) or exception
+     * class (optional). */
     const char *name;
     const char *scope; /* For WATCH, optional: the function that has the variable. */
     int event;         /* An EventKind, or ALL_EVENTS. */

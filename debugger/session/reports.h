@@ -28,6 +28,9 @@ int debugger_step(Target *target, const TargetStep *step);
 /* After an array operation has entered the graph. `result` is borrowed, and NULL if there is no real one. */
 int debugger_operation(Target *target, const char *name, PyObject *result);
 
+/* After a size has been constrained. `index` is that of the new row among the graph's GRAPH_CONSTRAINTS. */
+int debugger_constraint(Target *target, long index);
+
 /* The program's own exception has been raised in the innermost frame (`raised`), or is passing through it. */
 int debugger_exception(Target *target, PyObject *exception, bool raised);
 

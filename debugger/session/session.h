@@ -17,13 +17,14 @@
 
 typedef struct {
     Target *target;
-    int selected;        /* The level of the selected frame. */
-    EventRecord *event;  /* NULL unless the stop is at an event. Borrowed, like the next two. */
-    PyObject *subject;   /* The offending value, or NULL. */
-    PyObject *exception; /* The exception being raised, or NULL. */
-    bool arrived;        /* A motion ends here. */
-    PyObject *hits;      /* Set on stopping: a list of the numbers of the breakpoints that were hit. */
-    const char *note;    /* Set on stopping: the line that was said first, or NULL. */
+    int selected;         /* The level of the selected frame. */
+    EventRecord *event;   /* NULL unless the stop is at an event. Borrowed, like the next two. */
+    PyObject *subject;    /* The offending value, or NULL. */
+    PyObject *exception;  /* The exception being raised, or NULL. */
+    PyObject *constraint; /* For `catch size`: the new row of GRAPH_CONSTRAINTS. Otherwise NULL. Borrowed. */
+    bool arrived;         /* A motion ends here. */
+    PyObject *hits;       /* Set on stopping: a list of the numbers of the breakpoints that were hit. */
+    const char *note;     /* Set on stopping: the line that was said first, or NULL. */
 } Stop;
 
 /* Why a report may turn into a stop. */

@@ -49,8 +49,7 @@ static bool has_any(PyObject *set, PyObject *items) {
     return false;
 }
 
-/* The statements that lead to the `needed` symbols, oldest first. Adds the symbols that they read. */
-static PyObject *statements_behind(PyObject *statements, PyObject *needed) {
+PyObject *statements_behind(PyObject *statements, PyObject *needed) {
     OWNED found = PyList_New(0);
     for (Py_ssize_t index = length_of(statements) - 1; found != NULL && index >= 0; index--) {
         PyObject *statement = item_at(statements, index);

@@ -12,3 +12,7 @@ PyObject *plain_graph_text(PyObject *graph, bool is_own);
 
 /* As TargetType.origin, for the value that has this symbol. */
 PyObject *plain_graph_origin(PyObject *graph, PyObject *symbol);
+
+/* A new list of the statements that lead to a set of `needed` symbols, oldest first. Adds the symbols that they read.
+ */
+PyObject *statements_behind(PyObject *statements, PyObject *needed);

@@ -126,6 +126,15 @@ PyObject *graph_guards(PyObject *graph) {
     return views;
 }
 
+bool graph_has_new_check(PyObject *graph, uint32_t *seen) {
+    const Segment *segment = (Segment *)graph;
+    bool has_one = false;
+    for (; *seen < segment->statements.count; ++*seen) {
+        has_one |= statement_is_checked(segment, &segment->statements.items[*seen]);
+    }
+    return has_one;
+}
+
 static SegmentBuilder *builder_for(const Segment *segment) {
     for (Translation *running = this_thread.current; running != NULL; running = running->outer) {
         if (running->builder != NULL && running->builder->segment == segment) {

@@ -6,6 +6,7 @@
 #include "debugger/session/rank.h"
 #include "debugger/support/errors.h"
 #include "debugger/support/pydata.h"
+#include "debugger/target/sizes.h"
 
 /* Once a page has this many statements, guards and effects, later graphs have only their summaries. */
 enum { ROW_LIMIT = 500000 };
@@ -25,6 +26,7 @@ static const struct {
      {"symbol", "type", "name", "text", "operands", "results", "file", "line", "function", "offset"}},
     {"guards", GRAPH_GUARDS, {"text", "file", "line", "function"}},
     {"effects", GRAPH_EFFECTS, {"text", "file", "line", "function"}},
+    {"sizes", GRAPH_SIZES, {"symbol", "text", "file", "line", "function"}},
 };
 
 static PyObject *pack(Gathering *gathering, PyObject *rows, const char *const *columns) {
@@ -47,7 +49,8 @@ static PyObject *describe_graph(Gathering *gathering, PyObject *entry) {
     }
     OWNED packed = Py_BuildValue("{sN}", "inputs", pack(gathering, inputs, input_columns));
     for (size_t index = 0; packed != NULL && index < COUNT_OF(tables); index++) {
-        OWNED rows = graph_entry_part(entry, tables[index].part);
+        GraphPart part = tables[index].part;
+        OWNED rows = part == GRAPH_SIZES ? sizes_outline(entry) : graph_entry_part(entry, part);
         if (rows == NULL && PyErr_ExceptionMatches(command_error())) {
             PyErr_Clear();
         } else if (rows == NULL ||

@@ -64,6 +64,7 @@ typedef struct Tracing {
     PyObject *miss;      /* A GuardMiss that waits for the first frame, or NULL. */
     /* A list of the names of the operations that the current step has added to the graph, or NULL. */
     PyObject *operations;
+    PyObject *constraints;  /* Likewise, the indices of the constraints on sizes that the step has added. */
     PyObject *graph;        /* The finished graph, or NULL. */
     bool failure_explained; /* The latest `failure` has been reported. */
     bool before_step;       /* The debugger has not yet heard of the current instruction. */

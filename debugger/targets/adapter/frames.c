@@ -64,6 +64,7 @@ void tracing_drop_frames(Tracing *tracing) {
     assign(&tracing->root, NULL);
     tracing_drop_failure(tracing);
     Py_CLEAR(tracing->reported);
+    Py_CLEAR(tracing->constraints);
 }
 
 Activation *tracing_innermost(const Tracing *tracing) {
@@ -269,6 +270,19 @@ static int announce_operations(Tracing *tracing) {
     return status;
 }
 
+/* The translator is in the middle of an operation when it constrains a size, so that is announced after the step. */
+static int announce_constraints(Tracing *tracing) {
+    OWNED indices = tracing->constraints;
+    tracing->constraints = NULL;
+    Target target = tracing_target(tracing);
+    int status = 0;
+    for (Py_ssize_t each = 0; status == 0 && each < length_of(indices); each++) {
+        long index = number_of(item_at(indices, each));
+        WITHOUT_CLOCK(tracing, writer_constraint(&target, index); status = debugger_constraint(&target, index));
+    }
+    return status;
+}
+
 /* Notes the first frame that an exception leaves, which is where it began. The adapter says when it becomes an
  * event. */
 static int follow_failure(Tracing *tracing, Activation *activation, PyObject *error) {
@@ -296,7 +310,11 @@ static int follow_failure(Tracing *tracing, Activation *activation, PyObject *er
 }
 
 int step_leave(Tracing *tracing, Activation *activation, PyObject *error) {
-    int status = error ? follow_failure(tracing, activation, error) : announce_operations(tracing);
+    bool is_ending = error != NULL && !PyErr_GivenExceptionMatches(error, PyExc_Exception);
+    int status = is_ending ? 0 : announce_constraints(tracing);
+    if (status == 0) {
+        status = error ? follow_failure(tracing, activation, error) : announce_operations(tracing);
+    }
     tracing->running = activation->caller;
     assign(&activation->callee, NULL);
     assign(&activation, NULL);

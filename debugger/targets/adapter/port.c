@@ -1,5 +1,6 @@
 /* debugger/targets/adapter/port.c: `_core.Port`, through which an adapter speaks to the debugger. */
 #include "debugger/job/job.h"
+#include "debugger/session/breakpoints.h"
 #include "debugger/session/reports.h"
 #include "debugger/session/session.h"
 #include "debugger/session/steps.h"
@@ -12,6 +13,7 @@
 #include "debugger/target/user_place.h"
 #include "debugger/targets/adapter/adapter.h"
 #include "debugger/targets/adapter/progress.h"
+#include "translator/inspect.h"
 
 Attention adapter_attention;
 _Thread_local Tracing *current_tracing;
@@ -114,6 +116,19 @@ static PyObject *port_operation(PyObject *self, PyObject *name) {
         tracing->operations = PyList_New(0);
     }
     return none_unless_failed(tracing ? list_add(tracing->operations, Py_NewRef(name)) : 0);
+}
+
+static PyObject *port_constrained(PyObject *self, PyObject *index) {
+    Tracing *tracing =
+        adapter_attention.history || breakpoints_enabled_count(BREAKPOINT_SIZE) > 0 ? tracing_of(self) : NULL;
+    if (tracing != NULL && tracing->constraints == NULL) {
+        tracing->constraints = PyList_New(0);
+    }
+    return none_unless_failed(tracing ? list_add(tracing->constraints, Py_NewRef(index)) : 0);
+}
+
+static PyObject *distinct_number_for_python(PyObject *module, PyObject *number) {
+    return PyLong_CheckExact(number) || PyFloat_CheckExact(number) ? distinct_number(number) : Py_NewRef(number);
 }
 
 static PyObject *port_finish(PyObject *self, PyObject *graph) {
@@ -252,6 +267,7 @@ int adapter_initialize(PyObject *module) {
         {"miss", port_miss, METH_O, "Report the GuardMiss that began this translation."},
         {"limit", port_limit, METH_VARARGS, "Report that a function is not translated, or not again."},
         {"operation", port_operation, METH_O, "Report an operation that has entered the graph."},
+        {"constrained", port_constrained, METH_O, "Report a new constraint on a size, by its index in the graph."},
         {"finish", port_finish, METH_O, "Hand over the finished graph, or None, and let go of the frames."},
         {"called", port_called, METH_O, "Report a call of a compiled function, and a way to ask if it is outermost."},
         {"skips_backends", port_skips_backends, METH_NOARGS, "Whether graphs are to run without being compiled."},
@@ -270,6 +286,7 @@ int adapter_initialize(PyObject *module) {
         {"is_model_code", model_code_for_python, METH_VARARGS, "Whether a line is one that its user can change."},
         {"surveys_exports", surveys_exports, METH_NOARGS, "Whether each torch.export is to be tried again."},
         {"note_export", note_export, METH_O, "Keep the findings about one export, for the report."},
+        {"distinct_number", distinct_number_for_python, METH_O, "An equal int or float that has an id of its own."},
         {"align", align_instructions, METH_VARARGS, "The offset in a code object of each rewritten instruction."},
         {NULL},
     };

@@ -20,6 +20,7 @@
 
 static struct {
     Attention wanted;
+    bool has_size_catchpoint;
     Observer observer;
 } watching;
 
@@ -37,6 +38,12 @@ static _Thread_local struct {
         uint64_t caller;
     } passing;
     ChangedInput changed_input;
+    /* How much of a graph has been looked through for `catch size`. The graph's address is only compared. */
+    struct {
+        const void *graph;
+        uint32_t statements;
+        long constraints;
+    } searched;
 } per_thread;
 
 PyObject *native_capture_as_compiler(PyObject *callable, bool fullgraph, PyObject *backend, PyObject *framework) {
@@ -169,7 +176,7 @@ static void native_stopped(Target *target) {
 /* ---- Reports ---- */
 
 static bool watches_code(Code *code) {
-    if (code->hidden || watching.wanted.operations || watching.wanted.exceptions) {
+    if (code->hidden || watching.wanted.operations || watching.has_size_catchpoint || watching.wanted.exceptions) {
         return !code->hidden;
     }
     Routine *routine = routine_for(code);
@@ -205,7 +212,29 @@ static int report_step(Translation *translation, Frame *frame) {
     return debugger_step(&(Target){&native_target_type, translation}, &step);
 }
 
+/* The translator does not tell a check of a size from any other, so the graph is asked after each. */
+static int report_constraints(Translation *translation) {
+    OWNED graph = translation_graph(translation);
+    if (graph != per_thread.searched.graph) {
+        per_thread.searched.graph = graph;
+        per_thread.searched.constraints = per_thread.searched.statements = 0;
+    }
+    bool has_check = graph != Py_None && graph_has_new_check(graph, &per_thread.searched.statements);
+    OWNED constraints = has_check ? native_graph_part(graph, GRAPH_CONSTRAINTS) : NULL;
+    PyErr_Clear();
+    int status = 0;
+    per_thread.before_instruction = true;
+    while (status == 0 && per_thread.searched.constraints < length_of(constraints)) {
+        status = debugger_constraint(&(Target){&native_target_type, translation}, per_thread.searched.constraints++);
+    }
+    per_thread.before_instruction = false;
+    return status;
+}
+
 static int on_instruction(Translation *translation, Frame *frame) {
+    if (watching.has_size_catchpoint) {
+        return report_constraints(translation) < 0 ? -1 : report_step(translation, frame);
+    }
     const Routine *routine = (const Routine *)(uintptr_t)frame->code->observer_note;
     if (routine != NULL && debugger_ignores(routine)) {
         /* From now on the executor does not even ask. */
@@ -313,6 +342,7 @@ static void on_recorded(Translation *translation, PyObject *graph) {
 static void on_began(Translation *translation) {
     per_thread.charges.current = per_thread.charges.next = 0;
     per_thread.changed_input = (ChangedInput){0};
+    per_thread.searched.graph = NULL;
     debugger_began(&(Target){&native_target_type, translation});
 }
 
@@ -327,6 +357,8 @@ static void on_ended(Translation *translation) {
 /* Each callback costs the translator something, so only those that are needed are set. The one for psdb.breakpoint()
  * costs nothing, and is always there. */
 static void native_attend(Attention attention) {
+    watching.has_size_catchpoint = attention.events && breakpoints_enabled_count(BREAKPOINT_SIZE) > 0;
+    attention.instructions |= watching.has_size_catchpoint;
     watching.wanted = attention;
     stepping_generation++;
     watching.observer = (Observer){

@@ -2,6 +2,7 @@
 
 #include "debugger/session/breakpoints.h"
 #include "debugger/session/reports.h"
+#include "debugger/session/size_expressions.h"
 #include "debugger/session/watch.h"
 #include "debugger/support/console.h"
 #include "debugger/support/errors.h"
@@ -9,6 +10,7 @@
 #include "debugger/support/pydata.h"
 #include "debugger/target/describe_value.h"
 #include "debugger/target/show.h"
+#include "debugger/target/sizes.h"
 #include "debugger/trace/read/cursor.h"
 #include "debugger/trace/read/definitions_reader.h"
 #include "debugger/trace/read/frames.h"
@@ -267,6 +269,36 @@ static bool at_operation(const Item *item, Scene *scene, const StopPoint *point)
            at_non_finite(item, name, finiteness);
 }
 
+/* Stops for `catch size` at each constraint from `first` on, and before `end`. */
+static bool at_constraints(long first, long end) {
+    bool is_wanted = first >= 0 && breakpoints_enabled_count(BREAKPOINT_SIZE) > 0;
+    OWNED constraints = is_wanted ? target_graph_part(&shown.target, GRAPH_CONSTRAINTS) : NULL;
+    PyErr_Clear();
+    for (long index = first; index >= 0 && index < Py_MIN(end, length_of(constraints)); index++) {
+        Stop stop = {&shown.target, .constraint = item_at(constraints, index)};
+        OWNED numbers = breakpoints_matching_constraint(&stop);
+        walk.quiet_graph = NOWHERE;
+        if (numbers != NULL &&
+            control_visit(&stop, (StopReason){numbers, .note = constraint_note(stop.target, stop.constraint)})) {
+            return true;
+        }
+    }
+    return false;
+}
+
+/* Our own translator's constraints are found at the step that follows them, as in a live run. */
+static bool after_own_constraints(const Scene *scene, const StopPoint *point) {
+    if (breakpoints_enabled_count(BREAKPOINT_SIZE) == 0) {
+        return false;
+    }
+    uint32_t detail_record = shown.playback->cursor.detail_record;
+    bool is_first = point == scene->points.items || point[-1].kind == POINT_END;
+    uint32_t graph = shown.playback->detail_records.items[detail_record].graph;
+    return at_constraints(
+        graph_constraints_before(shown.playback, graph, detail_record, is_first ? 0 : point[-1].offset, point->offset),
+        LONG_MAX);
+}
+
 static void remark(const char *text) {
     say_styled(STYLE_FAINT, "%s", text);
     say("\n");
@@ -312,7 +344,11 @@ static bool consider_point(void) {
         return item->kind == ITEM_EVENT && at_event(item);
     }
     if (point->kind == POINT_STEP) {
-        return at_step(item, scene, point);
+        return after_own_constraints(scene, point) || at_step(item, scene, point);
+    }
+    if (point->kind == POINT_CONSTRAINT) {
+        long key = (long)Py_MIN(point->other, INT_MAX);
+        return at_constraints(key, key + 1);
     }
     return point->kind == POINT_OPERATION ? at_operation(item, scene, point) : at_exception(item, point);
 }
@@ -342,7 +378,7 @@ static bool stops_for_signal(void) {
 static void begin_walk(void) {
     static const BreakpointKind in_detail[] = {BREAKPOINT_LINE,      BREAKPOINT_FUNCTION, BREAKPOINT_OPCODE,
                                                BREAKPOINT_OPERATION, BREAKPOINT_WATCH,    BREAKPOINT_NAN,
-                                               BREAKPOINT_EXCEPTION};
+                                               BREAKPOINT_SIZE,      BREAKPOINT_EXCEPTION};
     const Item *item = cursor_item(shown.playback);
     walk.motion = control_motion();
     walk.direction = walk.motion->backwards ? -1 : 1;

@@ -22,7 +22,7 @@
 #define SLICE_SUFFIX ".slice"
 
 enum {
-    RECORDING_FORMAT = 2, /* Each format only adds to the one before. */
+    RECORDING_FORMAT = 3, /* Each format only adds to the one before. */
     SIGNATURE_SIZE = 16,  /* The magic; the format and its complement, two bytes each; the size of a slice. */
     /* The tag; the length, in three bytes; a count; a checksum of the fields; a checksum of these twelve bytes. */
     HEADER_SIZE = 16,
@@ -73,24 +73,25 @@ typedef enum { CALL_IS_A_STEP, CALL_IS_NESTED, CALL_JOINS_A_STEP } CallRole;
 
 /* The entries of a fixed layout, as X(id, how many numbers follow the tag). Each comment names the numbers. */
 #define FIXED_ENTRIES(X)                                                                                               \
-    X(POP, 1)       /* count */                                                                                        \
-    X(PUSH, 1)      /* value */                                                                                        \
-    X(SET, 2)       /* slot, value */                                                                                  \
-    X(JUMP, 1)      /* the index of the next step's instruction */                                                     \
-    X(FIRST, 1)     /* as JUMP, for a frame's first step */                                                            \
-    X(AT, 1)        /* the index of an instruction that the frame is at, with no step */                               \
-    X(ENTER, 5)     /* routine, depth, index, one more than the last step's index, one more than its line */           \
-    X(LEAVE, 0)     /* */                                                                                              \
-    X(ITEM, 3)      /* container, place, value */                                                                      \
-    X(LENGTH, 2)    /* container, length */                                                                            \
-    X(OPERATION, 3) /* name, result, a Finiteness */                                                                   \
-    X(EXCEPTION, 1) /* value */                                                                                        \
-    X(SUBJECT, 2)   /* for the next event: its offending value, and the arguments of a call that has no frame */       \
-    X(GLOBAL, 3)    /* routine, name, value */                                                                         \
-    X(STORE, 1)     /* the slot into which the top of the stack is popped */                                           \
-    X(PLAN, 2)      /* an instruction's index, and what it always pushes: a constant or a slot */                      \
-    X(BEGIN, 3)     /* routine, depth, index: ENTER and FIRST in one */                                                \
-    X(LIKE, 3)      /* a guard's key; how far back is a guard with the same row, and the one that its source names */
+    X(POP, 1)        /* count */                                                                                       \
+    X(PUSH, 1)       /* value */                                                                                       \
+    X(SET, 2)        /* slot, value */                                                                                 \
+    X(JUMP, 1)       /* the index of the next step's instruction */                                                    \
+    X(FIRST, 1)      /* as JUMP, for a frame's first step */                                                           \
+    X(AT, 1)         /* the index of an instruction that the frame is at, with no step */                              \
+    X(ENTER, 5)      /* routine, depth, index, one more than the last step's index, one more than its line */          \
+    X(LEAVE, 0)      /* */                                                                                             \
+    X(ITEM, 3)       /* container, place, value */                                                                     \
+    X(LENGTH, 2)     /* container, length */                                                                           \
+    X(OPERATION, 3)  /* name, result, a Finiteness */                                                                  \
+    X(EXCEPTION, 1)  /* value */                                                                                       \
+    X(SUBJECT, 2)    /* for the next event: its offending value, and the arguments of a call that has no frame */      \
+    X(GLOBAL, 3)     /* routine, name, value */                                                                        \
+    X(STORE, 1)      /* the slot into which the top of the stack is popped */                                          \
+    X(PLAN, 2)       /* an instruction's index, and what it always pushes: a constant or a slot */                     \
+    X(BEGIN, 3)      /* routine, depth, index: ENTER and FIRST in one */                                               \
+    X(LIKE, 3)       /* a guard's key; how far back is a guard with the same row, and the one that its source names */ \
+    X(CONSTRAINT, 1) /* the key of a ROW_CONSTRAINT that the current instruction has added */
 
 #define AS_ENTRY_TAG(id, numbers) ENTRY_##id,
 typedef enum {
@@ -116,15 +117,21 @@ enum { LONGEST_STEP = 2 + (MOST_STEP_PUSHES + 1) * LONGEST_NUMBER }; /* In bytes
 
 /* The kind of a ROW entry, with its fields. */
 typedef enum {
-    ROW_INPUT,     /* source, symbol, type, and the values of its symbolic sizes if it has any: "s0 = 12" */
-    ROW_STATEMENT, /* text, name, symbol, type, and a fifth field if the result is a constant */
-    ROW_GUARD,     /* source, text */
-    ROW_CHECK,     /* source, text: a guard that is checked in place */
-    ROW_EFFECT,    /* text */
+    ROW_INPUT,      /* source, symbol, type, and the values of its symbolic sizes if it has any: "s0 = 12" */
+    ROW_STATEMENT,  /* text, name, symbol, type, and a fifth field if the result is a constant */
+    ROW_GUARD,      /* source, text */
+    ROW_CHECK,      /* source, text: a guard that is checked in place */
+    ROW_EFFECT,     /* text */
+    ROW_SIZE,       /* symbol, source, maker, value, range */
+    ROW_CONSTRAINT, /* symbols, text, callers */
     ROW_KIND_COUNT,
 } RowKind;
 
-enum { MOST_ROW_FIELDS = 5 };
+enum { MOST_ROW_FIELDS = 5, FIRST_FORMAT_WITH_SIZES = 3 };
+
+/* The keys of GRAPH_SIZES and GRAPH_CONSTRAINTS that the fields of these two kinds of row hold. */
+#define SIZE_ROW_KEYS "symbol", "source", "maker", "value", "range"
+#define CONSTRAINT_ROW_KEYS "symbols", "text", "callers"
 
 /* The bytes that stand for a guard's source in a row's field. */
 enum {

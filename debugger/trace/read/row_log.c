@@ -6,6 +6,7 @@
 
 #include "debugger/trace/read/row_log.h"
 
+#include "debugger/support/errors.h"
 #include "debugger/support/memory.h"
 #include "debugger/support/pydata.h"
 #include "debugger/target/plain_graph.h"
@@ -276,6 +277,17 @@ static PyObject *input_row(RowLog *log, const Bytes *fields) {
     return has_sizes && field_set(row, "sizes", string_of_bytes(fields[3])) < 0 ? NULL : Py_XNewRef(row);
 }
 
+/* A dict that has each field under its key. */
+static PyObject *keyed_row(const Bytes *fields, const char *const *keys) {
+    OWNED row = PyDict_New();
+    for (int index = 0; row != NULL && keys[index] != NULL; index++) {
+        if (field_set(row, keys[index], row_text(fields[index])) < 0) {
+            return NULL;
+        }
+    }
+    return Py_XNewRef(row);
+}
+
 static PyObject *row_dict(RowLog *log, RowKind kind, uint32_t key, const RowFields *row) {
     const Bytes *fields = row->fields;
     switch (kind) {
@@ -289,6 +301,10 @@ static PyObject *row_dict(RowLog *log, RowKind kind, uint32_t key, const RowFiel
                              row->count == MOST_ROW_FIELDS ? Py_True : Py_False);
     case ROW_EFFECT:
         return Py_BuildValue("{sN}", "text", never_none(expanded(log, fields[0], NULL)));
+    case ROW_SIZE:
+        return keyed_row(fields, (const char *[]){SIZE_ROW_KEYS, NULL});
+    case ROW_CONSTRAINT:
+        return keyed_row(fields, (const char *[]){CONSTRAINT_ROW_KEYS, NULL});
     default:
         return guard_row(log, kind, key, row);
     }
@@ -415,6 +431,30 @@ static PyObject *statements_of(const View *view) {
     return done ? Py_NewRef(statements) : NULL;
 }
 
+static PyObject *stored_sizes(const View *view, GraphPart part) {
+    if (view->playback->format < FIRST_FORMAT_WITH_SIZES) {
+        set_error("a recording of format %d does not hold a framework's symbolic sizes; record the program again",
+                  (int)view->playback->format);
+        return NULL;
+    }
+    return rows_of(view, part == GRAPH_SIZES ? ROW_SIZE : ROW_CONSTRAINT);
+}
+
+long graph_constraints_before(Playback *playback, uint32_t graph, uint32_t detail_record, uint32_t from, uint32_t to) {
+    View view = {playback, graph, detail_record, from};
+    if (graph == NOWHERE || !is_ours(&view)) {
+        return -1;
+    }
+    uint32_t checks = count_rows(&view, ROW_CHECK);
+    if (count_rows(&(View){playback, graph, detail_record, to}, ROW_CHECK) == checks) {
+        return -1;
+    }
+    OWNED earlier = graph_view(playback, graph, detail_record, from);
+    OWNED constraints = earlier ? graph_view_part(earlier, GRAPH_CONSTRAINTS) : NULL;
+    PyErr_Clear();
+    return constraints ? length_of(constraints) : -1;
+}
+
 PyObject *graph_view_part(PyObject *capsule, GraphPart part) {
     const View *view = PyCapsule_GetPointer(capsule, NULL);
     switch (part) {
@@ -428,8 +468,7 @@ PyObject *graph_view_part(PyObject *capsule, GraphPart part) {
         return text_of_view(view);
     case GRAPH_SIZES:
     case GRAPH_CONSTRAINTS:
-        return is_ours(view) ? sizes_of_own_graph(graph_view_part, capsule, part)
-                             : PyErr_Format(PyExc_NotImplementedError, "sizes");
+        return is_ours(view) ? sizes_of_own_graph(graph_view_part, capsule, part) : stored_sizes(view, part);
     default:
         return is_ours(view) ? rows_of(view, ROW_EFFECT) : PyErr_Format(PyExc_NotImplementedError, "effects");
     }

@@ -16,3 +16,7 @@ PyObject *graph_expand(Playback *playback, uint32_t graph, uint32_t detail_recor
 PyObject *graph_outline(Playback *playback, uint32_t index);
 
 void row_log_free(RowLog *log);
+
+/* For a graph of our own translator, which records no constraints on sizes but only checks. If a check was written
+ * between two offsets of a DETAIL record, gives the number of constraints at the first; otherwise -1. */
+long graph_constraints_before(Playback *playback, uint32_t graph, uint32_t detail_record, uint32_t from, uint32_t to);

@@ -349,6 +349,9 @@ static inline bool apply(Decoder *decoder, const DetailEntry *entry, bool is_fir
     case ENTRY_EXCEPTION:
         add_point(decoder, POINT_EXCEPTION, numbers[0], 0);
         return true;
+    case ENTRY_CONSTRAINT:
+        add_point(decoder, POINT_CONSTRAINT, REFERENCE_UNBOUND, numbers[0]);
+        return true;
     case ENTRY_SUBJECT:
         decoder->now.value = numbers[0];
         decoder->now.other = numbers[1];

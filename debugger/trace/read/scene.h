@@ -7,7 +7,7 @@
 #include "vm/table.h"
 #include "vm/vector.h"
 
-typedef enum { POINT_STEP, POINT_OPERATION, POINT_EXCEPTION, POINT_END } StopPointKind;
+typedef enum { POINT_STEP, POINT_OPERATION, POINT_EXCEPTION, POINT_CONSTRAINT, POINT_END } StopPointKind;
 
 /* A frame as it was entered. */
 typedef struct {
@@ -25,7 +25,8 @@ typedef struct {
     uint32_t changes; /* How many of the scene's changes come before this point. */
     uint32_t offset;  /* In bytes, within the DETAIL record. */
     uint32_t steps;   /* How many steps the DETAIL record has had, this one included. */
-    /* By `kind`: an operation's result and name; an exception; or an event's subject and arguments. */
+    /* By `kind`: an operation's result and name; an exception; nothing and a constraint's key; or an event's subject
+     * and arguments. */
     Reference value, other;
 } StopPoint;
 

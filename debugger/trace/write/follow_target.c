@@ -30,7 +30,7 @@ static ChangedPart part_changed_by(const RoutineInstruction *instruction) {
 
 /* `OpenTranslation.parts` is a list. At each RowKind it has the rows as last written, and at PART_GRAPH the graph that
  * they came from. */
-enum { PART_GRAPH = ROW_GUARD + 1 };
+enum { PART_GRAPH = ROW_KIND_COUNT };
 
 /* Like bytes_of() for a field of `row`, but mostly without a copy, so the result lasts no longer than the row. */
 static const char *field_bytes(PyObject *row, const char *name) {
@@ -62,8 +62,10 @@ static void add_guard_fields(Buffer *bytes, size_t *ends, PyObject *row, PyObjec
 }
 
 static void write_dict_row(RowKind kind, PyObject *rows, Py_ssize_t index) {
-    static const char *const fields[][MOST_ROW_FIELDS] = {
-        [ROW_INPUT] = {"source", "symbol", "type"}, [ROW_STATEMENT] = {"text", "name", "symbol", "type"}};
+    static const char *const fields[][MOST_ROW_FIELDS + 1] = {[ROW_INPUT] = {"source", "symbol", "type"},
+                                                              [ROW_STATEMENT] = {"text", "name", "symbol", "type"},
+                                                              [ROW_SIZE] = {SIZE_ROW_KEYS},
+                                                              [ROW_CONSTRAINT] = {CONSTRAINT_ROW_KEYS}};
     static Buffer bytes;
     OWNED row = secrets_mask_data(item_at(rows, index));
     size_t ends[MOST_ROW_FIELDS];
@@ -97,7 +99,7 @@ static bool may_show_in_a_caller(RowKind kind, Py_ssize_t key, PyObject *row, Py
 /* Whether two rows agree in the fields that are written. Other fields come and go as the graph is finished. */
 static bool is_written_alike(PyObject *row, PyObject *old) {
     static const char *const names[] = {"text",   "symbol", "type",     "source", "name",
-                                        "offset", "line",   "function", "file"};
+                                        "offset", "line",   "function", "file",   "range"};
     if (row == old || row == NULL || old == NULL) {
         return row == old;
     }
@@ -137,13 +139,16 @@ static void write_changed_rows(OpenTranslation *ongoing, RowKind kind, PyObject 
 /* Writes what is new in `graph`, which is plain data. The adapter may change the graph's lists later, and then passes a
  * new dict; rows never change. For "kept", see Reader.snapshot_graph in python/sotdb/adapters/_common.py. */
 static void follow_graph(OpenTranslation *ongoing, PyObject *graph) {
-    static const char *const names[PART_GRAPH] = {
-        [ROW_INPUT] = "inputs", [ROW_STATEMENT] = "statements", [ROW_GUARD] = "guards"};
+    static const char *const names[PART_GRAPH] = {[ROW_INPUT] = "inputs",
+                                                  [ROW_STATEMENT] = "statements",
+                                                  [ROW_GUARD] = "guards",
+                                                  [ROW_SIZE] = "sizes",
+                                                  [ROW_CONSTRAINT] = "constraints"};
     PyObject *last = item_at(ongoing->parts, PART_GRAPH);
     if (graph == NULL || graph == last || !PyDict_Check(graph)) {
         return;
     }
-    if (ongoing->parts == NULL && (ongoing->parts = Py_BuildValue("[[][][]O]", Py_None)) == NULL) {
+    if (ongoing->parts == NULL && (ongoing->parts = Py_BuildValue("[[][][][][][][]O]", Py_None)) == NULL) {
         writer_absorb();
         return;
     }
@@ -154,8 +159,8 @@ static void follow_graph(OpenTranslation *ongoing, PyObject *graph) {
         write_graph_name(bytes_of(field(graph, "name")), place, (int)field_number(graph, "line"));
     }
     for (RowKind kind = 0; kind < COUNT_OF(names); kind++) {
-        PyObject *count = field(kept, names[kind]);
-        if (kept == NULL || count != NULL) {
+        PyObject *count = names[kind] ? field(kept, names[kind]) : NULL;
+        if (names[kind] != NULL && (kept == NULL || count != NULL)) {
             write_changed_rows(ongoing, kind, field(graph, names[kind]), Py_MAX(number_of(count), 0));
         }
     }
@@ -397,6 +402,16 @@ void writer_operation(Target *target, const char *name) {
     if (ongoing != NULL) {
         if (target_catch_up(ongoing)) {
             write_operation(name, REFERENCE_UNBOUND, NOT_EXAMINED);
+        }
+        writer_leave();
+    }
+}
+
+void writer_constraint(Target *target, long index) {
+    OpenTranslation *ongoing = writer_enter(target->handle);
+    if (ongoing != NULL) {
+        if (target_catch_up(ongoing)) {
+            slices_entry(ENTRY_CONSTRAINT, 1, index, 0, 0);
         }
         writer_leave();
     }

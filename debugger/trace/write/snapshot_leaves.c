@@ -109,11 +109,23 @@ static void format_symbol(PyObject *value, Register number) {
     }
 }
 
+/* Whether an adapter has a symbol for a number. CPython's shared integers are by far the most, and can have none. */
+static bool has_adapters_symbol(PyObject *value, long long integer) {
+    Target *target = value_table.target;
+    OWNED shared = target != NULL && PyLong_CheckExact(value) ? PyLong_FromLongLong(integer) : NULL;
+    OWNED symbol =
+        shared != NULL && shared != value && target->type->symbol ? target->type->symbol(target, value) : NULL;
+    if (shared != NULL) {
+        writer_absorb();
+    }
+    return symbol != NULL && symbol != Py_None;
+}
+
 Reference snapshot_number(PyObject *value) {
     int overflow = 0;
     long long integer = PyLong_CheckExact(value) ? PyLong_AsLongLongAndOverflow(value, &overflow) : 0;
     Register number = register_in_segment(value);
-    if (is_symbolic(value)) {
+    if (is_symbolic(value) || has_adapters_symbol(value, integer)) {
         OWNED text = PyFloat_CheckExact(value) ? PyObject_Repr(value) : PyNumber_ToBase(value, 16);
         format_symbol(value, number);
         format_into(&value_table.buffer, text ? "%U" : "", text);
@@ -180,7 +192,7 @@ Reference snapshot_placeholder(PyObject *value) {
     fields.length = 0;
     field_put_bytes(&fields, text, type ? type - text : 0);
     buffer_add(&fields, type ? type + 2 : text);
-    if (strpbrk(strchr(fields.bytes + 1, '[') ? strchr(fields.bytes + 1, '[') : "", "s~?") != NULL) {
+    if (strpbrk(strchr(fields.bytes + 1, '[') ? strchr(fields.bytes + 1, '[') : "", "su~?") != NULL) {
         FOR_EACH(size, shape) {
             buffer_format(&fields, "\n%ld", PyLong_CheckExact(size) ? number_of(size) : -1);
         }

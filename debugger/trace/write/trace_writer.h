@@ -53,6 +53,7 @@ void writer_kernel(const char *name, const char *library, bool enters);
 /* For a translator other than our own. (debugger/trace/write/follow_target.c) */
 void writer_step(Target *target, const TargetStep *step);
 void writer_operation(Target *target, const char *name);
+void writer_constraint(Target *target, long index);
 void writer_graph(Target *target, PyObject *graph);
 
 /* ---- Looking back ---- */

@@ -23,8 +23,8 @@ for _name in (
     "threading",
     "tokenize",
     "traceback",
-    "sotdb._debugger.own_sizes",
     "sotdb._debugger.safe_repr",
+    "sotdb._debugger.size_reads",
 ):
     importlib.import_module(_name)
 

@@ -1,8 +1,8 @@
-"""Hints for what happens to torch's symbolic sizes. Only a live run knows enough to choose among them."""
+"""Hints for what happens to symbolic sizes. Only a live run knows enough to choose among them."""
 
 import ast
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from sotdb._hints.syntax import Line, called_name, nodes_in
 
@@ -34,15 +34,17 @@ NEVER_SYMBOLIC = {
 
 RANK = "a size can be symbolic, but the number of dimensions cannot; give every call the same, as with unsqueeze()"
 
+FIXES = "this line fixes {what}, so each new value needs another graph"
+
 LOOP = (
     "a Python loop is unrolled, so it needs its length as a constant; write it as operations on the whole tensor, or "
     "keep the loop outside and compile its body"
 )
 PIECES = "{call}() gives a Python sequence, whose length must be a constant; work on the whole tensor instead"
-PLAIN_NUMBER = "{call}() needs a plain number; keep to arithmetic, torch.sym_max, torch.sym_min and torch.sym_sqrt"
+PLAIN_NUMBER = "{call}() needs a plain number; keep to arithmetic on the size, or compute this from an array"
 EQUALITY = "the test holds for this value only; remove it, or make it outside the compiled function"
 CONSTANT = "this line works only for a constant size; take the size from the tensor, or pad inputs to a few fixed ones"
-BRANCH = "each side of this test gets a graph; keep every call on one side, use torch.cond, or accept one more graph"
+BRANCH = "each side of this test gets a graph; keep every call on one side, or accept one more graph"
 OPERATION = "an operation on this line works differently when this does not hold, so each case gets a graph"
 TIE = (
     "under dynamic=True, sizes that happen to be equal share a symbol; give the first call different sizes, or set "
@@ -68,9 +70,12 @@ def mark_call(array: str, dimension: int) -> str:
     return f"torch._dynamo.mark_dynamic({array}, {dimension})"
 
 
-def for_recompile(changed: Sequence[tuple[str, int]]) -> str:
-    """`changed` has every size that did. One that was left unmarked could fix the others."""
-    calls = [mark_call(*each) for each in changed[:MOST_MARKS]]
+def for_recompile(changed: Sequence[tuple[str, int, set[Any]]]) -> str:
+    """`changed` has every size that did, with its two values. One that was left unmarked could fix the others."""
+    for array, dimension, values in changed:
+        if values & {"0", "1"}:
+            return f"{array}.shape[{dimension}] changed too; {ZERO_OR_ONE}"
+    calls = [mark_call(array, dimension) for array, dimension, _ in changed[:MOST_MARKS]]
     more = f", and the same for {len(changed) - MOST_MARKS} more" if len(changed) > MOST_MARKS else ""
     marks = " and ".join(calls) if len(calls) < 3 else ", ".join(calls)
     return f"the size is symbolic from now on; to avoid this recompile, call {marks}{more} before the first call"

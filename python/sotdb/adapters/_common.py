@@ -15,7 +15,7 @@ from types import CodeType, ModuleType
 from typing import Any, NamedTuple
 
 from sotdb import _hints  # noqa: F401 (As opcode_operands, below.)
-from sotdb._core import Placeholder, Port, note_unseen
+from sotdb._core import Placeholder, Port, distinct_number, note_unseen
 from sotdb._debugger import opcode_operands  # noqa: F401 (The C code uses it, and must not import in the middle of a translation.)
 from sotdb._debugger.traced_array import TracedArray
 
@@ -82,6 +82,26 @@ def kinds_of(variable: Any) -> frozenset[str]:
 @functools.lru_cache(maxsize=1024)
 def _class_names(kind: Any) -> frozenset[str]:
     return frozenset(base.__name__ for base in kind.__mro__)
+
+
+class Symbols(dict[int, str]):
+    """The symbols of the real arrays and of the symbolic numbers that have been shown, by their ids."""
+
+    def __init__(self) -> None:
+        self.numbers: dict[tuple[str, Any], Any] = {}  # By their symbols and values.
+
+    def clear(self) -> None:
+        super().clear()
+        self.numbers.clear()
+
+    def number(self, symbol: str, value: Any) -> Any:
+        """The value of a symbolic number on this call, as an object that stands for nothing else."""
+        if type(value) not in (int, float):
+            return value
+        if (symbol, value) not in self.numbers:
+            number = self.numbers[symbol, value] = distinct_number(value)
+            self[id(number)] = symbol
+        return self.numbers[symbol, value]
 
 
 class ByClass(dict[type, Any]):

@@ -20,6 +20,7 @@ from sotdb.adapters._common import (
     Hook,
     Reader,
     Role,
+    Symbols,
     bound,
     first_line,
     kinds_of,
@@ -118,7 +119,7 @@ class Dynamo(Reader):
     )
 
     def __init__(self, translator: ModuleType) -> None:
-        self.symbols = dynamo_state.Symbols()
+        self.symbols = Symbols()
         # For the code that this translation has met, by its id: the code itself, its original and its offsets.
         self.met: dict[int, tuple[CodeType, CodeType, list[int]]] = {}
         self.node_offsets = weakref.WeakKeyDictionary[Any, int]()
@@ -163,6 +164,8 @@ class Dynamo(Reader):
         return resumption.code if resumption else code
 
     def identify(self, executor: Any) -> tuple[CodeType, Role]:
+        if executor.parent is None:
+            self.sizes.attempt_begins(executor.output.shape_env)
         met = self.met.get(id(executor.f_code))
         return met[1] if met else self.original(executor.f_code), ROOT if executor.parent is None else CALLEE
 
@@ -207,6 +210,7 @@ class Dynamo(Reader):
 
     def graph(self, executor: Any) -> Graph:
         graph = dynamo_state.graph_of(executor.output, self.original(self.port.root().f_code), self.node_offsets.get)
+        graph["guards"] += shape_env.guard_rows(executor.output.shape_env)
         return graph | shape_env.graph_parts(executor.output.shape_env)
 
     def evaluating(self, begins: bool) -> None:
@@ -259,6 +263,7 @@ class Dynamo(Reader):
         self.start_afresh()
         self.sizes.compile_begins(str(named.get("compile_id")))
         self.recompiles.frame_begins(code, str(named.get("compile_id")), rest[1])
+        self.sizes.note_call(code, rest[1], self.recompiles.inputs())
         return self.original(code), code in self.resumptions, None
 
     def guards_failed(self, outcome: Any, entries: Any, frame: Any, *rest: Any, **named: Any) -> None:

@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 import torch
 
 from sotdb._debugger.traced_array import TracedArray
-from sotdb.adapters import dynamo_state
-from sotdb.adapters._common import Excerpt, Graph, bound
+from sotdb.adapters import dynamo_state, shape_env
+from sotdb.adapters._common import Excerpt, Graph, Symbols, bound
 
 MOST_ITEMS = 100  # As in debugger/trace/write/value_snapshot.h.
 
@@ -26,7 +26,7 @@ class RecordedValues(dynamo_state.Values):
     """Gives only what a recording keeps, and the same placeholder for a tensor for as long as nothing writes to it."""
 
     def __init__(
-        self, executor: Any, symbols: dynamo_state.Symbols, tensors: dict[Any, KnownTensor], written: frozenset[int]
+        self, executor: Any, symbols: Symbols, tensors: dict[Any, KnownTensor], written: frozenset[int]
     ) -> None:
         super().__init__(executor, symbols, written)
         self.tensors = tensors
@@ -53,7 +53,7 @@ class History:
     """What has been read of one translation. The graph's rows are read once, while its parts grow at their ends."""
 
     def __init__(
-        self, symbols: dynamo_state.Symbols, offset_of: Callable[[Any], int | None], graph_of: Callable[[Any], Graph]
+        self, symbols: Symbols, offset_of: Callable[[Any], int | None], graph_of: Callable[[Any], Graph]
     ) -> None:
         self.symbols = symbols
         self.graph_of = graph_of
@@ -68,7 +68,12 @@ class History:
         self.fx_graph: Any = None
         self.guards: Any = None
         self.shown: Graph = {}
-        self.sizes = (0, 0, 0)  # Of the graph's nodes, its guards and its guards on shapes.
+        self.sizes = (
+            0,
+            0,
+            0,
+            0,
+        )  # Of the graph's nodes, its guards and its guards on shapes; and its ledger's revision.
         self.nodes: set[Any] = set()
         self.positions: dict[Any, int] = {}  # Of the nodes among the inputs or the statements.
         self.first_nodes: dict[int, Any] = {}  # By the id of a tensor, which its node keeps alive.
@@ -100,8 +105,8 @@ class History:
 
     def graph(self, executor: Any) -> Graph:
         output = executor.output
-        fx_graph, guards, shape_guards = output.graph, output.guards.inner._dict, output.shape_env.guards
-        had, sizes = self.sizes, (fx_graph._len, len(guards), len(shape_guards))
+        fx_graph, guards, env = output.graph, output.guards.inner._dict, output.shape_env
+        had, sizes = self.sizes, (fx_graph._len, len(guards), len(env.guards), shape_env.ledger_of(env).revision)
         is_same_graph = fx_graph is self.fx_graph and guards is self.guards
         if is_same_graph and sizes == had and not self.renamed:
             return self.shown
@@ -111,7 +116,10 @@ class History:
         kept: Kept = {}
         if is_same_graph and all(now >= before for now, before in zip(sizes, had)) and self.add_nodes(kept):
             self.follow_renamings(kept)
-            self.add_guards(had, shape_guards, kept)
+            self.add_guards(had, env, kept)
+            if sizes[3] != had[3]:
+                kept |= {"sizes": 0, "constraints": len(self.shown["constraints"])}
+                self.shown = self.shown | shape_env.graph_parts(env)
             self.shown = self.shown | {"kept": kept}
         else:
             self.read_whole(executor)
@@ -126,13 +134,13 @@ class History:
         self.tensors.clear()
         self.renamed.clear()
 
-    def add_guards(self, had: tuple[int, int, int], shape_guards: list[Any], kept: Kept) -> None:
+    def add_guards(self, had: tuple[int, ...], env: Any, kept: Kept) -> None:
         """The rows of the guards on shapes come last."""
-        if self.sizes[1:] != had[1:]:
+        if self.sizes[1:3] != had[1:3]:
             rows, latest = self.shown["guards"], itertools.islice(reversed(self.guards), self.sizes[1] - had[1])
             kept["guards"] = had[1]
             rows[had[1] : had[1]] = dynamo_state.guard_rows(latest)[::-1]
-            rows += [{"text": str(guard.expr)} for guard in shape_guards[had[2] :]]
+            rows += shape_env.guard_rows(env, had[2])
 
     def follow_renamings(self, kept: Kept) -> None:
         statements, positions = self.shown["statements"], self.positions

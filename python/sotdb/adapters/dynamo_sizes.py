@@ -4,9 +4,12 @@ Each compilation leaves its ledger (shape_env.py). At a guard miss, the ledger's
 sizes, since Dynamo's own text for a size that a line has fixed is the same as for one that was always constant.
 """
 
+import functools
+import inspect
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from types import CodeType
 from typing import Any
 
 import sympy
@@ -15,12 +18,13 @@ import torch
 from sotdb._hints import sizes as hints
 from sotdb.adapters import dynamo_guards, shape_env, size_events
 from sotdb.adapters._common import Event, Hook, Reader
-from sotdb.adapters.inputs import Change
+from sotdb.adapters.inputs import Change, Input
 from sotdb.adapters.shape_env import Constraint, Ledger, source_name, user_name
 
 BUILDER = "variables.builder"
 MEASURE = re.compile(r"(.+)\.(?:(size|stride)\(\)\[(\d+)\]|(storage_offset)\(\))")
 LOCAL = re.compile(r"\bL\['(\w+)'\]")
+FIRST_SUBSCRIPT = re.compile(r"^\w+\[[^][]*\]")
 WEIGHT = re.compile(r"\._(parameters|buffers)\[")
 MOST_NODES_SEARCHED = 200
 
@@ -30,6 +34,39 @@ class Compilation:
     ledger: Ledger = field(default_factory=Ledger)
     # The inputs that Dynamo keeps constant, by their user's names, each with a key of hints.NEVER_SYMBOLIC.
     constants: dict[str, str] = field(default_factory=dict)
+    # If the frame is a decorator's wrapper: the names of the parameters for which it has `args[0]` and the like.
+    aliases: dict[str, str] = field(default_factory=dict)
+    # The sizes of the other input tensors that the graph has as constants, by their sources; None for a symbolic one.
+    shapes: dict[str, list[int | None]] = field(default_factory=dict)
+
+    def changes(self, frame: Any) -> Iterator[Change]:
+        """Dynamo's guard names only the first of the constant sizes that differ in the frame."""
+        for source, shape in self.shapes.items():
+            for dimension, old in enumerate(shape):
+                now = None if old is None else _value_now(f"{source}.size()[{dimension}]", frame)
+                if now not in (None, old):
+                    yield Change(_spell(self.aliases, source), 0, "shape", dimension, str(old), str(now))
+
+
+def _aliases(code: CodeType, variables: dict[str, Any], inputs: dict[str, Input]) -> dict[str, str]:
+    """`inputs` are those of the call, by the names that the function beneath its decorators has for them."""
+    names = iter(code.co_varnames[code.co_argcount + code.co_kwonlyargcount :])
+    positional, named = (
+        next(names) if code.co_flags & flag else "" for flag in (inspect.CO_VARARGS, inspect.CO_VARKEYWORDS)
+    )
+    by_identity = {
+        each.identity: name for name, each in inputs.items() if name.isidentifier() and "shape" in each.facts
+    }
+    aliases = {f"{named}[{key!r}]": key for key in variables[named]} if type(variables.get(named)) is dict else {}
+    for index, value in enumerate(variables[positional] if type(variables.get(positional)) is tuple else ()):
+        is_self = index == 0 and "self" not in variables and issubclass(type(value), torch.nn.Module)
+        if name := "self" if is_self else by_identity.get(id(value)):
+            aliases[f"{positional}[{index}]"] = name
+    return aliases
+
+
+def _spell(aliases: dict[str, str], source: str) -> str:
+    return FIRST_SUBSCRIPT.sub(lambda found: aliases.get(found[0], found[0]), user_name(source))
 
 
 def _value_now(source: str, frame: Any) -> int | None:
@@ -77,7 +114,7 @@ def _shape_of(node: Any) -> Sequence[Any]:
     return example.shape if isinstance(example, torch.Tensor) and not example.is_nested else ()
 
 
-def _find_peer(node: Any, size: shape_env.Size) -> hints.Peer | None:
+def _find_peer(node: Any, size: shape_env.Size, ledger: Ledger) -> hints.Peer | None:
     """The nearest input from which an operand of `node` has a constant size with the value of `size`."""
     pending = list(node.all_input_nodes)
     # Broadcasting lines dimensions up from the last.
@@ -94,7 +131,7 @@ def _find_peer(node: Any, size: shape_env.Size) -> hints.Peer | None:
             name, rank = source_name(source), len(shape)
             is_weight = isinstance(each.meta["example_value"], torch.nn.Parameter) or bool(WEIGHT.search(name))
             dimensions.sort(key=lambda index: rank - index not in from_last)
-            return hints.Peer(user_name(name), name, dimensions, is_weight)
+            return hints.Peer(ledger.spell(name), name, dimensions, is_weight)
         if dimensions and len(pending) < MOST_NODES_SEARCHED:
             pending += each.all_input_nodes
     return None
@@ -136,6 +173,14 @@ class Sizes:
         self.current = self.compilations[compile_id] = Compilation()
         self.first_change = None
 
+    def note_call(self, code: CodeType, variables: dict[str, Any], inputs: dict[str, Input]) -> None:
+        self.current.aliases = _aliases(code, variables, inputs)
+
+    def attempt_begins(self, env: Any) -> None:
+        ledger = shape_env.ledger_of(env)
+        if self.current.aliases and ledger.spell is user_name:
+            ledger.spell = functools.partial(_spell, self.current.aliases)
+
     def tensor_judged(self, outcome: Any, tensor: Any, is_tensor: bool, tensor_source: Any) -> None:
         if isinstance(outcome, tuple) and outcome[0] and is_tensor:
             source = source_name(tensor_source)
@@ -157,17 +202,27 @@ class Sizes:
         if executor is None or executor.output.shape_env is not env:
             return
         constraint, node = ledger.constraints[ledger.announced - 1], executor.output.graph._root._prev
+        if any(symbol.is_integer or ledger.is_from_data(symbol) for symbol in constraint.condition.free_symbols):
+            self.port.constrained(ledger.announced - 1)  # Under dynamic=True every float is a symbol too, but no size.
         fixed = [ledger.sizes[symbol] for symbol in constraint.fixed if symbol in ledger.sizes]
         if fixed and node.op.startswith("call_") and "example_value" not in node.meta:
-            constraint.peer = _find_peer(node, fixed[0])
+            constraint.peer = _find_peer(node, fixed[0], ledger)
 
     def compiled(self, env: Any) -> None:
         """If a line has fixed the size that was just made symbolic, that line is the real cause of the recompile."""
         ledger = self.current.ledger = shape_env.ledger_of(env)
+        tensors = ((source_name(each.source), each.fake) for each in env.tracked_fakes or ())
+        self.current.shapes = {
+            source: [size if type(size) is int else None for size in fake.shape]
+            for source, fake in tensors
+            if isinstance(fake, torch.Tensor)
+            and not fake.is_nested
+            and LOCAL.sub(r"\1", source) not in self.current.constants
+        }
         miss, name = self.first_change or ({}, "")
         symbol = ledger.symbol_of(name) if miss.get("cause") else None
         if symbol is not None and (fixer := ledger.fixer_of(symbol)) and fixer.stack:
-            event = size_events.constrained(ledger, fixer, symbol, name)
+            event = size_events.constrained(ledger, fixer, symbol, ledger.spell(name))
             self.causes.setdefault((event["file"], event["line"]), miss["cause"])
             self.port.report([event | {"old": miss["old"], "new": miss["new"], "follows": miss["cause"]}])
 
@@ -187,7 +242,7 @@ class Sizes:
             if fixer and fixer.peer and (event := _miss_of_peer(fixer.peer, size.value, frame)):
                 return event
             if constraint is not None and constraint.stack:
-                event = size_events.constrained(ledger, constraint, symbol, user_name(source))
+                event = size_events.constrained(ledger, constraint, symbol, ledger.spell(source))
                 cause = self.causes.get((event["file"], event["line"]), 0)
                 return event | {"old": str(size.value), "new": str(now), "repeats": cause}
         return None
@@ -199,7 +254,8 @@ class Sizes:
         is_integer = miss["reason"] == "value_changed" and all(re.fullmatch(r"-?\d+", each or "") for each in values)
         if not (is_size or is_integer):
             return
-        constant = self.compilations.get(entry, Compilation()).constants.get(source or "")
+        compilation = self.compilations.get(entry, Compilation())
+        constant = compilation.constants.get(source or "")
         if is_size and miss["dimension"] in dynamo_guards.marked_static(source or "", frame):
             constant = "marked"
         elif constant is None and config.assume_static_by_default and not config.automatic_dynamic_shapes:
@@ -214,8 +270,14 @@ class Sizes:
             self.first_change = event, _size_read(miss)
             if is_integer:
                 return
-            changed = [(each.name, each.dimension) for each in changes if each.dimension is not None]
-            hint = hints.for_recompile(changed or [(user_name(source or ""), miss["dimension"])])
+            # Behind a break, the frame's own tensors are none that the program could mark.
+            own = [] if changes and self.port.breaks_above() else list(compilation.changes(frame))
+            changed = [
+                (each.name, each.dimension, {each.old, each.new})
+                for each in own or changes
+                if each.dimension is not None
+            ]
+            hint = hints.for_recompile(changed or [(user_name(source or ""), miss["dimension"], values)])
         else:
             return
         event["hint"] = hint

@@ -23,6 +23,7 @@ from sotdb.adapters._common import (
     UNBOUND,
     ByClass,
     Graph,
+    Symbols,
     array_type,
     bound,
     kinds_of,
@@ -49,9 +50,6 @@ UNHASHABLE = frozenset({list, dict, set, slice})
 TENSOR_METADATA = ("dtype", "device", "requires_grad", "layout")
 CHANNELS_LAST_RANKS = {torch.channels_last: 4, torch.channels_last_3d: 5}
 ELLIPSIS = Placeholder("...")
-
-# The symbols of the real tensors that have been shown, by their ids.
-Symbols = dict[int, str]
 
 
 @functools.lru_cache(maxsize=256)
@@ -294,6 +292,10 @@ class Values:
                 return self.copy(value, changes, depth) if is_outdated else value
         return Placeholder(f"<{type(variable).__name__.removesuffix('Variable')}>")
 
+    def number(self, number: Any) -> Any:
+        is_symbolic = isinstance(number, SYMBOLIC) and not number.node._expr.is_number
+        return self.symbols.number(_expression(number), _number(number)) if is_symbolic else _number(number)
+
     def tensor(self, node: Any) -> Any:
         """An input has its real values, until the graph writes to it."""
         example, argument = node.meta.get("example_value"), node.meta.get("grapharg")
@@ -312,7 +314,7 @@ Converter = Callable[[Values, Any, int], Any]
 CONVERTERS_BY_NAME: dict[str, Converter | None] = {
     "LazyVariableTracker": None,
     "TensorVariable": lambda values, variable, depth: values.tensor(variable.proxy.node),
-    "SymNodeVariable": lambda values, variable, depth: _number(vars(variable)["sym_num"]),
+    "SymNodeVariable": lambda values, variable, depth: values.number(vars(variable)["sym_num"]),
     "NullVariable": lambda values, variable, depth: NULL,
     "DeletedVariable": lambda values, variable, depth: UNBOUND,
     "RangeVariable": Values.range,
@@ -417,5 +419,5 @@ def graph_of(output: Any, code: CodeType, offset_of: Callable[[Any], int | None]
         **place_of(code),
         "inputs": [input_row(node) for node in nodes if node.op == "placeholder"],
         "statements": [statement_row(node, offset_of(node)) for node in nodes if node.op.startswith("call_")],
-        "guards": guards + [{"text": str(guard.expr)} for guard in output.shape_env.guards],
+        "guards": guards,
     }

@@ -12,8 +12,8 @@ from typing import Any
 import paddle
 
 from sotdb import _imports
-from sotdb.adapters import paddle_breakpoints, paddle_guards, paddle_state
-from sotdb.adapters._common import Event, Graph, Hook, Reader, Role, bound, kinds_of, place, place_of
+from sotdb.adapters import paddle_breakpoints, paddle_guards, paddle_sizes, paddle_state
+from sotdb.adapters._common import Event, Graph, Hook, Reader, Role, Symbols, bound, kinds_of, place, place_of
 from sotdb.adapters.inputs import Facts
 from sotdb.adapters.paddle_events import branch_event, chain_of, event_of, fallback, refusal_of
 from sotdb.adapters.recompiles import Recompiles
@@ -47,6 +47,11 @@ class PaddleSot(Reader):
         "opcode_translator.breakpoint.Breakpoint",
     )
 
+    def __init__(self, translator: types.ModuleType) -> None:
+        super().__init__(translator)
+        self.symbols = Symbols()
+        self.sizes = paddle_sizes.Sizes(self.port, self.place_here)
+
     def hooks(self) -> Iterator[Hook]:
         port, module = self.port, f"{EXECUTOR}.opcode_executor"
         yield Hook("translate.StepInfoManager.step_guard", port.hook, (self.call_begins,))
@@ -61,6 +66,7 @@ class PaddleSot(Reader):
         yield Hook(f"{module}.get_instructions", port.hook, (None, self.instructions_read))
         yield Hook(f"{EXECUTOR}.pycode_generator.ResumeFunctionCreator.generate", port.hook, (None, self.generated))
         yield Hook("symbolic.statement_ir.StatementIR.add_statement", port.hook, (self.statement_added,))
+        yield from (hook for hook in self.sizes.hooks() if self.has(hook.path))
 
     def prepare(self) -> None:
         # By the id of generated code, which Paddle keeps for ever: the user's code, and new offset -> its instruction.
@@ -124,17 +130,24 @@ class PaddleSot(Reader):
     def origin_of(self, executor: Any, index: int) -> tuple[CodeType, int]:
         return self.original(executor.vframe.code), executor._instructions[index].sotdb_origin
 
+    def place_here(self) -> dict[str, Any]:
+        executor = self.port.innermost()
+        return _place_at(self.origin_of(executor, executor.vframe.lasti - 1))
+
+    def symbol(self, value: Any) -> str | None:
+        return super().symbol(value) or self.symbols.get(id(value))
+
     def locals(self, executor: Any) -> dict[str, Any]:
-        values = paddle_state.Values(executor._graph)
+        values = paddle_state.Values(executor._graph, self.symbols)
         return bound({name: values.of(each) for name, each in (executor.vframe.locals | executor.vframe.cells).items()})
 
     def globals(self, executor: Any) -> dict[str, Any]:
         proxy = executor.vframe.globals.proxy
-        values = paddle_state.Values(executor._graph)
+        values = paddle_state.Values(executor._graph, self.symbols)
         return bound({name: values.current(each) for name, each in proxy.original_data.items()} | values.writes(proxy))
 
     def values(self, executor: Any, variables: list[Any]) -> list[Any]:
-        return list(map(paddle_state.Values(executor._graph).of, variables))
+        return list(map(paddle_state.Values(executor._graph, self.symbols).of, variables))
 
     def evaluating(self, begins: bool) -> None:
         eager = self.find(f"{EXECUTOR}.executor_cache.CustomCode")(None, True)
@@ -170,6 +183,7 @@ class PaddleSot(Reader):
             ],
             "statements": statements,
             "guards": self.guards(graph, root.guard_fn),
+            **self.sizes.graph_parts(graph),
         }
 
     def guards(self, graph: Any, finished: Any) -> list[dict[str, Any]]:
@@ -198,7 +212,9 @@ class PaddleSot(Reader):
     def executor_ends(self, executor: Any) -> None:
         """Paddle collects garbage next, and must find the frames free."""
         is_complete = self.compiled and executor.guard_fn is not None and self.port.root() is executor
-        self.port.finish(self.graph(executor) if is_complete else None)
+        graph = self.graph(executor) if is_complete else None
+        self.sizes.translation_ends()
+        self.port.finish(graph)
 
     # ---- Events ----
 
@@ -218,7 +234,7 @@ class PaddleSot(Reader):
             self.port.limit(code, refusal)
 
     def translation_begins(self, cache: Any, frame: Any, **named: Any) -> tuple[CodeType, bool, Event | None]:
-        code, miss = frame.f_code, None
+        code, miss, event = frame.f_code, None, None
         entries = cache.cache[code][0] if code in cache.cache else []
         self.recompiles.frame_begins(code, len(entries), frame.f_locals)
         if entries:
@@ -226,10 +242,13 @@ class PaddleSot(Reader):
             miss, source = paddle_guards.guard_miss(entries[entry][1], frame)
             if miss["reason"] not in ("shape_changed", "dtype_changed") and source:
                 miss |= _place_at(self.first_read(code, source))
-            miss = self.recompiles.explain(miss, code, entry, frame.f_locals)
+            miss = self.sizes.constraint_behind(miss, code) or miss
+            event = self.recompiles.explain(miss, code, entry, frame.f_locals)
+        self.sizes.translation_begins(code, miss, event)
+        self.symbols.clear()
         self.reads = self.first_reads[code] = {}
         self.compiled = False
-        return self.original(code), id(code) in self.generated_code, miss
+        return self.original(code), id(code) in self.generated_code, event
 
     def first_read(self, code: CodeType, source: str) -> tuple[CodeType, int] | None:
         """Where the last translation read the value, or else the nearest value that holds it."""

@@ -3,15 +3,18 @@
 Making a variable uses up a name, and containers make theirs on first use. So only what exists is read.
 """
 
+import functools
 from collections.abc import Iterator
 from typing import Any
 
 from sotdb._core import Placeholder
 from sotdb._debugger.traced_array import TracedArray
+from sotdb.adapters import paddle_sizes
 from sotdb.adapters._common import (
     DEPTH_LIMIT,
     NULL,
     UNBOUND,
+    Symbols,
     array_type,
     bound,
     instance_of,
@@ -36,7 +39,8 @@ def type_of(meta: Any) -> str | None:
 class Values:
     """Turns variables into the real objects, or into placeholders for them."""
 
-    def __init__(self, graph: Any) -> None:
+    def __init__(self, graph: Any, symbols: Symbols) -> None:
+        self.graph, self.symbols = graph, symbols
         self.proxies = graph.side_effects.data_id_to_proxy
         self.known: dict[int, Any] = {}
         self.copies: dict[int, Any] = {}  # By the ids of the real objects.
@@ -77,15 +81,24 @@ class Values:
         read = {key: self.of(item, depth + 1) for key, item in {**proxy.original_data, **proxy.read_cache}.items()}
         return bound(read | self.writes(proxy, depth))
 
+    @functools.cached_property
+    def symbolic_inputs(self) -> dict[str, Any]:
+        return paddle_sizes.symbolic_inputs(self.graph)
+
+    def size(self, size: Any, source: str | None) -> Any:
+        variable = None if type(size) is int else self.symbolic_inputs.get(source or "")
+        return _size(size) if variable is None else self.symbols.number(variable.var_name, _size(size))
+
     def convert(self, variable: Any, depth: int) -> Any:
         kinds, fields = kinds_of(variable), vars(variable)
         if "SymbolicVariable" in kinds:
-            return _size(fields["value"])
+            return self.size(fields["value"], variable.debug_name)
         if "meta" in fields and fields.get("value") is None:
             meta = fields["meta"].meta
             if meta is None:
                 return Placeholder(f"{fields['var_name']}: uninitialised")
-            metadata = {"shape": list(map(_size, meta.shape)), "dtype": meta.dtype, "stop_gradient": meta.stop_gradient}
+            shape = [self.size(size, f"{variable.debug_name}.shape[{index}]") for index, size in enumerate(meta.shape)]
+            metadata = {"shape": shape, "dtype": meta.dtype, "stop_gradient": meta.stop_gradient}
             return TracedArray(fields["var_name"], type_of(fields["meta"]) or "", **metadata)
         if "NullVariable" in kinds:
             return NULL

@@ -202,6 +202,10 @@ class Recompiles:
         call.misses.append((event, change))
         return event
 
+    def inputs(self) -> dict[str, Input]:
+        """Those of the call in which a frame has just begun to be compiled."""
+        return dict(self.thread.entry.call.inputs) if self.thread.entry else {}
+
     def changes_since(self, code: CodeType, name: object) -> list[Change]:
         """How this call's inputs differ from those of the call that compiled the entry `name`."""
         here, entry = self.thread.entry, self.entries.get(id(code), {}).get(name)

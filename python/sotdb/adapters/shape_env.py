@@ -35,9 +35,10 @@ TRACERS = ("torch._dynamo.convert_frame", "torch.export._trace")  # The frames o
 MOST_CALLERS = 8
 
 # Rewrites a source of torch's, such as `L['self']._modules['head']._parameters['bias'].size()[0]`, as a user would.
-USER_SPELLINGS = (
+USER_SPELLINGS: tuple[tuple[re.Pattern[str], Any], ...] = (
     (re.compile(r"___as_tensor\((.*)\)\.item\(\)"), r"\1"),
     (re.compile(r"\b[LG]\['(\w+)'\]"), r"\1"),
+    (re.compile(r"\b__import_(\w+)"), lambda found: found[1].replace("_dot_", ".")),
     (re.compile(r"\._modules\['(\d+)'\]"), r"[\1]"),
     (re.compile(r"\._(?:modules|parameters|buffers)\['(\w+)'\]"), r".\1"),
     (re.compile(r"\.size\(\)\["), ".shape["),
@@ -165,12 +166,18 @@ class Question:
 
 
 class _Printer(PythonPrinter):  # type: ignore[misc]
+    # torch's own printer writes `u0 - 4` as `(-4) + u0`.
+    _print_Add, _print_Mul = sympy.StrPrinter._print_Add, sympy.StrPrinter._print_Mul
+
     def __init__(self, name_of: Callable[[Any], str]) -> None:
         super().__init__()
         self.name_of = name_of
 
     def _print_Symbol(self, symbol: Any) -> str:
         return self.name_of(symbol)
+
+    def _print_Float(self, number: Any) -> str:
+        return repr(float(number))
 
 
 def _is_bound(end: Any) -> bool:
@@ -188,6 +195,7 @@ class Ledger:
     def __init__(self) -> None:
         self.sizes: dict[Any, Size] = {}
         self.constraints: list[Constraint] = []
+        self.guard_stacks: dict[Any, list[Place]] = {}  # By the guards' conditions.
         self.fixers: dict[Any, Constraint] = {}  # By the symbols that they have fixed.
         self.replacement_count = 0  # Of the ShapeEnv, when `fixers` was last brought up to date.
         self.refused: str | None = None  # An input's size that was outside its declared range from the start.
@@ -231,8 +239,10 @@ class Ledger:
         return self.fixers.get(symbol)
 
     def symbol_of(self, name: str) -> Any:
-        """The symbol of an input's size, given in the user's spelling; or None."""
-        return next((size.symbol for size in self.sizes.values() if name in map(self.spell, size.sources)), None)
+        """The symbol of an input's size, given as user_name() or `spell` has it; or None."""
+        spellings = (user_name, self.spell)
+        sizes = self.sizes.values()
+        return next((size.symbol for size in sizes for spell in spellings if name in map(spell, size.sources)), None)
 
     def constraint_row(self, constraint: Constraint) -> Row:
         if constraint.row is None:
@@ -289,6 +299,12 @@ def graph_parts(env: Any) -> dict[str, list[Row]]:
     return {"sizes": ledger.size_rows(env), "constraints": ledger.constraint_rows()}
 
 
+def guard_rows(env: Any, first: int = 0) -> list[Row]:
+    """The guards on sizes, as rows of GRAPH_GUARDS."""
+    stacks = ledger_of(env).guard_stacks
+    return [{"text": str(guard.expr), **_line_of(stacks.get(guard.expr, []))} for guard in env.guards[first:]]
+
+
 # ---- Hooks ----
 
 
@@ -330,7 +346,9 @@ def _unbacked_made(
 def _guard_added(env: Any, prefix: str, g: Any, *rest: Any, **named: Any) -> None:
     if "suppressed" not in prefix:
         kind: Any = "guard" if prefix == "eval" else "assertion"
-        ledger_of(env).constraints.append(Constraint(kind, g, current_stack()))
+        ledger = ledger_of(env)
+        ledger.constraints.append(Constraint(kind, g, current_stack()))
+        ledger.guard_stacks.setdefault(g, ledger.constraints[-1].stack)
 
 
 def _guard_applied(outcome: Any, env: Any, *rest: Any, **named: Any) -> None:

@@ -54,7 +54,7 @@ def constrained(ledger: Ledger, constraint: Constraint, symbol: Any, name: str) 
     if constraint.kind == "tie":
         message, hint = "two sizes that were equal, and so were taken for one, now differ", hints.TIE
     elif symbol in constraint.fixed:
-        message = f"this line fixes {what}, so each new value needs another graph"
+        message = hints.FIXES.format(what=what)
         hint = hints.for_fixed(line, constraint.peer)
     else:
         message, hint = f"this line assumed something of {what} that no longer holds", hints.for_bounded(line)

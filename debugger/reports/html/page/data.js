@@ -72,7 +72,7 @@ const instructionsOf = (routine) => (routine.unpacked ??= unpack(routine.instruc
 
 // ---- Graphs ----
 
-const PARTS = ["statements", "inputs", "guards", "effects"];
+const PARTS = ["statements", "inputs", "guards", "sizes", "effects"];
 
 // Hues a golden section apart keep any few graphs in a row distinct. Yellows are left for the selection.
 const graphs = details.graphs.map((summary, index) => ({

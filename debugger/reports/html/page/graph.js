@@ -1,7 +1,7 @@
 // The graph in view: its summary, and a tab for its drawing and for each of its tables.
 "use strict";
 
-const TABS = { drawing: "Drawing", statements: "SIR", inputs: "Inputs", guards: "Guards", effects: "Effects" };
+const TABS = { drawing: "Drawing", statements: "SIR", inputs: "Inputs", guards: "Guards", sizes: "Sizes", effects: "Effects" };
 const WIDEST_RESULT = 22;
 
 const graphView = { tab: "statements", graph: null, search: "", rows: [], resultWidth: 0 };
@@ -26,7 +26,7 @@ function drawGraphRow(row) {
 function whyNoRows(graph, part) {
   if (!graph.tables) return "The page had reached its limit on size, so it has only the summary of this graph.";
   if (!graph.tables[part]) return `This translator does not list a graph's ${part}.`;
-  return graph.rows[part].length > 0 ? "Nothing matches." : `This graph has no ${part}.`;
+  return graph.rows[part].length > 0 ? "Nothing matches." : `This graph has no ${part === "sizes" ? "symbolic sizes" : part}.`;
 }
 
 function drawGraphSummary(graph) {
