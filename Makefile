@@ -99,6 +99,7 @@ bench: development
 	$(BIN)/python tests/bench/bench_startup.py
 	$(BIN)/python tests/bench/bench_kernels.py
 	$(BIN)/python tests/bench/bench_backends.py
+	$(BIN)/python tests/bench/bench_check.py
 
 survey: development
 	$(BIN)/python tests/bench/survey.py

@@ -1,5 +1,6 @@
 #include "debugger/cli/check_options.h"
 
+#include "debugger/reports/cause.h"
 #include "debugger/reports/check_text.h"
 #include "debugger/session/session.h"
 #include "debugger/support/console.h"
@@ -37,19 +38,22 @@ void check_tell(void) {
     OWNED summary = check_settings.is_on ? check_summary() : NULL;
     PyErr_Clear();
     if (summary != NULL) {
-        complain("sotdb: %s", check_headline(summary));
+        complain("sotdb: %s", field_text(summary, "text"));
     }
     FOR_EACH(gap, field(summary, "gaps")) {
-        complain("sotdb: %s", check_gap_text(gap));
+        complain("sotdb: %s", field_text(gap, "text"));
     }
 }
 
-int check_status(int status, bool accepts_known) {
+int check_status(int status, PyObject *report, bool accepts_known) {
     if (!check_settings.is_on || status != EXIT_SUCCESS) {
         return status;
     }
     OWNED summary = check_summary();
     PyErr_Clear();
-    bool agree = field_number(summary, "compared") > 0 && (accepts_known || field_number(summary, "differed") == 0);
-    return agree ? EXIT_SUCCESS : EXIT_FAILURE;
+    bool differ = field_number(summary, "differed") > 0;
+    FOR_EACH_AS(Cause, cause, field(report, "causes")) { /* It may be another process's. */
+        differ |= cause->event->kind == EVENT_MISMATCH;
+    }
+    return field_number(summary, "compared") > 0 && (accepts_known || !differ) ? EXIT_SUCCESS : EXIT_FAILURE;
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "debugger/target/checks.h"
+#include "vm/python.h"
 
 // clang-format off
 #define CHECK_OPTIONS                                                                                                  \
@@ -20,6 +21,6 @@ int check_install(void);
 /* Prints on standard error what was compared, for a command that writes no text report. */
 void check_tell(void);
 
-/* The exit status after a program that has ended with `status`. `accepts_known` says that a baseline judges the
- * mismatches. */
-int check_status(int status, bool accepts_known);
+/* The exit status after a program that has ended with `status`. `report` may be NULL. `accepts_known` says that a
+ * baseline judges the mismatches. */
+int check_status(int status, PyObject *report, bool accepts_known);

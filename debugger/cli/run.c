@@ -297,7 +297,7 @@ int run_main(int argc, char **argv) {
     }
     breakpoints_report_unreached();
     check_tell();
-    session.status = check_status(session.status, false);
+    session.status = check_status(session.status, NULL, false);
     if (!job_has_captured()) {
         complain("sotdb: nothing was captured; use --capture FILE:QUALNAME, @sotdb.capture or --native.");
     }
@@ -364,7 +364,8 @@ static int conclude_explanation(int status) {
             status = EXIT_FAILURE;
         }
     }
-    return baseline_conclude(&explanation.baseline, report, check_status(status, explanation.baseline.name != NULL));
+    return baseline_conclude(&explanation.baseline, report,
+                             check_status(status, report, explanation.baseline.name != NULL));
 }
 
 static int choose_destination(const char *path) {

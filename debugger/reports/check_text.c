@@ -1,17 +1,13 @@
 #include "debugger/reports/check_text.h"
 
+#include "debugger/support/memory.h"
 #include "debugger/support/pydata.h"
 #include "debugger/support/secrets.h"
 #include "debugger/support/text.h"
 #include "debugger/target/show.h"
 #include "translator/translator.h"
 
-PyObject *check_summary(void) {
-    OWNED summary = call_python("sotdb._check", "summary", "ll", backend_settings.checked, backend_settings.mismatches);
-    return secrets_mask_data(summary);
-}
-
-const char *check_headline(PyObject *summary) {
+static const char *headline_of(PyObject *summary) {
     long calls = field_number(summary, "calls"), compared = field_number(summary, "compared");
     long differed = field_number(summary, "differed");
     if (calls == 0) {
@@ -35,10 +31,22 @@ static const char *numbers_text(PyObject *numbers, long count) {
     return buffer_temporary(&text);
 }
 
-const char *check_gap_text(PyObject *gap) {
+static const char *gap_text(PyObject *gap) {
     long count = field_number(gap, "count");
     const char *place = field(gap, "file") ? text_format(" (%s)", place_text(gap)) : "";
     return text_format("%s: call%s %s of %s%s: %s.", field_is_true(gap, "partly") ? "Checked in part" : "Not checked",
                        count == 1 ? "" : "s", numbers_text(field(gap, "calls"), count), field_text(gap, "function"),
                        place, field_text(gap, "why"));
+}
+
+PyObject *check_summary(void) {
+    OWNED counts = call_python("sotdb._check", "summary", "ll", backend_settings.checked, backend_settings.mismatches);
+    FOR_EACH(gap, field(counts, "gaps")) {
+        TEXT_SCOPE;
+        if (field_set(gap, "text", string_from(gap_text(gap))) < 0) {
+            return NULL;
+        }
+    }
+    return counts && field_set(counts, "text", string_from(headline_of(counts))) == 0 ? secrets_mask_data(counts)
+                                                                                      : NULL;
 }

@@ -1,7 +1,6 @@
 #include "debugger/reports/run_text.h"
 
 #include "debugger/reports/cause.h"
-#include "debugger/reports/check_text.h"
 #include "debugger/reports/listing.h"
 #include "debugger/support/console.h"
 #include "debugger/support/memory.h"
@@ -121,13 +120,12 @@ static void show_in_full(const Cause *cause, Py_ssize_t number) {
 static void show_checks(PyObject *summary) {
     PyObject *gaps = field(summary, "gaps");
     if (summary != NULL && !check_settings.is_the_task) {
-        say("\n%s\n", check_headline(summary));
+        say("\n%s\n", field_text(summary, "text"));
     } else if (length_of(gaps) > 0) {
         say("\n");
     }
     FOR_EACH(gap, gaps) {
-        TEXT_SCOPE;
-        say("%s\n", check_gap_text(gap));
+        say("%s\n", field_text(gap, "text"));
     }
 }
 
@@ -136,7 +134,7 @@ void run_text_show(PyObject *report) {
     Py_ssize_t all = length_of(causes), shown = run_text_expands ? all : Py_MIN(all, CAUSES_SHOWN);
     bool is_folded = false;
     if (check_settings.is_the_task && field(report, "check") != NULL) {
-        say("%s\n", check_headline(field(report, "check")));
+        say("%s\n", field_text(field(report, "check"), "text"));
     } else {
         show_headline(report);
     }

@@ -129,13 +129,17 @@ static int add_fix(PyObject *result, PyObject *patch) {
     return field_set(result, "fixes", Py_BuildValue("[{sNsO}]", "description", description, "artifactChanges", files));
 }
 
+static PyObject *notice_of(const char *text) {
+    return Py_BuildValue("{sssN}", "level", "warning", "message", message_of(text));
+}
+
 static PyObject *result_of(const Cause *cause, PyObject *rule) {
     const EventRecord *event = cause->event;
     Buffer text = {0};
     buffer_format(&text, "%s: %s", event_names[event->kind], text_of(event->message));
     buffer_add(&text, event->detail ? text_format(" (%s)", text_of(event->detail)) : "");
     buffer_add(&text, event->hint ? text_format(". Hint: %s", text_of(event->hint)) : "");
-    bool is_error = event_is_error(event->kind) || cause->fatal;
+    bool is_error = event_is_error(event->kind) || event->kind == EVENT_MISMATCH || cause->fatal;
     OWNED result =
         Py_BuildValue("{sOsssNslsNs{sO}}", "ruleId", field(rule, "id"), "level", is_error ? "error" : "warning",
                       "message", message_of(buffer_temporary(&text)), "occurrenceCount", Py_MAX(cause->count, 1),
@@ -162,13 +166,20 @@ static PyObject *rule_of(PyObject *rules, const EventRecord *event) {
     return PyErr_Occurred() ? NULL : field(rules, reason);
 }
 
-static int add_unseen(PyObject *run, PyObject *unseen) {
+static int add_unseen(PyObject *run, PyObject *report) {
     OWNED notices = PyList_New(0);
-    FOR_EACH(what, unseen) {
-        PyObject *message = message_of(text_format("Not seen: %s.", text_of(what)));
-        if (list_add(notices, Py_BuildValue("{sssN}", "level", "warning", "message", message)) < 0) {
+    FOR_EACH(what, field(report, "unseen")) {
+        if (list_add(notices, notice_of(text_format("Not seen: %s.", text_of(what)))) < 0) {
             return -1;
         }
+    }
+    FOR_EACH(gap, field(field(report, "check"), "gaps")) {
+        if (list_add(notices, notice_of(field_text(gap, "text"))) < 0) {
+            return -1;
+        }
+    }
+    if (length_of(notices) == 0) {
+        return 0;
     }
     return field_set(run, "invocations",
                      Py_BuildValue("[{sOsO}]", "executionSuccessful", Py_True, "toolExecutionNotifications", notices));
@@ -187,7 +198,7 @@ int sarif_show(PyObject *report) {
                                         PyDict_Values(rules), "originalUriBaseIds", ROOT, "uri", uri_of(root_folder()),
                                         "columnKind", "utf16CodeUnits", "results", results)
                         : NULL;
-    if (run != NULL && length_of(field(report, "unseen")) > 0 && add_unseen(run, field(report, "unseen")) < 0) {
+    if (run != NULL && add_unseen(run, report) < 0) {
         return -1;
     }
     OWNED log = run ? Py_BuildValue("{sssss[O]}", "$schema", SCHEMA, "version", "2.1.0", "runs", run) : NULL;

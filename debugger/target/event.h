@@ -1,4 +1,5 @@
-/* debugger/target/event.h: an event, which is a break, a fallback, an error or a guard miss of any translator.
+/* debugger/target/event.h: an event, which is a break, a fallback, an error, a guard miss or a mismatch, of any
+ * translator.
  *
  * A target makes the event and reports it (debugger_event). The journal completes it and masks its secrets. From then
  * on the event is shared, so whoever needs it changed makes a copy. Recordings, reports and logs give the same struct.
@@ -7,7 +8,7 @@
 
 #include "debugger/code/routine.h"
 #include "debugger/support/structs.h"
-#include "vm/reasons.h" /* Only for EventKind: every translator's events are of these four kinds. */
+#include "vm/reasons.h" /* Only for EventKind: every translator's events are of these kinds. */
 
 /* The forms in which events and causes are plain data. */
 enum {
@@ -20,7 +21,7 @@ enum {
     IN_ALL = IN_ADAPTER | IN_EXPORT | IN_CAUSES,
 };
 
-/* A fifth kind, which no translator reports: triage learns of it from a log or from the end of a recording. */
+/* One more kind, which no translator reports: triage learns of it from a log or from the end of a recording. */
 #define EVENT_CRASH EVENT_KIND_COUNT
 
 /* By kind, the crash included, and then NULL. */

@@ -126,7 +126,7 @@ class Checker:
             _watch_old_writes(function, outcome)
             return outcome
         except CommandError as refusal:
-            return Gap(str(refusal).replace("that would", "to try it as plain Python would", 1))
+            return Gap(str(refusal).replace("that would", "a trial of it would", 1))
         except Exception as error:
             return _failure(error)
 
@@ -171,8 +171,11 @@ class Checker:
             if isinstance(plain, Outcome):
                 return self._compare(function, compiled, plain, ending)
             function.is_due |= compiled.has_compiled
-            fault = compiled.check_graphs()
-            return [diagnosis.mismatch_of_fault(compiled, None, fault) if isinstance(fault, Fault) else plain]
+            if isinstance(found := compiled.check_graphs(), Fault):
+                return [diagnosis.mismatch_of_fault(compiled, None, found)]
+            if _scrutiny_for(plain) is Scrutiny.NEW_GRAPHS or compiled.is_exact() or (found and not found.partly):
+                return [plain]
+            return [Gap(f"only its graphs were compared, since {plain.why}", partly=True)]
         except Exception as error:
             return [_failure(error)]
 

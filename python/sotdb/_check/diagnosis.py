@@ -19,14 +19,13 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from sotdb import _trial
-from sotdb._check import changes, names
+from sotdb._check import changes, hooks, names
 from sotdb._check.comparison import Comparison
 from sotdb._check.outcome import NUMPY_STREAM, Aspect, Difference, Ending, Outcome, Shares
 from sotdb._check.translator import Compiled, Fault, Gap, Mismatch
 from sotdb._check.witness import FrameCopy, Site, Witness, watched_frames
 from sotdb._core import CommandError
 from sotdb._trial.journal import Part
-from sotdb._trial.shortcuts import QuickTracer
 from sotdb._trial.tracer import Tracer
 
 DIFFERENCES_SHOWN = 2
@@ -52,6 +51,7 @@ def _retry(
             ending = Ending.of(functools.partial(attempt, function))
             comparison = outcome.comparison(tracer.journal)
             differences = outcome.differences(ending, comparison, shares)
+            differences += outcome.further_writes(tracer.journal, shares) if shares else []
             return Retrial(ending, comparison, differences or gradient_differences(outcome, comparison))
     except CommandError as refusal:
         LOG.debug("a second trial was refused: %s", refusal)
@@ -261,11 +261,12 @@ def diagnose(
     compiled: Compiled, outcome: Outcome, real: Ending, differences: list[Difference], older: list[changes.Baseline]
 ) -> Mismatch | Gap | None:
     """None if rounding explains the differences. `older` has the baselines that the call's graphs may be stale from."""
+    LOG.debug("at first sight: %s", detail_of(differences))
     inquiry = _Inquiry(compiled, outcome, real)
     may_be_rounding = False
     if not compiled.is_exact():
         with outcome.rewound():
-            translated = inquiry.translated(QuickTracer(outcome.new_journal()))
+            translated = inquiry.translated(hooks.GraphsTracer(outcome.new_journal()))
         if translated is not None and translated.differences:
             differences = translated.differences
         elif isinstance(verdict := compiled.check_graphs(), Fault):

@@ -7,6 +7,7 @@ is wrapped too, to note what a call runs and to let a trial run the graph itself
 
 import contextlib
 import functools
+import itertools
 import threading
 import types
 from collections.abc import Callable, Collection, Iterator
@@ -22,6 +23,7 @@ from sotdb._check.checker import Checker
 from sotdb._check.dynamo_graph import DynamoGraph
 from sotdb._check.outcome import Aspect, Call, Difference, Outcome
 from sotdb._check.translator import Compiled, Fault, Gap, Scrutiny
+from sotdb._debugger import arrays
 from sotdb._fx import checking
 from sotdb._trial.journal import Part
 from sotdb._trial.tracer import exempt
@@ -30,31 +32,29 @@ from sotdb.adapters.dynamo import is_frameworks_own
 _thread = threading.local()  # Its `compiled` is the call in progress.
 
 
-def _versions(values: Any) -> list[int]:
-    return [each._version if isinstance(each, torch.Tensor) and not each.is_inference() else 0 for each in values]
-
-
 class Run:
-    """One run of a graph. It has copies of its inputs, or else the program's own, which may change."""
+    """One run of a graph. Its `inputs` are the program's own, which may change afterwards."""
 
     def __init__(self, graph: DynamoGraph, inputs: tuple[Any, ...], copies: bool) -> None:
-        self.graph, self.inputs, self.versions = graph, inputs, _versions(inputs)
-        self.copies = checking.copies(inputs) if copies and graph.can_be_rerun(inputs) else None
+        self.graph, self.inputs, self.versions = graph, inputs, checking.versions(inputs)
+        self.can_be_rerun = not graph.is_exact and graph.can_be_rerun(inputs)
+        self.copies = checking.copies(inputs) if copies and self.can_be_rerun else None
         self.settings = checking.Settings.current()
-        self.outputs: Any = None
+        self.outputs: list[Any] | None = None  # Copies.
         self.written: list[torch.Tensor] = []
 
     def finish(self, outputs: Any) -> None:
-        versions = _versions(self.inputs)
+        versions = checking.versions(self.inputs)
         self.written = [each for each, old, new in zip(self.inputs, self.versions, versions) if old != new]
-        if isinstance(outputs, (tuple, list)):
-            self.outputs, self.versions = tuple(outputs), self.versions + _versions(outputs)
+        if self.can_be_rerun and isinstance(outputs, (tuple, list)):
+            self.outputs = list(map(arrays.copy_of, outputs))
 
-    def is_intact(self) -> bool:
-        """Whether the program's own inputs and outputs are still as the graph had them."""
-        if self.outputs is None or torch.is_inference_mode_enabled():
+    def has_inputs_of(self, other: "Run") -> bool:
+        """Whether the copies that another run has made show this run's inputs too."""
+        if other.graph is not self.graph or other.copies is None or self.written:
             return False
-        return _versions((*self.inputs, *self.outputs)) == self.versions
+        pairs = zip(self.inputs, other.copies)
+        return all(torch.equal(one, copy) if torch.is_tensor(one) else one == copy for one, copy in pairs)
 
 
 class DynamoCall(Compiled):
@@ -80,7 +80,7 @@ class DynamoCall(Compiled):
             _thread.compiled = None
 
     def _note_trial_run(self, graph: DynamoGraph, inputs: tuple[Any, ...]) -> None:
-        self.trial_runs.append(Run(graph, inputs, copies=not graph.is_exact))
+        self.trial_runs.append(Run(graph, inputs, copies=True))
 
     def run_graph(self, graph: DynamoGraph, inputs: tuple[Any, ...]) -> Any:
         if self.is_on_trial:
@@ -89,7 +89,7 @@ class DynamoCall(Compiled):
         is_new = graph in self.new_graphs and not any(run.graph is graph for run in self.runs)
         if self.scrutiny is Scrutiny.NEW_GRAPHS and not is_new:
             return graph.compiled(*inputs)
-        self.runs.append(run := Run(graph, inputs, copies=self.scrutiny is not Scrutiny.CALL and not graph.is_exact))
+        self.runs.append(run := Run(graph, inputs, copies=self.scrutiny is not Scrutiny.CALL))
         run.finish(outputs := graph.compiled(*inputs))
         return outputs
 
@@ -129,23 +129,20 @@ class DynamoCall(Compiled):
         return all(run.graph.is_exact for run in self.runs)
 
     def check_graphs(self) -> Fault | Gap | None:
+        """Each graph is run again. What it gave the program is compared too, since a second run may not show a fault."""
+        tried = {run.graph for run in self.trial_runs}
+        checks: list[tuple[Run, Any, Any]] = [(run, run.copies, None) for run in self.trial_runs]
+        checks += [(run, run.copies or run.inputs, None) for run in self.runs if run.graph not in tried]
+        for run, again in itertools.zip_longest(self.runs, self.trial_runs[: len(self.runs)]):
+            if inputs := run.copies or (again and run.has_inputs_of(again) and again.copies):
+                checks += [(run, inputs, run.outputs)] if run.outputs else []
         gap = None
-        tried = [(run, run.copies, None) for run in (*self.trial_runs, *self.runs) if run.copies is not None]
-        seen = [(run, run.inputs, run.outputs) for run in self.runs if run.is_intact()]
-        untried = [
-            (run, run.inputs, None) for run, *_ in seen if all(each.graph is not run.graph for each, *_ in tried)
-        ]
-        for run, inputs, outputs in (*tried, *untried, *seen):
+        for run, inputs, outputs in checks:
             with run.settings.applied():
-                verdict = run.graph.check(inputs, outputs, self.tolerance)
+                verdict = run.graph.check(inputs or run.inputs, outputs, self.tolerance)
             if isinstance(verdict, Fault):
                 return verdict
-            gap = gap or verdict
-        checked = {run.graph for run, *_ in (*tried, *seen)}
-        if any(run.graph not in checked and not run.graph.is_exact for run in self.runs):
-            return gap or Gap(
-                "it differs, and one of its graphs could not be run again to see whether that is rounding"
-            )
+            gap = gap if gap and not gap.partly else verdict or gap
         return gap
 
     def number_inputs(self) -> Collection[str]:

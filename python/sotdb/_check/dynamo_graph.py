@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import operator
 import re
 import sys
 from collections.abc import Iterator, Sequence
@@ -21,7 +22,7 @@ from sotdb._debugger.bisection import bisect
 from sotdb._fx import checking, rounding
 from sotdb._fx.compiling import compile_graph, compiler_of
 from sotdb._fx.tracing import Function, storage_of
-from sotdb._libraries.writes import WRITING_OPERATORS
+from sotdb._libraries.writes import UPDATES_STATISTICS, WRITING_OPERATORS
 
 FRAME = re.compile(r'File "(.*)", line (\d+), in (\S+)')
 RANDOM_COPY = Gap("its compiled code draws other random numbers, so a copy that draws the same was compared", True)
@@ -55,7 +56,11 @@ def _name_of(node: torch.fx.Node) -> str:
 
 def _writes(node: torch.fx.Node) -> bool:
     name = _name_of(node)
-    return "out" in node.kwargs or f"__{name}__" in WRITING_OPERATORS or bool(re.fullmatch(r"\w*[^_]_(\..*)?", name))
+    is_named_so = (
+        f"__{name}__" in WRITING_OPERATORS or re.fullmatch(r"\w*[^_]_", name) or UPDATES_STATISTICS.search(name)
+    )
+    is_declared = getattr(getattr(node.target, "_schema", None), "is_mutable", False)
+    return bool(is_named_so or is_declared or node.kwargs.get("out") or node.kwargs.get("inplace"))
 
 
 def _share_memory(inputs: Sequence[Any]) -> bool:
@@ -94,8 +99,20 @@ class DynamoGraph:
             compiled = owner.forward if getattr(compiled, "__name__", "") == "_lazy_forward" else compiled
         self.compiled, self.is_exact = compiled, owner is module and module.code.strip() == self.module.code.strip()
 
+    @functools.cached_property
+    def _may_write_what_it_holds(self) -> bool:
+        held = [operator.attrgetter(node.target)(self.module) for node in self.module.graph.find_nodes(op="get_attr")]
+        is_state = any(not isinstance(each, torch.fx.GraphModule) for each in held)
+        calls_modules = bool(self.module.graph.find_nodes(op="call_module"))
+        return calls_modules or (is_state and any(map(_writes, _operations(self.module))))
+
     def can_be_rerun(self, inputs: Sequence[Any]) -> bool:
-        """CUDA graphs would overwrite the program's outputs, and other processes would not take part."""
+        """Not if it may write to tensors that it holds, as an optimizer's graph does, since only inputs are copied.
+
+        CUDA graphs would overwrite the program's outputs, and other processes would not take part in a collective.
+        """
+        if self._may_write_what_it_holds:
+            return False
         options = getattr(self.backend, "config", None)
         uses_cuda_graphs = "cudagraphs" in str(getattr(self.backend, "compiler_name", "")) or (
             isinstance(options, dict) and options.get("triton.cudagraphs") and torch.cuda.is_initialized()

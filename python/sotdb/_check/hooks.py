@@ -12,11 +12,11 @@ from sotdb._check.names import is_library
 from sotdb._trial import dispatch
 from sotdb._trial.bytecode import Step
 from sotdb._trial.journal import Journal
-from sotdb._trial.shortcuts import Shortcuts
+from sotdb._trial.shortcuts import QuickTracer, Shortcuts
 from sotdb._trial.tracer import EXEMPT, OWN_WORK, Tracer
 
 # The compilers' own code, and the code that they generate.
-COMPILERS = ("torch._functorch", "torch._inductor", "torch._dynamo", "triton", "sympy", "mpmath")
+COMPILERS = ("torch._functorch", "torch._inductor", "torch._dynamo", "triton", "sympy", "mpmath", "tqdm")
 COMPILERS_FILES = re.compile("<eval_with_key>|/torch/_functorch/")
 
 
@@ -48,6 +48,13 @@ class HooksTracer(Tracer):
         is_hooks_work = type(callers_plan) is dict and callers_plan is not OWN_WORK
         is_dispatched = caller is not None and caller.f_globals is vars(dispatch)
         return OWN_WORK if is_library(module) and not (is_hooks_work or is_dispatched) else super().enter(frame)
+
+
+class GraphsTracer(QuickTracer):
+    """For a call that runs its graphs uncompiled. torch.fx makes a progress bar, never shown, for a graph in a graph."""
+
+    def enter(self, frame: types.FrameType) -> dict[int, Step]:
+        return EXEMPT if str(frame.f_globals.get("__name__")).startswith("tqdm") else super().enter(frame)
 
 
 def undone(function: Callable[..., Any], *arguments: Any) -> Any:

@@ -109,6 +109,10 @@ def _global_streams() -> dict[int, str]:
     return streams
 
 
+def _identity(place: Place) -> tuple[object, object]:
+    return names.memory_of(place.owner) if place.key is Part.ELEMENTS else id(place.owner), place.key
+
+
 class Outcome:
     """All that one plain call did. Making it raises CommandError if the call cannot be tried."""
 
@@ -218,9 +222,18 @@ class Outcome:
             aspect = Aspect.STREAM if place.key is Part.STREAM else Aspect.EFFECT
             yield Difference(aspect, subject, text if aspect is Aspect.STREAM else f"afterwards {text}", value, place)
 
+    def further_writes(self, journal: Journal, shares: Shares) -> Iterator[Difference]:
+        """What another trial has changed and the plain call has left alone."""
+        own = {_identity(effect.place) for effect in self.effects}
+        owners = {owner for owner, _ in own}
+        for place in journal.places:
+            is_covered = _identity(place) in own or (place.key is not Part.ELEMENTS and id(place.owner) in owners)
+            if place.key is not Part.STREAM and not is_covered and shares(place) and self.name_of(place):
+                yield from self._of_effect(Effect(place, Frozen(place.before)), self.comparison(journal))
+
     def name_of(self, place: Place) -> names.Name | None:
         """None if the place is no part of the program's state."""
-        return self.call.names.get(names.memory_of(place.owner) if place.key is Part.ELEMENTS else id(place.owner))
+        return self.call.names.get(_identity(place)[0])
 
     # ---- Going back ----
 

@@ -17,12 +17,12 @@ from sotdb._check import comparison, names
 from sotdb._core import read_slot
 from sotdb._debugger import arrays
 from sotdb._debugger.attributes import namespace_of
-from sotdb._libraries import library_of
+from sotdb._libraries import library_of, unobserved
 from sotdb._trial import bytecode
 from sotdb._trial.call import NativeCall
 from sotdb._trial.dispatch import Dispatcher
 from sotdb._trial.journal import Journal
-from sotdb._trial.tracer import EXEMPT, OWN_WORK, Tracer
+from sotdb._trial.tracer import EXEMPT, OWN_WORK, Tracer, exempt
 
 READS = (*bytecode.LOADS, "LOAD_ATTR", "LOAD_METHOD", "BINARY_SUBSCR", "FOR_ITER")
 GIVES = (*READS, "CALL", "BINARY_", "BUILD_", "UNARY_", "COMPARE_OP", "IS_OP")
@@ -110,11 +110,15 @@ class _FillingDispatcher(Dispatcher):
     def prepared(self, function: Any, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> NativeCall:
         call = super().prepared(function, arguments, keywords)
         if "empty" in call.name and call.module.partition(".")[0] in ("torch", "numpy", "paddle"):
-            call.function = functools.partial(_filled, call.function)
+            call.function = functools.partial(_call_filling, call.function)
         return call
 
 
-def _filled(make: Callable[..., Any], /, *arguments: Any, **keywords: Any) -> Any:
+def _call_filling(make: Callable[..., Any], /, *arguments: Any, **keywords: Any) -> Any:
+    return exempt(_filled, make, arguments, keywords)
+
+
+def _filled(make: Callable[..., Any], arguments: tuple[Any, ...], keywords: dict[str, Any]) -> Any:
     array = make(*arguments, **keywords)
     if library_of(array) and arrays.elements_of(array) is not None:
         (array.detach() if hasattr(array, "detach") else array)[...] = UNSET_MEMORY
@@ -129,13 +133,19 @@ def _described(value: Any) -> str:
     if kind is types.MethodType:
         return _described(value.__func__)
     if kind is types.FunctionType:
-        return f"the function {value.__qualname__} of line {value.__code__.co_firstlineno}"
+        return f"the function {value.__qualname__.rpartition('<locals>.')[2]} of line {value.__code__.co_firstlineno}"
     if kind in (types.BuiltinFunctionType, types.MethodDescriptorType) or issubclass(kind, type):
         return f"the {'class' if issubclass(kind, type) else 'function'} {value.__qualname__}"
     if base := next((each for each in CONTAINERS if issubclass(kind, each)), None):
         count = base.__len__(value)
         return f"{comparison.shown(value)} of {count} item{'s' * (count != 1)}"
     return comparison.shown(value)
+
+
+def _checksum(array: Any) -> int:
+    """Of its elements, and for a tensor, of which of its operands a gradient would reach."""
+    node = unobserved(getattr, array, "grad_fn", None) if hasattr(type(array), "grad_fn") else None
+    return hash((arrays.checksum(array), *(each is None for each, _ in getattr(node, "next_functions", ()))))
 
 
 class Witness(Tracer):
@@ -160,7 +170,7 @@ class Witness(Tracer):
         self._saved = self._substituted = 0
 
     def enter(self, frame: types.FrameType) -> dict[int, Any]:
-        plan = super().enter(frame)
+        plan = OWN_WORK if frame.f_code is _call_filling.__code__ else super().enter(frame)
         if plan is OWN_WORK or plan is EXEMPT:
             return plan
         caller = frame.f_back
@@ -237,7 +247,7 @@ class Witness(Tracer):
         if is_new and (is_array or issubclass(type(value), CONTAINERS) or (is_old and namespace_of(value))):
             self.births[id(value)] = activation.moment, value
         if is_array and not is_old and (is_new or not site.instruction.opname.startswith(READS)):
-            self.arrays.append(Made(activation.moment, arrays.checksum(value), "bool" in str(value.dtype)))
+            self.arrays.append(Made(activation.moment, _checksum(value), "bool" in str(value.dtype)))
 
 
 def _is_watched(frame: types.FrameType) -> bool:

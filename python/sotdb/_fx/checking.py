@@ -1,6 +1,7 @@
 """Compares compiled code with the operations that it was made from, gradients included."""
 
 import contextlib
+import operator
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
@@ -68,6 +69,10 @@ def copies(inputs: Sequence[Any], widens: bool = False) -> list[Any]:
     return [copied(each) if isinstance(each, torch.Tensor) else each for each in inputs]
 
 
+def versions(values: Sequence[Any]) -> list[int]:
+    return [each._version if isinstance(each, torch.Tensor) and not each.is_inference() else 0 for each in values]
+
+
 def _requires_grad(value: object) -> bool:
     return isinstance(value, torch.Tensor) and value.requires_grad
 
@@ -78,6 +83,7 @@ class Observed(NamedTuple):
     outputs: Sequence[Any]
     inputs: Sequence[Any]
     gradients: Sequence[Any]
+    written: Sequence[bool] = ()  # For each input: its version has changed.
 
     @classmethod
     def of(cls, function: Function, inputs: Sequence[Any], like: "Observed | None" = None) -> "Observed":
@@ -85,17 +91,18 @@ class Observed(NamedTuple):
         inputs, restore_random_state = copies(inputs), arrays.save_random_state()
         edges = [torch.autograd.graph.get_gradient_edge(each) for each in inputs if _requires_grad(each)]
         try:
-            outputs = function(*inputs)
+            before, outputs = versions(inputs), function(*inputs)
+            written = list(map(operator.ne, before, versions(inputs)))
             if like is not None:
                 require_count(outputs, len(like.outputs))
             roots = [
                 each for each, model in zip(outputs, (like or cls(outputs, (), ())).outputs) if _requires_grad(model)
             ]
             if not (roots and edges and torch.is_grad_enabled() and all(map(_requires_grad, roots))):
-                return cls(outputs, inputs, [])
+                return cls(outputs, inputs, [], written)
             if like is not None and not (like.gradients and _have_one_kind(like.outputs, outputs)):
-                return cls(outputs, inputs, [])
-            return cls(outputs, inputs, _gradients(roots, edges, inputs, may_fail=like is None))
+                return cls(outputs, inputs, [], written)
+            return cls(outputs, inputs, _gradients(roots, edges, inputs, may_fail=like is None), written)
         finally:
             restore_random_state()
 
@@ -132,14 +139,21 @@ def _other_roundings(reference: Function, inputs: Sequence[Any], expected: Obser
     observe(draws, inputs)
     with Settings(torch.is_grad_enabled(), {}).applied():
         exact = observe(rounding.Exact(draws), copies(inputs, widens=True))
-    return [exact, *(observe(rounding.Shaken(sign), inputs) for sign in (1, -1))]
+    return [
+        exact,
+        *(observe(rounding.Shaken(sign, is_random), inputs) for sign in (1, -1) for is_random in (True, False)),
+    ]
 
 
 def _difference(
     expected: Observed, actual: Observed, tolerance: float, others: Sequence[Observed | None]
 ) -> str | None:
     for part, subject in enumerate(SUBJECTS):
-        if part == 2 and list(map(_requires_grad, expected.outputs)) != list(map(_requires_grad, actual.outputs)):
+        if (
+            part == 2
+            and actual.inputs
+            and list(map(_requires_grad, expected.outputs)) != list(map(_requires_grad, actual.outputs))
+        ):
             return "the result differs in whether it requires a gradient"
         for index, (right, found) in enumerate(zip(expected[part], actual[part])):
             if not isinstance(right, torch.Tensor):
@@ -166,6 +180,9 @@ def compare(
         return None  # The program gets the same error.
     actual = Observed.of(compiled, inputs, expected) if callable(compiled) else Observed(compiled, (), ())
     difference = _difference(expected, actual, tolerance, ())
+    for given, after, should, does in zip(inputs, expected.inputs, expected.written, actual.written):
+        if does and not should and given.equal(after):  # The values may be as they were only by chance.
+            return difference or "an input is written in place, and should not be"
     if difference is None or tolerance:
         return difference
     return _difference(expected, actual, tolerance, _other_roundings(reference, inputs, expected))

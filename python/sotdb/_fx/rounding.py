@@ -4,6 +4,7 @@ In float64 they give the exact result, or near enough. *Shaken*, with each resul
 place, they show which elements lie so near a step, as of `floor` or `argmax`, that any rounding may flip them.
 """
 
+import functools
 from typing import Any
 
 import torch
@@ -11,6 +12,7 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_map
 
 WIDER = {torch.complex32: torch.complex128, torch.complex64: torch.complex128}
+SCALINGS = ("mul.", "div.", "mean.", "pow.", "sqrt.", "log")  # A compiler may write these another way.
 SHAKE_UNITS = {torch.float64: 4, torch.float32: 4}  # Narrower results are rounded from these, so they move by one.
 
 
@@ -54,16 +56,26 @@ class Exact(TorchDispatchMode):  # type: ignore[misc]
 
 
 class Shaken(TorchDispatchMode):  # type: ignore[misc]
-    """Two of these with opposite signs move each element both ways. Whole numbers have no rounding error."""
+    """Two of these with opposite signs move each element both ways. Random moves may cancel in a product, and
+    equal ones in a difference, so both are needed. A whole number is taken to be exact, unless
+    it comes from one of SCALINGS.
+    """
 
-    def __init__(self, sign: int) -> None:
+    def __init__(self, sign: int, is_random: bool) -> None:
         super().__init__()
-        self.sign, self.generator = sign, torch.Generator().manual_seed(0)
+        self.sign, self.is_random, self.generator = sign, is_random, torch.Generator().manual_seed(0)
 
-    def _shake(self, value: Any) -> Any:
+    def _shake(self, moves_whole_numbers: bool, value: Any) -> Any:
         if isinstance(value, torch.Tensor) and value.is_floating_point() and value.element_size() > 1:
-            signs = torch.randint(2, value.shape, generator=self.generator).mul_(2).sub_(1).to(value.device)
-            error = signs * (value != value.round()) * self.sign * SHAKE_UNITS.get(value.dtype, 1)
+            signs = (
+                torch.randint(0 if self.is_random else 1, 2, value.shape, generator=self.generator)
+                .mul_(2)
+                .sub_(1)
+                .to(value.device)
+            )
+            error = (
+                signs * ((value != value.round()) | moves_whole_numbers) * self.sign * SHAKE_UNITS.get(value.dtype, 1)
+            )
             value.add_(value.nan_to_num(0, 0, 0) * error * torch.finfo(value.dtype).eps)
         return value
 
@@ -73,4 +85,8 @@ class Shaken(TorchDispatchMode):  # type: ignore[misc]
         only_moves = func.__name__.startswith(
             ("_unsafe_view", "clone", "cat", "embedding.", "index.", "gather", "where")
         )
-        return tree_map(self._shake, result) if is_fresh and not only_moves else result
+        return (
+            tree_map(functools.partial(self._shake, func.__name__.startswith(SCALINGS)), result)
+            if is_fresh and not only_moves
+            else result
+        )

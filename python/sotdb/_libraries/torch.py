@@ -31,6 +31,7 @@ HARMLESS = re.compile(
     "|_functionalization_reapply|_are_functorch|unwrap_if_dead|maybe_get|_add_docstr|_to_dlpack|_cuda_get"
     "|autocast_(in|de)crement_nesting|_top_saved_tensors|_Preserve|_(push_on|pop)_torch_(function|dispatch)_stack"
 )
+BACKEND_FLAG = re.compile("(_cuda)?_set_(cudnn|cublas|mkldnn|onednn|nnpack|sdp|fp32_precision|float32_matmul)")
 # Without these, autocast has no cache, and a compiled function runs as it was written.
 HELD_BACK = (
     *("set_autocast_cache_enabled", "clear_autocast_cache"),
@@ -134,20 +135,33 @@ def _prepare_custom_operator(journal: Journal, call: NativeCall) -> None:
         _save_generator(journal, generator)
 
 
+def _getter_of_flag(torch: Any, call: NativeCall) -> Any:
+    """For a call that sets one of the flags of `torch.backends`, the function that reads it; otherwise None."""
+    if call.is_method or not call.arguments or not BACKEND_FLAG.match(call.name):
+        return None
+    name = re.sub(r"sdp_use_(\w+)", r"\1_sdp_enabled", call.name).replace("_set_", "_get_").replace("setter", "getter")
+    return getattr(torch._C, name, None)
+
+
 def _prepare_torch(journal: Journal, call: NativeCall) -> bool:
     torch = sys.modules["torch"]
     receiver = type(call.arguments[0]) if call.is_method and call.arguments else type(None)
     if call.name in SETTINGS and call.arguments:
         keys = call.arguments[:-1]
         journal.on_undo(call.function, *keys, getattr(torch, SETTINGS[call.name])(*keys))
+    elif getter := _getter_of_flag(torch, call):
+        journal.on_undo(call.function, *call.arguments[:-1], getter(*call.arguments[:-1]))
     elif call.name in HELD_BACK:
         call.hold_back()
     elif journal.mirrors_call and call.name in torch_autograd.PASS_FUNCTIONS:
         torch_autograd.prepare_pass(journal, call, _save_tensor)
     elif journal.mirrors_call and CUSTOM_OPERATOR.match(call.module):
-        _prepare_custom_operator(journal, call)
+        if call.name:  # What an operator then calls has none.
+            _prepare_custom_operator(journal, call)
     elif call.name in ("_stash_obj_in_tls", "run_backward"):
         journal.refuse("that would run a backward pass, which frees the program's graph and calls its hooks")
+    elif receiver.__name__ in ("DispatchKey", "DispatchKeySet", "FunctionSchema"):  # Values, which never change.
+        return True
     elif issubclass(receiver, torch.Generator):
         _save_generator(journal, call.arguments[0])
     elif HARMLESS.match(type(call.arguments[0]).__name__ if call.name in ("__enter__", "__exit__") else call.name):
@@ -193,6 +207,10 @@ def suspend_autograd_effects(journal: Journal) -> None:
     _set_modes(torch._C, function_modes, [mode for mode in dispatch_modes if hasattr(mode, "_mode_key")])
     journal.on_undo(torch.set_autocast_cache_enabled, torch.is_autocast_cache_enabled())
     torch.set_autocast_cache_enabled(False)
+    # Native code changes these too, as in a backward pass, so undoing only what Python code has set is not enough.
+    journal.on_undo(torch._C._set_grad_enabled, torch.is_grad_enabled())
+    for device in ("cpu", "cuda"):
+        journal.on_undo(torch.set_autocast_enabled, device, torch.is_autocast_enabled(device))
     journal.first_node = torch._C._autograd._get_sequence_nr()
     for generator in (torch.default_generator, *device_generators(torch)) if journal.mirrors_call else ():
         _save_generator(journal, generator)

@@ -23,7 +23,7 @@ Save = Callable[["Journal", Any], Any]
 
 # What a backward pass calls, and what checkpointing and compiled code set for the length of a `with` statement.
 PASS_FUNCTIONS = (
-    *("run_backward", "_stash_obj_in_tls", "_remove_obj_from_tls"),
+    *("run_backward", "_stash_obj_in_tls", "_remove_obj_from_tls", "_make_saved_tensor"),
     *("_push_saved_tensors_default_hooks", "_pop_saved_tensors_default_hooks", "_set_torch_function_state"),
 )
 # In-place operations that change a tensor's shape or flags, and not its elements.

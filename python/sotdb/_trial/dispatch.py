@@ -9,7 +9,7 @@ import types
 import weakref
 from typing import Any
 
-from sotdb._core import call_untraced, capture  # type: ignore[attr-defined]
+from sotdb._core import call_untraced, capture
 from sotdb._debugger.attributes import class_member, namespace_of
 from sotdb._libraries.writes import IN_PLACE_OPERATORS
 from sotdb._trial import natives
@@ -52,7 +52,8 @@ def is_wrapper(function: object) -> bool:
 
 
 def _is_torch_operator(function: object) -> bool:
-    return issubclass(type(function), getattr(sys.modules.get("torch._ops"), "OpOverload", ()))
+    operators = sys.modules.get("torch._ops")
+    return any(issubclass(type(function), getattr(operators, name, ())) for name in ("OpOverload", "OpOverloadPacket"))
 
 
 def _remembered(function: Any, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> list[Any]:
@@ -172,7 +173,7 @@ class Dispatcher:
     def _call_native(self, function: Any, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> Any:
         self.is_paused = True
         try:
-            call = call_untraced(self.prepared, function, arguments, keywords)
+            call = call_untraced(self._prepared_or_refused, function, arguments, keywords)
             self.is_paused = call.module.startswith("sotdb")  # The debugger's own state is not put back.
             try:
                 result = call.function(*call.arguments, **call.keywords)
@@ -188,11 +189,21 @@ class Dispatcher:
         finally:
             self.is_paused = False
 
+    def _prepared_or_refused(self, function: Any, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> NativeCall:
+        """Where the trial's outcome will be compared, a failure of the rules must not pass for the call's own."""
+        try:
+            return self.prepared(function, arguments, keywords)
+        except Exception as error:
+            if self.journal.mirrors_call:
+                self.journal.refuse(f"that would make a call that could not be prepared for ({error})")
+            raise
+
     def prepared(self, function: Any, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> NativeCall:
         call = native_call(function, list(arguments), keywords)
         call.replace(self.journal.current)
         if _is_torch_operator(function):
-            call.module, call.name = f"torch._ops.{function.namespace}", function.__name__.partition(".")[0]
+            namespace, _, call.name = getattr(function, "overloadpacket", function)._qualified_op_name.partition("::")
+            call.module = f"torch._ops.{namespace}"
         if call.is_method and call.name == "__call__" and call.arguments:
             is_class = call.function is vars(type)["__call__"]
             call.function = self._construct if is_class else self.call

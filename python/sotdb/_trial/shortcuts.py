@@ -7,7 +7,7 @@ import enum
 import types
 from typing import Any, NamedTuple
 
-from sotdb._core import native_key  # type: ignore[attr-defined]
+from sotdb._core import native_key
 from sotdb._trial import natives
 from sotdb._trial.bytecode import Step
 from sotdb._trial.call import NativeCall

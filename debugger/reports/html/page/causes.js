@@ -55,7 +55,7 @@ function causeFacts(cause) {
   const each = (items, draw) => items?.length > 0 && items.map((item) => make("div", {}, draw(item)));
   const chips = cause.linkedGraphs?.slice(0, CHIPS_SHOWN).map((graph) => graphChip(graph, () => selectCause(cause, graph)));
   const facts = [
-    [cause.event === "GuardMiss" ? "Guard" : "Culprit", cause.detail && make("code", {}, cause.detail)],
+    [{ GuardMiss: "Guard", Mismatch: "Differs" }[cause.event] ?? "Culprit", cause.detail && make("code", {}, cause.detail)],
     ["Change", changeText(cause)],
     [cause.event === "GuardMiss" ? "Recorded" : "Ended", chips && [chips, cause.linkedGraphs.length > CHIPS_SHOWN && "…"]],
     ["Stack", cause.stack?.length > 1 && each(cause.stack, placeLink)],
@@ -136,6 +136,7 @@ function outlierNotice({ run, ranks, others, differences }) {
 
 function nothingToList() {
   if (causes.length > 0) return "No cause matches.";
+  if (report.check) return report.check.differed === 0 && report.check.compared > 0 ? "No mismatch." : "No causes.";
   if (report.unseen?.length > 0) return "No causes in what was seen.";
   if (report.calls === 0 && report.graphs === 0) {
     return "Nothing was captured. Name a function with --capture FILE:QUALNAME, decorate it with @sotdb.capture, " +
@@ -170,6 +171,7 @@ function drawCauses() {
   fill(
     byId("causes"),
     report.outliers?.map(outlierNotice),
+    report.check && [report.check, ...report.check.gaps].map(({ text }) => make("aside.notice", {}, text)),
     report.unseen?.map((what) => make("aside.notice", {}, make("b", {}, "Not seen: "), what)),
     shown.slice(0, limit).map((cause) => causeCard(cause, order, most)),
     shown.length > limit && make("p.empty", {}, link(showMore, `Show more of the other ${shown.length - limit}`)),
