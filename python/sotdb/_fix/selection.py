@@ -126,10 +126,11 @@ class Selection:
         arrays = [name for name in self.outputs if must_agree and name not in self.numbers]
         agreement = [each for name in arrays for each in (*self._shapes_agree(name), *self._dtypes_agree(name))]
         agreement = [*self.arms[0].conditions, *self.arms[1].conditions, *agreement]
+        distinct = {frozenset(each.split(" == ")): each for each in agreement}
         needed = self.arms[0].reading.needs_elements | self.arms[1].reading.needs_elements
         if test is not None and not agreement:  # The test comes first, and fails on an empty array as it did.
             needed -= test.needs_elements
-        return [*(f"0 not in {operand(part)}.shape" for part in sorted(needed)), *dict.fromkeys(agreement)]
+        return [*(f"0 not in {operand(part)}.shape" for part in sorted(needed)), *distinct.values()]
 
     # ---- Code ----
 

@@ -4,6 +4,7 @@ If the new lines have conditions, they go under an `if` of those, and the user's
 """
 
 import ast
+import dataclasses
 import sys
 from typing import NamedTuple
 
@@ -94,7 +95,16 @@ def _step_of(site: Site, statement: ast.stmt, reading: Reading) -> Step:
     raise Unfit(f"an arm {deed}")
 
 
-def _inner_steps(site: Site, arm: Arm, branch: ast.If, rest: list[ast.stmt], outputs: list[str]) -> list[Step]:
+def _add(arm: Arm, steps: list[Step]) -> None:
+    for step in steps:
+        try:
+            arm.reading.assign(step.name, expression(step.text))
+        except Unfit as reason:
+            raise Unfit(f"in an arm, {reason}") from None
+        arm.steps.append(step)
+
+
+def _add_inner_branch(site: Site, arm: Arm, branch: ast.If, rest: list[ast.stmt], outputs: list[str]) -> None:
     blocks, names, values = (branch.body, branch.orelse), [RESULT], arm.reading.values
     if _returns_somewhere(branch):
         blocks = [*branch.body, *rest], [*branch.orelse, *rest]
@@ -107,22 +117,19 @@ def _inner_steps(site: Site, arm: Arm, branch: ast.If, rest: list[ast.stmt], out
         raise Unfit("the arms of an inner branch may differ in shape or dtype")
     arm.conditions.extend(arm.reading.part(expression(each)) for each in inner.conditions())
     arm.changes.extend(filter(None, [inner.change()]))
-    return inner.where(test, library_name(site.value(test, values)) or "")
+    _add(arm, inner.where(test, library_name(site.value(test, values)) or ""))
+    for name in names:  # `where` makes a new array, but the branch as it is written may not.
+        is_fresh = all(each.facts(name).is_fresh for each in inner.arms)
+        arm.reading.known[name] = dataclasses.replace(arm.reading.known[name], is_fresh=is_fresh)
 
 
 def _arm(site: Site, statements: list[ast.stmt], values: Values, outputs: list[str]) -> Arm:
     arm = Arm([], Reading(site, values), [], [])
     for index, statement in enumerate(statements):
         if isinstance(statement, ast.If):
-            steps = _inner_steps(site, arm, statement, statements[index + 1 :], outputs)
-        else:
-            steps = [] if isinstance(statement, ast.Pass) else [_step_of(site, statement, arm.reading)]
-        for step in steps:
-            try:
-                arm.reading.assign(step.name, expression(step.text))
-            except Unfit as reason:
-                raise Unfit(f"in an arm, {reason}") from None
-            arm.steps.append(step)
+            _add_inner_branch(site, arm, statement, statements[index + 1 :], outputs)
+        elif not isinstance(statement, ast.Pass):
+            _add(arm, [_step_of(site, statement, arm.reading)])
         if RESULT in arm.reading.known:
             break
     return arm

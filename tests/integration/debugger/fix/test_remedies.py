@@ -170,6 +170,7 @@ REFUSED = [
     ("where", "i = x.long()\nif i.max() < 9:  # here\n    x = TABLE[i % 4]\nreturn x", "may fail for the values", {}),
     ("where", "if x.sum() > 0:  # here\n    x = x.view(4, 3)\nreturn x", "other sizes", {}),
     ("where", "y = x.detach()\nif y.sum() > 0:  # here\n    y = y * 2\ny += 1\nreturn y", "later changed in place", {}),
+    ("where", "if x.sum() > 0:  # here\n    x = -x\nelif x.min() < 0:\n    x = x * 2\nx += 1", "changed in place", {}),
     ("where", "if x.sum() > 0:  # here\n    CONFIG.scale = 1\nreturn x", "has an effect, at line 19", {}),
     (
         "rate_first",

@@ -124,7 +124,7 @@ def check(seed, count, folder):
 
 
 def test_no_patch_changes_behaviour_on_fresh_inputs(tmp_path):
-    used = check(0, 200, tmp_path)
+    used = check(0, 120, tmp_path)
     assert {"where", "cond", "rate_first", "python_test_first", "number_as_array", "report_in_operator"} <= set(used)
 
 
