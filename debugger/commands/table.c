@@ -383,6 +383,11 @@ const Command command_table[] = {
                 "made the offending value. For a GuardMiss it shows the guard, its old and new value, and the line "
                 "that made it.",
      .run = run_why},
+    {.name = "fix",
+     .summary = "Show the remedies for the current event, or the latest, as diffs.",
+     .details = "Each is checked against the values at the stop, and none is applied. A later `explain html` or "
+                "`explain sarif` carries the first one.",
+     .run = run_fix},
     {.name = "origin",
      .arguments = "EXPRESSION",
      .summary = "Show where a value came from, and which guards depend on it.",
