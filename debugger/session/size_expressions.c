@@ -39,6 +39,16 @@ static const char *sizes_given_by(const char *text) {
     return value ? size_expression(target, value) : "";
 }
 
+/* Our translator gives each scalar that is computed from a size a symbol of its own. */
+static bool is_in_expression(PyObject *size, const char *expression) {
+    FOR_EACH(scalar, field(size, "scalars")) {
+        if (text_has_symbol(expression, text_of(scalar))) {
+            return true;
+        }
+    }
+    return text_has_symbol(expression, field_text(size, "symbol"));
+}
+
 /* Whether a size of the stop's constraint is in `expression`, or has `source` or is a size of it. */
 static bool is_constrained(PyObject *sizes, const char *expression, const char *source) {
     FOR_EACH(size, sizes) {
@@ -46,7 +56,7 @@ static bool is_constrained(PyObject *sizes, const char *expression, const char *
         bool has_source =
             source != NULL && (strcmp(own, source) == 0 || text_starts(own, text_format("%s.shape[", source)));
         if (text_has_symbol(field_text(control_stop()->constraint, "symbols"), symbol) &&
-            (has_source || text_has_symbol(expression, symbol))) {
+            (has_source || is_in_expression(size, expression))) {
             return true;
         }
     }

@@ -179,4 +179,7 @@ def find(inputs: list[Row], statements: list[Row], guards: list[Row]) -> tuple[l
     """The rows of GRAPH_SIZES and of GRAPH_CONSTRAINTS."""
     sizes = _Sizes(inputs, statements)
     constraints = sizes.constraints(guards)
-    return [row | {"range": range_of(row["source"], constraints)} for row in sizes.rows.values()], constraints
+    for symbol, row in sizes.rows.items():
+        row["range"] = range_of(row["source"], constraints)
+        row["scalars"] = [scalar for scalar in sizes.formulas if symbol in sizes.depends.get(scalar, ())]
+    return list(sizes.rows.values()), constraints

@@ -8,7 +8,7 @@ from sotdb._debugger.own_sizes import dimensions_in
 
 
 def parts_of(text: str) -> str | None:
-    """For a read of sizes, an expression that gives the array, and the index or the slice of the sizes that it reads."""
+    """For a read of sizes, an expression that gives the array, and the index or the slice that is read."""
     everything = ast.parse("slice(None)", mode="eval").body
     match ast.parse(text.strip(), mode="eval").body:
         case ast.Attribute(array, "shape") | ast.Call(ast.Attribute(array, "size"), [], []):

@@ -8,6 +8,7 @@ from sotdb._hints.case import Case
 NUMBER = r"-?\d[\d.e+-]*|nan|(at least|at most|from|other than) .*"
 FEW_VALUES = r"True|False|None|b?['\"].*"
 ANY = ".*"
+OF_SIZE = r".*\.(shape\[|size\().*"  # As our own translator words a check of a symbolic size.
 
 # The first row whose expressions match the reason, the source and the old value in full gives the hint.
 HINTS = [
@@ -26,6 +27,8 @@ HINTS = [
         "train() and eval() each get a graph; this costs one more compilation, and needs no change",
     ),
     (ANY, r".*\._\w*_hooks\b.*", ANY, "register and remove hooks before the first call"),
+    ("value_changed", OF_SIZE, "True|False", sizes.BRANCH),
+    ("value_changed", OF_SIZE, NUMBER, sizes.CONSTANT),
     ("value_changed", ANY, FEW_VALUES, "each value gets a graph of its own; that is harmless if there are only a few"),
     ("value_changed", ANY, NUMBER, "keep the number in an array, or keep it fixed"),
     ("value_changed", ANY, ANY, "keep it fixed, or read it outside the function"),

@@ -6,7 +6,7 @@ import os
 import pytest
 
 from support.dap import PROGRAMS, Client, Refused
-from support.debugging import write
+from support.debugging import ROOT, write
 
 pytestmark = pytest.mark.sanitized
 
@@ -422,3 +422,15 @@ def test_pause_under_dynamo():
         client.await_output("busy")
         assert client.go("pause")["reason"] == "pause"
         assert [name for name, _ in client.where()] == ["endless", "outer"]
+
+
+def test_a_constrained_size_stops_and_has_a_scope():
+    with Client(cwd=ROOT / "tests" / "integration" / "debugger" / "programs") as client:
+        client.begin(program="sizes.py")
+        client.setExceptionBreakpoints(filters=[], filterOptions=[{"filterId": "size", "condition": "rows.shape[0]"}])
+        assert client.go()["description"] == "Constrained: rows.shape[0] == 4" and client.where()[0] == ("pool", 8)
+        assert client.exceptionInfo(threadId=1)["exceptionId"] == "size"
+        assert client.values("Sizes")["s3"] == "rows.shape[0] = 4, fixed"
+        assert "rows.shape[0] == 4  # sizes.py:8" in client.values("Sizes").values()
+        shape = client.evaluate(expression="rows.shape", frameId=client.frames()[0]["id"], context="watch")
+        assert shape["result"] == "(s3: 4, 2)"

@@ -118,6 +118,15 @@ def test_a_click_in_the_source_the_bytecode_or_the_sir_lights_the_other_two(page
     assert len(page.texts("#rows .lit")) == 2
 
 
+def test_a_constraint_on_a_size_is_linked_to_its_line(browser, tmp_path):
+    browser.open(page_of(tmp_path, "sizes.py", cwd=PROGRAMS.parent.parent / "programs"))
+    browser.evaluate("selectGraph(graphs.at(-1))")
+    browser.click("#tabs button", "Sizes")
+    assert len(browser.texts("#rows .row")) == 4 and "rows.shape[0] = 4, fixed" in browser.texts("#rows .row")[2]
+    browser.click("#rows .row", "rows.shape[0] == 4")
+    assert "range(rows.shape[0])" in browser.text(CURRENT_LINE)
+
+
 def test_guards_are_linked_to_their_lines_and_can_be_searched(page):
     page.click("#tabs button", "Guards")
     page.click("#find")

@@ -241,6 +241,15 @@ def test_dynamos_fixture_opens_with_no_framework(tmp_path):
     assert "= mul(l_x_, 3)" in graph and "CLOSURE_MATCH G['scale']" in guards
 
 
+def test_the_fixture_with_sizes_opens_with_no_framework(tmp_path):
+    write(tmp_path, "torch.py", "raise SystemExit('imported')")
+    commands = ("catch size length", "run", "print ids.shape", "print length", "delete", "goto end", "shapes 0/0")
+    _, stop, shape, length, _, _, shapes = replay(FIXTURES / "format-3-sizes", *commands, cwd=tmp_path)
+    assert stop.startswith("Constrained: ids.shape[0] > 4\n") and "7 |     if length > 4:" in stop
+    assert shape == f"({length.strip()},)\n" and length.endswith(": 9\n")
+    assert "ids.shape[0] = 9, at least 5" in shapes and "u0: made by mask.nonzero() in window" in shapes
+
+
 def test_a_live_stop_goes_back_and_returns_to_the_present():
     looks = ["bt", "stack", "locals", "sir"]
     past = ["reverse-stepi 30", *looks, "reverse-continue", "goto event 1", "stepi 3", "continue"]
