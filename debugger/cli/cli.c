@@ -1,6 +1,7 @@
 #include "debugger/cli/cli.h"
 
 #include "debugger/cli/fix.h"
+#include "debugger/cli/reduce.h"
 #include "debugger/cli/run.h"
 #include "debugger/cli/usage/usage.h"
 #include "debugger/dap/dap.h"
@@ -26,6 +27,8 @@ static const Subcommand subcommands[] = {
      "Run a program, and compare its compiled calls with plain Python.", check_main},
     {"fix", "[OPTIONS] (SCRIPT | -m MODULE) [ARG...]",
      "Try remedies for a program's causes, and write a patch of those that work.", fix_main},
+    {"reduce", "[OPTIONS] -o FILE (SCRIPT | -m MODULE) [ARG...]",
+     "Cut a cause down to a small script that needs only the framework.", reduce_main},
     {"replay", "[OPTIONS] RECORDING_OR_BUNDLE", "Debug a recording, forwards and backwards.", replay_main},
     {"export", "RECORDING (--sqlite FILE | --perfetto FILE)", "Turn a recording into a database or a timeline.",
      export_main},

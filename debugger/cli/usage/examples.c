@@ -14,6 +14,7 @@ static const Example examples[] = {
      "For a long job: check every new graph, and one in 100 of the other calls."},
     {"fix", "sotdb fix -o fix.patch train.py", "Find a patch that removes breaks and recompiles; no file is changed."},
     {"fix", "sotdb fix --steps 3 --apply train.py", "End each run after three steps, and edit your own files."},
+    {"reduce", "sotdb reduce -o repro.py train.py", "Write a script that shows the first row of the report."},
     {"replay", "sotdb replay runs/monday", "Debug what 'sotdb run --record runs/monday' saw, forwards and backwards."},
     {"replay", "sotdb replay --batch -ex 'catch All' -ex run -ex why runs/monday", "Explain its first event."},
     {"export", "sotdb export runs/monday --sqlite monday.db", "Make tables to query with SQL."},

@@ -15,6 +15,7 @@
 #include <sys/stat.h>
 
 static PyObject *searched; /* The folders of --search. */
+static const char *script_path;
 
 static int add_folder(const char *folder) {
     struct stat status;
@@ -132,10 +133,18 @@ static void show_contents(const char *output, const Cause *cause, PyObject *mani
     say("Secrets that sotdb recognizes are masked. Your source code and other values are not.\n");
 }
 
+static void add_script(Collection *collection) {
+    OWNED location = script_path ? call_python("pathlib", "Path", "N", string_from(script_path)) : NULL;
+    if (location != NULL) {
+        collection_add(collection, "reduced.py", "a script that shows the cause",
+                       PyObject_CallMethod(location, "read_bytes", NULL), script_path);
+    }
+}
+
 static int fill_and_write(Collection *collection) {
     void (*const steps[])(Collection *) = {
         add_cause, field_is_true(collection->imported, "recorded") ? recording_collect : log_collect, add_breakpoints,
-        environment_collect};
+        add_script, environment_collect};
     for (size_t index = 0; index < COUNT_OF(steps); index++) {
         steps[index](collection);
         if (PyErr_Occurred()) {
@@ -206,6 +215,7 @@ int collect_main(int argc, char **argv) {
     const Option options[] = {
         {"-o", "FILE", "The bundle to write, a .tar.gz.", .text = &output},
         {"--cause", "SIGNATURE", "This cause, in place of the gravest.", .text = &wanted},
+        {"--script", "FILE", "Include a script that shows the cause, as 'sotdb reduce' writes.", .text = &script_path},
         {"--search", "DIR", "Look for sources and kernels here first. May be repeated.", .take = add_folder},
         {NULL},
     };
@@ -214,8 +224,13 @@ int collect_main(int argc, char **argv) {
     if (status >= 0) {
         return status;
     }
+    protect_file(script_path, "the script");
     if (count != 1 || output == NULL) {
         set_error(count != 1 ? "name one recording or log" : "name the bundle with -o FILE");
+    }
+    struct stat script;
+    if (script_path != NULL && (stat(script_path, &script) < 0 || !S_ISREG(script.st_mode))) {
+        set_error("--script needs a file, and %s is not one", script_path);
     }
     if (PyErr_Occurred() || check_writable(output) < 0) {
         return usage_error();
