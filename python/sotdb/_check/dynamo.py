@@ -129,7 +129,7 @@ class DynamoCall(Compiled):
         return all(run.graph.is_exact for run in self.runs)
 
     def check_graphs(self) -> Fault | Gap | None:
-        """Each graph is run again. What it gave the program is compared too, since a second run may not show a fault."""
+        """Each graph is run again. What it gave the program is compared too, as a second run may hide a fault."""
         tried = {run.graph for run in self.trial_runs}
         checks: list[tuple[Run, Any, Any]] = [(run, run.copies, None) for run in self.trial_runs]
         checks += [(run, run.copies or run.inputs, None) for run in self.runs if run.graph not in tried]

@@ -51,7 +51,7 @@ class HooksTracer(Tracer):
 
 
 class GraphsTracer(QuickTracer):
-    """For a call that runs its graphs uncompiled. torch.fx makes a progress bar, never shown, for a graph in a graph."""
+    """For a call that runs its graphs uncompiled. torch.fx makes a hidden progress bar for a graph in a graph."""
 
     def enter(self, frame: types.FrameType) -> dict[int, Step]:
         return EXEMPT if str(frame.f_globals.get("__name__")).startswith("tqdm") else super().enter(frame)
