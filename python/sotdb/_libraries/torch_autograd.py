@@ -121,6 +121,19 @@ def writable(journal: Journal, call: NativeCall, value: Any, save: Save) -> Any:
     return writes.writable(journal, value)
 
 
+def is_custom_functions_own(journal: Journal, call: NativeCall) -> bool:
+    """Whether a call is the `apply` of an autograd.Function, whose `forward` is traced, or fills in its new context."""
+    base = getattr(getattr(sys.modules.get("torch"), "_C", None), "_FunctionBase", ())
+    if call.name == "apply":
+        owner = getattr(call.function, "__self__", None)
+        return isinstance(owner, type) and issubclass(owner, base)
+    if call.name != "__setattr__" or len(call.arguments) < 3 or not issubclass(type(call.arguments[0]), base):
+        return False
+    if call.arguments[1] == "dirty_tensors" and not all(id(each) in journal.made for each in call.arguments[2]):
+        journal.refuse("that would change the history of a tensor from before the call")
+    return call.arguments[1] in vars(base)
+
+
 def _save_gradient(journal: Journal, leaf: Any, save: Save) -> None:
     journal.save_through(vars(sys.modules["torch"]._C.TensorBase)["grad"], leaf)
     if leaf.grad is not None:

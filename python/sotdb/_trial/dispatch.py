@@ -11,6 +11,7 @@ from typing import Any
 
 from sotdb._core import call_untraced, capture
 from sotdb._debugger.attributes import class_member, namespace_of
+from sotdb._libraries import torch_autograd
 from sotdb._libraries.writes import IN_PLACE_OPERATORS
 from sotdb._trial import natives
 from sotdb._trial.call import HEAP_TYPE, IMMUTABLE_TYPE, NativeCall, native_call
@@ -210,6 +211,8 @@ class Dispatcher:
             return call
         if call.function is vars(dict)["__getitem__"] and issubclass(type(call.arguments[0]), collections.defaultdict):
             call.function = self._read_default
+            return call
+        if self.journal.mirrors_call and torch_autograd.is_custom_functions_own(self.journal, call):
             return call
         natives.prepare(self.journal, call)
         natives.protect_operands(self.journal, call)

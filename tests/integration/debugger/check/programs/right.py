@@ -2,11 +2,13 @@
 
 import collections
 import dataclasses
+import gc
 import logging
 import random
 import sys
 import tempfile
 import time
+import weakref
 from pathlib import Path
 
 import torch
@@ -95,6 +97,35 @@ def checkpointed():
     checkpoint(inner, x, use_reentrant=False).sum().backward()
     compiled(lambda x: checkpoint(layer, x, use_reentrant=False).cos())(x).sum().backward()
     return x.grad.sum(), layer.weight.grad.sum()
+
+
+def custom_function():
+    class Triple(torch.autograd.Function):
+        @staticmethod
+        def forward(ctx, x):
+            ctx.set_materialize_grads(False)
+            ctx.save_for_backward(x)
+            ctx.scale = 3
+            return x * ctx.scale
+
+        @staticmethod
+        def backward(ctx, gradient):
+            return gradient * ctx.scale * ctx.saved_tensors[0]
+
+    x = torch.ones(2, requires_grad=True)
+    with torch.backends.cudnn.flags(enabled=False):
+        compiled(lambda x: Triple.apply(x).sin())(x).sum().backward()
+    return x.grad
+
+
+def lifetimes():
+    x, weight = torch.ones(3), torch.ones(3, requires_grad=True)
+    product = compiled(lambda x, weight: (x * weight).sin())
+    product(x, weight)
+    references = list(map(weakref.ref, (x, weight, product(x, weight))))
+    del x, weight
+    gc.collect()
+    return [reference() is None for reference in references]
 
 
 def unsteady():
