@@ -136,12 +136,16 @@ static int sign_causes(PyObject *causes) {
     return status;
 }
 
-/* Fatal causes and wrong results come first, then those that leave code uncompiled, then the rest. */
+/* Fatal causes and wrong results come first, then those that leave code uncompiled, then the rest, and last the hidden.
+ */
 static int tier_of(const CauseTally *tally) {
     bool is_eager = leaves_code_eager(tally->first) || event_is_error(tally->first->kind);
     PyObject *event;
     for (Py_ssize_t position = 0; !is_eager && PyDict_Next(tally->consequences, &position, NULL, &event);) {
         is_eager = leaves_code_eager(AS(EventRecord, event));
+    }
+    if (tally->first->hidden_behind != NULL) {
+        return 3;
     }
     if (tally->fatal || tally->first->kind == EVENT_MISMATCH) {
         return 0;

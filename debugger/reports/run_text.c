@@ -7,6 +7,7 @@
 #include "debugger/support/pydata.h"
 #include "debugger/target/checks.h"
 #include "debugger/target/show.h"
+#include "debugger/targets/forecast/forecast.h"
 
 enum { CAUSES_IN_FULL = 8, CAUSES_SHOWN = 30, EAGER_SHOWN = 3, LONGEST_GUARD = 100 };
 
@@ -22,6 +23,14 @@ static const char *function_text(PyObject *function, PyObject *file, long line) 
     return text_format("%s (%s:%ld)", text_of(function), name ? name + 1 : path, line);
 }
 
+static bool is_forecast(PyObject *report) {
+    bool has_one = forecast_was_made;
+    FOR_EACH_AS(Cause, cause, field(report, "causes")) {
+        has_one |= cause->event->forecast;
+    }
+    return has_one;
+}
+
 static void show_headline(PyObject *report) {
     Py_ssize_t causes = length_of(field(report, "causes"));
     say("%s with %s, recorded in %s", text_count(field_number(report, "graphs"), "graph"),
@@ -32,6 +41,10 @@ static void show_headline(PyObject *report) {
     }
     const char *none = field(report, "unseen") ? "no causes in what was seen" : "no breaks, fallbacks or recompiles";
     say("; %s.\n", causes > 0 ? text_count(causes, "cause") : none);
+    if (is_forecast(report)) {
+        say("The causes are a forecast for the framework's translator. The graphs and the time above are sotdb's "
+            "own.\n");
+    }
     long others = field_number(report, "other_processes");
     if (others > 0) {
         say("This includes %ld other process%s.\n", others, others == 1 ? "" : "es");
@@ -41,6 +54,12 @@ static void show_headline(PyObject *report) {
 static void show_cost(const Cause *cause, Py_ssize_t number) {
     if (cause->event->kind == EVENT_MISMATCH) { /* What it costs is no time. */
         say("%zd. %s: ", number, text_count(cause->count, "call"));
+        return;
+    }
+    if (cause->event->forecast) { /* The framework's time is not known. */
+        say("%zd. %s%s", number, cause->fatal ? "fatal, " : "", cause->event->hidden_behind ? "hidden, " : "");
+        say("%s%s: ", text_count(cause->count, "time"),
+            cause->graphs > 0 ? text_format(", %s", text_count(cause->graphs, "graph")) : "");
         return;
     }
     say("%zd. %s%s, ", number, cause->fatal ? "fatal, " : "", text_count(cause->count, "time"));

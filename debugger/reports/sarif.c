@@ -93,6 +93,8 @@ static int add_text(PyObject *properties, const char *key, PyObject *text) {
 static PyObject *properties_of(const Cause *cause) {
     OWNED properties = Py_BuildValue("{ss}", "event", event_names[cause->event->kind]);
     if (add_text(properties, "translator", cause->event->translator) < 0 ||
+        (cause->event->forecast && field_set(properties, "forecast", Py_NewRef(Py_True)) < 0) ||
+        add_text(properties, "hidden_behind", cause->event->hidden_behind) < 0 ||
         field_set(properties, "count", PyLong_FromLong(cause->count)) < 0 ||
         (cause->ranks != NULL && field_set(properties, "ranks", Py_NewRef(cause->ranks)) < 0) ||
         add_text(properties, "first_seen", cause->first_seen) < 0 ||
@@ -136,7 +138,10 @@ static PyObject *notice_of(const char *text) {
 static PyObject *result_of(const Cause *cause, PyObject *rule) {
     const EventRecord *event = cause->event;
     Buffer text = {0};
-    buffer_format(&text, "%s: %s", event_names[event->kind], text_of(event->message));
+    buffer_format(&text, "%s%s: %s", event_names[event->kind], event->forecast ? " (forecast)" : "",
+                  text_of(event->message));
+    buffer_add(&text,
+               event->hidden_behind ? text_format(", hidden behind %s", source_short_name(event->hidden_behind)) : "");
     buffer_add(&text, event->detail ? text_format(" (%s)", text_of(event->detail)) : "");
     buffer_add(&text, event->hint ? text_format(". Hint: %s", text_of(event->hint)) : "");
     bool is_error = event_is_error(event->kind) || event->kind == EVENT_MISMATCH || cause->fatal;

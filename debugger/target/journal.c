@@ -225,6 +225,18 @@ static int fold_in(EventRecord *event, PyObject *key) {
     return cause ? 0 : -1;
 }
 
+/* A framework recompiles a frame before it enters any callee, and knows none of the frame's callers. A forecast of
+ * that comes later, and names the frame in its own stack. */
+static void keep_recompiled_frame(EventRecord *event, const Location *recompiled) {
+    for (Py_ssize_t level = length_of(event->stack) - 1; recompiled != NULL && level >= 0; level--) {
+        const Location *frame = AS(Location, item_at(event->stack, level));
+        if (frame->line == recompiled->line && PyUnicode_Compare(frame->file, recompiled->file) == 0) {
+            Py_SETREF(event->stack, PyList_GetSlice(event->stack, level, level + 1));
+            return;
+        }
+    }
+}
+
 /* Gives an event its stack, the user's place, its module and its hint. */
 static void complete_for_user(Target *target, EventRecord *event, PyObject *subject) {
     OWNED guard_stack = event->stack;
@@ -233,6 +245,7 @@ static void complete_for_user(Target *target, EventRecord *event, PyObject *subj
     if (!event->cached) {
         modules_name_frames(target, event->stack);
     }
+    keep_recompiled_frame(event, event->forecast ? AS(Location, item_at(guard_stack, 0)) : NULL);
     bool is_moved = event_move_to_user(target, event, guard_stack);
     modules_name_event(event);
     hint_choose_live(target, event, subject, is_moved);

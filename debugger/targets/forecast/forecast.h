@@ -70,6 +70,7 @@ struct Walk {
     PyObject *answers;                        /* Owned: the rules' cache of their answers, which outlives the call. */
     PyObject *opcode_rules, *described_class; /* Owned: the attributes of `forecast` with these names. */
     PyObject *frames;                         /* Owned: a list of the ForecastFrames in progress, outermost first. */
+    /* For `explain`, the call first runs to its end, so that the report has every cause. */
     PyObject *failure; /* Owned: the error with which the framework would end the call, or NULL. */
     bool is_over;      /* After a fault, or once the failure has been raised. */
     long operations;   /* How many array operations have been seen. */
@@ -77,8 +78,8 @@ struct Walk {
 
 /* ---- walk.c ---- */
 
-/* For a report: a call that the framework would end with an error first runs to its end, to show every cause. */
-extern bool forecast_runs_on;
+/* Whether any call in this process has had a forecast. */
+extern bool forecast_was_made;
 
 /* Adds the types to the module, and sets the translator's Forecaster. */
 int forecast_initialize(PyObject *module);

@@ -1,5 +1,6 @@
 /* debugger/targets/forecast/frame_object.c: `ForecastFrame`, through which the rules see a frame and report events. */
 #include "debugger/session/reports.h"
+#include "debugger/session/session.h"
 #include "debugger/support/memory.h"
 #include "debugger/support/pydata.h"
 #include "debugger/targets/forecast/forecast.h"
@@ -220,7 +221,7 @@ static PyObject *fail_call(ForecastFrame *self, PyObject *arguments) {
         return NULL;
     }
     Py_XSETREF(self->walk->failure, Py_NewRef(error));
-    return PyBool_FromLong(forecast_runs_on);
+    return PyBool_FromLong(session.batch);
 }
 
 /* ---- The type ---- */

@@ -1,4 +1,5 @@
 /* debugger/targets/forecast/walk.c: follows the executor's frames, and shows the rules what may concern them. */
+#include "debugger/session/session.h"
 #include "debugger/support/console.h"
 #include "debugger/support/errors.h"
 #include "debugger/support/memory.h"
@@ -24,13 +25,14 @@ static const char *const question_methods[] = {"treatment_of", "rule_for_call", 
     X(CONTAINS, "contains")                                                                                            \
     X(FORMAT, "format")                                                                                                \
     X(SET_ATTRIBUTE, "set_attribute")                                                                                  \
+    X(YIELD, "yield")                                                                                                  \
     X(ENTER, "enter")
 #define AS_USE(id, name) USE_##id,
 #define AS_USE_NAME(id, name) name,
 typedef enum { USES(AS_USE) USE_COUNT } Use;
 static PyObject *use_names[USE_COUNT];
 
-bool forecast_runs_on;
+bool forecast_was_made;
 
 const ForecastFrame *model_frame(const ForecastFrame *frame) {
     while (frame->frame->code->is_library && frame->caller != NULL) {
@@ -265,6 +267,8 @@ static int examine_instruction(ForecastFrame *frame, const Instruction *instruct
         return examine_unary(frame, instruction);
     case OPERATION_UNPACK:
         return examine_top(frame, USE_ITERATE);
+    case OPERATION_YIELD:
+        return examine_top(frame, USE_YIELD);
     case OPERATION_FORMAT:
         return examine_top(frame, USE_FORMAT);
     case OPERATION_FORMAT_WITH_SPECIFICATION:
@@ -335,12 +339,12 @@ static ForecastFrame *innermost(const Walk *walk) {
     return (ForecastFrame *)item_at(walk->frames, length_of(walk->frames) - 1);
 }
 
-/* Ends the frames from `depth` inwards. Nothing else tells the walk that a frame has returned or raised. */
+/* Ends the frames from `depth` inwards. Nothing else tells the walk that a frame has raised. */
 static int leave_frames(Walk *walk, int depth) {
     int status = 0;
     for (ForecastFrame *frame; (frame = innermost(walk)) != NULL && frame->depth >= depth;) {
         frame->frame = NULL;
-        if (status == 0 && frame->is_root && !walk->is_over) {
+        if (status == 0 && frame->is_root && frame->reads != NULL && !walk->is_over) {
             status = tell(walk, "ends", frame);
         }
         frame->walk = NULL;
@@ -439,7 +443,10 @@ static int step(Walk *walk, Frame *real) {
     if (frame->reads != NULL && reads_follow(frame, instruction) < 0) {
         return -1;
     }
-    return examine_instruction(frame, instruction);
+    /* The rules hear of a return while the frame is still there, so that a stop at a recompile can show it. */
+    bool returns = instruction->operation == OPERATION_RETURN || instruction->operation == OPERATION_RETURN_CONSTANT;
+    return returns && frame->is_root && frame->reads != NULL ? tell(walk, "ends", frame)
+                                                             : examine_instruction(frame, instruction);
 }
 
 /* ---- The Forecaster ---- */
@@ -474,6 +481,7 @@ static void *on_began(Translation *translation, PyObject *framework) {
         }
         return NULL;
     }
+    forecast_was_made = true;
     Walk *walk = allocate(1, sizeof *walk);
     *walk = (Walk){
         translation,      Py_NewRef(forecast), Py_NewRef(answers), Py_NewRef(opcode_rules), Py_NewRef(described_class),
@@ -489,7 +497,7 @@ static int on_instruction(void *state, Frame *frame) {
     if (step(walk, frame) < 0) {
         return absorb(walk);
     }
-    if (walk->failure == NULL || forecast_runs_on) {
+    if (walk->failure == NULL || session.batch) {
         return 0;
     }
     walk->is_over = true;

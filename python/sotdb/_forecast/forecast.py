@@ -154,9 +154,9 @@ class Forecast(abc.ABC):
         if self.fatal is not None or frame.treatment == Treatment.EAGER:
             self._report_hidden(frame, found, self.fatal or frame.note.after)
         elif (error := self.error_for(frame, found)) is not None:
-            self.fail(frame, _event_of(found), error, found.subject)
+            self.fail(frame, found.as_event(), error, found.subject)
         else:
-            self._split(frame, found, self._report_once(frame, _event_of(found), found.subject))
+            self._split(frame, found, self.report_once(frame, found.as_event(), found.subject))
 
     def report(self, frame: ForecastFrame, event: Event, subject: Any = None) -> Reported:
         return Reported(*frame.report(event | {"translator": self.translator}, subject), event["reason"])
@@ -170,7 +170,7 @@ class Forecast(abc.ABC):
     def memory_of(self, code: CodeType) -> CodeMemory:
         return self.memories.get(id(code)) or self.memories.setdefault(id(code), CodeMemory(code))
 
-    def _report_once(self, frame: ForecastFrame, event: Event, subject: Any = None) -> Reported:
+    def report_once(self, frame: ForecastFrame, event: Event, subject: Any = None) -> Reported:
         """The framework meets a break only while it compiles. In library code, each caller's line has its own."""
         key = frame.offset, f"{event['reason']} {event.get('follows')} {frame.model_place}"
         reported = self.memory_of(frame.code).reported
@@ -184,7 +184,7 @@ class Forecast(abc.ABC):
         if is_the_same_line or frame.offset in memory.hidden or any(at == frame.offset for at, _ in memory.reported):
             return
         memory.hidden.add(frame.offset)
-        self.report(frame, _event_of(found) | {"hidden_behind": f"{behind.file}:{behind.line}"}, found.subject)
+        self.report(frame, found.as_event() | {"hidden_behind": f"{behind.file}:{behind.line}"}, found.subject)
 
     def _split(self, innermost: ForecastFrame, found: Break, reported: Reported) -> None:
         frame: ForecastFrame | None = innermost
@@ -195,7 +195,7 @@ class Forecast(abc.ABC):
             fallback = self.giving_up(frame, found) if is_compiled else None
             if fallback is not None:
                 if fallback:
-                    self._report_once(frame, {"follows": reported.cause} | fallback)
+                    self.report_once(frame, {"follows": reported.cause} | fallback)
                 self.memory_of(frame.code).given_up[frame.note.start] = reported
                 frame.note.reads = None
             self._end_graph(frame, at_break=True)
@@ -225,10 +225,6 @@ class Forecast(abc.ABC):
             self.graph_ends(frame, root, at_break)
         root.reads = None
         frame.end_graph()
-
-
-def _event_of(found: Break) -> Event:
-    return {name: getattr(found, name) for name in ("event", "reason", "message", "detail", "advice", "hint")}
 
 
 def _break_above(frame: ForecastFrame) -> Reported | None:

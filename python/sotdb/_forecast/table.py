@@ -39,6 +39,7 @@ class Use(enum.StrEnum):
     CONTAINS = "contains"  # The container and the item, of which one is an array.
     FORMAT = "format"  # A value in an f-string.
     SET_ATTRIBUTE = "set_attribute"  # The object, the name and the value.
+    YIELD = "yield"  # An array that a generator yields.
     ENTER = "enter"  # The manager of a `with`.
 
 
@@ -67,6 +68,10 @@ class Break(NamedTuple):
     skips_frame: bool = False  # The framework does not even try to resume after it.
     disables_callee: bool = False  # The framework looks at nothing beneath the call.
     event: str = "BreakGraphError"
+
+    def as_event(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in ("event", "reason", "message", "detail", "advice")}
+
     hint: str | None = None
 
 

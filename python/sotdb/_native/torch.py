@@ -11,6 +11,7 @@ from typing import Any
 import torch
 from torch._dynamo import eval_frame
 
+from sotdb._forecast import table_for
 from sotdb._native import torch_controls
 from sotdb._native.options import Options, capture
 from sotdb._prelude.compiled import new_compile_wrapper
@@ -91,6 +92,7 @@ class NativeContext(eval_frame.OptimizeContext):  # type: ignore[misc]
         if not isinstance(uncompiled, FunctionType):
             return uncompiled
         function = vars(uncompiled)["_torchdynamo_orig_callable"]
+        table_for(self.options.translator)  # The rules are loaded now, as Dynamo is, and not inside the first call.
         captured = capture(function, self.options, _plain_backend(self.options.backend))
         wrapper = functools.update_wrapper(
             new_compile_wrapper(function, Versions(uncompiled, captured).choose), uncompiled

@@ -57,6 +57,7 @@ function causeFacts(cause) {
   const facts = [
     [{ GuardMiss: "Guard", Mismatch: "Differs" }[cause.event] ?? "Culprit", cause.detail && make("code", {}, cause.detail)],
     ["Change", changeText(cause)],
+    ["Hidden behind", cause.hidden_behind],
     [cause.event === "GuardMiss" ? "Recorded" : "Ended", chips && [chips, cause.linkedGraphs.length > CHIPS_SHOWN && "…"]],
     ["Stack", cause.stack?.length > 1 && each(cause.stack, placeLink)],
     ["Places", cause.places?.length > 1 && each(cause.places, (place) => [placeLink(place), ` ×${place.count}`])],
@@ -109,6 +110,8 @@ function causeCard(cause, order, most) {
       span("number", cause.number),
       make("span.badge", { title: cause.event }, `${cause.kind.sign} ${cause.kind.label}`),
       cause.fatal && span("badge", "fatal"),
+      cause.forecast && span("badge", "forecast"),
+      cause.hidden_behind && span("badge", "hidden"),
       cause.patch && span("badge", "patch"),
       cause.baseline === "new" && span("badge.new", "new"),
       cause.baseline === "absent" && span("badge.gone", "gone"),

@@ -1,19 +1,23 @@
 """The table of rules for TorchDynamo."""
 
 import functools
+from collections import deque
 from collections.abc import Callable
-from types import FunctionType
+from types import CodeType, FunctionType
 from typing import Any, ClassVar
 
 import torch
 from torch._dynamo import config, exc, utils
 
 from sotdb._core import ForecastFrame
-from sotdb._forecast.dynamo import calls, frames, guards, tensors
+from sotdb._forecast.dynamo import calls, frames, guards, reasons, tensors
 from sotdb._forecast.dynamo.cache import Recompiles, current_settings
 from sotdb._forecast.forecast import CodeMemory, Event, Forecast, Root
+from sotdb._forecast.releases import note_release
 from sotdb._forecast.table import Break, Rule, Treatment, Trigger, Use
 from sotdb._native.options import Options
+
+CHECKED_RELEASES = ("2.13",)
 
 USES = {
     Use.BRANCH: Rule(tensors.branch),
@@ -23,6 +27,7 @@ USES = {
     Use.SLICE: Rule(tensors.bounds, Trigger.WITH_ARRAY),
     Use.CONTAINS: Rule(tensors.contains),
     Use.SET_ATTRIBUTE: Rule(tensors.set_attribute, Trigger.WITH_ARRAY),
+    Use.YIELD: Rule(tensors.yielded),
     Use.ENTER: Rule(frames.enter),
 }
 
@@ -38,7 +43,17 @@ class Table(Forecast):
         self.captures_scalars = options.fullgraph or config.capture_scalar_outputs
         self.captures_shapes = options.fullgraph or config.capture_dynamic_output_shape_ops
         self.has_checked = False  # torch._check may have told Dynamo enough about such a symbol to branch on it.
+        self.tests_of_items: deque[tuple[CodeType, int]] = deque(maxlen=8)  # The latest calls of `any` and `all`.
+        self.generators: list[ForecastFrame] = []  # Those on the stack at the latest break.
         self.recompiles = Recompiles(self)
+
+    def follows_a_size(self, frame: ForecastFrame, constant: Any) -> bool:
+        """Whether a constant differs from those of the first call here. Dynamo has then made its source dynamic."""
+        caches = self.memory_of(frame.code).caches
+        call, values = caches.setdefault(frame.offset, (self.recompiles.call, set()))
+        if call is self.recompiles.call:
+            values.add(constant.item())
+        return constant.item() not in values and self.options.dynamic is not False
 
     def treatment_of(self, function: FunctionType) -> Treatment:
         return calls.treatment_of(function)
@@ -53,6 +68,11 @@ class Table(Forecast):
         with torch._C.DisableTorchFunction():  # The program's modes and subclasses must not see the rules look.
             super().apply(*arguments)
 
+    def meet(self, frame: ForecastFrame, found: Break) -> None:
+        self.generators = list(frames.generators_from(frame))
+        super().meet(frame, found)
+        self.generators = []
+
     def facts_of(self, array: Any) -> object:
         with torch._C.DisableTorchFunction():
             return guards.facts_of(array)
@@ -61,7 +81,13 @@ class Table(Forecast):
         return frames.compiles_alone(frame)
 
     def giving_up(self, frame: ForecastFrame, found: Break) -> Event | None:
-        return frames.giving_up(frame, found)
+        if not frame.is_root and (place := frames.uninitialized_module(frame)):
+            self.report_once(frame, reasons.broken("Uninitialized nn.Module").as_event() | place)
+            found = found._replace(skips_frame=True)
+        generator = next((each for each in self.generators if each.caller is frame), None)
+        if generator is not None and generator.code.co_name == "<genexpr>":
+            self.report_once(frame, reasons.broken("Generator reconstruction with mutations").as_event())
+        return frames.giving_up(frame, found._replace(skips_frame=found.skips_frame or generator is not None))
 
     def error_for(self, frame: ForecastFrame, found: Break) -> BaseException | None:
         if not (self.options.fullgraph or self.options.error_on_graph_break or utils._get_error_on_graph_break()):
@@ -71,7 +97,7 @@ class Table(Forecast):
         text = f"{found.message}\n  Explanation: {found.detail or found.message}\n\n{place}"
         error: BaseException = (
             exc.UserError(exc.UserErrorType.ANTI_PATTERN, text)
-            if found.reason == "user_error"
+            if found.reason == reasons.UNGUARDABLE
             else exc.Unsupported(text)
         )
         return error
@@ -94,4 +120,6 @@ def _forgetting(reset: Callable[[], None]) -> Callable[[], None]:
     return reset_and_forget
 
 
+calls.prepare()
+note_release("torch", torch.__version__, CHECKED_RELEASES)
 vars(torch._dynamo)["reset_code_caches"] = _forgetting(torch._dynamo.reset_code_caches)

@@ -79,15 +79,24 @@ def _miss(entry: Entry, reads: Reads, settings: dynamo_guards.Settings, backend:
     return Miss(f"{varied}.size()[{index}] == {old.shape[index]}", varied) if index >= 0 else None
 
 
-def _plain_source(text: str) -> str:
-    """Without the dicts in which a module keeps its parts."""
-    text = re.sub(r"\._(?:modules|parameters|buffers)\['(\d+)'\]", r"[\1]", text)
-    return re.sub(r"\._(?:modules|parameters|buffers)\['(\w+)'\]", r".\1", text)
+def _as_dynamo_has_it(guard: str, source: str, facts: Facts) -> str:
+    """Dynamo's sources name the dicts in which a module keeps its submodules and its parameters."""
+    spelled, owner = "", None
+    for step in re.finditer(r"[.\[]?[^.\[]+", source):
+        fact = facts.get(source[: step.end()])
+        is_parameter = type(fact) is TensorFacts and issubclass(fact.kind, torch.nn.Parameter)
+        if step[0].startswith(".") and guards.is_module(owner) and (is_parameter or guards.is_module(fact)):
+            spelled += f".{'_parameters' if is_parameter else '_modules'}['{step[0][1:]}']"
+        else:
+            spelled += step[0]
+        owner = fact
+    return guard.replace(source, spelled)
 
 
 def _event_of(miss: Miss, entry: Entry, frame: ForecastFrame, root: Root) -> Event:
-    event: Event = _core.read_guard("dynamo", _plain_source(miss.guard))
+    event: Event = _core.read_guard("dynamo", _as_dynamo_has_it(miss.guard, miss.source or "", entry.facts))
     code = frame.code
+    event["stack"] = [{"file": code.co_filename, "line": frame.line, "function": code.co_name}]
     start = {"file": code.co_filename, "line": code.co_firstlineno, "function": code.co_name, "at_function": True}
     if miss.source is None or root.reads is None:
         if miss.guard.startswith("GLOBAL_STATE"):
@@ -95,14 +104,16 @@ def _event_of(miss: Miss, entry: Entry, frame: ForecastFrame, root: Root) -> Eve
                 event[key] = ", ".join(str(values[name]) for name in event["source"].split())
         return event | start
     new = root.reads.facts[miss.source]
-    if event["new"] is None and type(new) in dynamo_guards.PLAIN:
-        event["new"] = repr(new)
+    if event["new"] is None and event["dimension"] is None:
+        event["new"] = guards.described(new, event["reason"])
     if type(new) is TensorFacts and event["reason"] in ("shape_changed", "dtype_changed"):
         if event["new"] is None and event["dimension"] is not None:
             event["new"] = str(new.shape[event["dimension"]])
         return event | (start if guards.is_on_module(miss.source, entry.facts) else calling_place("torch"))
-    if event["detail"].startswith("tensor '"):
+    if type(entry.facts[miss.source]) in (TensorFacts, tuple):
         return event | start
+    if type(new) is int and entry.path != root.reads.path and guards.can_be_dynamic(miss.source, root.reads.facts):
+        event |= {"reason": "size_constrained", "message": "this line makes the graph depend on a number", "hint": None}
     code, line = entry.places[miss.source]
     return event | {"file": code.co_filename, "line": line, "function": code.co_name}
 

@@ -6,6 +6,9 @@ import copy
 import functools
 import importlib.metadata
 import importlib.util
+import inspect
+import logging
+import os
 import random
 import re
 import sys
@@ -16,6 +19,12 @@ from typing import Any
 import torch
 import torch.utils.checkpoint
 from torch._dynamo import config, trace_rules, variables
+from torch._dynamo.variables.builder import handle_traced_output
+from torch._dynamo.variables.torch import (
+    constant_fold_functions,
+    supported_ctx_manager_classes,
+    tracing_state_functions,
+)
 
 from sotdb._forecast.dynamo import numpy, operators, reasons, tensors
 from sotdb._forecast.dynamo.reasons import broken
@@ -23,6 +32,9 @@ from sotdb._forecast.dynamo.tensors import Test, is_array, is_tensor
 from sotdb._forecast.table import Break, Rule, Site, Treatment, Trigger
 
 DESCRIPTORS = types.MethodDescriptorType, types.WrapperDescriptorType
+
+TORCH_FOLDER = os.path.dirname(torch.__file__) + os.sep
+QUERY = re.compile(r"_?(is|get|has|are)_(?!rng_state|default_device)")
 
 # The frames through which a module is called. Dynamo goes straight to its hooks and its `forward`.
 MODULE_CALLS = {"Module._wrapped_call_impl", "Module._call_impl", "Module._call_impl.<locals>.inner"}
@@ -70,7 +82,35 @@ def _qualified_name(callee: Any) -> str:
 
 def _variable_class(callee: Any) -> Any:
     """The class of Dynamo's variable for a function."""
-    return trace_rules.lookup_callable(callee) or trace_rules.lookup(callee)
+    if kind := trace_rules.lookup_callable(callee):
+        return kind
+    goes_by_file = type(callee) is types.FunctionType and not callee.__code__.co_filename.startswith(TORCH_FOLDER)
+    if goes_by_file and callee not in trace_rules.get_torch_obj_rule_map():
+        return _variable_class_in(callee.__code__.co_filename, config.dont_skip_tracing)
+    return trace_rules.lookup(callee)
+
+
+@functools.cache
+def _variable_class_in(file: str, traces_everything: bool) -> Any:
+    return trace_rules.lookup_inner(None, None, file)
+
+
+@functools.cache
+def _answered_queries() -> set[Any]:
+    """The functions that give no tensor and that Dynamo has an answer for; some only by their names."""
+    handled = variables.TorchInGraphFunctionVariable._get_handlers()
+    return {*handled, *constant_fold_functions, *tracing_state_functions(), *handle_traced_output.__code__.co_names}
+
+
+def _query(site: Site) -> Break | None:
+    """An operation with no arguments that is named like a question gives no tensor, so it cannot be in a graph."""
+    callee, name = site.callee, getattr(site.callee, "__name__", "")
+    if site.arguments or site.keywords or tensors.is_in_operation(site) or not QUERY.match(name):
+        return None
+    is_operation = _variable_class(callee) is variables.TorchInGraphFunctionVariable
+    if not is_operation or callee in _answered_queries() or name in _answered_queries():
+        return None
+    return broken(reasons.NOT_A_TENSOR, f"`{_qualified_name(callee)}` gives no tensor.", disables_callee=True)
 
 
 def _is_allowed_to_log(callee: Any) -> bool:
@@ -133,20 +173,42 @@ def _rules_of_functions() -> dict[Any, Rule | None]:
     return {
         **dict.fromkeys(MODELLED),
         **dict.fromkeys([random.Random.uniform, random.Random.randint, random.Random.randrange], Rule(_draw)),
+        torch.autograd.Function.apply.__func__: Rule(_in_traced_code(_custom_gradient)),
         copy.deepcopy: Rule(_in_traced_code(_deep_copy)),
         torch._check: Rule(_note_check),
         torch.Tensor.backward: Rule(operators.backward),
         torch.Tensor.__contains__: Rule(tensors.contains),
         torch.autograd.grad: Rule(_gradient),
-        torch.nn.functional.ctc_loss: None,
+        torch.unique_consecutive: Rule(lambda site: tensors.dynamic_shape(site, "unique_consecutive.default")),
         torch._dynamo.graph_break: _always("Call to `torch._dynamo.graph_break()`", "User-inserted graph break."),
         torch._dynamo.skip_frame: _always("Call to `torch._dynamo.skip_frame()`", skips_frame=True),
     }
 
 
+def _is_method_of_logger(callee: Any) -> bool:
+    """Libraries add methods of their own to the class."""
+    return vars(logging.Logger).get(getattr(callee, "__name__", "")) is callee
+
+
+def _cached_function(site: Site) -> Break | None:
+    return _unless_allowed_to_log(reasons.LOGGER).test(site) if _is_method_of_logger(site.callee) else _query(site)
+
+
+def _custom_gradient(site: Site) -> Break | None:
+    kind, inputs = site.arguments[0], list(filter(is_tensor, site.arguments[1:]))
+    if not (torch.is_grad_enabled() and any(tensor.requires_grad for tensor in inputs)):
+        return None
+    for name in ("vjp", "jvp"):
+        if getattr(kind, name) is not getattr(torch.autograd.Function, name):
+            return broken(f"Unsupported custom {name}")
+    is_repeated = len(set(map(id, inputs))) < len(inputs)
+    return broken("autograd.Function.apply: duplicate tensor input") if is_repeated else None
+
+
 def _skipped_function(function: types.FunctionType) -> Rule:
     code = function.__code__
-    is_method = code.co_varnames[:1] == ("self",) and function.__module__ != "random"
+    is_method = "." in function.__qualname__.rpartition(">.")[2] and function.__module__ != "random"
+    is_method = is_method and code.co_qualname != "Optimizer.profile_hook_step.<locals>.wrapper"
     detail = f"Dynamo skips the function `{function.__qualname__}` in file `{code.co_filename}`."
     return _unless_allowed_to_log(reasons.SKIPPED_METHOD if is_method else reasons.SKIPPED_FUNCTION, detail)
 
@@ -163,10 +225,24 @@ def _rule_for_function(function: types.FunctionType) -> Rule | None:
         return _always(
             kind, f"`{function.__qualname__}` was wrapped with `torch.compiler.disable`.", disables_callee=is_recursive
         )
-    if function.__module__ == "logging" and function.__qualname__.startswith(("Logger.", "LoggerAdapter.")):
-        return _unless_allowed_to_log("logging.Logger method not supported for non-export cases")
+    if _is_method_of_logger(function):
+        return _unless_allowed_to_log(reasons.LOGGER)
     if numpy.is_numpy_callable(function):
         return Rule(numpy.function)
+    is_operation = _variable_class(function) is variables.TorchInGraphFunctionVariable
+    if (
+        is_operation
+        and inspect.isgeneratorfunction(vars(function).get("__wrapped__"))
+        and function not in supported_ctx_manager_classes
+    ):
+        return _always(
+            reasons.NOT_A_TENSOR,
+            f"`{function.__name__}` gives a context manager.",
+            skips_frame=True,
+            disables_callee=True,
+        )
+    if is_operation and QUERY.match(function.__name__):
+        return Rule(_query)
     if function.__name__ in ("__enter__", "__exit__", "patched_init"):  # Dynamo has models of those that it skips.
         return None
     return _skipped_function(function) if _variable_class(function) is variables.SkipFunctionVariable else None
@@ -192,6 +268,8 @@ def _range(site: Site) -> Break | None:
 
 
 def _truth_of_items(site: Site) -> Break | None:
+    if type(site.argument(0)) is types.GeneratorType:
+        site.forecast.tests_of_items.append((site.frame.code, site.frame.offset))
     first = next(filter(is_array, tensors.leaves(site.argument(0))), None)
     return None if first is None else tensors.as_condition(site, first)
 
@@ -220,9 +298,10 @@ def _text_of(kind: str) -> Rule:
     return Rule(_in_traced_code(lambda site: broken(kind) if is_tensor(site.argument(0)) else None), Trigger.WITH_ARRAY)
 
 
-BUILTINS: dict[Any, Rule] = {
+BUILTINS: dict[Any, Rule | None] = {
+    **dict.fromkeys([sys.exc_info, sys.exception, functools.cmp_to_key]),
     **dict.fromkeys([int, float, bool], _first(tensors.as_item)),
-    **dict.fromkeys([any, all], Rule(_truth_of_items, Trigger.WITH_ARRAY)),
+    **dict.fromkeys([any, all], Rule(_truth_of_items)),
     **dict.fromkeys([sorted, list.sort], Rule(_in_traced_code(_sort), Trigger.WITH_ARRAY)),
     range: Rule(_range, Trigger.WITH_ARRAY),
     map: Rule(_map, Trigger.WITH_ARRAY),
@@ -286,6 +365,8 @@ def _rule_for_builtin(function: Any) -> Rule | None:
     if kind is variables.SkipFunctionVariable and module != "sotdb._core":
         detail = f"Dynamo does not know how to trace the builtin `{_qualified_name(function)}`."
         return _unless_allowed_to_log(reasons.SKIPPED_FUNCTION, detail)
+    if QUERY.match(name) and module == "torch._C" or name == "get_num_threads":
+        return Rule(_query)
     return operators.rule_for(name) if module.startswith("torch") else None
 
 
@@ -343,6 +424,8 @@ def _rule_for_instance(kind: type) -> Rule | None:
         return Rule(operators.registered_operator)
     if issubclass(kind, torch.nn.RNN | torch.nn.GRU | torch.nn.LSTM):
         return Rule(_in_traced_code(_recurrent))
+    if kind is functools._lru_cache_wrapper:
+        return Rule(_cached_function)
     if kind is functools.partial:
         return Rule(_partial)
     if kind.__module__.startswith("numpy") or kind.__name__ == "cython_function_or_method":
@@ -373,3 +456,12 @@ def rule_for(callee: Any) -> Rule | None:
     if is_builtin:
         return _rule_for_descriptor(callee) if kind in DESCRIPTORS else _rule_for_builtin(callee)
     return _rule_for_class(callee) if issubclass(kind, type) else _rule_for_instance(kind)
+
+
+def prepare() -> None:
+    """Has torch build the tables that it builds on first use, as Dynamo does when it starts."""
+    functions: list[Any] = [prepare, torch.is_tensor]
+    for function in functions:
+        treatment_of(function)
+        rule_for(function)
+    _answered_queries()

@@ -1,10 +1,12 @@
 """Which frames Dynamo compiles alone, and after which breaks it can resume."""
 
 import contextlib
+import dis
 import functools
 import inspect
 import types
 import warnings
+from collections.abc import Iterator
 from typing import Any
 
 import torch
@@ -56,6 +58,23 @@ def compiles_alone(frame: ForecastFrame) -> bool:
     )
 
 
+def generators_from(frame: ForecastFrame | None) -> Iterator[ForecastFrame]:
+    """Those among a frame and the callers that it is inlined in. Dynamo cannot hand on one that it has begun to run."""
+    while frame is not None and not frame.is_root:
+        if frame.code.co_flags & inspect.CO_GENERATOR:
+            yield frame
+        frame = frame.caller
+
+
+def uninitialized_module(frame: ForecastFrame) -> dict[str, Any] | None:
+    """The place at which Dynamo gives up a module's `__init__`, if it has to compile that alone."""
+    code = frame.code
+    if code.co_name != "__init__" or not isinstance(frame.locals().get("self"), torch.nn.Module):
+        return None
+    lines = (each.positions.lineno for each in dis.get_instructions(code) if each.positions and each.argval == "super")
+    return {"file": code.co_filename, "line": next(lines, code.co_firstlineno), "function": code.co_name}
+
+
 def _managers(frame: ForecastFrame) -> list[Any]:
     """Those of the frame's `with` statements in progress. Since Python 3.14, `self` follows its method on the stack."""
     stack = frame.stack()
@@ -65,7 +84,7 @@ def _managers(frame: ForecastFrame) -> list[Any]:
     return [getattr(stack[place], "__self__", None) or stack[place + 1] for place in exits]
 
 
-def _can_restore(manager: object) -> bool:
+def _can_restore(manager: Any) -> bool:
     """Whether Dynamo has a model of a context manager, with which it enters it again in the next graph."""
     kind = type(manager)
     if kind is contextlib._GeneratorContextManager:

@@ -55,13 +55,17 @@ def facts_of(array: Any) -> TensorFacts:
     return facts._replace(marked_dynamic=dynamic, marked_static=frozenset(marks.get("_dynamo_static_indices", ())))
 
 
+def is_module(fact: Any) -> bool:
+    return isinstance(fact, type) and issubclass(fact, torch.nn.Module)
+
+
 def is_on_module(source: str, facts: Facts) -> bool:
     """Whether a source is reached through a module."""
     owners = (facts.get(source[: step.start()]) for step in re.finditer(r"[.\[]", source))
-    return any(isinstance(owner, type) and issubclass(owner, torch.nn.Module) for owner in owners)
+    return any(map(is_module, owners))
 
 
-def _can_be_dynamic(source: str, facts: Facts) -> bool:
+def can_be_dynamic(source: str, facts: Facts) -> bool:
     fact = facts[source]
     if type(fact) is TensorFacts:
         return not (config.force_parameter_static_shapes and issubclass(fact.kind, torch.nn.Parameter))
@@ -102,7 +106,7 @@ class History:
             found = self.changed.get(source, set()) if is_automatic else set()
             if dynamic or not config.assume_static_by_default:
                 found = set(range(len(fact.shape))) if kind is TensorFacts else {NUMBER}
-            found = found if found and _can_be_dynamic(source, facts) else set()
+            found = found if found and can_be_dynamic(source, facts) else set()
             if kind is TensorFacts and (found or fact.marked_dynamic):
                 # Dynamo fixes a size of 0 or 1 even so.
                 chosen = (found | fact.marked_dynamic) - fact.marked_static
@@ -186,6 +190,17 @@ def _tensor_failures(source: str, old: TensorFacts, new: TensorFacts, dynamic: s
 
 def _class_of(fact: Any) -> type:
     return fact.kind if type(fact) is TensorFacts else fact if isinstance(fact, type) else type(fact)
+
+
+def described(fact: Any, reason: str) -> str | None:
+    """The new value, for an event whose guard does not give it."""
+    if reason == "type_changed":
+        return _class_of(fact).__name__
+    if reason == "value_appeared":
+        return "present"
+    if type(fact) is TensorFacts:
+        return "a tensor" if reason == "none_changed" else None
+    return repr(fact) if type(fact) in (int, float, bool, str, bytes, type(None), torch.dtype, torch.device) else None
 
 
 def failure(source: str, old: Any, new: Any, dynamic: set[int]) -> str | None:

@@ -14,7 +14,7 @@ from sotdb._forecast.dynamo.tensors import Test, is_array, is_tensor, leaves
 from sotdb._forecast.table import Break, Rule, Site, Trigger
 
 # Operators that have no tag, but are made of ones that have.
-COMPOSITES = {"tensor_split", "combinations", "ctc_loss", "cov", "corrcoef", "is_nonzero", "nonzero_numpy"}
+COMPOSITES = {"combinations", "ctc_loss", "cov", "corrcoef", "nonzero_numpy"}
 
 # Functions that take scalar tensors where their schemas have numbers, or that have no schema.
 TAKES_TENSORS = {"tensor", "as_tensor", "asarray", "new_tensor", "full", "scalar_tensor", "to", "type", "apply"}
@@ -29,7 +29,7 @@ REFUSED = {
     **dict.fromkeys(
         ["to_sparse", "to_sparse_csr", "to_sparse_csc"], "Attempted to wrap sparse Tensor with VariableTracker"
     ),
-    **dict.fromkeys(["storage_offset", "result_type", "get_num_threads", "_get_cudnn_enabled"], reasons.NOT_A_TENSOR),
+    **dict.fromkeys(["storage_offset", "result_type"], reasons.NOT_A_TENSOR),
 }
 
 
@@ -116,6 +116,11 @@ def _where(site: Site) -> Break | None:
     return tensors.dynamic_shape(site, "nonzero.default") if len(site.arguments) + len(site.keywords) == 1 else None
 
 
+def _tensor_split(site: Site) -> Break | None:
+    places = site.argument(1, "tensor_indices_or_sections")
+    return tensors.as_symbol(site, places) if is_tensor(places) else None
+
+
 def _one_hot(site: Site) -> Break | None:
     if site.argument(1, "num_classes") not in (None, -1):
         return tensor_as_a_number(site)
@@ -147,10 +152,12 @@ SPECIAL: dict[str, Test] = {
     **dict.fromkeys(["item", "__int__", "__float__", "__bool__", "__index__"], tensors.item),
     **dict.fromkeys(["ctc_loss", "linalg_lstsq"], _has_no_symbolic_shape),
     **dict.fromkeys(REFUSED, _refused),
+    "requires_grad_": tensors.requires_grad,
     "tolist": tensors.to_list,
     "__getitem__": tensors.get_item,
     "__setitem__": tensors.set_item,
-    "unique_consecutive": lambda site: tensors.dynamic_shape(site, "unique_consecutive.default"),
+    "is_nonzero": tensors.negate,
+    "tensor_split": _tensor_split,
     "where": _where,
     "one_hot": _one_hot,
     "repeat_interleave": _repeat_interleave,

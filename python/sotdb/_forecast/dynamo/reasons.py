@@ -23,8 +23,11 @@ SKIPPED_FUNCTION = "Attempted to call function marked as skipped"
 SKIPPED_METHOD = "Attempted to inline function marked as skipped"
 METHOD = "Unsupported method call"
 FUNCTION = "Unsupported function call"
+LOGGER = "logging.Logger method not supported for non-export cases"
 CONTEXT_MANAGER = "Unsupported context manager"
 NUMPY_FUNCTION = "attempted to trace numpy function unsupported by PyTorch"
+
+UNGUARDABLE = "size_from_data"  # A reason, since Dynamo has no type for it.
 
 
 @functools.cache
@@ -37,10 +40,10 @@ def _registry() -> dict[str, tuple[str, dict[str, Any]]]:
 
 @functools.cache
 def _words(kind: str) -> Break:
-    """The registry has each text as its source does, so those with fields to fill in are left out."""
+    """The registry has each text as its source does, so those that are not plain text are left out."""
     number, entry = _registry().get(kind, ("", {}))
     texts = [entry.get("Explanation", ""), *entry.get("Hints", ())]
-    explanation, *advice = (text if " " in text and not re.search(r"[{}]", text) else None for text in texts)
+    explanation, *advice = (text if " " in text and not re.search(r'[{}]|^f?"', text) else None for text in texts)
     link = f"https://meta-pytorch.github.io/compile-graph-break-site/gb/{number.lower()}.html" if number else None
     return Break(reason_of_break(kind), kind, explanation, "\n".join(filter(None, [*advice, link])) or None)
 
@@ -52,7 +55,7 @@ def broken(kind: str, detail: str | None = None, **more: Any) -> Break:
 
 def unguardable(subject: Any = None) -> Break:
     """Where Dynamo keeps a tensor's contents as a symbol, and then needs the symbol's value."""
-    return Break("user_error", "Could not guard on data-dependent expression", subject=subject)
+    return Break(UNGUARDABLE, "Could not guard on data-dependent expression", subject=subject)
 
 
 def reads_data(operator: str, subject: Any = None) -> Break:

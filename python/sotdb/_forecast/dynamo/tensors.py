@@ -1,5 +1,6 @@
 """The rules about tensors and NumPy's arrays, which Dynamo traces with fake tensors that have no contents."""
 
+import re
 import sys
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -15,6 +16,9 @@ Test = Callable[[Site], Break | None]
 
 # The dtypes of the scalar inputs whose values Dynamo's fake tensors remember.
 REMEMBERED = {"int8", "int16", "int32", "int64", "float64"}
+
+ONE_NUMBER = re.compile(r"\[[01]?\]$")  # In the type of a statement's result.
+SEVERAL_NUMBERS = re.compile(r"\(.*[(\[]-?[\d.]+, ")  # Among the arguments in its text.
 
 
 def is_tensor(value: object) -> bool:
@@ -46,12 +50,14 @@ def is_known(site: Site, scalar: Any) -> bool:
     """Whether a fake tensor would have this value: it is an input of the graph, or is made from constants."""
     if scalar.ndim == 0 and site.frame.source_of(scalar) is not None:
         return dtype_name(scalar) in REMEMBERED
-    origin = site.frame.origin(scalar)
+    return _is_constant(site.frame.origin(scalar)) and not site.forecast.follows_a_size(site.frame, scalar)
+
+
+def _is_constant(origin: dict[str, Any]) -> bool:
+    """Fake tensors work out a value if it, and each that it is made from, is one number."""
     made = origin["statements"]
-    is_constant = not origin["guards"] and all(row["type"] and row["type"].endswith("[]") for row in made)
-    return bool(made and is_constant) and not any(
-        "rand" in row["name"] or "(" in row["text"][row["text"].find("(") + 1 :] or "[" in row["text"] for row in made
-    )
+    is_small = all(ONE_NUMBER.search(str(row["type"])) and not SEVERAL_NUMBERS.search(row["text"]) for row in made)
+    return bool(made) and is_small and not origin["guards"] and not any("rand" in row["name"] for row in made)
 
 
 def is_in_operation(site: Site) -> bool:
@@ -179,3 +185,21 @@ def set_attribute(site: Site) -> Break | None:
     if name == "data" and site.frame.source_of(owner) is None:
         return broken("Failed to mutate tensor data attribute")
     return None
+
+
+def yielded(site: Site) -> Break | None:
+    """`any` and `all` branch on each item."""
+    caller = site.frame.caller
+    is_tested = caller is not None and (caller.code, caller.offset) in site.forecast.tests_of_items
+    return as_condition(site, site.arguments[0]) if is_tested else None
+
+
+def requires_grad(site: Site) -> Break | None:
+    """Dynamo follows a change only to a tensor that it made, and only while nothing made from that leaves the graph."""
+    tensor, wanted = site.arguments[0], site.argument(1, "requires_grad") is not False
+    if tensor.requires_grad == wanted or is_in_operation(site):
+        return None
+    if site.frame.source_of(tensor) is not None:
+        return broken("Unsupported Tensor.requires_grad_() call")
+    leaks = wanted and not config.trace_autograd_ops and not site.forecast.options.fullgraph
+    return broken("requires_grad_() intermediate leaked as output") if leaks else None

@@ -76,7 +76,7 @@ class Table(Forecast):
             return
         super().begins(frame)
         if (refusal := _refusal_of(frame)) is not None:
-            frame.note.after, frame.note.reads = self._report_once(frame, refusal), None
+            frame.note.after, frame.note.reads = self.report_once(frame, refusal), None
             frame.end_graph()
             frame.treatment = Treatment.SKIPPED if _is_in_library(frame.code) else Treatment.EAGER
         elif frame.treatment == Treatment.TRACED and frame.code.co_varnames[:1] == (".0",):

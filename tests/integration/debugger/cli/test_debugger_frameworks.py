@@ -72,8 +72,8 @@ def test_native_stands_in_for_every_form_of_torch_compile(tmp_path):
         assert list(wrapped.state_dict()) == ["_orig_mod.weight", "_orig_mod.bias"] and wrapped.in_features == 2
         assert not wrapped.eval().training and not probe.training
         try:
-            torch.compile(lambda x: x.sum().item(), fullgraph=True)(x)
-        except sotdb.BreakGraphError:
+            torch.compile(lambda x: x if x.sum() > 0 else -x, fullgraph=True)(x)
+        except torch._dynamo.exc.Unsupported:
             print("refused")
     """
     assert output_of(write(tmp_path, "forms.py", source), options=["--native"]) == "refused\n"
