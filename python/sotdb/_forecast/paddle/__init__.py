@@ -12,9 +12,11 @@ from paddle.jit.sot.utils import ENV_STRICT_MODE, FallbackError
 from sotdb._core import ForecastFrame
 from sotdb._forecast.forecast import CodeMemory, Event, Forecast, Root, calling_place
 from sotdb._forecast.paddle import cache, calls, instructions, words
+from sotdb._forecast.releases import note_release
 from sotdb._forecast.table import Break, Rule, Treatment, Use
 from sotdb.adapters import paddle_events
 
+CHECKED_RELEASES = ("3.3",)
 RAISES = "uncaught_exception"
 
 
@@ -112,3 +114,6 @@ class Table(Forecast):
     def graph_ends(self, frame: ForecastFrame, root: Root, at_break: bool) -> None:
         if root.reads is not None:
             cache.look_up(self, frame, root, root.reads)
+
+
+note_release("paddle", paddle.__version__, CHECKED_RELEASES)
