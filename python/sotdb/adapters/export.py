@@ -69,6 +69,7 @@ class Export(Reader):
 
     def prepare(self) -> None:
         self.export = self.translator._export
+        shape_env.listeners.append(self.constraint_added)
 
     @property
     def run(self) -> Run:
@@ -131,7 +132,7 @@ class Export(Reader):
         return self.run.graph.so_far()
 
     def symbol(self, value: Any) -> str | None:
-        return value.symbol if issubclass(type(value), TracedArray) else None
+        return value.symbol if issubclass(type(value), TracedArray) else self.run.graph.symbols.get(id(value))
 
     def evaluating(self, begins: bool) -> None:
         """An operation on a real tensor must not enter the graph."""
@@ -156,6 +157,10 @@ class Export(Reader):
     def env_made(self, outcome: Any, env: Any, *rest: Any, **named: Any) -> None:
         if self.runs.stack:
             shape_env.ledger_of(env).spell = self.run.call.spelling()
+
+    def constraint_added(self, env: Any, row: shape_env.Row) -> None:
+        if self.port.innermost() is not None and env is self.run.graph.env:
+            self.port.constrained(shape_env.ledger_of(env).announced - 1)
 
     def trace_begins(self, tracer: Any, *rest: Any, **named: Any) -> bool:
         """Returns whether to follow the frames. A strict export traces only Dynamo's graph in this way."""

@@ -21,7 +21,7 @@ from torch.utils._python_dispatch import _disable_current_modes
 from sotdb._core import Placeholder
 from sotdb._libraries import unobserved
 from sotdb.adapters import dynamo_state, shape_env
-from sotdb.adapters._common import Excerpt, Graph, place, place_of
+from sotdb.adapters._common import Excerpt, Graph, Symbols, place, place_of
 from sotdb.adapters.dynamo_history import MOST_ITEMS
 from sotdb.adapters.export_call import ExportCall
 from sotdb.adapters.holders import ATOMS, UNEXAMINED, copy_with
@@ -49,6 +49,7 @@ class GraphReader:
         self.call = call
         self.tracer: Any = None
         self.env: Any = None
+        self.symbols = Symbols()
         self.places = weakref.WeakKeyDictionary[Any, dict[str, Any]]()
         self.inputs: dict[str, tuple[str, str]] = {}  # By torch's name: the symbol and the source.
         self.shown: Graph = {}
@@ -165,7 +166,8 @@ class Values:
         if issubclass(type(value), torch.Tensor):
             return self.tensor(value)
         if issubclass(type(value), dynamo_state.SYMBOLIC):
-            return dynamo_state._number(value)
+            number, expression = dynamo_state._number(value), dynamo_state._expression(value)
+            return number if value.node._expr.is_number else self.graph.symbols.number(expression, number)
         if depth >= self.depth_limit:
             return value
         parts = tuple.__iter__(value) if issubclass(type(value), tuple) else gc.get_referents(value)

@@ -126,14 +126,15 @@ def unanswered(ledger: Ledger, error: BaseException, statements: Callable[[], Se
     expression, line = question.expression, _line_of(question.stack)
     symbols = sorted((each for each in expression.free_symbols if ledger.is_from_data(each)), key=str)
     here = short_place(place_in(question.stack)) if question.stack else None
-    makers = {short_place(place_in(stack)) for each in symbols if (stack := ledger.sizes[each].stack)}
+    made = [each for each in symbols if not ledger.sizes[each].sources]  # The others are inputs, and have names.
+    makers = {short_place(place_in(stack)) for each in made if (stack := ledger.sizes[each].stack)}
     steps = [each for each in dict.fromkeys(_lines_behind(question, statements())) if each not in {here, *makers}][::-1]
     route = f", and came by way of {', '.join(steps[-MOST_STEPS:])}" if steps else ""
 
     is_truth = isinstance(expression, sympy.logic.boolalg.Boolean) and not isinstance(expression, sympy.Symbol)
     opposite = ledger.text(sympy.Not(expression), question.names) if is_truth else None
     written = _test_as_written(line) if is_truth and here not in makers else None
-    unnamed = [] if written else [str(each) for each in symbols if each not in question.names]
+    unnamed = [] if written else [str(each) for each in made if each not in question.names]
     condition, opposite = written or (ledger.text(expression, question.names), opposite)
     return {
         "event": "BreakGraphError",

@@ -91,6 +91,15 @@ class TestDynamo:
         assert (tmp_path / "looked").read_text() == (tmp_path / "plain").read_text()
 
 
+@needs("torch")
+def test_an_export_stops_where_a_size_is_constrained():
+    commands = ("catch size length", "run", "print ids.shape", "print length", "origin length", "quit")
+    _, stop, shape, length, origin, _ = session("size_export.py", *commands)
+    assert stops_in(stop) == [("ids.shape[1] > 4", lines_of("size_export.py")["bounds"])]
+    assert re.fullmatch(r"s\d+: 9\n", length) and shape == f"(2, {length.strip()})\n"
+    assert "ids.shape[1] = 9, at least 5" in origin
+
+
 def logged_guards(log):
     """{(compilation, symbol): [(file name, line) of each of its guards]}, from what TORCH_LOGS=dynamic prints."""
     guards = {(entry, symbol): [] for entry, symbol in re.findall(r"\[(\d+/\d+)\] create_symbol (\w+) = ", log)}
