@@ -106,7 +106,7 @@ def _difference(
     got, wanted = (format(each[index].item(), ".7g" if tolerance else "") for each in (actual, expected))
     tolerated = f" by more than the tolerance of {tolerance:g}" if tolerance else ""
     counts = f"{int(wrong.sum())} of {len(wrong.reshape(-1))}"
-    return f"differs in {counts} elements{tolerated}; {list(index)} is {got}, not {wanted}"
+    return f"differs in {counts} elements{tolerated}; {list(index) or 'it'} is {got}, not {wanted}"
 
 
 def _are_equal_tensors(expected: Any, actual: Any) -> bool:
