@@ -5,15 +5,14 @@
 PyObject *rehearse(PyObject *(*work)(Target *), Target *target, CauseTotals *heard) {
     Thread *thread = current_thread();
     int inside = thread->inside;
-    CauseTotals aside = session_totals;
-    session_totals = (CauseTotals){.steps = -1};
+    JournalAside aside;
+    journal_set_aside(&aside);
     thread->inside = 0;
     thread->is_rehearsing = true;
     PyObject *result = work(target);
     thread->is_rehearsing = false;
     thread->inside = inside;
-    *heard = session_totals;
-    session_totals = aside;
+    journal_take_back(&aside, heard);
     return result;
 }
 

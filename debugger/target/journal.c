@@ -33,6 +33,20 @@ void journal_close(CauseTotals *cause_totals) {
     }
 }
 
+void journal_set_aside(JournalAside *aside) {
+    static long unused_step; /* Events of one step are folded together, so these have a step like no other. */
+    *aside = (JournalAside){session_totals, journal.events, journal.event_count};
+    session_totals = (CauseTotals){.steps = --unused_step};
+    journal.events = NULL;
+}
+
+void journal_take_back(JournalAside *aside, CauseTotals *heard) {
+    *heard = session_totals;
+    session_totals = aside->totals;
+    Py_XSETREF(journal.events, aside->events);
+    journal.event_count = aside->event_count;
+}
+
 void cause_totals_clear(CauseTotals *cause_totals) {
     Py_CLEAR(cause_totals->causes);
     Py_CLEAR(cause_totals->graphs);

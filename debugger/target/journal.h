@@ -55,6 +55,17 @@ void journal_open(CauseTotals *cause_totals);
 void journal_close(CauseTotals *cause_totals);
 void cause_totals_clear(CauseTotals *cause_totals);
 
+/* What the journal had when it was set aside. */
+typedef struct {
+    CauseTotals totals;
+    PyObject *events;
+    long event_count;
+} JournalAside;
+
+/* Between these two calls, events and totals start afresh. The second gives the fresh totals to `heard`. */
+void journal_set_aside(JournalAside *aside);
+void journal_take_back(JournalAside *aside, CauseTotals *heard);
+
 /* Whether any totals besides the session's are open. */
 bool journal_is_wanted(void);
 

@@ -194,14 +194,14 @@ class Definitions(abc.ABC):
         named = function.__kwdefaults__ or {}
         formal.kw_defaults = [written(named[each.arg]) if each.arg in named else None for each in formal.kwonlyargs]
 
-    def _as_member(self, function: FunctionType) -> str | None:
-        """A method that needs its class, for `super()` or a private name, is reached through the class."""
+    def as_member(self, function: FunctionType) -> str | None:
+        """The expression that reaches a method through its class; None for any other function."""
         *owners, name = function.__code__.co_qualname.split(".")
         owner: Any = function.__globals__.get(owners[0]) if owners else None
         for part in owners[1:]:
             owner = getattr(owner, "__dict__", {}).get(part)
         member = self.running_function(vars(owner).get(name)) if isinstance(owner, type) else None
-        if member is None or member.__code__ is not function.__code__ or type(vars(owner)[name]) is property:
+        if member is None or member.__code__ is not function.__code__ or type(vars(owner)[name]) in (property, classmethod):
             return None
         self.words.add(name)
         return f"{self.kind(owner)}.{name}"
@@ -211,7 +211,7 @@ class Definitions(abc.ABC):
         known = self.named.get(id(running or value))
         if known is not None:
             return known[1]
-        if running is not None and "__class__" in running.__code__.co_freevars and (member := self._as_member(running)):
+        if running is not None and "__class__" in running.__code__.co_freevars and (member := self.as_member(running)):
             return member
         own = running.__code__.co_name if running else getattr(value, "__name__", hint)
         name = name or self.fresh(own if own.isidentifier() else hint)

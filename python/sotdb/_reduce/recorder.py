@@ -121,7 +121,7 @@ class Recorder:
         """Where a function comes among the parts, or None if it is not one."""
         for level, (file, line) in enumerate(self.places):
             if file == code.co_filename and code.co_firstlineno <= (line or 0) <= (definition.end_lineno or 0):
-                return 10 + level
+                return 100 if self.cause["reason"] in ("shape_changed", "dtype_changed") else 10 + level
         # A change of shape is placed at the program's call. Any function that is given the array will show it.
         assert self.compiled is not None
         inputs = {id(each) for each in (*self.compiled.arguments, *self.compiled.keywords.values()) if library_of(each)}

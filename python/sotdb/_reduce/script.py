@@ -76,6 +76,7 @@ class Writer(Objects):
         self.words |= {each for each in (*options.values(), *(options.get("options") or ())) if type(each) is str}
         target, parameters = self.statement_as_function(returns) if self.part.statement else ("", [])
         first = self.part.calls[0].function
+        target = target or (self.as_member(first) or "" if type(first) is FunctionType else "")
         for number, call in enumerate(self.part.calls):
             self.snapshot, self.current = call.snapshot, set()
             if number == 0:

@@ -82,7 +82,7 @@ def test_two_breaks_are_mended_at_a_terminal_while_the_model_stays_loaded(tmp_pa
         terminal.wait()
         terminal.type("catch BreakGraphError")
         assert "model.py:10" in terminal.type("run")
-        state = terminal.type("print self.calls"), terminal.type("bt")
+        state = terminal.type("print self.calls"), terminal.type("bt"), terminal.type("info events")
         unedited = terminal.type("retry")
         assert "No function has changed" in unedited and "if x.sum() > 0:" in unedited and "model.py:18" in unedited
         assert "editing model.py at if x.sum() > 0:" in terminal.type("edit")
@@ -94,7 +94,7 @@ def test_two_breaks_are_mended_at_a_terminal_while_the_model_stays_loaded(tmp_pa
         assert "\nforward" not in unedited + one_left
         terminal.type("edit model.py:16")
         assert "no breaks" in terminal.type("retry")
-        assert (terminal.type("print self.calls"), terminal.type("bt")) == state
+        assert (terminal.type("print self.calls"), terminal.type("bt"), terminal.type("info events")) == state
         terminal.type("delete 1")
         ending = [line for line in terminal.type("continue").splitlines() if "pir_interpreter" not in line]
     assert ending[0] == "forward 0.13436424411240122" and ending[1].endswith("[0] 1.0")
