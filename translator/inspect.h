@@ -16,6 +16,9 @@ typedef struct {
 
 extern const Censor *translator_censor; /* The censor in force, or NULL. */
 
+/* Whether a psdb check forbids events of this kind beneath a code object. */
+bool code_forbids(PyObject *code, int kind);
+
 /* The innermost frame, which may be hidden (see frame_visible), or NULL when there is none. */
 Frame *translation_frame(Translation *translation);
 

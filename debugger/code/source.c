@@ -11,8 +11,9 @@
 enum { LINE_IN_FUNCTION = 1, LINE_AT_TOP_LEVEL = 2, LINE_OPENS_FUNCTION = 4 };
 
 static struct {
-    PyObject *files;  /* name -> the address of its SourceFile */
-    PyObject *loaded; /* basename, as bytes -> the set of names of loaded files that have it */
+    PyObject *files;     /* name -> the address of its SourceFile */
+    PyObject *loaded;    /* basename, as bytes -> the set of names of loaded files that have it */
+    PyObject *name_cell; /* As source_name_cells() was given it, or NULL. */
     SourceFile *script;
     Py_ssize_t modules_seen;
 } sources = {.modules_seen = -1};
@@ -35,6 +36,19 @@ SourceFile *source_latest(SourceFile *file) {
     return file->successor ? source_latest(file->successor) : file;
 }
 
+void source_name_cells(PyObject *name_cell) {
+    Py_XSETREF(sources.name_cell, Py_NewRef(name_cell));
+}
+
+/* The caller's to free; NULL for a file that is no cell. */
+static char *cell_name(PyObject *name) {
+    TEXT_SCOPE;
+    PyObject *pending = PyErr_GetRaisedException();
+    OWNED label = sources.name_cell && name ? PyObject_CallOneArg(sources.name_cell, name) : NULL;
+    PyErr_SetRaisedException(pending);
+    return label != NULL && label != Py_None ? text_copy(text_of(label)) : NULL;
+}
+
 SourceFile *source_named(PyObject *name) {
     if (sources.files == NULL && (sources.files = PyDict_New()) == NULL) {
         return NULL;
@@ -52,6 +66,9 @@ SourceFile *source_named(PyObject *name) {
     file->name = Py_NewRef(name);
     file->path = text_copy(path_in(name));
     file->real_path = realpath(file->path, NULL);
+    if (file->real_path == NULL) {
+        file->real_path = cell_name(name); /* So that a breakpoint can use this name. */
+    }
     return file;
 }
 
@@ -154,6 +171,10 @@ const char *source_library_name(PyObject *name) {
 }
 
 const char *source_short_name(PyObject *name) {
+    OWNED_TEXT cell = cell_name(name);
+    if (cell != NULL) {
+        return text_format("%s", cell);
+    }
     const char *in_library = source_library_name(name);
     return in_library ? in_library : source_relative_name(name);
 }

@@ -60,6 +60,9 @@ const char *source_library_name(PyObject *name);
 /* The name to show: the library name, or else the relative name. */
 const char *source_short_name(PyObject *name);
 
+/* In a notebook, `name_cell(file)` gives the name that stands for a cell's file, such as "In[3]", or else None. */
+void source_name_cells(PyObject *name_cell);
+
 /* Whether the user's `pattern` names this file: by real path, or by whole trailing components. `real_pattern` is the
  * real path of the pattern, or NULL. */
 bool source_matches(const SourceFile *file, const char *pattern, const char *real_pattern);

@@ -199,7 +199,21 @@ static PromptResult edit_line(char **line) {
     return PROMPT_LINE;
 }
 
+/* Where nobody can answer, as when a notebook is run from a script, the program runs on. */
+static PromptResult ask_relay(PyObject *ask, const char *prompt, char **line) {
+    OWNED answer = PyObject_CallFunction(ask, "s", prompt);
+    if (answer == NULL) {
+        PyErr_Clear();
+        return PROMPT_END;
+    }
+    *line = text_copy(answer == Py_None ? "continue" : text_trim(bytes_of(answer)));
+    return PROMPT_LINE;
+}
+
 PromptResult prompt_read(const char *prompt, char **line) {
+    if (console_relayed_input() != NULL) {
+        return ask_relay(console_relayed_input(), prompt, line);
+    }
     /* libedit drops what it cannot decode, and the process's locale is the program's to keep. */
     static locale_t unicode;
     bool is_ascii = strcmp(nl_langinfo(CODESET), "ANSI_X3.4-1968") == 0;

@@ -92,11 +92,24 @@ static PyObject *entry_of(const Cause *cause) {
     return Py_NewRef(entry);
 }
 
+/* A new list of the entries of the causes, or only of those that are new. */
+static PyObject *entries_of(const Baseline *baseline, PyObject *causes, bool only_new) {
+    OWNED entries = PyList_New(0);
+    FOR_EACH_AS(Cause, cause, causes) {
+        if ((!only_new || is_new(baseline, cause)) && list_add(entries, entry_of(cause)) < 0) {
+            return NULL;
+        }
+    }
+    return Py_XNewRef(entries);
+}
+
+/* Writes the entries, which are stolen, once each and in the order of their signatures. */
 static int write_baseline(const Baseline *baseline, PyObject *rows) {
+    OWNED owned_rows = rows;
     unprotect_file(bytes_of(baseline->path), baseline_role);
-    OWNED by_signature = PyDict_New();
-    FOR_EACH_AS(Cause, row, rows) {
-        if (field_set(by_signature, text_of(row->signature), entry_of(row)) < 0) {
+    OWNED by_signature = rows ? PyDict_New() : NULL;
+    FOR_EACH(row, rows) {
+        if (field_set(by_signature, field_text(row, "signature"), Py_NewRef(row)) < 0) {
             return -1;
         }
     }
@@ -138,7 +151,7 @@ static int conclude(const Baseline *baseline, PyObject *report, int status) {
     }
     if (status != EXIT_SUCCESS) {
         complain("sotdb: the run failed and may not have met every cause, so %s is left as it was", baseline->name);
-    } else if (write_baseline(baseline, rows) < 0) {
+    } else if (write_baseline(baseline, entries_of(baseline, rows, false)) < 0) {
         complain("sotdb: %s", take_error());
         return EXIT_FAILURE;
     } else {
@@ -148,10 +161,33 @@ static int conclude(const Baseline *baseline, PyObject *report, int status) {
     return status;
 }
 
-int baseline_conclude(Baseline *baseline, PyObject *report, int status) {
-    status = baseline->accepted && report ? conclude(baseline, report, status) : status;
+static void release(Baseline *baseline) {
     Py_CLEAR(baseline->path);
     Py_CLEAR(baseline->accepted);
     Py_CLEAR(baseline->entries);
+}
+
+int baseline_conclude(Baseline *baseline, PyObject *report, int status) {
+    status = baseline->accepted && report ? conclude(baseline, report, status) : status;
+    release(baseline);
+    return status;
+}
+
+PyObject *baseline_entries_lacking(const char *name, PyObject *report) {
+    Baseline baseline = {.name = name, .accepted = PySet_New(NULL)};
+    bool is_read = baseline.accepted != NULL && (access(name, F_OK) < 0 || read_accepted(&baseline) == 0);
+    PyObject *entries = is_read ? entries_of(&baseline, field(report, "causes"), true) : NULL;
+    release(&baseline);
+    return entries;
+}
+
+int baseline_extend(const char *name, PyObject *entries) {
+    Baseline baseline = {.name = name, .update = true};
+    int status = baseline_open(&baseline);
+    if (status == 0) {
+        PyObject *kept = baseline.entries;
+        status = write_baseline(&baseline, kept ? PySequence_Concat(kept, entries) : Py_NewRef(entries));
+    }
+    release(&baseline);
     return status;
 }

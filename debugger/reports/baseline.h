@@ -27,3 +27,9 @@ int baseline_mark(const Baseline *baseline, PyObject *report);
 /* Names the new causes of a marked report on standard error, or accepts them, and releases the baseline. `status` is
  * the exit status so far, and the result is the final one. */
 int baseline_conclude(Baseline *baseline, PyObject *report, int status);
+
+/* These two are for a suite of tests, of which any part may run, in any number of processes. The file need not exist.
+ * The first gives a new list of an entry for each cause that the file does not accept, and the second adds such
+ * entries to the file. They give NULL or -1 with an error set on failure. */
+PyObject *baseline_entries_lacking(const char *name, PyObject *report);
+int baseline_extend(const char *name, PyObject *entries);

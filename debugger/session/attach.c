@@ -70,7 +70,7 @@ void control_refresh(void) {
         attention.operations = any_enabled(BREAKPOINT_OPERATION, BREAKPOINT_NAN);
         attention.exceptions = anyone_moving() || breakpoints_enabled_count(BREAKPOINT_EXCEPTION) > 0;
     }
-    attention.events |= sink_is_on() || steps_limit() > 0 || session.skips_backends;
+    attention.events |= session.enforces_checks || sink_is_on() || steps_limit() > 0 || session.skips_backends;
     attention.operations |= sink_is_on() && session.sink->wants_operations();
     debugger_generation++;
     const TargetType *type;
@@ -91,9 +91,17 @@ static PyObject *report_at_exit(PyObject *self, PyObject *unused) {
 }
 
 int control_load_adapters(void) {
-    OWNED installed = attachment.loaded ? Py_NewRef(Py_None) : call_python("sotdb.adapters", "install", "");
+    if (attachment.loaded) {
+        return 0;
+    }
     attachment.loaded = true;
+    OWNED taught = call_python("sotdb._psdb", "install", "");
+    OWNED installed = taught ? call_python("sotdb.adapters", "install", "") : NULL;
     return installed ? 0 : -1;
+}
+
+bool control_is_attached(void) {
+    return attachment.attached;
 }
 
 int control_attach_without_program(void) {
@@ -121,7 +129,8 @@ int control_attach(void) {
 }
 
 bool control_is_interactive(void) {
-    return !session.batch && rank_is_chosen() && (session.editor != NULL || console_terminal() >= 0);
+    return !session.batch && rank_is_chosen() &&
+           (session.editor != NULL || console_relayed_input() != NULL || console_terminal() >= 0);
 }
 
 void control_quit(int status) {

@@ -63,6 +63,7 @@ typedef struct {
     bool launched; /* By the `sotdb` command, and not by plain Python. */
     bool debugs;   /* The command was `sotdb run`. */
     bool batch;
+    bool enforces_checks;      /* The program has a function under one of psdb's checks. */
     bool skips_backends;       /* `--trace-only` */
     bool resuming;             /* Set by a command that lets the program go on. */
     unsigned long resumptions; /* How many times a command has let the program go on. */
@@ -83,6 +84,7 @@ extern Session session;
 
 /* Starts to watch translation; until then, the debugger costs nothing. Returns -1 with an exception set on failure. */
 int control_attach(void);
+bool control_is_attached(void);
 
 /* Like control_attach(), where no program will run, so that nothing need be imported before it is used. */
 int control_attach_without_program(void);

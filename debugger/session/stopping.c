@@ -27,7 +27,10 @@ static bool is_main_thread(void) {
 static int leave_program(void) {
     static bool tried;
     console_flush();
-    if (tried || !is_main_thread()) {
+    if (console_relayed_input() != NULL) { /* In a notebook only the cell ends, and the next can be debugged. */
+        session.quitting = false;
+        control_refresh();
+    } else if (tried || !is_main_thread()) {
         session.frontend->exit(session.status);
     }
     tried = true;

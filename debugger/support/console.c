@@ -19,6 +19,7 @@ static struct {
     int log_descriptor;
     char *log_path;
     ConsoleSink sink;
+    PyObject *relay_write, *relay_ask;
     int lost_output;
 } console = {.log_descriptor = -1};
 
@@ -115,6 +116,24 @@ static void flush_program(void) {
 
 void console_redirect(ConsoleSink receiver) {
     console.sink = receiver;
+}
+
+static bool relay(const char *text, bool is_error) {
+    PyObject *pending = PyErr_GetRaisedException();
+    OWNED written = PyObject_CallFunction(console.relay_write, "Ni", string_from(text), is_error);
+    PyErr_SetRaisedException(pending);
+    return written != NULL;
+}
+
+void console_relay(PyObject *write, PyObject *ask) {
+    Py_XSETREF(console.relay_write, Py_NewRef(write));
+    Py_XSETREF(console.relay_ask, Py_NewRef(ask));
+    console_settings = (ConsoleSettings){.pagination = false, .colour = false};
+    console_redirect(relay);
+}
+
+PyObject *console_relayed_input(void) {
+    return console.relay_ask;
 }
 
 static void deliver(int descriptor, const char *text) {

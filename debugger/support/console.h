@@ -36,6 +36,13 @@ PyObject *console_collect(size_t start);
 typedef bool (*ConsoleSink)(const char *text, bool is_error);
 void console_redirect(ConsoleSink receiver);
 
+/* Makes two Python functions the console, as in a notebook: `write(text, is_error)`, and `ask(prompt)`, which gives a
+ * line, or None if nobody can answer. */
+void console_relay(PyObject *write, PyObject *ask);
+
+/* Borrowed: that `ask`, or NULL. */
+PyObject *console_relayed_input(void);
+
 typedef struct {
     bool pagination;
     bool colour; /* Colour is allowed, though only on a terminal, and not under NO_COLOR. */

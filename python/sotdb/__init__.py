@@ -3,7 +3,7 @@
 import os as _os
 import sys as _sys
 
-from sotdb import _core, psdb
+from sotdb import _core, _first_framework, psdb
 from sotdb._core import (
     BM,
     BreakGraphError,
@@ -18,18 +18,18 @@ from sotdb._core import (
     stats,
 )
 
-# Importing `typing`, as `_explain` does, would take longer than all the rest of `sotdb --help`.
+# Importing `typing`, as `_report` does, would take longer than all the rest of `sotdb --help`.
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from sotdb._explain import Report, explain
+    from sotdb._report import Report, explain, watch
 else:
 
     def __getattr__(name: str) -> object:
-        if name not in ("Report", "explain"):
+        if name not in ("Report", "explain", "watch"):
             raise AttributeError(f"module 'sotdb' has no attribute '{name}'")
-        from sotdb import _explain
+        from sotdb import _report
 
-        return globals().setdefault(name, getattr(_explain, name))
+        return globals().setdefault(name, getattr(_report, name))
 
     def __dir__() -> list[str]:
         return sorted({*globals(), *__all__})
@@ -55,6 +55,7 @@ __all__ = [
     "reset",
     "stats",
     "symbolic_translate",
+    "watch",
 ]
 
 __version__ = _core.VERSION
@@ -66,6 +67,18 @@ add_event = BM.add_event
 clear_event = BM.clear_event
 
 
+def load_ipython_extension(shell: object) -> None:
+    """`%load_ext sotdb` calls this."""
+    from sotdb import _notebook
+
+    _notebook.register_magic(shell)
+
+
+def _is_in_kernel() -> bool:
+    application = getattr(_sys.modules.get("ipykernel.kernelapp"), "IPKernelApp", None)
+    return application is not None and bool(application.initialized())
+
+
 def _started_as_command() -> bool:
     """Whether this process is the sotdb command, which reads its variables itself, in their turn."""
     if _sys.argv[:1] == ["-m"]:
@@ -73,6 +86,12 @@ def _started_as_command() -> bool:
     return bool(_sys.argv) and _os.path.basename(_sys.argv[0]) == "sotdb"
 
 
+if not _started_as_command():
+    _first_framework.wait()
+if _is_in_kernel():
+    from sotdb import _notebook
+
+    _notebook.join_kernel()
 if _os.environ.get("SOTDB_PATCH"):
     from sotdb._patch import children as _children
 

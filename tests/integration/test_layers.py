@@ -31,6 +31,7 @@ LAYERS = """
     debugger/triage
     debugger/fuzz
     debugger/cli
+    debugger/objects
     debugger
     python
 """

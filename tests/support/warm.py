@@ -6,6 +6,7 @@ A test of how sotdb attaches during an import must use debugging.py itself.
 """
 
 import functools
+import importlib.util
 import json
 import re
 import subprocess
@@ -53,3 +54,8 @@ def python(*arguments, cwd=debugging.PROGRAMS, input="", **variables):
 
 def sotdb(*arguments, **options):
     return python("-m", "sotdb", *arguments, **options)
+
+
+def is_installed(package):
+    """Whether a program could import it. This process need not spend the time."""
+    return importlib.util.find_spec(package) is not None

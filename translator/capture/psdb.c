@@ -1,5 +1,6 @@
 /* translator/capture/psdb.c: the functions of `sotdb.psdb`. Each has a plain meaning, and one under translation. */
 #include "translator/capture/translation.h"
+#include "translator/inspect.h"
 
 static PyObject *do_nothing(PyObject *module, PyObject *unused) {
     Py_RETURN_NONE;
@@ -36,6 +37,12 @@ static PyObject *forbid(PyObject *callable, EventKind kind) {
     }
     code->forbidden |= 1U << kind;
     return Py_NewRef(callable);
+}
+
+bool code_forbids(PyObject *code, int kind) {
+    const Code *known = code_of((PyCodeObject *)code);
+    PyErr_Clear();
+    return known != NULL && (known->forbidden >> kind & 1);
 }
 
 static PyObject *check_no_breakgraph(PyObject *module, PyObject *callable) {

@@ -102,6 +102,14 @@ static inline Target tracing_target(Tracing *tracing) {
     return (Target){&tracing->port->type, tracing};
 }
 
+/* ---- checks.c ---- */
+
+/* Takes note of an event that has been reported, if one of psdb's checks forbids it. */
+void check_note_event(Tracing *tracing, const EventRecord *event);
+
+/* Outside any translation, raises the event that was noted. Returns -1 if it did. */
+int check_raise_violation(void);
+
 /* ---- hook.c ---- */
 
 typedef enum { HOOK_CALL, HOOK_STEP, HOOK_TRANSLATION, HOOK_PYTHON } HookKind;

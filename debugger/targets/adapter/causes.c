@@ -252,6 +252,9 @@ static int send(Tracing *tracing, EventRecord *event) {
     Target target = tracing_target(tracing);
     int status;
     WITHOUT_CLOCK(tracing, status = debugger_event(&target, event, subject));
+    if (status == 0) {
+        check_note_event(tracing, event);
+    }
     OWNED cause = status == 0 && key_for_kin != NULL ? PyLong_FromLong(event->cause) : NULL;
     if (cause != NULL && PyDict_SetItem(causes_of_kin, key_for_kin, cause) < 0) {
         PyErr_Clear();

@@ -60,11 +60,12 @@ static PyObject *call_plain(PyObject *self, PyObject *const *values, size_t coun
         return call_with(hook->original, arguments);
     }
     OWNED ignored = hook->before == Py_None ? Py_NewRef(Py_None) : call_with(hook->before, arguments);
-    if (ignored == NULL && port_absorb(hook->port) < 0) {
+    if ((ignored == NULL && port_absorb(hook->port) < 0) || check_raise_violation() < 0) {
         return NULL;
     }
     PyObject *result = call_with(hook->original, arguments), *error = PyErr_GetRaisedException();
-    return conclude(call_after(hook, result ? result : error, arguments), result, error);
+    int status = call_after(hook, result ? result : error, arguments);
+    return conclude(status < 0 ? status : check_raise_violation(), result, error);
 }
 
 static PyObject *call_step(PyObject *self, PyObject *const *values, size_t count, PyObject *names) {
@@ -117,7 +118,7 @@ static PyObject *call_translation(PyObject *self, PyObject *const *values, size_
     }
     tracing_end(&tracing);
     tracing_show_progress(current_tracing, "tracing");
-    return conclude(status, result, error);
+    return conclude(status < 0 ? status : check_raise_violation(), result, error);
 }
 
 /* `before` returns whether to follow the Python code that the call runs. */

@@ -69,7 +69,7 @@ WRITERS = _names(
 
 NEVER = _names(
     """__delete__ __set__ _abc_register _reset_caches _reset_registry breakpoint cache_clear clear_flags clear_traps
-    explain_call fromfile input main methodcaller pack_into record_to register register_error reset setcontext tofile
+    extend_baseline fromfile input main methodcaller pack_into record_to register register_error reset setcontext tofile
     unregister"""
 )
 

@@ -138,6 +138,9 @@ def bound(variables: dict[str, Any]) -> dict[str, Any]:
     return {name: value for name, value in variables.items() if value is not UNBOUND}
 
 
+readers: dict[str, "Reader"] = {}  # By the name of the translator's module.
+
+
 class Reader(abc.ABC):
     """One translator's adapter. The C side calls the methods after `attach`, and absorbs whatever they raise."""
 
@@ -148,6 +151,7 @@ class Reader(abc.ABC):
     def __init__(self, translator: ModuleType) -> None:
         self.translator = translator
         self.port = Port(self.name, self)
+        readers[translator.__name__] = self
 
     def find(self, path: str) -> Any:
         return functools.reduce(getattr, filter(None, path.split(".")), self.translator)
@@ -228,6 +232,10 @@ class Reader(abc.ABC):
     @abc.abstractmethod
     def evaluating(self, begins: bool) -> None:
         """Keeps the user's expression from starting a translation."""
+
+    def reset(self) -> None:
+        """Empties the translator's caches."""
+        self.find("reset")()
 
     def snapshot_frame(self, executor: Any, operands: list[Any], afresh: bool) -> tuple[dict[str, Any], list[Any]]:
         """The locals and the stack, at every step of a recording. See TargetType.snapshot_frame."""

@@ -84,6 +84,11 @@ class PaddleSot(Reader):
         if self.port.skips_backends():
             os.environ["ENABLE_CINN_IN_DY2ST"] = "0"  # Paddle's compiler. Without it, a graph runs kernel by kernel.
 
+    def reset(self) -> None:
+        self.find(CACHE)().clear()
+        self.top_frames.clear()
+        self.at_limit.clear()
+
     # ---- Frames ----
 
     def original(self, code: CodeType) -> CodeType:

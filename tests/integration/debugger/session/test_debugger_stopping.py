@@ -175,7 +175,7 @@ def test_the_manager_from_python(tmp_path):
         sotdb.add_event("all")
         sotdb.clear_event(sotdb.InnerError)
         BM.clear()
-        assert (BM.breakpoints, BM.events) == ([], ["BreakGraphError", "FallbackError", "GuardMiss"])
+        assert (BM.breakpoints, BM.events) == ([], ["BreakGraphError", "FallbackError", "GuardMiss", "Mismatch"])
         sotdb.clear_event()
         assert not BM.on_event("GuardMiss")
         for mistake in (lambda: BM.add_event("Oops"), BM.bt, lambda: BM.remove("a.py", 1), lambda: BM.add("a.py", 0)):

@@ -1,0 +1,61 @@
+"""sotdb's plugin for pytest: its options, marker and fixture.
+
+Pytest loads this package in every run, so it stands apart from sotdb, which it imports only for a test that is watched.
+"""
+
+from collections.abc import Generator
+from typing import TYPE_CHECKING
+
+import pytest
+
+if TYPE_CHECKING:
+    from sotdb import Report
+
+WATCHER = "sotdb-watcher"
+
+
+def pytest_addoption(parser: pytest.Parser) -> None:
+    add = parser.getgroup("sotdb", "graph breaks and recompiles").addoption
+    add("--sotdb", action="store_true", help="Watch every test, and end with the causes of each.")
+    add("--sotdb-baseline", metavar="FILE", help="Watch every test, and fail one with a cause that this file lacks.")
+    add("--sotdb-update-baseline", action="store_true", help="Add the causes of the tests that pass to that file.")
+    add("--sotdb-forecast", action="store_true", help="Forecast the frameworks' causes, and compile nothing.")
+
+
+def _start_watcher(config: pytest.Config) -> None:
+    from pytest_sotdb.watcher import Watcher
+
+    if not config.pluginmanager.has_plugin(WATCHER):
+        config.pluginmanager.register(Watcher(config), WATCHER)
+
+
+def pytest_configure(config: pytest.Config) -> None:
+    config.addinivalue_line(
+        "markers",
+        "sotdb(breaks, recompiles, fallbacks, graphs): the most of each that the test's compiled code may have",
+    )
+    option = config.option
+    if option.sotdb or option.sotdb_baseline or option.sotdb_update_baseline or option.sotdb_forecast:
+        _start_watcher(config)
+
+
+def is_asked_for(item: pytest.Item) -> bool:
+    return item.get_closest_marker("sotdb") is not None or "sotdb_report" in getattr(item, "fixturenames", ())
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_collection_modifyitems(config: pytest.Config, items: list[pytest.Item]) -> Generator[None]:
+    yield
+    if any(map(is_asked_for, items)):
+        _start_watcher(config)
+
+
+@pytest.fixture
+def sotdb_report(request: pytest.FixtureRequest) -> "Report":
+    """The report on what this test has compiled so far."""
+    from pytest_sotdb.watcher import WATCH
+
+    if WATCH not in request.node.stash:
+        pytest.fail("sotdb_report must be an argument of the test or of one of its fixtures", pytrace=False)
+    report: Report = request.node.stash[WATCH].report
+    return report

@@ -1,0 +1,118 @@
+"""The plugin, in real runs of pytest."""
+
+import json
+import re
+
+import pytest
+
+from support import warm
+from support.debugging import write
+
+SUITE = """
+import numpy as np, pytest, sotdb
+
+@sotdb.capture
+def clip(x):
+    return x if x.sum() > 0 else -x
+
+@sotdb.capture
+def scale(x):
+    return x * 2
+
+@pytest.fixture
+def warmed():
+    clip(np.ones(2))
+
+@pytest.mark.sotdb(breaks=0, recompiles=0)
+@pytest.mark.parametrize("size", [2, 3])
+def test_whole(size):
+    scale(np.ones(size))
+
+@pytest.mark.sotdb(breaks=0)
+def test_broken(warmed):
+    pass
+
+@pytest.mark.sotdb(breaks=1)
+def test_allowed():
+    clip(np.ones(2))
+
+@pytest.mark.sotdb
+def test_recompiled():
+    scale(np.ones(2)), scale(np.ones(3))
+
+@pytest.mark.sotdb
+def test_idle():
+    pass
+
+@pytest.mark.sotdb(brakes=0)
+def test_mistyped():
+    pass
+
+def test_fixture(sotdb_report):
+    clip(np.ones(2))
+    assert [cause.reason for cause in sotdb_report.causes] == ["data_dependent_branch"]
+"""
+UNMARKED = """
+import numpy as np, sotdb
+
+def test_clip():
+    sotdb.capture(lambda x: x if x.sum() > 0 else -x)(np.ones(2))
+
+def test_scale():
+    sotdb.capture(lambda x: x * 2)(np.ones(2))
+"""
+COMPILED = """
+import pytest
+import torch
+
+@torch.compile(backend="eager")
+def clip(x):
+    return x + 1 if x.sum() > 0 else -x
+
+@pytest.mark.sotdb(breaks=0)
+@pytest.mark.parametrize("turn", [1, 2])
+def test_clip(turn):
+    clip(torch.ones(2))
+"""
+
+
+def run(folder, source, *options, status):
+    write(folder, "test_model.py", source)
+    words = "-m", "pytest", "-p", "pytest_sotdb", "-p", "no:cacheprovider", "-q", *options, "test_model.py"
+    done = warm.python(*words, cwd=folder)
+    assert done.returncode == status, done.stdout + done.stderr
+    return done.stdout + done.stderr
+
+
+@pytest.mark.parametrize("workers", [(), ("-n", "2")], ids=["alone", "xdist"])
+def test_a_marker_fails_a_test_and_shows_the_cause(tmp_path, workers):
+    shown = run(tmp_path, SUITE, "--sotdb", *workers, status=1)
+    assert sorted(re.findall(r"(?m)^FAILED \S+::test_(\w+)", shown)) == ["broken", "idle", "mistyped", "recompiled"]
+    assert re.search(r"test_model.py::test_broken has 1 break, of 0 allowed.\n(.*\n){,4}  --> test_model.py:5", shown)
+    assert "test_recompiled has 1 recompile, of 0 allowed" in shown and "but compiled nothing" in shown
+    assert "takes counts named breaks, recompiles, fallbacks, graphs, not brakes=0" in shown
+    assert re.search(r"::test_allowed: \d graphs?, 1 break\n  test_model.py:5: .*\[data_dependent_branch\]", shown)
+    assert "Tests that compiled: 6. With causes: 4." in shown
+
+
+def test_a_baseline_accepts_what_it_was_given(tmp_path):
+    gate, update = "--sotdb-baseline=accepted.json", "--sotdb-update-baseline"
+    assert "add --sotdb-update-baseline to make it" in run(tmp_path, UNMARKED, gate, status=4)
+    assert "Causes added to accepted.json: 1." in run(tmp_path, UNMARKED, gate, update, "-n", "2", status=0)
+    run(tmp_path, UNMARKED, gate, update, "-k", "scale", status=0)
+    assert len(json.loads((tmp_path / "accepted.json").read_text())["causes"]) == 1
+    shown = run(tmp_path, UNMARKED.replace("x * 2", "x.tolist()"), gate, status=1)
+    assert "test_scale has causes that accepted.json lacks" in shown and "1 failed, 1 passed" in shown
+    (tmp_path / "accepted.json").write_text("{")
+    assert "line 1 column 2" in run(tmp_path, UNMARKED, gate, status=4)
+
+
+@pytest.mark.skipif(not warm.is_installed("torch"), reason="needs torch")
+@pytest.mark.parametrize("options", [(), ("--sotdb-forecast",)], ids=["dynamo", "forecast"])
+def test_each_test_compiles_afresh(tmp_path, options):
+    shown = run(tmp_path, COMPILED, *options, status=1)
+    assert shown.count("has 1 break, of 0 allowed.\n") >= 2 and "2 failed" in shown
+
+
+def test_sotdb_is_not_imported_unless_it_is_used(tmp_path):
+    run(tmp_path, "import sys\ndef test_alone(): assert 'sotdb' not in sys.modules", status=0)
