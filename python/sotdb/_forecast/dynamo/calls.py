@@ -8,7 +8,6 @@ import importlib.metadata
 import importlib.util
 import inspect
 import logging
-import os
 import random
 import re
 import sys
@@ -33,7 +32,7 @@ from sotdb._forecast.table import Break, Rule, Site, Treatment, Trigger
 
 DESCRIPTORS = types.MethodDescriptorType, types.WrapperDescriptorType
 
-TORCH_FOLDER = os.path.dirname(torch.__file__) + os.sep
+NAMED_IN_TRACE_RULES = {"patched_init", "__torch_function__"}
 QUERY = re.compile(r"_?(is|get|has|are)_(?!rng_state|default_device)")
 
 # The frames through which a module is called. Dynamo goes straight to its hooks and its `forward`.
@@ -84,8 +83,9 @@ def _variable_class(callee: Any) -> Any:
     """The class of Dynamo's variable for a function."""
     if kind := trace_rules.lookup_callable(callee):
         return kind
-    goes_by_file = type(callee) is types.FunctionType and not callee.__code__.co_filename.startswith(TORCH_FOLDER)
-    if goes_by_file and callee not in trace_rules.get_torch_obj_rule_map():
+    goes_by_file = type(callee) is types.FunctionType and callee.__name__ not in NAMED_IN_TRACE_RULES
+    is_listed = callee in trace_rules.get_torch_obj_rule_map() or trace_rules.is_aten_op_or_tensor_method(callee)
+    if goes_by_file and not is_listed:
         return _variable_class_in(callee.__code__.co_filename, config.dont_skip_tracing)
     return trace_rules.lookup(callee)
 
@@ -148,7 +148,7 @@ def _disables_callees(function: Any) -> bool:
 
 def _deep_copy(site: Site) -> Break | None:
     value = site.argument(0)
-    has_tensor = is_tensor(value) or isinstance(value, torch.nn.Module) or any(map(is_tensor, tensors.leaves(value)))
+    has_tensor = issubclass(type(value), torch.Tensor | torch.nn.Module)  # A container's items come here in turn.
     return broken("Attempted to copy.deepcopy a tensor", disables_callee=True) if has_tensor else None
 
 
@@ -229,7 +229,8 @@ def _rule_for_function(function: types.FunctionType) -> Rule | None:
         return _unless_allowed_to_log(reasons.LOGGER)
     if numpy.is_numpy_callable(function):
         return Rule(numpy.function)
-    is_operation = _variable_class(function) is variables.TorchInGraphFunctionVariable
+    variable_class = _variable_class(function)
+    is_operation = variable_class is variables.TorchInGraphFunctionVariable
     if (
         is_operation
         and inspect.isgeneratorfunction(vars(function).get("__wrapped__"))
@@ -245,7 +246,7 @@ def _rule_for_function(function: types.FunctionType) -> Rule | None:
         return Rule(_query)
     if function.__name__ in ("__enter__", "__exit__", "patched_init"):  # Dynamo has models of those that it skips.
         return None
-    return _skipped_function(function) if _variable_class(function) is variables.SkipFunctionVariable else None
+    return _skipped_function(function) if variable_class is variables.SkipFunctionVariable else None
 
 
 # ---- Builtins ----
