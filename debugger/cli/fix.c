@@ -7,6 +7,7 @@
 #include "debugger/reports/cause_patches.h"
 #include "debugger/reports/fix_table.h"
 #include "debugger/reports/report.h"
+#include "debugger/session/steps.h"
 #include "debugger/support/console.h"
 #include "debugger/support/memory.h"
 #include "debugger/support/options.h"
@@ -59,7 +60,7 @@ static int check_request(void) {
 /* The outcome, as fix_table.h has it; or NULL, in a child or with an error set. */
 static PyObject *search(Runner *runner, PyObject *folder) {
     OWNED asked = request.asked ? Py_NewRef(request.asked) : PyList_New(0);
-    OWNED searching = call_python("sotdb._fix.search", "search", "OO", folder, asked);
+    OWNED searching = call_python("sotdb._fix.search", "search", "OOi", folder, asked, steps_limit());
     PyObject *result = searching ? Py_NewRef(Py_None) : NULL;
     while (result != NULL) {
         TEXT_SCOPE;

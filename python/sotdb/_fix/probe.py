@@ -5,16 +5,18 @@ A call of `visit` is put at the start of each site's statement, on the same line
 
 import ast
 import contextlib
+import functools
 import io
+import os
 import pickle
 import sys
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from types import ModuleType
 from typing import Any
 
 import sotdb
-from sotdb import _imports
+from sotdb import _imports, _launch
 from sotdb._fix import remedies
 from sotdb._fix.site import Proposal, Site
 from sotdb._fix.source import Edit
@@ -90,18 +92,43 @@ def visit(number: int) -> None:
             _probe.is_busy = False
 
 
-def _plain_capture(fn: Any = None, **options: Any) -> Any:
-    return _plain_capture if fn is None else fn
+class Steps:
+    """`--steps` for a translator that is turned off, and so counts no calls."""
+
+    def __init__(self, limit: int) -> None:
+        self.limit, self.taken, self.depth = limit, 0, 0
+
+    def counting(self, function: Callable[..., Any]) -> Callable[..., Any]:
+        @functools.wraps(function, updated=())
+        def counted(*arguments: Any, **named: Any) -> Any:
+            if self.depth == 0 and self.taken >= self.limit:
+                self.taken += 1
+                if self.taken > self.limit + 1:  # The program has caught the first request to end.
+                    os._exit(0)
+                raise SystemExit(0)
+            self.taken += self.depth == 0
+            self.depth += 1
+            try:
+                return function(*arguments, **named)
+            finally:
+                self.depth -= 1
+
+        return counted if self.limit else function
 
 
-def _stop_dynamo(dynamo: ModuleType) -> None:
-    dynamo.set_stance("force_eager")
-
-
-def install(sites: list[Site], path: str) -> None:
-    """The answers go to the file at `path`, as a pickle."""
+def install(sites: list[Site], path: str, step_limit: int) -> None:
+    """Turns every translator off. The answers go to the file at `path`, as a pickle."""
     global _probe
-    _probe = Probe(sites, path)
-    vars(sotdb)["capture"] = _plain_capture
-    _imports.when_imported("torch._dynamo", _stop_dynamo)
-    _imports.when_imported("paddle", lambda paddle: paddle.jit.enable_to_static(False))
+    _probe, steps = Probe(sites, path), Steps(step_limit)
+
+    def capture(fn: Any = None, **options: Any) -> Any:
+        return capture if fn is None else steps.counting(fn)
+
+    def stop_paddle(paddle: ModuleType) -> None:
+        paddle.jit.enable_to_static(False)
+        static = paddle.jit.dy2static.program_translator.StaticFunction
+        static.__call__ = steps.counting(static.__call__)
+
+    vars(sotdb)["capture"] = vars(_launch)["capture"] = capture
+    _imports.when_imported("torch._dynamo", lambda dynamo: dynamo.set_stance("force_eager"))
+    _imports.when_imported("paddle", stop_paddle)

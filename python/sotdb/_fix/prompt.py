@@ -8,6 +8,7 @@ from typing import Any
 from sotdb._core import Placeholder
 from sotdb._debugger.traced_array import TracedArray
 from sotdb._fix import patches, remedies
+from sotdb._fix.operations import LIBRARIES
 from sotdb._fix.patches import Patch
 from sotdb._fix.remedies import BY_NAME, Kind
 from sotdb._fix.rows import with_real_paths
@@ -56,7 +57,12 @@ def remedies_for(cause: dict[str, Any], variables: tuple[Values, Values] | None)
     if variables is None:
         notes.append("most remedies need the line's values; stop at the event, or run 'sotdb fix'")
     else:
-        values = variables[0] | variables[1]
+        imported = {
+            name: sys.modules[name]
+            for name in LIBRARIES
+            if site.source.name_of_module(name) == name and name in sys.modules
+        }
+        values = variables[0] | imported | variables[1]  # A translator may show only the globals that it has read.
         site.values, site.global_names = _with_examples(values), set(variables[0])
         if any(issubclass(type(value), TracedArray) for value in variables[1].values()):
             inputs = "arrays of the traced shapes and dtypes"

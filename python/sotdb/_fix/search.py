@@ -68,7 +68,8 @@ def _count_distinct(batch: Sequence[Attempt]) -> int:
 
 
 class Search:
-    def __init__(self, folder: str, asked: list[str], script: str | None) -> None:
+    def __init__(self, folder: str, asked: list[str], script: str | None, steps: int) -> None:
+        self.steps = steps
         self.folder, self.asked, self.script = folder, tuple(asked), script
         self.rows: list[Row] = []
         self.mode = "real"
@@ -118,7 +119,10 @@ class Search:
     def visit(self, state: State, sites: dict[Row, Site]) -> Searching[None]:
         path, listed = Path(self.folder, "answers"), list(sites.values())
         path.unlink(missing_ok=True)
-        probed, install = state.patch.plus(probe.edits_for(listed)), functools.partial(probe.install, listed, str(path))
+        probed, install = (
+            state.patch.plus(probe.edits_for(listed)),
+            functools.partial(probe.install, listed, str(path), self.steps),
+        )
         plain = yield from runs.run(self.folder, probed, "uncompiled, to try remedies on its values", "plain", install)
         self.reference = plain, state.run
         answers = pickle.loads(path.read_bytes()) if path.exists() else {}
@@ -236,16 +240,16 @@ def _file_data(patch: Patch, path: str) -> dict[str, Any]:
     }
 
 
-def search(folder: str, asked: list[str]) -> Searching[dict[str, Any]]:
-    """`asked` has the starts of the signatures whose remedies may change behaviour. debugger/reports/fix_table.h
-    describes the outcome.
+def search(folder: str, asked: list[str], steps: int) -> Searching[dict[str, Any]]:
+    """`asked` has the starts of the signatures whose remedies may change behaviour, and `steps` is that of `--steps`,
+    or 0. debugger/reports/fix_table.h describes the outcome.
     """
     run = yield from runs.run(folder, Patch(), "as it is", "real")
     if run.report is None or (run.status and not run.causes):
         tail = "\n".join(run.errors.splitlines()[-12:])
         return {"failure": tail or f"the program ended with status {run.status}", "status": run.status}
     overlay.changes.update(run.witness.changes)  # The files as the program has them, under the user's own --patch.
-    finder = Search(folder, asked, run.witness.script)
+    finder = Search(folder, asked, run.witness.script, steps)
     ahead = yield from finder.look_ahead(finder.adopt(finder.state_of(Patch(), run)))
     last = yield from finder.improve(ahead)
     signatures = {signature for row in finder.rows for signature in row.signatures}

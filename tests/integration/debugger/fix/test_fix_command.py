@@ -64,7 +64,10 @@ def test_an_installed_package_is_in_the_diff_and_is_never_edited(tmp_path):
     package.mkdir(parents=True)
     write(package, "__init__.py", CLIP)
     write(tmp_path, "main.py", "import models")
-    before, found = (package / "__init__.py").read_text(), {"PYTHONPATH": f"{package.parent}:{Path(library.__file__).parents[1]}"}
+    before, found = (
+        (package / "__init__.py").read_text(),
+        {"PYTHONPATH": f"{package.parent}:{Path(library.__file__).parents[1]}"},
+    )
     run = sotdb("fix", "--apply", "-o", "fix.patch", "main.py", cwd=tmp_path, **found)
     assert "models/__init__.py is installed, and is never edited" in run.stdout, run.stderr
     assert (package / "__init__.py").read_text() == before
@@ -79,6 +82,12 @@ def test_a_change_of_behaviour_is_offered_and_taken_only_by_its_signature(tmp_pa
     assert "This changes behaviour: NumPy may warn" in offered.stderr
     taken = sotdb("fix", "--cause", re.search(r"--cause (\w{6})", offered.stderr)[1], "root.py", cwd=tmp_path)
     assert taken.returncode == 0 and "np.sqrt(x), x)" in taken.stdout and "This changes behaviour" in taken.stderr
+
+
+def test_steps_end_every_run_of_an_endless_program(tmp_path):
+    write(tmp_path, "endless.py", CLIP.replace("@sotdb.capture", "") + "    while True: clip(np.ones(2))\n")
+    run = sotdb("fix", "--steps", "3", "--capture", "endless.py:clip", "endless.py", cwd=tmp_path)
+    assert run.returncode == 0 and NEW_LINE in run.stdout, run.stderr
 
 
 def test_a_remedy_that_changes_what_is_printed_is_dropped(tmp_path):
