@@ -56,8 +56,6 @@ static int run_as_child(const Runner *runner, PyObject *job) {
     }
     if (strcmp(field_text(job, "mode"), "forecast") == 0) {
         words[count++] = "--native";
-    } else if (strcmp(field_text(job, "mode"), "plain") == 0) {
-        program_forget_captures();
     }
     words[count++] = "--";
     for (int index = 0; index < runner->operand_count; index++) {

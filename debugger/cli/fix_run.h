@@ -2,7 +2,7 @@
  *
  * A *job* is a dict:
  *     "label"             how the program runs, for the line of progress
- *     "mode"              "real", "forecast" for --native, or "plain" for no translator of sotdb's
+ *     "mode"              "forecast" adds --native
  *     "patch"             the path of a diff, or None
  *     "report", "format"  where the report goes, and its format if that is not JSON
  *     "output", "errors"  the paths that take the program's standard output and error

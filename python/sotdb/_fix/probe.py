@@ -16,7 +16,7 @@ from types import ModuleType
 from typing import Any
 
 import sotdb
-from sotdb import _imports, _launch
+from sotdb import _imports, _launch, _native
 from sotdb._fix import remedies
 from sotdb._fix.site import Proposal, Site
 from sotdb._fix.source import Edit
@@ -130,5 +130,6 @@ def install(sites: list[Site], path: str, step_limit: int) -> None:
         static.__call__ = steps.counting(static.__call__)
 
     vars(sotdb)["capture"] = vars(_launch)["capture"] = capture
+    vars(_native)["install"] = lambda: None
     _imports.when_imported("torch._dynamo", lambda dynamo: dynamo.set_stance("force_eager"))
     _imports.when_imported("paddle", stop_paddle)
