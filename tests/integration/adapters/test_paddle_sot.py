@@ -72,7 +72,7 @@ def test_a_session_through_a_break_a_resume_function_and_a_loop():
         ("continue", f"+{offset} CALL"),
         ("catch GuardMiss", "5"),
         ("continue", "guard: x.shape[0] == 2"),
-        ("print x.shape", "[3, 4]"),
+        ("print x.shape", "[symint_0: 3, 4]"),
         ("guards 0", "x.shape[1] == 4"),
     ]
     answers = session("paddle_scorer.py", *(command for command, _ in commands), "quit", MIN_GRAPH_SIZE=0)
