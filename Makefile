@@ -2,6 +2,7 @@
 PYTHON ?= python3
 VENV ?= .venv
 VERSIONS ?= 3.11 3.12 3.13 3.14
+TORCH_RELEASES ?= 2.9 2.10 2.11 2.12 2.13 2.14
 WERROR ?= $(if $(CI),ON,OFF)
 PYTEST_FLAGS ?= -q --numprocesses auto --dist worksteal
 FUZZ_SECONDS ?= 600
@@ -26,7 +27,7 @@ SANITIZED_PYTHON = LD_PRELOAD="$$(gcc -print-file-name=libasan.so) $$(gcc -print
 	PYTHONMALLOC=malloc PYTHONPATH=$(SANITIZED)/python $(BIN)/python
 
 .PHONY: demo quick test test-unit test-integration test-sanitized test-versions lint format bench survey clean
-.PHONY: test-numpy dist test-install test-editor test-trainers fuzz environment development release-tools sanitized-build fuzz-build
+.PHONY: test-torch test-numpy dist test-install test-editor test-trainers fuzz environment development release-tools sanitized-build fuzz-build
 
 demo: environment
 	@echo "setup: building sotdb into $(VENV)"
@@ -53,6 +54,16 @@ test-version-%:
 	@python=$$(tests/setup.sh interpreter $*) && tests/setup.sh build "$$python" .venv-$*
 	$(call install,.venv-$*,test)
 	.venv-$*/bin/python -m pytest $(PYTEST_FLAGS)
+
+test-torch: $(TORCH_RELEASES:%=test-torch-%)
+
+# The releases take turns in one environment, since each needs several gigabytes.
+.NOTPARALLEL: test-torch
+test-torch-%:
+	@tests/setup.sh build $(PYTHON) .venv-torch
+	$(call install,.venv-torch,test)
+	.venv-torch/bin/pip install --quiet 'torch==$*.*'
+	.venv-torch/bin/python -m pytest $(PYTEST_FLAGS) tests/integration/adapters
 
 test-numpy: environment
 	$(call install,$(VENV),test$(comma)oracle)

@@ -72,6 +72,17 @@ static PyObject *note_unseen(PyObject *module, PyObject *what) {
     Py_RETURN_NONE;
 }
 
+static PyObject *refuse(PyObject *module, PyObject *arguments) {
+    TEXT_SCOPE;
+    PyObject *what, *message;
+    if (!PyArg_ParseTuple(arguments, "UU", &what, &message)) {
+        return NULL;
+    }
+    job_note_refusal(bytes_of(what));
+    complain("sotdb: %s", bytes_of(message));
+    Py_RETURN_NONE;
+}
+
 static PyObject *describe_graphs(const CauseTotals *cause_totals) {
     OWNED graphs = PyList_New(0);
     FOR_EACH(entry, cause_totals->graphs) {
@@ -147,6 +158,7 @@ static PyMethodDef functions[] = {
     {"load_commands", load_commands, METH_O, "Run a script of commands in a program that sotdb did not start."},
     {"record_to", record_to, METH_O, "Write a recording of a program that sotdb did not start."},
     {"join_job", job_join, METH_VARARGS, "Add what this process meets to the report of the one that started it."},
+    {"refuse", refuse, METH_VARARGS, "Like note_unseen, with a message now and a failing exit status later."},
     {"note_unseen", note_unseen, METH_O, "Say in the report that it lacks the causes of something."},
     {"class_version", version_of_class, METH_O, "A number that no other class, or other state of this one, has; or 0."},
     {"mask_arguments", mask_arguments, METH_O, "A list of the words of a command line, with secrets masked."},

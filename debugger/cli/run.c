@@ -225,6 +225,9 @@ static void run_program(void) {
     session.status = session.forked ? status : backend_check_status(status);
     session.phase = PROGRAM_ENDED;
     job_conclude(status);
+    if (!session.forked && session.status == EXIT_SUCCESS && job_has_refused()) {
+        session.status = EXIT_FAILURE;
+    }
     OWNED problems = session.forked ? NULL : call_python("sotdb._launch", "unmet_captures", "");
     PyErr_Clear();
     FOR_EACH(problem, problems) {
@@ -298,7 +301,7 @@ int run_main(int argc, char **argv) {
     breakpoints_report_unreached();
     check_tell();
     session.status = check_status(session.status, NULL, false);
-    if (!job_has_captured()) {
+    if (!job_has_captured() && !job_has_refused()) {
         complain("sotdb: nothing was captured; use --capture FILE:QUALNAME, @sotdb.capture or --native.");
     }
     if (control_is_interactive()) {

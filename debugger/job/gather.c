@@ -138,6 +138,7 @@ static int add_log(CauseTotals *totals, PyObject *known, PyObject *log) {
     FOR_EACH(line, tallies ? field(log, "lines") : NULL) {
         TEXT_SCOPE;
         PyObject *object = item_at(line, LOG_NUMBERS), *sentence = field(object, "unseen");
+        job.has_refused |= field_is_true(object, "is_refusal");
         if ((field(object, "event") != NULL && add_event(&adding, line) < 0) ||
             (sentence != NULL && add_unseen(totals, Py_NewRef(sentence)) < 0)) {
             return -1;
@@ -233,4 +234,12 @@ bool job_has_captured(void) {
     bool has_captured = totals.calls > 0 || length_of(totals.graphs) > 0;
     job_totals_clear(&totals);
     return has_captured;
+}
+
+bool job_has_refused(void) {
+    CauseTotals totals;
+    (void)job_gather(&totals);
+    PyErr_Clear();
+    job_totals_clear(&totals);
+    return job.has_refused;
 }

@@ -212,13 +212,22 @@ bool job_is_on(void) {
     return job.folder != NULL;
 }
 
-void job_note_unseen(const char *what) {
+static void note_unseen(const char *what, bool is_refusal) {
     if (job.folder != NULL && !job.is_root) {
-        log_add(Py_BuildValue("{sN}", "unseen", string_from(what)));
+        log_add(Py_BuildValue("{sNsO}", "unseen", string_from(what), "is_refusal", is_refusal ? Py_True : Py_False));
         return;
     }
     job.unseen = job.unseen ? job.unseen : PyList_New(0);
     if (list_add(job.unseen, string_from(what)) < 0) {
         PyErr_Clear();
     }
+}
+
+void job_note_unseen(const char *what) {
+    note_unseen(what, false);
+}
+
+void job_note_refusal(const char *what) {
+    job.has_refused = true;
+    note_unseen(what, true);
 }

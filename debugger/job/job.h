@@ -34,6 +34,12 @@ void job_totals_clear(CauseTotals *cause_totals);
 /* Has the report say that it lacks the causes of `what`, a noun phrase. */
 void job_note_unseen(const char *what);
 
+/* Like job_note_unseen(), for a translator that sotdb cannot follow at all. */
+void job_note_refusal(const char *what);
+
+/* Whether any process of the job has noted a refusal. The command must then not end as if the program were clean. */
+bool job_has_refused(void);
+
 /* Whether any process of the job has called a compiled function. */
 bool job_has_captured(void);
 

@@ -6,7 +6,7 @@
  *
  *     "event"    the first event of a cause or of a consequence, with its "cause" and "rank"
  *     "launch"   the digest of a Python command that the process started, with its "name"
- *     "unseen"   a sentence
+ *     "unseen"   a sentence, with "is_refusal" as job_note_refusal() sets it
  *
  * A process holds a lock on its log for as long as it lives. */
 #pragma once
@@ -24,6 +24,7 @@ typedef struct {
     int rank;     /* Of that process. The name of each log beneath it starts with this number. */
     bool is_root;
     PyObject *unseen; /* In the root, a list of what job_note_unseen() was given; or NULL. */
+    bool has_refused; /* Whether job_note_refusal() was called here, or in a member whose log has been read. */
 } Job;
 extern Job job;
 

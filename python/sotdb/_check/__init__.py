@@ -15,6 +15,7 @@ from typing import Any
 
 from sotdb import _imports
 from sotdb._check.checker import Checker, Report
+from sotdb.adapters import torch_releases
 
 # The framework's module: ours, which has `attach(checker)`.
 FRONTS = {
@@ -27,7 +28,8 @@ _checkers: list[Checker] = []
 
 
 def _attach(front: str, framework: ModuleType) -> None:
-    importlib.import_module(front).attach(_checkers[0])
+    if not framework.__name__.startswith("torch") or torch_releases.is_supported():  # Otherwise the adapters refuse.
+        importlib.import_module(front).attach(_checkers[0])
 
 
 def install(report: Report, tolerance: float, one_in: int) -> None:

@@ -11,6 +11,7 @@ from types import CellType, FrameType, FunctionType
 from typing import Any
 
 from sotdb._core import CommandError
+from sotdb.adapters import torch_releases
 
 CONTAINERS = (dict, list, set)
 
@@ -75,6 +76,11 @@ def call_again(frame: FrameType) -> Callable[[], Any]:
 
 
 def _support(reader: Any) -> Any:
+    if reader.name == "dynamo" and not torch_releases.installed().has_cache_regions:
+        needed, installed = torch_releases.oldest_with("has_cache_regions"), torch_releases.version()
+        raise CommandError(
+            f"'retry' needs torch {needed} or later, and this is {installed}; 'restart' loads your edits"
+        )
     return importlib.import_module(f"sotdb._retry.{reader.name}")
 
 

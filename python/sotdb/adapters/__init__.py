@@ -16,7 +16,12 @@ ADAPTERS = {
 
 
 def _attach(module: str, name: str, translator: ModuleType) -> None:
-    getattr(importlib.import_module(module), name)(translator).attach()
+    from sotdb.adapters import torch_refusal, torch_releases  # A program with no framework loads neither.
+
+    if translator.__name__.startswith("torch.") and not torch_releases.is_supported():
+        torch_refusal.attach(translator)
+    else:
+        getattr(importlib.import_module(module), name)(translator).attach()
 
 
 def install() -> None:

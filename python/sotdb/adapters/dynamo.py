@@ -13,7 +13,15 @@ import torch
 
 from sotdb import _core, _imports
 from sotdb._debugger.traced_array import TracedArray
-from sotdb.adapters import dynamo_guards, dynamo_history, dynamo_sizes, dynamo_state, shape_env, size_events
+from sotdb.adapters import (
+    dynamo_breaks,
+    dynamo_guards,
+    dynamo_history,
+    dynamo_sizes,
+    dynamo_state,
+    shape_env,
+    size_events,
+)
 from sotdb.adapters._common import (
     Event,
     Graph,
@@ -27,19 +35,22 @@ from sotdb.adapters._common import (
     place,
     reason_from,
 )
+from sotdb.adapters.dynamo_breaks import CHAINED, RELEASE
+from sotdb.adapters.dynamo_words import frame_skipped
 from sotdb.adapters.inputs import Facts
 from sotdb.adapters.recompiles import Recompiles
 
 BREAKS = {"Unsupported", "UserError", "StepUnsupported"}
-CHAINED = "*** While handling this graph break, another graph break occurred: ***"
 POSITION = operator.attrgetter("instruction_pointer", "instruction_pointer", "stack")
 NAME_AND_PLACE = operator.attrgetter("opname", "positions")
 ROOT, CALLEE = Role.ROOT, Role.CALLEE
 REASONS = "get_and_maybe_log_recompilation_reasons"
 LIMIT = "Dynamo recompile limit exceeded"
 
-# A strict export and `aot_compile` trace one whole graph through these, and not through `_compile`.
-WHOLE_CAPTURES = ("functional_export.fullgraph_capture", "aot_compile.aot_compile_fullgraph")
+# Words in Dynamo's reasons for skipping a frame.
+IN_LOOP = "Skipping frame because there is a graph break in a for/while loop"
+IS_EMPTY = re.compile("No ops traced|no content in function call")
+CALL_SKIPPED = "the callee has a graph break in a loop, so this call is not inlined"
 
 # Dynamo's types of break for which our own translator has a name.
 SHARED_REASONS = {
@@ -53,7 +64,9 @@ def _break(text: str) -> Event:
     kind = first_line(text) or "graph break"
     explanation = re.search(r"Explanation: (.+)", text)
     advice = re.findall(r"(?:Hint:|please visit:) (.+)", text)
-    reason = SHARED_REASONS.get(kind, reason_from(kind))
+    if IN_LOOP in kind:  # Older releases break again at the call of a function that has a nested break in a loop.
+        return {"event": "BreakGraphError", "reason": "call_skipped", "message": CALL_SKIPPED, "incidental": True}
+    reason = SHARED_REASONS.get(kind, reason_from(kind)) if explanation else "unsupported"  # The rest have no type.
     return {
         "event": "BreakGraphError",
         "reason": reason,
@@ -71,9 +84,10 @@ def cause_of(error: BaseException) -> Event:
     if "UncapturedHigherOrderOpError" in kinds_of(error):  # A break where none may be, as in a branch of torch.cond.
         error = size_events.wrapped_in(error, "Unsupported") or error
     if kinds_of(error) & BREAKS:
-        event = _break(str(getattr(error, "msg", error)).partition(CHAINED)[0])
+        event = _break(dynamo_breaks.message_of(error).partition(CHAINED)[0])
         # These have a sentence where the others have a type.
-        return event if "Unsupported" in kinds_of(error) else event | {"reason": reason_from(type(error).__name__)}
+        is_untyped = kinds_of(error) & {"UserError", "StepUnsupported"}
+        return event | {"reason": reason_from(type(error).__name__)} if is_untyped else event
     inner = getattr(error, "inner_exception", error)
     is_own = type(error).__module__.startswith("torch._dynamo")
     explanation = str(inner).partition("Explanation: ")[2]
@@ -98,15 +112,27 @@ def _needs_caller(executor: Any, event: Event) -> bool:
     """Whether a break is at an object that Dynamo follows only if it has seen it made, as it would when inlining."""
     if executor.parent is not None:
         return False
-    if executor.f_code.co_varnames[:1] == (".0",) and event["reason"] == "missing_tp_iternext":
+    if executor.f_code.co_varnames[:1] == (".0",) and event["reason"] == RELEASE.iterator_break:
         return bool(executor.current_instruction.opname == "FOR_ITER")
     return event["reason"] == "unsupported_context_manager" and "_GeneratorContextManager" in (event["detail"] or "")
 
 
+def _place_nested_call(instructions: list[Any], offsets: list[int]) -> None:
+    """With nested graph breaks, a prologue resumes the callee that broke, and then jumps to just after its call."""
+    prologue = instructions[: offsets.index(next(offset for offset in offsets if offset >= 0))]
+    names = [each.argval for each in prologue if each.opname.startswith("LOAD_FAST")]
+    jumps = [each for each in prologue if each.opname == "JUMP_FORWARD"]
+    calls = [index for index, each in enumerate(prologue) if each.opname.startswith("CALL")]
+    if "__nested_resume_fns" in names and jumps and calls:
+        after = next(index for index, each in enumerate(instructions) if each is jumps[-1].target)
+        offsets[calls[-1]] = offsets[after - 1]
+
+
 def is_frameworks_own() -> bool:
     """Whether torch is using Dynamo as a tool, as for an eager `torch.cond`, with a backend that it depends on."""
-    operators = sys.modules.get("torch._higher_order_ops.utils")
-    return torch.compiler.is_exporting() or bool(getattr(operators, "_in_hop_compile", bool)())
+    if RELEASE.marks_own_compiles:
+        return bool(torch.compiler.is_exporting() or torch._higher_order_ops.utils._in_hop_compile())
+    return bool(torch.compiler.is_exporting() or torch._dynamo.config.allow_empty_graphs)  # Set for such a compile.
 
 
 class Dynamo(Reader):
@@ -129,18 +155,19 @@ class Dynamo(Reader):
         super().__init__(translator)
         self.recompiles = Recompiles(self.port, torch, _tensor_facts)
         self.sizes = dynamo_sizes.Sizes(self)
+        self.breaks = dynamo_breaks.Breaks(self.port, self.break_accepted)
 
     def hooks(self) -> Iterator[Hook]:
         port, tracer = self.port, "symbolic_convert.InstructionTranslatorBase"
         yield Hook("eval_frame._callback_from_stance", port.hook, (self.callback_chosen,))
         yield Hook("convert_frame._compile", port.hook_translation, (self.compile_begins, self.compile_ended))
-        for path in filter(self.has, WHOLE_CAPTURES):
+        for path in RELEASE.whole_captures:
             yield Hook(path, port.hook_translation, (self.capture_begins, self.capture_ended))
         yield Hook(f"convert_frame.{REASONS}", port.hook, (None, self.guards_failed))
         # The stance "fail_on_recompile" looks this function up in its own module, and starts no compilation.
         yield Hook(f"guards.{REASONS}", port.hook_translation, (self.refusal_begins, self.refusal_ended))
         yield Hook(f"{tracer}.step", port.hook_step)
-        yield Hook(f"{tracer}.log_graph_break", port.hook, (self.break_accepted,))
+        yield from self.breaks.hooks()
         yield Hook("guards.CheckFunctionManager.__init__", port.hook, (None, self.guards_built))
         yield Hook("output_graph.OutputGraph.call_user_compiler", port.hook, (self.backend_begins, self.backend_ended))
         yield Hook("side_effects.SideEffects.mutation", port.hook, (self.history.note_change,))
@@ -185,6 +212,7 @@ class Dynamo(Reader):
         originals = resumption.instructions if resumption else instructions
         offsets = _core.align(self.original(code), list(map(NAME_AND_PLACE, originals)))
         offsets = self.code_offsets[code] = [-1] * (len(instructions) - len(originals)) + offsets
+        _place_nested_call(instructions, offsets)
         return offsets
 
     def position(self, executor: Any) -> tuple[int | None, int | None, list[Any]]:
@@ -330,48 +358,50 @@ class Dynamo(Reader):
             self.port.finish(self.graph(root))
 
     def failure(self, error: BaseException) -> object:
-        """An exception that Dynamo raises in place of another inherits its stack."""
-        return getattr(error, "real_stack", None) or error
+        return dynamo_breaks.failure_of(error)
 
-    def break_accepted(self, executor: Any, code_options: Any, reason: str = "", exc: Any = None, **named: Any) -> None:
-        """Dynamo catches many of its own exceptions, so one counts only here, or when it ends the frame."""
-        events = [_break(reason) if exc is None else self.causes_of(exc)[0]]
-        if reason.startswith("Encountered graph break that we cannot resume from"):
+    def break_accepted(self, executor: Any, cause: BaseException | str, abandons: bool) -> None:
+        events = [_break(cause) if isinstance(cause, str) else self.causes_of(cause)[0]]
+        if abandons:
             message = "Dynamo cannot resume here, so the rest of the frame runs eagerly"
-            events.append(_fallback("frame_abandoned", message, **self.root_place()))
+            events.append(_fallback("frame_abandoned", message, **self.place_of(executor)))
         self.note_if_exposed(executor, events[0])
-        self.port.report(events, None if exc is None else self.failure(exc))
+        self.port.report(events, None if isinstance(cause, str) else self.failure(cause))
 
     def note_if_exposed(self, executor: Any, event: Event) -> None:
         if _needs_caller(executor, event) and self.port.breaks_above():
             event["incidental"] = True
 
-    def root_place(self) -> dict[str, Any]:
-        root = self.port.root()
-        return place(root.f_code.co_filename, root.lineno, self.original(root.f_code).co_name)
+    def place_of(self, executor: Any) -> dict[str, Any]:
+        return place(executor.f_code.co_filename, executor.lineno, self.original(executor.f_code).co_name)
 
     def step_failed(self, executor: Any, error: Exception) -> None:
         kinds = kinds_of(error)
         if executor.parent is not None or "RestartAnalysis" in kinds:
             return
+        if "SkipFrame" in kinds and str(error).startswith(IN_LOOP):  # The break itself has been logged.
+            event = frame_skipped("graph break in loop") | self.place_of(executor)
+            self.port.report([event | {"incidental": True}], error)
+            return
         if "SkipFrame" in kinds:
-            is_empty = str(error).startswith(("No ops traced", "because no content"))
+            is_empty = IS_EMPTY.search(str(error))
             message = "there is nothing to compile" if is_empty else first_line(error) or "Dynamo skips this frame"
             reason = "no_operations" if is_empty else "frame_skipped"
             self.port.report([_fallback(reason, message, incidental=True)], error)
             return
         events = self.causes_of(error)[:1]
         if kinds & BREAKS and not (executor.one_graph or executor.error_on_graph_break):
-            _, chained, last = str(getattr(error, "msg", "")).rpartition(CHAINED)
+            _, chained, last = dynamo_breaks.message_of(error).rpartition(CHAINED)
             obstacle = first_line(last) if chained else "Dynamo cannot resume here"
             message = f"{obstacle}, so the whole frame runs eagerly"
-            events.append(_fallback("frame_skipped", message, **self.root_place()))
+            events.append(_fallback("frame_skipped", message, **self.place_of(executor)))
         self.note_if_exposed(executor, events[0])
         self.port.report(events, self.failure(error))
 
     def compile_ended(self, outcome: Any, code: CodeType, *rest: Any, **named: Any) -> None:
         """For what goes wrong before the first step or after the last."""
         self.history.forget()
+        self.breaks.forget()
         self.met.clear()
         kinds = kinds_of(outcome)
         if kinds & {"FailOnRecompileLimitHit", "RecompileLimitExceeded"} or getattr(outcome, "gb_type", "") == LIMIT:

@@ -6,6 +6,7 @@ from the frame. No code of the program's runs for it: a source that needs any is
 
 import ast
 import re
+import sys
 import types
 from collections.abc import Callable
 from typing import Any
@@ -14,12 +15,14 @@ import torch
 
 from sotdb import _core
 from sotdb._debugger.attributes import ABSENT, stored_attribute
-from sotdb.adapters import dynamo_state
-from sotdb.adapters._common import Event
+from sotdb.adapters import dynamo_state, torch_releases
+from sotdb.adapters._common import Event, place
 
 CONTAINERS = (dict, list, tuple)
 PLAIN = (int, float, bool, str, bytes, type(None), torch.dtype, torch.device)
 MOST_ITEMS = 8
+RELEASE = torch_releases.installed()
+COMMENT = re.compile(r"  # ([^#\n]+):(\d+) in (\S+)(?: *\(HINT.*)?$", re.MULTILINE)
 
 Settings = dict[str, object]
 
@@ -66,6 +69,8 @@ def _read(node: ast.expr, frame: Any) -> Any:
             return (
                 len(container) if type(container) in (set, frozenset) else _container_of(container).__len__(container)
             )
+        case ast.Compare(item, [ast.In()], [container]) if type(key := _read(item, frame)) in PLAIN:
+            return set.__contains__(_read(container, frame), key)
         case ast.Call(ast.Name("list"), [argument]):
             return list(dict.keys(_read(argument, frame)))
     return ast.literal_eval(node)
@@ -120,6 +125,23 @@ def _add_settings(event: Event, before: Settings | None) -> None:
         event["old"], event["new"] = (", ".join(str(values[name]) for name in names) for values in (before, now))
 
 
+def _add_membership(event: Event, frame: Any) -> None:
+    is_member = value_of(event["source"], frame)
+    event["old"], event["new"] = (None, None) if is_member is ABSENT else (str(not is_member), str(is_member))
+
+
+def _commented_places(text: str, frame: Any) -> list[dict[str, Any]]:
+    """The place in a guard's comment, if its shortened path fits the frame's file or that of just one module."""
+    found = COMMENT.search(text)
+    if found is None:
+        return []
+    ending, files = found[1], {frame.f_code.co_filename}  # Dynamo may have cut the path in the middle of a name.
+    if not frame.f_code.co_filename.endswith(ending):
+        files = {file for each in list(sys.modules.values()) if type(file := stored_attribute(each, "__file__")) is str}
+    files = {file for file in files if file.endswith(ending) and "/torch/_dynamo/" not in file}
+    return [place(files.pop(), int(found[2]), dynamo_state.RESUME_NAME.sub(r"\1", found[3]))] if len(files) == 1 else []
+
+
 def miss_of(text: str, frame: Any, settings: dict[str, Settings]) -> Event:
     """`text` starts with the failure of the entry that was used last, and may go on to where that guard was made.
 
@@ -130,9 +152,11 @@ def miss_of(text: str, frame: Any, settings: dict[str, Settings]) -> Event:
     event = _core.read_guard("dynamo", first[entry.end() if entry else 0 :].partition("\n")[0])
     if event["reason"] == "state_changed":
         _add_settings(event, settings.get(entry[1]) if entry else None)
+    elif "set.__contains__(" in first and not RELEASE.negates_set_guards:
+        _add_membership(event, frame)
     elif event["source"] is not None and event["new"] is None:
         event["new"] = _new_value(event, frame)
     if event["reason"] not in ("shape_changed", "dtype_changed"):
-        event["stack"] = dynamo_state.places_in(first)
+        event["stack"] = dynamo_state.places_in(first) if RELEASE.stacks_guards else _commented_places(first, frame)
         event.update(event["stack"][0] if event["stack"] else {})
     return event

@@ -17,6 +17,7 @@ import torch
 
 from sotdb._core import CommandError, Placeholder
 from sotdb._debugger.traced_array import TracedArray
+from sotdb.adapters import torch_releases
 from sotdb.adapters._common import (
     DEPTH_LIMIT,
     NULL,
@@ -32,6 +33,7 @@ from sotdb.adapters._common import (
 )
 from sotdb.adapters.holders import copy_with, holders_in
 
+RELEASE = torch_releases.installed()
 NODE = torch.fx.Node
 SYMBOLIC = (torch.SymInt, torch.SymFloat, torch.SymBool)
 TRACEBACK_ROW = re.compile(r'File "(.*)", line (\d+), in (\S+)')
@@ -41,7 +43,7 @@ RESUME_NAME = re.compile(rf"{RESUME_PREFIX}(.*)_at_\d+")
 # Where each kind of variable that stands for one real object keeps it.
 OBJECT_FIELDS = ("value", "fn", "_fn")
 
-GUARD_FIELDS = operator.attrgetter("originating_source.name", "code_list", "user_stack", "create_fn")
+GUARD_FIELDS = operator.attrgetter("name", "code_list", "user_stack", "create_fn")
 FRAME_FIELDS = operator.attrgetter("filename", "lineno", "name")
 VARIABLE_OF_KEY = operator.attrgetter("vt")
 ONLY_INTEGERS = frozenset({int})
@@ -148,10 +150,22 @@ def can_compute() -> bool:
     return bool(torch._C._len_torch_dispatch_stack() == 0 and torch._C._len_torch_function_stack() == 0)
 
 
+def source_name(source: Any) -> str:
+    return str(source.name if RELEASE.has_name_attributes else source.name())
+
+
+def _contents(variable: Any) -> Any:
+    """The variable for the contents of an instance of a container's subclass; None for any other."""
+    for name in RELEASE.contents_fields:
+        if name in variable.__dict__:
+            return variable.__dict__[name]
+    return None
+
+
 def _is_modified(variable: Any) -> bool:
     """Whether the traced code has changed a container, or the contents of an instance of a container's subclass."""
     fields = vars(variable)
-    contents = fields.get("_base_vt")
+    contents = _contents(variable)
     return getattr(fields.get("mutation_type"), "is_modified", False) or (
         contents is not None and _is_modified(contents)
     )
@@ -280,7 +294,7 @@ class Values:
 
     def extended(self, variable: Any, depth: int) -> Any:
         """A subclass of dict, list or tuple shows as its contents."""
-        contents = variable.__dict__.get("_base_vt")
+        contents = _contents(variable)
         return self.real(variable, depth) if contents is None else self.of(contents, depth + 1)
 
     def real(self, variable: Any, depth: int) -> Any:
@@ -372,10 +386,9 @@ def statement_row(node: Any, offset: int | None) -> dict[str, Any]:
 
 def input_row(node: Any) -> dict[str, Any]:
     source = getattr(node.meta.get("grapharg"), "source", None) or getattr(node, "_dynamo_source", None)
-    name = source.name if source else None
     return {
         "symbol": node.name,
-        "source": name() if callable(name) else name,
+        "source": source_name(source) if source else None,
         "type": type_of(node.meta.get("example_value")) or "object",
     }
 
@@ -389,7 +402,9 @@ def _tensor_check(source: str, tensor: Any) -> str:
 def _inputs_on_entry(output: Any) -> dict[str, Any]:
     """The fake tensors by their sources, less those that the graph has written to, and so perhaps reshaped."""
     fakes = (each for each in output.tracked_fakes if isinstance(each.fake, torch.Tensor))
-    return {each.source.name: each.fake for each in fakes if each.fake.is_inference() or each.fake._version == 0}
+    return {
+        source_name(each.source): each.fake for each in fakes if each.fake.is_inference() or each.fake._version == 0
+    }
 
 
 def guard_rows(guards: Iterable[Any], tensors: dict[str, Any] | None = None) -> list[dict[str, Any]]:

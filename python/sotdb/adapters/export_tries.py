@@ -3,6 +3,7 @@
 import contextlib
 import dataclasses
 import enum
+import operator
 from collections.abc import Callable
 from typing import Any
 
@@ -10,7 +11,7 @@ import torch
 from torch._subclasses import fake_tensor
 from torch.fx.experimental.symbolic_shapes import ShapeEnv
 
-from sotdb.adapters import export_failures, export_shapes, export_state, shape_env, size_events
+from sotdb.adapters import dynamo_breaks, export_failures, export_shapes, export_state, shape_env, size_events
 from sotdb.adapters._common import Event, first_line
 from sotdb.adapters.export_call import ExportCall
 from sotdb.adapters.process_copy import CopyError
@@ -92,12 +93,14 @@ def _go_past_obstacles(note: Callable[[Event], None]) -> None:
 
 
 def _run_with_breaks(call: ExportCall, outcome: Outcome) -> None:
-    def break_accepted(tracer: Any, options: Any, reason: str = "", exc: Any = None, **named: Any) -> None:
-        if exc is not None:
+    def break_accepted(*arguments: Any, **named: Any) -> None:
+        if (exc := dynamo_breaks.logged_exception(**named)) is not None:
+            tracer = torch._dynamo.symbolic_convert.InstructionTranslator.current_tx()
             question = size_events.unanswered(shape_env.ledger_of(tracer.output.shape_env), exc) or {}
             outcome.obstacles += [event | question for event in export_failures.events_of(exc, call)]
 
-    _before(torch._dynamo.symbolic_convert.InstructionTranslatorBase, "log_graph_break", break_accepted)
+    owner, _, name = dynamo_breaks.RELEASE.break_log.rpartition(".")
+    _before(operator.attrgetter(owner)(torch._dynamo), name, break_accepted)
     settings = dataclasses.asdict(torch.export._trace.DEFAULT_EXPORT_DYNAMO_CONFIG)
     settings |= {"replay_side_effects": True, "assume_static_by_default": True}
     torch._dynamo.reset()

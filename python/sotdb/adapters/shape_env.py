@@ -28,6 +28,7 @@ from sotdb._hints.sizes import Peer
 from sotdb._hints.syntax import expression_at
 from sotdb.adapters._common import Hook, Reader, place
 from sotdb.adapters.dynamo_state import RESUME_NAME, SYMBOLIC, places_in
+from sotdb.adapters.dynamo_state import source_name as source_name
 
 SHAPE_ENV = "output_graph.ShapeEnv"  # Beneath torch._dynamo.
 OWN_FOLDER = os.path.dirname(os.path.dirname(__file__)) + os.sep
@@ -47,10 +48,6 @@ USER_SPELLINGS: tuple[tuple[re.Pattern[str], Any], ...] = (
 
 Place = dict[str, Any]  # As _common.place(); perhaps with "end_line", "column" and "end_column".
 Row = dict[str, Any]  # As GRAPH_SIZES and GRAPH_CONSTRAINTS in debugger/target/target.h.
-
-
-def source_name(source: Any) -> str:
-    return str(source.name() if callable(source.name) else source.name)
 
 
 def user_name(source: str) -> str:
