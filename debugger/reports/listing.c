@@ -1,9 +1,11 @@
 #include "debugger/reports/listing.h"
 
 #include "debugger/reports/report.h"
+#include "debugger/reports/signature.h"
 #include "debugger/support/console.h"
 #include "debugger/support/memory.h"
 #include "debugger/support/pydata.h"
+#include "debugger/target/modules.h"
 #include "debugger/target/show.h"
 
 enum { PLACES_SHOWN = 6, NAMES_SHOWN = 3, RANGES_SHOWN = 12, DIFFERENCES_SHOWN = 8, GROUPS_SHOWN = 20 };
@@ -45,7 +47,9 @@ const char *listing_line(const Cause *cause) {
     const EventRecord *event = cause->event;
     const char *where = "";
     if (is_change(event)) {
-        where = text_format(": %s", change_text(event));
+        OWNED_AS(Location) place = recompiled_function(event);
+        where = text_format(" in %s%s: %s", text_of(place->function), module_text(place->module_class, place->module),
+                            change_text(event));
     } else if (event->file != NULL) {
         OWNED_AS(Location) place = event_location(event);
         where = text_format(" at %s", place_and_function(place));

@@ -1,11 +1,17 @@
+/* debugger/reports/sarif.c: keeps to the part of SARIF that GitHub's code scanning accepts. That rejects a whole file
+ * for one result with no location, or for too many results, and it takes no notice of `baselineState`. */
 #include "debugger/reports/sarif.h"
 
 #include "debugger/reports/cause.h"
 #include "debugger/reports/report.h"
+#include "debugger/support/console.h"
+#include "debugger/support/memory.h"
 #include "debugger/support/pydata.h"
 
 #define SCHEMA "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json"
 #define ROOT "%SRCROOT%"
+
+enum { RESULTS_LIMIT = 25000, DESCRIPTION_LIMIT = 500 };
 
 /* Text that came from a log may hold bytes that are not UTF-8. */
 static PyObject *clean(PyObject *text) {
@@ -27,14 +33,25 @@ static PyObject *uri_of(const char *path) {
     return quoted ? PyUnicode_FromFormat(path[0] == '/' ? "file://%U" : "%U", quoted) : NULL;
 }
 
-/* The current folder, with a slash at its end. Temporary. */
+/* The root of the repository that holds the current folder, or else that folder; with a slash at its end. Temporary. */
 static const char *root_folder(void) {
     char folder[PATH_MAX];
-    return getcwd(folder, sizeof folder) == NULL || folder[1] == '\0' ? "/" : text_format("%s/", folder);
+    if (getcwd(folder, sizeof folder) == NULL || folder[1] == '\0') {
+        return "/";
+    }
+    const char *current = text_format("%s/", folder);
+    for (char *slash; (slash = strrchr(folder, '/')) != NULL; *slash = '\0') {
+        if (access(text_format("%s/.git", folder), F_OK) == 0) {
+            return text_format("%s/", folder);
+        }
+    }
+    return current;
 }
 
+/* Links are resolved, since code scanning shows nothing behind one. */
 static PyObject *artifact_of(PyObject *file) {
-    StringView path = view_of(bytes_of(file));
+    OWNED_TEXT real = realpath(bytes_of(file), NULL);
+    StringView path = view_of(real ? real : bytes_of(file));
     if (view_take(&path, root_folder()) || !view_starts(path, "/")) {
         return Py_BuildValue("{sNss}", "uri", uri_of(view_text(path)), "uriBaseId", ROOT);
     }
@@ -51,7 +68,7 @@ static long column_of(PyObject *name, int line_number, int bytes) {
 static PyObject *region_of(PyObject *file, Span span) {
     long start = column_of(file, span.line, span.column), end = column_of(file, span.end_line, span.end_column);
     if (start == 0 || end == 0) {
-        return Py_BuildValue("{si}", "startLine", span.line);
+        return Py_BuildValue("{sisisi}", "startLine", span.line, "startColumn", 1, "endLine", span.line);
     }
     return Py_BuildValue("{sislsisl}", "startLine", span.line, "startColumn", start, "endLine", span.end_line,
                          "endColumn", end);
@@ -59,7 +76,8 @@ static PyObject *region_of(PyObject *file, Span span) {
 
 static PyObject *location_of(PyObject *file, Span span, PyObject *function) {
     OWNED physical = Py_BuildValue("{sN}", "artifactLocation", artifact_of(file));
-    if (span.line > 0 && field_set(physical, "region", region_of(file, span)) < 0) {
+    span.line = Py_MAX(span.line, 1);
+    if (field_set(physical, "region", region_of(file, span)) < 0) {
         return NULL;
     }
     if (function == NULL) {
@@ -78,9 +96,9 @@ static int add_places(PyObject *result, const EventRecord *event) {
             return -1;
         }
     }
-    if (event->file != NULL &&
-        field_set(result, "locations",
-                  Py_BuildValue("[N]", location_of(event->file, event_span(event), event->function))) < 0) {
+    OWNED file = event->file ? Py_NewRef(event->file) : string_from("(unknown)");
+    if (file == NULL || field_set(result, "locations",
+                                  Py_BuildValue("[N]", location_of(file, event_span(event), event->function))) < 0) {
         return -1;
     }
     return length_of(frames) > 0 ? field_set(result, "stacks", Py_BuildValue("[{sO}]", "frames", frames)) : 0;
@@ -146,9 +164,10 @@ static PyObject *result_of(const Cause *cause, PyObject *rule) {
     buffer_add(&text, event->hint ? text_format(". Hint: %s", text_of(event->hint)) : "");
     bool is_error = event_is_error(event->kind) || event->kind == EVENT_MISMATCH || cause->fatal;
     OWNED result =
-        Py_BuildValue("{sOsssNslsNs{sO}}", "ruleId", field(rule, "id"), "level", is_error ? "error" : "warning",
+        Py_BuildValue("{sOsssNslsNs{sOsO}}", "ruleId", field(rule, "id"), "level", is_error ? "error" : "warning",
                       "message", message_of(buffer_temporary(&text)), "occurrenceCount", Py_MAX(cause->count, 1),
-                      "properties", properties_of(cause), "partialFingerprints", "sotdbSignature/v1", cause->signature);
+                      "properties", properties_of(cause), "partialFingerprints", "sotdbSignature/v1", cause->signature,
+                      "primaryLocationLineHash", cause->signature);
     if (result == NULL || add_places(result, event) < 0 || add_fix(result, cause->patch) < 0 ||
         (cause->baseline != BASELINE_NONE &&
          field_set(result, "baselineState", string_from(baseline_state_names[cause->baseline])) < 0)) {
@@ -157,16 +176,18 @@ static PyObject *result_of(const Cause *cause, PyObject *rule) {
     return Py_NewRef(result);
 }
 
-/* Borrowed from `rules`. */
+/* Borrowed from `rules`. A rule is worded for its reason; what is true of one case only is in the result. */
 static PyObject *rule_of(PyObject *rules, const EventRecord *event) {
-    const char *reason = text_of(event->reason);
+    const char *reason = text_of(event->reason), *kind = event_names[event->kind];
     if (field(rules, reason) == NULL) {
-        OWNED rule = Py_BuildValue("{sNsN}", "id", clean(event->reason), "shortDescription",
-                                   message_of(text_format("%s: %s", event_names[event->kind], reason)));
-        if (event->hint != NULL) {
-            (void)field_set(rule, "help", message_of(text_of(event->hint)));
-        }
-        (void)field_set(rules, reason, Py_XNewRef(rule));
+        const ReasonDescription *known = &reason_descriptions[reason_named(reason)];
+        bool is_ours = known->name != NULL;
+        const char *full = text_format("%s: %s", kind, is_ours ? known->message : text_of(event->message));
+        const char *help = is_ours && known->hint ? known->hint : "sotdb explain shows this cause with its stack";
+        (void)field_set(rules, reason,
+                        Py_BuildValue("{sNsNsNsN}", "id", clean(event->reason), "shortDescription",
+                                      message_of(text_format("%s: %s", kind, reason)), "fullDescription",
+                                      message_of(text_cut(full, DESCRIPTION_LIMIT)), "help", message_of(help)));
     }
     return PyErr_Occurred() ? NULL : field(rules, reason);
 }
@@ -194,6 +215,14 @@ int sarif_show(PyObject *report) {
     OWNED rules = PyDict_New();
     OWNED results = rules ? PyList_New(0) : NULL;
     FOR_EACH_AS(Cause, cause, field(report, "causes")) {
+        if (cause->baseline == BASELINE_ABSENT) {
+            continue;
+        }
+        if (length_of(results) == RESULTS_LIMIT) {
+            complain("sotdb: the SARIF file has only the first %d causes, which is all that code scanning takes",
+                     RESULTS_LIMIT);
+            break;
+        }
         PyObject *rule = results ? rule_of(rules, cause->event) : NULL;
         if (rule == NULL || list_add(results, result_of(cause, rule)) < 0) {
             return -1;

@@ -176,21 +176,29 @@ def checked(text):
     jsonschema.validate(log, json.loads(schema.read_text(encoding="utf-8")))
     [run] = log["runs"]
     assert {result["ruleId"] for result in run["results"]} == {rule["id"] for rule in run["tool"]["driver"]["rules"]}
+    for rule in run["tool"]["driver"]["rules"]:  # From here on, what GitHub's code scanning asks besides.
+        assert all(0 < len(rule[key]["text"]) <= 1024 for key in ("shortDescription", "fullDescription", "help"))
+    for result in run["results"]:
+        place = result["locations"][0]["physicalLocation"]
+        assert place["artifactLocation"]["uri"] and place["region"]["startLine"] > 0
+        assert result["partialFingerprints"]["primaryLocationLineHash"] and result.get("baselineState") != "absent"
     return run
 
 
 def test_sarif_of_a_run(tmp_path):
-    folder = tmp_path / "my project"
-    folder.mkdir()
+    root = tmp_path / "my project"
+    folder = root / "src"
+    folder.mkdir(parents=True)
+    (root / ".git").mkdir()
     shutil.copy(FIXTURES / "baseline-1.json", folder / "accepted.json")
     run = checked(gate(folder, MODEL.replace("x = x + 1", "x = x + bool(x[0])"), "--format=sarif", status=1).stdout)
-    assert run["originalUriBaseIds"]["%SRCROOT%"]["uri"] == folder.as_uri() + "/"
+    assert run["originalUriBaseIds"]["%SRCROOT%"]["uri"] == root.as_uri() + "/"
     assert [result["baselineState"] for result in run["results"]].count("new") == 1
     [read] = (
         result for result in run["results"] if result["locations"][0]["physicalLocation"]["region"]["startColumn"] > 30
     )
     assert read["locations"][0]["physicalLocation"] == {
-        "artifactLocation": {"uri": "model.py", "uriBaseId": "%SRCROOT%"},
+        "artifactLocation": {"uri": "src/model.py", "uriBaseId": "%SRCROOT%"},
         "region": {"startLine": 11, "startColumn": 35, "endLine": 11, "endColumn": 49},
     }
     assert read["partialFingerprints"]["sotdbSignature/v1"] in (FIXTURES / "baseline-1.json").read_text()
@@ -202,9 +210,10 @@ def test_sarif_of_logs(store):
     store.add(
         {"odd": traceback("ValueError: [a](b) {0} caf\udce9", "/my files/\udcff.py").encode(errors="surrogateescape")}
     )
+    store.add({"nowhere": b"Segmentation fault (core dumped)\n"})
     results = checked(store.run("list", "--format", "sarif").stdout)["results"]
     assert [result["occurrenceCount"] for result in results] == [row["count"] for row in store.causes()]
     [odd] = (result for result in results if result["ruleId"] == "value_error")
     assert (odd["level"], odd["message"]["text"]) == ("error", r"Crash: ValueError: \[a\](b) {{0}} caf\xe9")
     assert odd["locations"][0]["physicalLocation"]["artifactLocation"] == {"uri": "file:///my%20files/%FF.py"}
-    assert len(checked(store.run("diff", "odd", "level3", "--format", "sarif").stdout)["results"]) == 8
+    assert len(checked(store.run("diff", "odd", "level3", "--format", "sarif").stdout)["results"]) == 7
