@@ -232,7 +232,10 @@ static int fold_in(EventRecord *event, PyObject *key) {
     for (CauseTotals *cause_totals = &session_totals; cause != NULL && cause_totals != NULL;
          cause_totals = cause_totals->next) {
         CauseTally *tally = tally_in(cause_totals, cause);
-        if (tally != NULL && cause_tally_fold(tally, key, event, 1) < 0) {
+        /* Totals that began after the cause must not lose a recompile that follows from it. */
+        bool stands_alone = tally == NULL && event->kind == EVENT_GUARD_MISS;
+        if ((stands_alone && count_in(cause_totals, cause, event) < 0) ||
+            (tally != NULL && cause_tally_fold(tally, key, event, 1) < 0)) {
             return -1;
         }
     }
