@@ -26,7 +26,7 @@ def places(found):
 
 
 def signatures(found):
-    return {(each["line"], each["reason"], each["signature"]) for each in found if each["function"] != "<module>"}
+    return {(each["line"], each["reason"], each["signature"]) for each in found}
 
 
 @pytest.mark.parametrize("program", ["paddle_rules.py", "paddle_recompiles.py"])
