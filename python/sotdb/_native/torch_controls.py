@@ -9,7 +9,7 @@ from typing import Any
 
 import torch
 
-from sotdb._core import skip_callee, substitute  # type: ignore[attr-defined]
+from sotdb._core import skip_callee, substitute
 from sotdb._imports import when_imported
 from sotdb._prelude.libraries import call_while_compiling
 

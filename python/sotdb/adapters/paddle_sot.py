@@ -12,7 +12,7 @@ from typing import Any
 import paddle
 
 from sotdb import _imports
-from sotdb.adapters import paddle_breakpoints, paddle_guards, paddle_sizes, paddle_state
+from sotdb.adapters import paddle_breakpoints, paddle_events, paddle_guards, paddle_sizes, paddle_state
 from sotdb.adapters._common import Event, Graph, Hook, Reader, Role, Symbols, bound, kinds_of, place, place_of
 from sotdb.adapters.inputs import Facts
 from sotdb.adapters.paddle_events import branch_event, chain_of, event_of, fallback, refusal_of
@@ -232,9 +232,7 @@ class PaddleSot(Reader):
         self.top_frames.add(code)
         skips = self.find("opcode_translator.skip_files")
         if skips.skip_file_name_re.match(code.co_filename) and code not in skips.no_skip_code:
-            message = "Paddle does not translate a library's function as the top frame, so it runs eagerly"
-            hint = "call it from a function or a Layer of your own, and hand that to to_static"
-            self.port.limit(code, fallback("library_frame_skipped", message, hint=hint))
+            self.port.limit(code, paddle_events.library_frame())
         elif refusal := refusal_of(code):
             self.port.limit(code, refusal)
 
@@ -273,8 +271,7 @@ class PaddleSot(Reader):
         if all(outcome is not entry[0] for entry in entries):
             self.at_limit.add(frame.f_code)
             spent = "is full" if len(entries) >= cache.MAX_CACHE_SIZE else "has used up its compile time"
-            event = fallback("recompile_limit", f"the function's cache {spent}, so it runs eagerly")
-            self.port.limit(self.original(frame.f_code), event | {"hint": "remove the cause of the guard misses"})
+            self.port.limit(self.original(frame.f_code), paddle_events.recompile_limit(spent))
 
     def code_checked(self, outcome: Any, executor: Any) -> None:
         if isinstance(outcome, Exception):
@@ -301,9 +298,7 @@ class PaddleSot(Reader):
         events = [vars(cause).setdefault("sotdb_event", event_of(cause, opname))]  # As its own instruction saw it.
         if "FallbackError" in kinds_of(error) and "OpcodeExecutor" in kinds_of(executor) and cause is not error:
             where = _place_at(self.origin_of(executor, executor.vframe.lasti - 1))
-            events.append(
-                fallback("frame_abandoned", "Paddle cannot resume here, so the whole frame runs eagerly") | where
-            )
+            events.append(paddle_events.frame_abandoned() | where)
         self.port.report(events, cause)
 
 
