@@ -51,8 +51,10 @@ int baseline_open(Baseline *baseline) {
     return read_accepted(baseline);
 }
 
+/* A hidden break is no part of a baseline, since the real translator never meets it. */
 static bool is_new(const Baseline *baseline, const Cause *cause) {
-    return PySet_Contains(baseline->accepted, cause->signature) == 0 && !older_entry_accepts(baseline->entries, cause);
+    return cause->event->hidden_behind == NULL && PySet_Contains(baseline->accepted, cause->signature) == 0 &&
+           !older_entry_accepts(baseline->entries, cause);
 }
 
 int baseline_mark(const Baseline *baseline, PyObject *report) {
@@ -96,7 +98,8 @@ static PyObject *entry_of(const Cause *cause) {
 static PyObject *entries_of(const Baseline *baseline, PyObject *causes, bool only_new) {
     OWNED entries = PyList_New(0);
     FOR_EACH_AS(Cause, cause, causes) {
-        if ((!only_new || is_new(baseline, cause)) && list_add(entries, entry_of(cause)) < 0) {
+        bool belongs = only_new ? is_new(baseline, cause) : cause->event->hidden_behind == NULL;
+        if (belongs && list_add(entries, entry_of(cause)) < 0) {
             return NULL;
         }
     }
@@ -127,14 +130,15 @@ static int write_baseline(const Baseline *baseline, PyObject *rows) {
 
 static int conclude(const Baseline *baseline, PyObject *report, int status) {
     PyObject *rows = field(report, "causes");
-    long fresh = 0;
+    long fresh = 0, met = 0;
     FOR_EACH_AS(Cause, row, rows) {
+        met += row->event->hidden_behind == NULL;
         if (is_new(baseline, row)) {
             complain("sotdb: new cause %s", listing_line(row));
             fresh++;
         }
     }
-    long gone = Py_MAX(PySet_GET_SIZE(baseline->accepted) - (length_of(rows) - fresh), 0);
+    long gone = Py_MAX(PySet_GET_SIZE(baseline->accepted) - (met - fresh), 0);
     if (field_number(report, "calls") == 0 && field_number(report, "graphs") == 0 && length_of(rows) == 0) {
         complain("sotdb: nothing was captured, so there is nothing to compare with %s", baseline->name);
         return status != EXIT_SUCCESS ? status : EXIT_FAILURE;
@@ -155,8 +159,7 @@ static int conclude(const Baseline *baseline, PyObject *report, int status) {
         complain("sotdb: %s", take_error());
         return EXIT_FAILURE;
     } else {
-        complain("sotdb: %s now has %s: %ld added, %ld dropped", baseline->name, text_count(length_of(rows), "cause"),
-                 fresh, gone);
+        complain("sotdb: %s now has %s: %ld added, %ld dropped", baseline->name, text_count(met, "cause"), fresh, gone);
     }
     return status;
 }

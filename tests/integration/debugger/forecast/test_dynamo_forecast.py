@@ -65,6 +65,15 @@ def test_fullgraph_fails_as_in_dynamo_and_explain_still_lists_every_cause(tmp_pa
     ]
 
 
+def test_the_forecast_passes_the_gate_of_a_real_baseline(tmp_path):
+    baseline = tmp_path / "accepted.json"
+    sotdb("explain", "--baseline", baseline, "--update-baseline", "hidden.py")
+    real = baseline.read_text()
+    sotdb("explain", "--native", "--baseline", baseline, "hidden.py")
+    sotdb("explain", "--native", "--baseline", baseline, "--update-baseline", "hidden.py")
+    assert baseline.read_text() == real
+
+
 def test_a_catchpoint_stops_at_a_forecast_with_real_values():
     commands = ("catch BreakGraphError", "run", "why", "print x.sum().item()", "quit")
     printed = sotdb("run", "--native", *(word for command in commands for word in ("-ex", command)), "hidden.py")
