@@ -121,11 +121,6 @@ int program_parse_options(const Option *own, int argc, char **argv, int *operand
     return -1;
 }
 
-void program_forget_captures(void) {
-    Py_CLEAR(program.captures);
-    program.native = false;
-}
-
 /* Makes the process look as it would under `python SCRIPT`. Returns -1 to go on, or else the exit status. */
 static int prepare(int count, char **operands) {
     OWNED arguments = PyList_New(0);

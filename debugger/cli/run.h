@@ -11,8 +11,6 @@ int explain_main(int argc, char **argv);
  * command that runs a program. The latter stay in force for an explain_main() in a child. */
 int program_parse_options(const Option *own, int argc, char **argv, int *operand_count);
 
-/* Takes back --capture and --native, for a run in which nothing is translated. */
-void program_forget_captures(void);
 int check_main(int argc, char **argv);
 
 /* `sotdb replay`, which plays back a recording in place of a program. (replay.c) */
