@@ -160,9 +160,9 @@ def test_unknown_tags_are_skipped_and_counted(copy, original):
 
 
 def test_a_newer_format_is_refused(copy):
-    rewrite(copy, lambda signature, records: (signature[:8] + struct.pack("<HH", 3, 0xFFFC) + signature[12:], records))
+    rewrite(copy, lambda signature, records: (signature[:8] + struct.pack("<HH", 4, 0xFFFB) + signature[12:], records))
     run = sotdb("replay", copy)
-    assert run.returncode == 2 and "format 3, and this sotdb reads formats up to 2" in run.stderr
+    assert run.returncode == 2 and "format 4, and this sotdb reads formats up to 3" in run.stderr
 
 
 def test_what_is_no_recording(tmp_path):
