@@ -8,7 +8,11 @@
 PyObject *adapter_of(const TargetType *type) {
     TargetType served = {0};
     frames_serve(&served);
-    return type->frame == served.frame ? ((const Port *)((const char *)type - offsetof(Port, type)))->reader : NULL;
+    if (type->frame != served.frame) {
+        return NULL;
+    }
+    PyObject *adapter = ((const Port *)((const char *)type - offsetof(Port, type)))->reader;
+    return PyObject_HasAttrString(adapter, "recompiles") ? adapter : NULL;
 }
 
 /* call_untraced(function, ...): keeps a trial's tracer from slowing the translator, and from undoing its work. */

@@ -3,7 +3,7 @@
 
 #include "debugger/target/target.h"
 
-/* The adapter of a translator that has one, borrowed; otherwise NULL. */
+/* The adapter of a framework's translator that has a cache, borrowed. NULL for any other target, such as an export. */
 PyObject *adapter_of(const TargetType *type);
 
 /* Translates the stopped call again, and gives how it ended. The target must have an adapter. */

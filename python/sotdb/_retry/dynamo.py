@@ -84,7 +84,8 @@ def retry(aside: Aside, reader: Any, frame: FrameType, call_untraced: Function) 
         return untraced
 
     def is_skipped(check: Function, subject: Any, *rest: Any, **named: Any) -> bool:
-        return getattr(subject, "co_filename", "").startswith(trial.PACKAGE) or bool(check(subject, *rest, **named))
+        is_ours = tracer.is_at_work or getattr(subject, "co_filename", "").startswith(trial.PACKAGE)
+        return is_ours or bool(check(subject, *rest, **named))
 
     for code in filter(None, (reference() for reference in convert_frame.input_codes.seen)):
         eval_frame.set_code_exec_strategy(code, FrameExecStrategy(FrameAction.DEFAULT, FrameAction.DEFAULT))

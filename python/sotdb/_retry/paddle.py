@@ -48,7 +48,7 @@ def retry(aside: Aside, reader: Any, frame: FrameType, call_untraced: Function) 
     def translate_frame(original: Function, new: Any, **named: Any) -> Any:
         """Paddle passes over the files of a trial, but not the methods that are generated for its classes."""
         caller = sys._getframe(3).f_code.co_filename
-        if tracer.dispatcher.is_paused or (new.f_code.co_filename == "<string>" and caller.startswith(trial.PACKAGE)):
+        if tracer.is_at_work or (new.f_code.co_filename == "<string>" and caller.startswith(trial.PACKAGE)):
             return CustomCode(None, False)
         return call_untraced(original, new, **named)
 

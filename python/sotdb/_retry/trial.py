@@ -71,9 +71,22 @@ class RetryTracer(Tracer):
     def __init__(self, passed: tuple[str, ...] = (), exempt: tuple[str, ...] = ()) -> None:
         super().__init__(RetryJournal())
         self.dispatcher = _Dispatcher(self.journal)
+        self.is_entering = False
         self.passed, self.exempt = (os.path.dirname(__file__), *passed), (PACKAGE + "adapters", *exempt)
 
+    @property
+    def is_at_work(self) -> bool:
+        """Whether a frame that begins now is the trial's own, which no translator may take."""
+        return self.is_entering or self.dispatcher.is_paused
+
     def enter(self, frame: FrameType) -> dict[int, Step]:
+        self.is_entering = True
+        try:
+            return self._plan_for(frame)
+        finally:
+            self.is_entering = False
+
+    def _plan_for(self, frame: FrameType) -> dict[int, Step]:
         file = frame.f_code.co_filename
         if file.startswith(self.exempt) or frame.f_code.co_qualname.startswith(GUARD_MAKER):
             return EXEMPT

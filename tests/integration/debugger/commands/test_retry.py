@@ -275,3 +275,21 @@ def test_dynamo_keeps_its_graphs_and_the_model_its_state_across_a_retry(tmp_path
     assert "graphs with" in done.stdout and "The " not in done.stdout.rpartition("cause.")[2], done.stdout + done.stderr
     own = [line for line in done.stdout.splitlines() if line.startswith(("state", "long", "compiled"))]
     assert own == warm.python("main.py", cwd=tmp_path).stdout.splitlines()
+
+
+def test_under_fullgraph_a_retry_shows_the_fatal_break_and_then_that_it_is_gone(tmp_path):
+    pytest.importorskip("torch")
+    program = """
+        import pathlib, torch
+        @torch.compile(backend="eager", fullgraph=True)
+        def step(x):
+            return x * 2 if x.sum() > 0 else x
+        pathlib.Path(__file__).write_text(pathlib.Path(__file__).read_text().replace(" if x.sum() > 0 else x", "", EDITS))
+        step(torch.ones(2))
+    """
+    for edits, outcome in ((0, "1. fatal"), (1, "no breaks")):
+        write(tmp_path, "main.py", program.replace("EDITS", str(edits)))
+        done = warm.sotdb(
+            "run", "--batch", "-ex=catch BreakGraphError", "-ex=run", "-ex=retry", "-ex=quit", "main.py", cwd=tmp_path
+        )
+        assert outcome in done.stdout, done.stdout + done.stderr
