@@ -201,7 +201,11 @@ class Definitions(abc.ABC):
         for part in owners[1:]:
             owner = getattr(owner, "__dict__", {}).get(part)
         member = self.running_function(vars(owner).get(name)) if isinstance(owner, type) else None
-        if member is None or member.__code__ is not function.__code__ or type(vars(owner)[name]) in (property, classmethod):
+        if (
+            member is None
+            or member.__code__ is not function.__code__
+            or type(vars(owner)[name]) in (property, classmethod)
+        ):
             return None
         self.words.add(name)
         return f"{self.kind(owner)}.{name}"

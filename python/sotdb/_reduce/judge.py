@@ -22,7 +22,7 @@ import warnings
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from sotdb import _core
+from sotdb import _core, watch
 from sotdb._reduce import arrays, frameworks, tidy
 from sotdb._reduce.sources import MARK
 
@@ -175,8 +175,9 @@ class Judge:
         is_sound = self._run_plainly(text) is None
         if not is_sound and "sound" in self.verdict:
             return ""
-        error, report, *_ = _core.explain_call(_run, (text, self.path), {})
-        if not any(self.is_same(found, text) for found in report["causes"]):
+        with watch() as report:
+            error = _run(text, self.path)
+        if not any(self.is_same(found, text) for found in report.data["causes"]):
             return ""
         return f"shows, {'sound' * is_sound}, {type(error).__name__}"
 

@@ -284,7 +284,8 @@ def test_under_fullgraph_a_retry_shows_the_fatal_break_and_then_that_it_is_gone(
         @torch.compile(backend="eager", fullgraph=True)
         def step(x):
             return x * 2 if x.sum() > 0 else x
-        pathlib.Path(__file__).write_text(pathlib.Path(__file__).read_text().replace(" if x.sum() > 0 else x", "", EDITS))
+        own = pathlib.Path(__file__)
+        own.write_text(own.read_text().replace(" if x.sum() > 0 else x", "", EDITS))
         step(torch.ones(2))
     """
     for edits, outcome in ((0, "1. fatal"), (1, "no breaks")):
