@@ -15,7 +15,7 @@ from types import CodeType, ModuleType
 from typing import Any, NamedTuple
 
 from sotdb import _hints  # noqa: F401 (As opcode_operands, below.)
-from sotdb._core import Placeholder, Port, distinct_number, note_unseen
+from sotdb._core import Placeholder, Port, distinct_number, refuse
 from sotdb._debugger import opcode_operands  # noqa: F401 (The C code uses it, and must not import in the middle of a translation.)
 from sotdb._debugger.traced_array import TracedArray
 
@@ -174,8 +174,8 @@ class Reader(abc.ABC):
             self._decline(release, repr(error))
 
     def _decline(self, release: str, why: str) -> None:
-        self.port.warn(f"cannot debug {release}: {why}. The program runs without stops.")
-        note_unseen(f"what {release} compiled, since sotdb cannot attach to that release")
+        what = f"what {release} compiled, since sotdb cannot attach to that release"
+        refuse(what, f"cannot debug {release}: {why}. The program runs without stops.")
 
     def has(self, path: str) -> bool:
         try:

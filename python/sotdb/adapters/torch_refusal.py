@@ -24,7 +24,7 @@ def _refuse() -> None:
     release, (oldest, *_, newest) = f"torch {torch_releases.version()}", torch_releases.RELEASES
     supported = f"sotdb supports torch {oldest} to {newest}"
     what, message = f"what {release} compiled, since {supported}", f"cannot debug {release}: {supported}. {ADVICE}"
-    _core.refuse(what, message)  # type: ignore[attr-defined]
+    _core.refuse(what, message)
 
 
 def attach(translator: ModuleType) -> None:

@@ -29,8 +29,10 @@ from sotdb._forecast.dynamo import numpy, operators, reasons, tensors
 from sotdb._forecast.dynamo.reasons import broken
 from sotdb._forecast.dynamo.tensors import Test, is_array, is_tensor
 from sotdb._forecast.table import Break, Rule, Site, Treatment, Trigger
+from sotdb.adapters import torch_releases
 
 DESCRIPTORS = types.MethodDescriptorType, types.WrapperDescriptorType
+PYTHON_APPLY = [torch.autograd.Function.apply.__func__] if torch_releases.installed().has_python_apply else []
 
 NAMED_IN_TRACE_RULES = {"patched_init", "__torch_function__"}
 QUERY = re.compile(r"_?(is|get|has|are)_(?!rng_state|default_device)")
@@ -46,7 +48,7 @@ MODELLED_MODULES = {
 
 # Functions that `trace_rules` skips, but that Dynamo folds or has a model of.
 MODELLED = {
-    *(torch.utils.checkpoint.checkpoint, torch.cond, torch.autograd.Function.apply.__func__),
+    *(torch.utils.checkpoint.checkpoint, torch.cond, *PYTHON_APPLY),
     *(importlib.util.find_spec, importlib.metadata.version, collections.namedtuple),
     *(warnings.catch_warnings.__enter__, warnings.catch_warnings.__exit__),
     *(re.compile, re.escape, re.findall, re.fullmatch, re.match, re.search, re.split, re.sub),
@@ -173,7 +175,7 @@ def _rules_of_functions() -> dict[Any, Rule | None]:
     return {
         **dict.fromkeys(MODELLED),
         **dict.fromkeys([random.Random.uniform, random.Random.randint, random.Random.randrange], Rule(_draw)),
-        torch.autograd.Function.apply.__func__: Rule(_in_traced_code(_custom_gradient)),
+        **dict.fromkeys(PYTHON_APPLY, Rule(_in_traced_code(_custom_gradient))),
         copy.deepcopy: Rule(_in_traced_code(_deep_copy)),
         torch._check: Rule(_note_check),
         torch.Tensor.backward: Rule(operators.backward),
@@ -350,6 +352,12 @@ def _rule_for_builtin(function: Any) -> Rule | None:
     module, name = function.__module__ or "", function.__name__
     if getattr(builtins, name, None) is function and name in UNTRACED_BUILTINS:
         return _untraced_builtin(name)
+    if (
+        name == "apply"
+        and not PYTHON_APPLY
+        and isinstance(owner := function.__self__, torch.autograd.function.FunctionMeta)
+    ):
+        return Rule(_in_traced_code(lambda site: _custom_gradient(site._replace(arguments=(owner, *site.arguments)))))
     if module == "math":
         return Rule(_mathematics, Trigger.WITH_ARRAY)
     if numpy.is_numpy_callable(function):
