@@ -25,7 +25,7 @@ def _ask(prompt: str) -> str | None:
 def _name_of_cell(file: str) -> str | None:
     """As "In[3]". A cell's code has the name of a temporary file that does not exist."""
     label = get_ipython().compile.format_code_name(file)
-    return label and label[1]
+    return str(label[1]) if label else None
 
 
 def join_kernel() -> None:

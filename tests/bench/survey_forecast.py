@@ -38,7 +38,7 @@ def explain(program, name, *options):
 
 
 def real_causes(program, name, cache):
-    path = cache / program.stem / f"{name.replace('/', '-')}.json"
+    path = cache / f"{program.stem}-{hashlib.sha256(program.read_bytes()).hexdigest()[:8]}" / f"{name.replace('/', '-')}.json"
     if not path.exists():
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_text(json.dumps(explain(program, name)))
@@ -50,7 +50,7 @@ def sites(causes):
     found = collections.defaultdict(list)
     for cause in causes:
         if cause["event"] == "BreakGraphError" and cause["reason"] != CONSEQUENCE:
-            found[cause["file"].rpartition("-packages/")[2], cause["line"]].append(cause)
+            found["/".join(Path(cause["file"]).parts[-2:]), cause["line"]].append(cause)
     return found
 
 
