@@ -32,7 +32,7 @@ static const Subcommand subcommands[] = {
     {"replay", "[OPTIONS] RECORDING_OR_BUNDLE", "Debug a recording, forwards and backwards.", replay_main},
     {"export", "RECORDING (--sqlite FILE | --perfetto FILE)", "Turn a recording into a database or a timeline.",
      export_main},
-    {"triage", "[OPTIONS] (import PATH... | list | show SIGNATURE | diff RUN RUN)",
+    {"triage", "[OPTIONS] (FILE... | import PATH... | list | show SIGNATURE | diff RUN RUN)",
      "Reduce logs, recordings and reports to a short list of causes.", triage_main},
     {"collect", "[OPTIONS] (RECORDING | LOG) -o BUNDLE", "Pack a failure into one file, for whoever can fix it.",
      collect_main},

@@ -86,7 +86,10 @@ static void show_cause(const Cause *cause, Py_ssize_t places) {
         say(" %s\n", text_cut(text_of(cause->statement), 400));
     }
     bool is_guard = event->kind == EVENT_GUARD_MISS;
-    const char *notes[][2] = {{"change", is_change(event) ? change_text(event) : ""},
+    const char *source = text_of(event->source);
+    bool has_name = is_change(event) && !text_starts(source, "___stack"); /* Dynamo's name for a value that has none. */
+    const char *notes[][2] = {{"array", has_name ? source : ""},
+                              {"change", is_change(event) ? change_text(event) : ""},
                               {is_guard ? "guard" : "culprit", is_change(event) ? "" : text_of(event->detail)},
                               {"hint", text_of(event->hint)}};
     for (size_t index = 0; index < COUNT_OF(notes); index++) {
@@ -105,7 +108,7 @@ static void show_totals(const Cause *cause) {
     PyObject *runs = cause->runs, *ranks = cause->ranks;
     const char *first = text_of(cause->first_seen), *last = text_of(cause->last_seen);
     say_styled(STYLE_NAME, "%s", text_of(cause->signature));
-    say("  %s in %s%s%s; %s%s%s%s\n", text_count(cause->count, "time"),
+    say("  %s%s in %s%s%s; %s%s%s%s\n", cause->fatal ? "fatal, " : "", text_count(cause->count, "time"),
         length_of(runs) <= NAMES_SHOWN ? text_join(runs, ", ") : text_count(length_of(runs), "run"),
         length_of(ranks) > 0 ? ", on " : "", length_of(ranks) > 0 ? ranks_text(ranks) : "", first,
         strcmp(first, last) ? " to " : "", strcmp(first, last) ? last : "",

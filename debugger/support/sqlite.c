@@ -34,10 +34,10 @@ static int wait_for_lock(void *context, int attempts) {
 
 Database *database_open(const char *path, bool creates, const DatabaseWords *words) {
     Database *database = allocate(1, sizeof *database);
-    *database = (Database){.path = text_copy(path), .words = words};
+    *database = (Database){.path = text_copy(path ? path : "in memory"), .words = words};
     /* A reader too may have to undo what a killed writer began. The prefix keeps ":memory:" and "file:" mere names. */
     int flags = SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX | (creates ? SQLITE_OPEN_CREATE : 0);
-    const char *name = text_format("%s%s", path[0] == '/' ? "" : "./", path);
+    const char *name = path ? text_format("%s%s", path[0] == '/' ? "" : "./", path) : ":memory:";
     if (sqlite3_open_v2(name, &database->connection, flags, NULL) != SQLITE_OK) {
         (void)refuse(database);
         database_close(database);

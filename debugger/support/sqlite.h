@@ -16,7 +16,7 @@ typedef struct {
     const char *stranger; /* The words after the path of a file that is no database; NULL to give SQLite's own. */
 } DatabaseWords;
 
-/* `path` is only ever a file's name, even ":memory:". `words` must outlive the database. */
+/* `path` is only ever a file's name, even ":memory:"; NULL gives a database in memory. `words` must outlive it. */
 Database *database_open(const char *path, bool creates, const DatabaseWords *words);
 
 /* Undoes what has not been committed. `database` may be NULL. */

@@ -26,6 +26,7 @@ typedef struct {
     PyObject *all; /* As runs_load() gives it, and folded. */
     int status;
     long files;
+    bool is_storeless; /* The operands are files to list, in a store that lasts only as long as the command. */
 } Request;
 
 int triage_failure(void) {
@@ -97,6 +98,8 @@ static int import_one(PyObject *imported, void *context) {
     }
     if (!is_recognised) {
         complain("sotdb: %s: nothing was recognised", path);
+    } else if (request->is_storeless) {
+        return 0;
     } else if (field(imported, "same_as") != NULL) {
         say("%s: already imported, in run %s\n", path, field_text(imported, "run"));
     } else if (say_imported(imported, path) < 0) {
@@ -227,6 +230,9 @@ static const Action actions[] = {{"import", "PATH...", -1, import_all},
                                  {"show", "one SIGNATURE", 1, show_cause},
                                  {"diff", "two runs", 2, compare_runs}};
 
+static const Action list_files = {"triage", "FILE...", -1, list_causes};
+
+/* A word that is no action is a file, unless there is none such and it reads like a mistyped action. */
 static const Action *action_named(const char *name) {
     OWNED names = PyList_New(0);
     for (size_t index = 0; index < COUNT_OF(actions); index++) {
@@ -235,7 +241,11 @@ static const Action *action_named(const char *name) {
         }
         (void)list_add(names, string_from(actions[index].name));
     }
-    set_error("%s (the actions are %s)%s", name ? text_format("unknown action '%s'", name) : "name an action",
+    if (name != NULL && (strcmp(name, "-") == 0 || strpbrk(name, "./") != NULL || access(name, F_OK) == 0)) {
+        return &list_files;
+    }
+    set_error("%s (the actions are %s)%s",
+              name ? text_format("'%s' is neither a file nor an action", name) : "name a file or an action",
               text_join(names, ", "), name ? text_suggestion(name, names) : "");
     return NULL;
 }
@@ -278,13 +288,22 @@ static int check_request(Request *request, const Action *action, const Option *o
     if (action->run == compare_runs && request->run != NULL) {
         return fail("diff takes no --run");
     }
+    if (request->is_storeless && request->database != NULL) {
+        return fail("--db needs an action; 'sotdb triage import' keeps files in a store");
+    }
     if (action->run != list_causes && (request->baseline.name != NULL || request->baseline.update)) {
         return fail("only list takes a baseline");
     }
+    request->database = request->database || request->is_storeless ? request->database : "sotdb.db";
     if (check_filters(request) < 0 || (imports && check_unprotected(request->database, request->database) < 0)) {
         return -1;
     }
-    protect_file(request->database, "the store");
+    if (!request->is_storeless) {
+        protect_file(request->database, "the store");
+    }
+    for (int index = 0; request->is_storeless && index < request->count; index++) {
+        protect_file(request->operands[index], "an input");
+    }
     if (baseline_open(&request->baseline) < 0) {
         return -1;
     }
@@ -293,8 +312,11 @@ static int check_request(Request *request, const Action *action, const Option *o
 
 static int carry_out(Request *request, const Action *action) {
     bool imports = action->run == import_all;
-    request->store = store_open(request->database, imports);
-    OWNED all = request->store && !imports ? runs_load(request->store) : NULL;
+    request->store = store_open(request->database, imports || request->is_storeless);
+    if (request->store != NULL && request->is_storeless) {
+        Py_XDECREF(import_all(request));
+    }
+    OWNED all = !PyErr_Occurred() && !imports ? runs_load(request->store) : NULL;
     if (all != NULL) {
         (void)field_set(request->all = all, "sightings", summary_fold(field(all, "sightings")));
     }
@@ -308,7 +330,7 @@ static int carry_out(Request *request, const Action *action) {
 }
 
 int triage_main(int argc, char **argv) {
-    Request request = {.database = "sotdb.db", .rank_number = -1};
+    Request request = {.rank_number = -1};
     const Option options[] = {
         {"--db", "FILE", "The store (default sotdb.db).", .text = &request.database},
         {"--run", "NAME", "Import as this run, in place of those that the paths suggest; or look at it alone.",
@@ -329,8 +351,10 @@ int triage_main(int argc, char **argv) {
     if (status >= 0) {
         return status;
     }
-    const Action *action = action_named(request.count-- > 0 ? argv[0] : NULL);
-    request.operands = argv + 1;
+    const Action *action = action_named(request.count > 0 ? argv[0] : NULL);
+    request.is_storeless = action == &list_files;
+    request.operands = request.is_storeless ? argv : argv + 1;
+    request.count -= !request.is_storeless;
     const ReportFormat *format = request.format =
         action ? report_format_named(report_formats, request.format_name ? request.format_name : "text") : NULL;
     if (format == NULL || check_request(&request, action, options) < 0 ||

@@ -19,6 +19,7 @@ static const Example examples[] = {
     {"replay", "sotdb replay --batch -ex 'catch All' -ex run -ex why runs/monday", "Explain its first event."},
     {"export", "sotdb export runs/monday --sqlite monday.db", "Make tables to query with SQL."},
     {"export", "sotdb export runs/monday --perfetto monday.json", "Make a timeline for Perfetto."},
+    {"triage", "sotdb triage job.log", "List the causes in a log, and keep nothing."},
     {"triage", "sotdb triage import logs/ runs/monday", "Add logs and recordings to the store."},
     {"triage", "sotdb triage list --event GuardMiss", "List the causes of recompiles."},
     {"triage", "sotdb triage diff monday tuesday", "Compare the causes of two runs."},

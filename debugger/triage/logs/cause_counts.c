@@ -204,7 +204,10 @@ static long find_cause(CauseCounts *cause_counts, const Record *record, const Fi
         cause_counts->causes = cause_counts->causes ? cause_counts->causes : PyList_New(0);
         return list_add(cause_counts->causes, entry_of(cause_counts, record, finding)) < 0 ? -1 : cause;
     }
-    const Cause *known = AS(Cause, item_at(item_at(cause_counts->causes, cause), 0));
+    Cause *known = AS(Cause, item_at(item_at(cause_counts->causes, cause), 0));
+    if (known != NULL) {
+        known->fatal |= finding->fatal;
+    }
     if (known != NULL && item_at(item_at(cause_counts->causes, cause), 3) == Py_False &&
         statement_bare(finding->place.statement).length > 0) {
         PyObject *fuller = entry_of(cause_counts, record, finding);
@@ -212,6 +215,7 @@ static long find_cause(CauseCounts *cause_counts, const Record *record, const Fi
             return -1;
         }
         AS(Cause, item_at(fuller, 0))->consequences = Py_XNewRef(known->consequences);
+        AS(Cause, item_at(fuller, 0))->fatal = known->fatal;
         (void)PyList_SetItem(cause_counts->causes, cause, fuller);
     }
     return known ? cause : -1;
@@ -283,7 +287,11 @@ long counts_add(CauseCounts *cause_counts, const Record *record, const Finding *
 
 void counts_add_consequence(CauseCounts *cause_counts, long cause, const Finding *finding) {
     Cause *root = PyErr_Occurred() ? NULL : AS(Cause, item_at(item_at(cause_counts->causes, cause), 0));
-    if (root == NULL || length_of(root->consequences) >= CONSEQUENCES_LIMIT) {
+    if (root == NULL) {
+        return;
+    }
+    root->fatal |= finding->fatal;
+    if (length_of(root->consequences) >= CONSEQUENCES_LIMIT) {
         return;
     }
     begin_key(cause_counts, 'q', cause, 0);
@@ -294,6 +302,24 @@ void counts_add_consequence(CauseCounts *cause_counts, long cause, const Finding
         OWNED_AS(Consequence) consequence = whole ? consequence_of(whole->event) : NULL;
         (void)add_struct(&root->consequences, consequence);
     }
+}
+
+void counts_retract_consequence(CauseCounts *cause_counts, long cause, const char *reason) {
+    const Cause *root = PyErr_Occurred() ? NULL : AS(Cause, item_at(item_at(cause_counts->causes, cause), 0));
+    long count = root ? length_of(root->consequences) : 0;
+    if (count > 0 && strcmp(text_of(AS(Consequence, item_at(root->consequences, count - 1))->reason), reason) == 0) {
+        (void)PySequence_DelItem(root->consequences, count - 1);
+    }
+}
+
+long counts_mark(CauseCounts *cause_counts, LineMark mark, Place place, long cause) {
+    if (PyErr_Occurred()) {
+        return -1;
+    }
+    begin_key(cause_counts, 'm', mark, place.line);
+    add_to_key(cause_counts, place.file);
+    /* A break in a library is counted at the model's line, so lines may outnumber causes. */
+    return number_of_key(cause_counts, length_of(cause_counts->numbers) < SIGHTINGS_LIMIT ? cause : -1);
 }
 
 void counts_skip(CauseCounts *cause_counts, const Record *record) {

@@ -52,9 +52,20 @@ typedef struct {
 /* Counts a finding. Returns the number of its cause, or -1 if it was not counted. Only lack of memory sets an error. */
 long counts_add(CauseCounts *cause_counts, const Record *record, const Finding *finding);
 
-/* Lists something that a cause led to, once. Does nothing if `cause` is -1. */
+/* Lists something that a cause led to, once. A fatal consequence makes the cause fatal. Does nothing if `cause` is -1.
+ */
 void counts_add_consequence(CauseCounts *cause_counts, long cause, const Finding *finding);
 
+/* Takes the last consequence off the list if it has this reason, since a later record has shown it to be untrue. */
+void counts_retract_consequence(CauseCounts *cause_counts, long cause, const char *reason);
+
+/* What is known of a line: that it breaks; that its break gives a value, or a size, which came out of an array. */
+typedef enum { MARK_BREAKS, MARK_GIVES_VALUE, MARK_GIVES_SIZE } LineMark;
+
+/* The cause that first put this mark on the line, or -1. If none has, `cause` does, unless it is -1. */
+long counts_mark(CauseCounts *cause_counts, LineMark mark, Place place, long cause);
+
+/* Counts a record that was not understood. */
 void counts_skip(CauseCounts *cause_counts, const Record *record);
 
 /* A new list of sightings (cause.h), in the order of the log. `written` is when the log last changed. */

@@ -97,15 +97,72 @@ static bool strip_task(LogLine *line) {
     return true;
 }
 
-/* "(Worker pid=12, rank=3) " of Ray. */
+/* "(Worker pid=12, rank=3) " of Ray and vLLM. */
 static bool strip_actor(LogLine *line) {
     StringView head = {line->text.start, Py_MIN(line->text.length, LABEL_LIMIT)}, label = view_before(head, ") ");
     if (label.length == head.length || !view_has(label, "pid=")) {
         return false;
     }
     line->rank = view_has(label, "rank=") ? view_number(view_after(label, "rank=")) : line->rank;
+    line->process = view_number(view_after(label, "pid="));
     line->text = view_from(line->text, label.length + 2);
     return true;
+}
+
+/* "ERROR 03-02 10:15:07 [core.py:708] " of vLLM's logger. */
+static bool strip_error_label(LogLine *line) {
+    StringView rest = line->text;
+    Timestamp timestamp = 0;
+    if (!view_take(&rest, "ERROR ") || !take_shape(&rest, "99-99 99:99:99 ", &timestamp) || !view_has(rest, "]")) {
+        return false;
+    }
+    line->text = view_after(rest, "]");
+    (void)view_take(&line->text, " ");
+    line->timestamp = line->timestamp >= YEAR ? line->timestamp : timestamp;
+    line->is_logged = true;
+    return true;
+}
+
+/* Removes " [0/1_1]", and gives it without the attempt. */
+static StringView take_compilation(StringView *text) {
+    if (!view_starts(*text, " [") || text->length <= 2 || !strchr("0123456789!-", text->start[2]) ||
+        !view_has(*text, "]")) {
+        return (StringView){0};
+    }
+    StringView compilation = view_before(view_before(view_from(*text, 2), "]"), "_");
+    *text = view_after(*text, "]");
+    return compilation;
+}
+
+/* Removes the name of one of torch's loggers and the colon after it. The name ends with the tag, if there is one. */
+static bool take_logger(StringView *text, TorchHeader *header) {
+    if (!view_starts(*text, "torch.")) {
+        return false;
+    }
+    StringView head = {text->start, Py_MIN(text->length, LABEL_LIMIT)}, name = view_before(head, ":");
+    if (name.length == head.length || view_has(name, " ")) {
+        return false;
+    }
+    header->tag = view_after(name, ".__");
+    *text = view_from(*text, name.length + 1);
+    return true;
+}
+
+static bool take_dated_header(StringView *text, TorchHeader *header, Timestamp *timestamp) {
+    if (!take_shape(text, "[9999-99-99 99:99:99,", timestamp) || !skip_shape(text, "999]")) {
+        return false;
+    }
+    header->compilation = take_compilation(text);
+    if (!view_take(text, " ") || !take_logger(text, header) || !view_starts(*text, " [") || !view_has(*text, "]")) {
+        return false;
+    }
+    *text = view_after(*text, "]");
+    return true;
+}
+
+/* Its time tells one record from the next, so it stays in the header. */
+static bool starts_with_dated_header(StringView text) {
+    return take_dated_header(&text, &(TorchHeader){0}, &(Timestamp){0});
 }
 
 void line_prefix_strip(LogLine *line) {
@@ -113,13 +170,15 @@ void line_prefix_strip(LogLine *line) {
         char first = line->text.start[0];
         bool stripped;
         if (first == '[') {
-            stripped = strip_bracket(line);
+            stripped = !starts_with_dated_header(line->text) && strip_bracket(line);
         } else if (Py_ISDIGIT(first)) {
             stripped = strip_time(line) || strip_task(line);
         } else if (first == ' ') {
             stripped = strip_task(line);
         } else if (first == '(') {
             stripped = strip_actor(line);
+        } else if (first == 'E') {
+            stripped = strip_error_label(line);
         } else {
             stripped = line->text.length > 9 && line->text.start[9] == ':' && strip_time(line);
         }
@@ -129,52 +188,79 @@ void line_prefix_strip(LogLine *line) {
     }
 }
 
-static bool take_header_at(StringView text, LogLine *line, TorchHeader *header) {
-    StringView rest = text;
-    Timestamp timestamp = 0;
-    if (!take_shape(&rest, "?9999 99:99:99.", &timestamp) || view_take_number(&rest) < 0) {
+static bool take_glog_header(StringView *text, TorchHeader *header, Timestamp *timestamp) {
+    if (!take_shape(text, "?9999 99:99:99.", timestamp) || view_take_number(text) < 0) {
         return false;
     }
-    while (view_take(&rest, " ")) {
+    while (view_take(text, " ")) {
     }
-    *header = (TorchHeader){.level = text.start[0], .process = view_take_number(&rest)};
-    StringView head = {rest.start, Py_MIN(rest.length, PATH_MAX)}, origin = view_before(head, "]");
+    header->process = view_take_number(text);
+    StringView head = {text->start, Py_MIN(text->length, PATH_MAX)}, origin = view_before(head, "]");
     if (header->process < 0 || origin.length == head.length ||
         !view_ends((StringView){origin.start, origin.length - view_after_last(origin, ":").length}, ".py:")) {
         return false;
     }
-    rest = view_from(rest, origin.length + 1);
-    if (view_starts(rest, " [") && rest.length > 2 && strchr("0123456789!-", rest.start[2]) && view_has(rest, "]")) {
-        header->compilation = view_before(view_before(view_from(rest, 2), "]"), "_");
-        rest = view_after(rest, "]");
+    *text = view_from(*text, origin.length + 1);
+    header->compilation = take_compilation(text);
+    if (view_starts(*text, " [__") && view_has(*text, "]")) {
+        header->tag = view_before(view_from(*text, 4), "]");
+        *text = view_after(*text, "]");
     }
-    if (view_starts(rest, " [__") && view_has(rest, "]")) {
-        header->tag = view_before(view_from(rest, 4), "]");
-        rest = view_after(rest, "]");
+    return true;
+}
+
+static bool take_short_header(StringView *text, TorchHeader *header, Timestamp *timestamp) {
+    header->is_bare = true;
+    return (view_take(text, "DEBUG:") || view_take(text, "INFO:") || view_take(text, "WARNING:") ||
+            view_take(text, "ERROR:")) &&
+           take_logger(text, header);
+}
+
+typedef bool (*HeaderForm)(StringView *text, TorchHeader *header, Timestamp *timestamp);
+
+ALWAYS_INLINE bool take_header_at(HeaderForm take, StringView text, LogLine *line, TorchHeader *header) {
+    StringView rest = text;
+    Timestamp timestamp = 0;
+    *header = (TorchHeader){0};
+    if (!take(&rest, header, &timestamp)) {
+        return false;
     }
     header->whole = (StringView){text.start, text.length - rest.length};
     (void)view_take(&rest, " ");
     line->text = rest;
-    line->timestamp = line->timestamp >= YEAR ? line->timestamp : timestamp;
+    line->timestamp = timestamp == 0 || (line->timestamp >= YEAR && timestamp < YEAR) ? line->timestamp : timestamp;
+    return true;
+}
+
+/* Tries a form whose first colon, with `sample` up to it, ends at `offset` of the line. */
+ALWAYS_INLINE bool take_header_before(HeaderForm take, const char *sample, size_t offset, LogLine *line,
+                                      TorchHeader *header) {
+    StringView text = line->text;
+    if (offset <= strlen(sample) || !take_header_at(take, view_from(text, offset - strlen(sample)), line, header)) {
+        return false;
+    }
+    StringView before = {text.start, offset - strlen(sample)};
+    if (view_ends(before, "]:") && view_has(before, "[rank")) {
+        line->rank = view_number(view_after_last(before, "[rank"));
+    }
     return true;
 }
 
 bool line_prefix_take_torch_header(LogLine *line, TorchHeader *header) {
     StringView text = line->text;
-    if (take_header_at(text, line, header)) {
+    if (take_header_at(take_glog_header, text, line, header) || take_header_at(take_dated_header, text, line, header) ||
+        take_header_at(take_short_header, text, line, header)) {
         return true;
     }
     if (text.length == 0 || memchr(text.start, ']', text.length) == NULL) {
         return false;
     }
-    const size_t colon = sizeof "V1225 04:" - 1;
     for (StringView rest = view_after(text, ":"); rest.start != NULL; rest = view_after(rest, ":")) {
         size_t offset = text.length - rest.length;
-        if (offset > colon && take_header_at(view_from(text, offset - colon), line, header)) {
-            StringView before = {text.start, offset - colon};
-            if (view_ends(before, "]:") && view_has(before, "[rank")) {
-                line->rank = view_number(view_after_last(before, "[rank"));
-            }
+        if (take_header_before(take_glog_header, "V1225 04:", offset, line, header) ||
+            take_header_before(take_dated_header, "[2024-03-02 09:", offset, line, header) ||
+            take_header_before(take_short_header, "DEBUG:", offset, line, header) ||
+            take_header_before(take_short_header, "WARNING:", offset, line, header)) {
             return true;
         }
     }

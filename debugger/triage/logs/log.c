@@ -77,9 +77,10 @@ static Voice *voice_of(Log *log, int rank, int process) {
 }
 
 static void voice_free(Voice *voice) {
-    Buffer *buffers[] = {&voice->torch.record.text, &voice->torch.header,    &voice->torch.last_missed,
-                         &voice->torch.compilation, &voice->torch.miss.text, &voice->traceback.record.text,
-                         &voice->crash.record.text, &voice->crash.previous};
+    Buffer *buffers[] = {&voice->torch.record.text, &voice->torch.header,     &voice->torch.last_missed,
+                         &voice->torch.compilation, &voice->torch.miss.text,  &voice->traceback.record.text,
+                         &voice->crash.record.text, &voice->crash.previous,   &voice->torch.unplaced_item.text,
+                         &voice->styled.heading,    &voice->styled.class_name};
     for (size_t index = 0; index < COUNT_OF(buffers); index++) {
         free(buffers[index]->bytes);
     }
@@ -95,7 +96,9 @@ static void end_voices(Log *log) {
         traceback_finish(voice);
         crash_finish(voice);
         paddle_finish(voice);
-        voice_free(voice);
+    }
+    for (long index = 0; index < log->voice_count; index++) {
+        voice_free(log->voices[index]); /* Not earlier, since one voice may finish another's record. */
     }
     PyDict_Clear(log->numbers);
     log->voice_count = 0;
@@ -122,11 +125,35 @@ static bool continues_torch_record(Log *log, LogLine *line) {
     return true;
 }
 
-static Voice *plain_voice(Log *log, int rank) {
-    if (log->plain == NULL || log->plain->rank != rank) {
-        log->plain = voice_of(log, rank, -1);
+static Voice *plain_voice(Log *log, const LogLine *line) {
+    if (log->plain == NULL || log->plain->rank != line->rank || log->plain->process != line->process) {
+        log->plain = voice_of(log, line->rank, line->process);
     }
     return log->plain;
+}
+
+static void read_torch_line(Log *log, const LogLine *line, const TorchHeader *header) {
+    int process = header->is_bare ? line->process : header->process;
+    if (log->torch == NULL || log->torch->rank != line->rank || log->torch->process != process) {
+        log->torch = voice_of(log, line->rank, process);
+    }
+    torch_line(log->torch, line, header);
+    if (log->torch->torch.has_payload || log->torch->torch.read == dynamo_read_limit) {
+        Voice *voice = plain_voice(log, line); /* This may end all the other voices. */
+        voice->logger = log->torch;
+    }
+}
+
+static void read_plain_line(Voice *voice, LogLine *line) {
+    if (voice->logger != NULL && voice->logger->torch.has_payload &&
+        (view_take(&line->text, "\t") || view_take(&line->text, " \t"))) {
+        torch_continue(voice->logger, line);
+    } else if (voice->styled.stage != STYLED_NONE && styled_line(voice, line)) {
+        /* The source that such a traceback shows may look like anything. */
+    } else if (!paddle_report_line(voice, line) && !paddle_line(voice, line) && !crash_line(voice, line) &&
+               !torch_plain_line(voice, line) && !styled_line(voice, line)) {
+        (void)traceback_line(voice, line);
+    }
 }
 
 static void read_line(Log *log, LogLine *line) {
@@ -139,22 +166,9 @@ static void read_line(Log *log, LogLine *line) {
     }
     TorchHeader header;
     if (line_prefix_take_torch_header(line, &header)) {
-        if (log->torch == NULL || log->torch->rank != line->rank || log->torch->process != header.process) {
-            log->torch = voice_of(log, line->rank, header.process);
-        }
-        torch_line(log->torch, line, &header);
-        if (log->torch->torch.has_payload) {
-            Voice *voice = plain_voice(log, line->rank); /* This may end all the other voices. */
-            voice->payload_owner = log->torch;
-        }
-        return;
-    }
-    Voice *voice = plain_voice(log, line->rank);
-    if (voice->payload_owner != NULL && voice->payload_owner->torch.has_payload &&
-        (view_take(&line->text, "\t") || view_take(&line->text, " \t"))) {
-        torch_continue(voice->payload_owner, line);
-    } else if (!paddle_report_line(voice, line) && !paddle_line(voice, line) && !crash_line(voice, line)) {
-        (void)traceback_line(voice, line);
+        read_torch_line(log, line, &header);
+    } else {
+        read_plain_line(plain_voice(log, line), line);
     }
 }
 
@@ -167,9 +181,9 @@ static int note_results(Log *log, Input *input, PyObject *imported) {
     }
     const CauseCounts *cause_counts = &log->cause_counts;
     if (cause_counts->unreadable > 0) {
-        (void)list_add(problems, string_from(text_format("passed over %s cut off or damaged, the first at line %ld",
-                                                         text_count(cause_counts->unreadable, "record"),
-                                                         cause_counts->unreadable_line)));
+        (void)list_add(problems, string_from(text_format(
+                                     "passed over %s cut off, damaged or of an unknown form, the first at line %ld",
+                                     text_count(cause_counts->unreadable, "record"), cause_counts->unreadable_line)));
     }
     if (cause_counts->dropped > 0) {
         (void)list_add(problems, string_from(text_format(
@@ -195,7 +209,7 @@ int log_read(Input *input, int rank, PyObject *imported) {
         secrets_learn_text(lines, TEXT_IS_PROSE); /* The name of a secret may be far from the cause that quotes it. */
         bool ends_cut = input->ended && !view_ends(lines, "\n");
         while (lines.length > 0) {
-            LogLine line = {.text = view_take_line(&lines), .number = ++number, .rank = rank};
+            LogLine line = {.text = view_take_line(&lines), .number = ++number, .rank = rank, .process = -1};
             line.is_cut = ends_cut && lines.length == 0;
             read_line(&log, &line);
         }

@@ -13,6 +13,8 @@
 
 enum { EXECUTORS_LIMIT = 32, CHAIN_LIMIT = 16 };
 
+#define TRACEBACK_OPENING "Traceback (most recent call last):"
+
 typedef struct Log Log;
 typedef struct Voice Voice;
 
@@ -29,6 +31,11 @@ typedef struct {
     long last_break;                 /* One more than the cause of the latest break, or 0. */
     char last_change[48];            /* How a size changed in the latest guard miss; empty for any other miss. */
     int last_change_step;
+    Record unplaced_item; /* torch 2.4's warning about `.item()`, which counts unless a break gives the place. */
+    bool has_placed_item;
+    bool is_bare;         /* Only the record's first line has a header, so the plain lines that follow are its own. */
+    int bare_idle;        /* Lines of a bare record since the last that was indented. */
+    bool holds_traceback; /* The latest line of a bare record opens a traceback, which may be the program's. */
 } TorchState;
 
 typedef struct {
@@ -37,7 +44,17 @@ typedef struct {
     int idle;            /* Lines since the last frame. */
     long last_sure_line;
     bool expects_frame, expects_chained, has_message;
+    bool is_quoted; /* The record is the lines that pytest marks with "E". */
 } TracebackState;
+
+typedef enum { STYLED_NONE, STYLED_IPYTHON, STYLED_RICH, STYLED_RICH_MESSAGE } StyledStage;
+
+typedef struct {
+    StyledStage stage;
+    Buffer heading, class_name; /* Of the latest frame; of the exception, as IPython's first line gives it. */
+    int idle;                   /* Lines since the last frame. */
+    bool is_in_torch, follows_gap;
+} StyledState;
 
 typedef struct {
     Record record;
@@ -72,9 +89,10 @@ struct Voice {
     int rank, process, step;
     TorchState torch;
     TracebackState traceback;
+    StyledState styled;
     CrashState crash;
-    PaddleState *paddle;  /* NULL until the voice has a line of Paddle's. */
-    Voice *payload_owner; /* The process of this rank whose payload is being read, or NULL. */
+    PaddleState *paddle; /* NULL until the voice has a line of Paddle's. */
+    Voice *logger; /* The process that last began a payload or met the recompile limit among these lines, or NULL. */
 };
 
 /* Notes that the log has lines of this kind, from this rank. (log.c) */
@@ -84,6 +102,12 @@ void log_recognise(Voice *voice, LogKind kind, int rank);
 /* Adds a line to the record, which is opened if it is closed. */
 void record_add(Voice *voice, Record *record, const LogLine *line);
 void record_close(Voice *voice, Record *record);
+
+static inline void record_swap(Record *first, Record *second) {
+    Record held = *first;
+    *first = *second;
+    *second = held;
+}
 
 static inline bool record_is_open(const Record *record) {
     return record->size > 0;
@@ -104,6 +128,8 @@ typedef struct {
 bool traceback_line(Voice *voice, const LogLine *line);
 void traceback_finish(Voice *voice);
 void traceback_read(StringView text, Chain *chain);
+/* A process may log an exception and then die of it, so the two are different witnesses. */
+Witness traceback_witness(const Record *record);
 /* The line of `text` that most looks like an exception's. */
 StringView traceback_find_exception(StringView text);
 /* "TYPE: first line", as temporary text. */
@@ -111,12 +137,20 @@ StringView raised_summary(const Raised *raised);
 /* The type without its module. */
 StringView raised_class(const Raised *raised);
 
+/* styled.c */
+bool styled_line(Voice *voice, const LogLine *line);
+/* The stage that a line would begin. */
+StyledStage styled_opening(StringView text);
+
 /* torch_log.c: the records of TORCH_LOGS and TORCH_TRACE. */
 void torch_line(Voice *voice, const LogLine *line, const TorchHeader *header);
 void torch_continue(Voice *voice, const LogLine *line);
+/* For a line with no header: it may go on a bare record, or open a record in a format of the user's own. */
+bool torch_plain_line(Voice *voice, const LogLine *line);
 void torch_finish(Voice *voice);
 
-/* dynamo.c: what those records mean. */
+/* dynamo_breaks.c, dynamo_recompiles.c and dynamo_errors.c: what those records mean. */
+void dynamo_finish(Voice *voice);
 void dynamo_read_break(Voice *voice, Record *record);
 void dynamo_read_item_warning(Voice *voice, Record *record);
 void dynamo_read_recompile(Voice *voice, Record *record);
@@ -126,8 +160,8 @@ void dynamo_read_error(Voice *voice, Record *record);
 void dynamo_read_metrics(Voice *voice, StringView text);
 /* Counts a guard miss. `guards` starts with the guard that failed for the cache entry last used. */
 void dynamo_add_miss(Voice *voice, const Record *record, StringView guards, Place function, Witness witness);
-/* Counts Dynamo's exception in the chain. Returns false if there is none. */
-bool dynamo_add_exception(Voice *voice, const Record *record, const Chain *chain, bool fatal);
+/* Counts Dynamo's exception in a chain that was raised. Returns false if there is none. */
+bool dynamo_add_exception(Voice *voice, const Record *record, const Chain *chain);
 
 /* paddle.c */
 bool paddle_line(Voice *voice, const LogLine *line);

@@ -6,7 +6,17 @@
 /* TAIL_LENGTH is enough for the keys that every record has, which come last. */
 enum { FILE_NAMES_LIMIT = 20000, TAIL_LENGTH = 160, METRICS_HEAD_LENGTH = 2048 };
 
+/* Nothing marks the end of a bare record, so it ends after this many lines in a row that are not indented. */
+enum { BARE_IDLE_LIMIT = 20 };
+
 static void keep_guards(Voice *voice, Record *record);
+
+static void read_unknown(Voice *voice, Record *record) {
+    counts_skip(voice->cause_counts, record);
+}
+
+static void read_nothing(Voice *voice, Record *record) {
+}
 
 typedef struct {
     const char *opening;
@@ -17,12 +27,25 @@ static const Opener text_openers[] = {
     {"Graph break from `Tensor.item()`", dynamo_read_item_warning},
     {"Graph break in user code at ", dynamo_read_break},
     {"Graph break (user stack suppressed", dynamo_read_break},
-    {"Graph break: torch.compile cannot", dynamo_read_break},
+    {"Graph break (details suppressed)", dynamo_read_break},
+    {"Graph break: ", dynamo_read_break},
     {"Recompiling function ", dynamo_read_recompile},
+    {"('Recompiling function ", dynamo_read_recompile},
     {"torch._dynamo hit config.", dynamo_read_limit},
     {"WON'T CONVERT ", dynamo_read_error},
     {NULL},
 };
+
+/* What the logs of breaks and recompiles hold besides: torch 2.2 lists the settings that it restores. */
+static const Opener other_records[] = {
+    {"Current config does not match", read_nothing},
+    {"* ", read_nothing},
+    {NULL, read_unknown},
+};
+
+/* In a format of the user's own, a record is known by these words, wherever they are in the line. */
+static const char *const telling_words[] = {"Graph break ", "Recompiling function ", "torch._dynamo hit config.",
+                                            "WON'T CONVERT "};
 
 static const Opener artifacts[] = {
     {"dynamo_graph_break_reason\"", dynamo_read_break},
@@ -45,7 +68,8 @@ static void finish_record(Voice *voice) {
         record_close(voice, &torch->record);
     }
     torch->read = NULL;
-    torch->has_payload = false;
+    torch->has_payload = torch->is_bare = torch->holds_traceback = false;
+    torch->bare_idle = 0;
 }
 
 /* NULL for text that is not JSON, as when the log was cut. Only an error such as Ctrl-C stays set. */
@@ -83,10 +107,8 @@ static void finish_miss(Voice *voice, Place function) {
 
 static void keep_guards(Voice *voice, Record *record) {
     finish_miss(voice, (Place){0});
-    Record empty = voice->torch.miss;
-    voice->torch.miss = *record;
+    record_swap(record, &voice->torch.miss);
     voice->torch.miss.first.step += voice->step < INT_MAX;
-    *record = empty;
 }
 
 /* {"str": [PATH, NUMBER]} */
@@ -135,19 +157,36 @@ static void begin_structured(Voice *voice, const LogLine *line) {
     log_recognise(voice, LOG_TORCH_TRACE, torch->opening.rank);
 }
 
+/* Whether each record with this tag tells of an event. */
+static bool is_event_tag(StringView tag) {
+    return view_is(tag, "graph_breaks") || view_starts(tag, "recompiles");
+}
+
+static void begin_record(Voice *voice, const LogLine *line, const TorchHeader *header, const Opener *opener) {
+    TorchState *torch = &voice->torch;
+    finish_record(voice);
+    buffer_set(&torch->header, header->is_bare ? (StringView){0} : header->whole);
+    if (header->compilation.length > 0 && !view_same(header->compilation, view_in(&torch->compilation))) {
+        buffer_set(&torch->compilation, header->compilation);
+        voice->step += voice->step < INT_MAX;
+    } else if (header->compilation.length == 0 && opener->read == dynamo_read_recompile) {
+        voice->step += voice->step < INT_MAX;
+    }
+    bool is_unknown = opener->read == NULL && is_event_tag(header->tag);
+    torch->read = is_unknown ? opener_of(other_records, line->text)->read : opener->read;
+    torch->is_bare = header->is_bare;
+    torch->opening = *line;
+}
+
 void torch_line(Voice *voice, const LogLine *line, const TorchHeader *header) {
     TorchState *torch = &voice->torch;
     const Opener *opener = opener_of(text_openers, line->text);
     bool is_structured = header->tag.start == NULL && view_starts(line->text, "{\"");
-    if (opener->read != NULL || is_structured || !view_same(header->whole, view_in(&torch->header))) {
-        finish_record(voice);
-        buffer_set(&torch->header, header->whole);
-        if (header->compilation.length > 0 && !view_same(header->compilation, view_in(&torch->compilation))) {
-            buffer_set(&torch->compilation, header->compilation);
-            voice->step += voice->step < INT_MAX;
-        }
-        torch->read = opener->read;
-        torch->opening = *line;
+    /* The warning about `.item()` quotes the opening of a break. */
+    bool opens =
+        opener->read != NULL && !(torch->read == dynamo_read_item_warning && view_starts(line->text, "Graph break: "));
+    if (opens || is_structured || header->is_bare || !view_same(header->whole, view_in(&torch->header))) {
+        begin_record(voice, line, header, opener);
         if (is_structured) {
             begin_structured(voice, line);
             return;
@@ -157,6 +196,54 @@ void torch_line(Voice *voice, const LogLine *line, const TorchHeader *header) {
         }
     }
     torch_continue(voice, line);
+}
+
+/* Begins a bare record at the words that open one. An exception that quotes them is left to its traceback. */
+static bool begin_unlabelled(Voice *voice, const LogLine *line) {
+    for (size_t index = 0; index < COUNT_OF(telling_words); index++) {
+        if (!view_has(line->text, telling_words[index])) {
+            continue;
+        }
+        StringView label = view_before(line->text, telling_words[index]);
+        LogLine opening = *line;
+        opening.text = view_from(line->text, label.length);
+        if (opener_of(text_openers, opening.text)->read != NULL && !view_has(label, "Error: ") &&
+            !view_has(label, "\"")) {
+            torch_line(voice, &opening, &(TorchHeader){.is_bare = true});
+            return true;
+        }
+    }
+    return false;
+}
+
+/* A traceback that torch logs starts at its own handler. Any other is the program's, and ends the bare record. */
+static bool ends_bare_record(Voice *voice, const LogLine *line) {
+    TorchState *torch = &voice->torch;
+    if (torch->holds_traceback && !view_has(line->text, "torch/_")) {
+        finish_record(voice);
+        LogLine opening = *line;
+        opening.text = view_of(TRACEBACK_OPENING);
+        opening.number--;
+        (void)traceback_line(voice, &opening);
+        return true;
+    }
+    torch->holds_traceback = view_ends(line->text, TRACEBACK_OPENING);
+    torch->bare_idle = view_starts(line->text, " ") || torch->holds_traceback ? 0 : torch->bare_idle + 1;
+    if (torch->bare_idle > BARE_IDLE_LIMIT || styled_opening(line->text) != STYLED_NONE) {
+        finish_record(voice);
+    }
+    return !torch->is_bare;
+}
+
+bool torch_plain_line(Voice *voice, const LogLine *line) {
+    if (begin_unlabelled(voice, line)) {
+        return true;
+    }
+    if (!voice->torch.is_bare || ends_bare_record(voice, line)) {
+        return false;
+    }
+    torch_continue(voice, line);
+    return true;
 }
 
 void torch_continue(Voice *voice, const LogLine *line) {
@@ -176,4 +263,5 @@ void torch_continue(Voice *voice, const LogLine *line) {
 void torch_finish(Voice *voice) {
     finish_record(voice);
     finish_miss(voice, (Place){0});
+    dynamo_finish(voice);
 }

@@ -3,12 +3,14 @@
 
 #include "debugger/reports/normalize.h"
 
-#define OPENING "Traceback (most recent call last):"
 #define CAUSED "The above exception was the direct cause of the following exception:"
 #define DURING "During handling of the above exception, another exception occurred:"
 
 /* Nothing marks the end of a message, so a record ends after this many lines with no frame among them. */
 enum { IDLE_LIMIT = 100, SURE_LIMIT = 4 };
+
+/* A frame among the first lines of a log, with no opening, is the tail of a traceback. */
+enum { TAIL_LINES = 4 };
 
 static const char *const exception_endings[] = {"Error", "Exception", "Interrupt", "Exit", "Warning", "Iteration"};
 
@@ -22,6 +24,9 @@ static const char *const aftermaths[] = {
     "Connection reset by peer",
     "NCCL communicator was aborted",
     "collective operation timeout",
+    "See root cause above",
+    "See stack trace for root cause",
+    "EngineDeadError",
 };
 
 StringView raised_class(const Raised *raised) {
@@ -35,6 +40,10 @@ StringView raised_summary(const Raised *raised) {
     buffer_add(&summary, message.length > 0 ? ": " : "");
     buffer_add_view(&summary, message);
     return view_of(buffer_temporary(&summary));
+}
+
+Witness traceback_witness(const Record *record) {
+    return record->first.is_logged ? WITNESS_ERROR : WITNESS_RECORD;
 }
 
 /* The name with which a line starts if it has the form of an exception's, or else nothing. */
@@ -87,7 +96,7 @@ StringView traceback_find_exception(StringView text) {
 void traceback_read(StringView text, Chain *chain) {
     chain->count = 0;
     bool is_caused = false;
-    for (text = view_after(text, OPENING); text.start != NULL;) {
+    for (text = view_after(text, TRACEBACK_OPENING); text.start != NULL;) {
         StringView section = {text.start, 0}, line = {0};
         while (text.length > 0 && !view_is(line = view_trim(view_take_line(&text)), CAUSED) && !view_is(line, DURING)) {
             section.length = text.start - section.start;
@@ -133,6 +142,7 @@ static void add_exception(Voice *voice, Record *record, const Chain *chain) {
     Record shown = *record; /* What follows the message is the program's own. */
     shown.size = shown.text.length = last->text.start + view_before(last->text, "\n").length - record->text.bytes;
     Finding finding = crash_of(&chain->links[root]);
+    finding.witness = traceback_witness(record);
     long cause = counts_add(voice->cause_counts, &shown, &finding);
     while (++root < chain->count) {
         Finding consequence = crash_of(&chain->links[root]);
@@ -153,7 +163,7 @@ void traceback_finish(Voice *voice) {
         counts_skip(voice->cause_counts, record);
     } else if (!paddle_add_exception(voice, record, &chain)) {
         log_recognise(voice, LOG_TRACEBACK, record->first.rank);
-        if (!dynamo_add_exception(voice, record, &chain, true)) {
+        if (!dynamo_add_exception(voice, record, &chain)) {
             add_exception(voice, record, &chain);
         }
     }
@@ -165,13 +175,33 @@ static void begin(Voice *voice, const LogLine *line, StringView text) {
     if (!state->expects_chained) {
         traceback_finish(voice);
     }
-    state->prefix_width = text.length - strlen(OPENING);
+    state->prefix_width = text.length - strlen(TRACEBACK_OPENING);
     state->expects_frame = true;
     state->expects_chained = false;
+    state->is_quoted = false;
     state->idle = 0;
     LogLine opening = *line;
-    opening.text = view_of(OPENING);
+    opening.is_logged |= state->prefix_width > 0;
+    opening.text = view_of(TRACEBACK_OPENING);
     record_add(voice, &state->record, &opening);
+}
+
+/* Opens a record at a line that shows a traceback to have lost its start: one of torch's exceptions, alone or as pytest
+ * quotes it, or a frame at the top of the log. */
+static bool begin_headless(Voice *voice, const LogLine *line) {
+    StringView text = line->text;
+    bool is_quoted = view_take(&text, "E   ");
+    text = is_quoted ? view_trim(text) : text;
+    bool is_torch = view_starts(text, "torch._dynamo.exc.") || view_starts(text, "torch._inductor.exc.") ||
+                    view_starts(text, "torch.fx.experimental.symbolic_shapes.");
+    if (is_torch ? type_in(text).length == 0 : line->number > TAIL_LINES || !view_starts(text, "  File \"")) {
+        return false;
+    }
+    begin(voice, line, view_of(TRACEBACK_OPENING));
+    voice->traceback.prefix_width = text.start - line->text.start;
+    voice->traceback.expects_frame = false;
+    voice->traceback.is_quoted = is_quoted;
+    return true;
 }
 
 bool traceback_line(Voice *voice, const LogLine *line) {
@@ -180,11 +210,15 @@ bool traceback_line(Voice *voice, const LogLine *line) {
     while (view_drop(&kept.text, " ")) {
     }
     /* The members of a group follow it, each with a traceback of its own. */
-    if (view_ends(kept.text, OPENING) && !view_ends(kept.text, "Exception Group " OPENING)) {
+    if (view_ends(kept.text, TRACEBACK_OPENING) && !view_ends(kept.text, "Exception Group " TRACEBACK_OPENING)) {
         begin(voice, line, kept.text);
         return true;
     }
-    if (!record_is_open(&state->record)) {
+    if (state->is_quoted && !view_starts(kept.text, "E")) {
+        state->is_quoted = false;
+        traceback_finish(voice);
+    }
+    if (!record_is_open(&state->record) && !begin_headless(voice, line)) {
         return false;
     }
     StringView text = view_from(kept.text, Py_MIN(state->prefix_width, kept.text.length));

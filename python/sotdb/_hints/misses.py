@@ -55,6 +55,8 @@ HINTS = [
 def hint_for(case: Case) -> str | None:
     if case.hint in sizes.NEVER_SYMBOLIC.values():  # The adapter has seen why.
         return case.hint
+    if "force_parameter_static_shapes" in (case.advice or ""):  # The advice is the remedy.
+        return "this is a parameter, whose sizes never become symbolic"
     facts = (case.reason, case.source or "", case.old or "")
     for *patterns, hint in HINTS:
         if all(re.fullmatch(pattern, fact, re.DOTALL) for pattern, fact in zip(patterns, facts)):

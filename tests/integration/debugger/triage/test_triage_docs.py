@@ -12,7 +12,7 @@ def test_the_examples(tmp_path):
     shutil.copytree(LOGS / "dynamo", tmp_path, dirs_exist_ok=True)
     shutil.copytree(PROGRAMS, tmp_path / "src")
     examples = re.findall(r"(?m)^\$ sotdb (.*)\n((?:(?!\$ |```).*\n)*)", (ROOT / "docs" / "triage.md").read_text())
-    assert len(examples) == 6
+    assert len(examples) == 7
     for command, expected in examples:
         run = sotdb(*shlex.split(command), cwd=tmp_path)
         pattern = re.sub(r"\d{4}(?=\\-12)", r"\\d+", re.escape(expected)).replace(re.escape("...\n"), r"(?:.*\n)*")

@@ -171,7 +171,8 @@ def test_a_real_log_gives_its_answers_in_every_form(store, name):
 
 
 def test_every_log_has_answers():
-    assert {f"{path.parent.name}/{path.stem}" for path in LOGS.glob("*/*.log")} == set(ANSWERS)
+    paths = [*LOGS.glob("dynamo/*.log"), *LOGS.glob("paddle/*.log")]
+    assert {f"{path.parent.name}/{path.stem}" for path in paths} == set(ANSWERS)
 
 
 @pytest.mark.parametrize("label", [b"[rank%d]: ", b"[default%d]:", b"%2d: ", b"[1,%d]<stderr>:"])
@@ -216,7 +217,7 @@ def test_a_cut_off_archive_gives_what_it_has(store):
 def test_a_bad_record_is_named_and_the_import_goes_on(store):
     damaged = break_record().splitlines(True)[0]
     run = store.add({"job.log": break_record(line=1) + damaged + break_record(line=2, statement="other()")})
-    assert "job.log: passed over 1 record cut off or damaged, the first at line 7" in run.stderr
+    assert "job.log: passed over 1 record cut off, damaged or of an unknown form, the first at line 7" in run.stderr
     assert [row["line"] for row in store.causes()] == [1, 2]
 
 

@@ -345,7 +345,7 @@ def test_text_from_a_log_stays_text(store):
 @pytest.mark.parametrize(
     "arguments, message",
     [
-        ([], "name an action (the actions are import, list, show, diff)"),
+        ([], "name a file or an action (the actions are import, list, show, diff)"),
         (["lst"], "did you mean 'list'?"),
         (["show"], "show takes one SIGNATURE"),
         (["import", "--rank", "1", "x"], "import takes no --rank"),
