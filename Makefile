@@ -111,6 +111,7 @@ bench: development
 	$(BIN)/python tests/bench/bench_kernels.py
 	$(BIN)/python tests/bench/bench_backends.py
 	$(BIN)/python tests/bench/bench_check.py
+	$(BIN)/python tests/bench/bench_retry.py
 
 survey: development
 	$(BIN)/python tests/bench/survey.py
