@@ -7,10 +7,9 @@
 #include "debugger/commands/repl.h"
 #include "debugger/commands/script.h"
 #include "debugger/job/job.h"
-#include "debugger/manager_object.h"
-#include "debugger/reports/graphs/export.h"
-#include "debugger/reports/html/html.h"
-#include "debugger/reports/report.h"
+#include "debugger/objects/manager.h"
+#include "debugger/objects/setup.h"
+#include "debugger/objects/totals.h"
 #include "debugger/session/rank.h"
 #include "debugger/session/reports.h"
 #include "debugger/session/session.h"
@@ -83,50 +82,6 @@ static PyObject *refuse(PyObject *module, PyObject *arguments) {
     Py_RETURN_NONE;
 }
 
-static PyObject *describe_graphs(const CauseTotals *cause_totals) {
-    OWNED graphs = PyList_New(0);
-    FOR_EACH(entry, cause_totals->graphs) {
-        OWNED summary = graph_entry_part(entry, GRAPH_SUMMARY);
-        if (summary == NULL || field_set(summary, "text", graph_entry_part(entry, GRAPH_TEXT)) < 0 ||
-            field_set(summary, "export", export_function(entry)) < 0 || list_add(graphs, Py_NewRef(summary)) < 0) {
-            return NULL;
-        }
-    }
-    return Py_XNewRef(graphs);
-}
-
-static PyObject *conclude(const CauseTotals *cause_totals, PyObject *result) {
-    OWNED report = report_build(cause_totals);
-    if (report == NULL) {
-        return NULL;
-    }
-    size_t start = console_divert();
-    (void)report_show(report);
-    OWNED text = console_collect(start);
-    OWNED page = text ? html_deferred(report, cause_totals) : NULL;
-    return page ? Py_BuildValue("(ONNOO)", result, report_data(report), describe_graphs(cause_totals), text, page)
-                : NULL;
-}
-
-static PyObject *explain_call(PyObject *module, PyObject *arguments) {
-    TEXT_SCOPE;
-    PyObject *callable, *positional, *keywords;
-    if (!PyArg_ParseTuple(arguments, "OO!O!", &callable, &PyTuple_Type, &positional, &PyDict_Type, &keywords)) {
-        return NULL;
-    }
-    CauseTotals cause_totals = {0};
-    journal_open(&cause_totals);
-    control_refresh();
-    OWNED result = PyObject_Call(callable, positional, keywords);
-    PyObject *error = PyErr_GetRaisedException();
-    journal_close(&cause_totals);
-    control_refresh();
-    PyErr_SetRaisedException(error);
-    PyObject *answer = result ? conclude(&cause_totals, result) : NULL;
-    cause_totals_clear(&cause_totals);
-    return answer;
-}
-
 static PyObject *capture_as_compiler(PyObject *module, PyObject *arguments) {
     PyObject *callable, *backend, *framework;
     int fullgraph;
@@ -162,8 +117,6 @@ static PyMethodDef functions[] = {
     {"note_unseen", note_unseen, METH_O, "Say in the report that it lacks the causes of something."},
     {"class_version", version_of_class, METH_O, "A number that no other class, or other state of this one, has; or 0."},
     {"mask_arguments", mask_arguments, METH_O, "A list of the words of a command line, with secrets masked."},
-    {"explain_call", explain_call, METH_VARARGS,
-     "Make a call; return its result, report, graphs, text, and its page's maker."},
     {"capture_as_compiler", capture_as_compiler, METH_VARARGS,
      "Capture a callable in place of its framework's compiler."},
     {"commands_manual", manual, METH_NOARGS, "The manual of the commands, as Markdown."},
@@ -178,7 +131,8 @@ int debugger_initialize(PyObject *module) {
     if (PyModule_AddObjectRef(module, "CommandError", command_error()) < 0 ||
         PyModule_AddStringConstant(module, "VERSION", sotdb_version) < 0 ||
         PyModule_AddFunctions(module, functions) < 0 || target_initialize(module) < 0 ||
-        manager_object_initialize(module) < 0 || adapter_initialize(module) < 0 || forecast_initialize(module) < 0 ||
+        manager_object_initialize(module) < 0 || totals_object_initialize(module) < 0 ||
+        setup_functions_initialize(module) < 0 || adapter_initialize(module) < 0 || forecast_initialize(module) < 0 ||
         tracing_initialize(module) < 0) {
         return -1;
     }

@@ -1,7 +1,5 @@
 /* python/module.c: the extension module `sotdb._core`. Each layer adds its own names to it. */
 #include "debugger/debugger.h"
-#include "debugger/objects/setup.h"
-#include "debugger/objects/totals.h"
 #include "translator/translator.h"
 
 static struct PyModuleDef definition = {
@@ -13,8 +11,7 @@ static struct PyModuleDef definition = {
 
 PyMODINIT_FUNC PyInit__core(void) {
     PyObject *module = PyModule_Create(&definition);
-    if (module != NULL && (translator_initialize(module) < 0 || debugger_initialize(module) < 0 ||
-                           setup_functions_initialize(module) < 0 || totals_object_initialize(module) < 0)) {
+    if (module != NULL && (translator_initialize(module) < 0 || debugger_initialize(module) < 0)) {
         Py_CLEAR(module);
     }
     return module;

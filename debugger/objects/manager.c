@@ -1,4 +1,4 @@
-#include "debugger/manager_object.h"
+#include "debugger/objects/manager.h"
 
 #include "debugger/commands/commands.h"
 #include "debugger/session/breakpoints.h"

@@ -1,4 +1,4 @@
-/* debugger/manager_object.h: `sotdb.BM`, the breakpoint manager as Python sees it. */
+/* debugger/objects/manager.h: `sotdb.BM`, the breakpoint manager as Python sees it. */
 #pragma once
 
 #include "vm/python.h"
