@@ -1,6 +1,9 @@
 #include "vm/file_roles.h"
 
+#include <limits.h>
+#include <stdio.h>
 #include <string.h>
+#include <unistd.h>
 
 /* The first row that a path from its package starts with decides. */
 static const struct {
@@ -49,6 +52,17 @@ static bool starts_with(const char *text, const char *prefix) {
     return strncmp(text, prefix, strlen(prefix)) == 0;
 }
 
+/* Whether a file is in a torch that is installed in a folder of any name, as by `pip install --target`. */
+static bool is_within_torch(const char *path) {
+    const char *rest = after_last(path, "/torch/");
+    if (rest == NULL) {
+        return false;
+    }
+    char dynamo[PATH_MAX];
+    (void)snprintf(dynamo, sizeof dynamo, "%.*s_dynamo", (int)(rest - path), path);
+    return access(dynamo, F_OK) == 0;
+}
+
 bool path_is_library(const char *path) {
     const char *installed = within_packages(path);
     if (installed != NULL) {
@@ -64,5 +78,5 @@ bool path_is_library(const char *path) {
             return true;
         }
     }
-    return starts_with(path, "<frozen ") || within_standard_library(path) != NULL;
+    return starts_with(path, "<frozen ") || within_standard_library(path) != NULL || is_within_torch(path);
 }

@@ -30,6 +30,7 @@ HARMLESS = re.compile(
     "_?Disable|_InferenceMode|_AutoDispatch|[A-Za-z_]*DispatchKeyGuard|DispatchKey|Generator|_log_api|_dispatch_(keys|tls_)"
     "|_functionalization_reapply|_are_functorch|unwrap_if_dead|maybe_get|_add_docstr|_to_dlpack|_cuda_get"
     "|autocast_(in|de)crement_nesting|_top_saved_tensors|_Preserve|_(push_on|pop)_torch_(function|dispatch)_stack"
+    "|_dynamo_(save|restore)_local_dispatch_key_set"
 )
 BACKEND_FLAG = re.compile("(_cuda)?_set_(cudnn|cublas|mkldnn|onednn|nnpack|sdp|fp32_precision|float32_matmul)")
 # Without these, autocast has no cache, and a compiled function runs as it was written.

@@ -4,6 +4,7 @@ An input starts as a lazy variable, which almost any use makes real, and that ad
 variable are read, never its methods or properties, and symbolic sizes only through their nodes.
 """
 
+import dis
 import functools
 import itertools
 import math
@@ -154,6 +155,14 @@ def source_name(source: Any) -> str:
     return str(source.name if RELEASE.has_name_attributes else source.name())
 
 
+@functools.lru_cache(maxsize=16)
+def _unused_locals(code: CodeType) -> list[str]:
+    """Those that no instruction names. An instruction may name two."""
+    operands = [each.argval for each in dis.get_instructions(code) if each.opcode in dis.haslocal]
+    used = {name for each in operands for name in (each if type(each) is tuple else (each,))}
+    return [name for name in code.co_varnames if name not in used]
+
+
 def _contents(variable: Any) -> Any:
     """The variable for the contents of an instance of a container's subclass; None for any other."""
     for name in RELEASE.contents_fields:
@@ -192,7 +201,13 @@ class Values:
         )
 
     def of_locals(self) -> dict[str, Any]:
-        return {name: self.local(variable) for name, variable in self.executor.symbolic_locals.items()}
+        variables = self.executor.symbolic_locals
+        values = {name: self.local(variable) for name, variable in variables.items()}
+        if RELEASE.drops_unused_arguments and self.executor.parent is None:
+            arguments = self.executor.f_locals
+            unused = (name for name in _unused_locals(self.executor.f_code) if name in arguments)
+            values |= {name: self.unread(arguments[name], 0) for name in unused if name not in variables}
+        return values
 
     def of_globals(self) -> dict[str, Any]:
         """The globals that are bound."""

@@ -39,11 +39,13 @@ class Release(NamedTuple):
     has_cache_regions: bool = True
     # Whether `autograd.Function.apply` is a Python function, and not a builtin.
     has_python_apply: bool = False
+    # Whether the outermost frame has no variables for the arguments that it never reads.
+    drops_unused_arguments: bool = True
 
 
 # Each release is the next newer one, with its differences.
 _2_14 = Release()
-_2_13 = _2_14._replace(iterator_break="missing_tp_iternext", has_python_apply=True)
+_2_13 = _2_14._replace(iterator_break="missing_tp_iternext", has_python_apply=True, drops_unused_arguments=False)
 _2_12 = _2_13._replace(iterator_break="unsupported_method_call", has_cache_regions=False)
 _2_11 = _2_12._replace(negates_set_guards=False, contents_fields=("_dict_vt", "_list_vt", "_set_vt", "_tuple_vt"))
 _2_10 = _2_11._replace(
