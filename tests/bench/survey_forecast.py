@@ -38,7 +38,8 @@ def explain(program, name, *options):
 
 
 def real_causes(program, name, cache):
-    path = cache / f"{program.stem}-{hashlib.sha256(program.read_bytes()).hexdigest()[:8]}" / f"{name.replace('/', '-')}.json"
+    edition = hashlib.sha256(program.read_bytes()).hexdigest()[:8]
+    path = cache / f"{program.stem}-{edition}" / f"{name.replace('/', '-')}.json"
     if not path.exists():
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_text(json.dumps(explain(program, name)))

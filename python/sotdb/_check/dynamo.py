@@ -226,10 +226,13 @@ def attach(checker: Checker) -> None:
         return _noted(graph)
 
     def note_compilation(*arguments: Any, **named: Any) -> None:
+        """A registered callback would be lost at `torch._dynamo.reset()`."""
         if compiled := getattr(_thread, "compiled", None):
             compiled.has_compiled = True
+        type(callbacks).run_start_callbacks(callbacks, *arguments, **named)
 
     # A backward graph is run twice, so it must not write over what was saved for it. The default holds in every thread.
     torch._functorch.config._config["donated_buffer"].default = False
     context.__call__, output_graph._call_user_compiler = wrap_checked, call_backend_checked
-    torch._dynamo.callback_handler.register_start_callback(note_compilation)
+    callbacks = torch._dynamo.callback_handler
+    callbacks.run_start_callbacks = note_compilation

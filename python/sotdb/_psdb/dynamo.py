@@ -6,8 +6,8 @@ import torch
 from torch._dynamo import convert_frame, eval_frame
 from torch._dynamo.guards import GuardBuilder
 from torch._dynamo.variables import ConstantVariable, SkipFunctionVariable, TensorVariable
-from torch._dynamo.variables.functions import FunctoolsPartialVariable
 from torch._dynamo.variables.builder import VariableBuilder
+from torch._dynamo.variables.functions import FunctoolsPartialVariable
 from torch._dynamo.variables.misc import DebuggingVariable
 
 from sotdb import _imports, _psdb, psdb

@@ -48,7 +48,11 @@ JOB = """
 """
 
 
-@pytest.mark.parametrize("head", [pytest.param(TORCH, marks=needs("torch")), pytest.param(PADDLE, marks=needs("paddle"))], ids=["dynamo", "paddle"])
+@pytest.mark.parametrize(
+    "head",
+    [pytest.param(TORCH, marks=needs("torch")), pytest.param(PADDLE, marks=needs("paddle"))],
+    ids=["dynamo", "paddle"],
+)
 def test_an_endless_job_with_a_worker(tmp_path, head):
     options = ("--steps", "3", "--trace-only", "--format", "json", "-o", tmp_path / "report.json")
     run = warm.sotdb("explain", *options, write(tmp_path, "job.py", head + JOB))
