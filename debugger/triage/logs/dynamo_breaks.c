@@ -228,8 +228,19 @@ static bool read_reason(StringView text, bool is_whole, Finding *finding) {
     return is_whole && sentence.length > 0;
 }
 
+/* A pasted log often lacks its last line end, so a last line that ends in a known reason is believed. */
+static StringView believed_lines(const Record *record) {
+    StringView text = view_in(&record->text);
+    if (record->first.is_cut) {
+        StringView reason = view_after(view_after_last(view_trim(text), "\n"), ": ");
+        (void)view_take(&reason, "Unsupported: ");
+        return type_today(reason) != NULL ? text : whole_lines(record);
+    }
+    return text;
+}
+
 void dynamo_read_break(Voice *voice, Record *record) {
-    StringView text = whole_lines(record), rest = text, parts[PARTS_LIMIT];
+    StringView text = believed_lines(record), rest = text, parts[PARTS_LIMIT];
     if (view_starts(text, "Graph break: ")) {
         read_unplaced(voice, record, text);
         return;

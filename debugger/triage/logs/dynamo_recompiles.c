@@ -129,7 +129,11 @@ void dynamo_add_miss(Voice *voice, const Record *record, StringView guards, Plac
         finding.place = traced.line > 0 && (noted.line == 0 || !record->first.is_cut) ? traced : noted;
     }
     finding.witness = witness;
-    finding.is_doubtful = line.length == 0 || (record->first.is_cut && view_trim(guards).length == 0);
+    /* A pasted log often lacks its last line end. The first change is one cause whatever its last digits were. */
+    bool is_first_change =
+        voice->torch.last_miss < 0 && finding.new_value.length > 0 && cause_grouping(finding.reason) == GROUP_BY_CHANGE;
+    finding.is_doubtful = line.length == 0 || (record->first.is_cut && view_trim(guards).length == 0 &&
+                                               !is_first_change && !view_ends(line, "."));
     add_miss(voice, record, &finding, function);
 }
 

@@ -238,10 +238,13 @@ bool traceback_line(Voice *voice, const LogLine *line) {
         state->last_sure_line = line->number;
         state->has_message = is_surely_type(type);
     }
-    /* A pasted traceback often lacks its last line end, so a last line that names an exception is believed. */
-    if (line->is_cut && !is_surely_type(type) && !view_has(view_before(kept.text, " "), ":")) {
+    /* A pasted traceback often lacks its last line end, so a last line that names an exception is believed. An item of
+     * a list, such as a failed guard, is left for its reader to judge. */
+    bool is_item = view_starts(view_trim(kept.text), "- ");
+    if (line->is_cut && !is_item && !is_surely_type(type) && !view_has(view_before(kept.text, " "), ":")) {
         return true;
     }
+    state->record.first.is_cut = line->is_cut && is_item;
     record_add(voice, &state->record, &kept);
     if (state->idle > IDLE_LIMIT || state->record.size > RECORD_LIMIT) {
         state->expects_chained = false;

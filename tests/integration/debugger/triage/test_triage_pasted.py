@@ -55,6 +55,11 @@ def test_a_log_from_the_field_gives_its_answers(store, name):
     assert {row["fatal"] for row in rows} == {name in FATAL}
 
 
+def test_a_pasted_log_may_lack_its_last_line_end(store):
+    assert not store.add({name: log(f"field/{name}").rstrip(b"\n") for name in FIELD}).stderr
+    assert {run: len(causes) for run, causes in store.by_run().items()} == {name: len(FIELD[name]) for name in FIELD}
+
+
 def test_the_field_logs_are_told_in_their_own_terms(store):
     names = ["constraint", "fatal_limit", "parameter_limit"]
     _, fixed, fatal, parameter = store.run(*(LOGS / "field" / f"{name}.log" for name in names)).stdout.split("\n\n")
