@@ -1,6 +1,8 @@
 """Runs the sotdb command on programs that use the frameworks' own translators."""
 
 import dis
+import importlib.metadata
+import importlib.util
 import json
 import re
 
@@ -9,6 +11,12 @@ from support.warm import python, sotdb
 
 PROGRAMS = ROOT / "tests" / "integration" / "adapters" / "programs"
 MARK = "====="
+
+
+def torch_is_before(minor):
+    """Whether the installed torch is older than 2.`minor`."""
+    is_installed = importlib.util.find_spec("torch") is not None
+    return is_installed and tuple(map(int, importlib.metadata.version("torch").split(".")[:2])) < (2, minor)
 
 
 def causes_of(program, **variables):

@@ -18,6 +18,7 @@ import torch
 from sotdb._hints import sizes as hints
 from sotdb.adapters import dynamo_guards, shape_env, size_events
 from sotdb.adapters._common import Event, Hook, Reader
+from sotdb.adapters.dynamo_breaks import RELEASE
 from sotdb.adapters.inputs import Change, Input
 from sotdb.adapters.shape_env import Constraint, Ledger, source_name, user_name
 
@@ -192,7 +193,8 @@ class Sizes:
 
     def int_judged(self, is_constant: Any, value: int, source: Any) -> None:
         if is_constant is True:
-            is_on_module = "NN_MODULE" in str(source.guard_source) and "LOCAL" in str(source.guard_source)
+            origin = str(source.guard_source if RELEASE.has_name_attributes else source.guard_source())
+            is_on_module = "NN_MODULE" in origin and "LOCAL" in origin
             kind = "module integer" if is_on_module else "outside integer"
             self.current.constants[LOCAL.sub(r"\1", source_name(source))] = kind
 

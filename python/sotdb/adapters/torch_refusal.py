@@ -14,9 +14,10 @@ from sotdb.adapters import torch_releases
 # By the translator's module: the owner and the name of a function that every translation calls.
 ENTRIES = {"torch._dynamo": ("convert_frame", "_compile"), "torch.export._trace": (None, "_export")}
 
-ADVICE = """The program runs without stops or causes. These work on any release:
-  - run it with TORCH_LOGS=graph_breaks,recompiles 2>run.log, and then: sotdb triage import run.log
-  - capture a function with sotdb's own translator: --capture FILE:QUALNAME, or @sotdb.capture"""
+ADVICE = (
+    "The program runs without stops or causes. You can still run it with TORCH_LOGS=graph_breaks,recompiles 2>run.log "
+    "and read that with 'sotdb triage import run.log', or use sotdb's own translator with --capture FILE:QUALNAME."
+)
 
 
 @functools.cache

@@ -29,7 +29,7 @@ class Release(NamedTuple):
     negates_set_guards: bool = True
     # The functions through which a strict export and `aot_compile` trace one whole graph, without `_compile`.
     whole_captures: tuple[str, ...] = ("functional_export.fullgraph_capture", "aot_compile.aot_compile_fullgraph")
-    # Whether the names of sources are attributes, and not methods.
+    # Whether a source's `name` and `guard_source` are attributes, and not methods.
     has_name_attributes: bool = True
     # The fields in which the variable for a subclass of dict, list, set or tuple keeps its contents.
     contents_fields: tuple[str, ...] = ("_base_vt",)

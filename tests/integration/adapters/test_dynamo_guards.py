@@ -5,7 +5,7 @@ import json
 
 import pytest
 
-from support.adapters import PROGRAMS
+from support.adapters import PROGRAMS, torch_is_before
 from support.debugging import sotdb
 
 pytestmark = pytest.mark.skipif(importlib.util.find_spec("torch") is None, reason="torch is not installed")
@@ -33,6 +33,17 @@ EXPECTED = {
     ("shape_changed", "x", "at least 2", "1"),
     ("marking_changed", "the marking of sizes", "absent", "present"),
 }
+
+# The first release with the words above, the source that it gives, and the row that older releases give.
+OLDER_WORDS = [
+    (13, "the marking of sizes", ("marking_changed", "x._dynamo_dynamic_indices", "absent", "present")),
+    (12, "an attribute of box", ("value_vanished", "an attribute of box.bias", "present", "absent")),
+    (11, "autocast(cpu)_enabled", ("state_changed", "autocast", None, None)),
+    (10, "items", ("type_changed", "items", None, "tuple")),
+]
+for minor, source, older in OLDER_WORDS:
+    if torch_is_before(minor):
+        EXPECTED = {older if row[1] == source else row for row in EXPECTED}
 
 
 def test_every_kind_of_guard_is_named_with_its_change(tmp_path):

@@ -8,13 +8,14 @@ import shutil
 
 import pytest
 
-from support.adapters import PROGRAMS, assert_true_frames, frames_in, look_at_everything
+from support.adapters import PROGRAMS, assert_true_frames, frames_in, look_at_everything, torch_is_before
 from support.debugging import ROOT, comparable, write
 from support.warm import python, sotdb
 
 pytest.importorskip("torch")
 
 OBSTACLES = PROGRAMS / "export_obstacles.py"
+needs_aot_compile = pytest.mark.skipif(torch_is_before(10), reason="aot_compile is followed from torch 2.10")
 
 
 def line_of(mark, program=OBSTACLES):
@@ -66,6 +67,7 @@ def test_a_strict_export_lists_what_dynamo_would_meet_next():
     assert report["exports"][0]["strict"] and report["exports"][0]["obstacles"] == 2
 
 
+@needs_aot_compile
 def test_an_exception_is_a_cause_only_if_it_ends_the_export():
     report, reasons, _ = explained("--export-once", OBSTACLES, "forgiving", "mismatched", "misnamed", "aot")
     assert reasons == {
@@ -82,6 +84,7 @@ def test_a_survey_changes_no_file(tmp_path):
     assert report["exports"][0]["unseen"] == "to run the model again would change a file"
 
 
+@pytest.mark.skipif(torch_is_before(10), reason="this torch cannot export the loop with symbolic sizes")
 def test_the_sizes_that_the_code_allows():
     program = PROGRAMS / "export_sizes.py"
     report, reasons, _ = explained(program)
@@ -120,6 +123,7 @@ def test_stops_in_the_default_export_and_in_its_recording(tmp_path):
     assert_at_the_branch(*replayed[2:7])
 
 
+@needs_aot_compile
 def test_stops_in_a_strict_export_and_in_aot_compile():
     setting = (f"break export_obstacles.py:{line_of('frame')}", "break Limit.forward", "catch BreakGraphError", "run")
     commands = ("print x.ndim", "continue", "continue", "next", "continue")

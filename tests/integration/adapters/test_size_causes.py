@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from support.adapters import PROGRAMS, causes_of
+from support.adapters import PROGRAMS, causes_of, torch_is_before
 from support.debugging import write
 from support.warm import python
 
@@ -38,6 +38,10 @@ EXPECTED = {
     "mask": ("size_from_data", 1, "u0 was made by x[mask] in selected", "torch._check(len(kept) % 2 == 0)"),
     "nonzero": ("size_from_data", 1, "u0 was made by mask.nonzero() in counted", "no torch._check can settle it"),
 }
+if torch_is_before(13):  # Dynamo knows the line that makes a size, and not its columns.
+    EXPECTED["nonzero"] = ("size_from_data", 1, "u0 was made by range(mask.nonzero()", EXPECTED["nonzero"][3])
+if torch_is_before(10):  # The stance does not ask which guard failed.
+    del EXPECTED["fail_on_recompile"]
 
 
 @pytest.fixture(scope="module")
@@ -63,7 +67,7 @@ def test_a_fixed_size_has_the_stack_of_its_line_and_takes_in_the_limit(causes):
 
 def test_the_users_errors_are_fatal_guard_misses(causes):
     fatal = {comment for comment, cause in causes.items() if cause["fatal"] and cause["event"] == "GuardMiss"}
-    assert fatal == {"unmarked peer", "weight", "narrows", "error_on_recompile", "fail_on_recompile"}
+    assert fatal == {"unmarked peer", "weight", "narrows", "error_on_recompile", "fail_on_recompile"} & EXPECTED.keys()
 
 
 def test_a_size_from_data_is_followed_from_its_maker(causes):
@@ -77,6 +81,8 @@ def test_the_suggested_checks_settle_their_questions(causes, tmp_path):
         lines.insert(LINES[comment] - 1, f"    {check}\n")
     source = "".join(lines)
     mended = "import torch\n" + source[source.index("def count_of") : source.index("with config.patch(capture")]
+    for setting in ("scalar_outputs", "dynamic_output_shape_ops"):  # Since torch 2.10, fullgraph=True implies both.
+        mended += f"torch._dynamo.config.capture_{setting} = True\n"
     for name in ("tested", "selected"):
         mended += f"torch.compile({name}, backend='eager', fullgraph=True)(torch.ones(8), torch.ones(8) > 0)\n"
     run = python(write(tmp_path, "mended.py", mended), cwd=tmp_path)

@@ -71,6 +71,8 @@ EXPORTS = {
     "logging": lambda: export(Logging(), (x,)),
     "aot": lambda: torch.compile(Limit().forward, fullgraph=True).aot_compile(((x,), {})),
 }
+if "aot" in sys.argv:
+    torch._dynamo.config.enable_aot_compile = True  # The default since torch 2.12.
 for name in sys.argv[1:]:
     try:
         EXPORTS[name]()

@@ -30,6 +30,8 @@ def backend(graph, inputs):
 
 
 made = []
+torch._dynamo.config.capture_dynamic_output_shape_ops = True  # Since torch 2.10, fullgraph=True implies both.
+torch._dynamo.config.capture_scalar_outputs = True
 run = torch.compile(step, backend=backend, dynamic=True, fullgraph=True)
 for length in (9, 3):
     run(torch.ones(2, length), torch.ones(5, 6), torch.ones(length) > 0, torch.ones(11))
