@@ -67,6 +67,7 @@ class History:
         self.locals: dict[str, Any] = {}
         self.fx_graph: Any = None
         self.guards: Any = None
+        self.ordered: tuple[Any, dict[Any, None]] = None, {}  # A plain set of guards, and its items as they were met.
         self.shown: Graph = {}
         self.sizes = (
             0,
@@ -103,9 +104,19 @@ class History:
         if self.fx_graph is not None:
             self.renamed.append(variable.proxy.node)
 
+    def guards_in_order(self, guards: Any) -> Any:
+        """A dict whose keys are the guards, with the newest last. It is the same dict for the same set."""
+        if dynamo_state.RELEASE.orders_guards:
+            return guards._dict
+        if self.ordered[0] is not guards or len(guards) < len(self.ordered[1]):
+            self.ordered = guards, {}
+        if len(guards) > len(self.ordered[1]):
+            self.ordered[1].update(dict.fromkeys(guards))
+        return self.ordered[1]
+
     def graph(self, executor: Any) -> Graph:
         output = executor.output
-        fx_graph, guards, env = output.graph, output.guards.inner._dict, output.shape_env
+        fx_graph, guards, env = output.graph, self.guards_in_order(output.guards.inner), output.shape_env
         had, sizes = self.sizes, (fx_graph._len, len(guards), len(env.guards), shape_env.ledger_of(env).revision)
         is_same_graph = fx_graph is self.fx_graph and guards is self.guards
         if is_same_graph and sizes == had and not self.renamed:

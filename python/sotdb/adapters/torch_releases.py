@@ -27,6 +27,8 @@ class Release(NamedTuple):
     stacks_guards: bool = True
     # Whether the text of a guard on a set says `not` when the item must be absent.
     negates_set_guards: bool = True
+    # Whether a graph's guards are kept in the order in which they were made, and not in a plain set.
+    orders_guards: bool = True
     # The functions through which a strict export and `aot_compile` trace one whole graph, without `_compile`.
     whole_captures: tuple[str, ...] = ("functional_export.fullgraph_capture", "aot_compile.aot_compile_fullgraph")
     # Whether a source's `name` and `guard_source` are attributes, and not methods.
@@ -56,7 +58,11 @@ _2_10 = _2_11._replace(
     marks_own_compiles=False,
 )
 _2_9 = _2_10._replace(
-    break_log="symbolic_convert.log_graph_break", logs_restarts=False, whole_captures=(), has_name_attributes=False
+    break_log="symbolic_convert.log_graph_break",
+    logs_restarts=False,
+    whole_captures=(),
+    has_name_attributes=False,
+    orders_guards=False,
 )
 
 # From the oldest to the newest.
