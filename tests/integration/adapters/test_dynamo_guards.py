@@ -60,4 +60,6 @@ def test_every_kind_of_guard_is_named_with_its_change(tmp_path):
     assert not {row[:2] for row in EXPECTED} - {(cause["reason"], cause["source"]) for cause in logged}
     for cause in live + logged:
         assert cause["reason"] != "guard_failed"
-        assert cause["file"].endswith("guard_kinds.py")
+        # An older log has only the innermost place of a guard.
+        is_innermost = cause in logged and torch_is_before(11) and cause["file"] == "<frozen os>"
+        assert cause["file"].endswith("guard_kinds.py") or is_innermost
