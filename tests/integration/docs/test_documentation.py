@@ -147,16 +147,17 @@ def test_the_breakpoint_file(folder):
 
 
 def test_the_python_interface(folder):
-    setting = "import numpy\nfrom model import Block\nmodel, batch = Block(), numpy.ones((2, 2))\n"
-    run = python(write(folder, "main.py", setting + block("docs/debugging.md", "python", "add_breakpoint")), cwd=folder)
-    assert "Breakpoint 1, forward (model.py:12)" in run.stdout and "; 1 cause." in run.stdout, run.stderr
+    setting = "import numpy, sotdb, model\ncompiled, batch = sotdb.capture(model.Block()), numpy.ones((2, 2))\n"
+    examples = (block("docs/python.md", "python", name) for name in ("add_breakpoint", "sotdb.watch"))
+    run = python(write(folder, "main.py", setting + "".join(examples)), cwd=folder)
+    assert "Breakpoint 1, forward (model.py:12)" in run.stdout and "; 1 cause." in run.stderr, run.stderr
 
 
 def test_generate_breaks_where_its_forward_pass_does_not(tmp_path):
     pytest.importorskip("transformers")
     shutil.copytree(ROOT / "samples", tmp_path / "samples")
     whole, forward = (sotdb(*words[1:], cwd=tmp_path).stdout for words in commands(["docs/models.md"], "sotdb "))
-    assert "30 times" in whole and block("docs/models.md", "", "inside transformers") in whole
+    assert "[array_data_read]" in whole and block("docs/models.md", "", "inside transformers") in whole
     assert set(re.findall(r"  \[(\w+)\]", forward)) == {"shape_changed"}
     assert whole.splitlines()[:5] == forward.splitlines()[:5]
 
