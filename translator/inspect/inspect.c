@@ -327,7 +327,8 @@ static PyObject *guards_on(const Segment *segment, const bool *marked, int also)
 }
 
 PyObject *translation_origin(Translation *translation, PyObject *value) {
-    if (translation->builder == NULL) {
+    /* After a failure, a node may lack what made it. */
+    if (translation->builder == NULL || translation->builder->failure != REASON_NONE) {
         return Py_BuildValue("{sOs[]s[]}", "source", Py_None, "statements", "guards");
     }
     const Segment *segment = translation->builder->segment;

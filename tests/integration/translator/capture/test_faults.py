@@ -77,6 +77,17 @@ def faults_with_failed_allocations(observe, most_points=None):
     return count, faults
 
 
+def test_a_report_survives_failed_allocations():
+    [case] = (case for case in all_cases() if str(case) == "breaks-array_data_used_as_an_index_and_a_count-numpy")
+
+    def watched():
+        with sotdb.watch() as report:
+            faults = faults_with_failed_allocations(case.observe)[1]
+        return faults, "out_of_memory" in str(report.data)
+
+    assert in_child(watched, seconds=300) == ([], True)
+
+
 def test_each_failed_allocation_is_an_inner_error_with_the_right_answer():
     count, faults = in_child(faults_with_failed_allocations, observe_effects, seconds=600)
     assert count > 10
