@@ -25,7 +25,7 @@ static const Request requests[] = {
     {"launch", answer_launch, false,
      MEMBERS({"program", MEMBER_TEXT}, {"module", MEMBER_TEXT}, {"recording", MEMBER_TEXT}, {"args", MEMBER_TEXTS},
              {"cwd", MEMBER_TEXT}, {"env", MEMBER_SETTINGS}, {"stopOnEntry", MEMBER_FLAG}, {"noDebug", MEMBER_FLAG},
-             {"native", MEMBER_FLAG}, {"capture", MEMBER_TEXTS}, {"backend", MEMBER_TEXT}, {"record", MEMBER_TEXT},
+             {"native", MEMBER_FLAG}, {"capture", MEMBER_TEXTS}, {"backend", MEMBER_TEXT}, {"record", MEMBER_TEXT}, {"patch", MEMBER_TEXT},
              {"commands", MEMBER_TEXTS})},
     {"attach", answer_attach},
     {"configurationDone", answer_configuration_done},
