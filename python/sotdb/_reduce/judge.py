@@ -75,9 +75,12 @@ def choose(path: str, signature: str | None) -> dict[str, Any] | None:
 def _in_fork(work: Callable[[], str], seconds: float) -> str:
     """What `work` returns; or nothing if it fails, or takes too long."""
     reader, writer = os.pipe()
+    # Python would swallow an interruption that came during its handlers of a fork.
+    usual = signal.pthread_sigmask(signal.SIG_BLOCK, (signal.SIGINT, signal.SIGTERM))
     child = os.fork()
     if child == 0:
         with contextlib.suppress(BaseException):
+            signal.pthread_sigmask(signal.SIG_SETMASK, usual)
             os.setsid()
             for stream in range(3):
                 os.dup2(os.open(os.devnull, os.O_RDWR), stream)
@@ -85,6 +88,7 @@ def _in_fork(work: Callable[[], str], seconds: float) -> str:
         os._exit(0)
     os.close(writer)
     try:
+        signal.pthread_sigmask(signal.SIG_SETMASK, usual)
         return os.read(reader, 4096).decode() if select.select([reader], [], [], seconds)[0] else ""
     finally:
         os.close(reader)
