@@ -70,7 +70,7 @@ void control_refresh(void) {
         attention.operations = any_enabled(BREAKPOINT_OPERATION, BREAKPOINT_NAN);
         attention.exceptions = anyone_moving() || breakpoints_enabled_count(BREAKPOINT_EXCEPTION) > 0;
     }
-    attention.events |= session.enforces_checks || sink_is_on() || steps_limit() > 0 || session.skips_backends;
+    attention.events |= sink_is_on() || steps_limit() > 0 || session.skips_backends;
     attention.operations |= sink_is_on() && session.sink->wants_operations();
     debugger_generation++;
     const TargetType *type;

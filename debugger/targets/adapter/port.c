@@ -230,6 +230,7 @@ static PyObject *port_warn(PyObject *self, PyObject *text) {
 
 static void attend(Attention attention) {
     adapter_attention = attention;
+    adapter_attention.events |= session.enforces_checks; /* Our own translator needs no debugger for those. */
 }
 
 /* A port is never freed, since its TargetType must last. */
