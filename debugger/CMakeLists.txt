@@ -1,6 +1,6 @@
 find_package(Threads REQUIRED)
 add_subdirectory(reports/html)
-sotdb_add_layer(sotdb_debugger sotdb_translator sotdb_page Threads::Threads)
+sotdb_add_layer(sotdb_debugger sotdb_translator sotdb_page Threads::Threads m)
 file(STRINGS "${PROJECT_SOURCE_DIR}/pyproject.toml" version REGEX "^version = ")
 string(REPLACE "version = " "SOTDB_VERSION=" version "${version}")
 set_source_files_properties(cli/usage/help.c PROPERTIES COMPILE_DEFINITIONS "${version}")

@@ -82,7 +82,7 @@ def test_a_report_survives_failed_allocations():
 
     def watched():
         with sotdb.watch() as report:
-            faults = faults_with_failed_allocations(case.observe)[1]
+            faults = faults_with_failed_allocations(case.observe, 60)[1]
         return faults, "out_of_memory" in str(report.data)
 
     assert in_child(watched, seconds=300) == ([], True)
