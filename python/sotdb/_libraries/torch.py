@@ -209,7 +209,7 @@ def suspend_autograd_effects(journal: Journal) -> None:
     journal.on_undo(torch.set_autocast_cache_enabled, torch.is_autocast_cache_enabled())
     torch.set_autocast_cache_enabled(False)
     # Native code changes these too, as in a backward pass, so undoing only what Python code has set is not enough.
-    journal.on_undo(torch._C._set_grad_enabled, torch.is_grad_enabled())
+    journal.on_undo(unobserved, torch._C._set_grad_enabled, torch.is_grad_enabled())
     for device in ("cpu", "cuda"):
         journal.on_undo(torch.set_autocast_enabled, device, torch.is_autocast_enabled(device))
     journal.first_node = torch._C._autograd._get_sequence_nr()
