@@ -1,6 +1,7 @@
 """Runs a function in a forked child, so that a crash or a hang fails one test and leaves the others alone."""
 
 import faulthandler
+import gc
 import os
 import pickle
 import signal
@@ -21,6 +22,7 @@ def in_child(function, *arguments, seconds=60):
     if child == 0:
         try:
             os.close(reader)
+            gc.freeze()  # Otherwise each collection would walk, and so copy, all that the frameworks have made.
             faulthandler.enable(2)
             faulthandler.register(signal.SIGALRM, 2, chain=True)
             signal.alarm(seconds)
