@@ -81,6 +81,7 @@ test-trainers: environment
 
 dist: release-tools
 	$(BIN)/python packaging/release.py dist
+	$(BIN)/python packaging/extension.py dist
 
 fuzz: $(FUZZ_TARGETS)
 

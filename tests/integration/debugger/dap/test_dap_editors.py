@@ -7,6 +7,8 @@ import shlex
 import shutil
 import subprocess
 import sys
+import zipfile
+from xml.etree import ElementTree
 
 import pytest
 
@@ -14,6 +16,16 @@ from support.dap import Client, Refused, wait_until
 from support.debugging import ROOT, environment, write
 
 MANUAL = (ROOT / "docs/editors.md").read_text()
+
+
+def test_the_extension_is_packed_under_its_own_name(tmp_path):
+    subprocess.run([sys.executable, ROOT / "packaging/extension.py", tmp_path], check=True)
+    with zipfile.ZipFile(*tmp_path.glob("sotdb-*.vsix")) as archive:
+        manifest = ElementTree.fromstring(archive.read("extension.vsixmanifest"))
+        package = json.loads(archive.read(manifest.find(".//{*}Asset").get("Path")))
+    identity = manifest.find(".//{*}Identity")
+    assert [identity.get(key) for key in ("Id", "Publisher", "Version")] == ["sotdb", "sotdb", package["version"]]
+    assert package["contributes"]["debuggers"][0]["type"] == "sotdb"
 
 
 def test_the_manifest_and_the_manual_list_the_settings_that_the_server_reads():
