@@ -9,7 +9,7 @@ if TYPE_CHECKING:
     from collections.abc import Callable
     from typing import Any, TypeVar
 
-    Function = TypeVar("Function", bound=Callable[..., Any])
+    _Function = TypeVar("_Function", bound=Callable[..., Any])
 
 __all__ = [
     "assert_true",
@@ -30,7 +30,7 @@ in_sot = _core.psdb_in_sot
 print = _core.psdb_print
 
 
-def _checked(function: "Function", forbid: "Callable[[Any], Any]") -> "Function":
+def _checked(function: "_Function", forbid: "Callable[[Any], Any]") -> "_Function":
     from sotdb import _compiled
 
     forbid(_compiled.original(function))
@@ -38,11 +38,11 @@ def _checked(function: "Function", forbid: "Callable[[Any], Any]") -> "Function"
     return function
 
 
-def check_no_breakgraph(function: "Function") -> "Function":
+def check_no_breakgraph(function: "_Function") -> "_Function":
     """Decorator: a break beneath the function raises BreakGraphError."""
     return _checked(function, _core.psdb_check_no_breakgraph)
 
 
-def check_no_fallback(function: "Function") -> "Function":
+def check_no_fallback(function: "_Function") -> "_Function":
     """Decorator: a fallback beneath the function raises FallbackError."""
     return _checked(function, _core.psdb_check_no_fallback)
