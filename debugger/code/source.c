@@ -237,23 +237,43 @@ static bool index_loaded(void) {
     return true;
 }
 
-SourceFile *source_find_loaded(const char *pattern, const char *real_pattern) {
-    if (sources.script != NULL && source_matches(sources.script, pattern, real_pattern)) {
-        return source_latest(sources.script);
+/* How surely the user means a file that matches their pattern. Libraries are full of names such as model.py. */
+typedef enum { MEANT_NOT, MEANT_AS_LIBRARY, MEANT_AS_OWN, MEANT_AS_SCRIPT, MEANT_BY_PATH } Meant;
+
+static Meant how_meant(SourceFile *file, const char *pattern, const char *real_pattern) {
+    if (file == NULL || !source_matches(file, pattern, real_pattern)) {
+        return MEANT_NOT;
     }
+    if (real_pattern != NULL && file->real_path != NULL && strcmp(real_pattern, file->real_path) == 0) {
+        return MEANT_BY_PATH;
+    }
+    if (file == sources.script) {
+        return MEANT_AS_SCRIPT;
+    }
+    if (source_library_name(file->name) == NULL) {
+        return MEANT_AS_OWN;
+    }
+    return real_pattern == NULL ? MEANT_AS_LIBRARY : MEANT_NOT;
+}
+
+SourceFile *source_find_loaded(const char *pattern, const char *real_pattern) {
+    SourceFile *best = sources.script;
+    Meant surest = how_meant(best, pattern, real_pattern);
     OWNED key = index_loaded() ? PyBytes_FromString(path_basename(pattern)) : NULL;
     PyObject *known = key ? PyDict_GetItem(sources.loaded, key) : NULL;
     OWNED names = known ? PySequence_List(known) : NULL;
     if (names != NULL && PyList_Sort(names) == 0) {
         FOR_EACH(name, names) {
             SourceFile *file = source_named(name);
-            if (file != NULL && source_matches(file, pattern, real_pattern)) {
-                return source_latest(file);
+            Meant meant = how_meant(file, pattern, real_pattern);
+            if (meant > surest) {
+                best = file;
+                surest = meant;
             }
         }
     }
     PyErr_Clear();
-    return NULL;
+    return surest == MEANT_NOT ? NULL : source_latest(best);
 }
 
 SourceFile *source_find(const char *text) {

@@ -70,7 +70,8 @@ bool source_matches(const SourceFile *file, const char *pattern, const char *rea
 /* Whether `file` is the source of the module or package with this dotted name, or lies within that package. */
 bool source_is_in_module(const SourceFile *file, const char *module);
 
-/* The program's script, an imported module or a translated file that matches; otherwise NULL. */
+/* The loaded file that matches; otherwise NULL. The file at that very path comes first, then the script, then the
+ * user's other files. A library's file is taken only if no file has that path. */
 SourceFile *source_find_loaded(const char *pattern, const char *real_pattern);
 
 /* The file that a user's path, trailing components or module name stands for, loaded or not; otherwise NULL. */

@@ -230,6 +230,18 @@ def test_an_edit_that_cannot_be_loaded_is_refused_as_a_whole(tmp_path, replaceme
         assert f"result 3.0\n{STATE}" in terminal.type("continue")
 
 
+@pytest.mark.parametrize("own", ["model.py", "nets/model.py"])
+def test_a_file_name_means_the_users_file_before_a_librarys(tmp_path, own):
+    write(tmp_path, "env/site-packages/library/model.py", "whose = 'a library'")
+    write(tmp_path, own, "whose = 'the user'")
+    imports = f"import sys; sys.path.append({str(tmp_path / 'env/site-packages')!r})\n"
+    imports += f"import library.model, {own.removesuffix('.py').replace('/', '.')}\n"
+    write(tmp_path, "main.py", imports + "import sotdb; sotdb.capture(lambda: 1)()")
+    commands = "break main.py:3", "run", "list model.py:1", "edit model.py:1"
+    shown = batch("main.py", *commands, cwd=tmp_path, EDITOR=editor(tmp_path, ("", ""))).stdout
+    assert shown.count("whose = 'the user'") == 2 and "a library" not in shown
+
+
 def test_a_script_that_is_edited_before_it_starts_runs_as_edited(tmp_path):
     write(tmp_path, "main.py", PROGRAM)
     done = batch("main.py", "edit 4", "run", cwd=tmp_path, EDITOR=editor(tmp_path, ("SCALE = 2", "SCALE = 5")))
