@@ -107,17 +107,33 @@ PyObject *answer_evaluate(PyObject *arguments) {
 
 /* ---- Completion ---- */
 
+static bool is_word_byte(char byte) {
+    return Py_ISALNUM(byte) || byte == '_' || (unsigned char)byte >= 0x80;
+}
+
+/* Describes `choice`, which takes the place of `typed` from the byte `start` on. */
+static PyObject *describe_completion(const char *choice, const char *typed, size_t start, const char *type) {
+    if (!server.habits.misreads_completion_start) {
+        return Py_BuildValue("{sssssisi}", "label", choice, "type", type, "start",
+                             server.first_column + text_utf16_length(typed, start), "length",
+                             text_utf16_length(typed + start, SIZE_MAX));
+    }
+    size_t last_word = strlen(typed);
+    while (last_word > start && is_word_byte(typed[last_word - 1])) {
+        last_word--;
+    }
+    return Py_BuildValue("{sssssssi}", "label", choice, "type", type, "text", choice + (last_word - start), "length",
+                         text_utf16_length(typed + last_word, SIZE_MAX));
+}
+
 /* Adds what may end `typed`, when it is read as if it followed `prefix`. */
 static int add_completions(PyObject *targets, const char *prefix, const char *typed, const char *type) {
     const char *line = text_format("%s%s", prefix, typed);
     size_t start;
     OWNED choices = complete_line(line + (line[0] == COMMAND_MARK), &start);
     start += line[0] == COMMAND_MARK;
-    int before = choices ? text_utf16_length(typed, start - strlen(prefix)) : 0;
     FOR_EACH(choice, choices) {
-        if (list_add(targets, Py_BuildValue("{sssssisi}", "label", text_of(choice), "type", type, "start",
-                                            server.first_column + before, "length",
-                                            text_utf16_length(typed, SIZE_MAX) - before)) < 0) {
+        if (list_add(targets, describe_completion(text_of(choice), typed, start - strlen(prefix), type)) < 0) {
             return -1;
         }
     }
@@ -147,7 +163,7 @@ PyObject *answer_completions(PyObject *arguments) {
     if (targets == NULL || add_completions(targets, "", typed, "text") < 0) {
         return NULL;
     }
-    bool may_be_expression = typed[0] != COMMAND_MARK && (length_of(targets) == 0 || strchr(typed, ' ') == NULL);
+    bool may_be_expression = typed[0] != COMMAND_MARK && (length_of(targets) == 0 || strpbrk(typed, " -") == NULL);
     if (may_be_expression && add_completions(targets, "print ", typed, "variable") < 0) {
         return NULL;
     }

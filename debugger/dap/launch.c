@@ -34,6 +34,21 @@ static const char *const options[] = {"native", "capture", "backend", "record", 
 
 static PyObject *command_line; /* A list of str. */
 
+static ClientHabits habits_of(PyObject *arguments) {
+    static const ClientHabits clients[] = {
+        {"neovim", .misreads_completion_start = true, .ignores_paused_thread = true},
+        {"vscode", .misreads_completion_start = true},
+    };
+    /* Older releases of nvim-dap spell the member "clientId". */
+    const char *name = field_text(arguments, field(arguments, "clientID") ? "clientID" : "clientId");
+    for (size_t index = 0; index < COUNT_OF(clients); index++) {
+        if (strcmp(clients[index].client_id, name) == 0) {
+            return clients[index];
+        }
+    }
+    return (ClientHabits){0};
+}
+
 PyObject *answer_initialize(PyObject *arguments) {
     const char *format = member_text(arguments, "pathFormat");
     if (server.initialized || (format != NULL && strcmp(format, "path") != 0)) {
@@ -48,6 +63,7 @@ PyObject *answer_initialize(PyObject *arguments) {
     }
     server.first_line = field(arguments, "linesStartAt1") != Py_False;
     server.first_column = field(arguments, "columnsStartAt1") != Py_False;
+    server.habits = habits_of(arguments);
     server.initialized = true;
     server_notify("initialized", Py_NewRef(Py_None));
     return Py_NewRef(body);

@@ -8,8 +8,19 @@
 #include "debugger/dap/wire.h"
 #include "debugger/session/session.h"
 
+/* Where an editor reads the protocol in its own way. The table of them is in launch.c. */
+typedef struct {
+    const char *client_id;
+    /* The editor counts a completion's `start` from 0, though its columns start at 1. Without a `start` it replaces the
+     * letters, digits and underscores before the cursor. */
+    bool misreads_completion_start;
+    /* The editor stays at its last frame when the reason for a stop is "pause", unless all threads have stopped. */
+    bool ignores_paused_thread;
+} ClientHabits;
+
 typedef struct {
     int channel;
+    ClientHabits habits;
     bool initialized, configured;
     int first_line, first_column;           /* The client's numbers for the first line and column: 0 or 1. */
     PyObject *launch;                       /* The arguments of the launch request, or NULL until it has come. */

@@ -24,7 +24,7 @@ static const char *breakpoint_reason(const Breakpoint *breakpoint) {
     return breakpoint->request.offset != NO_OFFSET ? "instruction breakpoint" : reasons[breakpoint->request.kind];
 }
 
-static const char *stop_reason(const Stop *stop, bool is_first) {
+static const char *stop_reason(const Stop *stop, bool is_first, bool all_stopped) {
     const Breakpoint *hit = breakpoints_find(number_of(item_at(stop->hits, 0)));
     if (stop->event != NULL || stop->exception != NULL) {
         return "exception";
@@ -33,7 +33,7 @@ static const char *stop_reason(const Stop *stop, bool is_first) {
         return hit != NULL ? breakpoint_reason(hit) : "breakpoint"; /* A temporary breakpoint is gone by now. */
     }
     if (server.pausing) {
-        return "pause";
+        return server.habits.ignores_paused_thread && !all_stopped ? "interrupt" : "pause";
     }
     if (is_first && field_is_true(server.launch, "stopOnEntry")) {
         return "entry";
@@ -41,11 +41,18 @@ static const char *stop_reason(const Stop *stop, bool is_first) {
     return stop->arrived ? "step" : "breakpoint";
 }
 
+static bool is_only_thread(void) {
+    OWNED listed = answer_threads(NULL);
+    PyErr_Clear();
+    return length_of(field(listed, "threads")) == 1;
+}
+
 void stops_announce(void) {
     static bool has_stopped;
     const Stop *stop = control_stop();
-    OWNED body = Py_BuildValue("{ssslsO}", "reason", stop_reason(stop, !has_stopped), "threadId",
-                               current_thread_number(), "allThreadsStopped", Py_False);
+    bool all_stopped = server.pausing && is_only_thread();
+    OWNED body = Py_BuildValue("{ssslsN}", "reason", stop_reason(stop, !has_stopped, all_stopped), "threadId",
+                               current_thread_number(), "allThreadsStopped", PyBool_FromLong(all_stopped));
     if (length_of(stop->hits) > 0) {
         (void)field_set(body, "hitBreakpointIds", Py_NewRef(stop->hits));
     }

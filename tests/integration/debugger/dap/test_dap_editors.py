@@ -46,6 +46,87 @@ def test_the_manuals_example_stops_at_a_break():
         assert client.begin(**json.loads(example)["configurations"][0]).go()["description"] == "BreakGraphError"
 
 
+def complete_as_specified(typed, item):
+    units, start = typed.encode("utf-16-le"), 2 * (item["start"] - 1)
+    after = units[start + 2 * item["length"] :]
+    return units[:start].decode("utf-16-le") + item.get("text", item["label"]) + after.decode("utf-16-le")
+
+
+def complete_as_nvim_dap(typed, item):
+    kept = (
+        typed.encode()[: item["start"]].decode() if "start" in item and item["length"] else re.sub(r"\w*$", "", typed)
+    )
+    return kept + item.get("text", item["label"])
+
+
+def complete_as_vs_code(typed, item):
+    assert "start" not in item  # The editor would match the typed word against text cut at the wrong place.
+    units = typed.encode("utf-16-le")
+    return units[: len(units) - 2 * item["length"]].decode("utf-16-le") + item.get("text", item["label"])
+
+
+COMPLETIONS = {
+    "sco": "scores",
+    "grö": "größe",
+    "scores.sha": "scores.shape",
+    "scores.": "scores.T",
+    "'é😀' + sco": "'é😀' + scores",
+    "reverse-n": "reverse-next",
+    "`info gra": "`info graphs",
+    "break scoring.py:w": "break scoring.py:weigh",
+    "catch breakg": "catch BreakGraphError",
+}
+
+
+@pytest.mark.parametrize(
+    ("identity", "complete", "encoding", "unit"),
+    [
+        ({}, complete_as_specified, "utf-16-le", 2),
+        ({"clientID": "vscode"}, complete_as_vs_code, "utf-16-le", 2),
+        ({"clientID": "neovim"}, complete_as_nvim_dap, "utf-8", 1),
+        ({"clientId": "neovim"}, complete_as_nvim_dap, "utf-8", 1),
+    ],
+)
+def test_each_editor_completes_to_the_whole_word(tmp_path, identity, complete, encoding, unit):
+    program = """
+        import numpy, sotdb
+        @sotdb.capture
+        def weigh(scores, größe):
+            return scores * größe
+        weigh(numpy.ones(2), 3)
+        """
+    write(tmp_path, "scoring.py", program)
+    with Client(cwd=tmp_path) as client:
+        client.initialize(adapterID="sotdb", **identity)
+        client.launch(program="scoring.py", stopOnEntry=True)
+        client.go()
+        for typed, whole in COMPLETIONS.items():
+            items = client.completions(text=typed, column=len(typed.encode(encoding)) // unit + 1)["targets"]
+            assert complete(typed, min(items, key=lambda item: item["label"])) == whole
+
+
+@pytest.mark.parametrize(
+    ("editor", "threads", "reason", "all_stopped"),
+    [("neovim", 0, "pause", True), ("neovim", 1, "interrupt", False), ("vscode", 1, "pause", False)],
+)
+def test_a_pause_is_told_so_that_the_editor_goes_to_it(tmp_path, editor, threads, reason, all_stopped):
+    program = f"""
+        import threading, time
+        for _ in range({threads}):
+            threading.Thread(target=time.sleep, args=[600], daemon=True).start()
+        print("busy")
+        time.sleep(600)
+        """
+    write(tmp_path, "waiting.py", program)
+    with Client(cwd=tmp_path) as client:
+        client.initialize(adapterID="sotdb", clientID=editor)
+        client.launch(program="waiting.py")
+        client.configurationDone()
+        client.await_output("busy")
+        stop = client.go("pause")
+        assert (stop["reason"], stop["allThreadsStopped"]) == (reason, all_stopped)
+
+
 @pytest.mark.skipif(not (shutil.which("hx") and shutil.which("tmux")), reason="no Helix; see `make test-editor`")
 def test_helix_sets_a_breakpoint_steps_and_reads_variables(tmp_path):
     write(tmp_path, "bin/sotdb", f'#!/bin/sh\nexec {shlex.quote(sys.executable)} -m sotdb "$@"\n').chmod(0o755)
