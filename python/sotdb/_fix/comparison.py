@@ -201,7 +201,7 @@ def difference(old: Any, new: Any) -> str | None:
     """How two values differ beyond rounding, in words that follow "gives"."""
     if isinstance(old, tuple | list) and isinstance(new, tuple | list) and len(old) == len(new):
         return next(filter(None, map(difference, old, new)), None)
-    if library_name(old) != library_name(new) or (library_name(old) is None and type(old) is not type(new)):
+    if library_name(old) != library_name(new) or (library_name(old) in (None, "numpy") and type(old) is not type(new)):
         return "another type"
     if library_name(old) is None:
         return (

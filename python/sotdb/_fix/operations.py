@@ -12,11 +12,13 @@ import inspect
 import math
 import textwrap
 import types
+from collections.abc import Sequence
 from typing import Any
 
+from sotdb._fix import flow
 from sotdb._fix.site import Site, Unfit, Values, is_floating, is_number, library_name
 from sotdb._hints.origins import DRAWS
-from sotdb._hints.syntax import called_name, dotted_name
+from sotdb._hints.syntax import called_name, dotted_name, nodes_in
 
 LIBRARIES = ("torch", "paddle", "numpy")
 
@@ -91,12 +93,12 @@ def is_drawing(name: str) -> bool:
     )
 
 
-def _is_pure_layer(layer: Any) -> bool:
+def is_pure_layer(layer: Any) -> bool:
     kind = type(layer)
     if not kind.__module__.startswith("torch.nn.") or any(getattr(layer, name, None) for name in HOOKS):
         return False
     if kind.__name__ == "Sequential":
-        return all(map(_is_pure_layer, layer))
+        return all(map(is_pure_layer, layer))
     writes = getattr(layer, "inplace", False) or getattr(layer, "max_norm", None)
     return kind.__name__ in PURE_LAYERS.split() and not writes
 
@@ -293,7 +295,7 @@ class Reading:
         ):
             is_pairwise = name in ("max", "min") and sum(each.is_array for each in operands) == 2
             return self._combine(node, TRAITS["maximum" if is_pairwise else name], operands)
-        elif _is_pure_layer(function) or (isinstance(function, types.FunctionType) and _is_pure_function(function)):
+        elif is_pure_layer(function) or (isinstance(function, types.FunctionType) and _is_pure_function(function)):
             self.parameters += getattr(function, "parameters", list)()
             return self._combine(node, _O | _F | _A | _D, operands)
         elif is_drawing(type(function).__name__):
@@ -313,6 +315,21 @@ def only_computes(site: Site, *nodes: ast.expr, values: Values | None = None) ->
     except Unfit:
         return False
     return reading.failure is None and reading.size_failure is None
+
+
+def _works_in_place(layer: Any) -> bool:
+    if not type(layer).__module__.startswith("torch.nn."):
+        return False
+    return (
+        any(map(_works_in_place, layer)) if type(layer).__name__ == "Sequential" else vars(layer).get("inplace") is True
+    )
+
+
+def written_in_place(site: Site, trees: Sequence[ast.AST]) -> set[str]:
+    """As `flow.written_in_place`, and also what is given to a layer such as `ReLU(inplace=True)`."""
+    calls = (node for node in nodes_in(trees) if isinstance(node, ast.Call) and node.args and dotted_name(node.func))
+    given = (flow.root_name(call.args[0]) for call in calls if _works_in_place(site.peek(call.func)))
+    return flow.written_in_place(trees) | set(filter(None, given))
 
 
 def converted_array(node: ast.AST) -> ast.expr | None:

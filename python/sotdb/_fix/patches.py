@@ -1,5 +1,6 @@
 """The program's files as edited so far: their diff, and where each of their lines came from."""
 
+import codecs
 import difflib
 import functools
 import glob
@@ -111,12 +112,19 @@ class Patch:
         return origins[line - 1] if 0 < line <= len(origins) else range(line, line + 1)
 
     def _encoded(self, path: str) -> list[bytes]:
-        """A line that is unchanged keeps its bytes, and a new one gets the file's encoding and line ending."""
+        """A line that is unchanged keeps its bytes, and a new one gets the file's encoding and line ending. A character
+        that the encoding lacks came from an escape in a string, and becomes one again.
+        """
         old = original(path)
         ending = "\r\n" if old.lines and old.lines[0].endswith(b"\r\n") else "\n"
-        lines = [line.replace("\n", ending).encode(old.encoding) for line in _lines(self.text(path))]
+        lines = [
+            line.replace("\n", ending).encode(old.encoding, "backslashreplace") for line in _lines(self.text(path))
+        ]
         for start, new_start, count in _matcher(old.text, self.text(path)).get_matching_blocks():
             lines[new_start : new_start + count] = old.lines[start : start + count]
+        if old.lines and old.lines[0].startswith(codecs.BOM_UTF8):  # The mark stays first, wherever its line has gone.
+            lines = [line.removeprefix(codecs.BOM_UTF8) for line in lines]
+            lines[0] = codecs.BOM_UTF8 + lines[0]
         return lines
 
     def contents(self, path: str) -> bytes:
@@ -126,7 +134,7 @@ class Patch:
         old, new = original(path).lines, self._encoded(path)
         tab = "\t" if " " in names[0] else ""  # Without it, `patch` ends the name at the space.
         yield os.fsencode(f"--- {names[0]}{tab}\n+++ {names[1]}{tab}\n")
-        for group in _matcher(original(path).text, self.text(path)).get_grouped_opcodes(CONTEXT):
+        for group in difflib.SequenceMatcher(None, old, new).get_grouped_opcodes(CONTEXT):
             yield f"@@ -{_span(group[0][1], group[-1][2])} +{_span(group[0][3], group[-1][4])} @@\n".encode()
             for kind, start, end, new_start, new_end in group:
                 rows = [(b" " if kind == "equal" else b"-") + line for line in old[start:end]]

@@ -9,6 +9,7 @@
 """
 
 import ast
+import sys
 from typing import Any, NamedTuple
 
 from sotdb._fix.comparison import needs_gradient
@@ -166,7 +167,11 @@ class Selection:
             results.append(texts)
         for name, *choices in zip(self.outputs, *results):
             template = (templates or {}).get(name, "{}")
-            steps.append(Step(name, f"{where}({taken}, {', '.join(map(template.format, choices))})"))
+            is_scalar = library == "numpy" and isinstance(self.examples[name], sys.modules["numpy"].generic)
+            call = f"{where}({taken}, {', '.join(map(template.format, choices))})"
+            steps.append(
+                Step(name, f"{call}[()]" if is_scalar else call)
+            )  # NumPy's `where` makes an array of a scalar.
         if len(steps) == 1:
             return [Step(steps[0].name, renamed(steps[0].text, {taken: test}))]
         return [Step(taken, test), *steps]

@@ -146,7 +146,8 @@ class Source:
     def insert_above(self, statement: ast.stmt, lines: Iterable[str]) -> Edit:
         """The statement must start its line. The new lines go above its decorators."""
         first = min(node.lineno for node in (statement, *getattr(statement, "decorator_list", ())))
-        while self.lines[first - 2].lstrip().startswith("#") and first > 2 and first - 1 in self.comments:
+        # The first two lines keep their places, since `#!` and an encoding count only there.
+        while self.lines[first - 2].lstrip().startswith("#") and first > 3 and first - 1 in self.comments:
             first -= 1
         text = "".join(f"{self.indent(statement)}{line}\n" if line else "\n" for line in lines)
         return self.insert(self.line_starts[first - 1], text)

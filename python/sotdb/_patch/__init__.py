@@ -14,11 +14,17 @@ diff_paths: list[str] = []  # As the command line gives them.
 take_option = diff_paths.append
 
 
-def _places(name: str) -> Iterator[str]:
+def _has_prefixes(part: diff.FileDiff) -> bool:
+    """Whether the first folder of each name only tells the two sides apart, as `a/` and `b/` do."""
+    folders = [name.partition("/")[0] for name in (part.old_name, part.new_name) if name is not None]
+    return folders[0] != folders[1] if len(folders) == 2 else folders in (["a"], ["b"]) or not os.path.isdir(folders[0])
+
+
+def _places(part: diff.FileDiff, name: str) -> Iterator[str]:
     """Where a file that a diff names may be: in the current folder, as for `patch -p1` or `-p0`; then in a package,
     whose own repository may have it under `src/`; then on `sys.path`.
     """
-    names = [name] if os.path.isabs(name) else [name.partition("/")[2] or name, name]
+    names = [name.partition("/")[2] or name, name] if _has_prefixes(part) and not os.path.isabs(name) else [name]
     yield from names
     parts = names[0].split("/")
     for start, package in enumerate(parts[:-1][:2]):
@@ -33,7 +39,7 @@ def _places(name: str) -> Iterator[str]:
 
 
 def _locate(part: diff.FileDiff, names: list[str]) -> str:
-    places = [os.path.realpath(place) for name in names for place in _places(name)]
+    places = [os.path.realpath(place) for name in names for place in _places(part, name)]
     if part.old_name is None:
         found = next((place for place in places if os.path.isdir(os.path.dirname(place))), places[0])
         if os.path.exists(found):
@@ -42,7 +48,9 @@ def _locate(part: diff.FileDiff, names: list[str]) -> str:
     for place in places:
         if os.path.isfile(place) or place in overlay.changes:
             return place
-    raise CommandError(f"{part.place}: {next(_places(names[0]))} is neither in this folder nor in an installed package")
+    raise CommandError(
+        f"{part.place}: {next(_places(part, names[0]))} is neither in this folder nor in an installed package"
+    )
 
 
 def _add(diff_path: str) -> None:
@@ -56,7 +64,7 @@ def _add(diff_path: str) -> None:
         if not names:
             raise CommandError(f"{part.place}: this part of the diff names no file")
         sources = [name for name in names if name.endswith(".py")]
-        if sources or any(_is_script(place) for name in names for place in _places(name)):
+        if sources or any(_is_script(place) for name in names for place in _places(part, name)):
             overlay.changes.setdefault(_locate(part, sources or names), []).append(part)
         else:
             print(f"sotdb: {part.place}: {names[-1]!r} is not Python source, and is not patched", file=sys.stderr)

@@ -8,6 +8,7 @@ from sotdb._fix.comparison import quietly
 from sotdb._fix.remedies import (
     branches,
     checks,
+    copies,
     experts,
     fences,
     hoisting,
@@ -62,7 +63,7 @@ REMEDIES = [
     Remedy("whole_array", (BREAK, MISS), EVERY, loops.whole_array),
     Remedy("hoist_import", (BREAK,), EVERY, hoisting.import_at_top),
     Remedy("hoist_constant", (BREAK,), EVERY, hoisting.constant_at_top),
-    Remedy("drop_copy", (BREAK,), EVERY, hoisting.drop_deep_copy),
+    Remedy("drop_copy", (BREAK,), EVERY, copies.drop_deep_copy),
     Remedy("without_no_grad", (BREAK, FALLBACK), PADDLE, paddle_frames.detach_for_no_grad),
     Remedy("try_in_function", (BREAK, FALLBACK), PADDLE, paddle_frames.try_in_function, needs_values=False),
     Remedy("check_count", (BREAK,), DYNAMO, checks.state_what_holds),

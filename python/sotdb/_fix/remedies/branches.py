@@ -11,7 +11,7 @@ from typing import NamedTuple
 from sotdb._fix import flow
 from sotdb._fix.comparison import require_same
 from sotdb._fix.conditions import array_test, split_test
-from sotdb._fix.operations import Reading
+from sotdb._fix.operations import Reading, written_in_place
 from sotdb._fix.remedies.reporting import is_report
 from sotdb._fix.selection import RESULT, Arm, Selection, Step
 from sotdb._fix.site import Proposal, Site, Unfit, Values, is_number, library_name
@@ -160,7 +160,10 @@ def _require_no_shared_writes(site: Site, branch: Branch, selection: Selection) 
     for node in following:
         if isinstance(node, ast.Assign) and flow.root_name(node.value) in arrays:
             arrays.update(flow.bound_names(node.targets))
-    if passed_on and (changed := arrays & flow.written_in_place(following)):
+    if passed_on and (
+        changed := arrays
+        & written_in_place(site, [node for node in following if isinstance(node, ast.stmt | ast.Call)])
+    ):
         raise Unfit(f"an arm passes an array on as it is, and `{min(changed)}` is later changed in place")
 
 

@@ -1,18 +1,16 @@
-"""Work that is the same on every call, done once or not at all."""
+"""Work that is the same on every call, done once."""
 
 import ast
-import copy
 import importlib.machinery
 import inspect
 import re
 import sys
 import types
-from typing import Any
 
 from sotdb._fix import flow
 from sotdb._fix.comparison import needs_gradient
-from sotdb._fix.operations import METADATA, TRAITS, Reading, Trait, converted_array
-from sotdb._fix.site import ABSENT, Proposal, Site, Unfit
+from sotdb._fix.operations import LIBRARIES, METADATA, TRAITS, Reading, Trait, converted_array
+from sotdb._fix.site import Proposal, Site, Unfit
 from sotdb._fix.source import Edit
 from sotdb._hints.syntax import FUNCTIONS, called_name, dotted_name
 
@@ -138,6 +136,24 @@ def _is_constant(site: Site, node: ast.expr) -> bool:
     )
 
 
+def _settings(site: Site, call: ast.Call) -> list[str]:
+    """The arguments of a lookup that code elsewhere could assign: attributes, and the globals of an imported file."""
+    calls = (node for node in ast.walk(call) if isinstance(node, ast.Call))
+    arguments = (each for node in calls for each in (*node.args, *(keyword.value for keyword in node.keywords)))
+    found = []
+    for name in filter(None, map(dotted_name, arguments)):
+        root, value = site.values.get(name.partition(".")[0]), site.peek(name)
+        package = root.__name__.partition(".")[0] if inspect.ismodule(root) else None
+        is_definition = inspect.isroutine(value) or isinstance(value, type)
+        is_fixed = (
+            package in (*sys.stdlib_module_names, *LIBRARIES)
+            if "." in name
+            else is_definition or site.source.path == site.script
+        )
+        found += [] if is_fixed else [name]
+    return found
+
+
 def constant_at_top(site: Site) -> Proposal | None:
     source, statement = site.source, site.line.statement
     if not isinstance(site.scope, FUNCTIONS):
@@ -156,6 +172,8 @@ def constant_at_top(site: Site) -> Proposal | None:
                 change = f"a later change to `{min(reading.inputs)}` is no longer seen here"
         elif not _is_constant(site, node):
             continue
+        elif settings := _settings(site, node):
+            change = f"a later change to `{settings[0]}` is no longer seen here"
         _require_unconditional(site, statement)
         is_named = (
             isinstance(statement, ast.Assign) and statement.value is node and isinstance(statement.targets[0], ast.Name)
@@ -168,66 +186,3 @@ def constant_at_top(site: Site) -> Proposal | None:
             change,
         )
     return None
-
-
-def _is_immutable(value: Any) -> bool:
-    return all(map(_is_immutable, value)) if type(value) is tuple else isinstance(value, IMMUTABLE)
-
-
-def drop_deep_copy(site: Site) -> Proposal | None:
-    """A copy whose plain fields are only read, or set, need not be deep."""
-    statement, source = site.line.statement, site.source
-    call = statement.value if isinstance(statement, ast.Assign) else None
-    if (
-        not isinstance(statement, ast.Assign)
-        or not isinstance(call, ast.Call)
-        or called_name(call) != "deepcopy"
-        or site.peek(call.func) is not copy.deepcopy
-    ):
-        return None
-    if (
-        not isinstance(target := statement.targets[0], ast.Name)
-        or len(call.args) != 1
-        or dotted_name(call.args[0]) is None
-    ):
-        return None
-    original, is_set = site.value(call.args[0]), False
-    reads = site.later_reads([statement], target.id)
-    for read in reads:
-        field = source.parents[read]
-        while (
-            isinstance(outer := source.parents[field], ast.Attribute | ast.Subscript)
-            and outer.value is field
-            and not _is_immutable(
-                site.peek(field if isinstance(field, ast.expr) else "None", site.values | {target.id: original})
-            )
-        ):
-            field = outer
-        if not isinstance(field, ast.Attribute | ast.Subscript) or flow.root_name(field) != target.id:
-            raise Unfit(f"the copy is passed on, at line {site.original_line(read)}, and may be changed there")
-        if not isinstance(field.ctx, ast.Load):
-            is_set = True
-            if field.value is not read or (
-                isinstance(field, ast.Attribute)
-                and hasattr(type(original), field.attr)
-                and hasattr(getattr(type(original), field.attr), "__set__")
-            ):
-                raise Unfit(f"a part of the copy is changed, at line {site.original_line(read)}")
-        elif (
-            not _is_immutable(value := site.peek(ast.unparse(field), site.values | {target.id: original}))
-            and value is not ABSENT
-        ):
-            raise Unfit(f"`{source.of(field)}` is no plain value, and may be changed")
-    last = max(map(flow.position, reads), default=(0, 0))
-    between = [
-        node
-        for node in ast.walk(site.scope)
-        if isinstance(node, ast.stmt) and flow.position(statement) < flow.position(node) <= last
-    ]
-    if flow.root_name(call.args[0]) in flow.written_in_place(between) or hasattr(type(original), "__deepcopy__"):
-        raise Unfit("the original may change while the copy is in use")
-    text = source.of(call.args[0])
-    if not is_set:
-        return Proposal([source.replace(call, text)], "read the original, since the copy is never changed")
-    text = f"dict({text})" if type(original) is dict else f"{site.module('copy')}.copy({text})"
-    return Proposal([source.replace(call, text)], "make a shallow copy, since only its own fields are set")

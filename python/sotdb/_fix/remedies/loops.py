@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from sotdb._fix import flow
 from sotdb._fix.comparison import require_same
-from sotdb._fix.operations import Reading, only_computes
+from sotdb._fix.operations import METADATA, Reading, only_computes
 from sotdb._fix.site import Proposal, Site, Unfit, library_name
 from sotdb._fix.source import Edit, edited, expression, operand, renamed
 from sotdb._hints.syntax import called_name, dotted_name
@@ -14,6 +14,13 @@ from sotdb._hints.syntax import called_name, dotted_name
 class Rows(NamedTuple):
     text: str  # An array with a row for each turn of the loop.
     length: str
+    library: str
+    is_fresh: bool  # It shares no memory with an input.
+
+    def stacked(self) -> str:
+        """As `stack` would give it: in memory of its own, with its rows in order."""
+        copying = "" if self.is_fresh else ".copy()" if self.library == "numpy" else ".clone()"
+        return operand(self.text) + copying + (".contiguous()" if self.library == "torch" else "")
 
 
 def _array_counted(site: Site, iterable: ast.expr) -> str | None:
@@ -34,6 +41,13 @@ def _array_counted(site: Site, iterable: ast.expr) -> str | None:
     return next(
         (name for name in names if ast.unparse(count) in (f"len({name})", f"{name}.shape[0]", f"{name}.size(0)")), None
     )
+
+
+def _depends_on_axes(node: ast.AST) -> bool:
+    """Whether an operation may mean another thing for an array with one more dimension."""
+    if isinstance(node, ast.Call):
+        return bool(node.args or node.keywords) or called_name(node) in ("sum", "mean", "max", "min")
+    return isinstance(node, ast.Attribute) and node.attr in METADATA and node.attr not in ("dtype", "device")
 
 
 def _rows(site: Site, element: ast.expr, target: ast.expr, iterable: ast.expr) -> Rows | None:
@@ -58,17 +72,13 @@ def _rows(site: Site, element: ast.expr, target: ast.expr, iterable: ast.expr) -
     if row not in reading.inputs:
         raise Unfit("the loop does not use its rows")
     others = [value for each, value in reading.inputs.items() if each != row]
-    has_axes = any(
-        isinstance(node, ast.Call)
-        and (len(node.args) + len(node.keywords) or called_name(node) in ("sum", "mean", "max", "min"))
-        for node in ast.walk(expression(text))
-    )
+    has_axes, library = any(map(_depends_on_axes, ast.walk(expression(text)))), library_name(array) or ""
     count = source.of(iterable.args[0]) if counted and isinstance(iterable, ast.Call) else f"len({name})"
     if not has_axes and reading.is_elementwise and facts.is_array and all(each.ndim < array.ndim for each in others):
-        return Rows(renamed(text, {row: name}), count)
-    if library_name(array) != "torch":
+        return Rows(renamed(text, {row: name}), count, library, facts.is_fresh)
+    if library != "torch":
         raise Unfit(f"`{source.of(element)[:60]}` is not computed element by element")
-    return Rows(f"{site.module('torch')}.vmap(lambda {row}: {text})({name})", count)
+    return Rows(f"{site.module('torch')}.vmap(lambda {row}: {text})({name})", count, library, facts.is_fresh)
 
 
 def _comprehension(site: Site) -> Proposal | None:
@@ -90,13 +100,7 @@ def _comprehension(site: Site) -> Proposal | None:
             continue
         if rows := _rows(site, items.elt, items.generators[0].target, items.generators[0].iter):
             is_sum = dotted_name(call.func) == "sum"
-            whole = (
-                f"{operand(rows.text)}.sum(0)"
-                if is_sum
-                else rows.text
-                if dotted_name(expression(rows.text)) is None
-                else f"{rows.text} * 1"
-            )
+            whole = f"{operand(rows.text)}.sum(0)" if is_sum else rows.stacked()
             text = f"{whole} if {rows.length} else {'0' if is_sum else f'{source.of(call.func)}([])'}"
             require_same(site, f"return {source.of(call)}", f"return {text}", is_pure=True)
             return Proposal([source.replace_operand(call, text)], "compute all the rows at once")
@@ -121,6 +125,17 @@ def _added(statement: ast.stmt) -> tuple[str, ast.expr] | None:
     return None
 
 
+def _follows_at_once(site: Site, loop: ast.For, call: ast.Call) -> bool:
+    """Whether the statement after the loop always makes the call, and makes it once."""
+    statement = site.source.statement_of(call)
+    choices = (ast.IfExp, ast.BoolOp, ast.Lambda, *flow.COMPREHENSIONS)
+    return (
+        flow.later(site.source, loop)[:1] == [statement]
+        and isinstance(statement, ast.Assign | ast.AugAssign | ast.Return | ast.Expr)
+        and not any(isinstance(node, choices) for node in site.source.ancestors(call))
+    )
+
+
 def _appending_loop(site: Site, loop: ast.For) -> Proposal | None:
     """`rows = []`, a loop that appends, and `stack(rows)`."""
     source, body = site.source, loop.body[0]
@@ -139,10 +154,12 @@ def _appending_loop(site: Site, loop: ast.For) -> Proposal | None:
         or len(stack.args) + len(stack.keywords) > 1
     ):
         raise Unfit(f"the list `{name}` is used for more than one stack()")
+    if loop not in flow.later(source, made) or not _follows_at_once(site, loop, stack):
+        raise Unfit(f"the list `{name}` is not made, filled and stacked in one run of statements")
     rows = _rows(site, call.args[0], loop.target, loop.iter)
-    if rows is None or dotted_name(expression(rows.text)):
+    if rows is None:
         return None
-    line = f"{name} = {rows.text} if {rows.length} else {source.of(stack.func)}([])"
+    line = f"{name} = {rows.stacked()} if {rows.length} else {source.of(stack.func)}([])"
     require_same(
         site, f"{name} = []\n{ast.unparse(loop)}\nreturn {source.of(stack)}", f"{line}\nreturn {name}", is_pure=True
     )

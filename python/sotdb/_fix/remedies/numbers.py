@@ -8,7 +8,7 @@ from typing import Any
 
 from sotdb._fix import flow
 from sotdb._fix.comparison import require_same
-from sotdb._fix.operations import cast, converted_array
+from sotdb._fix.operations import cast, converted_array, written_in_place
 from sotdb._fix.site import Proposal, Site, Unfit, dtype_name, is_floating, library_name
 from sotdb._fix.source import operand
 from sotdb._fix.uses import Uses, array_template
@@ -35,7 +35,7 @@ def _as_array(site: Site, uses: Uses, call: ast.Call, array: ast.expr, value: An
     dtype = uses.dtype(is_whole=not is_floating(value) and "float" not in names)
     if dtype != dtype_name(value):
         return cast(text, library, dtype)
-    if not isinstance(array, ast.Call | ast.BinOp) and flow.written_in_place([site.scope]):
+    if not isinstance(array, ast.Call | ast.BinOp) and written_in_place(site, [site.scope]):
         return text + (".copy()" if library == "numpy" else ".clone()")
     return text
 

@@ -6,6 +6,8 @@ arguments, and shows a tensor as it is by then.
 
 import ast
 import builtins
+import inspect
+import io
 import logging
 import re
 import sys
@@ -14,7 +16,7 @@ from typing import Any
 
 from sotdb._fix import flow
 from sotdb._fix.comparison import needs_gradient
-from sotdb._fix.operations import METADATA, TRAITS, Reading, converted_array
+from sotdb._fix.operations import LIBRARIES, METADATA, TRAITS, Reading, converted_array
 from sotdb._fix.patches import name_of
 from sotdb._fix.site import Proposal, Site, Unfit, library_name
 from sotdb._fix.source import renamed
@@ -120,8 +122,22 @@ def _require_movable(site: Site, call: ast.Call) -> None:
         logger = logger.parent
 
 
+def _lasts_through_call(site: Site, name: str, value: Any) -> bool:
+    """For a global, or an attribute of one."""
+    root = site.values.get(name.partition(".")[0])
+    if inspect.ismodule(root) and root.__name__.partition(".")[0] in (*sys.stdlib_module_names, *LIBRARIES):
+        return True
+    if inspect.isroutine(value):  # A method of a list, say, would see the list late.
+        owner = getattr(value, "__self__", None)
+        return owner is None or inspect.ismodule(owner) or isinstance(owner, logging.Logger)
+    is_assigned = any(isinstance(node, ast.Global) and name in node.names for node in ast.walk(site.source.tree))
+    return isinstance(value, type | io.IOBase) or (type(value) in PLAIN and "." not in name and not is_assigned)
+
+
 def _operands(site: Site, node: ast.AST) -> dict[str, Any]:
-    """By their dotted names, the tensors that a report reads, and what it reads of the function's own variables."""
+    """By their dotted names, what a report reads that the compiled call may have changed. The operator must be given
+    those values, since the call's writes to Python objects are made only after its graph.
+    """
     if isinstance(node, (*flow.COMPREHENSIONS, ast.Lambda, ast.NamedExpr)):
         raise Unfit("the report binds names of its own")
     name, root = dotted_name(node), flow.root_name(node) or ""
@@ -130,11 +146,11 @@ def _operands(site: Site, node: ast.AST) -> dict[str, Any]:
         return {key: value for child in ast.iter_child_nodes(node) for key, value in _operands(site, child).items()}
     value = site.peek(name)
     is_local = bool(flow.bindings([site.scope], root)) or (root in site.values and root not in site.global_names)
-    if library_name(value) == "torch" or (is_local and type(value) in PLAIN):
+    if not is_local and library_name(value) is None and _lasts_through_call(site, name, value):
+        return {}
+    if library_name(value) == "torch" or type(value) in PLAIN:
         return {name: value}
-    if is_local:
-        raise Unfit(f"`{name}` is a {type(value).__name__}, which cannot be passed to an operator")
-    return {}
+    raise Unfit(f"`{name}` is a {type(value).__name__}, which cannot be passed to an operator")
 
 
 def _require_only_looks(site: Site, statement: ast.stmt, calls: list[ast.Call]) -> None:

@@ -127,3 +127,13 @@ GOOD = diff("library/layers.py", LAYERS, BREAKING)
 def test_a_diff_that_does_not_apply_is_refused_before_the_program_starts(folder, patch, message):
     done = explain(folder, patch)
     assert (done.returncode, done.stdout) == (2, "") and message in done.stderr
+
+
+def test_a_name_with_no_prefix_keeps_its_first_folder(tmp_path):
+    (tmp_path / "package").mkdir()
+    for name in ("settings.py", "package/settings.py"):
+        (tmp_path / name).write_text("RATE = 1\n")
+    (tmp_path / "main.py").write_text("import settings, package.settings\nprint(settings.RATE, package.settings.RATE)")
+    names = "--- package/settings.py.orig\n+++ package/settings.py\n"
+    (tmp_path / "rate.patch").write_text(names + "@@ -1 +1 @@\n-RATE = 1\n+RATE = 2\n")
+    assert sotdb("explain", "--patch", "rate.patch", "main.py", cwd=tmp_path).stdout.startswith("1 2\n")

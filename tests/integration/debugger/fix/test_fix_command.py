@@ -59,6 +59,23 @@ def test_a_file_keeps_its_encoding_and_line_endings(encoding, ending, tmp_path):
         assert path.read_bytes() == old
 
 
+@pytest.mark.parametrize(
+    ("head", "encoding"), [("", "utf-8-sig"), ("#!/usr/bin/python\n# coding: latin-1\n", "latin-1")]
+)
+def test_a_new_first_statement_goes_below_the_mark_of_the_encoding(head, encoding, tmp_path):
+    path, function = (
+        tmp_path / "model.py",
+        "def clip(x):\n    if x.max() > 2:  # größer\n        x = x - 1\n    return x\n",
+    )
+    path.write_bytes(old := (head + function).encode(encoding))
+    write(tmp_path, "main.py", "import model, numpy, sotdb\nprint(sotdb.capture(model.clip)(numpy.arange(5.0)))")
+    assert sotdb("fix", "--apply", "-o", "fix.patch", "main.py", cwd=tmp_path).returncode == 0
+    assert path.read_bytes().startswith(f"{head}import numpy\ndef clip".encode(encoding))
+    if shutil.which("patch"):
+        subprocess.run(["patch", "--binary", "-R", "-p1", "-i", "fix.patch"], cwd=tmp_path, check=True)
+        assert path.read_bytes() == old
+
+
 def test_an_installed_package_is_in_the_diff_and_is_never_edited(tmp_path):
     package = tmp_path / "site-packages" / "models"
     package.mkdir(parents=True)

@@ -22,7 +22,12 @@ import torch
 log = logging.getLogger("model")
 torch.manual_seed(0)
 LAYER, TABLE = torch.nn.Linear(3, 3), torch.arange(4.0)
-CONFIG = types.SimpleNamespace(scale=2.0, sizes=[1])
+CONFIG = types.SimpleNamespace(scale=2.0, sizes=[1], pattern="a")
+RELU, LISTS = torch.nn.ReLU(inplace=True), {"a": [1]}
+
+
+def bump():
+    CONFIG.scale += 1
 
 
 def f(x):
@@ -110,9 +115,16 @@ MENDED = [
     (
         "whole_array",
         "r = []\nfor row in x:  # here\n    r.append(row.sin())\nreturn torch.stack(r)",
-        "r = x.sin() if",
+        "r = x.sin().contiguous() if",
         MISS,
     ),
+    ("whole_array", "x = x[:3]\nreturn torch.stack([r / r.shape[0] for r in x])  # here", "vmap", MISS),
+    ("whole_array", "y = x * 1\nz = torch.stack([r[:2] for r in y])  # here\nz += 1\nreturn y", ".clone()", MISS),
+    ("whole_array", "x = x.T\nreturn torch.stack([r.sin() for r in x]).view(-1)  # here", ".contiguous()", MISS),
+    ("where", "m = np.float64(len(x))\nif m > 2:  # here\n    m = m - 1\nreturn repr(m)", "m - 1, m)[()]", {}),
+    ("number_as_array", "y = x.detach().sum()\nn = y.item()  # here\nRELU(y)\nreturn x * n", ".clone()", {}),
+    ("report_in_operator", "bump()\nlog.warning('%s', CONFIG.scale)  # here\nreturn x", "(CONFIG_scale: float)", {}),
+    ("drop_copy", "c = copy.deepcopy(CONFIG)  # here\nbump()\nreturn x * c.scale", "c = copy.copy(CONFIG)", {}),
     (
         "hoist_import",
         "import colorsys  # here\nreturn x + colorsys.ONE_THIRD",
@@ -171,7 +183,7 @@ REFUSED = [
     ("where", "if x.sum() > 0:  # here\n    x = x.view(4, 3)\nreturn x", "other sizes", {}),
     ("where", "y = x.detach()\nif y.sum() > 0:  # here\n    y = y * 2\ny += 1\nreturn y", "later changed in place", {}),
     ("where", "if x.sum() > 0:  # here\n    x = -x\nelif x.min() < 0:\n    x = x * 2\nx += 1", "changed in place", {}),
-    ("where", "if x.sum() > 0:  # here\n    CONFIG.scale = 1\nreturn x", "has an effect, at line 19", {}),
+    ("where", "if x.sum() > 0:  # here\n    CONFIG.scale = 1\nreturn x", "has an effect, at line 24", {}),
     (
         "rate_first",
         "p = 0.1\nif torch.rand([]) < p:  # here\n    return x\nreturn -x",
@@ -186,6 +198,17 @@ REFUSED = [
     ("whole_array", "s = 0\nfor row in x:  # here\n    s = s + row * s\nreturn s", "the one before", MISS),
     ("hoist_import", "try:\n    import colorsys  # here\nexcept ImportError:\n    pass", "inside a `try`", {}),
     ("drop_copy", "c = copy.deepcopy(CONFIG)  # here\nc.sizes.append(2)\nreturn x", "may be changed", {}),
+    ("drop_copy", "c = copy.deepcopy(LISTS)  # here\nfor k in 'a':\n    c[k].append(1)", "is no plain value", {}),
+    ("drop_copy", "c = copy.deepcopy(CONFIG)  # here\nc.sizes += [2]", "`c.sizes` is no plain value", {}),
+    ("drop_copy", "c = copy.deepcopy(LAYER)  # here\nc.bias = None", "a part of the copy is changed", {}),
+    ("where", "y = x\nif x.sum() > 0:  # here\n    y = x * 2\nreturn RELU(y) + x", "`y` is later changed", {}),
+    ("report_in_operator", "log.warning('%s', LISTS)  # here", "`LISTS` is a dict", {}),
+    (
+        "whole_array",
+        "r = []\nfor _ in (x, x):\n    for row in x:  # here\n        r.append(row.sin())\nreturn torch.stack(r)",
+        "in one run of statements",
+        MISS,
+    ),
     ("fence_loop", "for i in range(3):\n    if x.sum() > 0:  # here\n        return x", "`return`", IN_LOOP),
 ]
 
@@ -214,6 +237,8 @@ CHANGING = [
         "`n <= 99` is false",
         UNBACKED,
     ),
+    ("hoist_constant", "p = re.compile(CONFIG.pattern)  # here\nreturn x", "a later change to `CONFIG.pattern`", {}),
+    ("drop_copy", "c = copy.deepcopy(CONFIG)  # here\nbump()\nreturn x * c.sizes[0]", "`c.sizes` of the original", {}),
     ("dense_experts", EXPERTS, "every expert runs on every row", {}),
 ]
 
