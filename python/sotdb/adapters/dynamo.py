@@ -36,7 +36,7 @@ from sotdb.adapters._common import (
     reason_from,
 )
 from sotdb.adapters.dynamo_breaks import CHAINED, RELEASE
-from sotdb.adapters.dynamo_words import frame_skipped
+from sotdb.adapters.dynamo_words import fallback, frame_abandoned, frame_skipped, reason_of_break, recompile_limit
 from sotdb.adapters.inputs import Facts
 from sotdb.adapters.recompiles import Recompiles
 
@@ -52,12 +52,6 @@ IN_LOOP = "Skipping frame because there is a graph break in a for/while loop"
 IS_EMPTY = re.compile("No ops traced|no content in function call")
 CALL_SKIPPED = "the callee has a graph break in a loop, so this call is not inlined"
 
-# Dynamo's types of break for which our own translator has a name.
-SHARED_REASONS = {
-    "Data-dependent branching": "data_dependent_branch",
-    "Unsupported Tensor.item() call with capture_scalar_outputs=False": "array_data_read",
-}
-
 
 def _break(text: str) -> Event:
     """Dynamo's message is a type, and then an explanation and hints under headings."""
@@ -66,7 +60,7 @@ def _break(text: str) -> Event:
     advice = re.findall(r"(?:Hint:|please visit:) (.+)", text)
     if IN_LOOP in kind:  # Older releases break again at the call of a function that has a nested break in a loop.
         return {"event": "BreakGraphError", "reason": "call_skipped", "message": CALL_SKIPPED, "incidental": True}
-    reason = SHARED_REASONS.get(kind, reason_from(kind)) if explanation else "unsupported"  # The rest have no type.
+    reason = reason_of_break(kind) if explanation else "unsupported"  # The rest have no type.
     return {
         "event": "BreakGraphError",
         "reason": reason,
@@ -74,10 +68,6 @@ def _break(text: str) -> Event:
         "detail": explanation[1] if explanation else None,
         "advice": "\n".join(advice) or None,
     }
-
-
-def _fallback(reason: str, message: str, **more: Any) -> Event:
-    return {"event": "FallbackError", "reason": reason, "message": message, **more}
 
 
 def cause_of(error: BaseException) -> Event:
@@ -363,8 +353,7 @@ class Dynamo(Reader):
     def break_accepted(self, executor: Any, cause: BaseException | str, abandons: bool) -> None:
         events = [_break(cause) if isinstance(cause, str) else self.causes_of(cause)[0]]
         if abandons:
-            message = "Dynamo cannot resume here, so the rest of the frame runs eagerly"
-            events.append(_fallback("frame_abandoned", message, **self.place_of(executor)))
+            events.append(frame_abandoned() | self.place_of(executor))
         self.note_if_exposed(executor, events[0])
         self.port.report(events, None if isinstance(cause, str) else self.failure(cause))
 
@@ -387,14 +376,12 @@ class Dynamo(Reader):
             is_empty = IS_EMPTY.search(str(error))
             message = "there is nothing to compile" if is_empty else first_line(error) or "Dynamo skips this frame"
             reason = "no_operations" if is_empty else "frame_skipped"
-            self.port.report([_fallback(reason, message, incidental=True)], error)
+            self.port.report([fallback(reason, message) | {"incidental": True}], error)
             return
         events = self.causes_of(error)[:1]
         if kinds & BREAKS and not (executor.one_graph or executor.error_on_graph_break):
             _, chained, last = dynamo_breaks.message_of(error).rpartition(CHAINED)
-            obstacle = first_line(last) if chained else "Dynamo cannot resume here"
-            message = f"{obstacle}, so the whole frame runs eagerly"
-            events.append(_fallback("frame_skipped", message, **self.place_of(executor)))
+            events.append(frame_skipped(first_line(last) if chained else None) | self.place_of(executor))
         self.note_if_exposed(executor, events[0])
         self.port.report(events, self.failure(error))
 
@@ -405,9 +392,7 @@ class Dynamo(Reader):
         self.met.clear()
         kinds = kinds_of(outcome)
         if kinds & {"FailOnRecompileLimitHit", "RecompileLimitExceeded"} or getattr(outcome, "gb_type", "") == LIMIT:
-            message = "the recompile limit is reached, so calls that miss the cache run eagerly"
-            hint = "remove the cause of the guard misses, or raise torch._dynamo.config.recompile_limit"
-            self.port.limit(self.original(code), _fallback("recompile_limit", message, hint=hint))
+            self.port.limit(self.original(code), recompile_limit())
         elif isinstance(outcome, Exception) and "RecompileError" not in kinds:
             self.report_ending(outcome)
         if isinstance(outcome, Exception) and self.reaches_program(kinds, one_graph=rest[5]):
