@@ -1,6 +1,6 @@
 """Retries a call under TorchDynamo.
 
-The program's own wrapper is called again, with a backend that only runs each graph, and with a region of Dynamo's cache
+The program's own wrapper is called again, with a backend that only runs each graph, and with a part of Dynamo's cache
 that no other call uses. So every frame is traced afresh, and the program's graphs stay as they are.
 """
 
@@ -17,8 +17,9 @@ from torch._dynamo import convert_frame, eval_frame, pgo, symbolic_convert, trac
 from torch._dynamo.types import FrameAction, FrameExecStrategy
 from torch._dynamo.variables import torch_function
 
-from sotdb._retry import trial
+from sotdb._retry import dynamo_cache, trial
 from sotdb._retry.frameworks import Aside, call_again
+from sotdb.adapters.dynamo_breaks import RELEASE
 
 Function = Callable[..., Any]
 
@@ -43,14 +44,16 @@ def leave_translation(aside: Aside, reader: Any) -> None:
     utils.set_torch_function_mode_stack(modes.stack)
     aside.keep_object(modes)
     aside.replace(torch.compiler, "_is_compiling_flag", False)
+    aside.replace(convert_frame, "initial_global_state", None)  # A later attempt at the frame builds a guard from it.
     aside.empty(vars(utils.get_chromium_event_logger().tls))
     for module in THREAD_STATE:
         for value in vars(module).values():
             if type(value) is threading.local:
                 aside.empty(vars(value))
-    for value in vars(torch._dynamo.graph_bytecode_inputs).values():
-        if type(value) in (dict, list) and value is not vars(torch._dynamo.graph_bytecode_inputs)["__builtins__"]:
-            aside.keep(value)
+    for path in RELEASE.object_tables:
+        for name, value in vars(reader.find(path)).items():
+            if type(value) in (dict, list) and name != "__builtins__":
+                aside.keep(value)
 
 
 def _whole_call(function: Any) -> CodeType | None:
@@ -67,7 +70,8 @@ def _finish(*inputs: Any) -> None:
 
 
 def retry(aside: Aside, reader: Any, frame: FrameType, call_untraced: Function) -> object:
-    whole, region = _whole_call(frame.f_locals["fn"]), next(eval_frame._next_isolate_recompiles_id)
+    whole = _whole_call(frame.f_locals["fn"])
+    cache = dynamo_cache.Region(aside) if RELEASE.has_cache_regions else dynamo_cache.SharedList(aside)
 
     def backend(graph: Any, inputs: Any) -> Any:
         """A graph that is the whole call need not run."""
@@ -79,7 +83,8 @@ def retry(aside: Aside, reader: Any, frame: FrameType, call_untraced: Function) 
         if not isinstance(callback, convert_frame.CatchErrorsWrapper):
             return callback
         converter = callback._torchdynamo_orig_backend._clone_with_backend(backend)
-        untraced = functools.partial(call_untraced, convert_frame.CatchErrorsWrapper(converter, callback.hooks))
+        confined = cache.confine(convert_frame.CatchErrorsWrapper(converter, callback.hooks))
+        untraced = functools.partial(call_untraced, confined)
         vars(untraced)["_torchdynamo_orig_backend"] = backend
         return untraced
 
@@ -89,13 +94,8 @@ def retry(aside: Aside, reader: Any, frame: FrameType, call_untraced: Function) 
 
     for code in filter(None, (reference() for reference in convert_frame.input_codes.seen)):
         eval_frame.set_code_exec_strategy(code, FrameExecStrategy(FrameAction.DEFAULT, FrameAction.DEFAULT))
-    aside.callback(eval_frame.set_eval_frame_isolate_recompiles_id, eval_frame.get_eval_frame_isolate_recompiles_id())
-    aside.replace_here(eval_frame, "set_eval_frame_isolate_recompiles_id", lambda choose, _: choose(region))
     aside.replace_here(eval_frame, "_callback_from_stance", callback_for)
     aside.replace_here(trace_rules, "check", is_skipped)
-    aside.replace_here(
-        convert_frame, "_get_cache_entries_for_region", lambda find, code, asked: find(code, asked) * (asked == region)
-    )
     aside.replace(pgo, "_CODE_STATE", copy.deepcopy(pgo._CODE_STATE))
     aside.empty(utils.counters)
     operators = os.path.dirname(torch._higher_order_ops.__file__)

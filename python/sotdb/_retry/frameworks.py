@@ -11,7 +11,6 @@ from types import CellType, FrameType, FunctionType
 from typing import Any
 
 from sotdb._core import CommandError
-from sotdb.adapters import torch_releases
 
 CONTAINERS = (dict, list, set)
 
@@ -76,11 +75,6 @@ def call_again(frame: FrameType) -> Callable[[], Any]:
 
 
 def _support(reader: Any) -> Any:
-    if reader.name == "dynamo" and not torch_releases.installed().has_cache_regions:
-        needed, installed = torch_releases.oldest_with("has_cache_regions"), torch_releases.version()
-        raise CommandError(
-            f"'retry' needs torch {needed} or later, and this is {installed}; 'restart' loads your edits"
-        )
     return importlib.import_module(f"sotdb._retry.{reader.name}")
 
 
@@ -88,6 +82,8 @@ def outside(reader: Any, function: Callable[[], Any]) -> Any:
     """Calls a function with the adapter's translation set aside, and the framework as the program had it."""
     with Aside() as aside:
         aside.keep_object(reader)
+        for entries in list(reader.recompiles.entries.values()):
+            aside.keep(entries)
         _support(reader).leave_translation(aside, reader)
         return function()
 

@@ -39,6 +39,8 @@ class Release(NamedTuple):
     marks_own_compiles: bool = True
     # Whether Dynamo's cache has regions, in one of which `retry` traces afresh and leaves the program's graphs alone.
     has_cache_regions: bool = True
+    # The modules whose globals hold objects for a graph's code, and which each translation empties.
+    object_tables: tuple[str, ...] = ("graph_bytecode_inputs",)
     # Whether `autograd.Function.apply` is a Python function, and not a builtin.
     has_python_apply: bool = False
     # Whether the outermost frame has no variables for the arguments that it never reads.
@@ -61,6 +63,7 @@ _2_9 = _2_10._replace(
     break_log="symbolic_convert.log_graph_break",
     logs_restarts=False,
     whole_captures=(),
+    object_tables=(),
     has_name_attributes=False,
     orders_guards=False,
 )
@@ -77,10 +80,6 @@ def version() -> str:
 def series() -> str:
     """As `2.13`."""
     return ".".join(version().split(".")[:2])
-
-
-def oldest_with(field: str) -> str:
-    return next(name for name, release in RELEASES.items() if getattr(release, field))
 
 
 def is_supported() -> bool:

@@ -270,10 +270,11 @@ TRAINING = """
         print("compiled")
         return graph
 
+    torch._dynamo.config.recompile_limit = 3  # A retry's graphs must not use it up.
     torch.manual_seed(0)
     net = Net()
     compiled = torch.compile(net, backend=backend, dynamic=False)
-    for rows in (2, 3, 2):
+    for rows in (2, 3, 4, 2):
         compiled(torch.randn(rows, 2)).backward()
         print("state", net.norm.running_mean.tolist(), net.norm.weight.grad.tolist())
 """
