@@ -1,8 +1,8 @@
 """Keeps a retry's graphs apart from the program's, although Dynamo caches both on the same code objects.
 
-Where the cache has regions, the retry uses one of its own. Older releases have one list of entries for each code object,
-and cannot remove an entry. There the retry's backend matches none of the program's entries, its translations are shown
-only its own, and its own are invalidated at the end.
+Where the cache has regions, the retry uses one of its own. Older releases have one list of entries for each code
+object, and cannot remove an entry. There the retry's backend matches none of the program's entries, its translations
+are shown only its own, and its own are invalidated at the end.
 """
 
 import weakref
