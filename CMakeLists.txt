@@ -17,8 +17,8 @@ endif()
 
 include(packaging/requirements.cmake)
 if(NOT Python_INTERPRETER_ID STREQUAL "Python" AND NOT Python_INTERPRETER_ID MATCHES "conda"
-   OR Python_VERSION VERSION_LESS 3.11 OR Python_VERSION VERSION_GREATER_EQUAL 3.15)
-  message(FATAL_ERROR "sotdb executes the bytecode of CPython 3.11 to 3.14, but ${Python_EXECUTABLE} is "
+   OR Python_VERSION VERSION_LESS 3.11 OR Python_VERSION VERSION_GREATER_EQUAL 3.16)
+  message(FATAL_ERROR "sotdb executes the bytecode of CPython 3.11 to 3.15, but ${Python_EXECUTABLE} is "
                       "${Python_INTERPRETER_ID} ${Python_VERSION}.")
 endif()
 if(Python_SOABI MATCHES "^cpython-[0-9]+t")

@@ -1,7 +1,7 @@
 # Each target installs what it needs. docs/testing.md describes them.
 PYTHON ?= python3
 VENV ?= .venv
-VERSIONS ?= 3.11 3.12 3.13 3.14
+VERSIONS ?= 3.11 3.12 3.13 3.14 3.15
 TORCH_RELEASES ?= 2.9 2.10 2.11 2.12 2.13 2.14
 WERROR ?= $(if $(CI),ON,OFF)
 PYTEST_FLAGS ?= -q --numprocesses auto --dist worksteal

@@ -41,7 +41,12 @@ if(NOT CMAKE_C_COMPILER)
 endif()
 enable_language(C)
 
-find_package(Python REQUIRED COMPONENTS Interpreter OPTIONAL_COMPONENTS Development.Module Development.Embed)
+# Only tests embed Python. For an interpreter that has no library, CMake may find another version's, and then rejects the
+# headers when it next runs.
+if(SOTDB_UNIT_TESTS OR SOTDB_LIBFUZZER)
+  set(embedding Development.Embed)
+endif()
+find_package(Python REQUIRED COMPONENTS Interpreter OPTIONAL_COMPONENTS Development.Module ${embedding})
 if(NOT Python_Development.Module_FOUND)
   sotdb_note_missing("Python's headers (Python.h)" python${Python_VERSION_MAJOR}.${Python_VERSION_MINOR}-dev)
   add_library(Python::Module INTERFACE IMPORTED) # So that the layers can go on to name what else they lack.

@@ -158,7 +158,7 @@ static void decode_instructions(Code *code, const uint8_t *bytes, int size) {
             int following = i + 1 < code->count ? code->annotations[i + 1].offset : size;
             instruction->argument = index_at(code, following + direction * instruction->argument * UNIT_BYTES);
         }
-        if (code->body == 0 && strcmp(opcode_name(instruction->opcode), "RESUME") == 0) {
+        if (code->body == 0 && opcode_starts_body(instruction->opcode, instruction->argument)) {
             code->body = i + 1;
         }
         if (instruction->operation == OPERATION_REFUSED && code->refusal == REASON_NONE) {

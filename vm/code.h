@@ -66,5 +66,9 @@ Code *code_of(PyCodeObject *object);
 /* The name that `dis` gives an opcode of this interpreter. Never NULL. */
 const char *opcode_name(int opcode);
 
+/* Whether this instruction, if it is the first such, ends a function's prologue. From 3.15 a generator expression's
+ * prologue has a RESUME of its own, after which it takes the iterator of its outermost iterable. */
+bool opcode_starts_body(int opcode, int argument);
+
 /* Why the executor refuses an opcode with this argument, or REASON_NONE if it runs it. */
 Reason opcode_refusal(int opcode, int argument);

@@ -65,11 +65,16 @@ void executor_unlink(Executor *executor) {
     executor->frame = frame->caller;
 }
 
+/* How far from the top of the caller's stack the operand lies that the frame's result replaces or drops. */
+static int operand_depth(const Frame *frame) {
+    return frame->on_return >= RETURN_NEXT_ITEM ? ITERATOR_SLOTS : Py_MAX(frame->retry_depth, 1);
+}
+
 void executor_pop(Executor *executor) {
     Frame *frame = executor->frame, *caller = frame->caller;
     /* These actions replace or drop an operand of the caller's, outside any instruction that the recorder hears of. */
     if (frame->on_return >= RETURN_RETRY && caller != NULL && caller->origins != NULL && executor->recorder != NULL) {
-        RECORDER(executor, use_slot, caller, caller->top - Py_MAX(frame->retry_depth, 1));
+        RECORDER(executor, use_slot, caller, caller->top - operand_depth(frame));
     }
     executor_unlink(executor);
     if (frame->resumed) {
@@ -81,6 +86,8 @@ void executor_pop(Executor *executor) {
 
 static inline Py_ALWAYS_INLINE Step deliver(Frame *frame, ReturnAction action, int retry_depth, PyObject *value) {
     switch (action) {
+    case RETURN_ITERATOR:
+        return push_iterator(frame, value);
     case RETURN_DISCARD:
         Py_DECREF(value);
         return STEP_CONTINUE;
@@ -111,7 +118,7 @@ Step finish_iteration(Frame *frame, ReturnAction action, PyObject *value) {
         return STEP_RAISED;
     }
     frame->next = frame_instruction(frame)->argument;
-    drop(frame, 1);
+    drop(frame, ITERATOR_SLOTS);
     return deliver(frame, action == RETURN_DELEGATED ? RETURN_PUSH : RETURN_DISCARD, 0, value);
 }
 

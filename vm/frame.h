@@ -12,9 +12,14 @@ enum {
     SLOT_FIRST_LOCAL,
 };
 
+/* The stack entries that a loop or a `yield from` keeps. From 3.15 the iterator has a second above it, where CPython
+ * may keep an index into a list or tuple. The executor always makes a real iterator, and so leaves NULL there. */
+enum { ITERATOR_SLOTS = PYTHON_AT_LEAST(15) ? 2 : 1 };
+
 /* What the calling instruction does with a frame's result. */
 typedef enum {
     RETURN_PUSH,
+    RETURN_ITERATOR, /* Push the result as the first of ITERATOR_SLOTS. */
     RETURN_DISCARD,
     RETURN_NEGATE,      /* Push the opposite of a bool. */
     RETURN_RETRY,       /* The result is a plainer form of an operand: replace it and run the instruction again. */

@@ -45,7 +45,7 @@ static int8_t *state_of(PyObject *shell) {
 #endif
 }
 
-enum { STATE_RUNNING = 0 };
+enum { STATE_RUNNING = PYTHON_AT_LEAST(15) ? 4 : 0 };
 
 static void echo(Generator *generator, Echo what) {
     PyObject *pending = PyErr_GetRaisedException(), *nothing = NULL;
@@ -251,7 +251,7 @@ void generator_discard(Generator *generator) {
  * frame is to go on, with `thrown` if one is left. */
 static bool throw_into_delegate(Generator *generator) {
     Frame *frame = generator->frame;
-    PyObject *delegate = frame->slots[frame->top - 1];
+    PyObject *delegate = frame->slots[frame->top - ITERATOR_SLOTS];
     bool closing = PyErr_GivenExceptionMatches(generator->thrown, PyExc_GeneratorExit);
     PyObject *method = PyObject_GetAttr(delegate, closing ? NAME(close) : NAME(throw));
     if (method == NULL && (closing || PyErr_ExceptionMatches(PyExc_AttributeError))) {
@@ -286,7 +286,7 @@ static bool throw_into_delegate(Generator *generator) {
         Py_XSETREF(generator->value, Py_NewRef(value == NULL ? Py_None : value));
         Py_CLEAR(generator->thrown);
         frame->next = frame_instruction(frame)[-1].argument;
-        frame->top--;
+        frame->top -= ITERATOR_SLOTS;
         Py_DECREF(delegate);
     } else if (answer != NULL) {
         Py_XSETREF(generator->value, answer);

@@ -17,7 +17,8 @@
     X(name, "__name__") X(qualname, "__qualname__") X(annotate, "__annotate__") X(func, "__func__")                    \
     X(self, "__self__") X(thisclass, "__thisclass__") X(self_class, "__self_class__") X(args, "__args__")              \
     X(origin, "__origin__") X(throw, "throw") X(close, "close") X(empty, "") X(forward, "forward")                     \
-    X(setup_context, "setup_context") X(builtins, "__builtins__") X(module, "__module__")
+    X(setup_context, "setup_context") X(builtins, "__builtins__") X(module, "__module__") X(sys, "sys")              \
+    X(lazy_modules, "lazy_modules")
 // clang-format on
 
 /* X(id, path): as OBJECT(id). A path is a module, then attributes. */
@@ -36,6 +37,7 @@
     X(type_call, "builtins.type.__call__") X(type_instancecheck, "builtins.type.__instancecheck__")                    \
     X(setitem, "_operator.setitem") X(delitem, "_operator.delitem") X(contains, "_operator.contains")                  \
     X(is, "_operator.is_") X(enum_hash, "enum.Enum.__hash__") X(property_getter, "builtins.property.fget")             \
+    X(eval, "builtins.eval")                                                                                           \
     X(property_setter, "builtins.property.fset") X(property_deleter, "builtins.property.fdel")                         \
     X(deque, "collections.deque") X(defaultdict, "collections.defaultdict") X(partial, "functools.partial")            \
     X(namespace, "types.SimpleNamespace") X(union, "types.UnionType") X(method_wrapper, "types.MethodWrapperType")     \

@@ -20,6 +20,7 @@ typedef enum {
     CONVERSION, /* 1 to 3 for !s, !r, !a. */
     OLD_FORMAT, /* A conversion, plus 4 when a specification follows. */
     STARRED,
+    ITERATION, /* From 3.15, any argument but 0 means `yield from`. */
 } Reading;
 
 typedef struct {
@@ -36,7 +37,8 @@ typedef struct {
 static const Meaning meanings[] = {
     {"NOP RESUME PRECALL EXTENDED_ARG NOT_TAKEN", OPERATION_NOTHING},
     {"KW_NAMES", OPERATION_NOTHING, CONSTANT},
-    {"POP_TOP POP_ITER END_FOR", OPERATION_POP},
+    {"POP_TOP END_FOR", OPERATION_POP, FIXED, 1},
+    {"POP_ITER", OPERATION_POP, FIXED, ITERATOR_SLOTS},
     {"PUSH_NULL", OPERATION_PUSH_NULL},
     {"COPY", OPERATION_COPY},
     {"SWAP", OPERATION_SWAP},
@@ -59,7 +61,7 @@ static const Meaning meanings[] = {
     {"STORE_GLOBAL", OPERATION_STORE_GLOBAL, NAMED},
     {"DELETE_GLOBAL", OPERATION_DELETE_GLOBAL, NAMED},
     {"LOAD_BUILD_CLASS", OPERATION_LOAD_BUILD_CLASS},
-    {"IMPORT_NAME", OPERATION_IMPORT_MODULE, NAMED},
+    {"IMPORT_NAME", OPERATION_IMPORT_MODULE, NAMED, SINCE(15, 2, 0)},
     {"IMPORT_FROM", OPERATION_IMPORT_FROM, NAMED},
     {"LOAD_ATTR", OPERATION_LOAD_ATTRIBUTE, NAMED, SINCE(12, 1, 0)},
     {"LOAD_METHOD", OPERATION_LOAD_ATTRIBUTE, NAMED, 0, true},
@@ -71,7 +73,7 @@ static const Meaning meanings[] = {
     {"UNARY_INVERT", OPERATION_UNARY, FIXED, OPERATOR_INVERT},
     {"UNARY_NOT", OPERATION_UNARY, FIXED, OPERATOR_NOT},
     {"TO_BOOL", OPERATION_UNARY, FIXED, OPERATOR_TRUTH},
-    {"GET_ITER", OPERATION_UNARY, FIXED, UNARY_ITERATOR},
+    {"GET_ITER", OPERATION_UNARY, ITERATION, UNARY_ITERATOR},
     {"LIST_TO_TUPLE", OPERATION_UNARY, FIXED, UNARY_TUPLE},
     {"CONVERT_VALUE", OPERATION_UNARY, CONVERSION},
     {"CALL_INTRINSIC_1", OPERATION_UNARY, INTRINSIC},
@@ -174,8 +176,8 @@ enum { OPCODE_COUNT = 256, SMALL_INTEGER_COUNT = 256 };
 static struct {
     const Meaning *meaning_by_opcode[OPCODE_COUNT];
     const char *name_by_opcode[OPCODE_COUNT];
-    PyObject *opcode_numbers; /* dis.opmap, which owns the names. */
-    PyObject *common_constants[5];
+    PyObject *opcode_numbers;   /* dis.opmap, which owns the names. */
+    PyObject *common_constants; /* What LOAD_COMMON_CONSTANT or LOAD_ASSERTION_ERROR can load. */
     PyObject *small_integers[SMALL_INTEGER_COUNT];
 } opcodes;
 
@@ -189,17 +191,12 @@ static int assign_meaning(const char *name, void *meaning) {
 }
 
 int opcodes_initialize(void) {
-    static const char *const common[] = {"builtins.AssertionError", "builtins.NotImplementedError", "builtins.tuple",
-                                         "builtins.all", "builtins.any"};
     if (opcodes.opcode_numbers != NULL) {
         return 0;
     }
-    for (size_t i = 0; i < COUNT_OF(common); i++) {
-        if ((opcodes.common_constants[i] = object_at_path(common[i])) == NULL) {
-            return -1;
-        }
-    }
-    if ((opcodes.opcode_numbers = object_at_path("opcode.opmap")) == NULL) {
+    opcodes.common_constants =
+        SINCE(14, object_at_path("opcode._common_constants"), Py_BuildValue("[O]", PyExc_AssertionError));
+    if (opcodes.common_constants == NULL || (opcodes.opcode_numbers = object_at_path("opcode.opmap")) == NULL) {
         return -1;
     }
     PyObject *name, *number;
@@ -240,6 +237,11 @@ static const Meaning *meaning_of(int opcode, int argument) {
     bool raises_group = meaning->operation == OPERATION_REFUSED && meaning->value == REASON_TYPE_PARAMETERS &&
                         argument == INTRINSIC_RAISE_GROUP;
     return raises_group ? &exception_group : meaning;
+}
+
+bool opcode_starts_body(int opcode, int argument) {
+    enum { RESUME_BEFORE_ITERABLE = 4 };
+    return strcmp(opcode_name(opcode), "RESUME") == 0 && argument != RESUME_BEFORE_ITERABLE;
 }
 
 Reason opcode_refusal(int opcode, int argument) {
@@ -293,7 +295,7 @@ int opcode_translate(Instruction *instruction, PyCodeObject *code) {
         instruction->constant = opcodes.small_integers[raw];
         break;
     case COMMON_CONSTANT:
-        instruction->constant = opcodes.common_constants[SINCE(14, raw, 0)];
+        instruction->constant = PySequence_Fast_GET_ITEM(opcodes.common_constants, SINCE(14, raw, 0));
         break;
     case CONVERSION:
         instruction->argument = UNARY_CONVERT + raw;
@@ -304,6 +306,10 @@ int opcode_translate(Instruction *instruction, PyCodeObject *code) {
         break;
     case STARRED:
         instruction->flag = true;
+        break;
+    case ITERATION:
+        instruction->operation = SINCE(15, raw, 0) != 0 ? OPERATION_DELEGATE_ITERATOR : OPERATION_UNARY;
+        instruction->argument = meaning->value;
         break;
     case AS_IS:
     case INTRINSIC:

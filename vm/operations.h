@@ -1,7 +1,7 @@
 /* vm/operations.h: the version-neutral instruction set. vm/opcodes.c maps each CPython opcode onto it. */
 #pragma once
 
-#include "vm/code.h"
+#include "vm/frame.h"
 
 /* X(id, handler, operands, per_argument). An instruction looks at the top `operands + per_argument * argument`
  * entries of the stack. Those that only move values, without looking at them, say 0. */
@@ -67,12 +67,12 @@
     X(JUMP_IF, jump_if, 1, 0)                                                                                          \
     X(JUMP_IF_OR_POP, jump_if_or_pop, 1, 0)                                                                            \
     X(JUMP_IF_NONE, jump_if_none, 1, 0)                                                                                \
-    X(NEXT_ITEM, next_item, 1, 0)                                                                                      \
+    X(NEXT_ITEM, next_item, ITERATOR_SLOTS, 0)                                                                         \
     X(DELEGATE_ITERATOR, delegate_iterator, 1, 0)                                                                      \
-    X(SEND, send, 2, 0)                                                                                                \
-    X(END_SEND, end_send, 2, 0)                                                                                        \
-    X(CLEAN_UP_THROW, clean_up_throw, 3, 0)                                                                            \
-    X(MAKE_GENERATOR, make_generator, 0, 0)                                                                            \
+    X(SEND, send, ITERATOR_SLOTS + 1, 0)                                                                               \
+    X(END_SEND, end_send, ITERATOR_SLOTS + 1, 0)                                                                       \
+    X(CLEAN_UP_THROW, clean_up_throw, ITERATOR_SLOTS + 2, 0)                                                           \
+    X(MAKE_GENERATOR, make_generator, ITERATOR_SLOTS, 0)                                                               \
     X(YIELD, yield, 1, 0)                                                                                              \
     X(RETURN, return, 0, 0)                                                                                            \
     X(RETURN_CONSTANT, return_constant, 0, 0)                                                                          \

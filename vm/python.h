@@ -25,7 +25,17 @@ static inline bool is_a_module(PyObject *object) {
 
 /* Whether CPython keeps one object for this number, which never dies. */
 static inline bool is_small_integer(long long number) {
-    return number >= -5 && number <= 256;
+    return number >= -5 && number <= (PYTHON_AT_LEAST(15) ? 1024 : 256);
+}
+
+/* Whether this is what `lazy import` leaves in a module's namespace until the name is first read. */
+static inline bool is_lazy_import(PyObject *object) {
+#if PYTHON_AT_LEAST(15)
+    extern PyTypeObject PyLazyImport_Type; /* Exported, but declared only in an internal header. */
+    return object != NULL && Py_IS_TYPE(object, &PyLazyImport_Type);
+#else
+    return false;
+#endif
 }
 
 /* A number that no other dict has, nor this one after a change; or 0 where CPython keeps none. */

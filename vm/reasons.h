@@ -46,6 +46,8 @@
       "make the object outside the captured function, or replace __del__ with a context manager")                      \
     X(CLASS_DEFINITION, "class_definition", BREAK, "this defines a class", "define the class at module level")         \
     X(FIRST_IMPORT, "first_import", BREAK, "this import may run a module's code", "import it at module level")         \
+    X(LAZY_IMPORT, "lazy_import", BREAK, "this first use of a lazy import runs a module's code",                       \
+      "use the name once before the captured call, or import it without `lazy`")                                       \
     X(NATIVE_GENERATOR, "native_generator", BREAK, "this resumes a generator that was started outside capture",        \
       "create the generator inside the captured function, or pass in a list")                                          \
     X(CALL_DEPTH, "call_depth", BREAK, "calls nest too deeply to be inlined", "turn the recursion into a loop")        \

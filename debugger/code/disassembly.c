@@ -7,7 +7,19 @@
 #include "vm/table.h"
 
 /* As OperandKind in python/sotdb/_debugger/opcode_operands.py. */
-enum { NO_OPERAND, OTHER, CONSTANT, NAME, FLAGGED_NAME, TWICE_FLAGGED_NAME, LOCAL, LOCAL_PAIR, FORWARD, BACKWARD };
+enum {
+    NO_OPERAND,
+    OTHER,
+    CONSTANT,
+    NAME,
+    FLAGGED_NAME,
+    TWICE_FLAGGED_NAME,
+    LOCAL,
+    LOCAL_PAIR,
+    FORWARD,
+    BACKWARD,
+    IMPORTED_NAME
+};
 
 static const uint8_t *kinds; /* By opcode. */
 
@@ -89,6 +101,12 @@ static PyObject *flagged_name(const Disassembly *disassembly, int index, int shi
                                : PyUnicode_FromFormat("%s + %U", pushed, name);
 }
 
+static PyObject *imported_name(PyCodeObject *code, int argument) {
+    static const char *const manners[] = {"", " + lazy", " + eager", " + lazy"};
+    PyObject *name = item_at(code->co_names, argument >> 2);
+    return name ? PyUnicode_FromFormat("%U%s", name, manners[argument & 3]) : NULL;
+}
+
 static PyObject *constant_meaning(PyObject *constant) {
     if (PyCode_Check(constant)) {
         return PyUnicode_FromFormat("<code %U>", ((PyCodeObject *)constant)->co_qualname);
@@ -112,6 +130,8 @@ PyObject *disassembly_meaning(const Disassembly *disassembly, int index) {
     case FLAGGED_NAME:
     case TWICE_FLAGGED_NAME:
         return flagged_name(disassembly, index, kinds[opcode] == FLAGGED_NAME ? 1 : 2);
+    case IMPORTED_NAME:
+        return imported_name(code->object, argument);
     case LOCAL:
         return Py_XNewRef(item_at(code->local_names, argument));
     case LOCAL_PAIR:

@@ -3,6 +3,7 @@
 #include "debugger/support/memory.h"
 #include "debugger/support/pydata.h"
 #include "debugger/support/text.h"
+#include "vm/code.h"
 #include "vm/file_roles.h"
 
 #include <glob.h>
@@ -363,11 +364,10 @@ PyObject *source_code_objects(SourceFile *file) {
 
 /* The offset just past the RESUME that ends a function's prologue. */
 static long body_offset(PyCodeObject *code) {
-    OWNED opcodes = python_attribute("opcode", "opmap");
-    OWNED bytes = opcodes ? PyCode_GetCode(code) : NULL;
-    long resume = bytes ? field_number(opcodes, "RESUME") : -1;
+    OWNED bytes = PyCode_GetCode(code);
     for (Py_ssize_t offset = 0; bytes != NULL && offset < PyBytes_GET_SIZE(bytes); offset += 2) {
-        if ((unsigned char)PyBytes_AS_STRING(bytes)[offset] == resume) {
+        const uint8_t *unit = (const uint8_t *)PyBytes_AS_STRING(bytes) + offset;
+        if (opcode_starts_body(unit[0], unit[1])) {
             return offset + 2;
         }
     }

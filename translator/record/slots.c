@@ -237,7 +237,9 @@ void slots_before_instruction(Recorder *recorder, Frame *frame) {
         memset(origins + frame_stack_base(frame) - argument, 0, argument * sizeof(uint32_t));
         break;
     case OPERATION_POP:
-        discard(recorder, frame, top - 1);
+        for (int i = top - argument; i < top; i++) {
+            discard(recorder, frame, i);
+        }
         break;
     case OPERATION_COPY:
         origins[top] = origins[top - argument];

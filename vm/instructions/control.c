@@ -115,38 +115,38 @@ static Outcome advance(Executor *executor, PyObject *iterator) {
 }
 
 Step execute_next_item(Executor *executor, Frame *frame, const Instruction *instruction) {
-    return finish_step(executor, frame, advance(executor, *operands(frame, 1)), 0, RETURN_NEXT_ITEM);
+    return finish_step(executor, frame, advance(executor, *operands(frame, ITERATOR_SLOTS)), 0, RETURN_NEXT_ITEM);
 }
 
 Step execute_delegate_iterator(Executor *executor, Frame *frame, const Instruction *instruction) {
-    PyObject *iterable = *operands(frame, 1);
-    if (PyCoro_CheckExact(iterable)) {
+    if (PyCoro_CheckExact(*operands(frame, 1))) {
         PyErr_SetString(PyExc_TypeError, "cannot 'yield from' a coroutine object in a non-coroutine generator");
         return STEP_RAISED;
     }
-    return finish(executor, frame, perform(executor, builtin_iter, CALL(OBJECT(iter), iterable)), 1, RETURN_PUSH);
+    return finish_with_iterator(executor, frame);
 }
 
 /* receiver, value -> receiver, what it yields. When it ends, the receiver gives way to what it returns. */
 Step execute_send(Executor *executor, Frame *frame, const Instruction *instruction) {
-    PyObject **given = operands(frame, 2);
+    PyObject *receiver = *operands(frame, ITERATOR_SLOTS + 1), *value = *operands(frame, 1);
     Outcome outcome;
-    if (is_resumed_in_the_loop(executor, given[0])) {
-        outcome = generator_send(executor, given[0], given[1]);
-    } else if (given[1] == Py_None) {
-        outcome = advance(executor, given[0]);
+    if (is_resumed_in_the_loop(executor, receiver)) {
+        outcome = generator_send(executor, receiver, value);
+    } else if (value == Py_None) {
+        outcome = advance(executor, receiver);
     } else {
-        outcome = call_prelude(executor, CALL(PRELUDE(send_to), given[0], given[1]));
+        outcome = call_prelude(executor, CALL(PRELUDE(send_to), receiver, value));
     }
     return finish_step(executor, frame, outcome, 1, RETURN_DELEGATED);
 }
 
 /* receiver, value -> value */
 Step execute_end_send(Executor *executor, Frame *frame, const Instruction *instruction) {
-    return replace_operands(frame, 2, Py_NewRef(*operands(frame, 1)));
+    return replace_operands(frame, ITERATOR_SLOTS + 1, Py_NewRef(*operands(frame, 1)));
 }
 
-/* The frame moves into a new generator, which is returned in its place. */
+/* The frame moves into a new generator, which is returned in its place. From 3.15 it may have an iterator on its
+ * stack by then. */
 Step execute_make_generator(Executor *executor, Frame *frame, const Instruction *instruction) {
     Frame *kept = frame_new(frame->code);
     if (kept == NULL) {
@@ -155,6 +155,9 @@ Step execute_make_generator(Executor *executor, Frame *frame, const Instruction 
     PyObject *function = kept->slots[SLOT_FUNCTION] = Py_NewRef(frame->slots[SLOT_FUNCTION]);
     for (int i = 0; i < frame->code->local_count; i++) {
         kept->slots[SLOT_FIRST_LOCAL + i] = Py_XNewRef(use_local(executor, frame, i));
+    }
+    for (int slot = frame_stack_base(frame); slot < frame->top; slot++) {
+        push(kept, Py_XNewRef(frame->slots[slot]));
     }
     kept->current = frame->current;
     kept->next = frame->next;

@@ -106,7 +106,8 @@ Step execute_clean_up_throw(Executor *executor, Frame *frame, const Instruction 
     }
     PyObject *value = ((PyStopIterationObject *)exception)->value;
     value = Py_NewRef(value == NULL ? Py_None : value);
-    replace_operands(frame, 3, Py_NewRef(Py_None));
+    drop(frame, ITERATOR_SLOTS + 2);
+    push_iterator(frame, Py_NewRef(Py_None));
     return push(frame, value);
 }
 

@@ -30,6 +30,12 @@ static inline Step push(Frame *frame, PyObject *value) {
     return STEP_CONTINUE;
 }
 
+/* Steals `iterator`, and fills the ITERATOR_SLOTS. */
+static inline Step push_iterator(Frame *frame, PyObject *iterator) {
+    push(frame, iterator);
+    return ITERATOR_SLOTS > 1 ? push(frame, NULL) : STEP_CONTINUE;
+}
+
 /* Hands the top reference to the caller. */
 static inline PyObject *pop(Frame *frame) {
     return frame->slots[--frame->top];
@@ -78,6 +84,12 @@ static inline Py_ALWAYS_INLINE Step finish(Executor *executor, Frame *frame, Out
     PyObject *result = executor->result;
     drop(frame, count);
     return push(frame, result);
+}
+
+/* Completes an instruction that replaces the top of the stack with its iterator. */
+static inline Step finish_with_iterator(Executor *executor, Frame *frame) {
+    Outcome outcome = perform(executor, builtin_iter, CALL(OBJECT(iter), *operands(frame, 1)));
+    return finish(executor, frame, outcome, 1, RETURN_ITERATOR);
 }
 
 /* Has the prelude turn the operand `depth` from the top into a plainer form, then runs the instruction again. */

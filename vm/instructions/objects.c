@@ -73,7 +73,7 @@ Step execute_unary(Executor *executor, Frame *frame, const Instruction *instruct
     if (instruction->argument < OPERATOR_COUNT) {
         outcome = apply(executor, instruction->argument, &operand, 1);
     } else if (instruction->argument == UNARY_ITERATOR) {
-        outcome = perform(executor, builtin_iter, CALL(OBJECT(iter), operand));
+        return finish_with_iterator(executor, frame);
     } else if (instruction->argument == UNARY_TUPLE) {
         outcome = call_object(executor, CALL(&PyTuple_Type, operand));
     } else {

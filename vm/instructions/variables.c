@@ -11,7 +11,7 @@ Step execute_nothing(Executor *executor, Frame *frame, const Instruction *instru
 }
 
 Step execute_pop(Executor *executor, Frame *frame, const Instruction *instruction) {
-    drop(frame, 1);
+    drop(frame, instruction->argument);
     return STEP_CONTINUE;
 }
 
@@ -157,6 +157,14 @@ static inline Py_ALWAYS_INLINE Outcome look_up(Executor *executor, Frame *frame,
     return executor->result == NULL ? OUTCOME_MISSING : OUTCOME_VALUE;
 }
 
+/* Takes over the lazy import that is the executor's result. CPython imports, and binds the name, when it evaluates it.
+ */
+static Py_NO_INLINE Outcome resolve_global(Executor *executor, Frame *frame, PyObject *name) {
+    Py_DECREF(executor->result);
+    return executor->recorder != NULL ? executor_break(executor, REASON_LAZY_IMPORT, NULL, NULL)
+                                      : native_call(executor, CALL(OBJECT(eval), name, frame_globals(frame)));
+}
+
 Step execute_load_global(Executor *executor, Frame *frame, const Instruction *instruction) {
     Outcome outcome = look_up(executor, frame, ACCESS_GLOBALS, instruction->constant);
     if (outcome == OUTCOME_MISSING) {
@@ -164,6 +172,9 @@ Step execute_load_global(Executor *executor, Frame *frame, const Instruction *in
     }
     if (outcome == OUTCOME_MISSING) {
         return raise_name_error("name '%.200U' is not defined", instruction->constant);
+    }
+    if (outcome == OUTCOME_VALUE && is_lazy_import(executor->result)) {
+        outcome = resolve_global(executor, frame, instruction->constant);
     }
     if (outcome == OUTCOME_VALUE && instruction->flag) {
         push(frame, NULL);

@@ -31,7 +31,7 @@ static Outcome field_get(Executor *executor, PyObject *field, PyObject *instance
                                               : !PyObject_TypeCheck(instance, PyDescr_TYPE(field))) {
         return executor_boundary(executor);
     }
-    if (computed && PyDescr_TYPE(field) == &PyBaseObject_Type) {
+    if (computed && PyDescr_TYPE(field) == &PyBaseObject_Type && PyDescr_NAME(field) == NAME(class)) {
         return outcome_borrowed(executor, (PyObject *)Py_TYPE(instance));
     }
     Nature nature = nature_of(executor, instance);
@@ -222,6 +222,13 @@ static Outcome class_get(Executor *executor, PyObject *class, PyObject *name, bo
 
 static Outcome module_get(Executor *executor, PyObject *module, PyObject *name, bool unbound) {
     Outcome outcome = generic_get(executor, module, name, unbound);
+    if (outcome == OUTCOME_VALUE && is_lazy_import(executor->result)) {
+        Py_DECREF(executor->result);
+        return executor_break(executor, REASON_LAZY_IMPORT, NULL, NULL);
+    }
+    if (outcome == OUTCOME_MISSING && awaits_lazy_submodule(executor, module, name)) {
+        return executor_break(executor, REASON_LAZY_IMPORT, NULL, NULL);
+    }
     PyObject *hook = outcome == OUTCOME_MISSING ? own_attribute(executor, module, NAME(getattr)) : NULL;
     if (hook != NULL) {
         outcome = call_object(executor, CALL(hook, name));
@@ -383,6 +390,10 @@ Outcome attribute_get_often(Executor *executor, PyObject *object, PyObject *name
     PyObject *own = namespace == NULL || (name == NAME(dict) && is_the_namespace_field(attribute))
                         ? Py_XNewRef(namespace)
                         : read_access(executor, &(Access){ACCESS_ITEM, namespace, name});
+    if (is_lazy_import(own)) {
+        Py_DECREF(own);
+        return attribute_get(executor, object, name, unbound);
+    }
     if (own != NULL) {
         return outcome_of(executor, own);
     }

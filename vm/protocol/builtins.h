@@ -49,3 +49,6 @@ Outcome break_at_call(Executor *executor, const Call *call, Reason reason);
 
 /* Adds the C helpers of the prelude to its builtins. */
 int intrinsics_initialize(void);
+
+/* Whether a `lazy import` names this missing attribute of a package as a submodule, which CPython then loads. */
+bool awaits_lazy_submodule(Executor *executor, PyObject *module, PyObject *name);

@@ -19,6 +19,7 @@ class OperandKind(enum.IntEnum):
     LOCAL_PAIR = 7
     FORWARD = 8
     BACKWARD = 9
+    IMPORTED_NAME = 10
 
 
 def _kind(opcode: int, name: str) -> OperandKind:
@@ -28,6 +29,8 @@ def _kind(opcode: int, name: str) -> OperandKind:
         return OperandKind.CONSTANT
     if name == "LOAD_GLOBAL" or (name == "LOAD_ATTR" and sys.version_info >= (3, 12)):
         return OperandKind.FLAGGED_NAME
+    if name == "IMPORT_NAME" and sys.version_info >= (3, 15):
+        return OperandKind.IMPORTED_NAME
     if opcode in dis.hasname:
         return OperandKind.TWICE_FLAGGED_NAME if name == "LOAD_SUPER_ATTR" else OperandKind.NAME
     if opcode in dis.hasjrel:
