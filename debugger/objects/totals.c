@@ -53,27 +53,33 @@ static PyObject *describe_graphs(const CauseTotals *totals) {
 }
 
 static PyObject *text_of_report(PyObject *report, const CauseTotals *totals) {
-    if (totals->steps > 0 && totals->calls == 0 && totals->causes == NULL) {
-        return string_from("Nothing was compiled: every call ran graphs that had been made before.");
+    if (totals->calls == 0 && totals->causes == NULL && field_number(report, "graphs") == 0 &&
+        field(report, "unseen") == NULL) {
+        return string_from(totals->steps > 0 ? "Nothing was compiled: every call ran graphs that had been made before."
+                                             : "Nothing was compiled: no function from sotdb.capture, torch.compile or "
+                                               "paddle.jit.to_static was called.");
     }
     size_t start = console_divert();
     (void)report_show(report);
     return console_collect(start);
 }
 
+static PyObject *list_unaccepted(PyObject *report, PyObject *path) {
+    TEXT_SCOPE;
+    return baseline_entries_lacking(bytes_of(path), report);
+}
+
 static PyObject *totals_conclude(PyObject *self, PyObject *unused) {
+    static PyMethodDef unaccepted = {"unaccepted", list_unaccepted, METH_O,
+                                     "An entry for each cause that this baseline lacks."};
     TEXT_SCOPE;
     const CauseTotals *totals = &((Totals *)self)->totals;
     OWNED report = report_build(totals);
     OWNED text = report ? text_of_report(report, totals) : NULL;
     OWNED page = text ? html_deferred(report, totals) : NULL;
-    return page ? Py_BuildValue("(NNOO)", report_data(report), describe_graphs(totals), text, page) : NULL;
-}
-
-static PyObject *totals_unaccepted(PyObject *self, PyObject *path) {
-    TEXT_SCOPE;
-    OWNED report = report_build(&((Totals *)self)->totals);
-    return report ? baseline_entries_lacking(bytes_of(path), report) : NULL;
+    return page ? Py_BuildValue("(NNOON)", report_data(report), describe_graphs(totals), text, page,
+                                PyCFunction_New(&unaccepted, report))
+                : NULL;
 }
 
 static PyObject *extend_baseline(PyObject *module, PyObject *arguments) {
@@ -89,8 +95,8 @@ static PyObject *extend_baseline(PyObject *module, PyObject *arguments) {
 int totals_object_initialize(PyObject *module) {
     static PyMethodDef methods[] = {
         {"close", totals_close, METH_NOARGS, "Count nothing more."},
-        {"conclude", totals_conclude, METH_NOARGS, "The report so far: its data, graphs, text, and its page's maker."},
-        {"unaccepted", totals_unaccepted, METH_O, "A baseline's entry for each cause that this baseline lacks."},
+        {"conclude", totals_conclude, METH_NOARGS,
+         "The report so far: data, graphs, text, page(title), unaccepted(path)."},
         {NULL},
     };
     static PyMethodDef functions[] = {

@@ -1,6 +1,5 @@
 """Watches tests, judges them, and sums up. Under xdist a test's findings travel to the controller on its report."""
 
-import contextlib
 import dataclasses
 from collections import Counter
 from collections.abc import Generator
@@ -15,7 +14,6 @@ from sotdb import CommandError, _compiled, _core, _native, _report
 @dataclasses.dataclass
 class Watch:
     report: _report.Report
-    totals: _core.Totals
     findings: dict[str, Any] | None = None
 
 
@@ -46,7 +44,7 @@ class Watcher:
         if name and not self.updates and not (self.config.invocation_params.dir / name).exists():
             raise pytest.UsageError(f"there is no baseline at {name}; add --sotdb-update-baseline to make it")
         if name:
-            with contextlib.closing(_core.Totals()) as nothing:
+            with _report.watch() as nothing:
                 try:
                     nothing.unaccepted(self.baseline)
                 except CommandError as error:
@@ -58,11 +56,12 @@ class Watcher:
         if not (self.watches_all or is_asked_for(item)):
             return (yield)
         _compiled.drop_graphs()
-        with contextlib.ExitStack() as block:
-            totals = block.enter_context(contextlib.closing(_core.Totals()))
-            item.stash[WATCH] = Watch(block.enter_context(_report.watch(item.nodeid)), totals)
-            block.callback(item.stash.__delitem__, WATCH)
-            return (yield)
+        with _report.watch(item.nodeid) as report:
+            item.stash[WATCH] = Watch(report)
+            try:
+                return (yield)
+            finally:
+                del item.stash[WATCH]
 
     @pytest.hookimpl(wrapper=True)
     def pytest_runtest_call(self, item: pytest.Item) -> Generator[None]:
@@ -75,17 +74,18 @@ class Watcher:
         try:
             yield
         finally:
-            watch.findings = self.findings_of(watch)
-        if faults := self.faults_of(watch.findings, watch.report, allowed):
-            pytest.fail(f"{item.nodeid} has {', and '.join(faults)}.\n{watch.report}", pytrace=False)
+            report = watch.report.snapshot()
+            watch.findings = self.findings_of(report)
+        if faults := self.faults_of(watch.findings, report, allowed):
+            pytest.fail(f"{item.nodeid} has {', and '.join(faults)}.\n{report}", pytrace=False)
 
-    def findings_of(self, watch: Watch) -> dict[str, Any]:
-        data, causes = watch.report.data, watch.report.causes
+    def findings_of(self, report: _report.Report) -> dict[str, Any]:
+        data, causes = report.data, report.causes
         return {
             "compiled": bool(data["calls"] or causes),
             "counts": dict(Counter(graphs=data["graphs"]) + limits.counts_of(causes)),
             "lines": [_line_of(cause) for cause in causes],
-            "unaccepted": watch.totals.unaccepted(self.baseline) if self.baseline else [],
+            "unaccepted": list(map(dict, report.unaccepted(self.baseline))) if self.baseline else [],
         }
 
     def faults_of(self, findings: dict[str, Any], report: _report.Report, allowed: dict[str, int] | None) -> list[str]:

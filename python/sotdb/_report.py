@@ -2,6 +2,7 @@
 
 import contextlib
 import dataclasses
+import os
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -38,6 +39,7 @@ class Contents:
     graphs: list[Graph]
     text: str
     page: Callable[[str], str] | str  # What makes the page from its title, until the page is asked for.
+    unaccepted: Callable[[str], list[dict[str, Any]]] | None  # None in a copy that was pickled.
 
 
 class Report:
@@ -48,16 +50,27 @@ class Report:
     what `sir` prints. `data` is the whole report in its JSON form. `result` is what the explained call returned.
     """
 
-    def __init__(self, title: str, totals: _core.Totals) -> None:
+    def __init__(self, title: str, source: _core.Totals | Contents) -> None:
         self.result: Any = None
         self._title = title
-        self._source: _core.Totals | Contents = totals
+        self._source = source
 
     def _contents(self) -> Contents:
         if isinstance(self._source, Contents):
             return self._source
-        data, graphs, text, page = self._source.conclude()
-        return Contents(data, list(map(Graph, graphs)), text.rstrip("\n"), page)
+        data, graphs, text, page, unaccepted = self._source.conclude()
+        return Contents(data, list(map(Graph, graphs)), text.rstrip("\n"), page, unaccepted)
+
+    def snapshot(self) -> "Report":
+        """The report as it stands. Inside its block, a report is worked out again each time that it is read."""
+        return Report(self._title, self._contents())
+
+    def unaccepted(self, baseline: str | os.PathLike[str]) -> list[Row]:
+        """The entry that this baseline would need for each cause that it lacks. A missing file accepts nothing."""
+        find = self._contents().unaccepted
+        if find is None:
+            raise ValueError("a report that was pickled cannot be compared with a baseline")
+        return list(map(Row, find(os.fspath(baseline))))
 
     @property
     def data(self) -> dict[str, Any]:
@@ -81,16 +94,20 @@ class Report:
     def __repr__(self) -> str:
         return self._contents().text
 
-    def _repr_html_(self) -> str:
-        """A sandboxed frame keeps the page and the notebook out of each other's styles, keys and scripts."""
+    def _repr_html_(self) -> str | None:
+        """A sandboxed frame keeps the page and the notebook out of each other's styles, keys and scripts. Where the
+        page would be empty, the notebook shows the text."""
         import html
 
+        data = self.data
+        if not (data["graphs"] or data["causes"]):
+            return None
         page = html.escape(self.html())
         return f'<iframe title="sotdb report" sandbox="allow-scripts" style="{FRAME_STYLE}" srcdoc="{page}"></iframe>'
 
     def __getstate__(self) -> dict[str, Any]:
         """The graphs from which the page is made cannot be pickled."""
-        return vars(self) | {"_source": dataclasses.replace(self._contents(), page=self.html())}
+        return vars(self) | {"_source": dataclasses.replace(self._contents(), page=self.html(), unaccepted=None)}
 
 
 @contextlib.contextmanager
