@@ -16,6 +16,9 @@ typedef struct {
 
 extern const Censor *translator_censor; /* The censor in force, or NULL. */
 
+/* If set, gives a new str that stands for a file in those texts, as for a notebook's cell; or NULL with no error. */
+extern PyObject *(*translator_file_label)(PyObject *path);
+
 /* Whether a psdb check forbids events of this kind beneath a code object. */
 bool code_forbids(PyObject *code, int kind);
 

@@ -41,13 +41,18 @@ void source_name_cells(PyObject *name_cell) {
     Py_XSETREF(sources.name_cell, Py_NewRef(name_cell));
 }
 
-/* The caller's to free; NULL for a file that is no cell. */
-static char *cell_name(PyObject *name) {
-    TEXT_SCOPE;
+PyObject *source_cell_label(PyObject *name) {
     PyObject *pending = PyErr_GetRaisedException();
     OWNED label = sources.name_cell && name ? PyObject_CallOneArg(sources.name_cell, name) : NULL;
     PyErr_SetRaisedException(pending);
-    return label != NULL && label != Py_None ? text_copy(text_of(label)) : NULL;
+    return label != Py_None ? Py_XNewRef(label) : NULL;
+}
+
+/* The caller's to free; NULL for a file that is no cell. */
+static char *cell_name(PyObject *name) {
+    TEXT_SCOPE;
+    OWNED label = source_cell_label(name);
+    return label ? text_copy(text_of(label)) : NULL;
 }
 
 SourceFile *source_named(PyObject *name) {

@@ -63,6 +63,9 @@ const char *source_short_name(PyObject *name);
 /* In a notebook, `name_cell(file)` gives the name that stands for a cell's file, such as "In[3]", or else None. */
 void source_name_cells(PyObject *name_cell);
 
+/* That name, as a new str. NULL for a file that is no cell. Any pending error is left as it is. */
+PyObject *source_cell_label(PyObject *name);
+
 /* Whether the user's `pattern` names this file: by real path, or by whole trailing components. `real_pattern` is the
  * real path of the pattern, or NULL. */
 bool source_matches(const SourceFile *file, const char *pattern, const char *real_pattern);

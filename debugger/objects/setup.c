@@ -5,6 +5,7 @@
 #include "debugger/support/console.h"
 #include "debugger/support/memory.h"
 #include "debugger/support/pydata.h"
+#include "translator/inspect.h"
 
 static PyObject *load_adapters(PyObject *module, PyObject *unused) {
     TEXT_SCOPE;
@@ -34,6 +35,7 @@ static PyObject *join_notebook(PyObject *module, PyObject *arguments) {
     }
     console_relay(write, ask);
     source_name_cells(name_cell);
+    translator_file_label = source_cell_label;
     Py_RETURN_NONE;
 }
 

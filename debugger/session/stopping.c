@@ -30,7 +30,10 @@ static int leave_program(void) {
     if (console_relayed_input() != NULL) { /* In a notebook only the cell ends, and the next can be debugged. */
         session.quitting = false;
         control_refresh();
-    } else if (tried || !is_main_thread()) {
+        Py_XDECREF(call_python("sotdb._notebook", "end_cell", ""));
+        return -1;
+    }
+    if (tried || !is_main_thread()) {
         session.frontend->exit(session.status);
     }
     tried = true;

@@ -1,13 +1,26 @@
 """IPython and Jupyter: the `%%sotdb` magic, and a prompt that goes through the kernel's input, as pdb's does."""
 
+import contextlib
 import sys
-from typing import Any
+from collections.abc import Iterator
+from typing import Any, NoReturn
 
 from IPython import get_ipython
 from IPython.core.error import StdinNotImplementedError, UsageError
 from IPython.display import display
 
 from sotdb import _compiled, _core, _report
+
+
+class Quit(BaseException):
+    """Ends a cell after `quit`. For SystemExit, IPython would warn and say how to exit the kernel."""
+
+    def _render_traceback_(self) -> list[str]:
+        return ["sotdb: 'quit' ended this cell."]
+
+
+def end_cell() -> NoReturn:
+    raise Quit
 
 
 def _write(text: str, is_error: bool) -> None:
@@ -33,6 +46,17 @@ def join_kernel() -> None:
     _core.join_notebook(_write, _ask, _name_of_cell)
 
 
+@contextlib.contextmanager
+def _numbering_cells(compiler: Any, number: int) -> Iterator[None]:
+    """IPython would give the body of a magic's cell the number of the next cell."""
+    cache = compiler.cache
+    compiler.cache = lambda code, _=0, raw_code=None: cache(code, number, raw_code)
+    try:
+        yield
+    finally:
+        compiler.cache = cache
+
+
 def register_magic(shell: Any) -> None:
     def sotdb(line: str, cell: str) -> None:
         """Run the cell with empty caches, and show sotdb's page for what it compiled.
@@ -43,8 +67,11 @@ def register_magic(shell: Any) -> None:
         if name and not name.isidentifier():
             raise UsageError(f"%%sotdb takes the name of a variable for its report, not {name!r}")
         _compiled.drop_graphs()
-        with _report.watch("cell") as report:
-            outcome = shell.run_cell(f"# %%sotdb\n{cell}")  # The comment keeps the lines at their numbers.
+        number = getattr(shell.displayhook.exec_result, "execution_count", shell.execution_count)
+        # The comment keeps the lines at their numbers, but another cell magic must come first.
+        body = cell if cell.lstrip().startswith("%%") else f"# %%sotdb\n{cell}"
+        with _numbering_cells(shell.compile, number), _report.watch(f"In[{number}]") as report:
+            outcome = shell.run_cell(body)
         if name:
             shell.user_ns[name] = report
         display(report)

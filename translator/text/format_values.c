@@ -8,6 +8,8 @@ int site_line(Site site) {
     return line > 0 ? line : site.code->object->co_firstlineno;
 }
 
+PyObject *(*translator_file_label)(PyObject *path);
+
 void format_site(TextBuffer *buffer, Site site) {
     if (site.code == NULL) {
         text_buffer_add_text(buffer, "<the captured callable>");
@@ -15,7 +17,11 @@ void format_site(TextBuffer *buffer, Site site) {
     }
     PyObject *path = site.code->object->co_filename;
     Py_ssize_t length = PyUnicode_GET_LENGTH(path);
-    text_buffer_add_new(buffer, PyUnicode_Substring(path, PyUnicode_FindChar(path, '/', 0, length, -1) + 1, length));
+    PyObject *label = translator_file_label ? translator_file_label(path) : NULL;
+    if (label == NULL) {
+        label = PyUnicode_Substring(path, PyUnicode_FindChar(path, '/', 0, length, -1) + 1, length);
+    }
+    text_buffer_add_new(buffer, label);
     format_into(buffer, ":%d", site_line(site));
 }
 

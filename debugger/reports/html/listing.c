@@ -176,7 +176,10 @@ static PyObject *describe_file(PyObject *name, PyObject *place_set, PyObject *co
     OWNED routines = describe_routines(file, places, living, pool, shown);
     OWNED lines = routines ? shown_lines(shown, file) : NULL;
     free(shown);
-    return lines ? Py_BuildValue("{sOsOsO}", "name", name, "lines", lines, "routines", routines) : NULL;
+    OWNED label = source_cell_label(name);
+    return lines ? Py_BuildValue("{sOsOsOsO}", "name", name, "label", or_none(label), "lines", lines, "routines",
+                                 routines)
+                 : NULL;
 }
 
 PyObject *listing_files(PyObject *places, PyObject *pool) {
