@@ -23,7 +23,7 @@ static const char *function_text(PyObject *function, PyObject *file, long line) 
     return text_format("%s (%s:%ld)", text_of(function), name ? name + 1 : path, line);
 }
 
-static bool is_forecast(PyObject *report) {
+bool run_is_forecast(PyObject *report) {
     bool has_one = forecast_was_made;
     FOR_EACH_AS(Cause, cause, field(report, "causes")) {
         has_one |= cause->event->forecast;
@@ -41,7 +41,7 @@ static void show_headline(PyObject *report) {
     }
     const char *none = field(report, "unseen") ? "no causes in what was seen" : "no breaks, fallbacks or recompiles";
     say("; %s.\n", causes > 0 ? text_count(causes, "cause") : none);
-    if (is_forecast(report)) {
+    if (run_is_forecast(report)) {
         say("The causes are a forecast for the framework's translator. The graphs and the time above are sotdb's "
             "own.\n");
     }

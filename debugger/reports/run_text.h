@@ -12,4 +12,7 @@ extern bool run_text_expands;
 /* "12.5 ms" or "3.0 s", as temporary text. */
 const char *duration_text(double seconds);
 
+/* Whether the report's causes, or its lack of any, are a forecast. */
+bool run_is_forecast(PyObject *report);
+
 void run_text_show(PyObject *report);

@@ -238,6 +238,9 @@ static int fold_in(EventRecord *event, PyObject *key) {
             (tally != NULL && cause_tally_fold(tally, key, event, 1) < 0)) {
             return -1;
         }
+        if (tally != NULL && !event->cached) {
+            add_to_timeline(cause_totals, (PyObject *)event, Py_NewRef(Py_None));
+        }
     }
     return cause ? 0 : -1;
 }

@@ -32,7 +32,8 @@ typedef struct CauseTotals {
     struct CauseTotals *next;
     PyObject *causes; /* A dict from the number of each cause to its CauseTally; or NULL. */
     PyObject *graphs; /* A list of graph entries, or NULL. */
-    /* [(step, its cause's first event, None) or (step, None, a graph's number)], without cached events; or NULL. */
+    /* [(step, a consequence or else its cause's first event, None) or (step, None, a graph's number)], without cached
+     * events; or NULL. */
     PyObject *timeline;
     long steps; /* Captured calls begun that no other encloses. */
     long calls; /* Translations begun. */

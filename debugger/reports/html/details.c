@@ -3,6 +3,7 @@
 #include "debugger/reports/html/html.h"
 #include "debugger/reports/html/listing.h"
 #include "debugger/reports/html/pool.h"
+#include "debugger/reports/run_text.h"
 #include "debugger/session/rank.h"
 #include "debugger/support/errors.h"
 #include "debugger/support/pydata.h"
@@ -120,8 +121,9 @@ static PyObject *describe_timeline_entry(PyObject *happening, const CauseTotals 
     if (number == NULL) {
         return NULL;
     }
-    return Py_BuildValue("{sOsisssO}", "step", step, "rank", rank_own(), "event", event_names[event->kind], "signature",
-                         or_none(PyDict_GetItem(signatures, number)));
+    return Py_BuildValue("{sOsisssOsO}", "step", step, "rank", rank_own(), "event", event_names[event->kind],
+                         "signature", or_none(PyDict_GetItem(signatures, number)), "consequence",
+                         or_none(event->consequence ? event->message : NULL));
 }
 
 static PyObject *describe_timeline(PyObject *report, const CauseTotals *cause_totals) {
@@ -137,6 +139,7 @@ static PyObject *describe_timeline(PyObject *report, const CauseTotals *cause_to
 
 int html_add_details(PyObject *report, const CauseTotals *cause_totals, PyObject *title) {
     if (field_set(report, "title", Py_XNewRef(title)) < 0 ||
+        field_set(report, "is_forecast", PyBool_FromLong(run_is_forecast(report))) < 0 ||
         field_set(report, "steps", PyLong_FromLong(cause_totals->steps)) < 0 ||
         field_set(report, "timeline_is_cut", PyBool_FromLong(length_of(cause_totals->timeline) >= TIMELINE_KEEPS)) <
             0 ||

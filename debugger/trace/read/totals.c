@@ -46,14 +46,21 @@ static int add_cause(Playback *playback, uint32_t index, int direction) {
 }
 
 /* A consequence is listed in its cause's row once for each reason and place. */
-static int fold_in(Playback *playback, uint32_t index, int direction) {
-    CauseTally *tally = tally_of(playback, playback->events.items[index].cause);
+static int fold_in(Playback *playback, const Item *item, int direction) {
+    CauseTally *tally = tally_of(playback, playback->events.items[item->index].cause);
     if (tally == NULL) {
         return 0;
     }
-    OWNED_AS(EventRecord) event = recorded_event(playback, index);
+    OWNED_AS(EventRecord) event = recorded_event(playback, item->index);
     OWNED key = event ? journal_consequence_key(event) : NULL;
-    return key ? cause_tally_fold(tally, key, event, direction) : -1;
+    if (key == NULL || cause_tally_fold(tally, key, event, direction) < 0) {
+        return -1;
+    }
+    if (event->cached) {
+        return 0;
+    }
+    return direction < 0 ? remove_last(playback->cause_totals.timeline)
+                         : add_to_timeline(playback, item, (PyObject *)event, Py_None);
 }
 
 static int count_event(Playback *playback, const Item *item, int direction) {
@@ -61,7 +68,7 @@ static int count_event(Playback *playback, const Item *item, int direction) {
     RecordedCause *cause = changed_cause(playback, event->cause);
     playback->counted_events += direction;
     if (event->is_consequence) {
-        return fold_in(playback, item->index, direction);
+        return fold_in(playback, item, direction);
     }
     cause->count += direction;
     cause->cached += event->is_cached ? direction : 0;

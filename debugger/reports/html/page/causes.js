@@ -3,6 +3,7 @@
 
 const CAUSES_AT_A_TIME = 100;
 const CHIPS_SHOWN = 8;
+const FORECAST_NOTICE = " for the framework's translator. The graphs and the times are sotdb's own.";
 
 const causeView = { shown: causes, limit: CAUSES_AT_A_TIME, event: null };
 const greatest = (key) => causes.reduce((most, cause) => Math.max(most, cause[key] ?? 0), 0);
@@ -20,7 +21,7 @@ function filterCauses() {
   const shown = causes.filter(
     (cause) => (causeView.event ?? cause.event) === cause.event && matches(searchText(cause), search),
   );
-  causeView.shown = order === "rank" ? shown : shown.sort((one, other) => other[order] - one[order]);
+  causeView.shown = order === "rank" ? shown : shown.sort((one, other) => (other[order] ?? 0) - (one[order] ?? 0));
   causeView.limit = CAUSES_AT_A_TIME;
   for (const button of byId("kinds").children) {
     button.setAttribute("aria-pressed", (button.dataset.event ?? null) === causeView.event);
@@ -58,7 +59,7 @@ function causeFacts(cause) {
     [{ GuardMiss: "Guard", Mismatch: "Differs" }[cause.event] ?? "Culprit", cause.detail && make("code", {}, cause.detail)],
     ["Change", changeText(cause)],
     ["Hidden behind", cause.hidden_behind],
-    [cause.event === "GuardMiss" ? "Recorded" : "Ended", chips && [chips, cause.linkedGraphs.length > CHIPS_SHOWN && "…"]],
+    [{ GuardMiss: "Recorded", Mismatch: "Ran" }[cause.event] ?? "Ended", chips && [chips, cause.linkedGraphs.length > CHIPS_SHOWN && "…"]],
     ["Stack", cause.stack?.length > 1 && each(cause.stack, placeLink)],
     ["Places", cause.places?.length > 1 && each(cause.places, (place) => [placeLink(place), ` ×${place.count}`])],
     ["Runs", cause.runs?.map(runName).join(", ")],
@@ -69,7 +70,7 @@ function causeFacts(cause) {
     ["Reason", make("code", {}, separated([cause.reason, cause.translator, cause.signature], " · "))],
   ];
   const rows = facts.filter(([, value]) => value).map(([name, value]) => [make("dt", {}, name), make("dd", {}, value)]);
-  return [cause.hint && make("p.remedy", {}, cause.hint), cause.patch && patchView(cause.patch), make("dl", {}, rows)];
+  return [cause.hint && make("p.remedy", {}, prose(cause.hint)), cause.patch && patchView(cause.patch), make("dl", {}, rows)];
 }
 
 function consequenceTree(cause) {
@@ -80,8 +81,9 @@ function consequenceTree(cause) {
   });
   const items = rows.map((row) => {
     const { style, sign } = kindOf(row.event);
-    const guard = row.event === "GuardMiss" && row.detail && [make("code", {}, cut(row.detail, 200)), " "];
-    return make(`li.${style}`, {}, span("sign", sign), ` ${row.message} `, guard, placeLink(row), row.count > 1 && ` ×${row.count}`);
+    const guard = row.event === "GuardMiss" && row.detail && make("div", {}, make("code", {}, cut(row.detail, 200)));
+    const place = make("div", {}, placeLink(row), row.count > 1 && ` ×${row.count}`);
+    return make(`li.${style}`, {}, span("sign", sign), make("div", {}, prose(row.message ?? row.reason), guard, place));
   });
   const summary = make("summary", {}, "Led to ", separated(kinds, ", "));
   const tree = make("details.consequences", { open: cause.isUnfolded ? "" : null }, summary, make("ul", {}, items));
@@ -96,14 +98,22 @@ function toggleConsequences() {
   drawCauses();
 }
 
+function costText(cause) {
+  const before = cause.baseline === "updated" ? `${cause.count_before} → ` : "";
+  const count = before + counted(cause.count, cause.event === "Mismatch" ? "call" : "time");
+  return separated([count, cause.graphs > 0 && counted(cause.graphs, "graph"), cause.seconds != null && duration(cause.seconds)], " · ");
+}
+
+function functionText({ function: name, module_class: moduleClass, module }) {
+  return name && [` in ${name}`, moduleClass && [` of ${moduleClass}`, module && ` (${module})`]];
+}
+
 function causeCard(cause, order, most) {
   const isOpen = cause === selection.cause;
-  const before = cause.baseline === "updated" ? `${cause.count_before} → ` : "";
-  const cost = [before + counted(cause.count, "time"), cause.graphs > 0 && counted(cause.graphs, "graph"), cause.seconds != null && duration(cause.seconds)];
   const onclick = () => isSelectingText() || selectCause(cause);
   return make(
     `article.cause.${cause.kind.style}`,
-    { role: "listitem", "aria-current": isOpen, "--share": most > 0 ? cause[order] / most : 0, onclick },
+    { role: "listitem", "aria-current": isOpen, "--share": most > 0 ? (cause[order] ?? 0) / most : 0, onclick },
     make(
       "header",
       {},
@@ -115,10 +125,10 @@ function causeCard(cause, order, most) {
       cause.patch && span("badge", "patch"),
       cause.baseline === "new" && span("badge.new", "new"),
       cause.baseline === "absent" && span("badge.gone", "gone"),
-      span("cost", separated(cost, " · ")),
+      span("cost", costText(cause)),
     ),
-    make("p.message", {}, headline(cause)),
-    make("p.place", { title: cause.file }, placeText(cause), cause.function && ` in ${cause.function}`),
+    make("p.message", {}, prose(headline(cause))),
+    make("p.place", { title: cause.file }, placeText(cause), functionText(cause)),
     cause.caller && make("p.place", {}, "from ", placeLink(cause.caller)),
     cause.eager?.length > 0 && make("p.eager", {}, "Left eager: ", separated(cause.eager.map(placeLink), ", ")),
     consequenceTree(cause),
@@ -173,6 +183,7 @@ function drawCauses() {
   };
   fill(
     byId("causes"),
+    report.is_forecast && make("aside.notice", {}, make("b", {}, "A forecast"), FORECAST_NOTICE),
     report.outliers?.map(outlierNotice),
     report.check && [report.check, ...report.check.gaps].map(({ text }) => make("aside.notice", {}, text)),
     report.unseen?.map((what) => make("aside.notice", {}, make("b", {}, "Not seen: "), what)),

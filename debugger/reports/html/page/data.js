@@ -32,9 +32,10 @@ const kindOf = (event) => entryOf(KINDS, event, () => ({ label: String(event), s
 
 const LIBRARY_FOLDER = /^.*\/(?:site-packages|dist-packages|lib\/python3\.\d+(?!\/(?:site|dist)-packages))\//;
 const files = new Map();
+const cellLabels = new Map(details.files.map(({ name, label }) => [name, label])); // In a notebook, such as "In[3]".
 
 function shortName(name) {
-  const short = name.replace(LIBRARY_FOLDER, "");
+  const short = cellLabels.get(name) ?? name.replace(LIBRARY_FOLDER, "");
   return details.folder && short.startsWith(`${details.folder}/`) ? short.slice(details.folder.length + 1) : short;
 }
 
@@ -103,6 +104,8 @@ const causes = report.causes.map((cause, index) => ({ ...cause, number: index + 
 const causesBySignature = new Map(causes.map((cause) => [cause.signature, cause]));
 
 for (const cause of causes) {
+  // The framework's time for a forecast is not known, and what a mismatch costs is no time.
+  if (cause.forecast || cause.event === "Mismatch") cause.seconds = null;
   if (hasPlace(cause)) {
     const file = fileNamed(cause.file);
     entryOf(file.causes, cause.line, () => []).push(cause);
@@ -131,20 +134,24 @@ const moments = (report.timeline ?? []).map((moment) => ({
 }));
 
 // A graph was recorded because of the last recompile before it in its step, and ended by the last other event, unless
-// it ran on to a return. Any earlier events belong to translations that gave no graph.
+// it ran on to a return. Any earlier events belong to translations that gave no graph. A mismatch is found after its
+// call, so its graph is the one that was recorded last in that step.
 let before = {};
 for (const moment of moments) {
   before = before.step === moment.step ? before : { step: moment.step };
-  if (moment.cause) {
+  if (moment.event === "Mismatch") {
+    moment.answer = before.graph;
+    if (moment.cause && before.graph) (moment.cause.linkedGraphs ??= []).push(before.graph);
+  } else if (moment.cause) {
     before[moment.event === "GuardMiss" ? "start" : "end"] = moment;
   } else if (moment.graph) {
     const { graph, step } = moment;
     const events = [before.start, graph.end !== "return" && before.end].filter(Boolean);
-    Object.assign(graph, { step, causes: events.map(({ cause }) => cause) });
+    Object.assign(graph, { step, causes: [...new Set(events.map(({ cause }) => cause))] });
     for (const event of events) {
       event.answer = graph;
-      (event.cause.linkedGraphs ??= []).push(graph);
+      if (event.consequence == null) (event.cause.linkedGraphs ??= []).push(graph);
     }
-    before = {};
+    before = { step, graph };
   }
 }

@@ -54,6 +54,8 @@ function makeShape(kind, properties = {}, ...children) {
 
 const span = (classes, ...children) => make(`span.${classes}`, {}, children);
 const link = (onclick, ...children) => make("button.link", { onclick }, children);
+// Messages and hints quote code between backticks.
+const prose = (text) => text.split(/(`[^`]+`)/).map((part, index) => (index % 2 ? make("code", {}, part.slice(1, -1)) : part));
 const separated = (items, separator) => items.filter(Boolean).map((item, index) => [index > 0 && separator, item]);
 const counted = (count, noun) => `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;
 const duration = (seconds) => (seconds < 1 ? `${(seconds * 1000).toFixed(1)} ms` : `${seconds.toFixed(1)} s`);

@@ -43,8 +43,8 @@ function sourceRows(file) {
 
 function drawNote({ cause, note, hint, isBeneath }) {
   const body = hint
-    ? span("hint", `hint: ${hint}`)
-    : [make("b", {}, `${cause.kind.sign} ${cause.number} `), note[0], span("faint", note[1])];
+    ? span("hint", "hint: ", prose(hint))
+    : [make("b", {}, `${cause.kind.sign} ${cause.number} `), prose(note[0]), span("faint", note[1])];
   const classes = `${cause.kind.style}${isBeneath ? ".beneath" : ""}${cause === selection.cause ? ".current" : ""}`;
   return make(`div.note.${classes}`, {}, span("gutter"), span("words", body));
 }
@@ -60,7 +60,7 @@ function drawSourceRow(row) {
   const classes = `${tint ? (tint.statements > 0 ? ".recorded" : ".read") : ""}${isAt(row, selection.place) ? ".lit" : ""}`;
   return make(
     `div.line${classes}`,
-    { "data-line": row.line, ...(tint && { "--hue": tint.graph.hue }) },
+    { "data-line": row.line, "--indent": row.text?.match(/^ */)[0].length ?? 0, ...(tint && { "--hue": tint.graph.hue }) },
     span("gutter", span("number", row.line), span("stripes", stripes)),
     row.text == null ? span("code.faint", "(no source)") : span("code", colouredLine(row, selection.range)),
   );

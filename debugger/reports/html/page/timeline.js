@@ -36,13 +36,20 @@ function timelineLanes(columns) {
   return [...lanes.values()].sort((one, other) => one.run.localeCompare(other.run) || one.rank - other.rank);
 }
 
+function eventWords({ event, cause, consequence }) {
+  const { label } = kindOf(event);
+  if (!cause) return label;
+  if (consequence && event !== cause.event) return `${label}: ${consequence}\nfrom ${cause.kind.label} ${cause.number}`;
+  return `${label} ${cause.number}: ${headline(cause)}\n${placeText(cause)}`;
+}
+
 function drawMark(moment, lane, slowest) {
   const { graph, cause, event, count = 1 } = moment;
   const onclick = () => (graph ? selectGraph(graph) : cause && selectCause(cause, moment.answer));
   const words = graph
     ? `${graph.name}: ${counted(graph.operations, "operation")}, ${duration(graph.seconds ?? 0)}`
     : event
-      ? `${kindOf(event).label}${cause ? ` ${cause.number}: ${headline(cause)}\n${placeText(cause)}` : ""}`
+      ? eventWords(moment)
       : "a translation";
   const title = `Step ${moment.step}, ${count > 1 ? `${count} times: ` : ""}${words}`;
   const properties = { title, "aria-label": title, tabindex: marks.length === 0 ? 0 : -1, onclick };
@@ -62,12 +69,13 @@ function drawTimeline() {
   const room = Math.max(Math.floor(MOST_MARKS / cellCount), 1);
   const slowest = graphs.reduce((most, { seconds }) => Math.max(most, seconds ?? 0), 1e-9);
   const headings = columns.map(({ first, last }) => make("th", {}, first === last ? first : `${first}–${last}`));
+  const quietWords = causes.some(({ eager }) => eager?.length > 0) ? "cached or eager" : "cached";
   const rows = lanes.map((lane) => {
     const cells = columns.map(({ isQuiet }, index) => {
       const here = lane.cells.get(index) ?? [];
       const drawn = here.slice(0, room).map((moment) => drawMark(moment, lane, slowest));
       const rest = here.length > room && span("faint", `+${here.length - room}`);
-      return isQuiet ? make("td.quiet", {}, report.steps != null && "cached") : make("td", {}, drawn, rest);
+      return isQuiet ? make("td.quiet", {}, report.steps != null && quietWords) : make("td", {}, drawn, rest);
     });
     const name = separated([cutStart(runName(lane.run), 28), lane.rank != null && `rank ${lane.rank}`], " · ");
     return make("tr", {}, make("th", { scope: "row", title: lane.run }, name), cells);

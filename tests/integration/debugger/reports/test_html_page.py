@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 
 import sotdb as library
+from support import warm
 from support.browser import Browser, Keys
 from support.debugging import Terminal, output_of, python, sotdb, write
 
@@ -16,6 +17,8 @@ PROGRAMS = Path(__file__).parent / "programs"
 CURRENT_CAUSE = ".cause[aria-current=true]"
 CURRENT_GRAPH = "#graph option:checked"
 CURRENT_LINE = "#source [aria-selected=true] .code"
+
+needs_torch = pytest.mark.skipif(not warm.is_installed("torch"), reason="needs torch")
 
 
 @pytest.fixture(scope="module")
@@ -35,7 +38,7 @@ def browser(chromium):
 
 
 def page_of(folder, *arguments, cwd=PROGRAMS, **variables):
-    run = sotdb("explain", "--format", "html", "-o", folder / "page.html", *arguments, cwd=cwd, **variables)
+    run = warm.sotdb("explain", "--format", "html", "-o", folder / "page.html", *arguments, cwd=cwd, **variables)
     assert run.returncode == 0, run.stderr
     return folder / "page.html"
 
@@ -392,8 +395,47 @@ def test_long_lines_wrap_and_the_cause_is_still_in_view(browser, tmp_path):
     assert browser.text(CURRENT_LINE).strip() == "print(x)" and pane["y"] < line["y"] < pane["y"] + pane["height"]
 
 
+@needs_torch
+def test_a_forecast_says_so_and_its_consequences_are_on_the_timeline(browser, tmp_path):
+    program = """
+        import torch
+
+        class Stack(torch.nn.Module):
+            def forward(self, x):
+                for _ in range(2):
+                    if x.sum() > 0:
+                        x = x.sin()
+                return x
+
+        torch.compile(Stack())(torch.ones(2))
+    """
+    browser.open(page_of(tmp_path, "--native", write(tmp_path, "looping.py", program)))
+    assert browser.text(".notice").startswith("A forecast") and "ms" not in browser.text(".cost")
+    assert browser.text(".cause .place").endswith("in forward of Stack")
+    assert browser.texts("#timeline td") == ["▲▼"]
+    assert browser.find("#timeline .fallback").get_attribute("title").endswith("runs eagerly\nfrom break 1")
+
+
+@needs_torch
+def test_a_mismatch_opens_at_the_graph_of_its_call(browser, tmp_path):
+    program = """
+        import torch
+
+        def backend(graph, inputs):
+            return graph if len(inputs) == 1 else lambda *values: [each + 1 for each in graph(*values)]
+
+        double = torch.compile(lambda x: x * 2, backend=backend)
+        double(torch.ones(2)), double(torch.ones(3))
+    """
+    page = tmp_path / "page.html"
+    run = warm.sotdb("check", "--format=html", "-o", page, write(tmp_path, "wrong.py", program))
+    assert run.returncode == 1, run.stderr
+    browser.open(page)
+    assert browser.text(".cost") == "1 call" and browser.text(CURRENT_GRAPH).startswith("FX_0/1")
+
+
+@needs_torch
 def test_dynamo_graphs_are_linked_and_folded_too(browser, tmp_path):
-    pytest.importorskip("torch")
     program = """
         import torch
 
