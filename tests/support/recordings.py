@@ -3,6 +3,7 @@
 import re
 import struct
 
+from support.adapters import torch_is_before
 from support.debugging import ROOT, sotdb
 
 PROGRAMS = ROOT / "tests" / "integration" / "debugger" / "trace" / "programs"
@@ -36,10 +37,17 @@ def instructions_in(recording):
     return int(re.search(r": (\d+) instructions?,", replay(recording, "info recording")[0])[1])
 
 
+def _in_order(text):
+    """Torch 2.9 keeps a graph's guards in a set, so they come in another order in each run."""
+    is_unordered = re.match(r"FX_\S+ has \d+ guards:", text) and torch_is_before(10)
+    return "".join(sorted(text.splitlines(keepends=True))) if is_unordered else text
+
+
 def views(subcommand, subject, first, move, count, looks=LOOKS, **variables):
     """What the looking commands show at each of `count` stops, without what only a live run has."""
     commands = [first, *looks] + [move, *looks] * (count - 1)
-    shown = [MODULE.sub(r"\1", CONTENTS.sub("", text)) for text in session(subcommand, subject, commands, **variables)]
+    texts = session(subcommand, subject, commands, **variables)
+    shown = [_in_order(MODULE.sub(r"\1", CONTENTS.sub("", text))) for text in texts]
     return [shown[start + 1 : start + 1 + len(looks)] for start in range(0, len(shown), len(looks) + 1)]
 
 

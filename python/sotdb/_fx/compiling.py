@@ -1,17 +1,22 @@
 """Hands a graph to a torch.compile backend, with no Dynamo around it."""
 
+import contextlib
+import functools
 import threading
 from collections.abc import Sequence
 from typing import Any
+from unittest import mock
 
 import torch
 import torch._dynamo
 import torch._functorch.config
+from torch._functorch import aot_autograd
 from torch._subclasses.fake_tensor import FakeTensorMode
 from torch.fx.experimental.symbolic_shapes import ShapeEnv
 
 from sotdb._debugger import arrays
 from sotdb._fx.tracing import Function
+from sotdb.adapters import torch_releases
 
 # Tracing patches torch's classes for the whole process.
 compiling = threading.RLock()
@@ -26,14 +31,21 @@ def compiler_of(backend: str | Function) -> Function:
     return compiler
 
 
+def _compiling_backward() -> contextlib.AbstractContextManager[Any]:
+    """Has the backward graph compiled with the forward one, while a failure can still be caught."""
+    if torch_releases.installed().has_backward_setting:
+        return torch._functorch.config.patch(force_non_lazy_backward_lowering=True)
+    prepare = functools.partial(aot_autograd.prepare_aot_module_simplified, force_non_lazy_backward_lowering=True)
+    return mock.patch.object(aot_autograd, "prepare_aot_module_simplified", prepare)
+
+
 def compile_graph(
     backend: str | Function, module: torch.fx.GraphModule, inputs: Sequence[Any], mode: FakeTensorMode | None = None
 ) -> Function:
     """`mode` is that of the inputs, if they are fake."""
-    # The backward graph is compiled now, while a failure can still be caught, and it may be run more than once.
-    settings = torch._functorch.config.patch(force_non_lazy_backward_lowering=True, donated_buffer=False)
+    settings = torch._functorch.config.patch(donated_buffer=False)  # The backward graph may be run more than once.
     context = torch._guards.TracingContext(mode or FakeTensorMode(shape_env=ShapeEnv(), static_shapes=True))
-    with compiling, settings, torch._guards.tracing(context):
+    with compiling, settings, _compiling_backward(), torch._guards.tracing(context):
         restore_random_state = arrays.save_random_state()
         try:
             compiled: Function = compiler_of(backend)(module, list(inputs))

@@ -75,7 +75,10 @@ def settings() -> list[str]:
 
 
 def _backend_options(backend: Any) -> dict[str, Any]:
+    """Takes a backend, or what Dynamo has wrapped around one."""
     torch = sys.modules["torch"]
+    while hasattr(backend, "_torchdynamo_orig_backend"):
+        backend = backend._torchdynamo_orig_backend
     if isinstance(backend, torch._TorchCompileInductorWrapper):
         return {"backend": "inductor", "options": dict(backend.config) or None}
     if not isinstance(backend, torch._TorchCompileWrapper):
@@ -96,7 +99,7 @@ def _meet_dynamo(begin: Begin, dynamo: ModuleType) -> None:
                 function = function.__wrapped__
             if type(function) is MethodType and function.__name__ == "_wrapped_call_impl":
                 function = function.__self__
-            options = _backend_options(dynamo.eval_frame.innermost_backend(callback))
+            options = _backend_options(callback)
             options |= {"fullgraph": context.fullgraph or None, "dynamic": context._dynamic}
             begin(Compiled("torch.compile", options, function, variables["args"], variables["kwargs"]), frame)
 

@@ -45,6 +45,10 @@ class Release(NamedTuple):
     has_python_apply: bool = False
     # Whether the outermost frame has no variables for the arguments that it never reads.
     drops_unused_arguments: bool = True
+    # Whether there is a setting `trace_autograd_ops`.
+    can_trace_autograd: bool = True
+    # Whether a setting has AOT autograd compile the backward graph with the forward one, and not only a parameter.
+    has_backward_setting: bool = True
 
 
 # Each release is the next newer one, with its differences.
@@ -58,6 +62,7 @@ _2_10 = _2_11._replace(
     stacks_runtime_errors=False,
     stacks_guards=False,
     marks_own_compiles=False,
+    can_trace_autograd=False,
 )
 _2_9 = _2_10._replace(
     break_log="symbolic_convert.log_graph_break",
@@ -66,6 +71,7 @@ _2_9 = _2_10._replace(
     object_tables=(),
     has_name_attributes=False,
     orders_guards=False,
+    has_backward_setting=False,
 )
 
 # From the oldest to the newest.

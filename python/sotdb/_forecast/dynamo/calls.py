@@ -167,7 +167,7 @@ def _note_check(site: Site) -> Break | None:
 
 def _gradient(site: Site) -> Break | None:
     kind = "using `torch.autograd.grad` with `torch._dynamo.config.trace_autograd_ops=False`"
-    return None if config.trace_autograd_ops else broken(kind, disables_callee=True)
+    return None if tensors.traces_autograd() else broken(kind, disables_callee=True)
 
 
 @functools.cache

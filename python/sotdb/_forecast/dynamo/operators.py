@@ -145,7 +145,7 @@ def _refused(site: Site) -> Break | None:
 
 
 def backward(site: Site) -> Break | None:
-    return None if config.trace_autograd_ops else broken("Unsupported Tensor.backward() call", disables_callee=True)
+    return None if tensors.traces_autograd() else broken("Unsupported Tensor.backward() call", disables_callee=True)
 
 
 SPECIAL: dict[str, Test] = {

@@ -11,6 +11,7 @@ from torch._dynamo import config
 from sotdb._forecast.dynamo import reasons
 from sotdb._forecast.dynamo.reasons import broken, unguardable
 from sotdb._forecast.table import Break, Site, Treatment
+from sotdb.adapters import torch_releases
 
 Test = Callable[[Site], Break | None]
 
@@ -19,6 +20,10 @@ REMEMBERED = {"int8", "int16", "int32", "int64", "float64"}
 
 ONE_NUMBER = re.compile(r"\[[01]?\]$")  # In the type of a statement's result.
 SEVERAL_NUMBERS = re.compile(r"\(.*[(\[]-?[\d.]+, ")  # Among the arguments in its text.
+
+
+def traces_autograd() -> bool:
+    return torch_releases.installed().can_trace_autograd and bool(config.trace_autograd_ops)
 
 
 def is_tensor(value: object) -> bool:
@@ -201,5 +206,5 @@ def requires_grad(site: Site) -> Break | None:
         return None
     if site.frame.source_of(tensor) is not None:
         return broken("Unsupported Tensor.requires_grad_() call")
-    leaks = wanted and not config.trace_autograd_ops and not site.forecast.options.fullgraph
+    leaks = wanted and not traces_autograd() and not site.forecast.options.fullgraph
     return broken("requires_grad_() intermediate leaked as output") if leaks else None

@@ -10,6 +10,7 @@ import pytest
 
 import sotdb as library
 from support import warm
+from support.adapters import torch_is_before
 from support.debugging import python, sotdb, write
 
 CLIP = """
@@ -186,6 +187,7 @@ LAYERS = """
 """
 
 
+@pytest.mark.skipif(torch_is_before(10), reason="torch 2.9 has no operators with ordered effects")
 def test_dynamo_uncovers_causes_and_other_inputs_give_the_same(tmp_path):
     pytest.importorskip("torch")
     write(tmp_path, "layers.py", LAYERS)

@@ -40,7 +40,7 @@ class Probe(nn.Linear):
 def wrappers():
     function, module, stack = compile(probe), compile(Probe(2, 2)), compile(nn.Sequential(nn.ReLU()))
     print(inspect.isfunction(function), function.__name__, function.__doc__, inspect.signature(function))
-    print(type(module), module(x), list(module.state_dict()), module.in_features, len(stack), stack(x), stack)
+    print(type(module), module(x), list(module.state_dict()), module.in_features, attempt(len, stack), stack(x), stack)
     print(copy.deepcopy(module)(x), pickle.loads(pickle.dumps(module))(x), compile(module)(x), module._orig_mod(x))
     print(compile(probe, disable=True)(x), torch._dynamo.optimize("eager")(probe)(x), compile(lambda x: function(x))(x))
     print(attempt(torch.compile, probe, mode="fastest"), attempt(torch.compile, probe, options={"speed": 11}))
