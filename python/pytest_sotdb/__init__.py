@@ -3,6 +3,7 @@
 Pytest loads this package in every run, so it stands apart from sotdb, which it imports only for a test that is watched.
 """
 
+import sys
 from collections.abc import Generator
 from typing import TYPE_CHECKING
 
@@ -48,6 +49,20 @@ def pytest_collection_modifyitems(config: pytest.Config, items: list[pytest.Item
     yield
     if any(map(is_asked_for, items)):
         _start_watcher(config)
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(call: pytest.CallInfo[None]) -> Generator[None, pytest.TestReport, pytest.TestReport]:
+    """Shows in full each report that a failed assertion had at hand, since pytest cuts the message of
+    `assert not report.causes, report` to 240 characters."""
+    outcome = yield
+    report_class = getattr(sys.modules.get("sotdb"), "Report", None)
+    add_section = getattr(outcome.longrepr, "addsection", None)
+    if report_class and add_section and call.excinfo and call.excinfo.errisinstance(AssertionError):
+        for name, value in call.excinfo.traceback[-1].locals.items():
+            if type(value) is report_class and name.isidentifier():  # Pytest's own temporaries are named "@py_...".
+                add_section(f"sotdb: {name}", str(value))
+    return outcome
 
 
 @pytest.fixture

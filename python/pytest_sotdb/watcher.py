@@ -29,12 +29,13 @@ class Watcher:
     def __init__(self, config: pytest.Config) -> None:
         self.config, option = config, config.option
         self.updates: bool = option.sotdb_update_baseline
+        self.forecasts: bool = option.sotdb_forecast
         self.baseline = option.sotdb_baseline and str(config.invocation_params.dir / option.sotdb_baseline)
         self.watches_all = bool(option.sotdb or self.baseline)
         self.findings: dict[str, dict[str, Any]] = {}
         self.entries: list[dict[str, Any]] = []
         self.check_baseline()
-        if option.sotdb_forecast:
+        if self.forecasts:
             _native.install()
 
     def check_baseline(self) -> None:
@@ -76,14 +77,22 @@ class Watcher:
         finally:
             report = watch.report.snapshot()
             watch.findings = self.findings_of(report)
-        if faults := self.faults_of(watch.findings, report, allowed):
+        self.judge(item, watch.findings, report, allowed)
+
+    def judge(
+        self, item: pytest.Item, findings: dict[str, Any], report: _report.Report, allowed: dict[str, int] | None
+    ) -> None:
+        if self.forecasts and allowed and "graphs" in allowed:
+            item.warn(pytest.PytestWarning("the sotdb marker's `graphs` is not checked: a forecast counts no graphs"))
+        if faults := self.faults_of(findings, report, allowed):
             pytest.fail(f"{item.nodeid} has {', and '.join(faults)}.\n{report}", pytrace=False)
 
     def findings_of(self, report: _report.Report) -> dict[str, Any]:
         data, causes = report.data, report.causes
+        graphs = 0 if self.forecasts else data["graphs"]  # A forecast's graphs are sotdb's, and not the framework's.
         return {
             "compiled": bool(data["calls"] or causes),
-            "counts": dict(Counter(graphs=data["graphs"]) + limits.counts_of(causes)),
+            "counts": dict(Counter(graphs=graphs) + limits.counts_of(causes)),
             "lines": [_line_of(cause) for cause in causes],
             "unaccepted": list(map(dict, report.unaccepted(self.baseline))) if self.baseline else [],
         }
@@ -99,7 +108,7 @@ class Watcher:
             return []
         rows = ", ".join(str(number) for number, cause in enumerate(report.causes, 1) if cause.signature in new)
         name = self.config.option.sotdb_baseline
-        return [f"causes that {name} lacks (below: {rows}); --sotdb-update-baseline accepts them"]
+        return [f"causes that {name} lacks (numbered {rows} below); --sotdb-update-baseline accepts them"]
 
     @pytest.hookimpl(wrapper=True)
     def pytest_runtest_makereport(self, item: pytest.Item) -> Generator[None, pytest.TestReport, pytest.TestReport]:
@@ -125,7 +134,7 @@ class Watcher:
         if not self.watches_all:
             return
         write = terminalreporter.write_line
-        terminalreporter.section("sotdb (forecast)" if self.config.option.sotdb_forecast else "sotdb")
+        terminalreporter.section("sotdb (forecast)" if self.forecasts else "sotdb")
         troubled = {test: findings for test, findings in sorted(self.findings.items()) if findings["lines"]}
         for test, findings in troubled.items() if self.config.option.sotdb else ():
             write(f"{test}: {', '.join(limits.in_words(*count) for count in findings['counts'].items())}")

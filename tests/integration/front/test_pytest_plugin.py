@@ -51,6 +51,10 @@ def test_mistyped():
 def test_fixture(sotdb_report):
     clip(np.ones(2))
     assert [cause.reason for cause in sotdb_report.causes] == ["data_dependent_branch"]
+
+def test_asserted(sotdb_report):
+    clip(np.ones(2))
+    assert not sotdb_report.causes, sotdb_report
 """
 UNMARKED = """
 import numpy as np, sotdb
@@ -73,6 +77,10 @@ def clip(x):
 @pytest.mark.parametrize("turn", [1, 2])
 def test_clip(turn):
     clip(torch.ones(2))
+
+@pytest.mark.sotdb(graphs=1)
+def test_scalar():
+    torch.compile(lambda x: x * x.sum().item(), backend="eager", fullgraph=True)(torch.ones(2))
 """
 
 
@@ -87,12 +95,14 @@ def run(folder, source, *options, status):
 @pytest.mark.parametrize("workers", [(), ("-n", "2")], ids=["alone", "xdist"])
 def test_a_marker_fails_a_test_and_shows_the_cause(tmp_path, workers):
     shown = run(tmp_path, SUITE, "--sotdb", *workers, status=1)
-    assert sorted(re.findall(r"(?m)^FAILED \S+::test_(\w+)", shown)) == ["broken", "idle", "mistyped", "recompiled"]
+    failed = sorted(re.findall(r"(?m)^FAILED \S+::test_(\w+)", shown))
+    assert failed == ["asserted", "broken", "idle", "mistyped", "recompiled"] and "entries are hidden" not in shown
+    assert re.search(r"- sotdb: sotdb_report -+\n(.*\n){,4}  --> test_model.py:5 in clip", shown)
     assert re.search(r"test_model.py::test_broken has 1 break, of 0 allowed.\n(.*\n){,4}  --> test_model.py:5", shown)
     assert "test_recompiled has 1 recompile, of 0 allowed" in shown and "but compiled nothing" in shown
     assert "takes counts named breaks, recompiles, fallbacks, graphs, not brakes=0" in shown
     assert re.search(r"::test_allowed: \d graphs?, 1 break\n  test_model.py:5: .*\[data_dependent_branch\]", shown)
-    assert "Tests that compiled: 6. With causes: 4." in shown
+    assert "Tests that compiled: 7. With causes: 5." in shown
 
 
 def test_a_baseline_accepts_what_it_was_given(tmp_path):
@@ -111,7 +121,8 @@ def test_a_baseline_accepts_what_it_was_given(tmp_path):
 @pytest.mark.parametrize("options", [(), ("--sotdb-forecast",)], ids=["dynamo", "forecast"])
 def test_each_test_compiles_afresh(tmp_path, options):
     shown = run(tmp_path, COMPILED, *options, status=1)
-    assert shown.count("has 1 break, of 0 allowed.\n") >= 2 and "2 failed" in shown
+    assert shown.count("has 1 break, of 0 allowed.\n") >= 2 and "2 failed, 1 passed" in shown
+    assert ("`graphs` is not checked" in shown) == bool(options)
 
 
 def test_sotdb_is_not_imported_unless_it_is_used(tmp_path):

@@ -1,5 +1,6 @@
 """`sotdb.watch`, `sotdb.explain` and `psdb` under each translator, in a program that plain Python runs."""
 
+import json
 import pickle
 import shutil
 from pathlib import Path
@@ -111,3 +112,15 @@ def test_watches_nest_outlast_an_error_and_can_be_pickled():
     assert [cause.reason for cause in inner.causes] == ["data_dependent_branch"] and len(outer.causes) == 2
     copy = pickle.loads(pickle.dumps(outer))
     assert copy.data == outer.data and str(copy) == str(outer) and "data_dependent_branch" in copy.html()
+
+
+@pytest.mark.sanitized
+def test_a_snapshot_stays_as_it_was_and_a_report_knows_what_a_baseline_lacks(tmp_path):
+    baseline = tmp_path / "accepted.json"
+    with sotdb.watch() as report:
+        sotdb.capture(lambda x: x if x.sum() > 0 else -x)(np.ones(2))
+        first = report.snapshot()
+        sotdb.capture(lambda x: x.tolist())(np.ones(2))
+    baseline.write_text(json.dumps({"format": 1, "kind": "baseline", "causes": first.unaccepted(baseline)}))
+    assert [cause.reason for cause in first.causes] == ["data_dependent_branch"] and not first.unaccepted(baseline)
+    assert [entry.reason for entry in report.unaccepted(baseline)] == ["array_data_read"]
