@@ -48,10 +48,22 @@ class _LoaderWithSequel:
 _finder = _Finder()
 
 
-def finder_code() -> list[CodeType]:
+def _finder_code() -> list[CodeType]:
     """The code that runs at each of the program's imports, which other translators must leave alone."""
     outer = [_Finder.find_spec.__code__, *overlay.hook_code()]
     return outer + [constant for code in outer for constant in code.co_consts if isinstance(constant, CodeType)]
+
+
+def hide_from_dynamo() -> None:
+    """Keeps Dynamo, which the program has imported, from compiling the import hook."""
+    for code in _finder_code():
+        sys.modules["torch._dynamo.eval_frame"].skip_code(code)
+
+
+def hide_from_paddle(folder: str) -> None:
+    """Keeps Paddle SOT from translating the import hook, or the caller's own code in `folder`."""
+    files = {code.co_filename for code in _finder_code()}
+    sys.modules["paddle"].framework.core.eval_frame_skip_file_prefix((*files, folder))
 
 
 def when_found(wants: Callable[[str], bool], change: Callable[[Spec], None]) -> None:

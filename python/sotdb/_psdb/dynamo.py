@@ -3,7 +3,7 @@
 from typing import Any
 
 import torch
-from torch._dynamo import convert_frame, eval_frame
+from torch._dynamo import convert_frame
 from torch._dynamo.guards import GuardBuilder
 from torch._dynamo.variables import ConstantVariable, SkipFunctionVariable, TensorVariable
 from torch._dynamo.variables.builder import VariableBuilder
@@ -42,6 +42,5 @@ def _build(builder: Any, function: Any) -> PsdbVariable:
 
 def teach() -> None:
     VariableBuilder._id_dispatch().update(dict.fromkeys(map(id, _psdb.FUNCTIONS), _build))
-    for code in _imports.finder_code():
-        eval_frame.skip_code(code)
+    _imports.hide_from_dynamo()
     _psdb.make_restartable(convert_frame, "_compile")

@@ -3,7 +3,6 @@
 import os
 from typing import Any
 
-import paddle
 from paddle.jit.sot.opcode_translator.executor.executor_cache import OpcodeExecutorCache
 from paddle.jit.sot.opcode_translator.executor.variables import ConstantVariable, FunctionVariable, VariableFactory
 from paddle.jit.sot.opcode_translator.executor.variables.basic import PrintStmtVariable
@@ -58,5 +57,5 @@ class PsdbVariable(FunctionVariable):  # type: ignore[misc]
 
 
 def teach() -> None:
-    paddle.framework.core.eval_frame_skip_file_prefix((_imports.__file__, os.path.dirname(__file__)))
+    _imports.hide_from_paddle(os.path.dirname(__file__))
     _psdb.make_restartable(OpcodeExecutorCache, "translate")

@@ -171,8 +171,7 @@ class Dynamo(Reader):
         self.instructions_of = self.find("bytecode_transformation.cleaned_instructions")
         self.stances = contextlib.ExitStack()
         self.code_offsets = self.find("utils.ExactWeakKeyDictionary")()  # Hashing a code object is slow.
-        for code in _imports.finder_code():
-            self.find("eval_frame.skip_code")(code)
+        _imports.hide_from_dynamo()
 
     # ---- Frames ----
 

@@ -79,7 +79,7 @@ class PaddleSot(Reader):
         self.compiled = False
         self.recompiles = Recompiles(self.port, paddle, _tensor_facts)
         self.frame_callback = self.find("translate.eval_frame_callback")
-        paddle.framework.core.eval_frame_skip_file_prefix((_imports.__file__, os.path.dirname(__file__)))
+        _imports.hide_from_paddle(os.path.dirname(__file__))
         paddle_breakpoints.Breakpoints(self)
         if self.port.skips_backends():
             os.environ["ENABLE_CINN_IN_DY2ST"] = "0"  # Paddle's compiler. Without it, a graph runs kernel by kernel.
