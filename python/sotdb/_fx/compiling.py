@@ -1,6 +1,5 @@
 """Hands a graph to a torch.compile backend, with no Dynamo around it."""
 
-import contextlib
 import functools
 import threading
 from collections.abc import Sequence
@@ -31,8 +30,8 @@ def compiler_of(backend: str | Function) -> Function:
     return compiler
 
 
-def _compiling_backward() -> contextlib.AbstractContextManager[Any]:
-    """Has the backward graph compiled with the forward one, while a failure can still be caught."""
+def _compiling_backward() -> Any:
+    """A context in which the backward graph is compiled with the forward one, while a failure can still be caught."""
     if torch_releases.installed().has_backward_setting:
         return torch._functorch.config.patch(force_non_lazy_backward_lowering=True)
     prepare = functools.partial(aot_autograd.prepare_aot_module_simplified, force_non_lazy_backward_lowering=True)

@@ -4,7 +4,6 @@ import functools
 from typing import Any
 
 import torch
-from torch._dynamo import config
 from torch._subclasses import fake_tensor
 from torch.utils._pytree import tree_map_only
 
