@@ -9,7 +9,6 @@ from unittest import mock
 import torch
 import torch._dynamo
 import torch._functorch.config
-from torch._functorch import aot_autograd
 from torch._subclasses.fake_tensor import FakeTensorMode
 from torch.fx.experimental.symbolic_shapes import ShapeEnv
 
@@ -34,6 +33,8 @@ def _compiling_backward() -> Any:
     """A context in which the backward graph is compiled with the forward one, while a failure can still be caught."""
     if torch_releases.installed().has_backward_setting:
         return torch._functorch.config.patch(force_non_lazy_backward_lowering=True)
+    from torch._functorch import aot_autograd  # This module may load while Inductor, which that needs, is loading.
+
     prepare = functools.partial(aot_autograd.prepare_aot_module_simplified, force_non_lazy_backward_lowering=True)
     return mock.patch.object(aot_autograd, "prepare_aot_module_simplified", prepare)
 
