@@ -26,11 +26,11 @@ class PsdbVariable(DebuggingVariable):  # type: ignore[misc]
         return ConstantVariable.create(True if self.value is psdb.in_sot else None)
 
     def defer(self, tx: Any, arguments: Any, keywords: dict[str, Any]) -> None:
-        """The base class has the call made after the graph, which may write to a tensor; and it drops the keywords."""
+        """The base class has the call made after the graph, which may write to a tensor; and it takes no keywords."""
         copies = [
             each.call_method(tx, "clone", [], {}) if isinstance(each, TensorVariable) else each for each in arguments
         ]
-        super().call_function(tx, copies, keywords)
+        super().call_function(tx, [*copies, *keywords.values()], {})
         if keywords and not tx.export:
             tx.debug_locals[-1] = FunctoolsPartialVariable(self, [], keywords), copies
 
