@@ -13,6 +13,9 @@ SANITIZED := build/sanitize
 FUZZED := build/libfuzzer
 FUZZ_TARGETS = $(patsubst tests/libfuzzer/%_target.c,fuzz-%,$(wildcard tests/libfuzzer/*_target.c))
 C_FILES = $(shell find vm translator debugger python samples tests -name '*.[ch]' 2>/dev/null)
+# The adapters, and the other parts that use what is private to torch.
+TORCH_TESTS := adapters native front/test_watch.py debugger/check debugger/commands/test_retry.py \
+	debugger/cli/test_reduce.py translator/backends/test_backend_autograd.py
 CLANG_FORMAT = $(shell command -v clang-format-14 || echo $(BIN)/clang-format)
 
 # Builds sotdb, and installs it in the environment $(1) with the extras $(2).
@@ -61,9 +64,10 @@ test-torch: $(TORCH_RELEASES:%=test-torch-%)
 .NOTPARALLEL: test-torch
 test-torch-%:
 	@tests/setup.sh build $(PYTHON) .venv-torch
+	@tests/setup.sh inductor
 	$(call install,.venv-torch,test)
 	.venv-torch/bin/pip install --quiet 'torch==$*.*'
-	.venv-torch/bin/python -m pytest $(PYTEST_FLAGS) tests/integration/adapters
+	.venv-torch/bin/python -m pytest $(PYTEST_FLAGS) $(TORCH_TESTS:%=tests/integration/%)
 
 test-numpy: environment
 	$(call install,$(VENV),test$(comma)oracle)

@@ -4,6 +4,7 @@
 #   setup.sh build PYTHON DIRECTORY    the compiler, the C libraries, and a virtual environment of PYTHON in DIRECTORY
 #   setup.sh checks DIRECTORY          Criterion, the C linters, g++ for Inductor, Chromium, two shells and CPython's tests
 #   setup.sh quick DIRECTORY EXTRA...  Criterion, g++, and the Python packages of pyproject.toml's extras, without sotdb
+#   setup.sh inductor                  g++, which Inductor compiles with
 #   setup.sh fuzzing                   Clang, with libFuzzer and its sanitizers
 #   setup.sh release                   git and man, for the tests of installing
 #   setup.sh editor                    tmux and Helix, from conda-forge if it is not installed; prints Helix's folder
@@ -137,9 +138,10 @@ case "${1:-} $#" in
 "build 3") set_up_build "$2" "$3" ;;
 "checks 2") set_up_checks "$2" ;;
 "quick "[3-9]) set_up_quick "${@:2}" ;;
+"inductor 1") install_packages g++ ;;
 "fuzzing 1") install_packages clang libclang-rt-dev ;;
 "release 1") install_packages git man-db ;;
 "editor 1") find_editor ;;
 "interpreter 2") find_interpreter "$2" ;;
-*) sed -n '2,10s/^# \?//p' "$0" >&2; exit 2 ;;
+*) sed -n '2,11s/^# \?//p' "$0" >&2; exit 2 ;;
 esac

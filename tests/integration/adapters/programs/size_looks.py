@@ -36,7 +36,7 @@ run = torch.compile(step, backend=backend, dynamic=True, fullgraph=True)
 for length in (9, 3):
     run(torch.ones(2, length), torch.ones(5, 6), torch.ones(length) > 0, torch.ones(11))
 for entry in torch._C._dynamo.eval_frame._debug_get_cache_entry_list(step.__code__):
-    made += [re.sub(r"\d{9,}|latency.*", "", line) for line in str(entry.guard_manager).splitlines()]
+    made += [re.sub(r"0x\w+|\d{9,}|latency.*", "", line) for line in str(entry.guard_manager).splitlines()]
 if sys.argv[1:]:
     with open(sys.argv[1], "w") as file:
         file.write("\n".join(made))
