@@ -48,6 +48,10 @@ const char *path_from_package(const char *path) {
     return rest != NULL ? rest : within_standard_library(path);
 }
 
+bool path_is_installed(const char *path) {
+    return within_packages(path) != NULL;
+}
+
 static bool starts_with(const char *text, const char *prefix) {
     return strncmp(text, prefix, strlen(prefix)) == 0;
 }

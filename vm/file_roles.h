@@ -8,6 +8,9 @@
  * points into `path`, and is NULL for any other file. */
 const char *path_from_package(const char *path);
 
+/* Whether the file is in a folder of installed packages. */
+bool path_is_installed(const char *path);
+
 /* Whether the file is the standard library's or an array framework's, which a user does not edit. The files of every
  * other package, such as a library of models, are *model code*, like the user's own. */
 bool path_is_library(const char *path);

@@ -238,7 +238,7 @@ static PyObject *inner_place(const EventRecord *event) {
 
 static bool is_in_standard_library(const EventRecord *event) {
     const Location *entry = event_library_entry(event);
-    return entry != NULL && strstr(bytes_of(entry->file), "-packages/") == NULL;
+    return entry != NULL && !path_is_installed(bytes_of(entry->file));
 }
 
 void library_call_fold(EventRecord *event, long step) {

@@ -27,6 +27,10 @@ Report = Callable[[str, dict[str, Any], list[FrameCopy]], None]  # See debugger/
 
 SAMPLED = Gap("not in the sample; --sample 1 checks every call")
 CONCURRENT = Gap("another thread was in a compiled call")
+UNCOMPILED = Gap("it ran no graph, so there was nothing to compare with plain Python")
+OUT_OF_REACH = Gap(
+    f"it reaches over {names.OBJECTS_LIMIT:,} objects, and its effects on the others were not compared", True
+)
 
 
 @dataclasses.dataclass
@@ -197,6 +201,10 @@ class Checker:
                 if isinstance(found, Fault)
                 else found._replace(partly=True)
             ]
+        elif not compiled.has_run_a_graph():
+            verdicts = [UNCOMPILED]
+        if compiled.has_compiled and outcome.has_writes_out_of_reach():
+            verdicts.append(OUT_OF_REACH)
         if outcome.gradients.gap:
             verdicts.append(Gap(f"gradients were not compared, since {outcome.gradients.gap}", partly=True))
         if compiled.has_compiled:

@@ -210,7 +210,7 @@ class _Inquiry:
             return None
         frames = _frames_at(self.outcome, _write_moment(plain, stream) or 0)
         is_seeded = sys.modules["numpy.random"].get_bit_generator()._seed_seq is None
-        if is_seeded and frames and "-packages" not in frames[0][0].co_filename:
+        if is_seeded and frames and not names.is_installed(frames[0][0].co_filename):
             return None
         return Gap("it draws from NumPy's random generator, and its graph draws from PyTorch's")
 

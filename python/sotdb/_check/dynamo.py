@@ -125,6 +125,9 @@ class DynamoCall(Compiled):
         """Rounding may lead the program's call down another branch, but only after its first graph."""
         return [run.graph for run in self.trial_runs[:1]] == [run.graph for run in self.runs[:1]]
 
+    def has_run_a_graph(self) -> bool:
+        return bool(self.runs)
+
     def is_exact(self) -> bool:
         return all(run.graph.is_exact for run in self.runs)
 

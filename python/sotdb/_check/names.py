@@ -86,11 +86,11 @@ def named_arguments(function: Any, arguments: tuple[Any, ...], keywords: dict[st
     return [*map(Name, texts, positional), *(Name(text, value) for text, value in keywords.items())]
 
 
-def _global_names(code: types.CodeType) -> Iterator[str]:
+def global_names(code: types.CodeType) -> Iterator[str]:
     yield from code.co_names
     for constant in code.co_consts:
         if type(constant) is types.CodeType:
-            yield from _global_names(constant)
+            yield from global_names(constant)
 
 
 def _of_function(function: types.FunctionType) -> Iterator[Name]:
@@ -99,7 +99,7 @@ def _of_function(function: types.FunctionType) -> Iterator[Name]:
     yield Name(f"{function.__name__}.__kwdefaults__", function.__kwdefaults__)
     if not is_library(function.__globals__.get("__name__")):
         yield Name("", function.__globals__, True)
-        yield from (Name(each, function.__globals__.get(each)) for each in _global_names(function.__code__))
+        yield from (Name(each, function.__globals__.get(each)) for each in global_names(function.__code__))
 
 
 def slots_of(value: object) -> Iterator[tuple[str, Any]]:
@@ -146,7 +146,7 @@ def _parts(name: Name) -> Iterator[Name]:
             yield Name(base.__name__, base)
             yield from (Name(f"{base.__name__}.{key}", each) for key, each in list(vars(base).items()))
     elif issubclass(kind, types.ModuleType):
-        if not is_library(vars(value).get("__name__")) and _is_local(value):
+        if not is_library(vars(value).get("__name__")) and not is_installed(vars(value).get("__file__")):
             yield Name(text, vars(value), True)
     elif not name.holds_attributes:
         yield from _of_object(name)
@@ -154,8 +154,8 @@ def _parts(name: Name) -> Iterator[Name]:
         yield Name(f"{text}.grad", unobserved(getattr, value, "grad"))
 
 
-def _is_local(module: types.ModuleType) -> bool:
-    return "-packages" not in str(vars(module).get("__file__"))
+def is_installed(path: object) -> bool:
+    return not {"site-packages", "dist-packages"}.isdisjoint(str(path).split("/"))
 
 
 def contents_of(cell: types.CellType) -> list[Any]:

@@ -235,6 +235,11 @@ class Outcome:
         """None if the place is no part of the program's state."""
         return self.call.names.get(_identity(place)[0])
 
+    def has_writes_out_of_reach(self) -> bool:
+        """Whether some effects have no name only because the search for names ended at its limit."""
+        places = (effect.place for effect in self.effects if effect.place.key is not Part.STREAM)
+        return any(self.name_of(each) is None for each in places) and len(self.call.names) >= names.OBJECTS_LIMIT
+
     # ---- Going back ----
 
     @contextlib.contextmanager

@@ -51,6 +51,9 @@ class PaddleCall(Compiled):
     def is_own_failure(self, error: BaseException) -> bool:
         return type(error).__module__.startswith("paddle.jit")
 
+    def has_run_a_graph(self) -> bool:
+        return bool(self.runs)
+
     def is_exact(self) -> bool:
         return not self.runs
 

@@ -85,6 +85,9 @@ class Compiled:
         """Whether the latest call `without_backend` ran the graphs that the program's call did."""
         return True
 
+    def has_run_a_graph(self) -> bool:
+        return True
+
     def is_exact(self) -> bool:
         """Whether no backend had a part in the call."""
         return False

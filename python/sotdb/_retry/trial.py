@@ -10,7 +10,7 @@ from typing import Any
 
 import sotdb
 from sotdb import _trial
-from sotdb._core import CommandError
+from sotdb._core import CommandError, is_model_code
 from sotdb._trial.bytecode import Step
 from sotdb._trial.call import NativeCall, native_call
 from sotdb._trial.dispatch import Dispatcher
@@ -96,12 +96,11 @@ class RetryTracer(Tracer):
 
 def _last_place(error: BaseException | None) -> tuple[str, int] | None:
     """The innermost line in a traceback that is not sotdb's, the standard library's or a framework's."""
-    frameworks = ("/torch/", "/paddle/", "/numpy/")
     places = [
         (frame.f_code.co_filename, line)
         for frame, line in traceback.walk_tb(error.__traceback__ if error else None)
-        if not frame.f_code.co_filename.startswith((PACKAGE, "<", os.path.dirname(os.__file__) + "/contextlib"))
-        and not any(name in frame.f_code.co_filename for name in frameworks)
+        if not frame.f_code.co_filename.startswith((PACKAGE, "<"))
+        and is_model_code(frame.f_code.co_filename, 0, frame.f_code.co_name)
     ]
     return places[-1] if places else None
 

@@ -61,10 +61,11 @@ READERS = {
 
 # These change their first argument.
 WRITERS = _names(
-    """__delitem__ __init__ __missing__ __setitem__ __setstate__ add append appendleft byteswap clear difference_update
-    discard extend extendleft frombytes fromlist heapify heappop heappush heappushpop heapreplace insert insort_left
-    insort_right intersection_update move_to_end pop popitem popleft release remove resize reverse rotate setdefault
-    sort symmetric_difference_update update"""
+    """__delitem__ __init__ __missing__ __setitem__ __setstate__ _count_elements _heapify_max _heappop_max
+    _heapreplace_max add append appendleft byteswap clear difference_update discard extend extendleft frombytes fromlist
+    fromunicode heapify heapify_max heappop heappop_max heappush heappush_max heappushpop heappushpop_max heapreplace
+    heapreplace_max insert insort_left insort_right intersection_update move_to_end pop popitem popleft release remove
+    resize reverse rotate setdefault sort symmetric_difference_update take_bytes update"""
 ) | frozenset(IN_PLACE_OPERATORS.values())
 
 NEVER = _names(

@@ -37,7 +37,8 @@ def _is_stored_directly(original: Any, field: Field) -> bool:
         return False
     if isinstance(field, ast.Subscript):
         return type(original) in (dict, list)
-    is_plain = type(original) is types.SimpleNamespace or type(original).__setattr__ is object.__setattr__
+    setter = inspect.getattr_static(type(original), "__setattr__")
+    is_plain = type(setter) is types.WrapperDescriptorType
     return is_plain and not hasattr(inspect.getattr_static(type(original), field.attr, None), "__set__")
 
 

@@ -109,6 +109,27 @@ def test_nothing_compared_is_a_failure(tmp_path):
     assert run.returncode == 1 and "ran" in run.stdout and "Nothing was compared" in run.stdout
 
 
+def test_a_call_that_runs_no_graph_is_not_said_to_agree(torch, tmp_path):
+    text = "import torch\ntorch._dynamo.config.disable = True\ntorch.compile(torch.neg, backend='eager')(torch.ones(1))"
+    run, report = check(tmp_path, write(tmp_path, "off.py", text))
+    assert (run.returncode, report["check"]["compared"]) == (1, 0) and "no graph" in report["check"]["gaps"][0]["why"]
+
+
+def test_effects_on_a_module_count_wherever_the_program_lies(torch, tmp_path):
+    (folder := tmp_path / "my-packages").mkdir()
+    write(folder, "state.py", "seen = []")
+    text = """
+        import torch, state
+
+        layer = torch.nn.Linear(1, 1)
+        f = torch.compile(lambda x: layer(x), backend="eager")
+        f(torch.ones(1))
+        layer.register_forward_hook(lambda *given: state.seen.append(1))
+        f(torch.ones(1))
+    """
+    assert "`state.seen` afterwards" in warm.sotdb("check", write(folder, "main.py", text), cwd=folder).stdout
+
+
 @pytest.mark.parametrize("words", [("check", "--sample", "0"), ("explain", "--sample", "5")])
 def test_a_sample_needs_a_number_and_a_check(words):
     run = sotdb(*words, STALE)

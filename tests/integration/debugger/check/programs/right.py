@@ -81,6 +81,7 @@ def output():
 
         @compiled
         def noisy(x):
+            x = x * 2
             print("once")
             log.warning("logged")
             with open(path, "a") as file:
@@ -143,6 +144,17 @@ def deliberate():
         return x + 1
 
     return counted(torch.ones(1)), calls
+
+
+def tallied():
+    tally = collections.Counter()
+
+    @compiled
+    def count(x):
+        tally.update("aab")
+        return x + 1
+
+    return count(torch.ones(1)), tally
 
 
 def raises():
