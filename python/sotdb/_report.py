@@ -6,7 +6,7 @@ import os
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from sotdb import _compiled, _core
+from sotdb import _callees, _compiled, _core
 
 FRAME_STYLE = "width: 100%; height: 760px; border: 0; resize: vertical"
 
@@ -125,11 +125,12 @@ def watch(title: str = "watch") -> Iterator[Report]:
 def explain(fn: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Report:
     """Translate `fn` afresh, call it once with these arguments, and report its graphs and what broke them.
 
-    A function or a model that a framework has compiled is left to that framework, whose cache is emptied first.
+    What a framework has compiled is left to that framework, whose cache is emptied first. So is plain code that calls
+    something compiled.
     """
     title = str(getattr(fn, "__qualname__", type(fn).__qualname__))
-    if translator := _compiled.translator_of(fn):
-        _compiled.drop_graphs(translator)
+    if translators := _callees.translators_reached(fn, args, kwargs):
+        _compiled.drop_graphs(*translators)
     else:
         fn = _core.capture(fn)
     with watch(title) as report:
