@@ -21,6 +21,7 @@ static const LibraryRule rules[] = {
     {"sotdb._prelude", "call_opaquely", ROLE_OPERATION, OPAQUE},
     {"torch.utils.checkpoint", "_checkpoint_without_reentrant_generator", ROLE_REPLACED, .late = true,
      .prelude = "follow_checkpoint"},
+    {"torch.nn.attention.sdpa_kernel", "__wrapped__", ROLE_REPLACED, .prelude = "follow_attention_choice"},
     {"prelude.NativeGenerator", "start advance throw", ROLE_ACTION, OPAQUE},
 
     /* torch.func */

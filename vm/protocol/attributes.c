@@ -300,6 +300,15 @@ static bool is_own_field_of_a_hint(PyObject *object, PyObject *name) {
            (name == NAME(args) || name == NAME(origin) || name == NAME(class));
 }
 
+/* pybind11's metaclass reads an attribute, such as a member of an enum, as `type` does, unless that is a method. */
+static bool is_plain_member_of_a_bound_class(Executor *executor, PyObject *getter, PyObject *object, PyObject *name) {
+    if (!PyType_Check(object) || strcmp(PyDescr_TYPE(getter)->tp_name, "pybind11_type") != 0) {
+        return false;
+    }
+    PyObject *member = class_item(executor, (PyTypeObject *)object, name);
+    return member != NULL && Py_TYPE(member)->tp_descr_get == NULL;
+}
+
 /* Runs a __getattribute__. Only one that is written in C can come back with OUTCOME_MISSING. */
 static inline Py_ALWAYS_INLINE Outcome run_getter(Executor *executor, PyObject *getter, PyObject *object,
                                                   PyObject *name, bool unbound) {
@@ -313,7 +322,8 @@ static inline Py_ALWAYS_INLINE Outcome run_getter(Executor *executor, PyObject *
         outcome = generic_get(executor, object, name, unbound);
     } else if (function == PyModule_Type.tp_getattro) {
         outcome = module_get(executor, object, name, unbound);
-    } else if (function == PyType_Type.tp_getattro) {
+    } else if (function == PyType_Type.tp_getattro ||
+               is_plain_member_of_a_bound_class(executor, getter, object, name)) {
         outcome = class_get(executor, object, name, unbound);
     } else if (function == PySuper_Type.tp_getattro) {
         outcome = super_get(executor, object, name, unbound);

@@ -9,11 +9,11 @@ from sotdb._prelude.base import BUILTINS, MISSING, Function, partial
 
 globals()["__builtins__"] = BUILTINS
 
-Steps = Generator[None, None, None]
+Steps = Generator[Any, None, None]
 
 
 class NativeGenerator:
-    """A handle on a library's generator that yields only None. Each of its methods is one opaque statement."""
+    """A handle on a library's generator, whose items are not needed. Each of its methods is one opaque statement."""
 
     __slots__ = ("steps",)
     steps: Steps
@@ -38,11 +38,20 @@ class NativeGenerator:
 
 def follow_generator(function: Function, /, *arguments: Any, **keywords: Any) -> Steps:
     """For a generator that sets up and takes down a library's own state, around code that is to be recorded."""
+    return follow_steps(None, function, arguments, keywords)
+
+
+def follow_attention_choice(function: Function, /, *arguments: Any, **keywords: Any) -> Steps:
+    """As `follow_generator`, for `sdpa_kernel`, which yields an empty dict."""
+    return follow_steps({}, function, arguments, keywords)
+
+
+def follow_steps(item: Any, function: Function, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> Steps:
     handle = NativeGenerator.start(function, *arguments, **keywords)
     has_yielded = handle.advance()
     while has_yielded:
         try:
-            yield
+            yield item
         except BaseException as error:
             has_yielded = handle.throw(error)
         else:

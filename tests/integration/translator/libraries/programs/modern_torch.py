@@ -5,6 +5,7 @@ import sys
 
 import torch
 from torch import nn
+from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.nn.attention.flex_attention import flex_attention
 from torch.overrides import TorchFunctionMode
 from torch.utils.checkpoint import CheckpointPolicy, checkpoint, create_selective_checkpoint_contexts
@@ -213,6 +214,17 @@ def case_inference_mode(effects):
         with torch.inference_mode():
             y = x * 2
         effects.append(y.is_inference())
+        return y + 1
+
+    return function, []
+
+
+def case_choice_of_attention_kernel(effects):
+    def function(x):
+        with sdpa_kernel([SDPBackend.FLASH_ATTENTION, SDPBackend.MATH]), sdpa_kernel(SDPBackend.MATH) as given:
+            effects.append((given, torch.backends.cuda.flash_sdp_enabled()))
+            y = nn.functional.scaled_dot_product_attention(x[None], x[None], x[None])
+        effects.append(torch.backends.cuda.flash_sdp_enabled())
         return y + 1
 
     return function, []
