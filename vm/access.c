@@ -1,5 +1,6 @@
 #include "vm/access.h"
 
+#include "vm/code.h"
 #include "vm/generator.h"
 #include "vm/objects.h"
 
@@ -153,11 +154,34 @@ static PyObject *namespace_of(PyObject *owner) {
     return has_a_namespace(type) ? PyObject_GenericGetDict(owner, NULL) : NULL;
 }
 
+/* The recorder's own callback is a C function that is bound to a capsule. */
+static bool is_bookkeeping(PyObject *callback) {
+    if (PyFunction_Check(callback)) {
+        const Code *code = code_of((PyCodeObject *)PyFunction_GET_CODE(callback));
+        return code != NULL ? code->is_library : (PyErr_Clear(), false);
+    }
+    PyObject *self = PyCFunction_Check(callback) ? PyCFunction_GET_SELF(callback) : NULL;
+    return self != NULL && PyCapsule_CheckExact(self);
+}
+
+bool has_weak_callback(PyObject *object) {
+    Py_ssize_t offset = Py_TYPE(object)->tp_weaklistoffset;
+    const PyWeakReference *each =
+        offset == 0 || PyType_Check(object) ? NULL : *(PyWeakReference **)((char *)object + offset);
+    for (; each != NULL; each = each->wr_next) {
+        if (each->wr_callback != NULL && !is_bookkeeping(each->wr_callback)) {
+            return true;
+        }
+    }
+    return false;
+}
+
 static PyObject *finalizer_at(const Access *access) {
     PyObject *value = access_fetch(&(Access){(AccessKind)access->index, access->owner, access->key});
     bool found = value != NULL && Py_TYPE(value)->tp_finalize != NULL;
     Generator *generator = found ? generator_of(value) : NULL;
     found = found && (generator == NULL || generator_is_running(generator) || generator_has_cleanup(generator));
+    found = found || (value != NULL && has_weak_callback(value));
     Py_XDECREF(value);
     return found ? Py_NewRef(Py_True) : NULL;
 }

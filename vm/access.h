@@ -77,3 +77,8 @@ PyObject *referent_at(PyObject *owner, Py_ssize_t index);
 
 /* The number of items in a builtin container, whatever a subclass's __len__ says. */
 Py_ssize_t container_length(PyObject *container);
+
+/* Whether a weak reference would call the program back once the object is freed, as for `weakref.finalize`. A library's
+ * own callback does not count, since weak dictionaries watch every layer of a model. Nor does one on a class, which
+ * only the collector frees. */
+bool has_weak_callback(PyObject *object);

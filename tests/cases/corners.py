@@ -6,6 +6,7 @@ import itertools
 import pickle
 import sys
 import traceback
+import weakref
 
 
 def thrice(f, *args):
@@ -226,6 +227,40 @@ def case_store_that_only_later_replaces_an_object_with_a_finalizer(capture, xp):
     seen = thrice(f, xp.ones(2))
     table["held"] = Mortal()
     return seen + thrice(f, xp.ones(2))
+
+
+def case_callback_of_a_weak_reference_runs_when_its_object_is_dropped(capture, xp):
+    """expect: replays>=1"""
+    log, table, seen = [], {}, []
+
+    class Watched:
+        pass
+
+    def f(x):
+        table["stored"] = None
+        log.append(1)
+        kept = table.pop("read")
+        log.append(2)
+        del kept
+        return x * len(log)
+
+    f = capture(f)
+    for _ in range(3):
+        for name in ("stored", "read"):
+            table[name] = Watched()
+            weakref.finalize(table[name], log.append, name)
+        seen.append(f(xp.ones(2)))
+    return seen, log
+
+
+def case_iterators_that_leave_the_call_show_as_the_builtin_ones(capture, xp):
+    """only: numpy"""
+
+    def f(x):
+        rows = (row for row in x)
+        return map(abs, x), zip(rows), filter(None, x), enumerate(rows), itertools.chain(x), iter(x), reversed(x)
+
+    return [(repr(type(each)), repr(each).split(" at ")[0]) for each in capture(f)(xp.ones(2))]
 
 
 def case_sequence_times_what_is_no_int(capture, xp):

@@ -190,7 +190,8 @@ bool has_finalizer(PyObject *object) {
     if (generator != NULL) {
         return generator_is_running(generator) || generator_has_cleanup(generator);
     }
-    return Py_TYPE(object)->tp_finalize != NULL && library_nature(Py_TYPE(object)) != NATURE_ARRAY;
+    return (Py_TYPE(object)->tp_finalize != NULL || has_weak_callback(object)) &&
+           library_nature(Py_TYPE(object)) != NATURE_ARRAY;
 }
 
 /* Whether the executor can also come by this object without reading it: from a code object, a builtin type or the

@@ -15,8 +15,8 @@ from sotdb._prelude.iterators import (
     Enumerate,
     Filter,
     Map,
+    Reversed,
     Rows,
-    SequenceIterator,
     Slice,
     StarMap,
     Zip,
@@ -41,11 +41,11 @@ def iterator(method: Any, value: Any) -> Any:
 
 
 def iterate_by_index(sequence: Any, is_array: bool) -> Any:
-    return (Rows if is_array and sequence.ndim else ByIndex)(sequence, 0, 1, SequenceIterator)
+    return (Rows if is_array and sequence.ndim else ByIndex)(sequence, 0)
 
 
 def iterate_array(array: Any) -> Any:
-    return Rows(array, 0, 1, SequenceIterator) if array.ndim else natively(iter, array)
+    return Rows(array, 0) if array.ndim else natively(iter, array)
 
 
 def iterate_until(function: Function, /, *args: Any) -> Any:
@@ -96,7 +96,7 @@ def reverse_items(function: Function, sequence: Any, /) -> Any:
         return special(method, sequence)
     if method is None or class_attribute(kind, "__getitem__") is MISSING:
         return fail(function, sequence)
-    return ByIndex(sequence, len(sequence) - 1, -1, reversed)
+    return Reversed(sequence, len(sequence) - 1)
 
 
 def on_iterators(function: Function, /, *iterables: Any, **kwargs: Any) -> Any:

@@ -29,8 +29,11 @@ class PreludeIterator:
 
 
 class ByIndex(PreludeIterator):
-    def __init__(self, sequence: Any, position: int, step: int, builtin: type) -> None:
-        self.sequence, self.position, self.step, self.builtin = sequence, position, step, builtin
+    builtin: type = type(iter(type("Sequence", (), {"__getitem__": None})()))
+    step = 1
+
+    def __init__(self, sequence: Any, position: int) -> None:
+        self.sequence, self.position = sequence, position
 
     def __next__(self) -> Any:
         if self.position == sys.maxsize:
@@ -62,6 +65,10 @@ class ByIndex(PreludeIterator):
     def __setstate__(self, position: int) -> None:
         if self.position >= 0:
             self.position = max(position, 0) if self.step > 0 else min(position, len(self.sequence) - 1)
+
+
+class Reversed(ByIndex):
+    builtin, step = reversed, -1
 
 
 class Rows(ByIndex):
@@ -218,6 +225,6 @@ class Accumulate(PreludeIterator):
         return self.total
 
 
-for _kind in (Enumerate, Zip, Map, Filter, StarMap, Chain, Slice, Accumulate):
+for _kind in (Enumerate, Zip, Map, Filter, StarMap, Chain, Slice, Accumulate, ByIndex, Rows, Reversed):
     _kind.__name__ = _kind.__qualname__ = _kind.builtin.__name__
-SequenceIterator = type(iter(type("Sequence", (), {"__getitem__": None})()))
+    _kind.__module__ = _kind.builtin.__module__
