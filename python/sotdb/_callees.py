@@ -1,6 +1,7 @@
 """Finds, with none of the program's code run, the compiled functions that a plain function would call."""
 
 import collections
+import dis
 import functools
 import sys
 import types
@@ -29,11 +30,25 @@ def _is_users(function: types.FunctionType) -> bool:
     return not is_library(function.__globals__.get("__name__")) and not is_installed(function.__code__.co_filename)
 
 
+def _globals_read(code: types.CodeType, namespace: dict[str, Any]) -> Iterator[Any]:
+    """With the members of modules, where the code spells them out, as in `torch.compile`."""
+    value = None
+    for instruction in dis.get_instructions(code):
+        if instruction.opname == "LOAD_GLOBAL":
+            yield (value := namespace.get(instruction.argval))
+        elif instruction.opname in ("LOAD_ATTR", "LOAD_METHOD") and type(value) is types.ModuleType:
+            yield (value := vars(value).get(instruction.argval))
+        elif instruction.opname != "EXTENDED_ARG":
+            value = None
+    for inner in (each for each in code.co_consts if type(each) is types.CodeType):
+        yield from _globals_read(inner, namespace)
+
+
 def _held_by(value: Any) -> Iterable[Any]:
     kind = type(value)
     if kind is types.FunctionType:
         cells = [each for cell in value.__closure__ or () for each in contents_of(cell)]
-        named = [value.__globals__.get(name) for name in global_names(value.__code__)] if _is_users(value) else []
+        named = list(_globals_read(value.__code__, value.__globals__)) if _is_users(value) else []
         return [*cells, *named, *(value.__defaults__ or ())]
     if kind is types.MethodType:
         return value.__self__, value.__func__
@@ -47,7 +62,7 @@ def _held_by(value: Any) -> Iterable[Any]:
 
 
 def _namespaces(value: Any) -> Iterator[Any]:
-    if (own := namespace_of(value)) is not None:
+    if not issubclass(type(value), types.ModuleType) and (own := namespace_of(value)) is not None:
         yield own
     classes = (value if issubclass(type(value), type) else type(value)).__mro__
     yield from (vars(each) for each in classes if not is_library(each.__module__))

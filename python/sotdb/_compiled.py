@@ -2,6 +2,7 @@
 
 import inspect
 import sys
+from types import MethodType
 from typing import Any
 
 from sotdb import _core
@@ -15,14 +16,15 @@ WRAPPERS = {
 
 
 def _wrapped(made: Any, translator: str) -> Any:
-    if translator not in sys.modules or inspect.getattr_static(made, "_torchdynamo_disable", False):
+    framework = translator.partition(".")[0]  # Paddle imports its translator only at the first call.
+    if framework not in sys.modules or inspect.getattr_static(made, "_torchdynamo_disable", False):
         return None
     return next(filter(None, (inspect.getattr_static(made, name, None) for name in WRAPPERS[translator])), None)
 
 
 def translator_of(made: Any) -> str | None:
     """The module of the translator that a function or a model has been handed to, if any."""
-    parts = getattr(made, "__func__", made), inspect.getattr_static(made, "forward", None)
+    parts = made.__func__ if type(made) is MethodType else made, inspect.getattr_static(made, "forward", None)
     return next((name for name in WRAPPERS for part in parts if _wrapped(part, name) is not None), None)
 
 

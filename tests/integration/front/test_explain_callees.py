@@ -6,6 +6,8 @@ from support import warm
 from support.debugging import write
 
 PROGRAM = """
+    import re
+
     import torch
 
     import sotdb
@@ -26,7 +28,7 @@ PROGRAM = """
             return self.clips[0](x)
 
         def plain(self, x):
-            return clip(x)
+            return clip(torch.sin(x)) if x is not None else re.compile("")
 
 
     trainer = Trainer()
