@@ -19,8 +19,9 @@ static const LibraryRule rules[] = {
     {"torch._ops.HigherOrderOperator", "__call__", ROLE_OPERATION, OPAQUE},
     {"torch.utils.checkpoint", "checkpoint", ROLE_REPLACED, .late = true, .prelude = "run_checkpoint"},
     {"sotdb._prelude", "call_opaquely", ROLE_OPERATION, OPAQUE},
-    {"torch.utils.checkpoint", "_checkpoint_without_reentrant_generator", ROLE_REPLACED, .late = true,
-     .prelude = "follow_checkpoint"},
+    /* The generator has the second name from torch 2.14. */
+    {"torch.utils.checkpoint", "_checkpoint_without_reentrant_generator _checkpoint_without_reentrant_generator_impl",
+     ROLE_REPLACED, .late = true, .prelude = "follow_checkpoint"},
     {"torch.nn.attention.sdpa_kernel", "__wrapped__", ROLE_REPLACED, .prelude = "follow_attention_choice"},
     {"prelude.NativeGenerator", "start advance throw", ROLE_ACTION, OPAQUE},
 
