@@ -60,7 +60,8 @@ static int check_request(void) {
 /* The outcome, as fix_table.h has it; or NULL, in a child or with an error set. */
 static PyObject *search(Runner *runner, PyObject *folder) {
     OWNED asked = request.asked ? Py_NewRef(request.asked) : PyList_New(0);
-    OWNED searching = call_python("sotdb._fix.search", "search", "OOi", folder, asked, steps_limit());
+    OWNED searching = call_python("sotdb._fix.search", "search", "OOi(yy)", folder, asked, steps_limit(),
+                                  request.patch_path, request.report_path);
     PyObject *result = searching ? Py_NewRef(Py_None) : NULL;
     while (result != NULL) {
         TEXT_SCOPE;

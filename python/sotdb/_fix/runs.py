@@ -1,5 +1,6 @@
 """One run of the program: what to ask of it, and what it showed."""
 
+import contextlib
 import hashlib
 import json
 import math
@@ -117,6 +118,19 @@ def seed() -> None:
     _imports.when_imported("numpy.random", lambda module: module.seed(0))
     _imports.when_imported("torch", lambda torch: torch.default_generator.manual_seed(0))
     _imports.when_imported("paddle", lambda paddle: paddle.seed(0))
+
+
+def watch_for_reading(outputs: list[str], note: Path) -> None:
+    """Writes to `note` the name of an output that the program opens as one of its inputs."""
+    known = {os.stat(each)[1:3]: each for each in outputs if os.path.isfile(each)}  # By inode and device.
+
+    def notice(event: str, arguments: tuple[Any, ...]) -> None:
+        if event == "open" and not arguments[2] & (os.O_WRONLY | os.O_TRUNC):
+            with contextlib.suppress(OSError, KeyError, TypeError, ValueError):
+                note.write_bytes(os.fsencode(known[os.stat(arguments[0])[1:3]]))
+
+    if known:
+        sys.addaudithook(notice)
 
 
 def _testify(path: Path, process: int) -> None:

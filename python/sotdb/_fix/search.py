@@ -11,6 +11,7 @@ framework did, the edits are first searched for under the forecast, and one real
 """
 
 import functools
+import os
 import pickle
 from collections.abc import Generator, Sequence
 from pathlib import Path
@@ -27,6 +28,7 @@ from sotdb._patch import overlay
 Result = TypeVar("Result")
 Searching = Generator[runs.Job, tuple[int, float], Result]
 
+USAGE_STATUS = 2
 SLOW_SECONDS = 5  # Of compiling. Below this, a forecast costs more to start than it could save.
 
 
@@ -240,11 +242,16 @@ def _file_data(patch: Patch, path: str) -> dict[str, Any]:
     }
 
 
-def search(folder: str, asked: list[str], steps: int) -> Searching[dict[str, Any]]:
+def search(folder: str, asked: list[str], steps: int, outputs: Sequence[bytes | None]) -> Searching[dict[str, Any]]:
     """`asked` has the starts of the signatures whose remedies may change behaviour, and `steps` is that of `--steps`,
-    or 0. debugger/reports/fix_table.h describes the outcome.
+    or 0. `outputs` has the files that the command is to write. debugger/reports/fix_table.h describes the outcome.
     """
-    run = yield from runs.run(folder, Patch(), "as it is", "real")
+    note = Path(folder, "input")
+    watch = functools.partial(runs.watch_for_reading, [os.fsdecode(each) for each in outputs if each], note)
+    run = yield from runs.run(folder, Patch(), "as it is", "real", watch)
+    if note.exists():
+        refusal = f"sotdb: {os.fsdecode(note.read_bytes())} would write over the program's input; choose another name"
+        return {"failure": refusal, "status": USAGE_STATUS}
     if run.report is None or (run.status and not run.causes):
         tail = "\n".join(run.errors.splitlines()[-12:])
         return {"failure": tail or f"the program ended with status {run.status}", "status": run.status}

@@ -114,6 +114,15 @@ def test_a_remedy_that_changes_what_is_printed_is_dropped(tmp_path):
     assert (run.returncode, run.stdout) == (1, "") and "was tried, and prints other text" in run.stderr
 
 
+@pytest.mark.parametrize("option", ["-o", "--report"])
+def test_a_file_that_the_program_reads_is_not_written_over(option, tmp_path):
+    data = write(tmp_path, "data.txt", "1 2 3")
+    write(tmp_path, "clip.py", CLIP + "    print(np.loadtxt('data.txt'))\n")
+    run = sotdb("fix", option, "data.txt", "clip.py", cwd=tmp_path)
+    assert run.returncode == 2 and "data.txt would write over the program's input" in run.stderr, run.stderr
+    assert data.read_text() == "1 2 3"
+
+
 def test_the_page_and_sarif_carry_the_patch(tmp_path):
     write(tmp_path, "clip.py", CLIP)
     for name in ("causes.sarif", "causes.html"):
