@@ -17,6 +17,7 @@ static const LibraryRule rules[] = {
     {"torch._higher_order_ops", "cond while_loop scan associative_scan map", ROLE_OPERATION, OPAQUE, .late = true},
     {"torch.nn.attention.flex_attention", "flex_attention", ROLE_OPERATION, OPAQUE, .late = true},
     {"torch._ops.HigherOrderOperator", "__call__", ROLE_OPERATION, OPAQUE},
+    {"torch._C", "_peek_should_skip_torch_function", ROLE_REPLACED, .prelude = "choose_native_dispatcher"},
     {"torch.utils.checkpoint", "checkpoint", ROLE_REPLACED, .late = true, .prelude = "run_checkpoint"},
     {"sotdb._prelude", "call_opaquely", ROLE_OPERATION, OPAQUE},
     /* The generator has the second name from torch 2.14. */

@@ -85,6 +85,11 @@ def initialize_opaquely(initializer: Function, /, *arguments: Any, **keywords: A
     call_opaquely(initializer, *arguments, **keywords)
 
 
+def choose_native_dispatcher(question: Function, /) -> bool:
+    """On this answer, torch 2.14 calls a custom operator as it does any other, and not by a shortcut with no name."""
+    return True
+
+
 def run_checkpoint(checkpoint: Any, /, *arguments: Any, **keywords: Any) -> Any:
     """The reentrant kind calls its function from beneath C. The other has a wrapper that only keeps Dynamo away."""
     if keywords.get("use_reentrant") is False:
