@@ -38,6 +38,7 @@ HELD_BACK = (
     *("set_autocast_cache_enabled", "clear_autocast_cache"),
     *("set_eval_frame", "set_eval_frame_isolate_recompiles_id", "set_skip_guard_eval_unsafe"),
     *("set_is_in_mode_without_ignore_compile_internals", "pop_dynamic_layer_stack_and_undo_to_depth"),
+    "set_fullgraph_error_on_nested_compile",
 )
 # setter: getter. Any arguments before the setter's last are the getter's.
 SETTINGS = {
@@ -154,6 +155,8 @@ def _prepare_torch(journal: Journal, call: NativeCall) -> bool:
         journal.on_undo(call.function, *call.arguments[:-1], getter(*call.arguments[:-1]))
     elif call.name in HELD_BACK:
         call.hold_back()
+    elif call.name == "set_fullgraph_compiled_frame_count":
+        call.hold_back(1)  # As if a caller were counting, so that torch does not demand a compiled frame.
     elif journal.mirrors_call and call.name in torch_autograd.PASS_FUNCTIONS:
         torch_autograd.prepare_pass(journal, call, _save_tensor)
     elif journal.mirrors_call and CUSTOM_OPERATOR.match(call.module):

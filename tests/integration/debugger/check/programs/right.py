@@ -100,6 +100,11 @@ def checkpointed():
     return x.grad.sum(), layer.weight.grad.sum()
 
 
+def nested_whole():
+    inner = torch.compile(lambda x: x.sin(), backend=sys.argv[1], fullgraph=True)
+    return compiled(lambda x: inner(x) + 1)(torch.ones(2))
+
+
 def custom_function():
     class Triple(torch.autograd.Function):
         @staticmethod
