@@ -11,6 +11,7 @@ from typing import Any
 import torch
 import torch._functorch.config
 from torch.fx._lazy_graph_module import _LazyGraphModule
+from torch.fx.experimental.symbolic_shapes import uninteresting_files
 
 from sotdb._check import hooks
 from sotdb._check.changes import Baseline
@@ -191,7 +192,9 @@ class DynamoGraph:
         return self._fault_at(node, reason, f"{culprit.caveat}{_operation_text(node)}: {culprit.difference}")
 
     def _fault_at(self, node: torch.fx.Node, reason: str, detail: str) -> Fault:
-        frames, operations = FRAME.findall(node.stack_trace or ""), _operations(self.module)
+        own_files = uninteresting_files()  # From torch 2.10, a node's stack already leaves these out.
+        frames = [frame for frame in FRAME.findall(node.stack_trace or "") if frame[0] not in own_files]
+        operations = _operations(self.module)
         traces = [each.stack_trace for each in operations[: operations.index(node) + 1]]
         visits = sum(trace == node.stack_trace != before for before, trace in zip([None, *traces], traces))
         lines = tuple((file, int(line)) for file, line, _ in frames)
