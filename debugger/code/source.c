@@ -367,13 +367,13 @@ PyObject *source_code_objects(SourceFile *file) {
     return code ? source_nested_code(code) : PyList_New(0);
 }
 
-/* The offset just past the RESUME that ends a function's prologue. */
+/* The offset just past the RESUME that ends a function's prologue, and past the inline cache that it has from 3.15. */
 static long body_offset(PyCodeObject *code) {
     OWNED bytes = PyCode_GetCode(code);
     for (Py_ssize_t offset = 0; bytes != NULL && offset < PyBytes_GET_SIZE(bytes); offset += 2) {
         const uint8_t *unit = (const uint8_t *)PyBytes_AS_STRING(bytes) + offset;
         if (opcode_starts_body(unit[0], unit[1])) {
-            return offset + 2;
+            return offset + (PYTHON_AT_LEAST(15) ? 4 : 2);
         }
     }
     return 0;

@@ -225,7 +225,7 @@ static int count_path(Census *census, const char *path) {
 }
 
 static PyObject *take_census(Census *census, int count, char **paths, bool by_name) {
-    OWNED numbers = python_attribute("opcode", "opmap");
+    OWNED numbers = call_python("builtins", "dict", "N", python_attribute("opcode", "opmap")); /* It may be frozen. */
     OWNED rows = numbers ? PyDict_New() : NULL;
     OWNED seen = rows ? PySet_New(NULL) : NULL;
     *census = (Census){.rows = rows,

@@ -43,8 +43,10 @@ bool is_container(PyObject *object) {
 bool is_dictionary_view(PyObject *object) {
     /* The views of an OrderedDict derive from those of a dict, and no other class can. */
     PyTypeObject *type = Py_TYPE(object), *kind = type->tp_base == &PyBaseObject_Type ? type : type->tp_base;
-    return kind == &PyDictKeys_Type || kind == &PyDictItems_Type || kind == &PyDictValues_Type ||
-           kind == &PyDictProxy_Type;
+    if (kind == &PyDictKeys_Type || kind == &PyDictItems_Type || kind == &PyDictValues_Type) {
+        return !PYTHON_AT_LEAST(15) || PyDict_Check(referent_at(object, 0)); /* A frozendict has the same views. */
+    }
+    return kind == &PyDictProxy_Type;
 }
 
 PyObject *open_container(Executor *executor, PyObject *container, Opening opening) {

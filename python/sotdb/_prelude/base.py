@@ -53,4 +53,5 @@ TYPES_WITH_READABLE_FIELDS = (
     *(types.FunctionType, types.BuiltinFunctionType, types.MethodType, types.CodeType, types.TracebackType),
     *(types.MethodDescriptorType, types.WrapperDescriptorType, types.MethodWrapperType, types.GetSetDescriptorType),
 )
-SELF_MATCHING_TYPES = (bool, bytearray, bytes, dict, float, frozenset, int, list, set, str, tuple)
+FROZEN_DICT = BUILTINS.get("frozendict", dict)
+SELF_MATCHING_TYPES = (bool, bytearray, bytes, dict, FROZEN_DICT, float, frozenset, int, list, set, str, tuple)

@@ -128,7 +128,12 @@ def update_dictionary(function: Any, target: Any, source: Any = (), /, **more: A
             store(target, key, value)
     else:
         for position, item in enumerate(source):
-            pair = tuple(item) if is_iterable(item) else item
+            try:
+                pair = tuple(item) if is_iterable(item) else item
+            except TypeError as error:
+                if MINOR_VERSION >= 14:
+                    error.add_note(f"Cannot convert dictionary update sequence element #{position} to a sequence")
+                raise
             if type(pair) is not tuple or len(pair) != 2:
                 natively(fail, dict, [(0, 0)] * position + [pair])
             store(target, pair[0], pair[1])

@@ -84,6 +84,8 @@ class Tracer:
         ):
             self._check_import(read_slot(frame, 0))
             return EXEMPT
+        if code.co_qualname == "_get_module_lock.<locals>.cb":  # An import's lock may be freed after the import.
+            return EXEMPT
         if (
             code.co_name.startswith("__")
             and code.co_argcount

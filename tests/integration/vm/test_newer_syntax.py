@@ -22,7 +22,7 @@ before = sotdb.stats()
 call(np.ones(2)) if "error" not in f.__doc__ else None
 print(json.dumps({name: (before[name], sotdb.stats()[name] - before[name]) for name in ("breaks", "inner_errors")}))
 """
-# The source of `f`, and how many breaks the first calls have.
+# The source of `f`, and how many breaks the first calls have, if that matters.
 PROGRAMS = {
     "lazy_module": ("lazy import noisy\ndef f(x):\n ''\n print\n return noisy.scale(x)", 1),
     "lazy_function": ("lazy from noisy import scale\ndef f(x):\n ''\n return scale(x + 1)", 1),
@@ -41,6 +41,15 @@ PROGRAMS = {
         0,
     ),
     "iterable_is_checked_at_once": ("def f(x):\n 'error'\n (a for a in 3)\n return x", 0),
+    "frozendict": (
+        "import itertools, types\nfrozen = frozendict(a=1, b=2)\n"
+        "views = itertools.cycle([{'c': 3}.items(), frozen.items(), types.MappingProxyType(frozen).items()])\n"
+        "def between(): global view; view = next(views)\nbetween()\n"
+        "def f(x):\n 'error'\n match frozen:\n  case frozendict(whole): pass\n"
+        " return list(view), len(view), dict(frozen), {**frozen}, sorted(frozen.keys()), [k for k in whole], frozen['a'],"
+        " {'z': x} | frozen, dict(**frozen), frozen == {'a': 1, 'b': 2}, {'a'} & frozen.keys(), next(iter(frozen.values()))",
+        None,
+    ),
     "shared_integers": ("def f(x):\n ''\n a, b = 1000, 1020\n return a + 24 is b + 4, a + 25 is b + 5", 0),
 }
 
@@ -60,7 +69,8 @@ def test_captured_code_behaves_as_plain_code(tmp_path, name):
     *plain, _ = python("main.py", cwd=tmp_path).stdout.splitlines()
     *captured, counters = python("main.py", "captured", cwd=tmp_path).stdout.splitlines()
     assert captured == plain and len(plain) >= 4
-    assert json.loads(counters) == {"breaks": [breaks, 0], "inner_errors": [0, 0]}
+    counters = json.loads(counters)
+    assert counters["inner_errors"] == [0, 0] and (breaks is None or counters["breaks"] == [breaks, 0])
 
 
 def test_looking_at_a_lazy_import_does_not_run_it(tmp_path):
