@@ -117,6 +117,7 @@ bench: development
 	$(BIN)/python tests/bench/bench_backends.py
 	$(BIN)/python tests/bench/bench_check.py
 	$(BIN)/python tests/bench/bench_retry.py
+	$(BIN)/python tests/bench/bench_forecast.py
 
 survey: development
 	$(BIN)/python tests/bench/survey.py

@@ -13,7 +13,8 @@ enum {
 };
 
 /* The stack entries that a loop or a `yield from` keeps. From 3.15 the iterator has a second above it, where CPython
- * may keep an index into a list or tuple. The executor always makes a real iterator, and so leaves NULL there. */
+ * may keep an index into a list or tuple. The executor always makes a real iterator. It leaves NULL there, or for
+ * `yield from` that list or tuple. */
 enum { ITERATOR_SLOTS = PYTHON_AT_LEAST(15) ? 2 : 1 };
 
 /* What the calling instruction does with a frame's result. */

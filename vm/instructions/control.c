@@ -118,12 +118,27 @@ Step execute_next_item(Executor *executor, Frame *frame, const Instruction *inst
     return finish_step(executor, frame, advance(executor, *operands(frame, ITERATOR_SLOTS)), 0, RETURN_NEXT_ITEM);
 }
 
+static bool is_iterated_by_index(PyObject *iterable) {
+#if PYTHON_AT_LEAST(15)
+    return Py_TYPE(iterable)->_tp_iteritem != NULL;
+#else
+    return false;
+#endif
+}
+
 Step execute_delegate_iterator(Executor *executor, Frame *frame, const Instruction *instruction) {
-    if (PyCoro_CheckExact(*operands(frame, 1))) {
+    PyObject *iterable = *operands(frame, 1);
+    if (PyCoro_CheckExact(iterable)) {
         PyErr_SetString(PyExc_TypeError, "cannot 'yield from' a coroutine object in a non-coroutine generator");
         return STEP_RAISED;
     }
-    return finish_with_iterator(executor, frame);
+    PyObject *sequence = is_iterated_by_index(iterable) ? Py_NewRef(iterable) : NULL;
+    Step step = finish_with_iterator(executor, frame);
+    if (sequence != NULL && step == STEP_CONTINUE) { /* CPython's receiver, whose class a failing send() names. */
+        *operands(frame, 1) = Py_NewRef(sequence);
+    }
+    Py_XDECREF(sequence);
+    return step;
 }
 
 /* receiver, value -> receiver, what it yields. When it ends, the receiver gives way to what it returns. */
@@ -135,7 +150,8 @@ Step execute_send(Executor *executor, Frame *frame, const Instruction *instructi
     } else if (value == Py_None) {
         outcome = advance(executor, receiver);
     } else {
-        outcome = call_prelude(executor, CALL(PRELUDE(send_to), receiver, value));
+        PyObject *sequence = *operands(frame, 2); /* Before 3.15, this is the receiver. */
+        outcome = call_prelude(executor, CALL(PRELUDE(send_to), sequence ? sequence : receiver, value));
     }
     return finish_step(executor, frame, outcome, 1, RETURN_DELEGATED);
 }

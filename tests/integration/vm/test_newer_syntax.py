@@ -50,6 +50,7 @@ PROGRAMS = {
         " {'z': x} | frozen, dict(**frozen), frozen == {'a': 1, 'b': 2}, {'a'} & frozen.keys(), next(iter(frozen.values()))",
         None,
     ),
+    "send_to_a_sequence": ("def g(a): yield from a\ndef f(x):\n 'error'\n k = g([x, 2])\n next(k), k.send(1)", 0),
     "shared_integers": ("def f(x):\n ''\n a, b = 1000, 1020\n return a + 24 is b + 4, a + 25 is b + 5", 0),
 }
 
