@@ -46,8 +46,9 @@ PROGRAMS = {
         "views = itertools.cycle([{'c': 3}.items(), frozen.items(), types.MappingProxyType(frozen).items()])\n"
         "def between(): global view; view = next(views)\nbetween()\n"
         "def f(x):\n 'error'\n match frozen:\n  case frozendict(whole): pass\n"
-        " return list(view), len(view), dict(frozen), {**frozen}, sorted(frozen.keys()), [k for k in whole], frozen['a'],"
-        " {'z': x} | frozen, dict(**frozen), frozen == {'a': 1, 'b': 2}, {'a'} & frozen.keys(), next(iter(frozen.values()))",
+        " return list(view), len(view), dict(frozen), {**frozen}, sorted(frozen.keys()),"
+        " [k for k in whole], frozen['a'], {'z': x} | frozen, dict(**frozen), frozen == {'a': 1, 'b': 2},"
+        " {'a'} & frozen.keys(), next(iter(frozen.values()))",
         None,
     ),
     "send_to_a_sequence": ("def g(a): yield from a\ndef f(x):\n 'error'\n k = g([x, 2])\n next(k), k.send(1)", 0),
