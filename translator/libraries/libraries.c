@@ -57,7 +57,17 @@ const LibraryFunction *library_function(PyObject *callable) {
     return (const LibraryFunction *)table_get(&registered.functions, callable_key(callable));
 }
 
-const LibraryFunction *library_discover(PyObject *callable) {
+/* An overload of an operator is a nameless function, held by an object that is named as in "add.Tensor". */
+static const char *operator_name(PyCFunctionObject *function, PyObject *holder) {
+    bool is_nameless = function->m_ml->ml_name[0] == '\0' && holder != NULL;
+    PyObject *namespace = is_nameless ? access_fetch(&(Access){ACCESS_NAMESPACE, holder}) : NULL;
+    PyObject *name = namespace ? PyDict_GetItem(namespace, NAME(name)) : NULL;
+    Py_XDECREF(namespace);
+    const char *text = name != NULL && PyUnicode_Check(name) ? PyUnicode_AsUTF8(name) : NULL;
+    return text ? text : function->m_ml->ml_name;
+}
+
+const LibraryFunction *library_discover(PyObject *callable, PyObject *holder) {
     static const LibraryRule operation = {.role = ROLE_OPERATION};
     const LibraryFunction *known = library_function(callable);
     PyCFunctionObject *function = (PyCFunctionObject *)callable;
@@ -70,7 +80,7 @@ const LibraryFunction *library_discover(PyObject *callable) {
     for (size_t i = 0; i < COUNT_OF(tables); i++) {
         const char *registry = registered.libraries[i].table == NULL ? NULL : tables[i]->registry;
         if (registry != NULL && module != NULL && strncmp(module, registry, strlen(registry)) == 0 &&
-            libraries_add(&registered.libraries[i], &operation, callable, function->m_ml->ml_name) < 0) {
+            libraries_add(&registered.libraries[i], &operation, callable, operator_name(function, holder)) < 0) {
             PyErr_Clear();
         }
     }

@@ -120,8 +120,9 @@ int libraries_refresh(void);
 int libraries_add(const Library *library, const LibraryRule *rule, PyObject *callable, const char *name);
 
 const LibraryFunction *library_function(PyObject *callable);
-/* Like library_function(), and also finds a function of a library's registry that has not been met before. */
-const LibraryFunction *library_discover(PyObject *callable);
+/* Like library_function(), and also finds a function of a library's registry that has not been met before. One
+ * with no name takes that of `holder`, the object whose method is calling it, which may be NULL. */
+const LibraryFunction *library_discover(PyObject *callable, PyObject *holder);
 Nature library_listed_nature(PyTypeObject *type);
 static inline Nature library_nature(PyTypeObject *type) {
     return *library_filter_mark(type) ? library_listed_nature(type) : NATURE_OTHER;

@@ -322,7 +322,9 @@ Outcome statements_intercept(Recorder *recorder, const Call *call) {
     if (outcome != OUTCOME_DECLINED) {
         return outcome;
     }
-    const LibraryFunction *function = library_discover(call->callable);
+    const Frame *frame = builder->executor->frame;
+    PyObject *self = frame->code->object->co_argcount > 0 ? frame->slots[SLOT_FIRST_LOCAL] : NULL;
+    const LibraryFunction *function = library_discover(call->callable, self);
     if (function == NULL || function->rule->role == ROLE_NONE) {
         return OUTCOME_DECLINED;
     }

@@ -109,7 +109,7 @@ PyObject *path_of(PyObject *callable, PyObject *modules) {
     if (search.path != NULL) {
         return imported(search.path, modules);
     }
-    OWNED shown = value_text(callable);
+    OWNED shown = function != NULL && is_builtin_function(callable) ? Py_XNewRef(name) : value_text(callable);
     return shown ? PyErr_Format(PyExc_ValueError, "%U is the program's own, or at least no array library's", shown)
                  : NULL;
 }

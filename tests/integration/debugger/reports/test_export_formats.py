@@ -157,7 +157,7 @@ def test_torch_functions_are_named_or_refused():
     mixed(x)
     report, scope = sotdb.explain(mixed, x), {"__name__": "exported"}
     exec(report.graphs[0].export("python"), scope)
-    assert scope["INPUTS"] == ["x", "x.grad"]
+    assert scope["INPUTS"] == ["x", "x.grad"] and " = add.Tensor(v" in report.graphs[0].text
     assert difference(report.result, scope["graph"](x, x.grad)) is None
 
     class Doubled(torch.autograd.Function):
