@@ -51,7 +51,9 @@ test-integration: development
 test-sanitized: sanitized-build
 	$(SANITIZED_PYTHON) -m pytest $(PYTEST_FLAGS) -m sanitized
 
-test-versions: $(VERSIONS:%=test-version-%)
+# `make test` covers the version of PYTHON.
+OWN_VERSION := $(shell $(PYTHON) -c 'import sys; print("%d.%d" % sys.version_info[:2])' 2>/dev/null)
+test-versions: $(patsubst %,test-version-%,$(filter-out $(OWN_VERSION),$(VERSIONS)))
 
 test-version-%:
 	@python=$$(tests/setup.sh interpreter $*) && tests/setup.sh build "$$python" .venv-$*
