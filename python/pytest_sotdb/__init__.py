@@ -1,11 +1,14 @@
 """sotdb's plugin for pytest: its options, marker and fixture.
 
 Pytest loads this package in every run, so it stands apart from sotdb, which it imports only for a test that is watched.
+For the same reason this module loads in any release of pytest, and so uses the older kind of hook wrapper.
 """
+
+from __future__ import annotations
 
 import sys
 from collections.abc import Generator
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import pytest
 
@@ -13,6 +16,7 @@ if TYPE_CHECKING:
     from sotdb import Report
 
 WATCHER = "sotdb-watcher"
+OLDEST_PYTEST = 8
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
@@ -24,6 +28,10 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 
 
 def _start_watcher(config: pytest.Config) -> None:
+    if int(pytest.__version__.partition(".")[0]) < OLDEST_PYTEST:
+        raise pytest.UsageError(
+            f"sotdb's plugin needs pytest {OLDEST_PYTEST} or later, and this is {pytest.__version__}"
+        )
     from pytest_sotdb.watcher import Watcher
 
     if not config.pluginmanager.has_plugin(WATCHER):
@@ -44,29 +52,26 @@ def is_asked_for(item: pytest.Item) -> bool:
     return item.get_closest_marker("sotdb") is not None or "sotdb_report" in getattr(item, "fixturenames", ())
 
 
-@pytest.hookimpl(wrapper=True)
-def pytest_collection_modifyitems(config: pytest.Config, items: list[pytest.Item]) -> Generator[None]:
-    yield
-    if any(map(is_asked_for, items)):
-        _start_watcher(config)
+def pytest_collection_finish(session: pytest.Session) -> None:
+    if any(map(is_asked_for, session.items)):
+        _start_watcher(session.config)
 
 
-@pytest.hookimpl(wrapper=True)
-def pytest_runtest_makereport(call: pytest.CallInfo[None]) -> Generator[None, pytest.TestReport, pytest.TestReport]:
+@pytest.hookimpl(hookwrapper=True)
+def pytest_runtest_makereport(call: pytest.CallInfo[None]) -> Generator[None, Any]:
     """Shows in full each report that a failed assertion had at hand, since pytest cuts the message of
     `assert not report.causes, report` to 240 characters."""
-    outcome = yield
+    outcome = (yield).get_result()
     report_class = getattr(sys.modules.get("sotdb"), "Report", None)
     add_section = getattr(outcome.longrepr, "addsection", None)
     if report_class and add_section and call.excinfo and call.excinfo.errisinstance(AssertionError):
         for name, value in call.excinfo.traceback[-1].locals.items():
             if type(value) is report_class and name.isidentifier():  # Pytest's own temporaries are named "@py_...".
                 add_section(f"sotdb: {name}", str(value))
-    return outcome
 
 
 @pytest.fixture
-def sotdb_report(request: pytest.FixtureRequest) -> "Report":
+def sotdb_report(request: pytest.FixtureRequest) -> Report:
     """The report on what this test has compiled so far."""
     from pytest_sotdb.watcher import WATCH
 

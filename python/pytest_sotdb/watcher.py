@@ -1,5 +1,7 @@
 """Watches tests, judges them, and sums up. Under xdist a test's findings travel to the controller on its report."""
 
+from __future__ import annotations
+
 import dataclasses
 from collections import Counter
 from collections.abc import Generator

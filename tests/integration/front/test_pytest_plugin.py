@@ -6,7 +6,7 @@ import re
 import pytest
 
 from support import warm
-from support.debugging import write
+from support.debugging import python, write
 
 SUITE = """
 import numpy as np, pytest, sotdb
@@ -127,3 +127,23 @@ def test_each_test_compiles_afresh(tmp_path, options):
 
 def test_sotdb_is_not_imported_unless_it_is_used(tmp_path):
     run(tmp_path, "import sys\ndef test_alone(): assert 'sotdb' not in sys.modules", status=0)
+
+
+def test_an_old_pytest_is_disturbed_only_by_a_test_that_asks_for_the_plugin(tmp_path):
+    old = """
+        import pytest
+
+        hookimpl = pytest.hookimpl
+        pytest.__version__, pytest.hookimpl = "7.0.1", lambda hookwrapper: hookimpl(hookwrapper=hookwrapper)
+        import pytest_sotdb
+        pytest.hookimpl = hookimpl
+        raise SystemExit(pytest.main())
+    """
+    write(tmp_path, "old.py", old)
+    write(tmp_path, "test_it.py", "import pytest\ndef test_plain(): pass\n@pytest.mark.sotdb\ndef test_marked(): pass")
+    plain, marked = (
+        python("old.py", "-p", "pytest_sotdb", "-k", name, cwd=tmp_path, PYTEST_DISABLE_PLUGIN_AUTOLOAD="1")
+        for name in ("plain", "marked")
+    )
+    assert plain.returncode == 0 and "1 passed" in plain.stdout
+    assert marked.returncode == 4 and "needs pytest 8 or later, and this is 7.0.1" in marked.stderr
