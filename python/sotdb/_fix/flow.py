@@ -34,6 +34,17 @@ def bindings(trees: Sequence[ast.AST], name: str) -> list[ast.AST]:
     return [node for node in nodes_in(trees) if _name_bound_by(node) == name]
 
 
+def own_bindings(scope: ast.AST, name: str) -> list[ast.AST]:
+    """Those that bind the scope's own variable, and not a namesake in an inner function, class or comprehension."""
+    found: list[ast.AST] = []
+    for child in ast.iter_child_nodes(scope):
+        if isinstance(scope, ast.comprehension) and child is scope.target:
+            continue
+        found += [child] if _name_bound_by(child) == name else []
+        found += [] if isinstance(child, (*FUNCTIONS, ast.Lambda, ast.ClassDef)) else own_bindings(child, name)
+    return found
+
+
 def bound_names(trees: Sequence[ast.AST]) -> list[str]:
     return list(dict.fromkeys(filter(None, map(_name_bound_by, sorted(nodes_in(trees), key=position)))))
 
@@ -87,7 +98,7 @@ def later(source: Source, statement: ast.stmt) -> list[ast.stmt]:
 
 def is_bound(source: Source, scope: ast.AST, statement: ast.stmt, name: str) -> bool:
     """Whether a name has a value at a statement on every path. One that the function never binds counts as a global."""
-    found = bindings([scope], name)
+    found = own_bindings(scope, name)
     if not found or any(isinstance(node, ast.arg) for node in found):
         return True
     loops = [node.target for node in source.ancestors(statement) if isinstance(node, ast.For)]

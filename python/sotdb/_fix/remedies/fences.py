@@ -69,7 +69,7 @@ def _fence(site: Site, loop: ast.For | ast.While) -> list[Edit]:
     shared = [name for name in dict.fromkeys([*assigned, *targets]) if _outlives_turn(site, loop, name)]
     passed = [name for name in targets if name not in shared and flow.reads(loop.body, name)]
     inside = set(ast.walk(loop))
-    undeclared = [name for name in shared if inside.issuperset(flow.bindings([site.scope], name))]
+    undeclared = [name for name in shared if inside.issuperset(flow.own_bindings(site.scope, name))]
 
     jumps, outer, turn = jumps_of(site, loop.body), f"{site.fresh('fenced_loop')}()", site.fresh("fenced_body")
     turn += f"({', '.join(passed)})"

@@ -159,6 +159,13 @@ MENDED = [
         "if fenced_body():",
         IN_LOOP,
     ),
+    (
+        "fence_loop",
+        "def twice(i):\n    return i * 2\nfor i in range(3):\n    if x.sum() > 1:  # here\n"
+        "        x = x / twice(i + 1)\nreturn x + sum([i for i in range(2)])",
+        "i: object",
+        IN_LOOP,
+    ),
     ("fence_loop", "while x.sum() > 1:  # here\n    # halve\n    x = x / 2\nreturn x", "def fenced_loop():", IN_LOOP),
 ]
 
