@@ -29,7 +29,8 @@ SANITIZED_PYTHON = LD_PRELOAD="$$(gcc -print-file-name=libasan.so) $$(gcc -print
 	UBSAN_OPTIONS=halt_on_error=1:print_stacktrace=1 \
 	PYTHONMALLOC=malloc PYTHONPATH=$(SANITIZED)/python $(BIN)/python
 
-.PHONY: demo quick test test-unit test-integration test-sanitized test-versions lint format bench survey survey-forecast clean
+.PHONY: demo quick test test-unit test-integration test-sanitized test-versions lint format bench survey clean
+.PHONY: survey-forecast survey-fix survey-environment
 .PHONY: test-torch test-numpy dist test-install test-editor test-trainers fuzz environment development release-tools sanitized-build fuzz-build
 
 demo: environment
@@ -124,11 +125,16 @@ bench: development
 survey: development
 	$(BIN)/python tests/bench/survey.py
 
-survey-forecast:
-	@tests/setup.sh build $(PYTHON) .venv-survey
-	$(call install,.venv-survey,test$(comma)survey)
+survey-forecast: survey-environment
 	.venv-survey/bin/python tests/bench/survey_forecast.py
 	.venv-survey/bin/python tests/bench/survey_forecast.py --set-aside
+
+survey-fix: survey-environment
+	.venv-survey/bin/python tests/bench/survey_fix.py --set-aside
+
+survey-environment:
+	@tests/setup.sh build $(PYTHON) .venv-survey
+	$(call install,.venv-survey,test$(comma)survey)
 
 clean:
 	rm -rf build python/sotdb/*.so
