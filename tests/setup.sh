@@ -116,8 +116,7 @@ find_interpreter() {
     if [ -z "$found" ]; then
         command -v micromamba >/dev/null || fail "Python $version is not installed: install it, or install micromamba"
         say "installing Python $version from conda-forge into $fetched"
-        micromamba create --quiet --yes --prefix "$fetched" --override-channels --channel conda-forge \
-            "python=$version" python-gil >&2
+        micromamba create --quiet --yes --prefix "$fetched" --override-channels --channel conda-forge "python=$version" >&2
         found=$fetched/bin/python
     fi
     echo "$found"
