@@ -12,6 +12,11 @@ static bool changes_a_context_variable(const Segment *segment, const Statement *
            PyDescr_TYPE(callable) == &PyContextVar_Type;
 }
 
+/* A witness must be there before another thread can move the items; see translator/record/loops.c. */
+static bool makes_a_witness(const Segment *segment, const Statement *statement) {
+    return statement->kind == STATEMENT_CALL && segment->nodes.items[statement->target].kind == NODE_TOKEN;
+}
+
 /* An array or a symbolic scalar may be one that the compiled code never gives. */
 static bool can_wait(const Segment *segment, const Statement *statement) {
     bool can = statement->kind == STATEMENT_EFFECT ? changes_a_context_variable(segment, statement)
@@ -26,6 +31,9 @@ static bool can_wait(const Segment *segment, const Statement *statement) {
 bool effects_can_wait(const Segment *segment, uint32_t first, uint32_t end) {
     bool has_effect = false, can = true;
     for (uint32_t i = first; i < end; i++) {
+        if (makes_a_witness(segment, &segment->exit.items[i])) {
+            return false;
+        }
         has_effect |= segment->exit.items[i].kind == STATEMENT_EFFECT;
         can &= can_wait(segment, &segment->exit.items[i]);
     }

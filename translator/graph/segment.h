@@ -83,6 +83,7 @@ enum {
     RECHECK_CLASS = ACCESS_COUNT, /* Every guard on the class `owner`, unless it still has the version `expected`. */
     RECHECK_ITEMS,                /* The length of the tuple `expected`, and `count` of its items from `index` on. */
     RECHECK_LISTED_ITEMS,         /* All the items: the `count` operands from `index` on in `listed`. */
+    RECHECK_UNMOVED,              /* `owner` has kept its items in place since the witness `expected` was made. */
 };
 
 /* A read that is made in its epoch, and must give the operand `expected`. A length must exceed that by `count`. */

@@ -238,6 +238,7 @@ void handover_clear(Handover *handover) {
     Py_CLEAR(handover->published);
     Py_CLEAR(handover->tokens);
     Py_CLEAR(handover->reclassed);
+    Py_CLEAR(handover->moved);
     read_log_clear(&handover->log);
 }
 

@@ -57,6 +57,8 @@ typedef struct {
 typedef struct {
     PyObject *iterator, *method, *source; /* The iterator is `method(source)`. The source may be a view. */
     PyObject *copy;                       /* The copy that the iterator goes over in a retrace, or NULL. */
+    PyObject *witness; /* See witness_of(). NULL unless the loop needs one and has met a statement. */
+    uint32_t recheck;  /* One more than the index of the recheck of the replay's witness. */
     Register container;
     Py_ssize_t remaining; /* This and `state` are as loops_recheck() last found them. */
     uint64_t state;
@@ -320,6 +322,10 @@ void prepare_recheck_of_items(SegmentBuilder *builder, Register number, Register
 /* The path depends on all the items of a container that has been measured, or on those from `first` up to `end`. */
 void recheck_items(SegmentBuilder *builder, Register number);
 void recheck_some_items(SegmentBuilder *builder, Register number, Py_ssize_t first, Py_ssize_t end);
+/* Has a replay make a witness after the effects so far. Returns one more than the index of its recheck. */
+uint32_t add_witness(SegmentBuilder *builder, Register container);
+/* Puts that recheck on the schedule, whatever the epoch. `number` may be 0. */
+void recheck_again(SegmentBuilder *builder, uint32_t number);
 bool items_are_rechecked(const SegmentBuilder *builder, Register number);
 /* Keeps the segment out of the cache, because other code has changed what it had read or written. */
 void note_interference(SegmentBuilder *builder);
@@ -349,6 +355,9 @@ PyObject *visible_items(SegmentBuilder *builder, PyObject *container);
 /* loops.c */
 void builder_iterated(Recorder *recorder, const Call *call, PyObject *iterator);
 void loops_recheck(SegmentBuilder *builder);
+/* These make and check the loops' witnesses: once a statement's effects are flushed, and once it has run for real. */
+void loops_watch_order(SegmentBuilder *builder);
+void loops_check_order(SegmentBuilder *builder);
 /* At the end of a retrace, makes each loop go on over the real container. */
 void loops_leave_copies(SegmentBuilder *builder);
 void loop_clear(Loop *loop);

@@ -236,6 +236,7 @@ void flush_before_statement(SegmentBuilder *builder) {
     if (keeps_order(builder) && builder->flushed_effects < builder->effects.count) {
         flush_effects(builder);
     }
+    loops_watch_order(builder);
     release_unused(builder);
     Statement *statement = &segment->statements.items[index];
     statement->effects_end = segment->exit.count;

@@ -1,7 +1,11 @@
 /* translator/record/loops.c: follows the builtin iterators that the segment makes over outside containers.
  *
  * Such an iterator reads its container in C, where the recorder hears nothing. So before each of a library's statements
- * the recorder looks at how far each has come, and rechecks the items that it has given since the last look. */
+ * the recorder looks at how far each has come, and rechecks the items that it has given since the last look.
+ *
+ * A loop over a deque or an OrderedDict fails once the items have moved, which their values need not show. So the
+ * builder and the replay each keep a witness of the container (replay/rechecks.h), and look at it after every
+ * statement. Its recheck comes first in the epoch, where a hand-over finds it. */
 #include "translator/record/builder.h"
 #include "translator/replay/rechecks.h"
 #include "vm/generator.h"
@@ -48,6 +52,7 @@ void loop_clear(Loop *loop) {
     Py_CLEAR(loop->method);
     Py_CLEAR(loop->source);
     Py_CLEAR(loop->copy);
+    Py_CLEAR(loop->witness);
 }
 
 void loops_recheck(SegmentBuilder *builder) {
@@ -60,6 +65,10 @@ void loops_recheck(SegmentBuilder *builder) {
             loop.state = state;
             recheck_progress(builder, &loop);
         }
+        uint32_t shadow = node_at(builder, loop.container)->shadow;
+        if (shadow != 0 && builder->shadows.items[shadow - 1].has_pending_writes) {
+            Py_CLEAR(loop.witness); /* The segment's own writes act on the iterator in a retrace too. */
+        }
         if (is_over) {
             loop_clear(&loop);
         } else {
@@ -67,6 +76,29 @@ void loops_recheck(SegmentBuilder *builder) {
         }
     }
     builder->loops.count = kept;
+}
+
+void loops_watch_order(SegmentBuilder *builder) {
+    for (Loop *loop = builder->loops.items; loop < builder->loops.items + builder->loops.count; loop++) {
+        PyObject *container = node_at(builder, loop->container)->object;
+        bool minds_moves = PyObject_TypeCheck(container, TYPE(deque)) || Py_IS_TYPE(loop->iterator, &PyODictIter_Type);
+        if (!minds_moves || !keeps_order(builder)) {
+            continue;
+        }
+        if (loop->witness == NULL) {
+            loop->witness = builder_made(builder, witness_of(container));
+            loop->recheck = add_witness(builder, loop->container);
+        }
+        recheck_again(builder, loop->recheck);
+    }
+}
+
+void loops_check_order(SegmentBuilder *builder) {
+    for (const Loop *loop = builder->loops.items; loop < builder->loops.items + builder->loops.count; loop++) {
+        if (keeps_order(builder) && items_have_moved(node_at(builder, loop->container)->object, loop->witness)) {
+            note_interference(builder);
+        }
+    }
 }
 
 void builder_iterated(Recorder *recorder, const Call *call, PyObject *iterator) {
@@ -108,29 +140,23 @@ static void exchange_bodies(PyObject *first, PyObject *second) {
     }
 }
 
-/* Whether CPython's iterator would refuse to go on: a dict or a set has changed size, an OrderedDict has other keys or
- * another order, or a deque's items have moved. A deque may have an item replaced, which moves nothing. */
-static bool is_restructured(PyObject *container, PyObject *copy) {
+/* Whether CPython's iterator would refuse to go on: the container has changed size, or its items have moved. */
+static bool is_restructured(const Handover *handover, PyObject *container, PyObject *copy) {
     if (PyList_Check(container) || container_length(container) != container_length(copy)) {
         return !PyList_Check(container);
     }
-    bool is_ordered = PyODict_Check(container);
-    if (!is_ordered && !PyObject_TypeCheck(container, TYPE(deque))) {
-        return false;
+    for (Py_ssize_t i = 0; i < PyList_GET_SIZE(handover->moved); i++) {
+        if (PyList_GET_ITEM(handover->moved, i) == container) {
+            return true;
+        }
     }
-    OWNED now = access_fetch(&(Access){ACCESS_CONTENTS, container});
-    OWNED before = access_fetch(&(Access){ACCESS_CONTENTS, copy});
-    Py_ssize_t differences = 0;
-    for (Py_ssize_t i = 0; now && before && i < Py_MIN(Py_SIZE(now), Py_SIZE(before)); i += is_ordered ? 2 : 1) {
-        differences += !is_same_value(PyTuple_GET_ITEM(before, i), PyTuple_GET_ITEM(now, i));
-    }
-    return differences > (is_ordered ? 0 : 1);
+    return false;
 }
 
 static void move_to_the_real_container(SegmentBuilder *builder, const Loop *loop) {
     PyObject *container = node_at(builder, loop->container)->object;
     Py_ssize_t length = container_length(loop->copy);
-    if (is_restructured(container, loop->copy)) {
+    if (is_restructured(&builder->handover, container, loop->copy)) {
         /* The loop must fail, and it does so with CPython's own error if the copy changes too. */
         OWNED removed = PyObject_CallMethod(loop->copy, PyDict_Check(container) ? "popitem" : "pop", NULL);
         PyErr_Clear();
@@ -158,6 +184,9 @@ void loops_leave_copies(SegmentBuilder *builder) {
     for (Loop *loop = builder->loops.items; loop < builder->loops.items + builder->loops.count; loop++) {
         if (loop->copy != NULL && iterator_draws_on(loop->iterator, loop->copy)) {
             move_to_the_real_container(builder, loop);
+        }
+        if (loop->witness != NULL) { /* A published container has just taken the place of its copy. */
+            Py_SETREF(loop->witness, builder_made(builder, witness_of(node_at(builder, loop->container)->object)));
         }
         Py_CLEAR(loop->copy);
         loop->state = state_of(loop->iterator);

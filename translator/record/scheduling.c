@@ -33,11 +33,17 @@ static bool is_scheduled(const SegmentBuilder *builder, uint32_t number) {
     return number != 0 && builder->segment->rechecks.items[number - 1].epoch == builder->epoch;
 }
 
-static uint32_t schedule(SegmentBuilder *builder, uint32_t number) {
-    uint32_t *place = number == 0 || is_scheduled(builder, number) ? NULL : APPEND(builder, builder->segment->schedule);
+void recheck_again(SegmentBuilder *builder, uint32_t number) {
+    uint32_t *place = number == 0 ? NULL : APPEND(builder, builder->segment->schedule);
     if (place != NULL) {
         *place = number - 1;
         builder->segment->rechecks.items[number - 1].epoch = builder->epoch;
+    }
+}
+
+static uint32_t schedule(SegmentBuilder *builder, uint32_t number) {
+    if (!is_scheduled(builder, number)) {
+        recheck_again(builder, number);
     }
     return number;
 }
@@ -141,6 +147,18 @@ void prepare_recheck_of_items(SegmentBuilder *builder, Register number, Register
     Recheck recheck = recheck_of(count == 0 ? ACCESS_LENGTH : RECHECK_ITEMS, number, count == 0 ? OPERAND_NULL : tuple);
     recheck.count = (int32_t)count;
     node_at(builder, number)->recheck = add_recheck(builder, recheck);
+}
+
+uint32_t add_witness(SegmentBuilder *builder, Register container) {
+    Register witness = add_node(builder, NODE_TOKEN, NULL, 0);
+    PyTypeObject *base = class_builtin_base(Py_TYPE(node_at(builder, container)->object));
+    PyObject *iterate = class_lookup(base, NAME(iter), NULL);
+    Statement *statement = add_exit_statement(&(Description){builder}, STATEMENT_CALL, iterate, &container, 1);
+    if (statement == NULL) {
+        return 0;
+    }
+    statement->target = witness;
+    return add_recheck(builder, recheck_of(RECHECK_UNMOVED, container, witness));
 }
 
 bool items_are_rechecked(const SegmentBuilder *builder, Register number) {

@@ -178,6 +178,7 @@ static Outcome make_statement(SegmentBuilder *builder, const Call *call, Plan pl
         result = result_of_the_replay(builder);
     } else {
         result = frame != NULL ? native_call_at(frame->code, frame->current, globals, call) : call_run(call);
+        loops_check_order(builder);
     }
     /* The results before the last were judged when the replayed segment was recorded. */
     Verdict verdict = result == NULL || is_retracing(builder) ? VERDICT_FINE : judge_result(builder, result, plan.rule);

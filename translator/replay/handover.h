@@ -16,6 +16,7 @@ typedef struct {
     PyObject *published; /* A list of what the replay has in Segment.published, with None for what is not there. */
     PyObject *tokens;    /* A list of the tokens that the replay got from setting context variables. */
     PyObject *reclassed; /* A list of (instance, class on entry), for those whose __class__ has been assigned since. */
+    PyObject *moved;     /* A list of the containers whose items other code has moved in the middle of a loop. */
     Py_ssize_t next_result, next_token;
     uint32_t next_statement, next_guard;
 } Handover;

@@ -5,6 +5,8 @@
 #include "vm/protocol/protocol.h"
 #include "vm/references.h"
 
+#include <string.h>
+
 bool is_same_value(PyObject *expected, PyObject *value) {
     if (expected == value || expected == NULL || value == NULL || !Py_IS_TYPE(value, Py_TYPE(expected))) {
         return expected == value;
@@ -50,6 +52,38 @@ bool container_has_items(PyObject *container, PyObject *const *items, Py_ssize_t
         return true;
     }
     return PySet_Check(container) && has_keys(container, items, first, end); /* Equal sets may differ in order. */
+}
+
+PyObject *witness_of(PyObject *container) {
+    return class_builtin_base(Py_TYPE(container))->tp_iter(container);
+}
+
+/* The container counts such changes, and shows the count only by copying it into each iterator. An iterator's first
+ * word is left out, since in an OrderedDict's it has padding. */
+bool items_have_moved(PyObject *container, PyObject *witness) {
+    if (witness == NULL) {
+        return false;
+    }
+    size_t skipped = sizeof(PyObject) + sizeof(void *), size = Py_TYPE(witness)->tp_basicsize - skipped;
+    PyObject *pending = PyErr_GetRaisedException();
+    OWNED fresh = witness_of(container);
+    PyErr_SetRaisedException(pending);
+    return fresh != NULL && memcmp((char *)fresh + skipped, (char *)witness + skipped, size) != 0;
+}
+
+PyObject *moved_containers(const Segment *segment, PyObject *const *registers, uint32_t first) {
+    OWNED moved = PyList_New(0);
+    for (uint32_t i = first; moved != NULL && i < segment->schedule.count; i++) {
+        const Recheck *recheck = &segment->rechecks.items[segment->schedule.items[i]];
+        if (recheck->kind != RECHECK_UNMOVED) {
+            break;
+        }
+        PyObject *container = registers[recheck->owner];
+        if (items_have_moved(container, registers[recheck->expected]) && PyList_Append(moved, container) < 0) {
+            return NULL;
+        }
+    }
+    return Py_XNewRef(moved);
 }
 
 static bool has_listed_items(const Segment *segment, const Recheck *recheck, PyObject *const *registers) {
@@ -118,6 +152,8 @@ static inline bool holds(Segment *segment, Recheck *recheck, PyObject **register
                                    recheck->index + recheck->count);
     case RECHECK_LISTED_ITEMS:
         return has_listed_items(segment, recheck, registers);
+    case RECHECK_UNMOVED:
+        return !items_have_moved(owner, expected);
     case ACCESS_NAMESPACE: /* An instance's class can be assigned too, and is the key. */
         if ((PyObject *)Py_TYPE(owner) != key) {
             return false;

@@ -26,5 +26,15 @@ bool rechecks_hold(Segment *segment, PyObject **registers, uint32_t first, uint3
 bool container_has_items(PyObject *container, PyObject *const *items, Py_ssize_t count, Py_ssize_t first,
                          Py_ssize_t end);
 
+/* A new *witness* of a deque or an OrderedDict: an iterator that is never advanced. NULL with an exception set. */
+PyObject *witness_of(PyObject *container);
+
+/* Whether items have been added, removed or reordered since the witness was made, if there is one. A loop over the
+ * container then raises, even if the items are equal to what they were. */
+bool items_have_moved(PyObject *container, PyObject *witness);
+
+/* A new list of the containers whose items have moved, in the epoch whose rechecks begin at `first` in the schedule. */
+PyObject *moved_containers(const Segment *segment, PyObject *const *registers, uint32_t first);
+
 /* Whether the two are one object, or equal constants. Either may be NULL. */
 bool is_same_value(PyObject *expected, PyObject *value);

@@ -258,6 +258,7 @@ static ReplayOutcome hand_over(Replay *replay, PyObject **registers, uint32_t in
     }
     if (replay->handover.results != NULL &&
         (replay->handover.reclassed = reclassed_inputs(segment, registers)) != NULL &&
+        (replay->handover.moved = moved_containers(segment, registers, replay->rechecks_done)) != NULL &&
         collect_made_objects(replay, registers) && read_log_fill(&replay->handover.log, segment, registers)) {
         return REPLAY_HANDED_OVER;
     }

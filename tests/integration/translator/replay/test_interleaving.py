@@ -71,6 +71,7 @@ def new_state():
         ordered=collections.OrderedDict(a=1, b=2, c=3),
         groups=collections.defaultdict(list),
         queue=collections.deque([1, 2, 3], maxlen=4),
+        alike=collections.deque([0, 0, 0], maxlen=3),
         members={1, 2, 3},
         nested=[[1], [2]],
         history=[],
@@ -150,6 +151,32 @@ def loops_over(name, view=iter):
 
     loop.__name__ = f"loops_over_{name}_{view.__name__}"
     return loop
+
+
+def slides_a_window(s, x):
+    s.queue.append(s.count)
+    seen = [(item, operate(x)) for item in itertools.islice(s.queue, 2)]
+    s.queue.appendleft(0)
+    for item in s.queue:
+        s.queue[1] = item
+        seen.append(operate(x))
+    return seen
+
+
+def removes_and_leaves_the_loop(s, x):
+    for _ in s.alike:
+        operate(x)
+        s.alike.pop()
+        operate(x)
+        break
+    s.alike.append(0)
+    return list(s.alike)
+
+
+def loops_over_what_it_published(s, x):
+    made = s.made = collections.OrderedDict(a=1, b=2, c=3)
+    operate(x)
+    return [(item, operate(x)) for item in made.items()]
 
 
 def loops_in_step(s, x):
@@ -301,9 +328,10 @@ PROGRAMS = [
     *(counts, reads_twice, reads_late, sets_and_resets, loops_in_step, chains, keeps_a_history, borrows, edits_tables),
     *(publishes_a_list, publishes_a_record, publishes_a_tuple, publishes_a_generator, uses_cells_and_slots),
     *(uses_a_context, uses_classes_and_functions, fills_what_is_missing, compares_nested, unpacks, turns_on_a_size),
-    *(loops_over(name) for name in ("items", "long", "table", "large", "ordered", "queue", "members")),
-    *(loops_over(name, reversed) for name in ("items", "long", "large", "ordered")),
-    *(loops_over(name, dict.items) for name in ("table", "large")),
+    *(loops_over(name) for name in ("items", "long", "table", "large", "ordered", "queue", "alike", "members")),
+    *(loops_over(name, reversed) for name in ("items", "long", "large", "ordered", "queue")),
+    *(slides_a_window, removes_and_leaves_the_loop, loops_over_what_it_published),
+    *(loops_over(name, dict.items) for name in ("table", "large", "ordered")),
 ]
 
 
@@ -333,9 +361,20 @@ def shrink(s):
     s.queue.rotate()
 
 
+def move_items(s):
+    s.queue.append(s.queue.pop())
+    s.alike.rotate()
+    for table in s.ordered, s.made:
+        if isinstance(table, collections.OrderedDict):
+            first = next(iter(table))
+            table.move_to_end(first)
+            table.move_to_end(first, last=False)
+
+
 def replace_items(s):
     s.items[-1:] = [s.count + 50]
     s.long[2] = s.long[-3] = s.long[2] + 1
+    s.queue[0], s.queue[2] = s.queue[2], s.queue[0] + 1
     s.table["c"] += 1
     s.ordered["a"] += 1
     s.large["key 2"] = s.large["key 37"] = s.long[2]
@@ -368,7 +407,7 @@ def only_look(s):
 
 MEDDLERS = [
     *(only_look, change_scalars, grow, shrink, replace_items, replace_objects, change_what_was_made),
-    *(change_code, change_class),
+    *(change_code, change_class, move_items),
 ]
 
 
@@ -415,7 +454,10 @@ def test_code_beneath_an_operation_keeps_its_order(program):
     assert fault is None, fault
 
 
-@pytest.mark.parametrize("program", [counts, sets_and_resets, borrows, publishes_a_list, uses_a_context])
+@pytest.mark.parametrize(
+    "program",
+    [counts, sets_and_resets, borrows, publishes_a_list, uses_a_context, slides_a_window, removes_and_leaves_the_loop],
+)
 def test_effects_between_operations_stay_in_one_graph(program):
     sotdb.reset()
     function, state = sotdb.capture(program), new_state()
