@@ -5,6 +5,7 @@
 #include "debugger/trace/write/definitions.h"
 #include "debugger/trace/write/following.h"
 #include "debugger/trace/write/scenes.h"
+#include "debugger/trace/write/secrets.h"
 #include "debugger/trace/write/stream.h"
 #include "debugger/trace/write/value_snapshots.h"
 
@@ -90,6 +91,9 @@ void writer_ended(Target *target) {
     Py_XDECREF(ongoing->parts);
     free(ongoing->hit_values.fields.bytes);
     free(ongoing);
+    if (trace_writer.open_translations == NULL) {
+        writer_clean_between_calls();
+    }
     writer_leave();
 }
 

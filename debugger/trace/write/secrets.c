@@ -2,15 +2,19 @@
  *
  * Each text is masked as it is written, so the writer looks for secrets in a frame, a container or an instruction
  * before it writes their values. Still, a string may get a telling name, such as `api_key`, only after it has been
- * written under an innocent one. So a process that has learned a secret since its stream began cleans the stream as it
- * exits. If the process is killed first, the stream still ties the name to the string, and `collect` and `export` mask
- * the string. */
+ * written under an innocent one. So a process that has learned a secret cleans its stream as soon as no call is being
+ * recorded, and as it exits. If the process is killed first, the stream still ties the name to the string, and
+ * `collect` and `export` mask the string. */
 #include "debugger/trace/write/secrets.h"
 
 #include "debugger/support/errors.h"
 #include "debugger/support/memory.h"
 #include "debugger/support/pydata.h"
 #include "debugger/trace/write/stream.h"
+
+/* A cleaning reads the whole stream. After this many, the stream must double before the next, so that a program which
+ * makes a new token in every call costs time in proportion to its length. */
+enum { PROMPT_CLEANINGS = 8 };
 
 bool writer_masks(void) {
     return slice_writer.folder != NULL;
@@ -27,12 +31,27 @@ void writer_learn(PyObject *name, PyObject *value, int depth) {
     }
 }
 
+void writer_clean_between_calls(void) {
+    if (!writer_masks() || secrets_count() == writer_stream.masked_secrets || !writer_has_room() ||
+        (writer_stream.cleanings >= PROMPT_CLEANINGS && slices_size() < 2 * writer_stream.cleaned_size)) {
+        return;
+    }
+    slices_pause();
+    if (writer_settings.clean_stream(slice_writer.folder) == 0) {
+        writer_stream.masked_secrets = secrets_count();
+    }
+    writer_absorb(); /* A cleaning that fails is tried again, and the one at exit reports it. */
+    slices_resume();
+    writer_stream.cleanings++;
+    writer_stream.cleaned_size = slices_size();
+}
+
 void writer_clean(void) {
     TEXT_SCOPE;
     if (writer_stream.open && writer_masks() && take_turn()) {
         secrets_learn_main();
         OWNED_TEXT folder = text_copy(slice_writer.folder);
-        if (secrets_count() > writer_stream.first_secrets) {
+        if (secrets_count() > writer_stream.masked_secrets) {
             writer_close();
             if (writer_settings.clean_stream(folder) < 0) {
                 complain("sotdb: the recording may hold a secret, which 'sotdb collect' masks: %s", take_error());

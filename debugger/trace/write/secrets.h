@@ -10,4 +10,8 @@ bool writer_masks(void);
 StringView writer_mask(StringView text, TextKind kind);
 void writer_learn(PyObject *name, PyObject *value, int depth);
 
+/* Masks, in what has been written, the secrets that were learned later. The caller has the turn, and no call is open.
+ */
+void writer_clean_between_calls(void);
+
 int writer_clean_at_exit(void);

@@ -177,6 +177,18 @@ void slices_seal(void) {
     slice_writer.end = slice_writer.at;
 }
 
+/* Frees the disk space that is reserved after the stream. */
+static void trim_files(void) {
+    uint64_t size = slices_size(), last = size == 0 ? 0 : (size - 1) / slice_writer.slice_size;
+    char path[PATH_MAX];
+    slice_path(path, last);
+    if (truncate(path, (off_t)(size - last * slice_writer.slice_size)) == 0) {
+        do {
+            slice_path(path, ++last);
+        } while (unlink(path) == 0);
+    }
+}
+
 static void end_stream(uint64_t time, const char *cause) {
     slice_writer.packs = false;
     slices_seal();
@@ -187,16 +199,8 @@ static void end_stream(uint64_t time, const char *cause) {
         put_header(slice_writer.at, RECORD_END, text + length - slice_writer.at - HEADER_SIZE, 0);
         slice_writer.at = text + length;
     }
-    if (slice_writer.folder == NULL) {
-        return;
-    }
-    uint64_t size = slices_size(), last = size == 0 ? 0 : (size - 1) / slice_writer.slice_size;
-    char path[PATH_MAX];
-    slice_path(path, last);
-    if (truncate(path, (off_t)(size - last * slice_writer.slice_size)) == 0) {
-        do {
-            slice_path(path, ++last);
-        } while (unlink(path) == 0);
+    if (slice_writer.folder != NULL) {
+        trim_files();
     }
 }
 
@@ -266,6 +270,22 @@ void slices_open(const char *folder, uint64_t slice_size, uint64_t limit) {
     store_word(slice_writer.at + 8,
                RECORDING_FORMAT | (uint64_t)(uint16_t)~RECORDING_FORMAT << 16 | slice_writer.slice_size << 32);
     slice_writer.end = slice_writer.at += SIGNATURE_SIZE;
+}
+
+void slices_pause(void) {
+    slices_seal();
+    trim_files();
+    release_window();
+}
+
+void slices_resume(void) {
+    char path[PATH_MAX];
+    struct stat status;
+    slice_writer.window_start = 0;
+    for (uint64_t number = 0; slice_path(path, number), stat(path, &status) == 0; number++) {
+        slice_writer.window_start += (uint64_t)status.st_size;
+    }
+    find_room(0);
 }
 
 void slices_close(uint64_t time) {

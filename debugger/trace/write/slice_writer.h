@@ -29,6 +29,11 @@ extern SliceWriter slice_writer;
 /* Starts a stream in `folder`, which exists, or in memory if that is NULL. */
 void slices_open(const char *folder, uint64_t slice_size, uint64_t limit);
 
+/* Between these two, the files of a stream on disk hold its records alone, and may be replaced. Writing then goes on at
+ * their end. The stream must not have failed. */
+void slices_pause(void);
+void slices_resume(void);
+
 /* Writes the END record, and frees the disk space after it. Needs no Python. */
 void slices_close(uint64_t time);
 

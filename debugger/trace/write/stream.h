@@ -28,7 +28,8 @@ typedef struct {
     uint64_t epoch, calls, events, definitions_end, dropped_calls, dropped_events, dropped_written;
     size_t last_dropped; /* The length of the DROPPED record, if that is the last. */
     WordTable event_texts, threads;
-    size_t first_secrets; /* How many secrets were known before anything was written. */
+    size_t masked_secrets;            /* How many secrets are known to be masked in all that has been written. */
+    uint64_t cleanings, cleaned_size; /* How often the open stream has been cleaned, and its size the last time. */
 } TraceWriterStream;
 extern TraceWriterStream writer_stream;
 

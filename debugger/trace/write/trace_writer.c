@@ -73,7 +73,7 @@ void open_stream(void) {
         slice_writer.failed = true;
         return;
     }
-    writer_stream.first_secrets = secrets_count();
+    writer_stream.masked_secrets = secrets_count();
     slices_open(bytes_of(item_at(made, 0)), writer_settings.slice_size, writer_settings.limit);
     field_put_number(&trace_writer.fields, writer_time());
     field_put_string(&trace_writer.fields, item_at(made, 1));

@@ -32,8 +32,8 @@ bool writer_wants_operations(void);
 /* Ends the stream, as happens by itself when Python exits. Needs no GIL. */
 void writer_close(void);
 
-/* If a secret has been learned since the stream began, closes the stream and masks the secret throughout. Needs Python,
- * and is called at exit. */
+/* If a secret has been learned since the stream was last clean, closes the stream and masks the secret throughout.
+ * Needs Python, and is called at exit. */
 void writer_clean(void);
 
 /* Has our own translator report to the trace writer, or not. (debugger/trace/write/follow_native.c) */

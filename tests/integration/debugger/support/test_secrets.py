@@ -193,16 +193,40 @@ def test_a_string_that_gets_its_name_after_it_was_written(tmp_path, is_killed):
             connect(*line.split(":"))
             return x if x.sum() > 0 else -x
         step(np.ones(2), "me:" + "fake".upper() + "-late")
+        step(-np.ones(2), "you:" + "fake".upper() + "-later")
+        step(np.ones(2), "me:" + "fake".upper() + "-late")
         if {is_killed}:
             os.kill(os.getpid(), 9)
         """
     write_program(tmp_path, program)
     sotdb("run", "--batch", "--record", "rec", "main.py", cwd=tmp_path)
     assert len(list((tmp_path / "rec").iterdir())) == 1
-    assert is_killed or leaks(tmp_path / "rec") == set()
+    assert leaks(tmp_path / "rec") == set()
     succeed(tmp_path, "collect", "rec", "-o", "bundle.tar.gz")
     succeed(tmp_path, "export", "rec", "--sqlite", "export.db")
     assert leaks(tmp_path / "bundle.tar.gz") == leaks(tmp_path / "export.db") == set()
+
+
+def test_a_stream_that_is_cleaned_on_the_way_loses_nothing(tmp_path):
+    counts = []
+    for name in "password", "remark":
+        program = f"""
+            def connect(user, {name}):
+                return user
+            @sotdb.capture
+            def step(x, line):
+                connect(*line.split(":"))
+                return x if x.sum() > 0 else -x
+            for number in range(40):
+                sotdb.reset()
+                step(np.ones(2), "me:" + "fake".upper() + f"-{{number * 7919}}")
+            """
+        write_program(tmp_path, program)
+        succeed(tmp_path, "run", "--batch", "--record", name, "main.py", SOTDB_RECORD_SLICE="4K")
+        summary = succeed(tmp_path, "replay", *commands("info recording"), name)
+        counts.append(re.search(r"\d+ instructions, 40 events and 40 steps", summary)[0])
+    assert counts[0] == counts[1]
+    assert leaks(tmp_path / "password") == set() and len(leaks(tmp_path / "remark")) >= 40
 
 
 def test_the_strings_that_cache_hits_keep(tmp_path):
