@@ -6,6 +6,7 @@
 #include "debugger/support/memory.h"
 #include "debugger/support/pydata.h"
 #include "translator/inspect.h"
+#include "vm/file_roles.h"
 
 static PyObject *load_adapters(PyObject *module, PyObject *unused) {
     TEXT_SCOPE;
@@ -44,6 +45,11 @@ static PyObject *short_file_name(PyObject *module, PyObject *name) {
     return string_from(source_short_name(name));
 }
 
+static PyObject *is_installed(PyObject *module, PyObject *path) {
+    TEXT_SCOPE;
+    return PyBool_FromLong(path_is_installed(bytes_of(path)));
+}
+
 int setup_functions_initialize(PyObject *module) {
     static PyMethodDef functions[] = {
         {"load_adapters", load_adapters, METH_NOARGS,
@@ -54,6 +60,7 @@ int setup_functions_initialize(PyObject *module) {
         {"is_attached", is_attached, METH_NOARGS, "Whether this process is being debugged."},
         {"join_notebook", join_notebook, METH_VARARGS, "Take the functions that write, prompt, and name a cell."},
         {"short_file_name", short_file_name, METH_O, "A path as reports show it."},
+        {"is_installed", is_installed, METH_O, "Whether a path is in a folder of installed packages."},
         {NULL},
     };
     return PyModule_AddFunctions(module, functions);

@@ -9,7 +9,8 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from sotdb import _compiled
-from sotdb._check.names import ATOMS, OBJECTS_LIMIT, contents_of, global_names, is_installed, is_library
+from sotdb._check.names import ATOMS, OBJECTS_LIMIT, contents_of, global_names, is_library
+from sotdb._core import is_installed
 from sotdb._debugger.attributes import namespace_of
 
 # translator's module: the module and the name of the function that hands code to it

@@ -24,7 +24,7 @@ from sotdb._check.comparison import Comparison
 from sotdb._check.outcome import NUMPY_STREAM, Aspect, Difference, Ending, Outcome, Shares
 from sotdb._check.translator import Compiled, Fault, Gap, Mismatch
 from sotdb._check.witness import FrameCopy, Site, Witness, watched_frames
-from sotdb._core import CommandError
+from sotdb._core import CommandError, is_installed
 from sotdb._trial.journal import Part
 from sotdb._trial.tracer import Tracer
 
@@ -210,7 +210,7 @@ class _Inquiry:
             return None
         frames = _frames_at(self.outcome, _write_moment(plain, stream) or 0)
         is_seeded = sys.modules["numpy.random"].get_bit_generator()._seed_seq is None
-        if is_seeded and frames and not names.is_installed(frames[0][0].co_filename):
+        if is_seeded and frames and not is_installed(frames[0][0].co_filename):
             return None
         return Gap("it draws from NumPy's random generator, and its graph draws from PyTorch's")
 

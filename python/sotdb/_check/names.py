@@ -11,6 +11,7 @@ import types
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
+from sotdb._core import is_installed
 from sotdb._debugger.attributes import MODULE_TABLES, namespace_of
 from sotdb._libraries import LIBRARIES, library_of, unobserved
 from sotdb._trial.journal import PLAIN_KEYS, Part
@@ -146,16 +147,12 @@ def _parts(name: Name) -> Iterator[Name]:
             yield Name(base.__name__, base)
             yield from (Name(f"{base.__name__}.{key}", each) for key, each in list(vars(base).items()))
     elif issubclass(kind, types.ModuleType):
-        if not is_library(vars(value).get("__name__")) and not is_installed(vars(value).get("__file__")):
+        if not is_library(vars(value).get("__name__")) and not is_installed(str(vars(value).get("__file__"))):
             yield Name(text, vars(value), True)
     elif not name.holds_attributes:
         yield from _of_object(name)
     if getattr(library_of(value), "name", None) == "torch" and unobserved(getattr, value, "is_leaf"):
         yield Name(f"{text}.grad", unobserved(getattr, value, "grad"))
-
-
-def is_installed(path: object) -> bool:
-    return not {"site-packages", "dist-packages"}.isdisjoint(str(path).split("/"))
 
 
 def contents_of(cell: types.CellType) -> list[Any]:

@@ -25,6 +25,7 @@ from torch._dynamo.variables.torch import (
     tracing_state_functions,
 )
 
+from sotdb import _core
 from sotdb._forecast.dynamo import numpy, operators, reasons, tensors
 from sotdb._forecast.dynamo.reasons import broken
 from sotdb._forecast.dynamo.tensors import Test, is_array, is_tensor
@@ -192,12 +193,34 @@ def _is_method_of_logger(callee: Any) -> bool:
     return vars(logging.Logger).get(getattr(callee, "__name__", "")) is callee
 
 
+@functools.cache
+def _note_unseen(code: types.CodeType, why: str) -> None:
+    if _core.is_model_code(code.co_filename, code.co_firstlineno, code.co_name):
+        place = f"{_core.short_file_name(code.co_filename)}:{code.co_firstlineno}"
+        _core.note_unseen(f"any break in {code.co_qualname} ({place}), since the forecast does not look inside {why}")
+
+
+def _code_within(function: Any) -> types.CodeType | None:
+    """That of the function beneath any decorators."""
+    if type(function) is not types.FunctionType:
+        return None
+    return _code_within(vars(function).get("__wrapped__")) or function.__code__
+
+
 def _cached_function(site: Site) -> Break | None:
-    return _unless_allowed_to_log(reasons.LOGGER).test(site) if _is_method_of_logger(site.callee) else _query(site)
+    """Dynamo traces the function itself. An installed package's mostly just ask what else is installed."""
+    if _is_method_of_logger(site.callee):
+        return _unless_allowed_to_log(reasons.LOGGER).test(site)
+    code = _code_within(vars(site.callee).get("__wrapped__"))
+    if code is not None and not _core.is_installed(code.co_filename) and not tensors.is_in_operation(site):
+        _note_unseen(code, "a cached function")
+    return _query(site)
 
 
 def _custom_gradient(site: Site) -> Break | None:
     kind, inputs = site.arguments[0], list(filter(is_tensor, site.arguments[1:]))
+    if (code := _code_within(kind.forward)) is not None:
+        _note_unseen(code, "an autograd.Function")
     if not (torch.is_grad_enabled() and any(tensor.requires_grad for tensor in inputs)):
         return None
     for name in ("vjp", "jvp"):

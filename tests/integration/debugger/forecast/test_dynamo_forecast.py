@@ -54,6 +54,15 @@ def test_a_hidden_break_is_listed_last_and_names_the_break_that_hides_it():
     assert "hidden behind: hidden.py:11\n" in report
 
 
+def test_what_the_forecast_cannot_look_inside_is_said_once():
+    report = sotdb("explain", "--native", "unseen.py")
+    assert re.findall(r"Not seen: any break in (.*?),", report) == [
+        "announce (unseen.py:15)",
+        "Rescale.forward (unseen.py:9)",
+    ]
+    assert "no causes in what was seen" in report
+
+
 def test_fullgraph_fails_as_in_dynamo_and_explain_still_lists_every_cause(tmp_path):
     refusal = "refused: Data-dependent branching\n"
     assert sotdb("run", "--native", "-ex", "run", "hidden.py", "whole").startswith(refusal)
